@@ -1,0 +1,1 @@
+//! Values, YAML with positions, Jinja as Ansible has it, and vault.

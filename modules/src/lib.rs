@@ -1,0 +1,1 @@
+//! What hostwright runs on a host: observe, decide, apply.

@@ -1,0 +1,44 @@
+//! Compiles the `.proto` files, with no `protoc`.
+
+use std::error::Error;
+use std::fmt::Write as _;
+use std::path::PathBuf;
+use std::{env, fs};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=hostwright");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let mut files =
+        fs::read_dir("hostwright/v1")?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    files.sort();
+
+    let mut compiler = protox::Compiler::new(["."])?;
+    compiler.include_imports(true).include_source_info(false).open_files(&files)?;
+    fs::write(out.join("descriptors.bin"), compiler.encode_file_descriptor_set())?;
+
+    let mut compiler = protox::Compiler::new(["."])?;
+    compiler.include_imports(true).include_source_info(true).open_files(&files)?;
+    fs::write(out.join("documented.bin"), compiler.encode_file_descriptor_set())?;
+
+    let mut vocabulary = String::new();
+    let pool = compiler.descriptor_pool();
+    for message in pool.all_messages().filter(|message| message.package_name() == "hostwright.v1") {
+        for field in message.fields() {
+            writeln!(vocabulary, "{}", field.full_name().trim_start_matches("hostwright.v1."))?;
+        }
+    }
+    for choices in pool.all_enums().filter(|choices| choices.package_name() == "hostwright.v1") {
+        for choice in choices.values() {
+            writeln!(vocabulary, "{}", choice.full_name().trim_start_matches("hostwright.v1."))?;
+        }
+    }
+    fs::write(out.join("vocabulary.txt"), vocabulary)?;
+
+    let grpc = env::var_os("CARGO_FEATURE_GRPC").is_some();
+    tonic_prost_build::configure()
+        .build_client(grpc)
+        .build_server(grpc)
+        .btree_map(".")
+        .compile_fds(compiler.file_descriptor_set())?;
+    Ok(())
+}

@@ -1,0 +1,20 @@
+//! The wire contract between the controller and the agent, generated from `hostwright/v1/*.proto`.
+//!
+//! `agent.proto` is the service, `task.proto` lists the modules, and `options.proto` holds the
+//! annotations that make each module's message its one description.
+
+#[allow(clippy::all, clippy::unwrap_used, unreachable_pub, rustdoc::all)]
+mod generated {
+    include!(concat!(env!("OUT_DIR"), "/hostwright.v1.rs"));
+}
+
+pub use generated::*;
+
+/// An encoded `FileDescriptorSet` of the contract, with its annotations.
+pub static DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// [`DESCRIPTORS`] with the comments too, which make it slower to load.
+pub static DOCUMENTED_DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/documented.bin"));
+
+/// Every field and enum value that this build knows, one `Message.name` a line.
+pub static VOCABULARY: &str = include_str!(concat!(env!("OUT_DIR"), "/vocabulary.txt"));

@@ -1,0 +1,1 @@
+//! Python's regular expressions, for filters and modules.
