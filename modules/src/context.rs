@@ -1,0 +1,40 @@
+//! What the agent tells a module about the task, and how a module reaches back.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use hostwright_proto as proto;
+
+/// The circumstances of one task.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub intent: Intent,
+    /// The outcome should carry differences.
+    pub diff: bool,
+    /// The task's `environment`, for child processes and `$VARIABLE` expansion.
+    pub environment: &'a BTreeMap<String, String>,
+    pub link: &'a dyn Link,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intent {
+    Apply,
+    /// Check mode: nothing is written.
+    Preview,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// The way back to whoever sent the task.
+pub trait Link: Sync {
+    /// Pulls content from the controller and verifies it.
+    fn fetch(&self, blob: &proto::Blob, into: &mut dyn io::Write) -> io::Result<()>;
+    /// Passes on the live output of a command or a package transaction.
+    fn output(&self, stream: Stream, bytes: &[u8]);
+    /// Whether the task was cancelled, or its timeout has passed.
+    fn cancelled(&self) -> bool;
+}
