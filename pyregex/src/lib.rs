@@ -151,7 +151,9 @@ impl Regex {
     fn after_empty_match<'t>(&self, subject: Subject, text: &'t str, at: usize) -> Result<Option<Match<'t>>, Error> {
         let Some(next) = text[at..].chars().next() else { return Ok(None) };
         // Without alternatives or lazy repeats, the empty match was the longest one here.
+        // The program is refused when the pattern can only ever match nothing, as `^|$`.
         if self.0.has_choice
+            && self.program(Anchor::NonEmpty, subject).is_ok()
             && let Some(longer) = self.run(Anchor::NonEmpty, subject, text, at)?
             && longer.start() == at
         {

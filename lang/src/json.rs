@@ -1,0 +1,121 @@
+//! JSON, written as Python's `json.dumps` writes it.
+
+use crate::value::print;
+use crate::{Error, ErrorKind, Result, Value};
+
+/// Every string in the result is inert.
+pub fn parse(text: &str) -> Result<Value> {
+    let parsed = serde_json::from_str(text);
+    parsed.map(from_serde).map_err(|error| Error::of_kind(ErrorKind::Syntax, format!("invalid JSON: {error}")))
+}
+
+pub fn from_serde(value: serde_json::Value) -> Value {
+    use serde_json::Value as Json;
+    match value {
+        Json::Null => Value::Null,
+        Json::Bool(flag) => flag.into(),
+        Json::Number(number) => number.as_i128().map_or_else(|| number.as_f64().into(), Value::Int),
+        Json::String(text) => text.into(),
+        Json::Array(items) => items.into_iter().map(from_serde).collect(),
+        Json::Object(entries) => Value::map(entries.into_iter().map(|(key, value)| (key, from_serde(value)))),
+    }
+}
+
+/// Characters outside ASCII are kept as they are.
+pub fn dump(value: &Value, indent: Option<usize>, sort_keys: bool) -> Result<String> {
+    Style::new(indent.map(|width| " ".repeat(width)), sort_keys).dump(value)
+}
+
+pub(crate) struct Style {
+    pub indent: Option<String>,
+    pub sort_keys: bool,
+    pub ensure_ascii: bool,
+    pub item_separator: String,
+    pub key_separator: String,
+}
+
+impl Style {
+    pub(crate) fn new(indent: Option<String>, sort_keys: bool) -> Style {
+        let item_separator = if indent.is_some() { "," } else { ", " }.into();
+        Style { indent, sort_keys, ensure_ascii: false, item_separator, key_separator: ": ".into() }
+    }
+
+    pub(crate) fn dump(&self, value: &Value) -> Result<String> {
+        let mut out = String::new();
+        self.write(value, 0, &mut out)?;
+        Ok(out)
+    }
+
+    fn write(&self, value: &Value, depth: usize, out: &mut String) -> Result<()> {
+        match value {
+            Value::Null => *out += "null",
+            Value::Bool(flag) => *out += &flag.to_string(),
+            Value::Int(number) => *out += &number.to_string(),
+            Value::Float(number) => *out += &print::float(*number).replace("inf", "Infinity").replace("nan", "NaN"),
+            Value::Str(text) => self.write_string(text, out),
+            Value::Bytes(bytes) => self.write_string(&String::from_utf8_lossy(bytes), out),
+            Value::Time(time) if time.type_name() != "timedelta" => self.write_string(&time.iso_format("T"), out),
+            Value::Vault(vault) => self.write(&Value::map([("__ansible_vault", vault.ciphertext())]), depth, out)?,
+            Value::List(items) | Value::Tuple(items) => {
+                self.write_members(['[', ']'], items.iter().map(|item| (None, item)).collect(), depth, out)?;
+            }
+            Value::Map(map) => {
+                let entries = if self.sort_keys { map.sorted() } else { map.iter().collect() };
+                let members = entries.into_iter().map(|(key, value)| (Some(key), value)).collect();
+                self.write_members(['{', '}'], members, depth, out)?;
+            }
+            Value::Undefined(error) => return Err(error.clone()),
+            other => return Err(Error::new(format!("a value of type {} has no JSON form", other.type_name()))),
+        }
+        Ok(())
+    }
+
+    fn write_members(
+        &self,
+        [open, close]: [char; 2],
+        members: Vec<(Option<&Value>, &Value)>,
+        depth: usize,
+        out: &mut String,
+    ) -> Result<()> {
+        out.push(open);
+        for (index, (key, value)) in members.iter().enumerate() {
+            if index > 0 {
+                *out += &self.item_separator;
+            }
+            self.new_line(depth + 1, out);
+            if let Some(key) = key {
+                match key {
+                    Value::Null | Value::Bool(_) => self.write_string(&self.dump(key)?, out),
+                    _ => self.write_string(&key.to_string(), out),
+                }
+                *out += &self.key_separator;
+            }
+            self.write(value, depth + 1, out)?;
+        }
+        if !members.is_empty() {
+            self.new_line(depth, out);
+        }
+        out.push(close);
+        Ok(())
+    }
+
+    fn new_line(&self, depth: usize, out: &mut String) {
+        if let Some(indent) = &self.indent {
+            out.push('\n');
+            out.extend(std::iter::repeat_n(indent.as_str(), depth));
+        }
+    }
+
+    fn write_string(&self, text: &str, out: &mut String) {
+        let quoted = serde_json::Value::from(text).to_string();
+        if !self.ensure_ascii {
+            return *out += &quoted;
+        }
+        for unit in quoted.encode_utf16() {
+            match u8::try_from(unit) {
+                Ok(byte @ ..0x7f) => out.push(byte.into()),
+                _ => *out += &format!("\\u{unit:04x}"),
+            }
+        }
+    }
+}
