@@ -1,0 +1,66 @@
+//! `group`.
+
+use hostwright_proto as proto;
+use nix::unistd::Group;
+use proto::Presence;
+
+use super::{Call, check_name, record};
+use crate::Context;
+use crate::driver::{Claim, Module, Report};
+use crate::failure::{Attempt, Result, refuse};
+
+impl Module for proto::Group {
+    /// The group's number, if it exists.
+    type Observed = Option<u32>;
+    type Change = Call;
+    type Returns = proto::GroupResult;
+
+    fn observe(&self, _: &Context) -> Result<Option<u32>> {
+        check_name(self.name())?;
+        if self.local() {
+            return Ok(record("/etc/group", self.name()).and_then(|fields| fields.get(2)?.parse().ok()));
+        }
+        Ok(Group::from_name(self.name()).cannot("look up the group", self.name())?.map(|group| group.gid.as_raw()))
+    }
+
+    fn decide(&self, gid: &Option<u32>, _: &mut Report<Self::Returns>) -> Result<Vec<Call>> {
+        if self.non_unique() && self.gid.is_none() {
+            refuse!("non_unique needs a gid");
+        }
+        if self.local() && (self.force() || self.gid_min.is_some() || self.gid_max.is_some()) {
+            refuse!("force, gid_min and gid_max cannot be used with local");
+        }
+        let program = match (self.state(), gid) {
+            (Presence::Absent, None) => return Ok(Vec::new()),
+            (Presence::Absent, Some(_)) => "groupdel",
+            (_, None) => "groupadd",
+            (_, Some(gid)) if self.gid.is_some_and(|wanted| wanted != *gid) => "groupmod",
+            _ => return Ok(Vec::new()),
+        };
+        let mut call = Call::new(program, self.local(), self.name());
+        if self.state() == Presence::Absent {
+            call.flag("-f", self.force());
+        } else {
+            call.option("-g", self.gid).flag("-o", self.non_unique());
+        }
+        if gid.is_none() {
+            call.flag("-r", self.system()).setting("GID_MIN", self.gid_min).setting("GID_MAX", self.gid_max);
+        }
+        Ok(vec![call])
+    }
+
+    fn apply(&self, call: &Call, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+        let output = call.run(context)?;
+        if output.rc == 0 { Ok(()) } else { Err(output.complaint().into()) }
+    }
+
+    fn describe(&self, seen: &Option<u32>, context: &Context, report: &mut Report<Self::Returns>) {
+        let gid = if report.changed { self.observe(context).ok().flatten() } else { *seen };
+        let state = Some(if self.state() == Presence::Absent { "absent" } else { "present" }.into());
+        report.returns = proto::GroupResult { name: self.name.clone(), state, gid, system: gid.map(|_| self.system()) };
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        vec![Claim::Group(self.name().into())]
+    }
+}

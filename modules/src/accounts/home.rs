@@ -1,0 +1,48 @@
+//! Making a home folder for an account that exists without one, which `usermod` cannot do.
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::Path;
+
+use nix::unistd::User;
+
+use crate::Context;
+use crate::failure::{Attempt, Result};
+use crate::files::node;
+use crate::host::program::Program;
+
+pub(super) fn make(user: &User, skeleton: Option<&str>, context: &Context) -> Result<()> {
+    let home = &user.dir;
+    fs::create_dir_all(node::parent(home)).cannot("make the folder", node::parent(home))?;
+    // Closed until it is filled, so that nobody can put a link in the way.
+    DirBuilder::new().mode(0o700).create(home).cannot("make the folder", home)?;
+    let skeleton = Path::new(skeleton.unwrap_or("/etc/skel"));
+    if skeleton.is_dir() {
+        let cp = Program::tool("cp", context)?.args(["-RPT", "--preserve=mode,timestamps", "--"]);
+        cp.arg(skeleton.join(".")).arg(home).check()?;
+    }
+    let mode = mode(&fs::read_to_string("/etc/login.defs").unwrap_or_default());
+    fs::set_permissions(home, Permissions::from_mode(mode)).cannot("change the mode of", home)?;
+    let owner = format!("+{}:+{}", user.uid, user.gid);
+    Program::tool("chown", context)?.args(["-hR", &owner, "--"]).arg(home).check().map(drop)
+}
+
+fn mode(login_defs: &str) -> u32 {
+    let setting = |name: &str| {
+        let value = login_defs.lines().filter_map(|line| line.strip_prefix(name)).next_back()?;
+        u32::from_str_radix(value.trim(), 8).ok()
+    };
+    setting("HOME_MODE").unwrap_or_else(|| 0o777 & !setting("UMASK").unwrap_or(0o022))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_mode_follows_login_defs() {
+        for (text, mode) in
+            [("", 0o755), ("UMASK\t\t027\n#HOME_MODE 0700\n", 0o750), ("UMASK 022\nHOME_MODE\t0700\n", 0o700)]
+        {
+            assert_eq!(super::mode(text), mode);
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! The shape of a module, and the one place that turns its decision into a preview, a diff or a change.
+
+use hostwright_proto as proto;
+
+use crate::failure::Result;
+use crate::{Context, Intent};
+
+pub(crate) use proto::claim::Kind as Claim;
+
+/// A module that may change the host. It is implemented on the module's message.
+pub(crate) trait Module {
+    type Observed;
+    type Change;
+    type Returns: Default;
+
+    /// Changes that have to come before observing, because they refresh what a system tool knows.
+    fn preliminaries(&self) -> Vec<Self::Change> {
+        Vec::new()
+    }
+
+    /// Reads the host, and writes nothing.
+    fn observe(&self, context: &Context) -> Result<Self::Observed>;
+
+    /// The changes that are needed, or a refusal. It does no I/O, and does not know whether this is a preview.
+    fn decide(&self, seen: &Self::Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Self::Change>>;
+
+    fn apply(&self, change: &Self::Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()>;
+
+    fn claims(&self) -> Vec<Claim>;
+
+    /// Whether this change makes the task `changed`.
+    fn counts(&self, _change: &Self::Change) -> bool {
+        true
+    }
+
+    /// Shows a change that has not been applied yet.
+    fn diff(&self, _change: &Self::Change, _context: &Context) -> Option<proto::Diff> {
+        None
+    }
+
+    /// Completes the return values from the host as it is now, after a failure too. It writes nothing.
+    fn describe(&self, _seen: &Self::Observed, _context: &Context, _report: &mut Report<Self::Returns>) {}
+}
+
+/// A module that only reads.
+pub(crate) trait Query {
+    type Returns: Default;
+
+    fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()>;
+}
+
+/// What a module has to say, gathered as it goes so that a failure keeps it.
+#[derive(Default)]
+pub(crate) struct Report<R> {
+    pub(crate) returns: R,
+    /// The driver sets this before each `apply`, which may know better.
+    pub(crate) changed: bool,
+    pub(crate) skipped: bool,
+    pub(crate) msg: Option<String>,
+    pub(crate) warnings: Vec<String>,
+    /// Missing things that stop a real run. A preview only warns, since an earlier task may have made them by then.
+    pub(crate) unmet: Vec<String>,
+    diffs: Vec<proto::Diff>,
+}
+
+pub(crate) fn converge<M: Module>(
+    module: &M,
+    context: &Context,
+    wrap: fn(M::Returns) -> proto::detail::Module,
+) -> proto::Outcome {
+    let mut report = Report::default();
+    let result = carry_out(module, &module.preliminaries(), context, &mut report).and_then(|()| {
+        let seen = module.observe(context)?;
+        let result = module.decide(&seen, &mut report).and_then(|changes| {
+            check_unmet(context, &mut report)?;
+            carry_out(module, &changes, context, &mut report)
+        });
+        module.describe(&seen, context, &mut report);
+        result
+    });
+    outcome(report, result, context, wrap)
+}
+
+pub(crate) fn answer<Q: Query>(
+    query: &Q,
+    context: &Context,
+    wrap: fn(Q::Returns) -> proto::detail::Module,
+) -> proto::Outcome {
+    let mut report = Report::default();
+    let result = query.read(context, &mut report);
+    outcome(report, result, context, wrap)
+}
+
+fn check_unmet<R>(context: &Context, report: &mut Report<R>) -> Result<()> {
+    for unmet in std::mem::take(&mut report.unmet) {
+        if context.intent == Intent::Apply {
+            return Err(unmet.into());
+        }
+        report.warnings.push(format!("{unmet}; a real run fails here unless an earlier task makes it"));
+        report.changed = true;
+    }
+    Ok(())
+}
+
+fn carry_out<M: Module>(
+    module: &M,
+    changes: &[M::Change],
+    context: &Context,
+    report: &mut Report<M::Returns>,
+) -> Result<()> {
+    for change in changes {
+        let diff = context.diff.then(|| module.diff(change, context)).flatten();
+        report.changed |= module.counts(change);
+        if context.intent == Intent::Apply {
+            // As in Ansible, a failed task is not also a changed one; `describe` may say otherwise.
+            module.apply(change, context, report).inspect_err(|_| report.changed = false)?;
+        }
+        report.diffs.extend(diff);
+    }
+    Ok(())
+}
+
+fn outcome<R>(
+    report: Report<R>,
+    result: Result<()>,
+    context: &Context,
+    wrap: fn(R) -> proto::detail::Module,
+) -> proto::Outcome {
+    let Report { returns, changed, skipped, msg, mut warnings, diffs, .. } = report;
+    let failure = result.err();
+    if context.intent == Intent::Preview && failure.as_ref().is_some_and(|failure| failure.missing) {
+        warnings.push("in check mode, what earlier tasks would have made does not exist yet".into());
+    }
+    proto::Outcome {
+        changed,
+        failed: failure.is_some(),
+        skipped,
+        msg: failure.map(|failure| failure.msg).or(msg),
+        warnings,
+        diffs,
+        detail: Some(proto::Detail { module: Some(wrap(returns)) }),
+    }
+}

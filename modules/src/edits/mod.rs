@@ -1,0 +1,164 @@
+//! Modules that edit part of a text file. Each is a pure function from bytes to bytes; the rest is shared, here.
+
+mod blockinfile;
+mod ini_file;
+mod lineinfile;
+mod replace;
+#[cfg(test)]
+mod tests;
+pub(crate) mod text;
+
+use std::path::{Path, PathBuf};
+
+use hostwright_proto as proto;
+
+use crate::Context;
+use crate::driver::{Claim, Module, Report};
+use crate::failure::{Attempt, Failure, Result, refuse};
+use crate::files::attributes::Wanted;
+use crate::files::change::{Change, Content, Write};
+use crate::files::node::{self, Kind, Node};
+use crate::host::expand;
+
+pub(crate) trait TextEdit {
+    type Returns: Default;
+
+    fn target(&self) -> Target<'_>;
+
+    /// The new content. A missing file that may be made comes as an empty one.
+    fn edit(&self, content: &[u8], report: &mut Report<Self::Returns>) -> Result<Vec<u8>>;
+
+    /// What sets this edit's part of the file apart from that of others.
+    fn key(&self) -> String;
+
+    /// Fills in the return values, whose names differ from module to module.
+    fn returns(&self, written: Written, returns: &mut Self::Returns);
+}
+
+/// The file to edit, and how.
+pub(crate) struct Target<'a> {
+    path: &'a str,
+    attributes: Option<&'a proto::FileAttributes>,
+    if_missing: IfMissing,
+    /// Edit what a link points to, rather than put a file in its place.
+    follow: bool,
+    backup: bool,
+    validate: Option<&'a str>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum IfMissing {
+    Fail,
+    Create,
+    Pass,
+}
+
+/// What there is to return about the file.
+pub(crate) enum Written<'a> {
+    Refused { rc: i32 },
+    BackedUp(String),
+    Finished(&'a Path),
+}
+
+/// A text file as it was found.
+pub(crate) struct TextFile {
+    shown: PathBuf,
+    path: PathBuf,
+    node: Option<Node>,
+    /// `None` if there is no regular file to read.
+    pub(crate) content: Option<Vec<u8>>,
+    missing_folders: Vec<PathBuf>,
+    wanted: Wanted,
+}
+
+impl TextFile {
+    pub(crate) fn observe(path: &str, follow: bool, wanted: Wanted, context: &Context) -> Result<Self> {
+        let shown = expand::path(path, context.environment);
+        let path = if follow { node::followed(&shown) } else { shown.clone() };
+        let node = wanted.observe(&path, context)?;
+        let content = path.is_file().then(|| node::read(&path, text::LIMIT)).transpose().cannot("read", &shown)?;
+        let missing_folders = if node.is_none() { node::missing_folders(node::parent(&path)) } else { Vec::new() };
+        Ok(Self { shown, path, node, content, missing_folders, wanted })
+    }
+
+    /// The changes that give it this content, which are none if it has it.
+    pub(crate) fn rewrite(&self, content: Vec<u8>, backup: bool, validate: Option<&str>) -> Result<Vec<Change>> {
+        if self.node.as_ref().is_some_and(|node| matches!(node.kind, Kind::Folder | Kind::Special)) {
+            refuse!("Path {} is not a regular file", self.shown.display());
+        }
+        if content == self.content.as_deref().unwrap_or_default() {
+            return Ok(Vec::new());
+        }
+        let mut changes = Change::make_folders(&self.missing_folders, &Wanted::default());
+        changes.push(Change::Write(Write {
+            path: self.path.clone(),
+            content: Content::Bytes(content),
+            old: self.node.clone(),
+            wanted: self.wanted.clone(),
+            backup,
+            validate: validate.map(Into::into),
+        }));
+        Ok(changes)
+    }
+}
+
+impl<E: TextEdit> Module for E {
+    type Observed = TextFile;
+    type Change = Change;
+    type Returns = E::Returns;
+
+    fn observe(&self, context: &Context) -> Result<TextFile> {
+        let target = self.target();
+        TextFile::observe(target.path, target.follow, Wanted::look_up(target.attributes)?, context)
+    }
+
+    fn decide(&self, file: &TextFile, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+        let (target, shown) = (self.target(), file.shown.display());
+        if file.node.as_ref().is_some_and(|node| node.kind == Kind::Folder) {
+            self.returns(Written::Refused { rc: 256 }, &mut report.returns);
+            refuse!("Path {shown} is a directory !");
+        }
+        if file.node.is_none() && target.if_missing == IfMissing::Fail {
+            self.returns(Written::Refused { rc: 257 }, &mut report.returns);
+            return Err(Failure::missing(format!("Destination {shown} does not exist !")));
+        }
+        if file.node.is_none() && target.if_missing == IfMissing::Pass {
+            report.msg = Some("file not present".into());
+            return Ok(Vec::new());
+        }
+        let edited = self.edit(file.content.as_deref().unwrap_or_default(), report)?;
+        let mut changes = file.rewrite(edited, target.backup, target.validate)?;
+        report.unmet.clone_from(&file.wanted.unknown);
+        if let Some(adjust) = file.node.as_ref().and_then(|node| Change::adjust(&file.path, node, &file.wanted)) {
+            let msg = report.msg.get_or_insert_default();
+            if changes.is_empty() {
+                // A write brings the attributes with it.
+                changes.push(adjust);
+                msg.clear();
+            } else {
+                msg.push_str(" and ");
+            }
+            msg.push_str("ownership, perms or SE linux context changed");
+        }
+        Ok(changes)
+    }
+
+    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        if let Some(kept) = change.apply(context)? {
+            self.returns(Written::BackedUp(kept), &mut report.returns);
+        }
+        Ok(())
+    }
+
+    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
+        Some(change.diff(context))
+    }
+
+    fn describe(&self, file: &TextFile, _: &Context, report: &mut Report<Self::Returns>) {
+        self.returns(Written::Finished(&file.shown), &mut report.returns);
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        vec![Claim::FileKey(proto::FileKey { path: expand::claimed(self.target().path), key: self.key() })]
+    }
+}

@@ -1,0 +1,165 @@
+//! Processors, memory, firmware and mounts.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use nix::sched::{CpuSet, sched_getaffinity};
+use nix::sys::statvfs::statvfs;
+use nix::unistd::Pid;
+use serde_json::{Value, json};
+
+use super::{Gathering, assigned, detached, read};
+
+const FIRMWARE: &str = "bios_date bios_vendor bios_version board_asset_tag board_name board_serial board_vendor \
+    board_version chassis_asset_tag chassis_serial chassis_vendor chassis_version product_name product_serial \
+    product_uuid product_version";
+/// By SMBIOS's number for the chassis.
+const FORM_FACTORS: &str = "Unknown,Other,Unknown,Desktop,Low Profile Desktop,Pizza Box,Mini Tower,Tower,Portable,\
+    Laptop,Notebook,Hand Held,Docking Station,All In One,Sub Notebook,Space-saving,Lunch Box,Main Server Chassis,\
+    Expansion Chassis,Sub Chassis,Bus Expansion Chassis,Peripheral Chassis,RAID Chassis,Rack Mount Chassis,\
+    Sealed-case PC,Multi-system,CompactPCI,AdvancedTCA,Blade,Blade Enclosure,Tablet,Convertible,Detachable,\
+    IoT Gateway,Embedded PC,Mini PC,Stick PC";
+
+pub(super) fn collect(gathering: &mut Gathering) {
+    gathering.set_all(processors(&read("/proc/cpuinfo").unwrap_or_default()));
+    let usable = sched_getaffinity(Pid::from_raw(0)).ok();
+    gathering.set(
+        "processor_nproc",
+        usable.map(|set| (0..CpuSet::count()).filter(|cpu| set.is_set(*cpu) == Ok(true)).count()),
+    );
+    gathering.set_all(memory(&read("/proc/meminfo").unwrap_or_default()));
+    let firmware = |file: &str| read(Path::new("/sys/class/dmi/id").join(file));
+    for (name, file) in FIRMWARE.split(' ').map(|name| (name, name)).chain([("system_vendor", "sys_vendor")]) {
+        gathering.set(name, firmware(file).unwrap_or("NA".into()));
+    }
+    let chassis = firmware("chassis_type").and_then(|number| FORM_FACTORS.split(',').nth(number.parse().ok()?));
+    gathering.set("form_factor", chassis.unwrap_or("NA"));
+    gathering
+        .set("uptime_seconds", read("/proc/uptime").and_then(|uptime| uptime.split('.').next()?.parse::<u64>().ok()));
+    let mounts = mounts(gathering);
+    gathering.set("mounts", mounts);
+}
+
+fn labelled(text: &str) -> impl Iterator<Item = (&str, &str)> + Clone {
+    text.lines().filter_map(|line| line.split_once(':')).map(|(label, value)| (label.trim(), value.trim()))
+}
+
+pub(super) fn processors(cpuinfo: &str) -> Value {
+    let values =
+        |wanted: &'static str| labelled(cpuinfo).filter(move |(label, _)| *label == wanted).map(|(_, value)| value);
+    let number =
+        |label| values(label).next().and_then(|value| value.parse::<usize>().ok()).filter(|number| *number > 0);
+    let vcpus = values("processor").count();
+    // Where there is no topology, as on Arm, each processor counts as a socket.
+    let sockets =
+        Some(values("physical id").collect::<BTreeSet<_>>().len()).filter(|count| *count > 0).unwrap_or(vcpus);
+    let cores = number("cpu cores").unwrap_or(1);
+    let names = labelled(cpuinfo).filter(|(label, _)| ["processor", "vendor_id", "model name"].contains(label));
+    let mut facts = json!({
+        "processor": names.map(|(_, value)| value).collect::<Value>(),
+        "processor_count": sockets,
+        "processor_cores": cores,
+        "processor_threads_per_core": (number("siblings").unwrap_or(1) / cores).max(1),
+        "processor_vcpus": vcpus,
+    });
+    if let Some(flags) = values("flags").next() {
+        facts["flags"] = flags.split(' ').collect();
+    }
+    facts
+}
+
+fn memory(meminfo: &str) -> Value {
+    let kilobytes =
+        |wanted| labelled(meminfo).find(|(label, _)| *label == wanted)?.1.split(' ').next()?.parse::<i64>().ok();
+    let [total, free, buffers, cached, swap_total, swap_free, swap_cached] =
+        ["MemTotal", "MemFree", "Buffers", "Cached", "SwapTotal", "SwapFree", "SwapCached"]
+            .map(|label| kilobytes(label).unwrap_or(0) / 1024);
+    let reclaimable = free + buffers + cached;
+    json!({
+        "memtotal_mb": total,
+        "memfree_mb": free,
+        "swaptotal_mb": swap_total,
+        "swapfree_mb": swap_free,
+        "memory_mb": {
+            "real": { "total": total, "used": total - free, "free": free },
+            "nocache": { "free": reclaimable, "used": total - reclaimable },
+            "swap": { "total": swap_total, "free": swap_free, "used": swap_total - swap_free, "cached": swap_cached },
+        },
+    })
+}
+
+fn mounts(gathering: &mut Gathering) -> Value {
+    let links = fs::read_dir("/dev/disk/by-uuid").into_iter().flatten().flatten();
+    let uuids: BTreeMap<PathBuf, _> =
+        links.filter_map(|link| Some((link.path().canonicalize().ok()?, link.file_name()))).collect();
+    let table = read("/proc/self/mounts").unwrap_or_default();
+    let mountinfo = read("/proc/self/mountinfo").unwrap_or_default();
+    let mut pending = Vec::new();
+    for line in table.lines() {
+        let fields: Vec<_> = line.split(' ').collect();
+        let [device, mount, fstype, options, ..] = fields[..] else { continue };
+        if fstype == "none" || !(device.starts_with(['/', '\\']) || device.contains(":/")) {
+            continue;
+        }
+        let is_bind = mountinfo.lines().any(|line| {
+            let mut fields = line.split(' ').skip(3);
+            fields.next() != Some("/") && fields.next() == Some(mount)
+        });
+        let (device, mount) = (unescape(device), unescape(mount));
+        let uuid = Path::new(&device).canonicalize().ok().and_then(|device| uuids.get(&device));
+        let facts = json!({
+            "mount": mount,
+            "device": device,
+            "fstype": fstype,
+            "options": format!("{options}{}", if is_bind { ",bind" } else { "" }),
+            "dump": 0,
+            "passno": 0,
+            "uuid": uuid.map_or("N/A".into(), |uuid| uuid.to_string_lossy()),
+        });
+        pending.push((facts, detached(move || statvfs(mount.as_str()))));
+    }
+    let start = Instant::now();
+    let mut mounts = Vec::new();
+    for (mut facts, answer) in pending {
+        match answer.recv_timeout(gathering.timeout.saturating_sub(start.elapsed())) {
+            Ok(Ok(usage)) => {
+                for (name, value) in [
+                    ("size_total", usage.fragment_size().saturating_mul(usage.blocks())),
+                    ("size_available", usage.fragment_size().saturating_mul(usage.blocks_available())),
+                    ("block_size", usage.block_size()),
+                    ("block_total", usage.blocks()),
+                    ("block_available", usage.blocks_available()),
+                    ("block_used", usage.blocks().saturating_sub(usage.blocks_available())),
+                    ("inode_total", usage.files()),
+                    ("inode_available", usage.files_available()),
+                    ("inode_used", usage.files().saturating_sub(usage.files_available())),
+                ] {
+                    facts[name] = value.into();
+                }
+            }
+            Ok(Err(_)) => {}
+            Err(_) => gathering.warnings.push(format!("the mount {} did not answer in time", facts["mount"])),
+        }
+        mounts.push(facts);
+    }
+    mounts.into()
+}
+
+fn unescape(field: &str) -> String {
+    field.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\")
+}
+
+pub(super) fn loadavg(gathering: &mut Gathering) {
+    let line = read("/proc/loadavg").unwrap_or_default();
+    let averages = ["1m", "5m", "15m"].into_iter().zip(line.split(' ').map(|load| load.parse::<f64>().ok()));
+    gathering.set("loadavg", averages.collect::<Value>());
+}
+
+/// The name that the host has towards network storage.
+pub(super) fn initiator(gathering: &mut Gathering, fact: &str, file: &str) {
+    let text = read(file).unwrap_or_default();
+    let name = assigned(&text, "InitiatorName").or_else(|| text.lines().find(|line| line.starts_with("nqn.")));
+    gathering.set(fact, name.unwrap_or_default());
+}

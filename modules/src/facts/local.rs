@@ -1,0 +1,65 @@
+//! `ansible_local`: the host's own facts, from files and programs in `fact_path`.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::{Facts, Gathering};
+use crate::failure::{Attempt, Result};
+use crate::files::node;
+use crate::host::expand;
+use crate::host::program::Program;
+
+const LIMIT: u64 = 16 << 20;
+
+pub(super) fn collect(gathering: &mut Gathering) {
+    let mut local = Facts::new();
+    let folder = expand::path(gathering.task.fact_path(), gathering.context.environment);
+    for path in if folder.is_dir() { expand::glob(&folder, "*.fact") } else { Vec::new() } {
+        let neither =
+            || format!("error loading facts as JSON or ini - please check content: {}", path.display()).into();
+        let value =
+            content(&path, gathering).and_then(|text| parse(&text).ok_or_else(neither)).unwrap_or_else(|failure| {
+                gathering.warnings.push(failure.msg.clone());
+                failure.msg.into()
+            });
+        local.insert(path.file_stem().unwrap_or_default().display().to_string(), value);
+    }
+    gathering.set("local", local);
+}
+
+fn content(path: &Path, gathering: &Gathering) -> Result<String> {
+    if path.metadata().cannot("look at", path)?.mode() & 0o100 != 0 {
+        return Ok(Program::users(path, gathering.context).timeout(gathering.timeout).check()?.stdout);
+    }
+    Ok(String::from_utf8_lossy(&node::read(path, LIMIT).cannot("read", path)?).into_owned())
+}
+
+pub(super) fn parse(text: &str) -> Option<Value> {
+    let text = text.trim_start_matches('\u{feff}');
+    serde_json::from_str(text).ok().or_else(|| parse_ini(text))
+}
+
+/// As Python reads it: names in lower case, indented lines continue a value, and `[DEFAULT]` is in every section.
+fn parse_ini(text: &str) -> Option<Value> {
+    let mut sections: Vec<(&str, Vec<(String, String)>)> = Vec::new();
+    let mut option_indent = usize::MAX;
+    for line in text.lines().filter(|line| !line.trim().is_empty() && !line.trim().starts_with(['#', ';'])) {
+        let (indent, line) = (line.len() - line.trim_start().len(), line.trim());
+        if indent > option_indent {
+            sections.last_mut()?.1.last_mut()?.1.extend(["\n", line]);
+        } else if let Some(name) = line.strip_prefix('[').and_then(|line| line.strip_suffix(']')) {
+            sections.push((name, Vec::new()));
+            option_indent = usize::MAX;
+        } else {
+            let (name, value) = line.split_once(['=', ':'])?;
+            sections.last_mut()?.1.push((name.trim().to_lowercase(), value.trim().into()));
+            option_indent = indent;
+        }
+    }
+    let (defaults, sections): (Vec<_>, Vec<_>) = sections.into_iter().partition(|(name, _)| *name == "DEFAULT");
+    let with_defaults =
+        |own: Vec<_>| defaults.iter().flat_map(|(_, options)| options.clone()).chain(own).collect::<Value>();
+    Some(json!(sections.into_iter().map(|(name, own)| (name.to_owned(), with_defaults(own))).collect::<Facts>()))
+}

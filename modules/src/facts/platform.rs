@@ -1,0 +1,148 @@
+//! The kernel, the host's names, the clock, and the user and environment that tasks run with.
+
+use std::net::ToSocketAddrs;
+use std::path::Path;
+use std::time::Instant;
+use std::{env, iter};
+
+use jiff::ZonedDateTime;
+use nix::sys::utsname::uname;
+use nix::unistd::{User, getegid, geteuid, getgid, getuid};
+use serde_json::{Value, json};
+
+use super::{Facts, Gathering, detached, read};
+use crate::host::program::{self, Program};
+use crate::host::words;
+
+pub(super) fn collect(gathering: &mut Gathering) {
+    let Ok(system) = uname() else { return };
+    let (nodename, machine) = (system.nodename().to_string_lossy(), system.machine().to_string_lossy());
+    let fqdn = fqdn(&nodename, gathering).unwrap_or_else(|| nodename.to_string());
+    gathering.set_all(json!({
+        "system": system.sysname().to_string_lossy(),
+        "kernel": system.release().to_string_lossy(),
+        "kernel_version": system.version().to_string_lossy(),
+        "machine": machine,
+        "architecture": machine,
+        "userspace_bits": usize::BITS.to_string(),
+        "nodename": nodename,
+        "hostname": nodename.split('.').next(),
+        "domain": fqdn.split_once('.').map_or("", |(_, domain)| domain),
+        "fqdn": fqdn,
+    }));
+    if machine == "x86_64" {
+        gathering.set("userspace_architecture", "x86_64");
+    }
+    if let Some(id) = read("/var/lib/dbus/machine-id").or_else(|| read("/etc/machine-id")) {
+        gathering.set("machine_id", id);
+    }
+}
+
+/// The first name with a dot that the host's own address goes by.
+fn fqdn(nodename: &str, gathering: &mut Gathering) -> Option<String> {
+    let (start, name) = (Instant::now(), nodename.to_owned());
+    let resolved = detached(move || (name, 0).to_socket_addrs().ok()?.next()).recv_timeout(gathering.timeout);
+    if resolved.is_err() {
+        gathering.warnings.push(format!("DNS did not answer for {nodename} in time, so ansible_fqdn is that name"));
+    }
+    let getent = Program::tool("getent", gathering.context).ok()?.args(["hosts", &resolved.ok()??.ip().to_string()]);
+    let answer = getent.timeout(gathering.timeout.saturating_sub(start.elapsed())).check().ok()?.stdout;
+    let mut names = answer.lines().next()?.split_whitespace().skip(1);
+    names.clone().find(|name| name.contains('.')).or(names.next()).map(Into::into)
+}
+
+pub(super) fn cmdline(gathering: &mut Gathering) {
+    let (mut last, mut all) = (Facts::new(), Facts::new());
+    for word in read("/proc/cmdline").and_then(|line| words::split(&line).ok()).unwrap_or_default() {
+        let (name, value) = word.split_once('=').map_or((&*word, json!(true)), |(name, value)| (name, json!(value)));
+        last.insert(name.into(), value.clone());
+        match all.get_mut(name).filter(|_| value.is_string()) {
+            Some(Value::Array(values)) => values.push(value),
+            Some(first) => *first = json!([first.take(), value]),
+            None => drop(all.insert(name.into(), value)),
+        }
+    }
+    gathering.set_all(json!({ "cmdline": last, "proc_cmdline": all }));
+}
+
+pub(super) fn date_time(gathering: &mut Gathering) {
+    const LOCAL: &str = "year %Y,month %m,weekday %A,weekday_number %w,weeknumber %W,day %d,hour %H,minute %M,\
+        second %S,epoch %s,epoch_int %s,date %Y-%m-%d,time %H:%M:%S,iso8601_basic %Y%m%dT%H%M%S%6f,\
+        iso8601_basic_short %Y%m%dT%H%M%S,tz %Z,tz_offset %z";
+    let now = ZonedDateTime::now();
+    let formats = LOCAL.split(',').filter_map(|entry| entry.split_once(' '));
+    let mut facts: Value = formats.map(|(name, format)| (name, now.strftime(format).to_string())).collect();
+    facts["iso8601"] = now.timestamp().strftime("%Y-%m-%dT%H:%M:%SZ").to_string().into();
+    facts["iso8601_micro"] = now.timestamp().strftime("%Y-%m-%dT%H:%M:%S.%6fZ").to_string().into();
+    let seasons = [1, 7].into_iter().filter_map(|month| now.with().month(month).day(1).build().ok());
+    facts["tz_dst"] = seasons.max_by_key(ZonedDateTime::offset).map(|summer| summer.strftime("%Z").to_string()).into();
+    gathering.set("date_time", facts);
+}
+
+pub(super) fn env(gathering: &mut Gathering) {
+    let own = env::vars_os().map(|(name, value)| (name.display().to_string(), value.display().to_string()));
+    gathering.set("env", own.chain(gathering.context.environment.clone()).collect::<Value>());
+}
+
+pub(super) fn user(gathering: &mut Gathering) {
+    gathering.set_all(json!({
+        "real_user_id": getuid().as_raw(),
+        "effective_user_id": geteuid().as_raw(),
+        "real_group_id": getgid().as_raw(),
+        "effective_group_id": getegid().as_raw(),
+    }));
+    let Ok(Some(user)) = User::from_uid(getuid()) else { return };
+    gathering.set_all(json!({
+        "user_id": user.name,
+        "user_uid": user.uid.as_raw(),
+        "user_gid": user.gid.as_raw(),
+        "user_gecos": user.gecos.to_string_lossy(),
+        "user_dir": user.dir.to_string_lossy(),
+        "user_shell": user.shell.to_string_lossy(),
+    }));
+}
+
+pub(super) fn service_mgr(gathering: &mut Gathering) {
+    let has_systemd = Path::new("/run/systemd/system").exists()
+        || Path::new("/sbin/init").read_link().is_ok_and(|init| init.ends_with("systemd"));
+    let manager = match () {
+        () if has_systemd => "systemd",
+        () if Path::new("/sbin/openrc").exists() => "openrc",
+        () if Path::new("/etc/init.d").exists() => "sysvinit",
+        () => "service",
+    };
+    gathering.set("service_mgr", manager);
+}
+
+pub(super) fn systemd(gathering: &mut Gathering) {
+    let ask =
+        || Program::tool("systemctl", gathering.context).ok()?.arg("--version").timeout(gathering.timeout).check().ok();
+    let Some(output) = Path::new("/run/systemd/system").exists().then(ask).flatten() else { return };
+    let version = output.stdout.split_whitespace().nth(1).and_then(|version| version.parse::<u32>().ok());
+    gathering.set("systemd", json!({ "version": version, "features": output.stdout.lines().nth(1) }));
+}
+
+/// `--version` answers before the interpreter starts up.
+pub(super) fn python(gathering: &mut Gathering) {
+    let ask = || {
+        let usual = Some("/usr/bin/python3".into()).filter(|path: &std::path::PathBuf| path.exists());
+        let path = usual.or_else(|| program::find("python3", gathering.context))?;
+        let output =
+            Program::users(&path, gathering.context).arg("--version").timeout(gathering.timeout).check().ok()?;
+        Some((path, output.stdout.trim().strip_prefix("Python ")?.to_owned()))
+    };
+    let Some((path, version)) = ask() else { return };
+    let mut numbers =
+        version.split(|c: char| !c.is_ascii_digit()).map(|number| number.parse().unwrap_or(0)).chain(iter::repeat(0));
+    let [major, minor, micro]: [u32; 3] = [(); 3].map(|()| numbers.next().unwrap_or(0));
+    gathering.set_all(json!({
+        "python_version": version,
+        "python": {
+            "version": { "major": major, "minor": minor, "micro": micro, "releaselevel": "final", "serial": 0 },
+            "version_info": [major, minor, micro, "final", 0],
+            "executable": path.to_string_lossy(),
+            "has_sslcontext": true,
+            "type": "cpython",
+        },
+    }));
+}

@@ -1,0 +1,44 @@
+//! Security modules and the host's SSH keys.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use super::{Gathering, assigned, read};
+use crate::files::selinux;
+
+pub(super) fn apparmor(gathering: &mut Gathering) {
+    let enabled = Path::new("/sys/kernel/security/apparmor").exists();
+    gathering.set("apparmor", json!({ "status": if enabled { "enabled" } else { "disabled" } }));
+}
+
+pub(super) fn fips(gathering: &mut Gathering) {
+    gathering.set("fips", read("/proc/sys/crypto/fips_enabled").as_deref() == Some("1"));
+}
+
+pub(super) fn selinux(gathering: &mut Gathering) {
+    // Playbooks read this as "the SELinux facts can be trusted".
+    gathering.set("selinux_python_present", true);
+    let config = read("/etc/selinux/config").filter(|_| selinux::enabled());
+    gathering.set(
+        "selinux",
+        config.map_or(json!({ "status": "disabled" }), |config| {
+            json!({
+                "status": "enabled",
+                "policyvers": read("/sys/fs/selinux/policyvers").and_then(|version| version.parse::<u32>().ok()),
+                "config_mode": assigned(&config, "SELINUX").unwrap_or("unknown"),
+                "mode": if read(selinux::ENFORCE).as_deref() == Some("1") { "enforcing" } else { "permissive" },
+                "type": assigned(&config, "SELINUXTYPE").unwrap_or("unknown"),
+            })
+        }),
+    );
+}
+
+pub(super) fn host_keys(gathering: &mut Gathering) {
+    for algorithm in ["dsa", "rsa", "ecdsa", "ed25519"] {
+        let Some(line) = read(format!("/etc/ssh/ssh_host_{algorithm}_key.pub")) else { continue };
+        let mut words = line.split_whitespace();
+        gathering.set(&format!("ssh_host_key_{algorithm}_public_keytype"), words.next());
+        gathering.set(&format!("ssh_host_key_{algorithm}_public"), words.next());
+    }
+}

@@ -1,0 +1,89 @@
+//! Which collectors `gather_subset` asks for.
+
+use super::{Gathering, distribution, hardware, local, network, platform, security, virtualization};
+use crate::failure::{Result, refuse};
+
+pub(super) type Collect = fn(&mut Gathering);
+
+struct Collector {
+    /// Its own name, and then the facts that stand for it in `gather_subset`.
+    names: &'static str,
+    minimal: bool,
+    collect: Collect,
+}
+
+const fn minimal(names: &'static str, collect: Collect) -> Collector {
+    Collector { names, minimal: true, collect }
+}
+
+const fn further(names: &'static str, collect: Collect) -> Collector {
+    Collector { names, minimal: false, collect }
+}
+
+const COLLECTORS: [Collector; 24] = [
+    minimal("apparmor", security::apparmor),
+    minimal("cmdline", platform::cmdline),
+    minimal("date_time", platform::date_time),
+    minimal(
+        "distribution distribution_major_version distribution_release distribution_version os_family",
+        distribution::collect,
+    ),
+    minimal("dns", network::dns),
+    minimal("env", platform::env),
+    minimal("fips", security::fips),
+    minimal("local", local::collect),
+    minimal("lsb", distribution::lsb),
+    minimal("pkg_mgr", distribution::pkg_mgr),
+    minimal("platform architecture kernel kernel_version machine machine_id system", platform::collect),
+    minimal("python python_version", platform::python),
+    minimal("selinux", security::selinux),
+    minimal("service_mgr", platform::service_mgr),
+    minimal(
+        "ssh_pub_keys ssh_host_pub_keys ssh_host_key_dsa_public ssh_host_key_ecdsa_public \
+         ssh_host_key_ed25519_public ssh_host_key_rsa_public",
+        security::host_keys,
+    ),
+    minimal(
+        "user user_dir user_gecos user_gid user_id user_shell user_uid real_user_id effective_user_id \
+         effective_group_ids",
+        platform::user,
+    ),
+    further("chroot is_chroot", virtualization::chroot),
+    further("hardware devices mounts processor processor_cores processor_count", hardware::collect),
+    further("iscsi", |gathering| hardware::initiator(gathering, "iscsi_iqn", "/etc/iscsi/initiatorname.iscsi")),
+    further("loadavg", hardware::loadavg),
+    further("network all_ipv4_addresses all_ipv6_addresses default_ipv4 default_ipv6 interfaces", network::collect),
+    further("nvme", |gathering| hardware::initiator(gathering, "hostnqn", "/etc/nvme/hostnqn")),
+    further("systemd", platform::systemd),
+    further(
+        "virtual virtualization_role virtualization_type virtualization_tech_guest virtualization_tech_host",
+        virtualization::collect,
+    ),
+];
+
+/// Subsets that Ansible has and we do not gather.
+const UNGATHERED: [&str; 7] =
+    ["caps", "devices", "facter", "fibre_channel_wwn", "ohai", "system_capabilities", "system_capabilities_enforced"];
+
+pub(super) fn select(subsets: &[String], warnings: &mut Vec<String>) -> Result<Vec<Collect>> {
+    let subsets: Vec<_> = subsets.iter().map(|subset| subset.trim()).collect();
+    let is_named = |collector: &Collector, name: &str| collector.names.split_whitespace().any(|own| own == name);
+    for subset in subsets.iter().filter(|subset| !subset.starts_with('!') && !["all", "min"].contains(subset)) {
+        if UNGATHERED.contains(subset) {
+            warnings.push(format!("gather_subset: hostwright does not gather '{subset}'"));
+        } else if !COLLECTORS.iter().any(|collector| is_named(collector, subset)) {
+            let known: Vec<_> = COLLECTORS.iter().filter_map(|collector| collector.names.split(' ').next()).collect();
+            refuse!("Bad subset '{subset}' given: the subsets are all, min, {}", known.join(", "));
+        }
+    }
+    let has = |subset: &str| subsets.contains(&subset);
+    // Ansible starts from `min`, and from `all` only if it is named.
+    let everything = (subsets.is_empty() || has("all")) && !has("!all");
+    let wanted = |collector: &&Collector| {
+        let asked = subsets.iter().any(|subset| is_named(collector, subset));
+        let excluded =
+            subsets.iter().filter_map(|subset| subset.strip_prefix('!')).any(|name| is_named(collector, name));
+        asked || (!excluded && if collector.minimal { !has("!min") } else { everything })
+    };
+    Ok(COLLECTORS.iter().filter(wanted).map(|collector| collector.collect).collect())
+}

@@ -1,0 +1,119 @@
+//! The changes that modules decide on for files, and carrying them out.
+
+use std::fs::{self, DirBuilder, OpenOptions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use super::attributes::{Differences, Wanted};
+use super::mode::Mode;
+use super::node::{self, Handle, Kind, Node};
+pub(crate) use super::write::{Content, Write};
+use crate::Context;
+use crate::failure::{Attempt, Result};
+
+#[derive(Debug)]
+pub(crate) enum Change {
+    MakeFolder {
+        path: PathBuf,
+        wanted: Wanted,
+    },
+    MakeEmptyFile {
+        path: PathBuf,
+        wanted: Wanted,
+    },
+    /// Takes the place of `old` atomically, unless that is an empty folder.
+    MakeLink {
+        path: PathBuf,
+        target: PathBuf,
+        hard: bool,
+        old: Option<Node>,
+        wanted: Wanted,
+    },
+    Write(Write),
+    Adjust {
+        path: PathBuf,
+        node: Node,
+        differences: Differences,
+    },
+    /// A folder goes with everything in it.
+    Remove {
+        path: PathBuf,
+        node: Node,
+    },
+}
+
+impl Change {
+    /// The change, if any, that gives an existing node the wanted attributes.
+    pub(crate) fn adjust(path: &Path, node: &Node, wanted: &Wanted) -> Option<Self> {
+        let differences = wanted.differences(node);
+        (!differences.is_empty()).then(|| Self::Adjust { path: path.into(), node: node.clone(), differences })
+    }
+
+    pub(crate) fn make_folders(paths: &[PathBuf], wanted: &Wanted) -> Vec<Self> {
+        paths.iter().map(|path| Self::MakeFolder { path: path.clone(), wanted: wanted.clone() }).collect()
+    }
+
+    /// Returns where the old file was kept, if it was.
+    pub(crate) fn apply(&self, context: &Context) -> Result<Option<String>> {
+        let finish = |path: &Path, wanted: &Wanted, kind: Kind| {
+            let handle = Handle::open(path).cannot("open", path)?;
+            if handle.node().cannot("look at", path)?.kind != kind {
+                return Err(io::Error::from(ErrorKind::AlreadyExists)).cannot("make", path);
+            }
+            wanted.impose(&handle, path, path, context)
+        };
+        match self {
+            Self::Write(write) => return write.apply(context),
+            Self::MakeFolder { path, wanted } => {
+                match DirBuilder::new().mode(first_mode(wanted, 0o777)).create(path) {
+                    // Hosts that share a filesystem race to make the same folder.
+                    Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                    made => made.cannot("make the folder", path)?,
+                }
+                finish(path, wanted, Kind::Folder)?;
+            }
+            Self::MakeEmptyFile { path, wanted } => {
+                let file = OpenOptions::new()
+                    .append(true)
+                    .create(true)
+                    .custom_flags(nix::libc::O_NOFOLLOW)
+                    .mode(first_mode(wanted, 0o666))
+                    .open(path);
+                wanted.impose(&file.and_then(|file| Handle::of(&file)).cannot("make", path)?, path, path, context)?;
+            }
+            Self::MakeLink { path, target, hard, old, wanted } => {
+                link(path, target, *hard, old.as_ref()).cannot("make the link", path)?;
+                if !hard {
+                    finish(path, wanted, Kind::Link)?;
+                }
+            }
+            Self::Adjust { path, node, differences } => differences.apply(&Handle::reopen(path, node)?, path)?,
+            Self::Remove { path, node } => {
+                match if node.kind == Kind::Folder { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
+                    Err(error) if error.kind() == ErrorKind::NotFound => {}
+                    removed => removed.cannot("remove", path)?,
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Something new is never more open than it will end up.
+fn first_mode(wanted: &Wanted, usual: u32) -> u32 {
+    match wanted.mode {
+        Some(Mode::Bits(bits)) => usual & (bits | 0o700),
+        _ => usual,
+    }
+}
+
+fn link(path: &Path, target: &Path, hard: bool, old: Option<&Node>) -> io::Result<()> {
+    let make = |path: &Path| if hard { fs::hard_link(target, path) } else { symlink(target, path) };
+    let Some(old) = old else { return make(path) };
+    let new = tempfile::Builder::new().prefix(super::write::TEMPORARY).make_in(node::parent(path), make)?;
+    if old.kind == Kind::Folder {
+        fs::remove_dir(path)?;
+    }
+    Ok(new.persist(path)?)
+}

@@ -1,0 +1,21 @@
+//! Files, folders and links.
+//!
+//! `node` observes a path, `attributes` decides what its permissions should become, and `change` is the vocabulary
+//! of changes that every module which writes files decides in. `write` replaces a file atomically.
+
+pub(crate) mod attributes;
+pub(crate) mod change;
+mod checksum;
+mod copy;
+mod diff;
+mod file;
+mod find;
+mod flags;
+mod mode;
+pub(crate) mod node;
+pub(crate) mod selinux;
+mod slurp;
+mod stat;
+#[cfg(test)]
+mod tests;
+mod write;

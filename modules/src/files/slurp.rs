@@ -1,0 +1,30 @@
+//! `slurp`: a file's content.
+
+use std::io::ErrorKind;
+
+use hostwright_proto as proto;
+
+use super::node;
+use crate::Context;
+use crate::driver::{Query, Report};
+use crate::failure::{Attempt, Failure, Result};
+use crate::host::expand;
+
+const LIMIT: u64 = 64 << 20;
+
+impl Query for proto::Slurp {
+    type Returns = proto::SlurpResult;
+
+    fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        let source = expand::text(self.src(), context.environment);
+        let content = match node::read(source.as_ref(), LIMIT) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                return Err(Failure::missing(format!("File not found: {source}")));
+            }
+            content => content.cannot("read", &source)?,
+        };
+        report.returns =
+            proto::SlurpResult { content: Some(content), source: Some(source), encoding: Some("base64".into()) };
+        Ok(())
+    }
+}

@@ -1,0 +1,97 @@
+//! `~`, `$VARIABLE` and shell patterns in paths.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use hostwright_pyregex::fnmatch;
+use nix::unistd::{User, getuid};
+
+pub(crate) type Environment = BTreeMap<String, String>;
+
+/// A variable as the task sees it: its own `environment` over the agent's.
+pub(crate) fn variable(name: &str, environment: &Environment) -> Option<String> {
+    environment.get(name).cloned().or_else(|| env::var(name).ok())
+}
+
+/// Expands variables and then a leading `~`. What is unknown stays as it is written.
+pub(crate) fn text(text: &str, environment: &Environment) -> String {
+    let text = variables(text, environment);
+    let Some(after) = text.strip_prefix('~') else { return text };
+    let (name, rest) = after.split_at(after.find('/').unwrap_or(after.len()));
+    let home_of = |user: nix::Result<Option<User>>| Some(user.ok()??.dir.display().to_string());
+    let home = match name {
+        "" => variable("HOME", environment).or_else(|| home_of(User::from_uid(getuid()))),
+        name => home_of(User::from_name(name)),
+    };
+    match home {
+        Some(home) if rest.is_empty() => home,
+        Some(home) => format!("{}{rest}", home.trim_end_matches('/')),
+        None => text,
+    }
+}
+
+pub(crate) fn path(path: &str, environment: &Environment) -> PathBuf {
+    text(path, environment).into()
+}
+
+/// One spelling of a path, so that claims on it compare equal.
+pub(crate) fn claimed(written: &str) -> String {
+    path(written, &Environment::new()).components().collect::<PathBuf>().display().to_string()
+}
+
+fn variables(text: &str, environment: &Environment) -> String {
+    let mut expanded = String::new();
+    let mut rest = text;
+    while let Some((before, after)) = rest.split_once('$') {
+        expanded.push_str(before);
+        let (name, tail) = after.strip_prefix('{').and_then(|braced| braced.split_once('}')).unwrap_or_else(|| {
+            after.split_at(after.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(after.len()))
+        });
+        match variable(name, environment) {
+            Some(value) => expanded.push_str(&value),
+            None => expanded.extend(["$", &after[..after.len() - tail.len()]]),
+        }
+        rest = tail;
+    }
+    expanded + rest
+}
+
+/// The paths that match a shell pattern, sorted. A relative pattern starts from `base`.
+pub(crate) fn glob(base: &Path, pattern: &str) -> Vec<PathBuf> {
+    let mut found = vec![base.to_owned()];
+    for part in Path::new(pattern).iter().map(|part| part.to_string_lossy()) {
+        if !part.contains(['*', '?', '[']) {
+            found.iter_mut().for_each(|path| path.push(&*part));
+            continue;
+        }
+        let matches = |entry: &fs::DirEntry| {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            (part.starts_with('.') || !name.starts_with('.')) && fnmatch(&part, &name)
+        };
+        found = found.iter().flat_map(fs::read_dir).flatten().flatten().filter(matches).map(|e| e.path()).collect();
+    }
+    found.retain(|path| if pattern.ends_with('/') { path.is_dir() } else { path.symlink_metadata().is_ok() });
+    found.sort();
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn expands_what_is_known() {
+        let environment = [("HOME", "/h"), ("A", "é")].map(|(name, value)| (name.into(), value.into())).into();
+        for (written, expected) in [
+            ("~/x", "/h/x"),
+            ("~", "/h"),
+            ("a/~", "a/~"),
+            ("~no-such-user/x", "~no-such-user/x"),
+            ("$A/${A}b/$Ab", "é/éb/$Ab"),
+            ("$ $$ ${ ${} ${a=b} $é", "$ $$ ${ ${} ${a=b} $é"),
+        ] {
+            assert_eq!(text(written, &environment), expected);
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! A package file, on the host or at a URL.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+use super::state::fields;
+use crate::Context;
+use crate::failure::{Attempt, Result};
+use crate::host::download::download;
+use crate::host::expand;
+use crate::host::program::Program;
+
+pub(crate) struct Deb {
+    /// A download has no name on disk, so a preview leaves nothing behind.
+    file: File,
+    pub(super) name: String,
+    pub(super) architecture: String,
+    pub(super) version: String,
+}
+
+impl Deb {
+    pub(super) fn open_all(given: &str, context: &Context) -> Result<Vec<Self>> {
+        if given.contains("://") {
+            let mut file = tempfile::tempfile().cannot("make a file in", std::env::temp_dir())?;
+            download(given, &mut file, context)?;
+            return Ok(vec![Self::read(file, context)?]);
+        }
+        let paths = given.split(',').map(|path| expand::path(path.trim(), context.environment));
+        paths.map(|path| Self::read(File::open(&path).cannot("open", &path)?, context)).collect()
+    }
+
+    fn read(file: File, context: &Context) -> Result<Self> {
+        const FIELDS: [&str; 3] = ["Package", "Architecture", "Version"];
+        let control = Program::tool("dpkg-deb", context)?.arg("--field").arg(path_of(&file)).args(FIELDS).check()?;
+        let [name, architecture, version] = fields(&control.stdout, FIELDS).map(Into::into);
+        Ok(Self { file, name, architecture, version })
+    }
+
+    /// Puts a copy in a folder, under a name that apt-get takes for a file.
+    pub(super) fn stage(&self, folder: &Path, number: usize) -> Result<PathBuf> {
+        let path = folder.join(format!("{number}.deb"));
+        let copied =
+            File::open(path_of(&self.file)).and_then(|mut file| io::copy(&mut file, &mut File::create_new(&path)?));
+        copied.cannot("write", &path)?;
+        Ok(path)
+    }
+}
+
+fn path_of(file: &File) -> String {
+    format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd())
+}

@@ -1,0 +1,291 @@
+//! `apt`, over apt-get, apt-cache, apt-mark and dpkg's own database.
+//!
+//! A task that dpkg's database shows to be done starts no program. Otherwise `plan` composes one apt-get command,
+//! and its simulation says whether there is anything to do, for a preview and a real run alike.
+
+mod deb;
+mod plan;
+mod state;
+#[cfg(test)]
+mod tests;
+mod tools;
+mod version;
+
+use std::fs;
+use std::rc::Rc;
+
+use hostwright_proto as proto;
+use hostwright_pyregex::fnmatch;
+use proto::apt::State;
+
+use crate::driver::{Claim, Module, Report};
+use crate::failure::{Attempt, Failure, Result, refuse};
+use crate::host::program::Output;
+use crate::{Context, Intent};
+use deb::Deb;
+use plan::Request;
+use state::Database;
+
+const STATUS: &str = "/var/lib/dpkg/status";
+
+#[derive(Default)]
+pub(crate) struct Observed {
+    database: Database,
+    /// With their patterns expanded, when they are to be installed.
+    requests: Vec<Request>,
+    /// The apt-get commands that may be needed, each with its simulation.
+    simulated: Vec<(Vec<String>, Output)>,
+    debs: Vec<Rc<Deb>>,
+}
+
+pub(crate) enum Change {
+    Clean,
+    Refresh,
+    Transact {
+        command: Vec<String>,
+        summary: String,
+    },
+    InstallFiles(Vec<Rc<Deb>>),
+    /// Keeps packages that were asked for by name from being removed as unneeded.
+    MarkManual(Vec<String>),
+}
+
+impl Module for proto::Apt {
+    type Observed = Observed;
+    type Change = Change;
+    type Returns = proto::AptResult;
+
+    fn preliminaries(&self) -> Vec<Change> {
+        let age = || jiff::Timestamp::now().as_second().saturating_sub(tools::refreshed_at().0);
+        let refresh = if self.cache_valid_time() > 0 { age() > self.cache_valid_time() } else { self.update_cache() };
+        self.clean().then_some(Change::Clean).into_iter().chain(refresh.then_some(Change::Refresh)).collect()
+    }
+
+    fn observe(&self, context: &Context) -> Result<Observed> {
+        let mut seen = look(self, context)?;
+        if !seen.simulated.is_empty() || !seen.debs.is_empty() {
+            // What another package manager is in the middle of may have misled us.
+            let before = fs::metadata(STATUS).and_then(|status| status.modified()).ok();
+            tools::wait_for(tools::DPKG_LOCK, self, context)?;
+            if before != fs::metadata(STATUS).and_then(|status| status.modified()).ok() {
+                seen = look(self, context)?;
+            }
+        }
+        for (command, simulation) in &mut seen.simulated {
+            *simulation = tools::tool("apt-get", context)?.arg("--simulate").args(&*command).run()?;
+        }
+        Ok(seen)
+    }
+
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        for (command, simulation) in &seen.simulated {
+            keep(simulation, report).map_err(|failure| Failure::missing(failure.msg))?;
+            if state::has_steps(&simulation.stdout) {
+                let lines =
+                    simulation.stdout.lines().skip_while(|line| line.ends_with("...") || line.starts_with("NOTE"));
+                let summary = lines
+                    .take_while(|line| !state::has_steps(line) || line.starts_with("Del "))
+                    .collect::<Vec<_>>()
+                    .join("\n");
+                changes.push(Change::Transact { command: command.clone(), summary });
+            }
+        }
+        let mut files = Vec::new();
+        for deb in &seen.debs {
+            let installed = seen.database.installed(&seen.database.qualify(&deb.name, &deb.architecture));
+            match installed.map(|record| version::compare(&record.version, &deb.version)) {
+                Some(order) if order.is_eq() => {}
+                Some(order) if order.is_gt() && !self.allow_downgrade() && !self.force() => {
+                    refuse!("A later version is already installed")
+                }
+                _ => files.push(Rc::clone(deb)),
+            }
+        }
+        changes.extend((!files.is_empty()).then_some(Change::InstallFiles(files)));
+        if !matches!(self.state(), State::Absent | State::BuildDep) {
+            let installed = seen.requests.iter().filter_map(|request| seen.database.installed(&request.name));
+            let automatic: Vec<_> =
+                installed.filter(|record| record.automatic).map(|record| record.name.clone()).collect();
+            changes.extend((!automatic.is_empty()).then_some(Change::MarkManual(automatic)));
+        }
+        Ok(changes)
+    }
+
+    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        let transact = |command: &[String], report: &mut Report<Self::Returns>| {
+            tools::wait_for(tools::ARCHIVES_LOCK, self, context)?;
+            let run = || tools::tool("apt-get", context)?.args(command).live().run();
+            keep(&tools::with_policy(self.policy_rc_d, run)?, report)
+        };
+        match change {
+            Change::Clean => transact(&["clean".into()], report),
+            Change::Refresh => {
+                let before = tools::refreshed_at();
+                tools::refresh(self, context, &mut report.warnings)?;
+                let updated = tools::refreshed_at() != before;
+                report.returns.cache_updated = Some(updated);
+                report.changed &= updated || self.clean();
+                Ok(())
+            }
+            Change::Transact { command, .. } => transact(command, report),
+            Change::InstallFiles(debs) => {
+                let folder = tempfile::tempdir().cannot("make a folder in", std::env::temp_dir())?;
+                let stage =
+                    |(number, deb): (usize, &Rc<Deb>)| Ok(deb.stage(folder.path(), number)?.display().to_string());
+                let files = debs.iter().enumerate().map(stage).collect::<Result<_>>()?;
+                transact(&plan::command(self, "install", files), report)
+            }
+            Change::MarkManual(names) => {
+                // It is a courtesy: a user who may not do it still has the packages.
+                let marked = tools::tool("apt-mark", context)?.args(["manual", "--"]).args(names).check();
+                report.warnings.extend(marked.err().map(|failure| failure.msg));
+                Ok(())
+            }
+        }
+    }
+
+    fn counts(&self, change: &Change) -> bool {
+        match change {
+            Change::Clean | Change::Refresh => is_housekeeping(self),
+            Change::MarkManual(_) => false,
+            Change::Transact { .. } | Change::InstallFiles(_) => true,
+        }
+    }
+
+    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
+        let prepared = match change {
+            Change::Transact { summary, .. } => summary.clone(),
+            Change::InstallFiles(debs) => {
+                debs.iter().map(|deb| format!("Install {} {}\n", deb.name, deb.version)).collect()
+            }
+            _ => return None,
+        };
+        Some(proto::Diff { prepared: Some(prepared), ..Default::default() })
+    }
+
+    fn describe(&self, _: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
+        let would_refresh = || self.preliminaries().iter().any(|change| matches!(change, Change::Refresh));
+        report.returns.cache_updated.get_or_insert_with(|| context.intent == Intent::Preview && would_refresh());
+        report.returns.cache_update_time = Some(tools::refreshed_at().0);
+        if matches!(plan::upgrade(self), Ok(Some(_))) {
+            report.msg.clone_from(&report.returns.stdout);
+        }
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        let requests = self.name.iter().filter_map(|name| Request::parse(name).ok());
+        requests
+            .filter(|request| request.name != "*" && self.state() != State::BuildDep)
+            .map(|request| Claim::Package(request.name))
+            .collect()
+    }
+}
+
+/// The task asks for nothing but fresh lists or an empty cache.
+fn is_housekeeping(task: &proto::Apt) -> bool {
+    task.name.is_empty() && task.deb().is_empty() && matches!(plan::upgrade(task), Ok(None))
+}
+
+/// Everything but the simulations.
+fn look(task: &proto::Apt, context: &Context) -> Result<Observed> {
+    let mut seen = Observed::default();
+    let mut commands = Vec::new();
+    if let Some(verb) = plan::upgrade(task)? {
+        commands.push(plan::command(task, verb, Vec::new()));
+    } else if !task.deb().is_empty() {
+        if !matches!(task.state(), State::Present | State::Unspecified) {
+            refuse!("deb only supports state=present");
+        }
+        seen.debs = Deb::open_all(task.deb(), context)?.into_iter().map(Rc::new).collect();
+        seen.database = read_database(|name| seen.debs.iter().any(|deb| deb.name == name))?;
+    } else if task.name.iter().all(|name| name.trim().is_empty()) {
+        let verbs = [
+            ("install", task.state() == State::Fixed),
+            ("autoremove", task.autoremove()),
+            ("autoclean", task.autoclean()),
+        ];
+        commands.extend(
+            verbs.into_iter().filter(|(_, wanted)| *wanted).map(|(verb, _)| plan::command(task, verb, Vec::new())),
+        );
+    } else {
+        commands.extend(look_at_packages(task, &mut seen, context)?);
+    }
+    seen.simulated = commands.into_iter().map(|command| (command, Output::default())).collect();
+    Ok(seen)
+}
+
+fn look_at_packages(task: &proto::Apt, seen: &mut Observed, context: &Context) -> Result<Option<Vec<String>>> {
+    let names = task.name.iter().filter(|name| !name.trim().is_empty());
+    let mut requests = names.map(|name| Request::parse(name)).collect::<Result<Vec<_>>>()?;
+    let bare: Vec<_> = requests
+        .iter()
+        .filter_map(|request| request.name.split(':').next())
+        .map(|name| (name, plan::is_pattern(name)))
+        .collect();
+    seen.database = read_database(|name| {
+        bare.iter().any(|(wanted, is_pattern)| if *is_pattern { fnmatch(wanted, name) } else { *wanted == name })
+    })?;
+    let database = &seen.database;
+    for request in &mut requests {
+        if let Some((name, architecture)) = request.name.split_once(':') {
+            request.name = database.qualify(name, architecture);
+        }
+    }
+    let (verb, packages) = match task.state() {
+        State::Absent => ("remove", plan::removals(&requests, database, task.purge())),
+        State::BuildDep => ("build-dep", task.name.clone()),
+        _ => {
+            seen.requests = expand_patterns(requests, context)?;
+            let open: Vec<_> =
+                seen.requests.iter().filter(|request| !request.is_settled(task, database)).cloned().collect();
+            let mut offers = Default::default();
+            if !open.is_empty() {
+                let policy = tools::tool("apt-cache", context)?
+                    .args(plan::release_setting(task).map(|setting| format!("-o{setting}")));
+                offers = state::parse_policy(
+                    &policy.args(["policy", "--"]).args(open.iter().map(|request| &request.name)).check()?.stdout,
+                );
+            }
+            ("install", plan::installs(&open, database, &offers)?)
+        }
+    };
+    Ok((!packages.is_empty() || task.state() == State::Fixed).then(|| plan::command(task, verb, packages)))
+}
+
+fn expand_patterns(requests: Vec<Request>, context: &Context) -> Result<Vec<Request>> {
+    if !requests.iter().any(|request| plan::is_pattern(&request.name)) {
+        return Ok(requests);
+    }
+    let known = tools::tool("apt-cache", context)?.arg("pkgnames").check()?.stdout;
+    let mut expanded = Vec::new();
+    for request in requests {
+        if !plan::is_pattern(&request.name) {
+            expanded.push(request);
+            continue;
+        }
+        let matching: Vec<_> =
+            known.lines().filter(|name| fnmatch(&request.name, name)).map(|name| request.named(name)).collect();
+        if matching.is_empty() {
+            return Err(Failure::missing(format!("No package(s) matching '{}' available", request.name)));
+        }
+        expanded.extend(matching);
+    }
+    Ok(expanded)
+}
+
+fn read_database(concerns: impl Fn(&str) -> bool) -> Result<Database> {
+    let status = fs::read(STATUS).cannot("read dpkg's database", STATUS)?;
+    let extended_states = fs::read_to_string("/var/lib/apt/extended_states").unwrap_or_default();
+    Ok(Database::parse(&String::from_utf8_lossy(&status), &extended_states, concerns))
+}
+
+/// Returns apt-get's output to the playbook, and fails if it did.
+fn keep(output: &Output, report: &mut Report<proto::AptResult>) -> Result<()> {
+    (report.returns.stdout, report.returns.stderr) = (Some(output.stdout.clone()), Some(output.stderr.clone()));
+    if output.rc != 0 {
+        report.returns.rc = Some(output.rc);
+        refuse!("apt-get failed: {}", output.complaint());
+    }
+    Ok(())
+}

@@ -1,0 +1,118 @@
+//! What dpkg has installed and what apt offers, parsed from their files and their output.
+
+use std::collections::BTreeMap;
+
+/// A package that dpkg has a record of.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Record {
+    /// With `:architecture` if that is not the host's own.
+    pub(super) name: String,
+    pub(super) version: String,
+    pub(super) presence: Presence,
+    pub(super) provides: Vec<String>,
+    /// Installed only as a dependency.
+    pub(super) automatic: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Presence {
+    Installed,
+    /// Unpacked or half configured.
+    Partly,
+    ConfigurationOnly,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Database {
+    pub(super) architecture: String,
+    pub(super) records: Vec<Record>,
+}
+
+/// What `apt-cache policy` says of a package.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(super) struct Offer {
+    pub(super) candidate: Option<String>,
+    /// The newest first.
+    pub(super) versions: Vec<String>,
+}
+
+/// The first line of each of some fields, in one paragraph of a control file.
+pub(super) fn fields<'a, const N: usize>(paragraph: &'a str, names: [&str; N]) -> [&'a str; N] {
+    let mut values = [""; N];
+    for (name, value) in paragraph.lines().filter(|line| !line.starts_with(' ')).filter_map(|line| line.split_once(':'))
+    {
+        if let Some(index) = names.iter().position(|wanted| *wanted == name) {
+            values[index] = value.trim();
+        }
+    }
+    values
+}
+
+impl Database {
+    /// From dpkg's `status` and apt's `extended_states`, keeping the packages that `concerns` a name of.
+    pub(super) fn parse(status: &str, extended_states: &str, concerns: impl Fn(&str) -> bool) -> Self {
+        let native = status.split("\n\n").find(|paragraph| paragraph.starts_with("Package: dpkg\n"));
+        let [architecture] = fields(native.unwrap_or_default(), ["Architecture"]);
+        let mut database = Self { architecture: architecture.into(), records: Vec::new() };
+        let marks =
+            extended_states.split("\n\n").map(|mark| fields(mark, ["Package", "Architecture", "Auto-Installed"]));
+        let automatic = marks.filter(|[name, _, mark]| *mark == "1" && concerns(name));
+        let automatic: Vec<_> = automatic.map(|[name, architecture, _]| database.qualify(name, architecture)).collect();
+        for paragraph in status.split("\n\n") {
+            let [name, architecture, version, status, provides] =
+                fields(paragraph, ["Package", "Architecture", "Version", "Status", "Provides"]);
+            let provides = provides.split(',').filter_map(|provided| provided.split_whitespace().next());
+            let presence = match status.rsplit(' ').next().unwrap_or_default() {
+                _ if !concerns(name) && !provides.clone().any(&concerns) => continue,
+                "" | "not-installed" => continue,
+                "installed" | "triggers-awaited" | "triggers-pending" => Presence::Installed,
+                "config-files" => Presence::ConfigurationOnly,
+                _ => Presence::Partly,
+            };
+            let name = database.qualify(name, architecture);
+            let (automatic, provides) = (automatic.contains(&name), provides.map(Into::into).collect());
+            database.records.push(Record { name, version: version.into(), presence, provides, automatic });
+        }
+        database
+    }
+
+    /// A package's name as apt shows it.
+    pub(super) fn qualify(&self, name: &str, architecture: &str) -> String {
+        let own = ["", "all", "any", "native", &self.architecture].contains(&architecture);
+        if own { name.into() } else { format!("{name}:{architecture}") }
+    }
+
+    pub(super) fn installed(&self, name: &str) -> Option<&Record> {
+        self.records.iter().find(|record| record.name == name && record.presence == Presence::Installed)
+    }
+
+    pub(super) fn is_provided(&self, name: &str) -> bool {
+        let provides = |record: &Record| record.provides.iter().any(|provided| provided == name);
+        self.records.iter().any(|record| record.presence == Presence::Installed && provides(record))
+    }
+}
+
+pub(super) fn parse_policy(output: &str) -> BTreeMap<String, Offer> {
+    let mut offers: Vec<(String, Offer)> = Vec::new();
+    for line in output.lines() {
+        if let Some(name) = line.strip_suffix(':').filter(|_| !line.starts_with(' ')) {
+            offers.push((name.into(), Offer::default()));
+        }
+        let Some((_, offer)) = offers.last_mut() else { continue };
+        if let Some(candidate) = line.strip_prefix("  Candidate: ") {
+            offer.candidate = Some(candidate.into()).filter(|_| candidate != "(none)");
+        }
+        // A version is indented by five, and the sources under it by more.
+        let entry =
+            line.strip_prefix(" *** ").or_else(|| line.strip_prefix("     ")).filter(|entry| !entry.starts_with(' '));
+        offer.versions.extend(entry.and_then(|entry| entry.split(' ').next()).map(Into::into));
+    }
+    offers.into_iter().collect()
+}
+
+/// Whether the output of `apt-get --simulate` holds any step.
+pub(super) fn has_steps(simulation: &str) -> bool {
+    simulation
+        .lines()
+        .any(|line| ["Inst ", "Conf ", "Remv ", "Purg ", "Del "].iter().any(|step| line.starts_with(step)))
+}

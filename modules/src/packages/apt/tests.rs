@@ -1,0 +1,90 @@
+use super::state::{has_steps, parse_policy};
+use super::*;
+
+const DPKG_STATUS: &str = "\
+Package: dpkg\nStatus: install ok installed\nArchitecture: amd64\nVersion: 1.22\n
+Package: one\nStatus: hold ok installed\nArchitecture: all\nVersion: 1.0-1\nProvides: mta, other (= 1)
+Description: x\n Version: 9\n
+Package: one-lib\nStatus: install ok installed\nArchitecture: i386\nVersion: 1\n
+Package: one-old\nStatus: deinstall ok config-files\nArchitecture: amd64\nVersion: 1\n
+Package: one-half\nStatus: install ok half-configured\nArchitecture: amd64\nVersion: 1\n";
+
+const POLICY: &str = "\
+one:
+  Installed: 1.0-1
+  Candidate: 2.0-1
+  Version table:
+     2.0-1 500
+        500 file:/var/local/repo ./ Packages
+     1.1-1 500
+       1001 file:/var/local/repo ./ Packages
+ *** 1.0-1 100
+        100 /var/lib/dpkg/status
+one-half:
+  Installed: 1
+  Candidate: 1
+  Version table:
+ *** 1 100
+        100 /var/lib/dpkg/status
+mta:
+  Installed: (none)
+  Candidate: (none)
+  Version table:
+editor:
+  Installed: (none)
+  Candidate: (none)
+  Version table:
+";
+
+#[test]
+fn plans_only_what_is_needed() {
+    let database = Database::parse(DPKG_STATUS, "Package: one\nArchitecture: amd64\nAuto-Installed: 1\n", |_| true);
+    assert!(database.installed("one").unwrap().automatic);
+    for (name, state, expected) in [
+        ("one", State::Present, ""),
+        ("one", State::Latest, "one"),
+        ("one=1.0-1", State::Latest, ""),
+        ("one=1.*", State::Present, "one=1.1-1"),
+        ("one>=1.0", State::Present, ""),
+        ("one>=1.1", State::Present, "one=2.0-1"),
+        ("one=3", State::Present, "no available installation candidate for one=3"),
+        ("one-half", State::Present, "one-half"),
+        ("one-lib:i386", State::Present, ""),
+        ("one-lib", State::Present, "No package matching 'one-lib' is available"),
+        ("one-", State::Present, "No package matching 'one-' is available"),
+        ("mta", State::Present, ""),
+        ("editor", State::Present, "editor"),
+        ("--purge", State::Present, "invalid package spec: --purge"),
+        ("~i", State::Absent, "invalid package spec: ~i"),
+        ("one*", State::Absent, "one one-half"),
+        ("one=2*", State::Absent, ""),
+        ("mta", State::Absent, ""),
+    ] {
+        let task = proto::Apt { state: Some(state.into()), ..Default::default() };
+        let words = Request::parse(name).and_then(|request| match state {
+            State::Absent => Ok(plan::removals(&[request], &database, false)),
+            _ if request.is_settled(&task, &database) => Ok(Vec::new()),
+            _ => plan::installs(&[request], &database, &parse_policy(POLICY)),
+        });
+        assert_eq!(words.map_or_else(|failure| failure.msg, |words| words.join(" ")), expected, "{name}");
+    }
+    assert_eq!(plan::removals(&[Request::parse("one-old").unwrap()], &database, true), ["one-old"]);
+}
+
+#[test]
+fn orders_versions_as_dpkg_does() {
+    let ascending =
+        ["1.0~~", "1.0~rc1", "1.0", "1.0-1", "1.0-1+b1", "1.0a", "1.0+x", "1.2", "1.10", "99999999999999999999", "1:0"];
+    for (i, a) in ascending.iter().enumerate() {
+        for (j, b) in ascending.iter().enumerate() {
+            assert_eq!(version::compare(a, b), i.cmp(&j), "{a} {b}");
+        }
+    }
+    assert!(version::compare("0:1.01-0", "1.1").is_eq());
+}
+
+#[test]
+fn reads_a_simulation() {
+    assert!(has_steps("1 upgraded, 0 newly installed\nInst one [1.0-1] (2.0-1 localhost [all])\n"));
+    assert!(!has_steps("Installing nothing\n0 upgraded, 0 newly installed, 0 to remove and 3 not upgraded.\n"));
+}

@@ -1,0 +1,3 @@
+//! Software packages.
+
+mod apt;

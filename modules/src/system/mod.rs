@@ -1,0 +1,5 @@
+//! Services and kernel settings.
+
+mod ping;
+mod sysctl;
+mod systemd;
