@@ -366,7 +366,8 @@ mod tests {
 
     #[test]
     fn changes_only_what_differs() {
-        let cases: [(bool, fn(&mut proto::User), &str); 13] = [
+        type Fill = fn(&mut proto::User);
+        let cases: [(bool, Fill, &str); 13] = [
             (
                 false,
                 |t| (t.password, t.groups) = (Some("$6$new".into()), groups("two")),

@@ -7,9 +7,11 @@ fn some(text: &str) -> Option<String> {
     Some(text.into())
 }
 
-/// Each row is a file, a task, and the file afterwards, which a second edit must leave alone.
+/// A file, a task, and the file afterwards, which a second edit must leave alone.
+type Row<E> = (&'static [u8], fn(&mut E), &'static [u8]);
+
 #[track_caller]
-fn check<E: TextEdit + Default>(rows: &[(&[u8], fn(&mut E), &[u8])]) {
+fn check<E: TextEdit + Default>(rows: &[Row<E>]) {
     for (before, fill, after) in rows {
         let mut task = E::default();
         fill(&mut task);
