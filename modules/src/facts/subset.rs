@@ -61,6 +61,16 @@ const COLLECTORS: [Collector; 24] = [
     ),
 ];
 
+/// A subset, and another that Ansible always gathers with it.
+const COMPANIONS: [(&str, &str); 6] = [
+    ("hardware", "platform"),
+    ("network", "platform"),
+    ("network", "distribution"),
+    ("pkg_mgr", "distribution"),
+    ("service_mgr", "platform"),
+    ("service_mgr", "distribution"),
+];
+
 /// Subsets that Ansible has and we do not gather.
 const UNGATHERED: [&str; 7] =
     ["caps", "devices", "facter", "fibre_channel_wwn", "ohai", "system_capabilities", "system_capabilities_enforced"];
@@ -81,9 +91,13 @@ pub(super) fn select(subsets: &[String], warnings: &mut Vec<String>) -> Result<V
     let everything = (subsets.is_empty() || has("all")) && !has("!all");
     let wanted = |collector: &&Collector| {
         let asked = subsets.iter().any(|subset| is_named(collector, subset));
-        let excluded =
-            subsets.iter().filter_map(|subset| subset.strip_prefix('!')).any(|name| is_named(collector, name));
+        let mut exclusions = subsets.iter().filter_map(|subset| subset.strip_prefix('!'));
+        let excluded = exclusions.any(|name| is_named(collector, name));
         asked || (!excluded && if collector.minimal { !has("!min") } else { everything })
     };
-    Ok(COLLECTORS.iter().filter(wanted).map(|collector| collector.collect).collect())
+    let is_wanted = |name| COLLECTORS.iter().filter(wanted).any(|collector| is_named(collector, name));
+    let comes_along =
+        |collector| COMPANIONS.iter().any(|(subset, companion)| is_named(collector, companion) && is_wanted(subset));
+    let chosen = COLLECTORS.iter().filter(|collector| wanted(collector) || comes_along(collector));
+    Ok(chosen.map(|collector| collector.collect).collect())
 }
