@@ -14,9 +14,9 @@ impl TextEdit for proto::BlockInFile {
 
     fn target(&self) -> Target<'_> {
         let if_missing = match self.state() {
+            _ if !self.create() => IfMissing::Fail,
             Presence::Absent => IfMissing::Pass,
-            _ if self.create() => IfMissing::Create,
-            _ => IfMissing::Fail,
+            _ => IfMissing::Create,
         };
         let (attributes, validate) = (self.file_attributes.as_ref(), self.validate.as_deref());
         Target { path: self.path(), attributes, if_missing, follow: true, backup: self.backup(), validate }

@@ -16,7 +16,7 @@ impl TextEdit for proto::IniFile {
     type Returns = proto::IniFileResult;
 
     fn target(&self) -> Target<'_> {
-        let if_missing = if self.create.unwrap_or(true) { IfMissing::Create } else { IfMissing::Fail };
+        let if_missing = if self.create.unwrap_or(true) { IfMissing::CreateUnlessEmpty } else { IfMissing::Fail };
         let attributes = self.file_attributes.as_ref();
         Target {
             path: self.path(),

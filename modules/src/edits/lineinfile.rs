@@ -15,7 +15,7 @@ impl TextEdit for proto::LineInFile {
     fn target(&self) -> Target<'_> {
         let if_missing = match self.state() {
             Presence::Absent => IfMissing::Pass,
-            _ if self.create() => IfMissing::Create,
+            _ if self.create() => IfMissing::CreateUnlessEmpty,
             _ => IfMissing::Fail,
         };
         let (attributes, validate) = (self.file_attributes.as_ref(), self.validate.as_deref());

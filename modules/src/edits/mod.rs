@@ -50,6 +50,7 @@ pub(crate) struct Target<'a> {
 pub(crate) enum IfMissing {
     Fail,
     Create,
+    CreateUnlessEmpty,
     Pass,
 }
 
@@ -86,7 +87,7 @@ impl TextFile {
         if self.node.as_ref().is_some_and(|node| matches!(node.kind, Kind::Folder | Kind::Special)) {
             refuse!("Path {} is not a regular file", self.shown.display());
         }
-        if content == self.content.as_deref().unwrap_or_default() {
+        if Some(&content) == self.content.as_ref() {
             return Ok(Vec::new());
         }
         let mut changes = Change::make_folders(&self.missing_folders, &Wanted::default());
@@ -127,6 +128,9 @@ impl<E: TextEdit> Module for E {
             return Ok(Vec::new());
         }
         let edited = self.edit(file.content.as_deref().unwrap_or_default(), report)?;
+        if file.content.is_none() && edited.is_empty() && target.if_missing == IfMissing::CreateUnlessEmpty {
+            return Ok(Vec::new());
+        }
         let mut changes = file.rewrite(edited, target.backup, target.validate)?;
         report.unmet.clone_from(&file.wanted.unknown);
         if let Some(adjust) = file.node.as_ref().and_then(|node| Change::adjust(&file.path, node, &file.wanted)) {

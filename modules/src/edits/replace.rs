@@ -5,7 +5,7 @@ use std::ops::Range;
 use hostwright_proto as proto;
 use hostwright_pyregex::{Flags, Regex};
 
-use super::text::{self, Encoding};
+use super::text::Encoding;
 use super::{IfMissing, Target, TextEdit, Written};
 use crate::driver::Report;
 use crate::failure::Result;
@@ -29,17 +29,15 @@ impl TextEdit for proto::Replace {
         let encoding = Encoding::named(self.encoding.as_deref())?.of(content);
         let regexp = Regex::new(self.regexp(), Flags { multiline: true, ..Flags::default() })?;
         report.returns.rc = Some(0);
-        let edited = text::as_unix(&encoding.decode(content)?, |text| {
-            let Some(span) = section(self, text)? else {
-                report.msg = Some("Pattern for before/after params did not match the given file".into());
-                return Ok(text.to_owned());
-            };
-            let (new, count) = regexp.sub(self.replace(), &text[span.clone()], 0)?;
-            report.msg =
-                Some(if new == text[span.clone()] { String::new() } else { format!("{count} replacements made") });
-            Ok([&text[..span.start], &new, &text[span.end..]].concat())
-        })?;
-        encoding.encode(&edited)
+        let mut text = encoding.decode(content)?;
+        let Some(span) = section(self, &text)? else {
+            report.msg = Some("Pattern for before/after params did not match the given file".into());
+            return Ok(content.into());
+        };
+        let (new, count) = regexp.sub(self.replace(), &text[span.clone()], 0)?;
+        report.msg = Some(if new == text[span.clone()] { String::new() } else { format!("{count} replacements made") });
+        text.replace_range(span, &new);
+        encoding.encode(&text)
     }
 
     fn key(&self) -> String {

@@ -57,7 +57,8 @@ fn blockinfile() {
 #[test]
 fn replace() {
     check::<proto::Replace>(&[
-        (b"a 1\r\n\xff 1\r\n", |t| (t.regexp, t.replace) = (some("1$"), some("2")), b"a 2\r\n\xff 2\r\n"),
+        (b"a 1\r\n\xff 1\r\n", |t| (t.regexp, t.replace) = (some("1"), some("2")), b"a 2\r\n\xff 2\r\n"),
+        (b"a\r\nb\r\n", |t| t.regexp = some(r"\r$"), b"a\nb\n"),
         (b"x<x\nx>x>", |t| (t.regexp, t.after, t.before) = (some("x"), some("<"), some(">")), b"x<\n>x>"),
         (b"\xe9", |t| (t.regexp, t.replace, t.encoding) = (some("é"), some("è"), some("latin-1")), b"\xe8"),
         (
@@ -81,6 +82,14 @@ fn ini_file() {
         (b"[s]\nk=v\n", |t| set(t).ignore_spaces = Some(true), b"[s]\nk=v\n"),
         (b"[s]\nk=0\n", |t| set(t).section = None, b"k = v\n[s]\nk=0\n"),
     ]);
+}
+
+#[test]
+fn an_empty_block_still_makes_its_file() {
+    let bench = Bench::new();
+    let task = proto::BlockInFile { path: bench.arg("f"), create: Some(true), ..Default::default() };
+    bench.converge(&proto::task::Module::BlockInFile(task));
+    assert_eq!(bench.read("f"), "");
 }
 
 #[test]
