@@ -51,9 +51,24 @@ impl Error {
         self.hint_with(|| Some(hint))
     }
 
-    pub(crate) fn hint_with(mut self, hint: impl FnOnce() -> Option<String> + Send + 'static) -> Error {
+    fn hint_with(mut self, hint: impl FnOnce() -> Option<String> + Send + 'static) -> Error {
         Arc::make_mut(&mut self.0).hint = Some(Arc::new(Hint::new(Box::new(hint))));
         self
+    }
+
+    /// Hints at the one of `candidates` that `word` may be a misspelling of.
+    pub(crate) fn suggesting(self, word: &str, candidates: impl FnOnce() -> Vec<String> + Send + 'static) -> Error {
+        let word = word.to_owned();
+        self.hint_with(move || {
+            Some(format!("did you mean '{}'?", suggest(&word, candidates().iter().map(String::as_str))?))
+        })
+    }
+
+    pub(crate) fn at_any(self, pos: Option<&Pos>) -> Error {
+        match pos {
+            Some(pos) => self.at(pos),
+            None => self,
+        }
     }
 
     /// Puts `context: ` before the message.

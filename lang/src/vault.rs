@@ -9,6 +9,7 @@ use indexmap::IndexSet;
 use ring::rand::SecureRandom;
 use ring::{hmac, pbkdf2};
 
+use crate::value::text::Mark;
 use crate::{Error, ErrorKind, Pos, Result, Text, Value, yaml};
 
 const MAGIC: &str = "$ANSIBLE_VAULT";
@@ -92,7 +93,7 @@ impl Inline {
         }
         let bytes = open(self.ciphertext.as_bytes(), secrets).map_err(|error| error.at(&self.pos))?;
         let text = String::from_utf8(bytes).map_err(|_| failure("the vault value is not UTF-8 text").at(&self.pos))?;
-        let text = Text::decrypted(text);
+        let text = Text::marked(text, Mark::Decrypted);
         secrets.remember(&text.clone().into());
         Ok(self.plaintext.get_or_init(|| text).clone())
     }

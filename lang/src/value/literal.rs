@@ -2,8 +2,9 @@
 
 use super::{MAX_NESTING, Map, Value};
 
-pub(crate) fn parse(text: &str) -> Option<Value> {
-    let mut reader = Reader(text);
+/// `json_words` also accepts `true`, `false` and `null`.
+pub(crate) fn parse(text: &str, json_words: bool) -> Option<Value> {
+    let mut reader = Reader { rest: text, json_words };
     let mut value = reader.value(0)?;
     if reader.eat(",") {
         value = reader.rest_of_list(vec![value], "", 0)?;
@@ -11,24 +12,27 @@ pub(crate) fn parse(text: &str) -> Option<Value> {
     reader.closes("").then_some(value)
 }
 
-struct Reader<'a>(&'a str);
+struct Reader<'a> {
+    rest: &'a str,
+    json_words: bool,
+}
 
 impl Reader<'_> {
     fn skip_blanks(&mut self) {
-        self.0 = self.0.trim_start();
-        while self.0.starts_with('#') {
-            self.0 = self.0.split_once('\n').map_or("", |(_, rest)| rest.trim_start());
+        self.rest = self.rest.trim_start();
+        while self.rest.starts_with('#') {
+            self.rest = self.rest.split_once('\n').map_or("", |(_, rest)| rest.trim_start());
         }
     }
 
     fn eat(&mut self, token: &str) -> bool {
         self.skip_blanks();
-        self.0.strip_prefix(token).map(|rest| self.0 = rest).is_some()
+        self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
     }
 
     /// An empty `bracket` stands for the end of the text.
     fn closes(&mut self, bracket: &str) -> bool {
-        self.eat(bracket) && (!bracket.is_empty() || self.0.is_empty())
+        self.eat(bracket) && (!bracket.is_empty() || self.rest.is_empty())
     }
 
     fn value(&mut self, depth: usize) -> Option<Value> {
@@ -64,7 +68,7 @@ impl Reader<'_> {
         while !self.eat("}") {
             let key = self.value(depth).filter(|key| !matches!(key, Value::Map(_) | Value::List(_)))?;
             if !self.eat(":") {
-                let is_set = map.is_empty() && (self.eat(",") || self.0.starts_with('}'));
+                let is_set = map.is_empty() && (self.eat(",") || self.rest.starts_with('}'));
                 return if is_set { self.rest_of_list(vec![key], "}", depth) } else { None };
             }
             map.insert(key, self.value(depth)?);
@@ -80,25 +84,26 @@ impl Reader<'_> {
         let mut joined: Option<String> = None;
         loop {
             self.skip_blanks();
-            let body = self.0.strip_prefix(['r', 'R', 'u', 'U', 'b', 'B']).unwrap_or(self.0);
+            let body = self.rest.strip_prefix(['r', 'R', 'u', 'U', 'b', 'B']).unwrap_or(self.rest);
             let Some((content, rest)) = split_string(body) else { return joined.map(Value::from) };
             if content.contains('\n') {
                 return None;
             }
-            let content = if self.0.starts_with(['r', 'R']) { content.to_owned() } else { unescape(content)? };
+            let content = if self.rest.starts_with(['r', 'R']) { content.to_owned() } else { unescape(content)? };
             joined.get_or_insert_default().push_str(&content);
-            self.0 = rest;
+            self.rest = rest;
         }
     }
 
     fn word(&mut self) -> Option<Value> {
-        let end = self.0.find(|c: char| !c.is_alphanumeric() && !"._+-".contains(c)).unwrap_or(self.0.len());
-        let (word, rest) = self.0.split_at(end);
-        self.0 = rest;
+        let end = self.rest.find(|c: char| !c.is_alphanumeric() && !"._+-".contains(c)).unwrap_or(self.rest.len());
+        let (word, rest) = self.rest.split_at(end);
+        self.rest = rest;
         let digits = word.strip_prefix(['+', '-']).unwrap_or(word);
         match word {
             "True" => Some(true.into()),
             "False" => Some(false.into()),
+            "true" | "false" | "null" if self.json_words => crate::json::parse(word).ok(),
             "None" => Some(Value::Null),
             _ if !digits.starts_with(|c: char| c.is_ascii_digit() || c == '.') => None,
             _ if digits.contains(['.', 'e', 'E']) && !digits.contains(['x', 'X']) => parse_float(word).map(Value::from),

@@ -192,7 +192,7 @@ impl Value {
 
     /// Python's `ast.literal_eval`. Strings are inert, and tuples and sets become lists.
     pub fn from_literal(text: &str) -> Option<Value> {
-        literal::parse(text)
+        literal::parse(text, false)
     }
 
     pub fn map<K: Into<Value>, V: Into<Value>>(pairs: impl IntoIterator<Item = (K, V)>) -> Value {
@@ -205,6 +205,19 @@ impl Value {
 
     pub(crate) fn tuple(items: impl IntoIterator<Item = impl Into<Value>>) -> Value {
         Value::Tuple(Arc::new(items.into_iter().map(Into::into).collect()))
+    }
+
+    pub(crate) fn marked(text: impl Into<String>, mark: text::Mark) -> Value {
+        Text::marked(text.into(), mark).into()
+    }
+
+    pub(crate) fn is(&self, mark: text::Mark) -> bool {
+        self.as_text().is_some_and(|text| text.is(mark))
+    }
+
+    /// Raises the error of an undefined value.
+    pub(crate) fn defined(self) -> Result<Value, Error> {
+        if let Value::Undefined(error) = self { Err(error) } else { Ok(self) }
     }
 
     /// A number that equals an integer, as that integer.

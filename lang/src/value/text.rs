@@ -18,15 +18,21 @@ struct Inner {
 }
 
 enum Origin {
-    Inert,
-    /// Inert, and before 2.19 not read back as a list or dictionary either.
+    Inert(Option<Mark>),
+    Authored { pos: Pos, is_template: bool },
+}
+
+/// Where inert text came from, in the few cases where templates treat it specially.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mark {
+    /// From a filter such as `to_json`: before 2.19, not read back as a list or dictionary.
     Verbatim,
-    /// Inert, and the content of an inline vault.
+    /// From an inline vault.
     Decrypted,
-    Authored {
-        pos: Pos,
-        is_template: bool,
-    },
+    /// Already safe in HTML.
+    Markup,
+    /// The empty result of `x if false`.
+    MissingElse,
 }
 
 impl Text {
@@ -36,12 +42,8 @@ impl Text {
         Text(Arc::new(Inner { text, origin: Origin::Authored { pos, is_template } }))
     }
 
-    pub(crate) fn verbatim(text: String) -> Text {
-        Text(Arc::new(Inner { text, origin: Origin::Verbatim }))
-    }
-
-    pub(crate) fn decrypted(text: String) -> Text {
-        Text(Arc::new(Inner { text, origin: Origin::Decrypted }))
+    pub(crate) fn marked(text: String, mark: Mark) -> Text {
+        Text(Arc::new(Inner { text, origin: Origin::Inert(Some(mark)) }))
     }
 
     pub fn as_str(&self) -> &str {
@@ -60,12 +62,8 @@ impl Text {
         matches!(self.0.origin, Origin::Authored { is_template: true, .. })
     }
 
-    pub(crate) fn is_verbatim(&self) -> bool {
-        matches!(self.0.origin, Origin::Verbatim)
-    }
-
-    pub(crate) fn is_decrypted(&self) -> bool {
-        matches!(self.0.origin, Origin::Decrypted)
+    pub(crate) fn is(&self, mark: Mark) -> bool {
+        matches!(self.0.origin, Origin::Inert(Some(known)) if known == mark)
     }
 
     pub fn to_inert(&self) -> Text {
@@ -84,7 +82,7 @@ pub(crate) fn has_markers(text: &str) -> bool {
 
 impl From<String> for Text {
     fn from(text: String) -> Text {
-        Text(Arc::new(Inner { text, origin: Origin::Inert }))
+        Text(Arc::new(Inner { text, origin: Origin::Inert(None) }))
     }
 }
 

@@ -227,7 +227,7 @@ fn typed(text: String, tag: Option<&str>, plain: bool, inert: bool, pos: &Pos) -
     };
     let name = tag.trim_start_matches(STANDARD_TAG);
     let value = match name {
-        "!unsafe" => Some(text.into()),
+        "!unsafe" => plain.then(|| scalar::resolve(&text)).flatten().or_else(|| Some(text.into())),
         "!vault" | "!vault-encrypted" => Some(Value::Vault(Arc::new(vault::Inline::new(text, pos.clone())))),
         "str" | "python/unicode" => Some(string(text)),
         "null" => Some(Value::Null),

@@ -1,0 +1,96 @@
+//! The lookups that ask the controller's environment, a command or a web server.
+
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use ureq::tls::{PemItem, RootCerts, TlsConfig};
+
+use super::each;
+use crate::plugins::{Call, Plugin, lenient, settled};
+use crate::python::{MAX_TEXT, string};
+use crate::{Error, Result, Value};
+
+/// Where Debian and Red Hat systems keep their certificate authorities.
+const SYSTEM_AUTHORITIES: [&str; 2] = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
+const URL_OPTIONS: &str = "validate_certs split_lines use_proxy username password headers force timeout http_agent force_basic_auth follow_redirects ca_path";
+
+pub(super) const LOOKUPS: &[Plugin] = &[
+    lenient("env", "default", |c| {
+        each(c, |term| match std::env::var_os(term.split_whitespace().next().unwrap_or_default()) {
+            Some(value) => Ok(vec![value.to_string_lossy().as_ref().into()]),
+            None => Ok(vec![c.given("default").cloned().unwrap_or("".into()).defined()?]),
+        })
+    }),
+    settled("pipe", "", |c| each(c, |command| Ok(vec![shell(c, command)?.trim_end().into()]))),
+    settled("lines", "", |c| each(c, |command| Ok(lines(&shell(c, command)?)))),
+    settled("url", URL_OPTIONS, |c| {
+        each(c, |url| {
+            let text = fetch(c, url).map_err(|error| Error::new(format!("cannot fetch {url}: {error}")))?;
+            Ok(if c.flag_or("split_lines", true) { lines(&text) } else { vec![text.into()] })
+        })
+    }),
+];
+
+fn lines(text: &str) -> Vec<Value> {
+    string::lines(text, false).into_iter().map(Value::from).collect()
+}
+
+/// Runs in the playbook's folder.
+fn shell(c: &Call<'_>, command: &str) -> Result<String> {
+    let folder = c.context.variable("playbook_dir");
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", command]).current_dir(folder.as_str().unwrap_or(".")).stdin(Stdio::null());
+    let output = shell.output().map_err(|error| Error::new(format!("cannot run '{command}': {error}")))?;
+    if !output.status.success() {
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        return Err(Error::new(format!("'{command}' failed ({}) {}", output.status, stderr.trim()).trim_end()));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but aws-lc takes minutes to build")]
+fn fetch(c: &Call<'_>, url: &str) -> Result<String, ureq::Error> {
+    let mut tls = TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .disable_verification(!c.flag_or("validate_certs", true));
+    let named = c.get("ca_path").map(Value::to_string).or_else(|| std::env::var("SSL_CERT_FILE").ok());
+    let authorities = named.map(std::fs::read).transpose()?;
+    if let Some(pem) = authorities.or_else(|| SYSTEM_AUTHORITIES.into_iter().find_map(|path| std::fs::read(path).ok()))
+    {
+        let certificates = ureq::tls::parse_pem(&pem).filter_map(|item| match item {
+            Ok(PemItem::Certificate(certificate)) => Some(certificate),
+            _ => None,
+        });
+        tls = tls.root_certs(RootCerts::Specific(Arc::new(certificates.collect())));
+    }
+    let seconds =
+        c.get("timeout").and_then(Value::as_float).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let timeout = Some(seconds.unwrap_or(Duration::from_secs(10)).min(Duration::from_secs(86_400)));
+    let follows = !matches!(&*c.text_or("follow_redirects", "all"), "none" | "no" | "False");
+    let config = ureq::Agent::config_builder()
+        .tls_config(tls.build())
+        .timeout_connect(timeout)
+        .timeout_recv_response(timeout)
+        .timeout_recv_body(timeout.map(|timeout| timeout * 30))
+        .max_redirects(if follows { 10 } else { 0 })
+        .user_agent(c.text_or("http_agent", "ansible-httpget"))
+        .proxy(ureq::Proxy::try_from_env().filter(|_| c.flag_or("use_proxy", true)));
+    let mut request = config.build().new_agent().get(url);
+    for (name, value) in c.get("headers").and_then(Value::as_map).into_iter().flatten() {
+        request = request.header(name.to_string(), value.to_string());
+    }
+    if c.flag("force") {
+        request = request.header("Cache-Control", "no-cache");
+    }
+    if let Some(user) = c.get("username") {
+        let login = BASE64_STANDARD.encode(format!("{user}:{}", c.text_or("password", "")));
+        request = request.header("Authorization", format!("Basic {login}"));
+    }
+    let mut response = request.call()?;
+    if response.status().is_redirection() {
+        return Err(ureq::Error::StatusCode(response.status().as_u16()));
+    }
+    response.body_mut().with_config().limit(MAX_TEXT as u64).lossy_utf8(true).read_to_string()
+}

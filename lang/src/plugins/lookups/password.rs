@@ -1,0 +1,83 @@
+//! The `password` lookup: a random password, kept in a file.
+
+use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+use std::sync::Mutex;
+
+use super::{Term, each};
+use crate::plugins::filters::hashes::Scheme;
+use crate::plugins::{Plugin, settled};
+use crate::python::random::Random;
+use crate::python::{count, path};
+use crate::template::lock;
+use crate::{Error, Result, Value};
+
+const OPTIONS: &str = "length encrypt chars ident seed";
+pub(super) const LOWERCASE: &str = "abcdefghijklmnopqrstuvwxyz";
+pub(super) const UPPERCASE: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+pub(super) const DIGITS: &str = "0123456789";
+pub(super) const PUNCTUATION: &str = r##"!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~"##;
+
+pub(super) const LOOKUPS: &[Plugin] =
+    &[settled("password", OPTIONS, |c| each(c, |term| Ok(vec![password(&Term::parse(c, term, OPTIONS)?)?.into()])))];
+
+fn password(term: &Term<'_>) -> Result<String> {
+    // Hosts that ask at the same time must all get the password that the first one makes.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let folder = term.call.context.variable("playbook_dir");
+    let file = Path::new(folder.as_str().unwrap_or(".")).join(path::expand_user(&term.subject));
+    let failed = |error: std::io::Error| Error::new(format!("{}: {error}", file.display()));
+    let guard = lock(&ONE_AT_A_TIME);
+    let is_kept = term.subject != "/dev/null";
+    let stored = (is_kept && file.exists()).then(|| std::fs::read_to_string(&file)).transpose().map_err(failed)?;
+    let mut line = match &stored {
+        Some(line) => line.trim_end().to_owned(),
+        None => Random::new(term.get("seed"))?.text(&alphabet(term), count(term.int("length")?.unwrap_or(20)))?,
+    };
+    let scheme = term.get("encrypt").map(|name| Scheme::named(&name.to_string())).transpose()?;
+    if let Some(scheme) = scheme.filter(|_| !line.contains(" salt=")) {
+        line += &format!(" salt={}", scheme.salt(None)?);
+        line.extend(term.get("ident").map(|ident| format!(" ident={ident}")));
+    }
+    if is_kept && stored.as_deref().map(str::trim_end) != Some(&line) {
+        store(&file, &line).map_err(failed)?;
+    }
+    drop(guard);
+    let (plain, settings) = line.rsplit_once(" salt=").unwrap_or((&line, ""));
+    let ident = term.text_or("ident", "2b");
+    let (salt, ident) = settings.split_once(" ident=").unwrap_or((settings, &ident));
+    scheme.map_or(Ok(plain.to_owned()), |scheme| scheme.hash(plain, salt, None, ident))
+}
+
+/// Writes the file atomically, readable by its owner alone.
+fn store(file: &Path, line: &str) -> std::io::Result<()> {
+    let folder = file.parent().unwrap_or(Path::new("."));
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    writeln!(draft, "{line}")?;
+    draft.persist(file)?.sync_all()
+}
+
+fn alphabet(term: &Term<'_>) -> String {
+    let names: Vec<String> = match term.get("chars") {
+        None => ["ascii_letters", "digits", ".,:-_"].map(String::from).into(),
+        Some(Value::List(names)) => names.iter().map(Value::to_string).collect(),
+        Some(listed) => {
+            // Two commas stand for a comma itself.
+            let listed = listed.to_string();
+            listed.contains(",,").then_some(",").into_iter().chain(listed.split(',')).map(str::to_owned).collect()
+        }
+    };
+    let members = |name: String| match name.as_str() {
+        "ascii_letters" => [LOWERCASE, UPPERCASE].concat(),
+        "ascii_lowercase" => LOWERCASE.into(),
+        "ascii_uppercase" => UPPERCASE.into(),
+        "digits" => DIGITS.into(),
+        "hexdigits" => "0123456789abcdefABCDEF".into(),
+        "octdigits" => "01234567".into(),
+        "punctuation" => PUNCTUATION.into(),
+        _ => name,
+    };
+    names.into_iter().map(members).collect::<String>().replace(['"', '\''], "")
+}

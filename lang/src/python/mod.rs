@@ -1,0 +1,31 @@
+//! What templates borrow from Python: operators, formatting, strings, paths and seeded randomness.
+
+pub(crate) mod format;
+pub(crate) mod ops;
+pub(crate) mod path;
+pub(crate) mod random;
+pub(crate) mod string;
+
+use crate::{Error, Result};
+
+/// The longest list that one operation may make.
+pub(crate) const MAX_ITEMS: usize = 2_000_000;
+/// The longest text that one operation or template may make, in bytes.
+pub(crate) const MAX_TEXT: usize = 128 << 20;
+
+pub(crate) fn limit_items(count: usize) -> Result<usize> {
+    if count > MAX_ITEMS { Err(Error::new(format!("the list would have over {MAX_ITEMS} items"))) } else { Ok(count) }
+}
+
+pub(crate) fn limit_text(length: usize) -> Result<usize> {
+    if length > MAX_TEXT {
+        Err(Error::new(format!("the text would be over {} MiB", MAX_TEXT >> 20)))
+    } else {
+        Ok(length)
+    }
+}
+
+/// A count as Python reads one: a negative number is none at all.
+pub(crate) fn count(number: i128) -> usize {
+    usize::try_from(number.max(0)).unwrap_or(usize::MAX)
+}

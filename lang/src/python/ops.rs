@@ -1,0 +1,226 @@
+//! Python's operators.
+
+use std::cmp::Ordering;
+
+use jiff::SignedDuration;
+
+use super::{count, format, limit_items, limit_text, string};
+use crate::{Error, Result, Time, Value};
+
+pub(crate) fn binary(operator: &str, a: &Value, b: &Value) -> Result<Value> {
+    let ordered = |accept: fn(Ordering) -> bool| Ok(compare(a, b)?.is_some_and(accept).into());
+    match operator {
+        "==" => Ok((a == b).into()),
+        "!=" => Ok((a != b).into()),
+        "<" => ordered(Ordering::is_lt),
+        "<=" => ordered(Ordering::is_le),
+        ">" => ordered(Ordering::is_gt),
+        ">=" => ordered(Ordering::is_ge),
+        "in" => Ok(contains(b, a)?.into()),
+        "not in" => Ok((!contains(b, a)?).into()),
+        "~" => join_text(&a.to_string(), &b.to_string()),
+        _ => match (a.as_whole().zip(b.as_whole()), a.as_float().zip(b.as_float())) {
+            (Some((a, b)), _) if operator != "/" && (operator != "**" || b >= 0) => integer(operator, a, b),
+            (_, Some((a, b))) => float(operator, a, b),
+            _ => other(operator, a, b),
+        },
+    }
+}
+
+fn integer(operator: &str, a: i128, b: i128) -> Result<Value> {
+    let remainder = || a.checked_rem(b).map(|rest| if rest != 0 && (rest < 0) != (b < 0) { rest + b } else { rest });
+    let result = match operator {
+        "+" => a.checked_add(b),
+        "-" => a.checked_sub(b),
+        "*" => a.checked_mul(b),
+        "**" => u32::try_from(b).ok().and_then(|b| a.checked_pow(b)),
+        _ if b == 0 => return Err(Error::new("division by zero")),
+        "%" => remainder(),
+        _ => remainder().and_then(|rest| a.checked_sub(rest)?.checked_div(b)),
+    };
+    result.map(Value::Int).ok_or_else(|| Error::new("the integer would need more than 128 bits"))
+}
+
+fn float(operator: &str, a: f64, b: f64) -> Result<Value> {
+    let remainder = || if a % b != 0.0 && (a % b < 0.0) != (b < 0.0) { a % b + b } else { a % b };
+    Ok(Value::Float(match operator {
+        "+" => a + b,
+        "-" => a - b,
+        "*" => a * b,
+        "**" => a.powf(b),
+        _ if b == 0.0 => return Err(Error::new("division by zero")),
+        "/" => a / b,
+        "%" => remainder(),
+        _ => ((a - remainder()) / b).round(),
+    }))
+}
+
+fn join_text(a: &str, b: &str) -> Result<Value> {
+    limit_text(a.len() + b.len())?;
+    Ok([a, b].concat().into())
+}
+
+fn other(operator: &str, a: &Value, b: &Value) -> Result<Value> {
+    let unsupported = || {
+        let error = Error::new(format!("cannot apply {operator} to {} and {}", a.type_name(), b.type_name()));
+        match (a.as_str().is_some() && b.as_float().is_some()) || (b.as_str().is_some() && a.as_float().is_some()) {
+            true => error.hint("join text with ~, or make a number of it with '| int'"),
+            false => error,
+        }
+    };
+    match (operator, a, b) {
+        ("+", Value::Str(a), Value::Str(b)) => join_text(a, b),
+        ("+", Value::List(a) | Value::Tuple(a), Value::List(b) | Value::Tuple(b)) => {
+            limit_items(a.len() + b.len())?;
+            Ok(a.iter().chain(b.iter()).cloned().collect())
+        }
+        ("*", Value::Str(text), Value::Int(times)) | ("*", Value::Int(times), Value::Str(text)) => {
+            Ok(string::repeat(text, *times)?.into())
+        }
+        ("*", Value::List(items), Value::Int(times)) | ("*", Value::Int(times), Value::List(items)) => {
+            let length = limit_items(items.len().saturating_mul(count(*times)))?;
+            Ok(items.iter().cycle().take(length).cloned().collect())
+        }
+        ("%", Value::Str(template), arguments) => Ok(format::percent(template, arguments)?.into()),
+        ("+" | "-", Value::Time(a), Value::Time(b)) => {
+            time(operator == "-", *a, *b).map(Value::Time).ok_or_else(unsupported)
+        }
+        _ => Err(unsupported()),
+    }
+}
+
+fn time(subtract: bool, a: Time, b: Time) -> Option<Time> {
+    let ((kind_a, micros_a), (kind_b, micros_b)) = (a.order_key(), b.order_key());
+    let step = if subtract { micros_b.checked_neg()? } else { micros_b };
+    match (a, b) {
+        (Time::Delta(_), Time::Delta(_)) => micros_a.checked_add(step).map(Time::Delta),
+        (Time::Date(date), Time::Delta(_)) => date.checked_add(SignedDuration::from_micros(step)).ok().map(Time::Date),
+        (Time::DateTime(moment, offset), Time::Delta(_)) => {
+            Some(Time::DateTime(moment.checked_add(SignedDuration::from_micros(step)).ok()?, offset))
+        }
+        (Time::Delta(_), _) if !subtract => time(false, b, a),
+        _ => (subtract && kind_a == kind_b).then(|| Time::Delta(micros_a - micros_b)),
+    }
+}
+
+/// `None` if a number is NaN.
+pub(crate) fn compare(a: &Value, b: &Value) -> Result<Option<Ordering>> {
+    match (a, b) {
+        (Value::Undefined(error), _) | (_, Value::Undefined(error)) => Err(error.clone()),
+        (Value::Int(a), Value::Int(b)) => Ok(Some(a.cmp(b))),
+        (Value::Str(a), Value::Str(b)) => Ok(Some(a.as_str().cmp(b))),
+        (Value::Time(a), Value::Time(b)) if a.order_key().0 == b.order_key().0 => {
+            Ok(Some(a.order_key().cmp(&b.order_key())))
+        }
+        (Value::List(a) | Value::Tuple(a), Value::List(b) | Value::Tuple(b)) => {
+            let difference = a.iter().zip(b.iter()).find(|(a, b)| a != b);
+            difference.map_or(Ok(Some(a.len().cmp(&b.len()))), |(a, b)| compare(a, b))
+        }
+        _ => match a.as_float().zip(b.as_float()) {
+            Some((a, b)) => Ok(a.partial_cmp(&b)),
+            None => Err(Error::new(format!("cannot compare {} with {}", a.type_name(), b.type_name()))),
+        },
+    }
+}
+
+/// A stable sort by the first of each pair. The standard one may panic when a comparison fails halfway.
+pub(crate) fn sort<T>(mut keyed: Vec<(Value, T)>, reverse: bool) -> Result<Vec<(Value, T)>> {
+    if keyed.len() < 2 {
+        return Ok(keyed);
+    }
+    let mut right = sort(keyed.split_off(keyed.len() / 2), reverse)?.into_iter().peekable();
+    let overtakes = Some(if reverse { Ordering::Greater } else { Ordering::Less });
+    let mut merged = Vec::new();
+    for left in sort(keyed, reverse)? {
+        while let Some(next) = right.peek()
+            && compare(&next.0, &left.0)? == overtakes
+        {
+            merged.extend(right.next());
+        }
+        merged.push(left);
+    }
+    merged.extend(right);
+    Ok(merged)
+}
+
+pub(crate) fn contains(container: &Value, item: &Value) -> Result<bool> {
+    match (container, item) {
+        (Value::Undefined(error), _) => Err(error.clone()),
+        (Value::Str(text), Value::Str(part)) => Ok(text.contains(part.as_str())),
+        (Value::List(items) | Value::Tuple(items), _) => Ok(items.contains(item)),
+        (Value::Map(map), _) => Ok(map.get_key(item).is_some()),
+        (Value::Scope(scope), _) => Ok(item.as_str().is_some_and(|name| scope.get(name).is_some())),
+        _ => Err(Error::new(format!("cannot look for {} in {}", item.type_name(), container.type_name()))),
+    }
+}
+
+/// What a `for` loop goes through.
+pub(crate) fn iterate(value: &Value) -> Result<Vec<Value>> {
+    match value {
+        Value::List(items) | Value::Tuple(items) => Ok(items.to_vec()),
+        Value::Map(map) => Ok(map.keys().map(key).collect()),
+        Value::Scope(scope) => Ok(scope.names().into_iter().map(Value::from).collect()),
+        Value::Str(text) => Ok(text.chars().map(Value::from).collect()),
+        Value::Bytes(bytes) => Ok(bytes.iter().map(|byte| i32::from(*byte).into()).collect()),
+        Value::Undefined(error) => Err(error.clone()),
+        other => Err(Error::new(format!("a value of type {} is not iterable", other.type_name()))),
+    }
+}
+
+/// A key as a value. Keys are not rendered, so one that looks like a template stays text from here on.
+pub(crate) fn key(key: &Value) -> Value {
+    if key.has_template() { key.to_inert() } else { key.clone() }
+}
+
+pub(crate) fn length(value: &Value) -> Result<usize> {
+    match value {
+        Value::List(items) | Value::Tuple(items) => Ok(items.len()),
+        Value::Map(map) => Ok(map.len()),
+        Value::Str(text) => Ok(text.chars().count()),
+        Value::Scope(_) | Value::Bytes(_) | Value::Undefined(_) => Ok(iterate(value)?.len()),
+        other => Err(Error::new(format!("a value of type {} has no length", other.type_name()))),
+    }
+}
+
+/// An index that may count from the end.
+pub(crate) fn position(index: &Value, length: usize) -> Option<usize> {
+    let index = index.as_whole()?;
+    usize::try_from(if index < 0 { index + length as i128 } else { index }).ok().filter(|index| *index < length)
+}
+
+pub(crate) fn range(start: i128, stop: i128, step: i128) -> Result<impl Iterator<Item = i128>> {
+    if step == 0 {
+        return Err(Error::new("the step cannot be zero"));
+    }
+    let span = if (stop > start) == (step > 0) { stop.abs_diff(start) } else { 0 };
+    let length = limit_items(usize::try_from(span.div_ceil(step.unsigned_abs())).unwrap_or(usize::MAX))?;
+    Ok((0..length as i128).map(move |index| start.wrapping_add(index.wrapping_mul(step))))
+}
+
+/// `value[start:stop:step]`, with null for a bound that was left out.
+pub(crate) fn slice(value: &Value, [start, stop, step]: [&Value; 3]) -> Result<Value> {
+    let bound = |bound: &Value| match bound {
+        Value::Null => Ok(None),
+        Value::Undefined(error) => Err(error.clone()),
+        _ => bound.as_whole().map(Some).ok_or_else(|| Error::new(format!("cannot slice by a {}", bound.type_name()))),
+    };
+    let (start, stop, step) = (bound(start)?, bound(stop)?, bound(step)?.unwrap_or(1));
+    let indices = |length: usize| {
+        let length = length as i128;
+        let (low, high) = if step < 0 { (-1, length - 1) } else { (0, length) };
+        let clamp = |index: i128| (if index < 0 { index + length } else { index }).clamp(low, high);
+        let (first, last) = if step < 0 { (high, low) } else { (low, high) };
+        range(start.map_or(first, clamp), stop.map_or(last, clamp), step).map(|range| range.map(count))
+    };
+    match value {
+        Value::Str(text) => {
+            let chars: Vec<char> = text.chars().collect();
+            Ok(indices(chars.len())?.map(|index| chars[index]).collect::<String>().into())
+        }
+        Value::List(items) | Value::Tuple(items) => {
+            Ok(indices(items.len())?.map(|index| items[index].clone()).collect())
+        }
+        Value::Undefined(_) => Ok(value.clone()),
+        other => Err(Error::new(format!("a value of type {} cannot be sliced", other.type_name()))),
+    }
+}

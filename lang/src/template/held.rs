@@ -1,0 +1,401 @@
+//! Our values inside minijinja, and the lists and dictionaries that a template changes.
+//!
+//! A [`Value`] is immutable. When a template calls `append` and the like, a list or dictionary is *opened* into slots
+//! of its own, which every name for it shares, and is turned back into a value when a filter or the output needs one.
+
+use std::sync::{Arc, Mutex};
+
+use indexmap::IndexMap;
+use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
+
+use super::context::{Lazy, missing};
+use super::run::Run;
+use super::{functions, lock};
+use crate::plugins::Arguments;
+use crate::python::{limit_items, ops};
+use crate::value::MAX_NESTING;
+use crate::{Error, ErrorKind, Map, Result, Value};
+
+/// A value on minijinja's stack: one of its scalars or objects, or a [`Held`].
+pub(super) type Slot = minijinja::Value;
+
+struct Held {
+    contents: Mutex<Contents>,
+    /// How many literals it is wrapped in, which a loop could otherwise raise without limit.
+    nesting: usize,
+}
+
+#[derive(Clone)]
+enum Contents {
+    /// A variable that has been named, and not yet used.
+    Unread(Lazy),
+    Closed(Lazy),
+    List(Vec<Slot>),
+    Tuple(Vec<Slot>),
+    Dict(IndexMap<Value, Slot>),
+}
+
+fn slot(contents: Contents) -> Slot {
+    Slot::from_object(Held { contents: Mutex::new(contents), nesting: 0 })
+}
+
+pub(super) fn variable(raw: Lazy) -> Slot {
+    if raw.value.has_own_work() { slot(Contents::Unread(raw)) } else { closed(raw) }
+}
+
+fn closed(lazy: Lazy) -> Slot {
+    match lazy.value {
+        Value::Null => Slot::from(()),
+        Value::Bool(flag) => flag.into(),
+        Value::Int(number) => i64::try_from(number).map_or(number.into(), Slot::from),
+        Value::Float(number) => number.into(),
+        _ => slot(Contents::Closed(lazy)),
+    }
+}
+
+pub(super) fn is_ours(slot: &Slot) -> bool {
+    slot.as_object().is_none() || slot.downcast_object_ref::<Held>().is_some()
+}
+
+pub(super) fn is_mutator(method: &str) -> bool {
+    let mutators =
+        "append extend insert remove pop clear sort reverse update setdefault popitem __setitem__ __delitem__";
+    mutators.split(' ').any(|mutator| mutator == method)
+}
+
+impl Value {
+    /// Whether reading it could mean rendering something.
+    fn has_own_work(&self) -> bool {
+        matches!(self, Value::List(_) | Value::Map(_)) || self.has_template()
+    }
+}
+
+impl Held {
+    /// The resolved value, unless it has been opened.
+    fn resolved(&self) -> Option<Lazy> {
+        let contents = lock(&self.contents);
+        let (Contents::Unread(lazy) | Contents::Closed(lazy)) = &*contents else { return None };
+        let (lazy, is_unread) = (lazy.clone(), matches!(*contents, Contents::Unread(_)));
+        drop(contents);
+        let lazy = if is_unread { lazy.context.read(lazy.value) } else { lazy.resolve() };
+        *lock(&self.contents) = Contents::Closed(lazy.clone());
+        Some(lazy)
+    }
+
+    fn open(&self) {
+        let Some(Lazy { value, context }) = self.resolved() else { return };
+        let member = |member: &Value| closed(context.lazy(member.clone()));
+        *lock(&self.contents) = match &value {
+            Value::List(items) => Contents::List(items.iter().map(member).collect()),
+            Value::Map(map) => Contents::Dict(map.iter().map(|(key, value)| (ops::key(key), member(value))).collect()),
+            _ => return,
+        };
+    }
+
+    /// The keys of an opened dictionary are given as `key` makes them.
+    fn members(&self, key: impl Fn(&Value) -> Slot) -> Result<Vec<Slot>> {
+        if let Some(Lazy { value, context }) = self.resolved() {
+            return Ok(ops::iterate(&value)?.into_iter().map(|member| closed(context.lazy(member))).collect());
+        }
+        Ok(match &*lock(&self.contents) {
+            Contents::List(items) | Contents::Tuple(items) => items.clone(),
+            Contents::Dict(entries) => entries.keys().map(key).collect(),
+            Contents::Unread(_) | Contents::Closed(_) => Vec::new(),
+        })
+    }
+}
+
+impl std::fmt::Debug for Held {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("<value>")
+    }
+}
+
+/// minijinja itself only unpacks a value, loops over it recursively, or tests it in `and` and `or`.
+impl Object for Held {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Iterable
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        self.members(|key| key.to_string().into()).map_or(Enumerator::NonEnumerable, Enumerator::Values)
+    }
+
+    fn is_true(self: &Arc<Self>) -> bool {
+        self.resolved().map_or_else(|| self.enumerator_len() != Some(0), |lazy| lazy.value.is_truthy())
+    }
+
+    fn call(self: &Arc<Self>, state: &mut minijinja::State<'_, '_>, _: &[Slot]) -> Result<Slot, minijinja::Error> {
+        Run::of(state, |run, _| {
+            let value = run.shallow(&Slot::from_dyn_object(self.clone())).defined()?;
+            Err(Error::new(format!("a value of type {} cannot be called", value.type_name())))
+        })
+    }
+}
+
+impl Run {
+    /// Takes a forced value.
+    pub(super) fn hold(&self, value: impl Into<Value>) -> Slot {
+        closed(self.context.lazy(value.into()))
+    }
+
+    /// The value, resolved: its members may still be templates.
+    pub(super) fn shallow(&self, slot: &Slot) -> Value {
+        let resolved = slot.downcast_object_ref().and_then(Held::resolved);
+        resolved.map_or_else(|| self.value(slot), |lazy| lazy.value)
+    }
+
+    /// Raises the error of an undefined value.
+    pub(super) fn require_defined(&self, slot: &Slot) -> Result<()> {
+        match slot.downcast_object_ref().map(Held::resolved) {
+            Some(Some(lazy)) => lazy.value.defined().map(drop),
+            None if slot.is_undefined() => self.value(slot).defined().map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// The value, forced.
+    pub(super) fn value(&self, slot: &Slot) -> Value {
+        self.value_at(slot, 0).unwrap_or_else(Value::Undefined)
+    }
+
+    fn value_at(&self, slot: &Slot, depth: usize) -> Result<Value> {
+        if depth > MAX_NESTING {
+            return Err(too_deep());
+        }
+        let member = |member: &Slot| self.value_at(member, depth + 1);
+        let undefined = |message: &str| Value::Undefined(Error::of_kind(ErrorKind::Undefined, message));
+        if let Some(held) = slot.downcast_object_ref::<Held>() {
+            if let Some(lazy) = held.resolved() {
+                return Ok(lazy.force());
+            }
+            let contents = lock(&held.contents).clone();
+            return match contents {
+                Contents::List(items) => items.iter().map(member).collect(),
+                Contents::Tuple(items) => Ok(Value::tuple(items.iter().map(member).collect::<Result<Vec<_>>>()?)),
+                Contents::Dict(entries) => {
+                    Ok(entries.iter().map(|(key, value)| Ok((key, member(value)?))).collect::<Result<Map>>()?.into())
+                }
+                Contents::Unread(lazy) | Contents::Closed(lazy) => Ok(lazy.force()),
+            };
+        }
+        Ok(match slot.kind() {
+            ValueKind::None => Value::Null,
+            ValueKind::Bool => slot.is_true().into(),
+            ValueKind::Number if slot.is_integer() => i128::try_from(slot.clone()).map_err(|e| self.explain(e))?.into(),
+            ValueKind::Number => f64::try_from(slot.clone()).map_err(|error| self.explain(error))?.into(),
+            ValueKind::String => slot.as_str().into(),
+            ValueKind::Undefined => undefined("a macro's argument or an attribute is undefined"),
+            ValueKind::Map => {
+                let keys = slot.try_iter().into_iter().flatten();
+                let entry = |key: Slot| Ok((member(&key)?, member(&slot.get_item(&key).unwrap_or_default())?));
+                keys.map(entry).collect::<Result<Map>>()?.into()
+            }
+            ValueKind::Seq | ValueKind::Iterable => {
+                slot.try_iter().into_iter().flatten().map(|item| member(&item)).collect::<Result<_>>()?
+            }
+            _ => match functions::name_of(slot) {
+                Some(name) => self.context.undefined_variable(name),
+                None => slot.to_string().into(),
+            },
+        })
+    }
+
+    fn opened<'s>(&self, slot: &'s Slot) -> Option<&'s Held> {
+        slot.downcast_object_ref::<Held>().inspect(|held| {
+            if self.mutates() {
+                held.open();
+            }
+        })
+    }
+
+    pub(super) fn members(&self, slot: &Slot) -> Result<Vec<Slot>> {
+        match self.opened(slot) {
+            Some(held) => held.members(|key| self.hold(key)),
+            None => Ok(ops::iterate(&self.value(slot))?.into_iter().map(|member| self.hold(member)).collect()),
+        }
+    }
+
+    pub(super) fn item(&self, container: &Slot, key: &Value) -> Slot {
+        let found = match self.opened(container) {
+            _ if matches!(key, Value::Undefined(_)) => Some(self.hold(key)),
+            Some(held) => match held.resolved() {
+                Some(lazy) => Some(closed(lazy.item(key))),
+                None => match &*lock(&held.contents) {
+                    Contents::List(items) | Contents::Tuple(items) => {
+                        ops::position(key, items.len()).map(|at| items[at].clone())
+                    }
+                    Contents::Dict(entries) => entries.get(key).cloned(),
+                    Contents::Unread(_) | Contents::Closed(_) => None,
+                },
+            },
+            None if container.as_object().is_none() => Some(self.hold(self.context.item(&self.value(container), key))),
+            None => container.get_attr(&key.to_string()).ok().filter(|found| !found.is_undefined()),
+        };
+        found.unwrap_or_else(|| {
+            self.hold(missing(&if is_ours(container) { self.value(container) } else { Map::new().into() }, key))
+        })
+    }
+
+    /// A list, tuple or dictionary literal. A dictionary's members are keys and values in turn.
+    pub(super) fn literal(&self, kind: &str, members: Vec<Slot>) -> Result<Slot> {
+        let nestings = members.iter().filter_map(Slot::downcast_object_ref).map(|held: &Held| held.nesting);
+        let nesting = nestings.max().unwrap_or(0) + 1;
+        if nesting > MAX_NESTING {
+            return Err(too_deep());
+        }
+        let contents = match kind {
+            "list" => Contents::List(members),
+            "tuple" => Contents::Tuple(members),
+            _ => {
+                let entry = |[key, value]: &[Slot; 2]| Ok((self.key(key)?, value.clone()));
+                Contents::Dict(members.as_chunks().0.iter().map(entry).collect::<Result<_>>()?)
+            }
+        };
+        let mut literal = Slot::from_object(Held { contents: Mutex::new(contents), nesting });
+        if !self.mutates() {
+            let contents = Mutex::new(Contents::Closed(self.context.lazy(self.value(&literal))));
+            literal = Slot::from_object(Held { contents, nesting });
+        }
+        Ok(literal)
+    }
+
+    fn key(&self, slot: &Slot) -> Result<Value> {
+        match self.value(slot).defined()? {
+            key @ (Value::List(_) | Value::Map(_)) => Err(Error::new(format!("a {} cannot be a key", key.type_name()))),
+            key => Ok(key),
+        }
+    }
+
+    /// The methods of lists and dictionaries that need their identity or must stay lazy. `None` for any other.
+    pub(super) fn container_method(
+        &self,
+        receiver: &Slot,
+        name: &str,
+        args: &[Slot],
+        keywords: Map,
+    ) -> Result<Option<Slot>> {
+        let Some(held) = self.opened(receiver) else { return Ok(None) };
+        let resolved = held.resolved();
+        let is_dict = match &resolved {
+            Some(lazy) => matches!(lazy.value, Value::Map(_) | Value::Scope(_)),
+            None => matches!(*lock(&held.contents), Contents::Dict(_)),
+        };
+        // 2.19 hands out copies, so that changing what these methods give changes nothing.
+        let member = |key: &Value| match self.item(receiver, key) {
+            member if self.mutates() && !self.context.before_2_19() => self.hold(self.value(&member)),
+            member => member,
+        };
+        let keys = || Ok::<_, Error>(self.members(receiver)?.into_iter().map(|key| (self.value(&key), key)));
+        Ok(Some(match (name, args) {
+            ("keys", []) if is_dict => slot(Contents::List(self.members(receiver)?)),
+            ("values", []) if is_dict => slot(Contents::List(keys()?.map(|(key, _)| member(&key)).collect())),
+            ("items", []) if is_dict => slot(Contents::List(
+                keys()?.map(|(key, name)| slot(Contents::Tuple(vec![name, member(&key)]))).collect(),
+            )),
+            ("get", [key] | [key, _]) if is_dict => {
+                let key = self.key(key)?;
+                let is_present = match &resolved {
+                    Some(lazy) => lazy.member(&key).is_some(),
+                    None => matches!(&*lock(&held.contents), Contents::Dict(entries) if entries.contains_key(&key)),
+                };
+                if is_present { member(&key) } else { args.get(1).cloned().unwrap_or(Slot::from(())) }
+            }
+            _ if resolved.is_some() || !is_mutator(name) => return Ok(None),
+            _ if is_dict => self.change_dict(held, name, args, keywords)?,
+            _ => self.change_list(held, receiver, name, args, &keywords)?,
+        }))
+    }
+
+    /// Everything that could read the list itself is worked out before it is locked.
+    fn change_list(&self, held: &Held, list: &Slot, name: &str, args: &[Slot], keywords: &Map) -> Result<Slot> {
+        let change = |change: &mut dyn FnMut(&mut Vec<Slot>) -> Option<Slot>| match &mut *lock(&held.contents) {
+            Contents::List(items) => {
+                let result = change(items).ok_or_else(|| Error::new(format!("{name}: the list has no such item")))?;
+                limit_items(items.len()).map(|_| result)
+            }
+            _ => Err(Error::new("a tuple cannot be changed")),
+        };
+        let edit = |edit: &mut dyn FnMut(&mut Vec<Slot>)| {
+            change(&mut |items| {
+                edit(items);
+                Some(Slot::from(()))
+            })
+        };
+        let first = || args.first().map_or(Value::Int(-1), |first| self.value(first));
+        match (name, args) {
+            ("append", [item]) => self.require_defined(item).and_then(|()| edit(&mut |items| items.push(item.clone()))),
+            ("extend", [more]) => self.members(more).and_then(|mut more| edit(&mut |items| items.append(&mut more))),
+            ("clear", []) => edit(&mut Vec::clear),
+            ("reverse", []) => edit(&mut |items| items.reverse()),
+            ("insert", [_, item]) if let Some(index) = first().as_whole() => edit(&mut |items| {
+                let beyond = if index < 0 { 0 } else { items.len() };
+                items.insert(ops::position(&index.into(), items.len()).unwrap_or(beyond), item.clone());
+            }),
+            ("pop", [] | [_]) | ("__delitem__", [_]) => {
+                let index = first();
+                change(&mut |items| Some(items.remove(ops::position(&index, items.len())?)))
+            }
+            ("__setitem__", [_, item]) => {
+                let index = first();
+                change(&mut |items| {
+                    ops::position(&index, items.len()).map(|at| items[at] = item.clone()).map(Slot::from)
+                })
+            }
+            ("remove", [_]) => {
+                let unwanted = first();
+                let at = self.members(list)?.iter().position(|item| self.value(item) == unwanted);
+                change(&mut |items| at.map(|at| drop(items.remove(at))).map(Slot::from))
+            }
+            ("sort", []) => {
+                let keyed = self.members(list)?.into_iter().map(|item| (self.value(&item), item)).collect();
+                let mut sorted = ops::sort(keyed, keywords.get("reverse").is_some_and(Value::is_truthy))?;
+                edit(&mut |items| *items = sorted.drain(..).map(|(_, item)| item).collect())
+            }
+            _ => Err(Error::new(format!("a list has no method {name} that takes these arguments"))),
+        }
+    }
+
+    fn change_dict(&self, held: &Held, name: &str, args: &[Slot], keywords: Map) -> Result<Slot> {
+        let mut additions: Vec<(Value, Slot)> = Vec::new();
+        let mut key = Value::Null;
+        match (name, args) {
+            ("update", [other]) => match self.opened(other).map(|other| lock(&other.contents).clone()) {
+                Some(Contents::Dict(entries)) => additions.extend(entries),
+                _ => {
+                    let pairs =
+                        Arguments { positional: vec![self.value(other)], named: Map::new() }.into_map(&self.context)?;
+                    additions.extend(pairs.into_iter().map(|(key, value)| (key, self.hold(value))));
+                }
+            },
+            (_, [first, ..]) => key = self.key(first)?,
+            _ => {}
+        }
+        additions.extend(keywords.into_iter().map(|(key, value)| (key, self.hold(value))));
+        let none = Slot::from(());
+        let mut contents = lock(&held.contents);
+        let Contents::Dict(entries) = &mut *contents else { return Ok(none) };
+        let absent = || Error::new(format!("{name}: the dictionary has no such key"));
+        match (name, args) {
+            ("update", [] | [_]) => entries.extend(additions),
+            ("clear", []) => entries.clear(),
+            ("__setitem__", [_, value]) => drop(entries.insert(key, value.clone())),
+            ("setdefault", [_] | [_, _]) => {
+                return Ok(entries.entry(key).or_insert(args.get(1).cloned().unwrap_or(none)).clone());
+            }
+            ("pop", [_] | [_, _]) | ("__delitem__", [_]) => {
+                return entries.shift_remove(&key).or_else(|| args.get(1).cloned()).ok_or_else(absent);
+            }
+            ("popitem", []) => {
+                let (key, value) = entries.pop().ok_or_else(absent)?;
+                return Ok(slot(Contents::Tuple(vec![self.hold(key), value])));
+            }
+            _ => return Err(Error::new(format!("a dictionary has no method {name} that takes these arguments"))),
+        }
+        Ok(none)
+    }
+}
+
+fn too_deep() -> Error {
+    Error::new(format!("a value is nested more than {MAX_NESTING} deep"))
+}

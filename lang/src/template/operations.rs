@@ -1,0 +1,193 @@
+//! The filters that a rewritten template is made of. A template's own filters are reached through `filter`.
+
+use minijinja::value::{Kwargs, Rest, ValueOrKwargs};
+use minijinja::{Environment, State};
+
+use super::functions;
+use super::held::{self, Slot};
+use super::run::Run;
+use crate::plugins::{self, Arguments, methods};
+use crate::python::ops;
+use crate::value::text::Mark;
+use crate::{Error, ErrorKind, Map, Result, Value};
+
+type Operation = fn(&Run, &mut State<'_, '_>, &Slot, &[Slot]) -> Result<Slot>;
+
+const OPERATIONS: &[(&str, Operation)] = &[
+    ("text", |run, _, text, _| {
+        run.write(|out| out.push_text(text.as_str().unwrap_or_default(), &run.context)).map(silence)
+    }),
+    ("emit", |run, _, value, _| {
+        let value = run.value(value).defined()?;
+        run.write(|out| out.push(value, &run.context)).map(silence)
+    }),
+    ("open", |run, _, _, _| {
+        run.open();
+        Ok(silence(()))
+    }),
+    ("close", |run, _, _, args| close(run, args.first().cloned().unwrap_or_default())),
+    ("item", |run, _, container, args| Ok(run.item(container, &argument(run, args, 0)))),
+    ("slice", |run, _, value, args| {
+        let bounds = [0, 1, 2].map(|index| argument(run, args, index));
+        Ok(run.hold(ops::slice(&run.value(value), bounds.each_ref())?))
+    }),
+    ("list", |run, _, members, _| run.literal("list", natively(members))),
+    ("tuple", |run, _, members, _| run.literal("tuple", natively(members))),
+    ("dict", |run, _, members, _| run.literal("dict", natively(members))),
+    ("iterate", |run, _, value, _| Ok(run.members(value)?.into())),
+    ("keywords", |run, _, value, _| {
+        let map = run.context.mapping(&run.value(value))?;
+        Ok(Slot::from_pairs(map.iter().map(|(name, value)| (name.to_string(), run.hold(value)))))
+    }),
+    ("defined", |run, _, value, _| run.require_defined(value).map(|()| value.clone())),
+    ("truth", |run, _, value, _| run.require_defined(value).map(|()| value.is_true().into())),
+    ("negate", |run, _, value, _| run.require_defined(value).map(|()| (!value.is_true()).into())),
+    ("minus", |run, _, value, _| Ok(run.hold(ops::binary("-", &0.into(), &run.value(value).defined()?)?))),
+    ("missing_else", |run, _, _, _| Ok(run.hold(Value::marked("", Mark::MissingElse)))),
+    ("operate", operate),
+    ("filter", filter),
+    ("test", test),
+    ("method", method),
+    ("load", load),
+    ("embedded", |run, _, source, _| {
+        let rendered = run.context.nested(None, || run.context.render_source(source.as_str().unwrap_or_default()));
+        Ok(run.hold(rendered?))
+    }),
+    ("variadic", |_, _, definition, _| Ok(functions::variadic(definition))),
+    ("autoescape", |_, _, enabled, _| match enabled.is_true() {
+        true => Err(Error::new("autoescape is not supported").hint("apply the 'escape' filter to each value")),
+        false => Ok(true.into()),
+    }),
+];
+
+pub(super) fn register(environment: &mut Environment<'static>) {
+    for (name, operation) in OPERATIONS {
+        environment.add_filter(*name, move |state: &mut State<'_, '_>, input: &Slot, args: Rest<ValueOrKwargs>| {
+            let args: Vec<Slot> = args.0.into_iter().map(Slot::from).collect();
+            Run::of(state, |run, state| operation(run, state, input, &args))
+        });
+    }
+}
+
+/// Output is collected by the run, so minijinja's own stays empty.
+fn silence((): ()) -> Slot {
+    "".into()
+}
+
+fn natively(list: &Slot) -> Vec<Slot> {
+    list.try_iter().into_iter().flatten().collect()
+}
+
+fn argument(run: &Run, args: &[Slot], index: usize) -> Value {
+    args.get(index).map(|arg| run.value(arg)).unwrap_or_default()
+}
+
+/// Splits off the name that the rewriter put before a call's own arguments.
+fn split_name(args: &[Slot]) -> (&str, &[Slot]) {
+    args.split_first().map_or(("", args), |(name, rest)| (name.as_str().unwrap_or_default(), rest))
+}
+
+/// Splits off the keyword arguments.
+pub(super) fn split_keywords(args: &[Slot]) -> (&[Slot], Vec<(String, Slot)>) {
+    match args
+        .split_last()
+        .and_then(|(last, rest)| Some((Kwargs::try_from(last.clone()).ok().filter(|_| last.is_kwargs())?, rest)))
+    {
+        Some((keywords, rest)) => {
+            let pair = |name: &str| (name.to_owned(), keywords.peek::<Slot>(name).unwrap_or_default());
+            (rest, keywords.args().map(pair).collect())
+        }
+        None => (args, Vec::new()),
+    }
+}
+
+pub(super) fn arguments(run: &Run, args: &[Slot]) -> Arguments {
+    let (positional, named) = split_keywords(args);
+    Arguments {
+        positional: positional.iter().map(|arg| run.value(arg)).collect(),
+        named: named.iter().map(|(name, arg)| (name, run.value(arg))).collect(),
+    }
+}
+
+/// Ends a collection of output. A macro returns minijinja's empty output, and means what was collected.
+fn close(run: &Run, returned: Slot) -> Result<Slot> {
+    let collected = run.close()?;
+    Ok(if returned.as_str() == Some("") { run.hold(collected) } else { returned })
+}
+
+/// One binary operator, or a chain of comparisons: operators and right operands in turn.
+fn operate(run: &Run, _: &mut State<'_, '_>, first: &Slot, args: &[Slot]) -> Result<Slot> {
+    let (mut left, mut result) = (first, Value::Null);
+    for [operator, right] in args.as_chunks().0 {
+        let operator = operator.as_str().unwrap_or_default();
+        let b = match (operator, run.shallow(right)) {
+            ("in" | "not in", keys @ (Value::Map(_) | Value::Scope(_))) => keys,
+            _ => run.value(right),
+        };
+        let a = run.value(left);
+        result = match operator {
+            "+" | "*" | "in" | "not in" => ops::binary(operator, &a.defined()?, &b.defined()?)?,
+            _ => ops::binary(operator, &run.context.settle(&a)?, &run.context.settle(&b)?)?,
+        };
+        if result.as_bool() == Some(false) {
+            break;
+        }
+        left = right;
+    }
+    Ok(run.hold(result))
+}
+
+fn filter(run: &Run, _: &mut State<'_, '_>, input: &Slot, args: &[Slot]) -> Result<Slot> {
+    let (name, args) = split_name(args);
+    // The usual guard leaves a present list or dictionary as it is: unrendered, and the same object.
+    if matches!(name, "default" | "d") && held::is_ours(input) && input.is_true() {
+        return Ok(input.clone());
+    }
+    let input = if matches!(name, "length" | "count") { run.shallow(input) } else { run.value(input) };
+    Ok(run.hold(plugins::filter(&run.context, name, input, arguments(run, args))?))
+}
+
+fn test(run: &Run, _: &mut State<'_, '_>, input: &Slot, args: &[Slot]) -> Result<Slot> {
+    let (name, args) = split_name(args);
+    let input = match name {
+        "callable" if !held::is_ours(input) => return Ok(true.into()),
+        "defined" | "undefined" | "mapping" | "string" | "none" | "iterable" | "sequence" => run.shallow(input),
+        _ => run.value(input),
+    };
+    Ok(plugins::test(&run.context, name, input, arguments(run, args))?.into())
+}
+
+fn method(run: &Run, state: &mut State<'_, '_>, receiver: &Slot, args: &[Slot]) -> Result<Slot> {
+    let (name, args) = split_name(args);
+    if !held::is_ours(receiver) {
+        let mut call = |args: &[Slot]| receiver.call_method(state, name, args).map_err(|error| run.explain(error));
+        return match name {
+            "cycle" => call(args),
+            "changed" => call(&[Value::from(arguments(run, args).positional).repr().into()]),
+            _ => {
+                run.open();
+                close(run, call(args)?)
+            }
+        };
+    }
+    let (positional, named) = split_keywords(args);
+    let named: Map = named.iter().map(|(name, arg)| (name, run.value(arg))).collect();
+    match run.container_method(receiver, name, positional, named)? {
+        Some(result) => Ok(result),
+        None => Ok(run.hold(methods::call(&run.context, name, run.value(receiver), arguments(run, args))?)),
+    }
+}
+
+/// Turns the name in an `include`, or the first of a list that exists, into a compiled template's.
+fn load(run: &Run, _: &mut State<'_, '_>, names: &Slot, args: &[Slot]) -> Result<Slot> {
+    let names = run.context.settle(&run.value(names))?;
+    for name in names.as_list().unwrap_or(std::slice::from_ref(&names)) {
+        if let Some(compiled) = run.load(&name.to_string())? {
+            return Ok(compiled.into());
+        }
+    }
+    match args.first().is_some_and(Slot::is_true) {
+        true => Ok("missing".into()),
+        false => Err(Error::of_kind(ErrorKind::Other, format!("could not find the template {names:?}"))),
+    }
+}
