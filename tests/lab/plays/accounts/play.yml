@@ -24,7 +24,7 @@
         - {name: blue, system: true, changes: true}
         - {name: green, gid_min: 3000, gid_max: 3100, changes: true}
         - {name: alias, gid: 2002, non_unique: true, changes: true}
-        - {name: alias, state: absent, changes: true}
+        - {name: alias, state: absent, force: true, changes: true}
         - {name: alias, state: absent, changes: false}
         - {name: carol, changes: true}
       register: groups_done
