@@ -1,6 +1,7 @@
 //! Filters, tests, lookups and methods. Each is a row in a table: its names, its parameters and a function.
 
 mod call;
+mod collections;
 mod filters;
 mod functions;
 pub(crate) mod lookups;

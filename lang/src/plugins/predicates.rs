@@ -4,13 +4,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::call::expected;
+use super::collections::addresses;
 use super::filters::url::Url;
 use super::{BUILTIN, Call, Plugin, PluginKind, Tables, lenient, settled, shallow, version};
 use crate::python::{ops, string};
 use crate::value::text::Mark;
 use crate::{Error, ErrorKind, Result, Value, vault};
 
-pub(super) const TABLES: Tables = &[(BUILTIN, JINJA), (BUILTIN, ANSIBLE)];
+pub(super) const TABLES: Tables = &[(BUILTIN, JINJA), (BUILTIN, ANSIBLE), ("ansible.utils", addresses::TESTS)];
 
 const JINJA: &[Plugin] = &[
     lenient("defined", "", |c| Ok(is_defined(c)?.into())),

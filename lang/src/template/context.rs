@@ -19,6 +19,8 @@ use crate::{Error, ErrorKind, Map, Result, Scope, Text, Value};
 
 /// How many templates may be waiting on one another.
 const MAX_TEMPLATE_DEPTH: usize = 200;
+/// How many lists and maps one request may rebuild. Variables that each name the last one twice double this.
+const MAX_REBUILT: usize = 2_000_000;
 
 /// One request to the templar, and the scope that is being read.
 #[derive(Clone)]
@@ -42,6 +44,7 @@ struct Progress {
     rendered: HashMap<Key, (Value, Text, Arc<dyn Scope>)>,
     /// Counts results that might differ next time. A template that met one is not remembered.
     impurities: u64,
+    rebuilt: usize,
     /// Once a limit is hit, everything else fails at once.
     exhausted: Option<Error>,
 }
@@ -197,9 +200,14 @@ impl Context {
         self.lazy(raw.clone()).force()
     }
 
-    fn too_deep(&self, depth: usize) -> Result<()> {
+    /// Counts one more list or map to rebuild, at this depth.
+    fn enter(&self, depth: usize) -> Result<()> {
         let mut progress = lock(&self.request.progress);
-        if depth > MAX_NESTING {
+        progress.rebuilt += 1;
+        if progress.rebuilt > MAX_REBUILT {
+            let message = format!("the value expands to more than {MAX_REBUILT} lists and dictionaries");
+            progress.exhausted.get_or_insert_with(|| Error::new(message));
+        } else if depth > MAX_NESTING {
             let message = format!("recursive loop: a value is nested more than {MAX_NESTING} deep");
             progress.exhausted = Some(Error::new(message));
         }
@@ -240,7 +248,7 @@ impl Context {
         if !(holds.unsettled || finish && holds.transient) {
             return Ok(value.clone());
         }
-        self.too_deep(depth)?;
+        self.enter(depth)?;
         let is_kept = |member: &Value| !(finish && matches!(member, Value::Omit));
         let complete = |member| self.complete(member, finish, depth + 1);
         match value {
@@ -312,7 +320,7 @@ impl Lazy {
         let Lazy { value, context } = self.resolve();
         if !value.has_template() {
             return value;
-        } else if let Err(error) = context.too_deep(depth) {
+        } else if let Err(error) = context.enter(depth) {
             return Value::Undefined(error);
         }
         let force = |member: &Value| context.lazy(member.clone()).force_at(depth + 1);

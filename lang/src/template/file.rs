@@ -55,7 +55,10 @@ impl FileOptions {
             "comment_end_string" => self.comment_end = value.to_string(),
             "keep_trailing_newline" if value.is_truthy() => {}
             _ => {
-                return Err(Error::of_kind(ErrorKind::Syntax, format!("the template option '{name}' is not supported")));
+                return Err(Error::of_kind(
+                    ErrorKind::Syntax,
+                    format!("the template option '{name}' is not supported"),
+                ));
             }
         }
         Ok(())

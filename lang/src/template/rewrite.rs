@@ -1,7 +1,8 @@
 //! Prints a parsed template back as one in which every operation is a filter from `operations`.
 //!
-//! `{{ a.b | upper }}` becomes `{{ a|item("b")|filter("upper")|emit }}`. Each operation starts a new line, so the
-//! line of a run-time error tells its place in the original. The same walk notes what the template reads.
+//! `{{ a.b | upper }}` becomes `{{ a|item("b")|filter("upper")|emit(0) }}`. Each operation starts a new line, so the
+//! line of a run-time error tells its place in the original. minijinja blames the line of the last operand, so an
+//! operation that needs none is given a `0`. The same walk notes what the template reads.
 
 use std::collections::HashSet;
 
@@ -122,7 +123,7 @@ impl<'t> Rewriter<'t> {
 
     fn emit(&mut self, value: &Expr<'_>) {
         self.put("{{ ");
-        self.through(value, "|emit }}");
+        self.through(value, "|emit(0) }}");
     }
 
     /// An expression followed by an operation, whose errors point at the expression.
@@ -154,7 +155,7 @@ impl<'t> Rewriter<'t> {
                 let (mut branch, mut keyword) = (first, "if ");
                 loop {
                     self.tag(branch.span(), keyword);
-                    self.through(&branch.expr, "|truth");
+                    self.through(&branch.expr, "|truth(0)");
                     self.body(&branch.true_body);
                     let [Stmt::IfCond(next)] = &branch.false_body[..] else { break };
                     (branch, keyword) = (next, "elif ");
@@ -193,7 +194,7 @@ impl<'t> Rewriter<'t> {
             }
             Stmt::AutoEscape(block) => {
                 self.put("{% if ");
-                self.through(&block.enabled, "|autoescape");
+                self.through(&block.enabled, "|autoescape(0)");
                 self.body(&block.body);
                 self.put("{% endif %}");
             }
@@ -244,7 +245,7 @@ impl<'t> Rewriter<'t> {
             Stmt::Do(action) => {
                 self.put("{% if ");
                 self.call(&action.call);
-                self.at(action.span(), "|truth %}{% endif %}");
+                self.at(action.span(), "|truth(0) %}{% endif %}");
             }
         }
     }
@@ -253,10 +254,10 @@ impl<'t> Rewriter<'t> {
         self.tag(each.span(), "for ");
         self.target(&each.target);
         self.put(" in ");
-        self.through(&each.iter, "|iterate");
+        self.through(&each.iter, "|iterate(0)");
         if let Some(filter) = &each.filter_expr {
             self.put(" if ");
-            self.through(filter, "|truth");
+            self.through(filter, "|truth(0)");
         }
         self.put(if each.recursive { " recursive" } else { "" });
         self.body(&each.body);
@@ -304,7 +305,7 @@ impl<'t> Rewriter<'t> {
         self.target(target);
         self.put("=");
         self.expr(value);
-        self.put(if matches!(target, Expr::List(_) | Expr::Tuple(_)) { "|iterate" } else { "" });
+        self.put(if matches!(target, Expr::List(_) | Expr::Tuple(_)) { "|iterate(0)" } else { "" });
     }
 
     fn target(&mut self, target: &Expr<'_>) {
@@ -354,8 +355,8 @@ impl<'t> Rewriter<'t> {
                 });
                 self.put(")");
             }
-            Expr::UnaryOp(unary) if matches!(unary.op, UnaryOpKind::Not) => self.through(&unary.expr, "|negate"),
-            Expr::UnaryOp(unary) => self.through(&unary.expr, "|minus"),
+            Expr::UnaryOp(unary) if matches!(unary.op, UnaryOpKind::Not) => self.through(&unary.expr, "|negate(0)"),
+            Expr::UnaryOp(unary) => self.through(&unary.expr, "|minus(0)"),
             Expr::BinOp(binary) => self.binary(binary),
             Expr::Compare(chain) => {
                 self.through(&chain.expr, "|operate(");
@@ -369,7 +370,7 @@ impl<'t> Rewriter<'t> {
                 self.put("(");
                 self.expr(&choice.true_expr);
                 self.put(" if ");
-                self.through(&choice.test_expr, "|truth else ");
+                self.through(&choice.test_expr, "|truth(0) else ");
                 match &choice.false_expr {
                     Some(otherwise) => self.expr(otherwise),
                     None => self.put("none|missing_else"),
@@ -403,7 +404,7 @@ impl<'t> Rewriter<'t> {
         }
         self.string(&text);
         if embed && has_markers(&text) {
-            self.at(span, "|embedded");
+            self.at(span, "|embedded(0)");
         }
     }
 
@@ -430,7 +431,7 @@ impl<'t> Rewriter<'t> {
         }
         self.put("(");
         for next in rest.into_iter().rev() {
-            self.through(first, &format!("|defined {operator} "));
+            self.through(first, &format!("|defined(0) {operator} "));
             first = next;
         }
         self.expr(first);
@@ -479,7 +480,7 @@ impl<'t> Rewriter<'t> {
             let (prefix, value, suffix) = match arg {
                 CallArg::Pos(value) => (String::new(), value, ""),
                 CallArg::Kwarg(name, value) => (format!("{name}="), value, ""),
-                CallArg::PosSplat(value) => ("*".into(), value, "|iterate"),
+                CallArg::PosSplat(value) => ("*".into(), value, "|iterate(0)"),
                 CallArg::KwargSplat(value) => ("**".into(), value, "|keywords"),
             };
             this.put(&prefix);

@@ -1,6 +1,7 @@
 //! Hints for the usual ways of breaking YAML.
 
 pub(super) const QUOTE_TEMPLATE: &str = "a value that starts with {{ must be quoted, as in \"{{ name }}\"";
+pub(super) const QUOTE_STAR: &str = "a value that starts with * must be quoted, unless it is meant as an alias";
 
 /// `lines` are the line where the parser gave up and the one where the broken item began.
 pub(super) fn hint(problem: &str, lines: [&str; 2]) -> Option<&'static str> {
@@ -9,6 +10,8 @@ pub(super) fn hint(problem: &str, lines: [&str; 2]) -> Option<&'static str> {
         Some("YAML is indented with spaces, and this line has a tab")
     } else if any_value(|value| value.starts_with("{{")) {
         Some(QUOTE_TEMPLATE)
+    } else if problem.contains("an alias") {
+        Some(QUOTE_STAR)
     } else if problem.contains("escape") {
         Some("inside double quotes a backslash is written \\\\; single quotes need no escapes")
     } else if any_value(has_unbalanced_quotes) {
@@ -31,5 +34,7 @@ fn value_of(line: &str) -> &str {
 }
 
 fn has_unbalanced_quotes(value: &str) -> bool {
-    ['"', '\''].into_iter().any(|quote| value.starts_with(quote) && (value.len() == 1 || !value.ends_with(quote)))
+    ['"', '\'']
+        .into_iter()
+        .any(|quote| value.starts_with(quote) && (value.matches(quote).count() % 2 == 1 || !value.ends_with(quote)))
 }

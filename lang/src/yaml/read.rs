@@ -135,9 +135,8 @@ impl Reader<'_> {
 
     fn alias(&mut self, name: &str, depth: usize, inert: bool, pos: &Pos) -> Result<Kind> {
         let missing = || invalid(format!("no anchor &{name} comes before this alias"), pos);
-        let Anchored { node, nodes, height } = self.anchors.get(name).ok_or_else(|| {
-            missing().hint("a value that starts with * must be quoted, unless it is meant as an alias")
-        })?;
+        let Anchored { node, nodes, height } =
+            self.anchors.get(name).ok_or_else(|| missing().hint(mistakes::QUOTE_STAR))?;
         self.nodes += nodes;
         self.aliased_nodes += nodes;
         if self.aliased_nodes > MAX_ALIASED_NODES {

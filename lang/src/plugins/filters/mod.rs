@@ -10,6 +10,7 @@ mod serial;
 mod text;
 pub(super) mod url;
 
+use super::collections::{addresses, certificate, data};
 use super::{BUILTIN, Plugin, Tables, lenient, predicates, settled, shallow};
 use crate::{Error, Value};
 
@@ -24,6 +25,10 @@ pub(super) const TABLES: Tables = &[
     (BUILTIN, serial::FILTERS),
     (BUILTIN, text::FILTERS),
     (BUILTIN, url::FILTERS),
+    ("community.general", data::GENERAL),
+    ("community.crypto", certificate::FILTERS),
+    ("ansible.utils", addresses::FILTERS),
+    ("ansible.utils", data::UTILS),
 ];
 
 const LOGIC: &[Plugin] = &[

@@ -30,7 +30,7 @@ pub(super) const FILTERS: &[Plugin] = &[
         Value::Null => Ok(Vec::new().into()),
         other => Ok(other.clone()),
     }),
-    settled("pprint", "", |c| Ok(pretty(&c.input, 0, 0).into())),
+    settled("pprint", "", |c| Ok(if c.context.before_2_19() { pretty(&c.input, 0, 0) } else { c.input.repr() }.into())),
     settled("b64encode", "encoding urlsafe", |c| {
         let bytes = match &c.input {
             Value::Bytes(bytes) => bytes.to_vec(),

@@ -42,7 +42,7 @@ pub(super) const LOOKUPS: &[Plugin] = &[
         [] => Ok(c.input.clone()),
         items => Ok(vec![numbers::generator(c)?.choose(items)?].into()),
     }),
-    settled("sequence", SEQUENCE_OPTIONS, |c| match c.input.is_truthy() {
+    settled("sequence", SEQUENCE_OPTIONS, |c| match c.input.is_truthy() || c.context.before_2_19() {
         true => each(c, |term| sequence(c, term)),
         false => Ok(sequence(c, "")?.into()),
     }),

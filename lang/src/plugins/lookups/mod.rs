@@ -1,6 +1,7 @@
 //! Lookups, and the `with_*` loops that are built on them. A lookup's input is the list of its terms.
 
 mod files;
+mod general;
 mod loops;
 mod outside;
 mod password;
@@ -19,6 +20,7 @@ pub(super) const TABLES: Tables = &[
     (BUILTIN, loops::LOOKUPS),
     (BUILTIN, outside::LOOKUPS),
     (BUILTIN, password::LOOKUPS),
+    ("community.general", general::LOOKUPS),
 ];
 
 /// `lookup(...)`, or `query(...)` if a list is wanted.

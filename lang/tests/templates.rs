@@ -1,0 +1,188 @@
+//! What the recorded probes cannot show: errors, limits, trust, inspection and side effects.
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
+
+use hostwright_lang::{AnsibleVersion, FileOptions, Map, Options, Result, Scope, Source, Templar, Value, yaml};
+
+use crate::recorded::{authored, on_big_stack};
+
+fn scope(variables: &str) -> Arc<dyn Scope> {
+    let root = yaml::parse(&Source::new("vars.yml", variables)).unwrap().root.to_value();
+    Arc::new(root.as_map().cloned().unwrap_or_default())
+}
+
+fn render(template: &str, variables: &str) -> Result<Value> {
+    Templar::new(Options::default()).render(&authored(template), &scope(variables))
+}
+
+#[test]
+fn a_misspelling_gets_a_place_and_a_suggestion() {
+    let variables = "server: {port: 1}\nurl: 'x{{ servre }}'";
+    for (template, place, suggestion) in [
+        ("{{ url }}", "vars.yml:2:6", "'server'"),
+        ("{{ server.prot }}", "probe.yml:1:1", "'port'"),
+        ("{{ [server.prot] }}", "probe.yml:1:1", "'port'"),
+        ("{{ 1 | tojosn }}", "probe.yml:1:1", "'tojson'"),
+        ("{{ 1 is defiend }}", "probe.yml:1:1", "'defined'"),
+        ("{{ lookup('flie', 'a') }}", "probe.yml:1:1", "'file'"),
+        ("{{ 'a'.splt() }}", "probe.yml:1:1", "'split'"),
+        ("{{ [] | sort(revrse=true) }}", "probe.yml:1:1", "'reverse'"),
+    ] {
+        let error = render(template, variables).unwrap_err();
+        assert_eq!(error.pos().unwrap().to_string(), place, "{template}");
+        assert_eq!(error.help(), Some(format!("did you mean {suggestion}?").as_str()), "{template}");
+    }
+}
+
+#[test]
+fn errors_in_files_point_at_their_own_line() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("inner.j2"), "\n\n  {{ 1 / 0 }}").unwrap();
+    for (text, place) in [
+        ("#jinja2: trim_blocks: False\r\na\r\n{% if true %}é {{ nope }}{% endif %}", "main.j2:3:19"),
+        ("a\n{% include 'inner.j2' %}", "inner.j2:3:6"),
+        ("{% macro m() %}\n{{ nope }}{% endmacro %}\n{{ m() }}", "main.j2:2:4"),
+        ("a\n\n{{ 1 + }}", "main.j2:3:8"),
+    ] {
+        let file = folder.path().join("main.j2");
+        std::fs::write(&file, text).unwrap();
+        let error =
+            Templar::new(Options::default()).render_file(&file, &FileOptions::default(), &scope("")).unwrap_err();
+        assert!(error.pos().unwrap().to_string().ends_with(place), "{}", error.report());
+    }
+}
+
+#[test]
+fn runaway_templates_hit_a_limit() {
+    on_big_stack(|| {
+        let chain: String = (0..300).map(|n| format!("v{n}: 'x{{{{ v{} }}}}'\n", n + 1)).collect();
+        let variables = format!("{chain}v300: end\nring: {{a: '{{{{ ring }}}}', b: '{{{{ ring }}}}'}}");
+        assert_eq!(render("{{ v150 | length }}", &variables).unwrap(), 153.into());
+        for (template, cause) in [
+            ("{{ v0 }}", "more than 200 deep"),
+            ("{{ ring }}", "more than 128 deep"),
+            ("{{ range(10 ** 12) }}", "over 2000000 items"),
+            ("{{ [1] * 10 ** 12 }}", "over 2000000 items"),
+            ("{{ 'a' * 10 ** 12 }}", "over 128 MiB"),
+            ("{{ 'a' | center(10 ** 12) }}", "over 128 MiB"),
+            ("{{ 9 ** 9 ** 9 ** 9 }}", "128 bits"),
+            ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "recursion limit"),
+            ("{% set l = [] %}{{ l.append(l) }}{{ l }}", "more than 128 deep"),
+            (
+                "{% set n = namespace(l=1) %}{% for i in range(999) %}{% set n.l = [n.l] %}{% endfor %}",
+                "more than 128 deep",
+            ),
+            (&format!("{{{{ {}1 }}}}", "not ".repeat(30_000)), "tokens"),
+            (&format!("{{{{ {}1 }}}}", "(".repeat(1000)), "recursion limit"),
+        ] {
+            let error = render(template, &variables).unwrap_err();
+            assert!(error.message().contains(cause), "{template:.60}: {error}");
+        }
+    });
+}
+
+#[test]
+fn data_is_never_evaluated() {
+    let folder = tempfile::tempdir().unwrap();
+    let proof = folder.path().join("evaluated");
+    let code = format!("lookup('pipe', 'touch {}')", proof.display());
+    let braces = format!("{{{{ {code} }}}}");
+    let data = [("code", code.clone()), ("braces", braces.clone()), ("quoted", format!("' ~ {code} ~ '"))];
+    let scope: Arc<dyn Scope> = Arc::new(Map::from_iter(data));
+    for version in [AnsibleVersion::V2_18, AnsibleVersion::V2_19] {
+        let templar = Templar::new(Options { version, ..Options::default() });
+        for template in [
+            "{{ braces }}",
+            "{{ [braces] | first }}",
+            "{{ lookup('items', braces) }}",
+            "{{ braces | to_json | from_json }}",
+        ] {
+            let once = templar.render(&authored(template), &scope).unwrap();
+            assert_eq!(templar.render(&once, &scope).unwrap(), braces.as_str().into());
+        }
+        for condition in ["{{ code }}", "{{ braces }}", "{{ code }} == 1"] {
+            assert!(templar.condition(&authored(condition), &scope).is_err(), "{condition}");
+        }
+        for condition in ["'{{ quoted }}' == quoted", "'{{ braces }}' == braces"] {
+            assert!(templar.condition(&authored(condition), &scope).unwrap(), "{condition}");
+        }
+        assert!(templar.evaluate(&code.as_str().into(), &scope).is_err());
+    }
+    assert!(!proof.exists());
+}
+
+#[test]
+fn a_list_of_conditions_stays_authored_through_a_variable() {
+    let scope = scope("n: 5\nchecks: [n == 5, n > 5]");
+    for version in [AnsibleVersion::V2_18, AnsibleVersion::V2_19] {
+        let templar = Templar::new(Options { version, ..Options::default() });
+        let checks = templar.render(&authored("{{ checks }}"), &scope).unwrap();
+        let results = checks.as_list().unwrap().iter().map(|check| templar.condition(check, &scope).unwrap());
+        assert_eq!(results.collect::<Vec<_>>(), [true, false]);
+    }
+}
+
+#[test]
+fn a_condition_that_is_not_a_boolean_warns_or_fails() {
+    let (sender, warnings) = std::sync::mpsc::channel();
+    let options = Options { warn: Arc::new(move |warning| sender.send(warning).unwrap()), ..Options::default() };
+    assert!(Templar::new(options).condition(&authored("[1]"), &scope("")).unwrap());
+    assert!(warnings.try_recv().unwrap().message().contains("not a boolean"));
+    let strict = Templar::new(Options { allow_broken_conditionals: false, ..Options::default() });
+    assert!(strict.condition(&authored("[1]"), &scope("")).is_err());
+}
+
+#[test]
+fn inspection_finds_unknown_plugins_and_unguarded_variables() {
+    let template = "{% for x in a %}{{ x | nof }}{{ loop.index }}{% endfor %}{{ b.c | default(d) | select('not') }}{{ q('nol', omit) }}";
+    let templar = Templar::new(Options::default());
+    let inspection = templar.inspect(authored(template).as_text().unwrap(), false);
+    let unknown: Vec<_> = inspection.unknown.iter().map(|(kind, name, _)| format!("{kind} {name}")).collect();
+    assert_eq!(unknown, ["filter nof", "test not", "lookup nol"]);
+    assert_eq!(inspection.variables.iter().map(|(name, _)| name).collect::<Vec<_>>(), ["a", "d"]);
+    assert_eq!(templar.inspect(authored("a ==").as_text().unwrap(), true).errors.len(), 1);
+}
+
+#[test]
+fn a_password_is_made_once_and_kept_private() {
+    let folder = tempfile::tempdir().unwrap();
+    let ask = || {
+        render("{{ lookup('password', 'keys/db length=12') }}", &format!("playbook_dir: {}", folder.path().display()))
+    };
+    let (first, file) = (ask().unwrap(), folder.path().join("keys/db"));
+    assert_eq!((first.to_string().len(), ask().unwrap()), (12, first.clone()));
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), format!("{first}\n"));
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn the_url_lookup_reads_lines_and_reports_failures() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let template = format!("{{{{ q('url', 'http://{}/', use_proxy=false) }}}}", listener.local_addr().unwrap());
+    let server = std::thread::spawn(move || {
+        for status in ["200 OK", "404 Not Found"] {
+            let (mut stream, _) = listener.accept().unwrap();
+            BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+            write!(stream, "HTTP/1.1 {status}\r\nContent-Length: 4\r\nConnection: close\r\n\r\na\nb\n").unwrap();
+        }
+    });
+    assert_eq!(render(&template, "").unwrap().repr(), "['a', 'b']");
+    assert!(render(&template, "").unwrap_err().message().contains("404"));
+    server.join().unwrap();
+}
+
+/// The bcrypt hash is what Python's `bcrypt` package gives.
+#[test]
+fn plugins_that_the_recorder_lacks() {
+    for (template, expected) in [
+        ("{{ {'t': {'k': [1]}, 'a': 'x'} | to_toml }}", "a = \"x\"\n\n[t]\nk = [1]\n"),
+        (
+            "{{ 'U*U' | password_hash('bcrypt', 'CCCCCCCCCCCCCCCCCCCCC.', rounds=5, ident='2a') }}",
+            "$2a$05$CCCCCCCCCCCCCCCCCCCCC.E5YPO9kmyuRGyh0XouQYb4YMJKvyOeW",
+        ),
+    ] {
+        assert_eq!(render(template, "").unwrap(), expected.into());
+    }
+}
