@@ -18,3 +18,6 @@ pub static DOCUMENTED_DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"
 
 /// Every field and enum value that this build knows, one `Message.name` a line.
 pub static VOCABULARY: &str = include_str!(concat!(env!("OUT_DIR"), "/vocabulary.txt"));
+
+/// The most content that one `BlobChunk`, `Output` or `Part` carries; gRPC refuses messages over 4 MiB.
+pub const CHUNK_BYTES: usize = 256 * 1024;

@@ -1,0 +1,77 @@
+//! `hostwright-agent`: runs typed tasks on a host.
+//!
+//! - [`launch`] starts an agent or a worker behind a pair of pipes, uploading the program if it must.
+//! - `server` speaks gRPC on those pipes and hands each stream to a `session`.
+//! - A `session` owns the work in flight. It runs a task on a thread of its own (`task`), in the background (`job`),
+//!   or passes it to the `worker` of another user. A worker is this program again, running a session of its own.
+
+mod job;
+pub mod launch;
+mod server;
+mod session;
+mod stdio;
+mod task;
+mod worker;
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// The argument that makes either program serve gRPC on its standard input and output.
+pub const SERVE_ARGUMENT: &str = "serve-stdio";
+const WORK_ARGUMENT: &str = "work-stdio";
+
+/// Runs hostwright's tasks on this host. The controller starts it; there is nothing to run by hand.
+#[derive(Parser)]
+#[command(name = "hostwright-agent", version)]
+enum Role {
+    /// Serve one controller on standard input and output.
+    #[command(name = SERVE_ARGUMENT)]
+    Serve,
+    /// Run tasks for an agent that belongs to another user.
+    #[command(name = WORK_ARGUMENT, hide = true)]
+    Work,
+}
+
+/// Whether this process's command line asks for the agent, in a program that also holds the controller.
+pub fn is_wanted() -> bool {
+    let mut arguments = std::env::args_os();
+    let program = arguments.next().unwrap_or_default();
+    Path::new(&program).file_name().and_then(OsStr::to_str).is_some_and(|name| name.starts_with("hostwright-agent"))
+        || arguments.next().is_some_and(|first| first == SERVE_ARGUMENT || first == WORK_ARGUMENT)
+}
+
+/// The agent's entry point.
+pub fn main() -> ExitCode {
+    let role = Role::parse();
+    // The peer shows the end of stderr when the connection breaks. By then stderr may be closed, which is no error.
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_max_level(tracing::Level::WARN)
+        .log_internal_errors(false)
+        .without_time()
+        .init();
+    let served = tokio::runtime::Builder::new_current_thread().enable_all().build().and_then(|runtime| {
+        runtime.block_on(async {
+            let (input, output) = stdio::take_over().await?;
+            match role {
+                Role::Serve => server::serve(input, output).await,
+                Role::Work => worker::serve(input, output).await,
+            }
+        })
+    });
+    match served {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            tracing::error!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// What the handshake compares, so that equal builds need not exchange their vocabularies.
+pub fn vocabulary_sha256() -> Vec<u8> {
+    ring::digest::digest(&ring::digest::SHA256, hostwright_proto::VOCABULARY.as_bytes()).as_ref().to_vec()
+}

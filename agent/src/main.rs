@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    hostwright_agent::main()
+}

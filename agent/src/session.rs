@@ -1,0 +1,131 @@
+//! One controller's requests, from the first to the end of the last task.
+
+use std::collections::HashMap;
+use std::pin::pin;
+
+use futures_util::{Stream, StreamExt};
+use hostwright_proto::{Become, CHUNK_BYTES, Outcome, Part, Reply, Request, Run, Welcome, reply, request};
+use nix::unistd::{Uid, User};
+use prost::Message;
+use tokio::sync::mpsc;
+use tokio_util::task::TaskTracker;
+
+use crate::worker::Worker;
+use crate::{job, task};
+
+/// The way back to the controller. Sending to one that has gone does nothing.
+#[derive(Clone)]
+pub(crate) struct Replies(mpsc::Sender<Reply>);
+
+impl Replies {
+    pub(crate) fn channel() -> (Self, mpsc::Receiver<Reply>) {
+        let (sender, receiver) = mpsc::channel(16);
+        (Self(sender), receiver)
+    }
+
+    /// Sends a reply of any size.
+    pub(crate) async fn send(&self, id: u64, kind: reply::Kind) {
+        let reply = Reply { id, kind: Some(kind) };
+        if reply.encoded_len() <= 2 * CHUNK_BYTES {
+            let _ = self.0.send(reply).await;
+            return;
+        }
+        let encoded = reply.encode_to_vec();
+        let mut chunks = encoded.chunks(CHUNK_BYTES).peekable();
+        while let Some(data) = chunks.next() {
+            let part = Part { data: data.to_vec(), last: chunks.peek().is_none() };
+            let _ = self.0.send(Reply { id, kind: Some(reply::Kind::Part(part)) }).await;
+        }
+    }
+
+    pub(crate) async fn fail(&self, id: u64, msg: impl Into<String>) {
+        self.send(id, reply::Kind::Outcome(failure(msg))).await;
+    }
+}
+
+pub(crate) fn failure(msg: impl Into<String>) -> Outcome {
+    Outcome { failed: true, msg: Some(msg.into()), ..Outcome::default() }
+}
+
+/// Serves requests until they end, then waits for the work that must not be cut short.
+pub(crate) async fn run<E>(requests: impl Stream<Item = Result<Request, E>>, replies: Replies) {
+    let mut session = Session { replies, tasks: HashMap::new(), workers: Vec::new(), work: TaskTracker::new() };
+    let mut requests = pin!(requests);
+    while let Some(Ok(request)) = requests.next().await {
+        session.serve(request).await;
+    }
+    let Session { tasks, workers, work, .. } = session;
+    drop((tasks, workers));
+    work.close();
+    work.wait().await;
+}
+
+struct Session {
+    replies: Replies,
+    tasks: HashMap<u64, task::Handle>,
+    workers: Vec<(Become, Worker)>,
+    work: TaskTracker,
+}
+
+impl Session {
+    async fn serve(&mut self, mut request: Request) {
+        let id = request.id;
+        if let Some(identity) = request.r#become.take() {
+            return self.worker(identity).submit(request).await;
+        }
+        if let Some((_, worker)) = self.workers.iter().find(|(_, worker)| worker.is_serving(id)) {
+            return worker.submit(request).await;
+        }
+        match request.kind {
+            Some(request::Kind::Hello(hello)) => {
+                self.replies.send(id, reply::Kind::Welcome(welcome(&hello.vocabulary_sha256))).await;
+            }
+            Some(request::Kind::Run(run)) => self.start(id, run),
+            Some(request::Kind::Cancel(_)) => {
+                if let Some(task) = self.tasks.get(&id) {
+                    task.cancel();
+                }
+            }
+            Some(request::Kind::BlobChunk(chunk)) => {
+                if let Some(task) = self.tasks.get(&id) {
+                    task.deliver(chunk).await;
+                }
+            }
+            Some(request::Kind::JobQuery(query)) => {
+                self.work.spawn(job::answer(id, query, self.replies.clone()));
+            }
+            None => self.replies.fail(id, "the agent does not know this request: it is older than the controller").await,
+        }
+    }
+
+    fn start(&mut self, id: u64, mut run: Run) {
+        if let Some(job) = run.job.take() {
+            self.work.spawn(job::run(id, job, run, self.replies.clone()));
+            return;
+        }
+        let (handle, task) = task::prepare(id, run, self.replies.clone());
+        self.tasks.retain(|_, task| task.is_running());
+        self.tasks.insert(id, handle);
+        let replies = self.replies.clone();
+        self.work.spawn(async move { replies.send(id, reply::Kind::Outcome(task.run().await)).await });
+    }
+
+    fn worker(&mut self, identity: Become) -> &Worker {
+        self.workers.retain(|(_, worker)| worker.is_alive());
+        let index = self.workers.iter().position(|(known, _)| *known == identity).unwrap_or_else(|| {
+            let worker = Worker::start(identity.clone(), self.replies.clone(), &self.work);
+            self.workers.push((identity, worker));
+            self.workers.len() - 1
+        });
+        &self.workers[index].1
+    }
+}
+
+fn welcome(controller_vocabulary: &[u8]) -> Welcome {
+    let uid = Uid::effective();
+    Welcome {
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        vocabulary: (controller_vocabulary != crate::vocabulary_sha256()).then(|| hostwright_proto::VOCABULARY.into()),
+        user: User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name),
+    }
+}
