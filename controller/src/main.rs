@@ -1,0 +1,3 @@
+mod terminal;
+mod transport;
+fn main(){}

@@ -1,0 +1,75 @@
+//! Reaches the agent on a host. Everything here runs on the I/O runtime and knows no playbook.
+
+mod content;
+mod link;
+mod local;
+mod pool;
+mod program;
+mod ssh;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub(crate) use content::Content;
+pub(crate) use link::{Answer, Call, Link};
+use pool::Pool;
+pub(crate) use ssh::Login;
+use tokio::runtime::Handle;
+
+/// Why a host cannot be reached, or stopped answering.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct Unreachable(String);
+
+type Result<T> = std::result::Result<T, Unreachable>;
+type Warn = Arc<dyn Fn(String) + Send + Sync>;
+
+/// Everything that decides which agent answers. Tasks with equal targets share a connection.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Target {
+    Local { folder: PathBuf },
+    Ssh(Box<Login>),
+}
+
+/// The run's open connections.
+pub(crate) struct Connections {
+    runtime: Handle,
+    links: Pool<Target, Link>,
+    ssh: Arc<ssh::Client>,
+}
+
+impl Connections {
+    pub(crate) fn new(runtime: Handle, warn: impl Fn(String) + Send + Sync + 'static) -> Self {
+        Self { runtime, links: Pool::new(Link::is_alive), ssh: Arc::new(ssh::Client::new(Arc::new(warn))) }
+    }
+
+    /// The open connection to `target`, or a new one.
+    pub(crate) async fn link(&self, target: &Target) -> Result<Link> {
+        let connect = || {
+            let (target, ssh) = (target.clone(), self.ssh.clone());
+            async move {
+                match target {
+                    Target::Local { folder } => local::connect(&folder).await,
+                    Target::Ssh(login) => ssh.connect(&login).await,
+                }
+            }
+        };
+        self.links.get(&self.runtime, target, connect).await
+    }
+
+    /// Makes the next task log in again. Tasks in flight finish on the old connection.
+    pub(crate) fn reset(&self, target: &Target) {
+        self.links.remove(target);
+    }
+}
+
+/// An error and its causes on one line.
+fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
