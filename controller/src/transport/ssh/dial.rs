@@ -68,7 +68,7 @@ impl client::Handler for Peer {
 
     async fn check_server_key(&mut self, key: &PublicKeyOrCertificate) -> std::result::Result<bool, Self::Error> {
         self.record(Check::Deciding);
-        let (config, known, key, warn) = (self.config.clone(), self.known.clone(), key.clone(), self.warn.clone());
+        let (config, known, key, warn) = (self.config.clone(), self.known.clone(), PublicKeyOrCertificate::clone(key), self.warn.clone());
         let trust = blocking(move || host_key::check(&config, &known, &key, &warn)).await;
         let accepted = trust.is_ok();
         self.record(Check::Decided(trust));

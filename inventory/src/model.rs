@@ -1,0 +1,212 @@
+//! The graph of groups and hosts.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use hostwright_lang::{Error, Map, Result, Value};
+use indexmap::{IndexMap, IndexSet};
+
+/// The name of a host or group.
+pub type Name = Arc<str>;
+
+pub(crate) const ALL: &str = "all";
+pub(crate) const UNGROUPED: &str = "ungrouped";
+const LOCALHOST_NAMES: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
+
+#[derive(Clone, Default)]
+pub(crate) struct Host {
+    /// Each definition that the sources gave, in order.
+    pub(crate) vars: Vec<Arc<Map>>,
+    groups: IndexSet<Name>,
+}
+
+#[derive(Clone)]
+pub struct Group {
+    pub(crate) vars: Vec<Arc<Map>>,
+    hosts: IndexSet<Name>,
+    children: IndexSet<Name>,
+    parents: IndexSet<Name>,
+    priority: i64,
+    depth: usize,
+}
+
+impl Group {
+    /// Its own members, without those of its children.
+    pub fn hosts(&self) -> impl Iterator<Item = &Name> {
+        self.hosts.iter()
+    }
+
+    pub fn children(&self) -> impl Iterator<Item = &Name> {
+        self.children.iter()
+    }
+}
+
+#[derive(Clone)]
+pub struct Inventory {
+    pub(crate) hosts: IndexMap<Name, Host>,
+    pub(crate) groups: IndexMap<Name, Group>,
+}
+
+impl Default for Inventory {
+    fn default() -> Self {
+        let mut inventory = Self { hosts: IndexMap::new(), groups: IndexMap::new() };
+        let (all, ungrouped) = (inventory.add_group(ALL), inventory.add_group(UNGROUPED));
+        inventory.link(all, ungrouped);
+        inventory
+    }
+}
+
+impl Inventory {
+    pub fn host_names(&self) -> impl Iterator<Item = &Name> {
+        self.hosts.keys()
+    }
+
+    pub fn groups(&self) -> impl Iterator<Item = (&Name, &Group)> {
+        self.groups.iter()
+    }
+
+    pub fn group(&self, name: &str) -> Option<&Group> {
+        self.groups.get(name)
+    }
+
+    /// Whether a source or `add_host` names this host. The implicit localhost is not listed.
+    pub fn lists(&self, host: &str) -> bool {
+        self.hosts.contains_key(host)
+    }
+
+    /// The host that `name` means. Any name of this machine means the listed one, or else the implicit localhost.
+    pub fn find_host(&self, name: &str) -> Option<Name> {
+        let listed = |name: &str| self.hosts.get_key_value(name).map(|(name, _)| name.clone());
+        let local = || LOCALHOST_NAMES.into_iter().find_map(listed).unwrap_or_else(|| name.into());
+        listed(name).or_else(|| LOCALHOST_NAMES.contains(&name).then(local))
+    }
+
+    /// Every host in a group or below it, nearest first.
+    pub fn members(&self, group: &str) -> Vec<Name> {
+        let start = self.groups.get_key_value(group).map(|(name, _)| name);
+        let groups = self.reach(start, |group| &group.children);
+        let hosts: IndexSet<&Name> = groups.into_iter().flat_map(|name| &self.groups[name].hosts).collect();
+        hosts.into_iter().cloned().collect()
+    }
+
+    /// A host's groups and their ancestors, without `all`, from the weakest claim on a variable to the strongest.
+    pub fn groups_of(&self, host: &str) -> Vec<Name> {
+        let own = self.hosts.get(host).into_iter().flat_map(|host| &host.groups);
+        let mut groups: Vec<Name> =
+            self.reach(own, |group| &group.parents).into_iter().filter(|name| &***name != ALL).cloned().collect();
+        groups.sort_by_cached_key(|name| (self.groups[name].depth, self.groups[name].priority, name.clone()));
+        groups
+    }
+
+    /// The value of the `group_names` variable.
+    pub fn group_names(&self, host: &str) -> Value {
+        let mut groups = self.groups_of(host);
+        groups.sort();
+        groups.iter().map(|name| Value::from(&**name)).collect()
+    }
+
+    pub fn add_group(&mut self, name: &str) -> Name {
+        let entry = self.groups.entry(name.into());
+        let name = entry.key().clone();
+        entry.or_insert_with(|| {
+            let none = IndexSet::new;
+            Group { vars: Vec::new(), hosts: none(), children: none(), parents: none(), priority: 1, depth: 0 }
+        });
+        name
+    }
+
+    /// Adds a host if it is new, noting the file that brought it.
+    pub fn add_host(&mut self, name: &str, source: Option<&Path>) -> Name {
+        let entry = self.hosts.entry(name.into());
+        let name = entry.key().clone();
+        entry.or_insert_with(|| {
+            let text = |path: Option<&Path>| path.map_or(Value::Null, |path| path.display().to_string().into());
+            let vars = [("inventory_file", text(source)), ("inventory_dir", text(source.and_then(Path::parent)))];
+            Host { vars: vec![Arc::new(vars.into_iter().collect())], groups: IndexSet::new() }
+        });
+        name
+    }
+
+    /// Puts a listed host in a group, which is made if need be. Returns whether that is news.
+    pub fn join(&mut self, host: &Name, group: &str) -> bool {
+        let group = self.add_group(group);
+        self.hosts.get_mut(host).is_some_and(|entry| entry.groups.insert(group.clone()))
+            && self.groups[&group].hosts.insert(host.clone())
+    }
+
+    /// Makes either group if need be. Returns whether the link is new.
+    pub fn add_child(&mut self, parent: &str, child: &str) -> Result<bool> {
+        let (parent, child) = (self.add_group(parent), self.add_group(child));
+        if &*child == ALL || self.reach([&parent], |group| &group.parents).contains(&child) {
+            return Err(Error::new(format!("making '{child}' a child of '{parent}' would put a group inside itself")));
+        }
+        Ok(self.link(parent, child))
+    }
+
+    pub fn set_host_vars(&mut self, host: &Name, vars: Arc<Map>) {
+        if let Some(host) = self.hosts.get_mut(host).filter(|_| !vars.is_empty()) {
+            host.vars.push(vars);
+        }
+    }
+
+    /// What the sources themselves, not `host_vars` files, say a host's variable is.
+    pub fn inline_host_var(&self, host: &str, name: &str) -> Option<&Value> {
+        self.hosts.get(host)?.vars.iter().rev().find_map(|vars| vars.get(name))
+    }
+
+    pub(crate) fn set_group_vars(&mut self, group: &str, mut vars: Map) -> Result<()> {
+        let group = self.add_group(group);
+        if let Some(priority) = vars.remove("ansible_group_priority") {
+            let number = priority.as_int().or_else(|| priority.as_str()?.trim().parse().ok());
+            self.groups[&group].priority =
+                number.ok_or_else(|| Error::new(format!("ansible_group_priority is {}, not a number", priority.repr())))?;
+        }
+        self.groups[&group].vars.push(Arc::new(vars));
+        Ok(())
+    }
+
+    /// Restores the rules after changes: every group is under `all`, and `ungrouped` holds just the hosts with no group.
+    pub fn reconcile(&mut self) {
+        let orphans = self.groups.iter().filter(|(name, group)| group.parents.is_empty() && &***name != ALL);
+        for orphan in orphans.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+            self.link(ALL.into(), orphan);
+        }
+        for (name, host) in &mut self.hosts {
+            let ungrouped = &mut self.groups[UNGROUPED].hosts;
+            if host.groups.iter().all(|group| [ALL, UNGROUPED].contains(&&**group)) {
+                host.groups.insert(UNGROUPED.into());
+                ungrouped.insert(name.clone());
+            } else if host.groups.shift_remove(UNGROUPED) {
+                ungrouped.shift_remove(name);
+            }
+        }
+        // A group's depth is its longest way down from `all`: the last round that reaches it.
+        let mut round: IndexSet<Name> = [ALL.into()].into();
+        let mut depth = 0;
+        while !round.is_empty() {
+            round.iter().for_each(|name| self.groups[name].depth = depth);
+            round = round.iter().flat_map(|name| self.groups[name].children.iter().cloned()).collect();
+            depth += 1;
+        }
+    }
+
+    fn link(&mut self, parent: Name, child: Name) -> bool {
+        self.groups[&child].parents.insert(parent.clone());
+        self.groups[&parent].children.insert(child)
+    }
+
+    /// `start` and all that `next` leads to, breadth first.
+    fn reach<'a>(
+        &'a self,
+        start: impl IntoIterator<Item = &'a Name>,
+        next: fn(&Group) -> &IndexSet<Name>,
+    ) -> IndexSet<&'a Name> {
+        let mut seen: IndexSet<&Name> = start.into_iter().collect();
+        let mut index = 0;
+        while let Some(&name) = seen.get_index(index) {
+            seen.extend(next(&self.groups[name]));
+            index += 1;
+        }
+        seen
+    }
+}

@@ -1,0 +1,172 @@
+//! Finds out what kind each `-i` source is, and reads it.
+
+mod constructed;
+mod ini;
+mod script;
+mod tree;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hostwright_lang::{Error, ErrorKind, Map, Pos, Result, Source, Templar, Value, yaml};
+use hostwright_pyregex::Regex;
+
+use crate::address::{expand, split_port};
+use crate::model::{Inventory, Name, UNGROUPED};
+use crate::var_files::files_below;
+
+const NOT_SOURCES: [&str; 3] = ["group_vars", "host_vars", "vars_plugins"];
+
+#[derive(Clone)]
+pub struct LoadOptions {
+    pub templar: Templar,
+    pub extra_vars: Arc<Map>,
+    /// Endings of the names to pass over in a folder.
+    pub ignore_extensions: Vec<String>,
+    pub ignore_patterns: Vec<Regex>,
+    /// Whether a missing source, or a file in a folder that is no inventory, is an error and not a warning.
+    pub every_source_must_load: bool,
+    /// Whether characters that cannot be in a variable's name become `_` in group names.
+    pub clean_group_names: bool,
+    /// Whether to pass over scripts, for commands that must run none of the project's programs.
+    pub skip_scripts: bool,
+}
+
+pub struct Loaded {
+    pub inventory: Inventory,
+    /// Where to look for `group_vars` and `host_vars`.
+    pub folders: Vec<PathBuf>,
+    /// How many files and lists were read.
+    pub sources_read: usize,
+}
+
+/// Reads files, folders, scripts and `host1,host2,` lists, in order.
+pub fn load(sources: &[String], options: &LoadOptions) -> Result<Loaded> {
+    let mut reader = Reader { inventory: Inventory::default(), folders: Vec::new(), options, file: None };
+    let mut sources_read = 0;
+    let tolerate = |error: Error| {
+        if options.every_source_must_load || error.kind() == ErrorKind::Vault {
+            return Err(error);
+        }
+        (options.templar.options().warn)(error);
+        Ok(())
+    };
+    for source in sources {
+        let path = std::path::absolute(source).unwrap_or_else(|_| source.into());
+        if path.is_dir() {
+            reader.folders.push(path.components().collect());
+            for file in files_below(&path, &|path| is_source(path, options))? {
+                reader.read_file(&file).map(|()| sources_read += 1).or_else(tolerate)?;
+            }
+        } else if !path.exists() && source.contains(',') {
+            reader.read_list(source);
+            sources_read += 1;
+        } else {
+            reader.folders.extend(path.parent().map(Path::to_owned));
+            if path.exists() {
+                reader.read_file(&path)?;
+                sources_read += 1;
+            } else {
+                let error = Error::new(format!("the inventory source {source} does not exist"));
+                tolerate(error.hint(format!("to name a single host, end it with a comma: -i {source},")))?;
+            }
+        }
+    }
+    reader.inventory.reconcile();
+    Ok(Loaded { inventory: reader.inventory, folders: reader.folders, sources_read })
+}
+
+fn is_source(path: &Path, options: &LoadOptions) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    !name.starts_with('.')
+        && !NOT_SOURCES.contains(&&*name)
+        && !options.ignore_extensions.iter().any(|ending| name.ends_with(ending))
+        && !options.ignore_patterns.iter().any(|pattern| pattern.is_match(&name).unwrap_or(false))
+}
+
+/// The inventory under construction, with what every format needs.
+struct Reader<'a> {
+    inventory: Inventory,
+    folders: Vec<PathBuf>,
+    options: &'a LoadOptions,
+    file: Option<PathBuf>,
+}
+
+impl Reader<'_> {
+    fn read_list(&mut self, list: &str) {
+        self.file = None;
+        for address in list.split(',').map(str::trim).filter(|address| !address.is_empty()) {
+            let (name, port) = split_port(address);
+            let host = self.add_host(name, port);
+            self.inventory.join(&host, UNGROUPED);
+        }
+    }
+
+    fn read_file(&mut self, path: &Path) -> Result<()> {
+        self.file = Some(path.to_owned());
+        if script::is_program(path) {
+            return if self.options.skip_scripts { Ok(()) } else { self.read_script(path) };
+        }
+        let source = Source::read(path, &self.options.templar.options().secrets)?;
+        let document = match path.extension().and_then(|extension| extension.to_str()) {
+            Some("toml") => {
+                let error = Error::new(format!("{} is a TOML inventory, which is not supported", path.display()));
+                return Err(error.hint("convert it with `ansible-inventory --list --yaml --export`"));
+            }
+            Some("yml" | "yaml" | "json") => Some(yaml::parse(&source)?),
+            None => yaml::parse(&source).ok(),
+            Some(_) => None,
+        };
+        match document.filter(|document| document.root.as_map().is_some()) {
+            Some(document) => {
+                document.warnings.into_iter().for_each(|warning| self.warn(warning));
+                self.read_yaml(&document.root)
+            }
+            None => self.read_ini(&source),
+        }
+    }
+
+    fn read_yaml(&mut self, root: &yaml::Node) -> Result<()> {
+        let Some(plugin) = root.get("plugin") else { return self.read_tree(root) };
+        match plugin.as_str() {
+            Some("constructed" | "ansible.builtin.constructed") => self.construct(root),
+            _ => Err(Error::new(format!("the inventory plugin '{}' is not supported", plugin.to_value()))
+                .at(&plugin.pos)
+                .hint("save its hosts with `ansible-inventory --list --yaml`, or call it from a script")),
+        }
+    }
+
+    /// Adds every host that `pattern` stands for to `group`.
+    fn add_hosts(&mut self, pattern: &str, group: &str, vars: Arc<Map>, pos: &Pos) -> Result<()> {
+        let (pattern, port) = split_port(pattern);
+        for name in expand(pattern).map_err(|error| error.at(pos))? {
+            let host = self.add_host(&name, port);
+            self.inventory.join(&host, group);
+            self.inventory.set_host_vars(&host, vars.clone());
+        }
+        Ok(())
+    }
+
+    fn add_host(&mut self, name: &str, port: Option<u16>) -> Name {
+        let is_new = !self.inventory.lists(name);
+        let host = self.inventory.add_host(name, self.file.as_deref());
+        if let Some(port) = port.filter(|_| is_new) {
+            let vars = [("ansible_port", Value::from(i64::from(port)))].into_iter().collect();
+            self.inventory.set_host_vars(&host, Arc::new(vars));
+        }
+        host
+    }
+
+    fn group_name(&self, written: &str) -> String {
+        if self.options.clean_group_names { clean_group_name(written) } else { written.to_owned() }
+    }
+
+    fn warn(&self, warning: Error) {
+        (self.options.templar.options().warn)(warning);
+    }
+}
+
+fn clean_group_name(name: &str) -> String {
+    let keep = |index: usize, character: char| character.is_alphanumeric() && !(index == 0 && character.is_numeric());
+    name.chars().enumerate().map(|(index, character)| if keep(index, character) { character } else { '_' }).collect()
+}

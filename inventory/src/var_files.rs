@@ -1,0 +1,147 @@
+//! `group_vars` and `host_vars`, and the order in which a host's inventory variables apply.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use hostwright_lang::{Error, Map, Result, Source, Templar, Value, yaml};
+
+use crate::model::{ALL, Inventory, Name};
+
+const EXTENSIONS: [&str; 3] = ["yml", "yaml", "json"];
+/// Stops a link that leads back to its own folder.
+const FOLDER_DEPTH_LIMIT: usize = 32;
+
+/// One set of variables, and whose they are.
+#[derive(Clone)]
+pub struct Layer {
+    /// None for the host's own.
+    pub group: Option<Name>,
+    pub vars: Arc<Map>,
+}
+
+/// Reads each file once, and only when a host needs it: an unrelated group's vault file needs no password.
+pub struct VarFiles {
+    inventory_folders: Vec<PathBuf>,
+    playbook_folder: Option<PathBuf>,
+    templar: Templar,
+    read: Mutex<HashMap<PathBuf, Vec<Arc<Map>>>>,
+}
+
+impl VarFiles {
+    pub fn new(inventory_folders: &[PathBuf], playbook_folder: Option<&Path>, templar: Templar) -> Self {
+        let has_files = |folder: &Path| folder.join("group_vars").is_dir() || folder.join("host_vars").is_dir();
+        Self {
+            inventory_folders: inventory_folders.iter().filter(|folder| has_files(folder)).cloned().collect(),
+            playbook_folder: playbook_folder.filter(|folder| has_files(folder)).map(Path::to_owned),
+            templar,
+            read: Mutex::default(),
+        }
+    }
+
+    /// Everything that the inventory says about a host, weakest first.
+    pub fn host_layers(&self, inventory: &Inventory, host: &str) -> Result<Vec<Layer>> {
+        let mut layers = self.ranked(inventory, &[&[ALL.into()], &inventory.groups_of(host)])?;
+        let own = |vars| Layer { group: None, vars };
+        match inventory.hosts.get(host) {
+            Some(listed) => layers.extend(listed.vars.iter().cloned().map(own)),
+            None if inventory.find_host(host).is_some() => {
+                layers.push(own(Arc::new([("ansible_connection", "local")].into_iter().collect())));
+            }
+            None => {}
+        }
+        for folder in self.folders() {
+            layers.extend(self.files(folder, "host_vars", host)?.into_iter().map(own));
+        }
+        Ok(layers)
+    }
+
+    /// One group's own variables, weakest first.
+    pub fn group_layers(&self, inventory: &Inventory, group: &Name) -> Result<Vec<Layer>> {
+        self.ranked(inventory, &[std::slice::from_ref(group)])
+    }
+
+    /// Every file outranks every source's own variables; after that the tier decides, then the folder, then the group.
+    fn ranked(&self, inventory: &Inventory, tiers: &[&[Name]]) -> Result<Vec<Layer>> {
+        let mut layers = Vec::new();
+        let of = |group: &Name, vars| Layer { group: Some(group.clone()), vars };
+        for group in tiers.iter().copied().flatten() {
+            layers.extend(inventory.group(group).into_iter().flat_map(|g| &g.vars).map(|vars| of(group, vars.clone())));
+        }
+        for tier in tiers {
+            for folder in self.folders() {
+                for group in *tier {
+                    layers.extend(self.files(folder, "group_vars", group)?.into_iter().map(|vars| of(group, vars)));
+                }
+            }
+        }
+        Ok(layers)
+    }
+
+    fn folders(&self) -> impl Iterator<Item = &PathBuf> {
+        self.inventory_folders.iter().chain(&self.playbook_folder)
+    }
+
+    fn files(&self, folder: &Path, kind: &str, name: &str) -> Result<Vec<Arc<Map>>> {
+        // `add_host` and `group_by` can take a name from a host's facts.
+        if name.contains('/') || name.chars().all(|character| character == '.') {
+            return Ok(Vec::new());
+        }
+        let stem = folder.join(kind).join(name);
+        let mut read = self.read.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = read.get(&stem) {
+            return Ok(known.clone());
+        }
+        let files = find_vars_files(&stem, true)?;
+        let maps = files.iter().map(|file| read_vars(file, &self.templar)).collect::<Result<Vec<_>>>()?;
+        read.insert(stem, maps.clone());
+        Ok(maps)
+    }
+}
+
+/// The files that a name without its extension stands for: the first that exists, or all in a folder of that name.
+pub fn find_vars_files(stem: &Path, bare_name_first: bool) -> Result<Vec<PathBuf>> {
+    let mut candidates: Vec<PathBuf> = EXTENSIONS.iter().map(|extension| stem.with_added_extension(extension)).collect();
+    candidates.insert(if bare_name_first { 0 } else { candidates.len() }, stem.to_owned());
+    let Some(found) = candidates.into_iter().find(|path| path.exists()) else { return Ok(Vec::new()) };
+    files_below(&found, &|path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let known = |extension: &std::ffi::OsStr| path.is_file() && EXTENSIONS.iter().any(|known| extension == *known);
+        !name.starts_with('.') && !name.ends_with('~') && path.extension().is_none_or(known)
+    })
+}
+
+/// `path` itself if it is a file, or the files below it in order of name. `wanted` also decides which folders to enter.
+pub fn files_below(path: &Path, wanted: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    let mut pending = vec![(path.to_owned(), 0)];
+    while let Some((path, depth)) = pending.pop() {
+        if !path.is_dir() {
+            files.push(path);
+            continue;
+        }
+        if depth >= FOLDER_DEPTH_LIMIT {
+            return Err(Error::new(format!("{} is over {FOLDER_DEPTH_LIMIT} folders deep", path.display())));
+        }
+        let entries = std::fs::read_dir(&path).and_then(|list| list.map(|entry| Ok(entry?.path())).collect());
+        let mut entries: Vec<PathBuf> =
+            entries.map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))?;
+        entries.sort();
+        pending.extend(entries.into_iter().rev().filter(|entry| wanted(entry)).map(|entry| (entry, depth + 1)));
+    }
+    Ok(files)
+}
+
+/// Reads a file of variables, which may be encrypted or empty.
+pub fn read_vars(path: &Path, templar: &Templar) -> Result<Arc<Map>> {
+    let document = yaml::parse(&Source::read(path, &templar.options().secrets)?)?;
+    document.warnings.into_iter().for_each(|warning| (templar.options().warn)(warning));
+    match document.root.to_value() {
+        Value::Map(vars) => Ok(vars),
+        Value::Null => Ok(Arc::default()),
+        Value::List(items) if items.is_empty() => Ok(Arc::default()),
+        other => Err(Error::new(format!("a file of variables must hold a mapping, not a {}", other.type_name()))
+            .at(&document.root.pos)
+            .hint("write one `name: value` a line")),
+    }
+}
