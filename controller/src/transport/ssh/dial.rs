@@ -63,12 +63,19 @@ fn progress(check: &Mutex<Check>) -> Check {
     check.lock().unwrap_or_else(PoisonError::into_inner).clone()
 }
 
+fn owned(offered: &PublicKeyOrCertificate) -> PublicKeyOrCertificate {
+    match offered {
+        PublicKeyOrCertificate::PublicKey { key, .. } => key.clone().into(),
+        PublicKeyOrCertificate::Certificate(certificate) => certificate.clone().into(),
+    }
+}
+
 impl client::Handler for Peer {
     type Error = russh::Error;
 
     async fn check_server_key(&mut self, key: &PublicKeyOrCertificate) -> std::result::Result<bool, Self::Error> {
         self.record(Check::Deciding);
-        let (config, known, key, warn) = (self.config.clone(), self.known.clone(), PublicKeyOrCertificate::clone(key), self.warn.clone());
+        let (config, known, key, warn) = (self.config.clone(), self.known.clone(), owned(key), self.warn.clone());
         let trust = blocking(move || host_key::check(&config, &known, &key, &warn)).await;
         let accepted = trust.is_ok();
         self.record(Check::Decided(trust));

@@ -1,0 +1,133 @@
+//! Turns an agent's typed result into values. All of its text is inert.
+
+use std::collections::{BTreeSet, HashSet};
+
+use base64::Engine;
+use hostwright_lang::{Error, Map, Result, Value};
+use hostwright_proto as proto;
+use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, MapKey, ReflectMessage, Value as Field};
+
+use super::spec::{Shape, returns_of, shape_of};
+
+pub(crate) fn detail_to_values(detail: &proto::Detail) -> Result<Map> {
+    let detail = reflect("hostwright.v1.Detail", detail)?;
+    let result = detail.fields().find_map(|(_, value)| value.as_message());
+    Ok(result.map(record).unwrap_or_default())
+}
+
+/// The fields and choices in `run` that an agent with this vocabulary would drop without a word.
+pub(crate) fn unknown_words(run: &proto::Run, vocabulary: &HashSet<String>) -> Result<BTreeSet<String>> {
+    fn collect(message: &DynamicMessage, words: &mut BTreeSet<String>) {
+        for (field, value) in message.fields() {
+            words.insert(field.full_name().to_owned());
+            for item in value.as_list().unwrap_or(std::slice::from_ref(value)) {
+                match (item, field.kind()) {
+                    (Field::Message(inner), _) => collect(inner, words),
+                    (Field::EnumNumber(number), Kind::Enum(choices)) => {
+                        words.extend(choices.get_value(*number).map(|choice| choice.full_name().to_owned()));
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+    let mut words = BTreeSet::new();
+    collect(&reflect("hostwright.v1.Run", run)?, &mut words);
+    let words = words.iter().map(|word| word.trim_start_matches("hostwright.v1."));
+    Ok(words.filter(|word| !vocabulary.contains(*word)).map(str::to_owned).collect())
+}
+
+fn reflect(name: &str, typed: &impl prost::Message) -> Result<DynamicMessage> {
+    let descriptor = super::POOL.get_message_by_name(name).ok_or_else(|| Error::new(format!("{name} is unknown")))?;
+    let mut message = DynamicMessage::new(descriptor);
+    message.transcode_from(typed).map_err(|error| Error::new(format!("the message cannot be read: {error}")))?;
+    Ok(message)
+}
+
+fn record(message: &DynamicMessage) -> Map {
+    let mut values = Map::new();
+    for (name, field, spec) in returns_of(&message.descriptor()) {
+        if !message.has_field(&field) && (field.supports_presence() || spec.omit_empty) {
+            values.extend(spec.nullable.then_some((name, Value::Null)));
+            continue;
+        }
+        match convert(&field, &message.get_field(&field), spec.base64) {
+            Value::Map(inner) if spec.flatten => values.extend(std::sync::Arc::unwrap_or_clone(inner)),
+            value => drop(values.insert(name, value)),
+        }
+    }
+    values
+}
+
+fn convert(field: &FieldDescriptor, value: &Field, base64: bool) -> Value {
+    match value {
+        Field::Bool(flag) => (*flag).into(),
+        Field::I32(number) => i64::from(*number).into(),
+        Field::U32(number) => i64::from(*number).into(),
+        Field::I64(number) => (*number).into(),
+        Field::U64(number) => Value::Int((*number).into()),
+        Field::F32(number) => f64::from(*number).into(),
+        Field::F64(number) => (*number).into(),
+        Field::String(text) => text.as_str().into(),
+        Field::Bytes(bytes) if base64 => base64::engine::general_purpose::STANDARD.encode(bytes).into(),
+        Field::Bytes(bytes) => String::from_utf8_lossy(bytes).into_owned().into(),
+        Field::List(items) => items.iter().map(|item| convert(field, item, base64)).collect(),
+        Field::Map(entries) => {
+            let mut entries: Vec<(&MapKey, &Field)> = entries.iter().collect();
+            entries.sort_by_key(|(key, _)| *key);
+            Value::map(entries.iter().map(|(key, item)| (convert(field, &(*key).clone().into(), false), convert(field, item, base64))))
+        }
+        Field::EnumNumber(number) => match shape_of(field) {
+            Shape::Choice(choices) => {
+                let choice = choices.into_iter().find(|(known, _)| known == number);
+                choice.and_then(|(_, spellings)| spellings.into_iter().next()).map_or(Value::Null, Value::from)
+            }
+            _ => Value::Null,
+        },
+        Field::Message(message) => match shape_of(field) {
+            Shape::Open => open(message.transcode_to().unwrap_or_default()),
+            Shape::OpenMap => open_map(message.transcode_to().unwrap_or_default()),
+            Shape::TextList => Value::list(message.transcode_to::<proto::TextList>().unwrap_or_default().items),
+            Shape::Mode => match message.transcode_to::<proto::Mode>().unwrap_or_default().kind {
+                Some(proto::mode::Kind::Bits(bits)) => format!("{bits:04o}").into(),
+                Some(proto::mode::Kind::Symbolic(text)) => text.into(),
+                Some(proto::mode::Kind::Preserve(_)) => "preserve".into(),
+                None => Value::Null,
+            },
+            _ => record(message).into(),
+        },
+    }
+}
+
+fn open(value: proto::Value) -> Value {
+    use proto::value::Kind;
+    match value.kind {
+        None => Value::Null,
+        Some(Kind::Boolean(flag)) => flag.into(),
+        Some(Kind::Integer(number)) => number.into(),
+        Some(Kind::Float(number)) => number.into(),
+        Some(Kind::Text(text)) => text.into(),
+        Some(Kind::List(list)) => list.items.into_iter().map(open).collect(),
+        Some(Kind::Map(map)) => open_map(map),
+    }
+}
+
+fn open_map(map: proto::ValueMap) -> Value {
+    Value::map(map.entries.into_iter().map(|entry| (entry.key, open(entry.value.unwrap_or_default()))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_older_agent_is_not_sent_what_it_would_drop() {
+        let arguments = [("path", "/a"), ("state", "touch")].into_iter().collect();
+        let task = crate::catalog::builtin("file").bind(&arguments).unwrap().task().unwrap();
+        let run = proto::Run { task: Some(task), preview: true, ..Default::default() };
+        let all = || hostwright_proto::VOCABULARY.lines().map(str::to_owned);
+        assert_eq!(unknown_words(&run, &all().collect()).unwrap(), BTreeSet::new());
+        let older = all().filter(|word| word != "Run.preview" && !word.ends_with("STATE_TOUCH")).collect();
+        assert_eq!(Vec::from_iter(unknown_words(&run, &older).unwrap()), ["File.STATE_TOUCH", "Run.preview"]);
+    }
+}

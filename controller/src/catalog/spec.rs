@@ -1,0 +1,142 @@
+//! Reads the annotations of `options.proto`.
+
+use hostwright_proto::{ArgSpec, ModuleSpec, ReturnSpec};
+use prost_reflect::{DescriptorPool, DynamicMessage, EnumDescriptor, FieldDescriptor, Kind, MessageDescriptor};
+
+pub(crate) struct Module {
+    pub(crate) spec: ModuleSpec,
+    pub(crate) message: MessageDescriptor,
+    pub(crate) args: Vec<Arg>,
+    /// Its place in `Task`; none for a module of the controller's.
+    pub(super) task_field: Option<FieldDescriptor>,
+}
+
+pub(crate) struct Arg {
+    pub(crate) name: String,
+    pub(crate) spec: ArgSpec,
+    pub(crate) field: FieldDescriptor,
+    /// The flattened messages that the field is inside, outermost first.
+    pub(super) within: Vec<FieldDescriptor>,
+}
+
+/// What kind of value a field, or each item of a repeated one, holds.
+pub(crate) enum Shape {
+    Text,
+    Bytes,
+    Boolean,
+    Integer,
+    Number,
+    /// Each choice's number and spellings.
+    Choice(Vec<(i32, Vec<String>)>),
+    Mode,
+    Open,
+    OpenMap,
+    TextList,
+    Record(MessageDescriptor),
+}
+
+impl Module {
+    pub(super) fn all_in(pool: &DescriptorPool) -> Vec<Self> {
+        let task = pool.get_message_by_name("hostwright.v1.Task");
+        let read = |message: MessageDescriptor| {
+            let spec: ModuleSpec = annotation(&message.options(), "hostwright.v1.module")?;
+            let holds = |field: &FieldDescriptor| field.kind().as_message() == Some(&message);
+            let task_field = task.as_ref()?.fields().find(holds);
+            let mut args = args_of(&message);
+            args.retain(|arg| arg.name != spec.rest);
+            Some(Self { spec, message, args, task_field })
+        };
+        let mut modules: Vec<Self> = pool.all_messages().filter_map(read).collect();
+        modules.sort_by(|a, b| a.short_name().cmp(b.short_name()));
+        modules
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.spec.names.first().map_or("", String::as_str)
+    }
+
+    pub(crate) fn short_name(&self) -> &str {
+        super::short_name(self.name())
+    }
+
+    pub(crate) fn runs_on_host(&self) -> bool {
+        self.task_field.is_some()
+    }
+
+    pub(crate) fn arg(&self, name: &str) -> Option<&Arg> {
+        self.args.iter().find(|arg| arg.answers_to(name))
+    }
+}
+
+impl Arg {
+    pub(super) fn answers_to(&self, name: &str) -> bool {
+        self.name == name || self.spec.aliases.iter().any(|alias| alias == name)
+    }
+}
+
+pub(super) fn args_of(message: &MessageDescriptor) -> Vec<Arg> {
+    let mut args = Vec::new();
+    for field in message.fields() {
+        let spec: ArgSpec = annotation(&field.options(), "hostwright.v1.arg").unwrap_or_default();
+        match field.kind() {
+            _ if spec.internal => {}
+            Kind::Message(inner) if spec.flatten => args.extend(args_of(&inner).into_iter().map(|mut arg| {
+                arg.within.insert(0, field.clone());
+                arg
+            })),
+            _ => {
+                let name = if spec.name.is_empty() { field.name() } else { &spec.name }.to_owned();
+                args.push(Arg { name, spec, field, within: Vec::new() });
+            }
+        }
+    }
+    args
+}
+
+/// A result message's fields, each with its key.
+pub(crate) fn returns_of(message: &MessageDescriptor) -> impl Iterator<Item = (String, FieldDescriptor, ReturnSpec)> {
+    message.fields().map(|field| {
+        let spec: ReturnSpec = annotation(&field.options(), "hostwright.v1.ret").unwrap_or_default();
+        (if spec.name.is_empty() { field.name() } else { &spec.name }.to_owned(), field, spec)
+    })
+}
+
+pub(crate) fn shape_of(field: &FieldDescriptor) -> Shape {
+    match field.kind() {
+        Kind::Message(entry) if field.is_map() => shape_of(&entry.map_entry_value_field()),
+        Kind::Message(message) => match message.name() {
+            "Mode" => Shape::Mode,
+            "Value" => Shape::Open,
+            "ValueMap" => Shape::OpenMap,
+            "TextList" => Shape::TextList,
+            _ => Shape::Record(message),
+        },
+        Kind::Enum(choices) => Shape::Choice(spellings(&choices)),
+        Kind::String => Shape::Text,
+        Kind::Bytes => Shape::Bytes,
+        Kind::Bool => Shape::Boolean,
+        Kind::Double | Kind::Float => Shape::Number,
+        _ => Shape::Integer,
+    }
+}
+
+fn spellings(choices: &EnumDescriptor) -> Vec<(i32, Vec<String>)> {
+    let zero = choices.default_value();
+    let prefix = zero.name().trim_end_matches("UNSPECIFIED");
+    let extension = choices.parent_pool().get_extension_by_name("hostwright.v1.spelling");
+    let spell = |choice: prost_reflect::EnumValueDescriptor| {
+        let given = extension.as_ref().map(|extension| choice.options().get_extension(extension).into_owned());
+        let given = given.iter().filter_map(prost_reflect::Value::as_list).flatten();
+        let mut words: Vec<String> = given.filter_map(|word| Some(word.as_str()?.to_owned())).collect();
+        if words.is_empty() {
+            words.push(choice.name().strip_prefix(prefix).unwrap_or(choice.name()).to_ascii_lowercase());
+        }
+        (choice.number(), words)
+    };
+    choices.values().filter(|choice| choice.number() != 0).map(spell).collect()
+}
+
+fn annotation<T: prost::Message + Default>(options: &DynamicMessage, name: &str) -> Option<T> {
+    let (_, value) = options.extensions().find(|(extension, _)| extension.full_name() == name)?;
+    value.as_message()?.transcode_to().ok()
+}
