@@ -16,4 +16,4 @@ pub use address::split_port;
 pub use model::{Group, Inventory, Name};
 pub use pattern::{Selection, split_pattern};
 pub use sources::{LoadOptions, Loaded, load};
-pub use var_files::{Layer, VarFiles, files_below, find_vars_files, read_vars};
+pub use var_files::{Layer, VarFiles, files_below, find_vars_files, vars_of};

@@ -132,16 +132,20 @@ pub fn files_below(path: &Path, wanted: &dyn Fn(&Path) -> bool) -> Result<Vec<Pa
     Ok(files)
 }
 
-/// Reads a file of variables, which may be encrypted or empty.
-pub fn read_vars(path: &Path, templar: &Templar) -> Result<Arc<Map>> {
+fn read_vars(path: &Path, templar: &Templar) -> Result<Arc<Map>> {
     let document = yaml::parse(&Source::read(path, &templar.options().secrets)?)?;
     document.warnings.into_iter().for_each(|warning| (templar.options().warn)(warning));
-    match document.root.to_value() {
+    vars_of(&document.root)
+}
+
+/// The variables in a parsed file, which may be empty.
+pub fn vars_of(root: &yaml::Node) -> Result<Arc<Map>> {
+    match root.to_value() {
         Value::Map(vars) => Ok(vars),
         Value::Null => Ok(Arc::default()),
         Value::List(items) if items.is_empty() => Ok(Arc::default()),
         other => Err(Error::new(format!("a file of variables must hold a mapping, not a {}", other.type_name()))
-            .at(&document.root.pos)
+            .at(&root.pos)
             .hint("write one `name: value` a line")),
     }
 }

@@ -25,7 +25,7 @@ impl Reader<'_> {
     pub(super) fn read_ini(&mut self, source: &Arc<Source>) -> Result<()> {
         let (mut group, mut section) = (UNGROUPED.to_owned(), Section::Hosts);
         let mut undeclared = IndexMap::<String, Undeclared>::new();
-        for (index, line) in source.text().lines().enumerate() {
+        for (index, line) in source.text.lines().enumerate() {
             let pos = Pos::new(source.clone(), index + 1, line.len() - line.trim_start().len() + 1);
             let line = line.trim();
             if line.is_empty() || line.starts_with(['#', ';']) {

@@ -1,0 +1,36 @@
+//! Paths on the controller.
+
+use std::path::{Component, Path, PathBuf};
+
+/// Expands `~` and `$VARIABLE`. A variable that is not set stays as it is written.
+pub(crate) fn expand(path: &str) -> PathBuf {
+    let home = || std::env::home_dir().map(|home| home.display().to_string());
+    shellexpand::full_with_context_no_errors(path, home, |name| std::env::var(name).ok()).into_owned().into()
+}
+
+/// Makes a path absolute and removes `.` and `..`, without following links.
+pub(crate) fn absolute(path: &Path) -> PathBuf {
+    let mut clean = PathBuf::new();
+    for part in std::path::absolute(path).as_deref().unwrap_or(path).components() {
+        match part {
+            Component::ParentDir => drop(clean.pop()),
+            other => clean.push(other),
+        }
+    }
+    clean
+}
+
+pub(crate) fn folder_of(file: &Path) -> PathBuf {
+    absolute(file).parent().map(Path::to_owned).unwrap_or_default()
+}
+
+/// A path as a variable holds it.
+pub(crate) fn to_value(path: &Path) -> hostwright_lang::Value {
+    path.display().to_string().into()
+}
+
+/// The names in a folder, for suggestions.
+pub(crate) fn names_in(folder: &Path) -> Vec<String> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+}

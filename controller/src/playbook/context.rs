@@ -1,0 +1,56 @@
+//! What a task inherits from the play, roles, blocks and includes round it.
+
+use std::sync::Arc;
+
+use hostwright_lang::{Map, Value};
+
+use super::{Keyword, Role};
+
+/// One level's keywords, linked to the level outside it.
+#[derive(Clone, Default)]
+pub(crate) struct Context {
+    pub(super) parent: Option<Arc<Context>>,
+    pub(super) keywords: Vec<(Keyword, Value)>,
+    pub(super) vars: Option<Arc<Map>>,
+    /// A dynamic include's variables outrank facts and `set_fact`.
+    pub(super) vars_are_parameters: bool,
+    /// Its own and those it inherits.
+    pub(crate) tags: Arc<[String]>,
+    pub(crate) role: Option<Arc<Role>>,
+    /// The folder of the file that this level was written in, if that level includes or imports another.
+    pub(super) including_folder: Option<std::path::PathBuf>,
+}
+
+impl Context {
+    pub(super) fn child(self: &Arc<Self>) -> Self {
+        Self { parent: Some(self.clone()), tags: self.tags.clone(), role: self.role.clone(), ..Self::default() }
+    }
+
+    /// This level and those outside it, nearest first.
+    pub(super) fn levels(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |level| level.parent.as_deref())
+    }
+
+    /// Every level's value for a keyword, nearest first.
+    pub(crate) fn values(&self, keyword: Keyword) -> impl Iterator<Item = &Value> {
+        self.all_values().filter(move |(known, _)| *known == keyword).map(|(_, value)| value)
+    }
+
+    pub(crate) fn all_values(&self) -> impl Iterator<Item = &(Keyword, Value)> {
+        self.levels().flat_map(|level| &level.keywords)
+    }
+
+    /// The values of a keyword that accumulates, such as `when`, outermost first and with lists spread out.
+    pub(crate) fn accumulated(&self, keyword: Keyword) -> Vec<&Value> {
+        let levels: Vec<&Value> = self.values(keyword).collect();
+        levels.into_iter().rev().flat_map(|value| value.as_list().unwrap_or(std::slice::from_ref(value))).collect()
+    }
+
+    /// The `vars` of every level, outermost first; or only those that are an include's parameters.
+    pub(crate) fn var_layers(&self, only_parameters: bool) -> Vec<Arc<Map>> {
+        let levels = self.levels().filter(|level| level.vars_are_parameters || !only_parameters);
+        let mut layers: Vec<Arc<Map>> = levels.filter_map(|level| level.vars.clone()).collect();
+        layers.reverse();
+        layers
+    }
+}

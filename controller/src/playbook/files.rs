@@ -1,0 +1,72 @@
+//! Parsed YAML files, read again only if they change. A play may write a file that a later task includes.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::SystemTime;
+
+use hostwright_lang::yaml::{self, Node};
+use hostwright_lang::{Map, Result, Source, Templar};
+
+use crate::config::{Config, Setting};
+
+struct Parsed {
+    stamp: Option<(SystemTime, u64)>,
+    root: Node,
+    vars: OnceLock<Result<Arc<Map>>>,
+}
+
+pub(crate) struct Files {
+    templar: Templar,
+    refuse_duplicate_keys: bool,
+    mention_duplicate_keys: bool,
+    parsed: Mutex<HashMap<PathBuf, Arc<Parsed>>>,
+    listings: Mutex<HashMap<PathBuf, Arc<[PathBuf]>>>,
+}
+
+impl Files {
+    pub(crate) fn new(templar: Templar, config: &Config) -> Self {
+        Self {
+            templar,
+            refuse_duplicate_keys: config.is(Setting::DuplicateDictKey, "error"),
+            mention_duplicate_keys: config.is(Setting::DuplicateDictKey, "warn"),
+            parsed: Mutex::default(),
+            listings: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn yaml(&self, path: &Path) -> Result<Node> {
+        Ok(self.parse(path)?.root.clone())
+    }
+
+    pub(crate) fn vars(&self, path: &Path) -> Result<Arc<Map>> {
+        let parsed = self.parse(path)?;
+        parsed.vars.get_or_init(|| hostwright_inventory::vars_of(&parsed.root)).clone()
+    }
+
+    /// What a folder of plugins held when it was first asked about.
+    pub(super) fn listing(&self, folder: &Path) -> Arc<[PathBuf]> {
+        let mut listings = self.listings.lock().unwrap_or_else(PoisonError::into_inner);
+        let list = || crate::paths::names_in(folder).iter().map(|name| folder.join(name)).collect();
+        listings.entry(folder.to_owned()).or_insert_with(list).clone()
+    }
+
+    fn parse(&self, path: &Path) -> Result<Arc<Parsed>> {
+        let stamp = path.metadata().ok().and_then(|file| Some((file.modified().ok()?, file.len())));
+        let mut all = self.parsed.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(parsed) = all.get(path).filter(|parsed| parsed.stamp == stamp) {
+            return Ok(parsed.clone());
+        }
+        let document = yaml::parse(&Source::read(path, &self.templar.options().secrets)?)?;
+        for warning in document.warnings {
+            if self.refuse_duplicate_keys {
+                return Err(warning);
+            } else if self.mention_duplicate_keys {
+                (self.templar.options().warn)(warning);
+            }
+        }
+        let parsed = Arc::new(Parsed { stamp, root: document.root, vars: OnceLock::new() });
+        all.insert(path.to_owned(), parsed.clone());
+        Ok(parsed)
+    }
+}

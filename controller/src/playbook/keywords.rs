@@ -1,0 +1,161 @@
+//! Which keywords exist, and where each may stand.
+
+/// Where a keyword may stand: `P`lay, `R`ole, `B`lock, `T`ask, dynamic `I`nclude.
+type Places = &'static str;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Place {
+    Play,
+    Role,
+    Block,
+    Task,
+    Include,
+}
+
+/// What a keyword's value must be, where no template hides it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Expects {
+    Flag,
+    Number,
+    Scalar,
+    Anything,
+}
+
+macro_rules! keywords {
+    ($($variant:ident $name:literal $places:literal $expects:ident;)*) => {
+        /// The keywords whose value is worked out for each host, when the task or play runs.
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub(crate) enum Keyword { $($variant),* }
+
+        const VALUED: &[(Keyword, &str, Places, Expects)] = &[$((Keyword::$variant, $name, $places, Expects::$expects)),*];
+    };
+}
+
+keywords! {
+    AnyErrorsFatal "any_errors_fatal" "PRBT" Flag;
+    Become "become" "PRBT" Flag;
+    BecomeExe "become_exe" "PRBT" Scalar;
+    BecomeFlags "become_flags" "PRBT" Scalar;
+    BecomeMethod "become_method" "PRBT" Scalar;
+    BecomeUser "become_user" "PRBT" Scalar;
+    CheckMode "check_mode" "PRBT" Flag;
+    Collections "collections" "PRBTI" Anything;
+    Connection "connection" "PRBT" Scalar;
+    Debugger "debugger" "PRBTI" Scalar;
+    Diff "diff" "PRBT" Flag;
+    Environment "environment" "PRBT" Anything;
+    IgnoreErrors "ignore_errors" "PRBTI" Flag;
+    IgnoreUnreachable "ignore_unreachable" "PRBT" Flag;
+    ModuleDefaults "module_defaults" "PRBT" Anything;
+    NoLog "no_log" "PRBTI" Flag;
+    Port "port" "PRBT" Number;
+    RemoteUser "remote_user" "PRBT" Scalar;
+    RunOnce "run_once" "PRBTI" Flag;
+    Throttle "throttle" "PRBT" Number;
+    Timeout "timeout" "PRBTI" Number;
+    DelegateFacts "delegate_facts" "RBT" Flag;
+    DelegateTo "delegate_to" "RBT" Scalar;
+    When "when" "RBTI" Anything;
+    Notify "notify" "BT" Anything;
+    Async "async" "T" Number;
+    ChangedWhen "changed_when" "T" Anything;
+    Delay "delay" "T" Number;
+    FailedWhen "failed_when" "T" Anything;
+    Poll "poll" "T" Number;
+    Retries "retries" "T" Number;
+    Until "until" "T" Anything;
+    FactPath "fact_path" "P" Scalar;
+    ForceHandlers "force_handlers" "P" Flag;
+    GatherFacts "gather_facts" "P" Flag;
+    GatherSubset "gather_subset" "P" Anything;
+    GatherTimeout "gather_timeout" "P" Number;
+    MaxFailPercentage "max_fail_percentage" "P" Scalar;
+    Order "order" "P" Scalar;
+    Serial "serial" "P" Anything;
+    Strategy "strategy" "P" Scalar;
+}
+
+/// The keywords that the loader acts on itself.
+const STRUCTURAL: &[(&str, Places)] = &[
+    ("name", "PRBTI"),
+    ("tags", "PRBTI"),
+    ("vars", "PRBTI"),
+    ("action", "TI"),
+    ("args", "TI"),
+    ("listen", "TI"),
+    ("local_action", "T"),
+    ("loop", "TI"),
+    ("loop_control", "TI"),
+    ("register", "TI"),
+    ("always", "B"),
+    ("block", "B"),
+    ("rescue", "B"),
+    ("role", "R"),
+    ("handlers", "P"),
+    ("hosts", "P"),
+    ("post_tasks", "P"),
+    ("pre_tasks", "P"),
+    ("roles", "P"),
+    ("tasks", "P"),
+    ("user", "P"),
+    ("vars_files", "P"),
+    ("vars_prompt", "P"),
+];
+
+impl Keyword {
+    pub(crate) fn name(self) -> &'static str {
+        VALUED[self as usize].1
+    }
+
+    /// Whether its value is a condition or a list of them, written without braces.
+    pub(crate) fn is_condition(self) -> bool {
+        matches!(self, Self::When | Self::ChangedWhen | Self::FailedWhen | Self::Until)
+    }
+
+    pub(super) fn expects(self) -> Expects {
+        VALUED[self as usize].3
+    }
+}
+
+impl Place {
+    fn letter(self) -> char {
+        match self {
+            Self::Play => 'P',
+            Self::Role => 'R',
+            Self::Block => 'B',
+            Self::Task => 'T',
+            Self::Include => 'I',
+        }
+    }
+
+    pub(super) fn noun(self) -> &'static str {
+        match self {
+            Self::Play => "a play",
+            Self::Role => "a role",
+            Self::Block => "a block",
+            Self::Task => "a task",
+            Self::Include => "an include",
+        }
+    }
+
+    pub(super) fn valued(self, name: &str) -> Option<Keyword> {
+        VALUED.iter().find(|(_, known, places, _)| *known == name && places.contains(self.letter())).map(|row| row.0)
+    }
+
+    pub(super) fn keywords(self) -> impl Iterator<Item = &'static str> {
+        all_keywords().filter(move |(_, places)| places.contains(self.letter())).map(|(name, _)| name)
+    }
+
+    pub(super) fn allows(self, name: &str) -> bool {
+        self.keywords().any(|known| known == name) || (matches!(self, Self::Task | Self::Include) && name.starts_with("with_"))
+    }
+}
+
+/// Each keyword with the letters of its places.
+pub(crate) fn all_keywords() -> impl Iterator<Item = (&'static str, Places)> {
+    STRUCTURAL.iter().copied().chain(VALUED.iter().map(|(_, name, places, _)| (*name, *places)))
+}
+
+pub(crate) fn is_task_keyword(name: &str) -> bool {
+    Place::Task.allows(name)
+}

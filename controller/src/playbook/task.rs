@@ -1,0 +1,224 @@
+//! Loads one task: which of its keys is the module, and what its arguments and loop are.
+
+use std::sync::Arc;
+
+use hostwright_lang::yaml::Node;
+use hostwright_lang::{Error, Map, Pos, Result, Value, suggest};
+
+use super::keywords::Place;
+use super::{Action, Arguments, Context, Item, Keyword, Loader, Loop, Origin, Task, free_form, locate};
+use crate::catalog::{self, Unknown};
+use crate::fault::{Outcome, with_suggestion};
+use crate::paths;
+
+const LOOP_CONTROLS: [&str; 7] = ["loop_var", "index_var", "label", "pause", "extended", "extended_allitems", "break_when"];
+
+/// A module's name and where it stands, with what was written after it.
+struct Call {
+    name: Value,
+    pos: Pos,
+    arguments: Vec<Value>,
+}
+
+impl Loader<'_> {
+    /// The task, if the tags select it; or what it imports.
+    pub(super) fn task(&mut self, entry: &Node, keys: &[(Node, Node)], parent: &Arc<Context>) -> Outcome<Vec<Item>> {
+        self.task_count += 1;
+        let (call, keys) = self.find_call(entry, keys)?;
+        let (action, arguments) = self.action(&call, entry.get("args"), parent).map_err(|error| error.at(&call.pos))?;
+        let is = |name| matches!(&action, Action::Module(module) if module.short_name() == name);
+        let place = if is("include_tasks") || is("include_role") { Place::Include } else { Place::Task };
+
+        let mut context = self.level(&keys, place, parent);
+        if entry.get("local_action").is_some() {
+            context.keywords.insert(0, (Keyword::DelegateTo, "localhost".into()));
+        }
+        if is("import_tasks") {
+            context.including_folder = Some(paths::folder_of(entry.pos.path()));
+        }
+        let listen = entry.get("listen").filter(|topics| !topics.is_null());
+        if let Some(topics) = listen.filter(|_| self.origin != Origin::Handler) {
+            return Err(Error::new("only a handler can `listen`").at(&topics.pos).into());
+        }
+        let task = Task {
+            pos: entry.pos.clone(),
+            name: entry.get("name").map(Node::to_value),
+            origin: self.origin,
+            written_action: call.name.to_string(),
+            action,
+            arguments,
+            register: register(entry)?,
+            repeat: repeat(entry, &keys)?,
+            listen: listen.iter().flat_map(|l| l.as_list().unwrap_or(std::slice::from_ref(l))).map(Node::to_value).collect(),
+            magic: task_magic(&entry.pos, &context),
+            context: Arc::new(context),
+        };
+        self.place(task)
+    }
+
+    fn place(&mut self, task: Task) -> Outcome<Vec<Item>> {
+        let short_name = task.module().map_or("", |module| module.short_name());
+        let is_import = short_name.starts_with("import_");
+        if let Some(module) = task.module().filter(|_| is_import || ["include_tasks", "include_role", "meta"].contains(&short_name)) {
+            let complete = task.arguments.mappings.is_empty();
+            if let Some(mistake) = module.mistakes_in(&task.arguments.named, complete).into_iter().next() {
+                return Err(mistake.into());
+            }
+        }
+        let flushes = task.is("meta") && task.arguments.named.get("action").and_then(Value::as_str) == Some("flush_handlers");
+        if self.origin == Origin::Handler && (flushes || short_name.ends_with("_role")) {
+            return Err(Error::new(format!("a handler cannot be {}", if flushes { "flush_handlers" } else { short_name })).into());
+        }
+        let Some(module) = task.module().filter(|_| is_import) else {
+            let selected = self.origin == Origin::Handler || self.project.tags.selects(&task.context.tags);
+            return Ok(selected.then(|| Item::Task(Arc::new(task))).into_iter().collect());
+        };
+        if task.repeat.is_some() {
+            let include = short_name.replace("import", "include");
+            return Err(Error::new(format!("{short_name} cannot loop")).hint(format!("use {include}")).into());
+        }
+        let arguments = self.render(&task.arguments.named.clone().into(), &task.context)?;
+        let arguments = module.bind(arguments.as_map().unwrap_or(&Map::new()))?.values;
+        if short_name == "import_role" {
+            return self.role_by_task(&task, &arguments, &task.context);
+        }
+        let path = self.find_tasks(&task, &arguments.get("file").map(Value::to_string).unwrap_or_default())?;
+        self.file(&path, &task.context)
+    }
+
+    /// The call, and the other keys.
+    fn find_call(&mut self, entry: &Node, keys: &[(Node, Node)]) -> Result<(Call, Vec<(Node, Node)>)> {
+        let name_of = |key: &Node| key.as_str().unwrap_or_default().to_owned();
+        let is_action = |key: &Node| matches!(key.as_str(), Some("action" | "local_action"));
+        let mut candidates: Vec<&(Node, Node)> =
+            keys.iter().filter(|(key, _)| is_action(key) || !Place::Task.allows(&name_of(key))).collect();
+        // Of several strange keys, the module is the one that we know, or else the least like a keyword.
+        let is_known = |key: &Node| is_action(key) || catalog::find(&name_of(key)).is_some();
+        if candidates.len() > 1 {
+            candidates.sort_by_key(|(key, _)| (!is_known(key), suggest(&name_of(key), Place::Task.keywords()).is_some()));
+        }
+        let Some((key, value)) = candidates.first() else {
+            return Err(Error::new("this task names no module").at(&entry.pos));
+        };
+        let module = catalog::find(&name_of(key));
+        let mut others: Vec<(Node, Node)> = keys.iter().filter(|(other, _)| other.pos != key.pos).cloned().collect();
+        for (other, _) in &candidates[1..] {
+            let (first, second) = (name_of(key), name_of(other));
+            let error = if module.is_some_and(|module| module.arg(&second).is_some()) {
+                Error::new(format!("'{second}' is not a keyword of a task")).hint(format!("indent it under '{first}'"))
+            } else if is_known(other) {
+                Error::new(format!("this task names two modules, '{first}' and '{second}'")).hint("start a new task with `- `")
+            } else {
+                continue;
+            };
+            self.faults.push(error.at(&other.pos).into());
+            others.retain(|(kept, _)| kept.pos != other.pos);
+        }
+
+        let pos = key.pos.clone();
+        if !is_action(key) {
+            return Ok((Call { name: key.to_value(), pos, arguments: vec![value.to_value()] }, others));
+        }
+        let (line, named) = match value.to_value() {
+            Value::Map(named) => {
+                let mut named = Arc::unwrap_or_clone(named);
+                (named.remove("module").unwrap_or_default(), vec![named.remove("args").unwrap_or_default(), named.into()])
+            }
+            line => (line, Vec::new()),
+        };
+        let line = line.as_text().ok_or_else(|| Error::new("`action` needs a module's name").at(&pos))?;
+        let (name, rest) = free_form::first_word(line);
+        Ok((Call { name: name.into(), pos, arguments: [vec![rest.into()], named].concat() }, others))
+    }
+
+    fn action(&self, call: &Call, args: Option<&Node>, context: &Context) -> Result<(Action, Arguments)> {
+        let name = call.name.to_string();
+        let mut arguments = Arguments::default();
+        let custom = |kind| {
+            let overridable = name.strip_prefix("ansible.legacy.").unwrap_or(&name);
+            locate::custom_plugin(self.project, &self.vars.folder, context, kind, overridable)
+        };
+        let unsupported = |error: Error| Ok((Action::Unsupported(error.at(&call.pos)), Arguments::default()));
+        if let Some(file) = custom("module").or_else(|| custom("action")) {
+            return unsupported(Error::new(format!("the custom module '{name}' ({}) is not supported", file.display())));
+        }
+        let action = match catalog::find(&name) {
+            Some(module) => {
+                call.arguments.iter().try_for_each(|given| arguments.add_weaker(given, Some(module)))?;
+                Action::Module(module)
+            }
+            None if call.name.has_template() => {
+                call.arguments.iter().skip(1).try_for_each(|given| arguments.add_weaker(given, None))?;
+                Action::Templated(call.name.clone(), call.arguments.first().and_then(Value::as_text).cloned())
+            }
+            None if catalog::without_builtin_prefix(&name) == "include" => {
+                return Err(Error::new("`include` has been removed from Ansible").hint("use include_tasks or import_tasks"));
+            }
+            None => match catalog::explain_unknown(&name) {
+                Unknown::Misspelt(error) => return Err(error),
+                Unknown::Unsupported(error) => return unsupported(error),
+            },
+        };
+        args.iter().try_for_each(|args| arguments.add_weaker(&args.to_value(), None).map_err(|error| error.at(&args.pos)))?;
+        Ok((action, arguments))
+    }
+
+    /// A task that no file holds.
+    pub(super) fn implicit(&self, module: &str, name: Value, named: Map, pos: &Pos, context: Context) -> Task {
+        Task {
+            pos: pos.clone(),
+            name: Some(name),
+            origin: self.origin,
+            action: Action::Module(catalog::builtin(module)),
+            written_action: module.to_owned(),
+            arguments: Arguments { named, mappings: Vec::new() },
+            register: None,
+            repeat: None,
+            listen: Vec::new(),
+            magic: task_magic(pos, &context),
+            context: Arc::new(context),
+        }
+    }
+}
+
+fn register(entry: &Node) -> Result<Option<String>> {
+    let Some(node) = entry.get("register").filter(|node| !node.is_null()) else { return Ok(None) };
+    crate::vars::check_name(&node.to_value()).map_err(|error| error.at(&node.pos))?;
+    Ok(node.as_str().map(str::to_owned))
+}
+
+fn repeat(entry: &Node, keys: &[(Node, Node)]) -> Result<Option<Loop>> {
+    let mut loops = keys.iter().filter_map(|(key, terms)| match key.as_str()? {
+        "loop" => (!terms.is_null()).then_some((key, None, terms)),
+        name => Some((key, Some(name.strip_prefix("with_")?), terms)),
+    });
+    let Some((key, lookup, terms)) = loops.next() else { return Ok(None) };
+    if let Some((second, ..)) = loops.next() {
+        return Err(Error::new("a task can have only one loop").at(&second.pos));
+    }
+    if terms.is_null() {
+        return Err(Error::new("this loop has nothing to go over").at(&key.pos));
+    }
+    let mut control = Map::new();
+    if let Some(node) = entry.get("loop_control").filter(|node| !node.is_null()) {
+        for (key, value) in node.as_map().ok_or_else(|| Error::new("`loop_control` must be a mapping").at(&node.pos))? {
+            let name = key.to_value().to_string();
+            if !LOOP_CONTROLS.contains(&name.as_str()) {
+                let error = Error::new(format!("`loop_control` has no option '{name}'")).at(&key.pos);
+                return Err(with_suggestion(error, &name, LOOP_CONTROLS));
+            }
+            control.insert(name, value.to_value());
+        }
+    }
+    Ok(Some(Loop { lookup: lookup.map(str::to_owned), terms: terms.to_value(), control }))
+}
+
+fn task_magic(pos: &Pos, context: &Context) -> Arc<Map> {
+    let roles = || context.role.iter().flat_map(|role| role.chain());
+    let mut search_path: Vec<Value> = roles().map(|role| paths::to_value(&role.folder)).collect();
+    let here = paths::to_value(&paths::folder_of(pos.path()));
+    search_path.extend(Some(here).filter(|here| !search_path.contains(here)));
+    let mut magic = crate::vars::role_magic(context);
+    magic.insert("ansible_search_path", search_path);
+    Arc::new(magic)
+}

@@ -1,0 +1,61 @@
+//! The `jsonfile` fact cache: one file of JSON for each host.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hostwright_lang::{Error, Map, Result, Value, json};
+
+use crate::config::{Config, Setting};
+
+pub(crate) struct FactCache {
+    folder: PathBuf,
+    prefix: String,
+    /// None if entries never expire.
+    lifetime: Option<Duration>,
+}
+
+impl FactCache {
+    pub(crate) fn configured(config: &Config) -> Result<Option<Self>> {
+        if !config.text(Setting::FactCaching).is_some_and(|plugin| plugin.ends_with("jsonfile")) {
+            return Ok(None);
+        }
+        let folder = config.path(Setting::FactCachingConnection);
+        Ok(Some(Self {
+            folder: folder.ok_or_else(|| Error::new("fact_caching = jsonfile needs a folder in fact_caching_connection"))?,
+            prefix: config.text(Setting::FactCachingPrefix).unwrap_or_default().to_owned(),
+            lifetime: config.number(Setting::FactCachingTimeout).filter(|seconds| *seconds > 0).map(Duration::from_secs),
+        }))
+    }
+
+    /// A missing, old or damaged entry only means that the facts are gathered again.
+    pub(crate) fn read(&self, host: &str) -> Option<Map> {
+        self.files(host).iter().find_map(|path| {
+            let age = path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default();
+            let text = std::fs::read_to_string(path).ok().filter(|_| self.lifetime.is_none_or(|limit| age <= limit))?;
+            let entry = json::parse(&text).ok()?;
+            let wrapped = entry.get("__payload__").and_then(Value::as_str).map(json::parse);
+            wrapped.unwrap_or(Ok(entry)).ok()?.as_map().cloned()
+        })
+    }
+
+    pub(crate) fn write(&self, host: &str, facts: Value) -> io::Result<()> {
+        let text = json::dump(&facts, Some(4), true).map_err(io::Error::other)?;
+        std::fs::create_dir_all(&self.folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        file.write_all(text.as_bytes())?;
+        file.persist(&self.files(host)[0])?;
+        Ok(())
+    }
+
+    pub(crate) fn forget(&self, host: &str) {
+        for path in self.files(host) {
+            let _ = std::fs::remove_file(path);
+        }
+    }
+
+    /// Ours, which is also that of Ansible up to 2.18; and that of 2.19.
+    fn files(&self, host: &str) -> [PathBuf; 2] {
+        ["", "s1_"].map(|schema| self.folder.join(format!("{}{schema}{}", self.prefix, host.replace('/', "_"))))
+    }
+}

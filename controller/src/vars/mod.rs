@@ -1,0 +1,69 @@
+//! Which variables a task sees. A scope is a list of shared layers; nothing is merged or copied.
+
+mod fact_cache;
+mod facts;
+mod scope;
+mod world;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub(crate) use fact_cache::FactCache;
+use hostwright_lang::{Error, Map, Result, Value};
+pub(crate) use scope::Variables;
+pub(crate) use world::{HostVars, Update, World};
+
+use crate::paths;
+use crate::playbook::Context;
+
+/// What a play contributes to each of its tasks.
+#[derive(Clone, Default)]
+pub(crate) struct PlayVars {
+    /// `playbook_dir`.
+    pub(crate) folder: PathBuf,
+    /// From the roles that are public.
+    pub(crate) role_defaults: Vec<Arc<Map>>,
+    pub(crate) role_vars: Vec<Arc<Map>>,
+    /// `vars` and the answers to `vars_prompt`.
+    pub(crate) own: Vec<Arc<Map>>,
+    /// `vars_files`. Each is a name or a list of alternatives, and may depend on the host.
+    pub(crate) files: Vec<Value>,
+    pub(crate) listed_roles: Vec<String>,
+    pub(crate) dependent_roles: Vec<String>,
+    /// `ansible_play_hosts` and its kin.
+    pub(crate) magic: Arc<Map>,
+}
+
+impl PlayVars {
+    pub(crate) fn new(folder: &Path, own: Vec<Arc<Map>>) -> Self {
+        let magic = Arc::new([("playbook_dir", paths::to_value(folder))].into_iter().collect());
+        Self { folder: folder.to_owned(), own, magic, ..Self::default() }
+    }
+}
+
+/// The variables that describe the role that a task is in.
+pub(crate) fn role_magic(context: &Context) -> Map {
+    let Some(role) = &context.role else { return Map::new() };
+    let mut magic = Map::new();
+    magic.insert("role_name", role.name.rsplit('/').next().filter(|_| role.name.starts_with('/')).unwrap_or(&role.name));
+    magic.insert("role_path", paths::to_value(&role.folder));
+    magic.insert("ansible_role_name", role.full_name());
+    magic.insert("ansible_collection_name", role.collection.clone());
+    if role.parent.is_some() {
+        let parents = || role.chain().skip(1);
+        magic.insert("ansible_parent_role_names", Value::list(parents().map(|parent| parent.full_name())));
+        magic.insert("ansible_parent_role_paths", Value::list(parents().map(|parent| paths::to_value(&parent.folder))));
+    }
+    magic
+}
+
+pub(crate) fn check_name(name: &Value) -> Result<()> {
+    const RESERVED: [&str; 7] = ["true", "false", "none", "True", "False", "None", "not"];
+    let is_valid = name.as_str().is_some_and(|name| {
+        name.starts_with(|first: char| !first.is_ascii_digit())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+            && !RESERVED.contains(&name)
+    });
+    let error = || Error::new(format!("{} cannot be the name of a variable", name.repr()));
+    is_valid.then_some(()).ok_or_else(|| error().hint("use letters, digits and underscores, and start with no digit"))
+}

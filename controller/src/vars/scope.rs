@@ -1,0 +1,171 @@
+//! Variable precedence.
+
+use std::sync::{Arc, LazyLock};
+
+use hostwright_inventory::Name;
+use hostwright_lang::{Error, ErrorKind, Map, Result, Scope, Value};
+
+use super::{HostVars, PlayVars, World};
+use crate::config::Setting;
+use crate::paths;
+use crate::playbook::{Context, Project, Task};
+
+static NO_FACTS: LazyLock<Arc<Map>> = LazyLock::new(|| Arc::new([("ansible_facts", Map::new())].into_iter().collect()));
+
+#[derive(Clone)]
+pub(crate) struct Variables {
+    /// Weakest first.
+    layers: Vec<Arc<Map>>,
+    world: Option<Arc<World>>,
+    /// `hash_behaviour = merge`.
+    merges: bool,
+}
+
+/// A host, with what it has learnt so far.
+type Host<'a> = (&'a Name, &'a HostVars);
+
+impl Variables {
+    /// While a playbook loads. A `vars_files` entry that cannot be read yet is left out.
+    pub(crate) fn without_host(project: &Project, play: &PlayVars, context: &Context) -> Self {
+        let mut variables = Self::empty(project, None);
+        let _ = variables.stack(project, None, play, context, false);
+        variables.layers.push(Arc::new(super::role_magic(context)));
+        variables
+    }
+
+    /// For a play's own keywords.
+    pub(crate) fn for_play(world: &Arc<World>, play: &PlayVars, context: &Context) -> Result<Self> {
+        let mut variables = Self::empty(&world.project, Some(world.clone()));
+        variables.stack(&world.project, None, play, context, true)?;
+        Ok(variables)
+    }
+
+    pub(crate) fn for_task(world: &Arc<World>, host: Host, play: &PlayVars, task: &Task) -> Result<Self> {
+        let mut variables = Self::empty(&world.project, Some(world.clone()));
+        variables.stack(&world.project, Some(host), play, &task.context, true)?;
+        variables.layers.push(task.magic.clone());
+        Ok(variables)
+    }
+
+    /// What `hostvars` shows of a host: nothing from the play or its roles.
+    pub(crate) fn for_host(world: &Arc<World>, host: &Name) -> Result<Self> {
+        let play = PlayVars { magic: world.magic.clone(), ..PlayVars::default() };
+        let mut variables = Self::empty(&world.project, Some(world.clone()));
+        variables.stack(&world.project, Some((host, &world.host(host))), &play, &Context::default(), true)?;
+        Ok(variables)
+    }
+
+    fn empty(project: &Project, world: Option<Arc<World>>) -> Self {
+        Self { layers: Vec::with_capacity(32), world, merges: project.config.is(Setting::HashBehaviour, "merge") }
+    }
+
+    /// Lays out Ansible's order of precedence.
+    fn stack(&mut self, project: &Project, host: Option<Host>, play: &PlayVars, context: &Context, strict: bool) -> Result<()> {
+        let role = context.role.as_deref();
+        let inventory = host.zip(self.world.as_ref()).map(|((name, _), world)| world.inventory_vars(name)).transpose()?;
+        let learnt = host.map(|(_, learnt)| learnt);
+
+        self.layers.extend(play.role_defaults.iter().cloned());
+        self.layers.extend(role.iter().flat_map(|role| &role.defaults).cloned());
+        self.layers.extend(inventory.iter().flat_map(|inventory| &inventory.layers).cloned());
+        self.layers.extend(learnt.map(|learnt| if learnt.fact_vars.is_empty() { &NO_FACTS } else { &learnt.fact_vars }).cloned());
+        self.layers.extend(play.own.iter().cloned());
+        let mut next_file = self.layers.len();
+        self.layers.extend(play.role_vars.iter().cloned());
+        self.layers.extend(role.iter().flat_map(|role| &role.vars).cloned());
+        self.layers.extend(context.var_layers(false));
+        self.layers.extend(learnt.iter().flat_map(|learnt| [learnt.included.clone(), learnt.set.clone()]));
+        self.layers.extend(role.iter().flat_map(|role| &role.parameters).cloned());
+        self.layers.extend(context.var_layers(true));
+        self.layers.extend([project.extra_vars.clone(), project.magic.clone(), play.magic.clone()]);
+        self.layers.extend(inventory.map(|inventory| inventory.magic.clone()));
+
+        for entry in &play.files {
+            match self.vars_file(project, play, entry) {
+                Ok(vars) => {
+                    self.layers.insert(next_file, vars);
+                    next_file += 1;
+                }
+                // Its name may need a fact that has not been gathered yet.
+                Err(error) if error.kind() == ErrorKind::Undefined || !strict => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    fn vars_file(&self, project: &Project, play: &PlayVars, entry: &Value) -> Result<Arc<Map>> {
+        let mut tried = Vec::new();
+        for name in entry.as_list().unwrap_or(std::slice::from_ref(entry)) {
+            let name = match name.has_template() {
+                true => project.templar.render(name, &self.clone().into_scope())?.to_string(),
+                false => name.to_string(),
+            };
+            let places = [play.folder.join("vars"), play.folder.clone()].map(|folder| folder.join(paths::expand(&name)));
+            if let Some(path) = places.iter().find(|path| path.is_file()) {
+                return project.files.vars(path);
+            }
+            tried.push(name);
+        }
+        let error = Error::new(format!("the file {} in vars_files was not found", tried.join(" or ")));
+        let first = entry.as_list().and_then(<[Value]>::first).unwrap_or(entry);
+        let is_host_specific = entry.has_template() && !self.layers.iter().any(|layer| layer.contains_key("inventory_hostname"));
+        let error = if is_host_specific { Error::of_kind(ErrorKind::Undefined, error.message()) } else { error };
+        Err(first.as_text().and_then(|text| text.pos()).into_iter().fold(error, Error::at))
+    }
+
+    /// Adds variables that outrank all others, such as a loop's item.
+    pub(crate) fn with(mut self, strongest: Map) -> Self {
+        self.layers.extend((!strongest.is_empty()).then(|| Arc::new(strongest)));
+        self
+    }
+
+    /// Adds variables that any other definition overrides.
+    pub(crate) fn over(mut self, weakest: Map) -> Self {
+        self.layers.insert(0, Arc::new(weakest));
+        self
+    }
+
+    pub(crate) fn into_scope(self) -> Arc<dyn Scope> {
+        Arc::new(self)
+    }
+}
+
+impl Scope for Variables {
+    fn get(&self, name: &str) -> Option<Value> {
+        match (name, &self.world) {
+            ("hostvars", Some(world)) => return Some(Value::Scope(Arc::new(AllHosts(world.clone())))),
+            ("groups", Some(world)) => return Some(world.groups()),
+            _ => {}
+        }
+        let mut definitions = self.layers.iter().rev().filter_map(|layer| Map::get(layer, name));
+        let strongest = definitions.next()?;
+        if !self.merges || strongest.as_map().is_none() {
+            return Some(strongest.clone());
+        }
+        let maps: Vec<&Map> = [strongest].into_iter().chain(definitions).map_while(Value::as_map).collect();
+        let mut merged = Map::new();
+        maps.into_iter().rev().for_each(|map| merged.merge_recursive(map));
+        Some(merged.into())
+    }
+
+    fn names(&self) -> Vec<String> {
+        let keys = self.layers.iter().flat_map(|layer| layer.keys()).filter_map(Value::as_str);
+        let names: indexmap::IndexSet<&str> = keys.chain(self.world.as_ref().map(|_| "groups")).collect();
+        names.into_iter().map(str::to_owned).collect()
+    }
+}
+
+/// `hostvars`.
+struct AllHosts(Arc<World>);
+
+impl Scope for AllHosts {
+    fn get(&self, name: &str) -> Option<Value> {
+        let host = self.0.inventory().find_host(name)?;
+        Some(Variables::for_host(&self.0, &host).map_or_else(Value::Undefined, |variables| Value::Scope(variables.into_scope())))
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.0.inventory().host_names().map(ToString::to_string).collect()
+    }
+}

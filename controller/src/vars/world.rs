@@ -1,0 +1,136 @@
+//! What is known about every host at one moment. Tasks read a snapshot; only the strategy writes.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use hostwright_inventory::{Inventory, Name, VarFiles};
+use hostwright_lang::{Map, Result, Value};
+
+use super::facts;
+use crate::playbook::Project;
+
+/// What the run has learnt about one host.
+#[derive(Clone, Default)]
+pub(crate) struct HostVars {
+    /// Under the names that the module gave them.
+    pub(crate) facts: Arc<Map>,
+    /// `ansible_facts` itself, and the facts that are also top-level variables.
+    pub(super) fact_vars: Arc<Map>,
+    pub(super) included: Arc<Map>,
+    /// `set_fact` and `register`.
+    pub(super) set: Arc<Map>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Update {
+    Facts(Arc<Map>),
+    Included(Arc<Map>),
+    Set(Arc<Map>),
+    ClearFacts,
+}
+
+impl HostVars {
+    pub(crate) fn apply(&mut self, update: &Update, project: &Project) {
+        let add = |to: &mut Arc<Map>, new: &Map| Arc::make_mut(to).extend(new.clone());
+        match update {
+            Update::Included(vars) if project.config.is(crate::config::Setting::HashBehaviour, "merge") => {
+                Arc::make_mut(&mut self.included).merge_recursive(vars);
+            }
+            Update::Included(vars) => add(&mut self.included, vars),
+            Update::Set(vars) => add(&mut self.set, vars),
+            Update::ClearFacts => (self.facts, self.fact_vars) = Default::default(),
+            Update::Facts(new) => {
+                add(&mut self.facts, new);
+                let named = || self.facts.iter().filter_map(|(name, value)| Some((name.as_str()?, name, value)));
+                let inject = project.config.flag(crate::config::Setting::InjectFactsAsVars);
+                let injected = named().filter(|(name, ..)| *name == "ansible_local" || inject && facts::may_be_variable(name));
+                let mut vars: Map = injected.map(|(_, key, value)| (key.clone(), value.clone())).collect();
+                vars.insert("ansible_facts", Value::map(named().map(|(name, _, value)| (facts::namespaced(name), value.clone()))));
+                self.fact_vars = Arc::new(vars);
+            }
+        }
+    }
+}
+
+/// A host's inventory variables, weakest first, and the magic variables that the inventory gives it.
+pub(super) struct InventoryVars {
+    pub(super) layers: Vec<Arc<Map>>,
+    pub(super) magic: Arc<Map>,
+}
+
+/// What follows from the inventory. It is dropped whenever that changes.
+#[derive(Default)]
+struct Derived {
+    groups: OnceLock<Value>,
+    hosts: Mutex<HashMap<Name, Arc<InventoryVars>>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct World {
+    pub(crate) project: Arc<Project>,
+    inventory: Arc<Inventory>,
+    files: Arc<VarFiles>,
+    /// `playbook_dir`, which `hostvars` has too.
+    pub(super) magic: Arc<Map>,
+    derived: Arc<Derived>,
+    hosts: HashMap<Name, HostVars>,
+}
+
+impl World {
+    pub(crate) fn new(project: Arc<Project>, inventory: Inventory, files: VarFiles) -> Self {
+        let (inventory, files) = (Arc::new(inventory), Arc::new(files));
+        Self { project, inventory, files, magic: Arc::default(), derived: Arc::default(), hosts: HashMap::new() }
+    }
+
+    pub(crate) fn inventory(&self) -> &Arc<Inventory> {
+        &self.inventory
+    }
+
+    pub(crate) fn inventory_mut(&mut self) -> &mut Inventory {
+        self.derived = Arc::default();
+        Arc::make_mut(&mut self.inventory)
+    }
+
+    /// Moves to another playbook folder, with its own `group_vars` and `host_vars`.
+    pub(crate) fn move_to(&mut self, folder: &std::path::Path, files: VarFiles) {
+        self.magic = super::PlayVars::new(folder, Vec::new()).magic;
+        (self.files, self.derived) = (Arc::new(files), Arc::default());
+    }
+
+    pub(crate) fn host(&self, host: &str) -> HostVars {
+        self.hosts.get(host).cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn update(&mut self, host: &Name, update: &Update) {
+        self.hosts.entry(host.clone()).or_default().apply(update, &self.project);
+    }
+
+    /// Reads a host's variable files now, so that a broken one stops the run before any task.
+    pub(crate) fn prepare(&self, host: &Name) -> Result<()> {
+        self.inventory_vars(host).map(drop)
+    }
+
+    pub(super) fn groups(&self) -> Value {
+        let members = |group: &str| Value::list(self.inventory.members(group).iter().map(|host| &**host));
+        let all = || Value::map(self.inventory.groups().map(|(name, _)| (&**name, members(name))));
+        self.derived.groups.get_or_init(all).clone()
+    }
+
+    pub(super) fn inventory_vars(&self, host: &Name) -> Result<Arc<InventoryVars>> {
+        let known = || self.derived.hosts.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(vars) = known().get(host) {
+            return Ok(vars.clone());
+        }
+        let layers = self.files.host_layers(&self.inventory, host)?.into_iter().map(|layer| layer.vars).collect();
+        let is_address = host.parse::<std::net::IpAddr>().is_ok();
+        let short = host.split('.').next().filter(|_| !is_address).unwrap_or(host);
+        let magic = [
+            ("inventory_hostname", Value::from(&**host)),
+            ("inventory_hostname_short", short.into()),
+            ("group_names", self.inventory.group_names(host)),
+        ];
+        let vars = Arc::new(InventoryVars { layers, magic: Arc::new(magic.into_iter().collect()) });
+        known().insert(host.clone(), vars.clone());
+        Ok(vars)
+    }
+}
