@@ -58,3 +58,7 @@ pub(crate) fn restore() {
 fn read_answer(input: impl BufRead) -> io::Result<String> {
     input.lines().next().unwrap_or_else(|| Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the input ended")))
 }
+
+pub(crate) fn is_asking() -> bool {
+    TURN.try_lock().is_err()
+}

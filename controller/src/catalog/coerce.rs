@@ -48,7 +48,7 @@ fn expected(what: &str, value: &Value) -> Error {
     Error::new(format!("must be {what}, not {}", value.repr()))
 }
 
-fn list(value: &Value) -> Result<Vec<Value>> {
+pub(crate) fn list(value: &Value) -> Result<Vec<Value>> {
     match value {
         Value::List(items) => Ok(items.to_vec()),
         Value::Str(text) => Ok(text.split(',').map(Value::from).collect()),
@@ -57,7 +57,7 @@ fn list(value: &Value) -> Result<Vec<Value>> {
     }
 }
 
-fn mapping(value: &Value) -> Result<hostwright_lang::Map> {
+pub(crate) fn mapping(value: &Value) -> Result<hostwright_lang::Map> {
     let parsed = value.as_str().and_then(|text| {
         let pairs = || {
             let words = text.split([',', ' ']).filter(|word| !word.is_empty());
@@ -68,14 +68,18 @@ fn mapping(value: &Value) -> Result<hostwright_lang::Map> {
     parsed.as_ref().unwrap_or(value).as_map().cloned().ok_or_else(|| expected("a mapping", value))
 }
 
-fn number(value: &Value) -> Option<f64> {
+pub(crate) fn number(value: &Value) -> Option<f64> {
     let number = value.as_str().map_or_else(|| value.as_float(), |text| text.trim().parse().ok());
     number.or_else(|| value.as_int().map(|whole| whole as f64)).filter(|number| number.is_finite())
 }
 
-fn integer(kind: &Kind, value: &Value) -> Option<Field> {
+pub(crate) fn whole_number(value: &Value) -> Option<i64> {
     let exact = value.as_int().or_else(|| value.as_str()?.trim().parse().ok());
-    let whole = exact.or_else(|| number(value).filter(|n| n.fract() == 0.0 && n.abs() < 9e15).map(|n| n as i64))?;
+    exact.or_else(|| number(value).filter(|n| n.fract() == 0.0 && n.abs() < 9e15).map(|n| n as i64))
+}
+
+fn integer(kind: &Kind, value: &Value) -> Option<Field> {
+    let whole = whole_number(value)?;
     Some(match kind {
         Kind::Int32 | Kind::Sint32 | Kind::Sfixed32 => Field::I32(whole.try_into().ok()?),
         Kind::Uint32 | Kind::Fixed32 => Field::U32(whole.try_into().ok()?),

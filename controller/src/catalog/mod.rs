@@ -1,7 +1,7 @@
 //! The modules, as their `.proto` descriptions give them, and the binder between values and their messages.
 
 mod bind;
-mod coerce;
+pub(crate) mod coerce;
 mod foreign;
 mod returns;
 mod spec;

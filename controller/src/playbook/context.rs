@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hostwright_lang::{Map, Value};
+use hostwright_lang::{Map, Result, Scope, Templar, Value};
 
 use super::{Keyword, Role};
 
@@ -34,6 +34,12 @@ impl Context {
     /// Every level's value for a keyword, nearest first.
     pub(crate) fn values(&self, keyword: Keyword) -> impl Iterator<Item = &Value> {
         self.all_values().filter(move |(known, _)| *known == keyword).map(|(_, value)| value)
+    }
+
+    /// The nearest value for a keyword, rendered. A level whose value is omitted leaves it to the next.
+    pub(crate) fn evaluate(&self, keyword: Keyword, templar: &Templar, scope: &Arc<dyn Scope>) -> Result<Option<Value>> {
+        let mut rendered = self.values(keyword).map(|value| templar.render(value, scope));
+        Ok(rendered.find(|value| !matches!(value, Ok(Value::Omit))).transpose()?.filter(|value| !value.is_null()))
     }
 
     pub(crate) fn all_values(&self) -> impl Iterator<Item = &(Keyword, Value)> {

@@ -1,5 +1,7 @@
 //! Which keywords exist, and where each may stand.
 
+use hostwright_lang::{Error, Result, Value};
+
 /// Where a keyword may stand: `P`lay, `R`ole, `B`lock, `T`ask, dynamic `I`nclude.
 type Places = &'static str;
 
@@ -14,7 +16,7 @@ pub(super) enum Place {
 
 /// What a keyword's value must be, where no template hides it.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Expects {
+enum Expects {
     Flag,
     Number,
     Scalar,
@@ -112,8 +114,28 @@ impl Keyword {
         matches!(self, Self::When | Self::ChangedWhen | Self::FailedWhen | Self::Until)
     }
 
-    pub(super) fn expects(self) -> Expects {
-        VALUED[self as usize].3
+    pub(crate) fn to_flag(self, value: &Value) -> Result<bool> {
+        value.to_bool().ok_or_else(|| self.must_be("true or false", value))
+    }
+
+    /// A fraction is dropped, and a negative number counts as zero.
+    pub(crate) fn to_number(self, value: &Value) -> Result<u64> {
+        let number = value.to_string().trim().parse::<f64>().ok().filter(|number| number.is_finite());
+        number.map(|number| number.min(f64::from(u32::MAX)) as u64).ok_or_else(|| self.must_be("a number", value))
+    }
+
+    /// Checks a value that holds no template.
+    pub(super) fn check(self, value: &Value) -> Result<()> {
+        match VALUED[self as usize].3 {
+            Expects::Flag => self.to_flag(value).map(drop),
+            Expects::Number => self.to_number(value).map(drop),
+            Expects::Scalar if value.as_list().is_some() || value.as_map().is_some() => Err(self.must_be("a single value", value)),
+            Expects::Scalar | Expects::Anything => Ok(()),
+        }
+    }
+
+    fn must_be(self, what: &str, value: &Value) -> Error {
+        Error::new(format!("`{}` must be {what}, not {}", self.name(), value.repr()))
     }
 }
 

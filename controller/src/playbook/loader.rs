@@ -8,7 +8,7 @@ use std::sync::Arc;
 use hostwright_lang::yaml::{Kind, Node};
 use hostwright_lang::{Error, Map, Pos, Result, Value};
 
-use super::keywords::{Expects, Place};
+use super::keywords::Place;
 use super::{Block, Context, Item, Items, Keyword, Origin, Project, Task, locate};
 use crate::config::Setting;
 use crate::fault::{Fault, Outcome, with_suggestion};
@@ -37,6 +37,7 @@ pub(crate) struct Loader<'a> {
 pub(crate) struct Inclusion {
     pub(crate) arguments: Map,
     pub(crate) loop_vars: Map,
+    pub(crate) no_log: bool,
 }
 
 pub(crate) struct Loaded {
@@ -188,16 +189,8 @@ impl<'a> Loader<'a> {
 
     fn keyword(&self, keyword: Keyword, node: &Node) -> Result<Value> {
         let value = node.to_value();
-        let is_number = || value.as_float().is_some() || value.to_string().trim().parse::<f64>().is_ok();
-        let wanted = match keyword.expects() {
-            _ if value.has_template() && value.as_str().is_some() => None,
-            Expects::Flag => value.to_bool().is_none().then_some("true or false"),
-            Expects::Number => (!is_number()).then_some("a number"),
-            Expects::Scalar => node.as_scalar().is_none().then_some("a single value"),
-            Expects::Anything => None,
-        };
-        if let Some(wanted) = wanted {
-            return Err(Error::new(format!("`{}` must be {wanted}, not {}", keyword.name(), value.repr())));
+        if !value.as_text().is_some_and(|text| text.is_template()) {
+            keyword.check(&value)?;
         }
         if keyword == Keyword::Debugger && value.as_str() != Some("never") {
             self.warn(Error::new("there is no task debugger, so `debugger` has no effect").at(&node.pos));

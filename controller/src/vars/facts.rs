@@ -1,4 +1,4 @@
-//! Which of a host's facts may also be top-level variables. A host must not steer a connection, or replace a
+//! Which of a host's facts are kept. They become variables, and a host must not steer a connection, or replace a
 //! variable of the playbook's, by what it reports.
 
 /// Facts that Ansible injects although their names lack the `ansible_` prefix.

@@ -23,7 +23,10 @@ pub(crate) struct HostVars {
 
 #[derive(Clone)]
 pub(crate) enum Update {
+    /// What a host reported.
     Facts(Arc<Map>),
+    /// Facts that the playbook set, now or in the run that cached them.
+    Cacheable(Arc<Map>),
     Included(Arc<Map>),
     Set(Arc<Map>),
     ClearFacts,
@@ -39,11 +42,13 @@ impl HostVars {
             Update::Included(vars) => add(&mut self.included, vars),
             Update::Set(vars) => add(&mut self.set, vars),
             Update::ClearFacts => (self.facts, self.fact_vars) = Default::default(),
-            Update::Facts(new) => {
-                add(&mut self.facts, new);
+            Update::Facts(new) | Update::Cacheable(new) => {
+                // Dropped here and not when they are read, so that they never reach the cache either.
+                let is_safe = |name: &Value| matches!(update, Update::Cacheable(_)) || name.as_str().is_some_and(facts::may_be_variable);
+                Arc::make_mut(&mut self.facts).extend(Map::clone(new).into_iter().filter(|(name, _)| is_safe(name)));
                 let named = || self.facts.iter().filter_map(|(name, value)| Some((name.as_str()?, name, value)));
                 let inject = project.config.flag(crate::config::Setting::InjectFactsAsVars);
-                let injected = named().filter(|(name, ..)| *name == "ansible_local" || inject && facts::may_be_variable(name));
+                let injected = named().filter(|(name, ..)| *name == "ansible_local" || inject);
                 let mut vars: Map = injected.map(|(_, key, value)| (key.clone(), value.clone())).collect();
                 vars.insert("ansible_facts", Value::map(named().map(|(name, _, value)| (facts::namespaced(name), value.clone()))));
                 self.fact_vars = Arc::new(vars);

@@ -1,0 +1,185 @@
+//! `copy` and `template`: describes content on the controller by hash, and offers it to the host.
+
+use std::collections::HashMap;
+use std::fs::{self, Metadata};
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::SystemTime;
+
+use hostwright_lang::{Error, FileOptions, Result, Value, find_file, json, vault};
+use hostwright_proto::{self as proto, Blob, SourceEntry, source_entry, task};
+
+use super::host::{self, Offer};
+use super::{Performed, search_path};
+use crate::catalog::Bound;
+use crate::engine::Step;
+use crate::transport::Content;
+
+/// The hashes of source files, so that a large one is read once and not once for each host.
+#[derive(Default)]
+pub(crate) struct Hashes(Mutex<HashMap<(PathBuf, SystemTime, u64), Arc<OnceLock<Result<Blob>>>>>);
+
+impl Hashes {
+    fn of(&self, path: &Path, file: &Metadata) -> Result<Blob> {
+        let key = (path.to_owned(), file.modified().map_err(|error| cannot_read(path, &error))?, file.len());
+        let slot = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        slot.get_or_init(|| Content::File(path.to_owned()).blob().map_err(|error| cannot_read(path, &error))).clone()
+    }
+}
+
+fn cannot_read(path: &Path, error: &io::Error) -> Error {
+    Error::new(format!("cannot read {}: {error}", path.display()))
+}
+
+/// A `Copy` under construction.
+struct Sources<'a> {
+    step: &'a Step<'a>,
+    copy: proto::Copy,
+    offer: Offer,
+}
+
+impl Sources<'_> {
+    fn add(&mut self, path: &Path, mode: u32, kind: source_entry::Kind) {
+        self.copy.entries.push(SourceEntry { path: path.to_string_lossy().into_owned(), mode: mode & 0o7777, kind: Some(kind) });
+    }
+
+    fn add_bytes(&mut self, name: &Path, mode: u32, bytes: Vec<u8>) -> Result<()> {
+        let content = Content::Memory(bytes.into());
+        let blob = content.blob().map_err(|error| cannot_read(name, &error))?;
+        self.offer.insert(blob.sha256.clone(), content);
+        self.add(name, mode, source_entry::Kind::File(blob));
+        Ok(())
+    }
+
+    fn add_file(&mut self, name: &Path, path: &Path, file: &Metadata) -> Result<()> {
+        if !file.is_file() {
+            return Err(Error::new(format!("{} is not a regular file", path.display())));
+        }
+        let (mode, mut start) = (file.permissions().mode(), Vec::new());
+        fs::File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)).map_err(|error| cannot_read(path, &error))?;
+        if self.copy.decrypt() && vault::is_encrypted(&start) {
+            let sealed = fs::read(path).map_err(|error| cannot_read(path, &error))?;
+            let plain = vault::decrypt(&sealed, &self.step.templar().options().secrets).map_err(|error| error.context(path.display()))?;
+            self.step.job.shared.screen.hide_decrypted(&String::from_utf8_lossy(&plain));
+            return self.add_bytes(name, mode, plain);
+        }
+        let blob = self.step.job.shared.hashes.of(path, file)?;
+        self.offer.insert(blob.sha256.clone(), Content::File(path.to_owned()));
+        self.add(name, mode, source_entry::Kind::File(blob));
+        Ok(())
+    }
+
+    fn add_tree(&mut self, root: &Path, with_root: bool) -> Result<()> {
+        let base = root.parent().filter(|_| with_root).unwrap_or(root);
+        let walk = walkdir::WalkDir::new(root).follow_links(self.copy.local_follow.unwrap_or(true));
+        for entry in walk.min_depth(usize::from(!with_root)).sort_by_file_name() {
+            let (path, file) = match entry.and_then(|entry| Ok((entry.path().to_owned(), entry.metadata()?))) {
+                Ok((path, file)) => (path, Some(file).filter(|file| !file.is_symlink())),
+                // A link that leads nowhere, or back up the tree, is copied as a link.
+                Err(error) => match error.path().filter(|path| path.is_symlink()) {
+                    Some(link) => (link.to_owned(), None),
+                    None => return Err(Error::new(error.to_string())),
+                },
+            };
+            let name = path.strip_prefix(base).unwrap_or(&path);
+            match file {
+                Some(file) if file.is_dir() => self.add(name, file.permissions().mode(), source_entry::Kind::Directory(true)),
+                Some(file) => self.add_file(name, &path, &file)?,
+                None => {
+                    let target = fs::read_link(&path).map_err(|error| cannot_read(&path, &error))?;
+                    self.add(name, 0o777, source_entry::Kind::Link(target.to_string_lossy().into_owned()));
+                }
+            }
+        }
+        self.copy.source_is_directory = Some(true);
+        Ok(())
+    }
+
+    async fn send(self) -> Performed {
+        host::run(self.step, proto::Task { module: Some(task::Module::Copy(self.copy)) }, &self.offer).await
+    }
+}
+
+fn locate(step: &Step, subfolder: &str, src: &str) -> Result<(PathBuf, Metadata)> {
+    if src.is_empty() {
+        return Err(Error::new("`src` is empty"));
+    }
+    let path = crate::paths::absolute(&find_file(&search_path(step), subfolder, src)?);
+    let file = path.metadata().map_err(|error| cannot_read(&path, &error))?;
+    Ok((path, file))
+}
+
+fn base_name(path: &Path) -> &Path {
+    Path::new(path.file_name().unwrap_or_default())
+}
+
+pub(super) async fn copy(step: &Step<'_>, bound: &Bound) -> Performed {
+    let mut sources = Sources { step, copy: bound.typed()?, offer: Offer::new() };
+    if let Some(text) = sources.copy.content.take() {
+        let bytes = match bound.values.get("content") {
+            Some(data @ (Value::Map(_) | Value::List(_))) => json::dump(data, None, false)?.into_bytes(),
+            Some(Value::Bytes(bytes)) => bytes.to_vec(),
+            _ => text.into_bytes(),
+        };
+        sources.copy.remote_src = None;
+        sources.add_bytes(Path::new(""), 0o600, bytes)?;
+    } else if !sources.copy.remote_src() {
+        let src = sources.copy.src().to_owned();
+        match locate(step, "files", &src)? {
+            (path, file) if file.is_dir() => sources.add_tree(&path, !src.ends_with('/') && !src.ends_with("/."))?,
+            (path, file) => sources.add_file(base_name(&path), &path, &file)?,
+        }
+    }
+    sources.send().await
+}
+
+pub(super) async fn template(step: &Step<'_>, bound: &Bound) -> Performed {
+    let template: proto::Template = bound.typed()?;
+    let (path, file) = locate(step, "templates", template.src())?;
+    let newline_sequence = template.newline_sequence().replace("\\r", "\r").replace("\\n", "\n");
+    if !["\n", "\r", "\r\n"].contains(&&*newline_sequence) {
+        return Err(Error::new(r"`newline_sequence` must be \n, \r or \r\n").into());
+    }
+    let options = FileOptions {
+        trim_blocks: template.trim_blocks(),
+        lstrip_blocks: template.lstrip_blocks(),
+        newline_sequence,
+        block_start: template.block_start_string().to_owned(),
+        block_end: template.block_end_string().to_owned(),
+        variable_start: template.variable_start_string().to_owned(),
+        variable_end: template.variable_end_string().to_owned(),
+        comment_start: template.comment_start_string().to_owned(),
+        comment_end: template.comment_end_string().to_owned(),
+    };
+    let scope = step.scope_with([("template_destpath", template.dest()), ("template_path", template.src())].into_iter().collect());
+    let bytes = encode(step.templar().render_file(&path, &options, &scope)?, template.output_encoding())?;
+
+    let proto::Template { src, dest, force, backup, validate, follow, directory_mode, file_attributes, .. } = template;
+    let copy = proto::Copy { src, dest, force, backup, validate, follow, directory_mode, file_attributes, ..Default::default() };
+    let mut sources = Sources { step, copy, offer: Offer::new() };
+    sources.add_bytes(base_name(&path), file.permissions().mode(), bytes)?;
+    sources.send().await
+}
+
+fn encode(text: String, encoding: &str) -> Result<Vec<u8>> {
+    let utf16 = |to_bytes: fn(u16) -> [u8; 2], text: &str| Some(text.encode_utf16().flat_map(to_bytes).collect());
+    let label = encoding.to_ascii_lowercase().replace('_', "-");
+    let bytes = match label.replace('-', "").as_str() {
+        "utf8" => Some(text.into_bytes()),
+        "utf8sig" => Some(format!("\u{feff}{text}").into_bytes()),
+        "utf16" => utf16(u16::to_le_bytes, &format!("\u{feff}{text}")),
+        "utf16le" => utf16(u16::to_le_bytes, &text),
+        "utf16be" => utf16(u16::to_be_bytes, &text),
+        // The web's tables take these two for Windows-1252.
+        "ascii" | "usascii" => text.is_ascii().then(|| text.into_bytes()),
+        "latin1" | "iso88591" => text.chars().map(|character| u8::try_from(character).ok()).collect(),
+        _ => {
+            let known = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
+            let (bytes, _, lossy) = known.ok_or_else(|| Error::new(format!("the encoding '{encoding}' is not supported")))?.encode(&text);
+            (!lossy).then(|| bytes.into_owned())
+        }
+    };
+    bytes.ok_or_else(|| Error::new(format!("the rendered text has a character that {encoding} lacks")))
+}

@@ -1,0 +1,133 @@
+//! Sends a typed task to its host's agent, and turns the outcome into a result.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use hostwright_lang::{Error, Map, Result, Value};
+use hostwright_proto::{self as proto, request, task};
+
+use super::{Performed, background};
+use crate::catalog;
+use crate::config::Setting;
+use crate::engine::{Connection, Effect, Status, Step, Stop, TaskResult};
+use crate::playbook::Keyword;
+use crate::report::Event;
+use crate::transport::{Answer, Call, Content};
+use crate::vars::Update;
+
+/// The content that a task's host may ask for, by SHA-256.
+pub(super) type Offer = HashMap<Vec<u8>, Content>;
+
+/// How long after our own timer the agent's fires. Its own is for when the controller has gone.
+const DEADLINE_MARGIN_MS: u64 = 1000;
+
+/// Runs a module on behalf of another, with its own `module_defaults`.
+pub(super) async fn run_as(step: &Step<'_>, name: &str, arguments: Map) -> Performed {
+    let module = crate::engine::find_module(name)?;
+    let mut all = step.module_defaults(module)?;
+    all.extend(arguments);
+    run(step, module.bind(&all)?.task()?, &Offer::new()).await
+}
+
+/// `service` also takes the `module_defaults` of the module that does its work.
+pub(super) async fn service(step: &Step<'_>, arguments: &Map) -> Performed {
+    let mut all = step.module_defaults(catalog::builtin("systemd"))?;
+    all.extend(arguments.clone());
+    run_as(step, "service", all).await
+}
+
+pub(super) async fn run(step: &Step<'_>, mut task: proto::Task, offer: &Offer) -> Performed {
+    let connection = Connection::of(step)?;
+    if let Some(task::Module::Shell(shell @ proto::Shell { executable: None, .. })) = &mut task.module {
+        shell.executable = connection.shell()?;
+    }
+    let config = step.config();
+    let run = proto::Run {
+        task: Some(task),
+        preview: step.flag(Keyword::CheckMode)?.unwrap_or(step.job.shared.options.check),
+        diff: step.flag(Keyword::Diff)?.unwrap_or_else(|| config.flag(Setting::DiffAlways)) && !step.no_log(),
+        environment: environment(step)?,
+        deadline_ms: step.timeout()?.map(|limit| limit.as_secs() * 1000 + DEADLINE_MARGIN_MS),
+        live_output: config.flag(Setting::LiveOutput) && !step.no_log(),
+        job: None,
+    };
+    if let Some(seconds) = step.number(Keyword::Async)?.filter(|seconds| *seconds > 0) {
+        if !offer.is_empty() {
+            return Err(Error::new("a task that sends files cannot be `async`").into());
+        }
+        return background::start(step, &connection, run, seconds).await;
+    }
+    match send(step, &connection, request::Kind::Run(run), offer).await? {
+        Answer::Outcome(outcome) => Ok(to_result(*outcome)?),
+        Answer::Job(_) => Err(Error::new("the agent answered with a job that was not asked for").into()),
+    }
+}
+
+pub(super) async fn send(
+    step: &Step<'_>,
+    connection: &Connection<'_>,
+    request: request::Kind,
+    offered: &Offer,
+) -> std::result::Result<Answer, Stop> {
+    let (shared, heading, host) = (&step.job.shared, &step.job.heading, &step.job.host);
+    let link = shared.connections.link(&connection.target()?).await?;
+    if let (request::Kind::Run(run), Some((version, vocabulary))) = (&request, link.foreign_vocabulary()) {
+        let unknown = Vec::from_iter(catalog::unknown_words(run, vocabulary)?);
+        if !unknown.is_empty() {
+            let error = Error::new(format!("the host's agent ({version}) does not know {}", unknown.join(", ")));
+            return Err(error.hint("use the agent that was built with this controller").into());
+        }
+    }
+    let on_output = |output| shared.reporter.report(&Event::Output { heading, host, output: &output });
+    let identity = connection.identity(link.user())?;
+    Ok(link.call(Call { request, identity, offered, on_output: &on_output }).await?)
+}
+
+pub(super) fn to_result(outcome: proto::Outcome) -> Result<TaskResult> {
+    let proto::Outcome { changed, failed, skipped, msg, warnings, diffs, detail } = outcome;
+    let mut values = detail.as_ref().map(catalog::detail_to_values).transpose()?.unwrap_or_default();
+    values.extend(msg.map(|msg| ("msg", msg)));
+    for stream in ["stdout", "stderr"] {
+        let lines = values.get(stream).and_then(Value::as_str).map(split_lines);
+        values.extend(lines.map(|lines| (format!("{stream}_lines"), lines)));
+    }
+    let facts = match values.get("ansible_facts") {
+        Some(Value::Map(facts)) => Some(Effect::Learn(None, Update::Facts(Arc::clone(facts)))),
+        _ => None,
+    };
+    let status = match (failed, skipped) {
+        (true, _) => Status::Failed,
+        (false, true) => Status::Declined,
+        (false, false) => Status::Ok,
+    };
+    Ok(TaskResult { status, changed, values, diffs, warnings, effects: facts.into_iter().collect(), ..TaskResult::default() })
+}
+
+/// As Python's `splitlines`, for which a lone carriage return also ends a line.
+fn split_lines(text: &str) -> Value {
+    let ends = ['\n', '\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}'];
+    Value::list(text.replace("\r\n", "\n").split_terminator(ends))
+}
+
+fn environment(step: &Step) -> Result<BTreeMap<String, String>> {
+    let mut environment = BTreeMap::new();
+    for level in step.job.task.context.accumulated(Keyword::Environment) {
+        let level = match step.render(level) {
+            // A play's `environment` often reads `ansible_env`, which this very task is about to gather.
+            Err(error) if error.kind() == hostwright_lang::ErrorKind::Undefined && gathers(step) => continue,
+            level => level?,
+        };
+        for vars in level.as_list().unwrap_or(std::slice::from_ref(&level)) {
+            match vars {
+                Value::Map(vars) => environment.extend(vars.iter().map(|(name, value)| (name.to_string(), value.to_string()))),
+                nothing if !nothing.is_truthy() || matches!(nothing, Value::Omit) => {}
+                other => return Err(Error::new(format!("`environment` must be a mapping, not a {}", other.type_name()))),
+            }
+        }
+    }
+    Ok(environment)
+}
+
+fn gathers(step: &Step) -> bool {
+    step.job.task.is("gather_facts") || step.job.task.is("setup")
+}

@@ -1,0 +1,56 @@
+//! Carries out one module call. Most go straight to the host; those named here need the controller.
+
+mod argument_spec;
+mod background;
+mod copy;
+mod flow;
+mod host;
+mod include_vars;
+mod messages;
+mod package;
+mod variables;
+
+pub(crate) use copy::Hashes;
+use hostwright_lang::Map;
+
+use crate::catalog::Module;
+use crate::engine::{Step, Stop, TaskResult};
+
+type Performed = Result<TaskResult, Stop>;
+
+/// Whether an argument is evaluated by its action, and so must reach it unrendered.
+pub(crate) fn takes_raw(module: &Module, argument: &str) -> bool {
+    matches!((module.short_name(), argument), ("assert", "that") | ("include_tasks" | "include_role", "apply"))
+}
+
+pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments: &Map) -> Performed {
+    module.secrets_in(arguments).iter().for_each(|secret| step.job.shared.screen.hide(secret));
+    let bound = module.bind(arguments)?;
+    match module.short_name() {
+        "add_host" => Ok(variables::add_host(step, &bound)?),
+        "assert" => Ok(messages::assert(step, &bound)?),
+        "async_status" => background::status(step, &bound).await,
+        "copy" => copy::copy(step, &bound).await,
+        "debug" => Ok(messages::debug(step, &bound)?),
+        "fail" => Ok(messages::fail(&bound)),
+        "gather_facts" => host::run_as(step, "setup", bound.rest).await,
+        "group_by" => Ok(variables::group_by(step, &bound)?),
+        "include_role" | "include_tasks" => Ok(flow::include(step, bound)),
+        "include_vars" => Ok(include_vars::include(step, &bound)?),
+        "meta" => Ok(flow::meta(step, &bound)?),
+        "package" => package::package(step, bound).await,
+        "pause" => Ok(flow::pause(step, &bound).await?),
+        "service" => host::service(step, arguments).await,
+        "set_fact" => Ok(variables::set_fact(step, &bound)?),
+        "set_stats" => Ok(variables::set_stats(&bound)?),
+        "template" => copy::template(step, &bound).await,
+        "validate_argument_spec" => Ok(argument_spec::validate(step, &bound)?),
+        _ => host::run(step, bound.task()?, &host::Offer::new()).await,
+    }
+}
+
+/// `ansible_search_path`, then the playbook's folder.
+fn search_path(step: &Step) -> Vec<std::path::PathBuf> {
+    let listed = step.job.task.magic.get("ansible_search_path").and_then(hostwright_lang::Value::as_list).unwrap_or_default();
+    listed.iter().map(|folder| folder.to_string().into()).chain([step.job.play.folder.clone()]).collect()
+}

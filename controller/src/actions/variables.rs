@@ -1,0 +1,65 @@
+//! `set_fact`, `set_stats`, `add_host` and `group_by`.
+
+use std::sync::Arc;
+
+use hostwright_inventory::split_port;
+use hostwright_lang::{AnsibleVersion, Error, Map, Result, Value};
+use hostwright_proto as proto;
+
+use crate::catalog::Bound;
+use crate::engine::{Effect, Step, TaskResult};
+use crate::vars::{Update, check_name};
+
+pub(super) fn set_fact(step: &Step, bound: &Bound) -> Result<TaskResult> {
+    bound.rest.keys().try_for_each(check_name)?;
+    let options = step.templar().options();
+    let converts_words = !matches!(options.version, AnsibleVersion::V2_19) && !options.jinja2_native;
+    let typed = |value: &Value| match value.as_str().filter(|_| converts_words).map(str::to_lowercase).as_deref() {
+        Some("true" | "yes") => true.into(),
+        Some("false" | "no") => false.into(),
+        _ => value.clone(),
+    };
+    let vars: Arc<Map> = Arc::new(bound.rest.iter().map(|(name, value)| (name.clone(), typed(value))).collect());
+    if vars.is_empty() && step.job.task.arguments.named.keys().all(|name| name.as_str() == Some("cacheable")) {
+        return Err(Error::new("set_fact needs at least one variable"));
+    }
+    let mut result = TaskResult::of([("ansible_facts", Value::Map(vars.clone()))]);
+    if bound.typed::<proto::SetFact>()?.cacheable() {
+        result.effects.push(Effect::Learn(None, Update::Cacheable(vars.clone())));
+    }
+    Ok(result.with_effect(Effect::Learn(None, Update::Set(vars))))
+}
+
+pub(super) fn set_stats(bound: &Bound) -> Result<TaskResult> {
+    let arguments: proto::SetStats = bound.typed()?;
+    let Some(Value::Map(data)) = bound.values.get("data").cloned() else { return Err(Error::new("`data` must be a mapping")) };
+    data.keys().try_for_each(check_name)?;
+    let (per_host, aggregate) = (arguments.per_host(), arguments.aggregate());
+    let about = Value::map([("data", Value::Map(data.clone())), ("per_host", per_host.into()), ("aggregate", aggregate.into())]);
+    Ok(TaskResult::of([("ansible_stats", about)]).with_effect(Effect::SetStats { data, per_host, aggregate }))
+}
+
+pub(super) fn add_host(step: &Step, bound: &Bound) -> Result<TaskResult> {
+    let proto::AddHost { name, groups, .. } = bound.typed()?;
+    let name = name.filter(|name| !name.trim().is_empty()).ok_or_else(|| Error::new("the host's name is empty"))?;
+    let (inventory, host) = (step.job.world.inventory(), split_port(&name).0);
+    let known_groups = inventory.groups_of(host);
+    let changed = !inventory.lists(host)
+        || groups.iter().any(|group| group != "all" && !known_groups.iter().any(|known| **known == *group.trim()))
+        || bound.rest.iter().any(|(key, value)| inventory.inline_host_var(host, &key.to_string()) != Some(value));
+    let about = [("host_name", host.into()), ("groups", Value::list(groups.clone())), ("host_vars", bound.rest.clone().into())];
+    let result = TaskResult { changed, ..TaskResult::of([("add_host", Value::map(about))]) };
+    Ok(result.with_effect(Effect::AddHost { name, groups, vars: Arc::new(bound.rest.clone()) }))
+}
+
+pub(super) fn group_by(step: &Step, bound: &Bound) -> Result<TaskResult> {
+    let arguments: proto::GroupBy = bound.typed()?;
+    let group = arguments.key().replace(' ', "-");
+    let parents: Vec<String> = arguments.parents.iter().map(|parent| parent.replace(' ', "-")).collect();
+    let inventory = step.job.world.inventory();
+    let is_child_of = |parent: &String| inventory.group(parent).is_some_and(|parent| parent.children().any(|child| **child == *group));
+    let is_member = inventory.group(&group).is_some_and(|group| group.hosts().any(|host| *host == step.job.host));
+    let changed = !is_member || !parents.iter().all(is_child_of);
+    let result = TaskResult::of([("add_group", group.as_str().into()), ("parent_groups", Value::list(parents.clone()))]);
+    Ok(TaskResult { changed, ..result }.with_effect(Effect::JoinGroup { group, parents }))
+}

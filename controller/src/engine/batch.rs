@@ -1,0 +1,233 @@
+//! One pass through a play, by the hosts of one `serial` batch.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use hostwright_inventory::Name;
+use hostwright_lang::{Error, Map, Result, Scope, Value};
+use indexmap::IndexMap;
+
+use super::cursor::Cursor;
+use super::{Handlers, Job, Run, Strategy};
+use crate::config::Setting;
+use crate::fault::{Fault, Outcome};
+use crate::playbook::{Block, Item, Items, Keyword, Origin, Play, Task};
+use crate::report::Heading;
+use crate::terminal::Echo;
+use crate::vars::{PlayVars, Variables};
+
+/// How a batch ended before its tasks ran out.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ending {
+    Batch,
+    Play,
+    /// Every host of the batch failed, so the playbook stops.
+    NoHostsLeft,
+    /// `max_fail_percentage` was passed, so the playbook stops.
+    Abort,
+}
+
+pub(super) struct Batch<'r> {
+    pub(super) run: &'r mut Run,
+    pub(super) vars: Arc<PlayVars>,
+    play_hosts: &'r [Name],
+    pub(super) size: usize,
+    pub(super) cursors: IndexMap<Name, Cursor>,
+    /// The hosts that `end_host` has taken out.
+    pub(super) ended: HashSet<Name>,
+    pub(super) handlers: Handlers,
+    pub(super) strategy: Strategy,
+    pub(super) max_fail_percentage: Option<f64>,
+    pub(super) ending: Option<Ending>,
+    /// The hosts that were out of the play when `ansible_play_hosts` was last worked out.
+    lost: Option<usize>,
+}
+
+/// A task that is about to start, with the keywords that concern more than one host.
+pub(super) struct Launch {
+    pub(super) task: Arc<Task>,
+    pub(super) heading: Arc<Heading>,
+    pub(super) run_once: bool,
+    pub(super) any_errors_fatal: bool,
+    pub(super) throttle: usize,
+}
+
+impl<'r> Batch<'r> {
+    pub(super) fn new(
+        run: &'r mut Run,
+        play: &Play,
+        vars: PlayVars,
+        scope: &Arc<dyn Scope>,
+        play_hosts: &'r [Name],
+        hosts: &[Name],
+    ) -> Result<Self> {
+        let project = run.world.project.clone();
+        let keyword = |keyword| play.context.evaluate(keyword, &project.templar, scope).map_err(|error| error.at(&play.pos));
+        let flag = |name: Keyword| keyword(name)?.map(|value| name.to_flag(&value)).transpose();
+        let force_handlers = flag(Keyword::ForceHandlers)?.unwrap_or_else(|| project.config.flag(Setting::ForceHandlers));
+        let gathers = flag(Keyword::GatherFacts)?.unwrap_or(!project.config.is(Setting::Gathering, "explicit"))
+            && project.tags.selects(&play.gathering.context.tags);
+        let strategy = keyword(Keyword::Strategy)?.or_else(|| project.config.text(Setting::Strategy).map(Value::from));
+        let percentage = keyword(Keyword::MaxFailPercentage)?.map(|value| {
+            let number = value.to_string().trim().trim_end_matches('%').parse::<f64>();
+            number.map_err(|_| Error::new(format!("`max_fail_percentage` must be a number, not {}", value.repr())).at(&play.pos))
+        });
+
+        let items = outline(play, force_handlers);
+        let cursor = |host: &Name| {
+            let mut cursor = Cursor::new(items.clone());
+            let has_facts = || run.world.host(host).facts.contains_key("module_setup");
+            if !gathers || (project.config.is(Setting::Gathering, "smart") && has_facts()) {
+                cursor.pass();
+            }
+            if run.failed.contains(host) {
+                cursor.abort();
+            } else if run.unreachable.contains(host) {
+                cursor.end();
+            }
+            (host.clone(), cursor)
+        };
+        let mut batch = Self {
+            cursors: hosts.iter().map(cursor).collect(),
+            vars: Arc::new(vars),
+            play_hosts,
+            size: hosts.len(),
+            ended: HashSet::new(),
+            handlers: Handlers::default(),
+            strategy: Strategy::named(&strategy.unwrap_or_default().to_string()).map_err(|error| error.at(&play.pos))?,
+            max_fail_percentage: percentage.transpose()?,
+            ending: None,
+            lost: None,
+            run,
+        };
+        batch.refresh_role_names();
+        batch.add_handlers(&play.handlers);
+        Ok(batch)
+    }
+
+    pub(super) async fn run(mut self) -> Outcome<Option<Ending>> {
+        match self.strategy {
+            Strategy::Linear => self.run_in_lockstep().await?,
+            Strategy::Free | Strategy::HostPinned => self.run_freely().await?,
+        }
+        for (host, cursor) in &self.cursors {
+            if cursor.is_doomed() {
+                self.run.failed.insert(host.clone());
+            }
+            if cursor.is_doomed() || self.run.unreachable.contains(host) {
+                for handler in cursor.owed(&self.handlers) {
+                    self.run.stats.unrun_handlers.entry(self.handlers.title(handler)).or_default().push(host.clone());
+                }
+            }
+        }
+        Ok(self.ending)
+    }
+
+    pub(super) fn add_handlers(&mut self, groups: &[Vec<Arc<Task>>]) {
+        let (world, vars) = (&self.run.world, &self.vars);
+        let render = |task: &Task, name: &Value| {
+            let rendered = || {
+                let scope = Variables::for_play(world, vars, &task.context)?.with(Map::clone(&task.magic)).into_scope();
+                world.project.templar.render(name, &scope)
+            };
+            if name.has_template() { rendered().ok() } else { Some(name.clone()) }.map(|name| name.to_string())
+        };
+        groups.iter().for_each(|group| self.handlers.add(group, &render));
+    }
+
+    pub(super) fn refresh_role_names(&mut self) {
+        let vars = Arc::make_mut(&mut self.vars);
+        let list = |names: &mut dyn Iterator<Item = &String>| Value::list(names.map(String::as_str));
+        let all: indexmap::IndexSet<&String> = vars.dependent_roles.iter().chain(&vars.listed_roles).collect();
+        let dependent: indexmap::IndexSet<&String> = vars.dependent_roles.iter().collect();
+        Arc::make_mut(&mut vars.magic).extend([
+            ("ansible_role_names", list(&mut all.into_iter())),
+            ("ansible_dependent_role_names", list(&mut dependent.into_iter())),
+            ("ansible_play_role_names", list(&mut vars.listed_roles.iter())),
+            ("role_names", list(&mut vars.listed_roles.iter())),
+        ]);
+    }
+
+    /// Whether a host of the play still counts as one of `ansible_play_hosts`.
+    pub(super) fn is_in_play(&self, host: &Name) -> bool {
+        let has_failed = self.cursors.get(host).map_or_else(|| self.run.failed.contains(host), Cursor::is_doomed);
+        !has_failed && !self.run.unreachable.contains(host) && !self.ended.contains(host)
+    }
+
+    fn refresh_host_lists(&mut self) {
+        let lost = Some(self.cursors.keys().filter(|host| !self.is_in_play(host)).count());
+        if std::mem::replace(&mut self.lost, lost) == lost {
+            return;
+        }
+        let list = |hosts: &mut dyn Iterator<Item = &Name>| Value::list(hosts.filter(|h| self.is_in_play(h)).map(|host| &**host));
+        let (play, batch) = (list(&mut self.play_hosts.iter()), list(&mut self.cursors.keys()));
+        let lists = [("ansible_play_hosts", play), ("ansible_play_batch", batch.clone()), ("play_hosts", batch)];
+        Arc::make_mut(&mut Arc::make_mut(&mut self.vars).magic).extend(lists);
+    }
+
+    /// Where a host would go next. Its cursor moves only if that is adopted, so that a host which is still waiting
+    /// can be failed where it stands.
+    pub(super) fn peek(&self, host: &Name) -> (Cursor, Option<Arc<Task>>) {
+        let mut cursor = self.cursors[host].clone();
+        let task = if self.run.unreachable.contains(host) { None } else { cursor.advance(&self.handlers) };
+        (cursor, task)
+    }
+
+    /// Works out, with the variables of the task's first host, what holds for all of them.
+    pub(super) fn prepare(&mut self, task: Arc<Task>, first: &Name) -> Outcome<Launch> {
+        self.refresh_host_lists();
+        let (world, project) = (&self.run.world, &self.run.world.project);
+        let scope = Variables::for_task(world, (first, &world.host(first)), &self.vars, &task).map_err(Fault::failed)?.into_scope();
+        let keyword = |keyword| task.context.evaluate(keyword, &project.templar, &scope).map_err(|error| error.at(&task.pos));
+        let flag = |name: Keyword| keyword(name)?.map(|value| name.to_flag(&value)).transpose().map_err(|error| error.at(&task.pos));
+        let name = task.name.as_ref().map(|name| project.templar.render(name, &scope).unwrap_or_else(|_| name.clone()));
+        let throttle = keyword(Keyword::Throttle)?.map(|count| Keyword::Throttle.to_number(&count)).transpose()?;
+        let limits = [throttle, project.config.number(Setting::Forks)].into_iter().flatten().filter(|count| *count > 0);
+        let heading = Heading { title: task.title(name.as_ref()), task: task.clone() };
+        Ok(Launch {
+            heading: Arc::new(heading),
+            run_once: flag(Keyword::RunOnce)?.unwrap_or(false),
+            any_errors_fatal: flag(Keyword::AnyErrorsFatal)?.unwrap_or_else(|| project.config.flag(Setting::AnyErrorsFatal)),
+            throttle: limits.min().map_or(usize::MAX, |count| count as usize),
+            task,
+        })
+    }
+
+    /// Applies `--start-at-task` and `--step`.
+    pub(super) fn is_wanted(&mut self, Launch { task, heading, .. }: &Launch) -> bool {
+        if let Some(pattern) = self.run.waiting_for.as_deref().filter(|_| task.origin == Origin::Written) {
+            let names = task.name.iter().map(Value::to_string).chain([heading.title.clone()]);
+            if !names.into_iter().any(|name| name == pattern || hostwright_pyregex::fnmatch(pattern, &name)) {
+                return false;
+            }
+            self.run.waiting_for = None;
+        }
+        if !self.run.stepping || task.is("meta") {
+            return true;
+        }
+        let question = format!("Perform task: TASK: {} (N)o/(y)es/(c)ontinue: ", heading.title);
+        let answer = self.run.shared.screen.ask(&question, Echo::Shown).unwrap_or_default().trim().to_lowercase();
+        self.run.stepping = !["c", "continue"].contains(&&*answer);
+        !self.run.stepping || ["y", "yes"].contains(&&*answer)
+    }
+
+    pub(super) fn job(&self, launch: &Launch, host: &Name) -> Job {
+        Job {
+            shared: self.run.shared.clone(),
+            world: self.run.world.clone(),
+            play: self.vars.clone(),
+            task: launch.task.clone(),
+            heading: launch.heading.clone(),
+            host: host.clone(),
+        }
+    }
+}
+
+/// Gathering comes first, so that a cursor can skip it by passing one item.
+fn outline(play: &Play, force_handlers: bool) -> Items {
+    let sections = play.sections.iter().flat_map(|section| {
+        let always: Items = force_handlers.then_some(Item::Flush).into_iter().collect();
+        [Item::Block(Arc::new(Block { body: section.clone(), always, ..Block::default() })), Item::Flush]
+    });
+    [Item::Task(play.gathering.clone())].into_iter().chain(sections).collect()
+}

@@ -1,0 +1,256 @@
+//! Applies a task's results: to the recap, to the world, and to each host's cursor.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use hostwright_inventory::{Inventory, Name, split_port};
+use hostwright_lang::{Error, Map, Result, Value};
+use hostwright_proto::meta;
+
+use super::batch::{Batch, Ending, Launch};
+use super::{Effect, Status, Stop, TaskResult};
+use crate::config::Setting;
+use crate::fault::{Fault, Outcome, exit, with_suggestion};
+use crate::playbook::{Inclusion, Items, Loader};
+use crate::report::Event;
+use crate::vars::Update;
+
+/// How deeply includes may nest. A file that includes itself until something holds is a known way to retry.
+const INCLUDE_DEPTH_LIMIT: usize = 1000;
+
+impl Batch<'_> {
+    /// `followers` did not run the task, because another host ran it for all. Returns the hosts whose include failed.
+    pub(super) fn commit(&mut self, launch: &Launch, results: Vec<(Name, TaskResult)>, followers: &[Name]) -> Outcome<Vec<Name>> {
+        let mut includes = Vec::new();
+        let mut inventory_changed = false;
+        for host in followers {
+            self.cursors[host].note_work();
+            self.cursors[host].pass();
+        }
+        for (host, mut result) in results {
+            let sharers: Vec<Name> = match launch.run_once {
+                true => self.cursors.keys().filter(|other| !self.run.unreachable.contains(*other)).cloned().collect(),
+                false => vec![host.clone()],
+            };
+            let mut inclusions = Vec::new();
+            let mut steering = None;
+            let effects = if result.status == Status::Ok { std::mem::take(&mut result.effects) } else { Vec::new() };
+            for effect in effects {
+                match effect {
+                    Effect::Learn(Some(delegate), update) => self.run.learn(&delegate, &update),
+                    Effect::Learn(None, update) => sharers.iter().for_each(|sharer| self.run.learn(sharer, &update)),
+                    Effect::SetStats { data, per_host: false, aggregate } => self.run.stats.set_custom(None, &data, aggregate),
+                    Effect::SetStats { data, per_host: true, aggregate } => {
+                        sharers.iter().for_each(|sharer| self.run.stats.set_custom(Some(sharer.clone()), &data, aggregate));
+                    }
+                    Effect::Include(inclusion) => inclusions.push(inclusion),
+                    Effect::Meta(action) => steering = Some(action),
+                    Effect::AddHost { .. } | Effect::JoinGroup { .. } => {
+                        let inventory = Arc::make_mut(&mut self.run.world).inventory_mut();
+                        change_inventory(inventory, &host, &effect).map_err(|error| error.at(&launch.task.pos))?;
+                        self.run.inventory_changes.push((host.clone(), effect));
+                        inventory_changed = true;
+                    }
+                }
+            }
+            if let Some(name) = launch.task.register.as_deref() {
+                let update = Update::Set(Arc::new([(name, result.to_map())].into_iter().collect()));
+                sharers.iter().for_each(|sharer| self.run.learn(sharer, &update));
+            }
+            if result.status == Status::Ok && result.changed {
+                self.notify(launch, &host, &result.notify)?;
+            }
+            match steering {
+                Some(action) => self.steer(launch, &host, action)?,
+                None if launch.task.is("meta") && result.is_skipped() => self.cursors[&host].pass(),
+                None if !inclusions.is_empty() => includes.push((host, inclusions)),
+                None => self.count(launch, &host, &result),
+            }
+        }
+        if inventory_changed {
+            Arc::make_mut(&mut self.run.world).inventory_mut().reconcile();
+        }
+        self.include(launch, includes)
+    }
+
+    fn count(&mut self, launch: &Launch, host: &Name, result: &TaskResult) {
+        let (counters, cursor) = (self.run.stats.of(host), &mut self.cursors[host]);
+        if matches!(result.status, Status::Ok | Status::Failed) {
+            cursor.note_work();
+        }
+        match result.status {
+            Status::Skipped | Status::Declined => counters.skipped += 1,
+            Status::Unreachable if !result.ignored => {
+                counters.unreachable += 1;
+                self.run.unreachable.insert(host.clone());
+            }
+            Status::Failed if !result.ignored => {
+                let is_rescued = cursor.would_be_rescued();
+                *if is_rescued { &mut counters.rescued } else { &mut counters.failed } += 1;
+                cursor.fail();
+                if is_rescued {
+                    self.run.learn(host, &Update::Set(Arc::new(about_failure(launch, result))));
+                }
+                return;
+            }
+            Status::Ok | Status::Failed | Status::Unreachable => {
+                counters.ok += 1;
+                counters.changed += u64::from(result.changed);
+                counters.ignored += u64::from(result.status != Status::Ok);
+            }
+        }
+        cursor.pass();
+    }
+
+    fn notify(&mut self, launch: &Launch, host: &Name, notifications: &[Value]) -> Outcome<()> {
+        for notification in notifications {
+            let name = notification.to_string();
+            if self.handlers.answering(&name).is_empty() {
+                let pos = notification.as_text().and_then(|text| text.pos()).unwrap_or(&launch.task.pos);
+                let error = Error::new(format!("The requested handler '{name}' was not found")).at(pos);
+                let error = with_suggestion(error, &name, self.handlers.names());
+                if self.run.world.project.config.flag(Setting::ErrorOnMissingHandler) {
+                    return Err(Fault::failed(error));
+                }
+                self.run.shared.screen.warn(&error);
+            }
+            self.cursors[host].notify(&name);
+        }
+        Ok(())
+    }
+
+    fn steer(&mut self, launch: &Launch, host: &Name, action: meta::Action) -> Outcome<()> {
+        use meta::Action::*;
+        match action {
+            FlushHandlers => {
+                self.cursors[host].flush();
+                return Ok(());
+            }
+            EndRole if self.cursors[host].end_role() => return Ok(()),
+            EndRole => return Err(Error::new("`meta: end_role` is only for a role's tasks").at(&launch.task.pos).into()),
+            EndHost => {
+                self.cursors[host].end();
+                self.ended.insert(host.clone());
+            }
+            EndBatch | EndPlay => {
+                self.cursors.values_mut().for_each(super::cursor::Cursor::end);
+                self.ending = Some(if action == EndPlay { Ending::Play } else { Ending::Batch });
+            }
+            ClearFacts => self.cursors.keys().for_each(|host| self.run.learn(host, &Update::ClearFacts)),
+            ClearHostErrors => {
+                for (host, cursor) in &mut self.cursors {
+                    self.run.failed.remove(host);
+                    self.run.unreachable.remove(host);
+                    cursor.forgive();
+                }
+            }
+            RefreshInventory => {
+                let mut inventory = self.run.hosts.reload()?;
+                self.run.inventory_changes.iter().try_for_each(|(host, effect)| change_inventory(&mut inventory, host, effect))?;
+                inventory.reconcile();
+                let world = Arc::make_mut(&mut self.run.world);
+                *world.inventory_mut() = inventory;
+                world.move_to(&self.vars.folder, self.run.hosts.var_files());
+            }
+            Unspecified | Noop | ResetConnection => {}
+        }
+        self.cursors[host].pass();
+        Ok(())
+    }
+
+    /// Loads each distinct inclusion once, and gives every host its own sequence of them.
+    fn include(&mut self, launch: &Launch, wanted: Vec<(Name, Vec<Inclusion>)>) -> Outcome<Vec<Name>> {
+        let mut distinct: Vec<(Inclusion, Vec<Name>)> = Vec::new();
+        let mut sequences = Vec::new();
+        for (host, inclusions) in wanted {
+            let mut ranks: Vec<usize> = Vec::new();
+            for inclusion in inclusions {
+                // Only a later rank will do, so that each host keeps the order of its own loop.
+                let from = ranks.last().map_or(0, |last| last + 1);
+                let rank = (from..distinct.len()).find(|rank| distinct[*rank].0 == inclusion).unwrap_or_else(|| {
+                    distinct.push((inclusion, Vec::new()));
+                    distinct.len() - 1
+                });
+                distinct[rank].1.push(host.clone());
+                ranks.push(rank);
+            }
+            sequences.push((host, ranks));
+        }
+        let loaded = distinct.iter().map(|(inclusion, hosts)| self.load(launch, inclusion, hosts)).collect::<Outcome<Vec<_>>>()?;
+
+        let mut failed = Vec::new();
+        for (host, ranks) in sequences {
+            match ranks.iter().map(|rank| Ok((*rank, loaded[*rank].clone()?))).collect::<Result<VecDeque<_>>>() {
+                Ok(lists) => {
+                    self.run.stats.of(&host).ok += lists.len() as u64;
+                    self.cursors[&host].note_work();
+                    self.cursors[&host].include(lists);
+                }
+                Err(error) => {
+                    let result = TaskResult::from(Stop::Failed(error));
+                    self.run.shared.reporter.report(&Event::Finished { heading: &launch.heading, host: &host, result: &result });
+                    self.count(launch, &host, &result);
+                    failed.push(host);
+                }
+            }
+        }
+        Ok(failed)
+    }
+
+    /// A missing file fails the hosts that wanted it. A mistake inside one ends the run, as it would have at the start.
+    fn load(&mut self, launch: &Launch, inclusion: &Inclusion, hosts: &[Name]) -> Outcome<Result<Items>> {
+        if hosts.iter().any(|host| self.cursors[host].depth() > INCLUDE_DEPTH_LIMIT) {
+            let error = Error::new(format!("includes are nested more than {INCLUDE_DEPTH_LIMIT} deep")).at(&launch.task.pos);
+            return Err(Fault::failed(error.hint("a file or role that includes itself needs a `when` that ends the loop")));
+        }
+        let project = self.run.world.project.clone();
+        let loaded = Loader::new(&project, (*self.vars).clone()).include(&launch.task, inclusion);
+        match loaded.faults.into_iter().next() {
+            Some(fault) if fault.status == exit::INVALID => return Err(fault),
+            Some(fault) => return Ok(Err(fault.error)),
+            None => {}
+        }
+        self.vars = Arc::new(loaded.vars);
+        self.refresh_role_names();
+        self.add_handlers(&loaded.handlers);
+        let item = inclusion.loop_vars.get("ansible_loop_var").and_then(|name| inclusion.loop_vars.get_key(name));
+        let item = item.filter(|_| !inclusion.no_log);
+        self.run.shared.reporter.report(&Event::Included { heading: &launch.heading, what: &loaded.what, hosts, item });
+        Ok(Ok(loaded.items))
+    }
+}
+
+fn change_inventory(inventory: &mut Inventory, host: &Name, effect: &Effect) -> Result<()> {
+    match effect {
+        Effect::AddHost { name, groups, vars } => {
+            let (name, port) = split_port(name);
+            let host = inventory.add_host(name, None);
+            let port = port.map(|port| ("ansible_ssh_port", Value::from(i64::from(port))));
+            inventory.set_host_vars(&host, Arc::new(port.into_iter().collect()));
+            inventory.set_host_vars(&host, vars.clone());
+            for group in ["all"].into_iter().chain(groups.iter().map(|group| group.trim())).filter(|group| !group.is_empty()) {
+                inventory.join(&host, group);
+            }
+        }
+        Effect::JoinGroup { group, parents } => {
+            inventory.join(host, group);
+            parents.iter().try_for_each(|parent| inventory.add_child(parent, group).map(drop))?;
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// The variables that `rescue` tasks get.
+fn about_failure(launch: &Launch, result: &TaskResult) -> Map {
+    let task = &launch.task;
+    let name = launch.heading.title.rsplit(" : ").next().filter(|_| task.context.role.is_some()).unwrap_or(&launch.heading.title);
+    let about = [
+        ("name", if task.name.is_some() { name } else { "" }.into()),
+        ("action", task.written_action.as_str().into()),
+        ("args", Value::from(task.arguments.named.clone()).to_inert()),
+        ("register", task.register.as_deref().into()),
+        ("tags", Value::list(task.context.tags.iter().map(String::as_str))),
+    ];
+    [("ansible_failed_task", Value::map(about)), ("ansible_failed_result", result.to_map().into())].into_iter().collect()
+}

@@ -1,0 +1,198 @@
+//! Works out how to reach a task's host and whom to run as: a variable, else a keyword, else a setting.
+
+use std::sync::Arc;
+
+use hostwright_lang::{Error, Map, Result, Scope, Value};
+use hostwright_proto::r#become::Method;
+use hostwright_proto::{Become, TextList};
+
+use super::{Job, Step};
+use crate::catalog::short_name;
+use crate::config::Setting;
+use crate::fault::with_suggestion;
+use crate::paths;
+use crate::playbook::Keyword;
+use crate::transport::{Login, Target};
+use crate::vars::Variables;
+
+/// Where one connection option comes from. The first variable that is defined wins.
+struct Source(&'static [&'static str], Option<Keyword>, Option<Setting>);
+
+const CONNECTION: Source = Source(&["ansible_connection"], Some(Keyword::Connection), Some(Setting::Transport));
+const HOST: Source = Source(&["ansible_ssh_host", "ansible_host"], None, None);
+const PORT: Source = Source(&["ansible_ssh_port", "ansible_port"], Some(Keyword::Port), Some(Setting::RemotePort));
+const USER: Source = Source(&["ansible_ssh_user", "ansible_user"], Some(Keyword::RemoteUser), Some(Setting::RemoteUser));
+const PASSWORD: Source = Source(&["ansible_ssh_password", "ansible_ssh_pass", "ansible_password"], None, None);
+const KEY_FILE: Source = Source(&["ansible_ssh_private_key_file", "ansible_private_key_file"], None, None);
+const KEY: Source = Source(&["ansible_ssh_private_key", "ansible_private_key"], None, Some(Setting::PrivateKey));
+const PASSPHRASE: Source = Source(
+    &["ansible_ssh_private_key_passphrase", "ansible_private_key_passphrase"],
+    None,
+    Some(Setting::PrivateKeyPassphrase),
+);
+const CHECK_HOST_KEY: Source =
+    Source(&["ansible_ssh_host_key_checking", "ansible_host_key_checking"], None, Some(Setting::HostKeyChecking));
+const TIMEOUT: Source = Source(&["ansible_ssh_timeout", "ansible_timeout"], None, Some(Setting::Timeout));
+const RETRIES: Source = Source(&["ansible_ssh_retries"], None, Some(Setting::SshRetries));
+const SSH_PROGRAM: Source = Source(&["ansible_ssh_executable"], None, Some(Setting::SshExecutable));
+const SSH_ARGS: Source = Source(&["ansible_ssh_args"], None, Some(Setting::SshArgs));
+const COMMON_ARGS: Source = Source(&["ansible_ssh_common_args"], None, Some(Setting::SshCommonArgs));
+const EXTRA_ARGS: Source = Source(&["ansible_ssh_extra_args"], None, Some(Setting::SshExtraArgs));
+const REMOTE_TMP: Source = Source(&["ansible_remote_tmp"], None, Some(Setting::RemoteTmp));
+const SHELL: Source = Source(&["ansible_shell_executable", "ansible_executable"], None, Some(Setting::Executable));
+const ASYNC_DIR: Source = Source(&["ansible_async_dir"], None, Some(Setting::AsyncDir));
+const BECOME: Source = Source(&["ansible_become"], Some(Keyword::Become), Some(Setting::Become));
+const BECOME_METHOD: Source = Source(&["ansible_become_method"], Some(Keyword::BecomeMethod), Some(Setting::BecomeMethod));
+const BECOME_USER: Source =
+    Source(&["ansible_sudo_user", "ansible_su_user", "ansible_become_user"], Some(Keyword::BecomeUser), Some(Setting::BecomeUser));
+const BECOME_EXE: Source =
+    Source(&["ansible_sudo_exe", "ansible_su_exe", "ansible_become_exe"], Some(Keyword::BecomeExe), Some(Setting::BecomeExe));
+const BECOME_FLAGS: Source = Source(
+    &["ansible_sudo_flags", "ansible_su_flags", "ansible_become_flags"],
+    Some(Keyword::BecomeFlags),
+    Some(Setting::BecomeFlags),
+);
+const BECOME_PASSWORD: Source = Source(
+    &["ansible_sudo_pass", "ansible_su_pass", "ansible_become_pass", "ansible_become_password"],
+    None,
+    Some(Setting::BecomePassword),
+);
+
+/// Lets a template read `ansible_host` or `ansible_user` although only a keyword or an option gave it.
+pub(super) fn with_stand_ins(variables: Variables, job: &Job) -> Variables {
+    let mut stand_ins = Map::new();
+    for Source(names, keyword, setting) in [&CONNECTION, &HOST, &PORT, &USER] {
+        let variable = names.iter().find_map(|name| variables.get(name));
+        let value = variable
+            .or_else(|| job.task.context.values((*keyword)?).next().cloned())
+            .or_else(|| job.world.project.config.text((*setting)?).map(Value::from))
+            .or_else(|| (*names == HOST.0).then(|| Value::from(&*job.host)));
+        stand_ins.extend(value.iter().flat_map(|value| names.iter().map(|name| (*name, value.clone()))));
+    }
+    variables.over(stand_ins)
+}
+
+/// The connection options of the host that a step runs on, which is its delegate if it has one.
+pub(crate) struct Connection<'a> {
+    step: &'a Step<'a>,
+    scope: Arc<dyn Scope>,
+}
+
+impl<'a> Connection<'a> {
+    pub(crate) fn of(step: &'a Step<'a>) -> Result<Self> {
+        let Job { world, play, task, .. } = step.job;
+        let variables = match &step.delegate {
+            Some(host) => Variables::for_task(world, (host, &world.host(host)), play, task)?.with(step.loop_vars.clone()),
+            None => step.variables.clone(),
+        };
+        Ok(Self { step, scope: variables.into_scope() })
+    }
+
+    pub(crate) fn target(&self) -> Result<Target> {
+        let transport = self.text(&CONNECTION)?.unwrap_or_default();
+        match crate::catalog::without_builtin_prefix(&transport) {
+            "local" => Ok(Target::Local { folder: self.step.job.play.folder.clone() }),
+            "ssh" | "smart" | "paramiko" | "paramiko_ssh" => Ok(Target::Ssh(Box::new(self.login()?))),
+            _ => {
+                let error = Error::new(format!("the connection '{transport}' is not supported: there are ssh and local"));
+                Err(with_suggestion(error, &transport, ["ssh", "local"]))
+            }
+        }
+    }
+
+    fn login(&self) -> Result<Login> {
+        let name = self.step.delegate.as_ref().unwrap_or(&self.step.job.host);
+        let host = self.text(&HOST)?.unwrap_or_else(|| name.to_string());
+        let user = self.text(&USER)?;
+        // Either may end up in a ProxyCommand, and either may have been built from what a host reported.
+        let is_unsafe = |text: &&String| text.contains(|c: char| c.is_whitespace() || c.is_control() || "'\"`$;&|<>(){}".contains(c));
+        if let Some(text) = user.iter().chain([&host]).find(is_unsafe) {
+            return Err(Error::new(format!("{text:?} cannot be the name of a host or user")));
+        }
+        let key_file = self.text(&KEY_FILE)?.map(|file| paths::absolute(&paths::expand(&file)));
+        let key_file = key_file.or_else(|| self.step.config().path(Setting::PrivateKeyFile));
+
+        // For each option ssh keeps the first value, so this is also their order of precedence.
+        let mut arguments = self.words(&SSH_ARGS)?.unwrap_or_default();
+        let options = [
+            (!self.flag(&CHECK_HOST_KEY)?).then(|| "StrictHostKeyChecking=no".to_owned()),
+            self.text(&PORT)?.map(|port| format!("Port={port}")),
+            key_file.as_ref().map(|file| format!("IdentityFile=\"{}\"", file.display().to_string().replace('%', "%%"))),
+            user.map(|user| format!("User={}", user.replace('\\', "\\\\"))),
+            self.text(&TIMEOUT)?.map(|seconds| format!("ConnectTimeout={seconds}")),
+        ];
+        arguments.extend(options.into_iter().flatten().flat_map(|option| ["-o".to_owned(), option]));
+        arguments.extend([self.words(&COMMON_ARGS)?, self.words(&EXTRA_ARGS)?].into_iter().flatten().flatten());
+        Ok(Login {
+            host,
+            program: self.text(&SSH_PROGRAM)?.unwrap_or_default(),
+            arguments,
+            password: self.secret(&PASSWORD)?.or_else(|| self.step.job.shared.options.password.clone()),
+            key_file,
+            private_key: self.secret(&KEY)?,
+            passphrase: self.secret(&PASSPHRASE)?,
+            remote_tmp: self.text(&REMOTE_TMP)?,
+            retries: self.text(&RETRIES)?.and_then(|count| count.parse().ok()).unwrap_or(0),
+        })
+    }
+
+    /// Whom to become, unless that is `login_user` already.
+    pub(crate) fn identity(&self, login_user: &str) -> Result<Option<Become>> {
+        if !self.flag(&BECOME)? {
+            return Ok(None);
+        }
+        let user = self.text(&BECOME_USER)?.unwrap_or_else(|| "root".to_owned());
+        let method = self.text(&BECOME_METHOD)?.unwrap_or_default();
+        let method = match short_name(&method) {
+            "sudo" => Method::Sudo,
+            "su" => Method::Su,
+            _ => return Err(Error::new(format!("become_method '{method}' is not supported: there are sudo and su"))),
+        };
+        let flags = self.words(&BECOME_FLAGS)?.map(|items| TextList { items });
+        if user == login_user && flags.is_none() && !self.step.config().flag(Setting::BecomeAllowSameUser) {
+            return Ok(None);
+        }
+        let password = self.secret(&BECOME_PASSWORD)?.or_else(|| self.step.job.shared.options.become_password.clone());
+        Ok(Some(Become { user, method: method.into(), program: self.text(&BECOME_EXE)?, flags, password }))
+    }
+
+    /// The shell for `shell` tasks, if it is not the usual one.
+    pub(crate) fn shell(&self) -> Result<Option<String>> {
+        self.text(&SHELL)
+    }
+
+    pub(crate) fn job_folder(&self) -> Result<String> {
+        Ok(self.text(&ASYNC_DIR)?.unwrap_or_default())
+    }
+
+    fn value(&self, Source(names, keyword, setting): &Source) -> Result<Option<Value>> {
+        for raw in names.iter().filter_map(|name| self.scope.get(name)) {
+            match self.step.templar().render(&raw, &self.scope)? {
+                Value::Null | Value::Omit => {}
+                value => return Ok(Some(value)),
+            }
+        }
+        let given = keyword.map(|keyword| self.step.keyword(keyword)).transpose()?.flatten();
+        Ok(given.or_else(|| self.step.config().text((*setting)?).map(Value::from)))
+    }
+
+    fn text(&self, source: &Source) -> Result<Option<String>> {
+        Ok(self.value(source)?.map(|value| value.to_string()).filter(|text| !text.is_empty()))
+    }
+
+    fn secret(&self, source: &Source) -> Result<Option<String>> {
+        Ok(self.text(source)?.inspect(|secret| self.step.job.shared.screen.hide(secret)))
+    }
+
+    fn flag(&self, source: &Source) -> Result<bool> {
+        let Some(value) = self.value(source)?.filter(|value| value.as_str() != Some("")) else { return Ok(false) };
+        let name = source.0.last().unwrap_or(&"");
+        value.to_bool().ok_or_else(|| Error::new(format!("{name} must be true or false, not {}", value.repr())))
+    }
+
+    fn words(&self, source: &Source) -> Result<Option<Vec<String>>> {
+        let name = source.0.last().unwrap_or(&"");
+        let split = |text: String| shell_words::split(&text).map_err(|error| Error::new(format!("{name}: {error}")));
+        self.text(source)?.map(split).transpose()
+    }
+}

@@ -1,0 +1,213 @@
+//! One host's place in a play. Stepping does no I/O, and a clone can run ahead without disturbing the original.
+
+use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::sync::Arc;
+
+use super::handlers::Handlers;
+use crate::playbook::{Block, Item, Items, Role, Task};
+
+#[derive(Clone, Default)]
+pub(super) struct Cursor {
+    frames: Vec<Frame>,
+    /// Names that have been notified. They are looked up at the flush, when every handler has been loaded.
+    notified: Vec<String>,
+    due: BTreeSet<usize>,
+    finished_roles: Arc<HashSet<Arc<str>>>,
+    failed: bool,
+}
+
+#[derive(Clone)]
+struct Frame {
+    items: Items,
+    /// The item in progress, or the next to begin.
+    index: usize,
+    /// Orders the different lists that hosts can be in at one item of the frame outside.
+    rank: usize,
+    kind: Kind,
+}
+
+#[derive(Clone)]
+enum Kind {
+    /// The play, or an include. More lists wait their turn after a loop.
+    List(VecDeque<(usize, Items)>),
+    Block(Arc<Block>, Part),
+    Role { role: Arc<Role>, ran: bool },
+    Handlers,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Body,
+    Rescue,
+    Always { after_failure: bool },
+}
+
+impl Frame {
+    fn new(items: Items, kind: Kind) -> Self {
+        Self { items, index: 0, rank: 0, kind }
+    }
+
+    fn of_block(block: Arc<Block>, part: Part) -> Self {
+        let (rank, items) = match part {
+            Part::Body => (0, &block.body),
+            Part::Rescue => (1, &block.rescue),
+            Part::Always { .. } => (2, &block.always),
+        };
+        Self { items: items.clone(), index: 0, rank, kind: Kind::Block(block, part) }
+    }
+
+    fn rescues(&self) -> bool {
+        matches!(&self.kind, Kind::Block(block, Part::Body) if !block.rescue.is_empty())
+    }
+}
+
+impl Cursor {
+    pub(super) fn new(items: Items) -> Self {
+        Self { frames: vec![Frame::new(items, Kind::List(VecDeque::new()))], ..Self::default() }
+    }
+
+    /// Moves to the next task, and returns it. It stays there until it is told how the task ended.
+    pub(super) fn advance(&mut self, handlers: &Handlers) -> Option<Arc<Task>> {
+        loop {
+            let frame = self.frames.last_mut()?;
+            if matches!(frame.kind, Kind::Handlers) {
+                self.due.extend(self.notified.drain(..).flat_map(|name| handlers.answering(&name)));
+                match self.due.range(frame.index..).next() {
+                    Some(&index) => {
+                        frame.index = index;
+                        return Some(handlers.get(index).clone());
+                    }
+                    None => self.leave(),
+                }
+                continue;
+            }
+            match frame.items.get(frame.index).cloned() {
+                Some(Item::Task(task)) => return Some(task),
+                Some(Item::Block(block)) => self.frames.push(Frame::of_block(block, Part::Body)),
+                Some(Item::Role(role, _)) if !role.repeats && self.finished_roles.contains(&role.identity) => self.pass(),
+                Some(Item::Role(role, items)) => self.frames.push(Frame::new(items, Kind::Role { role, ran: false })),
+                Some(Item::Flush) => self.flush(),
+                None => self.leave(),
+            }
+        }
+    }
+
+    /// Hosts at equal positions are at the same task. The least position is the task that comes first.
+    pub(super) fn position(&self) -> Vec<(usize, usize)> {
+        self.frames.iter().map(|frame| (frame.rank, frame.index)).collect()
+    }
+
+    /// Notes that the current task has been taken up: a handler is no longer due, whatever becomes of it.
+    pub(super) fn begin(&mut self) {
+        if let Some(Frame { kind: Kind::Handlers, index, .. }) = self.frames.last() {
+            self.due.remove(index);
+        }
+    }
+
+    /// Notes that the current task was not skipped, so that its role counts as having run.
+    pub(super) fn note_work(&mut self) {
+        let role = self.frames.iter_mut().rev().find_map(|frame| match &mut frame.kind {
+            Kind::Role { ran, .. } => Some(ran),
+            _ => None,
+        });
+        if let Some(ran) = role {
+            *ran = true;
+        }
+    }
+
+    /// Goes past the current task.
+    pub(super) fn pass(&mut self) {
+        if let Some(frame) = self.frames.last_mut() {
+            frame.index += 1;
+        }
+    }
+
+    /// Runs these lists in place of the current task.
+    pub(super) fn include(&mut self, lists: VecDeque<(usize, Items)>) {
+        self.frames.push(Frame::new(Items::default(), Kind::List(lists)));
+    }
+
+    /// Runs the due handlers in place of the current task.
+    pub(super) fn flush(&mut self) {
+        self.frames.push(Frame::new(Items::default(), Kind::Handlers));
+    }
+
+    pub(super) fn notify(&mut self, name: &str) {
+        if !self.notified.iter().any(|known| known == name) {
+            self.notified.push(name.to_owned());
+        }
+    }
+
+    /// Unwinds to the nearest `rescue` or `always`, or out of the play.
+    pub(super) fn fail(&mut self) {
+        while let Some(frame) = self.frames.pop() {
+            let part = if frame.rescues() { Part::Rescue } else { Part::Always { after_failure: true } };
+            if let Kind::Block(block, Part::Body | Part::Rescue) = frame.kind {
+                return self.frames.push(Frame::of_block(block, part));
+            }
+        }
+        self.failed = true;
+    }
+
+    /// Leaves the innermost role. Returns false if there is none.
+    pub(super) fn end_role(&mut self) -> bool {
+        let Some(depth) = self.frames.iter().rposition(|frame| matches!(frame.kind, Kind::Role { .. })) else { return false };
+        self.frames.truncate(depth + 1);
+        self.leave();
+        true
+    }
+
+    /// Leaves the play at once, with no `always` and no handlers. A failure on its way out still counts.
+    pub(super) fn end(&mut self) {
+        *self = Self { failed: self.is_doomed(), ..Self::default() };
+    }
+
+    /// Leaves the play at once, as a failure.
+    pub(super) fn abort(&mut self) {
+        self.frames.clear();
+        self.failed = true;
+    }
+
+    pub(super) fn forgive(&mut self) {
+        self.failed = false;
+    }
+
+    pub(super) fn would_be_rescued(&self) -> bool {
+        self.frames.iter().any(Frame::rescues)
+    }
+
+    /// Whether the host has failed, or is running `always` tasks on its way to failing.
+    pub(super) fn is_doomed(&self) -> bool {
+        let mut unguarded = self.frames.iter().take_while(|frame| !frame.rescues());
+        self.failed || unguarded.any(|frame| matches!(frame.kind, Kind::Block(_, Part::Always { after_failure: true })))
+    }
+
+    pub(super) fn depth(&self) -> usize {
+        self.frames.iter().filter(|frame| matches!(frame.kind, Kind::List(_))).count()
+    }
+
+    /// The handlers that were notified and have not run.
+    pub(super) fn owed(&self, handlers: &Handlers) -> BTreeSet<usize> {
+        self.due.iter().copied().chain(self.notified.iter().flat_map(|name| handlers.answering(name))).collect()
+    }
+
+    /// The top frame has run out of items.
+    fn leave(&mut self) {
+        let Some(frame) = self.frames.pop() else { return };
+        match frame.kind {
+            Kind::List(mut waiting) => match waiting.pop_front() {
+                Some((rank, items)) => self.frames.push(Frame { items, index: 0, rank, kind: Kind::List(waiting) }),
+                None => self.pass(),
+            },
+            Kind::Block(block, Part::Body | Part::Rescue) => {
+                self.frames.push(Frame::of_block(block, Part::Always { after_failure: false }));
+            }
+            Kind::Block(_, Part::Always { after_failure: true }) => self.fail(),
+            Kind::Role { role, ran: true } => {
+                Arc::make_mut(&mut self.finished_roles).insert(role.identity.clone());
+                self.pass();
+            }
+            Kind::Block(..) | Kind::Role { .. } | Kind::Handlers => self.pass(),
+        }
+    }
+}

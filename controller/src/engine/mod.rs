@@ -1,0 +1,181 @@
+//! Runs plays.
+//!
+//! A [`Run`] owns the [`World`] and goes through the plays, in `serial` batches. A `batch` owns one `cursor` for each
+//! host. Its `strategy` picks the cursors that advance and starts a [`Job`] for each, on a snapshot of the world.
+//! A job is a loop of [`Step`]s, and changes nothing shared: it returns a [`TaskResult`], which the batch `commit`s.
+
+mod batch;
+mod commit;
+mod connection;
+mod cursor;
+mod handlers;
+mod job;
+mod prompt;
+mod result;
+mod selection;
+mod stats;
+mod step;
+mod strategy;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use batch::{Batch, Ending};
+pub(crate) use connection::Connection;
+pub(crate) use handlers::Handlers;
+use hostwright_inventory::Name;
+use hostwright_lang::{Scope, Value};
+pub(crate) use job::Job;
+pub(crate) use result::{Effect, Status, Stop, TaskResult};
+pub(crate) use selection::{Hosts, play_title};
+pub(crate) use stats::{Counters, Stats};
+pub(crate) use step::{Step, find_module};
+pub(crate) use strategy::Strategy;
+
+use crate::actions::Hashes;
+use crate::config::Setting;
+use crate::fault::{Outcome, exit};
+use crate::playbook::{Play, Playbook};
+use crate::report::{Event, Reporter, Screen};
+use crate::transport::Connections;
+use crate::vars::{FactCache, PlayVars, Update, Variables, World};
+
+#[derive(Default)]
+pub(crate) struct Options {
+    pub(crate) check: bool,
+    pub(crate) password: Option<String>,
+    pub(crate) become_password: Option<String>,
+    pub(crate) start_at_task: Option<String>,
+    pub(crate) step: bool,
+    pub(crate) flush_cache: bool,
+}
+
+/// What every job can reach.
+pub(crate) struct Shared {
+    pub(crate) options: Options,
+    pub(crate) connections: Connections,
+    pub(crate) hashes: Hashes,
+    pub(crate) reporter: Box<dyn Reporter>,
+    pub(crate) screen: Arc<Screen>,
+}
+
+pub(crate) struct Run {
+    shared: Arc<Shared>,
+    hosts: Hosts,
+    world: Arc<World>,
+    fact_cache: Option<FactCache>,
+    stats: Stats,
+    failed: HashSet<Name>,
+    unreachable: HashSet<Name>,
+    /// What `add_host` and `group_by` did, to be done again after `refresh_inventory`.
+    inventory_changes: Vec<(Name, Effect)>,
+    /// `--start-at-task`, until that task is reached.
+    waiting_for: Option<String>,
+    /// `--step`, until the user says to go on.
+    stepping: bool,
+}
+
+impl Run {
+    pub(crate) fn new(shared: Shared, hosts: Hosts, mut world: World) -> Outcome<Self> {
+        let fact_cache = FactCache::configured(&world.project.config)?;
+        if let Some(cache) = &fact_cache {
+            for host in world.inventory().host_names().cloned().chain(["localhost".into()]).collect::<Vec<_>>() {
+                if shared.options.flush_cache {
+                    cache.forget(&host);
+                } else if let Some(facts) = cache.read(&host) {
+                    world.update(&host, &Update::Cacheable(Arc::new(facts)));
+                }
+            }
+        }
+        let (waiting_for, stepping) = (shared.options.start_at_task.clone(), shared.options.step);
+        let (shared, world, stats) = (Arc::new(shared), Arc::new(world), Stats::default());
+        Ok(Self { shared, hosts, world, fact_cache, stats, failed: HashSet::new(), unreachable: HashSet::new(), inventory_changes: Vec::new(), waiting_for, stepping })
+    }
+
+    /// Runs each playbook until one has failures, and returns the exit status.
+    pub(crate) async fn playbooks(&mut self, playbooks: &[Playbook]) -> Outcome<u8> {
+        for playbook in playbooks {
+            let mut aborted = false;
+            for play in &playbook.plays {
+                let ending = self.play(play).await?;
+                aborted = ending == Some(Ending::Abort);
+                if aborted || ending == Some(Ending::NoHostsLeft) {
+                    break;
+                }
+            }
+            self.shared.reporter.report(&Event::Recap { stats: &self.stats });
+            let status = match () {
+                () if !self.unreachable.is_empty() && !aborted => exit::HOSTS_UNREACHABLE,
+                () if !self.failed.is_empty() || aborted => exit::HOSTS_FAILED,
+                () => continue,
+            };
+            self.write_retry_file(playbook);
+            return Ok(status);
+        }
+        if let Some(name) = &self.waiting_for {
+            let warning = hostwright_lang::Error::new(format!("no task is named '{name}', so none was run"));
+            self.shared.screen.warn(&warning.hint("--start-at-task cannot see into an include"));
+        }
+        Ok(exit::OK)
+    }
+
+    async fn play(&mut self, play: &Play) -> Outcome<Option<Ending>> {
+        self.hosts.move_to(Arc::make_mut(&mut self.world), &play.vars.folder);
+        let mut vars = play.vars.clone();
+        let answers = prompt::ask_all(play, &self.play_scope(play, &vars)?, &self.world.project, &self.shared.screen)?;
+        vars.own.push(Arc::new(answers));
+        let scope = self.play_scope(play, &vars)?;
+        let all = self.hosts.of_play(&self.world, play, &scope)?;
+        let title = play_title(&self.world.project, play, &scope);
+        all.iter().try_for_each(|host| self.world.prepare(host))?;
+        vars.magic = Arc::new(selection::play_magic(&vars, &title, &all));
+
+        if all.is_empty() {
+            self.shared.reporter.report(&Event::Play { title: &title });
+            self.shared.reporter.report(&Event::NoHostsMatched);
+        }
+        for hosts in selection::batches(&self.world.project, play, &scope, &all)? {
+            self.shared.reporter.report(&Event::Play { title: &title });
+            let lost_before = self.failed.len() + self.unreachable.len();
+            let ending = Batch::new(self, play, vars.clone(), &scope, &all, hosts)?.run().await?;
+            if ending.is_some_and(|ending| ending != Ending::Batch) {
+                return Ok(ending);
+            }
+            if (self.failed.len() + self.unreachable.len()).checked_sub(lost_before) == Some(hosts.len()) {
+                return Ok(Some(Ending::NoHostsLeft));
+            }
+        }
+        Ok(None)
+    }
+
+    fn play_scope(&self, play: &Play, vars: &PlayVars) -> Outcome<Arc<dyn Scope>> {
+        Ok(Variables::for_play(&self.world, vars, &play.context).map_err(crate::fault::Fault::failed)?.into_scope())
+    }
+
+    fn learn(&mut self, host: &Name, update: &Update) {
+        Arc::make_mut(&mut self.world).update(host, update);
+        let Some(cache) = &self.fact_cache else { return };
+        match update {
+            Update::ClearFacts => cache.forget(host),
+            Update::Facts(_) | Update::Cacheable(_) => {
+                if let Err(error) = cache.write(host, Value::Map(self.world.host(host).facts)) {
+                    self.shared.screen.warn(&hostwright_lang::Error::new(format!("cannot write the fact cache: {error}")));
+                }
+            }
+            Update::Included(_) | Update::Set(_) => {}
+        }
+    }
+
+    fn write_retry_file(&self, playbook: &Playbook) {
+        let config = &self.world.project.config;
+        if !config.flag(Setting::RetryFilesEnabled) {
+            return;
+        }
+        let folder = config.path(Setting::RetryFilesSavePath).unwrap_or_else(|| crate::paths::folder_of(&playbook.path));
+        let path = folder.join(playbook.path.with_extension("retry").file_name().unwrap_or_default());
+        let hosts: std::collections::BTreeSet<String> = self.failed.union(&self.unreachable).map(|host| format!("{host}\n")).collect();
+        if let Err(error) = std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(&path, String::from_iter(hosts))) {
+            self.shared.screen.warn(&hostwright_lang::Error::new(format!("cannot write {}: {error}", path.display())));
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Which hosts a play runs on, in what order and in what batches.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hostwright_inventory::{Inventory, LoadOptions, Name, VarFiles, split_pattern};
+use hostwright_lang::{Error, Map, Result, Scope, Value};
+use hostwright_pyregex::{Flags, Regex};
+
+use crate::config::Setting;
+use crate::fault::{Fault, Outcome, with_suggestion};
+use crate::playbook::{Keyword, Play, Project};
+use crate::vars::{PlayVars, World};
+
+/// The inventory's sources, and `--limit`.
+pub(crate) struct Hosts {
+    sources: Vec<String>,
+    options: LoadOptions,
+    folders: Vec<PathBuf>,
+    limit: Option<Vec<String>>,
+    playbook_folder: Option<PathBuf>,
+}
+
+impl Hosts {
+    pub(crate) fn load(project: Arc<Project>, sources: Vec<String>, limit: Option<&str>, skip_scripts: bool) -> Outcome<(Self, World)> {
+        let config = &project.config;
+        let patterns = config.list(Setting::InventoryIgnorePatterns);
+        let options = LoadOptions {
+            templar: project.templar.clone(),
+            extra_vars: project.extra_vars.clone(),
+            ignore_extensions: config.list(Setting::InventoryIgnoreExtensions),
+            ignore_patterns: patterns.iter().map(|text| Ok(Regex::new(text, Flags::default())?)).collect::<Result<_>>()?,
+            every_source_must_load: config.flag(Setting::AnyUnparsedIsFailed),
+            clean_group_names: ["always", "silently"].iter().any(|mode| config.is(Setting::ForceValidGroupNames, mode)),
+            skip_scripts,
+        };
+        let loaded = hostwright_inventory::load(&sources, &options)?;
+        if loaded.sources_read == 0 && config.flag(Setting::UnparsedIsFailed) {
+            return Err(Fault::failed(Error::new("no inventory could be read, and unparsed_is_failed is on")));
+        }
+        let limit = limit.filter(|limit| !limit.trim().is_empty()).map(limit_terms).transpose()?;
+        let files = VarFiles::new(&loaded.folders, None, project.templar.clone());
+        let hosts = Self { sources, options, folders: loaded.folders, limit, playbook_folder: None };
+        let world = World::new(project, loaded.inventory, files);
+        if hosts.limit.is_some() && !world.inventory().members("all").is_empty() && hosts.select(&world, &["all".into()])?.is_empty() {
+            let only_localhost = hosts.limit.iter().flatten().any(|term| world.inventory().find_host(term).is_some());
+            if !only_localhost {
+                return Err(Fault::failed(Error::new("--limit leaves no hosts")));
+            }
+        }
+        Ok((hosts, world))
+    }
+
+    /// Reads the sources again.
+    pub(super) fn reload(&self) -> Result<Inventory> {
+        Ok(hostwright_inventory::load(&self.sources, &self.options)?.inventory)
+    }
+
+    pub(crate) fn var_files(&self) -> VarFiles {
+        VarFiles::new(&self.folders, self.playbook_folder.as_deref(), self.options.templar.clone())
+    }
+
+    /// Makes the `group_vars` and `host_vars` beside a playbook count.
+    pub(crate) fn move_to(&mut self, world: &mut World, folder: &Path) {
+        if self.playbook_folder.as_deref() != Some(folder) {
+            self.playbook_folder = Some(folder.to_owned());
+            world.move_to(folder, self.var_files());
+        }
+    }
+
+    /// The hosts that a pattern names, within `--limit`.
+    pub(crate) fn select(&self, world: &World, terms: &[String]) -> Outcome<Vec<Name>> {
+        let mut hosts = matching(world, terms)?;
+        if let Some(limit) = &self.limit {
+            let allowed: HashSet<Name> = matching(world, limit)?.into_iter().collect();
+            hosts.retain(|host| allowed.contains(host));
+        }
+        Ok(hosts)
+    }
+
+    pub(crate) fn of_play(&self, world: &World, play: &Play, scope: &Arc<dyn Scope>) -> Outcome<Vec<Name>> {
+        let templar = &world.project.templar;
+        let patterns = templar.render(&play.hosts, scope).map_err(|error| error.at(&play.pos))?;
+        let mut hosts = self.select(world, &terms(&patterns))?;
+        let order = play.context.evaluate(Keyword::Order, templar, scope)?.map(|order| order.to_string());
+        match order.as_deref().unwrap_or("inventory") {
+            "inventory" => {}
+            "reverse_inventory" => hosts.reverse(),
+            "sorted" => hosts.sort(),
+            "reverse_sorted" => hosts.sort_by(|a, b| b.cmp(a)),
+            "shuffle" => fastrand::shuffle(&mut hosts),
+            other => {
+                let error = Error::new(format!("'{other}' is not an order")).at(&play.pos);
+                return Err(error.hint("use inventory, reverse_inventory, sorted, reverse_sorted or shuffle").into());
+            }
+        }
+        Ok(hosts)
+    }
+}
+
+fn terms(patterns: &Value) -> Vec<String> {
+    patterns.as_list().map_or_else(|| split_pattern(&patterns.to_string()), |items| items.iter().flat_map(terms).collect())
+}
+
+fn limit_terms(limit: &str) -> Outcome<Vec<String>> {
+    let mut terms = Vec::new();
+    for term in split_pattern(limit) {
+        let Some(file) = term.strip_prefix('@') else {
+            terms.push(term);
+            continue;
+        };
+        let source = hostwright_lang::Source::read(Path::new(file), &Default::default()).map_err(Fault::failed)?;
+        terms.extend(source.text.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned));
+    }
+    Ok(terms)
+}
+
+fn matching(world: &World, terms: &[String]) -> Outcome<Vec<Name>> {
+    let (inventory, Project { config, templar, .. }) = (world.inventory(), &*world.project);
+    let selection = inventory.select(terms).map_err(Fault::failed)?;
+    for term in selection.unmatched {
+        let names = inventory.host_names().chain(inventory.groups().map(|(name, _)| name)).map(|name| &**name);
+        let error = with_suggestion(Error::new(format!("Could not match supplied host pattern, ignoring: {term}")), &term, names);
+        if config.is(Setting::HostPatternMismatch, "error") {
+            return Err(Fault::failed(error));
+        } else if config.is(Setting::HostPatternMismatch, "warning") {
+            (templar.options().warn)(error);
+        }
+    }
+    Ok(selection.hosts)
+}
+
+/// A play's name, or else its pattern.
+pub(crate) fn play_title(project: &Project, play: &Play, scope: &Arc<dyn Scope>) -> String {
+    let written = play.name.as_ref().unwrap_or(&play.hosts);
+    let title = project.templar.render(written, scope).unwrap_or_else(|_| written.clone());
+    title.as_list().map_or_else(|| title.to_string(), |items| items.iter().map(Value::to_string).collect::<Vec<_>>().join(","))
+}
+
+pub(super) fn play_magic(vars: &PlayVars, title: &str, hosts: &[Name]) -> Map {
+    let mut magic = Map::clone(&vars.magic);
+    magic.insert("ansible_play_name", title);
+    magic.insert("ansible_play_hosts_all", Value::list(hosts.iter().map(|host| &**host)));
+    magic
+}
+
+/// Cuts the hosts up as `serial` says. Its last size goes on repeating.
+pub(super) fn batches<'h>(project: &Project, play: &Play, scope: &Arc<dyn Scope>, hosts: &'h [Name]) -> Result<Vec<&'h [Name]>> {
+    let serial = play.context.evaluate(Keyword::Serial, &project.templar, scope)?.unwrap_or_else(|| 0i64.into());
+    let size = |value: &Value| match value.to_string().trim().strip_suffix('%') {
+        Some(percent) => Ok((Keyword::Serial.to_number(&percent.into())? as usize * hosts.len() / 100).max(1)),
+        None => Keyword::Serial.to_number(value).map(|count| count as usize),
+    };
+    let sizes = serial.as_list().unwrap_or(std::slice::from_ref(&serial)).iter().map(size).collect::<Result<Vec<_>>>();
+    let sizes = sizes.map_err(|error| error.at(&play.pos))?;
+    let (mut batches, mut rest) = (Vec::new(), hosts);
+    while !rest.is_empty() {
+        let size = sizes.get(batches.len()).or(sizes.last()).copied().filter(|size| *size > 0).unwrap_or(usize::MAX);
+        let batch;
+        (batch, rest) = rest.split_at(size.min(rest.len()));
+        batches.push(batch);
+    }
+    Ok(batches)
+}

@@ -1,0 +1,52 @@
+//! The figures of the recap.
+
+use std::collections::BTreeMap;
+
+use hostwright_inventory::Name;
+use hostwright_lang::{Map, Value};
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Counters {
+    pub(crate) ok: u64,
+    pub(crate) changed: u64,
+    pub(crate) unreachable: u64,
+    pub(crate) failed: u64,
+    pub(crate) skipped: u64,
+    pub(crate) rescued: u64,
+    pub(crate) ignored: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Stats {
+    pub(crate) hosts: BTreeMap<Name, Counters>,
+    /// From `set_stats`, by host or for the whole run.
+    pub(crate) custom: BTreeMap<Option<Name>, Map>,
+    /// Handlers that were notified on hosts that then dropped out.
+    pub(crate) unrun_handlers: BTreeMap<String, Vec<Name>>,
+}
+
+impl Stats {
+    pub(super) fn of(&mut self, host: &Name) -> &mut Counters {
+        self.hosts.entry(host.clone()).or_default()
+    }
+
+    pub(super) fn set_custom(&mut self, host: Option<Name>, data: &Map, aggregate: bool) {
+        let custom = self.custom.entry(host).or_default();
+        for (name, new) in data {
+            let value = match (custom.get_key(name).filter(|_| aggregate), new) {
+                (None, _) => new.clone(),
+                (Some(Value::Int(old)), Value::Int(new)) => Value::Int(old.saturating_add(*new)),
+                (Some(Value::Float(old)), Value::Float(new)) => (old + new).into(),
+                (Some(Value::Str(old)), Value::Str(new)) => format!("{old}{new}").into(),
+                (Some(Value::List(old)), Value::List(new)) => old.iter().chain(new.iter()).cloned().collect(),
+                (Some(Value::Map(old)), Value::Map(new)) => {
+                    let mut merged = Map::clone(old);
+                    merged.merge_recursive(new);
+                    merged.into()
+                }
+                (Some(old), _) => old.clone(),
+            };
+            custom.insert(name.clone(), value);
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! The output of `exec`, in the shape of the `ansible` command's.
+
+use std::sync::Arc;
+
+use hostwright_lang::{Error, Value};
+
+use super::{Event, Reporter, Screen, Tone, diff, to_json};
+use crate::engine::{Status, TaskResult};
+
+pub(crate) struct AdHoc {
+    pub(crate) screen: Arc<Screen>,
+    pub(crate) one_line: bool,
+}
+
+impl AdHoc {
+    fn describe(&self, host: &str, is_command: bool, result: &TaskResult) -> (Tone, String) {
+        let (tone, word) = match result.status {
+            Status::Skipped | Status::Declined => return (Tone::Skipped, format!("{host} | SKIPPED")),
+            Status::Failed => (Tone::Failed, "FAILED!"),
+            Status::Unreachable => (Tone::Failed, "UNREACHABLE!"),
+            Status::Ok if result.changed => (Tone::Changed, "CHANGED"),
+            Status::Ok => (Tone::Ok, "SUCCESS"),
+        };
+        let text = |name| result.values.get(name).map(Value::to_string).filter(|text| !text.is_empty());
+        let Some(rc) = text("rc").filter(|_| is_command && !result.no_log) else {
+            let mut values = if result.no_log { Default::default() } else { result.to_map() };
+            values.remove("failed");
+            values.extend(result.error.as_ref().and_then(Error::help).map(|hint| ("hint", hint)));
+            return (tone, format!("{host} | {word} => {}", to_json(&values.into(), (!self.one_line).then_some(4))));
+        };
+        let start = format!("{host} | {} | rc={rc}", word.trim_end_matches('!'));
+        if self.one_line {
+            let stderr = text("stderr").map(|stderr| format!(" (stderr) {stderr}")).unwrap_or_default();
+            return (tone, format!("{start} | (stdout) {}{stderr}", text("stdout").unwrap_or_default()).replace('\n', "\\n"));
+        }
+        (tone, format!("{start} >>\n{}", ["stdout", "stderr", "msg"].into_iter().filter_map(text).collect::<Vec<_>>().join("\n")))
+    }
+}
+
+impl Reporter for AdHoc {
+    fn report(&self, event: &Event) {
+        match *event {
+            Event::Working { host } => self.screen.set_working(host, true),
+            Event::Finished { heading, host, result } => {
+                self.screen.set_working(host, false);
+                result.warnings.iter().for_each(|warning| self.screen.warn(&Error::new(warning.as_str())));
+                let is_command = heading.task.is("command") || heading.task.is("shell");
+                let mut parts: Vec<_> = result.diffs.iter().flat_map(|one| diff::render(one, 3)).collect();
+                parts.push(self.describe(host, is_command, result));
+                self.screen.print_parts(&parts);
+            }
+            Event::NoHostsMatched => self.screen.warn(&Error::new("No hosts matched, nothing to do")),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! A playbook's output, in the shape of Ansible's.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use hostwright_inventory::Name;
+use hostwright_lang::{Error, Pos, Value};
+
+use super::{Event, Heading, Reporter, Screen, Tone, diff, recap, to_json};
+use crate::config::{Config, Setting};
+use crate::engine::{Effect, Status, TaskResult};
+use crate::playbook::Origin;
+
+/// An unfinished line of live output is held back, so that a secret in it can be masked whole; but not for ever.
+const LONGEST_LINE: usize = 64 * 1024;
+
+pub(crate) struct Console {
+    screen: Arc<Screen>,
+    verbosity: u64,
+    diff_context: usize,
+    shows_skipped: bool,
+    shows_ok: bool,
+    shows_custom_stats: bool,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The task that the last banner announced.
+    announced: Option<(Pos, String)>,
+    unfinished_lines: HashMap<(Name, bool), Vec<u8>>,
+}
+
+impl Console {
+    pub(crate) fn new(screen: Arc<Screen>, config: &Config) -> Self {
+        Self {
+            screen,
+            verbosity: config.number(Setting::Verbosity).unwrap_or(0),
+            diff_context: config.number(Setting::DiffContext).unwrap_or(3) as usize,
+            shows_skipped: config.flag(Setting::DisplaySkippedHosts),
+            shows_ok: config.flag(Setting::DisplayOkHosts),
+            shows_custom_stats: config.flag(Setting::ShowCustomStats),
+            state: Mutex::default(),
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn banner(&self, text: &str) -> (Tone, String) {
+        let stars = self.screen.width().max(80).saturating_sub(text.chars().count() + 1).max(3);
+        (Tone::Plain, format!("\n{text} {}", "*".repeat(stars)))
+    }
+
+    /// Prints under the task's banner, which is repeated if another task has come between.
+    fn under(&self, heading: &Heading, mut parts: Vec<(Tone, String)>) {
+        let mut state = self.state();
+        let this = Some((heading.task.pos.clone(), heading.title.clone()));
+        if std::mem::replace(&mut state.announced, this.clone()) != this {
+            if self.verbosity >= 2 {
+                parts.insert(0, (Tone::Faint, format!("task path: {}", heading.task.pos)));
+            }
+            let kind = if heading.task.origin == Origin::Handler { "RUNNING HANDLER" } else { "TASK" };
+            parts.insert(0, self.banner(&format!("{kind} [{}]", heading.title.trim())));
+        }
+        if !parts.is_empty() {
+            self.screen.print_parts(&parts);
+        }
+    }
+
+    fn live_output(&self, heading: &Heading, host: &Name, stderr: bool, data: Option<&[u8]>) {
+        let complete = {
+            let lines = &mut self.state().unfinished_lines;
+            let mut held = lines.remove(&(host.clone(), stderr)).unwrap_or_default();
+            held.extend(data.unwrap_or_default());
+            if data.is_some() && held.len() < LONGEST_LINE {
+                let end = held.iter().rposition(|byte| b"\r\n".contains(byte)).map_or(0, |last| last + 1);
+                lines.insert((host.clone(), stderr), held.split_off(end));
+            }
+            held
+        };
+        let text = String::from_utf8_lossy(&complete);
+        let lines = text.split(['\r', '\n']).filter(|line| !line.is_empty());
+        let parts: Vec<_> = lines.map(|line| (Tone::Faint, format!("[{host}] {line}"))).collect();
+        if !parts.is_empty() {
+            self.under(heading, parts);
+        }
+    }
+
+    fn result(&self, heading: &Heading, host: &Name, label: Option<&Value>, result: &TaskResult) {
+        [false, true].into_iter().for_each(|stderr| self.live_output(heading, host, stderr, None));
+        for warning in result.warnings.iter().filter(|_| !result.no_log) {
+            self.screen.warn(&Error::new(warning.as_str()));
+        }
+        let who = result.delegate.as_ref().filter(|delegate| *delegate != host).map_or_else(|| host.to_string(), |to| format!("{host} -> {to}"));
+        let item = label.map(|label| if result.no_log { "(item=hidden by no_log)".to_owned() } else { format!("(item={label})") });
+        let is_loop = label.is_none() && heading.task.repeat.is_some() && result.values.contains_key("results");
+        let is_steering = result.effects.iter().any(|effect| matches!(effect, Effect::Include(_) | Effect::Meta(_)));
+
+        let mut parts: Vec<(Tone, String)> = Vec::new();
+        match result.status {
+            Status::Ok if is_loop || is_steering || !(result.changed || self.shows_ok) => {}
+            Status::Skipped | Status::Declined if !self.shows_skipped => {}
+            Status::Ok | Status::Skipped | Status::Declined => {
+                let (tone, word) = match (result.is_skipped(), result.changed) {
+                    (true, _) => (Tone::Skipped, "skipping"),
+                    (false, true) => (Tone::Changed, "changed"),
+                    (false, false) => (Tone::Ok, "ok"),
+                };
+                parts.extend(result.diffs.iter().filter(|_| result.changed).flat_map(|one| diff::render(one, self.diff_context)));
+                let rest = item.into_iter().chain(self.values(heading, result).filter(|_| !is_loop));
+                parts.push((tone, [format!("{word}: [{who}]")].into_iter().chain(rest).collect::<Vec<_>>().join(" => ")));
+            }
+            Status::Failed | Status::Unreachable => {
+                let start = match (item, result.status) {
+                    (Some(item), Status::Failed) => format!("failed: [{who}] {item}"),
+                    (_, Status::Failed) => format!("fatal: [{who}]: FAILED!"),
+                    _ => format!("fatal: [{who}]: UNREACHABLE!"),
+                };
+                parts.extend((!is_loop).then(|| (Tone::Failed, format!("{start} => {}", explain(heading, result, self.verbosity > 0)))));
+                parts.extend((result.ignored && label.is_none()).then(|| (Tone::Skipped, "...ignoring".to_owned())));
+            }
+        }
+        if !parts.is_empty() {
+            self.under(heading, parts);
+        }
+    }
+
+    fn values(&self, heading: &Heading, result: &TaskResult) -> Option<String> {
+        let is_quiet = heading.task.origin == Origin::Gathering && self.verbosity < 3;
+        if result.no_log || is_quiet || (self.verbosity == 0 && !result.always_shown) {
+            return None;
+        }
+        let mut values = result.to_map();
+        values.remove("failed");
+        if heading.task.is("debug") && result.always_shown {
+            values = result.values.iter().take(1).map(|(name, value)| (name.clone(), value.clone())).collect();
+        }
+        Some(to_json(&values.into(), (result.always_shown || self.verbosity >= 3).then_some(4)))
+    }
+}
+
+/// Why a task failed: the cause, the source, and the command's output as text.
+pub(super) fn explain(heading: &Heading, result: &TaskResult, everything: bool) -> String {
+    let text = |name| result.values.get(name).filter(|value| value.is_truthy());
+    if result.status == Status::Unreachable {
+        return text("msg").map(Value::to_string).unwrap_or_default();
+    }
+    let pos = result.error.as_ref().and_then(Error::pos).unwrap_or(&heading.task.pos);
+    if result.no_log {
+        return format!("{} (no_log hides the details)\n --> {pos}", result.kind_of_failure());
+    }
+    let lines = |value: &Value| value.as_list().map_or_else(|| value.to_string(), |items| items.iter().map(Value::to_string).collect::<Vec<_>>().join("\n"));
+    let cause = match (text("failed_when_result"), text("attempts"), text("msg")) {
+        (_, _, Some(msg)) if result.values.get("rc").is_none_or(Value::is_truthy) && !heading.task.is("debug") => lines(msg),
+        (None, Some(retries), _) => format!("`until` did not hold after {retries} retries"),
+        _ => result.kind_of_failure(),
+    };
+    let mut report = result.error.clone().unwrap_or_else(|| Error::new(cause)).at(pos).report();
+    let shown: &[&str] = if everything { &["stdout", "stderr"] } else { &["assertion", "cmd", "rc", "stdout", "stderr"] };
+    for (name, value) in shown.iter().filter_map(|name| Some((name, text(name)?))) {
+        let value = match value.as_list() {
+            Some(words) => shell_words::join(words.iter().map(Value::to_string)),
+            None => value.to_string(),
+        };
+        let value = value.trim_end();
+        report += &if value.contains('\n') { format!("\n{name}:\n    {}", value.replace('\n', "\n    ")) } else { format!("\n{name}: {value}") };
+    }
+    if everything {
+        report += &format!("\nresult: {}", to_json(&result.to_map().into(), None));
+    }
+    report
+}
+
+impl Reporter for Console {
+    fn report(&self, event: &Event) {
+        match *event {
+            Event::Play { title } => self.screen.print_parts(&[self.banner(&format!("PLAY [{}]", title.trim()))]),
+            Event::NoHostsMatched => self.screen.print(Tone::Skipped, "skipping: no hosts matched"),
+            Event::NoHostsLeft => self.screen.print_parts(&[self.banner("NO MORE HOSTS LEFT")]),
+            Event::Task { heading } => {
+                self.state().announced = None;
+                if self.shows_skipped && self.shows_ok {
+                    self.under(heading, Vec::new());
+                }
+            }
+            Event::Working { host } => self.screen.set_working(host, true),
+            Event::Output { heading, host, output } => self.live_output(heading, host, output.stderr, Some(&output.data)),
+            Event::Retrying { heading, host, left } => {
+                let text = format!("FAILED - RETRYING: [{host}]: {} ({left} retries left).", heading.title);
+                self.under(heading, vec![(Tone::Faint, text)]);
+            }
+            Event::Notice { heading, text } => self.under(heading, vec![(Tone::Plain, text.to_owned())]),
+            Event::Item { heading, host, label, result } => self.result(heading, host, Some(label), result),
+            Event::Finished { heading, host, result } => {
+                self.screen.set_working(host, false);
+                self.result(heading, host, None, result);
+            }
+            Event::Included { heading, what, hosts, item } => {
+                let item = item.map(|item| format!(" => (item={item})")).unwrap_or_default();
+                self.under(heading, vec![(Tone::Skipped, format!("included: {what} for {}{item}", hosts.join(", ")))]);
+            }
+            Event::Recap { stats } => {
+                self.screen.print_figures(&[self.banner("PLAY RECAP")]);
+                recap::counters(&self.screen, stats);
+                recap::unrun_handlers(&self.screen, stats);
+                if self.shows_custom_stats && !stats.custom.is_empty() {
+                    self.screen.print_parts(&[self.banner("CUSTOM STATS:")]);
+                    recap::custom(&self.screen, stats);
+                }
+            }
+        }
+    }
+}

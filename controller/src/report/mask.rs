@@ -1,0 +1,70 @@
+//! Replaces secrets in text that is about to be shown.
+
+use std::collections::BTreeSet;
+
+use aho_corasick::AhoCorasick;
+
+const MASK: &str = "********";
+/// Masking a shorter password would garble everything else, and so give it away.
+pub(super) const SHORTEST_PASSWORD: usize = 4;
+pub(super) const SHORTEST_DECRYPTED: usize = 6;
+
+#[derive(Default)]
+pub(super) struct Mask {
+    spellings: BTreeSet<String>,
+    searcher: Option<AhoCorasick>,
+}
+
+impl Mask {
+    /// A diff shows a secret line by line, and JSON and Python's `repr` escape it, so those are masked too.
+    pub(super) fn add(&mut self, secret: &str, shortest: usize) {
+        if self.spellings.contains(secret) {
+            return;
+        }
+        let lines = secret.lines().map(str::trim).filter(|line| line.chars().count() >= SHORTEST_DECRYPTED);
+        for text in lines.chain([secret, secret.trim()]).filter(|text| text.trim().chars().count() >= shortest) {
+            let quoted = [serde_json::Value::from(text).to_string(), hostwright_lang::Value::from(text).repr()];
+            self.spellings.extend(quoted.iter().map(|quoted| quoted[1..quoted.len() - 1].to_owned()).chain([text.to_owned()]));
+            self.searcher = None;
+        }
+    }
+
+    pub(super) fn apply(&mut self, text: &str) -> String {
+        if self.searcher.is_none() && !self.spellings.is_empty() {
+            let Ok(searcher) = AhoCorasick::new(&self.spellings) else { return MASK.to_owned() };
+            self.searcher = Some(searcher);
+        }
+        let found = self.searcher.iter().flat_map(|searcher| searcher.find_overlapping_iter(text));
+        let mut spans: Vec<(usize, usize)> = found.map(|found| (found.start(), found.end())).collect();
+        spans.sort_unstable();
+        let (mut masked, mut shown_from) = (String::new(), 0);
+        for (start, end) in spans {
+            if start >= shown_from {
+                masked = masked + &text[shown_from..start] + MASK;
+            }
+            shown_from = shown_from.max(end);
+        }
+        masked + &text[shown_from..]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn masks_every_spelling_and_overlap() {
+        let mut mask = Mask::default();
+        for secret in ["hunter\"2", "first line\nsecond line\n", "abcdefg", "efghijk", "tiny"] {
+            mask.add(secret, SHORTEST_DECRYPTED);
+        }
+        for (text, expected) in [
+            (r#"{"a": "hunter\"2"}"#, r#"{"a": "********"}"#),
+            ("+first line\n+second line\n", "+********\n+********\n"),
+            ("<abcdefghijk>", "<********>"),
+            ("tiny é", "tiny é"),
+        ] {
+            assert_eq!(mask.apply(text), expected);
+        }
+    }
+}

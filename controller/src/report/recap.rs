@@ -1,0 +1,41 @@
+//! The end of a playbook's output.
+
+use super::{Screen, Tone, to_json};
+use crate::engine::{Counters, Stats};
+
+pub(super) fn counters(screen: &Screen, stats: &Stats) {
+    for (host, Counters { ok, changed, unreachable, failed, skipped, rescued, ignored }) in &stats.hosts {
+        let overall = match () {
+            () if failed + unreachable > 0 => Tone::Failed,
+            () if *changed > 0 => Tone::Changed,
+            () => Tone::Ok,
+        };
+        let figures = [
+            ("ok", ok, Tone::Ok),
+            ("changed", changed, Tone::Changed),
+            ("unreachable", unreachable, Tone::Failed),
+            ("failed", failed, Tone::Failed),
+            ("skipped", skipped, Tone::Skipped),
+            ("rescued", rescued, Tone::Ok),
+            ("ignored", ignored, Tone::Warning),
+        ];
+        let figures = figures.map(|(name, count, tone)| (if *count > 0 { tone } else { Tone::Plain }, format!(" {name}={count:<4}")));
+        screen.print_figures(&[&[(overall, format!("{host:<26}")), (Tone::Plain, " :".to_owned())], &figures[..]].concat());
+    }
+    screen.print(Tone::Plain, "");
+}
+
+/// The next run finds nothing changed and notifies nobody, so these would otherwise be forgotten.
+pub(super) fn unrun_handlers(screen: &Screen, stats: &Stats) {
+    if !stats.unrun_handlers.is_empty() {
+        let lines: Vec<String> = stats.unrun_handlers.iter().map(|(handler, hosts)| format!("  {handler}: {}", hosts.join(", "))).collect();
+        let text = "These handlers were notified but did not run, and another run will not notify them again:";
+        screen.print(Tone::Warning, &format!("{text}\n{}\n--force-handlers runs them even after a failure.\n", lines.join("\n")));
+    }
+}
+
+pub(super) fn custom(screen: &Screen, stats: &Stats) {
+    for (host, data) in &stats.custom {
+        screen.print(Tone::Plain, &format!("\t{}: {}", host.as_deref().unwrap_or("RUN"), to_json(&data.clone().into(), None)));
+    }
+}

@@ -1,0 +1,218 @@
+//! The one exit for text. It masks secrets, disarms terminal escapes, and copes with a closed pipe.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anstyle::AnsiColor;
+use hostwright_inventory::Name;
+use hostwright_lang::{Error, vault};
+
+use super::mask::{Mask, SHORTEST_DECRYPTED, SHORTEST_PASSWORD};
+use super::progress::Progress;
+use crate::config::{Config, Setting};
+use crate::terminal::{self, Echo};
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
+const CLEAR_LINE: &str = "\r\x1b[K";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Tone {
+    Plain,
+    Ok,
+    Changed,
+    Skipped,
+    Failed,
+    Warning,
+    Faint,
+}
+
+pub(crate) struct Screen {
+    /// None with `--show-secrets`.
+    decrypted: Option<Arc<vault::Secrets>>,
+    /// For standard output and standard error.
+    colours: [bool; 2],
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    mask: Mask,
+    decrypted_count: usize,
+    warned: HashSet<String>,
+    log: Option<File>,
+    progress: Progress,
+    progress_is_shown: bool,
+}
+
+impl Screen {
+    pub(crate) fn new(config: &Config, decrypted: Option<Arc<vault::Secrets>>) -> Self {
+        let forbidden = config.flag(Setting::NoColor) || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        let colours = [io::stdout().is_terminal(), io::stderr().is_terminal()]
+            .map(|is_terminal| config.flag(Setting::ForceColor) || (is_terminal && !forbidden && !is_dumb()));
+        let screen = Self { decrypted, colours, state: Mutex::default() };
+        if let Some(path) = config.path(Setting::LogPath) {
+            match File::options().append(true).create(true).open(&path) {
+                Ok(log) => screen.state().log = Some(log),
+                Err(error) => screen.warn(&Error::new(format!("cannot write the log {}: {error}", path.display()))),
+            }
+        }
+        screen
+    }
+
+    /// Masks a password or a secret argument from now on.
+    pub(crate) fn hide(&self, secret: &str) {
+        self.state().mask.add(secret, SHORTEST_PASSWORD);
+    }
+
+    pub(crate) fn hide_decrypted(&self, text: &str) {
+        if self.decrypted.is_some() {
+            self.state().mask.add(text, SHORTEST_DECRYPTED);
+        }
+    }
+
+    pub(crate) fn print(&self, tone: Tone, text: &str) {
+        self.print_parts(&[(tone, text.to_owned())]);
+    }
+
+    /// Prints several paragraphs with nothing from another host between them.
+    pub(crate) fn print_parts(&self, parts: &[(Tone, String)]) {
+        let mut state = self.state();
+        let lines: Vec<String> = parts.iter().map(|(tone, text)| paint(*tone, &self.clean(&mut state, text), self.colours[0])).collect();
+        state.write(&mut io::stdout(), &lines.join("\n"));
+    }
+
+    /// Prints a line whose pieces hold only our own words and figures, which no secret may garble.
+    pub(crate) fn print_figures(&self, pieces: &[(Tone, String)]) {
+        let line: String = pieces.iter().map(|(tone, text)| paint(*tone, &disarm(text), self.colours[0])).collect();
+        self.state().write(&mut io::stdout(), &line);
+    }
+
+    /// Says each thing once, however many hosts give cause.
+    pub(crate) fn warn(&self, warning: &Error) {
+        let text = format!("[WARNING]: {}", warning.report());
+        if self.state().warned.insert(text.clone()) {
+            self.complain(Tone::Warning, &text);
+        }
+    }
+
+    pub(crate) fn error(&self, error: &Error) {
+        self.complain(Tone::Failed, &format!("[ERROR]: {}", error.report()));
+    }
+
+    pub(crate) fn complain(&self, tone: Tone, text: &str) {
+        let mut state = self.state();
+        let text = paint(tone, &self.clean(&mut state, text), self.colours[1]);
+        state.write(&mut io::stderr(), &text);
+    }
+
+    pub(crate) fn ask(&self, question: &str, echo: Echo) -> io::Result<String> {
+        let question = {
+            let mut state = self.state();
+            state.clear_progress();
+            self.clean(&mut state, question)
+        };
+        terminal::ask_or_read(&question, echo)
+    }
+
+    /// On a terminal, keeps a line at the bottom that names the hosts still at work.
+    pub(crate) fn show_progress(self: &Arc<Self>) {
+        if !io::stderr().is_terminal() || !io::stdout().is_terminal() || is_dumb() {
+            return;
+        }
+        let screen = Arc::downgrade(self);
+        std::thread::spawn(move || {
+            while let Some(screen) = screen.upgrade() {
+                screen.draw_progress();
+                drop(screen);
+                std::thread::sleep(PROGRESS_INTERVAL);
+            }
+        });
+    }
+
+    pub(super) fn set_working(&self, host: &Name, working: bool) {
+        let progress = &mut self.state().progress;
+        if working { progress.start(host) } else { progress.finish(host) }
+    }
+
+    pub(super) fn width(&self) -> usize {
+        terminal_size::terminal_size_of(io::stdout()).map_or(80, |(width, _)| usize::from(width.0))
+    }
+
+    fn draw_progress(&self) {
+        let mut state = self.state();
+        match state.progress.line(self.width()).filter(|_| !terminal::is_asking()) {
+            Some(line) => {
+                let _ = write!(io::stderr(), "{CLEAR_LINE}{}", paint(Tone::Faint, &disarm(&line), self.colours[1]));
+                state.progress_is_shown = true;
+            }
+            None => state.clear_progress(),
+        }
+    }
+
+    fn clean(&self, state: &mut State, text: &str) -> String {
+        if let Some(secrets) = self.decrypted.as_ref().filter(|secrets| secrets.revealed_count() != state.decrypted_count) {
+            state.decrypted_count = secrets.revealed_count();
+            secrets.revealed().iter().for_each(|secret| state.mask.add(secret, SHORTEST_DECRYPTED));
+        }
+        disarm(&state.mask.apply(text))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    /// A reader that has gone, as after `| head`, must not stop a run half-way.
+    fn write(&mut self, to: &mut dyn Write, text: &str) {
+        self.clear_progress();
+        let _ = to.write_all(format!("{text}\n").as_bytes());
+        if let Some(log) = &mut self.log {
+            let time = jiff::Zoned::now().strftime("%Y-%m-%d %H:%M:%S");
+            let plain: String = text.split('\x1b').enumerate().map(|(i, part)| part.split_once('m').filter(|_| i > 0).map_or(part, |(_, rest)| rest)).collect();
+            let _ = log.write_all(format!("{time} p={} | {}\n", std::process::id(), plain.trim_start()).as_bytes());
+        }
+    }
+
+    fn clear_progress(&mut self) {
+        if std::mem::take(&mut self.progress_is_shown) {
+            let _ = io::stderr().write_all(CLEAR_LINE.as_bytes());
+        }
+    }
+}
+
+fn is_dumb() -> bool {
+    std::env::var_os("TERM").is_some_and(|term| term == "dumb")
+}
+
+/// Shows control characters, which a host could use to rewrite the terminal or the log above.
+fn disarm(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.replace("\r\n", "\n").chars() {
+        match character {
+            '\n' | '\t' => safe.push(character),
+            _ if character.is_control() => safe += &format!("\\x{:02x}", u32::from(character)),
+            _ => safe.push(character),
+        }
+    }
+    safe
+}
+
+fn paint(tone: Tone, text: &str, colours: bool) -> String {
+    let style = match tone {
+        _ if !colours => return text.to_owned(),
+        Tone::Plain => return text.to_owned(),
+        Tone::Ok => AnsiColor::Green,
+        Tone::Changed => AnsiColor::Yellow,
+        Tone::Skipped => AnsiColor::Cyan,
+        Tone::Failed => AnsiColor::Red,
+        Tone::Warning => AnsiColor::BrightMagenta,
+        Tone::Faint => AnsiColor::BrightBlack,
+    }
+    .on_default();
+    // Line by line, because CI log viewers reset the colour at each.
+    text.split('\n').map(|line| format!("{style}{line}{style:#}")).collect::<Vec<_>>().join("\n")
+}
