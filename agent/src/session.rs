@@ -94,7 +94,9 @@ impl Session {
             Some(request::Kind::JobQuery(query)) => {
                 self.work.spawn(job::answer(id, query, self.replies.clone()));
             }
-            None => self.replies.fail(id, "the agent does not know this request: it is older than the controller").await,
+            None => {
+                self.replies.fail(id, "the agent does not know this request: it is older than the controller").await
+            }
         }
     }
 

@@ -109,7 +109,10 @@ impl Link for Task {
     fn output(&self, stream: Stream, bytes: &[u8]) {
         if self.run.live_output {
             for data in bytes.chunks(CHUNK_BYTES) {
-                self.send(reply::Kind::Output(Output { data: data.to_vec(), stderr: matches!(stream, Stream::Stderr) }));
+                self.send(reply::Kind::Output(Output {
+                    data: data.to_vec(),
+                    stderr: matches!(stream, Stream::Stderr),
+                }));
             }
         }
     }

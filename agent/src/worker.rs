@@ -90,7 +90,12 @@ impl Worker {
 }
 
 /// Carries messages both ways until the worker ends; returns what to tell requests that it left unanswered.
-async fn relay(started: Started, requests: &mut mpsc::Receiver<Request>, open: &Unanswered, replies: &Replies) -> String {
+async fn relay(
+    started: Started,
+    requests: &mut mpsc::Receiver<Request>,
+    open: &Unanswered,
+    replies: &Replies,
+) -> String {
     let Started { input, output, stderr } = started;
     let forward = async {
         write_frames(input, requests).await;

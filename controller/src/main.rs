@@ -1,3 +1,31 @@
+//! `hostwright`, the controller.
+//!
+//! A command in `cli` reads the `config`, loads the inventory and the `playbook`, and hands them to the `engine`.
+//! For each task and host the engine renders the arguments against the `vars`, the `catalog` binds them to a typed
+//! message, an action in `actions` carries it out over a `transport`, and `report` shows the result.
+
+mod actions;
+mod catalog;
+mod cli;
+mod config;
+mod engine;
+mod fault;
+mod paths;
+mod playbook;
+mod report;
 mod terminal;
 mod transport;
-fn main(){}
+mod vars;
+
+use std::process::ExitCode;
+
+/// Templates and loading recurse. Their documented limits are set for a stack of this size.
+const STACK_BYTES: usize = 64 << 20;
+
+fn main() -> ExitCode {
+    if hostwright_agent::is_wanted() {
+        return hostwright_agent::main();
+    }
+    let command = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(cli::main);
+    ExitCode::from(command.ok().and_then(|command| command.join().ok()).unwrap_or(fault::exit::ERROR))
+}

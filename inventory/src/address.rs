@@ -31,7 +31,9 @@ pub(crate) fn split_outside_brackets(text: &str, separator: char) -> Vec<&str> {
 pub(crate) fn expand(pattern: &str) -> Result<Vec<String>> {
     let mut names = vec![String::new()];
     let mut rest = pattern;
-    while let Some((head, (range, tail))) = rest.split_once('[').and_then(|(head, tail)| Some((head, tail.split_once(']')?))) {
+    while let Some((head, (range, tail))) =
+        rest.split_once('[').and_then(|(head, tail)| Some((head, tail.split_once(']')?)))
+    {
         let steps = steps(range, RANGE_LIMIT / names.len().max(1))
             .map_err(|cause| Error::new(format!("the host range [{range}] {cause}")))?;
         names = names.iter().flat_map(|name| steps.iter().map(move |step| format!("{name}{head}{step}"))).collect();

@@ -158,8 +158,8 @@ impl Inventory {
         let group = self.add_group(group);
         if let Some(priority) = vars.remove("ansible_group_priority") {
             let number = priority.as_int().or_else(|| priority.as_str()?.trim().parse().ok());
-            self.groups[&group].priority =
-                number.ok_or_else(|| Error::new(format!("ansible_group_priority is {}, not a number", priority.repr())))?;
+            self.groups[&group].priority = number
+                .ok_or_else(|| Error::new(format!("ansible_group_priority is {}, not a number", priority.repr())))?;
         }
         self.groups[&group].vars.push(Arc::new(vars));
         Ok(())

@@ -30,7 +30,8 @@ impl Inventory {
     /// The union of the plain terms, then cut down by the `&` and `!` terms, wherever they stand.
     pub fn select(&self, terms: &[String]) -> Result<Selection> {
         let mut unmatched = Vec::new();
-        let (filters, plain): (Vec<&String>, Vec<&String>) = terms.iter().partition(|term| term.starts_with(['&', '!']));
+        let (filters, plain): (Vec<&String>, Vec<&String>) =
+            terms.iter().partition(|term| term.starts_with(['&', '!']));
         let mut hosts = IndexSet::new();
         if plain.is_empty() && !filters.is_empty() {
             hosts.extend(self.members("all"));

@@ -101,7 +101,8 @@ impl VarFiles {
 
 /// The files that a name without its extension stands for: the first that exists, or all in a folder of that name.
 pub fn find_vars_files(stem: &Path, bare_name_first: bool) -> Result<Vec<PathBuf>> {
-    let mut candidates: Vec<PathBuf> = EXTENSIONS.iter().map(|extension| stem.with_added_extension(extension)).collect();
+    let mut candidates: Vec<PathBuf> =
+        EXTENSIONS.iter().map(|extension| stem.with_added_extension(extension)).collect();
     candidates.insert(if bare_name_first { 0 } else { candidates.len() }, stem.to_owned());
     let Some(found) = candidates.into_iter().find(|path| path.exists()) else { return Ok(Vec::new()) };
     files_below(&found, &|path| {

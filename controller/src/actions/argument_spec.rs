@@ -36,28 +36,38 @@ fn check_options(spec: &Map, given: &Map, within: &str, errors: &mut Vec<String>
         let required = rules.get("required").and_then(Value::to_bool).unwrap_or(false);
         match value {
             None if required => errors.push(format!("missing required arguments: {within}{name}")),
-            Some(value) if !value.is_null() || required => check_value(rules, value, &format!("{within}{name}"), errors),
+            Some(value) if !value.is_null() || required => {
+                check_value(rules, value, &format!("{within}{name}"), errors)
+            }
             _ => {}
         }
     }
     let is_known = |key: &&Value| spec.iter().any(|(name, rules)| names_of(name, rules).contains(key));
-    errors.extend(given.keys().filter(|key| !is_known(key)).map(|key| format!("{within}{key} is not a supported argument")));
+    errors.extend(
+        given.keys().filter(|key| !is_known(key)).map(|key| format!("{within}{key} is not a supported argument")),
+    );
 }
 
 fn check_value(rules: &Value, value: &Value, name: &str, errors: &mut Vec<String>) {
     let kind = rules.get("type").and_then(Value::as_str).unwrap_or("str");
     let Some(value) = converted(kind, value) else {
-        return errors.push(format!("argument '{name}' is of type {} and cannot be converted to {kind}", value.type_name()));
+        return errors
+            .push(format!("argument '{name}' is of type {} and cannot be converted to {kind}", value.type_name()));
     };
     let items = value.as_list().filter(|_| kind == "list").unwrap_or(std::slice::from_ref(&value));
     let element = rules.get("elements").and_then(Value::as_str).filter(|_| kind == "list").unwrap_or("raw");
     let choices = list_of(rules, "choices");
     for item in items {
         let Some(item) = converted(element, item) else {
-            errors.push(format!("an element of '{name}' is of type {} and cannot be converted to {element}", item.type_name()));
+            errors.push(format!(
+                "an element of '{name}' is of type {} and cannot be converted to {element}",
+                item.type_name()
+            ));
             continue;
         };
-        let is_choice = |choice: &Value| *choice == item || (["True", "False"].contains(&&*item.to_string()) && choice.to_bool() == item.to_bool());
+        let is_choice = |choice: &Value| {
+            *choice == item || (["True", "False"].contains(&&*item.to_string()) && choice.to_bool() == item.to_bool())
+        };
         if !choices.is_empty() && !choices.iter().any(is_choice) {
             let choices: Vec<String> = choices.iter().map(Value::to_string).collect();
             errors.push(format!("value of {name} must be one of: {}, got: {item}", choices.join(", ")));

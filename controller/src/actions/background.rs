@@ -16,11 +16,19 @@ use crate::transport::Answer;
 /// How long past its limit a job may take to be stopped and to say so.
 const GRACE: Duration = Duration::from_secs(5);
 
-pub(super) async fn start(step: &Step<'_>, connection: &Connection<'_>, mut run: proto::Run, seconds: u64) -> Performed {
+pub(super) async fn start(
+    step: &Step<'_>,
+    connection: &Connection<'_>,
+    mut run: proto::Run,
+    seconds: u64,
+) -> Performed {
     if run.preview {
         return Err(Error::new("check mode and async cannot be used on same task").into());
     }
-    let job = Job { id: format!("j{}.{}", fastrand::u64(..1_000_000_000_000), std::process::id()), folder: connection.job_folder()? };
+    let job = Job {
+        id: format!("j{}.{}", fastrand::u64(..1_000_000_000_000), std::process::id()),
+        folder: connection.job_folder()?,
+    };
     (run.job, run.deadline_ms) = (Some(job.clone()), Some(seconds * 1000));
     let give_up = Instant::now() + Duration::from_secs(seconds) + GRACE;
     let mut answer = host::send(step, connection, request::Kind::Run(run), &Offer::new()).await?;
@@ -51,10 +59,17 @@ pub(super) async fn status(step: &Step<'_>, bound: &Bound) -> Performed {
     let job = Job { id: arguments.jid().to_owned(), folder: connection.job_folder()? };
     let forget = arguments.mode() == async_status::Action::Cleanup;
     match query(step, &connection, &job, forget, Duration::ZERO).await? {
-        Answer::Job(state) if forget => Ok(TaskResult::of([("ansible_job_id", job.id), ("erased", state.results_file)])),
+        Answer::Job(state) if forget => {
+            Ok(TaskResult::of([("ansible_job_id", job.id), ("erased", state.results_file)]))
+        }
         answer => {
             let mut result = to_result(step, &job, answer)?;
-            for (name, empty) in [("stdout", "".into()), ("stderr", "".into()), ("stdout_lines", Value::from(Vec::new())), ("stderr_lines", Vec::new().into())] {
+            for (name, empty) in [
+                ("stdout", "".into()),
+                ("stderr", "".into()),
+                ("stdout_lines", Value::from(Vec::new())),
+                ("stderr_lines", Vec::new().into()),
+            ] {
                 if !result.values.contains_key(name) {
                     result.values.insert(name, empty);
                 }
@@ -64,7 +79,13 @@ pub(super) async fn status(step: &Step<'_>, bound: &Bound) -> Performed {
     }
 }
 
-async fn query(step: &Step<'_>, connection: &Connection<'_>, job: &Job, forget: bool, wait: Duration) -> Result<Answer, Stop> {
+async fn query(
+    step: &Step<'_>,
+    connection: &Connection<'_>,
+    job: &Job,
+    forget: bool,
+    wait: Duration,
+) -> Result<Answer, Stop> {
     let query = JobQuery { job: Some(job.clone()), forget, wait_ms: wait.as_millis() as u64 };
     host::send(step, connection, request::Kind::JobQuery(query), &Offer::new()).await
 }

@@ -3,17 +3,19 @@
 use std::collections::HashMap;
 use std::fs::{self, Metadata};
 use std::io::{self, Read};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::SystemTime;
 
-use hostwright_lang::{Error, FileOptions, Result, Value, find_file, json, vault};
+use hostwright_lang::{Error, FileOptions, Map, Result, Value, find_file, json, vault};
 use hostwright_proto::{self as proto, Blob, SourceEntry, source_entry, task};
+use nix::unistd::{User, gethostname};
 
 use super::host::{self, Offer};
 use super::{Performed, search_path};
 use crate::catalog::Bound;
+use crate::config::Setting;
 use crate::engine::Step;
 use crate::transport::Content;
 
@@ -42,7 +44,11 @@ struct Sources<'a> {
 
 impl Sources<'_> {
     fn add(&mut self, path: &Path, mode: u32, kind: source_entry::Kind) {
-        self.copy.entries.push(SourceEntry { path: path.to_string_lossy().into_owned(), mode: mode & 0o7777, kind: Some(kind) });
+        self.copy.entries.push(SourceEntry {
+            path: path.to_string_lossy().into_owned(),
+            mode: mode & 0o7777,
+            kind: Some(kind),
+        });
     }
 
     fn add_bytes(&mut self, name: &Path, mode: u32, bytes: Vec<u8>) -> Result<()> {
@@ -58,10 +64,13 @@ impl Sources<'_> {
             return Err(Error::new(format!("{} is not a regular file", path.display())));
         }
         let (mode, mut start) = (file.permissions().mode(), Vec::new());
-        fs::File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)).map_err(|error| cannot_read(path, &error))?;
+        fs::File::open(path)
+            .and_then(|file| file.take(64).read_to_end(&mut start))
+            .map_err(|error| cannot_read(path, &error))?;
         if self.copy.decrypt() && vault::is_encrypted(&start) {
             let sealed = fs::read(path).map_err(|error| cannot_read(path, &error))?;
-            let plain = vault::decrypt(&sealed, &self.step.templar().options().secrets).map_err(|error| error.context(path.display()))?;
+            let plain = vault::decrypt(&sealed, &self.step.templar().options().secrets)
+                .map_err(|error| error.context(path.display()))?;
             self.step.job.shared.screen.hide_decrypted(&String::from_utf8_lossy(&plain));
             return self.add_bytes(name, mode, plain);
         }
@@ -85,7 +94,9 @@ impl Sources<'_> {
             };
             let name = path.strip_prefix(base).unwrap_or(&path);
             match file {
-                Some(file) if file.is_dir() => self.add(name, file.permissions().mode(), source_entry::Kind::Directory(true)),
+                Some(file) if file.is_dir() => {
+                    self.add(name, file.permissions().mode(), source_entry::Kind::Directory(true))
+                }
                 Some(file) => self.add_file(name, &path, &file)?,
                 None => {
                     let target = fs::read_link(&path).map_err(|error| cannot_read(&path, &error))?;
@@ -153,14 +164,36 @@ pub(super) async fn template(step: &Step<'_>, bound: &Bound) -> Performed {
         comment_start: template.comment_start_string().to_owned(),
         comment_end: template.comment_end_string().to_owned(),
     };
-    let scope = step.scope_with([("template_destpath", template.dest()), ("template_path", template.src())].into_iter().collect());
+    let mut about: Map = [("template_destpath", template.dest())].into_iter().collect();
+    about.extend(managed_note(step, &path, &file).map(|note| ("ansible_managed", note)));
+    let scope = step.scope_with(about);
     let bytes = encode(step.templar().render_file(&path, &options, &scope)?, template.output_encoding())?;
 
     let proto::Template { src, dest, force, backup, validate, follow, directory_mode, file_attributes, .. } = template;
-    let copy = proto::Copy { src, dest, force, backup, validate, follow, directory_mode, file_attributes, ..Default::default() };
+    let copy = proto::Copy {
+        src,
+        dest,
+        force,
+        backup,
+        validate,
+        follow,
+        directory_mode,
+        file_attributes,
+        ..Default::default()
+    };
     let mut sources = Sources { step, copy, offer: Offer::new() };
     sources.add_bytes(base_name(&path), file.permissions().mode(), bytes)?;
     sources.send().await
+}
+
+/// The `ansible_managed` setting with its fields filled in, unless a variable overrides it.
+fn managed_note(step: &Step, template: &Path, file: &Metadata) -> Option<String> {
+    let note = step.config().text(Setting::AnsibleManaged).filter(|_| step.scope.get("ansible_managed").is_none())?;
+    let written = jiff::Timestamp::try_from(file.modified().ok()?).ok()?.to_zoned(jiff::tz::TimeZone::system());
+    let note = jiff::fmt::strtime::format(note, &written).unwrap_or_else(|_| note.to_owned());
+    let owner = User::from_uid(file.uid().into()).ok().flatten().map_or_else(|| file.uid().to_string(), |user| user.name);
+    let host = gethostname().unwrap_or_default();
+    Some(note.replace("{file}", &template.to_string_lossy()).replace("{uid}", &owner).replace("{host}", &host.to_string_lossy()))
 }
 
 fn encode(text: String, encoding: &str) -> Result<Vec<u8>> {
@@ -177,7 +210,8 @@ fn encode(text: String, encoding: &str) -> Result<Vec<u8>> {
         "latin1" | "iso88591" => text.chars().map(|character| u8::try_from(character).ok()).collect(),
         _ => {
             let known = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
-            let (bytes, _, lossy) = known.ok_or_else(|| Error::new(format!("the encoding '{encoding}' is not supported")))?.encode(&text);
+            let (bytes, _, lossy) =
+                known.ok_or_else(|| Error::new(format!("the encoding '{encoding}' is not supported")))?.encode(&text);
             (!lossy).then(|| bytes.into_owned())
         }
     };

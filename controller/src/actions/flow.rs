@@ -13,7 +13,8 @@ use crate::terminal::{self, Echo};
 
 pub(super) fn include(step: &Step, bound: Bound) -> TaskResult {
     let inclusion = Inclusion { arguments: bound.values, loop_vars: step.loop_vars.clone(), no_log: step.no_log() };
-    TaskResult::of(inclusion.arguments.get("file").map(|file| ("include", file.clone()))).with_effect(Effect::Include(inclusion))
+    TaskResult::of(inclusion.arguments.get("file").map(|file| ("include", file.clone())))
+        .with_effect(Effect::Include(inclusion))
 }
 
 pub(super) fn meta(step: &Step, bound: &Bound) -> Result<TaskResult> {
@@ -30,11 +31,16 @@ pub(super) async fn pause(step: &Step<'_>, bound: &Bound) -> Result<TaskResult> 
     let mut typed = String::new();
     if let Some(seconds) = pause.seconds.or(pause.minutes.map(|minutes| minutes.trunc() * 60.0)) {
         let seconds = seconds.clamp(1.0, f64::from(u32::MAX)) as u64;
-        let prompt = pause.prompt.iter().filter(|_| !step.no_log()).map(|prompt| format!("\n{prompt}")).collect::<String>();
-        shared.reporter.report(&Event::Notice { heading: &step.job.heading, text: &format!("Pausing for {seconds} seconds{prompt}") });
+        let prompt =
+            pause.prompt.iter().filter(|_| !step.no_log()).map(|prompt| format!("\n{prompt}")).collect::<String>();
+        shared.reporter.report(&Event::Notice {
+            heading: &step.job.heading,
+            text: &format!("Pausing for {seconds} seconds{prompt}"),
+        });
         tokio::time::sleep(Duration::from_secs(seconds)).await;
     } else if terminal::is_interactive() {
-        let question = format!("[{}]\n{}: ", step.job.heading.title, pause.prompt.as_deref().unwrap_or("Press Enter to continue"));
+        let question =
+            format!("[{}]\n{}: ", step.job.heading.title, pause.prompt.as_deref().unwrap_or("Press Enter to continue"));
         let echo = if pause.echo() { Echo::Shown } else { Echo::Hidden };
         let answer = tokio::task::block_in_place(|| shared.screen.ask(&question, echo));
         typed = answer.map_err(|error| Error::new(format!("cannot read the answer: {error}")))?;
@@ -59,5 +65,5 @@ pub(super) async fn pause(step: &Step<'_>, bound: &Bound) -> Result<TaskResult> 
 }
 
 fn now() -> String {
-    jiff::Zoned::now().strftime("%Y-%m-%d %H:%M:%S%.6f").to_string()
+    jiff::ZonedDateTime::now().strftime("%Y-%m-%d %H:%M:%S%.6f").to_string()
 }

@@ -100,7 +100,15 @@ pub(super) fn to_result(outcome: proto::Outcome) -> Result<TaskResult> {
         (false, true) => Status::Declined,
         (false, false) => Status::Ok,
     };
-    Ok(TaskResult { status, changed, values, diffs, warnings, effects: facts.into_iter().collect(), ..TaskResult::default() })
+    Ok(TaskResult {
+        status,
+        changed,
+        values,
+        diffs,
+        warnings,
+        effects: facts.into_iter().collect(),
+        ..TaskResult::default()
+    })
 }
 
 /// As Python's `splitlines`, for which a lone carriage return also ends a line.
@@ -119,9 +127,13 @@ fn environment(step: &Step) -> Result<BTreeMap<String, String>> {
         };
         for vars in level.as_list().unwrap_or(std::slice::from_ref(&level)) {
             match vars {
-                Value::Map(vars) => environment.extend(vars.iter().map(|(name, value)| (name.to_string(), value.to_string()))),
+                Value::Map(vars) => {
+                    environment.extend(vars.iter().map(|(name, value)| (name.to_string(), value.to_string())))
+                }
                 nothing if !nothing.is_truthy() || matches!(nothing, Value::Omit) => {}
-                other => return Err(Error::new(format!("`environment` must be a mapping, not a {}", other.type_name()))),
+                other => {
+                    return Err(Error::new(format!("`environment` must be a mapping, not a {}", other.type_name())));
+                }
             }
         }
     }

@@ -28,7 +28,8 @@ pub(super) fn include(step: &Step, bound: &Bound) -> Result<TaskResult> {
         vars = [(name.as_str(), vars)].into_iter().collect();
     }
     if merges {
-        let mut merged: Map = vars.keys().filter_map(|name| Some((name.clone(), step.scope.get(name.as_str()?)?))).collect();
+        let mut merged: Map =
+            vars.keys().filter_map(|name| Some((name.clone(), step.scope.get(name.as_str()?)?))).collect();
         merged.merge_recursive(&vars);
         vars = merged;
     }
@@ -52,7 +53,8 @@ fn find_folder(step: &Step, name: &str) -> Result<PathBuf> {
 fn files_in(folder: &Path, arguments: &IncludeVars) -> Result<Vec<PathBuf>> {
     let compile = |pattern: &str| Ok::<_, Error>(Regex::new(pattern, Flags::default())?);
     let wanted = arguments.files_matching.as_deref().map(compile).transpose()?;
-    let ignored = arguments.ignore_files.iter().map(|pattern| compile(&format!("{pattern}$"))).collect::<Result<Vec<_>>>()?;
+    let ignored =
+        arguments.ignore_files.iter().map(|pattern| compile(&format!("{pattern}$"))).collect::<Result<Vec<_>>>()?;
     let depth = usize::try_from(arguments.depth()).ok().filter(|depth| *depth > 0).unwrap_or(usize::MAX);
     let walk = walkdir::WalkDir::new(folder).follow_links(true).max_depth(depth);
     let mut files = Vec::new();
@@ -67,7 +69,11 @@ fn files_in(folder: &Path, arguments: &IncludeVars) -> Result<Vec<PathBuf>> {
         if arguments.extensions.iter().any(|known| extension == known.as_str()) {
             files.push(entry.into_path());
         } else if !arguments.ignore_unknown_extensions() {
-            let error = Error::new(format!("{} has none of the extensions {}", entry.path().display(), arguments.extensions.join(", ")));
+            let error = Error::new(format!(
+                "{} has none of the extensions {}",
+                entry.path().display(),
+                arguments.extensions.join(", ")
+            ));
             return Err(error.hint("set ignore_unknown_extensions to pass over it"));
         }
     }

@@ -10,11 +10,16 @@ use crate::engine::{Status, Step, TaskResult};
 pub(super) fn debug(step: &Step, bound: &Bound) -> Result<TaskResult> {
     let verbosity = step.config().number(Setting::Verbosity).unwrap_or(0);
     if bound.typed::<proto::Debug>()?.verbosity() > verbosity as i64 {
-        return Ok(TaskResult { status: Status::Declined, ..TaskResult::of([("skipped_reason", "Verbosity threshold not met.")]) });
+        return Ok(TaskResult {
+            status: Status::Declined,
+            ..TaskResult::of([("skipped_reason", "Verbosity threshold not met.")])
+        });
     }
     let (name, value) = match bound.values.get("var") {
         Some(Value::Str(expression)) => match step.templar().evaluate(expression, &step.scope) {
-            Err(error) if error.kind() == ErrorKind::Undefined => (expression.to_string(), format!("VARIABLE IS NOT DEFINED!: {error}").into()),
+            Err(error) if error.kind() == ErrorKind::Undefined => {
+                (expression.to_string(), format!("VARIABLE IS NOT DEFINED!: {error}").into())
+            }
             value => (expression.to_string(), value?),
         },
         Some(other) => (format!("<class '{}'>", other.type_name()), other.clone()),

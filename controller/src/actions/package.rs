@@ -15,7 +15,8 @@ pub(super) async fn package(step: &Step<'_>, bound: Bound) -> Performed {
         manager = step.scope.get("ansible_package_use").map(|name| step.render(&name)).transpose()?;
     }
     if manager.is_none() {
-        let facts = step.delegate.as_ref().map_or_else(|| step.learnt.facts.clone(), |host| step.job.world.host(host).facts);
+        let facts =
+            step.delegate.as_ref().map_or_else(|| step.learnt.facts.clone(), |host| step.job.world.host(host).facts);
         manager = facts.get("ansible_pkg_mgr").cloned();
     }
     if manager.is_none() {

@@ -32,10 +32,16 @@ pub(super) fn set_fact(step: &Step, bound: &Bound) -> Result<TaskResult> {
 
 pub(super) fn set_stats(bound: &Bound) -> Result<TaskResult> {
     let arguments: proto::SetStats = bound.typed()?;
-    let Some(Value::Map(data)) = bound.values.get("data").cloned() else { return Err(Error::new("`data` must be a mapping")) };
+    let Some(Value::Map(data)) = bound.values.get("data").cloned() else {
+        return Err(Error::new("`data` must be a mapping"));
+    };
     data.keys().try_for_each(check_name)?;
     let (per_host, aggregate) = (arguments.per_host(), arguments.aggregate());
-    let about = Value::map([("data", Value::Map(data.clone())), ("per_host", per_host.into()), ("aggregate", aggregate.into())]);
+    let about = Value::map([
+        ("data", Value::Map(data.clone())),
+        ("per_host", per_host.into()),
+        ("aggregate", aggregate.into()),
+    ]);
     Ok(TaskResult::of([("ansible_stats", about)]).with_effect(Effect::SetStats { data, per_host, aggregate }))
 }
 
@@ -47,7 +53,8 @@ pub(super) fn add_host(step: &Step, bound: &Bound) -> Result<TaskResult> {
     let changed = !inventory.lists(host)
         || groups.iter().any(|group| group != "all" && !known_groups.iter().any(|known| **known == *group.trim()))
         || bound.rest.iter().any(|(key, value)| inventory.inline_host_var(host, &key.to_string()) != Some(value));
-    let about = [("host_name", host.into()), ("groups", Value::list(groups.clone())), ("host_vars", bound.rest.clone().into())];
+    let about =
+        [("host_name", host.into()), ("groups", Value::list(groups.clone())), ("host_vars", bound.rest.clone().into())];
     let result = TaskResult { changed, ..TaskResult::of([("add_host", Value::map(about))]) };
     Ok(result.with_effect(Effect::AddHost { name, groups, vars: Arc::new(bound.rest.clone()) }))
 }
@@ -57,9 +64,12 @@ pub(super) fn group_by(step: &Step, bound: &Bound) -> Result<TaskResult> {
     let group = arguments.key().replace(' ', "-");
     let parents: Vec<String> = arguments.parents.iter().map(|parent| parent.replace(' ', "-")).collect();
     let inventory = step.job.world.inventory();
-    let is_child_of = |parent: &String| inventory.group(parent).is_some_and(|parent| parent.children().any(|child| **child == *group));
+    let is_child_of = |parent: &String| {
+        inventory.group(parent).is_some_and(|parent| parent.children().any(|child| **child == *group))
+    };
     let is_member = inventory.group(&group).is_some_and(|group| group.hosts().any(|host| *host == step.job.host));
     let changed = !is_member || !parents.iter().all(is_child_of);
-    let result = TaskResult::of([("add_group", group.as_str().into()), ("parent_groups", Value::list(parents.clone()))]);
+    let result =
+        TaskResult::of([("add_group", group.as_str().into()), ("parent_groups", Value::list(parents.clone()))]);
     Ok(TaskResult { changed, ..result }.with_effect(Effect::JoinGroup { group, parents }))
 }

@@ -49,7 +49,11 @@ impl Module {
     /// The values of its secret arguments, to be masked even if they turn out not to bind.
     pub(crate) fn secrets_in(&self, arguments: &Map) -> Vec<String> {
         let is_secret = |name: &Value| name.as_str().and_then(|name| self.arg(name)).is_some_and(|arg| arg.spec.secret);
-        arguments.iter().filter(|(name, value)| is_secret(name) && !value.is_null()).map(|(_, v)| v.to_string()).collect()
+        arguments
+            .iter()
+            .filter(|(name, value)| is_secret(name) && !value.is_null())
+            .map(|(_, v)| v.to_string())
+            .collect()
     }
 
     fn examine(&'static self, arguments: &Map, certainty: Certainty) -> (Bound, Mistakes) {
@@ -111,7 +115,10 @@ impl<'a> Binder<'a> {
                 None => self.note(self.unknown(&name), pos),
                 Some(_) if value.is_null() => {}
                 Some(arg) if !arg.spec.refused.is_empty() && self.is_settled(value) => {
-                    self.note(Error::new(format!("'{name}' of {} is not supported: {}", self.owner, arg.spec.refused)), pos);
+                    self.note(
+                        Error::new(format!("'{name}' of {} is not supported: {}", self.owner, arg.spec.refused)),
+                        pos,
+                    );
                 }
                 Some(arg) => {
                     if let Err(error) = self.set(arg, value) {
@@ -194,7 +201,8 @@ impl<'a> Binder<'a> {
             }
         }
         for rule in &spec.required_together {
-            if let Some(given) = rule.split(' ').find(|name| self.is_certainly_given(name) && !missing(rule).is_empty()) {
+            if let Some(given) = rule.split(' ').find(|name| self.is_certainly_given(name) && !missing(rule).is_empty())
+            {
                 needs.push(format!("{owner} needs {} with {given}", missing(rule)));
             }
         }
@@ -227,7 +235,8 @@ mod tests {
 
     #[test]
     fn coerces_as_ansible_does() {
-        let find: Find = bind("find", "{name: '/a,/b', recurse: 'yes', depth: '2', age: 5, mode: '644'}").unwrap().typed().unwrap();
+        let find: Find =
+            bind("find", "{name: '/a,/b', recurse: 'yes', depth: '2', age: 5, mode: '644'}").unwrap().typed().unwrap();
         assert_eq!((find.paths.join(" "), find.recurse, find.depth), ("/a /b".into(), Some(true), Some(2)));
         assert_eq!((find.age.as_deref(), find.exact_mode), (Some("5"), Some(true)));
         assert_eq!(find.mode, Some(Mode { kind: Some(mode::Kind::Bits(0o644)) }));
@@ -242,7 +251,12 @@ mod tests {
             ("copy", "{dest: a, src: b, content: c}", "copy takes only one of src and content", None),
             ("copy", "{dest: a}", "copy needs one of src, content", None),
             ("sysctl", "{name: a}", "sysctl needs value with state=present", None),
-            ("async_status", "{jid: 1, mode: clenup}", "'mode' of async_status must be one of status, cleanup, not 'clenup'", Some("did you mean 'cleanup'?")),
+            (
+                "async_status",
+                "{jid: 1, mode: clenup}",
+                "'mode' of async_status must be one of status, cleanup, not 'clenup'",
+                Some("did you mean 'cleanup'?"),
+            ),
         ] {
             let error = bind(module, arguments).err().unwrap();
             assert_eq!((error.message(), error.help()), (message, hint));

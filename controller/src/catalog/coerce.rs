@@ -11,7 +11,8 @@ pub(super) fn to_field(field: &FieldDescriptor, value: &Value) -> Result<Field> 
     if field.is_map() {
         let Kind::Message(entry) = field.kind() else { return Err(expected("a mapping", value)) };
         let slot = entry.map_entry_value_field();
-        let convert = |(key, item): (&Value, &Value)| Ok((MapKey::String(key.to_string()), to_item(&slot, &shape, item)?));
+        let convert =
+            |(key, item): (&Value, &Value)| Ok((MapKey::String(key.to_string()), to_item(&slot, &shape, item)?));
         return Ok(Field::Map(mapping(value)?.iter().map(convert).collect::<Result<_>>()?));
     }
     if field.is_list() {
@@ -32,7 +33,9 @@ fn to_item(field: &FieldDescriptor, shape: &Shape, value: &Value) -> Result<Fiel
         Shape::Mode => message(field, &mode(value)?)?,
         Shape::Open => message(field, &open(value))?,
         Shape::OpenMap => message(field, &open_map(&mapping(value)?))?,
-        Shape::TextList => message(field, &proto::TextList { items: list(value)?.iter().map(Value::to_string).collect() })?,
+        Shape::TextList => {
+            message(field, &proto::TextList { items: list(value)?.iter().map(Value::to_string).collect() })?
+        }
         Shape::Record(record) => Field::Message(super::bind::record(record, &args_of(record), &mapping(value)?)?),
     })
 }

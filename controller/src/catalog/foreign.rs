@@ -23,9 +23,9 @@ pub(crate) fn explain_unknown(name: &str) -> Unknown {
         suggest(bare, ours().map(super::short_name)).filter(|_| !is_real)
     };
     match near {
-        Some(near) => {
-            Unknown::Misspelt(Error::new(format!("there is no module '{name}'")).hint(format!("did you mean '{near}'?")))
-        }
+        Some(near) => Unknown::Misspelt(
+            Error::new(format!("there is no module '{name}'")).hint(format!("did you mean '{near}'?")),
+        ),
         None => Unknown::Unsupported(
             Error::new(format!("the module '{name}' is not supported")).hint("`hostwright doc` lists the modules"),
         ),

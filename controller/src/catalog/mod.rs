@@ -9,7 +9,7 @@ mod spec;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-pub(crate) use bind::{Bound, Mistakes};
+pub(crate) use bind::Bound;
 pub(crate) use foreign::{Unknown, explain_unknown};
 use prost_reflect::DescriptorPool;
 pub(crate) use returns::{detail_to_values, unknown_words};

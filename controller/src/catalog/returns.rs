@@ -75,7 +75,11 @@ fn convert(field: &FieldDescriptor, value: &Field, base64: bool) -> Value {
         Field::Map(entries) => {
             let mut entries: Vec<(&MapKey, &Field)> = entries.iter().collect();
             entries.sort_by_key(|(key, _)| *key);
-            Value::map(entries.iter().map(|(key, item)| (convert(field, &(*key).clone().into(), false), convert(field, item, base64))))
+            Value::map(
+                entries
+                    .iter()
+                    .map(|(key, item)| (convert(field, &(*key).clone().into(), false), convert(field, item, base64))),
+            )
         }
         Field::EnumNumber(number) => match shape_of(field) {
             Shape::Choice(choices) => {

@@ -29,7 +29,8 @@ pub(super) fn parse(source: &Arc<Source>) -> Result<Vec<Entry>> {
         } else if let Some((name, _)) = text.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
             (section, open_entry) = (Some(name.trim().to_ascii_lowercase()), None);
         } else {
-            let (key, value) = text.split_once(['=', ':']).ok_or_else(|| Error::new("expected `name = value`").at(&pos))?;
+            let (key, value) =
+                text.split_once(['=', ':']).ok_or_else(|| Error::new("expected `name = value`").at(&pos))?;
             let outside = || Error::new("this setting is in no section").at(&pos).hint("put [defaults] above it");
             let section = section.clone().ok_or_else(outside)?;
             entries.push(Entry { section, key: key.trim().to_ascii_lowercase(), value: value.trim().to_owned(), pos });

@@ -32,11 +32,20 @@ impl Config {
         let folder = config.file.as_deref().and_then(Path::parent).map(Path::to_owned);
         for (setting, spec) in SETTINGS {
             let variable = spec.variables.iter().find_map(|name| Some((*name, std::env::var(name).ok()?)));
-            let entry = spec.keys.iter().find_map(|key| entries.iter().rfind(|e| key.split_once('.') == Some((&e.section, &e.key))));
+            let entry = spec
+                .keys
+                .iter()
+                .find_map(|key| entries.iter().rfind(|e| key.split_once('.') == Some((&e.section, &e.key))));
             match (variable, entry) {
                 (Some((name, value)), _) => config.accept(*setting, name, value, None, None)?,
                 (None, Some(entry)) => {
-                    config.accept(*setting, &entry.key, unquote(&entry.value).into(), folder.clone(), Some(&entry.pos))?;
+                    config.accept(
+                        *setting,
+                        &entry.key,
+                        unquote(&entry.value).into(),
+                        folder.clone(),
+                        Some(&entry.pos),
+                    )?;
                 }
                 (None, None) => {}
             }
@@ -66,12 +75,18 @@ impl Config {
         [paths::expand("~/.ansible.cfg"), "/etc/ansible/ansible.cfg".into()].into_iter().find(|file| file.is_file())
     }
 
-    fn accept(&mut self, setting: Setting, name: &str, value: String, base: Option<PathBuf>, pos: Option<&Pos>) -> Result<()> {
+    fn accept(
+        &mut self,
+        setting: Setting,
+        name: &str,
+        value: String,
+        base: Option<PathBuf>,
+        pos: Option<&Pos>,
+    ) -> Result<()> {
         // As in Ansible, only `;` starts a comment after a value; say so when that is the likely cause.
         let hint = value.contains(" #").then_some("a comment after a value starts with `;`");
-        let refuse = |cause: String| {
-            Err(hint.into_iter().fold(pos.into_iter().fold(Error::new(cause), Error::at), Error::hint))
-        };
+        let refuse =
+            |cause: String| Err(hint.into_iter().fold(pos.into_iter().fold(Error::new(cause), Error::at), Error::hint));
         match spec(setting).kind {
             _ if value.is_empty() => {}
             Kind::Flag if Value::from(&*value).to_bool().is_none() => {
@@ -103,7 +118,11 @@ impl Config {
     }
 
     pub(crate) fn text(&self, setting: Setting) -> Option<&str> {
-        self.given.get(&setting).map(|(value, _)| value.as_str()).filter(|value| !value.is_empty()).or(spec(setting).default)
+        self.given
+            .get(&setting)
+            .map(|(value, _)| value.as_str())
+            .filter(|value| !value.is_empty())
+            .or(spec(setting).default)
     }
 
     pub(crate) fn is(&self, setting: Setting, choice: &str) -> bool {
@@ -140,13 +159,16 @@ impl Config {
     /// A search path, or by default `folder` in Ansible's home and in the system's places.
     pub(crate) fn search_path(&self, setting: Setting, folder: &str) -> Vec<PathBuf> {
         let usual = || self.path(Setting::Home).into_iter().chain(["/usr/share/ansible".into(), "/etc/ansible".into()]);
-        Some(self.paths(setting)).filter(|paths| !paths.is_empty()).unwrap_or_else(|| usual().map(|top| top.join(folder)).collect())
+        Some(self.paths(setting))
+            .filter(|paths| !paths.is_empty())
+            .unwrap_or_else(|| usual().map(|top| top.join(folder)).collect())
     }
 
     /// The settings as the `config` lookup gives them, under Ansible's names for them.
     pub(crate) fn to_map(&self) -> hostwright_lang::Map {
         let mut map = hostwright_lang::Map::new();
-        let public = |setting| ![Setting::PrivateKey, Setting::PrivateKeyPassphrase, Setting::BecomePassword].contains(setting);
+        let public =
+            |setting| ![Setting::PrivateKey, Setting::PrivateKeyPassphrase, Setting::BecomePassword].contains(setting);
         for (setting, spec) in SETTINGS.iter().filter(|(setting, _)| public(setting)) {
             let shown = |path: PathBuf| path.display().to_string();
             let value = match (setting, spec.kind) {

@@ -30,7 +30,7 @@ pub(super) enum Ending {
 pub(super) struct Batch<'r> {
     pub(super) run: &'r mut Run,
     pub(super) vars: Arc<PlayVars>,
-    play_hosts: &'r [Name],
+    pattern: Vec<String>,
     pub(super) size: usize,
     pub(super) cursors: IndexMap<Name, Cursor>,
     /// The hosts that `end_host` has taken out.
@@ -39,8 +39,8 @@ pub(super) struct Batch<'r> {
     pub(super) strategy: Strategy,
     pub(super) max_fail_percentage: Option<f64>,
     pub(super) ending: Option<Ending>,
-    /// The hosts that were out of the play when `ansible_play_hosts` was last worked out.
-    lost: Option<usize>,
+    /// How many hosts were out of the play when `ansible_play_hosts` was worked out. None when it must be again.
+    pub(super) lost: Option<usize>,
 }
 
 /// A task that is about to start, with the keywords that concern more than one host.
@@ -58,19 +58,22 @@ impl<'r> Batch<'r> {
         play: &Play,
         vars: PlayVars,
         scope: &Arc<dyn Scope>,
-        play_hosts: &'r [Name],
         hosts: &[Name],
     ) -> Result<Self> {
         let project = run.world.project.clone();
-        let keyword = |keyword| play.context.evaluate(keyword, &project.templar, scope).map_err(|error| error.at(&play.pos));
+        let keyword =
+            |keyword| play.context.evaluate(keyword, &project.templar, scope).map_err(|error| error.at(&play.pos));
         let flag = |name: Keyword| keyword(name)?.map(|value| name.to_flag(&value)).transpose();
-        let force_handlers = flag(Keyword::ForceHandlers)?.unwrap_or_else(|| project.config.flag(Setting::ForceHandlers));
+        let force_handlers =
+            flag(Keyword::ForceHandlers)?.unwrap_or_else(|| project.config.flag(Setting::ForceHandlers));
         let gathers = flag(Keyword::GatherFacts)?.unwrap_or(!project.config.is(Setting::Gathering, "explicit"))
             && project.tags.selects(&play.gathering.context.tags);
         let strategy = keyword(Keyword::Strategy)?.or_else(|| project.config.text(Setting::Strategy).map(Value::from));
         let percentage = keyword(Keyword::MaxFailPercentage)?.map(|value| {
             let number = value.to_string().trim().trim_end_matches('%').parse::<f64>();
-            number.map_err(|_| Error::new(format!("`max_fail_percentage` must be a number, not {}", value.repr())).at(&play.pos))
+            number.map_err(|_| {
+                Error::new(format!("`max_fail_percentage` must be a number, not {}", value.repr())).at(&play.pos)
+            })
         });
 
         let items = outline(play, force_handlers);
@@ -90,11 +93,12 @@ impl<'r> Batch<'r> {
         let mut batch = Self {
             cursors: hosts.iter().map(cursor).collect(),
             vars: Arc::new(vars),
-            play_hosts,
+            pattern: super::selection::pattern_of(&project, play, scope)?,
             size: hosts.len(),
             ended: HashSet::new(),
             handlers: Handlers::default(),
-            strategy: Strategy::named(&strategy.unwrap_or_default().to_string()).map_err(|error| error.at(&play.pos))?,
+            strategy: Strategy::named(&strategy.unwrap_or_default().to_string())
+                .map_err(|error| error.at(&play.pos))?,
             max_fail_percentage: percentage.transpose()?,
             ending: None,
             lost: None,
@@ -154,15 +158,23 @@ impl<'r> Batch<'r> {
         !has_failed && !self.run.unreachable.contains(host) && !self.ended.contains(host)
     }
 
-    fn refresh_host_lists(&mut self) {
+    /// The lists are in the inventory's order whatever `order` says, and take in the hosts that `add_host` brings.
+    fn refresh_host_lists(&mut self) -> Outcome<()> {
         let lost = Some(self.cursors.keys().filter(|host| !self.is_in_play(host)).count());
         if std::mem::replace(&mut self.lost, lost) == lost {
-            return;
+            return Ok(());
         }
-        let list = |hosts: &mut dyn Iterator<Item = &Name>| Value::list(hosts.filter(|h| self.is_in_play(h)).map(|host| &**host));
-        let (play, batch) = (list(&mut self.play_hosts.iter()), list(&mut self.cursors.keys()));
-        let lists = [("ansible_play_hosts", play), ("ansible_play_batch", batch.clone()), ("play_hosts", batch)];
+        let all = self.run.hosts.select(&self.run.world, &self.pattern)?;
+        let list = |keep: &dyn Fn(&&Name) -> bool| Value::list(all.iter().filter(keep).map(|host| &**host));
+        let batch = list(&|host| self.is_in_play(host) && self.cursors.contains_key(*host));
+        let lists = [
+            ("ansible_play_hosts_all", list(&|_| true)),
+            ("ansible_play_hosts", list(&|host| self.is_in_play(host))),
+            ("ansible_play_batch", batch.clone()),
+            ("play_hosts", batch),
+        ];
         Arc::make_mut(&mut Arc::make_mut(&mut self.vars).magic).extend(lists);
+        Ok(())
     }
 
     /// Where a host would go next. Its cursor moves only if that is adopted, so that a host which is still waiting
@@ -175,11 +187,16 @@ impl<'r> Batch<'r> {
 
     /// Works out, with the variables of the task's first host, what holds for all of them.
     pub(super) fn prepare(&mut self, task: Arc<Task>, first: &Name) -> Outcome<Launch> {
-        self.refresh_host_lists();
+        self.refresh_host_lists()?;
         let (world, project) = (&self.run.world, &self.run.world.project);
-        let scope = Variables::for_task(world, (first, &world.host(first)), &self.vars, &task).map_err(Fault::failed)?.into_scope();
-        let keyword = |keyword| task.context.evaluate(keyword, &project.templar, &scope).map_err(|error| error.at(&task.pos));
-        let flag = |name: Keyword| keyword(name)?.map(|value| name.to_flag(&value)).transpose().map_err(|error| error.at(&task.pos));
+        let scope = Variables::for_task(world, (first, &world.host(first)), &self.vars, &task)
+            .map_err(Fault::failed)?
+            .into_scope();
+        let keyword =
+            |keyword| task.context.evaluate(keyword, &project.templar, &scope).map_err(|error| error.at(&task.pos));
+        let flag = |name: Keyword| {
+            keyword(name)?.map(|value| name.to_flag(&value)).transpose().map_err(|error| error.at(&task.pos))
+        };
         let name = task.name.as_ref().map(|name| project.templar.render(name, &scope).unwrap_or_else(|_| name.clone()));
         let throttle = keyword(Keyword::Throttle)?.map(|count| Keyword::Throttle.to_number(&count)).transpose()?;
         let limits = [throttle, project.config.number(Setting::Forks)].into_iter().flatten().filter(|count| *count > 0);
@@ -187,7 +204,8 @@ impl<'r> Batch<'r> {
         Ok(Launch {
             heading: Arc::new(heading),
             run_once: flag(Keyword::RunOnce)?.unwrap_or(false),
-            any_errors_fatal: flag(Keyword::AnyErrorsFatal)?.unwrap_or_else(|| project.config.flag(Setting::AnyErrorsFatal)),
+            any_errors_fatal: flag(Keyword::AnyErrorsFatal)?
+                .unwrap_or_else(|| project.config.flag(Setting::AnyErrorsFatal)),
             throttle: limits.min().map_or(usize::MAX, |count| count as usize),
             task,
         })

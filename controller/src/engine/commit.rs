@@ -20,7 +20,12 @@ const INCLUDE_DEPTH_LIMIT: usize = 1000;
 
 impl Batch<'_> {
     /// `followers` did not run the task, because another host ran it for all. Returns the hosts whose include failed.
-    pub(super) fn commit(&mut self, launch: &Launch, results: Vec<(Name, TaskResult)>, followers: &[Name]) -> Outcome<Vec<Name>> {
+    pub(super) fn commit(
+        &mut self,
+        launch: &Launch,
+        results: Vec<(Name, TaskResult)>,
+        followers: &[Name],
+    ) -> Outcome<Vec<Name>> {
         let mut includes = Vec::new();
         let mut inventory_changed = false;
         for host in followers {
@@ -39,9 +44,13 @@ impl Batch<'_> {
                 match effect {
                     Effect::Learn(Some(delegate), update) => self.run.learn(&delegate, &update),
                     Effect::Learn(None, update) => sharers.iter().for_each(|sharer| self.run.learn(sharer, &update)),
-                    Effect::SetStats { data, per_host: false, aggregate } => self.run.stats.set_custom(None, &data, aggregate),
+                    Effect::SetStats { data, per_host: false, aggregate } => {
+                        self.run.stats.set_custom(None, &data, aggregate)
+                    }
                     Effect::SetStats { data, per_host: true, aggregate } => {
-                        sharers.iter().for_each(|sharer| self.run.stats.set_custom(Some(sharer.clone()), &data, aggregate));
+                        sharers
+                            .iter()
+                            .for_each(|sharer| self.run.stats.set_custom(Some(sharer.clone()), &data, aggregate));
                     }
                     Effect::Include(inclusion) => inclusions.push(inclusion),
                     Effect::Meta(action) => steering = Some(action),
@@ -68,7 +77,8 @@ impl Batch<'_> {
             }
         }
         if inventory_changed {
-            Arc::make_mut(&mut self.run.world).inventory_mut().reconcile();
+            Arc::make_mut(&mut self.run.world).settle_inventory();
+            self.lost = None;
         }
         self.include(launch, includes)
     }
@@ -127,7 +137,9 @@ impl Batch<'_> {
                 return Ok(());
             }
             EndRole if self.cursors[host].end_role() => return Ok(()),
-            EndRole => return Err(Error::new("`meta: end_role` is only for a role's tasks").at(&launch.task.pos).into()),
+            EndRole => {
+                return Err(Error::new("`meta: end_role` is only for a role's tasks").at(&launch.task.pos).into());
+            }
             EndHost => {
                 self.cursors[host].end();
                 self.ended.insert(host.clone());
@@ -146,11 +158,15 @@ impl Batch<'_> {
             }
             RefreshInventory => {
                 let mut inventory = self.run.hosts.reload()?;
-                self.run.inventory_changes.iter().try_for_each(|(host, effect)| change_inventory(&mut inventory, host, effect))?;
-                inventory.reconcile();
+                self.run
+                    .inventory_changes
+                    .iter()
+                    .try_for_each(|(host, effect)| change_inventory(&mut inventory, host, effect))?;
                 let world = Arc::make_mut(&mut self.run.world);
                 *world.inventory_mut() = inventory;
+                world.settle_inventory();
                 world.move_to(&self.vars.folder, self.run.hosts.var_files());
+                self.lost = None;
             }
             Unspecified | Noop | ResetConnection => {}
         }
@@ -176,7 +192,10 @@ impl Batch<'_> {
             }
             sequences.push((host, ranks));
         }
-        let loaded = distinct.iter().map(|(inclusion, hosts)| self.load(launch, inclusion, hosts)).collect::<Outcome<Vec<_>>>()?;
+        let loaded = distinct
+            .iter()
+            .map(|(inclusion, hosts)| self.load(launch, inclusion, hosts))
+            .collect::<Outcome<Vec<_>>>()?;
 
         let mut failed = Vec::new();
         for (host, ranks) in sequences {
@@ -188,7 +207,11 @@ impl Batch<'_> {
                 }
                 Err(error) => {
                     let result = TaskResult::from(Stop::Failed(error));
-                    self.run.shared.reporter.report(&Event::Finished { heading: &launch.heading, host: &host, result: &result });
+                    self.run.shared.reporter.report(&Event::Finished {
+                        heading: &launch.heading,
+                        host: &host,
+                        result: &result,
+                    });
                     self.count(launch, &host, &result);
                     failed.push(host);
                 }
@@ -200,8 +223,11 @@ impl Batch<'_> {
     /// A missing file fails the hosts that wanted it. A mistake inside one ends the run, as it would have at the start.
     fn load(&mut self, launch: &Launch, inclusion: &Inclusion, hosts: &[Name]) -> Outcome<Result<Items>> {
         if hosts.iter().any(|host| self.cursors[host].depth() > INCLUDE_DEPTH_LIMIT) {
-            let error = Error::new(format!("includes are nested more than {INCLUDE_DEPTH_LIMIT} deep")).at(&launch.task.pos);
-            return Err(Fault::failed(error.hint("a file or role that includes itself needs a `when` that ends the loop")));
+            let error =
+                Error::new(format!("includes are nested more than {INCLUDE_DEPTH_LIMIT} deep")).at(&launch.task.pos);
+            return Err(Fault::failed(
+                error.hint("a file or role that includes itself needs a `when` that ends the loop"),
+            ));
         }
         let project = self.run.world.project.clone();
         let loaded = Loader::new(&project, (*self.vars).clone()).include(&launch.task, inclusion);
@@ -228,7 +254,9 @@ fn change_inventory(inventory: &mut Inventory, host: &Name, effect: &Effect) -> 
             let port = port.map(|port| ("ansible_ssh_port", Value::from(i64::from(port))));
             inventory.set_host_vars(&host, Arc::new(port.into_iter().collect()));
             inventory.set_host_vars(&host, vars.clone());
-            for group in ["all"].into_iter().chain(groups.iter().map(|group| group.trim())).filter(|group| !group.is_empty()) {
+            for group in
+                ["all"].into_iter().chain(groups.iter().map(|group| group.trim())).filter(|group| !group.is_empty())
+            {
                 inventory.join(&host, group);
             }
         }
@@ -244,7 +272,13 @@ fn change_inventory(inventory: &mut Inventory, host: &Name, effect: &Effect) -> 
 /// The variables that `rescue` tasks get.
 fn about_failure(launch: &Launch, result: &TaskResult) -> Map {
     let task = &launch.task;
-    let name = launch.heading.title.rsplit(" : ").next().filter(|_| task.context.role.is_some()).unwrap_or(&launch.heading.title);
+    let name = launch
+        .heading
+        .title
+        .rsplit(" : ")
+        .next()
+        .filter(|_| task.context.role.is_some())
+        .unwrap_or(&launch.heading.title);
     let about = [
         ("name", if task.name.is_some() { name } else { "" }.into()),
         ("action", task.written_action.as_str().into()),
@@ -252,5 +286,7 @@ fn about_failure(launch: &Launch, result: &TaskResult) -> Map {
         ("register", task.register.as_deref().into()),
         ("tags", Value::list(task.context.tags.iter().map(String::as_str))),
     ];
-    [("ansible_failed_task", Value::map(about)), ("ansible_failed_result", result.to_map().into())].into_iter().collect()
+    [("ansible_failed_task", Value::map(about)), ("ansible_failed_result", result.to_map().into())]
+        .into_iter()
+        .collect()
 }

@@ -21,7 +21,8 @@ struct Source(&'static [&'static str], Option<Keyword>, Option<Setting>);
 const CONNECTION: Source = Source(&["ansible_connection"], Some(Keyword::Connection), Some(Setting::Transport));
 const HOST: Source = Source(&["ansible_ssh_host", "ansible_host"], None, None);
 const PORT: Source = Source(&["ansible_ssh_port", "ansible_port"], Some(Keyword::Port), Some(Setting::RemotePort));
-const USER: Source = Source(&["ansible_ssh_user", "ansible_user"], Some(Keyword::RemoteUser), Some(Setting::RemoteUser));
+const USER: Source =
+    Source(&["ansible_ssh_user", "ansible_user"], Some(Keyword::RemoteUser), Some(Setting::RemoteUser));
 const PASSWORD: Source = Source(&["ansible_ssh_password", "ansible_ssh_pass", "ansible_password"], None, None);
 const KEY_FILE: Source = Source(&["ansible_ssh_private_key_file", "ansible_private_key_file"], None, None);
 const KEY: Source = Source(&["ansible_ssh_private_key", "ansible_private_key"], None, Some(Setting::PrivateKey));
@@ -42,11 +43,18 @@ const REMOTE_TMP: Source = Source(&["ansible_remote_tmp"], None, Some(Setting::R
 const SHELL: Source = Source(&["ansible_shell_executable", "ansible_executable"], None, Some(Setting::Executable));
 const ASYNC_DIR: Source = Source(&["ansible_async_dir"], None, Some(Setting::AsyncDir));
 const BECOME: Source = Source(&["ansible_become"], Some(Keyword::Become), Some(Setting::Become));
-const BECOME_METHOD: Source = Source(&["ansible_become_method"], Some(Keyword::BecomeMethod), Some(Setting::BecomeMethod));
-const BECOME_USER: Source =
-    Source(&["ansible_sudo_user", "ansible_su_user", "ansible_become_user"], Some(Keyword::BecomeUser), Some(Setting::BecomeUser));
-const BECOME_EXE: Source =
-    Source(&["ansible_sudo_exe", "ansible_su_exe", "ansible_become_exe"], Some(Keyword::BecomeExe), Some(Setting::BecomeExe));
+const BECOME_METHOD: Source =
+    Source(&["ansible_become_method"], Some(Keyword::BecomeMethod), Some(Setting::BecomeMethod));
+const BECOME_USER: Source = Source(
+    &["ansible_sudo_user", "ansible_su_user", "ansible_become_user"],
+    Some(Keyword::BecomeUser),
+    Some(Setting::BecomeUser),
+);
+const BECOME_EXE: Source = Source(
+    &["ansible_sudo_exe", "ansible_su_exe", "ansible_become_exe"],
+    Some(Keyword::BecomeExe),
+    Some(Setting::BecomeExe),
+);
 const BECOME_FLAGS: Source = Source(
     &["ansible_sudo_flags", "ansible_su_flags", "ansible_become_flags"],
     Some(Keyword::BecomeFlags),
@@ -82,7 +90,9 @@ impl<'a> Connection<'a> {
     pub(crate) fn of(step: &'a Step<'a>) -> Result<Self> {
         let Job { world, play, task, .. } = step.job;
         let variables = match &step.delegate {
-            Some(host) => Variables::for_task(world, (host, &world.host(host)), play, task)?.with(step.loop_vars.clone()),
+            Some(host) => {
+                Variables::for_task(world, (host, &world.host(host)), play, task)?.with(step.loop_vars.clone())
+            }
             None => step.variables.clone(),
         };
         Ok(Self { step, scope: variables.into_scope() })
@@ -94,7 +104,8 @@ impl<'a> Connection<'a> {
             "local" => Ok(Target::Local { folder: self.step.job.play.folder.clone() }),
             "ssh" | "smart" | "paramiko" | "paramiko_ssh" => Ok(Target::Ssh(Box::new(self.login()?))),
             _ => {
-                let error = Error::new(format!("the connection '{transport}' is not supported: there are ssh and local"));
+                let error =
+                    Error::new(format!("the connection '{transport}' is not supported: there are ssh and local"));
                 Err(with_suggestion(error, &transport, ["ssh", "local"]))
             }
         }
@@ -105,7 +116,9 @@ impl<'a> Connection<'a> {
         let host = self.text(&HOST)?.unwrap_or_else(|| name.to_string());
         let user = self.text(&USER)?;
         // Either may end up in a ProxyCommand, and either may have been built from what a host reported.
-        let is_unsafe = |text: &&String| text.contains(|c: char| c.is_whitespace() || c.is_control() || "'\"`$;&|<>(){}".contains(c));
+        let is_unsafe = |text: &&String| {
+            text.contains(|c: char| c.is_whitespace() || c.is_control() || "'\"`$;&|<>(){}".contains(c))
+        };
         if let Some(text) = user.iter().chain([&host]).find(is_unsafe) {
             return Err(Error::new(format!("{text:?} cannot be the name of a host or user")));
         }

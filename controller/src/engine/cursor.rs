@@ -31,7 +31,10 @@ enum Kind {
     /// The play, or an include. More lists wait their turn after a loop.
     List(VecDeque<(usize, Items)>),
     Block(Arc<Block>, Part),
-    Role { role: Arc<Role>, ran: bool },
+    Role {
+        role: Arc<Role>,
+        ran: bool,
+    },
     Handlers,
 }
 
@@ -84,7 +87,9 @@ impl Cursor {
             match frame.items.get(frame.index).cloned() {
                 Some(Item::Task(task)) => return Some(task),
                 Some(Item::Block(block)) => self.frames.push(Frame::of_block(block, Part::Body)),
-                Some(Item::Role(role, _)) if !role.repeats && self.finished_roles.contains(&role.identity) => self.pass(),
+                Some(Item::Role(role, _)) if !role.repeats && self.finished_roles.contains(&role.identity) => {
+                    self.pass()
+                }
                 Some(Item::Role(role, items)) => self.frames.push(Frame::new(items, Kind::Role { role, ran: false })),
                 Some(Item::Flush) => self.flush(),
                 None => self.leave(),
@@ -151,7 +156,9 @@ impl Cursor {
 
     /// Leaves the innermost role. Returns false if there is none.
     pub(super) fn end_role(&mut self) -> bool {
-        let Some(depth) = self.frames.iter().rposition(|frame| matches!(frame.kind, Kind::Role { .. })) else { return false };
+        let Some(depth) = self.frames.iter().rposition(|frame| matches!(frame.kind, Kind::Role { .. })) else {
+            return false;
+        };
         self.frames.truncate(depth + 1);
         self.leave();
         true

@@ -24,12 +24,14 @@ impl Handlers {
     /// `render` gives a name's text, if that can be worked out with no host.
     pub(crate) fn add(&mut self, group: &[Arc<Task>], render: &dyn Fn(&Task, &Value) -> Option<String>) {
         let first = self.all.len();
-        let name_of = |task: &Task| task.name.as_ref().filter(|name| name.is_truthy()).and_then(|name| render(task, name));
+        let name_of =
+            |task: &Task| task.name.as_ref().filter(|name| name.is_truthy()).and_then(|name| render(task, name));
         self.all.extend(group.iter().map(|task| Handler { task: task.clone(), name: name_of(task) }));
         for (index, handler) in self.all.iter().enumerate().skip(first).rev() {
             if let Some(name) = &handler.name {
                 let roles = handler.task.context.role.iter().flat_map(|role| [role.name.clone(), role.full_name()]);
-                self.by_name.extend(roles.map(|role| format!("{role} : {name}")).chain([name.clone()]).map(|key| (key, index)));
+                self.by_name
+                    .extend(roles.map(|role| format!("{role} : {name}")).chain([name.clone()]).map(|key| (key, index)));
             }
             for topic in handler.task.listen.iter().filter_map(|topic| render(&handler.task, topic)) {
                 self.by_topic.entry(topic).or_default().insert(0, index);

@@ -68,7 +68,12 @@ impl Job {
                 (None, true)
             });
             let label = label.unwrap_or_else(|| plan.items[index].clone());
-            self.shared.reporter.report(&Event::Item { heading: &self.heading, host: &self.host, label: &label, result: &result });
+            self.shared.reporter.report(&Event::Item {
+                heading: &self.heading,
+                host: &self.host,
+                label: &label,
+                result: &result,
+            });
 
             results.push(Value::from(result.to_map()));
             statuses.push(result.status);
@@ -91,18 +96,23 @@ impl Job {
             Effect::Learn(None, update) => Some(update.clone()),
             _ => None,
         });
-        own.chain(registered.map(|vars| Update::Set(Arc::new(vars)))).for_each(|update| learnt.apply(&update, &self.world.project));
+        own.chain(registered.map(|vars| Update::Set(Arc::new(vars))))
+            .for_each(|update| learnt.apply(&update, &self.world.project));
     }
 
     /// The item's label, and whether `break_when` holds.
     fn after_item(&self, repeat: &Loop, learnt: &HostVars, loop_vars: Map) -> Result<(Option<Value>, bool)> {
-        let (label, break_when) = (repeat.control.get("label"), repeat.control.get("break_when").filter(|c| !c.is_null()));
+        let (label, break_when) =
+            (repeat.control.get("label"), repeat.control.get("break_when").filter(|c| !c.is_null()));
         if label.is_none() && break_when.is_none() {
             return Ok((None, false));
         }
         let step = Step::new(self, learnt, loop_vars)?;
         let conditions = break_when.map(|conditions| conditions.as_list().unwrap_or(std::slice::from_ref(conditions)));
-        let stop = conditions.map(|conditions| step.first_false(conditions)).transpose()?.is_some_and(|failed| failed.is_none());
+        let stop = conditions
+            .map(|conditions| step.first_false(conditions))
+            .transpose()?
+            .is_some_and(|failed| failed.is_none());
         // A label is only for show, and a skipped item often lacks what it names.
         Ok((label.and_then(|label| step.render(label).ok()), stop))
     }

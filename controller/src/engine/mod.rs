@@ -89,7 +89,18 @@ impl Run {
         }
         let (waiting_for, stepping) = (shared.options.start_at_task.clone(), shared.options.step);
         let (shared, world, stats) = (Arc::new(shared), Arc::new(world), Stats::default());
-        Ok(Self { shared, hosts, world, fact_cache, stats, failed: HashSet::new(), unreachable: HashSet::new(), inventory_changes: Vec::new(), waiting_for, stepping })
+        Ok(Self {
+            shared,
+            hosts,
+            world,
+            fact_cache,
+            stats,
+            failed: HashSet::new(),
+            unreachable: HashSet::new(),
+            inventory_changes: Vec::new(),
+            waiting_for,
+            stepping,
+        })
     }
 
     /// Runs each playbook until one has failures, and returns the exit status.
@@ -128,7 +139,7 @@ impl Run {
         let all = self.hosts.of_play(&self.world, play, &scope)?;
         let title = play_title(&self.world.project, play, &scope);
         all.iter().try_for_each(|host| self.world.prepare(host))?;
-        vars.magic = Arc::new(selection::play_magic(&vars, &title, &all));
+        Arc::make_mut(&mut vars.magic).insert("ansible_play_name", title.as_str());
 
         if all.is_empty() {
             self.shared.reporter.report(&Event::Play { title: &title });
@@ -137,7 +148,7 @@ impl Run {
         for hosts in selection::batches(&self.world.project, play, &scope, &all)? {
             self.shared.reporter.report(&Event::Play { title: &title });
             let lost_before = self.failed.len() + self.unreachable.len();
-            let ending = Batch::new(self, play, vars.clone(), &scope, &all, hosts)?.run().await?;
+            let ending = Batch::new(self, play, vars.clone(), &scope, hosts)?.run().await?;
             if ending.is_some_and(|ending| ending != Ending::Batch) {
                 return Ok(ending);
             }
@@ -159,7 +170,9 @@ impl Run {
             Update::ClearFacts => cache.forget(host),
             Update::Facts(_) | Update::Cacheable(_) => {
                 if let Err(error) = cache.write(host, Value::Map(self.world.host(host).facts)) {
-                    self.shared.screen.warn(&hostwright_lang::Error::new(format!("cannot write the fact cache: {error}")));
+                    self.shared
+                        .screen
+                        .warn(&hostwright_lang::Error::new(format!("cannot write the fact cache: {error}")));
                 }
             }
             Update::Included(_) | Update::Set(_) => {}
@@ -171,10 +184,14 @@ impl Run {
         if !config.flag(Setting::RetryFilesEnabled) {
             return;
         }
-        let folder = config.path(Setting::RetryFilesSavePath).unwrap_or_else(|| crate::paths::folder_of(&playbook.path));
+        let folder =
+            config.path(Setting::RetryFilesSavePath).unwrap_or_else(|| crate::paths::folder_of(&playbook.path));
         let path = folder.join(playbook.path.with_extension("retry").file_name().unwrap_or_default());
-        let hosts: std::collections::BTreeSet<String> = self.failed.union(&self.unreachable).map(|host| format!("{host}\n")).collect();
-        if let Err(error) = std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(&path, String::from_iter(hosts))) {
+        let hosts: std::collections::BTreeSet<String> =
+            self.failed.union(&self.unreachable).map(|host| format!("{host}\n")).collect();
+        if let Err(error) =
+            std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(&path, String::from_iter(hosts)))
+        {
             self.shared.screen.warn(&hostwright_lang::Error::new(format!("cannot write {}: {error}", path.display())));
         }
     }

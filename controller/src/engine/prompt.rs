@@ -23,13 +23,17 @@ pub(super) fn ask_all(play: &Play, scope: &Arc<dyn Scope>, project: &Project, sc
             String::new()
         };
         let mut answer = match prompt.get("default") {
-            default if typed.is_empty() && (default.is_some() || !terminal::is_interactive()) => default.cloned().unwrap_or_default().to_string(),
+            default if typed.is_empty() && (default.is_some() || !terminal::is_interactive()) => {
+                default.cloned().unwrap_or_default().to_string()
+            }
             _ => typed,
         }
         .into();
         if prompt.get("encrypt").is_some_and(Value::is_truthy) {
-            let expression = "answer | password_hash(prompt.encrypt, salt=prompt.get('salt'), salt_size=prompt.get('salt_size'))";
-            let inputs: Arc<dyn Scope> = Arc::new([("answer", answer), ("prompt", prompt)].into_iter().collect::<Map>());
+            let expression =
+                "answer | password_hash(prompt.encrypt, salt=prompt.get('salt'), salt_size=prompt.get('salt_size'))";
+            let inputs: Arc<dyn Scope> =
+                Arc::new([("answer", answer), ("prompt", prompt)].into_iter().collect::<Map>());
             answer = project.templar.evaluate(&Text::authored(expression, play.pos.clone()), &inputs)?;
         }
         answers.insert(name, answer);

@@ -27,9 +27,20 @@ pub(crate) enum Status {
 pub(crate) enum Effect {
     /// For the task's own host, or for the one that `delegate_facts` names.
     Learn(Option<Name>, Update),
-    AddHost { name: String, groups: Vec<String>, vars: Arc<Map> },
-    JoinGroup { group: String, parents: Vec<String> },
-    SetStats { data: Arc<Map>, per_host: bool, aggregate: bool },
+    AddHost {
+        name: String,
+        groups: Vec<String>,
+        vars: Arc<Map>,
+    },
+    JoinGroup {
+        group: String,
+        parents: Vec<String>,
+    },
+    SetStats {
+        data: Arc<Map>,
+        per_host: bool,
+        aggregate: bool,
+    },
     Include(Inclusion),
     Meta(meta::Action),
 }

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hostwright_inventory::{Inventory, LoadOptions, Name, VarFiles, split_pattern};
-use hostwright_lang::{Error, Map, Result, Scope, Value};
+use hostwright_lang::{Error, Result, Scope, Value};
 use hostwright_pyregex::{Flags, Regex};
 
 use crate::config::Setting;
 use crate::fault::{Fault, Outcome, with_suggestion};
 use crate::playbook::{Keyword, Play, Project};
-use crate::vars::{PlayVars, World};
+use crate::vars::World;
 
 /// The inventory's sources, and `--limit`.
 pub(crate) struct Hosts {
@@ -23,14 +23,22 @@ pub(crate) struct Hosts {
 }
 
 impl Hosts {
-    pub(crate) fn load(project: Arc<Project>, sources: Vec<String>, limit: Option<&str>, skip_scripts: bool) -> Outcome<(Self, World)> {
+    pub(crate) fn load(
+        project: Arc<Project>,
+        sources: Vec<String>,
+        limit: Option<&str>,
+        skip_scripts: bool,
+    ) -> Outcome<(Self, World)> {
         let config = &project.config;
         let patterns = config.list(Setting::InventoryIgnorePatterns);
         let options = LoadOptions {
             templar: project.templar.clone(),
             extra_vars: project.extra_vars.clone(),
             ignore_extensions: config.list(Setting::InventoryIgnoreExtensions),
-            ignore_patterns: patterns.iter().map(|text| Ok(Regex::new(text, Flags::default())?)).collect::<Result<_>>()?,
+            ignore_patterns: patterns
+                .iter()
+                .map(|text| Ok(Regex::new(text, Flags::default())?))
+                .collect::<Result<_>>()?,
             every_source_must_load: config.flag(Setting::AnyUnparsedIsFailed),
             clean_group_names: ["always", "silently"].iter().any(|mode| config.is(Setting::ForceValidGroupNames, mode)),
             skip_scripts,
@@ -43,7 +51,10 @@ impl Hosts {
         let files = VarFiles::new(&loaded.folders, None, project.templar.clone());
         let hosts = Self { sources, options, folders: loaded.folders, limit, playbook_folder: None };
         let world = World::new(project, loaded.inventory, files);
-        if hosts.limit.is_some() && !world.inventory().members("all").is_empty() && hosts.select(&world, &["all".into()])?.is_empty() {
+        if hosts.limit.is_some()
+            && !world.inventory().members("all").is_empty()
+            && hosts.select(&world, &["all".into()])?.is_empty()
+        {
             let only_localhost = hosts.limit.iter().flatten().any(|term| world.inventory().find_host(term).is_some());
             if !only_localhost {
                 return Err(Fault::failed(Error::new("--limit leaves no hosts")));
@@ -81,8 +92,7 @@ impl Hosts {
 
     pub(crate) fn of_play(&self, world: &World, play: &Play, scope: &Arc<dyn Scope>) -> Outcome<Vec<Name>> {
         let templar = &world.project.templar;
-        let patterns = templar.render(&play.hosts, scope).map_err(|error| error.at(&play.pos))?;
-        let mut hosts = self.select(world, &terms(&patterns))?;
+        let mut hosts = self.select(world, &pattern_of(&world.project, play, scope)?)?;
         let order = play.context.evaluate(Keyword::Order, templar, scope)?.map(|order| order.to_string());
         match order.as_deref().unwrap_or("inventory") {
             "inventory" => {}
@@ -99,8 +109,14 @@ impl Hosts {
     }
 }
 
+pub(super) fn pattern_of(project: &Project, play: &Play, scope: &Arc<dyn Scope>) -> Result<Vec<String>> {
+    Ok(terms(&project.templar.render(&play.hosts, scope).map_err(|error| error.at(&play.pos))?))
+}
+
 fn terms(patterns: &Value) -> Vec<String> {
-    patterns.as_list().map_or_else(|| split_pattern(&patterns.to_string()), |items| items.iter().flat_map(terms).collect())
+    patterns
+        .as_list()
+        .map_or_else(|| split_pattern(&patterns.to_string()), |items| items.iter().flat_map(terms).collect())
 }
 
 fn limit_terms(limit: &str) -> Outcome<Vec<String>> {
@@ -121,7 +137,11 @@ fn matching(world: &World, terms: &[String]) -> Outcome<Vec<Name>> {
     let selection = inventory.select(terms).map_err(Fault::failed)?;
     for term in selection.unmatched {
         let names = inventory.host_names().chain(inventory.groups().map(|(name, _)| name)).map(|name| &**name);
-        let error = with_suggestion(Error::new(format!("Could not match supplied host pattern, ignoring: {term}")), &term, names);
+        let error = with_suggestion(
+            Error::new(format!("Could not match supplied host pattern, ignoring: {term}")),
+            &term,
+            names,
+        );
         if config.is(Setting::HostPatternMismatch, "error") {
             return Err(Fault::failed(error));
         } else if config.is(Setting::HostPatternMismatch, "warning") {
@@ -135,18 +155,18 @@ fn matching(world: &World, terms: &[String]) -> Outcome<Vec<Name>> {
 pub(crate) fn play_title(project: &Project, play: &Play, scope: &Arc<dyn Scope>) -> String {
     let written = play.name.as_ref().unwrap_or(&play.hosts);
     let title = project.templar.render(written, scope).unwrap_or_else(|_| written.clone());
-    title.as_list().map_or_else(|| title.to_string(), |items| items.iter().map(Value::to_string).collect::<Vec<_>>().join(","))
-}
-
-pub(super) fn play_magic(vars: &PlayVars, title: &str, hosts: &[Name]) -> Map {
-    let mut magic = Map::clone(&vars.magic);
-    magic.insert("ansible_play_name", title);
-    magic.insert("ansible_play_hosts_all", Value::list(hosts.iter().map(|host| &**host)));
-    magic
+    title
+        .as_list()
+        .map_or_else(|| title.to_string(), |items| items.iter().map(Value::to_string).collect::<Vec<_>>().join(","))
 }
 
 /// Cuts the hosts up as `serial` says. Its last size goes on repeating.
-pub(super) fn batches<'h>(project: &Project, play: &Play, scope: &Arc<dyn Scope>, hosts: &'h [Name]) -> Result<Vec<&'h [Name]>> {
+pub(super) fn batches<'h>(
+    project: &Project,
+    play: &Play,
+    scope: &Arc<dyn Scope>,
+    hosts: &'h [Name],
+) -> Result<Vec<&'h [Name]>> {
     let serial = play.context.evaluate(Keyword::Serial, &project.templar, scope)?.unwrap_or_else(|| 0i64.into());
     let size = |value: &Value| match value.to_string().trim().strip_suffix('%') {
         Some(percent) => Ok((Keyword::Serial.to_number(&percent.into())? as usize * hosts.len() / 100).max(1)),

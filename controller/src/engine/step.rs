@@ -28,7 +28,8 @@ pub(crate) struct Step<'a> {
 
 impl<'a> Step<'a> {
     pub(super) fn new(job: &'a Job, learnt: &'a HostVars, loop_vars: Map) -> Result<Self> {
-        let variables = Variables::for_task(&job.world, (&job.host, learnt), &job.play, &job.task)?.with(loop_vars.clone());
+        let variables =
+            Variables::for_task(&job.world, (&job.host, learnt), &job.play, &job.task)?.with(loop_vars.clone());
         let scope = super::connection::with_stand_ins(variables.clone(), job).into_scope();
         Ok(Self { job, learnt, loop_vars, variables, scope, delegate: None })
     }
@@ -46,7 +47,8 @@ impl<'a> Step<'a> {
     pub(super) fn skipped(&self) -> Result<Option<TaskResult>> {
         let condition = self.first_false(self.job.task.context.accumulated(Keyword::When))?;
         Ok(condition.map(|condition| {
-            let reasons = [("skip_reason", "Conditional result was False".into()), ("false_condition", condition.to_inert())];
+            let reasons =
+                [("skip_reason", "Conditional result was False".into()), ("false_condition", condition.to_inert())];
             TaskResult { status: Status::Skipped, ..TaskResult::of(reasons) }
         }))
     }
@@ -122,7 +124,8 @@ impl<'a> Step<'a> {
         let action = crate::actions::perform(self, module, arguments);
         let Some(limit) = self.timeout()? else { return action.await };
         tokio::time::timeout(limit, action).await.unwrap_or_else(|_| {
-            let mut result = TaskResult::failure(format!("Task failed: Timed out after {} second(s).", limit.as_secs()));
+            let mut result =
+                TaskResult::failure(format!("Task failed: Timed out after {} second(s).", limit.as_secs()));
             result.values.insert("timedout", Value::map([("period", Value::Int(limit.as_secs().into()))]));
             Ok(result)
         })
@@ -175,8 +178,12 @@ impl<'a> Step<'a> {
     /// A delegate may also be named by its address.
     fn delegate_named(&self, name: &str) -> Name {
         let inventory = self.job.world.inventory();
-        let has_address = |host: &&Name| inventory.inline_host_var(host, "ansible_host").and_then(Value::as_str) == Some(name);
-        inventory.find_host(name).or_else(|| inventory.host_names().find(has_address).cloned()).unwrap_or_else(|| name.into())
+        let has_address =
+            |host: &&Name| inventory.inline_host_var(host, "ansible_host").and_then(Value::as_str) == Some(name);
+        inventory
+            .find_host(name)
+            .or_else(|| inventory.host_names().find(has_address).cloned())
+            .unwrap_or_else(|| name.into())
     }
 
     /// The module and its rendered arguments.
@@ -197,7 +204,9 @@ impl<'a> Step<'a> {
                     Value::Map(more) => arguments.extend(Arc::unwrap_or_clone(more)),
                     Value::Omit | Value::Null => {}
                     Value::Str(text) if text.is_empty() => {}
-                    other => return Err(Error::new(format!("the arguments must be a mapping, not a {}", other.type_name()))),
+                    other => {
+                        return Err(Error::new(format!("the arguments must be a mapping, not a {}", other.type_name())));
+                    }
                 }
             }
             for (name, value) in named {
@@ -215,8 +224,10 @@ impl<'a> Step<'a> {
     pub(crate) fn module_defaults(&self, module: &Module) -> Result<Map> {
         for level in self.job.task.context.accumulated(Keyword::ModuleDefaults).into_iter().rev() {
             let level = if level.as_map().is_some() { level.clone() } else { self.render(level)? };
-            let is_for_module = |name: &Value| catalog::find(&name.to_string()).is_some_and(|found| std::ptr::eq(found, module));
-            if let Some((_, defaults)) = level.as_map().and_then(|all| all.iter().find(|(name, _)| is_for_module(name))) {
+            let is_for_module =
+                |name: &Value| catalog::find(&name.to_string()).is_some_and(|found| std::ptr::eq(found, module));
+            if let Some((_, defaults)) = level.as_map().and_then(|all| all.iter().find(|(name, _)| is_for_module(name)))
+            {
                 return Ok(self.render(defaults)?.as_map().cloned().unwrap_or_default());
             }
         }
@@ -268,6 +279,11 @@ pub(crate) fn find_module(name: &str) -> Result<&'static Module> {
 }
 
 pub(super) fn seconds(value: &Value, keyword: &str) -> Result<Duration> {
-    let parsed = value.to_string().trim().parse::<f64>().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok());
+    let parsed = value
+        .to_string()
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok());
     parsed.ok_or_else(|| Error::new(format!("`{keyword}` must be a number of seconds, not {}", value.repr())))
 }

@@ -29,7 +29,9 @@ impl Strategy {
             "free" => Ok(Self::Free),
             "host_pinned" => Ok(Self::HostPinned),
             _ => {
-                let error = Error::new(format!("the strategy '{name}' is not supported: there are linear, free and host_pinned"));
+                let error = Error::new(format!(
+                    "the strategy '{name}' is not supported: there are linear, free and host_pinned"
+                ));
                 Err(with_suggestion(error, name, ["linear", "free", "host_pinned"]))
             }
         }
@@ -59,7 +61,8 @@ impl Batch<'_> {
                 continue;
             }
             self.run.shared.reporter.report(&Event::Task { heading: &launch.heading });
-            let (runners, followers) = hosts.split_at(if launch.run_once || acts_for_all(&launch.task) { 1 } else { hosts.len() });
+            let (runners, followers) =
+                hosts.split_at(if launch.run_once || acts_for_all(&launch.task) { 1 } else { hosts.len() });
 
             let (mut running, mut results) = (JoinSet::new(), Vec::new());
             for (order, host) in runners.iter().enumerate() {
@@ -75,8 +78,10 @@ impl Batch<'_> {
             results.sort_by_key(|(order, _)| *order);
             let results: Vec<_> = results.into_iter().map(|(order, result)| (runners[order].clone(), result)).collect();
 
-            let is_lost = |result: &TaskResult| matches!(result.status, Status::Failed | Status::Unreachable) && !result.ignored;
-            let mut lost: HashSet<Name> = results.iter().filter(|(_, result)| is_lost(result)).map(|(host, _)| host.clone()).collect();
+            let is_lost =
+                |result: &TaskResult| matches!(result.status, Status::Failed | Status::Unreachable) && !result.ignored;
+            let mut lost: HashSet<Name> =
+                results.iter().filter(|(_, result)| is_lost(result)).map(|(host, _)| host.clone()).collect();
             lost.extend(self.commit(&launch, results, followers)?);
             if !lost.is_empty() {
                 self.spread_failure(&launch, &lost);
@@ -107,12 +112,14 @@ impl Batch<'_> {
 
     /// Applies `any_errors_fatal` and `max_fail_percentage` after some hosts were lost.
     fn spread_failure(&mut self, launch: &Launch, lost: &HashSet<Name>) {
-        let others: Vec<Name> = self.cursors.keys().filter(|host| !lost.contains(*host) && self.is_in_play(host)).cloned().collect();
+        let others: Vec<Name> =
+            self.cursors.keys().filter(|host| !lost.contains(*host) && self.is_in_play(host)).cloned().collect();
         if launch.any_errors_fatal || launch.run_once {
             others.iter().for_each(|host| self.cursors[host].fail());
             return;
         }
-        let failed = self.cursors.iter().filter(|(host, cursor)| cursor.is_doomed() && !self.run.failed.contains(*host));
+        let failed =
+            self.cursors.iter().filter(|(host, cursor)| cursor.is_doomed() && !self.run.failed.contains(*host));
         let failed = failed.filter(|(host, _)| self.peek(host).1.is_none()).count();
         if self.max_fail_percentage.is_some_and(|most| failed as f64 * 100.0 > most * self.size as f64) {
             others.iter().for_each(|host| self.cursors[host].abort());
@@ -169,11 +176,17 @@ impl Batch<'_> {
     fn warn_of_lockstep_keywords(&self, launch: &Launch) -> Outcome<()> {
         let Launch { task, run_once, any_errors_fatal, .. } = launch;
         if task.is("add_host") || task.is("pause") {
-            let error = Error::new(format!("{} acts for all hosts at once, so it needs the linear strategy", task.written_action));
+            let error = Error::new(format!(
+                "{} acts for all hosts at once, so it needs the linear strategy",
+                task.written_action
+            ));
             return Err(Fault::failed(error.at(&task.pos)));
         }
-        let keywords =
-            [(*run_once, "run_once"), (*any_errors_fatal, "any_errors_fatal"), (self.max_fail_percentage.is_some(), "max_fail_percentage")];
+        let keywords = [
+            (*run_once, "run_once"),
+            (*any_errors_fatal, "any_errors_fatal"),
+            (self.max_fail_percentage.is_some(), "max_fail_percentage"),
+        ];
         for (_, keyword) in keywords.into_iter().filter(|(used, _)| *used) {
             self.run.shared.screen.warn(&Error::new(format!("`{keyword}` has no effect outside the linear strategy")));
         }

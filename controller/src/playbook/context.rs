@@ -37,7 +37,12 @@ impl Context {
     }
 
     /// The nearest value for a keyword, rendered. A level whose value is omitted leaves it to the next.
-    pub(crate) fn evaluate(&self, keyword: Keyword, templar: &Templar, scope: &Arc<dyn Scope>) -> Result<Option<Value>> {
+    pub(crate) fn evaluate(
+        &self,
+        keyword: Keyword,
+        templar: &Templar,
+        scope: &Arc<dyn Scope>,
+    ) -> Result<Option<Value>> {
         let mut rendered = self.values(keyword).map(|value| templar.render(value, scope));
         Ok(rendered.find(|value| !matches!(value, Ok(Value::Omit))).transpose()?.filter(|value| !value.is_null()))
     }

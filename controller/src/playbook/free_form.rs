@@ -28,8 +28,12 @@ pub(crate) fn parse_arguments(text: &Text, module: &Module) -> Result<Arguments>
         }
         Some(rest) if rest.is_template() => mappings.push(like(text, rest.trim()).into()),
         Some(rest) => {
-            return Err(Error::new(format!("{} takes name=value arguments, and '{}' is not one", module.short_name(), rest.trim()))
-                .hint("quote a value that holds spaces, and put none round `=`"));
+            return Err(Error::new(format!(
+                "{} takes name=value arguments, and '{}' is not one",
+                module.short_name(),
+                rest.trim()
+            ))
+            .hint("quote a value that holds spaces, and put none round `=`"));
         }
     }
     Ok(Arguments { named, mappings })
@@ -61,7 +65,8 @@ fn split(text: &Text, is_command: bool) -> Result<(Map, Option<Text>)> {
     let (mut pairs, mut rest, mut kept_until) = (Map::new(), String::new(), 0);
     for word in words {
         let pair = text[word.clone()].split_once('=').filter(|(key, _)| {
-            let is_name = !key.is_empty() && !key.ends_with('\\') && key.matches("{{").count() == key.matches("}}").count();
+            let is_name =
+                !key.is_empty() && !key.ends_with('\\') && key.matches("{{").count() == key.matches("}}").count();
             if is_command { COMMAND_OPTIONS.contains(key) } else { is_name && !key.contains("{%") }
         });
         let continues_line = &text[word.clone()] == "\\";
@@ -171,11 +176,19 @@ mod tests {
     #[test]
     fn splits_before_templating() {
         for (module, text, expected) in [
-            ("copy", r#"content="a b\n" dest={{ x | f('a b') }}/é"#, r#"{'content': 'a b\n', 'dest': "{{ x | f('a b') }}/é"}"#),
+            (
+                "copy",
+                r#"content="a b\n" dest={{ x | f('a b') }}/é"#,
+                r#"{'content': 'a b\n', 'dest': "{{ x | f('a b') }}/é"}"#,
+            ),
             ("lineinfile", r"regexp=^a\s=\x41\u00e9\xzz line=", r"{'regexp': '^a\\s=Aé\\xzz', 'line': ''}"),
-            ("shell", "chdir=/a A=b  cmd creates=x 'chdir=y'", r#"{'chdir': '/a', 'creates': 'x', 'cmd': "A=b  cmd 'chdir=y'"}"#),
+            (
+                "shell",
+                "chdir=/a A=b  cmd creates=x 'chdir=y'",
+                r#"{'chdir': '/a', 'creates': 'x', 'cmd': "A=b  cmd 'chdir=y'"}"#,
+            ),
             ("shell", "a \\\n  b\nc\n", r"{'cmd': 'a   b\nc\n'}"),
-            ("shell", "# don't chdir=/a", r#"{'cmd': "# don't chdir=/a"}"#),
+            ("shell", "# don't chdir=/a", r##"{'cmd': "# don't chdir=/a"}"##),
             ("include_vars", "{{ 'a' if b == 1 }}.yml name=n", r#"{'name': 'n', 'file': "{{ 'a' if b == 1 }}.yml"}"#),
         ] {
             let arguments = parse_arguments(&text.into(), builtin(module)).unwrap();

@@ -129,7 +129,9 @@ impl Keyword {
         match VALUED[self as usize].3 {
             Expects::Flag => self.to_flag(value).map(drop),
             Expects::Number => self.to_number(value).map(drop),
-            Expects::Scalar if value.as_list().is_some() || value.as_map().is_some() => Err(self.must_be("a single value", value)),
+            Expects::Scalar if value.as_list().is_some() || value.as_map().is_some() => {
+                Err(self.must_be("a single value", value))
+            }
             Expects::Scalar | Expects::Anything => Ok(()),
         }
     }
@@ -169,7 +171,8 @@ impl Place {
     }
 
     pub(super) fn allows(self, name: &str) -> bool {
-        self.keywords().any(|known| known == name) || (matches!(self, Self::Task | Self::Include) && name.starts_with("with_"))
+        self.keywords().any(|known| known == name)
+            || (matches!(self, Self::Task | Self::Include) && name.starts_with("with_"))
     }
 }
 

@@ -74,7 +74,8 @@ impl<'a> Loader<'a> {
         let mut context = Arc::new(context);
         if let Some(apply) = task.arguments.named.get("apply").filter(|apply| !apply.is_null()) {
             let entries = apply.as_map().ok_or_else(|| Error::new("`apply` must be a mapping of keywords"))?;
-            let entries: Vec<(Node, Node)> = entries.iter().map(|(k, v)| (node(k, &task.pos), node(v, &task.pos))).collect();
+            let entries: Vec<(Node, Node)> =
+                entries.iter().map(|(k, v)| (node(k, &task.pos), node(v, &task.pos))).collect();
             context = Arc::new(self.level(&entries, Place::Block, &context));
         }
         let text = |name| inclusion.arguments.get(name).map(Value::to_string).unwrap_or_default();
@@ -98,7 +99,9 @@ impl<'a> Loader<'a> {
     pub(super) fn nested<T>(&mut self, path: &Path, load: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
         if self.importing.iter().any(|open| open == path) {
             let error = Error::new(format!("{} imports itself", path.display()));
-            return Err(Fault::failed(error.hint("use include_tasks or include_role, with a `when` that ends the loop")));
+            return Err(Fault::failed(
+                error.hint("use include_tasks or include_role, with a `when` that ends the loop"),
+            ));
         }
         if self.importing.len() >= IMPORT_DEPTH_LIMIT || self.task_count > TASK_LIMIT {
             let cause = format!("imports go over the limit of {IMPORT_DEPTH_LIMIT} levels or {TASK_LIMIT} tasks");
@@ -120,7 +123,9 @@ impl<'a> Loader<'a> {
                     self.block(entry, keys, context)
                 }
                 Some(keys) => self.task(entry, keys, context),
-                None => Err(Error::new("a task must be a mapping").hint("write `module: arguments`, with a space").into()),
+                None => {
+                    Err(Error::new("a task must be a mapping").hint("write `module: arguments`, with a space").into())
+                }
             };
             items.extend(self.recover(loaded, &entry.pos).into_iter().flatten());
         }
@@ -141,7 +146,8 @@ impl<'a> Loader<'a> {
             return Err(Error::new("`rescue` and `always` need a `block` beside them").into());
         }
         let context = Arc::new(self.level(keys, Place::Block, context));
-        let [body, rescue, always] = ["block", "rescue", "always"].map(|part| self.items(entry.get(part), &context).into());
+        let [body, rescue, always] =
+            ["block", "rescue", "always"].map(|part| self.items(entry.get(part), &context).into());
         Ok(vec![Item::Block(Arc::new(Block { body, rescue, always }))])
     }
 
@@ -180,7 +186,9 @@ impl<'a> Loader<'a> {
             Place::Play if crate::catalog::find(name).is_some() => error.hint("tasks go under `tasks:` in a play"),
             _ => with_suggestion(error, name, place.keywords()),
         };
-        if matches!(place, Place::Task | Place::Include) && !self.project.config.flag(Setting::InvalidTaskAttributeFailed) {
+        if matches!(place, Place::Task | Place::Include)
+            && !self.project.config.flag(Setting::InvalidTaskAttributeFailed)
+        {
             self.warn(error);
             return Ok(());
         }
@@ -215,9 +223,8 @@ impl<'a> Loader<'a> {
         }
         let scope = Variables::without_host(self.project, &self.vars, context).into_scope();
         self.project.templar.render(value, &scope).map_err(|error| match error.kind() {
-            hostwright_lang::ErrorKind::Undefined if error.help().is_none() => {
-                error.hint("this is read with the playbook, when no host's variables are known; an include can use them")
-            }
+            hostwright_lang::ErrorKind::Undefined if error.help().is_none() => error
+                .hint("this is read with the playbook, when no host's variables are known; an include can use them"),
             _ => error,
         })
     }
@@ -245,14 +252,17 @@ pub(super) fn variables(node: &Node) -> Result<Arc<Map>> {
 
 fn tag_names(tags: &Value) -> Vec<String> {
     match tags {
-        Value::List(items) => items.iter().flat_map(|item| item.as_str().map_or_else(|| tag_names(item), |tag| vec![tag.into()])).collect(),
+        Value::List(items) => items
+            .iter()
+            .flat_map(|item| item.as_str().map_or_else(|| tag_names(item), |tag| vec![tag.into()]))
+            .collect(),
         Value::Null | Value::Omit => Vec::new(),
         other => other.to_string().split(',').map(|tag| tag.trim().to_owned()).collect(),
     }
 }
 
 /// A value as a node again, at its own position if it has one.
-pub(super) fn node(value: &Value, fallback: &Pos) -> Node {
+pub(crate) fn node(value: &Value, fallback: &Pos) -> Node {
     let pos = value.as_text().and_then(|text| text.pos()).unwrap_or(fallback).clone();
     let kind = match value {
         Value::List(items) => Kind::List(items.iter().map(|item| node(item, &pos)).collect()),

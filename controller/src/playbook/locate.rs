@@ -16,13 +16,22 @@ pub(super) struct FoundRole {
 }
 
 /// `near` is the folder of the role that depends on this one.
-pub(super) fn role(project: &Project, top: &Path, name: &str, context: &Context, near: Option<&FoundRole>) -> Outcome<FoundRole> {
+pub(super) fn role(
+    project: &Project,
+    top: &Path,
+    name: &str,
+    context: &Context,
+    near: Option<&FoundRole>,
+) -> Outcome<FoundRole> {
     let searched = context.accumulated(Keyword::Collections).into_iter().rev().map(Value::to_string);
     let own = near.map_or(context.role.as_ref().map(|role| &role.collection), |role| Some(&role.collection));
     let mut candidates: Vec<String> = vec![name.to_owned()];
-    candidates.extend(own.cloned().flatten().into_iter().chain(collection_of(top)).chain(searched).map(|c| format!("{c}.{name}")));
+    candidates.extend(
+        own.cloned().flatten().into_iter().chain(collection_of(top)).chain(searched).map(|c| format!("{c}.{name}")),
+    );
     for (collection, rest) in candidates.iter().filter_map(|full| split_collection(full)) {
-        let folder = collection_folder(project, top, collection).map(|root| root.join("roles").join(rest.replace('.', "/")));
+        let folder =
+            collection_folder(project, top, collection).map(|root| root.join("roles").join(rest.replace('.', "/")));
         if let Some(folder) = folder.filter(|folder| folder.is_dir()) {
             return Ok(FoundRole { name: rest.to_owned(), collection: Some(collection.to_owned()), folder });
         }
@@ -32,7 +41,8 @@ pub(super) fn role(project: &Project, top: &Path, name: &str, context: &Context,
     places.extend(near.and_then(|role| role.folder.parent()).map(Path::to_owned));
     places.extend([top.to_owned(), PathBuf::new()]);
     let relative = paths::expand(name);
-    if let Some(folder) = places.iter().map(|place| paths::absolute(&place.join(&relative))).find(|path| path.is_dir()) {
+    if let Some(folder) = places.iter().map(|place| paths::absolute(&place.join(&relative))).find(|path| path.is_dir())
+    {
         return Ok(FoundRole { name: name.to_owned(), collection: None, folder });
     }
     places.pop();
@@ -72,12 +82,20 @@ pub(crate) fn collection_playbook(project: &Project, top: &Path, name: &str) -> 
     let (collection, rest) = split_collection(name)?;
     let folder = collection_folder(project, top, collection)?.join("playbooks");
     let stem = folder.join(rest.replace('.', "/"));
-    [stem.with_added_extension("yml"), stem.with_added_extension("yaml"), folder.join(rest)].into_iter().find(|f| f.is_file())
+    [stem.with_added_extension("yml"), stem.with_added_extension("yaml"), folder.join(rest)]
+        .into_iter()
+        .find(|f| f.is_file())
 }
 
 /// The project's own Python plugin of this kind and name. Filters and tests may be in a file of any name, so for
 /// those it is the first file that mentions the name.
-pub(crate) fn custom_plugin(project: &Project, top: &Path, context: &Context, kind: &str, name: &str) -> Option<PathBuf> {
+pub(crate) fn custom_plugin(
+    project: &Project,
+    top: &Path,
+    context: &Context,
+    kind: &str,
+    name: &str,
+) -> Option<PathBuf> {
     let (folder, setting) = match kind {
         "module" => ("library", Setting::Library),
         "action" => ("action_plugins", Setting::ActionPlugins),

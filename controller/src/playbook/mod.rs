@@ -12,14 +12,15 @@ mod role;
 mod tags;
 mod task;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 pub(crate) use context::Context;
 pub(crate) use files::Files;
 pub(crate) use free_form::{parse_arguments, parse_pairs};
+use hostwright_inventory::Inventory;
 use hostwright_lang::{Map, Templar};
 pub(crate) use keywords::{Keyword, all_keywords, is_task_keyword};
-pub(crate) use loader::{Inclusion, Loaded, Loader};
+pub(crate) use loader::{Inclusion, Loader, node};
 pub(crate) use locate::{collection_playbook, custom_plugin, role_folders, task_folders};
 pub(crate) use model::{Action, Arguments, Block, Item, Items, Loop, Origin, Play, Role, Task, walk};
 pub(crate) use play::{Playbook, load_playbook, load_plays};
@@ -36,4 +37,6 @@ pub(crate) struct Project {
     pub(crate) extra_vars: Arc<Map>,
     /// The magic variables that never change, such as `ansible_version`.
     pub(crate) magic: Arc<Map>,
+    /// The current inventory, for the `inventory_hostnames` lookup.
+    pub(crate) inventory: Arc<Mutex<Arc<Inventory>>>,
 }

@@ -137,7 +137,9 @@ impl Task {
         let role = self.arguments.named.get("name").filter(|_| self.is("include_role"));
         match (name, &self.context.role, role) {
             (None, _, Some(included)) => format!("{} : {included}", self.written_action),
-            (name, Some(role), _) => format!("{} : {}", role.full_name(), name.as_ref().unwrap_or(&self.written_action)),
+            (name, Some(role), _) => {
+                format!("{} : {}", role.full_name(), name.as_ref().unwrap_or(&self.written_action))
+            }
             (name, None, _) => name.unwrap_or_else(|| self.written_action.clone()),
         }
     }
@@ -148,7 +150,9 @@ pub(crate) fn walk<'a>(items: &'a [Item], visit: &mut dyn FnMut(&'a Arc<Task>)) 
     for item in items {
         match item {
             Item::Task(task) => visit(task),
-            Item::Block(block) => [&block.body, &block.rescue, &block.always].into_iter().for_each(|part| walk(part, visit)),
+            Item::Block(block) => {
+                [&block.body, &block.rescue, &block.always].into_iter().for_each(|part| walk(part, visit))
+            }
             Item::Role(_, items) => walk(items, visit),
             Item::Flush => {}
         }

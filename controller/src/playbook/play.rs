@@ -14,7 +14,8 @@ use crate::vars::PlayVars;
 use crate::{catalog, paths};
 
 const PLAY_LIMIT: usize = 10_000;
-const PROMPT_OPTIONS: [&str; 9] = ["name", "prompt", "default", "private", "confirm", "encrypt", "salt_size", "salt", "unsafe"];
+const PROMPT_OPTIONS: [&str; 9] =
+    ["name", "prompt", "default", "private", "confirm", "encrypt", "salt_size", "salt", "unsafe"];
 
 pub(crate) struct Playbook {
     pub(crate) path: PathBuf,
@@ -33,7 +34,9 @@ pub(crate) fn load_playbook(project: &Project, name: &Path) -> Playbook {
         None => locate::file(&[here], &name.to_string_lossy()),
     };
     match root.and_then(|path| Ok(project.files.yaml(&path)?)) {
-        Ok(root) => Playbook { path: name.to_owned(), ..load_plays(project, &root, &paths::folder_of(root.pos.path())) },
+        Ok(root) => {
+            Playbook { path: name.to_owned(), ..load_plays(project, &root, &paths::folder_of(root.pos.path())) }
+        }
         Err(fault) => Playbook { path: name.to_owned(), plays: Vec::new(), faults: vec![fault] },
     }
 }
@@ -58,17 +61,20 @@ impl Reader<'_> {
     /// `outer` holds the `when`, `tags` and `vars` of the imports that led here.
     fn entries(&mut self, root: &Node, folder: &Path, outer: &Arc<Context>) {
         let Some(entries) = root.as_list().filter(|entries| !entries.is_empty()) else {
-            let error = Error::new("a playbook must be a list of plays").hint("start each play with `- hosts: PATTERN`");
+            let error =
+                Error::new("a playbook must be a list of plays").hint("start each play with `- hosts: PATTERN`");
             return self.playbook.faults.push(error.at(&root.pos).into());
         };
         for entry in entries {
             self.entries += 1;
             let mut loader = Loader::new(self.project, PlayVars::new(folder, outer.var_layers(false)));
             let keys = entry.as_map().unwrap_or_default();
-            let is_import = |key: &Node| catalog::without_builtin_prefix(key.as_str().unwrap_or_default()) == "import_playbook";
+            let is_import =
+                |key: &Node| catalog::without_builtin_prefix(key.as_str().unwrap_or_default()) == "import_playbook";
             let read = match keys.iter().find(|(key, _)| is_import(key)) {
                 Some((key, file)) => {
-                    let others: Vec<_> = keys.iter().filter(|(other, _)| other.pos != key.pos).cloned().collect();
+                    let others: Vec<_> =
+                        keys.iter().filter(|(other, _)| other.as_scalar() != key.as_scalar()).cloned().collect();
                     let context = Arc::new(loader.level(&others, Place::Block, outer));
                     self.import(&loader, file, &context)
                 }
@@ -102,7 +108,9 @@ impl Loader<'_> {
         self.refuse_vars_plugins()?;
         let mut outer = imports.child();
         outer.parent = None;
-        outer.keywords.extend(imports.accumulated(Keyword::When).into_iter().rev().map(|when| (Keyword::When, when.clone())));
+        outer
+            .keywords
+            .extend(imports.accumulated(Keyword::When).into_iter().rev().map(|when| (Keyword::When, when.clone())));
         outer.keywords.extend(entry.get("user").map(|user| (Keyword::RemoteUser, user.to_value())));
         let vars_files = entry.get("vars_files").filter(|files| !files.is_null());
         let vars_files = vars_files.iter().flat_map(|files| files.as_list().unwrap_or(std::slice::from_ref(files)));
@@ -152,13 +160,20 @@ impl Loader<'_> {
         if context.tags.is_empty() {
             context.tags = ["always".to_owned()].into();
         }
-        let task = self.implicit("gather_facts", "Gathering Facts".into(), options.into_iter().filter_map(given).collect(), &entry.pos, context);
+        let task = self.implicit(
+            "gather_facts",
+            "Gathering Facts".into(),
+            options.into_iter().filter_map(given).collect(),
+            &entry.pos,
+            context,
+        );
         super::Task { origin: Origin::Gathering, ..task }
     }
 
     /// A vars plugin runs without being named, so nothing else would reveal that its variables are missing.
     fn refuse_vars_plugins(&self) -> Outcome<()> {
-        let folders = self.project.config.paths(Setting::VarsPlugins).into_iter().chain([self.vars.folder.join("vars_plugins")]);
+        let folders =
+            self.project.config.paths(Setting::VarsPlugins).into_iter().chain([self.vars.folder.join("vars_plugins")]);
         let mut files = folders.flat_map(|folder| self.project.files.listing(&folder).to_vec());
         match files.find(|file| file.extension().is_some_and(|extension| extension == "py")) {
             Some(file) => Err(Error::new(format!("the custom vars plugin {} is not supported", file.display())).into()),

@@ -57,7 +57,8 @@ impl Loader<'_> {
     pub(super) fn role_by_task(&mut self, task: &Task, options: &Map, context: &Arc<Context>) -> Outcome<Vec<Item>> {
         let name = options.get("name").map(Value::to_string).unwrap_or_default();
         let from = ["tasks_from", "vars_from", "defaults_from", "handlers_from"].map(|option| options.get(option));
-        let distinction = format!("by task {from:?} {:?}", context.var_layers(false));
+        let vars: Map = context.var_layers(false).iter().flat_map(|layer| Map::clone(layer)).collect();
+        let distinction = format!("by task {from:?} {vars:?}");
         let request = Request { name, options: options.clone(), distinction, ..Request::default() };
         let definition = self.define(request, context, None)?;
         let imported = task.is("import_role");
@@ -73,11 +74,13 @@ impl Loader<'_> {
         let name = name.or(entry.get("src")).filter(|name| name.as_scalar().is_some_and(|name| !name.is_null()));
         let name = name.ok_or_else(|| Error::new("this entry names no role").hint("write `- role: NAME`"))?;
         let is_keyword = |(key, _): &(Node, Node)| Place::Role.allows(key.as_str().unwrap_or_default());
-        let (keywords, parameters): (Vec<_>, Vec<_>) = entry.as_map().unwrap_or_default().iter().cloned().partition(is_keyword);
+        let (keywords, parameters): (Vec<_>, Vec<_>) =
+            entry.as_map().unwrap_or_default().iter().cloned().partition(is_keyword);
         let parameters: Map = parameters.iter().map(|(key, value)| (key.to_value(), value.to_value())).collect();
         let mut sorted: Vec<String> = parameters.iter().map(|(key, value)| format!("{key}={}", value.repr())).collect();
         sorted.sort();
-        let distinction = format!("{sorted:?} {:?}", ["when", "tags", "vars"].map(|key| entry.get(key).map(Node::to_value)));
+        let distinction =
+            format!("{sorted:?} {:?}", ["when", "tags", "vars"].map(|key| entry.get(key).map(Node::to_value)));
         let name = self.render(&name.to_value(), context)?.to_string();
         Ok(Request { name, keywords, parameters: Arc::new(parameters), distinction, ..Request::default() })
     }
@@ -86,7 +89,10 @@ impl Loader<'_> {
         let found = locate::role(self.project, &self.vars.folder, &request.name, context, near)?;
         let files = &self.project.files;
         let read_vars = |part| -> Outcome<Vec<Arc<Map>>> {
-            Ok(part_files(&found, part, &request.options)?.iter().map(|file| files.vars(file)).collect::<Result<_, _>>()?)
+            Ok(part_files(&found, part, &request.options)?
+                .iter()
+                .map(|file| files.vars(file))
+                .collect::<Result<_, _>>()?)
         };
         let (own_defaults, own_vars) = (read_vars("defaults")?, read_vars("vars")?);
         let meta = part_files(&found, "meta", &Map::new())?.first().map(|file| files.yaml(file)).transpose()?;
@@ -97,7 +103,8 @@ impl Loader<'_> {
         let dependencies = self.nested(&found.folder, |loader| {
             let mut dependencies = Vec::new();
             for entry in entries {
-                let defined = loader.request(&entry, context).and_then(|next| loader.define(next, &searched, Some(&found)));
+                let defined =
+                    loader.request(&entry, context).and_then(|next| loader.define(next, &searched, Some(&found)));
                 dependencies.extend(loader.recover(defined, &entry.pos).map(|definition| (entry, definition)));
             }
             Ok(dependencies)
@@ -108,7 +115,8 @@ impl Loader<'_> {
     /// Lets the whole play see a role's defaults and variables.
     fn publish(&mut self, definition: &Definition, public: bool) {
         if public {
-            let defaults = [&self.vars.role_defaults[..], &definition.inherited(|d| &d.own_defaults), &definition.own_defaults];
+            let defaults =
+                [&self.vars.role_defaults[..], &definition.inherited(|d| &d.own_defaults), &definition.own_defaults];
             self.vars.role_defaults = without_repeats(defaults.concat());
             let vars = [&self.vars.role_vars[..], &definition.inherited(|d| &d.own_vars), &definition.own_vars];
             self.vars.role_vars = without_repeats(vars.concat());
@@ -155,14 +163,18 @@ impl Loader<'_> {
         let about = [("type", "role"), ("name", &found.name), ("argument_spec_name", &entry_point)];
         let arguments = [
             // Descriptions and defaults are documentation, and may mention templates that cannot be rendered here.
-            ("argument_spec", spec.get("options").map_or_else(|| Map::new().into(), |options| options.to_value().to_inert())),
+            (
+                "argument_spec",
+                spec.get("options").map_or_else(|| Map::new().into(), |options| options.to_value().to_inert()),
+            ),
             ("provided_arguments", Value::Map(request.parameters.clone())),
             ("validate_args_context", Value::map(about)),
         ];
         let mut context = context.child();
         context.tags = context.tags.iter().cloned().chain(["always".to_owned()]).collect();
         let selected = self.project.tags.selects(&context.tags);
-        let task = self.implicit("validate_argument_spec", name.into(), arguments.into_iter().collect(), &spec.pos, context);
+        let task =
+            self.implicit("validate_argument_spec", name.into(), arguments.into_iter().collect(), &spec.pos, context);
         Ok(selected.then(|| Item::Task(Arc::new(task))))
     }
 }
@@ -170,7 +182,8 @@ impl Loader<'_> {
 fn role(definition: &Definition, parent: Option<Arc<Role>>, entry_vars: Option<Arc<Map>>) -> Role {
     let Definition { request, found, meta, own_defaults, own_vars, .. } = definition;
     let from_parent = |part: fn(&Role) -> &Vec<Arc<Map>>| parent.as_deref().map(part).cloned().unwrap_or_default();
-    let defaults = [definition.inherited(|d| &d.own_defaults), from_parent(|p| &p.chain_defaults), own_defaults.clone()];
+    let defaults =
+        [definition.inherited(|d| &d.own_defaults), from_parent(|p| &p.chain_defaults), own_defaults.clone()];
     let vars = [from_parent(|p| &p.chain_vars), definition.inherited(|d| &d.own_vars), own_vars.clone()];
     let entry_vars: Vec<Arc<Map>> = entry_vars.into_iter().collect();
     let repeats = request.options.get("allow_duplicates").cloned();
@@ -218,6 +231,7 @@ fn part_files(role: &FoundRole, part: &str, options: &Map) -> Outcome<Vec<PathBu
 
 /// Keeps the last, and so the strongest, place of each file.
 fn without_repeats(layers: Vec<Arc<Map>>) -> Vec<Arc<Map>> {
-    let is_last = |(index, layer): &(usize, &Arc<Map>)| !layers[index + 1..].iter().any(|later| Arc::ptr_eq(later, layer));
+    let is_last =
+        |(index, layer): &(usize, &Arc<Map>)| !layers[index + 1..].iter().any(|later| Arc::ptr_eq(later, layer));
     layers.iter().enumerate().filter(is_last).map(|(_, layer)| layer.clone()).collect()
 }

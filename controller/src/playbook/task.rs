@@ -11,7 +11,8 @@ use crate::catalog::{self, Unknown};
 use crate::fault::{Outcome, with_suggestion};
 use crate::paths;
 
-const LOOP_CONTROLS: [&str; 7] = ["loop_var", "index_var", "label", "pause", "extended", "extended_allitems", "break_when"];
+const LOOP_CONTROLS: [&str; 7] =
+    ["loop_var", "index_var", "label", "pause", "extended", "extended_allitems", "break_when"];
 
 /// A module's name and where it stands, with what was written after it.
 struct Call {
@@ -49,7 +50,11 @@ impl Loader<'_> {
             arguments,
             register: register(entry)?,
             repeat: repeat(entry, &keys)?,
-            listen: listen.iter().flat_map(|l| l.as_list().unwrap_or(std::slice::from_ref(l))).map(Node::to_value).collect(),
+            listen: listen
+                .iter()
+                .flat_map(|l| l.as_list().unwrap_or(std::slice::from_ref(l)))
+                .map(Node::to_value)
+                .collect(),
             magic: task_magic(&entry.pos, &context),
             context: Arc::new(context),
         };
@@ -59,15 +64,22 @@ impl Loader<'_> {
     fn place(&mut self, task: Task) -> Outcome<Vec<Item>> {
         let short_name = task.module().map_or("", |module| module.short_name());
         let is_import = short_name.starts_with("import_");
-        if let Some(module) = task.module().filter(|_| is_import || ["include_tasks", "include_role", "meta"].contains(&short_name)) {
+        if let Some(module) =
+            task.module().filter(|_| is_import || ["include_tasks", "include_role", "meta"].contains(&short_name))
+        {
             let complete = task.arguments.mappings.is_empty();
             if let Some(mistake) = module.mistakes_in(&task.arguments.named, complete).into_iter().next() {
                 return Err(mistake.into());
             }
         }
-        let flushes = task.is("meta") && task.arguments.named.get("action").and_then(Value::as_str) == Some("flush_handlers");
+        let flushes =
+            task.is("meta") && task.arguments.named.get("action").and_then(Value::as_str) == Some("flush_handlers");
         if self.origin == Origin::Handler && (flushes || short_name.ends_with("_role")) {
-            return Err(Error::new(format!("a handler cannot be {}", if flushes { "flush_handlers" } else { short_name })).into());
+            return Err(Error::new(format!(
+                "a handler cannot be {}",
+                if flushes { "flush_handlers" } else { short_name }
+            ))
+            .into());
         }
         let Some(module) = task.module().filter(|_| is_import) else {
             let selected = self.origin == Origin::Handler || self.project.tags.selects(&task.context.tags);
@@ -95,24 +107,27 @@ impl Loader<'_> {
         // Of several strange keys, the module is the one that we know, or else the least like a keyword.
         let is_known = |key: &Node| is_action(key) || catalog::find(&name_of(key)).is_some();
         if candidates.len() > 1 {
-            candidates.sort_by_key(|(key, _)| (!is_known(key), suggest(&name_of(key), Place::Task.keywords()).is_some()));
+            candidates
+                .sort_by_key(|(key, _)| (!is_known(key), suggest(&name_of(key), Place::Task.keywords()).is_some()));
         }
         let Some((key, value)) = candidates.first() else {
             return Err(Error::new("this task names no module").at(&entry.pos));
         };
         let module = catalog::find(&name_of(key));
-        let mut others: Vec<(Node, Node)> = keys.iter().filter(|(other, _)| other.pos != key.pos).cloned().collect();
+        let mut others: Vec<(Node, Node)> =
+            keys.iter().filter(|(other, _)| other.as_scalar() != key.as_scalar()).cloned().collect();
         for (other, _) in &candidates[1..] {
             let (first, second) = (name_of(key), name_of(other));
             let error = if module.is_some_and(|module| module.arg(&second).is_some()) {
                 Error::new(format!("'{second}' is not a keyword of a task")).hint(format!("indent it under '{first}'"))
             } else if is_known(other) {
-                Error::new(format!("this task names two modules, '{first}' and '{second}'")).hint("start a new task with `- `")
+                Error::new(format!("this task names two modules, '{first}' and '{second}'"))
+                    .hint("start a new task with `- `")
             } else {
                 continue;
             };
             self.faults.push(error.at(&other.pos).into());
-            others.retain(|(kept, _)| kept.pos != other.pos);
+            others.retain(|(kept, _)| kept.as_scalar() != other.as_scalar());
         }
 
         let pos = key.pos.clone();
@@ -122,7 +137,10 @@ impl Loader<'_> {
         let (line, named) = match value.to_value() {
             Value::Map(named) => {
                 let mut named = Arc::unwrap_or_clone(named);
-                (named.remove("module").unwrap_or_default(), vec![named.remove("args").unwrap_or_default(), named.into()])
+                (
+                    named.remove("module").unwrap_or_default(),
+                    vec![named.remove("args").unwrap_or_default(), named.into()],
+                )
             }
             line => (line, Vec::new()),
         };
@@ -140,7 +158,10 @@ impl Loader<'_> {
         };
         let unsupported = |error: Error| Ok((Action::Unsupported(error.at(&call.pos)), Arguments::default()));
         if let Some(file) = custom("module").or_else(|| custom("action")) {
-            return unsupported(Error::new(format!("the custom module '{name}' ({}) is not supported", file.display())));
+            return unsupported(Error::new(format!(
+                "the custom module '{name}' ({}) is not supported",
+                file.display()
+            )));
         }
         let action = match catalog::find(&name) {
             Some(module) => {
@@ -152,14 +173,17 @@ impl Loader<'_> {
                 Action::Templated(call.name.clone(), call.arguments.first().and_then(Value::as_text).cloned())
             }
             None if catalog::without_builtin_prefix(&name) == "include" => {
-                return Err(Error::new("`include` has been removed from Ansible").hint("use include_tasks or import_tasks"));
+                return Err(
+                    Error::new("`include` has been removed from Ansible").hint("use include_tasks or import_tasks")
+                );
             }
             None => match catalog::explain_unknown(&name) {
                 Unknown::Misspelt(error) => return Err(error),
                 Unknown::Unsupported(error) => return unsupported(error),
             },
         };
-        args.iter().try_for_each(|args| arguments.add_weaker(&args.to_value(), None).map_err(|error| error.at(&args.pos)))?;
+        args.iter()
+            .try_for_each(|args| arguments.add_weaker(&args.to_value(), None).map_err(|error| error.at(&args.pos)))?;
         Ok((action, arguments))
     }
 

@@ -31,9 +31,18 @@ impl AdHoc {
         let start = format!("{host} | {} | rc={rc}", word.trim_end_matches('!'));
         if self.one_line {
             let stderr = text("stderr").map(|stderr| format!(" (stderr) {stderr}")).unwrap_or_default();
-            return (tone, format!("{start} | (stdout) {}{stderr}", text("stdout").unwrap_or_default()).replace('\n', "\\n"));
+            return (
+                tone,
+                format!("{start} | (stdout) {}{stderr}", text("stdout").unwrap_or_default()).replace('\n', "\\n"),
+            );
         }
-        (tone, format!("{start} >>\n{}", ["stdout", "stderr", "msg"].into_iter().filter_map(text).collect::<Vec<_>>().join("\n")))
+        (
+            tone,
+            format!(
+                "{start} >>\n{}",
+                ["stdout", "stderr", "msg"].into_iter().filter_map(text).collect::<Vec<_>>().join("\n")
+            ),
+        )
     }
 }
 

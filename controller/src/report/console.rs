@@ -93,8 +93,13 @@ impl Console {
         for warning in result.warnings.iter().filter(|_| !result.no_log) {
             self.screen.warn(&Error::new(warning.as_str()));
         }
-        let who = result.delegate.as_ref().filter(|delegate| *delegate != host).map_or_else(|| host.to_string(), |to| format!("{host} -> {to}"));
-        let item = label.map(|label| if result.no_log { "(item=hidden by no_log)".to_owned() } else { format!("(item={label})") });
+        let who = result
+            .delegate
+            .as_ref()
+            .filter(|delegate| *delegate != host)
+            .map_or_else(|| host.to_string(), |to| format!("{host} -> {to}"));
+        let item = label
+            .map(|label| if result.no_log { "(item=hidden by no_log)".to_owned() } else { format!("(item={label})") });
         let is_loop = label.is_none() && heading.task.repeat.is_some() && result.values.contains_key("results");
         let is_steering = result.effects.iter().any(|effect| matches!(effect, Effect::Include(_) | Effect::Meta(_)));
 
@@ -108,9 +113,14 @@ impl Console {
                     (false, true) => (Tone::Changed, "changed"),
                     (false, false) => (Tone::Ok, "ok"),
                 };
-                parts.extend(result.diffs.iter().filter(|_| result.changed).flat_map(|one| diff::render(one, self.diff_context)));
+                parts.extend(
+                    result.diffs.iter().filter(|_| result.changed).flat_map(|one| diff::render(one, self.diff_context)),
+                );
                 let rest = item.into_iter().chain(self.values(heading, result).filter(|_| !is_loop));
-                parts.push((tone, [format!("{word}: [{who}]")].into_iter().chain(rest).collect::<Vec<_>>().join(" => ")));
+                parts.push((
+                    tone,
+                    [format!("{word}: [{who}]")].into_iter().chain(rest).collect::<Vec<_>>().join(" => "),
+                ));
             }
             Status::Failed | Status::Unreachable => {
                 let start = match (item, result.status) {
@@ -118,7 +128,11 @@ impl Console {
                     (_, Status::Failed) => format!("fatal: [{who}]: FAILED!"),
                     _ => format!("fatal: [{who}]: UNREACHABLE!"),
                 };
-                parts.extend((!is_loop).then(|| (Tone::Failed, format!("{start} => {}", explain(heading, result, self.verbosity > 0)))));
+                parts.extend(
+                    (!is_loop).then(|| {
+                        (Tone::Failed, format!("{start} => {}", explain(heading, result, self.verbosity > 0)))
+                    }),
+                );
                 parts.extend((result.ignored && label.is_none()).then(|| (Tone::Skipped, "...ignoring".to_owned())));
             }
         }
@@ -151,21 +165,33 @@ pub(super) fn explain(heading: &Heading, result: &TaskResult, everything: bool) 
     if result.no_log {
         return format!("{} (no_log hides the details)\n --> {pos}", result.kind_of_failure());
     }
-    let lines = |value: &Value| value.as_list().map_or_else(|| value.to_string(), |items| items.iter().map(Value::to_string).collect::<Vec<_>>().join("\n"));
+    let lines = |value: &Value| {
+        value.as_list().map_or_else(
+            || value.to_string(),
+            |items| items.iter().map(Value::to_string).collect::<Vec<_>>().join("\n"),
+        )
+    };
     let cause = match (text("failed_when_result"), text("attempts"), text("msg")) {
-        (_, _, Some(msg)) if result.values.get("rc").is_none_or(Value::is_truthy) && !heading.task.is("debug") => lines(msg),
+        (_, _, Some(msg)) if result.values.get("rc").is_none_or(Value::is_truthy) && !heading.task.is("debug") => {
+            lines(msg)
+        }
         (None, Some(retries), _) => format!("`until` did not hold after {retries} retries"),
         _ => result.kind_of_failure(),
     };
     let mut report = result.error.clone().unwrap_or_else(|| Error::new(cause)).at(pos).report();
-    let shown: &[&str] = if everything { &["stdout", "stderr"] } else { &["assertion", "cmd", "rc", "stdout", "stderr"] };
+    let shown: &[&str] =
+        if everything { &["stdout", "stderr"] } else { &["assertion", "cmd", "rc", "stdout", "stderr"] };
     for (name, value) in shown.iter().filter_map(|name| Some((name, text(name)?))) {
         let value = match value.as_list() {
             Some(words) => shell_words::join(words.iter().map(Value::to_string)),
             None => value.to_string(),
         };
         let value = value.trim_end();
-        report += &if value.contains('\n') { format!("\n{name}:\n    {}", value.replace('\n', "\n    ")) } else { format!("\n{name}: {value}") };
+        report += &if value.contains('\n') {
+            format!("\n{name}:\n    {}", value.replace('\n', "\n    "))
+        } else {
+            format!("\n{name}: {value}")
+        };
     }
     if everything {
         report += &format!("\nresult: {}", to_json(&result.to_map().into(), None));
@@ -186,7 +212,9 @@ impl Reporter for Console {
                 }
             }
             Event::Working { host } => self.screen.set_working(host, true),
-            Event::Output { heading, host, output } => self.live_output(heading, host, output.stderr, Some(&output.data)),
+            Event::Output { heading, host, output } => {
+                self.live_output(heading, host, output.stderr, Some(&output.data))
+            }
             Event::Retrying { heading, host, left } => {
                 let text = format!("FAILED - RETRYING: [{host}]: {} ({left} retries left).", heading.title);
                 self.under(heading, vec![(Tone::Faint, text)]);

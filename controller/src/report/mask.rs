@@ -24,7 +24,8 @@ impl Mask {
         let lines = secret.lines().map(str::trim).filter(|line| line.chars().count() >= SHORTEST_DECRYPTED);
         for text in lines.chain([secret, secret.trim()]).filter(|text| text.trim().chars().count() >= shortest) {
             let quoted = [serde_json::Value::from(text).to_string(), hostwright_lang::Value::from(text).repr()];
-            self.spellings.extend(quoted.iter().map(|quoted| quoted[1..quoted.len() - 1].to_owned()).chain([text.to_owned()]));
+            self.spellings
+                .extend(quoted.iter().map(|quoted| quoted[1..quoted.len() - 1].to_owned()).chain([text.to_owned()]));
             self.searcher = None;
         }
     }

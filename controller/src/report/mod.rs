@@ -27,19 +27,52 @@ pub(crate) struct Heading {
 }
 
 pub(crate) enum Event<'a> {
-    Play { title: &'a str },
+    Play {
+        title: &'a str,
+    },
     NoHostsMatched,
     NoHostsLeft,
     /// All hosts that run this task are about to.
-    Task { heading: &'a Heading },
-    Working { host: &'a Name },
-    Output { heading: &'a Heading, host: &'a Name, output: &'a Output },
-    Retrying { heading: &'a Heading, host: &'a Name, left: u64 },
-    Notice { heading: &'a Heading, text: &'a str },
-    Item { heading: &'a Heading, host: &'a Name, label: &'a Value, result: &'a TaskResult },
-    Finished { heading: &'a Heading, host: &'a Name, result: &'a TaskResult },
-    Included { heading: &'a Heading, what: &'a str, hosts: &'a [Name], item: Option<&'a Value> },
-    Recap { stats: &'a Stats },
+    Task {
+        heading: &'a Heading,
+    },
+    Working {
+        host: &'a Name,
+    },
+    Output {
+        heading: &'a Heading,
+        host: &'a Name,
+        output: &'a Output,
+    },
+    Retrying {
+        heading: &'a Heading,
+        host: &'a Name,
+        left: u64,
+    },
+    Notice {
+        heading: &'a Heading,
+        text: &'a str,
+    },
+    Item {
+        heading: &'a Heading,
+        host: &'a Name,
+        label: &'a Value,
+        result: &'a TaskResult,
+    },
+    Finished {
+        heading: &'a Heading,
+        host: &'a Name,
+        result: &'a TaskResult,
+    },
+    Included {
+        heading: &'a Heading,
+        what: &'a str,
+        hosts: &'a [Name],
+        item: Option<&'a Value>,
+    },
+    Recap {
+        stats: &'a Stats,
+    },
 }
 
 /// Called from many threads at once.

@@ -19,8 +19,11 @@ pub(super) fn counters(screen: &Screen, stats: &Stats) {
             ("rescued", rescued, Tone::Ok),
             ("ignored", ignored, Tone::Warning),
         ];
-        let figures = figures.map(|(name, count, tone)| (if *count > 0 { tone } else { Tone::Plain }, format!(" {name}={count:<4}")));
-        screen.print_figures(&[&[(overall, format!("{host:<26}")), (Tone::Plain, " :".to_owned())], &figures[..]].concat());
+        let figures = figures
+            .map(|(name, count, tone)| (if *count > 0 { tone } else { Tone::Plain }, format!(" {name}={count:<4}")));
+        screen.print_figures(
+            &[&[(overall, format!("{host:<26}")), (Tone::Plain, " :".to_owned())], &figures[..]].concat(),
+        );
     }
     screen.print(Tone::Plain, "");
 }
@@ -28,14 +31,21 @@ pub(super) fn counters(screen: &Screen, stats: &Stats) {
 /// The next run finds nothing changed and notifies nobody, so these would otherwise be forgotten.
 pub(super) fn unrun_handlers(screen: &Screen, stats: &Stats) {
     if !stats.unrun_handlers.is_empty() {
-        let lines: Vec<String> = stats.unrun_handlers.iter().map(|(handler, hosts)| format!("  {handler}: {}", hosts.join(", "))).collect();
+        let lines: Vec<String> =
+            stats.unrun_handlers.iter().map(|(handler, hosts)| format!("  {handler}: {}", hosts.join(", "))).collect();
         let text = "These handlers were notified but did not run, and another run will not notify them again:";
-        screen.print(Tone::Warning, &format!("{text}\n{}\n--force-handlers runs them even after a failure.\n", lines.join("\n")));
+        screen.print(
+            Tone::Warning,
+            &format!("{text}\n{}\n--force-handlers runs them even after a failure.\n", lines.join("\n")),
+        );
     }
 }
 
 pub(super) fn custom(screen: &Screen, stats: &Stats) {
     for (host, data) in &stats.custom {
-        screen.print(Tone::Plain, &format!("\t{}: {}", host.as_deref().unwrap_or("RUN"), to_json(&data.clone().into(), None)));
+        screen.print(
+            Tone::Plain,
+            &format!("\t{}: {}", host.as_deref().unwrap_or("RUN"), to_json(&data.clone().into(), None)),
+        );
     }
 }

@@ -49,7 +49,8 @@ struct State {
 
 impl Screen {
     pub(crate) fn new(config: &Config, decrypted: Option<Arc<vault::Secrets>>) -> Self {
-        let forbidden = config.flag(Setting::NoColor) || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        let forbidden =
+            config.flag(Setting::NoColor) || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
         let colours = [io::stdout().is_terminal(), io::stderr().is_terminal()]
             .map(|is_terminal| config.flag(Setting::ForceColor) || (is_terminal && !forbidden && !is_dumb()));
         let screen = Self { decrypted, colours, state: Mutex::default() };
@@ -80,7 +81,8 @@ impl Screen {
     /// Prints several paragraphs with nothing from another host between them.
     pub(crate) fn print_parts(&self, parts: &[(Tone, String)]) {
         let mut state = self.state();
-        let lines: Vec<String> = parts.iter().map(|(tone, text)| paint(*tone, &self.clean(&mut state, text), self.colours[0])).collect();
+        let lines: Vec<String> =
+            parts.iter().map(|(tone, text)| paint(*tone, &self.clean(&mut state, text), self.colours[0])).collect();
         state.write(&mut io::stdout(), &lines.join("\n"));
     }
 
@@ -153,7 +155,9 @@ impl Screen {
     }
 
     fn clean(&self, state: &mut State, text: &str) -> String {
-        if let Some(secrets) = self.decrypted.as_ref().filter(|secrets| secrets.revealed_count() != state.decrypted_count) {
+        if let Some(secrets) =
+            self.decrypted.as_ref().filter(|secrets| secrets.revealed_count() != state.decrypted_count)
+        {
             state.decrypted_count = secrets.revealed_count();
             secrets.revealed().iter().for_each(|secret| state.mask.add(secret, SHORTEST_DECRYPTED));
         }
@@ -171,8 +175,12 @@ impl State {
         self.clear_progress();
         let _ = to.write_all(format!("{text}\n").as_bytes());
         if let Some(log) = &mut self.log {
-            let time = jiff::Zoned::now().strftime("%Y-%m-%d %H:%M:%S");
-            let plain: String = text.split('\x1b').enumerate().map(|(i, part)| part.split_once('m').filter(|_| i > 0).map_or(part, |(_, rest)| rest)).collect();
+            let time = jiff::ZonedDateTime::now().strftime("%Y-%m-%d %H:%M:%S");
+            let plain: String = text
+                .split('\x1b')
+                .enumerate()
+                .map(|(i, part)| part.split_once('m').filter(|_| i > 0).map_or(part, |(_, rest)| rest))
+                .collect();
             let _ = log.write_all(format!("{time} p={} | {}\n", std::process::id(), plain.trim_start()).as_bytes());
         }
     }

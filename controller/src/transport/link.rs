@@ -83,7 +83,8 @@ impl Link {
             .await
             .map_err(|_| failed("it stayed silent".to_owned()))?
             .map_err(|status| failed(status.message().to_owned()))?;
-        let Some(reply::Kind::Welcome(Welcome { version, vocabulary, user })) = first.and_then(|reply| reply.kind) else {
+        let Some(reply::Kind::Welcome(Welcome { version, vocabulary, user })) = first.and_then(|reply| reply.kind)
+        else {
             return Err(failed("it sent no welcome".to_owned()));
         };
 

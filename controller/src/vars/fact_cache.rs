@@ -22,9 +22,13 @@ impl FactCache {
         }
         let folder = config.path(Setting::FactCachingConnection);
         Ok(Some(Self {
-            folder: folder.ok_or_else(|| Error::new("fact_caching = jsonfile needs a folder in fact_caching_connection"))?,
+            folder: folder
+                .ok_or_else(|| Error::new("fact_caching = jsonfile needs a folder in fact_caching_connection"))?,
             prefix: config.text(Setting::FactCachingPrefix).unwrap_or_default().to_owned(),
-            lifetime: config.number(Setting::FactCachingTimeout).filter(|seconds| *seconds > 0).map(Duration::from_secs),
+            lifetime: config
+                .number(Setting::FactCachingTimeout)
+                .filter(|seconds| *seconds > 0)
+                .map(Duration::from_secs),
         }))
     }
 

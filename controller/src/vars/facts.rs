@@ -2,12 +2,24 @@
 //! variable of the playbook's, by what it reports.
 
 /// Facts that Ansible injects although their names lack the `ansible_` prefix.
-const UNPREFIXED: [&str; 5] = ["gather_subset", "module_setup", "discovered_interpreter_python", "packages", "services"];
+const UNPREFIXED: [&str; 5] =
+    ["gather_subset", "module_setup", "discovered_interpreter_python", "packages", "services"];
 const CONNECTION_NAMES: [&str; 12] = [
-    "connection", "host", "port", "user", "password", "timeout", "remote_tmp", "async_dir", "host_key_checking",
-    "pipelining", "facts", "managed",
+    "connection",
+    "host",
+    "port",
+    "user",
+    "password",
+    "timeout",
+    "remote_tmp",
+    "async_dir",
+    "host_key_checking",
+    "pipelining",
+    "facts",
+    "managed",
 ];
-const CONNECTION_FAMILIES: [&str; 8] = ["ssh_", "become", "sudo", "su_", "private_key", "shell_", "package_use", "search_path"];
+const CONNECTION_FAMILIES: [&str; 8] =
+    ["ssh_", "become", "sudo", "su_", "private_key", "shell_", "package_use", "search_path"];
 
 pub(super) fn may_be_variable(name: &str) -> bool {
     let Some(rest) = name.strip_prefix("ansible_") else {
@@ -28,7 +40,9 @@ pub(super) fn namespaced(name: &str) -> &str {
 mod tests {
     #[test]
     fn a_host_cannot_steer_by_its_facts() {
-        for name in ["ansible_host", "ansible_ssh_common_args", "ansible_become_exe", "ansible_ssh_host_key_checking", "mirror"] {
+        for name in
+            ["ansible_host", "ansible_ssh_common_args", "ansible_become_exe", "ansible_ssh_host_key_checking", "mirror"]
+        {
             assert!(!super::may_be_variable(name), "{name}");
         }
         for name in ["ansible_hostname", "ansible_user_id", "ansible_ssh_host_key_rsa_public", "module_setup"] {

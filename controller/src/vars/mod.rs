@@ -45,7 +45,8 @@ impl PlayVars {
 pub(crate) fn role_magic(context: &Context) -> Map {
     let Some(role) = &context.role else { return Map::new() };
     let mut magic = Map::new();
-    magic.insert("role_name", role.name.rsplit('/').next().filter(|_| role.name.starts_with('/')).unwrap_or(&role.name));
+    magic
+        .insert("role_name", role.name.rsplit('/').next().filter(|_| role.name.starts_with('/')).unwrap_or(&role.name));
     magic.insert("role_path", paths::to_value(&role.folder));
     magic.insert("ansible_role_name", role.full_name());
     magic.insert("ansible_collection_name", role.collection.clone());

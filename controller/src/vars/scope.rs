@@ -60,15 +60,25 @@ impl Variables {
     }
 
     /// Lays out Ansible's order of precedence.
-    fn stack(&mut self, project: &Project, host: Option<Host>, play: &PlayVars, context: &Context, strict: bool) -> Result<()> {
+    fn stack(
+        &mut self,
+        project: &Project,
+        host: Option<Host>,
+        play: &PlayVars,
+        context: &Context,
+        strict: bool,
+    ) -> Result<()> {
         let role = context.role.as_deref();
-        let inventory = host.zip(self.world.as_ref()).map(|((name, _), world)| world.inventory_vars(name)).transpose()?;
+        let inventory =
+            host.zip(self.world.as_ref()).map(|((name, _), world)| world.inventory_vars(name)).transpose()?;
         let learnt = host.map(|(_, learnt)| learnt);
 
         self.layers.extend(play.role_defaults.iter().cloned());
         self.layers.extend(role.iter().flat_map(|role| &role.defaults).cloned());
         self.layers.extend(inventory.iter().flat_map(|inventory| &inventory.layers).cloned());
-        self.layers.extend(learnt.map(|learnt| if learnt.fact_vars.is_empty() { &NO_FACTS } else { &learnt.fact_vars }).cloned());
+        self.layers.extend(
+            learnt.map(|learnt| if learnt.fact_vars.is_empty() { &NO_FACTS } else { &learnt.fact_vars }).cloned(),
+        );
         self.layers.extend(play.own.iter().cloned());
         let mut next_file = self.layers.len();
         self.layers.extend(play.role_vars.iter().cloned());
@@ -101,7 +111,8 @@ impl Variables {
                 true => project.templar.render(name, &self.clone().into_scope())?.to_string(),
                 false => name.to_string(),
             };
-            let places = [play.folder.join("vars"), play.folder.clone()].map(|folder| folder.join(paths::expand(&name)));
+            let places =
+                [play.folder.join("vars"), play.folder.clone()].map(|folder| folder.join(paths::expand(&name)));
             if let Some(path) = places.iter().find(|path| path.is_file()) {
                 return project.files.vars(path);
             }
@@ -109,7 +120,8 @@ impl Variables {
         }
         let error = Error::new(format!("the file {} in vars_files was not found", tried.join(" or ")));
         let first = entry.as_list().and_then(<[Value]>::first).unwrap_or(entry);
-        let is_host_specific = entry.has_template() && !self.layers.iter().any(|layer| layer.contains_key("inventory_hostname"));
+        let is_host_specific =
+            entry.has_template() && !self.layers.iter().any(|layer| layer.contains_key("inventory_hostname"));
         let error = if is_host_specific { Error::of_kind(ErrorKind::Undefined, error.message()) } else { error };
         Err(first.as_text().and_then(|text| text.pos()).into_iter().fold(error, Error::at))
     }
@@ -162,7 +174,10 @@ struct AllHosts(Arc<World>);
 impl Scope for AllHosts {
     fn get(&self, name: &str) -> Option<Value> {
         let host = self.0.inventory().find_host(name)?;
-        Some(Variables::for_host(&self.0, &host).map_or_else(Value::Undefined, |variables| Value::Scope(variables.into_scope())))
+        Some(
+            Variables::for_host(&self.0, &host)
+                .map_or_else(Value::Undefined, |variables| Value::Scope(variables.into_scope())),
+        )
     }
 
     fn names(&self) -> Vec<String> {

@@ -44,13 +44,18 @@ impl HostVars {
             Update::ClearFacts => (self.facts, self.fact_vars) = Default::default(),
             Update::Facts(new) | Update::Cacheable(new) => {
                 // Dropped here and not when they are read, so that they never reach the cache either.
-                let is_safe = |name: &Value| matches!(update, Update::Cacheable(_)) || name.as_str().is_some_and(facts::may_be_variable);
+                let is_safe = |name: &Value| {
+                    matches!(update, Update::Cacheable(_)) || name.as_str().is_some_and(facts::may_be_variable)
+                };
                 Arc::make_mut(&mut self.facts).extend(Map::clone(new).into_iter().filter(|(name, _)| is_safe(name)));
                 let named = || self.facts.iter().filter_map(|(name, value)| Some((name.as_str()?, name, value)));
                 let inject = project.config.flag(crate::config::Setting::InjectFactsAsVars);
                 let injected = named().filter(|(name, ..)| *name == "ansible_local" || inject);
                 let mut vars: Map = injected.map(|(_, key, value)| (key.clone(), value.clone())).collect();
-                vars.insert("ansible_facts", Value::map(named().map(|(name, _, value)| (facts::namespaced(name), value.clone()))));
+                vars.insert(
+                    "ansible_facts",
+                    Value::map(named().map(|(name, _, value)| (facts::namespaced(name), value.clone()))),
+                );
                 self.fact_vars = Arc::new(vars);
             }
         }
@@ -84,6 +89,7 @@ pub(crate) struct World {
 impl World {
     pub(crate) fn new(project: Arc<Project>, inventory: Inventory, files: VarFiles) -> Self {
         let (inventory, files) = (Arc::new(inventory), Arc::new(files));
+        project.inventory.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&inventory);
         Self { project, inventory, files, magic: Arc::default(), derived: Arc::default(), hosts: HashMap::new() }
     }
 
@@ -94,6 +100,12 @@ impl World {
     pub(crate) fn inventory_mut(&mut self) -> &mut Inventory {
         self.derived = Arc::default();
         Arc::make_mut(&mut self.inventory)
+    }
+
+    /// Ends a series of changes to the inventory.
+    pub(crate) fn settle_inventory(&mut self) {
+        self.inventory_mut().reconcile();
+        self.project.inventory.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&self.inventory);
     }
 
     /// Moves to another playbook folder, with its own `group_vars` and `host_vars`.

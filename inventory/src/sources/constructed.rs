@@ -9,8 +9,16 @@ use super::{Reader, clean_group_name};
 use crate::model::Name;
 use crate::var_files::VarFiles;
 
-const OPTIONS: [&str; 8] =
-    ["plugin", "strict", "compose", "groups", "keyed_groups", "leading_separator", "use_extra_vars", "use_vars_plugins"];
+const OPTIONS: [&str; 8] = [
+    "plugin",
+    "strict",
+    "compose",
+    "groups",
+    "keyed_groups",
+    "leading_separator",
+    "use_extra_vars",
+    "use_vars_plugins",
+];
 
 struct Recipe<'a> {
     root: &'a Node,
@@ -72,7 +80,8 @@ impl Reader<'_> {
         let layers = files.host_layers(&self.inventory, host)?;
         let extra = recipe.flag("use_extra_vars", false).then_some(&self.options.extra_vars);
         let maps = layers.iter().map(|layer| &layer.vars).chain(extra);
-        let mut vars: Map = maps.flat_map(|map| map.iter()).map(|(name, value)| (name.clone(), value.clone())).collect();
+        let mut vars: Map =
+            maps.flat_map(|map| map.iter()).map(|(name, value)| (name.clone(), value.clone())).collect();
         vars.insert("inventory_hostname", &**host);
         vars.insert("inventory_hostname_short", host.split('.').next().unwrap_or_default());
         vars.insert("group_names", self.inventory.group_names(host));

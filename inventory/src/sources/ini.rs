@@ -47,7 +47,8 @@ impl Reader<'_> {
         }
         let Some((name, Undeclared { pos, .. })) = undeclared.first() else { return Ok(()) };
         let declared = self.inventory.groups().map(|(name, _)| &**name).filter(|known| known != name);
-        let hint = suggest(name, declared).map_or_else(|| format!("add a [{name}] section"), |known| format!("did you mean '{known}'?"));
+        let hint = suggest(name, declared)
+            .map_or_else(|| format!("add a [{name}] section"), |known| format!("did you mean '{known}'?"));
         Err(Error::new(format!("the group '{name}' is used but never defined")).at(pos).hint(hint))
     }
 
@@ -89,12 +90,19 @@ impl Reader<'_> {
     }
 
     fn read_var(&mut self, line: &str, group: &str, pos: &Pos) -> Result<()> {
-        let (name, value) = line.split_once('=').ok_or_else(|| Error::new(format!("expected name=value in [{group}:vars]")))?;
+        let (name, value) =
+            line.split_once('=').ok_or_else(|| Error::new(format!("expected name=value in [{group}:vars]")))?;
         let vars = [(Text::authored(name.trim(), pos.clone()), typed(value.trim(), pos))];
         self.inventory.set_group_vars(group, vars.into_iter().collect())
     }
 
-    fn read_child(&mut self, line: &str, parent: &str, undeclared: &mut IndexMap<String, Undeclared>, pos: &Pos) -> Result<()> {
+    fn read_child(
+        &mut self,
+        line: &str,
+        parent: &str,
+        undeclared: &mut IndexMap<String, Undeclared>,
+        pos: &Pos,
+    ) -> Result<()> {
         let written = line.split('#').next().unwrap_or_default().trim();
         if !is_group_name(written) {
             return Err(Error::new(format!("expected the name of one group in [{parent}:children]")));
@@ -103,7 +111,11 @@ impl Reader<'_> {
         if self.inventory.group(&child).is_some() {
             return self.inventory.add_child(parent, &child).map(drop);
         }
-        undeclared.entry(child).or_insert(Undeclared { pos: pos.clone(), parents: Vec::new() }).parents.push(parent.into());
+        undeclared
+            .entry(child)
+            .or_insert(Undeclared { pos: pos.clone(), parents: Vec::new() })
+            .parents
+            .push(parent.into());
         Ok(())
     }
 }

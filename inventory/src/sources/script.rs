@@ -54,14 +54,16 @@ impl Reader<'_> {
 
 fn names(list: Option<&Value>, script: &Path) -> Result<Vec<String>> {
     let items = list.map_or(Some(&[][..]), Value::as_list);
-    let items = items.ok_or_else(|| Error::new(format!("{} must give hosts and children as lists", script.display())))?;
+    let items =
+        items.ok_or_else(|| Error::new(format!("{} must give hosts and children as lists", script.display())))?;
     Ok(items.iter().map(Value::to_string).collect())
 }
 
 fn run(script: &Path, arguments: &[&str]) -> Result<Map> {
     let shown = format!("{} {}", script.display(), arguments.join(" "));
     let output = Command::new(script).args(arguments).stdin(Stdio::null()).output().map_err(|error| {
-        Error::new(format!("cannot run {shown}: {error}")).hint("check its first line, and that it has no CRLF line ends")
+        Error::new(format!("cannot run {shown}: {error}"))
+            .hint("check its first line, and that it has no CRLF line ends")
     })?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr);
@@ -80,7 +82,9 @@ fn unwrap_unsafe(value: &Value) -> Value {
     match (value, value.get("__ansible_unsafe")) {
         (_, Some(text)) => text.to_inert(),
         (Value::List(items), _) => items.iter().map(unwrap_unsafe).collect(),
-        (Value::Map(map), _) => map.iter().map(|(key, item)| (key.clone(), unwrap_unsafe(item))).collect::<Map>().into(),
+        (Value::Map(map), _) => {
+            map.iter().map(|(key, item)| (key.clone(), unwrap_unsafe(item))).collect::<Map>().into()
+        }
         _ => value.clone(),
     }
 }

@@ -57,7 +57,9 @@ fn entries(section: &Node) -> Result<Vec<(Node, Node)>> {
             let nothing = Node { pos: section.pos.clone(), kind: hostwright_lang::yaml::Kind::Scalar(Value::Null) };
             Ok(vec![(section.clone(), nothing)])
         }
-        None => Err(Error::new("hosts and children are mappings, not lists").at(&section.pos).hint("write `name:` for `- name`")),
+        None => Err(Error::new("hosts and children are mappings, not lists")
+            .at(&section.pos)
+            .hint("write `name:` for `- name`")),
     }
 }
 

@@ -27,7 +27,9 @@ impl Config {
             .output()
             .await
             .map_err(|error| {
-                Unreachable(format!("cannot run {program} to read the SSH settings: {error}; install the OpenSSH client"))
+                Unreachable(format!(
+                    "cannot run {program} to read the SSH settings: {error}; install the OpenSSH client"
+                ))
             })?;
         if !output.status.success() {
             let said = String::from_utf8_lossy(&output.stderr);

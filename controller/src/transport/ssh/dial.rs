@@ -180,7 +180,10 @@ impl Client {
             (Err(cause), _) => Err(failed(match proxy_errors {
                 Some(errors) => {
                     let said = timeout(std::time::Duration::from_secs(1), errors).await;
-                    format!("{cause} (ProxyCommand: {})", said.ok().and_then(|said| said.ok()).unwrap_or_default().trim())
+                    format!(
+                        "{cause} (ProxyCommand: {})",
+                        said.ok().and_then(|said| said.ok()).unwrap_or_default().trim()
+                    )
                 }
                 None => cause,
             })),
@@ -190,7 +193,10 @@ impl Client {
 
 type ProxyErrors = tokio::task::JoinHandle<String>;
 
-async fn open_stream(config: &Config, jump: Option<&Connection>) -> std::io::Result<(Box<dyn Stream>, Option<ProxyErrors>)> {
+async fn open_stream(
+    config: &Config,
+    jump: Option<&Connection>,
+) -> std::io::Result<(Box<dyn Stream>, Option<ProxyErrors>)> {
     if let Some(jump) = jump {
         let channel = jump.handle.channel_open_direct_tcpip(config.hostname(), config.port().into(), "127.0.0.1", 0);
         let channel = channel.await.map_err(|error| std::io::Error::other(format!("from the jump host: {error}")))?;
@@ -203,7 +209,8 @@ async fn open_stream(config: &Config, jump: Option<&Connection>) -> std::io::Res
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()?;
-        let hostwright_agent::launch::Pipes { stdin, stdout, mut stderr } = hostwright_agent::launch::Pipes::of(&mut child)?;
+        let hostwright_agent::launch::Pipes { stdin, stdout, mut stderr } =
+            hostwright_agent::launch::Pipes::of(&mut child)?;
         let errors = tokio::spawn(async move {
             let mut said = Vec::new();
             let _ = (&mut stderr).take(2000).read_to_end(&mut said).await;

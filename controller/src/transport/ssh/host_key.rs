@@ -53,7 +53,12 @@ pub(super) fn preferences(known: &KnownHosts) -> Preferred {
 }
 
 /// May wait for an answer at the terminal.
-pub(super) fn check(config: &Config, known: &KnownHosts, offered: &PublicKeyOrCertificate, warn: &Warn) -> Result<Trust> {
+pub(super) fn check(
+    config: &Config,
+    known: &KnownHosts,
+    offered: &PublicKeyOrCertificate,
+    warn: &Warn,
+) -> Result<Trust> {
     let (key, verdict) = match offered {
         PublicKeyOrCertificate::PublicKey { key, .. } => (key.clone(), known.judge(key)),
         PublicKeyOrCertificate::Certificate(certificate) => {

@@ -113,7 +113,11 @@ impl Client {
     }
 }
 
-async fn start_agent(connection: &Connection, login: &Login, usual: &Program) -> std::result::Result<Started, launch::Error> {
+async fn start_agent(
+    connection: &Connection,
+    login: &Login,
+    usual: &Program,
+) -> std::result::Result<Started, launch::Error> {
     let start = async |program: &Program| {
         let script = || Script::for_agent(program, login.remote_tmp.as_deref());
         match launch::start(execute(connection, &script()).await?, Some(program), None, START_LIMIT).await {

@@ -1,0 +1,79 @@
+//! The command line: one file for each command, and what they share.
+
+mod exec;
+mod flags;
+mod interrupt;
+mod listing;
+mod passwords;
+mod run;
+mod session;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use clap::{CommandFactory, Parser};
+
+use crate::config::Config;
+use crate::fault::{Fault, Outcome, exit};
+use crate::report::Screen;
+
+/// Runs Ansible playbooks through a small agent. Hosts need no Python.
+#[derive(Parser)]
+#[command(name = "hostwright", version, propagate_version = true, args_override_self = true)]
+enum Command {
+    /// Run playbooks, as ansible-playbook does.
+    Run(run::Arguments),
+    /// Run one module on some hosts, as ansible does.
+    Exec(exec::Arguments),
+    /// Print a completion script for a shell.
+    Completions { shell: clap_complete::Shell },
+}
+
+/// The screen that knows the secrets, once there is one. The last error must go through it.
+static SCREEN: OnceLock<Arc<Screen>> = OnceLock::new();
+
+pub(crate) fn main() -> u8 {
+    let command = Command::parse_from(arguments());
+    interrupt::exit_on_signal()
+        .map_err(|error| Fault::failed(hostwright_lang::Error::new(error.to_string())))
+        .and_then(|()| dispatch(command))
+        .unwrap_or_else(|fault| {
+            SCREEN.get_or_init(|| Arc::new(Screen::new(&Config::default(), None))).error(&fault.error);
+            fault.status
+        })
+}
+
+fn dispatch(command: Command) -> Outcome<u8> {
+    match command {
+        Command::Run(arguments) => run::main(arguments),
+        Command::Exec(arguments) => exec::main(arguments),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "hostwright", &mut script);
+            Ok(print_data(&script))
+        }
+    }
+}
+
+/// Through a link named `ansible-playbook`, the program is `hostwright run`.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    if arguments.first().is_some_and(|program| Path::new(program).ends_with("ansible-playbook")) {
+        arguments.insert(1, "run".into());
+    }
+    arguments
+}
+
+/// Writes output that is data, not a message, and so is not masked. A reader that has gone is no error.
+fn print_data(data: &[u8]) -> u8 {
+    use std::io::Write;
+    let mut stdout = std::io::stdout();
+    match stdout.write_all(data).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            let _ = writeln!(std::io::stderr(), "[ERROR]: cannot write the output: {error}");
+            exit::ERROR
+        }
+        _ => exit::OK,
+    }
+}

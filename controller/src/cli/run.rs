@@ -1,0 +1,95 @@
+//! `hostwright run`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use hostwright_lang::Error;
+
+use super::flags::{ProjectFlags, RunFlags};
+use super::listing::{self, Listing};
+use super::session::{Purpose, Session, load_config};
+use crate::catalog::short_name;
+use crate::config::{Config, Setting};
+use crate::engine::Options;
+use crate::fault::{Fault, Outcome};
+use crate::playbook::load_playbook;
+use crate::report::Console;
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// Playbook files, or the full names of playbooks in collections
+    #[arg(required = true, value_name = "PLAYBOOK")]
+    playbooks: Vec<PathBuf>,
+    /// Run only the tasks with one of these tags
+    #[arg(short, long)]
+    tags: Vec<String>,
+    /// Leave out the tasks with one of these tags
+    #[arg(long, value_name = "TAGS")]
+    skip_tags: Vec<String>,
+    /// Begin at the first task whose name matches
+    #[arg(long, value_name = "NAME")]
+    start_at_task: Option<String>,
+    /// Ask before each task
+    #[arg(long)]
+    step: bool,
+    /// Run notified handlers even on hosts that fail
+    #[arg(long)]
+    force_handlers: bool,
+    /// List the tasks, and run nothing
+    #[arg(long)]
+    list_tasks: bool,
+    /// List the tags, and run nothing
+    #[arg(long)]
+    list_tags: bool,
+    /// Load the playbooks, and run nothing; `hostwright check` finds more
+    #[arg(long)]
+    syntax_check: bool,
+    #[command(flatten)]
+    run: RunFlags,
+    #[command(flatten)]
+    project: ProjectFlags,
+}
+
+pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
+    let mut config = load_config()?;
+    arguments.run.apply(&mut config);
+    config.turn_on(Setting::ForceHandlers, arguments.force_handlers);
+    for (setting, given) in [(Setting::RunTags, &arguments.tags), (Setting::SkipTags, &arguments.skip_tags)] {
+        config.set(setting, Some([config.list(setting), given.clone()].concat().join(",")));
+    }
+    check_callbacks(&mut config)?;
+    let listing = Listing { hosts: arguments.run.list_hosts, tasks: arguments.list_tasks, tags: arguments.list_tags };
+    // With no --tags, --list-tags shows those of `never` tasks too.
+    if listing.tags && config.list(Setting::RunTags).is_empty() {
+        config.set(Setting::RunTags, Some("all,never"));
+    }
+
+    let session = Session::open(config, &arguments.project, Purpose::Run { check_mode: arguments.run.check })?;
+    let playbooks: Vec<_> = arguments.playbooks.iter().map(|path| load_playbook(&session.project, path)).collect();
+    session.refuse_faulty(&playbooks)?;
+    if arguments.syntax_check || listing.hosts || listing.tasks || listing.tags {
+        return listing::print(&session, &playbooks, &listing);
+    }
+    let options = Options {
+        check: arguments.run.check,
+        start_at_task: arguments.start_at_task,
+        step: arguments.step,
+        flush_cache: arguments.run.flush_cache,
+        ..Options::default()
+    };
+    session.run(&playbooks, options, Box::new(Console::new(session.screen.clone(), &session.project.config)))
+}
+
+/// A callback that only restyles the output is accepted. One whose output a program reads must not vanish in silence.
+fn check_callbacks(config: &mut Config) -> Outcome<()> {
+    let style = config.text(Setting::StdoutCallback).unwrap_or_default();
+    if ["json", "jsonl"].contains(&short_name(style)) {
+        return Err(Fault::bad_options(Error::new(format!("stdout_callback = {style} is not supported"))));
+    }
+    for name in config.list(Setting::CallbacksEnabled) {
+        if !["timer", "profile_tasks", "profile_roles", "yaml", "debug", "default"].contains(&short_name(&name)) {
+            config.warnings.push(Error::new(format!("the callback '{name}' is not supported, and will not run")));
+        }
+    }
+    Ok(())
+}

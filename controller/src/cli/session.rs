@@ -1,0 +1,257 @@
+//! Sets up what every command that reads a project needs: secrets, screen, templates, extra variables, inventory.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use hostwright_inventory::{Inventory, split_pattern, vars_of};
+use hostwright_lang::{AnsibleVersion, Error, Map, Options, Pos, Result, Source, Templar, Text, Value, vault, yaml};
+
+use super::flags::ProjectFlags;
+use super::passwords;
+use crate::config::{Config, Setting};
+use crate::engine::{self, Hosts, Run, Shared};
+use crate::fault::{Fault, Outcome};
+use crate::paths;
+use crate::playbook::{Files, Playbook, Project, TagFilter, parse_pairs};
+use crate::report::{Reporter, Screen, Tone};
+use crate::transport::Connections;
+use crate::vars::World;
+
+const DEFAULT_INVENTORY: &str = "/etc/ansible/hosts";
+
+/// Why the project is being read.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Run {
+        check_mode: bool,
+    },
+    /// Reads every task whatever its tags, and does without a vault password that cannot be had.
+    Check,
+}
+
+pub(super) struct Session {
+    pub(super) project: Arc<Project>,
+    pub(super) screen: Arc<Screen>,
+    sources: Vec<String>,
+    limit: Option<String>,
+}
+
+pub(super) fn load_config() -> Outcome<Config> {
+    Config::load().map_err(Fault::bad_options)
+}
+
+impl Session {
+    pub(super) fn open(mut config: Config, flags: &ProjectFlags, purpose: Purpose) -> Outcome<Self> {
+        flags.apply(&mut config);
+        let mut secrets = vault::Secrets::default();
+        let mut passwords = Vec::new();
+        for password in passwords::vault(&config, &flags.vault, false) {
+            match password {
+                Ok(found) => {
+                    passwords.push(String::from_utf8_lossy(&found.password).into_owned());
+                    secrets.add(&found.label, found.password);
+                }
+                Err(error) if purpose == Purpose::Check => config.warnings.push(error),
+                Err(error) => return Err(Fault::failed(error)),
+            }
+        }
+        let secrets = Arc::new(secrets);
+        let screen = super::SCREEN
+            .get_or_init(|| Arc::new(Screen::new(&config, (!flags.show_secrets).then(|| secrets.clone()))))
+            .clone();
+        passwords.iter().for_each(|password| screen.hide_decrypted(password));
+        config.warnings.iter().for_each(|warning| screen.warn(warning));
+
+        let inventory: Arc<Mutex<Arc<Inventory>>> = Arc::default();
+        let templar = templar(&config, secrets, screen.clone(), inventory.clone());
+        let files = Files::new(templar.clone(), &config);
+        let mut extra_vars = Map::new();
+        for given in flags.extra_vars.iter().filter(|given| !given.trim().is_empty()) {
+            let vars = read_extra_vars(given, &files)?;
+            if config.is(Setting::HashBehaviour, "merge") {
+                extra_vars.merge_recursive(&vars)
+            } else {
+                extra_vars.extend(Map::clone(&vars))
+            }
+        }
+
+        let sources = sources(&config, flags);
+        let only =
+            Some(config.list(Setting::RunTags)).filter(|tags| !tags.is_empty()).unwrap_or_else(|| vec!["all".into()]);
+        let tags = TagFilter { only, skip: config.list(Setting::SkipTags) };
+        let magic = Arc::new(magic(&config, flags, purpose, &tags, &sources));
+        let tags = if purpose == Purpose::Check { TagFilter::default() } else { tags };
+        let project = Project { config, templar, files, tags, extra_vars: Arc::new(extra_vars), magic, inventory };
+        Ok(Self { project: Arc::new(project), screen, sources, limit: flags.limit.clone() })
+    }
+
+    pub(super) fn hosts(&self, skip_scripts: bool) -> Outcome<(Hosts, World)> {
+        Hosts::load(self.project.clone(), self.sources.clone(), self.limit.as_deref(), skip_scripts)
+    }
+
+    /// Shows every fault but the first, which is returned.
+    pub(super) fn refuse_faulty(&self, playbooks: &[Playbook]) -> Outcome<()> {
+        let mut faults: Vec<&Fault> = playbooks.iter().flat_map(|playbook| &playbook.faults).collect();
+        faults.dedup_by_key(|fault| fault.error.report());
+        let status = faults.first().map(|first| first.status);
+        let Some((last, status)) = faults.pop().zip(status) else { return Ok(()) };
+        faults.iter().for_each(|fault| self.screen.error(&fault.error));
+        Err(Fault { error: last.error.clone(), status })
+    }
+
+    pub(super) fn run(
+        &self,
+        playbooks: &[Playbook],
+        mut options: engine::Options,
+        reporter: Box<dyn Reporter>,
+    ) -> Outcome<u8> {
+        let config = &self.project.config;
+        let (hosts, world) = self.hosts(false)?;
+        if world.inventory().host_names().next().is_none() && config.flag(Setting::LocalhostWarning) {
+            self.screen.warn(&Error::new(
+                "the inventory has no hosts, so only localhost is available; `all` does not match it",
+            ));
+        }
+        (options.password, options.become_password) = passwords::for_hosts(config).map_err(Fault::failed)?;
+        options.password.iter().chain(&options.become_password).for_each(|password| self.screen.hide(password));
+        if config.number(Setting::Verbosity) >= Some(4) {
+            self.trace_connections();
+        }
+        raise_open_file_limit();
+
+        // Two runtimes, so that a slow template can never delay a keepalive.
+        let build = |builder: &mut tokio::runtime::Builder| {
+            builder
+                .enable_all()
+                .build()
+                .map_err(|error| Fault::failed(Error::new(format!("cannot start threads: {error}"))))
+        };
+        let io = build(&mut tokio::runtime::Builder::new_multi_thread())?;
+        let engine = build(tokio::runtime::Builder::new_multi_thread().thread_stack_size(crate::STACK_BYTES))?;
+        let screen = self.screen.clone();
+        let connections = Connections::new(io.handle().clone(), move |warning| screen.warn(&Error::new(warning)));
+        let shared = Shared { options, connections, hashes: Default::default(), reporter, screen: self.screen.clone() };
+        self.screen.show_progress();
+        let status = Run::new(shared, hosts, world).and_then(|mut run| engine.block_on(run.playbooks(playbooks)));
+        engine.shutdown_background();
+        io.shutdown_background();
+        status
+    }
+
+    fn trace_connections(&self) {
+        struct ToScreen(Arc<Screen>);
+        impl std::io::Write for ToScreen {
+            fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
+                self.0.complain(Tone::Faint, String::from_utf8_lossy(line).trim_end());
+                Ok(line.len())
+            }
+
+            fn flush(&mut self) -> std::io::Result<()> {
+                Ok(())
+            }
+        }
+        use tracing_subscriber::prelude::*;
+        let screen = self.screen.clone();
+        let lines = tracing_subscriber::fmt::layer().with_writer(move || ToScreen(screen.clone()));
+        let ours = tracing_subscriber::filter::Targets::new().with_target("hostwright", tracing::Level::DEBUG);
+        tracing_subscriber::registry().with(lines).with(ours).init();
+    }
+}
+
+/// Every host holds a socket, and the usual soft limit is 1024.
+fn raise_open_file_limit() {
+    use nix::sys::resource::{Resource, getrlimit, setrlimit};
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, hard.min(65_536).max(soft), hard);
+    }
+}
+
+fn templar(
+    config: &Config,
+    secrets: Arc<vault::Secrets>,
+    screen: Arc<Screen>,
+    inventory: Arc<Mutex<Arc<Inventory>>>,
+) -> Templar {
+    let match_hosts = move |pattern: &str| {
+        let inventory = inventory.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        Ok(inventory.select(&split_pattern(pattern))?.hosts.iter().map(ToString::to_string).collect())
+    };
+    Templar::new(Options {
+        version: release(config).0,
+        allow_broken_conditionals: config.flag(Setting::AllowBrokenConditionals),
+        jinja2_native: config.flag(Setting::Jinja2Native),
+        secrets,
+        warn: Arc::new(move |warning| screen.warn(&warning)),
+        config: Arc::new(config.to_map()),
+        match_hosts: Some(Arc::new(match_hosts)),
+    })
+}
+
+/// The chosen series, and the minor and patch numbers of its last release.
+fn release(config: &Config) -> (AnsibleVersion, i64, i64) {
+    match config.text(Setting::AnsibleVersion) {
+        Some("2.17") => (AnsibleVersion::V2_17, 17, 14),
+        Some("2.18") => (AnsibleVersion::V2_18, 18, 19),
+        _ => (AnsibleVersion::V2_19, 19, 15),
+    }
+}
+
+fn sources(config: &Config, flags: &ProjectFlags) -> Vec<String> {
+    let shown = |path: &Path| path.display().to_string();
+    let given = |source: &String| {
+        if source.contains(',') { source.clone() } else { shown(&paths::absolute(&paths::expand(source))) }
+    };
+    let configured = |source: &String| shown(&config.resolve(Setting::Inventory, source));
+    let default = Path::new(DEFAULT_INVENTORY).exists().then(|| DEFAULT_INVENTORY.to_owned());
+    [flags.inventory.iter().map(given).collect(), config.list(Setting::Inventory).iter().map(configured).collect()]
+        .into_iter()
+        .find(|sources: &Vec<String>| !sources.is_empty())
+        .unwrap_or_else(|| default.into_iter().collect())
+}
+
+fn read_extra_vars(given: &str, files: &Files) -> Outcome<Arc<Map>> {
+    let source = Source::new("--extra-vars", given);
+    if let Some(file) = given.strip_prefix('@') {
+        let path = paths::expand(file);
+        return files.vars(&path).map_err(|error| if path.exists() { error.into() } else { Fault::failed(error) });
+    }
+    let read = || -> Result<Arc<Map>> {
+        if given.trim_start().starts_with(['{', '[']) {
+            return vars_of(&yaml::parse(&source)?.root);
+        }
+        Ok(Arc::new(parse_pairs(&Text::authored(given, Pos::new(source.clone(), 1, 1)))?))
+    };
+    // Without the source line, which may hold a password.
+    read().map_err(|error| {
+        Fault::bad_options(error.help().into_iter().fold(Error::new(format!("--extra-vars: {error}")), Error::hint))
+    })
+}
+
+fn magic(config: &Config, flags: &ProjectFlags, purpose: Purpose, tags: &TagFilter, sources: &[String]) -> Map {
+    let (_, minor, patch) = release(config);
+    let full = Value::from(format!("2.{minor}.{patch}"));
+    let version = [
+        ("string", full.clone()),
+        ("full", full),
+        ("major", 2i64.into()),
+        ("minor", minor.into()),
+        ("revision", patch.into()),
+    ];
+    let number = |setting, default| Value::Int(config.number(setting).unwrap_or(default).into());
+    let mut magic: Map = [
+        ("ansible_version", Value::map(version)),
+        ("ansible_check_mode", (purpose == Purpose::Run { check_mode: true }).into()),
+        ("ansible_diff_mode", config.flag(Setting::DiffAlways).into()),
+        ("ansible_forks", number(Setting::Forks, 5)),
+        ("ansible_verbosity", number(Setting::Verbosity, 0)),
+        ("ansible_run_tags", Value::list(tags.only.clone())),
+        ("ansible_skip_tags", Value::list(tags.skip.clone())),
+        ("ansible_inventory_sources", Value::list(sources.to_vec())),
+        ("ansible_config_file", config.file.as_deref().map(paths::to_value).into()),
+        ("ansible_playbook_python", "/usr/bin/python3".into()),
+    ]
+    .into_iter()
+    .collect();
+    magic.extend(flags.limit.as_deref().map(|limit| ("ansible_limit", limit)));
+    magic
+}
