@@ -132,7 +132,7 @@ impl<E: TextEdit> Module for E {
             return Ok(Vec::new());
         }
         let mut changes = file.rewrite(edited, target.backup, target.validate)?;
-        report.unmet.clone_from(&file.wanted.unknown);
+        file.wanted.check_names(file.node.is_some(), report)?;
         if let Some(adjust) = file.node.as_ref().and_then(|node| Change::adjust(&file.path, node, &file.wanted)) {
             let msg = report.msg.get_or_insert_default();
             if changes.is_empty() {

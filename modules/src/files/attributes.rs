@@ -12,7 +12,8 @@ use super::mode::Mode;
 use super::node::{Handle, Kind, Node, Time};
 use super::{flags, selinux};
 use crate::Context;
-use crate::failure::{Attempt, Result};
+use crate::driver::Report;
+use crate::failure::{Attempt, Failure, Result};
 use crate::host::names;
 
 /// A task's attributes, with its names looked up.
@@ -28,7 +29,7 @@ pub(crate) struct Wanted {
     pub(super) modified: Option<When>,
     pub(super) unsafe_writes: bool,
     /// The owner or group that does not exist.
-    pub(crate) unknown: Vec<String>,
+    unknown: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +71,16 @@ impl Wanted {
             unknown,
             ..Self::default()
         })
+    }
+
+    /// Reports an owner or group that does not exist. As in Ansible, even a preview fails if it would have to
+    /// compare them with those of something that is there.
+    pub(crate) fn check_names<R>(&self, compared: bool, report: &mut Report<R>) -> Result<()> {
+        if let Some(unknown) = self.unknown.first().filter(|_| compared) {
+            return Err(Failure::missing(unknown.clone()));
+        }
+        report.unmet.extend(self.unknown.iter().cloned());
+        Ok(())
     }
 
     /// The same, with other permissions and no flags: for the folders and links that come with a file.

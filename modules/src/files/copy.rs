@@ -120,7 +120,7 @@ impl Module for proto::Copy {
             changes.extend(change);
         }
         if !left_alone {
-            report.unmet.extend(seen.folders.unknown.iter().cloned());
+            seen.folders.check_names(seen.items.iter().any(|item| item.same), report)?;
             report.returns.checksum.clone_from(&seen.checksum);
         }
         Ok(changes)

@@ -116,7 +116,7 @@ impl Module for proto::File {
         if path.as_os_str().is_empty() && seen.state != State::Absent {
             refuse!("path is empty");
         }
-        report.unmet.clone_from(&wanted.unknown);
+        wanted.check_names(seen.node.is_some(), report)?;
         let adjusted = |node| Change::adjust(path, node, wanted).into_iter().collect::<Vec<_>>();
         Ok(match (seen.state, &seen.node) {
             (State::Absent, None) => Vec::new(),

@@ -18,6 +18,7 @@ pub(crate) struct Deb {
     pub(super) name: String,
     pub(super) architecture: String,
     pub(super) version: String,
+    pub(super) dependencies: Vec<String>,
 }
 
 impl Deb {
@@ -32,10 +33,12 @@ impl Deb {
     }
 
     fn read(file: File, context: &Context) -> Result<Self> {
-        const FIELDS: [&str; 3] = ["Package", "Architecture", "Version"];
+        const FIELDS: [&str; 5] = ["Package", "Architecture", "Version", "Depends", "Pre-Depends"];
         let control = Program::tool("dpkg-deb", context)?.arg("--field").arg(path_of(&file)).args(FIELDS).check()?;
-        let [name, architecture, version] = fields(&control.stdout, FIELDS).map(Into::into);
-        Ok(Self { file, name, architecture, version })
+        let [name, architecture, version, depends, pre_depends] = fields(&control.stdout, FIELDS).map(String::from);
+        let relations = depends.split([',', '|']).chain(pre_depends.split([',', '|']));
+        let dependencies = relations.filter_map(|relation| relation.trim().split([' ', '(', ':']).next());
+        Ok(Self { dependencies: dependencies.map(Into::into).collect(), file, name, architecture, version })
     }
 
     /// Puts a copy in a folder, under a name that apt-get takes for a file.

@@ -134,7 +134,14 @@ impl Module for proto::Apt {
                 let stage =
                     |(number, deb): (usize, &Rc<Deb>)| Ok(deb.stage(folder.path(), number)?.display().to_string());
                 let files = debs.iter().enumerate().map(stage).collect::<Result<_>>()?;
-                transact(&plan::command(self, "install", files), report)
+                let is_needed = |name: &str| debs.iter().any(|deb| deb.dependencies.iter().any(|own| own == name));
+                let before = read_database(is_needed)?;
+                transact(&plan::command(self, "install", files), report)?;
+                // Ansible installs a file's own dependencies by name, so autoremove never takes them.
+                let added = read_database(is_needed)?.records.into_iter().filter(|record| record.automatic);
+                let added: Vec<_> =
+                    added.map(|record| record.name).filter(|name| before.installed(name).is_none()).collect();
+                if added.is_empty() { Ok(()) } else { self.apply(&Change::MarkManual(added), context, report) }
             }
             Change::MarkManual(names) => {
                 // It is a courtesy: a user who may not do it still has the packages.

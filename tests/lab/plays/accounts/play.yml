@@ -101,7 +101,7 @@
         force: false
         content: |
           {% for r in groups_done.results %}
-          {{ loop.index }}{% for key in (keys[:2] if r.failed or ansible_check_mode else keys) if key in r %} {{ key }}={{ r[key] | to_json }}{% endfor %}
+          {{ loop.index }}{% for key in (keys[:1] if r.failed or ansible_check_mode else keys) if key in r %} {{ key }}={{ r[key] | to_json }}{% endfor %}
 
           {% endfor %}
       vars:
@@ -113,7 +113,7 @@
         force: false
         content: |
           {% for r in users_done.results %}
-          {{ loop.index }}{% for key in (keys[:2] if r.failed or ansible_check_mode else keys) if key in r %} {{ key }}={{ r[key] | to_json }}{% endfor %}
+          {{ loop.index }}{% for key in (keys[:1] if r.failed or ansible_check_mode else keys) if key in r %} {{ key }}={{ r[key] | to_json }}{% endfor %}
 
           {% endfor %}
       vars:
