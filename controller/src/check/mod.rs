@@ -1,0 +1,83 @@
+//! Finds mistakes without touching a host. A false error is worse than a missed one, so doubt makes a warning.
+//!
+//! `tasks` walks each play and follows its includes, `candidates` works out which files a name may mean, and `texts`
+//! looks into templates and variables.
+
+mod candidates;
+mod findings;
+mod tasks;
+mod texts;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+pub(crate) use findings::{Findings, Severity};
+use hostwright_inventory::{Inventory, VarFiles, files_below, find_vars_files};
+use hostwright_lang::Error;
+
+use crate::playbook::{Playbook, Project};
+
+struct Checker<'a> {
+    project: &'a Project,
+    findings: Findings,
+    names: texts::Names,
+    /// The tasks that have been looked at, by place and role. A role that many plays use is checked once.
+    checked: HashSet<(String, Option<PathBuf>)>,
+    /// Files that tasks need and that are not there, with their names as written.
+    missing: Vec<(String, Error)>,
+    /// The arguments of the tasks that may make, or look for, a file on the controller.
+    local_work: String,
+}
+
+pub(crate) fn check(project: &Project, playbooks: &[Playbook], inventory: &Inventory, inventory_folders: &[PathBuf]) -> Findings {
+    let mut checker = Checker {
+        project,
+        findings: Findings::default(),
+        names: texts::Names::default(),
+        checked: HashSet::new(),
+        missing: Vec::new(),
+        local_work: String::new(),
+    };
+    let mut folders = inventory_folders.to_vec();
+    for playbook in playbooks {
+        playbook.faults.iter().for_each(|fault| checker.findings.add(Severity::Error, fault.error.clone()));
+        for play in &playbook.plays {
+            checker.play(play);
+            folders.extend(Some(play.vars.folder.clone()).filter(|folder| !folders.contains(folder)));
+        }
+    }
+    checker.inventory(inventory, &folders);
+    checker.report_missing_files();
+    checker.report_variables();
+    checker.findings
+}
+
+impl Checker<'_> {
+    fn inventory(&mut self, inventory: &Inventory, folders: &[PathBuf]) {
+        let inline = VarFiles::new(&[], None, self.project.templar.clone());
+        let of_hosts = inventory.host_names().flat_map(|host| inline.host_layers(inventory, host));
+        let of_groups = inventory.groups().flat_map(|(group, _)| inline.group_layers(inventory, group));
+        of_hosts.chain(of_groups).flatten().for_each(|layer| self.names.define_all(&layer.vars));
+        self.names.define_all(&self.project.extra_vars);
+
+        // Every file counts, whether or not this inventory has its group: another one may.
+        for folder in folders.iter().flat_map(|folder| [folder.join("group_vars"), folder.join("host_vars")]) {
+            let entries = crate::paths::names_in(&folder).into_iter().filter(|name| !name.starts_with('.'));
+            for entry in entries.map(|name| folder.join(name)) {
+                let files = if entry.is_dir() { find_vars_files(&entry, true) } else { files_below(&entry, &|_| true) };
+                let is_data = |file: &PathBuf| file.extension().is_none_or(|_| candidates::is_yaml(file));
+                for file in files.unwrap_or_default().into_iter().filter(is_data) {
+                    self.vars_file(&file, Severity::Error);
+                }
+            }
+        }
+    }
+
+    fn report_missing_files(&mut self) {
+        for (name, error) in std::mem::take(&mut self.missing) {
+            let is_mentioned = name.split('/').any(|part| part.len() > 2 && self.local_work.contains(part));
+            let may_appear = name.starts_with(['/', '~', '$']) || is_mentioned;
+            self.findings.add(if may_appear { Severity::Warning } else { Severity::Error }, error);
+        }
+    }
+}

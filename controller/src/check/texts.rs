@@ -1,0 +1,126 @@
+//! Looks into templates, and keeps track of which variables are read and which are defined.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use hostwright_lang::{Error, Inspection, Map, PluginKind, Pos, Value};
+use hostwright_pyregex::{Flags, Regex};
+use indexmap::IndexMap;
+
+use super::{Checker, Severity};
+use crate::fault::with_suggestion;
+use crate::playbook::{Context, custom_plugin};
+
+/// The variables that are there without being defined, besides those that start with `ansible_`.
+const ALWAYS_THERE: [&str; 18] = [
+    "environment", "gather_subset", "group_names", "groups", "hostvars", "inventory_dir", "inventory_file",
+    "inventory_hostname", "inventory_hostname_short", "module_setup", "packages", "play_hosts", "playbook_dir",
+    "role_name", "role_names", "role_path", "services", "discovered_interpreter_python",
+];
+
+static GUARD: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(\w+)(?:\.\w+|\[[^\]]*\])*\s*(?:is\s+(?:not\s+)?(?:un)?defined|\|\s*(?:default|d)\b)";
+    Regex::new(pattern, Flags::default()).expect("this pattern is valid")
+});
+
+#[derive(Default)]
+pub(super) struct Names {
+    /// With each value that the project's text gives it.
+    defined: HashMap<String, Vec<Value>>,
+    /// With the first place that reads it.
+    read: IndexMap<String, Pos>,
+    /// Some condition tests whether it is defined, so its author expects that it may not be.
+    optional: HashSet<String>,
+    /// Kept, so that no other layer can get the address of one that has been seen.
+    layers: HashMap<*const Map, Arc<Map>>,
+    pub(super) inspected_files: HashSet<(PathBuf, bool)>,
+    /// Where custom plugins are looked for.
+    pub(super) top: PathBuf,
+}
+
+impl Names {
+    pub(super) fn define(&mut self, name: &Value) {
+        self.defined.entry(name.to_string()).or_default();
+    }
+
+    pub(super) fn define_all(&mut self, vars: &Arc<Map>) {
+        if self.layers.insert(Arc::as_ptr(vars), vars.clone()).is_none() {
+            for (name, value) in vars.iter() {
+                self.defined.entry(name.to_string()).or_default().extend(value.has_template().then(|| value.clone()));
+            }
+        }
+    }
+}
+
+impl Checker<'_> {
+    pub(super) fn vars_file(&mut self, path: &Path, severity: Severity) {
+        match self.project.files.vars(path) {
+            Ok(vars) => self.names.define_all(&vars),
+            Err(error) => self.findings.add(severity, error),
+        }
+    }
+
+    /// Looks into every template in a value. With no `severity` nothing is known to use it, so what it reads is not noted.
+    pub(super) fn value(&mut self, value: &Value, context: &Context, severity: Option<Severity>) {
+        match value {
+            Value::Str(text) if text.is_template() => self.note(self.project.templar.inspect(text, false), context, severity),
+            Value::List(items) if value.has_template() => items.iter().for_each(|item| self.value(item, context, severity)),
+            Value::Map(map) if value.has_template() => map.values().for_each(|item| self.value(item, context, severity)),
+            _ => {}
+        }
+    }
+
+    pub(super) fn conditions(&mut self, conditions: &Value, context: &Context) {
+        for text in conditions.as_list().unwrap_or(std::slice::from_ref(conditions)).iter().filter_map(Value::as_text) {
+            let guarded = GUARD.find_all(text).unwrap_or_default();
+            self.names.optional.extend(guarded.iter().filter_map(|found| found.group(1)).map(str::to_owned));
+            if !text.trim().is_empty() {
+                self.note(self.project.templar.inspect(text, !text.is_template()), context, Some(Severity::Error));
+            }
+        }
+    }
+
+    pub(super) fn note(&mut self, inspection: Inspection, context: &Context, severity: Option<Severity>) {
+        let unknown = inspection.unknown.iter().map(|(kind, name, pos)| self.unknown_plugin(*kind, name, context).at(pos));
+        for error in unknown.chain(inspection.errors).collect::<Vec<_>>() {
+            self.findings.add(severity.unwrap_or(Severity::Warning), error);
+        }
+        for (name, pos) in inspection.variables.into_iter().filter(|_| severity.is_some()) {
+            self.names.read.entry(name).or_insert(pos);
+        }
+    }
+
+    pub(super) fn unknown_plugin(&self, kind: PluginKind, name: &str, context: &Context) -> Error {
+        let noun = match kind {
+            PluginKind::Filter => "filter",
+            PluginKind::Test => "test",
+            PluginKind::Lookup => "lookup",
+        };
+        match custom_plugin(self.project, &self.names.top, context, noun, name) {
+            Some(file) => Error::new(format!("the custom Python {noun} '{name}' ({}) is not supported", file.display())),
+            None => kind.unknown(name),
+        }
+    }
+
+    /// A variable is rendered only when it is read, so a mistake in one is an error only if something reads it.
+    pub(super) fn report_variables(&mut self) {
+        let context = Context::default();
+        let mut next = 0;
+        while let Some((name, pos)) = self.names.read.get_index(next).map(|(name, pos)| (name.clone(), pos.clone())) {
+            next += 1;
+            let is_expected = name.starts_with("ansible_") || name.starts_with("getent_") || ALWAYS_THERE.contains(&&*name);
+            match self.names.defined.get_mut(&name).map(std::mem::take) {
+                Some(values) => values.iter().for_each(|value| self.value(value, &context, Some(Severity::Error))),
+                None if is_expected || self.names.optional.contains(&name) => {}
+                None => {
+                    let warning = Error::new(format!("nothing defines the variable '{name}'")).at(&pos);
+                    self.findings.add(Severity::Warning, with_suggestion(warning, &name, self.names.defined.keys().map(String::as_str)));
+                }
+            }
+        }
+        for value in std::mem::take(&mut self.names.defined).into_values().flatten() {
+            self.value(&value, &context, None);
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! `hostwright doc`.
+
+use clap::Args;
+
+use super::print_data;
+use crate::catalog::{self, reference, schema};
+use crate::engine::find_module;
+use crate::fault::{Fault, Outcome};
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// The module to describe [default: list them all]
+    module: Option<String>,
+    /// Print a JSON Schema of playbooks and task files, for editors
+    #[arg(long, conflicts_with = "module")]
+    schema: bool,
+    /// List the filters, tests and lookups
+    #[arg(long, conflicts_with_all = ["module", "schema"])]
+    plugins: bool,
+}
+
+pub(super) fn main(arguments: &Arguments) -> Outcome<u8> {
+    let modules = catalog::documented_modules();
+    let text = match &arguments.module {
+        Some(name) => {
+            let wanted = find_module(name).map_err(Fault::failed)?;
+            modules.iter().filter(|module| module.name() == wanted.name()).map(reference::page).collect()
+        }
+        None if arguments.schema => format!("{:#}\n", schema::of_playbooks(&modules)),
+        None if arguments.plugins => reference::plugins(),
+        None => reference::index(&modules),
+    };
+    Ok(print_data(text.as_bytes()))
+}
