@@ -3,9 +3,11 @@
 //! A command in `cli` reads the `config`, loads the inventory and the `playbook`, and hands them to the `engine`.
 //! For each task and host the engine renders the arguments against the `vars`, the `catalog` binds them to a typed
 //! message, an action in `actions` carries it out over a `transport`, and `report` shows the result.
+//! `check` reads the same playbook and catalog, and runs nothing.
 
 mod actions;
 mod catalog;
+mod check;
 mod cli;
 mod config;
 mod engine;

@@ -189,11 +189,17 @@ pub(super) async fn template(step: &Step<'_>, bound: &Bound) -> Performed {
 /// The `ansible_managed` setting with its fields filled in, unless a variable overrides it.
 fn managed_note(step: &Step, template: &Path, file: &Metadata) -> Option<String> {
     let note = step.config().text(Setting::AnsibleManaged).filter(|_| step.scope.get("ansible_managed").is_none())?;
-    let written = jiff::Timestamp::try_from(file.modified().ok()?).ok()?.to_zoned_datetime(jiff::tz::TimeZone::system());
+    let written =
+        jiff::Timestamp::try_from(file.modified().ok()?).ok()?.to_zoned_datetime(jiff::tz::TimeZone::system());
     let note = jiff::fmt::strtime::format(note, &written).unwrap_or_else(|_| note.to_owned());
-    let owner = User::from_uid(file.uid().into()).ok().flatten().map_or_else(|| file.uid().to_string(), |user| user.name);
+    let owner =
+        User::from_uid(file.uid().into()).ok().flatten().map_or_else(|| file.uid().to_string(), |user| user.name);
     let host = gethostname().unwrap_or_default();
-    Some(note.replace("{file}", &template.to_string_lossy()).replace("{uid}", &owner).replace("{host}", &host.to_string_lossy()))
+    Some(
+        note.replace("{file}", &template.to_string_lossy())
+            .replace("{uid}", &owner)
+            .replace("{host}", &host.to_string_lossy()),
+    )
 }
 
 fn encode(text: String, encoding: &str) -> Result<Vec<u8>> {

@@ -49,9 +49,6 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
     }
 }
 
-/// `ansible_search_path`, then the playbook's folder.
 fn search_path(step: &Step) -> Vec<std::path::PathBuf> {
-    let listed =
-        step.job.task.magic.get("ansible_search_path").and_then(hostwright_lang::Value::as_list).unwrap_or_default();
-    listed.iter().map(|folder| folder.to_string().into()).chain([step.job.play.folder.clone()]).collect()
+    step.job.task.search_path(&step.job.play.folder)
 }

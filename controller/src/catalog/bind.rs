@@ -5,7 +5,7 @@ use hostwright_proto as proto;
 use prost_reflect::{DynamicMessage, MessageDescriptor, ReflectMessage};
 
 use super::coerce;
-use super::spec::{Arg, Module};
+use super::spec::{Arg, Module, Shape, shape_of};
 
 /// Arguments that suit their module.
 pub(crate) struct Bound {
@@ -148,7 +148,7 @@ impl<'a> Binder<'a> {
         self.values.insert(arg.name.as_str(), value.clone());
         // The controller's own modules read open values as they are.
         let is_read_unconverted = self.message.descriptor().parent_file().name().ends_with("controller.proto")
-            && matches!(super::shape_of(&arg.field), super::Shape::Open);
+            && matches!(shape_of(&arg.field), Shape::Open);
         if !self.is_settled(value) || is_read_unconverted {
             return Ok(());
         }

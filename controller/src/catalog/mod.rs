@@ -3,7 +3,9 @@
 mod bind;
 pub(crate) mod coerce;
 mod foreign;
+pub(crate) mod reference;
 mod returns;
+pub(crate) mod schema;
 mod spec;
 
 use std::collections::HashMap;
@@ -13,7 +15,7 @@ pub(crate) use bind::Bound;
 pub(crate) use foreign::{Unknown, explain_unknown};
 use prost_reflect::DescriptorPool;
 pub(crate) use returns::{detail_to_values, unknown_words};
-pub(crate) use spec::{Arg, Module, Shape, returns_of, shape_of};
+pub(crate) use spec::Module;
 
 struct Catalog {
     modules: Vec<Module>,

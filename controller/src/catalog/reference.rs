@@ -6,7 +6,7 @@ use super::spec::{Arg, Module, Shape, args_of, returns_of, shape_of};
 
 const WIDTH: usize = 100;
 
-pub(super) fn comment(file: &FileDescriptor, path: &[i32]) -> String {
+fn comment(file: &FileDescriptor, path: &[i32]) -> String {
     let places = file.file_descriptor_proto().source_code_info.iter().flat_map(|info| &info.location);
     let text = places.filter(|place| place.path == path).map(|place| place.leading_comments()).collect::<String>();
     text.split_whitespace().collect::<Vec<_>>().join(" ")
@@ -29,7 +29,11 @@ pub(crate) fn index(modules: &[Module]) -> String {
 }
 
 pub(crate) fn plugins() -> String {
-    let kinds = [("Filters", hostwright_lang::filter_names()), ("Tests", hostwright_lang::test_names()), ("Lookups", hostwright_lang::lookup_names())];
+    let kinds = [
+        ("Filters", hostwright_lang::filter_names()),
+        ("Tests", hostwright_lang::test_names()),
+        ("Lookups", hostwright_lang::lookup_names()),
+    ];
     kinds.map(|(kind, names)| format!("{kind}:\n{}", wrapped(&names.join(" "), 2))).join("\n")
 }
 
@@ -37,7 +41,9 @@ pub(crate) fn page(module: &Module) -> String {
     let spec = &module.spec;
     let mut page = format!("{}\n\n{}\nArguments:\n", spec.names.join(", "), wrapped(&about_module(module), 0));
     page += &arguments(&module.args, 2);
-    page.extend(module.message.get_field_by_name(&spec.rest).map(|rest| format!("  ...\n{}", wrapped(&about_field(&rest), 6))));
+    page.extend(
+        module.message.get_field_by_name(&spec.rest).map(|rest| format!("  ...\n{}", wrapped(&about_field(&rest), 6))),
+    );
 
     let list = |rule: &String| rule.replace(' ', ", ");
     let rules = (Some(&spec.free_form).filter(|name| !name.is_empty()).into_iter())
@@ -55,12 +61,17 @@ pub(crate) fn page(module: &Module) -> String {
 
 fn arguments(args: &[Arg], indent: usize) -> String {
     let describe = |arg: &Arg| {
-        let mut facts = vec![if arg.spec.path { type_name(&arg.field).replace("text", "path") } else { type_name(&arg.field) }];
+        let mut facts =
+            vec![if arg.spec.path { type_name(&arg.field).replace("text", "path") } else { type_name(&arg.field) }];
         facts.extend(arg.spec.required.then(|| "required".to_owned()));
         facts.extend(arg.spec.default.as_ref().map(|default| format!("default {}", default.escape_debug())));
         facts.extend(arg.spec.secret.then(|| "secret".to_owned()));
         facts.extend((!arg.spec.aliases.is_empty()).then(|| format!("also {}", arg.spec.aliases.join(", "))));
-        let about = if arg.spec.refused.is_empty() { about_field(&arg.field) } else { format!("Not supported: {}.", arg.spec.refused) };
+        let about = if arg.spec.refused.is_empty() {
+            about_field(&arg.field)
+        } else {
+            format!("Not supported: {}.", arg.spec.refused)
+        };
         let options = match shape_of(&arg.field) {
             Shape::Record(record) => arguments(&args_of(&record), indent + 4),
             _ => String::new(),
@@ -72,7 +83,8 @@ fn arguments(args: &[Arg], indent: usize) -> String {
 
 fn returns(message: &MessageDescriptor, indent: usize) -> String {
     let describe = |(name, field, spec): (String, FieldDescriptor, hostwright_proto::ReturnSpec)| {
-        let line = format!("{:indent$}{name} ({})\n{}", "", type_name(&field), wrapped(&about_field(&field), indent + 4));
+        let line =
+            format!("{:indent$}{name} ({})\n{}", "", type_name(&field), wrapped(&about_field(&field), indent + 4));
         match shape_of(&field) {
             Shape::Record(inner) if spec.flatten => returns(&inner, indent),
             Shape::Record(inner) => line + &returns(&inner, indent + 4),
@@ -88,7 +100,9 @@ fn type_name(field: &FieldDescriptor) -> String {
         Shape::Boolean => "boolean".to_owned(),
         Shape::Integer => "integer".to_owned(),
         Shape::Number => "number".to_owned(),
-        Shape::Choice(choices) => choices.into_iter().flat_map(|(_, spellings)| spellings).collect::<Vec<_>>().join(" | "),
+        Shape::Choice(choices) => {
+            choices.into_iter().flat_map(|(_, spellings)| spellings).collect::<Vec<_>>().join(" | ")
+        }
         Shape::Mode => "permissions".to_owned(),
         Shape::Open => "any value".to_owned(),
         Shape::TextList => "list of text".to_owned(),

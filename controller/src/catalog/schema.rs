@@ -11,7 +11,8 @@ pub(crate) fn of_playbooks(modules: &[Module]) -> Value {
         let holds_tasks = ["block", "rescue", "always", "tasks", "pre_tasks", "post_tasks", "handlers"];
         let tasks = json!({"type": ["array", "null"], "items": {"$ref": "#/definitions/task"}});
         let here = all_keywords().filter(|(_, places)| places.contains(place));
-        here.map(|(name, _)| (name.to_owned(), if holds_tasks.contains(&name) { tasks.clone() } else { json!({}) })).collect()
+        here.map(|(name, _)| (name.to_owned(), if holds_tasks.contains(&name) { tasks.clone() } else { json!({}) }))
+            .collect()
     };
     let (mut definitions, mut task) = (Map::new(), keywords('T'));
     task.extend(keywords('B'));
@@ -25,7 +26,8 @@ pub(crate) fn of_playbooks(modules: &[Module]) -> Value {
     }
     // A task may name a module that hostwright lacks, so other keys are allowed in it.
     definitions.insert("task".into(), json!({"type": "object", "properties": task}));
-    definitions.insert("play".into(), json!({"type": "object", "properties": keywords('P'), "additionalProperties": false}));
+    definitions
+        .insert("play".into(), json!({"type": "object", "properties": keywords('P'), "additionalProperties": false}));
     definitions.insert("template".into(), json!({"type": "string", "pattern": "\\{[{%]"}));
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
@@ -39,15 +41,18 @@ pub(crate) fn of_playbooks(modules: &[Module]) -> Value {
 /// Nothing is required here, since `args` and `module_defaults` can supply it.
 fn mapping_of(args: &[Arg], takes_others: bool) -> Value {
     let usable = args.iter().filter(|arg| arg.spec.refused.is_empty());
-    let properties: Map<String, Value> =
-        usable.flat_map(|arg| [&arg.name].into_iter().chain(&arg.spec.aliases).map(|name| (name.clone(), of_argument(arg)))).collect();
+    let properties: Map<String, Value> = usable
+        .flat_map(|arg| [&arg.name].into_iter().chain(&arg.spec.aliases).map(|name| (name.clone(), of_argument(arg))))
+        .collect();
     json!({"type": "object", "properties": properties, "additionalProperties": takes_others})
 }
 
 fn of_argument(arg: &Arg) -> Value {
     let single = match shape_of(&arg.field) {
         _ if arg.field.is_map() => json!({}),
-        Shape::Boolean => json!({"enum": [true, false, "yes", "no", "true", "false", "True", "False", "on", "off", 1, 0]}),
+        Shape::Boolean => {
+            json!({"enum": [true, false, "yes", "no", "true", "false", "True", "False", "on", "off", 1, 0]})
+        }
         Shape::Integer | Shape::Number => json!({"type": ["number", "string"], "pattern": "^-?[0-9.]+$"}),
         Shape::Choice(choices) => {
             let words = choices.into_iter().flat_map(|(_, spellings)| spellings);
@@ -59,7 +64,9 @@ fn of_argument(arg: &Arg) -> Value {
         Shape::Text | Shape::Bytes | Shape::TextList | Shape::Open | Shape::OpenMap => json!({}),
     };
     let mut forms = vec![single.clone(), json!({"$ref": "#/definitions/template"}), json!({"type": "null"})];
-    forms.extend(arg.field.is_list().then(|| json!({"type": ["array", "string"], "items": {"anyOf": [single, {"$ref": "#/definitions/template"}]}})));
+    forms.extend(arg.field.is_list().then(
+        || json!({"type": ["array", "string"], "items": {"anyOf": [single, {"$ref": "#/definitions/template"}]}}),
+    ));
     let mut schema = json!({"description": about_field(&arg.field), "anyOf": forms});
     if let Some(default) = &arg.spec.default {
         schema["default"] = serde_json::from_str(default).unwrap_or_else(|_| default.as_str().into());

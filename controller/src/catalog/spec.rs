@@ -59,10 +59,6 @@ impl Module {
         super::short_name(self.name())
     }
 
-    pub(crate) fn runs_on_host(&self) -> bool {
-        self.task_field.is_some()
-    }
-
     pub(crate) fn arg(&self, name: &str) -> Option<&Arg> {
         self.args.iter().find(|arg| arg.answers_to(name))
     }

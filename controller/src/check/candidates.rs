@@ -33,7 +33,10 @@ pub(super) fn names(project: &Project, top: &Path, task: Option<&Task>, written:
         };
         let tags = TAG.find_all(text).unwrap_or_default();
         tags.iter().rev().fold(text.to_owned(), |mut text, tag| {
-            text.replace_range(tag.start()..tag.end(), &value_of(tag.as_str()).map_or_else(|| "*".into(), |value| value.to_string()));
+            text.replace_range(
+                tag.start()..tag.end(),
+                &value_of(tag.as_str()).map_or_else(|| "*".into(), |value| value.to_string()),
+            );
             text
         })
     };
@@ -61,7 +64,10 @@ pub(super) fn names(project: &Project, top: &Path, task: Option<&Task>, written:
     if filled.is_empty() {
         filled.push(fill(&text, &known));
     }
-    filled.into_iter().map(|name| if is_certain && !name.contains('*') { Name::Exact(name) } else { Name::Pattern(name) }).collect()
+    filled
+        .into_iter()
+        .map(|name| if is_certain && !name.contains('*') { Name::Exact(name) } else { Name::Pattern(name) })
+        .collect()
 }
 
 fn first_found_names(terms: &Value) -> Vec<Value> {

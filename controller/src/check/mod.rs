@@ -29,7 +29,12 @@ struct Checker<'a> {
     local_work: String,
 }
 
-pub(crate) fn check(project: &Project, playbooks: &[Playbook], inventory: &Inventory, inventory_folders: &[PathBuf]) -> Findings {
+pub(crate) fn check(
+    project: &Project,
+    playbooks: &[Playbook],
+    inventory: &Inventory,
+    inventory_folders: &[PathBuf],
+) -> Findings {
     let mut checker = Checker {
         project,
         findings: Findings::default(),

@@ -14,13 +14,26 @@ use crate::catalog::{self, short_name};
 use crate::config::Setting;
 use crate::engine::{Handlers, Strategy, become_method, transport};
 use crate::fault::{exit, with_suggestion};
-use crate::playbook::{Action, Context, Inclusion, Item, Keyword, Loader, Play, Task, role_folders, task_folders, walk};
+use crate::playbook::{
+    Action, Context, Inclusion, Item, Keyword, Loader, Play, Task, role_folders, task_folders, walk,
+};
 use crate::vars::PlayVars;
 
 /// Modules for systems that hostwright does not run on. Their tasks sit in branches that are never taken.
 const FOREIGN_SYSTEMS: [&str; 13] = [
-    "zypper*", "pacman*", "apk", "portage", "pkgng", "openbsd_pkg", "homebrew*", "macports", "apt_rpm", "win_*",
-    "rpm_ostree*", "redhat_subscription", "rhsm_*",
+    "zypper*",
+    "pacman*",
+    "apk",
+    "portage",
+    "pkgng",
+    "openbsd_pkg",
+    "homebrew*",
+    "macports",
+    "apt_rpm",
+    "win_*",
+    "rpm_ostree*",
+    "redhat_subscription",
+    "rhsm_*",
 ];
 
 /// What is gathered over one play.
@@ -62,7 +75,9 @@ impl Checker<'_> {
         let tolerated = walk.has_gaps || !self.project.config.flag(Setting::ErrorOnMissingHandler);
         for (notification, pos, severity) in &walk.notifications {
             let name = notification.to_string();
-            if walk.handlers.answering(&name).is_empty() && !walk.handler_patterns.iter().any(|pattern| fnmatch(pattern, &name)) {
+            if walk.handlers.answering(&name).is_empty()
+                && !walk.handler_patterns.iter().any(|pattern| fnmatch(pattern, &name))
+            {
                 let error = Error::new(format!("no handler is named '{name}' or listens to it")).at(pos);
                 let error = with_suggestion(error, &name, walk.handlers.names());
                 self.findings.add(if tolerated { Severity::Warning } else { *severity }, error);
@@ -83,7 +98,8 @@ impl Checker<'_> {
             }
         }
         if let Some(first) = alternatives.first().filter(|_| !is_found) {
-            let error = Error::new(format!("the file {first} in vars_files was not found")).at(place_of(first, &play.pos));
+            let error =
+                Error::new(format!("the file {first} in vars_files was not found")).at(place_of(first, &play.pos));
             self.missing.push((first.to_string(), error));
         }
     }
@@ -98,8 +114,10 @@ impl Checker<'_> {
     fn handlers(&mut self, walk: &mut Walk, groups: &[Vec<Arc<Task>>], certainty: Severity) {
         for group in groups {
             walk.handlers.add(group, &|_, name| (!name.has_template()).then(|| name.to_string()));
-            let templated = group.iter().flat_map(|task| task.name.iter().chain(&task.listen)).filter(|name| name.has_template());
-            walk.handler_patterns.extend(templated.map(|name| format!("*{}", candidates::as_pattern(&name.to_string()))));
+            let templated =
+                group.iter().flat_map(|task| task.name.iter().chain(&task.listen)).filter(|name| name.has_template());
+            walk.handler_patterns
+                .extend(templated.map(|name| format!("*{}", candidates::as_pattern(&name.to_string()))));
             group.iter().for_each(|task| self.task(walk, task, certainty));
         }
     }
@@ -126,7 +144,8 @@ impl Checker<'_> {
     }
 
     fn definitions(&mut self, task: &Task) {
-        let of_role = task.context.role.iter().flat_map(|role| [&role.defaults, &role.vars, &role.parameters]).flatten();
+        let of_role =
+            task.context.role.iter().flat_map(|role| [&role.defaults, &role.vars, &role.parameters]).flatten();
         of_role.chain(&task.context.var_layers(false)).for_each(|vars| self.names.define_all(vars));
         let arguments = &task.arguments.named;
         let mut names: Vec<Value> = task.register.iter().map(|name| name.as_str().into()).collect();
@@ -134,7 +153,9 @@ impl Checker<'_> {
             "set_fact" | "add_host" => names.extend(arguments.keys().cloned()),
             "include_vars" => names.extend(arguments.get("name").cloned()),
             "validate_argument_spec" => {
-                names.extend(arguments.get("argument_spec").and_then(Value::as_map).into_iter().flat_map(Map::keys).cloned());
+                names.extend(
+                    arguments.get("argument_spec").and_then(Value::as_map).into_iter().flat_map(Map::keys).cloned(),
+                );
             }
             _ => {}
         }
@@ -175,7 +196,9 @@ impl Checker<'_> {
                     self.findings.add(Severity::Error, mistake.at(&task.pos));
                 }
             }
-            Action::Unsupported(error) if FOREIGN_SYSTEMS.iter().any(|name| fnmatch(name, short_name(&task.written_action))) => {
+            Action::Unsupported(error)
+                if FOREIGN_SYSTEMS.iter().any(|name| fnmatch(name, short_name(&task.written_action))) =>
+            {
                 let hint = "it is for another operating system, and fails only on a host that reaches it";
                 self.findings.add(Severity::Warning, error.clone().hint(hint));
             }
@@ -196,15 +219,19 @@ impl Checker<'_> {
             self.value(&repeat.terms, context, is_needed.then_some(Severity::Error));
             repeat.control.get("break_when").into_iter().for_each(|conditions| self.conditions(conditions, context));
             if let Some(lookup) = repeat.lookup.as_ref().filter(|lookup| !PluginKind::Lookup.has(lookup)) {
-                self.findings.add(Severity::Error, self.unknown_plugin(PluginKind::Lookup, lookup, context).at(&task.pos));
+                self.findings
+                    .add(Severity::Error, self.unknown_plugin(PluginKind::Lookup, lookup, context).at(&task.pos));
             }
         }
-        let is_elsewhere = [Keyword::DelegateTo, Keyword::Connection].iter().any(|keyword| context.values(*keyword).next().is_some());
+        let is_elsewhere =
+            [Keyword::DelegateTo, Keyword::Connection].iter().any(|keyword| context.values(*keyword).next().is_some());
         if walk.is_local || is_elsewhere || ["fetch", "synchronize"].contains(&short_name(&task.written_action)) {
             let is_source = |name: &Value| name.as_str() == Some("src") && (task.is("copy") || task.is("template"));
             let values = arguments.named.iter().filter(|(name, _)| !is_source(name)).map(|(_, value)| value);
             let is_own_name = |value: &&Value| task.is("include_vars") || task.is("include_tasks") || value.is_null();
-            self.local_work.extend(values.chain(&arguments.mappings).filter(|value| !is_own_name(value)).map(|value| format!("{value}\n")));
+            self.local_work.extend(
+                values.chain(&arguments.mappings).filter(|value| !is_own_name(value)).map(|value| format!("{value}\n")),
+            );
         }
     }
 
@@ -213,14 +240,17 @@ impl Checker<'_> {
         let arguments = &task.arguments.named;
         let (subfolder, argument) = match task.module().map_or("", |module| module.short_name()) {
             "template" => ("templates", "src"),
-            "copy" if arguments.get("remote_src").is_none_or(|remote| remote.to_bool() == Some(false)) => ("files", "src"),
+            "copy" if arguments.get("remote_src").is_none_or(|remote| remote.to_bool() == Some(false)) => {
+                ("files", "src")
+            }
             "include_vars" if arguments.contains_key("dir") => ("vars", "dir"),
             "include_vars" => ("vars", "file"),
             _ => return,
         };
         let Some(written) = arguments.get(argument).filter(|written| !written.is_null()) else { return };
         let search_path = task.search_path(&walk.vars.folder);
-        let folders: Vec<PathBuf> = search_path.iter().flat_map(|folder| [folder.join(subfolder), folder.clone()]).collect();
+        let folders: Vec<PathBuf> =
+            search_path.iter().flat_map(|folder| [folder.join(subfolder), folder.clone()]).collect();
         for name in candidates::names(self.project, &walk.vars.folder, Some(task), written) {
             let files = match &name {
                 Name::Pattern(_) if subfolder == "files" => continue,
@@ -236,7 +266,10 @@ impl Checker<'_> {
             };
             for file in files {
                 match argument {
-                    "dir" => files_below(&file, &|_| true).iter().flatten().for_each(|file| self.maybe_vars_file(file, &Name::Pattern(String::new()))),
+                    "dir" => files_below(&file, &|_| true)
+                        .iter()
+                        .flatten()
+                        .for_each(|file| self.maybe_vars_file(file, &Name::Pattern(String::new()))),
                     _ if !file.is_file() => {}
                     "file" => self.maybe_vars_file(&file, &name),
                     _ if subfolder == "templates" => self.template(task, &file, matches!(name, Name::Exact(_))),
@@ -247,7 +280,9 @@ impl Checker<'_> {
     }
 
     fn lacks(&mut self, task: &Task, name: &str, error: Error, certainty: Severity) {
-        let may_fail = [Keyword::IgnoreErrors, Keyword::FailedWhen].iter().any(|keyword| task.context.values(*keyword).next().is_some());
+        let may_fail = [Keyword::IgnoreErrors, Keyword::FailedWhen]
+            .iter()
+            .any(|keyword| task.context.values(*keyword).next().is_some());
         if certainty == Severity::Error && !may_fail {
             self.missing.push((name.to_owned(), error));
         } else {
@@ -269,7 +304,11 @@ impl Checker<'_> {
             *delimiter = task.arguments.named.get(name).map_or_else(|| delimiter.clone(), Value::to_string);
         }
         if self.names.inspected_files.insert((file.to_owned(), is_certain)) {
-            self.note(self.project.templar.inspect_file(file, &options), &task.context, is_certain.then_some(Severity::Error));
+            self.note(
+                self.project.templar.inspect_file(file, &options),
+                &task.context,
+                is_certain.then_some(Severity::Error),
+            );
         }
     }
 
@@ -287,7 +326,8 @@ impl Checker<'_> {
                         true => role_folders(self.project, &top),
                         false => task_folders(&top, &crate::paths::folder_of(task.pos.path()), &task.context),
                     };
-                    let fits = |path: &PathBuf| if is_role { path.join("tasks").is_dir() } else { self.holds_tasks(path) };
+                    let fits =
+                        |path: &PathBuf| if is_role { path.join("tasks").is_dir() } else { self.holds_tasks(path) };
                     let found = matching(&folders, &pattern).into_iter().filter(fits);
                     targets.extend(found.map(|path| (path.display().to_string(), Severity::Warning)));
                     walk.has_gaps |= is_role;
@@ -295,7 +335,11 @@ impl Checker<'_> {
             }
         }
         for (target, certainty) in targets {
-            let mut options: Map = arguments.iter().filter(|(_, value)| !value.has_template()).map(|(k, v)| (k.clone(), v.clone())).collect();
+            let mut options: Map = arguments
+                .iter()
+                .filter(|(_, value)| !value.has_template())
+                .map(|(k, v)| (k.clone(), v.clone()))
+                .collect();
             options.insert(key, target.as_str());
             let entry_points = match arguments.get("tasks_from").filter(|from| from.has_template()) {
                 Some(from) => self.entry_points(&top, task, &target, from),
@@ -309,9 +353,12 @@ impl Checker<'_> {
     }
 
     fn entry_points(&self, top: &Path, task: &Task, role: &str, written: &Value) -> Vec<Option<Value>> {
-        let folders: Vec<PathBuf> = role_folders(self.project, top).iter().map(|roles| roles.join(role).join("tasks")).collect();
+        let folders: Vec<PathBuf> =
+            role_folders(self.project, top).iter().map(|roles| roles.join(role).join("tasks")).collect();
         let patterns = candidates::names(self.project, top, Some(task), written).into_iter();
-        let files = patterns.flat_map(|(Name::Exact(name) | Name::Pattern(name))| [matching(&folders, &format!("{name}.y*ml")), matching(&folders, &name)]);
+        let files = patterns.flat_map(|(Name::Exact(name) | Name::Pattern(name))| {
+            [matching(&folders, &format!("{name}.y*ml")), matching(&folders, &name)]
+        });
         files.flatten().filter(|file| self.holds_tasks(file)).map(|file| Some(crate::paths::to_value(&file))).collect()
     }
 
@@ -325,7 +372,9 @@ impl Checker<'_> {
         is_yaml(path)
             && match self.project.files.yaml(path) {
                 Ok(root) => root.as_list().is_some_and(|entries| {
-                    let is_task = |entry: &hostwright_lang::yaml::Node| entry.as_map().is_some_and(|keys| keys.len() > 1 || is_under_tasks);
+                    let is_task = |entry: &hostwright_lang::yaml::Node| {
+                        entry.as_map().is_some_and(|keys| keys.len() > 1 || is_under_tasks)
+                    };
                     entries.iter().all(|entry| is_task(entry) && !is_play(entry))
                 }),
                 Err(_) => is_under_tasks && path.is_file(),
@@ -344,7 +393,9 @@ impl Checker<'_> {
             match fault.status {
                 exit::ERROR if fault.error.pos() == Some(&task.pos) => self.lacks(task, target, fault.error, certainty),
                 // In a run, the include's loop or a host may have given the variable that an import's name needs.
-                _ if fault.error.kind() == hostwright_lang::ErrorKind::Undefined => self.findings.add(Severity::Warning, fault.error),
+                _ if fault.error.kind() == hostwright_lang::ErrorKind::Undefined => {
+                    self.findings.add(Severity::Warning, fault.error)
+                }
                 exit::ERROR => self.findings.add(certainty, fault.error),
                 _ => self.findings.add(Severity::Error, fault.error),
             }

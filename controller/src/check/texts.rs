@@ -14,9 +14,24 @@ use crate::playbook::{Context, custom_plugin};
 
 /// The variables that are there without being defined, besides those that start with `ansible_`.
 const ALWAYS_THERE: [&str; 18] = [
-    "environment", "gather_subset", "group_names", "groups", "hostvars", "inventory_dir", "inventory_file",
-    "inventory_hostname", "inventory_hostname_short", "module_setup", "packages", "play_hosts", "playbook_dir",
-    "role_name", "role_names", "role_path", "services", "discovered_interpreter_python",
+    "environment",
+    "gather_subset",
+    "group_names",
+    "groups",
+    "hostvars",
+    "inventory_dir",
+    "inventory_file",
+    "inventory_hostname",
+    "inventory_hostname_short",
+    "module_setup",
+    "packages",
+    "play_hosts",
+    "playbook_dir",
+    "role_name",
+    "role_names",
+    "role_path",
+    "services",
+    "discovered_interpreter_python",
 ];
 
 static GUARD: LazyLock<Regex> = LazyLock::new(|| {
@@ -64,9 +79,15 @@ impl Checker<'_> {
     /// Looks into every template in a value. With no `severity` nothing is known to use it, so what it reads is not noted.
     pub(super) fn value(&mut self, value: &Value, context: &Context, severity: Option<Severity>) {
         match value {
-            Value::Str(text) if text.is_template() => self.note(self.project.templar.inspect(text, false), context, severity),
-            Value::List(items) if value.has_template() => items.iter().for_each(|item| self.value(item, context, severity)),
-            Value::Map(map) if value.has_template() => map.values().for_each(|item| self.value(item, context, severity)),
+            Value::Str(text) if text.is_template() => {
+                self.note(self.project.templar.inspect(text, false), context, severity)
+            }
+            Value::List(items) if value.has_template() => {
+                items.iter().for_each(|item| self.value(item, context, severity))
+            }
+            Value::Map(map) if value.has_template() => {
+                map.values().for_each(|item| self.value(item, context, severity))
+            }
             _ => {}
         }
     }
@@ -82,7 +103,8 @@ impl Checker<'_> {
     }
 
     pub(super) fn note(&mut self, inspection: Inspection, context: &Context, severity: Option<Severity>) {
-        let unknown = inspection.unknown.iter().map(|(kind, name, pos)| self.unknown_plugin(*kind, name, context).at(pos));
+        let unknown =
+            inspection.unknown.iter().map(|(kind, name, pos)| self.unknown_plugin(*kind, name, context).at(pos));
         for error in unknown.chain(inspection.errors).collect::<Vec<_>>() {
             self.findings.add(severity.unwrap_or(Severity::Warning), error);
         }
@@ -98,7 +120,9 @@ impl Checker<'_> {
             PluginKind::Lookup => "lookup",
         };
         match custom_plugin(self.project, &self.names.top, context, noun, name) {
-            Some(file) => Error::new(format!("the custom Python {noun} '{name}' ({}) is not supported", file.display())),
+            Some(file) => {
+                Error::new(format!("the custom Python {noun} '{name}' ({}) is not supported", file.display()))
+            }
             None => kind.unknown(name),
         }
     }
@@ -109,13 +133,17 @@ impl Checker<'_> {
         let mut next = 0;
         while let Some((name, pos)) = self.names.read.get_index(next).map(|(name, pos)| (name.clone(), pos.clone())) {
             next += 1;
-            let is_expected = name.starts_with("ansible_") || name.starts_with("getent_") || ALWAYS_THERE.contains(&&*name);
+            let is_expected =
+                name.starts_with("ansible_") || name.starts_with("getent_") || ALWAYS_THERE.contains(&&*name);
             match self.names.defined.get_mut(&name).map(std::mem::take) {
                 Some(values) => values.iter().for_each(|value| self.value(value, &context, Some(Severity::Error))),
                 None if is_expected || self.names.optional.contains(&name) => {}
                 None => {
                     let warning = Error::new(format!("nothing defines the variable '{name}'")).at(&pos);
-                    self.findings.add(Severity::Warning, with_suggestion(warning, &name, self.names.defined.keys().map(String::as_str)));
+                    self.findings.add(
+                        Severity::Warning,
+                        with_suggestion(warning, &name, self.names.defined.keys().map(String::as_str)),
+                    );
                 }
             }
         }

@@ -35,15 +35,15 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
     };
 
     // Errors come last, where they are seen.
-    let [warnings, errors] = [(Severity::Warning, Tone::Warning, "warning"), (Severity::Error, Tone::Failed, "error")].map(
-        |(severity, tone, noun)| {
-            let reports: Vec<_> = findings.of(severity).map(|finding| (tone, format!("{noun}: {}\n", finding.report()))).collect();
+    let [warnings, errors] = [(Severity::Warning, Tone::Warning, "warning"), (Severity::Error, Tone::Failed, "error")]
+        .map(|(severity, tone, noun)| {
+            let reports: Vec<_> =
+                findings.of(severity).map(|finding| (tone, format!("{noun}: {}\n", finding.report()))).collect();
             if !reports.is_empty() {
                 session.screen.print_parts(&reports);
             }
             (reports.len(), format!("{} {noun}{}", reports.len(), if reports.len() == 1 { "" } else { "s" }))
-        },
-    );
+        });
     session.screen.print(Tone::Plain, &format!("{}, {}", errors.1, warnings.1));
     Ok(if errors.0 > 0 { exit::INVALID } else { exit::OK })
 }

@@ -70,7 +70,11 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
         shown: hosts.select(&world, &["all".to_owned()])?.into_iter().collect(),
     };
     let find = |name: &String| {
-        let error = with_suggestion(Error::new(format!("there is no host '{name}'")), name, view.inventory.host_names().map(|host| &**host));
+        let error = with_suggestion(
+            Error::new(format!("there is no host '{name}'")),
+            name,
+            view.inventory.host_names().map(|host| &**host),
+        );
         view.inventory.find_host(name).ok_or_else(|| Fault::bad_options(error))
     };
     let dump = |value: Value| if arguments.yaml { yaml::dump(&value) } else { json::dump(&value, Some(4), true) };
@@ -115,7 +119,11 @@ impl View<'_> {
     fn combine<'m>(&self, layers: impl Iterator<Item = &'m Map>) -> Map {
         let mut vars = Map::new();
         for layer in layers {
-            if self.project.config.is(Setting::HashBehaviour, "merge") { vars.merge_recursive(layer) } else { vars.extend(layer.clone()) }
+            if self.project.config.is(Setting::HashBehaviour, "merge") {
+                vars.merge_recursive(layer)
+            } else {
+                vars.extend(layer.clone())
+            }
         }
         BOOKKEEPING.iter().for_each(|name| drop(vars.remove(name)));
         vars
@@ -146,7 +154,11 @@ impl View<'_> {
         let mut listing = Map::new();
         for (name, _) in self.inventory.groups() {
             let vars = if self.exports() { self.group_vars(name)? } else { Map::new() };
-            let parts = [("hosts", names(self.hosts_of(name))), ("children", names(self.children_of(name))), ("vars", as_data(&vars.into(), true))];
+            let parts = [
+                ("hosts", names(self.hosts_of(name))),
+                ("children", names(self.children_of(name))),
+                ("vars", as_data(&vars.into(), true)),
+            ];
             listing.insert(&**name, without_empty(parts));
         }
         let hostvars = self.shown.iter().map(|host| Ok((&**host, as_data(&self.host_vars(host)?.into(), true))));
@@ -165,7 +177,8 @@ impl View<'_> {
         let (mut children, mut hosts) = (Map::new(), Map::new());
         for child in self.children_of(group) {
             let is_repeat = seen.contains(&(true, child.clone()));
-            children.extend(Some((&**child, self.tree(child, seen)?)).filter(|(_, tree)| is_repeat || tree.is_truthy()));
+            children
+                .extend(Some((&**child, self.tree(child, seen)?)).filter(|(_, tree)| is_repeat || tree.is_truthy()));
         }
         for host in self.hosts_of(group) {
             hosts.insert(&**host, if seen.insert((false, host.clone())) { self.host_vars(host)? } else { Map::new() });
@@ -176,9 +189,13 @@ impl View<'_> {
     }
 
     fn graph(&self, group: &Name, depth: usize, with_vars: bool, lines: &mut Vec<String>) -> Result<()> {
-        let line = |depth: usize, text: &str| format!("{}{}{text}", "  |".repeat(depth), if depth > 0 { "--" } else { "" });
+        let line =
+            |depth: usize, text: &str| format!("{}{}{text}", "  |".repeat(depth), if depth > 0 { "--" } else { "" });
         let var_lines = |depth, vars: Map| {
-            let mut shown: Vec<String> = vars.iter().map(|(name, value)| line(depth, &format!("{{{name} = {}}}", as_data(value, false)))).collect();
+            let mut shown: Vec<String> = vars
+                .iter()
+                .map(|(name, value)| line(depth, &format!("{{{name} = {}}}", as_data(value, false))))
+                .collect();
             shown.sort();
             shown
         };
@@ -188,21 +205,42 @@ impl View<'_> {
         }
         for host in self.hosts_of(group) {
             lines.push(line(depth + 1, host));
-            lines.extend(with_vars.then(|| self.host_vars(host)).transpose()?.into_iter().flat_map(|vars| var_lines(depth + 2, vars)));
+            lines.extend(
+                with_vars
+                    .then(|| self.host_vars(host))
+                    .transpose()?
+                    .into_iter()
+                    .flat_map(|vars| var_lines(depth + 2, vars)),
+            );
         }
-        lines.extend(with_vars.then(|| self.group_vars(group)).transpose()?.into_iter().flat_map(|vars| var_lines(depth + 1, vars)));
+        lines.extend(
+            with_vars
+                .then(|| self.group_vars(group))
+                .transpose()?
+                .into_iter()
+                .flat_map(|vars| var_lines(depth + 1, vars)),
+        );
         Ok(())
     }
 
     fn explain(&self, host: &Name, name: &str, scope: std::sync::Arc<dyn Scope>) -> Outcome<String> {
         let layers = self.files.host_layers(self.inventory, host)?;
-        let owner = |layer: &Layer| layer.group.as_ref().map_or_else(|| format!("host {host}"), |group| format!("group {group}"));
-        let owned = layers.iter().map(|layer| (owner(layer), &layer.vars)).chain([("--extra-vars".to_owned(), &self.project.extra_vars)]);
+        let owner = |layer: &Layer| {
+            layer.group.as_ref().map_or_else(|| format!("host {host}"), |group| format!("group {group}"))
+        };
+        let owned = layers
+            .iter()
+            .map(|layer| (owner(layer), &layer.vars))
+            .chain([("--extra-vars".to_owned(), &self.project.extra_vars)]);
         let mut lines: Vec<String> = Vec::new();
         for (owner, vars) in owned {
             if let Some((key, value)) = vars.iter().find(|(key, _)| key.as_str() == Some(name)) {
-                let place = key.as_text().and_then(|key| key.pos()).map(|pos| format!(", {}:{}", pos.path().display(), pos.line()));
-                let shown = if matches!(value, Value::Vault(_)) { "!vault".to_owned() } else { as_data(value, false).repr() };
+                let place = key
+                    .as_text()
+                    .and_then(|key| key.pos())
+                    .map(|pos| format!(", {}:{}", pos.path().display(), pos.line()));
+                let shown =
+                    if matches!(value, Value::Vault(_)) { "!vault".to_owned() } else { as_data(value, false).repr() };
                 lines.push(format!("{shown}  ({owner}{})", place.unwrap_or_default()));
             }
         }
@@ -210,9 +248,15 @@ impl View<'_> {
             let error = Error::new(format!("the inventory does not define '{name}' for {host}"));
             return Err(Fault::failed(with_suggestion(error, name, scope.names().iter().map(String::as_str))));
         };
-        let value = self.project.templar.render(&raw, &scope).map_or_else(|error| format!("{} (not rendered: {error})", raw.repr()), |value| value.repr());
+        let value = self
+            .project
+            .templar
+            .render(&raw, &scope)
+            .map_or_else(|error| format!("{} (not rendered: {error})", raw.repr()), |value| value.repr());
         let count = lines.len();
-        let lines = lines.iter().enumerate().map(|(index, line)| format!("\n  {} {line}", if index + 1 == count { "wins:      " } else { "overridden:" }));
+        let lines = lines.iter().enumerate().map(|(index, line)| {
+            format!("\n  {} {line}", if index + 1 == count { "wins:      " } else { "overridden:" })
+        });
         Ok(format!("{name} = {value}{}", lines.collect::<String>()))
     }
 }
@@ -225,7 +269,9 @@ fn without_empty<K: Into<Value>>(parts: impl IntoIterator<Item = (K, Value)>) ->
 fn as_data(value: &Value, marks_unsafe: bool) -> Value {
     match value {
         Value::Vault(inline) => Value::map([("__ansible_vault", inline.ciphertext())]),
-        Value::Str(text) if marks_unsafe && text.pos().is_none() && ["{{", "{%", "{#"].iter().any(|tag| text.contains(tag)) => {
+        Value::Str(text)
+            if marks_unsafe && text.pos().is_none() && ["{{", "{%", "{#"].iter().any(|tag| text.contains(tag)) =>
+        {
             Value::map([("__ansible_unsafe", value.clone())])
         }
         Value::List(items) => items.iter().map(|item| as_data(item, marks_unsafe)).collect(),

@@ -1,12 +1,16 @@
 //! The command line: one file for each command, and what they share.
 
+mod check;
+mod doc;
 mod exec;
 mod flags;
 mod interrupt;
+mod inventory;
 mod listing;
 mod passwords;
 mod run;
 mod session;
+mod vault;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -24,8 +28,17 @@ use crate::report::Screen;
 enum Command {
     /// Run playbooks, as ansible-playbook does.
     Run(run::Arguments),
+    /// Find mistakes in playbooks without touching a host.
+    Check(check::Arguments),
     /// Run one module on some hosts, as ansible does.
     Exec(exec::Arguments),
+    /// Show the inventory, as ansible-inventory does.
+    Inventory(inventory::Arguments),
+    /// Encrypt and decrypt files and values, as ansible-vault does.
+    #[command(subcommand)]
+    Vault(vault::Verb),
+    /// Describe the modules.
+    Doc(doc::Arguments),
     /// Print a completion script for a shell.
     Completions { shell: clap_complete::Shell },
 }
@@ -47,6 +60,10 @@ pub(crate) fn main() -> u8 {
 fn dispatch(command: Command) -> Outcome<u8> {
     match command {
         Command::Run(arguments) => run::main(arguments),
+        Command::Check(arguments) => check::main(arguments),
+        Command::Inventory(arguments) => inventory::main(arguments),
+        Command::Vault(verb) => vault::main(verb),
+        Command::Doc(arguments) => doc::main(&arguments),
         Command::Exec(arguments) => exec::main(arguments),
         Command::Completions { shell } => {
             let mut script = Vec::new();

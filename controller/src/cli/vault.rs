@@ -130,7 +130,10 @@ fn perform(verb: Verb, config: &Config) -> Result<()> {
             files.iter().try_for_each(|file| {
                 let sealed = read(file)?;
                 let (plain, key) = ring.open(file, &sealed)?;
-                let same = VaultPassword { label: vault::label(&sealed).unwrap_or("default").to_owned(), password: key.password.clone() };
+                let same = VaultPassword {
+                    label: vault::label(&sealed).unwrap_or("default").to_owned(),
+                    password: key.password.clone(),
+                };
                 let key = if ring.chosen.is_some() { ring.for_encrypting()? } else { &same };
                 let edited = edit(config, file, &plain)?;
                 if edited == plain && ring.chosen.is_none() { Ok(()) } else { write(file, &seal(&edited, key)?) }
@@ -155,7 +158,10 @@ fn perform(verb: Verb, config: &Config) -> Result<()> {
         Verb::Rekey { files, new_vault_id, new_vault_password_file, keys } => {
             let ring = Ring::new(config, &keys, false)?;
             let id = new_vault_id.or(new_vault_password_file.map(|file| format!("@{file}")));
-            let new = id.as_deref().or(ring.chosen.is_none().then_some("prompt")).map(|id| passwords::vault_password(config, id, true));
+            let new = id
+                .as_deref()
+                .or(ring.chosen.is_none().then_some("prompt"))
+                .map(|id| passwords::vault_password(config, id, true));
             let new = new.transpose()?;
             let key = new.as_ref().map_or_else(|| ring.for_encrypting(), Ok)?;
             convert(&files, None, "Rekey", |file, sealed| seal(&ring.open(file, sealed)?.0, key))
@@ -183,10 +189,12 @@ impl Ring {
         let labels = self.passwords.iter().map(|key| &*key.label).collect::<Vec<_>>().join(", ");
         match (&self.chosen, &self.passwords[..]) {
             (None, [only]) => Ok(only),
-            (None, _) => Err(Error::new(format!("there are several passwords ({labels})")).hint("choose one with --encrypt-vault-id")),
-            (Some(label), all) => {
-                all.iter().find(|key| key.label == *label).ok_or_else(|| Error::new(format!("no password is labelled '{label}': there are {labels}")))
-            }
+            (None, _) => Err(Error::new(format!("there are several passwords ({labels})"))
+                .hint("choose one with --encrypt-vault-id")),
+            (Some(label), all) => all
+                .iter()
+                .find(|key| key.label == *label)
+                .ok_or_else(|| Error::new(format!("no password is labelled '{label}': there are {labels}"))),
         }
     }
 
@@ -207,7 +215,12 @@ fn seal(plain: &[u8], key: &VaultPassword) -> Result<Vec<u8>> {
 }
 
 /// Writes nothing unless every file converts, so that a rekey never leaves a project under two passwords.
-fn convert(files: &[PathBuf], output: Option<&Path>, what: &str, change: impl Fn(&Path, &[u8]) -> Result<Vec<u8>>) -> Result<()> {
+fn convert(
+    files: &[PathBuf],
+    output: Option<&Path>,
+    what: &str,
+    change: impl Fn(&Path, &[u8]) -> Result<Vec<u8>>,
+) -> Result<()> {
     if output.is_some() && files.len() > 1 {
         return Err(Error::new("--output takes the result of only one file"));
     }
@@ -224,14 +237,20 @@ fn encrypt_strings(config: &Config, strings: Strings) -> Result<()> {
     let mut names = strings.name.into_iter();
     let mut values: Vec<(Option<String>, Vec<u8>)> = Vec::new();
     if strings.prompt {
-        let ask = |question, echo| terminal::ask_or_read(question, echo).map_err(|error| Error::new(format!("no answer: {error}")));
+        let ask = |question, echo| {
+            terminal::ask_or_read(question, echo).map_err(|error| Error::new(format!("no answer: {error}")))
+        };
         let name = names.next().map_or_else(|| ask("Variable name (enter for no name): ", Echo::Shown), Ok)?;
         let value = ask("String to encrypt: ", if strings.show_input { Echo::Shown } else { Echo::Hidden })?;
         values.push((Some(name).filter(|name| !name.is_empty()), value.into_bytes()));
     }
-    let (dashes, given): (Vec<String>, Vec<String>) = strings.values.into_iter().partition(|value| value == STANDARD_STREAM);
+    let (dashes, given): (Vec<String>, Vec<String>) =
+        strings.values.into_iter().partition(|value| value == STANDARD_STREAM);
     if strings.stdin_name.is_some() || !dashes.is_empty() || (given.is_empty() && !strings.prompt) {
-        values.push((strings.stdin_name.or_else(|| names.next().filter(|_| given.is_empty())), read(Path::new(STANDARD_STREAM))?));
+        values.push((
+            strings.stdin_name.or_else(|| names.next().filter(|_| given.is_empty())),
+            read(Path::new(STANDARD_STREAM))?,
+        ));
     }
     values.extend(given.into_iter().map(|value| (names.next(), value.into_bytes())));
 
@@ -241,14 +260,22 @@ fn encrypt_strings(config: &Config, strings: Strings) -> Result<()> {
             return Err(Error::new("the value to encrypt is empty"));
         }
         text += &format!("{}!vault |\n", name.map(|name| format!("{name}: ")).unwrap_or_default());
-        text.extend(String::from_utf8_lossy(&seal(&value, ring.for_encrypting()?)?).lines().map(|line| format!("          {line}\n")));
+        text.extend(
+            String::from_utf8_lossy(&seal(&value, ring.for_encrypting()?)?)
+                .lines()
+                .map(|line| format!("          {line}\n")),
+        );
     }
     write(&strings.output, text.as_bytes())
 }
 
 fn read(file: &Path) -> Result<Vec<u8>> {
     let mut content = Vec::new();
-    let read = if file == Path::new(STANDARD_STREAM) { io::stdin().read_to_end(&mut content).map(|_| content) } else { fs::read(file) };
+    let read = if file == Path::new(STANDARD_STREAM) {
+        io::stdin().read_to_end(&mut content).map(|_| content)
+    } else {
+        fs::read(file)
+    };
     read.map_err(|error| Error::new(format!("cannot read {}: {error}", file.display())))
 }
 
@@ -279,7 +306,8 @@ fn write(file: &Path, content: &[u8]) -> Result<()> {
 fn edit(config: &Config, file: &Path, plain: &[u8]) -> Result<Vec<u8>> {
     let editor = config.text(Setting::Editor).unwrap_or_default();
     let words = shell_words::split(editor).unwrap_or_default();
-    let (program, options) = words.split_first().ok_or_else(|| Error::new(format!("the editor '{editor}' is not a command")))?;
+    let (program, options) =
+        words.split_first().ok_or_else(|| Error::new(format!("the editor '{editor}' is not a command")))?;
     // Until the plain text has been removed again, Ctrl-C is the editor's alone.
     let _shield = interrupt::SHIELD.lock().unwrap_or_else(PoisonError::into_inner);
     let session = || {
@@ -290,5 +318,7 @@ fn edit(config: &Config, file: &Path, plain: &[u8]) -> Result<Vec<u8>> {
         let status = Command::new(program).args(options).arg(&draft).status()?;
         if status.success() { fs::read(&draft) } else { Err(io::Error::other(status.to_string())) }
     };
-    session().map_err(|error| Error::new(format!("the editor '{editor}' failed ({error}), so {} is unchanged", file.display())))
+    session().map_err(|error| {
+        Error::new(format!("the editor '{editor}' failed ({error}), so {} is unchanged", file.display()))
+    })
 }

@@ -80,6 +80,30 @@ pub(super) fn with_stand_ins(variables: Variables, job: &Job) -> Variables {
     variables.over(stand_ins)
 }
 
+pub(crate) enum Transport {
+    Local,
+    Ssh,
+}
+
+pub(crate) fn transport(name: &str) -> Result<Transport> {
+    match crate::catalog::without_builtin_prefix(name) {
+        "local" => Ok(Transport::Local),
+        "ssh" | "smart" | "paramiko" | "paramiko_ssh" => Ok(Transport::Ssh),
+        _ => {
+            let error = Error::new(format!("the connection '{name}' is not supported: there are ssh and local"));
+            Err(with_suggestion(error, name, ["ssh", "local"]))
+        }
+    }
+}
+
+pub(crate) fn become_method(name: &str) -> Result<Method> {
+    match short_name(name) {
+        "sudo" => Ok(Method::Sudo),
+        "su" => Ok(Method::Su),
+        _ => Err(Error::new(format!("become_method '{name}' is not supported: there are sudo and su"))),
+    }
+}
+
 /// The connection options of the host that a step runs on, which is its delegate if it has one.
 pub(crate) struct Connection<'a> {
     step: &'a Step<'a>,
@@ -99,16 +123,10 @@ impl<'a> Connection<'a> {
     }
 
     pub(crate) fn target(&self) -> Result<Target> {
-        let transport = self.text(&CONNECTION)?.unwrap_or_default();
-        match crate::catalog::without_builtin_prefix(&transport) {
-            "local" => Ok(Target::Local { folder: self.step.job.play.folder.clone() }),
-            "ssh" | "smart" | "paramiko" | "paramiko_ssh" => Ok(Target::Ssh(Box::new(self.login()?))),
-            _ => {
-                let error =
-                    Error::new(format!("the connection '{transport}' is not supported: there are ssh and local"));
-                Err(with_suggestion(error, &transport, ["ssh", "local"]))
-            }
-        }
+        Ok(match transport(&self.text(&CONNECTION)?.unwrap_or_default())? {
+            Transport::Local => Target::Local { folder: self.step.job.play.folder.clone() },
+            Transport::Ssh => Target::Ssh(Box::new(self.login()?)),
+        })
     }
 
     fn login(&self) -> Result<Login> {
@@ -155,12 +173,7 @@ impl<'a> Connection<'a> {
             return Ok(None);
         }
         let user = self.text(&BECOME_USER)?.unwrap_or_else(|| "root".to_owned());
-        let method = self.text(&BECOME_METHOD)?.unwrap_or_default();
-        let method = match short_name(&method) {
-            "sudo" => Method::Sudo,
-            "su" => Method::Su,
-            _ => return Err(Error::new(format!("become_method '{method}' is not supported: there are sudo and su"))),
-        };
+        let method = become_method(&self.text(&BECOME_METHOD)?.unwrap_or_default())?;
         let flags = self.words(&BECOME_FLAGS)?.map(|items| TextList { items });
         if user == login_user && flags.is_none() && !self.step.config().flag(Setting::BecomeAllowSameUser) {
             return Ok(None);

@@ -21,7 +21,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use batch::{Batch, Ending};
-pub(crate) use connection::Connection;
+pub(crate) use connection::{Connection, become_method, transport};
 pub(crate) use handlers::Handlers;
 use hostwright_inventory::Name;
 use hostwright_lang::{Scope, Value};

@@ -68,6 +68,10 @@ impl Hosts {
         Ok(hostwright_inventory::load(&self.sources, &self.options)?.inventory)
     }
 
+    pub(crate) fn folders(&self) -> &[PathBuf] {
+        &self.folders
+    }
+
     pub(crate) fn var_files(&self) -> VarFiles {
         VarFiles::new(&self.folders, self.playbook_folder.as_deref(), self.options.templar.clone())
     }

@@ -205,7 +205,10 @@ impl<'a> Step<'a> {
                     Value::Omit | Value::Null => {}
                     Value::Str(text) if text.is_empty() => {}
                     other => {
-                        return Err(Error::new(format!("the arguments must be a mapping, not a {}", other.type_name())));
+                        return Err(Error::new(format!(
+                            "the arguments must be a mapping, not a {}",
+                            other.type_name()
+                        )));
                     }
                 }
             }

@@ -78,7 +78,7 @@ pub(super) fn file(folders: &[PathBuf], name: &str) -> Outcome<PathBuf> {
 }
 
 /// The file that `namespace.collection.playbook` names.
-pub(crate) fn collection_playbook(project: &Project, top: &Path, name: &str) -> Option<PathBuf> {
+pub(super) fn collection_playbook(project: &Project, top: &Path, name: &str) -> Option<PathBuf> {
     let (collection, rest) = split_collection(name)?;
     let folder = collection_folder(project, top, collection)?.join("playbooks");
     let stem = folder.join(rest.replace('.', "/"));

@@ -21,7 +21,7 @@ use hostwright_inventory::Inventory;
 use hostwright_lang::{Map, Templar};
 pub(crate) use keywords::{Keyword, all_keywords, is_task_keyword};
 pub(crate) use loader::{Inclusion, Loader, node};
-pub(crate) use locate::{collection_playbook, custom_plugin, role_folders, task_folders};
+pub(crate) use locate::{custom_plugin, role_folders, task_folders};
 pub(crate) use model::{Action, Arguments, Block, Item, Items, Loop, Origin, Play, Role, Task, walk};
 pub(crate) use play::{Playbook, load_playbook, load_plays};
 pub(crate) use tags::TagFilter;

@@ -1,6 +1,6 @@
 //! The loaded playbook.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hostwright_lang::{Error, Map, Pos, Text, Value};
@@ -19,6 +19,8 @@ pub(crate) struct Play {
     /// `pre_tasks`, roles with `tasks`, and `post_tasks`. Handlers run after each.
     pub(crate) sections: [Items; 3],
     pub(crate) gathering: Arc<Task>,
+    /// Whether all of it could be loaded.
+    pub(crate) is_whole: bool,
     /// One list for each file or role that brought some.
     pub(crate) handlers: Vec<Vec<Arc<Task>>>,
 }
@@ -71,7 +73,7 @@ pub(crate) enum Action {
     Module(&'static Module),
     /// `action: "{{ name }} a=b"`: the module's name, and the text after it.
     Templated(Value, Option<Text>),
-    /// Fails the host that reaches it.
+    /// Fails the host that reaches it. What was written for it is kept, unparsed, in `Arguments::mappings`.
     Unsupported(Error),
 }
 
@@ -129,6 +131,12 @@ impl Task {
 
     pub(crate) fn is(&self, short_name: &str) -> bool {
         self.module().is_some_and(|module| module.short_name() == short_name)
+    }
+
+    /// Where its files are looked for: `ansible_search_path`, then the playbook's folder.
+    pub(crate) fn search_path(&self, top: &Path) -> Vec<PathBuf> {
+        let listed = self.magic.get("ansible_search_path").and_then(Value::as_list).unwrap_or_default();
+        listed.iter().map(|folder| folder.to_string().into()).chain([top.to_owned()]).collect()
     }
 
     /// How it is announced, given its rendered name.

@@ -140,6 +140,7 @@ impl Loader<'_> {
             context,
             vars: self.vars.clone(),
             prompts,
+            is_whole: !self.faults.iter().any(|fault| fault.status != crate::fault::exit::INVALID),
             sections: [before, main.into(), after],
             handlers: std::mem::take(&mut self.handlers),
         })

@@ -156,7 +156,8 @@ impl Loader<'_> {
             let overridable = name.strip_prefix("ansible.legacy.").unwrap_or(&name);
             locate::custom_plugin(self.project, &self.vars.folder, context, kind, overridable)
         };
-        let unsupported = |error: Error| Ok((Action::Unsupported(error.at(&call.pos)), Arguments::default()));
+        let unparsed = || Arguments { named: Map::new(), mappings: call.arguments.clone() };
+        let unsupported = |error: Error| Ok((Action::Unsupported(error.at(&call.pos)), unparsed()));
         if let Some(file) = custom("module").or_else(|| custom("action")) {
             return unsupported(Error::new(format!(
                 "the custom module '{name}' ({}) is not supported",
