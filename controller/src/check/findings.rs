@@ -25,6 +25,11 @@ impl Findings {
         *known = severity.max(*known);
     }
 
+    /// Whether some file could not be decrypted.
+    pub(super) fn has_sealed_files(&self) -> bool {
+        self.0.values().any(|(_, error)| error.kind() == ErrorKind::Vault)
+    }
+
     pub(crate) fn of(&self, severity: Severity) -> impl Iterator<Item = &Error> {
         self.0.values().filter(move |(known, _)| *known == severity).map(|(_, error)| error)
     }

@@ -369,7 +369,9 @@ impl Checker<'_> {
             keys.any(|key| ["hosts", "import_playbook", "src"].contains(&catalog::without_builtin_prefix(key)))
         };
         let is_under_tasks = path.iter().any(|part| part == "tasks");
+        let is_other_part = |folder: &Path| ["handlers", "vars", "defaults", "meta", "templates", "files"].iter().any(|part| folder.ends_with(part));
         is_yaml(path)
+            && !path.parent().is_some_and(is_other_part)
             && match self.project.files.yaml(path) {
                 Ok(root) => root.as_list().is_some_and(|entries| {
                     let is_task = |entry: &hostwright_lang::yaml::Node| {
@@ -386,16 +388,17 @@ impl Checker<'_> {
         if !walk.followed.insert(format!("{} {target} {:?}", from.display(), arguments.get("tasks_from"))) {
             return;
         }
+        let is_guess = task.arguments.named.values().any(Value::has_template) && certainty == Severity::Warning;
         let inclusion = Inclusion { arguments, loop_vars: Map::new(), no_log: false };
         let loaded = Loader::new(self.project, walk.vars.clone()).include(task, &inclusion);
         for fault in loaded.faults {
             walk.has_gaps |= task.is("include_role");
             match fault.status {
+                // A file or role that only might be meant need not fit.
+                _ if is_guess && fault.error.pos() == Some(&task.pos) => {}
                 exit::ERROR if fault.error.pos() == Some(&task.pos) => self.lacks(task, target, fault.error, certainty),
-                // In a run, the include's loop or a host may have given the variable that an import's name needs.
-                _ if fault.error.kind() == hostwright_lang::ErrorKind::Undefined => {
-                    self.findings.add(Severity::Warning, fault.error)
-                }
+                // In a run, the include's loop gives variables that `apply` or an import's name may use.
+                _ if fault.error.kind() == hostwright_lang::ErrorKind::Undefined && task.repeat.is_some() => {}
                 exit::ERROR => self.findings.add(certainty, fault.error),
                 _ => self.findings.add(Severity::Error, fault.error),
             }

@@ -130,6 +130,8 @@ impl Checker<'_> {
     /// A variable is rendered only when it is read, so a mistake in one is an error only if something reads it.
     pub(super) fn report_variables(&mut self) {
         let context = Context::default();
+        // An encrypted file that cannot be read may define anything.
+        let knows_all = !self.findings.has_sealed_files();
         let mut next = 0;
         while let Some((name, pos)) = self.names.read.get_index(next).map(|(name, pos)| (name.clone(), pos.clone())) {
             next += 1;
@@ -137,7 +139,7 @@ impl Checker<'_> {
                 name.starts_with("ansible_") || name.starts_with("getent_") || ALWAYS_THERE.contains(&&*name);
             match self.names.defined.get_mut(&name).map(std::mem::take) {
                 Some(values) => values.iter().for_each(|value| self.value(value, &context, Some(Severity::Error))),
-                None if is_expected || self.names.optional.contains(&name) => {}
+                None if is_expected || !knows_all || self.names.optional.contains(&name) => {}
                 None => {
                     let warning = Error::new(format!("nothing defines the variable '{name}'")).at(&pos);
                     self.findings.add(

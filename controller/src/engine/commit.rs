@@ -11,7 +11,7 @@ use super::batch::{Batch, Ending, Launch};
 use super::{Effect, Status, Stop, TaskResult};
 use crate::config::Setting;
 use crate::fault::{Fault, Outcome, exit, with_suggestion};
-use crate::playbook::{Inclusion, Items, Loader};
+use crate::playbook::{Inclusion, Items, Loader, Origin};
 use crate::report::Event;
 use crate::vars::Update;
 
@@ -132,6 +132,9 @@ impl Batch<'_> {
     fn steer(&mut self, launch: &Launch, host: &Name, action: meta::Action) -> Outcome<()> {
         use meta::Action::*;
         match action {
+            FlushHandlers if launch.task.origin == Origin::Handler => {
+                return Err(Fault::failed(Error::new("a handler cannot be flush_handlers").at(&launch.task.pos)));
+            }
             FlushHandlers => {
                 self.cursors[host].flush();
                 return Ok(());

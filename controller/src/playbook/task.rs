@@ -72,14 +72,8 @@ impl Loader<'_> {
                 return Err(mistake.into());
             }
         }
-        let flushes =
-            task.is("meta") && task.arguments.named.get("action").and_then(Value::as_str) == Some("flush_handlers");
-        if self.origin == Origin::Handler && (flushes || short_name.ends_with("_role")) {
-            return Err(Error::new(format!(
-                "a handler cannot be {}",
-                if flushes { "flush_handlers" } else { short_name }
-            ))
-            .into());
+        if self.origin == Origin::Handler && short_name.ends_with("_role") {
+            return Err(Error::new(format!("a handler cannot be {short_name}")).into());
         }
         let Some(module) = task.module().filter(|_| is_import) else {
             let selected = self.origin == Origin::Handler || self.project.tags.selects(&task.context.tags);
