@@ -74,6 +74,14 @@ fn runaway_templates_hit_a_limit() {
                 "{% set n = namespace(l=1) %}{% for i in range(999) %}{% set n.l = [n.l] %}{% endfor %}",
                 "more than 128 deep",
             ),
+            (
+                "{% set n = namespace(l=1) %}{% for i in range(99) %}{% set n.l = {1: n.l, 2: n.l} %}{% endfor %}{{ n.l }}",
+                "over 2000000 items",
+            ),
+            (
+                "{% set l = [1] %}{% for i in range(99) %}{{ l.append([l[-1], l[-1]]) }}{% endfor %}{{ l }}",
+                "over 2000000 items",
+            ),
             (&format!("{{{{ {}1 }}}}", "not ".repeat(30_000)), "tokens"),
             (&format!("{{{{ {}1 }}}}", "(".repeat(1000)), "recursion limit"),
         ] {

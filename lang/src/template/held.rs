@@ -3,6 +3,7 @@
 //! A [`Value`] is immutable. When a template calls `append` and the like, a list or dictionary is *opened* into slots
 //! of its own, which every name for it shares, and is turned back into a value when a filter or the output needs one.
 
+use std::cell::Cell;
 use std::sync::{Arc, Mutex};
 
 use indexmap::IndexMap;
@@ -156,14 +157,15 @@ impl Run {
 
     /// The value, forced.
     pub(super) fn value(&self, slot: &Slot) -> Value {
-        self.value_at(slot, 0).unwrap_or_else(Value::Undefined)
+        self.value_at(slot, 0, &Cell::new(0)).unwrap_or_else(Value::Undefined)
     }
 
-    fn value_at(&self, slot: &Slot, depth: usize) -> Result<Value> {
+    fn value_at(&self, slot: &Slot, depth: usize, visited: &Cell<usize>) -> Result<Value> {
         if depth > MAX_NESTING {
             return Err(too_deep());
         }
-        let member = |member: &Slot| self.value_at(member, depth + 1);
+        visited.set(limit_items(visited.get() + usize::from(depth > 0))?);
+        let member = |member: &Slot| self.value_at(member, depth + 1, visited);
         let undefined = |message: &str| Value::Undefined(Error::of_kind(ErrorKind::Undefined, message));
         if let Some(held) = slot.downcast_object_ref::<Held>() {
             if let Some(lazy) = held.resolved() {
@@ -254,7 +256,9 @@ impl Run {
         };
         let mut literal = Slot::from_object(Held { contents: Mutex::new(contents), nesting });
         if !self.mutates() {
-            let contents = Mutex::new(Contents::Closed(self.context.lazy(self.value(&literal))));
+            let value = self.value(&literal);
+            count_members(&value, &mut 0)?;
+            let contents = Mutex::new(Contents::Closed(self.context.lazy(value)));
             literal = Slot::from_object(Held { contents, nesting });
         }
         Ok(literal)
@@ -393,6 +397,18 @@ impl Run {
             _ => return Err(Error::new(format!("a dictionary has no method {name} that takes these arguments"))),
         }
         Ok(none)
+    }
+}
+
+/// Members are shared, so `[x, x]` is cheap to make over and over, and doubles the work of whatever reads it.
+fn count_members(value: &Value, count: &mut usize) -> Result<()> {
+    let mut visit = |member: &Value| {
+        *count = limit_items(*count + 1)?;
+        count_members(member, count)
+    };
+    match value {
+        Value::Map(map) => map.values().try_for_each(&mut visit),
+        other => other.as_list().unwrap_or_default().iter().try_for_each(&mut visit),
     }
 }
 
