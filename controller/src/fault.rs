@@ -1,6 +1,6 @@
 //! Errors that end the program, and its exit codes.
 
-use hostwright_lang::{Error, ErrorKind};
+use hostwright_lang::Error;
 
 /// Ansible's exit codes.
 pub(crate) mod exit {
@@ -35,8 +35,7 @@ impl Fault {
 /// Most errors are mistakes in the project's files.
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        let status = if error.kind() == ErrorKind::Vault { exit::ERROR } else { exit::INVALID };
-        Self { error, status }
+        Self { error, status: exit::INVALID }
     }
 }
 

@@ -24,7 +24,9 @@ pub(super) fn validate(step: &Step, bound: &Bound) -> Result<TaskResult> {
         [] => TaskResult::of([("msg", "The arg spec validation passed")]),
         _ => TaskResult::failure(format!("Validation of arguments failed:\n{}", errors.join("\n"))),
     };
-    result.values.extend((!errors.is_empty()).then(|| ("argument_errors", Value::list(errors))));
+    if !errors.is_empty() {
+        result.values.extend([("argument_errors", Value::list(errors)), ("argument_spec_data", spec.into())]);
+    }
     result.values.insert("validate_args_context", mapping("validate_args_context")?);
     Ok(result)
 }
@@ -36,7 +38,7 @@ fn check_options(spec: &Map, given: &Map, within: &str, errors: &mut Vec<String>
         let required = rules.get("required").and_then(Value::to_bool).unwrap_or(false);
         match value {
             None if required => errors.push(format!("missing required arguments: {within}{name}")),
-            Some(value) if !value.is_null() || required => {
+            Some(value) if !value.is_null() || required || rules.get("default").is_some_and(|d| !d.is_null()) => {
                 check_value(rules, value, &format!("{within}{name}"), errors)
             }
             _ => {}

@@ -13,7 +13,9 @@ use crate::terminal::{self, Echo};
 
 pub(super) fn include(step: &Step, bound: Bound) -> TaskResult {
     let inclusion = Inclusion { arguments: bound.values, loop_vars: step.loop_vars.clone(), no_log: step.no_log() };
-    TaskResult::of(inclusion.arguments.get("file").map(|file| ("include", file.clone())))
+    let mut arguments = inclusion.arguments.clone();
+    let file = arguments.remove("file").map(|file| ("include", file));
+    TaskResult::of(file.into_iter().chain([("include_args", Value::from(arguments).to_inert())]))
         .with_effect(Effect::Include(inclusion))
 }
 

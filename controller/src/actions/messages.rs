@@ -1,13 +1,13 @@
 //! `debug`, `assert` and `fail`.
 
-use hostwright_lang::{ErrorKind, Result, Value};
+use hostwright_lang::{ErrorKind, Map, Result, Value};
 use hostwright_proto as proto;
 
 use crate::catalog::Bound;
 use crate::config::Setting;
 use crate::engine::{Status, Step, TaskResult};
 
-pub(super) fn debug(step: &Step, bound: &Bound) -> Result<TaskResult> {
+pub(super) fn debug(step: &Step, bound: &Bound, given: &Map) -> Result<TaskResult> {
     let verbosity = step.config().number(Setting::Verbosity).unwrap_or(0);
     if bound.typed::<proto::Debug>()?.verbosity() > verbosity as i64 {
         return Ok(TaskResult {
@@ -23,7 +23,7 @@ pub(super) fn debug(step: &Step, bound: &Bound) -> Result<TaskResult> {
             value => (expression.to_string(), value?),
         },
         Some(other) => (format!("<class '{}'>", other.type_name()), other.clone()),
-        None => ("msg".to_owned(), bound.values.get("msg").cloned().unwrap_or_else(|| "Hello world!".into())),
+        None => ("msg".to_owned(), given.get("msg").cloned().unwrap_or_else(|| "Hello world!".into())),
     };
     Ok(TaskResult { values: [(name, value)].into_iter().collect(), always_shown: true, ..TaskResult::default() })
 }

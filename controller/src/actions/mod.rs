@@ -11,10 +11,14 @@ mod package;
 mod variables;
 
 pub(crate) use copy::Hashes;
-use hostwright_lang::Map;
+use hostwright_lang::{Error, Map};
 
 use crate::catalog::Module;
 use crate::engine::{Step, Stop, TaskResult};
+use crate::playbook::Keyword;
+
+const NEVER_ASYNC: [&str; 9] =
+    ["add_host", "assert", "debug", "fail", "group_by", "include_vars", "pause", "set_fact", "set_stats"];
 
 type Performed = Result<TaskResult, Stop>;
 
@@ -25,18 +29,26 @@ pub(crate) fn takes_raw(module: &Module, argument: &str) -> bool {
 
 pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments: &Map) -> Performed {
     module.secrets_in(arguments).iter().for_each(|secret| step.job.shared.screen.hide(secret));
-    let bound = module.bind(arguments)?;
+    // As a result and not a stop, these mistakes are open to `failed_when` and `until`.
+    let as_result = |error| Ok(TaskResult::from(Stop::Failed(error)));
+    let bound = match module.bind(arguments) {
+        Ok(bound) => bound,
+        Err(error) => return as_result(error),
+    };
+    if NEVER_ASYNC.contains(&module.short_name()) && step.number(Keyword::Async)?.is_some_and(|seconds| seconds > 0) {
+        return Err(Error::new(format!("{} cannot be `async`", module.short_name())).into());
+    }
     match module.short_name() {
         "add_host" => Ok(variables::add_host(step, &bound)?),
         "assert" => Ok(messages::assert(step, &bound)?),
         "async_status" => background::status(step, &bound).await,
         "copy" => copy::copy(step, &bound).await,
-        "debug" => Ok(messages::debug(step, &bound)?),
+        "debug" => Ok(messages::debug(step, &bound, arguments)?),
         "fail" => Ok(messages::fail(&bound)),
         "gather_facts" => host::run_as(step, "setup", bound.rest).await,
         "group_by" => Ok(variables::group_by(step, &bound)?),
         "include_role" | "include_tasks" => Ok(flow::include(step, bound)),
-        "include_vars" => Ok(include_vars::include(step, &bound)?),
+        "include_vars" => include_vars::include(step, &bound).or_else(as_result),
         "meta" => Ok(flow::meta(step, &bound)?),
         "package" => package::package(step, bound).await,
         "pause" => Ok(flow::pause(step, &bound).await?),

@@ -48,15 +48,18 @@ pub(super) fn set_stats(bound: &Bound) -> Result<TaskResult> {
 pub(super) fn add_host(step: &Step, bound: &Bound) -> Result<TaskResult> {
     let proto::AddHost { name, groups, .. } = bound.typed()?;
     let name = name.filter(|name| !name.trim().is_empty()).ok_or_else(|| Error::new("the host's name is empty"))?;
-    let (inventory, host) = (step.job.world.inventory(), split_port(&name).0);
+    let (inventory, (host, port)) = (step.job.world.inventory(), split_port(&name));
+    let groups: Vec<String> = groups.iter().map(|group| group.trim().into()).filter(|g: &String| !g.is_empty()).collect();
+    let mut vars: Map = port.map(|port| ("ansible_ssh_port", i64::from(port))).into_iter().collect();
+    vars.extend(bound.rest.clone());
     let known_groups = inventory.groups_of(host);
     let changed = !inventory.lists(host)
-        || groups.iter().any(|group| group != "all" && !known_groups.iter().any(|known| **known == *group.trim()))
-        || bound.rest.iter().any(|(key, value)| inventory.inline_host_var(host, &key.to_string()) != Some(value));
+        || groups.iter().any(|group| group != "all" && !known_groups.iter().any(|known| **known == **group))
+        || vars.iter().any(|(key, value)| inventory.inline_host_var(host, &key.to_string()) != Some(value));
     let about =
-        [("host_name", host.into()), ("groups", Value::list(groups.clone())), ("host_vars", bound.rest.clone().into())];
+        [("host_name", host.into()), ("groups", Value::list(groups.clone())), ("host_vars", vars.clone().into())];
     let result = TaskResult { changed, ..TaskResult::of([("add_host", Value::map(about))]) };
-    Ok(result.with_effect(Effect::AddHost { name, groups, vars: Arc::new(bound.rest.clone()) }))
+    Ok(result.with_effect(Effect::AddHost { name: host.to_owned(), groups, vars: Arc::new(vars) }))
 }
 
 pub(super) fn group_by(step: &Step, bound: &Bound) -> Result<TaskResult> {

@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use hostwright_inventory::Name;
-use hostwright_lang::{Error, Map, Result, Scope, Value};
-use indexmap::IndexMap;
+use hostwright_lang::{Error, Map, Scope, Value};
+use indexmap::{IndexMap, IndexSet};
 
 use super::cursor::Cursor;
 use super::{Handlers, Job, Run, Strategy};
 use crate::config::Setting;
 use crate::fault::{Fault, Outcome};
-use crate::playbook::{Block, Item, Items, Keyword, Origin, Play, Task};
+use crate::playbook::{Block, Item, Items, Keyword, Origin, Play, Task, walk};
 use crate::report::Heading;
 use crate::terminal::Echo;
 use crate::vars::{PlayVars, Variables};
@@ -30,10 +30,12 @@ pub(super) enum Ending {
 pub(super) struct Batch<'r> {
     pub(super) run: &'r mut Run,
     pub(super) vars: Arc<PlayVars>,
-    pattern: Vec<String>,
+    pub(super) pattern: Vec<String>,
+    /// `ansible_play_hosts_all`, which is in the inventory's order whatever `order` says.
+    pub(super) all_hosts: IndexSet<Name>,
     pub(super) size: usize,
     pub(super) cursors: IndexMap<Name, Cursor>,
-    /// The hosts that `end_host` has taken out.
+    /// The hosts that `end_host` has taken out, and those that `clear_host_errors` brings back for later plays.
     pub(super) ended: HashSet<Name>,
     pub(super) handlers: Handlers,
     pub(super) strategy: Strategy,
@@ -59,7 +61,7 @@ impl<'r> Batch<'r> {
         vars: PlayVars,
         scope: &Arc<dyn Scope>,
         hosts: &[Name],
-    ) -> Result<Self> {
+    ) -> Outcome<Self> {
         let project = run.world.project.clone();
         let keyword =
             |keyword| play.context.evaluate(keyword, &project.templar, scope).map_err(|error| error.at(&play.pos));
@@ -67,7 +69,8 @@ impl<'r> Batch<'r> {
         let force_handlers =
             flag(Keyword::ForceHandlers)?.unwrap_or_else(|| project.config.flag(Setting::ForceHandlers));
         let gathers = flag(Keyword::GatherFacts)?.unwrap_or(!project.config.is(Setting::Gathering, "explicit"))
-            && project.tags.selects(&play.gathering.context.tags);
+            && project.tags.selects(&play.gathering.context.tags)
+            && run.waiting_for.as_deref().is_none_or(|pattern| starts_in(pattern, play));
         let strategy = keyword(Keyword::Strategy)?.or_else(|| project.config.text(Setting::Strategy).map(Value::from));
         let percentage = keyword(Keyword::MaxFailPercentage)?.map(|value| {
             let number = value.to_string().trim().trim_end_matches('%').parse::<f64>();
@@ -90,10 +93,12 @@ impl<'r> Batch<'r> {
             }
             (host.clone(), cursor)
         };
+        let pattern = super::selection::pattern_of(&project, play, scope)?;
         let mut batch = Self {
             cursors: hosts.iter().map(cursor).collect(),
             vars: Arc::new(vars),
-            pattern: super::selection::pattern_of(&project, play, scope)?,
+            all_hosts: run.hosts.select(&run.world, &pattern)?.into_iter().collect(),
+            pattern,
             size: hosts.len(),
             ended: HashSet::new(),
             handlers: Handlers::default(),
@@ -142,8 +147,8 @@ impl<'r> Batch<'r> {
     pub(super) fn refresh_role_names(&mut self) {
         let vars = Arc::make_mut(&mut self.vars);
         let list = |names: &mut dyn Iterator<Item = &String>| Value::list(names.map(String::as_str));
-        let all: indexmap::IndexSet<&String> = vars.dependent_roles.iter().chain(&vars.listed_roles).collect();
-        let dependent: indexmap::IndexSet<&String> = vars.dependent_roles.iter().collect();
+        let all: IndexSet<&String> = vars.dependent_roles.iter().chain(&vars.listed_roles).collect();
+        let dependent: IndexSet<&String> = vars.dependent_roles.iter().collect();
         Arc::make_mut(&mut vars.magic).extend([
             ("ansible_role_names", list(&mut all.into_iter())),
             ("ansible_dependent_role_names", list(&mut dependent.into_iter())),
@@ -158,15 +163,13 @@ impl<'r> Batch<'r> {
         !has_failed && !self.run.unreachable.contains(host) && !self.ended.contains(host)
     }
 
-    /// The lists are in the inventory's order whatever `order` says, and take in the hosts that `add_host` brings.
-    fn refresh_host_lists(&mut self) -> Outcome<()> {
+    fn refresh_host_lists(&mut self) {
         let lost = Some(self.cursors.keys().filter(|host| !self.is_in_play(host)).count());
         if std::mem::replace(&mut self.lost, lost) == lost {
-            return Ok(());
+            return;
         }
-        let all = self.run.hosts.select(&self.run.world, &self.pattern)?;
-        let list = |keep: &dyn Fn(&&Name) -> bool| Value::list(all.iter().filter(keep).map(|host| &**host));
-        let batch = list(&|host| self.is_in_play(host) && self.cursors.contains_key(*host));
+        let list = |keep: &dyn Fn(&&Name) -> bool| Value::list(self.all_hosts.iter().filter(keep).map(|host| &**host));
+        let batch = Value::list(self.cursors.keys().filter(|host| self.is_in_play(host)).map(|host| &**host));
         let lists = [
             ("ansible_play_hosts_all", list(&|_| true)),
             ("ansible_play_hosts", list(&|host| self.is_in_play(host))),
@@ -174,7 +177,6 @@ impl<'r> Batch<'r> {
             ("play_hosts", batch),
         ];
         Arc::make_mut(&mut Arc::make_mut(&mut self.vars).magic).extend(lists);
-        Ok(())
     }
 
     /// Where a host would go next. Its cursor moves only if that is adopted, so that a host which is still waiting
@@ -187,16 +189,13 @@ impl<'r> Batch<'r> {
 
     /// Works out, with the variables of the task's first host, what holds for all of them.
     pub(super) fn prepare(&mut self, task: Arc<Task>, first: &Name) -> Outcome<Launch> {
-        self.refresh_host_lists()?;
+        self.refresh_host_lists();
         let (world, project) = (&self.run.world, &self.run.world.project);
-        let scope = Variables::for_task(world, (first, &world.host(first)), &self.vars, &task)
-            .map_err(Fault::failed)?
+        let scope = Variables::for_task(world, (first, &world.host(first)), &self.vars, &task)?
             .into_scope();
-        let keyword =
-            |keyword| task.context.evaluate(keyword, &project.templar, &scope).map_err(|error| error.at(&task.pos));
-        let flag = |name: Keyword| {
-            keyword(name)?.map(|value| name.to_flag(&value)).transpose().map_err(|error| error.at(&task.pos))
-        };
+        let fault = |error: Error| Fault::failed(error.at(&task.pos));
+        let keyword = |keyword| task.context.evaluate(keyword, &project.templar, &scope).map_err(fault);
+        let flag = |name: Keyword| keyword(name)?.map(|value| name.to_flag(&value)).transpose().map_err(fault);
         let name = task.name.as_ref().map(|name| project.templar.render(name, &scope).unwrap_or_else(|_| name.clone()));
         let throttle = keyword(Keyword::Throttle)?.map(|count| Keyword::Throttle.to_number(&count)).transpose()?;
         let limits = [throttle, project.config.number(Setting::Forks)].into_iter().flatten().filter(|count| *count > 0);
@@ -214,8 +213,7 @@ impl<'r> Batch<'r> {
     /// Applies `--start-at-task` and `--step`.
     pub(super) fn is_wanted(&mut self, Launch { task, heading, .. }: &Launch) -> bool {
         if let Some(pattern) = self.run.waiting_for.as_deref().filter(|_| task.origin == Origin::Written) {
-            let names = task.name.iter().map(Value::to_string).chain([heading.title.clone()]);
-            if !names.into_iter().any(|name| name == pattern || hostwright_pyregex::fnmatch(pattern, &name)) {
+            if !starts_at(pattern, task) {
                 return false;
             }
             self.run.waiting_for = None;
@@ -239,6 +237,18 @@ impl<'r> Batch<'r> {
             host: host.clone(),
         }
     }
+}
+
+/// `--start-at-task` goes by a task's name as it was written.
+fn starts_at(pattern: &str, task: &Task) -> bool {
+    let mut names = task.name.iter().map(Value::to_string).chain([task.title(task.name.as_ref())]);
+    names.any(|name| name == pattern || hostwright_pyregex::fnmatch(pattern, &name))
+}
+
+fn starts_in(pattern: &str, play: &Play) -> bool {
+    let mut found = false;
+    play.sections.iter().for_each(|section| walk(section, &mut |task| found |= starts_at(pattern, task)));
+    found
 }
 
 /// Gathering comes first, so that a cursor can skip it by passing one item.

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use hostwright_inventory::{Inventory, Name, split_port};
+use hostwright_inventory::{Inventory, Name};
 use hostwright_lang::{Error, Map, Result, Value};
 use hostwright_proto::meta;
 
@@ -11,7 +11,7 @@ use super::batch::{Batch, Ending, Launch};
 use super::{Effect, Status, Stop, TaskResult};
 use crate::config::Setting;
 use crate::fault::{Fault, Outcome, exit, with_suggestion};
-use crate::playbook::{Inclusion, Items, Loader, Origin};
+use crate::playbook::{Inclusion, Items, Keyword, Loader, Origin};
 use crate::report::Event;
 use crate::vars::Update;
 
@@ -57,13 +57,19 @@ impl Batch<'_> {
                     Effect::AddHost { .. } | Effect::JoinGroup { .. } => {
                         let inventory = Arc::make_mut(&mut self.run.world).inventory_mut();
                         change_inventory(inventory, &host, &effect).map_err(|error| error.at(&launch.task.pos))?;
+                        // Whatever the play's pattern is, Ansible counts the host among the play's.
+                        if let Effect::AddHost { name, .. } = &effect
+                            && result.changed
+                        {
+                            self.all_hosts.insert(name.as_str().into());
+                        }
                         self.run.inventory_changes.push((host.clone(), effect));
                         inventory_changed = true;
                     }
                 }
             }
             if let Some(name) = launch.task.register.as_deref() {
-                let update = Update::Set(Arc::new([(name, result.to_map())].into_iter().collect()));
+                let update = Update::Set(Arc::new([(name, result.to_registered())].into_iter().collect()));
                 sharers.iter().for_each(|sharer| self.run.learn(sharer, &update));
             }
             if result.status == Status::Ok && result.changed {
@@ -95,13 +101,8 @@ impl Batch<'_> {
                 self.run.unreachable.insert(host.clone());
             }
             Status::Failed if !result.ignored => {
-                let is_rescued = cursor.would_be_rescued();
-                *if is_rescued { &mut counters.rescued } else { &mut counters.failed } += 1;
-                cursor.fail();
-                if is_rescued {
-                    self.run.learn(host, &Update::Set(Arc::new(about_failure(launch, result))));
-                }
-                return;
+                *if cursor.would_be_rescued() { &mut counters.rescued } else { &mut counters.failed } += 1;
+                return self.fail(launch, host, result);
             }
             Status::Ok | Status::Failed | Status::Unreachable => {
                 counters.ok += 1;
@@ -110,6 +111,13 @@ impl Batch<'_> {
             }
         }
         cursor.pass();
+    }
+
+    fn fail(&mut self, launch: &Launch, host: &Name, result: &TaskResult) {
+        if self.cursors[host].would_be_rescued() {
+            self.run.learn(host, &Update::Set(Arc::new(about_failure(launch, result))));
+        }
+        self.cursors[host].fail();
     }
 
     fn notify(&mut self, launch: &Launch, host: &Name, notifications: &[Value]) -> Outcome<()> {
@@ -154,8 +162,8 @@ impl Batch<'_> {
             ClearFacts => self.cursors.keys().for_each(|host| self.run.learn(host, &Update::ClearFacts)),
             ClearHostErrors => {
                 for (host, cursor) in &mut self.cursors {
-                    self.run.failed.remove(host);
-                    self.run.unreachable.remove(host);
+                    let was_lost = self.run.failed.remove(host) | self.run.unreachable.remove(host);
+                    self.ended.extend((was_lost || cursor.is_doomed()).then(|| host.clone()));
                     cursor.forgive();
                 }
             }
@@ -169,6 +177,7 @@ impl Batch<'_> {
                 *world.inventory_mut() = inventory;
                 world.settle_inventory();
                 world.move_to(&self.vars.folder, self.run.hosts.var_files());
+                self.all_hosts = self.run.hosts.select(&self.run.world, &self.pattern)?.into_iter().collect();
                 self.lost = None;
             }
             Unspecified | Noop | ResetConnection => {}
@@ -215,7 +224,9 @@ impl Batch<'_> {
                         host: &host,
                         result: &result,
                     });
-                    self.count(launch, &host, &result);
+                    // Ansible counts this as a failure even where a `rescue` follows.
+                    self.run.stats.of(&host).failed += 1;
+                    self.fail(launch, &host, &result);
                     failed.push(host);
                 }
             }
@@ -252,14 +263,10 @@ impl Batch<'_> {
 fn change_inventory(inventory: &mut Inventory, host: &Name, effect: &Effect) -> Result<()> {
     match effect {
         Effect::AddHost { name, groups, vars } => {
-            let (name, port) = split_port(name);
+            let all = (!inventory.lists(name)).then_some("all");
             let host = inventory.add_host(name, None);
-            let port = port.map(|port| ("ansible_ssh_port", Value::from(i64::from(port))));
-            inventory.set_host_vars(&host, Arc::new(port.into_iter().collect()));
             inventory.set_host_vars(&host, vars.clone());
-            for group in
-                ["all"].into_iter().chain(groups.iter().map(|group| group.trim())).filter(|group| !group.is_empty())
-            {
+            for group in all.into_iter().chain(groups.iter().map(String::as_str)) {
                 inventory.join(&host, group);
             }
         }
@@ -275,21 +282,18 @@ fn change_inventory(inventory: &mut Inventory, host: &Name, effect: &Effect) -> 
 /// The variables that `rescue` tasks get.
 fn about_failure(launch: &Launch, result: &TaskResult) -> Map {
     let task = &launch.task;
-    let name = launch
-        .heading
-        .title
-        .rsplit(" : ")
-        .next()
-        .filter(|_| task.context.role.is_some())
-        .unwrap_or(&launch.heading.title);
+    let title = &launch.heading.title;
+    let name = title.split_once(" : ").filter(|_| task.context.role.is_some()).map_or(&**title, |(_, name)| name);
     let about = [
         ("name", if task.name.is_some() { name } else { "" }.into()),
         ("action", task.written_action.as_str().into()),
         ("args", Value::from(task.arguments.named.clone()).to_inert()),
+        ("when", task.context.accumulated(Keyword::When).into_iter().map(Value::to_inert).collect()),
+        ("loop", task.repeat.as_ref().map(|repeat| repeat.terms.to_inert()).into()),
         ("register", task.register.as_deref().into()),
         ("tags", Value::list(task.context.tags.iter().map(String::as_str))),
     ];
-    [("ansible_failed_task", Value::map(about)), ("ansible_failed_result", result.to_map().into())]
+    [("ansible_failed_task", Value::map(about)), ("ansible_failed_result", result.to_registered().into())]
         .into_iter()
         .collect()
 }

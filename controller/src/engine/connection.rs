@@ -77,6 +77,7 @@ pub(super) fn with_stand_ins(variables: Variables, job: &Job) -> Variables {
             .or_else(|| (*names == HOST.0).then(|| Value::from(&*job.host)));
         stand_ins.extend(value.iter().flat_map(|value| names.iter().map(|name| (*name, value.clone()))));
     }
+    stand_ins.insert("environment", Value::list(job.task.context.accumulated(Keyword::Environment).into_iter().cloned()));
     variables.over(stand_ins)
 }
 

@@ -75,7 +75,7 @@ impl Job {
                 result: &result,
             });
 
-            results.push(Value::from(result.to_map()));
+            results.push(Value::from(result.to_registered()));
             statuses.push(result.status);
             whole.changed |= result.changed;
             whole.no_log |= result.no_log;
@@ -91,7 +91,7 @@ impl Job {
 
     /// Later items see what earlier ones set and registered.
     fn remember(&self, result: &TaskResult, learnt: &mut HostVars) {
-        let registered = self.task.register.as_deref().map(|name| [(name, result.to_map())].into_iter().collect());
+        let registered = self.task.register.as_deref().map(|name| [(name, result.to_registered())].into_iter().collect());
         let own = result.effects.iter().filter_map(|effect| match effect {
             Effect::Learn(None, update) => Some(update.clone()),
             _ => None,

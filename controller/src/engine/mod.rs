@@ -160,7 +160,7 @@ impl Run {
     }
 
     fn play_scope(&self, play: &Play, vars: &PlayVars) -> Outcome<Arc<dyn Scope>> {
-        Ok(Variables::for_play(&self.world, vars, &play.context).map_err(crate::fault::Fault::failed)?.into_scope())
+        Ok(Variables::for_play(&self.world, vars, &play.context)?.into_scope())
     }
 
     fn learn(&mut self, host: &Name, update: &Update) {

@@ -111,12 +111,20 @@ impl TaskResult {
     }
 
     /// As `register` stores it.
+    pub(crate) fn to_registered(&self) -> Map {
+        let mut values = self.to_map();
+        values.extend((!self.diffs.is_empty()).then(|| ("diff", Value::list(self.diffs.iter().map(diff_to_value)))));
+        values
+    }
+
+    /// Its values and flags.
     pub(crate) fn to_map(&self) -> Map {
         let mut values = self.values.clone();
         values.insert("changed", self.changed);
         match self.status {
-            // A loop that succeeded has no `failed`.
+            // A loop or an include that succeeded has no `failed`.
             Status::Ok if self.values.contains_key("results") && self.values.contains_key("skipped") => {}
+            Status::Ok if self.values.contains_key("include_args") => {}
             Status::Ok => values.extend([("failed", false)]),
             Status::Skipped => values.extend([("skipped", true)]),
             Status::Declined => values.extend([("skipped", true), ("failed", false)]),
@@ -142,4 +150,10 @@ impl TaskResult {
             _ => "the module failed".to_owned(),
         }
     }
+}
+
+fn diff_to_value(Diff { before_header, after_header, before, after, prepared }: &Diff) -> Value {
+    let sides = [("before_header", before_header), ("after_header", after_header), ("before", before), ("after", after)];
+    let entries = prepared.as_ref().map_or_else(|| sides.to_vec(), |text| vec![("prepared", text)]);
+    Value::map(entries.into_iter().map(|(name, text)| (name, text.as_str())))
 }

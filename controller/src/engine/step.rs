@@ -101,6 +101,8 @@ impl<'a> Step<'a> {
                 result.status = Status::Failed;
                 break result;
             }
+            // The next attempt's assertions and template files see what this one registered.
+            self.scope = self.scope_with(self.job.task.register.iter().map(|name| (&**name, result.to_registered())).collect());
             let Job { heading, host, shared, .. } = self.job;
             shared.reporter.report(&Event::Retrying { heading, host, left: retries + 1 - attempt });
             let delay = self.keyword(Keyword::Delay)?.map(|delay| seconds(&delay, "delay")).transpose()?;
@@ -142,6 +144,7 @@ impl<'a> Step<'a> {
                 Ok(changed) if keyword == Keyword::ChangedWhen => result.changed = changed,
                 Ok(failed) => {
                     result.status = if failed { Status::Failed } else { Status::Ok };
+                    result.error.take_if(|_| !failed);
                     result.values.insert("failed_when_result", failed);
                 }
                 Err(error) => {
@@ -162,7 +165,7 @@ impl<'a> Step<'a> {
             }
         }
         let mut locals = self.loop_vars.clone();
-        locals.extend(self.job.task.register.as_deref().map(|name| (name, result.to_map())));
+        locals.extend(self.job.task.register.as_deref().map(|name| (name, result.to_registered())));
         Ok(Step::new(self.job, &learnt, locals)?.first_false(conditions)?.is_none())
     }
 
@@ -215,8 +218,10 @@ impl<'a> Step<'a> {
             for (name, value) in named {
                 let is_evaluated_later = name.as_str().is_some_and(|name| crate::actions::takes_raw(module, name));
                 let value = if is_evaluated_later { value.clone() } else { self.render(value)? };
-                if !matches!(value, Value::Omit) {
-                    arguments.insert(self.render(name)?, value);
+                // `omit` also takes back what `module_defaults` gave.
+                match (self.render(name)?, value) {
+                    (name, Value::Omit) => drop(arguments.remove(&name.to_string())),
+                    (name, value) => drop(arguments.insert(name, value)),
                 }
             }
         }

@@ -19,6 +19,8 @@ pub(crate) struct Context {
     pub(crate) role: Option<Arc<Role>>,
     /// The folder of the file that this level was written in, if that level includes or imports another.
     pub(super) including_folder: Option<std::path::PathBuf>,
+    /// The folder part of the name that it gave for the other file.
+    pub(super) written_folder: Option<std::path::PathBuf>,
 }
 
 impl Context {

@@ -82,12 +82,18 @@ impl<'a> Loader<'a> {
         if task.is("include_role") {
             return Ok((self.role_by_task(task, &inclusion.arguments, &context)?, text("name")));
         }
-        let path = self.find_tasks(task, &text("file"))?;
-        Ok((self.file(&path, &context)?, path.display().to_string()))
+        let (items, path) = self.named_file(task, &text("file"), &context)?;
+        Ok((items, path.display().to_string()))
     }
 
-    pub(super) fn find_tasks(&self, task: &Task, name: &str) -> Outcome<PathBuf> {
-        locate::file(&locate::task_folders(&self.vars.folder, &paths::folder_of(task.pos.path()), &task.context), name)
+    /// Finds and loads the file of an `include_tasks` or `import_tasks`.
+    pub(super) fn named_file(&mut self, task: &Task, name: &str, outer: &Arc<Context>) -> Outcome<(Vec<Item>, PathBuf)> {
+        let top = &self.vars.folder;
+        let preferred = locate::preferred_task_folders(top, &task.context, task.is("import_tasks"));
+        let usual = locate::task_folders(top, &paths::folder_of(task.pos.path()), &task.context);
+        let path = locate::file(&preferred, name).or_else(|_| locate::file(&usual, name))?;
+        let context = Context { written_folder: Path::new(name).parent().map(Path::to_owned), ..outer.child() };
+        Ok((self.file(&path, &Arc::new(context))?, path))
     }
 
     pub(super) fn file(&mut self, path: &Path, context: &Arc<Context>) -> Outcome<Vec<Item>> {

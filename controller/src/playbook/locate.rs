@@ -15,6 +15,12 @@ pub(super) struct FoundRole {
     pub(super) folder: PathBuf,
 }
 
+impl FoundRole {
+    pub(super) fn full_name(&self) -> String {
+        self.collection.iter().chain([&self.name]).map(String::as_str).collect::<Vec<_>>().join(".")
+    }
+}
+
 /// `near` is the folder of the role that depends on this one.
 pub(super) fn role(
     project: &Project,
@@ -63,6 +69,18 @@ pub(crate) fn task_folders(top: &Path, here: &Path, context: &Context) -> Vec<Pa
     folders.extend(context.role.iter().flat_map(|role| [role.folder.join("tasks"), role.folder.clone()]));
     folders.extend([top.to_owned(), top.join("tasks")]);
     folders
+}
+
+/// The folders that Ansible tries before the including file's own, nearest as that may be.
+pub(super) fn preferred_task_folders(top: &Path, context: &Context, is_import: bool) -> Vec<PathBuf> {
+    let role = |level: &Context| level.role.as_ref().map(|role| role.folder.clone());
+    let reached_by = context.levels().take_while(|level| role(level) == role(context));
+    match (role(context), reached_by.filter_map(|level| level.written_folder.as_ref()).next()) {
+        (Some(_), Some(_)) if is_import => Vec::new(),
+        (Some(role), _) => vec![role.join("tasks")],
+        (None, Some(written)) => vec![top.join(written), top.to_owned()],
+        (None, None) => Vec::new(),
+    }
 }
 
 pub(super) fn file(folders: &[PathBuf], name: &str) -> Outcome<PathBuf> {

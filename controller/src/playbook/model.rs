@@ -99,6 +99,8 @@ pub(crate) struct Role {
     pub(crate) folder: PathBuf,
     /// The role that depends on it or includes it.
     pub(crate) parent: Option<Arc<Role>>,
+    /// Whether `include_role` or `import_role` brought it.
+    pub(crate) by_task: bool,
     pub(crate) defaults: Vec<Arc<Map>>,
     pub(crate) vars: Vec<Arc<Map>>,
     pub(crate) parameters: Vec<Arc<Map>>,

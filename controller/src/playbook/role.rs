@@ -49,7 +49,7 @@ impl Loader<'_> {
     pub(super) fn role_by_entry(&mut self, entry: &Node, context: &Arc<Context>) -> Outcome<Vec<Item>> {
         let definition = self.define(self.request(entry, context)?, context, None)?;
         self.publish(&definition, !self.project.config.flag(Setting::PrivateRoleVars));
-        self.vars.listed_roles.push(definition.request.name.clone());
+        self.vars.listed_roles.push(definition.found.full_name());
         self.compile(&definition, context)
     }
 
@@ -65,7 +65,7 @@ impl Loader<'_> {
         let public = options.get("public").and_then(Value::to_bool);
         let public = public.unwrap_or(imported && !self.project.config.flag(Setting::PrivateRoleVars));
         self.publish(&definition, public);
-        self.vars.listed_roles.extend((imported || public).then(|| definition.request.name.clone()));
+        self.vars.listed_roles.push(definition.found.full_name());
         self.compile(&definition, context)
     }
 
@@ -133,7 +133,7 @@ impl Loader<'_> {
 
         let mut items = Vec::new();
         for (entry, dependency) in &definition.dependencies {
-            self.vars.dependent_roles.push(dependency.request.name.clone());
+            self.vars.dependent_roles.push(dependency.found.full_name());
             let compiled = self.compile(dependency, &context);
             items.extend(self.recover(compiled, &entry.pos).into_iter().flatten());
         }
@@ -160,7 +160,8 @@ impl Loader<'_> {
 
         let summary = spec.get("short_description").map(|text| format!(" - {}", text.to_value())).unwrap_or_default();
         let name = format!("Validating arguments against arg spec '{entry_point}'{summary}");
-        let about = [("type", "role"), ("name", &found.name), ("argument_spec_name", &entry_point)];
+        let path = found.folder.display().to_string();
+        let about = [("type", "role"), ("name", &found.name), ("argument_spec_name", &entry_point), ("path", &path)];
         let arguments = [
             // Descriptions and defaults are documentation, and may mention templates that cannot be rendered here.
             (
@@ -200,6 +201,7 @@ fn role(definition: &Definition, parent: Option<Arc<Role>>, entry_vars: Option<A
         chain_vars: without_repeats([from_parent(|p| &p.chain_vars), entry_vars, own_vars.clone()].concat()),
         identity: format!("{} {}", found.folder.display(), request.distinction).into(),
         repeats: repeats.and_then(|flag| flag.to_bool()).unwrap_or(false),
+        by_task: !request.options.is_empty(),
         parent,
     }
 }

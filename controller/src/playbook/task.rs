@@ -55,7 +55,7 @@ impl Loader<'_> {
                 .flat_map(|l| l.as_list().unwrap_or(std::slice::from_ref(l)))
                 .map(Node::to_value)
                 .collect(),
-            magic: task_magic(&entry.pos, &context),
+            magic: task_magic(&entry.pos, &context, &self.vars.folder),
             context: Arc::new(context),
         };
         self.place(task)
@@ -88,8 +88,8 @@ impl Loader<'_> {
         if short_name == "import_role" {
             return self.role_by_task(&task, &arguments, &task.context);
         }
-        let path = self.find_tasks(&task, &arguments.get("file").map(Value::to_string).unwrap_or_default())?;
-        self.file(&path, &task.context)
+        let name = arguments.get("file").map(Value::to_string).unwrap_or_default();
+        Ok(self.named_file(&task, &name, &task.context)?.0)
     }
 
     /// The call, and the other keys.
@@ -194,7 +194,7 @@ impl Loader<'_> {
             register: None,
             repeat: None,
             listen: Vec::new(),
-            magic: task_magic(pos, &context),
+            magic: task_magic(pos, &context, &self.vars.folder),
             context: Arc::new(context),
         }
     }
@@ -232,11 +232,12 @@ fn repeat(entry: &Node, keys: &[(Node, Node)]) -> Result<Option<Loop>> {
     Ok(Some(Loop { lookup: lookup.map(str::to_owned), terms: terms.to_value(), control }))
 }
 
-fn task_magic(pos: &Pos, context: &Context) -> Arc<Map> {
+fn task_magic(pos: &Pos, context: &Context, top: &std::path::Path) -> Arc<Map> {
     let roles = || context.role.iter().flat_map(|role| role.chain());
     let mut search_path: Vec<Value> = roles().map(|role| paths::to_value(&role.folder)).collect();
-    let here = paths::to_value(&paths::folder_of(pos.path()));
-    search_path.extend(Some(here).filter(|here| !search_path.contains(here)));
+    for folder in [paths::to_value(&paths::folder_of(pos.path())), paths::to_value(top)] {
+        search_path.extend(Some(folder).filter(|folder| !search_path.contains(folder)));
+    }
     let mut magic = crate::vars::role_magic(context);
     magic.insert("ansible_search_path", search_path);
     Arc::new(magic)

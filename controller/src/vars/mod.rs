@@ -5,6 +5,7 @@ mod facts;
 mod scope;
 mod world;
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -50,8 +51,10 @@ pub(crate) fn role_magic(context: &Context) -> Map {
     magic.insert("role_path", paths::to_value(&role.folder));
     magic.insert("ansible_role_name", role.full_name());
     magic.insert("ansible_collection_name", role.collection.clone());
-    if role.parent.is_some() {
-        let parents = || role.chain().skip(1);
+    let identity = BuildHasherDefault::<DefaultHasher>::new().hash_one(&role.identity);
+    magic.insert("role_uuid", format!("{identity:016x}"));
+    let parents = || role.chain().filter(|role| role.by_task).filter_map(|role| role.parent.as_deref());
+    if parents().next().is_some() {
         magic.insert("ansible_parent_role_names", Value::list(parents().map(|parent| parent.full_name())));
         magic.insert("ansible_parent_role_paths", Value::list(parents().map(|parent| paths::to_value(&parent.folder))));
     }

@@ -76,54 +76,54 @@ impl Variables {
         self.layers.extend(play.role_defaults.iter().cloned());
         self.layers.extend(role.iter().flat_map(|role| &role.defaults).cloned());
         self.layers.extend(inventory.iter().flat_map(|inventory| &inventory.layers).cloned());
+        self.layers.extend(inventory.map(|inventory| inventory.magic.clone()));
         self.layers.extend(
             learnt.map(|learnt| if learnt.fact_vars.is_empty() { &NO_FACTS } else { &learnt.fact_vars }).cloned(),
         );
         self.layers.extend(play.own.iter().cloned());
-        let mut next_file = self.layers.len();
+        let strongest = [project.extra_vars.clone(), project.magic.clone(), play.magic.clone()];
+        for entry in &play.files {
+            match self.vars_file(project, play, entry, &strongest) {
+                Ok(vars) => self.layers.extend(vars),
+                // Its name may need a fact that has not been gathered yet.
+                Err(error) if error.kind() == ErrorKind::Undefined || !strict => {}
+                Err(error) => return Err(error),
+            }
+        }
         self.layers.extend(play.role_vars.iter().cloned());
         self.layers.extend(role.iter().flat_map(|role| &role.vars).cloned());
         self.layers.extend(context.var_layers(false));
         self.layers.extend(learnt.iter().flat_map(|learnt| [learnt.included.clone(), learnt.set.clone()]));
         self.layers.extend(role.iter().flat_map(|role| &role.parameters).cloned());
         self.layers.extend(context.var_layers(true));
-        self.layers.extend([project.extra_vars.clone(), project.magic.clone(), play.magic.clone()]);
-        self.layers.extend(inventory.map(|inventory| inventory.magic.clone()));
-
-        for entry in &play.files {
-            match self.vars_file(project, play, entry) {
-                Ok(vars) => {
-                    self.layers.insert(next_file, vars);
-                    next_file += 1;
-                }
-                // Its name may need a fact that has not been gathered yet.
-                Err(error) if error.kind() == ErrorKind::Undefined || !strict => {}
-                Err(error) => return Err(error),
-            }
-        }
+        self.layers.extend(strongest);
         Ok(())
     }
 
-    fn vars_file(&self, project: &Project, play: &PlayVars, entry: &Value) -> Result<Arc<Map>> {
+    /// The first of an entry's files that exists. Its name sees only the layers so far, and `strongest`.
+    fn vars_file(&self, project: &Project, play: &PlayVars, entry: &Value, strongest: &[Arc<Map>]) -> Result<Option<Arc<Map>>> {
         let mut tried = Vec::new();
         for name in entry.as_list().unwrap_or(std::slice::from_ref(entry)) {
             let name = match name.has_template() {
-                true => project.templar.render(name, &self.clone().into_scope())?.to_string(),
+                true => {
+                    let scope = Self { layers: [&self.layers, strongest].concat(), ..self.clone() };
+                    project.templar.render(name, &scope.into_scope())?.to_string()
+                }
                 false => name.to_string(),
             };
             let places =
                 [play.folder.join("vars"), play.folder.clone()].map(|folder| folder.join(paths::expand(&name)));
             if let Some(path) = places.iter().find(|path| path.is_file()) {
-                return project.files.vars(path);
+                return project.files.vars(path).map(Some);
             }
             tried.push(name);
         }
-        let error = Error::new(format!("the file {} in vars_files was not found", tried.join(" or ")));
+        let error = Error::new(format!("the file {} in vars_files was not found, so it is passed over", tried.join(" or ")));
         let first = entry.as_list().and_then(<[Value]>::first).unwrap_or(entry);
-        let is_host_specific =
-            entry.has_template() && !self.layers.iter().any(|layer| layer.contains_key("inventory_hostname"));
-        let error = if is_host_specific { Error::of_kind(ErrorKind::Undefined, error.message()) } else { error };
-        Err(first.as_text().and_then(|text| text.pos()).into_iter().fold(error, Error::at))
+        if self.layers.iter().any(|layer| layer.contains_key("inventory_hostname")) {
+            (project.templar.options().warn)(first.as_text().and_then(|text| text.pos()).into_iter().fold(error, Error::at));
+        }
+        Ok(None)
     }
 
     /// Adds variables that outrank all others, such as a loop's item.
