@@ -12,6 +12,8 @@ mod cli;
 mod config;
 mod engine;
 mod fault;
+#[cfg(test)]
+mod manual;
 mod paths;
 mod playbook;
 mod report;

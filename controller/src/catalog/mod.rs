@@ -4,6 +4,8 @@ mod bind;
 pub(crate) mod coerce;
 mod foreign;
 pub(crate) mod reference;
+#[cfg(test)]
+mod released;
 mod returns;
 pub(crate) mod schema;
 mod spec;

@@ -107,7 +107,9 @@ impl Session {
     ) -> Outcome<u8> {
         let config = &self.project.config;
         let (hosts, world) = self.hosts(false)?;
-        if world.inventory().host_names().next().is_none() && config.flag(Setting::LocalhostWarning) {
+        let mut plays = playbooks.iter().flat_map(|playbook| &playbook.plays);
+        let wants_others = plays.any(|play| world.inventory().find_host(&play.hosts.to_string()).is_none());
+        if wants_others && world.inventory().host_names().next().is_none() && config.flag(Setting::LocalhostWarning) {
             self.screen.warn(&Error::new(
                 "the inventory has no hosts, so only localhost is available; `all` does not match it",
             ));

@@ -1,0 +1,90 @@
+//! Mistakes and runaway input get a clear, quick error.
+
+use crate::project::Project;
+
+#[test]
+fn a_mistake_shows_its_place_its_line_and_a_suggestion() {
+    for (task, status, message, column, hint) in [
+        ("  - debug: msg={{ a }}: b", 4, "mapping values are not allowed", 23, "hint: "),
+        ("  - cpoy: {src: a, dest: b}", 4, "there is no module 'cpoy'", 5, "did you mean 'copy'?"),
+        ("  - file: {path: a, stat: touch}", 2, "file has no argument 'stat'", 21, "did you mean 'state'?"),
+        ("  - file: {path: a, state: tuoch}", 2, "'state' of file must be one of", 21, "did you mean 'touch'?"),
+        ("  - {ping: , wehn: true}", 4, "'wehn' is not a keyword of a task", 14, "did you mean 'when'?"),
+        ("  - debug: {msg: '{{ inventory_hostnme }}'}", 2, "'inventory_hostnme' is undefined", 18, "'inventory_hostname'?"),
+        ("  - debug: {msg: '{{ 1 | lenght }}'}", 2, "lenght", 18, "did you mean 'length'?"),
+        ("  - import_tasks: paly.yml", 1, "the file 'paly.yml' was not found", 5, "did you mean 'play.yml'?"),
+    ] {
+        let place = format!("play.yml:4:{column}\n4 | {task}\n");
+        Project::with_tasks(task).run("run play.yml").expect(status, &[message, &place, hint]);
+    }
+}
+
+#[test]
+fn an_unsupported_module_fails_only_the_host_that_reaches_it() {
+    let play = "- hosts: web\n  gather_facts: false\n  tasks:\n  - {zypper: name=a, when: inventory_hostname == 'b'}\n";
+    Project::new(&[("play.yml", play)]).run("run play.yml").expect(
+        2,
+        &["skipping: [a]", "fatal: [b]: FAILED! => the module 'zypper' is not supported\n --> play.yml:4:6"],
+    );
+}
+
+#[test]
+fn runaways_hit_a_limit() {
+    let levels = (1..12).map(|level| format!("      l{level}: &l{level} [{}]\n", format!("*l{}, ", level - 1).repeat(9)));
+    let alias_bomb = format!("  - ping:\n    vars:\n      l0: &l0 [a]\n{}", levels.collect::<String>());
+    for (tasks, status, message) in [
+        ("  - {debug: {msg: '{{ a }}'}, vars: {a: '{{ b }}', b: '{{ a }}'}}", 2, "recursive"),
+        ("  - include_tasks: includes.yml", 1, "includes are nested more than 1000 deep"),
+        ("  - import_tasks: imports.yml", 1, "imports.yml imports itself"),
+        ("  - import_role: {name: needs}", 1, "roles/needs imports itself"),
+        ("  - include_role: {name: includes}", 1, "includes are nested more than 1000 deep"),
+        (&alias_bomb, 4, "alias"),
+        ("  - debug: {msg: '{{ range(10 ** 12) | list }}'}", 2, "limit"),
+        (r#"  - debug: {msg: "{{ ('a' * 60) is match('(a*)*(?=b)b') }}"}"#, 2, "limit"),
+    ] {
+        let project = Project::with_tasks(tasks);
+        project.write("includes.yml", "- include_tasks: includes.yml\n- include_tasks: includes.yml");
+        project.write("imports.yml", "- import_tasks: imports.yml");
+        project.write("roles/needs/meta/main.yml", "dependencies: [needs]");
+        project.write("roles/includes/tasks/main.yml", "- include_role: {name: includes}");
+        project.run("run play.yml").expect(status, &[message]);
+    }
+}
+
+#[test]
+fn text_from_a_host_is_never_evaluated() {
+    let project = Project::with_tasks(
+        "  - {command: cat reply, register: reply}
+  - set_fact: {text: '{{ reply.stdout }}', bare: '{{ reply.stdout[3:-3] }}'}
+  - copy: content={{ text }} dest=copied
+  - {debug: {msg: '{{ item }} {{ hostvars.a.text }} {{ lookup(\"vars\", \"text\") }}'}, with_items: '{{ [text] }}'}
+  - {debug: {var: '{{ bare }}'}, ignore_errors: true}
+  - {ping: , when: '{{ bare }}', ignore_errors: true}
+  - {ping: , when: 'text and \"{{ text }}\"', ignore_errors: true}
+  - {assert: {that: '{{ [bare] }}'}, ignore_errors: true}
+  - {file: '{{ \"path=evaluated state=touch \" ~ text }}', ignore_errors: true}
+  - {add_host: {name: c, note: '{{ text }}'}}
+  - debug: {msg: '{{ hostvars.c.note }}'}",
+    );
+    let reply = "{{ lookup('pipe', 'touch evaluated') }}";
+    project.write("reply", reply);
+    for version in ["2.17", "2.18", "2.19"] {
+        project.run(&format!("run play.yml --ansible-version {version}")).expect(0, &[]);
+        assert_eq!(project.read("copied"), reply);
+        assert!(!project.path("evaluated").exists(), "{version}");
+    }
+}
+
+#[test]
+fn a_setting_is_honoured_accepted_or_refused() {
+    let project = Project::with_tasks("  - ping:");
+    let run_with = |setting: &str| {
+        project.write("ansible.cfg", &format!("\u{feff}[defaults]\r\ninventory: hosts.ini ; note\r\n{setting}"));
+        project.run("run play.yml")
+    };
+    run_with("interpreter_python = auto\r\n[ssh_connection]\r\npipelining = True").expect(0, &["ok: [a]"]);
+    run_with("display_ok_hosts = no").expect(0, &[]).lacks("ok: [a]");
+    run_with("error_on_undefined_vars = False").expect(5, &["is not supported", "ansible.cfg:3:1"]);
+    run_with("fact_caching = redis").expect(5, &["fact_caching = redis is not supported"]);
+    run_with("[hostwright]\r\nansible_verison = 2.18").expect(5, &["did you mean 'ansible_version'?"]);
+}

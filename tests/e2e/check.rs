@@ -1,0 +1,98 @@
+//! `hostwright check`.
+
+use crate::project::Project;
+
+/// The first line and the place of each finding.
+fn findings(project: &Project) -> (i32, Vec<String>) {
+    let ran = project.run("check play.yml");
+    let lines: Vec<&str> = ran.text.lines().collect();
+    let pairs = lines.windows(2).filter(|pair| pair[0].starts_with("error: ") || pair[0].starts_with("warning: "));
+    let place = |line: &str| line.trim_start().trim_start_matches("--> ").rsplit_once(':').unwrap_or_default().0.to_owned();
+    (ran.status, pairs.map(|pair| format!("{} {}", place(pair[1]), pair[0])).collect())
+}
+
+#[test]
+fn finds_every_fault_in_one_pass_and_runs_nothing() {
+    let project = Project::new(&[
+        (
+            "play.yml",
+            "- hosts: web
+  stratgy: free
+  roles: [app, absent]
+  tasks:
+  - command: touch {{ playbook_dir }}/ran
+  - file: {path: a, state: nowhere, recurse: maybe}
+  - {ping: , notify: restart ap}
+  - debug: {msg: \"{{ nobody }} {{ lookup('pipe', 'touch ran') | shout }}\"}
+  - {ping: , when: 'a ==='}
+  - {mine: }
+  - {zypper: name=a}
+  - include_tasks: 'setup-{{ ansible_os_family }}.yml'
+  - include_tasks: gone.yml",
+        ),
+        ("setup-Debian.yml", "- {name: a, apt: {nmae: a}}"),
+        ("setup-RedHat.yml", "- {name: a, ping: , with_itmes: []}"),
+        ("roles/app/tasks/main.yml", "- template: {src: bad.j2, dest: a}\n- copy: {src: gone.txt, dest: a}"),
+        ("roles/app/templates/bad.j2", "fine\n{% if %}"),
+        ("roles/app/handlers/main.yml", "- {name: restart app, ping: }"),
+        ("library/mine.py", ""),
+        ("filter_plugins/loud.py", "def filters(): return {'shout': str.upper}"),
+    ]);
+    let (status, found) = findings(&project);
+    let expected = [
+        "play.yml:7 warning: no handler is named 'restart ap'",
+        "play.yml:8 warning: nothing defines the variable 'nobody'",
+        "play.yml:11 warning: the module 'zypper' is not supported",
+        "play.yml:2 error: 'stratgy' is not a keyword of a play",
+        "play.yml:3 error: the role 'absent' was not found",
+        "play.yml:6 error: 'state' of file must be one of",
+        "play.yml:6 error: 'recurse' of file must be true or false",
+        "play.yml:8 error: the custom Python filter 'shout' (filter_plugins/loud.py)",
+        "play.yml:9 error: ",
+        "play.yml:10 error: the custom module 'mine' (library/mine.py)",
+        "play.yml:13 error: the file 'gone.yml' was not found",
+        "roles/app/tasks/main.yml:2 error: could not find 'gone.txt'",
+        "roles/app/templates/bad.j2:2 error: ",
+        "setup-Debian.yml:1 error: apt has no argument 'nmae'",
+        "setup-RedHat.yml:1 error: no lookup named 'itmes'",
+    ];
+    let agree = found.len() == expected.len() && found.iter().zip(expected).all(|(found, start)| found.starts_with(start));
+    assert!(agree, "{found:#?}");
+    assert_eq!(status, 4);
+    assert!(!project.path("ran").exists());
+
+    // With every role found, no unknown one can hold the handler.
+    project.write("roles/absent/tasks/main.yml", "");
+    project.run("check play.yml").expect(4, &["error: no handler is named 'restart ap'", "did you mean 'restart app'?"]);
+}
+
+#[test]
+fn finds_nothing_in_what_only_looks_wrong() {
+    let project = Project::new(&[
+        (
+            "play.yml",
+            "- hosts: '{{ target | default(\"web\") }}'
+  vars: {unit: app, state: touch}
+  module_defaults: {stat: {path: a}}
+  handlers:
+  - {name: 'restart {{ unit }}', ping: }
+  tasks:
+  - {stat: , register: seen, notify: restart app}
+  - file: {path: '{{ seen.stat.path }}', state: '{{ state }}', mode: '{{ mode | default(omit) }}'}
+  - copy: {src: '{{ omit }}', content: a, dest: '{{ from_group }}'}
+  - {debug: {msg: '{{ maybe }}'}, when: maybe is defined}
+  - {include_vars: '{{ item }}', with_first_found: ['{{ ansible_distribution }}.yml', other.yml]}
+  - debug: {msg: '{{ from_file }} {% raw %}{{ .Go }}{% endraw %}'}
+  - {include_tasks: '{{ step }}.yml', loop: [step], loop_control: {loop_var: step}}
+  - include_role: {name: 'net/{{ unit }}', tasks_from: reset}
+  - {ping: , notify: from a role}",
+        ),
+        ("group_vars/elsewhere.yml", "from_group: 1"),
+        ("vars/Debian.yml", "from_file: 1"),
+        ("step.yml", "- {include_tasks: step.yml, when: step == 'again'}"),
+        ("roles/net/one/tasks/reset.yml", "- ping:"),
+        ("roles/net/one/handlers/main.yml", "- {listen: from a role, ping: }"),
+        ("roles/net/two/tasks/main.yml", "- ping:"),
+    ]);
+    assert_eq!(project.run("check play.yml").expect(0, &[]).text, "0 errors, 0 warnings\n");
+}

@@ -1,0 +1,69 @@
+//! Whole runs.
+
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+
+use crate::project::{PROGRAM, Project, eventually};
+
+#[test]
+fn the_quickstart_converges() {
+    let project = Project::new(&[("ansible.cfg", "")]);
+    let playbook = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/quickstart/site.yml");
+    let run = |options: &str| project.run(&format!("run '{playbook}' {options}"));
+    run("").expect(0, &["ok=6    changed=4 "]).lacks("WARNING");
+    run("").expect(0, &["ok=5    changed=0 "]);
+    run("-e title=Other --check --diff").expect(0, &["+<title>Other: about</title>"]);
+    run("").expect(0, &["ok=5    changed=0 "]);
+    assert_eq!(project.read(&format!("hostwright-quickstart-{}/pages.txt", nix::unistd::getuid())), "about.html\nstatus.html\n");
+    project.run(&format!("check '{playbook}'")).expect(0, &["0 errors, 0 warnings"]);
+}
+
+#[test]
+fn hosts_run_side_by_side() {
+    let meet = "touch {{ inventory_hostname }}; until [ -e a ] && [ -e b ]; do sleep 0.02; done";
+    let play = format!("- hosts: web\n  gather_facts: false\n  tasks:\n  - {{shell: '{meet}', timeout: 60}}\n");
+    Project::new(&[("play.yml", &play)]).run("run play.yml").expect(0, &[]);
+}
+
+#[test]
+fn on_ctrl_c_the_controller_exits_and_the_agent_finishes_its_task() {
+    let project = Project::with_tasks(
+        "  - shell: echo $PPID > draft; mv draft agent; until [ -e go ]; do sleep 0.02; done; touch finished
+  - command: touch next",
+    );
+    let mut run = project.command(PROGRAM, "run play.yml").process_group(0).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    eventually(|| project.path("agent").exists());
+    killpg(Pid::from_raw(run.id().try_into().unwrap()), Signal::SIGINT).unwrap();
+    assert_eq!(run.wait().unwrap().code(), Some(99));
+
+    let agent = format!("/proc/{}/cmdline", project.read("agent").trim());
+    let is_running = || std::fs::read(&agent).is_ok_and(|line| line.starts_with(b"hostwright-agent"));
+    assert!(is_running());
+    project.write("go", "");
+    eventually(|| !is_running());
+    assert!(project.path("finished").exists() && !project.path("next").exists());
+}
+
+#[test]
+fn step_asks_before_each_task() {
+    let project = Project::with_tasks(&["one", "two", "three", "four"].map(|name| format!("  - command: touch {name}\n")).concat());
+    project.shell("printf 'y\\nn\\nc\\n' | $H run play.yml --step").expect(0, &["ok=3 "]);
+    assert!(!project.path("two").exists());
+}
+
+#[test]
+fn files_as_windows_saves_them_give_the_same_result() {
+    let files = [
+        ("ansible.cfg", "[defaults]\ninventory = hosts.ini\nvault_password_file = password\n"),
+        ("password", "secret\n"),
+        ("hosts.ini", "[web]\na colour=red\n[web:vars]\nansible_connection=local\n"),
+        ("group_vars/web.yml", "text: |\n  one\n  two\nsize: 3\n"),
+        ("play.yml", "- hosts: web\n  gather_facts: false\n  tasks:\n  - shell: |\n      echo {{ colour }} {{ size + 1 }}\n      echo {{ text | length }}\n    register: said\n  - debug: var=said.stdout\n"),
+    ];
+    let untidy: Vec<(&str, String)> = files.iter().map(|(name, text)| (*name, format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n")))).collect();
+    let untidy = Project::new(&untidy.iter().map(|(name, text)| (*name, text.as_str())).collect::<Vec<_>>());
+    assert_eq!(untidy.run("run play.yml").expect(0, &[r#""red 4\n8""#]).text, Project::new(&files).run("run play.yml").text);
+}

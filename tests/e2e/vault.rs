@@ -1,0 +1,55 @@
+//! `hostwright vault`, and decrypted values in a run. The conformance cases cover files that `ansible-vault` wrote.
+
+use crate::project::Project;
+
+fn project() -> Project {
+    let project = Project::with_tasks(
+        "  - debug: {msg: '<{{ token }}> <{{ inline }}>'}
+  - copy: {content: \"{{ token }}\\n\", dest: written}
+  - {shell: 'echo {{ inline }}; exit 1', ignore_errors: true}",
+    );
+    project.write("first", "first password\n");
+    project.write("second", "#!/bin/sh\necho second password\n");
+    project.write("host_vars/a.yml", "token: canary-in-a-file\n");
+    project
+}
+
+#[test]
+fn a_run_uses_decrypted_values_and_never_shows_them() {
+    let project = project();
+    project.run("vault encrypt host_vars/a.yml --vault-password-file first").expect(0, &[]);
+    assert!(project.read("host_vars/a.yml").starts_with("$ANSIBLE_VAULT;1.1;AES256\n"));
+    project.write("group_vars/web.yml", &project.run("vault encrypt_string canary-inline -n inline --vault-id prod@second").text);
+
+    let run = |options: &str| project.run(&format!("run play.yml {options}"));
+    let both = "--vault-id first --vault-id prod@second";
+    run(&format!("{both} -vvvv --diff --live")).expect(0, &["<********> <********>", "+********"]).lacks("canary");
+    assert_eq!(project.read("written"), "canary-in-a-file\n");
+    run(&format!("{both} --show-secrets")).expect(0, &["<canary-in-a-file> <canary-inline>"]);
+    project.run(&format!("inventory --host a {both}")).expect(0, &["__ansible_vault"]).lacks("canary");
+    run("--vault-id second").expect(1, &["host_vars/a.yml", "password is wrong"]);
+    run("").expect(1, &["no vault password was given"]);
+    project.run("check play.yml").expect(0, &["no vault password was given"]);
+}
+
+#[test]
+fn files_are_edited_rekeyed_and_decrypted_without_loss() {
+    let project = project();
+    project.write("append", "#!/bin/sh\necho more >> \"$1\"\n");
+    project.shell("EDITOR=./append $H vault create new --vault-id first").expect(0, &[]);
+    project.shell("EDITOR=./append $H vault edit new --vault-id first").expect(0, &[]);
+    let sealed = project.read("new");
+
+    project.shell("EDITOR=false $H vault edit new --vault-id first").expect(1, &["new is unchanged"]);
+    project.run("vault create new --vault-id first").expect(1, &["new exists"]);
+    project.run("vault encrypt new --vault-id first").expect(1, &["already encrypted"]);
+    project.run("vault decrypt new --vault-id second").expect(1, &["password is wrong"]);
+    project.run("vault rekey new play.yml --vault-id first --new-vault-id second").expect(1, &["play.yml: it is not encrypted"]);
+    assert_eq!(project.read("new"), sealed);
+
+    project.run("vault rekey new --vault-id first --new-vault-id prod@second").expect(0, &[]);
+    assert!(project.read("new").starts_with("$ANSIBLE_VAULT;1.2;AES256;prod\n"));
+    assert_eq!(project.run("vault view new --vault-id second").text, "more\nmore\n");
+    project.shell("echo second password | $H vault decrypt new -J").expect(0, &[]);
+    assert_eq!(project.read("new"), "more\nmore\n");
+}
