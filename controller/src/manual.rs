@@ -23,11 +23,23 @@ fn lists() -> Vec<(&'static str, String)> {
     let places = [("Play", 'P'), ("Role", 'R'), ("Block", 'B'), ("Task", 'T'), ("Dynamic include", 'I')];
     let settings = |fixed: bool| {
         let specs = SETTINGS.iter().map(|(_, spec)| spec).filter(|spec| matches!(spec.kind, Kind::Fixed(_)) == fixed);
-        words(specs.filter_map(|spec| spec.keys.last().or(spec.variables.first())).map(|key| key.trim_start_matches("defaults.")))
+        words(
+            specs
+                .filter_map(|spec| spec.keys.last().or(spec.variables.first()))
+                .map(|key| key.trim_start_matches("defaults.")),
+        )
     };
     vec![
-        ("modules", words(modules.iter().flat_map(|module| &module.spec.names).map(|name| catalog::without_builtin_prefix(name)))),
-        ("refused arguments", format!("| Module | Argument | Why |\n|---|---|---|\n{}", refused.collect::<String>().trim_end())),
+        (
+            "modules",
+            words(
+                modules.iter().flat_map(|module| &module.spec.names).map(|name| catalog::without_builtin_prefix(name)),
+            ),
+        ),
+        (
+            "refused arguments",
+            format!("| Module | Argument | Why |\n|---|---|---|\n{}", refused.collect::<String>().trim_end()),
+        ),
         ("keywords", places.map(|(title, place)| format!("{title}:\n{}", keywords(place))).join("\n\n")),
         ("filters", words(hostwright_lang::filter_names())),
         ("tests", words(hostwright_lang::test_names())),

@@ -32,7 +32,11 @@ impl VarFiles {
     pub fn new(inventory_folders: &[PathBuf], playbook_folder: Option<&Path>, templar: Templar) -> Self {
         let has_files = |folder: &Path| folder.join("group_vars").is_dir() || folder.join("host_vars").is_dir();
         Self {
-            inventory_folders: inventory_folders.iter().filter(|folder| has_files(folder)).cloned().collect(),
+            inventory_folders: inventory_folders
+                .iter()
+                .filter(|folder| has_files(folder) && Some(folder.as_path()) != playbook_folder)
+                .cloned()
+                .collect(),
             playbook_folder: playbook_folder.filter(|folder| has_files(folder)).map(Path::to_owned),
             templar,
             read: Mutex::default(),

@@ -34,7 +34,8 @@ fn main() -> Result<ExitCode> {
 
 fn check(case: &Path, version: &str) -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    let [work, out, home] = ["case", "out", "home"].map(|name| scratch.path().canonicalize().unwrap_or_default().join(name));
+    let [work, out, home] =
+        ["case", "out", "home"].map(|name| scratch.path().canonicalize().unwrap_or_default().join(name));
     copy_case(case, &work)?;
     [&out, &home].into_iter().try_for_each(fs::create_dir)?;
     let inventory = ["hosts.ini", "hosts.yml", "inventory"].into_iter().find(|name| case.join(name).exists());
@@ -68,8 +69,15 @@ fn check(case: &Path, version: &str) -> Result<()> {
                 sorted.sort_all_objects();
                 format!("{sorted:#}\n").replace("\\n", "\\n\n")
             });
-            let difference = similar::TextDiff::from_lines(&expected, &actual).unified_diff().header("Ansible", "hostwright").to_string();
-            return Err(format!("{stdout}{}\nThe {run} run differs:\n{difference}", String::from_utf8_lossy(&output.stderr)).into());
+            let difference = similar::TextDiff::from_lines(&expected, &actual)
+                .unified_diff()
+                .header("Ansible", "hostwright")
+                .to_string();
+            return Err(format!(
+                "{stdout}{}\nThe {run} run differs:\n{difference}",
+                String::from_utf8_lossy(&output.stderr)
+            )
+            .into());
         }
     }
     Ok(())
@@ -94,7 +102,9 @@ fn copy_case(case: &Path, work: &Path) -> Result<()> {
 fn recap(stdout: &str) -> Map<String, Value> {
     let host = |line: &str| {
         let (host, counters) = line.split_once(" : ")?;
-        let counter = |word: &str| word.split_once('=').and_then(|(name, count)| Some((name.into(), count.parse::<u64>().ok()?.into())));
+        let counter = |word: &str| {
+            word.split_once('=').and_then(|(name, count)| Some((name.into(), count.parse::<u64>().ok()?.into())))
+        };
         Some((host.trim().to_owned(), Value::Object(counters.split_whitespace().map(counter).collect::<Option<_>>()?)))
     };
     stdout.rsplit_once("PLAY RECAP").into_iter().flat_map(|(_, recap)| recap.lines()).filter_map(host).collect()

@@ -10,7 +10,13 @@ fn a_mistake_shows_its_place_its_line_and_a_suggestion() {
         ("  - file: {path: a, stat: touch}", 2, "file has no argument 'stat'", 21, "did you mean 'state'?"),
         ("  - file: {path: a, state: tuoch}", 2, "'state' of file must be one of", 21, "did you mean 'touch'?"),
         ("  - {ping: , wehn: true}", 4, "'wehn' is not a keyword of a task", 14, "did you mean 'when'?"),
-        ("  - debug: {msg: '{{ inventory_hostnme }}'}", 2, "'inventory_hostnme' is undefined", 18, "'inventory_hostname'?"),
+        (
+            "  - debug: {msg: '{{ inventory_hostnme }}'}",
+            2,
+            "'inventory_hostnme' is undefined",
+            18,
+            "'inventory_hostname'?",
+        ),
         ("  - debug: {msg: '{{ 1 | lenght }}'}", 2, "lenght", 18, "did you mean 'length'?"),
         ("  - import_tasks: paly.yml", 1, "the file 'paly.yml' was not found", 5, "did you mean 'play.yml'?"),
     ] {
@@ -30,17 +36,18 @@ fn an_unsupported_module_fails_only_the_host_that_reaches_it() {
 
 #[test]
 fn runaways_hit_a_limit() {
-    let levels = (1..12).map(|level| format!("      l{level}: &l{level} [{}]\n", format!("*l{}, ", level - 1).repeat(9)));
+    let levels =
+        (1..12).map(|level| format!("      l{level}: &l{level} [{}]\n", format!("*l{}, ", level - 1).repeat(9)));
     let alias_bomb = format!("  - ping:\n    vars:\n      l0: &l0 [a]\n{}", levels.collect::<String>());
     for (tasks, status, message) in [
         ("  - {debug: {msg: '{{ a }}'}, vars: {a: '{{ b }}', b: '{{ a }}'}}", 2, "recursive"),
-        ("  - include_tasks: includes.yml", 1, "includes are nested more than 1000 deep"),
+        ("  - include_tasks: includes.yml", 1, "includes are nested more than 250 deep"),
         ("  - import_tasks: imports.yml", 1, "imports.yml imports itself"),
         ("  - import_role: {name: needs}", 1, "roles/needs imports itself"),
-        ("  - include_role: {name: includes}", 1, "includes are nested more than 1000 deep"),
+        ("  - include_role: {name: includes}", 1, "includes are nested more than 250 deep"),
         (&alias_bomb, 4, "alias"),
-        ("  - debug: {msg: '{{ range(10 ** 12) | list }}'}", 2, "limit"),
-        (r#"  - debug: {msg: "{{ ('a' * 60) is match('(a*)*(?=b)b') }}"}"#, 2, "limit"),
+        ("  - debug: {msg: '{{ range(10 ** 12) | list }}'}", 2, "over 2000000 items"),
+        (r#"  - debug: {msg: "{{ ('a' * 60) is match('(a|aa|a(?=a))*(?=b)') }}"}"#, 2, "backtracks too much"),
     ] {
         let project = Project::with_tasks(tasks);
         project.write("includes.yml", "- include_tasks: includes.yml\n- include_tasks: includes.yml");

@@ -7,7 +7,8 @@ fn findings(project: &Project) -> (i32, Vec<String>) {
     let ran = project.run("check play.yml");
     let lines: Vec<&str> = ran.text.lines().collect();
     let pairs = lines.windows(2).filter(|pair| pair[0].starts_with("error: ") || pair[0].starts_with("warning: "));
-    let place = |line: &str| line.trim_start().trim_start_matches("--> ").rsplit_once(':').unwrap_or_default().0.to_owned();
+    let place =
+        |line: &str| line.trim_start().trim_start_matches("--> ").rsplit_once(':').unwrap_or_default().0.to_owned();
     (ran.status, pairs.map(|pair| format!("{} {}", place(pair[1]), pair[0])).collect())
 }
 
@@ -56,14 +57,17 @@ fn finds_every_fault_in_one_pass_and_runs_nothing() {
         "setup-Debian.yml:1 error: apt has no argument 'nmae'",
         "setup-RedHat.yml:1 error: no lookup named 'itmes'",
     ];
-    let agree = found.len() == expected.len() && found.iter().zip(expected).all(|(found, start)| found.starts_with(start));
+    let agree =
+        found.len() == expected.len() && found.iter().zip(expected).all(|(found, start)| found.starts_with(start));
     assert!(agree, "{found:#?}");
     assert_eq!(status, 4);
     assert!(!project.path("ran").exists());
 
     // With every role found, no unknown one can hold the handler.
     project.write("roles/absent/tasks/main.yml", "");
-    project.run("check play.yml").expect(4, &["error: no handler is named 'restart ap'", "did you mean 'restart app'?"]);
+    project
+        .run("check play.yml")
+        .expect(4, &["error: no handler is named 'restart ap'", "did you mean 'restart app'?"]);
 }
 
 #[test]

@@ -8,7 +8,9 @@ use crate::project::Project;
 fn exec_runs_one_module() {
     let project = Project::new(&[]);
     project.run("exec a -a 'echo {{ inventory_hostname }}'").expect(0, &["a | CHANGED | rc=0 >>\na\n"]);
-    project.run("exec web -o -m ping -a '{\"data\": \"x\"}'").expect(0, &["b | SUCCESS => {\"changed\": false, \"ping\": \"x\"}"]);
+    project
+        .run("exec web -o -m ping -a '{\"data\": \"x\"}'")
+        .expect(0, &["b | SUCCESS => {\"changed\": false, \"ping\": \"x\"}"]);
     project.run("exec a -m shell -a 'exit 3'").expect(2, &["a | FAILED | rc=3 >>"]);
     project.run("exec a -m pnig").expect(5, &["did you mean 'ping'?"]);
     project.run("exec 'web:!a' --list-hosts").expect(0, &["  hosts (1):\n    b\n"]);
@@ -35,7 +37,10 @@ fn inventory_lists_draws_and_explains() {
             "web": {"hosts": ["b"]},
         })
     );
-    assert_eq!(project.run("inventory --graph").text, "@all:\n  |--@ungrouped:\n  |  |--z\n  |--@site:\n  |  |--@web:\n  |  |  |--b\n");
+    assert_eq!(
+        project.run("inventory --graph").text,
+        "@all:\n  |--@ungrouped:\n  |  |--z\n  |--@site:\n  |  |--@web:\n  |  |  |--b\n"
+    );
     assert_eq!(
         project.run("inventory --explain b port").text,
         "port = 4
@@ -56,7 +61,10 @@ fn inventory_lists_draws_and_explains() {
 #[test]
 fn listings_run_nothing() {
     let project = Project::new(&[
-        ("play.yml", "- hosts: web\n  tags: p\n  roles: [r]\n  tasks:\n  - {command: touch ran, tags: [never, t]}\n  - fail:"),
+        (
+            "play.yml",
+            "- hosts: web\n  tags: p\n  roles: [r]\n  tasks:\n  - {command: touch ran, tags: [never, t]}\n  - fail:",
+        ),
         ("roles/r/tasks/main.yml", "- {name: First, ping: , tags: f}"),
     ]);
     assert_eq!(
@@ -74,7 +82,9 @@ fn listings_run_nothing() {
 fn doc_describes_modules() {
     let project = Project::new(&[]);
     project.run("doc").expect(0, &["\nlineinfile "]);
-    project.run("doc ansible.builtin.copy").expect(0, &["  dest (path; required)", "At most one of: src, content.", "Returns:"]);
+    project
+        .run("doc ansible.builtin.copy")
+        .expect(0, &["  dest (path; required)", "At most one of: src, content.", "Returns:"]);
     project.run("doc --plugins").expect(0, &["regex_replace", "first_found"]);
     let schema: Value = serde_json::from_str(&project.run("doc --schema").text).unwrap();
     let state = &schema["definitions"]["ansible.builtin.file"]["properties"]["state"];

@@ -17,7 +17,10 @@ fn the_quickstart_converges() {
     run("").expect(0, &["ok=5    changed=0 "]);
     run("-e title=Other --check --diff").expect(0, &["+<title>Other: about</title>"]);
     run("").expect(0, &["ok=5    changed=0 "]);
-    assert_eq!(project.read(&format!("hostwright-quickstart-{}/pages.txt", nix::unistd::getuid())), "about.html\nstatus.html\n");
+    assert_eq!(
+        project.read(&format!("hostwright-quickstart-{}/pages.txt", nix::unistd::getuid())),
+        "about.html\nstatus.html\n"
+    );
     project.run(&format!("check '{playbook}'")).expect(0, &["0 errors, 0 warnings"]);
 }
 
@@ -34,7 +37,13 @@ fn on_ctrl_c_the_controller_exits_and_the_agent_finishes_its_task() {
         "  - shell: echo $PPID > draft; mv draft agent; until [ -e go ]; do sleep 0.02; done; touch finished
   - command: touch next",
     );
-    let mut run = project.command(PROGRAM, "run play.yml").process_group(0).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut run = project
+        .command(PROGRAM, "run play.yml")
+        .process_group(0)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     eventually(|| project.path("agent").exists());
     killpg(Pid::from_raw(run.id().try_into().unwrap()), Signal::SIGINT).unwrap();
     assert_eq!(run.wait().unwrap().code(), Some(99));
@@ -49,7 +58,9 @@ fn on_ctrl_c_the_controller_exits_and_the_agent_finishes_its_task() {
 
 #[test]
 fn step_asks_before_each_task() {
-    let project = Project::with_tasks(&["one", "two", "three", "four"].map(|name| format!("  - command: touch {name}\n")).concat());
+    let project = Project::with_tasks(
+        &["one", "two", "three", "four"].map(|name| format!("  - command: touch {name}\n")).concat(),
+    );
     project.shell("printf 'y\\nn\\nc\\n' | $H run play.yml --step").expect(0, &["ok=3 "]);
     assert!(!project.path("two").exists());
 }
@@ -61,9 +72,18 @@ fn files_as_windows_saves_them_give_the_same_result() {
         ("password", "secret\n"),
         ("hosts.ini", "[web]\na colour=red\n[web:vars]\nansible_connection=local\n"),
         ("group_vars/web.yml", "text: |\n  one\n  two\nsize: 3\n"),
-        ("play.yml", "- hosts: web\n  gather_facts: false\n  tasks:\n  - shell: |\n      echo {{ colour }} {{ size + 1 }}\n      echo {{ text | length }}\n    register: said\n  - debug: var=said.stdout\n"),
+        (
+            "play.yml",
+            "- hosts: web\n  gather_facts: false\n  tasks:\n  - shell: |\n      echo {{ colour }} {{ size + 1 }}\n      echo {{ text | length }}\n    register: said\n  - debug: var=said.stdout\n",
+        ),
     ];
-    let untidy: Vec<(&str, String)> = files.iter().map(|(name, text)| (*name, format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n")))).collect();
+    let untidy: Vec<(&str, String)> = files
+        .iter()
+        .map(|(name, text)| (*name, format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n"))))
+        .collect();
     let untidy = Project::new(&untidy.iter().map(|(name, text)| (*name, text.as_str())).collect::<Vec<_>>());
-    assert_eq!(untidy.run("run play.yml").expect(0, &[r#""red 4\n8""#]).text, Project::new(&files).run("run play.yml").text);
+    assert_eq!(
+        untidy.run("run play.yml").expect(0, &[r#""red 4\n8""#]).text,
+        Project::new(&files).run("run play.yml").text
+    );
 }

@@ -19,7 +19,10 @@ fn a_run_uses_decrypted_values_and_never_shows_them() {
     let project = project();
     project.run("vault encrypt host_vars/a.yml --vault-password-file first").expect(0, &[]);
     assert!(project.read("host_vars/a.yml").starts_with("$ANSIBLE_VAULT;1.1;AES256\n"));
-    project.write("group_vars/web.yml", &project.run("vault encrypt_string canary-inline -n inline --vault-id prod@second").text);
+    project.write(
+        "group_vars/web.yml",
+        &project.run("vault encrypt_string canary-inline -n inline --vault-id prod@second").text,
+    );
 
     let run = |options: &str| project.run(&format!("run play.yml {options}"));
     let both = "--vault-id first --vault-id prod@second";
@@ -44,7 +47,9 @@ fn files_are_edited_rekeyed_and_decrypted_without_loss() {
     project.run("vault create new --vault-id first").expect(1, &["new exists"]);
     project.run("vault encrypt new --vault-id first").expect(1, &["already encrypted"]);
     project.run("vault decrypt new --vault-id second").expect(1, &["password is wrong"]);
-    project.run("vault rekey new play.yml --vault-id first --new-vault-id second").expect(1, &["play.yml: it is not encrypted"]);
+    project
+        .run("vault rekey new play.yml --vault-id first --new-vault-id second")
+        .expect(1, &["play.yml: it is not encrypted"]);
     assert_eq!(project.read("new"), sealed);
 
     project.run("vault rekey new --vault-id first --new-vault-id prod@second").expect(0, &[]);

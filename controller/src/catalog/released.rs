@@ -13,18 +13,28 @@ fn contract() -> BTreeSet<String> {
     for message in POOL.all_messages().filter(|message| message.package_name() == "hostwright.v1") {
         for (key, field, _) in returns_of(&message) {
             let (name, repeated) = (short(field.full_name()), if field.is_list() { "repeated " } else { "" });
-            facts.insert(format!("field {name} = {} {repeated}{}", field.number(), short(&format!("{:?}", field.kind()))));
+            facts.insert(format!(
+                "field {name} = {} {repeated}{}",
+                field.number(),
+                short(&format!("{:?}", field.kind()))
+            ));
             facts.extend((key != field.name()).then(|| format!("field {name} is returned as {key}")));
         }
     }
     for choices in POOL.all_enums().filter(|choices| choices.package_name() == "hostwright.v1") {
-        facts.extend(choices.values().map(|choice| format!("value {} = {}", short(choice.full_name()), choice.number())));
+        facts.extend(
+            choices.values().map(|choice| format!("value {} = {}", short(choice.full_name()), choice.number())),
+        );
     }
     for module in super::modules() {
         facts.extend(module.spec.names.iter().map(|name| format!("module {name} is {}", module.message.name())));
         for arg in module.args.iter().filter(|arg| arg.spec.refused.is_empty()) {
             let owner = format!("argument {}", module.message.name());
-            facts.insert(format!("{owner} {} defaults to {:?}", arg.name, arg.spec.default.as_deref().unwrap_or_default()));
+            facts.insert(format!(
+                "{owner} {} defaults to {:?}",
+                arg.name,
+                arg.spec.default.as_deref().unwrap_or_default()
+            ));
             facts.extend(arg.spec.aliases.iter().map(|alias| format!("{owner} {alias} means {}", arg.name)));
             if let Shape::Choice(choices) = shape_of(&arg.field) {
                 for (number, spellings) in choices {
@@ -40,7 +50,11 @@ fn contract() -> BTreeSet<String> {
 fn the_contract_only_grows() {
     let released: BTreeSet<String> = std::fs::read_to_string(SNAPSHOT).unwrap().lines().map(str::to_owned).collect();
     let current = contract();
-    assert_eq!(Vec::from_iter(released.difference(&current)), [""; 0], "these were released, and must stay as they are");
+    assert_eq!(
+        Vec::from_iter(released.difference(&current)),
+        [""; 0],
+        "these were released, and must stay as they are"
+    );
     if std::env::var_os("UPDATE").is_some() {
         return std::fs::write(SNAPSHOT, current.iter().map(|fact| format!("{fact}\n")).collect::<String>()).unwrap();
     }

@@ -369,7 +369,9 @@ impl Checker<'_> {
             keys.any(|key| ["hosts", "import_playbook", "src"].contains(&catalog::without_builtin_prefix(key)))
         };
         let is_under_tasks = path.iter().any(|part| part == "tasks");
-        let is_other_part = |folder: &Path| ["handlers", "vars", "defaults", "meta", "templates", "files"].iter().any(|part| folder.ends_with(part));
+        let is_other_part = |folder: &Path| {
+            ["handlers", "vars", "defaults", "meta", "templates", "files"].iter().any(|part| folder.ends_with(part))
+        };
         is_yaml(path)
             && !path.parent().is_some_and(is_other_part)
             && match self.project.files.yaml(path) {

@@ -16,7 +16,7 @@ use crate::report::Event;
 use crate::vars::Update;
 
 /// How deeply includes may nest. A file that includes itself until something holds is a known way to retry.
-const INCLUDE_DEPTH_LIMIT: usize = 1000;
+const INCLUDE_DEPTH_LIMIT: usize = 250;
 
 impl Batch<'_> {
     /// `followers` did not run the task, because another host ran it for all. Returns the hosts whose include failed.

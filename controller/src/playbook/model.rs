@@ -147,6 +147,7 @@ impl Task {
         let role = self.arguments.named.get("name").filter(|_| self.is("include_role"));
         match (name, &self.context.role, role) {
             (None, _, Some(included)) => format!("{} : {included}", self.written_action),
+            (Some(name), _, Some(_)) => name,
             (name, Some(role), _) => {
                 format!("{} : {}", role.full_name(), name.as_ref().unwrap_or(&self.written_action))
             }

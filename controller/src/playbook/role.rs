@@ -233,7 +233,8 @@ fn part_files(role: &FoundRole, part: &str, options: &Map) -> Outcome<Vec<PathBu
 
 /// Keeps the last, and so the strongest, place of each file.
 fn without_repeats(layers: Vec<Arc<Map>>) -> Vec<Arc<Map>> {
-    let is_last =
-        |(index, layer): &(usize, &Arc<Map>)| !layers[index + 1..].iter().any(|later| Arc::ptr_eq(later, layer));
-    layers.iter().enumerate().filter(is_last).map(|(_, layer)| layer.clone()).collect()
+    let mut seen = std::collections::HashSet::new();
+    let mut kept: Vec<Arc<Map>> = layers.into_iter().rev().filter(|layer| seen.insert(Arc::as_ptr(layer))).collect();
+    kept.reverse();
+    kept
 }

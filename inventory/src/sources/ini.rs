@@ -120,6 +120,10 @@ impl Reader<'_> {
     }
 }
 
+pub(super) fn has_sections(text: &str) -> bool {
+    text.lines().any(|line| matches!(header(line.trim_end()), Some(Ok(_))))
+}
+
 /// None for a line that is no header, such as the host `[a:c].test`.
 fn header(line: &str) -> Option<Result<(&str, Section)>> {
     let (inner, rest) = line.strip_prefix('[')?.split_once(']')?;

@@ -113,8 +113,9 @@ impl Reader<'_> {
                 let error = Error::new(format!("{} is a TOML inventory, which is not supported", path.display()));
                 return Err(error.hint("convert it with `ansible-inventory --list --yaml --export`"));
             }
-            Some("yml" | "yaml" | "json") => Some(yaml::parse(&source)?),
-            None => yaml::parse(&source).ok(),
+            Some("yml" | "yaml" | "json") if !ini::has_sections(&source.text) => Some(yaml::parse(&source)?),
+            // Ansible also takes INI under a YAML name.
+            None | Some("yml" | "yaml" | "json") => yaml::parse(&source).ok(),
             Some(_) => None,
         };
         match document.filter(|document| document.root.as_map().is_some()) {

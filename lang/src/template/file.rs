@@ -106,7 +106,7 @@ pub fn find_file(search_path: &[PathBuf], subfolder: &str, name: &str) -> Result
     let candidates = candidates(search_path, subfolder, name);
     candidates.iter().find(|path| path.exists()).cloned().ok_or_else(|| {
         let searched: String = candidates.iter().map(|path| format!("\n  {}", path.display())).collect();
-        Error::new(format!("could not find '{name}'; searched in:{searched}"))
+        Error::new(format!("could not find '{name}'")).hint(format!("it was looked for as:{searched}"))
     })
 }
 
