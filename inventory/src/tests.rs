@@ -40,6 +40,15 @@ fn patterns_select_in_order() {
 }
 
 #[test]
+fn the_format_is_found_whatever_the_name_and_line_ends() {
+    for (name, text) in
+        [("h.YML", "web:\n  hosts: {a: }"), ("h.yml", "[web]\na"), ("h", "[web]\ra\r"), ("h", "web: {hosts: a}")]
+    {
+        assert_eq!(read(name, text).unwrap().members("web").join(" "), "a", "{name}");
+    }
+}
+
+#[test]
 fn ports_are_told_from_ranges_and_ipv6() {
     for (address, expected) in [
         ("web:22", ("web", Some(22))),

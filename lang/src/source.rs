@@ -30,6 +30,11 @@ impl Source {
         Ok(Arc::new(Source { path: path.to_owned(), text, decrypted }))
     }
 
+    /// The lines, whichever system ended them.
+    pub fn lines(&self) -> impl Iterator<Item = &str> {
+        self.text.lines().flat_map(|line| line.split('\r'))
+    }
+
     pub fn is_decrypted(&self) -> bool {
         self.decrypted
     }
@@ -84,7 +89,7 @@ impl Pos {
         if self.source.decrypted {
             return "";
         }
-        self.source.text.lines().nth(self.line.saturating_sub(1)).unwrap_or_default()
+        self.source.lines().nth(self.line.saturating_sub(1)).unwrap_or_default()
     }
 }
 

@@ -100,7 +100,7 @@ impl Checker<'_> {
         if let Some(first) = alternatives.first().filter(|_| !is_found) {
             let error =
                 Error::new(format!("the file {first} in vars_files was not found")).at(place_of(first, &play.pos));
-            self.missing.push((first.to_string(), error));
+            self.findings.add(Severity::Warning, error);
         }
     }
 

@@ -16,7 +16,7 @@ pub(super) fn parse(source: &Arc<Source>) -> Result<Vec<Entry>> {
     let mut section = None;
     // The indentation of the entry that a deeper line would continue.
     let mut open_entry = None;
-    for (index, line) in source.text.lines().enumerate() {
+    for (index, line) in source.lines().enumerate() {
         let indent = line.len() - line.trim_start().len();
         let pos = Pos::new(source.clone(), index + 1, indent + 1);
         let comment = [" ;", "\t;"].iter().filter_map(|start| line.find(start)).min();

@@ -131,7 +131,7 @@ fn limit_terms(limit: &str) -> Outcome<Vec<String>> {
             continue;
         };
         let source = hostwright_lang::Source::read(Path::new(file), &Default::default()).map_err(Fault::failed)?;
-        terms.extend(source.text.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned));
+        terms.extend(source.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned));
     }
     Ok(terms)
 }

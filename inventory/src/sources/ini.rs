@@ -25,7 +25,7 @@ impl Reader<'_> {
     pub(super) fn read_ini(&mut self, source: &Arc<Source>) -> Result<()> {
         let (mut group, mut section) = (UNGROUPED.to_owned(), Section::Hosts);
         let mut undeclared = IndexMap::<String, Undeclared>::new();
-        for (index, line) in source.text.lines().enumerate() {
+        for (index, line) in source.lines().enumerate() {
             let pos = Pos::new(source.clone(), index + 1, line.len() - line.trim_start().len() + 1);
             let line = line.trim();
             if line.is_empty() || line.starts_with(['#', ';']) {
@@ -120,8 +120,8 @@ impl Reader<'_> {
     }
 }
 
-pub(super) fn has_sections(text: &str) -> bool {
-    text.lines().any(|line| matches!(header(line.trim_end()), Some(Ok(_))))
+pub(super) fn has_sections(source: &Source) -> bool {
+    source.lines().any(|line| matches!(header(line.trim_end()), Some(Ok(_))))
 }
 
 /// None for a line that is no header, such as the host `[a:c].test`.

@@ -108,12 +108,12 @@ impl Reader<'_> {
             return if self.options.skip_scripts { Ok(()) } else { self.read_script(path) };
         }
         let source = Source::read(path, &self.options.templar.options().secrets)?;
-        let document = match path.extension().and_then(|extension| extension.to_str()) {
+        let document = match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
             Some("toml") => {
                 let error = Error::new(format!("{} is a TOML inventory, which is not supported", path.display()));
                 return Err(error.hint("convert it with `ansible-inventory --list --yaml --export`"));
             }
-            Some("yml" | "yaml" | "json") if !ini::has_sections(&source.text) => Some(yaml::parse(&source)?),
+            Some("yml" | "yaml" | "json") if !ini::has_sections(&source) => Some(yaml::parse(&source)?),
             // Ansible also takes INI under a YAML name.
             None | Some("yml" | "yaml" | "json") => yaml::parse(&source).ok(),
             Some(_) => None,
