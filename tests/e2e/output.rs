@@ -64,3 +64,11 @@ fn a_terminal_gets_colour_and_a_progress_line() {
     on_terminal("NO_COLOR=1").expect(0, &["changed: [a]"]).lacks("\x1b[33m");
     project.run("run play.yml").expect(0, &[]).lacks("\x1b");
 }
+
+#[test]
+fn a_password_variable_is_masked_before_it_is_used() {
+    let project = Project::with_tasks("  - debug: {msg: '{{ ansible_password }} {{ ansible_become_pass }}'}");
+    project.write("host_vars/a.yml", "ansible_password: canary-one");
+    // The option is cut short, as Ansible allows.
+    project.run("run play.yml --extra-var ansible_become_pass=canary-two").expect(0, &["******** ********"]);
+}

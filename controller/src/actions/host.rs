@@ -132,7 +132,8 @@ fn environment(step: &Step) -> Result<BTreeMap<String, String>> {
                 }
                 nothing if !nothing.is_truthy() || matches!(nothing, Value::Omit) => {}
                 other => {
-                    let cause = format!("`environment` is a {} and not a mapping, so it is passed over", other.type_name());
+                    let cause =
+                        format!("`environment` is a {} and not a mapping, so it is passed over", other.type_name());
                     step.job.shared.screen.warn(&Error::new(cause).at(&step.job.task.pos));
                 }
             }

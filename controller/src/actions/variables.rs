@@ -49,7 +49,8 @@ pub(super) fn add_host(step: &Step, bound: &Bound) -> Result<TaskResult> {
     let proto::AddHost { name, groups, .. } = bound.typed()?;
     let name = name.filter(|name| !name.trim().is_empty()).ok_or_else(|| Error::new("the host's name is empty"))?;
     let (inventory, (host, port)) = (step.job.world.inventory(), split_port(&name));
-    let groups: Vec<String> = groups.iter().map(|group| group.trim().into()).filter(|g: &String| !g.is_empty()).collect();
+    let groups: Vec<String> =
+        groups.iter().map(|group| group.trim().into()).filter(|g: &String| !g.is_empty()).collect();
     let mut vars: Map = port.map(|port| ("ansible_ssh_port", i64::from(port))).into_iter().collect();
     vars.extend(bound.rest.clone());
     let known_groups = inventory.groups_of(host);

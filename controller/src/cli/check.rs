@@ -39,9 +39,7 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
         .map(|(severity, tone, noun)| {
             let reports: Vec<_> =
                 findings.of(severity).map(|finding| (tone, format!("{noun}: {}\n", finding.report()))).collect();
-            if !reports.is_empty() {
-                session.screen.print_parts(&reports);
-            }
+            session.screen.print_parts(&reports);
             (reports.len(), format!("{} {noun}{}", reports.len(), if reports.len() == 1 { "" } else { "s" }))
         });
     session.screen.print(Tone::Plain, &format!("{}, {}", errors.1, warnings.1));

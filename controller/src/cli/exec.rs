@@ -93,5 +93,5 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
     let playbooks = [load_plays(&session.project, &node(&Value::list([play]), &pos), &folder)];
     session.refuse_faulty(&playbooks)?;
     let options = Options { check: arguments.run.check, flush_cache: arguments.run.flush_cache, ..Options::default() };
-    session.run(&playbooks, options, Box::new(AdHoc { screen: session.screen.clone(), one_line: arguments.one_line }))
+    session.run(&playbooks, options, Box::new(AdHoc::new(session.screen.clone(), arguments.one_line)))
 }

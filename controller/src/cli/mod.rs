@@ -24,7 +24,7 @@ use crate::report::Screen;
 
 /// Runs Ansible playbooks through a small agent. Hosts need no Python.
 #[derive(Parser)]
-#[command(name = "hostwright", version, propagate_version = true, args_override_self = true)]
+#[command(name = "hostwright", version, propagate_version = true, args_override_self = true, infer_long_args = true)]
 enum Command {
     /// Run playbooks, as ansible-playbook does.
     Run(run::Arguments),

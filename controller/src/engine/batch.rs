@@ -191,8 +191,7 @@ impl<'r> Batch<'r> {
     pub(super) fn prepare(&mut self, task: Arc<Task>, first: &Name) -> Outcome<Launch> {
         self.refresh_host_lists();
         let (world, project) = (&self.run.world, &self.run.world.project);
-        let scope = Variables::for_task(world, (first, &world.host(first)), &self.vars, &task)?
-            .into_scope();
+        let scope = Variables::for_task(world, (first, &world.host(first)), &self.vars, &task)?.into_scope();
         let fault = |error: Error| Fault::failed(error.at(&task.pos));
         let keyword = |keyword| task.context.evaluate(keyword, &project.templar, &scope).map_err(fault);
         let flag = |name: Keyword| keyword(name)?.map(|value| name.to_flag(&value)).transpose().map_err(fault);

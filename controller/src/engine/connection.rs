@@ -77,8 +77,17 @@ pub(super) fn with_stand_ins(variables: Variables, job: &Job) -> Variables {
             .or_else(|| (*names == HOST.0).then(|| Value::from(&*job.host)));
         stand_ins.extend(value.iter().flat_map(|value| names.iter().map(|name| (*name, value.clone()))));
     }
-    stand_ins.insert("environment", Value::list(job.task.context.accumulated(Keyword::Environment).into_iter().cloned()));
+    stand_ins
+        .insert("environment", Value::list(job.task.context.accumulated(Keyword::Environment).into_iter().cloned()));
     variables.over(stand_ins)
+}
+
+/// Masks the passwords among a host's variables before any task can print them. One that is a template is masked
+/// when a connection first renders it.
+pub(super) fn hide_passwords(variables: &dyn Scope, screen: &crate::report::Screen) {
+    let names = [&PASSWORD, &KEY, &PASSPHRASE, &BECOME_PASSWORD].into_iter().flat_map(|source| source.0);
+    let plain = names.filter_map(|name| variables.get(name)).filter(|value| !value.has_template() && !value.is_null());
+    plain.for_each(|password| screen.hide(&password.to_string()));
 }
 
 pub(crate) enum Transport {

@@ -91,7 +91,8 @@ impl Job {
 
     /// Later items see what earlier ones set and registered.
     fn remember(&self, result: &TaskResult, learnt: &mut HostVars) {
-        let registered = self.task.register.as_deref().map(|name| [(name, result.to_registered())].into_iter().collect());
+        let registered =
+            self.task.register.as_deref().map(|name| [(name, result.to_registered())].into_iter().collect());
         let own = result.effects.iter().filter_map(|effect| match effect {
             Effect::Learn(None, update) => Some(update.clone()),
             _ => None,

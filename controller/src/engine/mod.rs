@@ -138,7 +138,11 @@ impl Run {
         let scope = self.play_scope(play, &vars)?;
         let all = self.hosts.of_play(&self.world, play, &scope)?;
         let title = play_title(&self.world.project, play, &scope);
-        all.iter().try_for_each(|host| self.world.prepare(host))?;
+        connection::hide_passwords(&*scope, &self.shared.screen);
+        for host in &all {
+            // This also reads the host's variable files, so that a broken one stops the play before any task.
+            connection::hide_passwords(&Variables::for_host(&self.world, host)?, &self.shared.screen);
+        }
         Arc::make_mut(&mut vars.magic).insert("ansible_play_name", title.as_str());
 
         if all.is_empty() {

@@ -153,7 +153,8 @@ impl TaskResult {
 }
 
 fn diff_to_value(Diff { before_header, after_header, before, after, prepared }: &Diff) -> Value {
-    let sides = [("before_header", before_header), ("after_header", after_header), ("before", before), ("after", after)];
+    let sides =
+        [("before_header", before_header), ("after_header", after_header), ("before", before), ("after", after)];
     let entries = prepared.as_ref().map_or_else(|| sides.to_vec(), |text| vec![("prepared", text)]);
     Value::map(entries.into_iter().map(|(name, text)| (name, text.as_str())))
 }

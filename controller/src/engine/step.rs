@@ -102,7 +102,8 @@ impl<'a> Step<'a> {
                 break result;
             }
             // The next attempt's assertions and template files see what this one registered.
-            self.scope = self.scope_with(self.job.task.register.iter().map(|name| (&**name, result.to_registered())).collect());
+            self.scope =
+                self.scope_with(self.job.task.register.iter().map(|name| (&**name, result.to_registered())).collect());
             let Job { heading, host, shared, .. } = self.job;
             shared.reporter.report(&Event::Retrying { heading, host, left: retries + 1 - attempt });
             let delay = self.keyword(Keyword::Delay)?.map(|delay| seconds(&delay, "delay")).transpose()?;

@@ -87,7 +87,12 @@ impl<'a> Loader<'a> {
     }
 
     /// Finds and loads the file of an `include_tasks` or `import_tasks`.
-    pub(super) fn named_file(&mut self, task: &Task, name: &str, outer: &Arc<Context>) -> Outcome<(Vec<Item>, PathBuf)> {
+    pub(super) fn named_file(
+        &mut self,
+        task: &Task,
+        name: &str,
+        outer: &Arc<Context>,
+    ) -> Outcome<(Vec<Item>, PathBuf)> {
         let top = &self.vars.folder;
         let preferred = locate::preferred_task_folders(top, &task.context, task.is("import_tasks"));
         let usual = locate::task_folders(top, &paths::folder_of(task.pos.path()), &task.context);

@@ -4,15 +4,21 @@ use std::sync::Arc;
 
 use hostwright_lang::{Error, Value};
 
+use super::live::LiveLines;
 use super::{Event, Reporter, Screen, Tone, diff, to_json};
 use crate::engine::{Status, TaskResult};
 
 pub(crate) struct AdHoc {
-    pub(crate) screen: Arc<Screen>,
-    pub(crate) one_line: bool,
+    screen: Arc<Screen>,
+    one_line: bool,
+    live: LiveLines,
 }
 
 impl AdHoc {
+    pub(crate) fn new(screen: Arc<Screen>, one_line: bool) -> Self {
+        Self { screen, one_line, live: LiveLines::default() }
+    }
+
     fn describe(&self, host: &str, is_command: bool, result: &TaskResult) -> (Tone, String) {
         let (tone, word) = match result.status {
             Status::Skipped | Status::Declined => return (Tone::Skipped, format!("{host} | SKIPPED")),
@@ -54,10 +60,12 @@ impl Reporter for AdHoc {
                 self.screen.set_working(host, false);
                 result.warnings.iter().for_each(|warning| self.screen.warn(&Error::new(warning.as_str())));
                 let is_command = heading.task.is("command") || heading.task.is("shell");
-                let mut parts: Vec<_> = result.diffs.iter().flat_map(|one| diff::render(one, 3)).collect();
+                let mut parts = self.live.finish(host);
+                parts.extend(result.diffs.iter().flat_map(|one| diff::render(one, 3)));
                 parts.push(self.describe(host, is_command, result));
                 self.screen.print_parts(&parts);
             }
+            Event::Output { host, output, .. } => self.screen.print_parts(&self.live.add(host, output)),
             Event::NoHostsMatched => self.screen.warn(&Error::new("No hosts matched, nothing to do")),
             _ => {}
         }

@@ -1,18 +1,15 @@
 //! A playbook's output, in the shape of Ansible's.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hostwright_inventory::Name;
 use hostwright_lang::{Error, Pos, Value};
 
+use super::live::LiveLines;
 use super::{Event, Heading, Reporter, Screen, Tone, diff, recap, to_json};
 use crate::config::{Config, Setting};
 use crate::engine::{Effect, Status, TaskResult};
 use crate::playbook::Origin;
-
-/// An unfinished line of live output is held back, so that a secret in it can be masked whole; but not for ever.
-const LONGEST_LINE: usize = 64 * 1024;
 
 pub(crate) struct Console {
     screen: Arc<Screen>,
@@ -21,14 +18,9 @@ pub(crate) struct Console {
     shows_skipped: bool,
     shows_ok: bool,
     shows_custom_stats: bool,
-    state: Mutex<State>,
-}
-
-#[derive(Default)]
-struct State {
     /// The task that the last banner announced.
-    announced: Option<(Pos, String)>,
-    unfinished_lines: HashMap<(Name, bool), Vec<u8>>,
+    announced: Mutex<Option<(Pos, String)>>,
+    live: LiveLines,
 }
 
 impl Console {
@@ -40,12 +32,13 @@ impl Console {
             shows_skipped: config.flag(Setting::DisplaySkippedHosts),
             shows_ok: config.flag(Setting::DisplayOkHosts),
             shows_custom_stats: config.flag(Setting::ShowCustomStats),
-            state: Mutex::default(),
+            announced: Mutex::default(),
+            live: LiveLines::default(),
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    fn announced(&self) -> MutexGuard<'_, Option<(Pos, String)>> {
+        self.announced.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn banner(&self, text: &str) -> (Tone, String) {
@@ -55,41 +48,19 @@ impl Console {
 
     /// Prints under the task's banner, which is repeated if another task has come between.
     fn under(&self, heading: &Heading, mut parts: Vec<(Tone, String)>) {
-        let mut state = self.state();
+        let mut announced = self.announced();
         let this = Some((heading.task.pos.clone(), heading.title.clone()));
-        if std::mem::replace(&mut state.announced, this.clone()) != this {
+        if std::mem::replace(&mut *announced, this.clone()) != this {
             if self.verbosity >= 2 {
                 parts.insert(0, (Tone::Faint, format!("task path: {}", heading.task.pos)));
             }
             let kind = if heading.task.origin == Origin::Handler { "RUNNING HANDLER" } else { "TASK" };
             parts.insert(0, self.banner(&format!("{kind} [{}]", heading.title.trim())));
         }
-        if !parts.is_empty() {
-            self.screen.print_parts(&parts);
-        }
-    }
-
-    fn live_output(&self, heading: &Heading, host: &Name, stderr: bool, data: Option<&[u8]>) {
-        let complete = {
-            let lines = &mut self.state().unfinished_lines;
-            let mut held = lines.remove(&(host.clone(), stderr)).unwrap_or_default();
-            held.extend(data.unwrap_or_default());
-            if data.is_some() && held.len() < LONGEST_LINE {
-                let end = held.iter().rposition(|byte| b"\r\n".contains(byte)).map_or(0, |last| last + 1);
-                lines.insert((host.clone(), stderr), held.split_off(end));
-            }
-            held
-        };
-        let text = String::from_utf8_lossy(&complete);
-        let lines = text.split(['\r', '\n']).filter(|line| !line.is_empty());
-        let parts: Vec<_> = lines.map(|line| (Tone::Faint, format!("[{host}] {line}"))).collect();
-        if !parts.is_empty() {
-            self.under(heading, parts);
-        }
+        self.screen.print_parts(&parts);
     }
 
     fn result(&self, heading: &Heading, host: &Name, label: Option<&Value>, result: &TaskResult) {
-        [false, true].into_iter().for_each(|stderr| self.live_output(heading, host, stderr, None));
         for warning in result.warnings.iter().filter(|_| !result.no_log) {
             self.screen.warn(&Error::new(warning.as_str()));
         }
@@ -103,7 +74,7 @@ impl Console {
         let is_loop = label.is_none() && heading.task.repeat.is_some() && result.values.contains_key("results");
         let is_steering = result.effects.iter().any(|effect| matches!(effect, Effect::Include(_) | Effect::Meta(_)));
 
-        let mut parts: Vec<(Tone, String)> = Vec::new();
+        let mut parts = self.live.finish(host);
         match result.status {
             Status::Ok if is_loop || is_steering || !(result.changed || self.shows_ok) => {}
             Status::Skipped | Status::Declined if !self.shows_skipped => {}
@@ -156,7 +127,7 @@ impl Console {
 }
 
 /// Why a task failed: the cause, the source, and the command's output as text.
-pub(super) fn explain(heading: &Heading, result: &TaskResult, everything: bool) -> String {
+fn explain(heading: &Heading, result: &TaskResult, everything: bool) -> String {
     let text = |name| result.values.get(name).filter(|value| value.is_truthy());
     if result.status == Status::Unreachable {
         return text("msg").map(Value::to_string).unwrap_or_default();
@@ -206,15 +177,13 @@ impl Reporter for Console {
             Event::NoHostsMatched => self.screen.print(Tone::Skipped, "skipping: no hosts matched"),
             Event::NoHostsLeft => self.screen.print_parts(&[self.banner("NO MORE HOSTS LEFT")]),
             Event::Task { heading } => {
-                self.state().announced = None;
+                *self.announced() = None;
                 if self.shows_skipped && self.shows_ok {
                     self.under(heading, Vec::new());
                 }
             }
             Event::Working { host } => self.screen.set_working(host, true),
-            Event::Output { heading, host, output } => {
-                self.live_output(heading, host, output.stderr, Some(&output.data))
-            }
+            Event::Output { heading, host, output } => self.under(heading, self.live.add(host, output)),
             Event::Retrying { heading, host, left } => {
                 let text = format!("FAILED - RETRYING: [{host}]: {} ({left} retries left).", heading.title);
                 self.under(heading, vec![(Tone::Faint, text)]);

@@ -3,6 +3,7 @@
 mod ad_hoc;
 mod console;
 mod diff;
+mod live;
 mod mask;
 mod progress;
 mod recap;

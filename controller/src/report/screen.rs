@@ -80,6 +80,9 @@ impl Screen {
 
     /// Prints several paragraphs with nothing from another host between them.
     pub(crate) fn print_parts(&self, parts: &[(Tone, String)]) {
+        if parts.is_empty() {
+            return;
+        }
         let mut state = self.state();
         let lines: Vec<String> =
             parts.iter().map(|(tone, text)| paint(*tone, &self.clean(&mut state, text), self.colours[0])).collect();

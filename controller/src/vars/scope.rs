@@ -101,7 +101,13 @@ impl Variables {
     }
 
     /// The first of an entry's files that exists. Its name sees only the layers so far, and `strongest`.
-    fn vars_file(&self, project: &Project, play: &PlayVars, entry: &Value, strongest: &[Arc<Map>]) -> Result<Option<Arc<Map>>> {
+    fn vars_file(
+        &self,
+        project: &Project,
+        play: &PlayVars,
+        entry: &Value,
+        strongest: &[Arc<Map>],
+    ) -> Result<Option<Arc<Map>>> {
         let mut tried = Vec::new();
         for name in entry.as_list().unwrap_or(std::slice::from_ref(entry)) {
             let name = match name.has_template() {
@@ -118,10 +124,13 @@ impl Variables {
             }
             tried.push(name);
         }
-        let error = Error::new(format!("the file {} in vars_files was not found, so it is passed over", tried.join(" or ")));
+        let error =
+            Error::new(format!("the file {} in vars_files was not found, so it is passed over", tried.join(" or ")));
         let first = entry.as_list().and_then(<[Value]>::first).unwrap_or(entry);
         if self.layers.iter().any(|layer| layer.contains_key("inventory_hostname")) {
-            (project.templar.options().warn)(first.as_text().and_then(|text| text.pos()).into_iter().fold(error, Error::at));
+            (project.templar.options().warn)(
+                first.as_text().and_then(|text| text.pos()).into_iter().fold(error, Error::at),
+            );
         }
         Ok(None)
     }

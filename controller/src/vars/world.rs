@@ -122,11 +122,6 @@ impl World {
         self.hosts.entry(host.clone()).or_default().apply(update, &self.project);
     }
 
-    /// Reads a host's variable files now, so that a broken one stops the run before any task.
-    pub(crate) fn prepare(&self, host: &Name) -> Result<()> {
-        self.inventory_vars(host).map(drop)
-    }
-
     pub(super) fn groups(&self) -> Value {
         let members = |group: &str| Value::list(self.inventory.members(group).iter().map(|host| &**host));
         let all = || Value::map(self.inventory.groups().map(|(name, _)| (&**name, members(name))));
