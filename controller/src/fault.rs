@@ -1,6 +1,6 @@
 //! Errors that end the program, and its exit codes.
 
-use hostwright_lang::Error;
+use hostwright_lang::{Error, ErrorKind};
 
 /// Ansible's exit codes.
 pub(crate) mod exit {
@@ -35,7 +35,8 @@ impl Fault {
 /// Most errors are mistakes in the project's files.
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        Self { error, status: exit::INVALID }
+        let status = if error.kind() == ErrorKind::Vault { exit::ERROR } else { exit::INVALID };
+        Self { error, status }
     }
 }
 

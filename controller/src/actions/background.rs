@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use hostwright_lang::{AnsibleVersion, Error, Value};
+use hostwright_lang::{AnsibleVersion, Value};
 use hostwright_proto::{self as proto, Job, JobQuery, JobState, async_status, request};
 
 use super::Performed;
@@ -22,9 +22,6 @@ pub(super) async fn start(
     mut run: proto::Run,
     seconds: u64,
 ) -> Performed {
-    if run.preview {
-        return Err(Error::new("check mode and async cannot be used on same task").into());
-    }
     let job = Job {
         id: format!("j{}.{}", fastrand::u64(..1_000_000_000_000), std::process::id()),
         folder: connection.job_folder()?,

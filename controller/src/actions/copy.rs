@@ -3,19 +3,17 @@
 use std::collections::HashMap;
 use std::fs::{self, Metadata};
 use std::io::{self, Read};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::SystemTime;
 
 use hostwright_lang::{Error, FileOptions, Map, Result, Value, find_file, json, vault};
 use hostwright_proto::{self as proto, Blob, SourceEntry, source_entry, task};
-use nix::unistd::{User, gethostname};
 
 use super::host::{self, Offer};
 use super::{Performed, search_path};
 use crate::catalog::Bound;
-use crate::config::Setting;
 use crate::engine::Step;
 use crate::transport::Content;
 
@@ -164,8 +162,7 @@ pub(super) async fn template(step: &Step<'_>, bound: &Bound) -> Performed {
         comment_start: template.comment_start_string().to_owned(),
         comment_end: template.comment_end_string().to_owned(),
     };
-    let mut about: Map = [("template_destpath", template.dest())].into_iter().collect();
-    about.extend(managed_note(step, &path, &file).map(|note| ("ansible_managed", note)));
+    let about: Map = [("template_destpath", template.dest())].into_iter().collect();
     let scope = step.scope_with(about);
     let bytes = encode(step.templar().render_file(&path, &options, &scope)?, template.output_encoding())?;
 
@@ -184,22 +181,6 @@ pub(super) async fn template(step: &Step<'_>, bound: &Bound) -> Performed {
     let mut sources = Sources { step, copy, offer: Offer::new() };
     sources.add_bytes(base_name(&path), file.permissions().mode(), bytes)?;
     sources.send().await
-}
-
-/// The `ansible_managed` setting with its fields filled in, unless a variable overrides it.
-fn managed_note(step: &Step, template: &Path, file: &Metadata) -> Option<String> {
-    let note = step.config().text(Setting::AnsibleManaged).filter(|_| step.scope.get("ansible_managed").is_none())?;
-    let written =
-        jiff::Timestamp::try_from(file.modified().ok()?).ok()?.to_zoned_datetime(jiff::tz::TimeZone::system());
-    let note = jiff::fmt::strtime::format(note, &written).unwrap_or_else(|_| note.to_owned());
-    let owner =
-        User::from_uid(file.uid().into()).ok().flatten().map_or_else(|| file.uid().to_string(), |user| user.name);
-    let host = gethostname().unwrap_or_default();
-    Some(
-        note.replace("{file}", &template.to_string_lossy())
-            .replace("{uid}", &owner)
-            .replace("{host}", &host.to_string_lossy()),
-    )
 }
 
 fn encode(text: String, encoding: &str) -> Result<Vec<u8>> {

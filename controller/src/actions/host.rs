@@ -51,7 +51,7 @@ pub(super) async fn run(step: &Step<'_>, mut task: proto::Task, offer: &Offer) -
         live_output: config.flag(Setting::LiveOutput) && !step.no_log(),
         job: None,
     };
-    if let Some(seconds) = step.number(Keyword::Async)?.filter(|seconds| *seconds > 0) {
+    if let Some(seconds) = step.number(Keyword::Async)?.filter(|seconds| *seconds > 0 && !run.preview) {
         if !offer.is_empty() {
             return Err(Error::new("a task that sends files cannot be `async`").into());
         }

@@ -56,10 +56,11 @@ impl Batch<'_> {
                     Effect::Meta(action) => steering = Some(action),
                     Effect::AddHost { .. } | Effect::JoinGroup { .. } => {
                         let inventory = Arc::make_mut(&mut self.run.world).inventory_mut();
+                        let is_new = matches!(&effect, Effect::AddHost { name, .. } if !inventory.lists(name));
                         change_inventory(inventory, &host, &effect).map_err(|error| error.at(&launch.task.pos))?;
                         // Whatever the play's pattern is, Ansible counts the host among the play's.
                         if let Effect::AddHost { name, .. } = &effect
-                            && result.changed
+                            && (is_new || result.changed)
                         {
                             self.all_hosts.insert(name.as_str().into());
                         }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hostwright_inventory::Name;
 use hostwright_lang::{Error, Map, Result, Scope, Value};
 use hostwright_proto::r#become::Method;
 use hostwright_proto::{Become, TextList};
@@ -68,18 +69,34 @@ const BECOME_PASSWORD: Source = Source(
 
 /// Lets a template read `ansible_host` or `ansible_user` although only a keyword or an option gave it.
 pub(super) fn with_stand_ins(variables: Variables, job: &Job) -> Variables {
+    let mut stand_ins = stand_ins(&variables, job, &job.host);
+    stand_ins
+        .insert("environment", Value::list(job.task.context.accumulated(Keyword::Environment).into_iter().cloned()));
+    variables.over(stand_ins)
+}
+
+/// What a delegated task sees for the connection variables that its own host does not define.
+pub(super) fn stand_ins_of_delegate(step: &Step, delegate: &Name) -> Result<Map> {
+    let Job { world, play, task, .. } = step.job;
+    let variables =
+        Variables::for_task(world, (delegate, &world.host(delegate)), play, task)?.with(step.loop_vars.clone());
+    let (raw, scope) = (stand_ins(&variables, step.job, delegate), variables.into_scope());
+    let is_open = |name: &Value| step.variables.get(&name.to_string()).is_none();
+    let rendered = |(name, value)| Some((name, step.templar().render(&value, &scope).ok()?));
+    Ok(raw.into_iter().filter(|(name, _)| is_open(name)).filter_map(rendered).collect())
+}
+
+fn stand_ins(variables: &Variables, job: &Job, host: &str) -> Map {
     let mut stand_ins = Map::new();
     for Source(names, keyword, setting) in [&CONNECTION, &HOST, &PORT, &USER] {
         let variable = names.iter().find_map(|name| variables.get(name));
         let value = variable
             .or_else(|| job.task.context.values((*keyword)?).next().cloned())
             .or_else(|| job.world.project.config.text((*setting)?).map(Value::from))
-            .or_else(|| (*names == HOST.0).then(|| Value::from(&*job.host)));
+            .or_else(|| (*names == HOST.0).then(|| Value::from(host)));
         stand_ins.extend(value.iter().flat_map(|value| names.iter().map(|name| (*name, value.clone()))));
     }
     stand_ins
-        .insert("environment", Value::list(job.task.context.accumulated(Keyword::Environment).into_iter().cloned()));
-    variables.over(stand_ins)
 }
 
 /// Masks the passwords among a host's variables before any task can print them. One that is a template is masked

@@ -94,7 +94,7 @@ impl Job {
         let registered =
             self.task.register.as_deref().map(|name| [(name, result.to_registered())].into_iter().collect());
         let own = result.effects.iter().filter_map(|effect| match effect {
-            Effect::Learn(None, update) => Some(update.clone()),
+            Effect::Learn(_, update) => Some(update.clone()),
             _ => None,
         });
         own.chain(registered.map(|vars| Update::Set(Arc::new(vars))))
@@ -129,6 +129,9 @@ fn summarise(mut whole: TaskResult, results: Vec<Value>, statuses: &[Status]) ->
         () => (Status::Ok, "msg", "All items completed"),
     };
     whole.status = status;
+    // An item that ran out of retries says so even where `failed_when` excuses it.
+    let says_failed = results.iter().any(|result| result.get("failed").is_some_and(Value::is_truthy));
+    whole.values.extend(says_failed.then_some(("failed", true)));
     whole.values.extend([("results", results.into()), ("skipped", all_skipped.into()), (key, Value::from(text))]);
     whole
 }

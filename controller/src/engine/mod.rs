@@ -34,7 +34,7 @@ pub(crate) use strategy::Strategy;
 
 use crate::actions::Hashes;
 use crate::config::Setting;
-use crate::fault::{Outcome, exit};
+use crate::fault::{Fault, Outcome, exit};
 use crate::playbook::{Play, Playbook};
 use crate::report::{Event, Reporter, Screen};
 use crate::transport::Connections;
@@ -141,7 +141,9 @@ impl Run {
         connection::hide_passwords(&*scope, &self.shared.screen);
         for host in &all {
             // This also reads the host's variable files, so that a broken one stops the play before any task.
-            connection::hide_passwords(&Variables::for_host(&self.world, host)?, &self.shared.screen);
+            let variables = Variables::for_host(&self.world, host);
+            let variables = variables.map_err(|error| Fault { error, status: exit::INVALID })?;
+            connection::hide_passwords(&variables, &self.shared.screen);
         }
         Arc::make_mut(&mut vars.magic).insert("ansible_play_name", title.as_str());
 

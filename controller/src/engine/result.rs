@@ -124,7 +124,7 @@ impl TaskResult {
         match self.status {
             // A loop or an include that succeeded has no `failed`.
             Status::Ok if self.values.contains_key("results") && self.values.contains_key("skipped") => {}
-            Status::Ok if self.values.contains_key("include_args") => {}
+            Status::Ok if self.values.contains_key("include_args") || self.values.contains_key("failed") => {}
             Status::Ok => values.extend([("failed", false)]),
             Status::Skipped => values.extend([("skipped", true)]),
             Status::Declined => values.extend([("skipped", true), ("failed", false)]),

@@ -77,6 +77,10 @@ impl<'a> Step<'a> {
 
     async fn attempt_until_done(&mut self) -> std::result::Result<TaskResult, Stop> {
         self.delegate = self.text(Keyword::DelegateTo)?.map(|name| self.delegate_named(&name));
+        if let Some(delegate) = &self.delegate {
+            self.variables = self.variables.clone().over(super::connection::stand_ins_of_delegate(self, delegate)?);
+            self.scope = self.scope_with(Map::new());
+        }
         let (module, arguments) = self.call()?;
         let until = self.job.task.context.accumulated(Keyword::Until);
         let retries = self.number(Keyword::Retries)?.or((!until.is_empty()).then_some(DEFAULT_RETRIES)).unwrap_or(0);
@@ -98,7 +102,11 @@ impl<'a> Step<'a> {
             }
             if attempt > retries {
                 result.values.insert("attempts", Value::Int(retries.into()));
-                result.status = Status::Failed;
+                // `failed_when` has the last word, though the result still says that it failed.
+                match result.values.get("failed_when_result").and_then(Value::as_bool) {
+                    Some(false) => drop(result.values.insert("failed", true)),
+                    _ => result.status = Status::Failed,
+                }
                 break result;
             }
             // The next attempt's assertions and template files see what this one registered.

@@ -82,9 +82,10 @@ impl Batch<'_> {
                 |result: &TaskResult| matches!(result.status, Status::Failed | Status::Unreachable) && !result.ignored;
             let mut lost: HashSet<Name> =
                 results.iter().filter(|(_, result)| is_lost(result)).map(|(host, _)| host.clone()).collect();
+            let task_failed = results.iter().any(|(_, result)| result.status == Status::Failed);
             lost.extend(self.commit(&launch, results, followers)?);
             if !lost.is_empty() {
-                self.spread_failure(&launch, &lost);
+                self.spread_failure(&launch, &lost, task_failed);
             }
         }
         Ok(())
@@ -111,11 +112,14 @@ impl Batch<'_> {
     }
 
     /// Applies `any_errors_fatal` and `max_fail_percentage` after some hosts were lost.
-    fn spread_failure(&mut self, launch: &Launch, lost: &HashSet<Name>) {
+    fn spread_failure(&mut self, launch: &Launch, lost: &HashSet<Name>, task_failed: bool) {
         let others: Vec<Name> =
             self.cursors.keys().filter(|host| !lost.contains(*host) && self.is_in_play(host)).cloned().collect();
         if launch.any_errors_fatal || launch.run_once {
-            others.iter().for_each(|host| self.cursors[host].fail());
+            // After `run_once`, Ansible fails the other hosts twice, which takes them past the nearest `rescue`.
+            for _ in 0..1 + usize::from(launch.run_once && task_failed) {
+                others.iter().for_each(|host| self.cursors[host].fail());
+            }
             return;
         }
         let failed =

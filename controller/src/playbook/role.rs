@@ -199,7 +199,7 @@ fn role(definition: &Definition, parent: Option<Arc<Role>>, entry_vars: Option<A
         parameters: from_parent(|p| &p.parameters).into_iter().chain(own_parameters).collect(),
         chain_defaults: without_repeats([from_parent(|p| &p.chain_defaults), own_defaults.clone()].concat()),
         chain_vars: without_repeats([from_parent(|p| &p.chain_vars), entry_vars, own_vars.clone()].concat()),
-        identity: format!("{} {}", found.folder.display(), request.distinction).into(),
+        identity: format!("{} {} {}", found.name, found.folder.display(), request.distinction).into(),
         repeats: repeats.and_then(|flag| flag.to_bool()).unwrap_or(false),
         by_task: !request.options.is_empty(),
         parent,

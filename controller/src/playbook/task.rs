@@ -34,6 +34,12 @@ impl Loader<'_> {
         if entry.get("local_action").is_some() {
             context.keywords.insert(0, (Keyword::DelegateTo, "localhost".into()));
         }
+        if is("import_tasks") || is("import_role") {
+            let is_for_one_task = |(keyword, _): &mut (Keyword, Value)| !Place::Block.allows(keyword.name());
+            for (keyword, _) in context.keywords.extract_if(.., is_for_one_task) {
+                self.warn(Error::new(format!("`{}` has no effect on an import", keyword.name())).at(&entry.pos));
+            }
+        }
         if is("import_tasks") {
             context.including_folder = Some(paths::folder_of(entry.pos.path()));
         }

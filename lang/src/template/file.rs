@@ -141,9 +141,8 @@ impl Context {
 
     fn file_variables(&self, file: &Path) -> Map {
         let mut variables = Map::new();
-        if self.scope.get("ansible_managed").is_none() {
-            variables.insert("ansible_managed", "Ansible managed");
-        }
+        let configured = self.options().config.get("ANSIBLE_MANAGED").and_then(Value::as_str);
+        let mut note = configured.unwrap_or("Ansible managed").to_owned();
         variables.insert("template_host", nix::unistd::gethostname().unwrap_or_default().to_string_lossy().as_ref());
         variables.insert("template_path", path::text(file));
         variables.insert("template_fullpath", path::absolute(&path::text(file)));
@@ -154,7 +153,13 @@ impl Context {
             variables.insert("template_uid", owner.map_or(metadata.uid().into(), |owner| Value::from(owner.name)));
             let modified = jiff::Timestamp::from_second(metadata.mtime()).unwrap_or_default();
             variables.insert("template_mtime", methods::moment(modified, false));
+            note = jiff::fmt::strtime::format(&note, &modified.to_zoned_datetime(jiff::tz::TimeZone::system()))
+                .unwrap_or(note);
         }
+        for (field, name) in [("{file}", "template_path"), ("{uid}", "template_uid"), ("{host}", "template_host")] {
+            note = note.replace(field, &variables.get(name).map(Value::to_string).unwrap_or_default());
+        }
+        variables.extend(self.scope.get("ansible_managed").is_none().then_some(("ansible_managed", note)));
         variables
     }
 }
