@@ -1,0 +1,1 @@
+{sum: "{{ 1 + 1 }}", port: "{{ number }}", number: 80}

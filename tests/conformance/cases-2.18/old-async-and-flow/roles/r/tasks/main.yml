@@ -1,0 +1,3 @@
+- debug:
+    msg: >-
+      {{ lookup('pipe', show ~ [given] | to_json(sort_keys=true) | quote ~ log) }}

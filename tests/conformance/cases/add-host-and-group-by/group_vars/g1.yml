@@ -1,0 +1,1 @@
+gv: from file

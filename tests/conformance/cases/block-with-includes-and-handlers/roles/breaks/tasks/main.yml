@@ -1,0 +1,2 @@
+- name: in role
+  fail: {msg: role}

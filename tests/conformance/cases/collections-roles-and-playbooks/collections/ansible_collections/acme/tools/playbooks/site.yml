@@ -1,0 +1,3 @@
+- hosts: all
+  gather_facts: false
+  roles: [db]

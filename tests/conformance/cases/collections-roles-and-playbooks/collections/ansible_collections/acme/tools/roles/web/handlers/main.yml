@@ -1,0 +1,2 @@
+- name: restart
+  debug: msg={{ lookup('pipe', 'echo restart' ~ log) }}

@@ -1,0 +1,1 @@
+d: {included: 1}

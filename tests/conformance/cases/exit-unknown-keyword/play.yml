@@ -1,0 +1,6 @@
+- hosts: all
+  gather_facts: false
+  tasks:
+    - debug: msg={{ lookup('pipe', 'echo first' ~ log) }}
+    - debug: msg={{ lookup('pipe', 'echo second' ~ log) }}
+      wen: true

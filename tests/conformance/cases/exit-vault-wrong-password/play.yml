@@ -1,0 +1,4 @@
+- hosts: all
+  gather_facts: false
+  tasks:
+    - debug: msg={{ lookup('pipe', 'echo first' ~ log) }}

@@ -1,0 +1,2 @@
+- shell: echo "a" {{ log }}
+  notify: same

@@ -1,0 +1,3 @@
+- name: same
+  debug: msg={{ lookup('pipe', 'echo b same' ~ log) }}
+  listen: topic

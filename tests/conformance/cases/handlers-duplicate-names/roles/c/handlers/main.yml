@@ -1,0 +1,2 @@
+- name: shadow
+  debug: msg={{ lookup('pipe', 'echo c shadow' ~ log) }}

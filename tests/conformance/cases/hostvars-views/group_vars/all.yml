@@ -1,0 +1,3 @@
+derived: "{{ own }}@{{ inventory_hostname }}"
+nested: {k: "{{ derived }}"}
+needs_play: "{{ play_only | default('none') }}"

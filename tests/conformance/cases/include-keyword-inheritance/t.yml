@@ -1,0 +1,2 @@
+- set_fact: go=1
+- debug: msg={{ lookup('pipe', 'echo after go' ~ log) }}

@@ -1,0 +1,2 @@
+- include_tasks: deep/x.yml
+- include_tasks: top.yml

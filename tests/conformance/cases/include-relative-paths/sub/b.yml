@@ -1,0 +1,1 @@
+- debug: msg={{ lookup('pipe', 'echo sub b' ~ log) }}

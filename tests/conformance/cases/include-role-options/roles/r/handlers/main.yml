@@ -1,0 +1,4 @@
+- name: h
+  debug:
+    msg: >-
+      {{ lookup('pipe', 'echo ' ~ ['main handler', v] | join(' ') | quote ~ log) }}

@@ -1,0 +1,2 @@
+- shell: echo "main {{ d }} {{ v }}" {{ log }}
+  notify: h

@@ -1,0 +1,2 @@
+- shell: echo "other {{ d }} {{ v }}" {{ log }}
+  notify: h

@@ -1,0 +1,3 @@
+- debug:
+    msg: >-
+      {{ lookup('pipe', 'echo ' ~ ['a', item] | join(' ') | quote ~ log) }}

@@ -1,0 +1,3 @@
+web:
+  hosts: {n1: {v: second}, n2: {v: own}}
+  vars: {w: group}

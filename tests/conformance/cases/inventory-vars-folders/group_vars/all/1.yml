@@ -1,0 +1,1 @@
+{b: play 1, c: play all, d: play all}

@@ -1,0 +1,1 @@
+{e: play yaml, d: play yaml}

@@ -1,0 +1,1 @@
+{c: inventory web, e: inventory web, f: inventory web}

@@ -1,0 +1,3 @@
+- debug:
+    msg: >-
+      {{ lookup('pipe', 'echo ' ~ ['role', inventory_hostname] | join(' ') | quote ~ log) }}

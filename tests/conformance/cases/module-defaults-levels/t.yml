@@ -1,0 +1,2 @@
+- debug:
+  register: f

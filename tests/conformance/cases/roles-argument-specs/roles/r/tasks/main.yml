@@ -1,0 +1,3 @@
+- debug:
+    msg: >-
+      {{ lookup('pipe', show ~ [size | default('-'), colour | default('-')] | to_json(sort_keys=true) | quote ~ log) }}

@@ -1,0 +1,2 @@
+- fail: {msg: ignored}
+- include_tasks: t.yml

@@ -1,0 +1,1 @@
+- fail: {msg: ignored in an include}

@@ -1,0 +1,2 @@
+- set_fact: flag=1
+- debug: msg={{ lookup('pipe', 'echo include goes on' ~ log) }}

@@ -1,0 +1,2 @@
+- set_fact: flag2=1
+- debug: msg={{ lookup('pipe', 'echo import stops' ~ log) }}

@@ -1,0 +1,1 @@
+dependencies: [base, {role: a, p: 1}, {role: twice}]

@@ -1,0 +1,1 @@
+- debug: msg={{ lookup('pipe', 'echo twice' ~ log) }}

@@ -1,0 +1,1 @@
+dependencies: [{role: group/dep, vars: {v: entry}}, {name: bare, p: 1}]

@@ -1,0 +1,2 @@
+- shell: echo "r {{ p }}" {{ log }}
+  notify: restart {{ name_part }}

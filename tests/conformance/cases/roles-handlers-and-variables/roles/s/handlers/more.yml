@@ -1,0 +1,3 @@
+- name: more
+  debug: msg={{ lookup('pipe', 'echo s more' ~ log) }}
+  listen: topic

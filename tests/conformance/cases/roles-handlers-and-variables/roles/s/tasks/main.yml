@@ -1,0 +1,2 @@
+- shell: echo "s {{ p }}" {{ log }}
+  notify: [s, topic]

@@ -1,0 +1,4 @@
+- name: t
+  debug:
+    msg: >-
+      {{ lookup('pipe', 'echo ' ~ ['t handler', p | default('-')] | join(' ') | quote ~ log) }}

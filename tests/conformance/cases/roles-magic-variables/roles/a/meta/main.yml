@@ -1,0 +1,1 @@
+{galaxy_info: {author: x}, dependencies: [dep]}

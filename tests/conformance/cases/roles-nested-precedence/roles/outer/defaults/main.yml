@@ -1,0 +1,1 @@
+{a: od, b: od, c: od, d: od, e: od, f: od}

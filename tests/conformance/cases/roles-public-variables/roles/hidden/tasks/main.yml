@@ -1,0 +1,1 @@
+- include_vars: more.yml

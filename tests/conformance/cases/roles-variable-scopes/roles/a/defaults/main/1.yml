@@ -1,0 +1,1 @@
+{d: a1, pd: a, folder: one}

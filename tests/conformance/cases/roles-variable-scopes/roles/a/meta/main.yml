@@ -1,0 +1,1 @@
+dependencies: [{role: dep, dep: param}]

@@ -1,0 +1,1 @@
+{d: outer, o: outer}

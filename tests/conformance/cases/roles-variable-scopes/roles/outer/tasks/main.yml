@@ -1,0 +1,3 @@
+- include_role: {name: inner}
+- import_role: {name: dep}
+- import_tasks: show.yml

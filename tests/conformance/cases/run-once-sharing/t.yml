@@ -1,0 +1,2 @@
+- debug: msg={{ lookup('pipe', 'echo in file' ~ log) }}
+- set_fact: t={{ inventory_hostname }}

@@ -1,0 +1,3 @@
+- debug:
+    msg: >-
+      {{ lookup('pipe', 'echo ' ~ ['item', item] | join(' ') | quote ~ log) }}

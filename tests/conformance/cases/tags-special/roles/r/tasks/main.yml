@@ -1,0 +1,3 @@
+- debug: msg={{ lookup('pipe', 'echo role plain' ~ log) }}
+- debug: msg={{ lookup('pipe', 'echo role a' ~ log) }}
+  tags: a
