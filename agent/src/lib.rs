@@ -13,15 +13,18 @@ mod stdio;
 mod task;
 mod worker;
 
-use std::ffi::OsStr;
-use std::path::Path;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
+use tokio::net::unix::pipe::{Receiver, Sender};
 
 /// The argument that makes either program serve gRPC on its standard input and output.
 pub const SERVE_ARGUMENT: &str = "serve-stdio";
 const WORK_ARGUMENT: &str = "work-stdio";
+const TERMINAL_ARGUMENT: &str = "on-terminal";
 
 /// Runs hostwright's tasks on this host. The controller starts it; there is nothing to run by hand.
 #[derive(Parser)]
@@ -33,6 +36,14 @@ enum Role {
     /// Run tasks for an agent that belongs to another user.
     #[command(name = WORK_ARGUMENT, hide = true)]
     Work,
+    /// Become another program, with a controlling terminal.
+    #[command(name = TERMINAL_ARGUMENT, hide = true)]
+    OnTerminal {
+        terminal: PathBuf,
+        program: OsString,
+        #[arg(last = true)]
+        arguments: Vec<OsString>,
+    },
 }
 
 /// Whether this process's command line asks for the agent, in a program that also holds the controller.
@@ -53,15 +64,11 @@ pub fn main() -> ExitCode {
         .log_internal_errors(false)
         .without_time()
         .init();
-    let served = tokio::runtime::Builder::new_current_thread().enable_all().build().and_then(|runtime| {
-        runtime.block_on(async {
-            let (input, output) = stdio::take_over().await?;
-            match role {
-                Role::Serve => server::serve(input, output).await,
-                Role::Work => worker::serve(input, output).await,
-            }
-        })
-    });
+    let served = match role {
+        Role::Serve => on_stdio(server::serve),
+        Role::Work => on_stdio(worker::serve),
+        Role::OnTerminal { terminal, program, arguments } => worker::terminal::exec(&terminal, &program, &arguments),
+    };
     match served {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -69,6 +76,13 @@ pub fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn on_stdio(serve: impl AsyncFnOnce(Receiver, Sender) -> io::Result<()>) -> io::Result<()> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let (input, output) = stdio::take_over().await?;
+        serve(input, output).await
+    })
 }
 
 /// What the handshake compares, so that equal builds need not exchange their vocabularies.

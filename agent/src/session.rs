@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::pin::pin;
 
 use futures_util::{Stream, StreamExt};
+use hostwright_proto::task::Module;
 use hostwright_proto::{Become, CHUNK_BYTES, Outcome, Part, Reply, Request, Run, Welcome, reply, request};
 use nix::unistd::{Uid, User};
 use prost::Message;
@@ -70,6 +71,7 @@ struct Session {
 impl Session {
     async fn serve(&mut self, mut request: Request) {
         let id = request.id;
+        self.release_account(&request).await;
         if let Some(identity) = request.r#become.take() {
             return self.worker(identity).submit(request).await;
         }
@@ -112,8 +114,22 @@ impl Session {
         self.work.spawn(async move { replies.send(id, reply::Kind::Outcome(task.run().await)).await });
     }
 
+    /// `usermod` and `userdel` refuse an account that has a process, as an idle worker is.
+    async fn release_account(&mut self, request: &Request) {
+        let Some(request::Kind::Run(run)) = &request.kind else { return };
+        let Some(Module::User(account)) = run.task.as_ref().and_then(|task| task.module.as_ref()) else { return };
+        let in_the_way = |(identity, worker): &mut (Become, Worker)| {
+            identity.user == account.name() && request.r#become.as_ref() != Some(identity) && worker.is_idle()
+        };
+        for (_, worker) in self.workers.extract_if(.., in_the_way).collect::<Vec<_>>() {
+            worker.retire().await;
+        }
+    }
+
     fn worker(&mut self, identity: Become) -> &Worker {
-        self.workers.retain(|(_, worker)| worker.is_alive());
+        self.workers.retain(|(known, worker)| {
+            worker.is_alive() && !(*known == identity && worker.is_idle() && worker.is_outdated())
+        });
         let index = self.workers.iter().position(|(known, _)| *known == identity).unwrap_or_else(|| {
             let worker = Worker::start(identity.clone(), self.replies.clone(), &self.work);
             self.workers.push((identity, worker));

@@ -51,11 +51,13 @@ pub struct Program {
     pub size: u64,
 }
 
-/// How to answer sudo or su.
-pub struct Password<'a> {
-    /// What stderr ends with when it asks.
+/// What to tell sudo or su, and the shell that it starts.
+pub struct Escalation<'a> {
+    /// What stderr ends with when it asks for the password.
     pub prompt: &'a str,
-    pub text: Option<&'a str>,
+    pub password: Option<&'a str>,
+    /// Sent when the shell asks for it.
+    pub script: &'a str,
 }
 
 /// A running agent or worker.
@@ -97,6 +99,10 @@ impl Tail {
         tail.drain(..excess);
     }
 
+    fn forget(&self) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
+    }
+
     /// Whether the text ends in an unfinished line with this prompt. If so it is forgotten, so as to count once.
     fn take_prompt(&self, prompt: &str) -> bool {
         let mut tail = self.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -126,7 +132,7 @@ impl Tail {
 pub async fn start(
     pipes: Pipes,
     program: Option<&Program>,
-    password: Option<Password<'_>>,
+    mut escalation: Option<Escalation<'_>>,
     limit: Duration,
 ) -> Result<Started, Error> {
     let Pipes { mut stdin, stdout, mut stderr } = pipes;
@@ -146,8 +152,14 @@ pub async fn start(
                 let text = String::from_utf8_lossy(&std::mem::take(&mut line)).into_owned();
                 match text.trim_end().rsplit_once(MARK).map(|(_, step)| step.split(' ').collect::<Vec<_>>()).as_deref() {
                     Some(["ready"]) => {
+                        said.forget();
                         tokio::spawn(said.clone().follow(stderr));
                         return Ok(Started { input: stdin, output: Box::new(stdout.into_inner()), stderr: said });
+                    }
+                    // The questions are over, so nothing that looks like a prompt gets the password any more.
+                    Some(["script"]) => {
+                        let Some(Escalation { script, .. }) = escalation.take() else { break };
+                        say(script, &mut stdin).await?;
                     }
                     Some(["cached"]) => cached = true,
                     Some(["nowhere"]) => nowhere = true,
@@ -167,13 +179,12 @@ pub async fn start(
                 let count = count.unwrap_or(0);
                 stderr_open = count > 0;
                 said.push(&buffer[..count]);
-                if let Some(password) = password.as_ref().filter(|password| said.take_prompt(password.prompt)) {
-                    let text = password.text.ok_or(Error::PasswordMissing)?;
+                if let Some(asker) = escalation.as_ref().filter(|asker| said.take_prompt(asker.prompt)) {
+                    let password = asker.password.ok_or(Error::PasswordMissing)?;
                     if std::mem::replace(&mut answered, true) {
                         return Err(Error::PasswordWrong);
                     }
-                    stdin.write_all(format!("{text}\n").as_bytes()).await?;
-                    stdin.flush().await?;
+                    say(password, &mut stdin).await?;
                 }
             }
         }
@@ -188,6 +199,11 @@ pub async fn start(
     } else {
         Error::Ended(cause)
     })
+}
+
+async fn say(line: &str, to: &mut Input) -> io::Result<()> {
+    to.write_all(format!("{line}\n").as_bytes()).await?;
+    to.flush().await
 }
 
 async fn upload(program: &Program, system: &str, machine: &str, to: &mut Input, limit: Duration) -> Result<(), Error> {
@@ -232,8 +248,8 @@ mod tests {
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        let password = Some(Password { prompt: "pw:", text: password });
-        let started = start(Pipes::of(&mut child).unwrap(), program, password, Duration::from_secs(60)).await;
+        let escalation = Some(Escalation { prompt: "pw:", password, script: "" });
+        let started = start(Pipes::of(&mut child).unwrap(), program, escalation, Duration::from_secs(60)).await;
         let mut rest = String::new();
         started.map_err(|error| error.to_string())?.output.read_to_string(&mut rest).await.unwrap();
         Ok(rest)

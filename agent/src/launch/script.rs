@@ -51,7 +51,7 @@ impl Script {
     pub fn text(&self) -> String {
         let Self { first, folders, name, size, argument, reuse } = self;
         let mut lines = vec![
-            format!("{first}n={name}; u=${{USER:-$(id -u)}}"),
+            format!("{first}n={name}; u=$(id -u)"),
             r#"mine() { [ -L "$1" ] && return 1; [ -d "$1" ] && [ -O "$1" ]; }"#.to_owned(),
         ];
         if *reuse {
@@ -77,7 +77,7 @@ impl Script {
             r#"find "$d" -type f "(" -name "hostwright-agent-*" -o -name "upload.*" ")" -mtime +7 -delete 2>/dev/null"#
                 .to_owned(),
             format!(r#"exec "$d/$n" {argument}; done"#),
-            format!("echo {MARK}nowhere"),
+            format!("echo {MARK}nowhere; exit 1"),
         ]);
         lines.join("; ")
     }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use russh::client::{AuthResult, Handle, KeyboardInteractiveAuthResponse as Interactive};
 use russh::keys::agent::AgentIdentity;
@@ -17,6 +18,8 @@ use crate::transport::{Result, Unreachable};
 
 /// Bounds a keyboard-interactive exchange that never ends.
 const MOST_QUESTIONS: usize = 8;
+/// As long as sshd itself usually allows. It ends the wait for a host that went silent in the middle.
+const LOGIN_LIMIT: Duration = Duration::from_secs(120);
 
 pub(super) async fn log_in(
     handle: &mut Handle<Peer>,
@@ -25,11 +28,12 @@ pub(super) async fn log_in(
     keyring: &Arc<Keyring>,
 ) -> Result<()> {
     let mut login = Attempts { handle, config, keyring, allowed: None, notes: Vec::new() };
-    let ending = match login.try_all(credentials).await {
-        Ok(true) => return Ok(()),
-        Ok(false) if login.handle.is_closed() => Some("the server closed the connection".to_owned()),
-        Ok(false) => None,
-        Err(error) => Some(format!("the server ended the login ({error})")),
+    let ending = match tokio::time::timeout(LOGIN_LIMIT, login.try_all(credentials)).await {
+        Ok(Ok(true)) => return Ok(()),
+        Ok(Ok(false)) if login.handle.is_closed() => Some("the server closed the connection".to_owned()),
+        Ok(Ok(false)) => None,
+        Ok(Err(error)) => Some(format!("the server ended the login ({error})")),
+        Err(_) => Some(format!("the login did not finish within {} s", LOGIN_LIMIT.as_secs())),
     };
     let Attempts { allowed, mut notes, .. } = login;
     notes.extend(ending);

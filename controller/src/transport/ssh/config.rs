@@ -76,6 +76,13 @@ impl Config {
         seconds.filter(|seconds| *seconds > 0).map_or(DEFAULT_TIMEOUT, Duration::from_secs)
     }
 
+    /// `ServerAliveInterval` and `ServerAliveCountMax`.
+    pub(super) fn keepalive(&self) -> (Option<Duration>, usize) {
+        let seconds = self.get("serveraliveinterval").and_then(|seconds| seconds.parse().ok());
+        let count = self.get("serveralivecountmax").and_then(|count| count.parse().ok());
+        (seconds.filter(|seconds| *seconds > 0).map(Duration::from_secs), count.unwrap_or(3))
+    }
+
     /// The name that known_hosts files use.
     pub(super) fn known_as(&self) -> String {
         match (self.get("hostkeyalias"), self.port()) {

@@ -160,7 +160,8 @@ impl Client {
             .map_err(|_| failed(timed_out()))?
             .map_err(|error| failed(error.to_string()))?;
 
-        let settings = Arc::new(client::Config { preferred: host_key::preferences(&known), ..Default::default() });
+        let ((keepalive_interval, keepalive_max), preferred) = (config.keepalive(), host_key::preferences(&known));
+        let settings = Arc::new(client::Config { preferred, keepalive_interval, keepalive_max, ..Default::default() });
         let check = Arc::new(Mutex::new(Check::NoKeyYet));
         let peer = Peer { config: config.clone(), known, check: check.clone(), warn: self.warn.clone() };
         let mut handshake = Box::pin(client::connect_stream(settings, stream, peer));

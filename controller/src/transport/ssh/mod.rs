@@ -25,6 +25,8 @@ use super::{Link, Result, Unreachable, Warn, program};
 
 /// A login can wait half a minute on PAM or a dead name server, and still work.
 const START_LIMIT: Duration = Duration::from_secs(60);
+/// Nobody reads stderr during an upload, and a full buffer would stop the whole connection.
+const STDERR_BACKLOG: usize = 1 << 20;
 /// A `ProxyCommand` usually logs in to a bastion, whose sshd drops all but ten logins in progress.
 const PROXY_LOGINS_AT_ONCE: usize = 8;
 
@@ -160,7 +162,7 @@ async fn execute(connection: &Connection, script: &Script) -> io::Result<Pipes> 
     let (mut reading, writing) = channel.split();
     let stdin = Box::new(writing.make_writer());
     let (stdout_sender, stdout) = tokio::sync::mpsc::channel(16);
-    let (mut stderr_sender, stderr) = tokio::io::duplex(4096);
+    let (mut stderr_sender, stderr) = tokio::io::duplex(STDERR_BACKLOG);
     tokio::spawn(async move {
         while let Some(Some(message)) = tokio::select! {
             message = reading.wait() => Some(message),

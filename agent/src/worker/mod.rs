@@ -1,38 +1,55 @@
 //! `become`: one more copy of this program for each user, started once and fed requests over pipes.
 
+mod escalate;
+pub(crate) mod terminal;
+
 use std::collections::HashSet;
 use std::io;
-use std::os::unix::fs::MetadataExt;
-use std::process::Stdio;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{SinkExt, Stream, StreamExt};
-use hostwright_proto::r#become::Method;
 use hostwright_proto::{Become, Reply, Request, reply, request};
+use nix::unistd::{AccessFlags, access};
 use prost::Message;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::process::Command;
 use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
 use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
 use tokio_util::task::TaskTracker;
 
-use crate::launch::{self, Password, Pipes, Program, Started};
+use crate::launch::Started;
 use crate::session::{self, Replies};
 
-/// The running program, even if its file has since been replaced.
-const SELF: &str = "/proc/self/exe";
-const SUDO_PROMPT: &str = "[hostwright] password:";
-/// sudo can spend half a minute on a dead name server before it says anything.
-const START_LIMIT: Duration = Duration::from_secs(90);
+/// How long a worker may take to exit. One with a background job stays, and is not waited for.
+const EXIT_LIMIT: Duration = Duration::from_secs(2);
 
 /// The worker's own end: a session on its standard input and output.
 pub(crate) async fn serve(input: impl AsyncRead, output: impl AsyncWrite + Unpin) -> io::Result<()> {
+    leave_closed_folder();
     let (replies, mut outgoing) = Replies::channel();
     let forward = async move { write_frames(output, &mut outgoing).await };
     tokio::join!(session::run(read_frames::<Request>(input), replies), forward);
     Ok(())
+}
+
+/// A worker starts in the login user's home, which is often closed to others. Many programs fail in such a folder.
+fn leave_closed_folder() {
+    let open = |folder: &PathBuf| access(folder, AccessFlags::R_OK | AccessFlags::X_OK).is_ok();
+    let folders = [std::env::current_dir().ok(), std::env::home_dir(), Some(std::env::temp_dir()), Some("/".into())];
+    if let Some(folder) = folders.into_iter().flatten().find(open) {
+        let _ = std::env::set_current_dir(folder);
+    }
+}
+
+/// What a new process of this user would be given: the account's own lines, its groups, and PAM's environment.
+fn login_settings(user: &str) -> Vec<String> {
+    let read = |path| String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned();
+    let accounts = read("/etc/passwd") + &read("/etc/group");
+    let own = accounts.lines().filter(|line| line.split([':', ',']).any(|field| field == user));
+    own.map(str::to_owned).chain(["/etc/environment", "/etc/default/locale"].map(read)).collect()
 }
 
 /// The agent's end of a worker. Dropping it lets the worker finish its tasks and exit.
@@ -40,6 +57,9 @@ pub(crate) struct Worker {
     requests: mpsc::Sender<Request>,
     unanswered: Unanswered,
     replies: Replies,
+    user: String,
+    login_settings: Vec<String>,
+    relay: JoinHandle<()>,
 }
 
 #[derive(Clone, Default)]
@@ -54,20 +74,41 @@ impl Unanswered {
 impl Worker {
     pub(crate) fn start(identity: Become, replies: Replies, work: &TaskTracker) -> Self {
         let (requests, mut incoming) = mpsc::channel(4);
-        let worker = Self { requests, unanswered: Unanswered::default(), replies: replies.clone() };
-        let unanswered = worker.unanswered.clone();
-        work.spawn(async move {
-            let cause = match launch_as(&identity).await {
-                Ok(started) => relay(started, &mut incoming, &unanswered, &replies).await,
-                Err(error) => format!("cannot become {}: {error}", identity.user),
+        let (user, unanswered) = (identity.user.clone(), Unanswered::default());
+        let login_settings = login_settings(&user);
+        let (open, back) = (unanswered.clone(), replies.clone());
+        let relay = work.spawn(async move {
+            let cause = match escalate::start(&identity).await {
+                Ok((started, mut process)) => {
+                    let cause = relay(started, &mut incoming, &open, &back).await;
+                    incoming.close();
+                    let _ = tokio::time::timeout(EXIT_LIMIT, process.child.wait()).await;
+                    cause
+                }
+                Err(cause) => format!("cannot become {}: {cause}", identity.user),
             };
             drop(incoming);
-            let orphans = std::mem::take(&mut *unanswered.ids());
+            let orphans = std::mem::take(&mut *open.ids());
             for id in orphans {
-                replies.fail(id, cause.as_str()).await;
+                back.fail(id, cause.as_str()).await;
             }
         });
-        worker
+        Self { requests, unanswered, replies, user, login_settings, relay }
+    }
+
+    /// Ansible runs sudo for each task, so there a new group or shell counts from the next task on.
+    pub(crate) fn is_outdated(&self) -> bool {
+        login_settings(&self.user) != self.login_settings
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.unanswered.ids().is_empty()
+    }
+
+    /// Ends the worker, and waits until its process has gone.
+    pub(crate) async fn retire(self) {
+        drop(self.requests);
+        let _ = tokio::time::timeout(EXIT_LIMIT, self.relay).await;
     }
 
     pub(crate) fn is_alive(&self) -> bool {
@@ -128,53 +169,6 @@ async fn write_frames<M: Message>(output: impl AsyncWrite + Unpin, messages: &mu
     while let Some(message) = messages.recv().await {
         if frames.send(Bytes::from(message.encode_to_vec())).await.is_err() {
             return;
-        }
-    }
-}
-
-async fn launch_as(identity: &Become) -> Result<Started, launch::Error> {
-    let file = std::fs::metadata(SELF)?;
-    // On one host this tells builds apart as well as a hash would, without reading the file.
-    let key = format!("{:x}-{:x}-{:x}", file.ino(), file.mtime(), file.len());
-    let program = Program { path: SELF.into(), key, size: file.len() };
-    let script = launch::Script::for_worker(&program, &std::env::current_exe()?);
-
-    let arguments = command_line(identity, &script.text());
-    let mut child = Command::new(&arguments[0])
-        .args(&arguments[1..])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .map_err(|error| io::Error::new(error.kind(), format!("cannot start {}: {error}", arguments[0])))?;
-    let prompt = match identity.method() {
-        Method::Sudo => SUDO_PROMPT,
-        // su's prompt is translated; only its colon is constant.
-        Method::Su => ":",
-    };
-    let password = Password { prompt, text: identity.password.as_deref().filter(|text| !text.is_empty()) };
-    launch::start(Pipes::of(&mut child)?, Some(&program), Some(password), START_LIMIT).await
-}
-
-fn command_line(identity: &Become, script: &str) -> Vec<String> {
-    let flags = identity.flags.iter().flat_map(|flags| &flags.items).map(String::as_str);
-    let user = identity.user.as_str();
-    let mut line = Vec::new();
-    match identity.method() {
-        Method::Sudo => {
-            line.push(identity.program.as_deref().unwrap_or("sudo"));
-            line.extend(identity.flags.is_none().then_some("-H"));
-            // We answer the prompt, or report it, so sudo must be allowed to show it.
-            line.extend(flags.filter(|flag| !matches!(*flag, "-n" | "--non-interactive")));
-            line.extend(["-S", "-p", SUDO_PROMPT, "-u", user, "--", "/bin/sh", "-c", script]);
-            line.into_iter().map(str::to_owned).collect()
-        }
-        Method::Su => {
-            let command = launch::shell_command(script);
-            line.extend([identity.program.as_deref().unwrap_or("su"), "-c", &command]);
-            line.extend(flags);
-            line.extend(["--", user]);
-            line.into_iter().map(str::to_owned).collect()
         }
     }
 }
