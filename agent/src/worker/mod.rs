@@ -1,4 +1,4 @@
-//! `become`: one more copy of this program for each user, started once and fed requests over pipes.
+//! `become`: one more copy of this program for each user, started once (`escalate`) and fed requests over pipes.
 
 mod escalate;
 pub(crate) mod terminal;

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::io::{self, Read};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hostwright_agent::launch::{Started, Tail};
 use hostwright_proto::agent_client::AgentClient;
@@ -16,6 +16,7 @@ use hyper_util::rt::TokioIo;
 use prost::Message;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
+use tokio_util::io::InspectReader;
 use tonic::Streaming;
 use tonic::transport::Endpoint;
 
@@ -61,6 +62,13 @@ impl Link {
     pub(super) async fn open(started: Started, carrier: impl Send + 'static) -> Result<Self> {
         let Started { input, output, stderr } = started;
         let failed = |cause: String| Unreachable(format!("the agent did not answer: {cause}{}", stderr.suffix()));
+        let last_heard = Arc::new(Mutex::new(Instant::now()));
+        let heard = last_heard.clone();
+        let output = InspectReader::new(output, move |bytes| {
+            if !bytes.is_empty() {
+                *heard.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+            }
+        });
         let mut stream = Some(TokioIo::new(tokio::io::join(output, input)));
         let connector = tower::service_fn(move |_| {
             std::future::ready(stream.take().ok_or_else(|| io::Error::from(io::ErrorKind::NotConnected)))
@@ -91,7 +99,7 @@ impl Link {
         let vocabulary = vocabulary.map(|words| words.lines().map(str::to_owned).collect());
         let calls = Mutex::new(Ok(HashMap::new()));
         let shared = Arc::new(Shared { next_id: AtomicU64::new(1), calls, user, version, vocabulary });
-        tokio::spawn(route(replies, shared.clone(), stderr, carrier));
+        tokio::spawn(route(replies, shared.clone(), stderr, last_heard, carrier));
         Ok(Self { requests, shared })
     }
 
@@ -204,7 +212,13 @@ impl Drop for OpenCall<'_> {
     }
 }
 
-async fn route(mut replies: Streaming<Reply>, shared: Arc<Shared>, stderr: Tail, _carrier: impl Send) {
+async fn route(
+    mut replies: Streaming<Reply>,
+    shared: Arc<Shared>,
+    stderr: Tail,
+    last_heard: Arc<Mutex<Instant>>,
+    _carrier: impl Send,
+) {
     let cause = loop {
         match replies.message().await {
             Ok(Some(Reply { id, kind })) => {
@@ -216,7 +230,8 @@ async fn route(mut replies: Streaming<Reply>, shared: Arc<Shared>, stderr: Tail,
             Ok(None) => break "the agent ended the session",
             Err(status) => {
                 tracing::debug!("the session broke: {}", with_causes(&status));
-                let silent = with_causes(&status).contains("timed out");
+                // A missed keepalive looks like any other broken stream from here.
+                let silent = last_heard.lock().unwrap_or_else(PoisonError::into_inner).elapsed() > KEEPALIVE_TIMEOUT;
                 break if silent { "the host stopped answering" } else { "the agent or its link went away" };
             }
         }

@@ -7,11 +7,14 @@ use std::time::Duration;
 use russh::client::{AuthResult, Handle, KeyboardInteractiveAuthResponse as Interactive};
 use russh::keys::agent::AgentIdentity;
 use russh::keys::agent::client::AgentClient;
-use russh::keys::{Algorithm, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey, load_openssh_certificate};
-use russh::{MethodKind, MethodSet};
+use russh::keys::{
+    Algorithm, Certificate, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey, load_openssh_certificate,
+};
+use russh::{AgentAuthError, MethodKind, MethodSet, Signer};
 use tokio::net::UnixStream;
 
 use super::config::Config;
+use super::host_key::Trust;
 use super::keys::{self, Key, Keyring};
 use super::{Credentials, Peer, blocking};
 use crate::transport::{Result, Unreachable};
@@ -25,9 +28,10 @@ pub(super) async fn log_in(
     handle: &mut Handle<Peer>,
     config: &Config,
     credentials: &Credentials,
+    trust: Trust,
     keyring: &Arc<Keyring>,
 ) -> Result<()> {
-    let mut login = Attempts { handle, config, keyring, allowed: None, notes: Vec::new() };
+    let mut login = Attempts { handle, config, trust, keyring, allowed: None, notes: Vec::new() };
     let ending = match tokio::time::timeout(LOGIN_LIMIT, login.try_all(credentials)).await {
         Ok(Ok(true)) => return Ok(()),
         Ok(Ok(false)) if login.handle.is_closed() => Some("the server closed the connection".to_owned()),
@@ -50,6 +54,7 @@ type Tried = std::result::Result<bool, russh::Error>;
 struct Attempts<'a> {
     handle: &'a mut Handle<Peer>,
     config: &'a Config,
+    trust: Trust,
     keyring: &'a Arc<Keyring>,
     /// What the server last said it takes.
     allowed: Option<MethodSet>,
@@ -72,8 +77,12 @@ impl Attempts<'_> {
             }
             for file in files {
                 let held = keys::public_half(&file).map(|public| agent.take(&public)).unwrap_or_default();
-                if !held.is_empty() {
-                    if self.try_agent(&mut agent, held).await? {
+                if let Some(first) = held.first() {
+                    let comment = first.comment().to_owned();
+                    let certificates = self.certificates(&file, &first.public_key()).into_iter();
+                    let certified = certificates
+                        .map(|certificate| AgentIdentity::Certificate { certificate, comment: comment.clone() });
+                    if self.try_agent(&mut agent, certified.chain(held).collect()).await? {
                         return Ok(true);
                     }
                     continue;
@@ -125,10 +134,8 @@ impl Attempts<'_> {
     async fn try_key(&mut self, file: &Path, key: &Arc<PrivateKey>) -> Tried {
         let key = PrivateKeyWithHashAlg::new(key.clone(), self.hash_for(key.algorithm()).await?);
         let config = self.config;
-        let named = config.all("certificatefile").map(|file| config.path(file));
-        let files: Vec<PathBuf> = named.chain([keys::with_suffix(file, "-cert.pub")]).collect();
-        for certificate in files.iter().filter_map(|file| load_openssh_certificate(file).ok()) {
-            if certificate.public_key() == key.public_key().key_data() && self.allows(MethodKind::PublicKey) {
+        for certificate in self.certificates(file, key.public_key()) {
+            if self.allows(MethodKind::PublicKey) {
                 let result = self.handle.authenticate_openssh_cert(config.user(), key.clone(), certificate).await?;
                 if self.accepted(result) {
                     return Ok(true);
@@ -140,6 +147,14 @@ impl Attempts<'_> {
         }
         let result = self.handle.authenticate_publickey(config.user(), key).await?;
         Ok(self.accepted(result))
+    }
+
+    /// The certificates for a key: those that the settings name, and the one beside its file.
+    fn certificates(&self, file: &Path, key: &PublicKey) -> Vec<Certificate> {
+        let named = self.config.all("certificatefile").map(|file| self.config.path(file));
+        let files = named.chain([keys::with_suffix(file, "-cert.pub")]);
+        let certificates = files.filter_map(|file| load_openssh_certificate(file).ok());
+        certificates.filter(|certificate| certificate.public_key() == key.key_data()).collect()
     }
 
     async fn try_agent(&mut self, agent: &mut Agent, identities: Vec<AgentIdentity>) -> Tried {
@@ -155,20 +170,27 @@ impl Attempts<'_> {
                     self.handle.authenticate_publickey_with(user, key, hash, client).await
                 }
                 AgentIdentity::Certificate { certificate, .. } => {
-                    self.handle.authenticate_certificate_with(user, certificate, hash, client).await
+                    self.handle
+                        .authenticate_certificate_with(user, certificate, hash, &mut CertificateSigner(client))
+                        .await
                 }
             };
-            let result = result.map_err(|error| std::io::Error::other(format!("{name} could not sign: {error}")))?;
-            if self.accepted(result) {
-                return Ok(true);
+            match result.map(|result| self.accepted(result)) {
+                Ok(true) => return Ok(true),
+                Ok(false) => self.notes.push(format!("{name} was not accepted")),
+                // Such as a token that is not plugged in. Another key may still do.
+                Err(error) => self.notes.push(format!("{name} could not sign: {error}")),
             }
-            self.notes.push(format!("{name} was not accepted"));
         }
         Ok(false)
     }
 
     /// Gives the password once, so that a wrong one counts once towards a lock-out.
     async fn try_password(&mut self, password: &str) -> Tried {
+        if self.trust == Trust::Doubtful {
+            self.notes.push("the server gets no password, because its host key has changed".to_owned());
+            return Ok(false);
+        }
         let user = self.config.user();
         if self.allowed.is_none() {
             let result = self.handle.authenticate_none(user).await?;
@@ -224,6 +246,26 @@ impl Attempts<'_> {
 
     fn is_preferred(&self, method: &str) -> bool {
         self.config.get("preferredauthentications").is_none_or(|list| list.split(',').any(|name| name == method))
+    }
+}
+
+/// Signs for a certificate. ssh-agent may hold the certificate itself, or only its key.
+struct CertificateSigner<'a>(&'a mut AgentClient<UnixStream>);
+
+impl Signer for CertificateSigner<'_> {
+    type Error = AgentAuthError;
+
+    async fn auth_sign(
+        &mut self,
+        certificate: &AgentIdentity,
+        hash: Option<HashAlg>,
+        data: Vec<u8>,
+    ) -> std::result::Result<Vec<u8>, AgentAuthError> {
+        if let Ok(signed) = self.0.sign_request(certificate, hash, data.clone()).await {
+            return Ok(signed);
+        }
+        let key = AgentIdentity::PublicKey { key: certificate.public_key().into_owned(), comment: String::new() };
+        Ok(self.0.sign_request(&key, hash, data).await?)
     }
 }
 

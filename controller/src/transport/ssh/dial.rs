@@ -118,8 +118,7 @@ impl Client {
                 None => None,
             };
             let (mut handle, trust) = client.shake_hands(&config, jump.as_deref()).await?;
-            let password = credentials.password.clone().filter(|_| trust == Trust::Full);
-            auth::log_in(&mut handle, &config, &Credentials { password, ..credentials }, &client.keyring).await?;
+            auth::log_in(&mut handle, &config, &credentials, trust, &client.keyring).await?;
             Ok(Arc::new(Connection { handle, config, _jump: jump }))
         }
         .boxed()

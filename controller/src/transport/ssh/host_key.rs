@@ -29,7 +29,13 @@ pub(super) fn load(config: &Config) -> Result<KnownHosts> {
     let mut known = KnownHosts::default();
     for path in [config.files("userknownhostsfile"), config.files("globalknownhostsfile")].concat() {
         match fs::read(&path) {
-            Ok(text) => known.read(&path.display().to_string(), &String::from_utf8_lossy(&text), &config.known_as()),
+            Ok(text) => {
+                let (file, text) = (path.display().to_string(), String::from_utf8_lossy(&text));
+                known.read(&file, &text, &config.known_as());
+                if config.port() != 22 && config.get("hostkeyalias").is_none() {
+                    known.read_without_port(&file, &text, config.hostname());
+                }
+            }
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => return Err(cannot_read(&path, error)),
         }

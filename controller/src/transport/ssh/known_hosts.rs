@@ -8,6 +8,8 @@ use russh::keys::{Algorithm, Certificate, HashAlg, PublicKey, parse_public_key_b
 #[derive(Clone, Copy, PartialEq)]
 enum Marker {
     Plain,
+    /// Recorded for the same host without its port. A match counts, and a mismatch does not.
+    OtherPort,
     Authority,
     Revoked,
 }
@@ -52,6 +54,15 @@ impl KnownHosts {
         }
     }
 
+    /// Takes in the lines about `host`, for a connection to a port other than 22. OpenSSH falls back on them too.
+    pub(super) fn read_without_port(&mut self, file: &str, text: &str, host: &str) {
+        let first = self.entries.len();
+        self.read(file, text, host);
+        for entry in self.entries.iter_mut().skip(first).filter(|entry| entry.marker == Marker::Plain) {
+            entry.marker = Marker::OtherPort;
+        }
+    }
+
     /// Takes in a `RevokedHostKeys` file of public keys.
     pub(super) fn read_revoked(&mut self, file: &str, text: &str) {
         let marked: Vec<String> = text.lines().map(|line| format!("@revoked * {line}")).collect();
@@ -60,7 +71,7 @@ impl KnownHosts {
 
     /// Whether a key of this type is recorded, so that the server should be asked for it first.
     pub(super) fn has_key_for(&self, algorithm: &Algorithm) -> bool {
-        self.marked(Marker::Plain).any(|entry| {
+        self.marked(self.deciding()).any(|entry| {
             let recorded = entry.key.algorithm();
             recorded == *algorithm || (recorded.is_rsa() && algorithm.clone().is_rsa())
         })
@@ -74,7 +85,7 @@ impl KnownHosts {
         let same = |entry: &&Entry| entry.key.key_data() == key.key_data();
         if let Some(entry) = self.marked(Marker::Revoked).find(same) {
             Verdict::Revoked(entry.place.clone())
-        } else if self.marked(Marker::Plain).any(|entry| same(&entry)) {
+        } else if self.marked(self.deciding()).any(|entry| same(&entry)) {
             Verdict::Known
         } else {
             self.marked(Marker::Plain).next().map_or(Verdict::Unknown, |entry| Verdict::Changed(entry.place.clone()))
@@ -96,6 +107,10 @@ impl KnownHosts {
             _ if vouched => Verdict::Known,
             (bare, _) => bare,
         }
+    }
+
+    fn deciding(&self) -> Marker {
+        self.marked(Marker::Plain).next().map_or(Marker::OtherPort, |_| Marker::Plain)
     }
 
     fn marked(&self, marker: Marker) -> impl Iterator<Item = &Entry> {
