@@ -1,0 +1,14 @@
+//! The lab suite: the real binary against real sshd, sudo and systemd on disposable hosts. `run.sh` runs it.
+//!
+//! `harness` boots the hosts and runs the controller. Each other file is one subject.
+
+#![allow(clippy::unwrap_used, reason = "a helper's panic is its test's failure")]
+
+mod bad_hosts;
+mod escalation;
+mod harness;
+mod host_keys;
+mod interruption;
+mod logins;
+mod playbooks;
+mod routes;

@@ -1,0 +1,92 @@
+//! Whole playbooks.
+
+use crate::harness::Expect::Works;
+use crate::harness::{Lab, OPS, tests_path};
+
+const FIRST: &str = "ok=27 changed=17 skipped=1";
+const CONVERGED: &str = "ok=26 skipped=1";
+const NO_KEY: &str = "ansible_user=ops ansible_private_key_file=''";
+
+fn baseline() -> String {
+    tests_path("bench/node-baseline/play.yml")
+}
+
+#[test]
+fn the_baseline_converges_by_key_by_password_and_without_python() {
+    let lab = Lab::up(4);
+    lab.on("h4", "rm -rf /usr/bin/python* /usr/lib/python*; ! command -v python3");
+    let by_password = format!("{NO_KEY} ansible_password=labpass ansible_become_password=labpass");
+    let hosts = [("h1", ""), ("h2", OPS), ("h3", &by_password), ("h4", "")];
+    for recap in [FIRST, CONVERGED] {
+        lab.play_file(&baseline(), hosts).finish().assert_recap(&hosts.map(|(name, _)| name), recap);
+    }
+    for (number, (host, _)) in (1..).zip(hosts) {
+        let state =
+            lab.on(host, "echo $(cat /etc/node/number); systemctl is-active node-idle; sysctl -n net.core.somaxconn");
+        assert_eq!(state, format!("{number}\nactive\n8192"));
+    }
+}
+
+#[test]
+fn the_baseline_converges_with_passwords_from_standard_input() {
+    let lab = Lab::up(1);
+    // An empty second answer means the SSH password again.
+    for (answers, recap) in [("labpass\nlabpass\n", FIRST), ("labpass\n\n", CONVERGED)] {
+        let run = lab.play_file(&baseline(), [("h1", NO_KEY)]).args(&["-k", "-K"]).stdin(answers);
+        run.finish().assert_recap(&["h1"], recap);
+    }
+}
+
+#[test]
+fn check_mode_changes_nothing_on_a_fresh_host() {
+    // A file's change time moves with its content, owner and mode. Left out: the agent's own copy, and what any login writes.
+    let state = r"find /etc /opt /srv /home /root /usr /var /tmp -xdev \( -name .hostwright -o -name 'systemd-private-*' \
+            -o -path /var/log/journal -o -path /var/lib/systemd -o -name 'wtmp*' -o -name 'lastlog*' \) -prune \
+            -o -type d -printf '%p %m %u %g\n' -o -printf '%p %s %C@\n' | sort
+        sysctl net.ipv4.ip_forward net.ipv4.tcp_keepalive_time net.ipv4.conf.all.rp_filter net.core.somaxconn";
+    let lab = Lab::up(1);
+    lab.on("h1", "systemctl is-system-running --wait || true");
+    lab.write("before", &lab.on("h1", state));
+    let finished = lab.play_file(&baseline(), [("h1", "")]).args(&["--check", "--diff"]).finish();
+    // As with Ansible, the link to a folder that check mode did not make ends the play.
+    assert_eq!(finished.recap("h1"), "ok=17 changed=13 failed=1", "{}", finished.output);
+    assert_eq!(finished.status, Some(2));
+    assert!(finished.output.contains("+br_netfilter"), "{}", finished.output);
+    lab.write("after", &lab.on("h1", state));
+    lab.here("diff before after");
+}
+
+/// Each of these plays asserts its own results.
+#[test]
+fn each_module_play_passes_on_a_fresh_host() {
+    let mut folders: Vec<_> = std::fs::read_dir(tests_path("lab/plays")).unwrap().map(|e| e.unwrap().path()).collect();
+    folders.sort();
+    assert!(!folders.is_empty());
+    for folder in folders {
+        let play = folder.join("play.yml");
+        Lab::up(1).play_file(play.to_str().unwrap(), [("h1", "")]).finish().assert_ends([("h1", Works)]);
+    }
+}
+
+#[test]
+fn a_play_goes_on_after_it_restarts_sshd() {
+    let play = "
+- hosts: all
+  gather_facts: false
+  become: true
+  handlers:
+    - {name: Restart sshd, service: {name: ssh, state: restarted}}
+  tasks:
+    - {command: systemctl show -P MainPID ssh, register: before}
+    - copy: {dest: /etc/ssh/sshd_config.d/port.conf, content: 'Port 2222'}
+      notify: Restart sshd
+    - meta: flush_handlers
+    # Port 22 is closed now, so only the old connection can carry this.
+    - {command: systemctl show -P MainPID ssh, register: after}
+    - assert: {that: after.stdout != before.stdout}
+    - set_fact: {ansible_port: 2222}
+    - {shell: echo $SSH_CONNECTION, become: false, register: connection}
+    - assert: {that: connection.stdout.endswith(' 2222')}
+";
+    Lab::up(2).check(play, &[("h1", "", Works), ("h2", OPS, Works)]);
+}
