@@ -19,7 +19,10 @@ use crate::transport::Content;
 
 /// The hashes of source files, so that a large one is read once and not once for each host.
 #[derive(Default)]
-pub(crate) struct Hashes(Mutex<HashMap<(PathBuf, SystemTime, u64), Arc<OnceLock<Result<Blob>>>>>);
+pub(crate) struct Hashes(Mutex<HashMap<FileVersion, Arc<OnceLock<Result<Blob>>>>>);
+
+/// A path, with the time and size that it had.
+type FileVersion = (PathBuf, SystemTime, u64);
 
 impl Hashes {
     fn of(&self, path: &Path, file: &Metadata) -> Result<Blob> {
