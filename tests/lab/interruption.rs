@@ -71,7 +71,8 @@ fn a_task_is_not_sent_again_after_its_link_breaks() {
     hosts.iter().for_each(|(host, _)| lab.wait_until(host, "test -e /srv/steps"));
     lab.hosts(&["cut", "h2"]);
     lab.hosts(&["cut", "h3"]);
-    lab.on("h4", "pkill -KILL -x sshd-session");
+    // The agent's parent is the sshd process of this connection.
+    lab.on("h4", "kill -KILL $(ps -o ppid= -p $(pgrep -f 'serve-stdi[o]'))");
     hosts.iter().for_each(|(host, _)| drop(lab.on(host, "touch /srv/go")));
 
     let lost = Unreachable("the connection was lost during the task, which is not sent again");

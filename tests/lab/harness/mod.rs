@@ -44,7 +44,7 @@ impl Lab {
         lab.hosts(&["up", &count.to_string()]);
         fs::copy(state.join("id_ed25519"), lab.path("key")).unwrap();
         fs::copy(state.join("known_hosts"), lab.path("known_hosts")).unwrap();
-        lab.write("ansible.cfg", "[ssh_connection]\nssh_args = -F ssh_config\n");
+        lab.write("ansible.cfg", "[ssh_connection]\nssh_args = -F ssh_config\ntimeout = 120\n");
         lab.ssh_config("");
         lab
     }
