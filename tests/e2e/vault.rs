@@ -30,8 +30,8 @@ fn a_run_uses_decrypted_values_and_never_shows_them() {
     assert_eq!(project.read("written"), "canary-in-a-file\n");
     run(&format!("{both} --show-secrets")).expect(0, &["<canary-in-a-file> <canary-inline>"]);
     project.run(&format!("inventory --host a {both}")).expect(0, &["__ansible_vault"]).lacks("canary");
-    run("--vault-id second").expect(1, &["host_vars/a.yml", "password is wrong"]);
-    run("").expect(1, &["no vault password was given"]);
+    run("--vault-id second").expect(4, &["host_vars/a.yml", "password is wrong"]);
+    run("").expect(4, &["no vault password was given"]);
     project.run("check play.yml").expect(0, &["no vault password was given"]);
 }
 
