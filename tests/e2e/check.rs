@@ -2,14 +2,19 @@
 
 use crate::project::Project;
 
-/// The first line and the place of each finding.
-fn findings(project: &Project) -> (i32, Vec<String>) {
+/// `expected` has the place of each finding, and the start of its first line.
+#[track_caller]
+fn expect_findings(project: &Project, expected: &[&str]) {
     let ran = project.run("check play.yml");
     let lines: Vec<&str> = ran.text.lines().collect();
     let pairs = lines.windows(2).filter(|pair| pair[0].starts_with("error: ") || pair[0].starts_with("warning: "));
     let place =
         |line: &str| line.trim_start().trim_start_matches("--> ").rsplit_once(':').unwrap_or_default().0.to_owned();
-    (ran.status, pairs.map(|pair| format!("{} {}", place(pair[1]), pair[0])).collect())
+    let found: Vec<String> = pairs.map(|pair| format!("{} {}", place(pair[1]), pair[0])).collect();
+    let agree =
+        found.len() == expected.len() && found.iter().zip(expected).all(|(found, start)| found.starts_with(start));
+    assert!(agree, "{found:#?}");
+    assert_eq!(ran.status, 4);
 }
 
 #[test]
@@ -39,7 +44,6 @@ fn finds_every_fault_in_one_pass_and_runs_nothing() {
         ("library/mine.py", ""),
         ("filter_plugins/loud.py", "def filters(): return {'shout': str.upper}"),
     ]);
-    let (status, found) = findings(&project);
     let expected = [
         "play.yml:7 warning: no handler is named 'restart ap'",
         "play.yml:8 warning: nothing defines the variable 'nobody'",
@@ -57,10 +61,7 @@ fn finds_every_fault_in_one_pass_and_runs_nothing() {
         "setup-Debian.yml:1 error: apt has no argument 'nmae'",
         "setup-RedHat.yml:1 error: no lookup named 'itmes'",
     ];
-    let agree =
-        found.len() == expected.len() && found.iter().zip(expected).all(|(found, start)| found.starts_with(start));
-    assert!(agree, "{found:#?}");
-    assert_eq!(status, 4);
+    expect_findings(&project, &expected);
     assert!(!project.path("ran").exists());
 
     // With every role found, no unknown one can hold the handler.
@@ -68,6 +69,62 @@ fn finds_every_fault_in_one_pass_and_runs_nothing() {
     project
         .run("check play.yml")
         .expect(4, &["error: no handler is named 'restart ap'", "did you mean 'restart app'?"]);
+}
+
+#[test]
+fn looks_into_defaults_loops_and_included_templates() {
+    let project = Project::new(&[
+        (
+            "play.yml",
+            "- hosts: web
+  module_defaults: {file: {mdoe: 1}}
+  tasks:
+  - package: {name: a, state: presnt}
+  - {package: {name: a, enablerepo: b}, when: ansible_pkg_mgr == 'dnf'}
+  - {ping: , loop: things}
+  - {ping: , loop: [1], loop_control: {loop_var: a b, label: '{{ 1 | shout }}'}}
+  - set_fact: {a-b: 1}
+  - {debug: {var: a ===}, when: [a: b]}
+  - template: {src: outer.j2, dest: a}",
+        ),
+        ("templates/outer.j2", "{% from 'inner.j2' import a %}\n{%- include \"gone.j2\" -%}"),
+        ("templates/inner.j2", "{% if %}"),
+    ]);
+    let expected = [
+        "play.yml:5 warning: apt has no argument 'enablerepo'",
+        "play.yml:7 warning: no filter named 'shout'",
+        "play.yml:9 warning: ",
+        "play.yml:9 warning: this condition is a mapping",
+        "templates/outer.j2:2 warning: could not find 'gone.j2'",
+        "play.yml:2 error: file has no argument 'mdoe'",
+        "play.yml:4 error: 'state' of apt must be one of",
+        "play.yml:6 error: `loop` needs a list",
+        "play.yml:7 error: 'a b'",
+        "play.yml:8 error: 'a-b'",
+        "templates/inner.j2:1 error: ",
+    ];
+    expect_findings(&project, &expected);
+}
+
+#[test]
+fn a_broken_file_hides_no_other_finding_and_causes_none() {
+    for part in ["defaults/main", "vars/main", "meta/main", "meta/argument_specs", "handlers/main"] {
+        let broken = format!("roles/app/{part}.yml");
+        let project = Project::new(&[
+            ("play.yml", "- roles: [app]\n  vars_prompt: [a]"),
+            ("roles/app/tasks/main.yml", "- {ping: {dta: 1}, notify: restart}"),
+            (&broken, "a: b: c"),
+        ]);
+        let in_broken = format!("{broken}:1 error: invalid YAML");
+        let mut errors = [
+            "play.yml:1 error: this play has no `hosts`",
+            "play.yml:2 error: a prompt must be",
+            "roles/app/tasks/main.yml:1 error: ping has no argument 'dta'",
+            &in_broken,
+        ];
+        errors.sort_unstable();
+        expect_findings(&project, &[&["roles/app/tasks/main.yml:1 warning: no handler"], &errors[..]].concat());
+    }
 }
 
 #[test]
@@ -89,8 +146,19 @@ fn finds_nothing_in_what_only_looks_wrong() {
   - debug: {msg: '{{ from_file }} {% raw %}{{ .Go }}{% endraw %}'}
   - {include_tasks: '{{ step }}.yml', loop: [step], loop_control: {loop_var: step}}
   - include_role: {name: 'net/{{ unit }}', tasks_from: reset}
+  - {copy: {src: there, dest: '{{ dotted }}'}, module_defaults: {copy: {remote_src: true}}}
+  - {copy: {src: there, dest: a}, args: '{{ dotted }}'}
+  - template: {src: outer.j2, dest: a}
+  - debug: {var: nobody}
   - {ping: , notify: from a role}",
         ),
+        ("host_vars/a.example.com", "dotted: 1"),
+        ("group_vars/README", "Here: one file: each"),
+        (
+            "templates/outer.j2",
+            "{% set x = 1 %}{% include 'inner.j2' %}{# {% include 'a' %} #}{% include 'b' ignore missing %}",
+        ),
+        ("templates/inner.j2", "{{ x }}{% if false %}{% include 'outer.j2' %}{% endif %}"),
         ("group_vars/elsewhere.yml", "from_group: 1"),
         ("vars/Debian.yml", "from_file: 1"),
         ("step.yml", "- {include_tasks: step.yml, when: step == 'again'}"),

@@ -1,10 +1,14 @@
 //! Finds mistakes without touching a host. A false error is worse than a missed one, so doubt makes a warning.
 //!
-//! `tasks` walks each play and follows its includes, `candidates` works out which files a name may mean, and `texts`
-//! looks into templates and variables.
+//! `tasks` walks each play. For each task, `call` looks at its arguments, `sources` at the files that it reads, and
+//! `includes` at those that it includes. `candidates` works out which files a name may mean, and `texts` looks into
+//! templates and variables.
 
+mod call;
 mod candidates;
 mod findings;
+mod includes;
+mod sources;
 mod tasks;
 mod texts;
 
@@ -12,8 +16,8 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 pub(crate) use findings::{Findings, Severity};
-use hostwright_inventory::{Inventory, VarFiles, files_below, find_vars_files};
-use hostwright_lang::Error;
+use hostwright_inventory::{Inventory, VarFiles, find_vars_files};
+use hostwright_lang::{Error, ErrorKind};
 
 use crate::playbook::{Playbook, Project};
 
@@ -68,11 +72,15 @@ impl Checker<'_> {
         // Every file counts, whether or not this inventory has its group: another one may.
         for folder in folders.iter().flat_map(|folder| [folder.join("group_vars"), folder.join("host_vars")]) {
             let entries = crate::paths::names_in(&folder).into_iter().filter(|name| !name.starts_with('.'));
-            for entry in entries.map(|name| folder.join(name)) {
-                let files = if entry.is_dir() { find_vars_files(&entry, true) } else { files_below(&entry, &|_| true) };
-                let is_data = |file: &PathBuf| file.extension().is_none_or(|_| candidates::is_yaml(file));
-                for file in files.unwrap_or_default().into_iter().filter(is_data) {
-                    self.vars_file(&file, Severity::Error);
+            for name in entries {
+                let entry = folder.join(&name);
+                let is_named = inventory.lists(&name) || inventory.group(&name).is_some();
+                if entry.is_dir() || is_named || candidates::is_yaml(&entry) {
+                    let files = find_vars_files(&entry, true).unwrap_or_default();
+                    files.iter().for_each(|file| self.vars_file(file));
+                } else if !self.project.files.vars(&entry).is_err_and(|error| error.kind() != ErrorKind::Vault) {
+                    // It is no README, so it may be for a host or group of another inventory.
+                    self.vars_file(&entry);
                 }
             }
         }

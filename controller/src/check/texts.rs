@@ -13,7 +13,7 @@ use crate::fault::with_suggestion;
 use crate::playbook::{Context, custom_plugin};
 
 /// The variables that are there without being defined, besides those that start with `ansible_`.
-const ALWAYS_THERE: [&str; 18] = [
+const ALWAYS_THERE: [&str; 19] = [
     "environment",
     "gather_subset",
     "group_names",
@@ -30,6 +30,7 @@ const ALWAYS_THERE: [&str; 18] = [
     "role_name",
     "role_names",
     "role_path",
+    "role_uuid",
     "services",
     "discovered_interpreter_python",
 ];
@@ -49,7 +50,8 @@ pub(super) struct Names {
     optional: HashSet<String>,
     /// Kept, so that no other layer can get the address of one that has been seen.
     layers: HashMap<*const Map, Arc<Map>>,
-    pub(super) inspected_files: HashSet<(PathBuf, bool)>,
+    /// With whether it is certain to be used, and whether another template included it.
+    pub(super) inspected_files: HashSet<(PathBuf, bool, bool)>,
     /// Where custom plugins are looked for.
     pub(super) top: PathBuf,
 }
@@ -69,10 +71,10 @@ impl Names {
 }
 
 impl Checker<'_> {
-    pub(super) fn vars_file(&mut self, path: &Path, severity: Severity) {
+    pub(super) fn vars_file(&mut self, path: &Path) {
         match self.project.files.vars(path) {
             Ok(vars) => self.names.define_all(&vars),
-            Err(error) => self.findings.add(severity, error),
+            Err(error) => self.findings.add(Severity::Error, error),
         }
     }
 

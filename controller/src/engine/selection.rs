@@ -97,17 +97,14 @@ impl Hosts {
     pub(crate) fn of_play(&self, world: &World, play: &Play, scope: &Arc<dyn Scope>) -> Outcome<Vec<Name>> {
         let templar = &world.project.templar;
         let mut hosts = self.select(world, &pattern_of(&world.project, play, scope)?)?;
-        let order = play.context.evaluate(Keyword::Order, templar, scope)?.map(|order| order.to_string());
-        match order.as_deref().unwrap_or("inventory") {
-            "inventory" => {}
+        let order = play.context.evaluate(Keyword::Order, templar, scope)?.unwrap_or_else(|| "inventory".into());
+        Keyword::Order.check(&order).map_err(|error| error.at(&play.pos))?;
+        match order.as_str().unwrap_or_default() {
             "reverse_inventory" => hosts.reverse(),
             "sorted" => hosts.sort(),
             "reverse_sorted" => hosts.sort_by(|a, b| b.cmp(a)),
             "shuffle" => fastrand::shuffle(&mut hosts),
-            other => {
-                let error = Error::new(format!("'{other}' is not an order")).at(&play.pos);
-                return Err(error.hint("use inventory, reverse_inventory, sorted, reverse_sorted or shuffle").into());
-            }
+            _ => {}
         }
         Ok(hosts)
     }

@@ -20,16 +20,24 @@ enum Expects {
     Flag,
     Number,
     Scalar,
+    /// A single value, or a list of them.
+    Scalars,
+    /// A number or a percentage, or a list of them.
+    Shares,
+    Choice(&'static [&'static str]),
     Anything,
 }
 
 macro_rules! keywords {
-    ($($variant:ident $name:literal $places:literal $expects:ident;)*) => {
+    ($($variant:ident $name:literal $places:literal $expects:expr;)*) => {
         /// The keywords whose value is worked out for each host, when the task or play runs.
         #[derive(Clone, Copy, Debug, PartialEq)]
         pub(crate) enum Keyword { $($variant),* }
 
-        const VALUED: &[(Keyword, &str, Places, Expects)] = &[$((Keyword::$variant, $name, $places, Expects::$expects)),*];
+        const VALUED: &[(Keyword, &str, Places, Expects)] = {
+            use Expects::*;
+            &[$((Keyword::$variant, $name, $places, $expects)),*]
+        };
     };
 }
 
@@ -41,7 +49,7 @@ keywords! {
     BecomeMethod "become_method" "PRBT" Scalar;
     BecomeUser "become_user" "PRBT" Scalar;
     CheckMode "check_mode" "PRBT" Flag;
-    Collections "collections" "PRBTI" Anything;
+    Collections "collections" "PRBTI" Scalars;
     Connection "connection" "PRBT" Scalar;
     Debugger "debugger" "PRBTI" Scalar;
     Diff "diff" "PRBT" Flag;
@@ -58,7 +66,7 @@ keywords! {
     DelegateFacts "delegate_facts" "RBT" Flag;
     DelegateTo "delegate_to" "RBT" Scalar;
     When "when" "RBTI" Anything;
-    Notify "notify" "BT" Anything;
+    Notify "notify" "BT" Scalars;
     Async "async" "T" Number;
     ChangedWhen "changed_when" "T" Anything;
     Delay "delay" "T" Number;
@@ -71,9 +79,9 @@ keywords! {
     GatherFacts "gather_facts" "P" Flag;
     GatherSubset "gather_subset" "P" Anything;
     GatherTimeout "gather_timeout" "P" Number;
-    MaxFailPercentage "max_fail_percentage" "P" Scalar;
-    Order "order" "P" Scalar;
-    Serial "serial" "P" Anything;
+    MaxFailPercentage "max_fail_percentage" "P" Shares;
+    Order "order" "P" Choice(&["inventory", "reverse_inventory", "sorted", "reverse_sorted", "shuffle"]);
+    Serial "serial" "P" Shares;
     Strategy "strategy" "P" Scalar;
 }
 
@@ -125,14 +133,25 @@ impl Keyword {
     }
 
     /// Checks a value that holds no template.
-    pub(super) fn check(self, value: &Value) -> Result<()> {
+    pub(crate) fn check(self, value: &Value) -> Result<()> {
+        let mut items = value.as_list().unwrap_or(std::slice::from_ref(value)).iter();
         match VALUED[self as usize].3 {
             Expects::Flag => self.to_flag(value).map(drop),
             Expects::Number => self.to_number(value).map(drop),
             Expects::Scalar if value.as_list().is_some() || value.as_map().is_some() => {
                 Err(self.must_be("a single value", value))
             }
-            Expects::Scalar | Expects::Anything => Ok(()),
+            Expects::Scalars if items.any(|item| item.as_map().is_some()) => {
+                let error = Error::new(format!("`{}` must be text or a list of it, not a mapping", self.name()));
+                Err(error.hint("quote text that holds `: `"))
+            }
+            Expects::Shares => items
+                .filter(|item| !item.has_template())
+                .try_for_each(|item| self.to_number(&item.to_string().trim().trim_end_matches('%').into()).map(drop)),
+            Expects::Choice(choices) if !value.as_str().is_some_and(|text| choices.contains(&text)) => {
+                Err(self.must_be(&format!("one of {}", choices.join(", ")), value))
+            }
+            Expects::Scalar | Expects::Scalars | Expects::Choice(_) | Expects::Anything => Ok(()),
         }
     }
 

@@ -10,6 +10,7 @@ use hostwright_lang::{Error, Map, Pos, Result, Value};
 
 use super::keywords::Place;
 use super::{Block, Context, Item, Items, Keyword, Origin, Project, Task, locate};
+use crate::catalog::{self, Unknown};
 use crate::config::Setting;
 use crate::fault::{Fault, Outcome, with_suggestion};
 use crate::paths;
@@ -27,6 +28,8 @@ pub(crate) struct Loader<'a> {
     pub(super) origin: Origin,
     pub(super) handlers: Vec<Vec<Arc<Task>>>,
     pub(super) faults: Vec<Fault>,
+    /// Whether something that may hold handlers could not be read.
+    pub(super) has_gaps: bool,
     /// The files and roles being imported, outermost first.
     importing: Vec<PathBuf>,
     pub(super) task_count: usize,
@@ -52,8 +55,8 @@ pub(crate) struct Loaded {
 
 impl<'a> Loader<'a> {
     pub(crate) fn new(project: &'a Project, vars: PlayVars) -> Self {
-        let origin = Origin::Written;
-        Self { project, vars, origin, handlers: Vec::new(), faults: Vec::new(), importing: Vec::new(), task_count: 0 }
+        let (origin, handlers, faults, importing) = (Origin::Written, Vec::new(), Vec::new(), Vec::new());
+        Self { project, vars, origin, handlers, faults, has_gaps: false, importing, task_count: 0 }
     }
 
     /// Loads what an `include_tasks` or `include_role` names.
@@ -149,9 +152,10 @@ impl<'a> Loader<'a> {
     /// Loads handlers as one group. Blocks only lend them their keywords.
     pub(super) fn add_handlers(&mut self, list: Option<&Node>, context: &Arc<Context>) {
         let outer = std::mem::replace(&mut self.origin, Origin::Handler);
-        let mut group = Vec::new();
+        let (mut group, faults_before) = (Vec::new(), self.faults.len());
         super::walk(&self.items(list, context), &mut |task| group.push(task.clone()));
         self.origin = outer;
+        self.has_gaps |= self.faults.len() > faults_before;
         self.handlers.extend(Some(group).filter(|group| !group.is_empty()));
     }
 
@@ -197,7 +201,7 @@ impl<'a> Loader<'a> {
         let error = match place {
             Place::Include if Place::Task.allows(name) => error.hint("put it under `apply`, or use an import"),
             Place::Block if name == "loop" || name.starts_with("with_") => error.hint("loop over an include_tasks"),
-            Place::Play if crate::catalog::find(name).is_some() => error.hint("tasks go under `tasks:` in a play"),
+            Place::Play if catalog::find(name).is_some() => error.hint("tasks go under `tasks:` in a play"),
             _ => with_suggestion(error, name, place.keywords()),
         };
         if matches!(place, Place::Task | Place::Include)
@@ -213,6 +217,9 @@ impl<'a> Loader<'a> {
         let value = node.to_value();
         if !value.as_text().is_some_and(|text| text.is_template()) {
             keyword.check(&value)?;
+        }
+        if keyword == Keyword::ModuleDefaults {
+            check_module_defaults(node)?;
         }
         if keyword == Keyword::Debugger && value.as_str() != Some("never") {
             self.warn(Error::new("there is no task debugger, so `debugger` has no effect").at(&node.pos));
@@ -247,6 +254,12 @@ impl<'a> Loader<'a> {
         outcome.map_err(|fault| self.faults.push(Fault { error: fault.error.at(pos), ..fault })).ok()
     }
 
+    /// Records that one of a role's files is broken, so that the others are still read.
+    pub(super) fn pass_over<T>(&mut self, read: std::result::Result<T, impl Into<Fault>>) -> Option<T> {
+        self.has_gaps |= read.is_err();
+        read.map_err(|error| self.faults.push(error.into())).ok()
+    }
+
     pub(super) fn warn(&self, warning: Error) {
         (self.project.templar.options().warn)(warning);
     }
@@ -262,6 +275,28 @@ pub(super) fn variables(node: &Node) -> Result<Arc<Map>> {
         }
     }
     Ok(Arc::new(vars))
+}
+
+/// Defaults in the wrong shape, or for a misspelt module, would never apply.
+fn check_module_defaults(node: &Node) -> Result<()> {
+    let mapping = |node: &Node, message| match node.as_map() {
+        None if !node.is_null() && !node.to_value().has_template() => Err(Error::new(message).at(&node.pos)),
+        _ => Ok(()),
+    };
+    for level in node.as_list().unwrap_or(std::slice::from_ref(node)) {
+        mapping(level, "`module_defaults` must map modules to their arguments")?;
+        for (module, defaults) in level.as_map().unwrap_or_default() {
+            mapping(defaults, "a module's defaults must be a mapping")?;
+            let name = module.to_value().to_string();
+            if catalog::find(&name).is_none()
+                && !name.starts_with("group/")
+                && let Unknown::Misspelt(error) = catalog::explain_unknown(&name)
+            {
+                return Err(error.at(&module.pos));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn tag_names(tags: &Value) -> Vec<String> {

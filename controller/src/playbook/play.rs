@@ -120,7 +120,8 @@ impl Loader<'_> {
         self.vars.own.splice(0..0, context.vars.take());
         let context = Arc::new(context);
         let hosts = entry.get("hosts").map(Node::to_value).filter(Value::is_truthy);
-        let hosts = hosts.ok_or_else(|| Error::new("this play has no `hosts`"))?;
+        let hosts = hosts.ok_or_else(|| Error::new("this play has no `hosts`").into());
+        let hosts = self.recover(hosts, &entry.pos).unwrap_or_default();
 
         let mut main = Vec::new();
         for role in self.list(entry.get("roles"), "roles") {
@@ -131,7 +132,8 @@ impl Loader<'_> {
         let before: Items = self.items(entry.get("pre_tasks"), &context).into();
         main.extend(self.items(entry.get("tasks"), &context));
         let after: Items = self.items(entry.get("post_tasks"), &context).into();
-        let prompts = self.list(entry.get("vars_prompt"), "prompts").iter().map(prompt).collect::<Outcome<_>>()?;
+        let prompts = self.list(entry.get("vars_prompt"), "prompts").iter();
+        let prompts = prompts.filter_map(|entry| self.recover(prompt(entry), &entry.pos)).collect();
         Ok(Play {
             pos: entry.pos.clone(),
             name: entry.get("name").map(Node::to_value).filter(Value::is_truthy),
@@ -140,7 +142,7 @@ impl Loader<'_> {
             context,
             vars: self.vars.clone(),
             prompts,
-            is_whole: !self.faults.iter().any(|fault| fault.status != crate::fault::exit::INVALID),
+            is_whole: !self.has_gaps && self.faults.iter().all(|fault| fault.status == crate::fault::exit::INVALID),
             sections: [before, main.into(), after],
             handlers: std::mem::take(&mut self.handlers),
         })

@@ -88,14 +88,12 @@ impl Loader<'_> {
     fn define(&mut self, request: Request, context: &Context, near: Option<&FoundRole>) -> Outcome<Definition> {
         let found = locate::role(self.project, &self.vars.folder, &request.name, context, near)?;
         let files = &self.project.files;
-        let read_vars = |part| -> Outcome<Vec<Arc<Map>>> {
-            Ok(part_files(&found, part, &request.options)?
-                .iter()
-                .map(|file| files.vars(file))
-                .collect::<Result<_, _>>()?)
+        let mut read_vars = |part| -> Outcome<Vec<Arc<Map>>> {
+            let paths = part_files(&found, part, &request.options)?;
+            Ok(paths.iter().filter_map(|file| self.pass_over(files.vars(file))).collect())
         };
         let (own_defaults, own_vars) = (read_vars("defaults")?, read_vars("vars")?);
-        let meta = part_files(&found, "meta", &Map::new())?.first().map(|file| files.yaml(file)).transpose()?;
+        let meta = part_files(&found, "meta", &Map::new())?.first().and_then(|file| self.pass_over(files.yaml(file)));
 
         let entries = self.list(meta.as_ref().and_then(|meta| meta.get("dependencies")), "roles").to_vec();
         let mut searched = context.clone();
@@ -138,11 +136,15 @@ impl Loader<'_> {
             items.extend(self.recover(compiled, &entry.pos).into_iter().flatten());
         }
         for file in part_files(found, "handlers", &request.options)? {
-            self.add_handlers(Some(&self.project.files.yaml(&file)?), &context);
+            let handlers = self.pass_over(self.project.files.yaml(&file));
+            self.add_handlers(handlers.as_ref(), &context);
         }
-        let mut own: Vec<Item> = self.validation(definition, &context)?.into_iter().collect();
+        let validation = self.validation(definition, &context);
+        let mut own: Vec<Item> = self.pass_over(validation).flatten().into_iter().collect();
         for file in part_files(found, "tasks", &request.options)? {
-            own.extend(self.file(&file, &context)?);
+            if self.pass_over(self.project.files.yaml(&file)).is_some() {
+                own.extend(self.file(&file, &context)?);
+            }
         }
         items.extend(context.role.clone().map(|role| Item::Role(role, own.into())));
         Ok(items)

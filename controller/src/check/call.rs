@@ -1,0 +1,120 @@
+//! One task's module, arguments and loop.
+
+use hostwright_lang::{Error, Map, PluginKind, Value};
+use hostwright_pyregex::fnmatch;
+
+use super::tasks::{Walk, place_of};
+use super::{Checker, Severity};
+use crate::catalog::{self, short_name};
+use crate::playbook::{Action, Keyword, Loop, Task};
+use crate::vars::check_name;
+
+/// Modules for systems that hostwright does not run on. Their tasks sit in branches that are never taken.
+const FOREIGN_SYSTEMS: [&str; 13] = [
+    "zypper*",
+    "pacman*",
+    "apk",
+    "portage",
+    "pkgng",
+    "openbsd_pkg",
+    "homebrew*",
+    "macports",
+    "apt_rpm",
+    "win_*",
+    "rpm_ostree*",
+    "redhat_subscription",
+    "rhsm_*",
+];
+
+impl Checker<'_> {
+    pub(super) fn call(&mut self, walk: &Walk, task: &Task) {
+        let (context, arguments) = (&task.context, &task.arguments);
+        match &task.action {
+            Action::Module(module) => {
+                let has_defaults = context.values(Keyword::ModuleDefaults).next().is_some();
+                for mistake in module.mistakes_in(&arguments.named, arguments.mappings.is_empty() && !has_defaults) {
+                    self.findings.add(Severity::Error, mistake.at(&task.pos));
+                }
+            }
+            Action::Unsupported(error)
+                if FOREIGN_SYSTEMS.iter().any(|name| fnmatch(name, short_name(&task.written_action))) =>
+            {
+                let hint = "it is for another operating system, and fails only on a host that reaches it";
+                self.findings.add(Severity::Warning, error.clone().hint(hint));
+            }
+            Action::Unsupported(error) => self.findings.add(Severity::Error, error.clone()),
+            Action::Templated(name, _) => self.value(name, context, Some(Severity::Error)),
+        }
+        for (name, value) in &arguments.named {
+            match name.as_str() {
+                Some("that") if task.is("assert") => self.conditions(value, context),
+                // An undefined variable is shown as such, and is no mistake.
+                Some("var") if task.is("debug") && !value.has_template() => {
+                    let mistakes = value.as_text().map(|text| self.project.templar.inspect(text, true));
+                    self.note(mistakes.unwrap_or_default(), context, None);
+                }
+                _ => self.value(value, context, Some(Severity::Error)),
+            }
+        }
+        arguments.mappings.iter().for_each(|value| self.value(value, context, Some(Severity::Error)));
+        task.name.iter().for_each(|name| self.value(name, context, None));
+        self.open_arguments(task);
+        task.repeat.iter().for_each(|repeat| self.repeat(task, repeat));
+        let is_elsewhere =
+            [Keyword::DelegateTo, Keyword::Connection].iter().any(|keyword| context.values(*keyword).next().is_some());
+        if walk.is_local || is_elsewhere || ["fetch", "synchronize"].contains(&short_name(&task.written_action)) {
+            let is_source = |name: &Value| name.as_str() == Some("src") && (task.is("copy") || task.is("template"));
+            let values = arguments.named.iter().filter(|(name, _)| !is_source(name)).map(|(_, value)| value);
+            let is_own_name = |value: &&Value| task.is("include_vars") || task.is("include_tasks") || value.is_null();
+            self.local_work.extend(
+                values.chain(&arguments.mappings).filter(|value| !is_own_name(value)).map(|value| format!("{value}\n")),
+            );
+        }
+    }
+
+    /// The arguments of the modules that take any name: they become variables, or go to another module.
+    fn open_arguments(&mut self, task: &Task) {
+        let Some(module) = task.module() else { return };
+        let is_open = |name: &Value| module.arg(&name.to_string()).is_none() && !name.has_template();
+        let rest = task.arguments.named.iter().filter(|(name, _)| is_open(name));
+        let receiver = match module.short_name() {
+            "set_fact" => return rest.for_each(|(name, _)| self.variable_name(name, task)),
+            "gather_facts" => "setup",
+            "package" => "apt",
+            _ => return,
+        };
+        // A condition or `use` may keep the task for another package manager, which has other arguments.
+        let is_sure = task.context.values(Keyword::When).next().is_none() && !task.arguments.named.contains_key("use");
+        let rest: Map = rest.map(|(name, value)| (name.clone(), value.clone())).collect();
+        for mistake in catalog::builtin(receiver).mistakes_in(&rest, false) {
+            self.findings.add(if is_sure { Severity::Error } else { Severity::Warning }, mistake.at(&task.pos));
+        }
+    }
+
+    fn variable_name(&mut self, name: &Value, task: &Task) {
+        if let Some(error) = check_name(name).err().filter(|_| !name.has_template() && !name.is_null()) {
+            self.findings.add(Severity::Error, error.at(place_of(name, &task.pos)));
+        }
+    }
+
+    fn repeat(&mut self, task: &Task, Loop { lookup, terms, control }: &Loop) {
+        let context = &task.context;
+        // first_found passes over the names that cannot be rendered.
+        let is_needed = lookup.as_deref().map(short_name) != Some("first_found");
+        self.value(terms, context, is_needed.then_some(Severity::Error));
+        control.get("break_when").into_iter().for_each(|conditions| self.conditions(conditions, context));
+        control.get("label").into_iter().for_each(|label| self.value(label, context, None));
+        let names = ["loop_var", "index_var"].into_iter().filter_map(|option| control.get(option));
+        names.for_each(|name| self.variable_name(name, task));
+        let is_literal = !terms.as_text().is_some_and(|text| text.is_template());
+        let mistake = match lookup {
+            Some(name) if !PluginKind::Lookup.has(name) => self.unknown_plugin(PluginKind::Lookup, name, context),
+            None if is_literal && terms.as_list().is_none() => {
+                Error::new(format!("`loop` needs a list, not a {}", terms.type_name()))
+                    .hint("write a list, or `\"{{ name }}\"`")
+            }
+            _ => return,
+        };
+        self.findings.add(Severity::Error, mistake.at(&task.pos));
+    }
+}

@@ -1,0 +1,134 @@
+//! The files on the controller that tasks read: templates, sources of copies, and variables.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use hostwright_inventory::files_below;
+use hostwright_lang::{Error, FileOptions, Inspection, Pos, Source, Value, find_file};
+use hostwright_pyregex::{Flags, Regex};
+
+use super::candidates::{self, Name, matching};
+use super::tasks::{Walk, place_of};
+use super::{Checker, Severity};
+use crate::playbook::{Keyword, Task};
+
+/// A tag that names another template outright. Comments and raw text match too, with no name, so that they are passed.
+static INCLUSION: LazyLock<Regex> = LazyLock::new(|| {
+    let passed = r"\{#.*?#\}|\{%[-+]?\s*raw\b.*?\bendraw\b";
+    let tag = r#"\{%[-+]?\s*(?:include|import|from|extends)\s+['"]([^'"]+)['"]\s*([-+]?%\}|as|import|with|ignore)"#;
+    Regex::new(&format!("{passed}|{tag}"), Flags { dot_all: true, ..Flags::default() }).expect("this pattern is valid")
+});
+
+impl Checker<'_> {
+    /// The files on the controller that `template`, `copy` and `include_vars` read.
+    pub(super) fn sources(&mut self, walk: &Walk, task: &Task, certainty: Severity) {
+        let arguments = &task.arguments.named;
+        let (subfolder, argument) = match task.module().map_or("", |module| module.short_name()) {
+            "template" => ("templates", "src"),
+            "copy" if !may_be_remote(task) => ("files", "src"),
+            "include_vars" if arguments.contains_key("dir") => ("vars", "dir"),
+            "include_vars" => ("vars", "file"),
+            _ => return,
+        };
+        let Some(written) = arguments.get(argument).filter(|written| !written.is_null()) else { return };
+        let search_path = task.search_path(&walk.vars.folder);
+        let folders: Vec<PathBuf> =
+            search_path.iter().flat_map(|folder| [folder.join(subfolder), folder.clone()]).collect();
+        for name in candidates::names(self.project, &walk.vars.folder, Some(task), written) {
+            let files = match &name {
+                Name::Pattern(_) if subfolder == "files" => continue,
+                Name::Pattern(pattern) if subfolder == "templates" => matching(&folders[..1], pattern),
+                Name::Pattern(pattern) => matching(&folders, pattern),
+                Name::Exact(exact) => match find_file(&search_path, subfolder, exact) {
+                    Ok(file) => vec![file],
+                    Err(error) => {
+                        self.lacks(task, exact, error.at(place_of(written, &task.pos)), certainty);
+                        continue;
+                    }
+                },
+            };
+            for file in files {
+                match argument {
+                    "dir" => files_below(&file, &|_| true)
+                        .iter()
+                        .flatten()
+                        .for_each(|file| self.maybe_vars_file(file, &Name::Pattern(String::new()))),
+                    _ if !file.is_file() => {}
+                    "file" => self.maybe_vars_file(&file, &name),
+                    _ if subfolder == "templates" => {
+                        self.template(task, &search_path, &file, matches!(name, Name::Exact(_)))
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    pub(super) fn lacks(&mut self, task: &Task, name: &str, error: Error, certainty: Severity) {
+        let may_fail = [Keyword::IgnoreErrors, Keyword::FailedWhen]
+            .iter()
+            .any(|keyword| task.context.values(*keyword).next().is_some());
+        if certainty == Severity::Error && !may_fail {
+            self.missing.push((name.to_owned(), error));
+        } else {
+            self.findings.add(Severity::Warning, error);
+        }
+    }
+
+    fn template(&mut self, task: &Task, search_path: &[PathBuf], file: &Path, is_certain: bool) {
+        let mut options = FileOptions::default();
+        let delimiters = [
+            ("block_start_string", &mut options.block_start),
+            ("block_end_string", &mut options.block_end),
+            ("variable_start_string", &mut options.variable_start),
+            ("variable_end_string", &mut options.variable_end),
+            ("comment_start_string", &mut options.comment_start),
+            ("comment_end_string", &mut options.comment_end),
+        ];
+        for (name, delimiter) in delimiters {
+            *delimiter = task.arguments.named.get(name).map_or_else(|| delimiter.clone(), Value::to_string);
+        }
+        let mut pending = vec![file.to_owned()];
+        while let Some(next) = pending.pop() {
+            let is_included = next != file;
+            if !self.names.inspected_files.insert((next.clone(), is_certain, is_included)) {
+                continue;
+            }
+            let inspection = self.project.templar.inspect_file(&next, &options);
+            // An included template also sees what the one round it has set.
+            let inspection = if is_included { Inspection { variables: Vec::new(), ..inspection } } else { inspection };
+            self.note(inspection, &task.context, is_certain.then_some(Severity::Error));
+            let folders = [search_path, &[crate::paths::folder_of(file), crate::paths::folder_of(&next)]].concat();
+            pending.extend(self.included_templates(&next, &folders));
+        }
+    }
+
+    /// One that is missing is only a warning, since its tag may be in a branch that is never taken.
+    fn included_templates(&mut self, file: &Path, folders: &[PathBuf]) -> Vec<PathBuf> {
+        let Ok(source) = Source::read(file, &self.project.templar.options().secrets) else { return Vec::new() };
+        let (mut files, text) = (Vec::new(), source.lines().collect::<Vec<_>>().join("\n"));
+        for tag in INCLUSION.find_all(&text).unwrap_or_default() {
+            match tag.group(1).map(|name| find_file(folders, "templates", name)) {
+                Some(Ok(found)) => files.push(crate::paths::absolute(&found)),
+                Some(Err(error)) if tag.group(2) != Some("ignore") => {
+                    let line = text[..tag.start()].matches('\n').count() + 1;
+                    self.findings.add(Severity::Warning, error.at(&Pos::new(source.clone(), line, 1)));
+                }
+                _ => {}
+            }
+        }
+        files
+    }
+}
+
+/// Whether anything may give a `copy` its `remote_src`.
+fn may_be_remote(task: &Task) -> bool {
+    let mut defaults = task.context.values(Keyword::ModuleDefaults);
+    match task.arguments.named.get("remote_src") {
+        Some(remote) => remote.to_bool() != Some(false),
+        None => {
+            !task.arguments.mappings.is_empty()
+                || defaults.any(|level| level.has_template() || level.to_string().contains("remote_src"))
+        }
+    }
+}
