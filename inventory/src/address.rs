@@ -50,9 +50,15 @@ fn steps(range: &str, limit: usize) -> std::result::Result<Vec<String>, String> 
         _ => return Err("must be written [first:last] or [first:last:step]".to_owned()),
     };
     let first = if first.is_empty() { "0" } else { first };
+    let within_limit = |from: u64, to: u64| match to.saturating_sub(from) / (step as u64) < limit as u64 {
+        true => Ok(()),
+        false => Err(format!("makes more than {RANGE_LIMIT} hosts")),
+    };
     let letter = |text: &str| LETTERS.find(text).filter(|_| text.len() == 1);
     if let (Some(from), Some(to)) = (letter(first), letter(last)) {
-        return Ok(LETTERS.get(from..=to).ok_or("runs backwards")?.chars().step_by(step).map(String::from).collect());
+        let letters = LETTERS.get(from..=to).ok_or("runs backwards")?;
+        within_limit(from as u64, to as u64)?;
+        return Ok(letters.chars().step_by(step).map(String::from).collect());
     }
     let (Ok(from), Ok(to)) = (first.parse::<u64>(), last.parse::<u64>()) else {
         return Err("needs two numbers or two letters".to_owned());
@@ -61,8 +67,6 @@ fn steps(range: &str, limit: usize) -> std::result::Result<Vec<String>, String> 
     if width > 0 && last.len() != width {
         return Err("needs the same number of digits at both ends".to_owned());
     }
-    if to.saturating_sub(from) / step as u64 >= limit as u64 {
-        return Err(format!("makes more than {RANGE_LIMIT} hosts"));
-    }
+    within_limit(from, to)?;
     Ok((from..=to).step_by(step).map(|number| format!("{number:0width$}")).collect())
 }

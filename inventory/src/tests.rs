@@ -70,6 +70,7 @@ fn mistakes_are_named_with_their_line() {
         ("h.ini", "[web]\n[a:children]\nwbe", 3, "the group 'wbe' is used but never defined"),
         ("h.ini", "[a:children]\nb\n[b:children]\na", 4, "making 'a' a child of 'b' would put a group inside itself"),
         ("h.ini", "h[0:999][0:999]", 1, "the host range [0:999] makes more than 100000 hosts"),
+        ("h.ini", "h[a:z][a:z][a:z][a:z]", 1, "the host range [a:z] makes more than 100000 hosts"),
         ("h.ini", "h[01:3]", 1, "the host range [01:3] needs the same number of digits at both ends"),
         ("h.yml", "all:\n  hosts:\n    - a", 3, "hosts and children are mappings, not lists"),
         ("h.yml", "plugin: aws_ec2", 1, "the inventory plugin 'aws_ec2' is not supported"),

@@ -95,3 +95,36 @@ fn a_setting_is_honoured_accepted_or_refused() {
     run_with("fact_caching = redis").expect(5, &["fact_caching = redis is not supported"]);
     run_with("[hostwright]\r\nansible_verison = 2.18").expect(5, &["did you mean 'ansible_version'?"]);
 }
+
+#[test]
+fn an_argument_spec_keeps_the_rules_between_options() {
+    for (rule, good, bad, message) in [
+        ("mutually_exclusive: [[a, b]]", "a: x", "a: x, bee: x", "takes only one of a, b"),
+        ("required_one_of: [[a, b]]", "b: x", "c: x", "needs one of a, b"),
+        ("required_together: [[a, b]]", "a: x, b: x", "a: x", "needs all or none of a, b"),
+        ("required_by: {a: b}", "b: x", "a: x", "has a, so it needs b"),
+        ("required_if: [[c, usual, [a, b]]]", "c: x", "a: x", "has c=usual, so it needs a, b"),
+        ("required_if: [[c, usual, [a, b], true]]", "a: x", "c: usual", "has c=usual, so it needs one of a, b"),
+    ] {
+        let options = "{a: {}, b: {aliases: [bee]}, c: {default: usual}}";
+        let project = Project::with_tasks(&format!(
+            "  - validate_argument_spec: {{argument_spec: {{o: {{type: dict, options: {options}, {rule}}}}}}}"
+        ));
+        project.run(&format!("run play.yml -e '{{o: {{{good}}}}}'")).expect(0, &[]);
+        project.run(&format!("run play.yml -e '{{o: {{{bad}}}}}'")).expect(2, &[message]);
+    }
+}
+
+#[test]
+fn a_keyword_of_the_wrong_shape_refuses_the_playbook() {
+    for (keyword, message) in [
+        ("order: sideways", "`order` must be one of inventory,"),
+        ("serial: [1, 10%, lots]", "`serial` must be a number, not 'lots'"),
+        ("module_defaults: {cpoy: {mode: 1}}", "did you mean 'copy'?"),
+        ("module_defaults: {copy: mode=1}", "a module's defaults must be a mapping"),
+        ("tasks: [{ping: , notify: [a: b]}]", "`notify` must be text or a list of it"),
+    ] {
+        let project = Project::new(&[("play.yml", &format!("- hosts: a\n  {keyword}"))]);
+        project.run("run play.yml").expect(4, &[message, "play.yml:2:"]).lacks("PLAY");
+    }
+}

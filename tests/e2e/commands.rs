@@ -59,6 +59,14 @@ fn inventory_lists_draws_and_explains() {
 }
 
 #[test]
+fn a_tangle_of_groups_is_listed_but_not_drawn() {
+    let level = |n: usize| ["a", "b"].map(|side| format!("[{side}{n}:children]\na{0}\nb{0}\n", n + 1)).concat();
+    let project = Project::new(&[("hosts.ini", &((0..40).map(level).collect::<String>() + "[a40]\nh\n[b40]"))]);
+    project.run("inventory --list").expect(0, &["\"h\""]);
+    project.run("inventory --graph").expect(4, &["the graph has over 500000 lines"]);
+}
+
+#[test]
 fn listings_run_nothing() {
     let project = Project::new(&[
         (

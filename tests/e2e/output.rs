@@ -42,6 +42,9 @@ fn no_log_hides_values_but_names_the_kind_of_error() {
     - {include_tasks: empty.yml, loop: [canary]}",
     );
     project.write("empty.yml", "");
+    project
+        .write("absent.yml", "- {hosts: a, gather_facts: false, tasks: [{include_tasks: '{{ name }}', no_log: true}]}");
+    project.run("run absent.yml -v -e name=canary").expect(2, &["no_log hides"]).lacks("canary");
     let kinds = ["the command's exit status was 3", "a variable is undefined", "an argument or a template is wrong"];
     project.run("run play.yml -vvvv --diff --live").expect(0, &kinds).lacks("canary");
 }

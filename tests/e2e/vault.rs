@@ -32,6 +32,8 @@ fn a_run_uses_decrypted_values_and_never_shows_them() {
     project.run(&format!("inventory --host a {both}")).expect(0, &["__ansible_vault"]).lacks("canary");
     run("--vault-id second").expect(4, &["host_vars/a.yml", "password is wrong"]);
     run("").expect(4, &["no vault password was given"]);
+    project.run(&format!("inventory --list --yaml --output copy.yml {both}")).expect(0, &[]);
+    assert!(project.read("copy.yml").contains("inline: !vault |"));
     project.run("check play.yml").expect(0, &["no vault password was given"]);
 }
 
@@ -54,7 +56,7 @@ fn files_are_edited_rekeyed_and_decrypted_without_loss() {
 
     project.run("vault rekey new --vault-id first --new-vault-id prod@second").expect(0, &[]);
     assert!(project.read("new").starts_with("$ANSIBLE_VAULT;1.2;AES256;prod\n"));
-    assert_eq!(project.run("vault view new --vault-id second").text, "more\nmore\n");
+    assert_eq!(project.run("vault view -v new --vault-id second").text, "more\nmore\n");
     project.shell("echo second password | $H vault decrypt new -J").expect(0, &[]);
     assert_eq!(project.read("new"), "more\nmore\n");
 }

@@ -76,6 +76,50 @@ fn check_value(rules: &Value, value: &Value, name: &str, errors: &mut Vec<String
         }
         if let Some((options, given)) = rules.get("options").and_then(Value::as_map).zip(item.as_map()) {
             check_options(options, given, &format!("{name}."), errors);
+            check_relations(rules, options, given, name, errors);
+        }
+    }
+}
+
+/// The rules between the options of one argument.
+fn check_relations(rules: &Value, options: &Map, given: &Map, name: &str, errors: &mut Vec<String>) {
+    let as_given = |option: &Value| {
+        let aliases = options.get_key(option).map_or(&[][..], |rules| list_of(rules, "aliases"));
+        [option].into_iter().chain(aliases).find_map(|name| given.get_key(name))
+    };
+    let value = |option: &Value| as_given(option).or(options.get_key(option)?.get("default").filter(|d| !d.is_null()));
+    let names = |group: &Value| group.as_list().unwrap_or(std::slice::from_ref(group)).to_vec();
+    let count = |group: &Value| names(group).iter().filter(|option| value(option).is_some()).count();
+    let mut refuse = |cause: String, group: &Value| {
+        let group: Vec<String> = names(group).iter().map(Value::to_string).collect();
+        errors.push(format!("{name} {cause} {}", group.join(", ")));
+    };
+    for group in list_of(rules, "mutually_exclusive") {
+        if names(group).iter().filter_map(as_given).count() > 1 {
+            refuse("takes only one of".into(), group);
+        }
+    }
+    for group in list_of(rules, "required_one_of").iter().filter(|group| count(group) == 0) {
+        refuse("needs one of".into(), group);
+    }
+    for group in list_of(rules, "required_together") {
+        if (1..names(group).len()).contains(&count(group)) {
+            refuse("needs all or none of".into(), group);
+        }
+    }
+    for (option, group) in rules.get("required_by").and_then(Value::as_map).into_iter().flat_map(Map::iter) {
+        if value(option).is_some_and(|value| !value.is_null()) && count(group) < names(group).len() {
+            refuse(format!("has {option}, so it needs"), group);
+        }
+    }
+    for rule in list_of(rules, "required_if") {
+        let Some([option, wanted, group, rest @ ..]) = rule.as_list() else { continue };
+        let kind = options.get_key(option).and_then(|rules| rules.get("type")?.as_str()).unwrap_or("str");
+        let one_will_do = rest.first().is_some_and(Value::is_truthy);
+        if value(option).and_then(|value| converted(kind, value)).as_ref() == Some(wanted)
+            && count(group) < if one_will_do { 1 } else { names(group).len() }
+        {
+            refuse(format!("has {option}={wanted}, so it needs{}", if one_will_do { " one of" } else { "" }), group);
         }
     }
 }

@@ -17,6 +17,8 @@ use crate::vars::Variables;
 
 /// Variables that say where a host came from, not what it is.
 const BOOKKEEPING: [&str; 2] = ["inventory_file", "inventory_dir"];
+/// A group is drawn once under each of its parents, so a few dozen can make a graph without end.
+const GRAPH_LIMIT: usize = 500_000;
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("what").required(true))]
@@ -83,7 +85,7 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
         let host = find(host)?;
         view.explain(&host, name, Variables::for_host(&std::sync::Arc::new(world.clone()), &host)?.into_scope())?
     } else if let Some(host) = &arguments.host {
-        dump(as_data(&view.host_vars(&find(host)?)?.into(), false))?
+        dump(view.host_vars(&find(host)?)?.into())?
     } else if arguments.graph {
         let unknown = || Fault::bad_options(Error::new(format!("there is no group '{}'", arguments.group)));
         let mut lines = Vec::new();
@@ -157,11 +159,11 @@ impl View<'_> {
             let parts = [
                 ("hosts", names(self.hosts_of(name))),
                 ("children", names(self.children_of(name))),
-                ("vars", as_data(&vars.into(), true)),
+                ("vars", mark_unsafe(&vars.into())),
             ];
             listing.insert(&**name, without_empty(parts));
         }
-        let hostvars = self.shown.iter().map(|host| Ok((&**host, as_data(&self.host_vars(host)?.into(), true))));
+        let hostvars = self.shown.iter().map(|host| Ok((&**host, mark_unsafe(&self.host_vars(host)?.into()))));
         let mut meta: Map = [("hostvars", without_empty(hostvars.collect::<Result<Vec<_>>>()?))].into_iter().collect();
         let is_recent = self.project.config.is(Setting::AnsibleVersion, "2.19");
         meta.extend(is_recent.then_some(("profile", "inventory_legacy")));
@@ -185,20 +187,22 @@ impl View<'_> {
         }
         let vars = if self.exports() { self.group_vars(group)? } else { Map::new() };
         let parts = [("children", children.into()), ("hosts", hosts.into()), ("vars", vars.into())];
-        Ok(as_data(&without_empty::<_>(parts).into(), false))
+        Ok(without_empty(parts).into())
     }
 
     fn graph(&self, group: &Name, depth: usize, with_vars: bool, lines: &mut Vec<String>) -> Result<()> {
         let line =
             |depth: usize, text: &str| format!("{}{}{text}", "  |".repeat(depth), if depth > 0 { "--" } else { "" });
         let var_lines = |depth, vars: Map| {
-            let mut shown: Vec<String> = vars
-                .iter()
-                .map(|(name, value)| line(depth, &format!("{{{name} = {}}}", as_data(value, false))))
-                .collect();
+            let mut shown: Vec<String> =
+                vars.iter().map(|(name, value)| line(depth, &format!("{{{name} = {}}}", sealed(value)))).collect();
             shown.sort();
             shown
         };
+        if lines.len() > GRAPH_LIMIT {
+            let error = Error::new(format!("the graph has over {GRAPH_LIMIT} lines"));
+            return Err(error.hint("name a group to start from, or use --list"));
+        }
         lines.push(line(depth, &format!("@{group}:")));
         for child in self.children_of(group) {
             self.graph(child, depth + 1, with_vars, lines)?;
@@ -239,8 +243,7 @@ impl View<'_> {
                     .as_text()
                     .and_then(|key| key.pos())
                     .map(|pos| format!(", {}:{}", pos.path().display(), pos.line()));
-                let shown =
-                    if matches!(value, Value::Vault(_)) { "!vault".to_owned() } else { as_data(value, false).repr() };
+                let shown = if matches!(value, Value::Vault(_)) { "!vault".to_owned() } else { sealed(value).repr() };
                 lines.push(format!("{shown}  ({owner}{})", place.unwrap_or_default()));
             }
         }
@@ -265,17 +268,25 @@ fn without_empty<K: Into<Value>>(parts: impl IntoIterator<Item = (K, Value)>) ->
     parts.into_iter().filter(|(_, value)| value.is_truthy()).collect()
 }
 
-/// Keeps vault values encrypted and, for `--list`, marks `!unsafe` text, in the way that inventory scripts do.
-fn as_data(value: &Value, marks_unsafe: bool) -> Value {
-    match value {
-        Value::Vault(inline) => Value::map([("__ansible_vault", inline.ciphertext())]),
-        Value::Str(text)
-            if marks_unsafe && text.pos().is_none() && ["{{", "{%", "{#"].iter().any(|tag| text.contains(tag)) =>
-        {
-            Value::map([("__ansible_unsafe", value.clone())])
+/// Marks `!unsafe` text in the way that inventory scripts do.
+fn mark_unsafe(value: &Value) -> Value {
+    map_scalars(value, |scalar| match scalar {
+        Value::Str(text) if text.pos().is_none() && ["{{", "{%", "{#"].iter().any(|tag| text.contains(tag)) => {
+            Value::map([("__ansible_unsafe", scalar.clone())])
         }
-        Value::List(items) => items.iter().map(|item| as_data(item, marks_unsafe)).collect(),
-        Value::Map(map) => Value::map(map.iter().map(|(key, item)| (key.clone(), as_data(item, marks_unsafe)))),
-        other => other.clone(),
+        _ => scalar.clone(),
+    })
+}
+
+/// For showing on one line, with a word in place of each vault value.
+fn sealed(value: &Value) -> Value {
+    map_scalars(value, |scalar| if matches!(scalar, Value::Vault(_)) { "!vault".into() } else { scalar.clone() })
+}
+
+fn map_scalars(value: &Value, change: fn(&Value) -> Value) -> Value {
+    match value {
+        Value::List(items) => items.iter().map(|item| map_scalars(item, change)).collect(),
+        Value::Map(map) => Value::map(map.iter().map(|(key, item)| (key.clone(), map_scalars(item, change)))),
+        scalar => change(scalar),
     }
 }

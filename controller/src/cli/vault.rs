@@ -72,6 +72,9 @@ pub(super) struct Keys {
     /// Which of several passwords to encrypt with
     #[arg(long, value_name = "LABEL")]
     encrypt_vault_id: Option<String>,
+    /// Accepted and unused: there is no more to show
+    #[arg(short, long, action = clap::ArgAction::Count, hide = true)]
+    verbose: u8,
     #[command(flatten)]
     flags: VaultFlags,
 }

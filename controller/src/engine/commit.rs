@@ -219,7 +219,8 @@ impl Batch<'_> {
                     self.cursors[&host].include(lists);
                 }
                 Err(error) => {
-                    let result = TaskResult::from(Stop::Failed(error));
+                    let no_log = ranks.iter().any(|rank| distinct[*rank].0.no_log);
+                    let result = TaskResult { no_log, ..Stop::Failed(error).into() };
                     self.run.shared.reporter.report(&Event::Finished {
                         heading: &launch.heading,
                         host: &host,

@@ -58,7 +58,9 @@ impl Reporter for AdHoc {
             Event::Working { host } => self.screen.set_working(host, true),
             Event::Finished { heading, host, result } => {
                 self.screen.set_working(host, false);
-                result.warnings.iter().for_each(|warning| self.screen.warn(&Error::new(warning.as_str())));
+                for warning in result.warnings.iter().filter(|_| !result.no_log) {
+                    self.screen.warn(&Error::new(warning.as_str()));
+                }
                 let is_command = heading.task.is("command") || heading.task.is("shell");
                 let mut parts = self.live.finish(host);
                 parts.extend(result.diffs.iter().flat_map(|one| diff::render(one, 3)));

@@ -70,21 +70,9 @@ fn run(script: &Path, arguments: &[&str]) -> Result<Map> {
         return Err(Error::new(format!("{shown} failed ({}): {}", output.status, said.trim())));
     }
     let root = yaml::parse(&Source::new(&shown, String::from_utf8_lossy(&output.stdout)))?.root;
-    match unwrap_unsafe(&root.to_value()) {
+    match root.to_value() {
         Value::Map(map) => Ok(Arc::unwrap_or_clone(map)),
         Value::Null => Ok(Map::new()),
         _ => Err(Error::new(format!("{shown} must print a JSON object")).at(&root.pos)),
-    }
-}
-
-/// `{"__ansible_unsafe": text}` is how JSON says `!unsafe`.
-fn unwrap_unsafe(value: &Value) -> Value {
-    match (value, value.get("__ansible_unsafe")) {
-        (_, Some(text)) => text.to_inert(),
-        (Value::List(items), _) => items.iter().map(unwrap_unsafe).collect(),
-        (Value::Map(map), _) => {
-            map.iter().map(|(key, item)| (key.clone(), unwrap_unsafe(item))).collect::<Map>().into()
-        }
-        _ => value.clone(),
     }
 }
