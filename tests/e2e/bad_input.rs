@@ -18,6 +18,7 @@ fn a_mistake_shows_its_place_its_line_and_a_suggestion() {
             "'inventory_hostname'?",
         ),
         ("  - debug: {msg: '{{ 1 | lenght }}'}", 2, "lenght", 18, "did you mean 'length'?"),
+        ("  - import_playbook: a.yml", 4, "`import_playbook` is not a task", 5, "line it up with the plays"),
         ("  - import_tasks: paly.yml", 1, "the file 'paly.yml' was not found", 5, "did you mean 'play.yml'?"),
     ] {
         let place = format!("play.yml:4:{column}\n4 | {task}\n");
@@ -45,6 +46,7 @@ fn runaways_hit_a_limit() {
         ("  - import_tasks: imports.yml", 1, "imports.yml imports itself"),
         ("  - import_role: {name: needs}", 1, "roles/needs imports itself"),
         ("  - include_role: {name: includes}", 1, "includes are nested more than 250 deep"),
+        ("  - import_role: {name: twice0}", 4, "are used over 10000 times"),
         (&alias_bomb, 4, "alias"),
         ("  - debug: {msg: '{{ range(10 ** 12) | list }}'}", 2, "over 2000000 items"),
         (r#"  - debug: {msg: "{{ ('a' * 60) is match('(a|aa|a(?=a))*(?=b)') }}"}"#, 2, "backtracks too much"),
@@ -54,6 +56,11 @@ fn runaways_hit_a_limit() {
         project.write("imports.yml", "- import_tasks: imports.yml");
         project.write("roles/needs/meta/main.yml", "dependencies: [needs]");
         project.write("roles/includes/tasks/main.yml", "- include_role: {name: includes}");
+        for level in 0..30 {
+            let dependencies = format!("dependencies: [twice{0}, twice{0}]", level + 1);
+            project.write(&format!("roles/twice{level}/meta/main.yml"), &dependencies);
+        }
+        project.write("roles/twice30/meta/main.yml", "");
         project.run("run play.yml").expect(status, &[message]);
     }
 }

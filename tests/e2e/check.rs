@@ -80,27 +80,35 @@ fn looks_into_defaults_loops_and_included_templates() {
   module_defaults: {file: {mdoe: 1}}
   tasks:
   - package: {name: a, state: presnt}
-  - {package: {name: a, enablerepo: b}, when: ansible_pkg_mgr == 'dnf'}
+  - {package: {name: a, enablerepo: b, stat: c}, when: ansible_pkg_mgr == 'dnf'}
   - {ping: , loop: things}
   - {ping: , loop: [1], loop_control: {loop_var: a b, label: '{{ 1 | shout }}'}}
   - set_fact: {a-b: 1}
   - {debug: {var: a ===}, when: [a: b]}
-  - template: {src: outer.j2, dest: a}",
+  - template: {src: outer.j2, dest: a}
+  - include_vars: '{{ ansible_os_family }}.yml'
+  - {include_vars: optional.yml, when: \"'optional.yml' is exists\"}
+  - {block: [include_vars: tried.yml], rescue: [include_vars: needed.yml]}",
         ),
+        ("vars/Debian.yml", "a: b: c"),
         ("templates/outer.j2", "{% from 'inner.j2' import a %}\n{%- include \"gone.j2\" -%}"),
         ("templates/inner.j2", "{% if %}"),
     ]);
     let expected = [
-        "play.yml:5 warning: apt has no argument 'enablerepo'",
+        "play.yml:5 warning: apt has no argument 'stat'",
         "play.yml:7 warning: no filter named 'shout'",
         "play.yml:9 warning: ",
         "play.yml:9 warning: this condition is a mapping",
+        "play.yml:12 warning: could not find 'optional.yml'",
+        "play.yml:13 warning: could not find 'tried.yml'",
         "templates/outer.j2:2 warning: could not find 'gone.j2'",
+        "vars/Debian.yml:1 warning: invalid YAML",
         "play.yml:2 error: file has no argument 'mdoe'",
         "play.yml:4 error: 'state' of apt must be one of",
         "play.yml:6 error: `loop` needs a list",
         "play.yml:7 error: 'a b'",
         "play.yml:8 error: 'a-b'",
+        "play.yml:13 error: could not find 'needed.yml'",
         "templates/inner.j2:1 error: ",
     ];
     expect_findings(&project, &expected);
@@ -150,9 +158,11 @@ fn finds_nothing_in_what_only_looks_wrong() {
   - {copy: {src: there, dest: a}, args: '{{ dotted }}'}
   - template: {src: outer.j2, dest: a}
   - debug: {var: nobody}
+  - template: {src: go.j2, dest: a, variable_start_string: '{{ dotted }}', block_start_string: '{{ dotted }}'}
   - {ping: , notify: from a role}",
         ),
         ("host_vars/a.example.com", "dotted: 1"),
+        ("templates/go.j2", "{{ dotted }} {{ .Go }}"),
         ("group_vars/README", "Here: one file: each"),
         (
             "templates/outer.j2",

@@ -1,6 +1,6 @@
 //! One task's module, arguments and loop.
 
-use hostwright_lang::{Error, Map, PluginKind, Value};
+use hostwright_lang::{Error, Map, PluginKind, Value, suggest};
 use hostwright_pyregex::fnmatch;
 
 use super::tasks::{Walk, place_of};
@@ -85,8 +85,15 @@ impl Checker<'_> {
         };
         // A condition or `use` may keep the task for another package manager, which has other arguments.
         let is_sure = task.context.values(Keyword::When).next().is_none() && !task.arguments.named.contains_key("use");
+        let receiver = catalog::builtin(receiver);
+        let is_meant = |name: &str| {
+            is_sure
+                || receiver.arg(name).is_some()
+                || suggest(name, receiver.args.iter().map(|arg| &*arg.name)).is_some()
+        };
+        let rest = rest.filter(|(name, _)| is_meant(&name.to_string()));
         let rest: Map = rest.map(|(name, value)| (name.clone(), value.clone())).collect();
-        for mistake in catalog::builtin(receiver).mistakes_in(&rest, false) {
+        for mistake in receiver.mistakes_in(&rest, false) {
             self.findings.add(if is_sure { Severity::Error } else { Severity::Warning }, mistake.at(&task.pos));
         }
     }

@@ -98,7 +98,9 @@ impl Checker<'_> {
             match fault.status {
                 // A file or role that only might be meant need not fit.
                 _ if is_guess && fault.error.pos() == Some(&task.pos) => {}
-                exit::ERROR if fault.error.pos() == Some(&task.pos) => self.lacks(task, target, fault.error, certainty),
+                exit::ERROR if fault.error.pos() == Some(&task.pos) => {
+                    self.lacks(walk, task, target, fault.error, certainty)
+                }
                 // In a run, the include's loop gives variables that `apply` or an import's name may use.
                 _ if fault.error.kind() == hostwright_lang::ErrorKind::Undefined && task.repeat.is_some() => {}
                 exit::ERROR => self.findings.add(certainty, fault.error),

@@ -42,7 +42,7 @@ impl Checker<'_> {
                 Name::Exact(exact) => match find_file(&search_path, subfolder, exact) {
                     Ok(file) => vec![file],
                     Err(error) => {
-                        self.lacks(task, exact, error.at(place_of(written, &task.pos)), certainty);
+                        self.lacks(walk, task, exact, error.at(place_of(written, &task.pos)), certainty);
                         continue;
                     }
                 },
@@ -64,11 +64,15 @@ impl Checker<'_> {
         }
     }
 
-    pub(super) fn lacks(&mut self, task: &Task, name: &str, error: Error, certainty: Severity) {
+    pub(super) fn lacks(&mut self, walk: &Walk, task: &Task, name: &str, error: Error, certainty: Severity) {
         let may_fail = [Keyword::IgnoreErrors, Keyword::FailedWhen]
             .iter()
             .any(|keyword| task.context.values(*keyword).next().is_some());
-        if certainty == Severity::Error && !may_fail {
+        // These are the usual ways to include a file only if it is there.
+        let looks_first = |condition: &Value| condition.to_string().contains(name.rsplit('/').next().unwrap_or(name));
+        let is_optional = task.context.values(Keyword::When).any(looks_first)
+            || (walk.is_rescued && (task.is("include_vars") || task.is("include_tasks")));
+        if certainty == Severity::Error && !may_fail && !is_optional {
             self.missing.push((name.to_owned(), error));
         } else {
             self.findings.add(Severity::Warning, error);
@@ -86,7 +90,11 @@ impl Checker<'_> {
             ("comment_end_string", &mut options.comment_end),
         ];
         for (name, delimiter) in delimiters {
-            *delimiter = task.arguments.named.get(name).map_or_else(|| delimiter.clone(), Value::to_string);
+            match task.arguments.named.get(name) {
+                Some(given) if given.has_template() => return,
+                Some(given) => *delimiter = given.to_string(),
+                None => {}
+            }
         }
         let mut pending = vec![file.to_owned()];
         while let Some(next) = pending.pop() {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use hostwright_lang::{Error, Map, Pos, Value};
+use hostwright_lang::{Error, ErrorKind, Map, Pos, Value};
 use hostwright_pyregex::fnmatch;
 
 use super::candidates::{self, Name, is_yaml, matching};
@@ -13,13 +13,15 @@ use crate::catalog;
 use crate::config::Setting;
 use crate::engine::{Handlers, Strategy, become_method, transport};
 use crate::fault::with_suggestion;
-use crate::playbook::{Context, Item, Keyword, Play, Task, walk};
+use crate::playbook::{Context, Item, Keyword, Play, Task};
 use crate::vars::PlayVars;
 
 /// What is gathered over one play.
 pub(super) struct Walk {
     pub(super) vars: PlayVars,
     pub(super) is_local: bool,
+    /// Whether the task at hand is in a block with a `rescue`.
+    pub(super) is_rescued: bool,
     handlers: Handlers,
     /// Handlers whose names depend on variables.
     handler_patterns: Vec<String>,
@@ -36,6 +38,7 @@ impl Checker<'_> {
         let mut walk = Walk {
             vars: play.vars.clone(),
             is_local,
+            is_rescued: false,
             handlers: Handlers::default(),
             handler_patterns: Vec::new(),
             notifications: Vec::new(),
@@ -84,10 +87,19 @@ impl Checker<'_> {
         }
     }
 
-    /// A file that only might be meant is read if it holds variables, and otherwise is none of our business.
+    /// A file that only might be meant is read if it holds variables, or is kept where they are.
     pub(super) fn maybe_vars_file(&mut self, file: &Path, name: &Name) {
-        if matches!(name, Name::Exact(_)) || (is_yaml(file) && self.project.files.vars(file).is_ok()) {
-            self.vars_file(file);
+        let is_among_vars = || file.parent().is_some_and(|folder| folder.ends_with("vars"));
+        match name {
+            Name::Exact(_) => self.vars_file(file),
+            Name::Pattern(_) if !is_yaml(file) => {}
+            Name::Pattern(_) => match self.project.files.vars(file) {
+                Ok(vars) => self.names.define_all(&vars),
+                Err(error) if error.kind() == ErrorKind::Vault || is_among_vars() => {
+                    self.findings.add(Severity::Warning, error)
+                }
+                Err(_) => {}
+            },
         }
     }
 
@@ -103,8 +115,21 @@ impl Checker<'_> {
     }
 
     /// `certainty` is Warning in a file that only might be included, where the context may be wrong.
-    pub(super) fn items(&mut self, state: &mut Walk, items: &[Item], certainty: Severity) {
-        walk(items, &mut |task| self.task(state, task, certainty));
+    pub(super) fn items(&mut self, walk: &mut Walk, items: &[Item], certainty: Severity) {
+        for item in items {
+            match item {
+                Item::Task(task) => self.task(walk, task, certainty),
+                Item::Block(block) => {
+                    let outer = walk.is_rescued;
+                    walk.is_rescued |= !block.rescue.is_empty();
+                    self.items(walk, &block.body, certainty);
+                    walk.is_rescued = outer;
+                    [&block.rescue, &block.always].into_iter().for_each(|part| self.items(walk, part, certainty));
+                }
+                Item::Role(_, items) => self.items(walk, items, certainty),
+                Item::Flush => {}
+            }
+        }
     }
 
     fn task(&mut self, walk: &mut Walk, task: &Task, certainty: Severity) {

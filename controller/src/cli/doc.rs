@@ -14,6 +14,9 @@ pub(super) struct Arguments {
     /// Print a JSON Schema of playbooks and task files, for editors
     #[arg(long, conflicts_with = "module")]
     schema: bool,
+    /// Accepted and unused: with no module, they are all listed
+    #[arg(short, long, conflicts_with = "module", hide = true)]
+    list: bool,
     /// List the filters, tests and lookups
     #[arg(long, conflicts_with_all = ["module", "schema"])]
     plugins: bool,

@@ -33,6 +33,7 @@ pub(crate) struct Loader<'a> {
     /// The files and roles being imported, outermost first.
     importing: Vec<PathBuf>,
     pub(super) task_count: usize,
+    pub(super) role_count: usize,
 }
 
 /// What a dynamic include asks for, once its arguments are rendered. Hosts with equal inclusions share one load.
@@ -56,7 +57,7 @@ pub(crate) struct Loaded {
 impl<'a> Loader<'a> {
     pub(crate) fn new(project: &'a Project, vars: PlayVars) -> Self {
         let (origin, handlers, faults, importing) = (Origin::Written, Vec::new(), Vec::new(), Vec::new());
-        Self { project, vars, origin, handlers, faults, has_gaps: false, importing, task_count: 0 }
+        Self { project, vars, origin, handlers, faults, has_gaps: false, importing, task_count: 0, role_count: 0 }
     }
 
     /// Loads what an `include_tasks` or `include_role` names.

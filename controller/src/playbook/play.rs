@@ -30,7 +30,10 @@ pub(crate) fn load_playbook(project: &Project, name: &Path) -> Playbook {
     let in_collection = || locate::collection_playbook(project, &here, name.to_str()?);
     let root = match in_collection().filter(|_| !name.exists()) {
         Some(path) => Ok(path),
-        None if name.exists() && !name.is_dir() => Ok(paths::absolute(name)),
+        None if name.is_dir() => {
+            Err(Fault::failed(Error::new(format!("{} is a folder, not a playbook", name.display()))))
+        }
+        None if name.exists() => Ok(paths::absolute(name)),
         None => locate::file(&[here], &name.to_string_lossy()),
     };
     match root.and_then(|path| Ok(project.files.yaml(&path)?)) {

@@ -13,6 +13,9 @@ use super::{Context, Item, Keyword, Loader, Role, Task};
 use crate::config::Setting;
 use crate::fault::{Fault, Outcome};
 
+/// How many uses of roles one play or include may hold. A dependency counts once for each way that leads to it.
+const ROLE_LIMIT: usize = 10_000;
+
 /// How a role is asked for.
 #[derive(Default)]
 struct Request {
@@ -86,6 +89,10 @@ impl Loader<'_> {
     }
 
     fn define(&mut self, request: Request, context: &Context, near: Option<&FoundRole>) -> Outcome<Definition> {
+        self.role_count += 1;
+        if self.role_count > ROLE_LIMIT {
+            return Err(Error::new(format!("roles and their dependencies are used over {ROLE_LIMIT} times")).into());
+        }
         let found = locate::role(self.project, &self.vars.folder, &request.name, context, near)?;
         let files = &self.project.files;
         let mut read_vars = |part| -> Outcome<Vec<Arc<Map>>> {
@@ -103,6 +110,8 @@ impl Loader<'_> {
             for entry in entries {
                 let defined =
                     loader.request(&entry, context).and_then(|next| loader.define(next, &searched, Some(&found)));
+                // Past the limit the whole tree is given up, with one error.
+                let defined = if loader.role_count > ROLE_LIMIT { Ok(defined?) } else { defined };
                 dependencies.extend(loader.recover(defined, &entry.pos).map(|definition| (entry, definition)));
             }
             Ok(dependencies)

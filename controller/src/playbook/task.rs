@@ -178,6 +178,9 @@ impl Loader<'_> {
                     Error::new("`include` has been removed from Ansible").hint("use include_tasks or import_tasks")
                 );
             }
+            None if catalog::without_builtin_prefix(&name) == "import_playbook" => {
+                return Err(Error::new("`import_playbook` is not a task").hint("line it up with the plays"));
+            }
             None => match catalog::explain_unknown(&name) {
                 Unknown::Misspelt(error) => return Err(error),
                 Unknown::Unsupported(error) => return unsupported(error),
