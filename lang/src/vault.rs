@@ -48,11 +48,13 @@ impl Secrets {
         self.revealed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn remember(&self, value: &Value) {
+    /// Notes the strings and whole numbers in decrypted data, so that output masks them.
+    pub fn remember(&self, value: &Value) {
         match value {
             Value::Str(text) if text.trim().chars().count() >= SHORTEST_MASKED => {
                 self.lock().insert(text.trim().to_owned());
             }
+            Value::Int(_) => self.remember(&value.to_string().into()),
             Value::List(items) => items.iter().for_each(|item| self.remember(item)),
             Value::Map(map) => map.values().for_each(|item| self.remember(item)),
             _ => {}

@@ -51,6 +51,7 @@ fn inventory_lists_draws_and_explains() {
 "
     );
     project.run("inventory --explain b prot").expect(1, &["did you mean 'port'?"]);
+    project.shell("$H inventory --list > /dev/full").expect(1, &["cannot write the output"]);
     project.run("inventory --host nobody").expect(5, &["there is no host 'nobody'"]);
 
     project.run("inventory --list --export --yaml --output copy/hosts.yml").expect(1, &["cannot write"]);

@@ -60,3 +60,18 @@ fn files_are_edited_rekeyed_and_decrypted_without_loss() {
     project.shell("echo second password | $H vault decrypt new -J").expect(0, &[]);
     assert_eq!(project.read("new"), "more\nmore\n");
 }
+
+#[test]
+fn the_values_of_an_encrypted_ini_inventory_are_masked() {
+    let project = project();
+    project.write("sealed.ini", "a own=canary-one pin=987654\n[all:vars]\nshared = canary-two\n");
+    project.run("vault encrypt sealed.ini --vault-id first").expect(0, &[]);
+    project
+        .run("exec a -i sealed.ini --vault-id first -m debug -a 'msg=\"{{ own }} {{ pin }} {{ shared }}\"'")
+        .expect(0, &["\"******** ******** ********\""]);
+    project.run("inventory -i sealed.ini --vault-id first --host a").expect(0, &[r#""pin": "********""#]);
+
+    project.write("broken.ini", "a password=with canary");
+    project.run("vault encrypt broken.ini --vault-id first").expect(0, &[]);
+    project.run("inventory -i broken.ini --vault-id first --list").expect(4, &["broken.ini:1"]).lacks("canary");
+}

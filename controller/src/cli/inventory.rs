@@ -12,7 +12,6 @@ use super::session::{Purpose, Session, load_config};
 use crate::config::Setting;
 use crate::fault::{Fault, Outcome, exit, with_suggestion};
 use crate::playbook::Project;
-use crate::report::Tone;
 use crate::vars::Variables;
 
 /// Variables that say where a host came from, not what it is.
@@ -79,7 +78,18 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
         );
         view.inventory.find_host(name).ok_or_else(|| Fault::bad_options(error))
     };
-    let dump = |value: Value| if arguments.yaml { yaml::dump(&value) } else { json::dump(&value, Some(4), true) };
+    // Masking before the dump keeps it well formed, whatever the value's type and however it would be folded.
+    let mask = |scalar: &Value| match scalar {
+        Value::Str(_) | Value::Int(_) if arguments.output.is_none() => {
+            let text = scalar.to_string();
+            Some(session.screen.masked(&text)).filter(|masked| *masked != text).map_or(scalar.clone(), Value::from)
+        }
+        _ => scalar.clone(),
+    };
+    let dump = |value: Value| {
+        let value = map_scalars(&value, &mask);
+        if arguments.yaml { yaml::dump(&value) } else { json::dump(&value, Some(4), true) }
+    };
 
     let text = if let [host, name] = &arguments.explain[..] {
         let host = find(host)?;
@@ -97,11 +107,10 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
     } else {
         dump(view.list()?.into())?
     };
-    match &arguments.output {
-        Some(path) => std::fs::write(path, format!("{}\n", text.trim_end()))
-            .map_err(|error| Fault::failed(Error::new(format!("cannot write {}: {error}", path.display()))))?,
-        None => session.screen.print(Tone::Plain, text.trim_end()),
-    }
+    let text = format!("{}\n", text.trim_end());
+    let Some(path) = &arguments.output else { return Ok(super::print_data(session.screen.cleaned(&text).as_bytes())) };
+    std::fs::write(path, text)
+        .map_err(|error| Fault::failed(Error::new(format!("cannot write {}: {error}", path.display()))))?;
     Ok(exit::OK)
 }
 
@@ -270,7 +279,7 @@ fn without_empty<K: Into<Value>>(parts: impl IntoIterator<Item = (K, Value)>) ->
 
 /// Marks `!unsafe` text in the way that inventory scripts do.
 fn mark_unsafe(value: &Value) -> Value {
-    map_scalars(value, |scalar| match scalar {
+    map_scalars(value, &|scalar| match scalar {
         Value::Str(text) if text.pos().is_none() && ["{{", "{%", "{#"].iter().any(|tag| text.contains(tag)) => {
             Value::map([("__ansible_unsafe", scalar.clone())])
         }
@@ -280,10 +289,10 @@ fn mark_unsafe(value: &Value) -> Value {
 
 /// For showing on one line, with a word in place of each vault value.
 fn sealed(value: &Value) -> Value {
-    map_scalars(value, |scalar| if matches!(scalar, Value::Vault(_)) { "!vault".into() } else { scalar.clone() })
+    map_scalars(value, &|scalar| if matches!(scalar, Value::Vault(_)) { "!vault".into() } else { scalar.clone() })
 }
 
-fn map_scalars(value: &Value, change: fn(&Value) -> Value) -> Value {
+fn map_scalars(value: &Value, change: &dyn Fn(&Value) -> Value) -> Value {
     match value {
         Value::List(items) => items.iter().map(|item| map_scalars(item, change)).collect(),
         Value::Map(map) => Value::map(map.iter().map(|(key, item)| (key.clone(), map_scalars(item, change)))),

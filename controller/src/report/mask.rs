@@ -16,16 +16,20 @@ pub(super) struct Mask {
 }
 
 impl Mask {
-    /// A diff shows a secret line by line, and JSON and Python's `repr` escape it, so those are masked too.
+    /// A diff shows a secret line by line, and a shell's quotes or Python's `repr` escape it, and JSON again.
+    /// So all those are masked too.
     pub(super) fn add(&mut self, secret: &str, shortest: usize) {
         if self.spellings.contains(secret) {
             return;
         }
         let lines = secret.lines().map(str::trim).filter(|line| line.chars().count() >= SHORTEST_DECRYPTED);
         for text in lines.chain([secret, secret.trim()]).filter(|text| text.trim().chars().count() >= shortest) {
-            let quoted = [serde_json::Value::from(text).to_string(), hostwright_lang::Value::from(text).repr()];
-            self.spellings
-                .extend(quoted.iter().map(|quoted| quoted[1..quoted.len() - 1].to_owned()).chain([text.to_owned()]));
+            let inside = |quoted: String| quoted[1..quoted.len() - 1].to_owned();
+            let in_shell = [r"'\''", r#"'"'"'"#].map(|quote| text.replace('\'', quote));
+            for spelling in in_shell.into_iter().chain([text.into(), inside(hostwright_lang::Value::from(text).repr())])
+            {
+                self.spellings.extend([inside(serde_json::Value::from(&*spelling).to_string()), spelling]);
+            }
             self.searcher = None;
         }
     }
@@ -56,13 +60,15 @@ mod tests {
     #[test]
     fn masks_every_spelling_and_overlap() {
         let mut mask = Mask::default();
-        for secret in ["hunter\"2", "first line\nsecond line\n", "abcdefg", "efghijk", "tiny"] {
+        for secret in ["hunter\"2", "first line\nsecond line\n", "abcdefg", "efghijk", "tiny", r#"it's "it""#] {
             mask.add(secret, SHORTEST_DECRYPTED);
         }
         for (text, expected) in [
             (r#"{"a": "hunter\"2"}"#, r#"{"a": "********"}"#),
             ("+first line\n+second line\n", "+********\n+********\n"),
             ("<abcdefghijk>", "<********>"),
+            (r#"'it'\''s "it"' 'it'"'"'s "it"'"#, "'********' '********'"),
+            (r#""['it\\'s \"it\"']""#, r#""['********']""#),
             ("tiny é", "tiny é"),
         ] {
             assert_eq!(mask.apply(text), expected);

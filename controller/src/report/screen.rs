@@ -78,6 +78,15 @@ impl Screen {
         self.print_parts(&[(tone, text.to_owned())]);
     }
 
+    /// Text as it may be shown, for output that must not be lost in silence.
+    pub(crate) fn cleaned(&self, text: &str) -> String {
+        disarm(&self.masked(text))
+    }
+
+    pub(crate) fn masked(&self, text: &str) -> String {
+        self.mask(&mut self.state(), text)
+    }
+
     /// Prints several paragraphs with nothing from another host between them.
     pub(crate) fn print_parts(&self, parts: &[(Tone, String)]) {
         if parts.is_empty() {
@@ -158,13 +167,17 @@ impl Screen {
     }
 
     fn clean(&self, state: &mut State, text: &str) -> String {
+        disarm(&self.mask(state, text))
+    }
+
+    fn mask(&self, state: &mut State, text: &str) -> String {
         if let Some(secrets) =
             self.decrypted.as_ref().filter(|secrets| secrets.revealed_count() != state.decrypted_count)
         {
             state.decrypted_count = secrets.revealed_count();
             secrets.revealed().iter().for_each(|secret| state.mask.add(secret, SHORTEST_DECRYPTED));
         }
-        disarm(&state.mask.apply(text))
+        state.mask.apply(text)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

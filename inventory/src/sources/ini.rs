@@ -81,10 +81,11 @@ impl Reader<'_> {
         let mut vars = Map::new();
         for assignment in assignments {
             let (name, value) = assignment.split_once('=').ok_or_else(|| {
-                Error::new(format!("expected name=value after the host, not '{assignment}'"))
+                let found = if pos.source().is_decrypted() { String::new() } else { format!(", not '{assignment}'") };
+                Error::new(format!("expected name=value after the host{found}"))
                     .hint("quote a value that holds spaces, and write one host a line")
             })?;
-            vars.insert(Text::authored(name, pos.clone()), typed(value, pos));
+            vars.insert(Text::authored(name, pos.clone()), self.value(value, pos));
         }
         self.add_hosts(pattern, group, Arc::new(vars), pos)
     }
@@ -92,8 +93,16 @@ impl Reader<'_> {
     fn read_var(&mut self, line: &str, group: &str, pos: &Pos) -> Result<()> {
         let (name, value) =
             line.split_once('=').ok_or_else(|| Error::new(format!("expected name=value in [{group}:vars]")))?;
-        let vars = [(Text::authored(name.trim(), pos.clone()), typed(value.trim(), pos))];
+        let vars = [(Text::authored(name.trim(), pos.clone()), self.value(value.trim(), pos))];
         self.inventory.set_group_vars(group, vars.into_iter().collect())
+    }
+
+    fn value(&self, text: &str, pos: &Pos) -> Value {
+        let value = typed(text, pos);
+        if pos.source().is_decrypted() {
+            self.options.templar.options().secrets.remember(&value);
+        }
+        value
     }
 
     fn read_child(
