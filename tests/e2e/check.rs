@@ -159,6 +159,7 @@ fn finds_nothing_in_what_only_looks_wrong() {
   - template: {src: outer.j2, dest: a}
   - debug: {var: nobody}
   - template: {src: go.j2, dest: a, variable_start_string: '{{ dotted }}', block_start_string: '{{ dotted }}'}
+  - debug: {msg: '{{ unit | shout if \"shout\" is filter else unit }}'}
   - {ping: , notify: from a role}",
         ),
         ("host_vars/a.example.com", "dotted: 1"),

@@ -105,8 +105,13 @@ impl Checker<'_> {
     }
 
     pub(super) fn note(&mut self, inspection: Inspection, context: &Context, severity: Option<Severity>) {
-        let unknown =
-            inspection.unknown.iter().map(|(kind, name, pos)| self.unknown_plugin(*kind, name, context).at(pos));
+        // A template may ask whether a plugin exists before it uses it.
+        let asks_first = |name: &str, pos: &Pos| {
+            let questions = ["' is filter", "\" is filter", "' is test", "\" is test"];
+            questions.iter().any(|question| pos.source().text.contains(&format!("{name}{question}")))
+        };
+        let unknown = inspection.unknown.iter().filter(|(_, name, pos)| !asks_first(name, pos));
+        let unknown = unknown.map(|(kind, name, pos)| self.unknown_plugin(*kind, name, context).at(pos));
         for error in unknown.chain(inspection.errors).collect::<Vec<_>>() {
             self.findings.add(severity.unwrap_or(Severity::Warning), error);
         }
