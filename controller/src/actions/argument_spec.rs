@@ -88,7 +88,7 @@ fn check_relations(rules: &Value, options: &Map, given: &Map, name: &str, errors
         [option].into_iter().chain(aliases).find_map(|name| given.get_key(name))
     };
     let value = |option: &Value| as_given(option).or(options.get_key(option)?.get("default").filter(|d| !d.is_null()));
-    let names = |group: &Value| group.as_list().unwrap_or(std::slice::from_ref(group)).to_vec();
+    let names = |group: &Value| group.one_or_many().to_vec();
     let count = |group: &Value| names(group).iter().filter(|option| value(option).is_some()).count();
     let mut refuse = |cause: String, group: &Value| {
         let group: Vec<String> = names(group).iter().map(Value::to_string).collect();

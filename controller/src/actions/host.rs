@@ -125,7 +125,7 @@ fn environment(step: &Step) -> Result<BTreeMap<String, String>> {
             Err(error) if error.kind() == hostwright_lang::ErrorKind::Undefined && gathers(step) => continue,
             level => level?,
         };
-        for vars in level.as_list().unwrap_or(std::slice::from_ref(&level)) {
+        for vars in level.one_or_many() {
             match vars {
                 Value::Map(vars) => {
                     environment.extend(vars.iter().map(|(name, value)| (name.to_string(), value.to_string())))

@@ -36,7 +36,7 @@ pub(super) fn assert(step: &Step, bound: &Bound) -> Result<TaskResult> {
         that = list;
     }
     let message = |name, default: &str| bound.values.get(name).cloned().unwrap_or_else(|| default.into());
-    Ok(match step.first_false(that.as_list().unwrap_or(std::slice::from_ref(&that)))? {
+    Ok(match step.first_false(that.one_or_many())? {
         Some(condition) => {
             let mut result = TaskResult::failure(message("fail_msg", "Assertion failed"));
             result.values.extend([("assertion", condition.to_inert()), ("evaluated_to", false.into())]);

@@ -108,7 +108,7 @@ impl<'a> Binder<'a> {
 
     fn take(&mut self, arguments: &Map, takes_rest: bool) {
         for (key, value) in arguments.iter() {
-            let (name, pos) = (key.to_string(), key.as_text().and_then(|text| text.pos()));
+            let (name, pos) = (key.to_string(), key.pos());
             match self.args.iter().find(|arg| arg.answers_to(&name)) {
                 None if takes_rest => drop(self.rest.insert(key.clone(), value.clone())),
                 None if !self.is_settled(key) => {}

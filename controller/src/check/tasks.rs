@@ -70,7 +70,7 @@ impl Checker<'_> {
 
     fn play_vars_file(&mut self, play: &Play, entry: &Value) {
         let folders = [play.vars.folder.join("vars"), play.vars.folder.clone()];
-        let alternatives = entry.as_list().unwrap_or(std::slice::from_ref(entry));
+        let alternatives = entry.one_or_many();
         let names = alternatives.iter().flat_map(|name| candidates::names(self.project, &play.vars.folder, None, name));
         let mut is_found = entry.has_template();
         for name in names.collect::<Vec<_>>() {
@@ -134,7 +134,7 @@ impl Checker<'_> {
 
     fn task(&mut self, walk: &mut Walk, task: &Task, certainty: Severity) {
         let notify = task.context.values(Keyword::Notify).next();
-        let names = notify.iter().flat_map(|names| names.as_list().unwrap_or(std::slice::from_ref(names)));
+        let names = notify.iter().flat_map(|names| names.one_or_many());
         let names = names.filter(|name| !name.has_template());
         walk.notifications.extend(names.map(|name| (name.clone(), place_of(name, &task.pos).clone(), certainty)));
         self.definitions(task);
@@ -172,7 +172,7 @@ impl Checker<'_> {
     }
 
     fn module_defaults(&mut self, levels: &Value, place: &Pos) {
-        let levels = levels.as_list().unwrap_or(std::slice::from_ref(levels)).iter().filter_map(Value::as_map);
+        let levels = levels.one_or_many().iter().filter_map(Value::as_map);
         for (name, defaults) in levels.flat_map(Map::iter) {
             if let Some((module, defaults)) = catalog::find(&name.to_string()).zip(defaults.as_map()) {
                 let mistakes = module.mistakes_in(defaults, false).into_iter();
@@ -189,7 +189,7 @@ impl Checker<'_> {
                 continue;
             }
             if keyword.is_condition() {
-                if value.as_list().unwrap_or(std::slice::from_ref(value)).iter().any(|one| one.as_map().is_some()) {
+                if value.one_or_many().iter().any(|one| one.as_map().is_some()) {
                     let warning = Error::new("this condition is a mapping, so it always holds").at(place);
                     self.findings.add(Severity::Warning, warning.hint("quote a condition that holds `: `"));
                 }
@@ -212,5 +212,5 @@ impl Checker<'_> {
 }
 
 pub(super) fn place_of<'a>(value: &'a Value, fallback: &'a Pos) -> &'a Pos {
-    value.as_text().and_then(|text| text.pos()).unwrap_or(fallback)
+    value.pos().unwrap_or(fallback)
 }

@@ -95,7 +95,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn conditions(&mut self, conditions: &Value, context: &Context) {
-        for text in conditions.as_list().unwrap_or(std::slice::from_ref(conditions)).iter().filter_map(Value::as_text) {
+        for text in conditions.one_or_many().iter().filter_map(Value::as_text) {
             let guarded = GUARD.find_all(text).unwrap_or_default();
             self.names.optional.extend(guarded.iter().filter_map(|found| found.group(1)).map(str::to_owned));
             if !text.trim().is_empty() {

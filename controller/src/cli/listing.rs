@@ -28,8 +28,7 @@ pub(super) fn print(session: &Session, playbooks: &[Playbook], listing: &Listing
                 .map_err(crate::fault::Fault::failed)?
                 .into_scope();
             let patterns = project.templar.render(&play.hosts, &scope).map_err(|error| error.at(&play.pos))?;
-            let patterns =
-                Value::list(patterns.as_list().unwrap_or(std::slice::from_ref(&patterns)).iter().map(Value::to_string));
+            let patterns = Value::list(patterns.one_or_many().iter().map(Value::to_string));
             if !(listing.hosts || listing.tasks || listing.tags) {
                 continue;
             }

@@ -125,7 +125,7 @@ impl Batch<'_> {
         for notification in notifications {
             let name = notification.to_string();
             if self.handlers.answering(&name).is_empty() {
-                let pos = notification.as_text().and_then(|text| text.pos()).unwrap_or(&launch.task.pos);
+                let pos = notification.pos().unwrap_or(&launch.task.pos);
                 let error = Error::new(format!("The requested handler '{name}' was not found")).at(pos);
                 let error = with_suggestion(error, &name, self.handlers.names());
                 if self.run.world.project.config.flag(Setting::ErrorOnMissingHandler) {

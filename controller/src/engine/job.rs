@@ -109,7 +109,7 @@ impl Job {
             return Ok((None, false));
         }
         let step = Step::new(self, learnt, loop_vars)?;
-        let conditions = break_when.map(|conditions| conditions.as_list().unwrap_or(std::slice::from_ref(conditions)));
+        let conditions = break_when.map(|conditions| conditions.one_or_many());
         let stop = conditions
             .map(|conditions| step.first_false(conditions))
             .transpose()?
@@ -203,7 +203,7 @@ fn items(step: &Step, repeat: &Loop) -> Result<Arc<Vec<Value>>> {
                 _ => "write a list, or `\"{{ name }}\"`; for a lookup use `query`",
             };
             let error = Error::new(format!("`loop` needs a list, not a {}", other.type_name())).hint(hint);
-            Err(repeat.terms.as_text().and_then(|text| text.pos()).into_iter().fold(error, Error::at))
+            Err(repeat.terms.pos().into_iter().fold(error, Error::at))
         }
     }
 }

@@ -173,7 +173,7 @@ pub(super) fn batches<'h>(
         Some(percent) => Ok((Keyword::Serial.to_number(&percent.into())? as usize * hosts.len() / 100).max(1)),
         None => Keyword::Serial.to_number(value).map(|count| count as usize),
     };
-    let sizes = serial.as_list().unwrap_or(std::slice::from_ref(&serial)).iter().map(size).collect::<Result<Vec<_>>>();
+    let sizes = serial.one_or_many().iter().map(size).collect::<Result<Vec<_>>>();
     let sizes = sizes.map_err(|error| error.at(&play.pos))?;
     let (mut batches, mut rest) = (Vec::new(), hosts);
     while !rest.is_empty() {

@@ -56,7 +56,7 @@ impl Context {
     /// The values of a keyword that accumulates, such as `when`, outermost first and with lists spread out.
     pub(crate) fn accumulated(&self, keyword: Keyword) -> Vec<&Value> {
         let levels: Vec<&Value> = self.values(keyword).collect();
-        levels.into_iter().rev().flat_map(|value| value.as_list().unwrap_or(std::slice::from_ref(value))).collect()
+        levels.into_iter().rev().flat_map(|value| value.one_or_many()).collect()
     }
 
     /// The `vars` of every level, outermost first; or only those that are an include's parameters.

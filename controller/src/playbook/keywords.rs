@@ -134,7 +134,7 @@ impl Keyword {
 
     /// Checks a value that holds no template.
     pub(crate) fn check(self, value: &Value) -> Result<()> {
-        let mut items = value.as_list().unwrap_or(std::slice::from_ref(value)).iter();
+        let mut items = value.one_or_many().iter();
         match VALUED[self as usize].3 {
             Expects::Flag => self.to_flag(value).map(drop),
             Expects::Number => self.to_number(value).map(drop),

@@ -269,7 +269,7 @@ impl<'a> Loader<'a> {
 /// A `vars` mapping. A list of mappings is an old spelling of it.
 pub(super) fn variables(node: &Node) -> Result<Arc<Map>> {
     let mut vars = Map::new();
-    for part in node.as_list().unwrap_or(std::slice::from_ref(node)) {
+    for part in node.one_or_many() {
         for (name, value) in part.as_map().ok_or_else(|| Error::new("`vars` must be a mapping").at(&part.pos))? {
             crate::vars::check_name(&name.to_value()).map_err(|error| error.at(&name.pos))?;
             vars.insert(name.to_value(), value.to_value());
@@ -284,7 +284,7 @@ fn check_module_defaults(node: &Node) -> Result<()> {
         None if !node.is_null() && !node.to_value().has_template() => Err(Error::new(message).at(&node.pos)),
         _ => Ok(()),
     };
-    for level in node.as_list().unwrap_or(std::slice::from_ref(node)) {
+    for level in node.one_or_many() {
         mapping(level, "`module_defaults` must map modules to their arguments")?;
         for (module, defaults) in level.as_map().unwrap_or_default() {
             mapping(defaults, "a module's defaults must be a mapping")?;
@@ -313,7 +313,7 @@ fn tag_names(tags: &Value) -> Vec<String> {
 
 /// A value as a node again, at its own position if it has one.
 pub(crate) fn node(value: &Value, fallback: &Pos) -> Node {
-    let pos = value.as_text().and_then(|text| text.pos()).unwrap_or(fallback).clone();
+    let pos = value.pos().unwrap_or(fallback).clone();
     let kind = match value {
         Value::List(items) => Kind::List(items.iter().map(|item| node(item, &pos)).collect()),
         Value::Map(map) => Kind::Map(map.iter().map(|(key, item)| (node(key, &pos), node(item, &pos))).collect()),

@@ -116,7 +116,7 @@ impl Loader<'_> {
             .extend(imports.accumulated(Keyword::When).into_iter().rev().map(|when| (Keyword::When, when.clone())));
         outer.keywords.extend(entry.get("user").map(|user| (Keyword::RemoteUser, user.to_value())));
         let vars_files = entry.get("vars_files").filter(|files| !files.is_null());
-        let vars_files = vars_files.iter().flat_map(|files| files.as_list().unwrap_or(std::slice::from_ref(files)));
+        let vars_files = vars_files.iter().flat_map(|files| files.one_or_many());
         self.vars.files = vars_files.filter(|file| !file.is_null()).map(Node::to_value).collect();
         let mut context = self.level(keys, Place::Play, &Arc::new(outer));
         // An import's variables override the play's own.

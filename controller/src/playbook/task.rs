@@ -56,11 +56,7 @@ impl Loader<'_> {
             arguments,
             register: register(entry)?,
             repeat: repeat(entry, &keys)?,
-            listen: listen
-                .iter()
-                .flat_map(|l| l.as_list().unwrap_or(std::slice::from_ref(l)))
-                .map(Node::to_value)
-                .collect(),
+            listen: listen.iter().flat_map(|l| l.one_or_many()).map(Node::to_value).collect(),
             magic: task_magic(&entry.pos, &context, &self.vars.folder),
             context: Arc::new(context),
         };

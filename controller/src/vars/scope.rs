@@ -109,7 +109,7 @@ impl Variables {
         strongest: &[Arc<Map>],
     ) -> Result<Option<Arc<Map>>> {
         let mut tried = Vec::new();
-        for name in entry.as_list().unwrap_or(std::slice::from_ref(entry)) {
+        for name in entry.one_or_many() {
             let name = match name.has_template() {
                 true => {
                     let scope = Self { layers: [&self.layers, strongest].concat(), ..self.clone() };
@@ -128,9 +128,7 @@ impl Variables {
             Error::new(format!("the file {} in vars_files was not found, so it is passed over", tried.join(" or ")));
         let first = entry.as_list().and_then(<[Value]>::first).unwrap_or(entry);
         if self.layers.iter().any(|layer| layer.contains_key("inventory_hostname")) {
-            (project.templar.options().warn)(
-                first.as_text().and_then(|text| text.pos()).into_iter().fold(error, Error::at),
-            );
+            (project.templar.options().warn)(first.pos().into_iter().fold(error, Error::at));
         }
         Ok(None)
     }

@@ -149,12 +149,7 @@ fn window(c: &Call<'_>) -> Result<String> {
 
 fn has_affix(c: &Call<'_>, name: &str, check: fn(&str, &str) -> bool) -> Result<Value> {
     let (text, affix) = (window(c)?, c.need(name)?);
-    Ok(affix
-        .as_list()
-        .unwrap_or(std::slice::from_ref(affix))
-        .iter()
-        .any(|affix| check(&text, &affix.to_string()))
-        .into())
+    Ok(affix.one_or_many().iter().any(|affix| check(&text, &affix.to_string())).into())
 }
 
 fn find(c: &Call<'_>, last: bool) -> Result<Option<usize>> {

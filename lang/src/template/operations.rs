@@ -181,7 +181,7 @@ fn method(run: &Run, state: &mut State<'_, '_>, receiver: &Slot, args: &[Slot]) 
 /// Turns the name in an `include`, or the first of a list that exists, into a compiled template's.
 fn load(run: &Run, _: &mut State<'_, '_>, names: &Slot, args: &[Slot]) -> Result<Slot> {
     let names = run.context.settle(&run.value(names))?;
-    for name in names.as_list().unwrap_or(std::slice::from_ref(&names)) {
+    for name in names.one_or_many() {
         if let Some(compiled) = run.load(&name.to_string())? {
             return Ok(compiled.into());
         }

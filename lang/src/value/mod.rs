@@ -13,7 +13,7 @@ pub use map::Map;
 pub use text::Text;
 pub use time::Time;
 
-use crate::{Error, vault};
+use crate::{Error, Pos, vault};
 
 /// How deeply lists and maps may nest, in any format.
 pub(crate) const MAX_NESTING: usize = 128;
@@ -110,6 +110,11 @@ impl Value {
         if let Value::Str(text) = self { Some(text) } else { None }
     }
 
+    /// Where it was written, if it is the project's own text.
+    pub fn pos(&self) -> Option<&Pos> {
+        self.as_text()?.pos()
+    }
+
     pub fn as_str(&self) -> Option<&str> {
         self.as_text().map(Text::as_str)
     }
@@ -138,6 +143,11 @@ impl Value {
 
     pub fn as_list(&self) -> Option<&[Value]> {
         if let Value::List(items) | Value::Tuple(items) = self { Some(items) } else { None }
+    }
+
+    /// A list's items, or else the value itself as the only one.
+    pub fn one_or_many(&self) -> &[Value] {
+        self.as_list().unwrap_or(std::slice::from_ref(self))
     }
 
     pub fn as_map(&self) -> Option<&Map> {

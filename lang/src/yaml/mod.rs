@@ -50,6 +50,11 @@ impl Node {
         if let Kind::List(items) = &self.kind { Some(items) } else { None }
     }
 
+    /// A list's items, or else the node itself as the only one.
+    pub fn one_or_many(&self) -> &[Node] {
+        self.as_list().unwrap_or(std::slice::from_ref(self))
+    }
+
     pub fn as_map(&self) -> Option<&[(Node, Node)]> {
         if let Kind::Map(entries) = &self.kind { Some(entries) } else { None }
     }

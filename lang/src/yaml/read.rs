@@ -171,7 +171,7 @@ impl Reader<'_> {
             let event = self.next()?;
             let value = self.node(event, depth, inert)?;
             if is_merge {
-                for source in value.as_list().unwrap_or(std::slice::from_ref(&value)).iter().rev() {
+                for source in value.one_or_many().iter().rev() {
                     let not_a_map = || invalid("<< takes a mapping or a list of mappings", &source.pos);
                     merged.extend_from_slice(source.as_map().ok_or_else(not_a_map)?);
                 }

@@ -111,19 +111,16 @@ fn restore_order(value: &Value, originals: &HashMap<Vec<String>, &Map>, query: &
 
 fn is_target(c: &Call<'_>, key: &Value) -> Result<bool> {
     let (targets, key) = (c.need("target")?, key.to_string());
-    targets.as_list().unwrap_or(std::slice::from_ref(targets)).iter().map(Value::to_string).try_fold(
-        false,
-        |found, target| {
-            Ok(found
-                || match &*c.text_or("matching_parameter", "equal") {
-                    "equal" => key == target,
-                    "starts_with" => key.starts_with(&target),
-                    "ends_with" => key.ends_with(&target),
-                    "regex" => compile(&target, Flags::default())?.match_start(&key)?.is_some(),
-                    _ => return Err(Error::new("matching_parameter is equal, starts_with, ends_with or regex")),
-                })
-        },
-    )
+    targets.one_or_many().iter().map(Value::to_string).try_fold(false, |found, target| {
+        Ok(found
+            || match &*c.text_or("matching_parameter", "equal") {
+                "equal" => key == target,
+                "starts_with" => key.starts_with(&target),
+                "ends_with" => key.ends_with(&target),
+                "regex" => compile(&target, Flags::default())?.match_start(&key)?.is_some(),
+                _ => return Err(Error::new("matching_parameter is equal, starts_with, ends_with or regex")),
+            })
+    })
 }
 
 fn filter_keys(c: &Call<'_>, keep: bool) -> Result<Value> {

@@ -47,8 +47,7 @@ pub(super) const FILTERS: &[Plugin] = &[
         rekey(c, &c.need_text("key")?, c.text_or("duplicates", "error") == "overwrite")
     }),
     shallow("extract", "container morekeys", |c| {
-        let more =
-            c.get("morekeys").map(|keys| keys.as_list().unwrap_or(std::slice::from_ref(keys))).unwrap_or_default();
+        let more = c.get("morekeys").map(|keys| keys.one_or_many()).unwrap_or_default();
         Ok(std::iter::once(&c.input)
             .chain(more)
             .fold(c.need("container")?.clone(), |value, key| c.context.item(&value, key)))

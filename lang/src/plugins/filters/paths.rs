@@ -39,7 +39,7 @@ pub(super) const FILTERS: &[Plugin] = &[
 ];
 
 fn paths<'a>(c: &'a Call<'_>) -> Result<Vec<&'a str>> {
-    let paths = c.input.as_list().unwrap_or(std::slice::from_ref(&c.input));
+    let paths = c.input.one_or_many();
     paths.iter().map(|path| path.as_str().ok_or_else(|| expected("a path", path))).collect()
 }
 

@@ -64,7 +64,7 @@ pub(crate) fn for_loop(context: &Context, name: &str, terms: &Value) -> Result<V
     }
     let terms = match &terms {
         Value::Map(map) if is("items") && context.before_2_19() => map.keys().cloned().collect(),
-        single => single.as_list().unwrap_or(std::slice::from_ref(single)).to_vec(),
+        single => single.one_or_many().to_vec(),
     };
     let items = context.finish(&run(context, plugin, name, terms, Map::new())?.into())?;
     Ok(items.as_list().unwrap_or_default().to_vec())
