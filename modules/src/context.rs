@@ -37,4 +37,8 @@ pub trait Link: Sync {
     fn output(&self, stream: Stream, bytes: &[u8]);
     /// Whether the task was cancelled, or its timeout has passed.
     fn cancelled(&self) -> bool;
+    /// Called once, when a module has decided to change what it claims. An error stops it.
+    fn before_change(&self) -> Result<(), String> {
+        Ok(())
+    }
 }

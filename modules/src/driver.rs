@@ -3,9 +3,17 @@
 use hostwright_proto as proto;
 
 use crate::failure::Result;
-use crate::{Context, Intent};
+use crate::{Context, Healing, Health, Intent};
 
 pub(crate) use proto::claim::Kind as Claim;
+
+const DRIFTS_NAMED: usize = 5;
+
+/// A claim on something that is known by its name alone, such as `resource("mount", "/data")`.
+#[allow(dead_code)]
+pub(crate) fn resource(kind: &str, name: impl Into<String>) -> Claim {
+    Claim::Resource(proto::Resource { kind: kind.into(), name: name.into() })
+}
 
 /// A module that may change the host. It is implemented on the module's message.
 pub(crate) trait Module {
@@ -27,6 +35,34 @@ pub(crate) trait Module {
     fn apply(&self, change: &Self::Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()>;
 
     fn claims(&self) -> Vec<Claim>;
+
+    /// What the resident agent may do about drift. It adds its own rules for sensitive paths and units.
+    fn healing(&self) -> Healing;
+
+    /// Why the healer must leave this one change to a person, although the task is a repaired one.
+    fn withheld(&self, _change: &Self::Change, _seen: &Self::Observed) -> Option<&'static str> {
+        None
+    }
+
+    /// The drift that calls for a change, in a few words for the healer's log. It never quotes a file.
+    fn drift(&self, _change: &Self::Change) -> Option<String> {
+        None
+    }
+
+    /// A task with several claims as one task for each, so that another task can take over just one.
+    fn parts(&self) -> Vec<Self>
+    where
+        Self: Sized,
+    {
+        Vec::new()
+    }
+
+    /// For a task that claims one `FileKey`: what it makes of that file's content, where `None` is no file.
+    /// This lets the healer fold it with the other tasks on that path.
+    #[allow(dead_code)]
+    fn replay(&self, _content: Option<&[u8]>) -> Option<Result<Option<Vec<u8>>>> {
+        None
+    }
 
     /// Whether this change makes the task `changed`.
     fn counts(&self, _change: &Self::Change) -> bool {
@@ -73,6 +109,9 @@ pub(crate) fn converge<M: Module>(
         let seen = module.observe(context)?;
         let result = module.decide(&seen, &mut report).and_then(|changes| {
             check_unmet(context, &mut report)?;
+            if context.intent == Intent::Apply && changes.iter().any(|change| module.counts(change)) {
+                context.link.before_change()?;
+            }
             carry_out(module, &changes, context, &mut report)
         });
         module.describe(&seen, context, &mut report);
@@ -89,6 +128,32 @@ pub(crate) fn answer<Q: Query>(
     let mut report = Report::default();
     let result = query.read(context, &mut report);
     outcome(report, result, context, wrap)
+}
+
+/// Looks for drift. With [`Intent::Apply`] it also repairs it, unless the module withholds a change.
+pub(crate) fn tend<M: Module>(module: &M, context: &Context) -> Result<Health> {
+    let mut report = Report::default();
+    if context.intent == Intent::Apply {
+        // Without a network the package lists stay as they are, and may still do.
+        let _ = carry_out(module, &module.preliminaries(), context, &mut report);
+    }
+    let seen = module.observe(&Context { intent: Intent::Preview, ..*context })?;
+    let changes = module.decide(&seen, &mut report)?;
+    let counted = || changes.iter().filter(|change| module.counts(change));
+    if let Some(unmet) = report.unmet.pop() {
+        return Err(unmet.into());
+    }
+    if counted().next().is_none() {
+        return Ok(Health::Right);
+    }
+    let mut what: Vec<String> = counted().filter_map(|change| module.drift(change)).collect();
+    what.dedup();
+    what.truncate(DRIFTS_NAMED);
+    let withheld = changes.iter().find_map(|change| module.withheld(change, &seen));
+    if context.intent == Intent::Apply && withheld.is_none() {
+        carry_out(module, &changes, context, &mut report)?;
+    }
+    Ok(Health::Drifted { what: what.join("; "), withheld: withheld.map(Into::into) })
 }
 
 fn check_unmet<R>(context: &Context, report: &mut Report<R>) -> Result<()> {

@@ -12,6 +12,7 @@ mod edits;
 mod facts;
 mod failure;
 mod files;
+mod healing;
 mod host;
 mod packages;
 mod system;
@@ -22,6 +23,7 @@ use hostwright_proto as proto;
 
 pub use context::{Context, Intent, Link, Stream};
 use driver::Module as _;
+pub use healing::{Healing, Health};
 
 /// Ties each variant of `Task` and `Detail` to the code for its message.
 macro_rules! register {
@@ -48,6 +50,33 @@ macro_rules! register {
                 None => Vec::new(),
             };
             kinds.into_iter().map(|kind| proto::Claim { kind: Some(kind) }).collect()
+        }
+
+        /// What the resident agent may do about the task's drift, going by the module alone.
+        pub fn healing(task: &proto::Task) -> Healing {
+            match &task.module {
+                $(Some(proto::task::Module::$module(module)) => module.healing(),)*
+                $(Some(proto::task::Module::$query(_)) => Healing::Reads,)*
+                None => Healing::Uncovered("this agent does not know the module"),
+            }
+        }
+
+        /// The task as one task for each of its claims, if its module can split it.
+        pub fn parts(task: &proto::Task) -> Vec<proto::Task> {
+            use proto::task::Module as Task;
+            let parts: Vec<Task> = match &task.module {
+                $(Some(Task::$module(module)) => module.parts().into_iter().map(Task::$module).collect(),)*
+                _ => Vec::new(),
+            };
+            parts.into_iter().map(|part| proto::Task { module: Some(part) }).collect()
+        }
+
+        /// Looks for one task's drift, and with [`Intent::Apply`] repairs it.
+        pub fn tend(task: &proto::Task, context: &Context) -> Result<Health, String> {
+            match &task.module {
+                $(Some(proto::task::Module::$module(module)) => driver::tend(module, context).map_err(|failure| failure.msg),)*
+                _ => Err("this agent cannot heal the task's module".into()),
+            }
         }
     };
 }

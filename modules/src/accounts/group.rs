@@ -5,9 +5,9 @@ use nix::unistd::Group;
 use proto::Presence;
 
 use super::{Call, check_name, record};
-use crate::Context;
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Attempt, Result, refuse};
+use crate::{Context, Healing};
 
 impl Module for proto::Group {
     /// The group's number, if it exists.
@@ -58,6 +58,10 @@ impl Module for proto::Group {
         let gid = if report.changed { self.observe(context).ok().flatten() } else { *seen };
         let state = Some(if self.state() == Presence::Absent { "absent" } else { "present" }.into());
         report.returns = proto::GroupResult { name: self.name.clone(), state, gid, system: gid.map(|_| self.system()) };
+    }
+
+    fn healing(&self) -> Healing {
+        Healing::Guarded("an account")
     }
 
     fn claims(&self) -> Vec<Claim> {

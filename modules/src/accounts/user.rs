@@ -11,12 +11,12 @@ use proto::Presence;
 use proto::user::UpdatePassword;
 
 use super::{Call, check_name, home, record, ssh_key};
-use crate::Context;
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::files::node;
 use crate::host::program::Program;
 use crate::host::{expand, names};
+use crate::{Context, Healing};
 
 #[derive(Default)]
 pub(crate) struct Observed {
@@ -176,6 +176,13 @@ impl Module for proto::User {
         returns.groups = self.groups.as_ref().map(|groups| groups.items.join(","));
         if self.generate_ssh_key() {
             ssh_key::describe(self, &user, context, returns);
+        }
+    }
+
+    fn healing(&self) -> Healing {
+        match self.remove() {
+            true => Healing::Watched("it would delete a home folder"),
+            false => Healing::Guarded("an account"),
         }
     }
 

@@ -9,7 +9,7 @@ use crate::driver::{Claim, Module, Report};
 use crate::failure::{Failure, Result, refuse};
 use crate::host::program::Program;
 use crate::host::{expand, words};
-use crate::{Context, Intent};
+use crate::{Context, Healing, Intent};
 
 pub(crate) struct Observed {
     /// What to start, with variables expanded.
@@ -73,6 +73,10 @@ impl Module for proto::Command {
         describe(seen, context, report);
     }
 
+    fn healing(&self) -> Healing {
+        Healing::Command
+    }
+
     fn claims(&self) -> Vec<Claim> {
         Vec::new()
     }
@@ -100,6 +104,10 @@ impl Module for proto::Shell {
 
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
         describe(seen, context, report);
+    }
+
+    fn healing(&self) -> Healing {
+        Healing::Command
     }
 
     fn claims(&self) -> Vec<Claim> {

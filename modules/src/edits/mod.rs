@@ -12,13 +12,13 @@ use std::path::{Path, PathBuf};
 
 use hostwright_proto as proto;
 
-use crate::Context;
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::files::attributes::Wanted;
 use crate::files::change::{Change, Content, Write};
 use crate::files::node::{self, Kind, Node};
 use crate::host::expand;
+use crate::{Context, Healing};
 
 pub(crate) trait TextEdit {
     type Returns: Default;
@@ -33,17 +33,21 @@ pub(crate) trait TextEdit {
 
     /// Fills in the return values, whose names differ from module to module.
     fn returns(&self, written: Written, returns: &mut Self::Returns);
+
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
 }
 
 /// The file to edit, and how.
 pub(crate) struct Target<'a> {
-    path: &'a str,
-    attributes: Option<&'a proto::FileAttributes>,
-    if_missing: IfMissing,
+    pub(crate) path: &'a str,
+    pub(crate) attributes: Option<&'a proto::FileAttributes>,
+    pub(crate) if_missing: IfMissing,
     /// Edit what a link points to, rather than put a file in its place.
-    follow: bool,
-    backup: bool,
-    validate: Option<&'a str>,
+    pub(crate) follow: bool,
+    pub(crate) backup: bool,
+    pub(crate) validate: Option<&'a str>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -160,6 +164,26 @@ impl<E: TextEdit> Module for E {
 
     fn describe(&self, file: &TextFile, _: &Context, report: &mut Report<Self::Returns>) {
         self.returns(Written::Finished(&file.shown), &mut report.returns);
+    }
+
+    fn healing(&self) -> Healing {
+        TextEdit::healing(self)
+    }
+
+    fn replay(&self, content: Option<&[u8]>) -> Option<Result<Option<Vec<u8>>>> {
+        let target = self.target();
+        Some(match (content, target.if_missing) {
+            (None, IfMissing::Fail) => Err(Failure::missing(format!("{} is missing", target.path))),
+            (None, IfMissing::Pass) => Ok(None),
+            _ => self.edit(content.unwrap_or_default(), &mut Report::default()).map(|edited| {
+                let is_needless = content.is_none() && target.if_missing == IfMissing::CreateUnlessEmpty;
+                Some(edited).filter(|edited| !(is_needless && edited.is_empty()))
+            }),
+        })
+    }
+
+    fn drift(&self, change: &Change) -> Option<String> {
+        Some(change.drift())
     }
 
     fn claims(&self) -> Vec<Claim> {

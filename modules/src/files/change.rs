@@ -54,6 +54,27 @@ impl Change {
         paths.iter().map(|path| Self::MakeFolder { path: path.clone(), wanted: wanted.clone() }).collect()
     }
 
+    /// What is wrong with the path, for the healer's log.
+    pub(crate) fn drift(&self) -> String {
+        let (path, found) = match self {
+            Self::MakeFolder { path, .. }
+            | Self::MakeEmptyFile { path, .. }
+            | Self::MakeLink { path, old: None, .. }
+            | Self::Write(Write { path, old: None, .. }) => (path, "is missing".into()),
+            Self::MakeLink { path, .. } => (path, "is not the pinned link".into()),
+            Self::Write(Write { path, .. }) => (path, "has other content".into()),
+            Self::Remove { path, .. } => (path, "exists".into()),
+            Self::Adjust { path, node, differences } => match differences {
+                Differences { uid: Some(_), .. } | Differences { gid: Some(_), .. } => {
+                    (path, format!("belongs to {}:{}", node.uid, node.gid))
+                }
+                Differences { mode: Some(mode), .. } => (path, format!("has mode {:04o}, not {mode:04o}", node.mode)),
+                _ => (path, "has other attributes".into()),
+            },
+        };
+        format!("{} {found}", path.display())
+    }
+
     /// Returns where the old file was kept, if it was.
     pub(crate) fn apply(&self, context: &Context) -> Result<Option<String>> {
         let finish = |path: &Path, wanted: &Wanted, kind: Kind| {

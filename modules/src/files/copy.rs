@@ -14,7 +14,7 @@ use super::node::{self, Kind, Node};
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::host::expand;
-use crate::{Context, Intent};
+use crate::{Context, Healing, Intent};
 
 pub(crate) struct Observed {
     /// As the result shows it.
@@ -151,6 +151,14 @@ impl Module for proto::Copy {
             }
             _ => {}
         }
+    }
+
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
+
+    fn drift(&self, change: &Change) -> Option<String> {
+        Some(change.drift())
     }
 
     fn claims(&self) -> Vec<Claim> {

@@ -11,10 +11,10 @@ use proto::file::State;
 use super::attributes::{Wanted, When};
 use super::change::Change;
 use super::node::{self, Kind, Node};
-use crate::Context;
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Failure, Result, refuse};
 use crate::host::expand;
+use crate::{Context, Healing};
 
 pub(crate) struct Observed {
     /// The state asked for, or else the one that the path has.
@@ -162,6 +162,20 @@ impl Module for proto::File {
         if returns.info.is_none() && matches!(seen.state, State::Absent | State::File) {
             returns.info = Some(absent());
         }
+    }
+
+    fn healing(&self) -> Healing {
+        let times = [self.access_time(), self.modification_time()];
+        if self.state() == State::Touch || times.contains(&"now") { Healing::Deed("touch") } else { Healing::Repaired }
+    }
+
+    fn withheld(&self, change: &Change, _: &Observed) -> Option<&'static str> {
+        let is_tree = matches!(change, Change::Remove { node, .. } if node.kind == Kind::Folder);
+        is_tree.then_some("the healer never deletes a directory tree")
+    }
+
+    fn drift(&self, change: &Change) -> Option<String> {
+        Some(change.drift())
     }
 
     fn claims(&self) -> Vec<Claim> {

@@ -7,7 +7,6 @@ use std::path::PathBuf;
 use hostwright_proto as proto;
 use proto::Presence;
 
-use crate::Context;
 use crate::driver::{Claim, Module, Report};
 use crate::edits::{TextFile, text};
 use crate::failure::{Attempt, Result, refuse};
@@ -15,6 +14,7 @@ use crate::files::attributes::Wanted;
 use crate::files::change::Change as FileChange;
 use crate::host::expand;
 use crate::host::program::Program;
+use crate::{Context, Healing};
 
 pub(crate) struct Observed {
     file: TextFile,
@@ -93,6 +93,22 @@ impl Module for proto::Sysctl {
     fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
         let Change::File(change) = change else { return None };
         Some(change.diff(context))
+    }
+
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
+
+    fn drift(&self, change: &Change) -> Option<String> {
+        match change {
+            Change::File(change) => Some(change.drift()),
+            Change::SetLive | Change::Reload => Some(format!("{} is not in force as pinned", self.name().trim())),
+        }
+    }
+
+    fn replay(&self, content: Option<&[u8]>) -> Option<Result<Option<Vec<u8>>>> {
+        let edited = edit(content.unwrap_or_default(), self.name().trim(), wanted_value(self));
+        Some(Ok(edited.or_else(|| content.map(Into::into))))
     }
 
     fn claims(&self) -> Vec<Claim> {

@@ -7,11 +7,11 @@ use std::thread;
 use hostwright_proto as proto;
 use proto::{UnitScope, UnitState};
 
-use crate::Context;
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Failure, Result, refuse};
 use crate::host::expand;
 use crate::host::program::Program;
+use crate::{Context, Healing};
 
 const SUFFIXES: [&str; 11] =
     ["service", "socket", "target", "timer", "mount", "automount", "swap", "path", "slice", "scope", "device"];
@@ -131,6 +131,37 @@ impl Module for proto::Systemd {
         change.unit.is_some()
     }
 
+    fn healing(&self) -> Healing {
+        match self.state() {
+            UnitState::Restarted | UnitState::Reloaded => Healing::Deed("a restart or reload"),
+            _ if self.claims().is_empty() => Healing::Deed("a reload of systemd"),
+            _ => Healing::Repaired,
+        }
+    }
+
+    fn drift(&self, Verb { verb, unit }: &Verb) -> Option<String> {
+        let found = match *verb {
+            "start" => "is not running",
+            "stop" => "is running",
+            "enable" => "is disabled",
+            "disable" => "is enabled",
+            "mask" => "is not masked",
+            "unmask" => "is masked",
+            _ => return None,
+        };
+        Some(format!("{} {found}", unit.as_ref()?))
+    }
+
+    fn parts(&self) -> Vec<Self> {
+        let bare = Self { state: None, enabled: None, masked: None, ..self.clone() };
+        let parts = [
+            Self { masked: self.masked, ..bare.clone() },
+            Self { enabled: self.enabled, ..bare.clone() },
+            Self { state: self.state, ..bare.clone() },
+        ];
+        parts.into_iter().filter(|part| *part != bare).collect()
+    }
+
     fn claims(&self) -> Vec<Claim> {
         let name = self.name();
         let has_suffix = name.rsplit_once('.').is_some_and(|(_, suffix)| SUFFIXES.contains(&suffix));
@@ -172,6 +203,18 @@ impl Module for proto::Service {
 
     fn counts(&self, verb: &Verb) -> bool {
         unit(self).counts(verb)
+    }
+
+    fn healing(&self) -> Healing {
+        unit(self).healing()
+    }
+
+    fn drift(&self, verb: &Verb) -> Option<String> {
+        unit(self).drift(verb)
+    }
+
+    fn parts(&self) -> Vec<Self> {
+        unit(self).parts().into_iter().map(|part| Self { systemd: Some(part), ..self.clone() }).collect()
     }
 
     fn claims(&self) -> Vec<Claim> {

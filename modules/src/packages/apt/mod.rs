@@ -21,7 +21,7 @@ use proto::apt::State;
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::host::program::Output;
-use crate::{Context, Intent};
+use crate::{Context, Healing, Intent};
 use deb::Deb;
 use plan::Request;
 use state::Database;
@@ -178,6 +178,32 @@ impl Module for proto::Apt {
         if matches!(plan::upgrade(self), Ok(Some(_))) {
             report.msg.clone_from(&report.returns.stdout);
         }
+    }
+
+    fn healing(&self) -> Healing {
+        match self.state() {
+            _ if is_housekeeping(self) => Healing::Deed("it only looks after apt's cache"),
+            _ if !self.deb().is_empty() => Healing::Uncovered("it installs from a file or an address"),
+            State::Latest => Healing::Uncovered("latest"),
+            _ if self.claims().is_empty() || !matches!(plan::upgrade(self), Ok(None)) => Healing::Uncovered("latest"),
+            State::Absent => Healing::Watched("the healer never removes a package"),
+            _ => Healing::Repaired,
+        }
+    }
+
+    fn withheld(&self, change: &Change, seen: &Observed) -> Option<&'static str> {
+        let Change::Transact { .. } = change else { return None };
+        let mut simulations = seen.simulated.iter().map(|(_, simulation)| &simulation.stdout);
+        let only_adds = simulations.all(|simulation| state::only_adds(simulation));
+        (!only_adds).then_some("the healer never removes a package or changes its version")
+    }
+
+    fn drift(&self, change: &Change) -> Option<String> {
+        matches!(change, Change::Transact { .. }).then(|| "the installed packages are not as pinned".into())
+    }
+
+    fn parts(&self) -> Vec<Self> {
+        self.name.iter().map(|name| Self { name: vec![name.clone()], ..self.clone() }).collect()
     }
 
     fn claims(&self) -> Vec<Claim> {

@@ -116,3 +116,12 @@ pub(super) fn has_steps(simulation: &str) -> bool {
         .lines()
         .any(|line| ["Inst ", "Conf ", "Remv ", "Purg ", "Del "].iter().any(|step| line.starts_with(step)))
 }
+
+/// Whether a simulation leaves every installed package as it is. An upgrade gives the old version in brackets.
+pub(super) fn only_adds(simulation: &str) -> bool {
+    !simulation.lines().any(|line| match line.split(' ').collect::<Vec<_>>()[..] {
+        ["Inst", _, version, ..] => version.starts_with('['),
+        ["Remv" | "Purg", ..] => true,
+        _ => false,
+    })
+}

@@ -1,0 +1,31 @@
+//! What the resident agent needs to know of a module.
+
+/// What may be done about a task's drift. Each text says why, for the list that pinning prints.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Healing {
+    /// Put right.
+    Repaired,
+    /// Reported; put right only if the task is tagged `heal`.
+    Guarded(&'static str),
+    /// Reported, whatever the tags say.
+    Watched(&'static str),
+    /// A deed and not a state, such as a restart. It is not pinned, but the agent may run it as a handler.
+    Deed(&'static str),
+    /// A playbook's own program. It is pinned, or run as a handler, only if it is tagged `heal`.
+    Command,
+    /// Never pinned, and never run as a handler.
+    Uncovered(&'static str),
+    /// It changes nothing, and so takes no lock either.
+    Reads,
+}
+
+/// How a pinned task was found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Health {
+    Right,
+    /// `withheld` says why the healer must not repair it.
+    Drifted {
+        what: String,
+        withheld: Option<String>,
+    },
+}
