@@ -4,9 +4,12 @@
 //! - `server` speaks gRPC on those pipes and hands each stream to a `session`.
 //! - A `session` owns the work in flight. It runs a task on a thread of its own (`task`), in the background (`job`),
 //!   or passes it to the `worker` of another user. A worker is this program again, running a session of its own.
+//! - `resident` is the agent that `enroll` leaves behind as a service.
 
+mod account;
 mod job;
 pub mod launch;
+mod resident;
 mod server;
 mod session;
 mod stdio;
@@ -25,6 +28,8 @@ use tokio::net::unix::pipe::{Receiver, Sender};
 pub const SERVE_ARGUMENT: &str = "serve-stdio";
 const WORK_ARGUMENT: &str = "work-stdio";
 const TERMINAL_ARGUMENT: &str = "on-terminal";
+/// The running program, even if its file has since been replaced.
+const SELF: &str = "/proc/self/exe";
 
 /// Runs hostwright's tasks on this host. The controller starts it; there is nothing to run by hand.
 #[derive(Parser)]
@@ -35,7 +40,10 @@ enum Role {
     Serve,
     /// Run tasks for an agent that belongs to another user.
     #[command(name = WORK_ARGUMENT, hide = true)]
-    Work,
+    Work {
+        /// Switch from root to this user first.
+        user: Option<String>,
+    },
     /// Become another program, with a controlling terminal.
     #[command(name = TERMINAL_ARGUMENT, hide = true)]
     OnTerminal {
@@ -66,7 +74,7 @@ pub fn main() -> ExitCode {
         .init();
     let served = match role {
         Role::Serve => on_stdio(server::serve),
-        Role::Work => on_stdio(worker::serve),
+        Role::Work { user } => user.as_deref().map_or(Ok(()), account::assume).and_then(|()| on_stdio(worker::serve)),
         Role::OnTerminal { terminal, program, arguments } => worker::terminal::exec(&terminal, &program, &arguments),
     };
     match served {

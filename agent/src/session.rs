@@ -1,9 +1,11 @@
 //! One controller's requests, from the first to the end of the last task.
 
 use std::collections::HashMap;
+use std::io;
 use std::pin::pin;
 
 use futures_util::{Stream, StreamExt};
+use hostwright_modules::Link;
 use hostwright_proto::task::Module;
 use hostwright_proto::{Become, CHUNK_BYTES, Outcome, Part, Reply, Request, Run, Welcome, reply, request};
 use nix::unistd::{Uid, User};
@@ -11,6 +13,7 @@ use prost::Message;
 use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
+use crate::resident::settings::Settings;
 use crate::worker::Worker;
 use crate::{job, task};
 
@@ -108,10 +111,22 @@ impl Session {
             return;
         }
         let (handle, task) = task::prepare(id, run, self.replies.clone());
+        self.track(id, handle, async { reply::Kind::Outcome(task.run().await) });
+    }
+
+    /// Serves a request on a thread of its own. An error is answered with a failed `Outcome`.
+    #[allow(dead_code)]
+    fn errand(&mut self, id: u64, work: impl FnOnce(&dyn Link) -> io::Result<reply::Kind> + Send + 'static) {
+        let failed = |error: io::Error| reply::Kind::Outcome(failure(error.to_string()));
+        let (handle, reply) = task::errand(id, self.replies.clone(), move |link| work(link).unwrap_or_else(failed));
+        self.track(id, handle, reply);
+    }
+
+    fn track(&mut self, id: u64, handle: task::Handle, reply: impl Future<Output = reply::Kind> + Send + 'static) {
         self.tasks.retain(|_, task| task.is_running());
         self.tasks.insert(id, handle);
         let replies = self.replies.clone();
-        self.work.spawn(async move { replies.send(id, reply::Kind::Outcome(task.run().await)).await });
+        self.work.spawn(async move { replies.send(id, reply.await).await });
     }
 
     /// `usermod` and `userdel` refuse an account that has a process, as an idle worker is.
@@ -141,7 +156,13 @@ impl Session {
 
 fn welcome(controller_vocabulary: &[u8]) -> Welcome {
     let uid = Uid::effective();
+    let (enrolled_as, enrolled_by) = match Settings::load() {
+        Ok(settings) => settings.map(|settings| (settings.name, settings.login_user)).unzip(),
+        Err(_) => (Some(String::new()), None),
+    };
     Welcome {
+        enrolled_as,
+        enrolled_by,
         version: env!("CARGO_PKG_VERSION").to_owned(),
         vocabulary: (controller_vocabulary != crate::vocabulary_sha256()).then(|| hostwright_proto::VOCABULARY.into()),
         user: User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name),

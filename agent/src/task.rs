@@ -1,4 +1,4 @@
-//! One task on a thread of its own, and its link to the controller.
+//! One task or errand on a thread of its own, and its link to the controller.
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -42,38 +42,65 @@ impl Drop for Handle {
     }
 }
 
-pub(crate) struct Task {
+/// The thread's end of a task or an errand.
+struct Line {
     id: u64,
-    run: Run,
     replies: Replies,
     chunks: Mutex<mpsc::Receiver<BlobChunk>>,
     cancelled: Arc<AtomicBool>,
     deadline: Option<Instant>,
+    live_output: bool,
     runtime: runtime::Handle,
 }
 
+pub(crate) struct Task {
+    run: Run,
+    line: Line,
+}
+
 pub(crate) fn prepare(id: u64, run: Run, replies: Replies) -> (Handle, Task) {
-    let (sender, receiver) = mpsc::channel(4);
-    let cancelled = Arc::new(AtomicBool::new(false));
-    let handle = Handle { chunks: sender, cancelled: cancelled.clone(), preview: run.preview };
+    let (mut handle, line) = Line::open(id, replies);
+    handle.preview = run.preview;
     let deadline = run.deadline_ms.and_then(|ms| Instant::now().checked_add(Duration::from_millis(ms)));
-    let runtime = runtime::Handle::current();
-    (handle, Task { id, run, replies, chunks: Mutex::new(receiver), cancelled, deadline, runtime })
+    (handle, Task { line: Line { deadline, live_output: run.live_output, ..line }, run })
+}
+
+/// Any other request that may block. Like a change, it is finished even if the controller goes away.
+pub(crate) fn errand(
+    id: u64,
+    replies: Replies,
+    work: impl FnOnce(&dyn Link) -> reply::Kind + Send + 'static,
+) -> (Handle, impl Future<Output = reply::Kind>) {
+    let (handle, line) = Line::open(id, replies);
+    let thread = tokio::task::spawn_blocking(move || work(&line));
+    let crashed = |error| reply::Kind::Outcome(failure(format!("a bug in hostwright stopped the request: {error}")));
+    (handle, async move { thread.await.unwrap_or_else(crashed) })
 }
 
 impl Task {
     pub(crate) fn deadline(&self) -> Option<Instant> {
-        self.deadline
+        self.line.deadline
     }
 
     pub(crate) async fn run(self) -> Outcome {
+        let Self { run, line } = self;
         let thread = tokio::task::spawn_blocking(move || {
-            let Some(task) = &self.run.task else { return failure("the request holds no task") };
-            let intent = if self.run.preview { Intent::Preview } else { Intent::Apply };
-            let context = Context { intent, diff: self.run.diff, environment: &self.run.environment, link: &self };
+            let Some(task) = &run.task else { return failure("the request holds no task") };
+            let intent = if run.preview { Intent::Preview } else { Intent::Apply };
+            let context = Context { intent, diff: run.diff, environment: &run.environment, link: &line };
             hostwright_modules::run(task, &context)
         });
         thread.await.unwrap_or_else(|error| failure(format!("a bug in hostwright stopped the module: {error}")))
+    }
+}
+
+impl Line {
+    fn open(id: u64, replies: Replies) -> (Handle, Self) {
+        let (sender, receiver) = mpsc::channel(4);
+        let cancelled = Arc::new(AtomicBool::new(false));
+        let handle = Handle { chunks: sender, cancelled: cancelled.clone(), preview: false };
+        let (chunks, runtime) = (Mutex::new(receiver), runtime::Handle::current());
+        (handle, Self { id, replies, chunks, cancelled, deadline: None, live_output: false, runtime })
     }
 
     fn send(&self, kind: reply::Kind) {
@@ -81,7 +108,7 @@ impl Task {
     }
 }
 
-impl Link for Task {
+impl Link for Line {
     fn fetch(&self, blob: &Blob, into: &mut dyn Write) -> io::Result<()> {
         let mut chunks = self.chunks.lock().unwrap_or_else(PoisonError::into_inner);
         self.send(reply::Kind::BlobWanted(blob.clone()));
@@ -107,7 +134,7 @@ impl Link for Task {
     }
 
     fn output(&self, stream: Stream, bytes: &[u8]) {
-        if self.run.live_output {
+        if self.live_output {
             for data in bytes.chunks(CHUNK_BYTES) {
                 self.send(reply::Kind::Output(Output {
                     data: data.to_vec(),

@@ -1,4 +1,4 @@
-//! Starts a worker through sudo or su.
+//! Starts a worker through sudo or su, or directly in an agent that is root.
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -12,20 +12,22 @@ use tokio::process::{Child, Command};
 
 use super::terminal;
 use crate::launch::{self, Error, Escalation, MARK, Pipes, Program, Script, Started};
+use crate::{SELF, account};
 
-/// The running program, even if its file has since been replaced.
-pub(super) const SELF: &str = "/proc/self/exe";
 const SUDO_PROMPT: &str = "[hostwright] password:";
 /// sudo can spend half a minute on a dead name server before it says anything.
 const START_LIMIT: Duration = Duration::from_secs(90);
 
-/// The sudo or su process.
+/// The process that was started: sudo, su, or the worker itself.
 pub(super) struct Process {
     pub(super) child: Child,
     _terminal: Option<PtyMaster>,
 }
 
 pub(super) async fn start(identity: &Become) -> Result<(Started, Process), String> {
+    if identity.method() == Method::Direct {
+        return directly(identity).await.map_err(|error| error.to_string());
+    }
     let (mut on_terminal, mut replacing) = (false, false);
     loop {
         match attempt(identity, on_terminal, replacing).await {
@@ -40,6 +42,22 @@ pub(super) async fn start(identity: &Become) -> Result<(Started, Process), Strin
             Err(error) => return Err(error.to_string()),
         }
     }
+}
+
+/// Gives the worker the folder and the variables that a login, and then sudo, would.
+async fn directly(identity: &Become) -> Result<(Started, Process), Error> {
+    let mut command = Command::new(SELF);
+    command.arg0("hostwright-agent").args([crate::WORK_ARGUMENT, "--", &identity.user]);
+    command.env_clear().envs(account::login_environment(&identity.user)?);
+    let login = account::find(identity.login_user.as_ref().unwrap_or(&identity.user))?;
+    if identity.login_user.is_some() {
+        command.env("SUDO_USER", &login.name);
+        command.env("SUDO_UID", login.uid.to_string()).env("SUDO_GID", login.gid.to_string());
+    }
+    command.current_dir(Some(login.dir).filter(|home| home.is_dir()).unwrap_or_else(|| "/".into()));
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let started = launch::start(Pipes::of(&mut child)?, None, None, START_LIMIT).await?;
+    Ok((started, Process { child, _terminal: None }))
 }
 
 async fn attempt(identity: &Become, on_terminal: bool, replacing: bool) -> Result<(Started, Process), Error> {
@@ -59,11 +77,8 @@ async fn attempt(identity: &Become, on_terminal: bool, replacing: bool) -> Resul
     };
     let spawned = command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let mut child = spawned.map_err(|error| io::Error::new(error.kind(), format!("cannot start {name}: {error}")))?;
-    let prompt = match identity.method() {
-        Method::Sudo => SUDO_PROMPT,
-        // su's prompt is translated; only its colon is constant.
-        Method::Su => ":",
-    };
+    // su's prompt is translated; only its colon is constant.
+    let prompt = if identity.method() == Method::Su { ":" } else { SUDO_PROMPT };
     let escalation = Escalation { prompt, password, script: &script };
     let started = launch::start(Pipes::of(&mut child)?, Some(&program), Some(escalation), START_LIMIT).await?;
     Ok((started, Process { child, _terminal: terminal }))
@@ -76,7 +91,7 @@ fn command_line(identity: &Become, has_password: bool) -> io::Result<Vec<String>
     let flags = identity.flags.iter().flat_map(|flags| &flags.items).map(String::as_str);
     let mut arguments = Vec::new();
     let usual = match identity.method() {
-        Method::Sudo => {
+        Method::Sudo | Method::Direct => {
             arguments.extend(identity.flags.is_none().then_some("-H"));
             arguments.extend(flags.filter(|flag| !matches!(*flag, "-n" | "--non-interactive")));
             // A prompt that gets no answer can count towards a lock-out.

@@ -148,7 +148,7 @@ async fn relay(
             let last = match &kind {
                 reply::Kind::Output(_) | reply::Kind::BlobWanted(_) => false,
                 reply::Kind::Part(part) => part.last,
-                reply::Kind::Welcome(_) | reply::Kind::Outcome(_) | reply::Kind::JobState(_) => true,
+                _ => true,
             };
             if last {
                 open.ids().remove(&id);

@@ -15,7 +15,7 @@ pub(super) fn command(program: &str) -> io::Result<(Command, PtyMaster)> {
     let master = posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC)?;
     grantpt(&master)?;
     unlockpt(&master)?;
-    let mut command = Command::new(super::escalate::SELF);
+    let mut command = Command::new(crate::SELF);
     command.arg0("hostwright-agent").args([crate::TERMINAL_ARGUMENT, &ptsname_r(&master)?, program, "--"]);
     Ok((command, master))
 }

@@ -91,6 +91,7 @@ fn to_result(step: &Step, job: &Job, answer: Answer) -> Performed {
     let state = match answer {
         Answer::Job(state) => *state,
         Answer::Outcome(outcome) => JobState { outcome: Some(*outcome), ..JobState::default() },
+        Answer::Other(_) => return Err(Answer::unasked().into()),
     };
     let is_recent = matches!(step.templar().options().version, AnsibleVersion::V2_19);
     let flag = |on: bool| if is_recent { Value::from(on) } else { i64::from(on).into() };

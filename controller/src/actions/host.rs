@@ -1,6 +1,6 @@
 //! Sends a typed task to its host's agent, and turns the outcome into a result.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hostwright_lang::{Error, Map, Result, Value};
@@ -12,11 +12,9 @@ use crate::config::Setting;
 use crate::engine::{Connection, Effect, Status, Step, Stop, TaskResult};
 use crate::playbook::Keyword;
 use crate::report::Event;
-use crate::transport::{Answer, Call, Content};
+pub(super) use crate::transport::Offer;
+use crate::transport::{Answer, Call};
 use crate::vars::Update;
-
-/// The content that a task's host may ask for, by SHA-256.
-pub(super) type Offer = HashMap<Vec<u8>, Content>;
 
 /// How long after our own timer the agent's fires. Its own is for when the controller has gone.
 const DEADLINE_MARGIN_MS: u64 = 1000;
@@ -59,7 +57,7 @@ pub(super) async fn run(step: &Step<'_>, mut task: proto::Task, offer: &Offer) -
     }
     match send(step, &connection, request::Kind::Run(run), offer).await? {
         Answer::Outcome(outcome) => Ok(to_result(*outcome)?),
-        Answer::Job(_) => Err(Error::new("the agent answered with a job that was not asked for").into()),
+        _ => Err(Answer::unasked().into()),
     }
 }
 
@@ -79,7 +77,7 @@ pub(super) async fn send(
         }
     }
     let on_output = |output| shared.reporter.report(&Event::Output { heading, host, output: &output });
-    let identity = connection.identity(link.user())?;
+    let identity = connection.identity(&link)?;
     Ok(link.call(Call { request, identity, offered, on_output: &on_output }).await?)
 }
 

@@ -47,7 +47,7 @@ pub(super) struct VaultFlags {
     pub(super) ask_vault_password: bool,
 }
 
-/// For the commands that reach hosts.
+/// For the commands that run tasks.
 #[derive(Args)]
 pub(super) struct RunFlags {
     /// Change nothing; say what would change
@@ -56,9 +56,6 @@ pub(super) struct RunFlags {
     /// Show how files change
     #[arg(short = 'D', long)]
     diff: bool,
-    /// How many hosts work at once [default: all]
-    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    forks: Option<u32>,
     /// Show commands' output as it comes
     #[arg(long)]
     live: bool,
@@ -68,6 +65,16 @@ pub(super) struct RunFlags {
     /// Forget the cached facts first
     #[arg(long)]
     pub(super) flush_cache: bool,
+    #[command(flatten)]
+    connection: ConnectionFlags,
+}
+
+/// For the commands that reach hosts.
+#[derive(Args)]
+pub(super) struct ConnectionFlags {
+    /// How many hosts work at once [default: all]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    forks: Option<u32>,
 
     /// Log in as this user
     #[arg(short, long, help_heading = "Connection")]
@@ -138,6 +145,12 @@ impl RunFlags {
     pub(super) fn apply(&self, config: &mut Config) {
         config.turn_on(Setting::DiffAlways, self.diff);
         config.turn_on(Setting::LiveOutput, self.live);
+        self.connection.apply(config);
+    }
+}
+
+impl ConnectionFlags {
+    pub(super) fn apply(&self, config: &mut Config) {
         config.turn_on(Setting::AskPass, self.ask_pass);
         config.turn_on(Setting::Become, self.r#become);
         config.turn_on(Setting::BecomeAskPass, self.ask_become_pass);

@@ -4,6 +4,7 @@ mod check;
 mod doc;
 mod exec;
 mod flags;
+mod fleet;
 mod interrupt;
 mod inventory;
 mod listing;

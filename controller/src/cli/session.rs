@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use hostwright_inventory::{Inventory, split_pattern, vars_of};
 use hostwright_lang::{AnsibleVersion, Error, Map, Options, Pos, Result, Source, Templar, Text, Value, vault, yaml};
+use tokio::runtime::{Builder, Runtime};
 
 use super::flags::ProjectFlags;
 use super::passwords;
@@ -114,6 +115,20 @@ impl Session {
                 "the inventory has no hosts, so only localhost is available; `all` does not match it",
             ));
         }
+        // Two runtimes, so that a slow template can never delay a keepalive.
+        let (io, connections) = self.prepare_connections(&mut options)?;
+        let engine = start_threads(Builder::new_multi_thread().thread_stack_size(crate::STACK_BYTES))?;
+        let shared = Shared { options, connections, hashes: Default::default(), reporter, screen: self.screen.clone() };
+        self.screen.show_progress();
+        let status = Run::new(shared, hosts, world).and_then(|mut run| engine.block_on(run.playbooks(playbooks)));
+        engine.shutdown_background();
+        io.shutdown_background();
+        status
+    }
+
+    /// Gets the passwords into `options`, and starts the runtime that connections live on.
+    pub(super) fn prepare_connections(&self, options: &mut engine::Options) -> Outcome<(Runtime, Connections)> {
+        let config = &self.project.config;
         (options.password, options.become_password) = passwords::for_hosts(config).map_err(Fault::failed)?;
         options.password.iter().chain(&options.become_password).for_each(|password| self.screen.hide(password));
         if config.number(Setting::Verbosity) >= Some(4) {
@@ -121,23 +136,10 @@ impl Session {
         }
         raise_open_file_limit();
 
-        // Two runtimes, so that a slow template can never delay a keepalive.
-        let build = |builder: &mut tokio::runtime::Builder| {
-            builder
-                .enable_all()
-                .build()
-                .map_err(|error| Fault::failed(Error::new(format!("cannot start threads: {error}"))))
-        };
-        let io = build(&mut tokio::runtime::Builder::new_multi_thread())?;
-        let engine = build(tokio::runtime::Builder::new_multi_thread().thread_stack_size(crate::STACK_BYTES))?;
+        let io = start_threads(&mut Builder::new_multi_thread())?;
         let screen = self.screen.clone();
         let connections = Connections::new(io.handle().clone(), move |warning| screen.warn(&Error::new(warning)));
-        let shared = Shared { options, connections, hashes: Default::default(), reporter, screen: self.screen.clone() };
-        self.screen.show_progress();
-        let status = Run::new(shared, hosts, world).and_then(|mut run| engine.block_on(run.playbooks(playbooks)));
-        engine.shutdown_background();
-        io.shutdown_background();
-        status
+        Ok((io, connections))
     }
 
     fn trace_connections(&self) {
@@ -158,6 +160,10 @@ impl Session {
         let ours = tracing_subscriber::filter::Targets::new().with_target("hostwright", tracing::Level::DEBUG);
         tracing_subscriber::registry().with(lines).with(ours).init();
     }
+}
+
+fn start_threads(builder: &mut Builder) -> Outcome<Runtime> {
+    builder.enable_all().build().map_err(|error| Fault::failed(Error::new(format!("cannot start threads: {error}"))))
 }
 
 /// Every host holds a socket, and the usual soft limit is 1024.

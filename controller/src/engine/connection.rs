@@ -7,13 +7,14 @@ use hostwright_lang::{Error, Map, Result, Scope, Value};
 use hostwright_proto::r#become::Method;
 use hostwright_proto::{Become, TextList};
 
-use super::{Job, Step};
+use super::{Fleet, Job, Options, Step};
 use crate::catalog::short_name;
 use crate::config::Setting;
 use crate::fault::with_suggestion;
 use crate::paths;
-use crate::playbook::Keyword;
-use crate::transport::{Login, Target};
+use crate::playbook::{Keyword, Project};
+use crate::report::Screen;
+use crate::transport::{Link, Login, Target};
 use crate::vars::Variables;
 
 /// Where one connection option comes from. The first variable that is defined wins.
@@ -101,12 +102,13 @@ fn stand_ins(variables: &Variables, job: &Job, host: &str) -> Map {
 
 /// Masks the passwords among a host's variables before any task can print them. One that is a template is masked
 /// when a connection first renders it.
-pub(super) fn hide_passwords(variables: &dyn Scope, screen: &crate::report::Screen) {
+pub(super) fn hide_passwords(variables: &dyn Scope, screen: &Screen) {
     let names = [&PASSWORD, &KEY, &PASSPHRASE, &BECOME_PASSWORD].into_iter().flat_map(|source| source.0);
     let plain = names.filter_map(|name| variables.get(name)).filter(|value| !value.has_template() && !value.is_null());
     plain.for_each(|password| screen.hide(&password.to_string()));
 }
 
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Transport {
     Local,
     Ssh,
@@ -131,34 +133,65 @@ pub(crate) fn become_method(name: &str) -> Result<Method> {
     }
 }
 
-/// The connection options of the host that a step runs on, which is its delegate if it has one.
+/// The connection options of one host.
+#[derive(Clone)]
 pub(crate) struct Connection<'a> {
-    step: &'a Step<'a>,
+    host: &'a Name,
+    /// Whose keywords count.
+    step: Option<&'a Step<'a>>,
     scope: Arc<dyn Scope>,
+    project: &'a Project,
+    options: &'a Options,
+    screen: &'a Screen,
+    forced: Option<Transport>,
 }
 
 impl<'a> Connection<'a> {
+    /// For the host that a step runs on, which is its delegate if it has one.
     pub(crate) fn of(step: &'a Step<'a>) -> Result<Self> {
-        let Job { world, play, task, .. } = step.job;
+        let Job { world, play, task, shared, .. } = step.job;
         let variables = match &step.delegate {
             Some(host) => {
                 Variables::for_task(world, (host, &world.host(host)), play, task)?.with(step.loop_vars.clone())
             }
             None => step.variables.clone(),
         };
-        Ok(Self { step, scope: variables.into_scope() })
+        Ok(Self {
+            host: step.delegate.as_ref().unwrap_or(&step.job.host),
+            step: Some(step),
+            scope: variables.into_scope(),
+            project: &world.project,
+            options: &shared.options,
+            screen: &shared.screen,
+            forced: None,
+        })
+    }
+
+    pub(super) fn outside_play(fleet: &'a Fleet, host: &'a Name) -> Result<Self> {
+        let Fleet { world, options, screen, .. } = fleet;
+        let scope = Variables::for_host(world, host)?.into_scope();
+        Ok(Self { host, step: None, scope, project: &world.project, options, screen, forced: None })
+    }
+
+    pub(super) fn forcing(self, transport: Transport) -> Self {
+        Self { forced: Some(transport), ..self }
+    }
+
+    pub(super) fn transport(&self) -> Result<Transport> {
+        self.forced.map_or_else(|| transport(&self.text(&CONNECTION)?.unwrap_or_default()), Ok)
     }
 
     pub(crate) fn target(&self) -> Result<Target> {
-        Ok(match transport(&self.text(&CONNECTION)?.unwrap_or_default())? {
-            Transport::Local => Target::Local { folder: self.step.job.play.folder.clone() },
+        Ok(match self.transport()? {
+            Transport::Local => {
+                Target::Local { folder: self.step.map_or_else(|| ".".into(), |step| step.job.play.folder.clone()) }
+            }
             Transport::Ssh => Target::Ssh(Box::new(self.login()?)),
         })
     }
 
     fn login(&self) -> Result<Login> {
-        let name = self.step.delegate.as_ref().unwrap_or(&self.step.job.host);
-        let host = self.text(&HOST)?.unwrap_or_else(|| name.to_string());
+        let host = self.text(&HOST)?.unwrap_or_else(|| self.host.to_string());
         let user = self.text(&USER)?;
         // Either may end up in a ProxyCommand, and either may have been built from what a host reported.
         let is_unsafe = |text: &&String| {
@@ -168,7 +201,7 @@ impl<'a> Connection<'a> {
             return Err(Error::new(format!("{text:?} cannot be the name of a host or user")));
         }
         let key_file = self.text(&KEY_FILE)?.map(|file| paths::absolute(&paths::expand(&file)));
-        let key_file = key_file.or_else(|| self.step.config().path(Setting::PrivateKeyFile));
+        let key_file = key_file.or_else(|| self.project.config.path(Setting::PrivateKeyFile));
 
         // For each option ssh keeps the first value, so this is also their order of precedence.
         let mut arguments = self.words(&SSH_ARGS)?.unwrap_or_default();
@@ -185,7 +218,7 @@ impl<'a> Connection<'a> {
             host,
             program: self.text(&SSH_PROGRAM)?.unwrap_or_default(),
             arguments,
-            password: self.secret(&PASSWORD)?.or_else(|| self.step.job.shared.options.password.clone()),
+            password: self.secret(&PASSWORD)?.or_else(|| self.options.password.clone()),
             key_file,
             private_key: self.secret(&KEY)?,
             passphrase: self.secret(&PASSPHRASE)?,
@@ -194,19 +227,27 @@ impl<'a> Connection<'a> {
         })
     }
 
-    /// Whom to become, unless that is `login_user` already.
-    pub(crate) fn identity(&self, login_user: &str) -> Result<Option<Become>> {
+    /// Whom to become, unless the agent is that user already.
+    pub(crate) fn identity(&self, link: &Link) -> Result<Option<Become>> {
         if !self.flag(&BECOME)? {
             return Ok(None);
         }
         let user = self.text(&BECOME_USER)?.unwrap_or_else(|| "root".to_owned());
+        let identity = self.escalation(user)?;
+        let is_same = identity.user == link.user() && identity.flags.is_none();
+        Ok((!is_same || self.project.config.flag(Setting::BecomeAllowSameUser)).then_some(identity))
+    }
+
+    /// How to become root, whatever `become` says, unless the agent is root already.
+    pub(crate) fn root(&self, link: &Link) -> Result<Option<Become>> {
+        (link.user() != "root").then(|| self.escalation("root".to_owned())).transpose()
+    }
+
+    fn escalation(&self, user: String) -> Result<Become> {
         let method = become_method(&self.text(&BECOME_METHOD)?.unwrap_or_default())?;
         let flags = self.words(&BECOME_FLAGS)?.map(|items| TextList { items });
-        if user == login_user && flags.is_none() && !self.step.config().flag(Setting::BecomeAllowSameUser) {
-            return Ok(None);
-        }
-        let password = self.secret(&BECOME_PASSWORD)?.or_else(|| self.step.job.shared.options.become_password.clone());
-        Ok(Some(Become { user, method: method.into(), program: self.text(&BECOME_EXE)?, flags, password }))
+        let password = self.secret(&BECOME_PASSWORD)?.or_else(|| self.options.become_password.clone());
+        Ok(Become { user, method: method.into(), program: self.text(&BECOME_EXE)?, flags, password, login_user: None })
     }
 
     /// The shell for `shell` tasks, if it is not the usual one.
@@ -220,13 +261,13 @@ impl<'a> Connection<'a> {
 
     fn value(&self, Source(names, keyword, setting): &Source) -> Result<Option<Value>> {
         for raw in names.iter().filter_map(|name| self.scope.get(name)) {
-            match self.step.templar().render(&raw, &self.scope)? {
+            match self.project.templar.render(&raw, &self.scope)? {
                 Value::Null | Value::Omit => {}
                 value => return Ok(Some(value)),
             }
         }
-        let given = keyword.map(|keyword| self.step.keyword(keyword)).transpose()?.flatten();
-        Ok(given.or_else(|| self.step.config().text((*setting)?).map(Value::from)))
+        let given = keyword.zip(self.step).map(|(keyword, step)| step.keyword(keyword)).transpose()?.flatten();
+        Ok(given.or_else(|| self.project.config.text((*setting)?).map(Value::from)))
     }
 
     fn text(&self, source: &Source) -> Result<Option<String>> {
@@ -234,7 +275,7 @@ impl<'a> Connection<'a> {
     }
 
     fn secret(&self, source: &Source) -> Result<Option<String>> {
-        Ok(self.text(source)?.inspect(|secret| self.step.job.shared.screen.hide(secret)))
+        Ok(self.text(source)?.inspect(|secret| self.screen.hide(secret)))
     }
 
     fn flag(&self, source: &Source) -> Result<bool> {

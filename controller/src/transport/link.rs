@@ -26,18 +26,30 @@ const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(15);
 const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(45);
 const REPLY_LIMIT: usize = 512 << 20;
 
+/// The content that a request's host may ask for, by SHA-256.
+pub(crate) type Offer = HashMap<Vec<u8>, Content>;
+
 /// One request, with what is needed to see it through.
 pub(crate) struct Call<'a> {
     pub(crate) request: request::Kind,
     pub(crate) identity: Option<Become>,
-    /// The only content that the agent may ask for, by SHA-256.
-    pub(crate) offered: &'a HashMap<Vec<u8>, Content>,
+    pub(crate) offered: &'a Offer,
     pub(crate) on_output: &'a (dyn Fn(Output) + Sync),
 }
 
 pub(crate) enum Answer {
     Outcome(Box<Outcome>),
     Job(Box<JobState>),
+    /// The reply of an errand.
+    #[allow(dead_code)]
+    Other(Box<reply::Kind>),
+}
+
+impl Answer {
+    /// The error for an answer of another kind than the request calls for.
+    pub(crate) fn unasked() -> Unreachable {
+        Unreachable("the agent sent a reply that was not asked for".to_owned())
+    }
 }
 
 /// An open session. It ends when the last clone is dropped.
@@ -51,8 +63,8 @@ struct Shared {
     next_id: AtomicU64,
     /// Where each open call's replies go, or why the session ended.
     calls: Mutex<Result<HashMap<u64, mpsc::Sender<reply::Kind>>>>,
-    user: String,
-    version: String,
+    /// Without its vocabulary.
+    welcome: Welcome,
     /// What the agent knows, if that is not exactly what we know.
     vocabulary: Option<HashSet<String>>,
 }
@@ -91,14 +103,13 @@ impl Link {
             .await
             .map_err(|_| failed("it stayed silent".to_owned()))?
             .map_err(|status| failed(status.message().to_owned()))?;
-        let Some(reply::Kind::Welcome(Welcome { version, vocabulary, user })) = first.and_then(|reply| reply.kind)
-        else {
+        let Some(reply::Kind::Welcome(mut welcome)) = first.and_then(|reply| reply.kind) else {
             return Err(failed("it sent no welcome".to_owned()));
         };
 
-        let vocabulary = vocabulary.map(|words| words.lines().map(str::to_owned).collect());
+        let vocabulary = welcome.vocabulary.take().map(|words| words.lines().map(str::to_owned).collect());
         let calls = Mutex::new(Ok(HashMap::new()));
-        let shared = Arc::new(Shared { next_id: AtomicU64::new(1), calls, user, version, vocabulary });
+        let shared = Arc::new(Shared { next_id: AtomicU64::new(1), calls, welcome, vocabulary });
         tokio::spawn(route(replies, shared.clone(), stderr, last_heard, carrier));
         Ok(Self { requests, shared })
     }
@@ -109,12 +120,24 @@ impl Link {
 
     /// The user that the agent runs as.
     pub(crate) fn user(&self) -> &str {
-        &self.shared.user
+        &self.shared.welcome.user
+    }
+
+    /// The name under which the host is enrolled, if it is. Empty if its settings are damaged.
+    #[allow(dead_code)]
+    pub(crate) fn enrolled_as(&self) -> Option<&str> {
+        self.shared.welcome.enrolled_as.as_deref()
+    }
+
+    /// Who logged in to enroll the host.
+    #[allow(dead_code)]
+    pub(crate) fn enrolled_by(&self) -> Option<&str> {
+        self.shared.welcome.enrolled_by.as_deref()
     }
 
     /// The agent's version and the words it knows, if they are not this build's own.
     pub(crate) fn foreign_vocabulary(&self) -> Option<(&str, &HashSet<String>)> {
-        Some((&self.shared.version, self.shared.vocabulary.as_ref()?))
+        Some((&self.shared.welcome.version, self.shared.vocabulary.as_ref()?))
     }
 
     /// Sends a request once, and never again. Dropping the future cancels it.
@@ -144,9 +167,7 @@ impl Link {
                 reply::Kind::JobState(state) => break Answer::Job(Box::new(state)),
                 reply::Kind::Output(output) => (call.on_output)(output),
                 reply::Kind::BlobWanted(blob) => self.send_blob(id, &blob, call.offered).await,
-                reply::Kind::Welcome(_) | reply::Kind::Part(_) => {
-                    return Err(Unreachable("the agent sent a reply that was not asked for".to_owned()));
-                }
+                other => break Answer::Other(Box::new(other)),
             }
         };
         open.answered = true;
@@ -158,7 +179,7 @@ impl Link {
         self.requests.send(Request { id, r#become: identity, kind: Some(kind) }).await.is_ok()
     }
 
-    async fn send_blob(&self, id: u64, blob: &Blob, offered: &HashMap<Vec<u8>, Content>) {
+    async fn send_blob(&self, id: u64, blob: &Blob, offered: &Offer) {
         let sent = async {
             let content = offered.get(&blob.sha256).ok_or_else(|| io::Error::other("the task offers no such file"))?;
             let mut reader = content.open()?;

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use content::Content;
-pub(crate) use link::{Answer, Call, Link};
+pub(crate) use link::{Answer, Call, Link, Offer};
 use pool::Pool;
 pub(crate) use ssh::Login;
 use tokio::runtime::Handle;

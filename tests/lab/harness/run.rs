@@ -38,12 +38,17 @@ pub(crate) struct Finished {
 }
 
 impl Lab {
-    /// `hostwright run`, with nothing from this machine's environment.
+    /// `hostwright run`.
     pub(crate) fn controller(&self, arguments: &[&str]) -> Run<'_> {
+        self.command(&["run"]).args(arguments)
+    }
+
+    /// Any command of `hostwright`, with nothing from this machine's environment.
+    pub(crate) fn command(&self, arguments: &[&str]) -> Run<'_> {
         let mut command = self.hosts_command();
         command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.env("NAME", &self.name).env("HOME", self.folder()).current_dir(self.folder());
-        command.args(["ctl", env!("CARGO_BIN_EXE_hostwright"), "run"]).args(arguments);
+        command.args(["ctl", env!("CARGO_BIN_EXE_hostwright")]).args(arguments);
         Run { lab: self, command }
     }
 
@@ -55,13 +60,18 @@ impl Lab {
     }
 
     pub(crate) fn play_file<'a>(&self, file: &str, hosts: impl IntoIterator<Item = (&'a str, &'a str)>) -> Run<'_> {
+        self.inventory(hosts);
+        self.controller(&["-i", "hosts.ini", file])
+    }
+
+    /// Writes `hosts.ini`, with names as [`Self::play`] takes them.
+    pub(crate) fn inventory<'a>(&self, hosts: impl IntoIterator<Item = (&'a str, &'a str)>) {
         let line = |(name, variables): (&str, &str)| {
             let number = name.rsplit_once('h').and_then(|(_, number)| number.parse().ok()).unwrap_or(1);
             format!("{name} ansible_host=10.77.0.{} {variables}\n", 10 + number)
         };
         let lines: String = hosts.into_iter().map(line).collect();
         self.write("hosts.ini", &format!("{lines}[all:vars]\nansible_user=root\nansible_private_key_file=key\n"));
-        self.controller(&["-i", "hosts.ini", file])
     }
 
     /// Runs all the cases side by side, and checks how each ends.

@@ -1,0 +1,6 @@
+//! The agent that stays on an enrolled host.
+
+#![allow(dead_code)]
+
+pub(crate) mod paths;
+pub(crate) mod settings;

@@ -1,0 +1,67 @@
+//! Where the resident agent keeps things, and how it writes them.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+/// Settings and trust. Anyone may list it.
+pub(crate) const CONFIG: &str = "/etc/hostwright";
+/// What must survive a reboot. Only root may enter it.
+pub(crate) const STATE: &str = "/var/lib/hostwright";
+/// What must survive a restart of the service, but not a reboot. Anyone may list it.
+pub(crate) const RUNTIME: &str = "/run/hostwright";
+
+/// Makes [`STATE`] and [`RUNTIME`], whatever the umask.
+pub(crate) fn make_folders() -> io::Result<()> {
+    make_folder(STATE, 0o700)?;
+    make_folder(RUNTIME, 0o755)
+}
+
+pub(crate) fn make_folder(path: impl AsRef<Path>, mode: u32) -> io::Result<()> {
+    let path = path.as_ref();
+    let made = fs::create_dir_all(path).and_then(|()| fs::set_permissions(path, Permissions::from_mode(mode)));
+    made.map_err(cannot("make", path))
+}
+
+/// Gives a file new content. After a crash or on a full disk it has the old content or the new.
+pub(crate) fn replace(path: impl AsRef<Path>, bytes: &[u8], mode: u32) -> io::Result<()> {
+    replace_from(path.as_ref(), bytes, mode)
+}
+
+/// As [`replace`]. The new file is born in its folder, and so gets that folder's SELinux label.
+pub(crate) fn replace_from(path: &Path, mut content: impl Read, mode: u32) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("/"));
+    let mut write = || {
+        let mut file = tempfile::Builder::new().prefix(".hostwright-").tempfile_in(folder)?;
+        io::copy(&mut content, file.as_file_mut())?;
+        file.as_file().set_permissions(Permissions::from_mode(mode))?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        File::open(folder)?.sync_all()
+    };
+    write().map_err(cannot("write", path))
+}
+
+/// Puts the action and the path into an error, and keeps its kind.
+pub(crate) fn cannot(action: &str, path: impl AsRef<Path>) -> impl FnOnce(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("cannot {action} {}: {error}", path.as_ref().display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_write_leaves_the_old_file_and_nothing_else() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("file");
+        replace(&path, b"old", 0o640).unwrap();
+        // Reading a folder fails, here after three bytes have been written.
+        let error = replace_from(&path, b"new".chain(File::open("/").unwrap()), 0o600).unwrap_err();
+        assert!(error.to_string().starts_with(&format!("cannot write {}: ", path.display())), "{error}");
+        assert_eq!(fs::read(&path).unwrap(), b"old");
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+}

@@ -1,0 +1,124 @@
+//! What `enroll` chose for this host. Anyone may read the file; its presence is what makes a host enrolled.
+
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::paths::cannot;
+
+pub(crate) const FILE: &str = "/etc/hostwright/agent.json";
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Settings {
+    /// The host's name in the inventory.
+    pub(crate) name: String,
+    /// Who logged in to enroll it.
+    pub(crate) login_user: String,
+    #[serde(rename = "heal_every_ms", with = "milliseconds")]
+    pub(crate) heal_every: Duration,
+    pub(crate) heal_mode: HealMode,
+    /// The port, if one is open.
+    pub(crate) listen: Option<u16>,
+    pub(crate) metrics_folder: PathBuf,
+    /// In seconds since 1970.
+    pub(crate) certificate_expires: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum HealMode {
+    Repair,
+    Report,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+impl Settings {
+    /// None on a host that is not enrolled.
+    pub(crate) fn load() -> io::Result<Option<Self>> {
+        match std::fs::read(FILE) {
+            Ok(bytes) => Self::parse(&bytes).map(Some),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(cannot("read", FILE)(error)),
+        }
+    }
+
+    fn parse(bytes: &[u8]) -> io::Result<Self> {
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let damaged = |error| {
+            let text = format!("{FILE} is damaged ({error}): run `hostwright enroll` again");
+            io::Error::new(io::ErrorKind::InvalidData, text)
+        };
+        let Versioned { version, content } = serde_json::from_slice(bytes).map_err(damaged)?;
+        if version > VERSION {
+            let text = format!("{FILE} was written by a newer hostwright (format {version}): upgrade this one");
+            return Err(io::Error::new(io::ErrorKind::Unsupported, text));
+        }
+        serde_json::from_value(content).map_err(damaged)
+    }
+
+    /// The content of [`FILE`].
+    pub(crate) fn to_json(&self) -> io::Result<String> {
+        Ok(serde_json::to_string_pretty(&Versioned { version: VERSION, content: self })? + "\n")
+    }
+}
+
+mod milliseconds {
+    use std::num::NonZeroU64;
+    use std::time::Duration;
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub(super) fn serialize<S: Serializer>(duration: &Duration, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_u64(duration.as_millis().try_into().unwrap_or(u64::MAX))
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
+        NonZeroU64::deserialize(from).map(|count| Duration::from_millis(count.get()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FORMAT_1: &str = include_str!("settings-1.json");
+
+    #[test]
+    fn the_first_format_still_loads() {
+        let expected = Settings {
+            name: "node_1.example".into(),
+            login_user: "ops".into(),
+            heal_every: Duration::from_secs(300),
+            heal_mode: HealMode::Report,
+            listen: Some(7440),
+            metrics_folder: "/var/lib/node_exporter/textfile_collector".into(),
+            certificate_expires: Some(1_900_000_000),
+        };
+        for text in [FORMAT_1.to_owned(), format!("\u{feff}{}", FORMAT_1.trim_end().replace('\n', "\r\n"))] {
+            assert_eq!(Settings::parse(text.as_bytes()).unwrap(), expected);
+        }
+        assert_eq!(expected.to_json().unwrap(), FORMAT_1);
+    }
+
+    #[test]
+    fn damaged_and_newer_files_are_told_apart() {
+        for (text, words) in [
+            ("", "is damaged"),
+            (&FORMAT_1[..60], "is damaged"),
+            (&FORMAT_1.replace("300000", "0"), "is damaged"),
+            (r#"{"version": 2, "other": []}"#, "newer hostwright (format 2)"),
+        ] {
+            let error = Settings::parse(text.as_bytes()).unwrap_err().to_string();
+            assert!(error.starts_with(FILE) && error.contains(words), "{error}");
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! One host, for a command that has business with its agent but no play.
+
+#![allow(dead_code)]
+
+use std::sync::Arc;
+
+use hostwright_inventory::Name;
+use hostwright_lang::Error;
+use hostwright_proto::request;
+
+use super::connection::{Connection, Transport};
+use super::{Options, Stop};
+use crate::report::Screen;
+use crate::transport::{Answer, Call, Connections, Link, Offer};
+use crate::vars::World;
+
+/// What all the hosts of such a command share.
+pub(crate) struct Fleet {
+    pub(crate) world: Arc<World>,
+    pub(crate) options: Options,
+    pub(crate) connections: Connections,
+    pub(crate) screen: Arc<Screen>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Remote<'a> {
+    name: &'a Name,
+    connections: &'a Connections,
+    connection: Connection<'a>,
+}
+
+impl Fleet {
+    pub(crate) fn remote<'a>(&'a self, name: &'a Name) -> Result<Remote<'a>, Stop> {
+        Ok(Remote { name, connections: &self.connections, connection: Connection::outside_play(self, name)? })
+    }
+}
+
+impl Remote<'_> {
+    pub(crate) fn name(&self) -> &Name {
+        self.name
+    }
+
+    /// The same host, reached over SSH unless it is local.
+    pub(crate) fn over_ssh(&self) -> Result<Self, Stop> {
+        Ok(match self.connection.transport()? {
+            Transport::Local => self.clone(),
+            _ => self.over(Transport::Ssh),
+        })
+    }
+
+    fn over(&self, transport: Transport) -> Self {
+        Self { connection: self.connection.clone().forcing(transport), ..*self }
+    }
+
+    /// Connects the first time.
+    pub(crate) async fn link(&self) -> Result<Link, Stop> {
+        Ok(self.connections.link(&self.connection.target()?).await?)
+    }
+
+    /// Has root serve a request, whatever `become` says. A failed `Outcome`, such as a refusal by sudo, is an error.
+    pub(crate) async fn call_as_root(&self, request: request::Kind, offered: &Offer) -> Result<Answer, Stop> {
+        let link = self.link().await?;
+        let identity = self.connection.root(&link)?;
+        match link.call(Call { request, identity, offered, on_output: &drop }).await? {
+            Answer::Outcome(outcome) if outcome.failed => Err(Error::new(outcome.msg.unwrap_or_default()).into()),
+            answer => Ok(answer),
+        }
+    }
+}
