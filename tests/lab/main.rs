@@ -10,5 +10,6 @@ mod harness;
 mod host_keys;
 mod interruption;
 mod logins;
+mod packages;
 mod playbooks;
 mod routes;

@@ -39,20 +39,17 @@ fn the_baseline_converges_with_passwords_from_standard_input() {
 
 #[test]
 fn check_mode_changes_nothing_on_a_fresh_host() {
-    // A file's change time moves with its content, owner and mode. Left out: the agent's own copy, and what any login writes.
-    let state = r"find /etc /opt /srv /home /root /usr /var /tmp -xdev \( -name .hostwright -o -name 'systemd-private-*' \
-            -o -path /var/log/journal -o -path /var/lib/systemd -o -name 'wtmp*' -o -name 'lastlog*' \) -prune \
-            -o -type d -printf '%p %m %u %g\n' -o -printf '%p %s %C@\n' | sort
-        sysctl net.ipv4.ip_forward net.ipv4.tcp_keepalive_time net.ipv4.conf.all.rp_filter net.core.somaxconn";
+    let sysctls =
+        "sysctl net.ipv4.ip_forward net.ipv4.tcp_keepalive_time net.ipv4.conf.all.rp_filter net.core.somaxconn";
     let lab = Lab::up(1);
-    lab.on("h1", "systemctl is-system-running --wait || true");
-    lab.write("before", &lab.on("h1", state));
+    let state = || lab.files("h1", &[]) + &lab.on("h1", sysctls);
+    lab.write("before", &state());
     let finished = lab.play_file(&baseline(), [("h1", "")]).args(&["--check", "--diff"]).finish();
     // As with Ansible, the link to a folder that check mode did not make ends the play.
     assert_eq!(finished.recap("h1"), "ok=17 changed=13 failed=1", "{}", finished.output);
     assert_eq!(finished.status, Some(2));
     assert!(finished.output.contains("+br_netfilter"), "{}", finished.output);
-    lab.write("after", &lab.on("h1", state));
+    lab.write("after", &state());
     lab.here("diff before after");
 }
 
@@ -60,11 +57,13 @@ fn check_mode_changes_nothing_on_a_fresh_host() {
 #[test]
 fn each_module_play_passes_on_a_fresh_host() {
     let mut folders: Vec<_> = std::fs::read_dir(tests_path("lab/plays")).unwrap().map(|e| e.unwrap().path()).collect();
+    folders.retain(|folder| folder.join("play.yml").exists());
     folders.sort();
     assert!(!folders.is_empty());
     for folder in folders {
         let play = folder.join("play.yml");
-        Lab::up(1).play_file(play.to_str().unwrap(), [("h1", "")]).finish().assert_ends([("h1", Works)]);
+        let lab = Lab::for_play(folder.file_name().unwrap().to_str().unwrap());
+        lab.play_file(play.to_str().unwrap(), [("h1", "")]).finish().assert_ends([("h1", Works)]);
     }
 }
 

@@ -16,6 +16,8 @@ sweep() {
 
 [ "$(id -u)" = 0 ] || { echo "the lab suite needs root: its hosts are namespaces of this machine" >&2; exit 1; }
 [ -e "${ROOTFS:-$LAB/rootfs}/share" ] || "$HERE/hosts.sh" build
+for kind in rocky ubuntu; do "$HERE/kinds.sh" $kind >/dev/null; done
+"$HERE/samples.sh"
 trap sweep EXIT
 cd "$HERE/../.."
 cargo build --locked   # the agent, which `cargo test` alone would leave stale

@@ -1,5 +1,6 @@
 //! One test's own hosts, and a scratch folder that the controller runs in.
 
+mod converge;
 mod run;
 
 use std::fs;
@@ -35,13 +36,18 @@ impl Lab {
     /// Boots `h1` to `hN`. The scratch folder gets their `key` and `known_hosts`, and an `ssh_config` that stands in
     /// for the user's and the system's.
     pub(crate) fn up(count: usize) -> Self {
+        Self::of_kinds(&vec!["debian"; count])
+    }
+
+    /// As [`Self::up`], with one host of each of these kinds: `debian`, `rocky` or `ubuntu`.
+    pub(crate) fn of_kinds(kinds: &[&str]) -> Self {
         static NUMBER: AtomicU32 = AtomicU32::new(0);
         assert!(nix::unistd::geteuid().is_root(), "the lab suite needs root: see tests/lab/README.md");
         let prefix = std::env::var("LAB_PREFIX").unwrap_or_else(|_| format!("suite{}", std::process::id()));
         let name = format!("{prefix}-{}", NUMBER.fetch_add(1, Ordering::Relaxed));
         let state = lab_folder().join("run").join(&name);
         let lab = Self { name, scratch: TempDir::new().unwrap() };
-        lab.hosts(&["up", &count.to_string()]);
+        output_of(lab.hosts_command().env("KINDS", kinds.join(" ")).args(["up", &kinds.len().to_string()]));
         fs::copy(state.join("id_ed25519"), lab.path("key")).unwrap();
         fs::copy(state.join("known_hosts"), lab.path("known_hosts")).unwrap();
         lab.write("ansible.cfg", "[ssh_connection]\nssh_args = -F ssh_config\ntimeout = 120\n");

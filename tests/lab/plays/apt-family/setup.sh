@@ -1,0 +1,3 @@
+#!/bin/sh
+/share/samples/use apt
+printf '# Kept.\n# deb http://off.example.org noble main\n' >/etc/apt/sources.list.d/old.list

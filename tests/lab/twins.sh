@@ -1,0 +1,27 @@
+#!/bin/bash
+# twins.sh [NAME...]: compare hostwright with Ansible on these plays, or on all of them. Needs root and Ansible.
+#
+# Settings: ANSIBLE and HOSTWRIGHT, the two commands; NAME, as for hosts.sh.
+set -euo pipefail
+HERE=$(dirname "$(readlink -f "$0")")
+export LAB=${LAB:-${XDG_CACHE_HOME:-$HOME/.cache}/hostwright-lab}
+ANSIBLE=${ANSIBLE:-$LAB/ansible/bin/ansible-playbook}
+HOSTWRIGHT=${HOSTWRIGHT:-${CARGO_TARGET_DIR:-$HERE/../../target}/debug/hostwright run}
+wanted=" $* " ran=0 status=0
+
+# [SETUP=...] [IGNORE=...] twin FOLDER[/PLAYBOOK] [ARGS...]: a folder's own `kind` and `setup.sh` are the defaults.
+twin() {
+    local folder=$HERE/plays/${1%%/*} play=play.yml
+    [[ $wanted == "  " || $wanted == *" ${1%%/*} "* ]] || return 0
+    [[ $1 != */* ]] || play=${1#*/}
+    echo "== $1"; ran=$((ran + 1))
+    KINDS=${KINDS:-$(cat "$folder/kind" 2>/dev/null || true)} SETUP=${SETUP:-$(cat "$folder/setup.sh" 2>/dev/null || true)} \
+        "$HERE/twin.sh" "$ANSIBLE" "$HOSTWRIGHT" "$folder/$play" "${@:2}" || status=1
+}
+
+"$HERE/samples.sh"
+
+twin apt
+
+[ $ran -gt 0 ] || { echo "no such play:$wanted" >&2; exit 2; }
+exit $status
