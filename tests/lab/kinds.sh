@@ -29,6 +29,8 @@ END
         skip_if_unavailable=False >/etc/dnf/dnf.conf
     touch /etc/dnf/plugins/versionlock.list
     printf '%s\n' '[main]' 'enabled = 1' 'locklist = /etc/dnf/plugins/versionlock.list' >/etc/dnf/plugins/versionlock.conf
+    # Rocky has these in packages of their own, and here they only complain.
+    rm /usr/lib/python3/dist-packages/dnf-plugins/{local,system_upgrade}.py
     rpmdb --initdb
 }
 
