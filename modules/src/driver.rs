@@ -59,8 +59,12 @@ pub(crate) trait Module {
 
     /// For a task that claims one `FileKey`: what it makes of that file's content, where `None` is no file.
     /// This lets the healer fold it with the other tasks on that path.
-    #[allow(dead_code)]
     fn replay(&self, _content: Option<&[u8]>) -> Option<Result<Option<Vec<u8>>>> {
+        None
+    }
+
+    /// The attributes and the validator that go with [`Self::replay`].
+    fn edit_target(&self) -> Option<crate::edits::Target<'_>> {
         None
     }
 

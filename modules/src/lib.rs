@@ -23,7 +23,7 @@ use hostwright_proto as proto;
 
 pub use context::{Context, Intent, Link, Stream};
 use driver::Module as _;
-pub use healing::{Healing, Health};
+pub use healing::{Folding, Healing, Health, Settled, agree, folding, settle, tend_together};
 
 /// Ties each variant of `Task` and `Detail` to the code for its message.
 macro_rules! register {
@@ -69,6 +69,20 @@ macro_rules! register {
                 _ => Vec::new(),
             };
             parts.into_iter().map(|part| proto::Task { module: Some(part) }).collect()
+        }
+
+        fn replay(task: &proto::Task, content: Option<&[u8]>) -> Option<failure::Result<Option<Vec<u8>>>> {
+            match &task.module {
+                $(Some(proto::task::Module::$module(module)) => module.replay(content),)*
+                _ => None,
+            }
+        }
+
+        fn edit_target(task: &proto::Task) -> Option<edits::Target<'_>> {
+            match &task.module {
+                $(Some(proto::task::Module::$module(module)) => module.edit_target(),)*
+                _ => None,
+            }
         }
 
         /// Looks for one task's drift, and with [`Intent::Apply`] repairs it.

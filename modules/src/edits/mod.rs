@@ -86,6 +86,15 @@ impl TextFile {
         Ok(Self { shown, path, node, content, missing_folders, wanted })
     }
 
+    /// The change, if any, that gives the file as it is the wanted attributes.
+    pub(crate) fn adjust(&self) -> Option<Change> {
+        Change::adjust(&self.path, self.node.as_ref()?, &self.wanted)
+    }
+
+    pub(crate) fn check_names<R>(&self, report: &mut Report<R>) -> Result<()> {
+        self.wanted.check_names(self.node.is_some(), report)
+    }
+
     /// The changes that give it this content, which are none if it has it.
     pub(crate) fn rewrite(&self, content: Vec<u8>, backup: bool, validate: Option<&str>) -> Result<Vec<Change>> {
         if self.node.as_ref().is_some_and(|node| matches!(node.kind, Kind::Folder | Kind::Special)) {
@@ -136,8 +145,8 @@ impl<E: TextEdit> Module for E {
             return Ok(Vec::new());
         }
         let mut changes = file.rewrite(edited, target.backup, target.validate)?;
-        file.wanted.check_names(file.node.is_some(), report)?;
-        if let Some(adjust) = file.node.as_ref().and_then(|node| Change::adjust(&file.path, node, &file.wanted)) {
+        file.check_names(report)?;
+        if let Some(adjust) = file.adjust() {
             let msg = report.msg.get_or_insert_default();
             if changes.is_empty() {
                 // A write brings the attributes with it.
@@ -182,11 +191,17 @@ impl<E: TextEdit> Module for E {
         })
     }
 
+    fn edit_target(&self) -> Option<Target<'_>> {
+        Some(self.target())
+    }
+
     fn drift(&self, change: &Change) -> Option<String> {
         Some(change.drift())
     }
 
     fn claims(&self) -> Vec<Claim> {
-        vec![Claim::FileKey(proto::FileKey { path: expand::claimed(self.target().path), key: self.key() })]
+        let Target { path, follow, .. } = self.target();
+        let path = if follow { expand::claimed_through_link(path) } else { expand::claimed(path) };
+        vec![Claim::FileKey(proto::FileKey { path, key: self.key() })]
     }
 }

@@ -21,27 +21,27 @@ pub(crate) struct Observed {
     dest: PathBuf,
     missing_folders: Vec<PathBuf>,
     /// Whether the task may make them.
-    makes_folders: bool,
+    pub(super) makes_folders: bool,
     folders: Wanted,
-    items: Vec<Item>,
+    pub(super) items: Vec<Item>,
     /// The SHA-1 of a single file.
     checksum: Option<String>,
 }
 
 /// One path at the destination.
-struct Item {
-    path: PathBuf,
-    source: Source,
-    old: Option<Node>,
+pub(super) struct Item {
+    pub(super) path: PathBuf,
+    pub(super) source: Source,
+    pub(super) old: Option<Node>,
     /// The file's content, or the link's target, is right already.
-    same: bool,
+    pub(super) same: bool,
     /// The attributes for when it is made or written.
     fresh: Wanted,
     /// The attributes for when it is there already.
     kept: Wanted,
 }
 
-enum Source {
+pub(super) enum Source {
     File(Content),
     Folder,
     Link(PathBuf),
@@ -163,7 +163,7 @@ impl Module for proto::Copy {
 
     fn claims(&self) -> Vec<Claim> {
         let dest = expand::path(self.dest(), &expand::Environment::new());
-        let claimed = |path: PathBuf| path.components().collect::<PathBuf>().display().to_string();
+        let claimed = |path: PathBuf| expand::canonical(&if self.follow() { node::followed(&path) } else { path });
         if self.source_is_directory() {
             let claim = |entry: &proto::SourceEntry| match entry.kind {
                 Some(Entry::Directory(_)) => Claim::Path(claimed(dest.join(&entry.path))),

@@ -179,8 +179,9 @@ impl Module for proto::File {
     }
 
     fn claims(&self) -> Vec<Claim> {
-        let path = expand::claimed(self.path());
-        let whole = matches!(self.state(), State::Absent | State::Link | State::Hard);
+        let follows = matches!(self.state(), State::File | State::Directory) && self.follow.unwrap_or(true);
+        let path = if follows { expand::claimed_through_link(self.path()) } else { expand::claimed(self.path()) };
+        let whole = matches!(self.state(), State::Absent | State::Link | State::Hard) || self.recurse();
         vec![if whole { Claim::File(path) } else { Claim::Path(path) }]
     }
 }

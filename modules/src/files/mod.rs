@@ -11,9 +11,10 @@ mod diff;
 mod file;
 mod find;
 mod flags;
-mod mode;
+pub(crate) mod mode;
 pub(crate) mod node;
 pub(crate) mod selinux;
+pub(crate) mod settle;
 mod slurp;
 mod stat;
 #[cfg(test)]

@@ -7,6 +7,8 @@ use std::{env, fs};
 use hostwright_pyregex::fnmatch;
 use nix::unistd::{User, getuid};
 
+use crate::files::node;
+
 pub(crate) type Environment = BTreeMap<String, String>;
 
 /// A variable as the task sees it: its own `environment` over the agent's.
@@ -37,7 +39,21 @@ pub(crate) fn path(path: &str, environment: &Environment) -> PathBuf {
 
 /// One spelling of a path, so that claims on it compare equal.
 pub(crate) fn claimed(written: &str) -> String {
-    path(written, &Environment::new()).components().collect::<PathBuf>().display().to_string()
+    canonical(&path(written, &Environment::new()))
+}
+
+/// As [`claimed`], for a task that works on what a link points to.
+pub(crate) fn claimed_through_link(written: &str) -> String {
+    canonical(&node::followed(&path(written, &Environment::new())))
+}
+
+/// An absolute path with no link among its folders, so that `/lib/x` and `/usr/lib/x` are one claim.
+pub(crate) fn canonical(path: &Path) -> String {
+    let path: PathBuf = path.components().collect();
+    match path.file_name().filter(|_| path.is_absolute()) {
+        Some(name) => node::resolve(node::parent(&path)).join(name).display().to_string(),
+        None => path.display().to_string(),
+    }
 }
 
 fn variables(text: &str, environment: &Environment) -> String {

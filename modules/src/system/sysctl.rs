@@ -114,7 +114,8 @@ impl Module for proto::Sysctl {
     fn claims(&self) -> Vec<Claim> {
         let key = self.name().trim().replace('/', ".");
         let live = self.state() != Presence::Absent && (self.sysctl_set() || self.reload.unwrap_or(true));
-        let in_file = Claim::FileKey(proto::FileKey { path: expand::claimed(self.sysctl_file()), key: key.clone() });
+        let in_file =
+            Claim::FileKey(proto::FileKey { path: expand::claimed_through_link(self.sysctl_file()), key: key.clone() });
         [in_file].into_iter().chain(live.then_some(Claim::Sysctl(key))).collect()
     }
 }

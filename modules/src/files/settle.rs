@@ -1,0 +1,97 @@
+//! The pinned form of a `copy`: one task for each path, and a source on the host replaced by its content.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use hostwright_proto as proto;
+use proto::file::State;
+use proto::task::Module as Task;
+use ring::digest;
+
+use super::change::Content;
+use super::copy::{Item, Source};
+use super::node;
+use crate::driver::{self, Claim, Module};
+use crate::failure::{Attempt, Result};
+use crate::{Context, Health, Settled};
+
+pub(crate) fn copy(task: &proto::Copy, context: &Context) -> Result<Vec<Settled>> {
+    let seen = match (task.observe(context), &task.claims()[..]) {
+        // A download is often deleted once it has been copied into place.
+        (Err(failure), [Claim::File(dest) | Claim::Path(dest)]) if failure.missing && Path::new(dest).is_file() => {
+            proto::Copy { src: Some(dest.clone()), dest: Some(dest.clone()), ..task.clone() }.observe(context)?
+        }
+        (seen, _) => seen?,
+    };
+    let is_tree = seen.items.iter().any(|item| matches!(item.source, Source::Folder)) || task.source_is_directory();
+    let settle = |item: &Item| match &item.source {
+        Source::File(content) => file(task, item, content, seen.makes_folders, is_tree),
+        Source::Folder => Ok(folder(task, item, context)),
+        Source::Link(target) => {
+            let src = Some(target.display().to_string());
+            Ok(plain(proto::File { src, force: Some(true), follow: Some(false), ..at(item, State::Link) }))
+        }
+    };
+    seen.items.iter().map(settle).collect()
+}
+
+fn file(task: &proto::Copy, item: &Item, content: &Content, makes_folders: bool, is_tree: bool) -> Result<Settled> {
+    let (blob, holder) = match content {
+        Content::Blob(blob) => (blob.clone(), item.same.then(|| item.path.clone())),
+        Content::File(source) => (describe(source).cannot("read", source)?, Some(source.clone())),
+        Content::Bytes(_) => return Err("this copy has no source to pin".into()),
+    };
+    let mut file_attributes = task.file_attributes.clone().unwrap_or_default();
+    let preserves = matches!(file_attributes.mode, Some(proto::Mode { kind: Some(proto::mode::Kind::Preserve(_)) }));
+    if preserves || (is_tree && task.remote_src()) {
+        file_attributes.mode = mode_now(item);
+    }
+    // With no name in the entry, a folder that has taken the file's place is refused, and not written into.
+    let (dest, name) = match item.path.file_name().filter(|_| makes_folders) {
+        Some(name) => (node::parent(&item.path).join(""), name.display().to_string()),
+        None => (item.path.clone(), String::new()),
+    };
+    let entry = proto::SourceEntry { path: name, mode: 0, kind: Some(proto::source_entry::Kind::File(blob.clone())) };
+    let copy = proto::Copy {
+        dest: Some(dest.display().to_string()),
+        entries: vec![entry],
+        file_attributes: Some(file_attributes),
+        force: task.force,
+        validate: task.validate.clone(),
+        directory_mode: task.directory_mode.clone(),
+        ..Default::default()
+    };
+    Ok(Settled { task: proto::Task { module: Some(Task::Copy(copy)) }, content: Some((blob, holder)) })
+}
+
+/// `copy` leaves most folders that exist as they are, so their attributes are pinned only where they hold.
+fn folder(task: &proto::Copy, item: &Item, context: &Context) -> Settled {
+    let mode = if task.remote_src() { mode_now(item) } else { task.directory_mode.clone() };
+    let attributes =
+        proto::FileAttributes { mode, attributes: None, ..task.file_attributes.clone().unwrap_or_default() };
+    let dressed = proto::File { file_attributes: Some(attributes), ..at(item, State::Directory) };
+    plain(if driver::tend(&dressed, context) == Ok(Health::Right) { dressed } else { at(item, State::Directory) })
+}
+
+fn at(item: &Item, state: State) -> proto::File {
+    proto::File { path: Some(item.path.display().to_string()), state: Some(state.into()), ..Default::default() }
+}
+
+fn plain(file: proto::File) -> Settled {
+    Settled { task: proto::Task { module: Some(Task::File(file)) }, content: None }
+}
+
+fn mode_now(item: &Item) -> Option<proto::Mode> {
+    item.old.as_ref().map(|node| proto::Mode { kind: Some(proto::mode::Kind::Bits(node.mode)) })
+}
+
+fn describe(path: &Path) -> io::Result<proto::Blob> {
+    let (mut file, mut hash) = (File::open(path)?, digest::Context::new(&digest::SHA256));
+    let (mut buffer, mut size) = (vec![0; 64 << 10], 0);
+    while let length @ 1.. = file.read(&mut buffer)? {
+        hash.update(&buffer[..length]);
+        size += length as u64;
+    }
+    Ok(proto::Blob { sha256: hash.finish().as_ref().into(), size, sha1: String::new() })
+}

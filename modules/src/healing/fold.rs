@@ -1,0 +1,156 @@
+//! Several tasks on one path as one: their edits are replayed in memory, and only the end state is compared.
+
+use hostwright_proto as proto;
+use proto::file::State;
+use proto::mode::Kind as ModeKind;
+use proto::task::Module as Task;
+
+use crate::driver::{self, Claim, Module, Report};
+use crate::edits::TextFile;
+use crate::failure::{Attempt, Failure, Result};
+use crate::files::attributes::Wanted;
+use crate::files::change::Change;
+use crate::files::mode::Mode;
+use crate::{Context, Healing, Health};
+
+/// How a settled task relates to the earlier ones on its path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Folding {
+    /// What they did no longer matters. Later ones may build on it.
+    Starts,
+    /// It builds on what they left.
+    Continues,
+    /// It cannot be joined with others.
+    Apart,
+}
+
+pub fn folding(task: &proto::Task) -> Folding {
+    match &task.module {
+        Some(Task::Copy(copy)) if copy.force.unwrap_or(true) => Folding::Starts,
+        Some(Task::Copy(_)) => Folding::Continues,
+        Some(Task::File(file)) => match file.state() {
+            State::Absent => Folding::Starts,
+            State::Directory | State::File | State::Unspecified if !file.recurse() => Folding::Continues,
+            _ => Folding::Apart,
+        },
+        _ if crate::replay(task, Some(b"")).is_some() => Folding::Continues,
+        _ => Folding::Apart,
+    }
+}
+
+/// As [`crate::tend`], for the end state of tasks that fold on `path`.
+pub fn tend_together(path: &str, tasks: &[proto::Task], context: &Context) -> std::result::Result<Health, String> {
+    let files: Option<Vec<&proto::File>> = tasks.iter().map(as_file).collect();
+    let health = match files.as_deref() {
+        Some(files @ [.., last]) => {
+            let state = files.iter().rev().find_map(|file| file.state);
+            let file_attributes = Some(attributes(tasks, state == Some(State::Directory.into())));
+            driver::tend(&proto::File { state, file_attributes, ..(*last).clone() }, context)
+        }
+        _ => driver::tend(&Replay { path, tasks }, context),
+    };
+    health.map_err(|failure| failure.msg)
+}
+
+fn as_file(task: &proto::Task) -> Option<&proto::File> {
+    if let Some(Task::File(file)) = &task.module { Some(file) } else { None }
+}
+
+pub(super) fn attributes_of(task: &proto::Task) -> Option<&proto::FileAttributes> {
+    match &task.module {
+        Some(Task::Copy(copy)) => copy.file_attributes.as_ref(),
+        Some(Task::File(file)) => file.file_attributes.as_ref(),
+        _ => crate::edit_target(task)?.attributes,
+    }
+}
+
+/// For each attribute, the last task that sets it has its way.
+fn attributes(tasks: &[proto::Task], is_folder: bool) -> proto::FileAttributes {
+    let mut all = proto::FileAttributes::default();
+    for given in tasks.iter().filter_map(attributes_of) {
+        let earlier = all.mode.take();
+        // Protobuf's merge replaces exactly the fields that are set.
+        let _ = prost::Message::merge(&mut all, prost::Message::encode_to_vec(given).as_slice());
+        let kind = match (earlier.and_then(|mode| mode.kind), given.mode.as_ref().and_then(|mode| mode.kind.clone())) {
+            (Some(ModeKind::Symbolic(first)), Some(ModeKind::Symbolic(then))) => {
+                Some(ModeKind::Symbolic(format!("{first},{then}")))
+            }
+            (Some(ModeKind::Bits(bits)), then @ Some(ModeKind::Symbolic(_))) => {
+                let parsed = Mode::given(given.mode.as_ref()).ok().flatten();
+                parsed.map(|mode| ModeKind::Bits(mode.on(bits, is_folder))).or(then)
+            }
+            (first, then) => then.or(first),
+        };
+        all.mode = kind.map(|kind| proto::Mode { kind: Some(kind) });
+    }
+    all
+}
+
+struct Replay<'a> {
+    path: &'a str,
+    tasks: &'a [proto::Task],
+}
+
+impl Module for Replay<'_> {
+    /// The file, and the content that the tasks make of it.
+    type Observed = (TextFile, Option<Vec<u8>>);
+    type Change = Change;
+    type Returns = ();
+
+    fn observe(&self, context: &Context) -> Result<Self::Observed> {
+        let file =
+            TextFile::observe(self.path, false, Wanted::look_up(Some(&attributes(self.tasks, false)))?, context)?;
+        let mut content = file.content.clone();
+        for task in self.tasks {
+            content = match &task.module {
+                Some(Task::Copy(copy)) if content.is_some() && !copy.force.unwrap_or(true) => content,
+                Some(Task::Copy(copy)) => {
+                    let mut bytes = Vec::new();
+                    for entry in &copy.entries {
+                        if let Some(proto::source_entry::Kind::File(blob)) = &entry.kind {
+                            context.link.fetch(blob, &mut bytes).cannot("read the pinned copy of", self.path)?;
+                        }
+                    }
+                    Some(bytes)
+                }
+                Some(Task::File(file)) => content.filter(|_| file.state() != State::Absent),
+                _ => crate::replay(task, content.as_deref()).unwrap_or(Ok(content))?,
+            };
+        }
+        Ok((file, content))
+    }
+
+    fn decide(&self, (file, content): &Self::Observed, report: &mut Report<()>) -> Result<Vec<Change>> {
+        let Some(content) = content else {
+            let wants_none = file.content.is_none() && !self.tasks.last().is_some_and(|last| as_file(last).is_some());
+            return if wants_none {
+                Ok(Vec::new())
+            } else {
+                Err(Failure::missing(format!("{} is not as pinned", self.path)))
+            };
+        };
+        file.check_names(report)?;
+        let validate = self.tasks.iter().rev().find_map(|task| match &task.module {
+            Some(Task::Copy(copy)) => copy.validate.as_deref(),
+            _ => crate::edit_target(task)?.validate,
+        });
+        let changes = file.rewrite(content.clone(), false, validate)?;
+        Ok(if changes.is_empty() { file.adjust().into_iter().collect() } else { changes })
+    }
+
+    fn apply(&self, change: &Change, context: &Context, _: &mut Report<()>) -> Result<()> {
+        change.apply(context).map(drop)
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        vec![Claim::File(self.path.into())]
+    }
+
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
+
+    fn drift(&self, change: &Change) -> Option<String> {
+        Some(change.drift())
+    }
+}

@@ -1,0 +1,113 @@
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use hostwright_proto as proto;
+use proto::file::State;
+use proto::task::Module;
+
+use super::*;
+use crate::Intent;
+use crate::testing::{Bench, blob};
+
+fn task(module: Module) -> proto::Task {
+    proto::Task { module: Some(module) }
+}
+
+fn with_mode(kind: proto::mode::Kind) -> Option<proto::FileAttributes> {
+    Some(proto::FileAttributes { mode: Some(proto::Mode { kind: Some(kind) }), ..Default::default() })
+}
+
+fn copy(dest: Option<String>, content: &str, mode: u32) -> proto::Task {
+    let kind = Some(proto::source_entry::Kind::File(blob(content.as_bytes())));
+    let entries = vec![proto::SourceEntry { kind, ..Default::default() }];
+    let file_attributes = with_mode(proto::mode::Kind::Bits(mode));
+    task(Module::Copy(proto::Copy { dest, entries, file_attributes, ..Default::default() }))
+}
+
+fn line(path: Option<String>, regexp: &str, line: &str) -> proto::Task {
+    let (regexp, line) = (Some(regexp.into()), Some(line.into()));
+    task(Module::LineInFile(proto::LineInFile { path, regexp, line, ..Default::default() }))
+}
+
+fn file(path: Option<String>, state: State) -> proto::File {
+    proto::File { path, state: Some(state.into()), ..Default::default() }
+}
+
+#[test]
+fn tasks_on_one_path_are_compared_by_their_end_state() {
+    let mut bench = Bench::new();
+    bench.blobs.push(b"a=1\nb=1\n".into());
+    let path = bench.arg("conf");
+    let runnable = with_mode(proto::mode::Kind::Symbolic("u+x".into()));
+    let tasks = [
+        copy(path.clone(), "a=1\nb=1\n", 0o640),
+        line(path.clone(), "^a=", "a=2"),
+        line(path.clone(), "^a=", "a=3"),
+        task(Module::File(proto::File { file_attributes: runnable, ..file(path.clone(), State::File) })),
+    ];
+    let tend = |intent| tend_together(path.as_ref().unwrap(), &tasks, &bench.context(intent)).unwrap();
+
+    assert!(matches!(tend(Intent::Preview), Health::Drifted { what, withheld: None } if what.ends_with("is missing")));
+    assert_eq!(bench.snapshot(), []);
+    tend(Intent::Apply);
+    assert_eq!(bench.read("conf"), "a=3\nb=1\n");
+    assert_eq!(fs::metadata(bench.path("conf")).unwrap().permissions().mode() & 0o777, 0o740);
+    let healthy = bench.snapshot();
+    assert_eq!(tend(Intent::Apply), Health::Right);
+    assert_eq!(bench.snapshot(), healthy);
+}
+
+#[test]
+fn a_tree_that_should_be_absent_is_left_but_a_file_goes() {
+    let bench = Bench::new();
+    fs::create_dir(bench.path("tree")).unwrap();
+    fs::write(bench.path("file"), "").unwrap();
+    for (name, stays) in [("tree", true), ("file", false)] {
+        let absent = task(Module::File(file(bench.arg(name), State::Absent)));
+        let Ok(Health::Drifted { withheld, .. }) = crate::tend(&absent, &bench.context(Intent::Apply)) else {
+            panic!()
+        };
+        assert_eq!((withheld.is_some(), bench.path(name).exists()), (stays, stays));
+    }
+}
+
+#[test]
+fn a_copy_on_the_host_is_pinned_by_content_even_when_its_source_has_gone() {
+    let bench = Bench::new();
+    fs::write(bench.path("dest"), "payload").unwrap();
+    let remote =
+        proto::Copy { src: bench.arg("gone"), dest: bench.arg("dest"), remote_src: Some(true), ..Default::default() };
+    let settled = settle(&task(Module::Copy(remote)), &bench.context(Intent::Preview)).unwrap();
+    let [Settled { task, content }] = &settled[..] else { panic!() };
+    assert_eq!(*content, Some((blob(b"payload"), Some(bench.path("dest")))));
+    assert!(matches!(&task.module, Some(Module::Copy(copy)) if copy.src.is_none() && !copy.remote_src()));
+}
+
+#[test]
+fn tasks_agree_when_neither_undoes_the_other() {
+    let path = || Some("/etc/a".to_owned());
+    let plain = |state| task(Module::File(file(path(), state)));
+    let moded = |state, bits| {
+        task(Module::File(proto::File {
+            file_attributes: with_mode(proto::mode::Kind::Bits(bits)),
+            ..file(path(), state)
+        }))
+    };
+    for (index, (ours, theirs, expected)) in [
+        (copy(path(), "a", 0o644), copy(path(), "a", 0o644), true),
+        (copy(path(), "a", 0o644), copy(path(), "b", 0o644), false),
+        (copy(path(), "a", 0o600), copy(path(), "a", 0o644), false),
+        (line(path(), "a", "a"), copy(path(), "a", 0o644), false),
+        (line(path(), "a", "a"), line(path(), "a", "a"), true),
+        (line(path(), "a", "ab"), line(path(), "a", "a"), false),
+        (moded(State::File, 0o644), copy(path(), "a", 0o644), true),
+        (plain(State::Absent), copy(path(), "a", 0o644), false),
+        (plain(State::Directory), moded(State::Directory, 0o700), true),
+        (moded(State::Directory, 0o755), moded(State::Directory, 0o700), false),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        assert_eq!(agree(&ours, &theirs), expected, "case {index}");
+    }
+}
