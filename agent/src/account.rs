@@ -7,7 +7,7 @@ use std::path::Path;
 
 use nix::unistd::{User, initgroups, setgid, setuid};
 
-const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+pub(crate) const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /// Where a login gets the system's own variables: the locale on Rocky and on Ubuntu, then everything else.
 const ENVIRONMENT_FILES: [&str; 3] = ["/etc/locale.conf", "/etc/default/locale", "/etc/environment"];
 

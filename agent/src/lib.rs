@@ -22,11 +22,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
+pub use resident::bundle;
 use tokio::net::unix::pipe::{Receiver, Sender};
 
 /// The argument that makes either program serve gRPC on its standard input and output.
 pub const SERVE_ARGUMENT: &str = "serve-stdio";
 const WORK_ARGUMENT: &str = "work-stdio";
+const DAEMON_ARGUMENT: &str = "serve";
+const TIMED_CHECK_ARGUMENT: &str = "timed-check";
 const TERMINAL_ARGUMENT: &str = "on-terminal";
 /// The running program, even if its file has since been replaced.
 const SELF: &str = "/proc/self/exe";
@@ -38,6 +41,9 @@ enum Role {
     /// Serve one controller on standard input and output.
     #[command(name = SERVE_ARGUMENT)]
     Serve,
+    /// Be the service that `hostwright enroll` installs.
+    #[command(name = DAEMON_ARGUMENT)]
+    Daemon,
     /// Run tasks for an agent that belongs to another user.
     #[command(name = WORK_ARGUMENT, hide = true)]
     Work {
@@ -68,12 +74,14 @@ pub fn main() -> ExitCode {
     // The peer shows the end of stderr when the connection breaks. By then stderr may be closed, which is no error.
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
-        .with_max_level(tracing::Level::WARN)
+        .with_max_level(if matches!(role, Role::Daemon) { tracing::Level::INFO } else { tracing::Level::WARN })
+        .with_target(!matches!(role, Role::Daemon))
         .log_internal_errors(false)
         .without_time()
         .init();
     let served = match role {
         Role::Serve => on_stdio(server::serve),
+        Role::Daemon => resident::daemon::run(),
         Role::Work { user } => user.as_deref().map_or(Ok(()), account::assume).and_then(|()| on_stdio(worker::serve)),
         Role::OnTerminal { terminal, program, arguments } => worker::terminal::exec(&terminal, &program, &arguments),
     };

@@ -14,6 +14,7 @@ use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
 use crate::resident::settings::Settings;
+use crate::resident::{enrol, unenrol};
 use crate::worker::Worker;
 use crate::{job, task};
 
@@ -99,6 +100,11 @@ impl Session {
             Some(request::Kind::JobQuery(query)) => {
                 self.work.spawn(job::answer(id, query, self.replies.clone()));
             }
+            Some(request::Kind::EnrolmentQuery(_)) => self.errand(id, |_| enrol::survey().map(reply::Kind::Enrolment)),
+            Some(request::Kind::Enroll(wanted)) => {
+                self.errand(id, move |_| enrol::run(&wanted).map(reply::Kind::EnrolmentChanges));
+            }
+            Some(request::Kind::Unenroll(_)) => self.errand(id, |_| unenrol::run().map(reply::Kind::EnrolmentChanges)),
             None => {
                 self.replies.fail(id, "the agent does not know this request: it is older than the controller").await
             }
@@ -115,7 +121,6 @@ impl Session {
     }
 
     /// Serves a request on a thread of its own. An error is answered with a failed `Outcome`.
-    #[allow(dead_code)]
     fn errand(&mut self, id: u64, work: impl FnOnce(&dyn Link) -> io::Result<reply::Kind> + Send + 'static) {
         let failed = |error: io::Error| reply::Kind::Outcome(failure(error.to_string()));
         let (handle, reply) = task::errand(id, self.replies.clone(), move |link| work(link).unwrap_or_else(failed));
@@ -163,6 +168,7 @@ fn welcome(controller_vocabulary: &[u8]) -> Welcome {
     Welcome {
         enrolled_as,
         enrolled_by,
+        ssh_client: std::env::var("SSH_CONNECTION").ok().and_then(|ends| Some(ends.split(' ').next()?.to_owned())),
         version: env!("CARGO_PKG_VERSION").to_owned(),
         vocabulary: (controller_vocabulary != crate::vocabulary_sha256()).then(|| hostwright_proto::VOCABULARY.into()),
         user: User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name),

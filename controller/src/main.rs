@@ -3,7 +3,7 @@
 //! A command in `cli` reads the `config`, loads the inventory and the `playbook`, and hands them to the `engine`.
 //! For each task and host the engine renders the arguments against the `vars`, the `catalog` binds them to a typed
 //! message, an action in `actions` carries it out over a `transport`, and `report` shows the result.
-//! `check` reads the same playbook and catalog, and runs nothing.
+//! `check` reads the same playbook and catalog, and runs nothing. `pki` holds the certificates of the `agent` transport.
 
 mod actions;
 mod catalog;
@@ -15,6 +15,7 @@ mod fault;
 #[cfg(test)]
 mod manual;
 mod paths;
+mod pki;
 mod playbook;
 mod report;
 mod terminal;

@@ -1,6 +1,21 @@
 //! The agent that stays on an enrolled host.
+//!
+//! `enrol` installs it as a `service` with its `settings` and its `trust`, and opens the `firewall`; `unenrol` undoes
+//! that. The service is the `daemon`, whose `timer` starts the checks and whose `listener` lets controllers in.
 
-#![allow(dead_code)]
-
+pub mod bundle;
+pub(crate) mod daemon;
+pub(crate) mod enrol;
+mod firewall;
+mod handshakes;
+mod listener;
 pub(crate) mod paths;
+mod service;
 pub(crate) mod settings;
+mod stored;
+mod timer;
+mod tool;
+mod trust;
+mod undo;
+pub(crate) mod unenrol;
+mod zone;

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 /// Settings and trust. Anyone may list it.
@@ -41,6 +41,32 @@ pub(crate) fn replace_from(path: &Path, mut content: impl Read, mode: u32) -> io
         File::open(folder)?.sync_all()
     };
     write().map_err(cannot("write", path))
+}
+
+/// Removes a file or a whole folder, and says whether it was there.
+pub(crate) fn remove(path: impl AsRef<Path>) -> io::Result<bool> {
+    let path = path.as_ref();
+    let remove = |found: fs::Metadata| if found.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+    Ok(unless_missing(path.symlink_metadata().and_then(remove)).map_err(cannot("remove", path))?.is_some())
+}
+
+/// A file's content, if the file exists.
+pub(crate) fn read(path: impl AsRef<Path>) -> io::Result<Option<Vec<u8>>> {
+    unless_missing(fs::read(&path)).map_err(cannot("read", &path))
+}
+
+/// Opens a file of [`RUNTIME`] for `flock`. Only root may, so that nobody else can hold the lock.
+pub(crate) fn lock_file(name: &str) -> io::Result<File> {
+    make_folder(RUNTIME, 0o755)?;
+    let path = Path::new(RUNTIME).join(name);
+    File::options().read(true).append(true).create(true).mode(0o600).open(&path).map_err(cannot("open", &path))
+}
+
+pub(crate) fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
 }
 
 /// Puts the action and the path into an error, and keeps its kind.

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::paths::cannot;
+use super::stored::Format;
 
 pub(crate) const FILE: &str = "/etc/hostwright/agent.json";
-const VERSION: u32 = 1;
+const FORMAT: Format = Format { file: FILE, version: 1, remedy: "run `hostwright enroll` again" };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Settings {
@@ -34,40 +34,15 @@ pub(crate) enum HealMode {
     Report,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    version: u32,
-    #[serde(flatten)]
-    content: T,
-}
-
 impl Settings {
     /// None on a host that is not enrolled.
     pub(crate) fn load() -> io::Result<Option<Self>> {
-        match std::fs::read(FILE) {
-            Ok(bytes) => Self::parse(&bytes).map(Some),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(cannot("read", FILE)(error)),
-        }
-    }
-
-    fn parse(bytes: &[u8]) -> io::Result<Self> {
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        let damaged = |error| {
-            let text = format!("{FILE} is damaged ({error}): run `hostwright enroll` again");
-            io::Error::new(io::ErrorKind::InvalidData, text)
-        };
-        let Versioned { version, content } = serde_json::from_slice(bytes).map_err(damaged)?;
-        if version > VERSION {
-            let text = format!("{FILE} was written by a newer hostwright (format {version}): upgrade this one");
-            return Err(io::Error::new(io::ErrorKind::Unsupported, text));
-        }
-        serde_json::from_value(content).map_err(damaged)
+        FORMAT.load()
     }
 
     /// The content of [`FILE`].
     pub(crate) fn to_json(&self) -> io::Result<String> {
-        Ok(serde_json::to_string_pretty(&Versioned { version: VERSION, content: self })? + "\n")
+        FORMAT.to_json(self)
     }
 }
 
@@ -104,7 +79,7 @@ mod tests {
             certificate_expires: Some(1_900_000_000),
         };
         for text in [FORMAT_1.to_owned(), format!("\u{feff}{}", FORMAT_1.trim_end().replace('\n', "\r\n"))] {
-            assert_eq!(Settings::parse(text.as_bytes()).unwrap(), expected);
+            assert_eq!(FORMAT.parse::<Settings>(text.as_bytes()).unwrap(), expected);
         }
         assert_eq!(expected.to_json().unwrap(), FORMAT_1);
     }
@@ -117,7 +92,7 @@ mod tests {
             (&FORMAT_1.replace("300000", "0"), "is damaged"),
             (r#"{"version": 2, "other": []}"#, "newer hostwright (format 2)"),
         ] {
-            let error = Settings::parse(text.as_bytes()).unwrap_err().to_string();
+            let error = FORMAT.parse::<Settings>(text.as_bytes()).unwrap_err().to_string();
             assert!(error.starts_with(FILE) && error.contains(words), "{error}");
         }
     }

@@ -94,7 +94,7 @@ pub(super) struct ConnectionFlags {
         help_heading = "Connection"
     )]
     connection_password_file: Option<String>,
-    /// ssh or local
+    /// ssh, agent or local
     #[arg(short, long, help_heading = "Connection")]
     connection: Option<String>,
     /// Give up on a connection after this long [default: 10]

@@ -1,7 +1,5 @@
 //! For the commands that do one thing on every host of a pattern, with no playbook.
 
-#![allow(dead_code)]
-
 use std::sync::Arc;
 
 use futures_util::future::join_all;

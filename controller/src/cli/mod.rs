@@ -2,6 +2,7 @@
 
 mod check;
 mod doc;
+mod enroll;
 mod exec;
 mod flags;
 mod fleet;
@@ -9,6 +10,8 @@ mod interrupt;
 mod inventory;
 mod listing;
 mod passwords;
+mod period;
+mod pki;
 mod run;
 mod session;
 mod vault;
@@ -38,6 +41,11 @@ enum Command {
     /// Encrypt and decrypt files and values, as ansible-vault does.
     #[command(subcommand)]
     Vault(vault::Verb),
+    /// Make the authority that enrolled hosts trust, and credentials for controllers.
+    #[command(subcommand)]
+    Pki(pki::Verb),
+    /// Install, upgrade, renew or remove the resident agent, over SSH.
+    Enroll(enroll::Arguments),
     /// Describe the modules.
     Doc(doc::Arguments),
     /// Print a completion script for a shell.
@@ -64,6 +72,8 @@ fn dispatch(command: Command) -> Outcome<u8> {
         Command::Check(arguments) => check::main(arguments),
         Command::Inventory(arguments) => inventory::main(arguments),
         Command::Vault(verb) => vault::main(verb),
+        Command::Pki(verb) => pki::main(verb),
+        Command::Enroll(arguments) => enroll::main(arguments),
         Command::Doc(arguments) => doc::main(&arguments),
         Command::Exec(arguments) => exec::main(arguments),
         Command::Completions { shell } => {

@@ -167,8 +167,10 @@ impl Config {
     /// The settings as the `config` lookup gives them, under Ansible's names for them.
     pub(crate) fn to_map(&self) -> hostwright_lang::Map {
         let mut map = hostwright_lang::Map::new();
-        let public =
-            |setting| ![Setting::PrivateKey, Setting::PrivateKeyPassphrase, Setting::BecomePassword].contains(setting);
+        let public = |setting| {
+            ![Setting::PrivateKey, Setting::PrivateKeyPassphrase, Setting::BecomePassword, Setting::Identity]
+                .contains(setting)
+        };
         for (setting, spec) in SETTINGS.iter().filter(|(setting, _)| public(setting)) {
             let shown = |path: PathBuf| path.display().to_string();
             let value = match (setting, spec.kind) {

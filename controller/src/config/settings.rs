@@ -46,6 +46,9 @@ macro_rules! settings {
 settings! {
     AnsibleVersion: Choice(&["2.17", "2.18", "2.19"]), ["hostwright.ansible_version"], ["HOSTWRIGHT_ANSIBLE_VERSION"], "2.19";
     LiveOutput: Flag, ["hostwright.live_output"], ["HOSTWRIGHT_LIVE_OUTPUT"];
+    Pki: Path, ["hostwright.pki"], ["HOSTWRIGHT_PKI"];
+    Identity: Path, ["hostwright.identity"], ["HOSTWRIGHT_IDENTITY"];
+    AgentPort: Number, ["hostwright.agent_port"], ["HOSTWRIGHT_AGENT_PORT"], "7440";
 
     Inventory: List, ["defaults.inventory"], ["ANSIBLE_INVENTORY"];
     InventoryIgnoreExtensions: List, ["inventory.ignore_extensions", "defaults.inventory_ignore_extensions"], ["ANSIBLE_INVENTORY_IGNORE"], ".pyc,.pyo,.swp,.bak,~,.rpm,.md,.txt,.rst,.orig,.cfg,.retry";

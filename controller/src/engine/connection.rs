@@ -1,6 +1,7 @@
 //! Works out how to reach a task's host and whom to run as: a variable, else a keyword, else a setting.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use hostwright_inventory::Name;
 use hostwright_lang::{Error, Map, Result, Scope, Value};
@@ -11,11 +12,11 @@ use super::{Fleet, Job, Options, Step};
 use crate::catalog::short_name;
 use crate::config::Setting;
 use crate::fault::with_suggestion;
-use crate::paths;
 use crate::playbook::{Keyword, Project};
 use crate::report::Screen;
-use crate::transport::{Link, Login, Target};
+use crate::transport::{Link, Login, Resident, Target};
 use crate::vars::Variables;
+use crate::{paths, pki};
 
 /// Where one connection option comes from. The first variable that is defined wins.
 struct Source(&'static [&'static str], Option<Keyword>, Option<Setting>);
@@ -23,6 +24,7 @@ struct Source(&'static [&'static str], Option<Keyword>, Option<Setting>);
 const CONNECTION: Source = Source(&["ansible_connection"], Some(Keyword::Connection), Some(Setting::Transport));
 const HOST: Source = Source(&["ansible_ssh_host", "ansible_host"], None, None);
 const PORT: Source = Source(&["ansible_ssh_port", "ansible_port"], Some(Keyword::Port), Some(Setting::RemotePort));
+const AGENT_PORT: Source = Source(&["hostwright_agent_port"], None, Some(Setting::AgentPort));
 const USER: Source =
     Source(&["ansible_ssh_user", "ansible_user"], Some(Keyword::RemoteUser), Some(Setting::RemoteUser));
 const PASSWORD: Source = Source(&["ansible_ssh_password", "ansible_ssh_pass", "ansible_password"], None, None);
@@ -112,15 +114,17 @@ pub(super) fn hide_passwords(variables: &dyn Scope, screen: &Screen) {
 pub(crate) enum Transport {
     Local,
     Ssh,
+    Agent,
 }
 
 pub(crate) fn transport(name: &str) -> Result<Transport> {
     match crate::catalog::without_builtin_prefix(name) {
         "local" => Ok(Transport::Local),
         "ssh" | "smart" | "paramiko" | "paramiko_ssh" => Ok(Transport::Ssh),
+        "agent" => Ok(Transport::Agent),
         _ => {
-            let error = Error::new(format!("the connection '{name}' is not supported: there are ssh and local"));
-            Err(with_suggestion(error, name, ["ssh", "local"]))
+            let error = Error::new(format!("the connection '{name}' is not supported: there are ssh, agent and local"));
+            Err(with_suggestion(error, name, ["ssh", "agent", "local"]))
         }
     }
 }
@@ -187,7 +191,30 @@ impl<'a> Connection<'a> {
                 Target::Local { folder: self.step.map_or_else(|| ".".into(), |step| step.job.play.folder.clone()) }
             }
             Transport::Ssh => Target::Ssh(Box::new(self.login()?)),
+            Transport::Agent => Target::Agent(self.resident()?),
         })
+    }
+
+    fn resident(&self) -> Result<Resident> {
+        let seconds = self.text(&TIMEOUT)?.unwrap_or_default();
+        let not_seconds = |_| Error::new(format!("ansible_timeout must be a whole number, not '{seconds}'"));
+        Ok(Resident {
+            name: self.host.to_string(),
+            host: self.text(&HOST)?.unwrap_or_else(|| self.host.to_string()),
+            port: self.agent_port()?,
+            // As for ssh, 0 leaves it to the system.
+            timeout: Some(seconds.trim().parse().map_err(not_seconds)?)
+                .filter(|seconds| *seconds > 0)
+                .map_or(Duration::MAX, Duration::from_secs),
+            credential: pki::credential_file(&self.project.config)?,
+        })
+    }
+
+    /// `ansible_port` stays SSH's, which is the way back in.
+    pub(super) fn agent_port(&self) -> Result<u16> {
+        let text = self.text(&AGENT_PORT)?.unwrap_or_default();
+        let port = text.trim().parse().ok().filter(|port| *port > 0);
+        port.ok_or_else(|| Error::new(format!("hostwright_agent_port must be from 1 to 65535, not '{text}'")))
     }
 
     fn login(&self) -> Result<Login> {
@@ -229,13 +256,26 @@ impl<'a> Connection<'a> {
 
     /// Whom to become, unless the agent is that user already.
     pub(crate) fn identity(&self, link: &Link) -> Result<Option<Become>> {
-        if !self.flag(&BECOME)? {
-            return Ok(None);
+        let wanted = || self.escalation(self.text(&BECOME_USER)?.unwrap_or_else(|| "root".to_owned()));
+        let identity = self.flag(&BECOME)?.then(wanted).transpose()?;
+        if self.transport()? == Transport::Agent {
+            return self.without_login(identity, link);
         }
-        let user = self.text(&BECOME_USER)?.unwrap_or_else(|| "root".to_owned());
-        let identity = self.escalation(user)?;
+        let Some(identity) = identity else { return Ok(None) };
         let is_same = identity.user == link.user() && identity.flags.is_none();
         Ok((!is_same || self.project.config.flag(Setting::BecomeAllowSameUser)).then_some(identity))
+    }
+
+    /// The resident agent is root and nobody has logged in, so it takes the place of both the login and sudo.
+    fn without_login(&self, identity: Option<Become>, link: &Link) -> Result<Option<Become>> {
+        let login = self.text(&USER)?.unwrap_or_else(|| link.enrolled_by().unwrap_or(link.user()).to_owned());
+        let direct = |user, login_user| Become { user, method: Method::Direct.into(), login_user, ..Become::default() };
+        Ok(match identity {
+            // Only sudo or su knows what these mean.
+            Some(identity) if identity.flags.is_some() || identity.program.is_some() => Some(identity),
+            Some(identity) if identity.user != login => Some(direct(identity.user, Some(login))),
+            _ => (login != link.user()).then(|| direct(login, None)),
+        })
     }
 
     /// How to become root, whatever `become` says, unless the agent is root already.

@@ -1,7 +1,5 @@
 //! One host, for a command that has business with its agent but no play.
 
-#![allow(dead_code)]
-
 use std::sync::Arc;
 
 use hostwright_inventory::Name;
@@ -46,6 +44,15 @@ impl Remote<'_> {
             Transport::Local => self.clone(),
             _ => self.over(Transport::Ssh),
         })
+    }
+
+    /// The same host, reached on its resident agent's port.
+    pub(crate) fn over_agent(&self) -> Self {
+        self.over(Transport::Agent)
+    }
+
+    pub(crate) fn agent_port(&self) -> Result<u16, Error> {
+        self.connection.agent_port()
     }
 
     fn over(&self, transport: Transport) -> Self {

@@ -41,7 +41,6 @@ pub(crate) enum Answer {
     Outcome(Box<Outcome>),
     Job(Box<JobState>),
     /// The reply of an errand.
-    #[allow(dead_code)]
     Other(Box<reply::Kind>),
 }
 
@@ -130,9 +129,13 @@ impl Link {
     }
 
     /// Who logged in to enroll the host.
-    #[allow(dead_code)]
     pub(crate) fn enrolled_by(&self) -> Option<&str> {
         self.shared.welcome.enrolled_by.as_deref()
+    }
+
+    /// The address that the host sees this SSH connection come from.
+    pub(crate) fn ssh_client(&self) -> Option<&str> {
+        self.shared.welcome.ssh_client.as_deref()
     }
 
     /// The agent's version and the words it knows, if they are not this build's own.

@@ -5,6 +5,7 @@ mod link;
 mod local;
 mod pool;
 mod program;
+mod resident;
 mod ssh;
 
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 pub(crate) use content::Content;
 pub(crate) use link::{Answer, Call, Link, Offer};
 use pool::Pool;
+pub(crate) use resident::Resident;
 pub(crate) use ssh::Login;
 use tokio::runtime::Handle;
 
@@ -29,6 +31,7 @@ type Warn = Arc<dyn Fn(String) + Send + Sync>;
 pub(crate) enum Target {
     Local { folder: PathBuf },
     Ssh(Box<Login>),
+    Agent(Resident),
 }
 
 /// The run's open connections.
@@ -36,21 +39,24 @@ pub(crate) struct Connections {
     runtime: Handle,
     links: Pool<Target, Link>,
     ssh: Arc<ssh::Client>,
+    warn: Warn,
 }
 
 impl Connections {
     pub(crate) fn new(runtime: Handle, warn: impl Fn(String) + Send + Sync + 'static) -> Self {
-        Self { runtime, links: Pool::new(Link::is_alive), ssh: Arc::new(ssh::Client::new(Arc::new(warn))) }
+        let warn: Warn = Arc::new(warn);
+        Self { runtime, links: Pool::new(Link::is_alive), ssh: Arc::new(ssh::Client::new(warn.clone())), warn }
     }
 
     /// The open connection to `target`, or a new one.
     pub(crate) async fn link(&self, target: &Target) -> Result<Link> {
         let connect = || {
-            let (target, ssh) = (target.clone(), self.ssh.clone());
+            let (target, ssh, warn) = (target.clone(), self.ssh.clone(), self.warn.clone());
             async move {
                 match target {
                     Target::Local { folder } => local::connect(&folder).await,
                     Target::Ssh(login) => ssh.connect(&login).await,
+                    Target::Agent(resident) => resident::connect(&resident, &warn).await,
                 }
             }
         };

@@ -1,0 +1,42 @@
+//! Starts the timed checks, one at a time.
+
+use std::convert::Infallible;
+use std::fs::{File, TryLockError};
+use std::io;
+use std::time::Duration;
+
+use super::{daemon, paths};
+
+const FIRST_CHECK_WITHIN: Duration = Duration::from_secs(10);
+
+pub(super) async fn run(interval: Duration) -> Infallible {
+    tokio::time::sleep(interval.min(FIRST_CHECK_WITHIN).mul_f64(fastrand::f64())).await;
+    let mut last_trouble = None;
+    loop {
+        let trouble = check().await.err().map(|error| error.to_string());
+        if let Some(trouble) = trouble.as_ref().filter(|_| trouble != last_trouble) {
+            tracing::warn!("the timed check failed: {trouble}");
+        }
+        last_trouble = trouble;
+        // Hosts that started together drift apart, and none waits longer than it was told to.
+        tokio::time::sleep(interval.mul_f64(1.0 - fastrand::f64() / 5.0)).await;
+    }
+}
+
+async fn check() -> io::Result<()> {
+    let Some(turn) = take_turn()? else { return Ok(()) };
+    // As its standard input the lock lasts as long as the child, which may outlive this daemon.
+    let mut child = daemon::child(crate::TIMED_CHECK_ARGUMENT)?.stdin(turn).spawn()?;
+    let status = child.wait().await?;
+    if status.success() { Ok(()) } else { Err(io::Error::other(status.to_string())) }
+}
+
+/// None while a timed check runs.
+pub(super) fn take_turn() -> io::Result<Option<File>> {
+    let file = paths::lock_file("timer.lock")?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
+}

@@ -1,0 +1,56 @@
+//! Takes the resident agent off a host. What its baselines describe stays as it is.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use hostwright_proto::EnrolmentChanges;
+
+use super::settings::Settings;
+use super::stored::unless_damaged;
+use super::{enrol, firewall, paths, service, timer, undo};
+
+const METRICS_FILE: &str = "hostwright.prom";
+/// Enough for a repair that installs packages.
+const LAST_CHECK_LIMIT: Duration = Duration::from_secs(600);
+
+/// The settings go last, so that a removal that fails half-way can be run again.
+pub(crate) fn run() -> io::Result<EnrolmentChanges> {
+    service::require_systemd()?;
+    let _turn = enrol::take_turn()?;
+    let settings = unless_damaged(Settings::load())?;
+    service::retire()?;
+    let _no_check = wait_for_last_check()?;
+
+    let mut changes = Vec::new();
+    firewall::allow_only(None, None, &mut changes)?;
+    settings.iter().try_for_each(remove_metrics)?;
+    let mut removed = Vec::new();
+    for path in [service::UNIT_FILE, service::PROGRAM, paths::STATE, paths::CONFIG] {
+        paths::remove(undo::spare(Path::new(path)))?;
+        removed.extend(paths::remove(path)?.then_some(path));
+    }
+    if !removed.is_empty() {
+        service::reload()?;
+        changes.push(format!("removed {}", removed.join(", ")));
+    }
+    paths::remove(paths::RUNTIME)?;
+    Ok(EnrolmentChanges { changes, ..EnrolmentChanges::default() })
+}
+
+pub(super) fn remove_metrics(settings: &Settings) -> io::Result<()> {
+    paths::remove(settings.metrics_folder.join(METRICS_FILE)).map(drop)
+}
+
+/// A check outlives the service, and would write its files again.
+fn wait_for_last_check() -> io::Result<File> {
+    let start = Instant::now();
+    while start.elapsed() < LAST_CHECK_LIMIT {
+        if let Some(turn) = timer::take_turn()? {
+            return Ok(turn);
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    Err(io::Error::other("the service is stopped, but its last check is still running: try again when that has ended"))
+}

@@ -1,0 +1,85 @@
+//! The certificate authority, and the credentials that it issues to controllers.
+//!
+//! An `authority` is a folder: its own key, a `ledger` of what it has issued and revoked, and a `credential` for the
+//! person who made it. `profile` says what each kind of certificate may do.
+
+mod authority;
+mod credential;
+mod ledger;
+mod profile;
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub(crate) use authority::Authority;
+pub(crate) use credential::Credential;
+use hostwright_lang::{Error, Result};
+use jiff::Timestamp;
+pub(crate) use profile::server_name;
+
+use crate::config::{Config, Setting};
+
+pub(crate) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+const OWN_CREDENTIAL: &str = "identity.pem";
+
+/// Where the authority is, or would be.
+pub(crate) fn folder(config: &Config) -> PathBuf {
+    config.path(Setting::Pki).unwrap_or_else(|| {
+        let data = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+        data.unwrap_or_else(|| crate::paths::expand("~/.local/share")).join("hostwright/pki")
+    })
+}
+
+/// The file of the credential that this controller shows to hosts.
+pub(crate) fn credential_file(config: &Config) -> Result<PathBuf> {
+    // Any message that named this "file" would print the key.
+    if config.text(Setting::Identity).is_some_and(|text| text.contains("-----") || text.contains('\n')) {
+        let error = Error::new("HOSTWRIGHT_IDENTITY holds a credential's text, and must name its file");
+        return Err(error.hint("in GitLab, set the variable's type to File"));
+    }
+    Ok(config.path(Setting::Identity).unwrap_or_else(|| folder(config).join(OWN_CREDENTIAL)))
+}
+
+/// When a certificate in DER expires.
+pub(crate) fn expiry(certificate: &[u8]) -> Result<Timestamp> {
+    let parsed = x509_parser::parse_x509_certificate(certificate).ok();
+    let end = parsed.and_then(|(_, parsed)| Timestamp::from_second(parsed.validity().not_after.timestamp()).ok());
+    end.ok_or_else(|| Error::new("the certificate is damaged"))
+}
+
+pub(crate) fn date(moment: Timestamp) -> String {
+    moment.strftime("%Y-%m-%d").to_string()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Existing {
+    Replace,
+    Refuse,
+}
+
+/// Writes a whole file or none, for its owner alone.
+pub(crate) fn write_private(path: &Path, text: &str, existing: Existing) -> Result<()> {
+    let folder = crate::paths::folder_of(path);
+    let write = || {
+        let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+        file.write_all(text.as_bytes())?;
+        file.as_file().sync_all()?;
+        if existing == Existing::Replace { file.persist(path) } else { file.persist_noclobber(path) }?;
+        File::open(&folder)?.sync_all()
+    };
+    write().map_err(cannot("write", path))
+}
+
+fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |error| Error::new(format!("cannot {action} {}: {error}", path.display()))
+}
+
+/// A file's content, if the file exists.
+fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    match std::fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some).map_err(cannot("read", path)),
+    }
+}
