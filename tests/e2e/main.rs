@@ -6,6 +6,7 @@ mod bad_input;
 mod check;
 mod commands;
 mod output;
+mod pki;
 mod project;
 mod running;
 mod vault;

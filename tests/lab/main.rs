@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used, reason = "a helper's panic is its test's failure")]
 
 mod bad_hosts;
+mod enrolling;
 mod escalation;
 mod harness;
 mod host_keys;
@@ -13,3 +14,4 @@ mod logins;
 mod packages;
 mod playbooks;
 mod routes;
+mod trust;

@@ -71,6 +71,7 @@ impl Bundle {
 }
 
 /// The cryptography of both ends.
+#[allow(deprecated, reason = "the provider that rustls prefers would be a second cryptography library")]
 pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(crypto::ring::default_provider())
 }

@@ -33,7 +33,7 @@ impl Authority {
             );
         }
         DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(cannot("make", folder))?;
-        let key = KeyPair::generate().map_err(cannot_sign)?;
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(cannot_sign)?;
         let certificate = profile::authority(&key).self_signed(&key).map_err(cannot_sign)?.der().to_vec();
         let own = Bundle { key: key.serialize_der(), authority: certificate.clone(), certificate };
         super::write_private(&folder.join(KEY_FILE), &own.to_pem(), Existing::Refuse)?;
@@ -73,7 +73,7 @@ impl Authority {
 
     /// A new credential's text. It is in the ledger before anyone has it, so that it can always be revoked.
     pub(crate) fn issue(&self, name: &str, life: Duration) -> Result<(String, Entry)> {
-        let key = KeyPair::generate().map_err(cannot_sign)?;
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(cannot_sign)?;
         let certificate = profile::controller(name, life).signed_by(&key, &self.issuer).map_err(cannot_sign)?;
         let certificate = certificate.der().to_vec();
         let entry = Entry {
@@ -137,7 +137,7 @@ mod tests {
     #[test]
     fn a_certificate_is_for_one_host_one_authority_and_a_time() {
         let ((_folder, authority, credential), (_other_folder, _, stranger)) = (with_credential(), with_credential());
-        let key = KeyPair::generate().unwrap();
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
         let long = "x".repeat(300);
         let names = ["web", "Web", "node_1.example", "10.0.0.1", "fd00::1", "*.example", "nœud 1", &long];
         for name in names {

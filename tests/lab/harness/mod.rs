@@ -1,6 +1,7 @@
 //! One test's own hosts, and a scratch folder that the controller runs in.
 
 mod converge;
+mod enroll;
 mod run;
 
 use std::fs;
