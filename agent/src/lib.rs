@@ -4,11 +4,13 @@
 //! - `server` speaks gRPC on those pipes and hands each stream to a `session`.
 //! - A `session` owns the work in flight. It runs a task on a thread of its own (`task`), in the background (`job`),
 //!   or passes it to the `worker` of another user. A worker is this program again, running a session of its own.
-//! - `resident` is the agent that `enroll` leaves behind as a service.
+//! - `resident` is the agent that `enroll` leaves behind as a service, and `heal` is what it does there.
 
 mod account;
+mod heal;
 mod job;
 pub mod launch;
+pub mod period;
 mod resident;
 mod server;
 mod session;
@@ -22,6 +24,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
+pub use heal::report;
+use heal::runs::desk;
+pub use heal::verbs::Verb as HealVerb;
 pub use resident::bundle;
 use tokio::net::unix::pipe::{Receiver, Sender};
 
@@ -34,10 +39,21 @@ const TERMINAL_ARGUMENT: &str = "on-terminal";
 /// The running program, even if its file has since been replaced.
 const SELF: &str = "/proc/self/exe";
 
-/// Runs hostwright's tasks on this host. The controller starts it; there is nothing to run by hand.
+/// Runs hostwright's tasks on this host, and heals it once it is enrolled.
 #[derive(Parser)]
 #[command(name = "hostwright-agent", version)]
 enum Role {
+    #[command(flatten)]
+    Steer(heal::command::Command),
+    /// Check the baselines, unless a run has the host.
+    #[command(name = TIMED_CHECK_ARGUMENT, hide = true)]
+    TimedCheck,
+    /// Look at or repair pinned tasks as this user.
+    #[command(name = heal::CHORE_ARGUMENT, hide = true)]
+    Chore { user: String },
+    /// Admit a change by a task of this user.
+    #[command(name = desk::ARGUMENT, hide = true)]
+    Admit { uid: u32 },
     /// Serve one controller on standard input and output.
     #[command(name = SERVE_ARGUMENT)]
     Serve,
@@ -80,6 +96,10 @@ pub fn main() -> ExitCode {
         .without_time()
         .init();
     let served = match role {
+        Role::Steer(command) => return heal::command::main(command),
+        Role::TimedCheck => heal::timed_check(),
+        Role::Chore { user } => heal::serve_chore(&user),
+        Role::Admit { uid } => desk::serve(uid),
         Role::Serve => on_stdio(server::serve),
         Role::Daemon => resident::daemon::run(),
         Role::Work { user } => user.as_deref().map_or(Ok(()), account::assume).and_then(|()| on_stdio(worker::serve)),

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::io;
 use std::pin::pin;
+use std::sync::Arc;
 
-use futures_util::{Stream, StreamExt};
+use futures_util::{FutureExt, Stream, StreamExt};
 use hostwright_modules::Link;
 use hostwright_proto::task::Module;
 use hostwright_proto::{Become, CHUNK_BYTES, Outcome, Part, Reply, Request, Run, Welcome, reply, request};
@@ -13,10 +14,11 @@ use prost::Message;
 use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
+use crate::heal::runs::{Held, RunLock};
 use crate::resident::settings::Settings;
 use crate::resident::{enrol, unenrol};
 use crate::worker::Worker;
-use crate::{job, task};
+use crate::{heal, job, task};
 
 /// The way back to the controller. Sending to one that has gone does nothing.
 #[derive(Clone)]
@@ -54,15 +56,17 @@ pub(crate) fn failure(msg: impl Into<String>) -> Outcome {
 
 /// Serves requests until they end, then waits for the work that must not be cut short.
 pub(crate) async fn run<E>(requests: impl Stream<Item = Result<Request, E>>, replies: Replies) {
-    let mut session = Session { replies, tasks: HashMap::new(), workers: Vec::new(), work: TaskTracker::new() };
+    let (lock, work) = (RunLock::default(), TaskTracker::new());
+    let mut session = Session { replies, tasks: HashMap::new(), workers: Vec::new(), work, lock };
     let mut requests = pin!(requests);
     while let Some(Ok(request)) = requests.next().await {
         session.serve(request).await;
     }
-    let Session { tasks, workers, work, .. } = session;
+    let Session { tasks, workers, work, lock, .. } = session;
     drop((tasks, workers));
     work.close();
     work.wait().await;
+    drop(lock);
 }
 
 struct Session {
@@ -70,11 +74,19 @@ struct Session {
     tasks: HashMap<u64, task::Handle>,
     workers: Vec<(Become, Worker)>,
     work: TaskTracker,
+    lock: RunLock,
 }
 
 impl Session {
     async fn serve(&mut self, mut request: Request) {
         let id = request.id;
+        let mut held = None;
+        if let Some(request::Kind::Run(run)) = &mut request.kind {
+            match self.lock.take_for(run).await {
+                Ok(taken) => held = taken,
+                Err(refusal) => return self.replies.fail(id, refusal).await,
+            }
+        }
         self.release_account(&request).await;
         if let Some(identity) = request.r#become.take() {
             return self.worker(identity).submit(request).await;
@@ -86,7 +98,7 @@ impl Session {
             Some(request::Kind::Hello(hello)) => {
                 self.replies.send(id, reply::Kind::Welcome(welcome(&hello.vocabulary_sha256))).await;
             }
-            Some(request::Kind::Run(run)) => self.start(id, run),
+            Some(request::Kind::Run(run)) => self.start(id, run, held),
             Some(request::Kind::Cancel(_)) => {
                 if let Some(task) = self.tasks.get(&id) {
                     task.cancel();
@@ -105,19 +117,21 @@ impl Session {
                 self.errand(id, move |_| enrol::run(&wanted).map(reply::Kind::EnrolmentChanges));
             }
             Some(request::Kind::Unenroll(_)) => self.errand(id, |_| unenrol::run().map(reply::Kind::EnrolmentChanges)),
+            Some(request::Kind::Pin(pin)) => self.errand(id, |link| heal::pin(pin, link).map(reply::Kind::Pinned)),
+            Some(request::Kind::Steer(steer)) => self.errand(id, |_| heal::steer(steer).map(reply::Kind::Steered)),
             None => {
                 self.replies.fail(id, "the agent does not know this request: it is older than the controller").await
             }
         }
     }
 
-    fn start(&mut self, id: u64, mut run: Run) {
+    fn start(&mut self, id: u64, mut run: Run, held: Option<Arc<Held>>) {
         if let Some(job) = run.job.take() {
-            self.work.spawn(job::run(id, job, run, self.replies.clone()));
+            self.work.spawn(job::run(id, job, run, self.replies.clone()).inspect(|()| drop(held)));
             return;
         }
         let (handle, task) = task::prepare(id, run, self.replies.clone());
-        self.track(id, handle, async { reply::Kind::Outcome(task.run().await) });
+        self.track(id, handle, task.run().map(reply::Kind::Outcome).inspect(|_| drop(held)));
     }
 
     /// Serves a request on a thread of its own. An error is answered with a failed `Outcome`.

@@ -88,7 +88,7 @@ impl Task {
             let Some(task) = &run.task else { return failure("the request holds no task") };
             let intent = if run.preview { Intent::Preview } else { Intent::Apply };
             let context = Context { intent, diff: run.diff, environment: &run.environment, link: &line };
-            hostwright_modules::run(task, &context)
+            crate::heal::runs::run_admitted(&run, task, &context)
         });
         thread.await.unwrap_or_else(|error| failure(format!("a bug in hostwright stopped the module: {error}")))
     }

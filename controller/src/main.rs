@@ -4,6 +4,7 @@
 //! For each task and host the engine renders the arguments against the `vars`, the `catalog` binds them to a typed
 //! message, an action in `actions` carries it out over a `transport`, and `report` shows the result.
 //! `check` reads the same playbook and catalog, and runs nothing. `pki` holds the certificates of the `agent` transport.
+//! `pinning` gathers what a run leaves with its hosts.
 
 mod actions;
 mod catalog;
@@ -15,6 +16,7 @@ mod fault;
 #[cfg(test)]
 mod manual;
 mod paths;
+mod pinning;
 mod pki;
 mod playbook;
 mod report;

@@ -8,6 +8,7 @@ mod bad_hosts;
 mod enrolling;
 mod escalation;
 mod harness;
+mod healing;
 mod host_keys;
 mod interruption;
 mod logins;

@@ -23,9 +23,11 @@ pub(crate) fn run() -> io::Result<()> {
     let settings = Settings::load()?.ok_or_else(missing)?;
     paths::make_folders()?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let desk = crate::heal::runs::desk::open()?;
         tokio::select! {
             never = timer::run(settings.heal_every) => match never {},
             never = listen(settings.listen) => match never {},
+            never = desk => match never {},
             never = feed_watchdog() => match never {},
         }
     })
@@ -73,7 +75,7 @@ fn notify(states: &[NotifyState]) {
 }
 
 /// This program in another role, with the folder and the variables of root's login and none of systemd's.
-pub(super) fn child(role: &str) -> io::Result<Command> {
+pub(crate) fn child(role: &str) -> io::Result<Command> {
     let home = Some(account::find("0")?.dir).filter(|home| home.is_dir());
     let mut command = Command::new(SELF);
     command.arg0("hostwright-agent").arg(role).current_dir(home.unwrap_or_else(|| "/".into()));

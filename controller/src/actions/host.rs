@@ -10,6 +10,7 @@ use super::{Performed, background};
 use crate::catalog;
 use crate::config::Setting;
 use crate::engine::{Connection, Effect, Status, Step, Stop, TaskResult};
+use crate::pinning::{self, Note};
 use crate::playbook::Keyword;
 use crate::report::Event;
 pub(super) use crate::transport::Offer;
@@ -47,15 +48,22 @@ pub(super) async fn run(step: &Step<'_>, mut task: proto::Task, offer: &Offer) -
         environment: environment(step)?,
         deadline_ms: step.timeout()?.map(|limit| limit.as_secs() * 1000 + DEADLINE_MARGIN_MS),
         live_output: config.flag(Setting::LiveOutput) && !step.no_log(),
-        job: None,
+        ..proto::Run::default()
     };
+    let notes = Vec::from_iter(Note::of(step, &connection, &run, offer).await?);
+    let result =
+        if step.job.only_renders { TaskResult::default() } else { carry(step, &connection, run, offer).await? };
+    Ok(TaskResult { notes, ..result })
+}
+
+async fn carry(step: &Step<'_>, connection: &Connection<'_>, run: proto::Run, offer: &Offer) -> Performed {
     if let Some(seconds) = step.number(Keyword::Async)?.filter(|seconds| *seconds > 0 && !run.preview) {
         if !offer.is_empty() {
             return Err(Error::new("a task that sends files cannot be `async`").into());
         }
-        return background::start(step, &connection, run, seconds).await;
+        return background::start(step, connection, run, seconds).await;
     }
-    match send(step, &connection, request::Kind::Run(run), offer).await? {
+    match send(step, connection, request::Kind::Run(run), offer).await? {
         Answer::Outcome(outcome) => Ok(to_result(*outcome)?),
         _ => Err(Answer::unasked().into()),
     }
@@ -64,11 +72,14 @@ pub(super) async fn run(step: &Step<'_>, mut task: proto::Task, offer: &Offer) -
 pub(super) async fn send(
     step: &Step<'_>,
     connection: &Connection<'_>,
-    request: request::Kind,
+    mut request: request::Kind,
     offered: &Offer,
 ) -> std::result::Result<Answer, Stop> {
     let (shared, heading, host) = (&step.job.shared, &step.job.heading, &step.job.host);
     let link = shared.connections.link(&connection.target()?).await?;
+    if let (request::Kind::Run(run), Some(_)) = (&mut request, link.enrolled_as()) {
+        pinning::announce(step, run);
+    }
     if let (request::Kind::Run(run), Some((version, vocabulary))) = (&request, link.foreign_vocabulary()) {
         let unknown = Vec::from_iter(catalog::unknown_words(run, vocabulary)?);
         if !unknown.is_empty() {

@@ -20,6 +20,9 @@ use crate::playbook::Keyword;
 const NEVER_ASYNC: [&str; 9] =
     ["add_host", "assert", "debug", "fail", "group_by", "include_vars", "pause", "set_fact", "set_stats"];
 
+/// The actions that only prepare a task for the host, and so can render a handler without running it.
+const PINNED_ACTIONS: [&str; 4] = ["copy", "package", "service", "template"];
+
 type Performed = Result<TaskResult, Stop>;
 
 /// Whether an argument is evaluated by its action, and so must reach it unrendered.
@@ -39,6 +42,10 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
         return Err(Error::new(format!("{} cannot be `async`", module.short_name())).into());
     }
     match module.short_name() {
+        "assert" | "debug" if step.job.only_renders => Ok(TaskResult::default()),
+        name if step.job.only_renders && !PINNED_ACTIONS.contains(&name) => {
+            host::run(step, bound.task()?, &host::Offer::new()).await
+        }
         "add_host" => Ok(variables::add_host(step, &bound)?),
         "assert" => Ok(messages::assert(step, &bound)?),
         "async_status" => background::status(step, &bound).await,

@@ -8,7 +8,6 @@ use hostwright_lang::{Error, Result};
 use hostwright_proto::{Enroll, Enrolment, EnrolmentChanges, EnrolmentQuery, Listening, Unenroll, reply, request};
 
 use super::flags::{ConnectionFlags, ProjectFlags};
-use super::period;
 use super::session::Session;
 use crate::config::Config;
 use crate::engine::{Remote, Stop};
@@ -16,6 +15,7 @@ use crate::fault::Outcome;
 use crate::pki::{self, Authority, Credential, DAY};
 use crate::report::{Screen, Tone};
 use crate::transport::{Answer, Offer};
+use hostwright_agent::period;
 
 /// A certificate with fewer days left is renewed.
 const RENEWAL_DAYS: u32 = 90;

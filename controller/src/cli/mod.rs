@@ -6,11 +6,11 @@ mod enroll;
 mod exec;
 mod flags;
 mod fleet;
+mod heal;
 mod interrupt;
 mod inventory;
 mod listing;
 mod passwords;
-mod period;
 mod pki;
 mod run;
 mod session;
@@ -46,6 +46,11 @@ enum Command {
     Pki(pki::Verb),
     /// Install, upgrade, renew or remove the resident agent, over SSH.
     Enroll(enroll::Arguments),
+    /// Show each enrolled host's baselines, last check and drift. Exits with 10 if one needs attention.
+    Status(heal::StatusArguments),
+    /// Steer the healing of enrolled hosts.
+    #[command(subcommand)]
+    Heal(hostwright_agent::HealVerb<heal::Hosts>),
     /// Describe the modules.
     Doc(doc::Arguments),
     /// Print a completion script for a shell.
@@ -75,6 +80,8 @@ fn dispatch(command: Command) -> Outcome<u8> {
         Command::Pki(verb) => pki::main(verb),
         Command::Enroll(arguments) => enroll::main(arguments),
         Command::Doc(arguments) => doc::main(&arguments),
+        Command::Status(arguments) => heal::status(&arguments),
+        Command::Heal(verb) => heal::heal(verb),
         Command::Exec(arguments) => exec::main(arguments),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -6,11 +6,12 @@ use std::time::Duration;
 use clap::Subcommand;
 use hostwright_lang::{Error, Result};
 
+use super::print_data;
 use super::session::load_config;
-use super::{period, print_data};
 use crate::fault::{Fault, Outcome, exit};
 use crate::pki::{self, Authority, DAY, Existing};
 use crate::report::{Screen, Tone};
+use hostwright_agent::period;
 
 /// The name of the credential that comes with an authority.
 const OWNER: &str = "owner";

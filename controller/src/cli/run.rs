@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use hostwright_agent::report::check_name;
 use hostwright_lang::Error;
+use hostwright_proto::Intention;
 
 use super::flags::{ProjectFlags, RunFlags};
 use super::listing::{self, Listing};
@@ -12,6 +14,7 @@ use crate::catalog::short_name;
 use crate::config::{Config, Setting};
 use crate::engine::Options;
 use crate::fault::{Fault, Outcome};
+use crate::pinning::Pinning;
 use crate::playbook::load_playbook;
 use crate::report::Console;
 
@@ -35,6 +38,12 @@ pub(super) struct Arguments {
     /// Run notified handlers even on hosts that fail
     #[arg(long)]
     force_handlers: bool,
+    /// Leave the tasks with each enrolled host as this baseline, for its agent to keep
+    #[arg(long, value_name = "NAME", value_parser = check_name)]
+    pin: Option<String>,
+    /// Take the claims that the pin needs from this baseline
+    #[arg(long, value_name = "OWNER", value_parser = check_name, requires = "pin")]
+    take_over: Vec<String>,
     /// List the tasks, and run nothing
     #[arg(long)]
     list_tasks: bool,
@@ -70,7 +79,14 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
     if arguments.syntax_check || listing.hosts || listing.tasks || listing.tags {
         return listing::print(&session, &playbooks, &listing);
     }
+    let tags = &session.project.tags;
+    let is_partial = !tags.only.iter().any(|tag| tag == "all")
+        || !tags.skip.is_empty()
+        || arguments.start_at_task.is_some()
+        || arguments.step;
+    let intention = arguments.pin.map(|baseline| Intention { baseline, take_over: arguments.take_over });
     let options = Options {
+        pinning: intention.map(|intention| Pinning::new(intention, is_partial)),
         check: arguments.run.check,
         start_at_task: arguments.start_at_task,
         step: arguments.step,

@@ -119,6 +119,7 @@ impl<'r> Batch<'r> {
             Strategy::Linear => self.run_in_lockstep().await?,
             Strategy::Free | Strategy::HostPinned => self.run_freely().await?,
         }
+        self.render_handlers().await;
         for (host, cursor) in &self.cursors {
             if cursor.is_doomed() {
                 self.run.failed.insert(host.clone());
@@ -234,6 +235,7 @@ impl<'r> Batch<'r> {
             task: launch.task.clone(),
             heading: launch.heading.clone(),
             host: host.clone(),
+            only_renders: false,
         }
     }
 }

@@ -37,6 +37,10 @@ impl Batch<'_> {
                 true => self.cursors.keys().filter(|other| !self.run.unreachable.contains(*other)).cloned().collect(),
                 false => vec![host.clone()],
             };
+            if !result.notes.is_empty() {
+                let draft = self.run.drafts.entry(host.clone()).or_default();
+                draft.record(&launch.task, &launch.heading.title, std::mem::take(&mut result.notes));
+            }
             let mut inclusions = Vec::new();
             let mut steering = None;
             let effects = if result.status == Status::Ok { std::mem::take(&mut result.effects) } else { Vec::new() };

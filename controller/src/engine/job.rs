@@ -20,17 +20,25 @@ pub(crate) struct Job {
     pub(crate) task: Arc<Task>,
     pub(crate) heading: Arc<Heading>,
     pub(crate) host: Name,
+    /// For a handler that is being pinned: nothing is sent or shown.
+    pub(crate) only_renders: bool,
 }
 
 impl Job {
+    fn report(&self, event: &Event) {
+        if !self.only_renders {
+            self.shared.reporter.report(event);
+        }
+    }
+
     pub(super) async fn run(self) -> TaskResult {
-        self.shared.reporter.report(&Event::Working { host: &self.host });
+        self.report(&Event::Working { host: &self.host });
         let learnt = self.world.host(&self.host);
         let result = match &self.task.repeat {
             None => self.once(&learnt, Map::new()).await,
             Some(repeat) => self.repeat(repeat, learnt).await,
         };
-        self.shared.reporter.report(&Event::Finished { heading: &self.heading, host: &self.host, result: &result });
+        self.report(&Event::Finished { heading: &self.heading, host: &self.host, result: &result });
         result
     }
 
@@ -56,7 +64,7 @@ impl Job {
         let mut whole = TaskResult { ignored: true, ..TaskResult::default() };
         let (mut results, mut statuses) = (Vec::new(), Vec::new());
         for index in 0..plan.items.len() {
-            if index > 0 && !plan.pause.is_zero() {
+            if index > 0 && !plan.pause.is_zero() && !self.only_renders {
                 tokio::time::sleep(plan.pause).await;
             }
             let loop_vars = plan.vars(index);
@@ -68,12 +76,7 @@ impl Job {
                 (None, true)
             });
             let label = label.unwrap_or_else(|| plan.items[index].clone());
-            self.shared.reporter.report(&Event::Item {
-                heading: &self.heading,
-                host: &self.host,
-                label: &label,
-                result: &result,
-            });
+            self.report(&Event::Item { heading: &self.heading, host: &self.host, label: &label, result: &result });
 
             results.push(Value::from(result.to_registered()));
             statuses.push(result.status);
@@ -82,11 +85,16 @@ impl Job {
             whole.ignored &= result.ignored || !matches!(result.status, Status::Failed | Status::Unreachable);
             whole.effects.append(&mut result.effects);
             whole.notify.append(&mut result.notify);
+            whole.notes.append(&mut result.notes);
             if stop {
                 break;
             }
         }
-        summarise(whole, results, &statuses)
+        let mut whole = summarise(whole, results, &statuses);
+        if statuses.is_empty() {
+            crate::pinning::annotate(&step, &mut whole);
+        }
+        whole
     }
 
     /// Later items see what earlier ones set and registered.

@@ -10,6 +10,7 @@ mod connection;
 mod cursor;
 mod handlers;
 mod job;
+mod pins;
 mod prompt;
 mod remote;
 mod result;
@@ -26,6 +27,7 @@ pub(crate) use connection::{Connection, become_method, transport};
 pub(crate) use handlers::Handlers;
 use hostwright_inventory::Name;
 use hostwright_lang::{Scope, Value};
+use indexmap::IndexMap;
 pub(crate) use job::Job;
 pub(crate) use remote::{Fleet, Remote};
 pub(crate) use result::{Effect, Status, Stop, TaskResult};
@@ -37,6 +39,7 @@ pub(crate) use strategy::Strategy;
 use crate::actions::Hashes;
 use crate::config::Setting;
 use crate::fault::{Fault, Outcome, exit};
+use crate::pinning::{Draft, Pinning};
 use crate::playbook::{Play, Playbook};
 use crate::report::{Event, Reporter, Screen};
 use crate::transport::Connections;
@@ -50,6 +53,7 @@ pub(crate) struct Options {
     pub(crate) start_at_task: Option<String>,
     pub(crate) step: bool,
     pub(crate) flush_cache: bool,
+    pub(crate) pinning: Option<Pinning>,
 }
 
 /// What every job can reach.
@@ -75,6 +79,7 @@ pub(crate) struct Run {
     waiting_for: Option<String>,
     /// `--step`, until the user says to go on.
     stepping: bool,
+    drafts: IndexMap<Name, Draft>,
 }
 
 impl Run {
@@ -102,19 +107,25 @@ impl Run {
             inventory_changes: Vec::new(),
             waiting_for,
             stepping,
+            drafts: IndexMap::new(),
         })
     }
 
     /// Runs each playbook until one has failures, and returns the exit status.
     pub(crate) async fn playbooks(&mut self, playbooks: &[Playbook]) -> Outcome<u8> {
-        for playbook in playbooks {
-            let mut aborted = false;
+        for (index, playbook) in playbooks.iter().enumerate() {
+            let (mut aborted, mut is_cut) = (false, false);
             for play in &playbook.plays {
                 let ending = self.play(play).await?;
                 aborted = ending == Some(Ending::Abort);
-                if aborted || ending == Some(Ending::NoHostsLeft) {
+                is_cut = aborted || ending == Some(Ending::NoHostsLeft);
+                if is_cut {
                     break;
                 }
+            }
+            let is_last = index + 1 == playbooks.len();
+            if is_last || aborted || !self.failed.is_empty() || !self.unreachable.is_empty() {
+                self.pin(is_cut || !is_last).await;
             }
             self.shared.reporter.report(&Event::Recap { stats: &self.stats });
             let status = match () {

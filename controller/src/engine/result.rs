@@ -6,6 +6,7 @@ use hostwright_inventory::Name;
 use hostwright_lang::{Error, ErrorKind, Map, Value};
 use hostwright_proto::{Diff, meta};
 
+use crate::pinning::Note;
 use crate::playbook::Inclusion;
 use crate::transport::Unreachable;
 use crate::vars::Update;
@@ -59,6 +60,8 @@ pub(crate) struct TaskResult {
     pub(crate) always_shown: bool,
     pub(crate) effects: Vec<Effect>,
     pub(crate) notify: Vec<Value>,
+    /// What `--pin` needs to know of it.
+    pub(crate) notes: Vec<Note>,
     pub(crate) delegate: Option<Name>,
     pub(crate) no_log: bool,
     /// `ignore_errors` or `ignore_unreachable` covers it.

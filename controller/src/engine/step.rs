@@ -67,6 +67,7 @@ impl<'a> Step<'a> {
         }
         result.no_log = self.no_log();
         result.delegate.clone_from(&self.delegate);
+        crate::pinning::annotate(self, &mut result);
         result
     }
 
@@ -88,6 +89,9 @@ impl<'a> Step<'a> {
         let mut result = loop {
             attempt += 1;
             let mut result = self.attempt(module, &arguments).await?;
+            if self.job.only_renders {
+                break result;
+            }
             if retries > 0 {
                 result.values.insert("attempts", Value::Int(attempt.into()));
             }

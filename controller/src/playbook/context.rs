@@ -17,6 +17,8 @@ pub(crate) struct Context {
     /// Its own and those it inherits.
     pub(crate) tags: Arc<[String]>,
     pub(crate) role: Option<Arc<Role>>,
+    /// The identity of the dynamic include that brought it.
+    pub(super) included_by: Option<Arc<str>>,
     /// The folder of the file that this level was written in, if that level includes or imports another.
     pub(super) including_folder: Option<std::path::PathBuf>,
     /// The folder part of the name that it gave for the other file.
@@ -25,7 +27,8 @@ pub(crate) struct Context {
 
 impl Context {
     pub(super) fn child(self: &Arc<Self>) -> Self {
-        Self { parent: Some(self.clone()), tags: self.tags.clone(), role: self.role.clone(), ..Self::default() }
+        let (tags, role, included_by) = (self.tags.clone(), self.role.clone(), self.included_by.clone());
+        Self { parent: Some(self.clone()), tags, role, included_by, ..Self::default() }
     }
 
     /// This level and those outside it, nearest first.

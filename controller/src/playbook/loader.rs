@@ -78,6 +78,7 @@ impl<'a> Loader<'a> {
         vars.extend(inclusion.loop_vars.clone());
         (context.vars, context.vars_are_parameters) = (Some(Arc::new(vars)), true);
         context.including_folder = Some(paths::folder_of(task.pos.path()));
+        context.included_by = Some(task.identity().into());
         let mut context = Arc::new(context);
         if let Some(apply) = task.arguments.named.get("apply").filter(|apply| !apply.is_null()) {
             let entries = apply.as_map().ok_or_else(|| Error::new("`apply` must be a mapping of keywords"))?;

@@ -141,6 +141,20 @@ impl Task {
         listed.iter().map(|folder| folder.to_string().into()).chain([top.to_owned()]).collect()
     }
 
+    /// Tells it from the playbook's other tasks, also after edits elsewhere. An include's, and a line break, begin
+    /// those of its tasks.
+    pub(crate) fn identity(&self) -> String {
+        let written = self.name.clone().unwrap_or_else(|| self.arguments.named.clone().into()).to_inert().to_string();
+        let role = self.context.role.as_ref().map(|role| role.full_name());
+        let tags = self.context.tags.iter().filter(|tag| !["heal", "no_heal"].contains(&tag.as_str()));
+        let file = self.pos.path().file_name().unwrap_or_default().display().to_string();
+        let parts =
+            [role.unwrap_or_default(), file, self.written_action.clone(), written].into_iter().chain(tags.cloned());
+        let digest = ring::digest::digest(&ring::digest::SHA256, Vec::from_iter(parts).join("\0").as_bytes());
+        let outer = self.context.included_by.as_ref().map(|include| format!("{include}\n"));
+        outer.unwrap_or_default() + &hex::encode(&digest.as_ref()[..8])
+    }
+
     /// How it is announced, given its rendered name.
     pub(crate) fn title(&self, name: Option<&Value>) -> String {
         let name = name.filter(|name| name.is_truthy()).map(Value::to_string);

@@ -198,6 +198,9 @@ impl Reporter for Console {
                 let item = item.map(|item| format!(" => (item={item})")).unwrap_or_default();
                 self.under(heading, vec![(Tone::Skipped, format!("included: {what} for {}{item}", hosts.join(", ")))]);
             }
+            Event::Pin { baseline, lines } => {
+                self.screen.print_parts(&[&[self.banner(&format!("PIN [{baseline}]"))], lines].concat());
+            }
             Event::Recap { stats } => {
                 self.screen.print_figures(&[self.banner("PLAY RECAP")]);
                 recap::counters(&self.screen, stats);

@@ -71,6 +71,10 @@ pub(crate) enum Event<'a> {
         hosts: &'a [Name],
         item: Option<&'a Value>,
     },
+    Pin {
+        baseline: &'a str,
+        lines: &'a [(Tone, String)],
+    },
     Recap {
         stats: &'a Stats,
     },

@@ -22,6 +22,14 @@ impl Content {
         })
     }
 
+    /// Zero for a file that has gone, whose transfer will say so.
+    pub(crate) fn size(&self) -> u64 {
+        match self {
+            Self::Memory(bytes) => bytes.len() as u64,
+            Self::File(path) => path.metadata().map_or(0, |file| file.len()),
+        }
+    }
+
     pub(crate) fn blob(&self) -> io::Result<Blob> {
         let (mut sha256, mut sha1) = (Context::new(&SHA256), Context::new(&SHA1_FOR_LEGACY_USE_ONLY));
         let size = self.each_chunk(|chunk| {

@@ -122,7 +122,7 @@ impl Module for Replay<'_> {
 
     fn decide(&self, (file, content): &Self::Observed, report: &mut Report<()>) -> Result<Vec<Change>> {
         let Some(content) = content else {
-            let wants_none = file.content.is_none() && !self.tasks.last().is_some_and(|last| as_file(last).is_some());
+            let wants_none = file.content.is_none() && self.tasks.last().and_then(as_file).is_none();
             return if wants_none {
                 Ok(Vec::new())
             } else {

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo};
 
-use crate::pki::DAY;
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 const SHORTEST: Duration = Duration::from_millis(100);
 const MOST_DAYS: u32 = 3650;
 
 /// For clap's `value_parser`.
-pub(super) fn parse(text: &str) -> Result<Duration, String> {
+pub fn parse(text: &str) -> Result<Duration, String> {
     let length = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     let length = length.map_err(|_| "give a number and a unit, such as 30s, 5m, 1h30m or 90d")?;
     let sensible = |length: &Duration| (SHORTEST..=DAY * MOST_DAYS).contains(length);

@@ -1,0 +1,30 @@
+//! Faults that the lab injects between the steps of a pin or a repair. A release build has none.
+
+/// `/run/hostwright/fault` holds a count and an action. At that point from now, `kill` ends this process, and `wait`
+/// stops it until `/run/hostwright/struck`, which names the point, is removed.
+#[cfg(debug_assertions)]
+pub(super) fn point(name: &str) {
+    use std::fs;
+    use std::path::Path;
+
+    let [plan, struck] = ["fault", "struck"].map(|file| Path::new(crate::resident::paths::RUNTIME).join(file));
+    let Ok(text) = fs::read_to_string(&plan) else { return };
+    let Some((Ok(count), action)) = text.trim().split_once(' ').map(|(count, rest)| (count.parse::<u32>(), rest))
+    else {
+        return;
+    };
+    if count > 1 {
+        let _ = fs::write(&plan, format!("{} {action}", count - 1));
+        return;
+    }
+    let _ = (fs::remove_file(&plan), fs::write(&struck, name));
+    if action == "kill" {
+        let _ = nix::sys::signal::raise(nix::sys::signal::SIGKILL);
+    }
+    while struck.exists() {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+}
+
+#[cfg(not(debug_assertions))]
+pub(super) fn point(_: &str) {}

@@ -1,0 +1,50 @@
+//! Keeps an enrolled host as its baselines say.
+//!
+//! - `pin` turns a run's draft into a baseline, and `store` keeps it. One ledger names the current baselines, the
+//!   suspended claims and the owed handlers.
+//! - `check` is the healer. It looks at the `plan`'s steps, each through a `chore` that runs as the task's user.
+//! - `runs` is what an ordinary run does here: it takes the `lock`, and suspends what it is about to change.
+//! - `steer` and `status` answer people, through the controller or the `command` line on the host.
+//!
+//! Each of these works in a short-lived process, so all state is in files.
+
+mod check;
+mod chore;
+mod claims;
+pub(crate) mod command;
+mod fault;
+mod lock;
+mod log;
+mod metrics;
+mod owners;
+mod pin;
+mod plan;
+pub mod report;
+pub(crate) mod runs;
+mod status;
+mod steer;
+mod store;
+pub(crate) mod verbs;
+
+use std::io;
+
+pub(crate) use check::on_timer as timed_check;
+pub(crate) use chore::{ARGUMENT as CHORE_ARGUMENT, serve as serve_chore};
+pub(crate) use pin::pin;
+pub(crate) use steer::steer;
+
+use crate::resident::settings::Settings;
+
+fn now() -> i64 {
+    jiff::Timestamp::now().as_second()
+}
+
+/// The settings, for a process that is about to use the store.
+fn enrolment() -> io::Result<Settings> {
+    let settings = Settings::load()?;
+    let settings = settings.ok_or_else(|| io::Error::other("this host is not enrolled: run `hostwright enroll`"))?;
+    if !nix::unistd::geteuid().is_root() {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "only root can see or steer healing: use sudo"));
+    }
+    Ok(settings)
+}

@@ -1,0 +1,218 @@
+//! Turns a run's draft into a baseline, and commits it.
+
+mod classes;
+mod merge;
+mod verify;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use hostwright_modules::{self as modules, Link};
+use hostwright_proto::ledger::Current;
+use hostwright_proto::pinned::Verdict;
+use hostwright_proto::{Baseline, Claim, Class, Entry, Intention, Ledger, Pin, Pinned};
+use merge::Merged;
+
+use super::check::holds;
+use super::claims::{self, any, overlap, touch};
+use super::log::{self, Level};
+use super::report::check_name;
+use super::store::{self, blobs};
+use super::{chore, enrolment, fault, lock, metrics, now, owners, plan};
+
+const DRAFT_LIMIT: u64 = 256 << 20;
+
+/// Files on the host that hold some content, by its SHA-256.
+type Holders = HashMap<Vec<u8>, String>;
+
+pub(crate) fn pin(request: Pin, link: &dyn Link) -> io::Result<Pinned> {
+    let settings = enrolment()?;
+    let (intention, holder) =
+        (request.intention.clone().unwrap_or_default(), request.holder.clone().unwrap_or_default());
+    let name = &check_name(&intention.baseline).map_err(io::Error::other)?;
+    let _held = (!request.preview).then(|| lock::acquire(&holder)).transpose()?;
+    fault::point("before the draft is read");
+    let draft = fetch_draft(&request, link)?;
+    let ledger = store::ledger()?;
+    let mut pinned = Pinned::default();
+    let earlier = earlier_entries(&ledger, name, &mut pinned.warnings)?;
+    let claimed_before: Vec<Claim> = earlier.iter().flat_map(|entry| entry.claims.clone()).collect();
+
+    let mut holders = Holders::new();
+    let fresh = draft.entries.into_iter().flat_map(|entry| prepare(entry, request.preview, &mut holders)).collect();
+    let mut merged = merge::merge(earlier, fresh, request.merge);
+    if !request.preview {
+        let fresh = merged.iter().filter(|one| one.is_fresh).flat_map(|one| &one.entry.claims);
+        let suspended = ledger.suspensions.iter().filter(|suspension| suspension.baseline == *name);
+        let changed: Vec<Claim> = fresh.chain(suspended.flat_map(|suspension| &suspension.claim)).cloned().collect();
+        store_content(&merged, &holders, link).inspect_err(|_| store::sweep())?;
+        merged = verify::verify(merged, &changed);
+    }
+    let entries = conclude(merged, &mut pinned.verdicts);
+    let still: HashSet<String> = entries.iter().flat_map(|entry| &entry.claims).map(claims::word).collect();
+    let dropped = claimed_before.iter().filter(|old| !entries.iter().any(|entry| entry.claims.contains(old)));
+    let dropped =
+        dropped.map(claims::word).map(|word| if still.contains(&word) { format!("part of {word}") } else { word });
+    pinned.dropped = Vec::from_iter(BTreeSet::from_iter(dropped));
+
+    let taken = take_from_others(&ledger, &intention, &entries, &mut pinned.warnings);
+    if request.preview {
+        return taken.map(|_| pinned);
+    }
+    let current = Current { name: name.clone(), generation: 0, pinned_at: now(), pinned_by: holder.description };
+    let (by, count) = (current.pinned_by.clone(), entries.len());
+    let baseline = Baseline { entries, kubelet: holds::kubelet_version() };
+    let committed = taken.and_then(|taken| store::change_ledger(|ledger| commit(ledger, current, &baseline, &taken)));
+    store::sweep();
+    let ledger = committed?;
+    log::write(Level::Notice, &format!("pinned {name}: {count} entries, by {by}"));
+
+    let mut memory = store::memory();
+    let is_ours = |claims: &[Claim]| baseline.entries.iter().any(|entry| any(touch, &entry.claims, claims));
+    memory.recent.retain(|repair| !repair.claims.is_empty() && !is_ours(&repair.claims));
+    memory.findings.retain(|finding| finding.baseline != *name);
+    let published = store::remember(&memory).and_then(|()| metrics::publish(&settings, &ledger, &memory));
+    pinned.warnings.extend(published.err().map(|error| error.to_string()));
+    Ok(pinned)
+}
+
+fn fetch_draft(request: &Pin, link: &dyn Link) -> io::Result<Baseline> {
+    let draft = request.draft.as_ref().filter(|draft| draft.size <= DRAFT_LIMIT);
+    let draft = draft.ok_or_else(|| io::Error::other(format!("the run's tasks are over {} MiB", DRAFT_LIMIT >> 20)))?;
+    let mut bytes = Vec::new();
+    link.fetch(draft, &mut bytes)?;
+    store::decode_whole(&bytes).map_err(|error| io::Error::other(format!("cannot read the run's tasks: {error}")))
+}
+
+fn earlier_entries(ledger: &Ledger, name: &str, warnings: &mut Vec<String>) -> io::Result<Vec<Entry>> {
+    match ledger.baselines.iter().find(|current| current.name == name).map(store::baseline).transpose() {
+        Ok(baseline) => Ok(baseline.unwrap_or_default().entries),
+        Err(error) if matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::NotFound) => {
+            warnings.push(format!("{error}; only this run's tasks are pinned"));
+            Ok(Vec::new())
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// Gives a draft's entry its pinned form, claims and class.
+fn prepare(mut entry: Entry, is_preview: bool, holders: &mut Holders) -> Vec<Entry> {
+    let unsettled = |entry: Entry| Entry { claims: entry.task.iter().flat_map(modules::claims).collect(), ..entry };
+    let uncovered =
+        |entry, why: String| vec![Entry { class: Class::Uncovered.into(), reason: why, ..unsettled(entry) }];
+    if entry.task.is_none() || entry.class() == Class::Uncovered {
+        return vec![unsettled(entry)];
+    } else if let Some(why) = classes::never_pinned(&entry) {
+        return uncovered(entry, why.into());
+    }
+    entry.handlers.iter_mut().for_each(classes::vet);
+    entry.handlers.retain(|handler| handler.barred.is_some() || !handler.entries.is_empty());
+    let mut settled = match chore::settle(&entry) {
+        Ok((settled, sources)) => {
+            holders.extend(sources.into_iter().map(|source| (source.sha256, source.path)));
+            settled
+        }
+        // What an earlier task would have made is not there yet.
+        Err(_) if is_preview => vec![unsettled(entry)],
+        Err(error) => return uncovered(entry, error),
+    };
+    for entry in &mut settled {
+        let (class, reason) = classes::of(entry);
+        (entry.class, entry.reason) = (class.into(), reason);
+        entry.blobs.retain(|blob| blob.size <= blobs::SIZE_LIMIT);
+    }
+    settled
+}
+
+fn store_content(merged: &[Merged], holders: &Holders, link: &dyn Link) -> io::Result<()> {
+    let covered = merged.iter().filter(|one| one.is_fresh && one.entry.class() != Class::Uncovered);
+    let named = covered.flat_map(|one| store::with_handlers(std::slice::from_ref(&one.entry)));
+    let mut seen = HashSet::new();
+    named
+        .flat_map(|entry| &entry.blobs)
+        .filter(|blob| seen.insert(&blob.sha256))
+        .try_for_each(|blob| blobs::add(blob, holders.get(&blob.sha256).map(Path::new), |into| link.fetch(blob, into)))
+}
+
+/// The entries to store, and a verdict for each task of this run.
+fn conclude(merged: Vec<Merged>, verdicts: &mut Vec<Verdict>) -> Vec<Entry> {
+    let (mut entries, fresh): (Vec<Entry>, Vec<bool>) = merged.into_iter().map(|one| (one.entry, one.is_fresh)).unzip();
+    let mut classes = vec![None; entries.len()];
+    for step in plan::steps(&entries) {
+        let class = step.watched().map_or((Class::Repaired, ""), |why| (Class::Watched, why));
+        for (index, _) in &step.members {
+            classes[*index].get_or_insert((class.0, class.1.to_owned()));
+        }
+    }
+    for ((entry, class), is_fresh) in entries.iter_mut().zip(classes).zip(fresh) {
+        let (class, reason) = class.unwrap_or_else(|| match entry.class() {
+            Class::Uncovered => (Class::Uncovered, entry.reason.clone()),
+            _ => (Class::Uncovered, "a later task replaces it".into()),
+        });
+        let verdict = Verdict { title: entry.title.clone(), class: class.into(), reason: reason.clone(), count: 1 };
+        (entry.class, entry.reason) = (class.into(), reason);
+        let mut of_task = verdicts.iter_mut().rev().take_while(|other| other.title == verdict.title);
+        match of_task.find(|other| (other.class, &other.reason) == (verdict.class, &verdict.reason)) {
+            _ if !is_fresh => {}
+            Some(same) => same.count += 1,
+            None => verdicts.push(verdict),
+        }
+    }
+    entries.retain(|entry| entry.class() != Class::Uncovered);
+    entries
+}
+
+/// The other baselines that lose claims to these entries, as they will be. Without `--take-over` that is refused.
+fn take_from_others(
+    ledger: &Ledger,
+    intention: &Intention,
+    entries: &[Entry],
+    warnings: &mut Vec<String>,
+) -> io::Result<Vec<(Current, Baseline)>> {
+    let mut taken = Vec::new();
+    for current in ledger.baselines.iter().filter(|current| current.name != intention.baseline) {
+        let mut other = match store::baseline(current) {
+            Err(error) if matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::NotFound) => continue,
+            other => other?,
+        };
+        let rival = |theirs: &Entry| entries.iter().find(|ours| owners::differ(ours, theirs, &chore::is_right));
+        let (mut left, mut lost) = (Vec::new(), Vec::new());
+        for theirs in std::mem::take(&mut other.entries) {
+            match rival(&theirs) {
+                None => left.push(theirs),
+                Some(ours) if !intention.take_over.contains(&current.name) => {
+                    return Err(io::Error::other(owners::refusal(ours, &current.name, &theirs)));
+                }
+                Some(_) => {
+                    for part in owners::parts(&theirs) {
+                        if rival(&part).is_some() { lost.extend(part.claims) } else { left.push(part) }
+                    }
+                }
+            }
+        }
+        if !lost.is_empty() {
+            warnings.push(format!("'{}' gives up {}", current.name, claims::words(&lost)));
+            taken.push((current.clone(), Baseline { entries: left, ..other }));
+        }
+    }
+    Ok(taken)
+}
+
+fn commit(
+    ledger: &mut Ledger,
+    current: Current,
+    baseline: &Baseline,
+    taken: &[(Current, Baseline)],
+) -> io::Result<Ledger> {
+    ledger.suspensions.retain(|suspension| suspension.baseline != current.name);
+    ledger.owed.iter_mut().filter(|owed| owed.baseline == current.name).for_each(|owed| owed.failures = 0);
+    store::add_baseline(ledger, current, baseline)?;
+    for (current, rest) in taken {
+        let is_left =
+            |claim: &Claim| rest.entries.iter().flat_map(|entry| &entry.claims).any(|own| overlap(own, claim));
+        ledger.suspensions.retain(|one| one.baseline != current.name || one.claim.as_ref().is_some_and(is_left));
+        store::add_baseline(ledger, current.clone(), rest)?;
+    }
+    Ok(ledger.clone())
+}

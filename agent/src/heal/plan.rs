@@ -1,0 +1,118 @@
+//! A baseline's entries as the steps of a check. The entries on one path fold into one step.
+
+use std::collections::HashMap;
+
+use hostwright_modules::{Folding, folding};
+use hostwright_proto::ledger::Suspension;
+use hostwright_proto::{Claim, Class, Entry};
+
+use super::claims;
+
+pub(super) struct Step<'a> {
+    /// With their places in the baseline.
+    pub(super) members: Vec<(usize, &'a Entry)>,
+    /// The path that they fold on, if there are several.
+    pub(super) path: Option<&'a str>,
+    pub(super) claims: Vec<Claim>,
+}
+
+impl<'a> Step<'a> {
+    pub(super) fn alone(index: usize, entry: &'a Entry) -> Self {
+        Self { members: vec![(index, entry)], path: None, claims: entry.claims.clone() }
+    }
+
+    pub(super) fn entries(&self) -> impl DoubleEndedIterator<Item = &'a Entry> + '_ {
+        self.members.iter().map(|(_, entry)| *entry)
+    }
+
+    pub(super) fn title(&self) -> String {
+        let mut titles: Vec<&str> = self.entries().map(|entry| entry.title.as_str()).collect();
+        titles.dedup();
+        titles.join(" + ")
+    }
+
+    pub(super) fn subject(&self) -> String {
+        if self.claims.is_empty() { self.title() } else { claims::words(&self.claims) }
+    }
+
+    /// Why it is only watched, if it is.
+    pub(super) fn watched(&self) -> Option<&'a str> {
+        self.entries().find(|entry| entry.class() != Class::Repaired).map(|entry| entry.reason.as_str())
+    }
+
+    pub(super) fn is_suspended(&self, baseline: &str, suspensions: &[Suspension]) -> bool {
+        let own = suspensions.iter().filter(|suspension| suspension.baseline == baseline);
+        own.flat_map(|suspension| &suspension.claim)
+            .any(|one| self.claims.iter().any(|other| claims::touch(one, other)))
+    }
+}
+
+/// Uncovered entries, and those that a later one wholly replaces, are in no step.
+pub(super) fn steps(entries: &[Entry]) -> Vec<Step<'_>> {
+    let mut steps = Vec::new();
+    let mut chains: HashMap<(&str, &str), Vec<(usize, &Entry)>> = HashMap::new();
+    for (index, entry) in entries.iter().enumerate().filter(|(_, entry)| entry.class() != Class::Uncovered) {
+        let folding = entry.task.as_ref().map_or(Folding::Apart, folding);
+        match entry.claims.iter().find_map(claims::path_of).filter(|_| folding != Folding::Apart) {
+            None => steps.push(Step::alone(index, entry)),
+            Some(path) => {
+                let chain = chains.entry((path, &entry.user)).or_default();
+                if folding == Folding::Starts {
+                    chain.clear();
+                }
+                chain.push((index, entry));
+            }
+        }
+    }
+    for ((path, _), members) in chains {
+        // A setting in the running kernel, say, is more than a line in a file.
+        let stands_alone = |entry: &Entry| members.len() == 1 || entry.claims.len() > 1;
+        let apart: Vec<_> = members.iter().filter(|(_, entry)| stands_alone(entry)).copied().collect();
+        if apart.len() < members.len() {
+            let all = members.iter().flat_map(|(_, entry)| &entry.claims);
+            let claims = all.filter(|claim| claims::path_of(claim).is_some()).cloned().collect();
+            steps.push(Step { members, path: Some(path), claims });
+        }
+        steps.extend(apart.into_iter().map(|(index, entry)| Step::alone(index, entry)));
+    }
+    steps.sort_by_key(|step| (step.members[0].0, step.path.is_none()));
+    steps
+}
+
+#[cfg(test)]
+mod tests {
+    use hostwright_proto::task::Module;
+    use hostwright_proto::{Task, file};
+
+    use super::*;
+    use crate::heal::claims::tests::claim;
+
+    fn entry(text: &str) -> Entry {
+        let (module, path) = text.split_once(' ').unwrap();
+        let file = |state: file::State| hostwright_proto::File { state: Some(state.into()), ..Default::default() };
+        let (module, claims) = match module {
+            "copy" => (Module::Copy(Default::default()), vec![format!("file {path}")]),
+            "line" => (Module::LineInFile(Default::default()), vec![format!("key {path} k")]),
+            "sysctl" => (Module::Sysctl(Default::default()), vec![format!("key {path} k"), "state live".into()]),
+            "link" => (Module::File(file(file::State::Link)), vec![format!("file {path}")]),
+            _ => (Module::Systemd(Default::default()), vec![format!("state {path}")]),
+        };
+        let claims = claims.iter().map(|text| claim(text)).collect();
+        Entry { task: Some(Task { module: Some(module) }), claims, ..Entry::default() }
+    }
+
+    #[test]
+    fn folds_by_path() {
+        for (entries, expected) in [
+            ("copy /a, unit u, line /a, line /b", "[[0, 2], [1], [3]]"),
+            ("line /a, copy /a, copy /a", "[[2]]"),
+            ("sysctl /a, sysctl /a", "[[0], [1]]"),
+            ("copy /a, sysctl /a", "[[0, 1], [1]]"),
+            ("copy /a, link /a", "[[0], [1]]"),
+        ] {
+            let entries: Vec<Entry> = entries.split(", ").map(entry).collect();
+            let places = |step: &Step| Vec::from_iter(step.members.iter().map(|(index, _)| *index));
+            assert_eq!(format!("{:?}", Vec::from_iter(steps(&entries).iter().map(places))), expected);
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! A host's answers in words and as JSON. The controller and the host's own command line share them.
+
+use std::time::Duration;
+
+use hostwright_proto::finding::Kind;
+use hostwright_proto::{Finding, HostStatus, Steered};
+use jiff::fmt::friendly::SpanPrinter;
+use serde_json::{Value, json};
+
+/// The exit status for a host that [`needs_attention`].
+pub const EXIT_ATTENTION: u8 = 10;
+const CERTIFICATE_WARNING_DAYS: i64 = 30;
+const DAY: i64 = 24 * 60 * 60;
+const NAME_LIMIT: usize = 64;
+
+/// A baseline's name is also that of its file.
+pub fn check_name(name: &str) -> Result<String, String> {
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    if is_plain && name.len() <= NAME_LIMIT && name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+        return Ok(name.into());
+    }
+    Err(format!("a baseline's name is a letter or digit, then letters, digits, '.', '_' or '-', {NAME_LIMIT} at most"))
+}
+
+pub fn needs_attention(status: &HostStatus) -> bool {
+    !status.drift.is_empty() || !status.suspended.is_empty() || status.overdue || !status.running
+}
+
+pub fn certificate_warning(status: &HostStatus) -> Option<String> {
+    let left = status.certificate_expires?.saturating_sub(status.now);
+    let when = match left / DAY {
+        _ if left <= 0 => "has expired".into(),
+        _ if left > CERTIFICATE_WARNING_DAYS * DAY => return None,
+        0 => "expires within a day".into(),
+        1 => "expires in 1 day".into(),
+        days => format!("expires in {days} days"),
+    };
+    Some(format!("the certificate {when}: run `hostwright enroll` to renew it"))
+}
+
+/// The first line sums the others up.
+pub fn lines(status: &HostStatus) -> Vec<String> {
+    let troubles = [
+        (!status.running, "agent stopped"),
+        (status.overdue, "check overdue"),
+        (!status.drift.is_empty(), "drift"),
+        (!status.suspended.is_empty(), "suspended"),
+        (status.paused_until.is_some(), "paused"),
+    ];
+    let troubles: Vec<&str> = troubles.into_iter().filter(|(holds, _)| *holds).map(|(_, word)| word).collect();
+    let mut lines = vec![if troubles.is_empty() { "ok".into() } else { troubles.join(", ") }];
+    let every = SpanPrinter::new().unsigned_duration_to_string(&Duration::from_millis(status.heal_every_ms));
+    let mode = if status.report_only { "reports" } else { "repairs" };
+    lines.push(format!("agent {}, {mode} every {every}", status.version));
+    lines.extend(status.certificate_expires.map(|end| format!("certificate valid until {}", time(end))));
+    lines.extend(status.baselines.is_empty().then(|| "nothing is pinned".into()));
+    lines.extend(status.baselines.iter().map(|baseline| {
+        let counts = format!("{} repaired, {} watched", baseline.repaired, baseline.watched);
+        format!("baseline {}: {counts}; pinned {} by {}", baseline.name, time(baseline.pinned_at), baseline.pinned_by)
+    }));
+    lines.push(
+        status.last_check.map_or_else(|| "no check since boot".into(), |end| format!("last check {}", time(end))),
+    );
+    lines.extend(status.paused_until.map(|end| format!("paused until {}", time(end))));
+    lines.extend(status.lock_holder.iter().map(|holder| format!("locked by {holder}")));
+    lines.extend(open_lines(status));
+    lines.iter().map(|line| one_line(line)).collect()
+}
+
+/// What a verb of `heal` did, and after a check what is still open.
+pub fn answer(steered: &Steered) -> Vec<String> {
+    let mut lines: Vec<String> = steered.lines.iter().map(|line| one_line(line)).collect();
+    if let Some(status) = &steered.status {
+        let open = open_lines(status);
+        lines.push(match open.len() {
+            0 if status.baselines.is_empty() => "nothing is pinned".into(),
+            0 => "everything is as pinned".into(),
+            count => format!("{count} open:"),
+        });
+        lines.extend(open.iter().map(|line| format!("  {line}")));
+    }
+    lines
+}
+
+/// What is not as pinned.
+fn open_lines(status: &HostStatus) -> Vec<String> {
+    let drift = status.drift.iter().map(|finding| format!("{} (since {})", describe(finding), time(finding.since)));
+    let suspended = status.suspended.iter().map(|one| {
+        format!("suspended: {} ({}): changed by {} (since {})", one.subject, one.baseline, one.by, time(one.since))
+    });
+    drift.chain(suspended).map(|line| one_line(&line)).collect()
+}
+
+pub(super) fn describe(finding: &Finding) -> String {
+    let label = match finding.kind() {
+        Kind::Reported => "drift",
+        Kind::Failed => "failed",
+        Kind::SecondOwner => "second owner",
+        Kind::Damaged => "damaged",
+    };
+    let Finding { baseline, title, subject, detail, .. } = finding;
+    let task = if title.is_empty() { String::new() } else { format!(" ({baseline}: {title})") };
+    format!("{label}: {subject}{task}: {detail}")
+}
+
+pub fn to_json(status: &HostStatus) -> Value {
+    let baselines = status.baselines.iter().map(|one| {
+        json!({"name": one.name, "pinned_at": time(one.pinned_at), "pinned_by": one.pinned_by,
+               "repaired": one.repaired, "watched": one.watched})
+    });
+    let drift = status.drift.iter().map(|one| {
+        let kind = one.kind().as_str_name().trim_start_matches("KIND_").to_lowercase();
+        json!({"kind": kind, "baseline": one.baseline, "task": one.title, "subject": one.subject,
+               "detail": one.detail, "since": time(one.since)})
+    });
+    let suspended = status
+        .suspended
+        .iter()
+        .map(|one| json!({"baseline": one.baseline, "subject": one.subject, "by": one.by, "since": time(one.since)}));
+    json!({
+        "ok": !needs_attention(status),
+        "version": status.version,
+        "running": status.running,
+        "mode": if status.report_only { "report" } else { "repair" },
+        "heal_every_seconds": Duration::from_millis(status.heal_every_ms).as_secs_f64(),
+        "certificate_expires": status.certificate_expires.map(time),
+        "certificate_warning": certificate_warning(status),
+        "baselines": Vec::from_iter(baselines),
+        "last_check": status.last_check.map(time),
+        "checks": status.checks,
+        "overdue": status.overdue,
+        "paused_until": status.paused_until.map(time),
+        "locked_by": status.lock_holder,
+        "drift": Vec::from_iter(drift),
+        "suspended": Vec::from_iter(suspended),
+        "owed_handlers": status.owed_handlers,
+    })
+}
+
+pub(super) fn time(seconds: i64) -> String {
+    jiff::Timestamp::from_second(seconds).map_or_else(|_| seconds.to_string(), |time| time.to_string())
+}
+
+/// A path or a program's message must not pass for another line, or steer a terminal.
+pub(super) fn one_line(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn warns_thirty_days_before_the_certificate_expires() {
+        for (left, expected) in [(30 * DAY + 1, ""), (30 * DAY, "in 30 days"), (5, "within a day"), (0, "has expired")]
+        {
+            let status = HostStatus { now: 100, certificate_expires: Some(100 + left), ..HostStatus::default() };
+            let warning = certificate_warning(&status).unwrap_or_default();
+            assert!(warning.contains(expected) && warning.is_empty() == expected.is_empty(), "{left}: {warning}");
+        }
+    }
+
+    #[test]
+    fn a_name_cannot_leave_its_folder() {
+        for name in ["", "..", "../a", "a/b", ".a", "-a", "a b", "é", &"a".repeat(65)] {
+            assert!(check_name(name).is_err(), "{name}");
+        }
+        assert_eq!(check_name("node_1.b-2").unwrap(), "node_1.b-2");
+    }
+
+    #[test]
+    fn a_finding_stays_on_one_line() {
+        let drift = vec![Finding { subject: "/a\nok\x1b[2J".into(), detail: "d".into(), ..Finding::default() }];
+        let status = HostStatus { drift, ..HostStatus::default() };
+        assert_eq!(open_lines(&status), [r"drift: /a\nok\u{1b}[2J: d (since 1970-01-01T00:00:00Z)"]);
+    }
+}

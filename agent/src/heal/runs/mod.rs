@@ -1,0 +1,116 @@
+//! What an ordinary run does on an enrolled host: it takes the lock, and has each change admitted first.
+
+mod admission;
+pub(crate) mod desk;
+
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use hostwright_modules::{self as modules, Context, Healing, Link, Stream};
+use hostwright_proto::{Admission, Admitted, Blob, Holder, Outcome, Run, Task};
+
+pub(crate) use super::lock::Held;
+use super::{fault, lock};
+use crate::resident::settings;
+
+/// One session's hold on the host.
+#[derive(Default)]
+pub(crate) struct RunLock {
+    kept: Option<Arc<Held>>,
+    /// For a controller that names none, because it connected before the host was enrolled.
+    unnamed: Option<Holder>,
+    /// So that the tasks which many hosts delegate here do not wait one after another.
+    refused: Option<(Instant, String)>,
+}
+
+impl RunLock {
+    /// Takes the lock if the task may write, and names the holder in it. The task keeps the result while it runs.
+    pub(crate) async fn take_for(&mut self, run: &mut Run) -> Result<Option<Arc<Held>>, String> {
+        let may_write = !run.preview && run.task.as_ref().is_some_and(|task| modules::healing(task) != Healing::Reads);
+        if !may_write || !Path::new(settings::FILE).exists() {
+            run.holder = None;
+            return Ok(None);
+        }
+        let unnamed = || Holder { run: fastrand::u128(..).to_string(), description: "a run".into(), brief: false };
+        let holder = run.holder.get_or_insert_with(|| self.unnamed.get_or_insert_with(unnamed).clone()).clone();
+        if self.kept.is_some() {
+            return Ok(self.kept.clone());
+        } else if let Some((_, refusal)) = self.refused.as_ref().filter(|(when, _)| when.elapsed() < lock::WAIT_FOR_RUN)
+        {
+            return Err(refusal.clone());
+        }
+        let is_brief = holder.brief;
+        let acquired = tokio::task::spawn_blocking(move || lock::acquire(&holder)).await;
+        match acquired.unwrap_or_else(|error| Err(io::Error::other(error))).map(Arc::new) {
+            Ok(held) if is_brief => Ok(Some(held)),
+            Ok(held) => Ok(Some(self.kept.insert(held).clone())),
+            // Only root and the login user can lock the host. For other users' workers, the session has done it.
+            Err(error) if error.kind() != ErrorKind::WouldBlock && !nix::unistd::geteuid().is_root() => Ok(None),
+            Err(error) => Err(self.refused.insert((Instant::now(), error.to_string())).1.clone()),
+        }
+    }
+}
+
+/// Runs a task that [`RunLock::take_for`] has seen.
+pub(crate) fn run_admitted(run: &Run, task: &Task, context: &Context) -> Outcome {
+    if run.holder.is_none() {
+        return modules::run(task, context);
+    }
+    let link = Admitting { link: context.link, run, task, before: Mutex::default() };
+    let mut outcome = modules::run(task, &Context { link: &link, ..*context });
+    if let Some((admission, before)) = link.before.into_inner().unwrap_or_else(PoisonError::into_inner) {
+        fault::point("after a run's change");
+        outcome.warnings.extend(before.warnings);
+        if before.suspends {
+            let after = ask(&Admission { done: true, ..admission });
+            outcome.warnings.extend(after.map_or_else(|error| vec![error.to_string()], |after| after.warnings));
+        }
+    }
+    outcome
+}
+
+fn ask(admission: &Admission) -> io::Result<Admitted> {
+    if nix::unistd::geteuid().is_root() { admission::admit(admission, None) } else { Ok(desk::ask(admission)) }
+}
+
+struct Admitting<'a> {
+    link: &'a dyn Link,
+    run: &'a Run,
+    task: &'a Task,
+    before: Mutex<Option<(Admission, Admitted)>>,
+}
+
+impl Link for Admitting<'_> {
+    fn fetch(&self, blob: &Blob, into: &mut dyn Write) -> io::Result<()> {
+        self.link.fetch(blob, into)
+    }
+
+    fn output(&self, stream: Stream, bytes: &[u8]) {
+        self.link.output(stream, bytes);
+    }
+
+    fn cancelled(&self) -> bool {
+        self.link.cancelled()
+    }
+
+    fn before_change(&self) -> Result<(), String> {
+        let admission = Admission {
+            holder: self.run.holder.clone(),
+            intention: self.run.intention.clone(),
+            task: Some(self.task.clone()),
+            claims: modules::claims(self.task),
+            environment: self.run.environment.clone(),
+            done: false,
+        };
+        if admission.claims.is_empty() {
+            return Ok(());
+        }
+        let mut admitted =
+            ask(&admission).map_err(|error| format!("cannot tell the healer of this change: {error}"))?;
+        admitted.refusal.take().map_or(Ok(()), Err)?;
+        *self.before.lock().unwrap_or_else(PoisonError::into_inner) = Some((admission, admitted));
+        Ok(())
+    }
+}

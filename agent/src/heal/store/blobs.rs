@@ -1,0 +1,84 @@
+//! The content of pinned files, by hash.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use hostwright_proto::Blob;
+use ring::digest;
+
+use crate::heal::fault;
+use crate::resident::paths::{self, cannot};
+
+/// The largest file that is stored for a repair, or kept before one.
+pub(in crate::heal) const SIZE_LIMIT: u64 = 256 << 20;
+
+pub(in crate::heal) fn path_of(blob: &Blob) -> PathBuf {
+    super::path("blobs").join(hex::encode(&blob.sha256))
+}
+
+/// Opens a path that another user may control: never through a link, and never to wait on a pipe.
+pub(in crate::heal) fn open_plain(path: &Path) -> io::Result<File> {
+    let file = File::options().read(true).custom_flags(nix::libc::O_NOFOLLOW | nix::libc::O_NONBLOCK).open(path)?;
+    if file.metadata()?.is_file() { Ok(file) } else { Err(ErrorKind::InvalidInput.into()) }
+}
+
+/// Copies a file out from its start, and returns its SHA-256.
+pub(in crate::heal) fn pour(file: &File, into: &mut dyn Write) -> io::Result<Vec<u8>> {
+    let (mut hash, mut buffer, mut offset) = (digest::Context::new(&digest::SHA256), vec![0; 64 << 10], 0);
+    while let length @ 1.. = file.read_at(&mut buffer, offset)? {
+        hash.update(&buffer[..length]);
+        into.write_all(&buffer[..length])?;
+        offset += length as u64;
+    }
+    Ok(hash.finish().as_ref().into())
+}
+
+/// As [`pour`], but fails at the end if the file was not the blob.
+pub(in crate::heal) fn pour_verified(file: &File, blob: &Blob, into: &mut dyn Write) -> io::Result<()> {
+    if pour(file, into)? == blob.sha256 { Ok(()) } else { Err(damaged()) }
+}
+
+fn damaged() -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, "it is damaged")
+}
+
+/// One that is over `hash_up_to` bytes is only measured.
+pub(in crate::heal) fn verify(blob: &Blob, hash_up_to: u64) -> io::Result<()> {
+    let path = path_of(blob);
+    let verified = File::open(&path).and_then(|file| match file.metadata()?.len() {
+        size if size != blob.size => Err(damaged()),
+        size if size > hash_up_to => Ok(()),
+        _ => pour_verified(&file, blob, &mut io::sink()),
+    });
+    verified.map_err(cannot("read", &path))
+}
+
+/// Stores a blob unless it is there: from `holder` if that file is still the blob, and else through `fetch`.
+pub(in crate::heal) fn add(
+    blob: &Blob,
+    holder: Option<&Path>,
+    fetch: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    if verify(blob, u64::MAX).is_ok() {
+        return Ok(());
+    }
+    let (folder, path) = (super::path("blobs"), path_of(blob));
+    paths::make_folder(&folder, 0o700)?;
+    let store = || {
+        let mut file = tempfile::Builder::new().prefix(".hostwright-").tempfile_in(&folder)?;
+        let local = holder.and_then(|path| open_plain(path).ok());
+        let copied = local.map(|local| io::copy(&mut local.take(blob.size), &mut file)).transpose()?;
+        if copied.is_none() || pour_verified(file.as_file(), blob, &mut io::sink()).is_err() {
+            file.as_file().set_len(0)?;
+            file.rewind()?;
+            fetch(&mut file)?;
+        }
+        file.as_file().sync_all()?;
+        fault::point("while content is stored");
+        file.persist(&path)?;
+        File::open(&folder)?.sync_all()
+    };
+    store().map_err(cannot("write", &path))
+}

@@ -1,0 +1,137 @@
+//! Baselines, the ledger that commits them, and the healer's memory.
+
+pub(super) mod blobs;
+mod envelope;
+pub(super) mod kept;
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+pub(super) use envelope::decode_whole;
+use hostwright_proto::ledger::{Current, Suspension};
+use hostwright_proto::{Baseline, Entry, Holder, Ledger, Memory};
+use prost::Message;
+
+use super::{fault, now};
+use crate::resident::paths::{self, RUNTIME, STATE, cannot};
+
+pub(super) fn path(name: &str) -> PathBuf {
+    Path::new(STATE).join(name)
+}
+
+fn read<M: Message + Default>(kind: &str, path: &Path) -> io::Result<M> {
+    fs::read(path).and_then(|bytes| envelope::open(kind, &bytes)).map_err(cannot("read", path))
+}
+
+pub(super) fn ledger() -> io::Result<Ledger> {
+    match read("ledger", &path("ledger")) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Ledger::default()),
+        Err(error) if error.kind() == ErrorKind::InvalidData => Ok(salvage()),
+        read => read,
+    }
+}
+
+/// What runs had suspended is lost with the ledger, so every claim is taken to be.
+fn salvage() -> Ledger {
+    let named = |file: fs::DirEntry| {
+        let (name, generation) = file.file_name().to_str()?.rsplit_once('.').map(|(a, b)| (a.to_owned(), b.parse()))?;
+        Some(Current { name, generation: generation.ok()?, pinned_at: 0, pinned_by: "unknown".into() })
+    };
+    let mut baselines: Vec<Current> = files_in(&path("baselines")).filter_map(named).collect();
+    baselines.sort_by(|a, b| (&a.name, b.generation).cmp(&(&b.name, a.generation)));
+    let generation = baselines.iter().map(|current| current.generation).max().unwrap_or(0);
+    baselines.dedup_by(|older, newest| older.name == newest.name);
+
+    let by = Holder { description: "the loss of the damaged ledger".into(), ..Holder::default() };
+    let mut suspensions = Vec::new();
+    for current in &baselines {
+        let claims = baseline(current).into_iter().flat_map(|read| read.entries).flat_map(|entry| entry.claims);
+        suspensions.extend(claims.map(|claim| Suspension {
+            baseline: current.name.clone(),
+            claim: Some(claim),
+            by: Some(by.clone()),
+            since: now(),
+        }));
+    }
+    Ledger { baselines, generation, suspensions, ..Ledger::default() }
+}
+
+/// Changes the ledger durably, or not at all.
+pub(super) fn change_ledger<T>(change: impl FnOnce(&mut Ledger) -> io::Result<T>) -> io::Result<T> {
+    paths::make_folders()?;
+    let turn = File::open(STATE).map_err(cannot("open", STATE))?;
+    turn.lock()?;
+    let before = ledger()?;
+    let mut after = before.clone();
+    let result = change(&mut after)?;
+    if after != before {
+        fault::point("before the ledger is written");
+        paths::replace(path("ledger"), &envelope::seal("ledger", &after), 0o600)?;
+        fault::point("after the ledger is written");
+    }
+    Ok(result)
+}
+
+fn baseline_path(current: &Current) -> PathBuf {
+    path("baselines").join(format!("{}.{}", current.name, current.generation))
+}
+
+pub(super) fn baseline(current: &Current) -> io::Result<Baseline> {
+    read("baseline", &baseline_path(current))
+}
+
+/// Writes a new generation, which counts once this ledger is stored.
+pub(super) fn add_baseline(ledger: &mut Ledger, mut current: Current, baseline: &Baseline) -> io::Result<()> {
+    ledger.generation += 1;
+    current.generation = ledger.generation;
+    paths::make_folder(path("baselines"), 0o700)?;
+    fault::point("before the baseline is written");
+    paths::replace(baseline_path(&current), &envelope::seal("baseline", baseline), 0o600)?;
+    match ledger.baselines.iter_mut().find(|old| old.name == current.name) {
+        Some(old) => *old = current,
+        None => ledger.baselines.push(current),
+    }
+    Ok(())
+}
+
+/// The entries, and those of their handlers.
+pub(super) fn with_handlers(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
+    entries.iter().chain(entries.iter().flat_map(|entry| &entry.handlers).flat_map(|handler| &handler.entries))
+}
+
+/// Removes the baselines and blobs that the ledger does not lead to. The caller holds the lock.
+pub(super) fn sweep() {
+    let Ok(ledger) = ledger() else { return };
+    let mut wanted: HashSet<PathBuf> = ledger.baselines.iter().map(baseline_path).collect();
+    let remove_others = |folder: &str, wanted: &HashSet<PathBuf>| {
+        for file in files_in(&path(folder)).filter(|file| !wanted.contains(&file.path())) {
+            fault::point("while old files are removed");
+            let _ = fs::remove_file(file.path());
+        }
+    };
+    remove_others("baselines", &wanted);
+    let Ok(baselines) = ledger.baselines.iter().map(baseline).collect::<io::Result<Vec<_>>>() else { return };
+    let owed = ledger.owed.iter().flat_map(|owed| &owed.handler).flat_map(|handler| &handler.entries);
+    let entries = baselines.iter().flat_map(|baseline| with_handlers(&baseline.entries)).chain(owed);
+    wanted.extend(entries.flat_map(|entry| &entry.blobs).map(blobs::path_of));
+    remove_others("blobs", &wanted);
+}
+
+pub(super) fn files_in(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
+}
+
+fn memory_path() -> PathBuf {
+    Path::new(RUNTIME).join("memory")
+}
+
+pub(super) fn memory() -> Memory {
+    read("memory", &memory_path()).unwrap_or_default()
+}
+
+/// The caller holds the lock.
+pub(super) fn remember(memory: &Memory) -> io::Result<()> {
+    paths::replace(memory_path(), &envelope::seal("memory", memory), 0o600)
+}

@@ -1,0 +1,152 @@
+//! What one step leaves for its host's draft.
+
+use std::sync::atomic::Ordering;
+
+use hostwright_lang::{Result, Value};
+use hostwright_proto::meta::Action;
+use hostwright_proto::{self as proto, Become, Blob, Class, Entry, Holder};
+
+use super::Pinning;
+use crate::engine::{Connection, Effect, Status, Step, Stop, TaskResult};
+use crate::playbook::Keyword;
+use crate::transport::{Offer, Target};
+use crate::vars::Update;
+
+#[derive(Clone, Default)]
+pub(crate) struct Note {
+    /// Without its key, title and handlers.
+    pub(super) entry: Entry,
+    pub(super) offer: Offer,
+    pub(super) notify: Vec<String>,
+    /// None for a task that was skipped or delegated.
+    pub(super) way: Option<Way>,
+}
+
+/// How a task reached its host, which the pin will too: a play's variables may be needed for that.
+#[derive(Clone)]
+pub(super) struct Way {
+    pub(super) target: Target,
+    pub(super) root: Result<Option<Become>>,
+    pub(super) is_enrolled: bool,
+}
+
+impl Note {
+    /// None unless the run pins.
+    pub(crate) async fn of(
+        step: &Step<'_>,
+        connection: &Connection<'_>,
+        run: &proto::Run,
+        offer: &Offer,
+    ) -> std::result::Result<Option<Self>, Stop> {
+        if step.job.shared.options.pinning.is_none() {
+            return Ok(None);
+        }
+        let mut entry = Entry {
+            task: run.task.clone(),
+            environment: run.environment.clone(),
+            tagged_heal: is_tagged(step, "heal"),
+            no_log: step.no_log(),
+            ..Entry::default()
+        };
+        let way = match is_delegated(step) {
+            true => None,
+            false => {
+                let target = connection.target()?;
+                let link = step.job.shared.connections.link(&target).await?;
+                entry.user =
+                    connection.identity(&link)?.map_or_else(|| link.user().to_owned(), |identity| identity.user);
+                Some(Way { target, root: connection.root(&link), is_enrolled: link.enrolled_as().is_some() })
+            }
+        };
+        let mut note = Self { entry, way, ..Self::default() };
+        match uncovered(step, run) {
+            Some(why) => note.uncover(why),
+            None => note.offer.clone_from(offer),
+        }
+        let blob = |(hash, content): (&Vec<u8>, &crate::transport::Content)| Blob {
+            sha256: hash.clone(),
+            size: content.size(),
+            sha1: String::new(),
+        };
+        note.entry.blobs = note.offer.iter().map(blob).collect();
+        note.entry.blobs.sort_by(|a, b| a.sha256.cmp(&b.sha256));
+        Ok(Some(note))
+    }
+
+    fn skipped(keeps_earlier: bool) -> Self {
+        Self { entry: Entry { keeps_earlier, ..Entry::default() }, ..Self::default() }
+    }
+
+    /// Its arguments may be secret, and the host has no more use for them.
+    pub(super) fn uncover(&mut self, why: &str) {
+        let (task, class) = (Some(proto::Task::default()), Class::Uncovered.into());
+        self.entry = Entry { task, class, reason: why.into(), ..Entry::default() };
+        (self.offer, self.notify) = Default::default();
+    }
+}
+
+fn is_tagged(step: &Step, tag: &str) -> bool {
+    step.job.task.context.tags.iter().any(|own| own == tag)
+}
+
+fn is_delegated(step: &Step) -> bool {
+    step.delegate.as_ref().is_some_and(|delegate| *delegate != step.job.host)
+}
+
+/// Why the task cannot be pinned, going by its keywords.
+fn uncovered(step: &Step, run: &proto::Run) -> Option<&'static str> {
+    match () {
+        () if is_tagged(step, "no_heal") => Some("tagged no_heal"),
+        () if is_delegated(step) => Some("delegated"),
+        () if matches!(step.flag(Keyword::RunOnce), Ok(Some(true))) => Some("run_once"),
+        () if step.no_log() && !is_tagged(step, "heal") => Some("no_log, and not tagged heal"),
+        () if run.preview && !matches!(step.flag(Keyword::CheckMode), Ok(None)) => Some("check_mode"),
+        () => None,
+    }
+}
+
+/// Tells an enrolled host whose task this is, and which baseline it is meant for.
+pub(crate) fn announce(step: &Step, run: &mut proto::Run) {
+    run.holder = Some(Holder { brief: is_delegated(step), ..super::RUN.clone() });
+    let pinning = step.job.shared.options.pinning.as_ref().filter(|_| uncovered(step, run).is_none());
+    run.intention = pinning.map(|pinning| pinning.intention.clone());
+}
+
+/// Completes the notes of a step that is over.
+pub(crate) fn annotate(step: &Step, result: &mut TaskResult) {
+    let Some(Pinning { is_partial, registered, .. }) = &step.job.shared.options.pinning else { return };
+    let task = &step.job.task;
+    let terms = task.repeat.as_ref().map(|repeat| &repeat.terms);
+    let reads_result = |sources: Vec<&Value>| registered.feeds(sources.into_iter().chain(terms), &*step.scope);
+    let conditions = || task.context.accumulated(Keyword::When);
+
+    match result.status {
+        Status::Skipped => {
+            let keeps_earlier = reads_result(Vec::from_iter(result.values.get("false_condition")));
+            result.notes.push(Note::skipped(keeps_earlier));
+        }
+        Status::Unreachable => result.notes.push(Note::skipped(true)),
+        Status::Failed => result.notes.iter_mut().for_each(|note| note.uncover("it failed")),
+        Status::Ok | Status::Declined => {
+            for note in result.notes.iter_mut().filter(|note| note.entry.class() != Class::Uncovered) {
+                note.notify = result.notify.iter().map(Value::to_string).collect();
+            }
+        }
+    }
+    if task.is("set_fact") && reads_result([conditions(), task.arguments.named.values().collect()].concat()) {
+        registered.add(task.arguments.named.keys().map(Value::to_string));
+        for effect in &result.effects {
+            if let Effect::Learn(_, Update::Set(vars)) = effect {
+                registered.add(vars.keys().map(Value::to_string));
+            }
+        }
+    }
+    let leaves_tasks_out = |effect: &Effect| match effect {
+        Effect::Meta(Action::EndHost | Action::EndPlay | Action::EndBatch | Action::EndRole) => {
+            reads_result(conditions())
+        }
+        other => matches!(other, Effect::Meta(Action::ClearHostErrors)),
+    };
+    is_partial.fetch_or(result.effects.iter().any(leaves_tasks_out), Ordering::Relaxed);
+    registered.add(task.register.clone());
+}

@@ -1,0 +1,46 @@
+//! Prints what was pinned, once for all the hosts that gave the same answer.
+
+use hostwright_inventory::Name;
+use hostwright_proto::pinned::Verdict;
+use hostwright_proto::{Class, Pinned};
+
+use crate::report::Tone;
+
+pub(crate) fn show(answers: &[(Name, Pinned)], is_preview: bool) -> Vec<(Tone, String)> {
+    let mut groups: Vec<(Vec<&str>, &Pinned)> = Vec::new();
+    for (host, pinned) in answers {
+        match groups.iter_mut().find(|(_, known)| *known == pinned) {
+            Some((hosts, _)) => hosts.push(host),
+            None => groups.push((vec![host], pinned)),
+        }
+    }
+    let mut lines = Vec::new();
+    for (hosts, pinned) in groups {
+        let count = |class| {
+            let of_class = pinned.verdicts.iter().filter(|verdict| verdict.class() == class);
+            format!("{} {}", of_class.map(|verdict| u64::from(verdict.count)).sum::<u64>(), style(class).1)
+        };
+        let counts = [Class::Repaired, Class::Watched, Class::Uncovered].map(count).join(", ");
+        let word = if is_preview { "would pin" } else { "pinned" };
+        lines.push((Tone::Ok, format!("{word}: [{}] => {counts}", hosts.join(", "))));
+        lines.extend(pinned.verdicts.iter().map(line));
+        lines.extend(pinned.dropped.iter().map(|claim| (Tone::Changed, format!("  dropped    {claim}"))));
+        lines.extend(pinned.warnings.iter().map(|warning| (Tone::Warning, format!("  note       {warning}"))));
+    }
+    lines
+}
+
+fn style(class: Class) -> (Tone, &'static str) {
+    match class {
+        Class::Repaired => (Tone::Ok, "repaired"),
+        Class::Watched => (Tone::Skipped, "watched"),
+        Class::Uncovered => (Tone::Faint, "uncovered"),
+    }
+}
+
+fn line(verdict: &Verdict) -> (Tone, String) {
+    let (tone, class) = style(verdict.class());
+    let count = if verdict.count > 1 { format!(" ({} items)", verdict.count) } else { String::new() };
+    let reason = if verdict.reason.is_empty() { String::new() } else { format!(": {}", verdict.reason) };
+    (tone, format!("  {class:<10} {}{count}{reason}", verdict.title))
+}
