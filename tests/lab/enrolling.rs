@@ -101,6 +101,12 @@ fn opens_the_port_in_the_controllers_zone_and_closes_only_what_it_opened() {
     lab.on("h1", "firewall-cmd --zone=work --add-port=7500/tcp");
     lab.enroll(&["-e", "hostwright_agent_port=7500"]).expect(0, &["closed 7440/tcp", "answering on port 7500"]);
     lab.enroll(&["--no-listen"]);
+    let narrow = "rule family=ipv4 source address=10.77.0.1 port port=7440 protocol=tcp accept";
+    lab.on(
+        "h1",
+        &format!("for view in '' --permanent; do firewall-cmd $view --zone=work --add-rich-rule='{narrow}'; done"),
+    );
+    lab.enroll(&["--listen"]);
     assert_eq!(ports(), "[7500/tcp]\n[]\n[]");
 
     lab.on(

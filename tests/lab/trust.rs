@@ -134,9 +134,10 @@ fn tasks_run_as_they_do_over_ssh() {
     let lab = Lab::up(1);
     lab.inventory([("h1", OPS)]);
     lab.enroll(&[]);
-    lab.on("h1", "useradd -m app");
+    lab.on("h1", "useradd -m app; chmod 700 /home/ops");
     let play = |file: &str| {
-        let task = format!("shell: 'echo $(id -un) $(id -Gn) $HOME $USER $SUDO_USER $NOTIFY_SOCKET >>/tmp/{file}'");
+        let task =
+            format!("shell: 'echo $(id -un) $(id -Gn) $PWD $HOME $USER $SUDO_USER $NOTIFY_SOCKET >>/tmp/{file}'");
         let tasks = ["", "become: true", "become: true, become_user: app", "become: true, become_user: ops"];
         lab.on("h1", &format!("install -m 666 /dev/null /tmp/{file}; chmod -t /tmp"));
         let tasks = tasks.map(|keywords| format!("{{{task}, {keywords}}}")).join(", ");
@@ -147,8 +148,7 @@ fn tasks_run_as_they_do_over_ssh() {
     lab.check(&play("agent"), &[("h1", "ansible_connection=agent ansible_user=ops", Works)]);
     // With no user named, it is the one who enrolled the host.
     lab.check(&play("unnamed"), &[("h1", "ansible_connection=agent ansible_user=''", Works)]);
-    let expected =
-        "ops ops sudo /home/ops ops\nroot root /root root ops\napp app /home/app app ops\nops ops sudo /home/ops ops";
+    let expected = "ops ops sudo /home/ops /home/ops ops\nroot root /home/ops /root root ops\napp app /home/app /home/app app ops\nops ops sudo /home/ops /home/ops ops";
     for file in ["ssh", "agent", "unnamed"] {
         assert_eq!(lab.on("h1", &format!("cat /tmp/{file}")), expected, "{file}");
     }

@@ -47,7 +47,7 @@ pub(super) fn allow_only(port: Option<u16>, controller: Option<&str>, changes: &
     }
     if let Some(port) = port {
         for opening in places(controller)?.into_iter().map(|place| Opening { port, place }) {
-            if opening.is_open()? {
+            if opening.is_ruled()? {
                 continue;
             }
             if !record.openings.contains(&opening) {
@@ -84,17 +84,14 @@ impl Opening {
         format!("{}/tcp", self.port)
     }
 
-    fn is_open(&self) -> io::Result<bool> {
-        let rule = self.rule();
+    /// Whether there is a rule for the port. A narrower one, or a refusal, is its owner's choice, and is not widened.
+    fn is_ruled(&self) -> io::Result<bool> {
         Ok(match &self.place {
             Place::Firewalld { zone, permanent } => {
-                tool::says_yes("firewall-cmd", &firewalld_arguments(zone, *permanent, "--query-port", &rule))
+                let listing = tool::run("firewall-cmd", &firewalld_arguments(zone, *permanent, &["--list-all"]))?;
+                firewalld_rules_on(self.port, &listing)
             }
-            Place::Ufw => {
-                let added = tool::run("ufw", &["show", "added"])?;
-                // `ufw allow` would overwrite any other rule for just this port, such as the owner's own `deny`.
-                added.lines().any(|line| line.split(' ').nth(2) == Some(&rule))
-            }
+            Place::Ufw => ufw_rules_on(self.port, &tool::run("ufw", &["show", "added"])?),
         })
     }
 
@@ -102,7 +99,7 @@ impl Opening {
         let rule = self.rule();
         match &self.place {
             Place::Firewalld { zone, permanent } => {
-                tool::run("firewall-cmd", &firewalld_arguments(zone, *permanent, "--add-port", &rule))
+                tool::run("firewall-cmd", &firewalld_arguments(zone, *permanent, &["--add-port", &rule]))
             }
             Place::Ufw => tool::run("ufw", &["allow", &rule]),
         }
@@ -117,15 +114,50 @@ impl Opening {
             Place::Firewalld { zone, permanent: true } => ("firewall-offline-cmd", zone, false),
             Place::Firewalld { .. } => return Ok(()),
         };
-        if tool::says_yes(program, &firewalld_arguments(zone, permanent, "--query-port", &rule)) {
-            tool::run(program, &firewalld_arguments(zone, permanent, "--remove-port", &rule))?;
+        if tool::says_yes(program, &firewalld_arguments(zone, permanent, &["--query-port", &rule])) {
+            tool::run(program, &firewalld_arguments(zone, permanent, &["--remove-port", &rule]))?;
         }
         Ok(())
     }
 }
 
-fn firewalld_arguments<'a>(zone: &'a str, permanent: bool, verb: &'a str, rule: &'a str) -> Vec<&'a str> {
-    permanent.then_some("--permanent").into_iter().chain(["--zone", zone, verb, rule]).collect()
+fn firewalld_arguments<'a>(zone: &'a str, permanent: bool, action: &[&'a str]) -> Vec<&'a str> {
+    permanent.then_some("--permanent").into_iter().chain(["--zone", zone]).chain(action.iter().copied()).collect()
+}
+
+/// Reads a zone's `--list-all`: its ports, and its rich rules.
+fn firewalld_rules_on(port: u16, listing: &str) -> bool {
+    listing.lines().any(|line| match line.trim_start().split_once(' ') {
+        Some(("ports:", ports)) => {
+            ports.split(' ').filter_map(|item| item.strip_suffix("/tcp")).any(|item| lists(item, port))
+        }
+        Some(("rule", _)) => {
+            let named = line.split_once(" port port=\"").map(|(_, rest)| rest);
+            named
+                .is_some_and(|rest| rest.split_once("\" protocol=\"tcp\"").is_some_and(|(ports, _)| lists(ports, port)))
+        }
+        _ => false,
+    })
+}
+
+/// Reads `ufw show added`, for incoming TCP. A rule is short (`allow 22/tcp`) or long (`allow from A to B port 22`).
+fn ufw_rules_on(port: u16, added: &str) -> bool {
+    added.lines().filter_map(|line| line.strip_prefix("ufw ")?.split(" comment ").next()).any(|rule| {
+        let words = Vec::from_iter(rule.split(' '));
+        let long = words.windows(4).find(|four| four[0] == "to" && four[2] == "port").map(|four| four[3]);
+        let short = words.last().copied().filter(|_| !words.contains(&"port"));
+        let is_other = words.iter().any(|word| ["route", "out", "udp"].contains(word));
+        !is_other && long.or(short).is_some_and(|ports| lists(ports.trim_end_matches("/tcp"), port))
+    })
+}
+
+/// For `80`, `80,443`, `7000-8000` and `7000:8000`.
+fn lists(ports: &str, port: u16) -> bool {
+    !ports.contains('/')
+        && ports.split(',').any(|item| {
+            let (low, high) = item.split_once(['-', ':']).unwrap_or((item, item));
+            low.parse().ok().zip(high.parse().ok()).is_some_and(|(low, high)| (low..=high).contains(&port))
+        })
 }
 
 impl std::fmt::Display for Opening {
@@ -140,6 +172,32 @@ impl std::fmt::Display for Opening {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn finds_the_owners_rules_for_the_port() {
+        for (rule, expected) in [
+            ("allow 7440/tcp", true),
+            ("deny 7440 comment 'not here'", true),
+            ("allow 22,7000:8000/tcp", true),
+            ("allow from 10.0.0.0/8 to any port 7440 proto tcp", true),
+            ("allow 22/tcp comment 'to any port 7440'", false),
+            ("allow 7440,7441/udp", false),
+            ("allow out 7440/tcp", false),
+            ("allow from 10.0.0.1 port 7440", false),
+        ] {
+            assert_eq!(ufw_rules_on(7440, &format!("Added user rules:\nufw {rule}")), expected, "{rule}");
+        }
+        for (line, expected) in [
+            ("  ports: 22/tcp 7000-8000/tcp", true),
+            ("  ports: 7440/udp 17440/tcp", false),
+            ("  source-ports: 7440/tcp", false),
+            ("\trule family=\"ipv4\" source address=\"10.0.0.1\" port port=\"7440\" protocol=\"tcp\" accept", true),
+            ("\trule port port=\"7440\" protocol=\"tcp\" reject", true),
+            ("\trule source-port port=\"7440\" protocol=\"tcp\" accept", false),
+        ] {
+            assert_eq!(firewalld_rules_on(7440, &format!("work (active)\n{line}")), expected, "{line}");
+        }
+    }
 
     #[test]
     fn the_first_format_still_loads() {
