@@ -15,6 +15,8 @@ fn installs_keeps_settings_renews_survives_a_reboot_and_is_removed() {
     let lab = Lab::up(1);
     lab.inventory([("h1", OPS)]);
     lab.enroller(&[]).finish().expect(2, &["there is no authority in", "hostwright pki init", "--no-listen"]);
+    lab.command(&["pki", "init"]).finish().expect(0, &[]);
+    lab.enroller(&["-e", "hostwright_agent_port=22"]).finish().expect(2, &["Nothing is left installed"]);
     assert_eq!(lab.on("h1", OWN_FILES), "");
 
     let flags = ["--heal-every", "90s", "--heal-mode", "report", "--metrics-dir", "/srv", "--valid-for", "30d"];

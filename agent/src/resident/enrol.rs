@@ -51,6 +51,8 @@ pub(crate) fn run(request: &Enroll) -> io::Result<EnrolmentChanges> {
     let earlier = unless_damaged(Settings::load())?;
     let settings = settle(request, earlier.as_ref())?;
     let is_first = [settings::FILE, service::UNIT_FILE].iter().all(|file| !Path::new(file).exists());
+    let new_folders =
+        Vec::from_iter([paths::CONFIG, paths::STATE].into_iter().filter(|path| !Path::new(path).exists()));
     let mut files = vec![
         Wanted {
             path: service::PROGRAM,
@@ -66,7 +68,11 @@ pub(crate) fn run(request: &Enroll) -> io::Result<EnrolmentChanges> {
         files.push(certificate(listening, request.replace_trust)?);
         revoke(listening, request.replace_trust, &mut report)?;
     }
-    install(files, is_first, &mut report.changes)?;
+    install(files, is_first, &mut report.changes).inspect_err(|_| {
+        if is_first {
+            new_folders.iter().chain([&paths::RUNTIME]).for_each(|folder| drop(paths::remove(folder)));
+        }
+    })?;
 
     if !service::is_enabled() {
         service::enable()?;
@@ -158,7 +164,7 @@ fn begin_change() -> io::Result<()> {
 /// Writes the files that differ and has the service run with them, or else puts everything back.
 fn install(files: Vec<Wanted>, is_first: bool, changes: &mut Vec<String>) -> io::Result<()> {
     let mut undo = Undo::default();
-    let attempt = || {
+    let attempt = || -> io::Result<()> {
         for file in files {
             let path = Path::new(file.path);
             if !undo::holds(path, file.content()?, file.mode)? {
@@ -176,8 +182,7 @@ fn install(files: Vec<Wanted>, is_first: bool, changes: &mut Vec<String>) -> io:
         }
         Ok(())
     };
-    let outcome: io::Result<()> = { attempt }();
-    let Err(cause) = outcome else {
+    let Err(cause) = attempt() else {
         return paths::remove(RESTART_OWED).and_then(|_| undo.forget());
     };
     let (recovery, done) = match is_first {
