@@ -2,7 +2,7 @@
 # kinds.sh KIND: print the layer that dresses the Debian image as KIND, and make it first if need be (this downloads).
 #
 #   rocky    presents itself as Rocky Linux 9; has yum, dnf's plugins and Rocky's dnf.conf
-#   ubuntu   presents itself as Ubuntu 24.04; has apt-key, and what Ansible needs for deb822 and debconf
+#   ubuntu   presents itself as Ubuntu 24.04; has apt-key, cron, locales, and what Ansible needs for deb822 and debconf
 #
 # Both have pip and venv. Underneath, every program is still Debian's.
 set -euo pipefail
@@ -65,7 +65,7 @@ export LAB=${LAB:-${XDG_CACHE_HOME:-$HOME/.cache}/hostwright-lab}
 packages=(python3-pip python3-venv python3-setuptools python3-packaging)
 case ${1:-} in
     rocky) packages+=(dnf-plugins-core) ;;
-    ubuntu) packages+=(python3-debian debconf-utils gpgv) ;;
+    ubuntu) packages+=(python3-debian debconf-utils gpgv cron locales) ;;
     *) sed -n '2,7s/^# \?//p' "$SELF" >&2; exit 2 ;;
 esac
 # A layer belongs to one image and one version of this script, and hosts may be running on an older one.

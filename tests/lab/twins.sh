@@ -22,6 +22,9 @@ twin() {
 "$HERE/samples.sh"
 
 twin apt
+twin dnf-family/twin.yml
+twin apt-family/twin.yml
+twin system/twin.yml
 
 [ $ran -gt 0 ] || { echo "no such play:$wanted" >&2; exit 2; }
 exit $status
