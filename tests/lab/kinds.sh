@@ -56,7 +56,9 @@ END
 }
 
 if [ "${1:-}" = _dress ]; then   # inside the image
-    DEBIAN_FRONTEND=noninteractive dpkg -i "/share/kind-$2"/*.deb
+    export DEBIAN_FRONTEND=noninteractive
+    [ "$2" != ubuntu ] || dpkg -i /share/kind-ubuntu/cron-daemon-common_*.deb   # cron pre-depends on it
+    dpkg -i "/share/kind-$2"/*.deb
     "dress_$2"
     exit
 fi

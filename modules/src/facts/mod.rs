@@ -80,12 +80,12 @@ impl Query for proto::Setup {
     }
 }
 
-fn to_map(entries: impl IntoIterator<Item = (String, Value)>) -> proto::ValueMap {
+pub(crate) fn to_map(entries: impl IntoIterator<Item = (String, Value)>) -> proto::ValueMap {
     let entries = entries.into_iter().map(|(key, value)| proto::ValueEntry { key, value: Some(to_value(value)) });
     proto::ValueMap { entries: entries.collect() }
 }
 
-fn to_value(value: Value) -> proto::Value {
+pub(crate) fn to_value(value: Value) -> proto::Value {
     use proto::value::Kind;
     let kind = match value {
         Value::Null => None,
@@ -104,7 +104,7 @@ fn read(path: impl AsRef<Path>) -> Option<String> {
 }
 
 /// The value in the last `NAME=value` line of that name, without its quotes.
-fn assigned<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+pub(crate) fn assigned<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     let value = text.lines().filter_map(|line| line.trim().strip_prefix(name)?.strip_prefix('=')).next_back()?;
     Some(value.trim_matches(['"', '\'']))
 }

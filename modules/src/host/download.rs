@@ -13,15 +13,33 @@ use crate::failure::{Attempt, Result};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const TRUST_STORES: [&str; 2] = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
+/// The most that [`read`] takes.
+const SMALL: usize = 16 << 20;
+
+pub(crate) fn is_url(text: &str) -> bool {
+    text.split_once("://").is_some_and(|(scheme, _)| ["http", "https", "ftp", "file"].contains(&scheme))
+}
+
+/// Something small, such as a key.
+pub(crate) fn read(url: &str, verify: bool, context: &Context) -> Result<Vec<u8>> {
+    let mut content = io::Cursor::new(vec![0; SMALL].into_boxed_slice());
+    download_verifying(url, verify, &mut content, context)?;
+    Ok(content.get_ref()[..content.position() as usize].to_vec())
+}
 
 pub(crate) fn download(url: &str, into: &mut dyn Write, context: &Context) -> Result<()> {
+    download_verifying(url, true, into, context)
+}
+
+/// Without `verify`, any certificate will do.
+pub(crate) fn download_verifying(url: &str, verify: bool, into: &mut dyn Write, context: &Context) -> Result<()> {
     if let Some(path) = url.strip_prefix("file://") {
         return File::open(path).and_then(|mut file| io::copy(&mut file, into)).map(drop).cannot("read", path);
     }
-    fetch(url, into, context).cannot("download", without_credentials(url))
+    fetch(url, verify, into, context).cannot("download", without_credentials(url))
 }
 
-fn fetch(url: &str, into: &mut dyn Write, context: &Context) -> io::Result<()> {
+fn fetch(url: &str, verify: bool, into: &mut dyn Write, context: &Context) -> io::Result<()> {
     let setting = |name: &str| {
         let mut spellings = [name.to_owned(), name.to_uppercase()].into_iter();
         spellings.find_map(|name| expand::variable(&name, context.environment)).filter(|value| !value.is_empty())
@@ -35,6 +53,7 @@ fn fetch(url: &str, into: &mut dyn Write, context: &Context) -> io::Result<()> {
     let tls = TlsConfig::builder()
         .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
         .root_certs(roots(setting("SSL_CERT_FILE")))
+        .disable_verification(!verify)
         .build();
     let config = ureq::Agent::config_builder()
         .tls_config(tls)
@@ -64,7 +83,7 @@ fn exempt(host: &str, no_proxy: &str) -> bool {
     domains.any(|domain| domain == "*" || domain == host || host.ends_with(&format!(".{domain}")))
 }
 
-fn without_credentials(url: &str) -> String {
+pub(crate) fn without_credentials(url: &str) -> String {
     match url.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1))) {
         Some((scheme, rest)) => format!("{scheme}://...@{rest}"),
         None => url.to_owned(),

@@ -1,7 +1,9 @@
 //! How modules reach the system.
 
+pub(crate) mod config_file;
 pub(crate) mod download;
 pub(crate) mod expand;
 pub(crate) mod names;
 pub(crate) mod program;
+pub(crate) mod wait;
 pub(crate) mod words;

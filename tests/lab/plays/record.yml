@@ -8,6 +8,6 @@
     stdin: |-
       {% for one in done.results %}
       {% set kept = one | dict2items | rejectattr('key', 'in', noise + skip | default([])) | items2dict %}
-      {% set sorted = {'results': one.results | sort} if one.results is defined and 'results' in kept else {} %}
+      {% set sorted = {'results': one.results | map('to_json', sort_keys=true) | sort} if one.results is defined and 'results' in kept else {} %}
       {{ (one.item | to_json(sort_keys=true))[:100] }} => {{ 'failed' if one is failed else kept | combine(sorted) | to_json(sort_keys=true) }}
       {% endfor %}

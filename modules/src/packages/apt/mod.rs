@@ -1,10 +1,17 @@
-//! `apt`, over apt-get, apt-cache, apt-mark and dpkg's own database.
+//! `apt`, over apt-get, apt-cache, apt-mark and dpkg's own database; and beside it the modules for apt's settings.
 //!
 //! A task that dpkg's database shows to be done starts no program. Otherwise `plan` composes one apt-get command,
 //! and its simulation says whether there is anything to do, for a preview and a real run alike.
 
 mod deb;
+mod deb822;
+mod debconf;
+mod key;
 mod plan;
+mod ppa;
+mod repository;
+mod selections;
+mod sources;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -26,7 +33,9 @@ use deb::Deb;
 use plan::Request;
 use state::Database;
 
-const STATUS: &str = "/var/lib/dpkg/status";
+pub(super) use state::fields;
+
+pub(super) const STATUS: &str = "/var/lib/dpkg/status";
 
 #[derive(Default)]
 pub(crate) struct Observed {

@@ -37,7 +37,7 @@ pub(super) struct Offer {
 }
 
 /// The first line of each of some fields, in one paragraph of a control file.
-pub(super) fn fields<'a, const N: usize>(paragraph: &'a str, names: [&str; N]) -> [&'a str; N] {
+pub(crate) fn fields<'a, const N: usize>(paragraph: &'a str, names: [&str; N]) -> [&'a str; N] {
     let mut values = [""; N];
     for (name, value) in paragraph.lines().filter(|line| !line.starts_with(' ')).filter_map(|line| line.split_once(':'))
     {

@@ -4,8 +4,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::Write;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use hostwright_proto as proto;
 use nix::fcntl::{FcntlArg, fcntl};
@@ -13,6 +12,7 @@ use nix::libc;
 
 use crate::failure::{Attempt, Result, refuse};
 use crate::host::program::Program;
+use crate::host::wait;
 use crate::{Context, Intent, Stream};
 
 pub(super) const DPKG_LOCK: &str = "/var/lib/dpkg/lock-frontend";
@@ -52,7 +52,7 @@ pub(super) fn refresh(task: &proto::Apt, context: &Context, warnings: &mut Vec<S
         }
         let seconds = (1 << (tries - 1).min(16)).min(task.update_cache_retry_max_delay()).max(0);
         warnings.push(format!("Failed to update apt cache, trying again in {seconds} s: {}", output.complaint()));
-        (0..seconds * 10).try_for_each(|_| pause(context))?;
+        wait::sleep(wait::seconds(seconds), context)?;
     }
 }
 
@@ -67,16 +67,8 @@ pub(super) fn wait_for(lock: &str, task: &proto::Apt, context: &Context) -> Resu
                 "Failed to lock apt for exclusive operation: process {process} holds {lock}; raise lock_timeout to wait longer"
             );
         }
-        pause(context)?;
+        wait::sleep(wait::TICK, context)?;
     }
-    Ok(())
-}
-
-fn pause(context: &Context) -> Result<()> {
-    if context.link.cancelled() {
-        refuse!("the task was cancelled, or its timeout passed");
-    }
-    thread::sleep(Duration::from_millis(100));
     Ok(())
 }
 

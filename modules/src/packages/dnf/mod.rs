@@ -1,0 +1,229 @@
+//! `dnf`, over the programs dnf and rpm; and beside it the modules for their settings.
+//!
+//! A task that rpm's database shows to be done never starts dnf. Otherwise `plan` composes dnf's commands, and what
+//! dnf proposes for each says whether there is anything to do, for a preview and a real run alike.
+
+mod key;
+mod plan;
+mod repository;
+pub(super) mod rpm;
+mod tool;
+mod versionlock;
+
+use std::fs::File;
+use std::path::Path;
+
+use hostwright_proto as proto;
+use proto::dnf::{Backend, State};
+use tempfile::TempPath;
+
+use crate::driver::{Claim, Module, Report};
+use crate::facts::to_value;
+use crate::failure::{Attempt, Failure, Result, refuse};
+use crate::host::download;
+use crate::host::program::Output;
+use crate::{Context, Healing, Intent};
+use plan::Request;
+use rpm::Package;
+use tool::Proposal;
+
+#[derive(Default)]
+pub(crate) struct Observed {
+    installed: Vec<Package>,
+    /// Each command that may be needed, with dnf's answer to it.
+    proposed: Vec<(Vec<String>, Output)>,
+    warnings: Vec<String>,
+    listed: Vec<serde_json::Value>,
+    /// The files that were named by URL. They last as long as this does.
+    downloads: Vec<TempPath>,
+}
+
+pub(crate) enum Change {
+    Refresh,
+    Transact { command: Vec<String>, proposal: Proposal },
+}
+
+impl Module for proto::Dnf {
+    type Observed = Observed;
+    type Change = Change;
+    type Returns = proto::DnfResult;
+
+    fn preliminaries(&self) -> Vec<Change> {
+        (self.update_cache() && !self.cacheonly()).then_some(Change::Refresh).into_iter().collect()
+    }
+
+    fn observe(&self, context: &Context) -> Result<Observed> {
+        if self.use_backend() == Backend::Dnf5 {
+            refuse!("dnf5 is not supported: leave use_backend out");
+        }
+        if !self.list().is_empty() {
+            return Ok(Observed { listed: tool::list(self, context)?, ..Observed::default() });
+        }
+        let mut seen = look(self, context)?;
+        // What another dnf was in the middle of may have misled us.
+        if !seen.proposed.is_empty() && tool::wait_for_others(self, context)? {
+            seen = look(self, context)?;
+        }
+        let refresh = (self.update_cache() && context.intent == Intent::Preview).then_some("--refresh");
+        for (command, answer) in &mut seen.proposed {
+            // dnf makes the folder for downloads before it asks.
+            let words = command.iter().filter(|word| !word.starts_with("--destdir="));
+            *answer = tool::dnf(self, context)?.arg("--assumeno").args(refresh).args(words).run()?;
+        }
+        Ok(seen)
+    }
+
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+        report.warnings.extend(seen.warnings.iter().cloned());
+        let mut changes = Vec::new();
+        for (command, answer) in &seen.proposed {
+            match Proposal::of(answer) {
+                Some(proposal) if proposal.is_empty() => {}
+                Some(proposal) => changes.push(Change::Transact { command: command.clone(), proposal }),
+                None if is_about_absent_group(command, answer) => {}
+                None => return Err(Failure::missing(complaint(answer, report))),
+            }
+        }
+        let proposals = changes.iter().filter_map(|change| match change {
+            Change::Transact { proposal, .. } => Some(proposal),
+            Change::Refresh => None,
+        });
+        let verb = if self.download_only() { "Downloaded" } else { "Installed" };
+        let lines = proposals.flat_map(|proposal| lines(verb, &proposal.incoming).chain(lines("Removed", &proposal.outgoing)));
+        report.returns.results = lines.chain(seen.listed.iter().cloned().map(to_value)).collect();
+        Ok(changes)
+    }
+
+    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        let dnf = tool::dnf(self, context)?.arg("--assumeyes").live();
+        let output = match change {
+            Change::Refresh => dnf.args(["makecache", "--refresh"]).run()?,
+            Change::Transact { command, .. } => dnf.args(command).run()?,
+        };
+        if output.rc != 0 {
+            return Err(complaint(&output, report).into());
+        }
+        Ok(())
+    }
+
+    fn counts(&self, change: &Change) -> bool {
+        matches!(change, Change::Transact { .. })
+    }
+
+    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
+        let Change::Transact { proposal, .. } = change else { return None };
+        Some(proto::Diff { prepared: Some(proposal.table.clone()), ..Default::default() })
+    }
+
+    fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
+        let msg = match (report.changed, context.intent) {
+            _ if !self.list().is_empty() => "",
+            (true, Intent::Preview) => "Check mode: No changes made, but would have if not in check mode",
+            (true, Intent::Apply) => "",
+            _ if self.update_cache() && self.name.is_empty() => "Cache updated",
+            _ => "Nothing to do",
+        };
+        report.msg = Some(msg.into());
+        if self.list().is_empty() {
+            report.returns.rc.get_or_insert(0);
+        }
+        // dnf's table does not name the versions that an upgrade replaces.
+        if context.intent == Intent::Apply
+            && report.changed
+            && !self.download_only()
+            && let Ok(now) = rpm::installed(self.installroot(), context)
+        {
+            let only_in = |these: &[Package], those: &[Package]| -> Vec<String> {
+                let differing = these.iter().filter(|package| package.name != key::PACKAGE && !those.contains(package));
+                differing.map(Package::to_string).collect()
+            };
+            let (added, removed) = (only_in(&now, &seen.installed), only_in(&seen.installed, &now));
+            report.returns.results = lines("Installed", &added).chain(lines("Removed", &removed)).collect();
+        }
+    }
+
+    fn healing(&self) -> Healing {
+        let any = |holds: fn(&str) -> bool| tool::items(&self.name).any(holds);
+        match plan::state(self) {
+            _ if !self.list().is_empty() => Healing::Reads,
+            _ if self.name.is_empty() && !self.autoremove() => Healing::Deed("it only looks after dnf's cache"),
+            _ if self.download_only() => Healing::Uncovered("it only downloads"),
+            _ if any(plan::is_file) => Healing::Uncovered("it installs from a file or an address"),
+            _ if self.autoremove() => Healing::Uncovered("autoremove"),
+            State::Latest => Healing::Uncovered("latest"),
+            State::Absent if !any(|spec| spec.starts_with('@')) => Healing::Watched("the healer never removes a package"),
+            _ if any(plan::is_open) => Healing::Uncovered("only the repositories know what a group or pattern holds"),
+            _ => Healing::Repaired,
+        }
+    }
+
+    fn withheld(&self, change: &Change, _: &Observed) -> Option<&'static str> {
+        matches!(change, Change::Transact { proposal, .. } if proposal.disturbs)
+            .then_some("the healer never removes a package or changes its version")
+    }
+
+    fn drift(&self, _: &Change) -> Option<String> {
+        Some("the installed packages are not as pinned".into())
+    }
+
+    fn parts(&self) -> Vec<Self> {
+        tool::items(&self.name).map(|name| Self { name: vec![name.into()], ..self.clone() }).collect()
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        let names = tool::items(&self.name).filter(|spec| *spec != "*" && !plan::is_file(spec) && !self.download_only());
+        names.map(|spec| Claim::Package(plan::bare_name(spec).into())).collect()
+    }
+}
+
+fn lines<'a>(verb: &'a str, packages: &'a [String]) -> impl Iterator<Item = proto::Value> + 'a {
+    packages.iter().map(move |package| to_value(format!("{verb}: {package}").into()))
+}
+
+/// Everything but dnf's answers.
+fn look(task: &proto::Dnf, context: &Context) -> Result<Observed> {
+    let mut seen = Observed { installed: rpm::installed(task.installroot(), context)?, ..Observed::default() };
+    let requests = tool::items(&task.name).map(|spec| request(spec, task, &mut seen, context)).collect::<Result<Vec<_>>>()?;
+    let plan = plan::plan(task, &requests, &seen.installed);
+    seen.proposed = plan.commands.into_iter().map(|command| (command, Output::default())).collect();
+    Ok(Observed { warnings: plan.warnings, ..seen })
+}
+
+fn request(spec: &str, task: &proto::Dnf, seen: &mut Observed, context: &Context) -> Result<Request> {
+    let mut request = Request { spec: spec.into(), ..Request::default() };
+    if download::is_url(spec) {
+        let made = tempfile::Builder::new().suffix(".rpm").tempfile().cannot("make a file in", std::env::temp_dir())?;
+        let (mut file, path): (File, _) = made.into_parts();
+        download::download_verifying(spec, task.validate_certs(), &mut file, context)?;
+        request.spec = path.display().to_string();
+        seen.downloads.push(path);
+    }
+    if plan::is_file(spec) {
+        Path::new(&request.spec).metadata().cannot("read", &request.spec)?;
+        request.file = Some(rpm::in_file(&request.spec, context)?);
+    } else if let Some((name, operator, version)) = plan::comparison(spec) {
+        request.spec = format!("{name} {operator} {version}");
+    } else if spec.contains(char::is_whitespace) && !spec.starts_with(['@', '/', '(']) {
+        refuse!("'{spec}' has a space in it: give several packages as a list");
+    }
+    let fits = |own: &&Package| request.file.as_ref().map_or_else(|| plan::satisfies(own, spec), |file| file == *own);
+    request.installed = seen.installed.iter().filter(fits).cloned().collect();
+    if request.installed.is_empty() && request.file.is_none() && !plan::is_open(spec) && !seen.installed.is_empty() {
+        request.installed = rpm::providers(spec, task.installroot(), context)?;
+    }
+    Ok(request)
+}
+
+/// dnf counts it as an error to upgrade or remove a group that is not installed.
+fn is_about_absent_group(command: &[String], answer: &Output) -> bool {
+    command.first().is_some_and(|verb| verb != "install")
+        && command.iter().any(|word| word.starts_with('@'))
+        && ["No groups marked for removal", "No packages marked for upgrade"].iter().any(|said| answer.stderr.contains(said))
+}
+
+fn complaint(output: &Output, report: &mut Report<proto::DnfResult>) -> String {
+    let unmatched = output.stdout.lines().filter_map(|line| line.strip_prefix("No match for argument: "));
+    let failures = unmatched.map(|spec| format!("No package {spec} available.")).collect();
+    report.returns = proto::DnfResult { results: Vec::new(), rc: Some(1), failures };
+    format!("dnf failed: {}", output.complaint())
+}

@@ -1,0 +1,195 @@
+//! Running dnf: a task's options, dnf's locks, and reading the transaction that it proposes.
+
+use std::fs;
+use std::path::Path;
+use std::time::Instant;
+
+use hostwright_proto as proto;
+use serde_json::{Value, json};
+
+use super::rpm::Package;
+use crate::failure::{Result, refuse};
+use crate::host::program::{Output, Program};
+use crate::host::wait;
+use crate::{Context, Stream};
+
+const LOCKS: [&str; 3] =
+    ["/var/lib/dnf/rpmdb_lock.pid", "/var/cache/dnf/metadata_lock.pid", "/var/cache/dnf/download_lock.pid"];
+
+/// dnf with the task's options, once no other is running.
+pub(super) fn dnf<'a>(task: &proto::Dnf, context: &Context<'a>) -> Result<Program<'a>> {
+    wait_for_others(task, context)?;
+    Ok(Program::tool("dnf", context)?.args(options(task)))
+}
+
+fn options(task: &proto::Dnf) -> Vec<String> {
+    let best = task.best.or(task.nobest.map(|nobest| !nobest));
+    let settings = [
+        ("best", best),
+        ("clean_requirements_on_remove", Some(task.autoremove())),
+        ("install_weak_deps", task.install_weak_deps),
+        ("localpkg_gpgcheck", Some(!task.disable_gpg_check())),
+        ("sslverify", task.sslverify.filter(|verify| !verify)),
+        ("strict", task.skip_broken().then_some(false)),
+        ("exit_on_lock", Some(false)),
+    ];
+    let settings = settings.into_iter().filter_map(|(name, on)| Some(format!("--setopt={name}={}", u8::from(on?))));
+    let flags = [
+        ("--color=never", true),
+        ("--allowerasing", task.allowerasing()),
+        ("--cacheonly", task.cacheonly()),
+        ("--nogpgcheck", task.disable_gpg_check()),
+    ];
+    let root = task.installroot.clone().filter(|root| root != "/");
+    // Repositories are turned on after others are turned off, so that `*` can be.
+    let valued = [
+        ("config", task.conf_file.as_slice()),
+        ("installroot", root.as_slice()),
+        ("releasever", task.releasever.as_slice()),
+        ("disableexcludes", task.disable_excludes.as_slice()),
+        ("disableplugin", &task.disable_plugin),
+        ("enableplugin", &task.enable_plugin),
+        ("disablerepo", &task.disablerepo),
+        ("enablerepo", &task.enablerepo),
+        ("exclude", &task.exclude),
+    ];
+    let valued = valued.iter().flat_map(|(name, values)| items(values).map(move |value| format!("--{name}={value}")));
+    settings.chain(flags.iter().filter(|(_, on)| *on).map(|(flag, _)| (*flag).into())).chain(valued).collect()
+}
+
+/// The items of a list, each of which may be several with commas between.
+pub(super) fn items(list: &[String]) -> impl Iterator<Item = &str> {
+    list.iter().flat_map(|item| item.split(',')).map(str::trim).filter(|item| !item.is_empty())
+}
+
+/// Whether it had to wait.
+pub(super) fn wait_for_others(task: &proto::Dnf, context: &Context) -> Result<bool> {
+    let holder = || {
+        let mut holders = LOCKS.iter().filter_map(|lock| Some((fs::read_to_string(lock).ok()?.trim().parse::<u32>().ok()?, lock)));
+        holders.find(|(process, _)| Path::new(&format!("/proc/{process}")).exists())
+    };
+    let Some((first, lock)) = holder() else { return Ok(false) };
+    context.link.output(Stream::Stderr, format!("Waiting for process {first} to release {lock}\n").as_bytes());
+    let start = Instant::now();
+    while let Some((process, lock)) = holder() {
+        if task.lock_timeout.is_some_and(|limit| start.elapsed() >= wait::seconds(limit)) {
+            refuse!("process {process} holds dnf's lock {lock}; raise lock_timeout to wait longer");
+        }
+        wait::sleep(wait::TICK, context)?;
+    }
+    Ok(true)
+}
+
+/// What dnf says that it would do.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct Proposal {
+    /// As `name-version.arch`.
+    pub(super) incoming: Vec<String>,
+    pub(super) outgoing: Vec<String>,
+    /// An installed package would go, or get another version.
+    pub(super) disturbs: bool,
+    pub(super) changes_modules: bool,
+    pub(super) table: String,
+}
+
+impl Proposal {
+    /// From a run with `--assumeno`. `None` if that failed for any reason but the "no".
+    pub(super) fn of(output: &Output) -> Option<Self> {
+        (output.rc == 0 || output.stderr.contains("Operation aborted.")).then(|| Self::parse(&output.stdout))
+    }
+
+    fn parse(stdout: &str) -> Self {
+        let table = stdout.find("=====").map_or("", |start| &stdout[start..]);
+        let mut proposal = Self { table: table.into(), ..Self::default() };
+        // A row is indented by one space. One that is too wide goes on in lines that are indented further.
+        let (mut heading, mut rows) = ("", Vec::<(&str, Vec<&str>)>::new());
+        for line in table.lines().take_while(|line| *line != "Transaction Summary") {
+            match line.len() - line.trim_start().len() {
+                0 => heading = line,
+                1 => rows.push((heading, line.split_whitespace().collect())),
+                _ => rows.last_mut().into_iter().for_each(|(_, words)| words.extend(line.split_whitespace())),
+            }
+        }
+        for (heading, words) in rows {
+            let verb = heading.split([' ', ':']).next().unwrap_or_default();
+            proposal.disturbs |= words.contains(&"replacing") || ["Upgrading", "Downgrading", "Removing"].contains(&verb);
+            match (verb, &words[..]) {
+                _ if heading.contains("Groups") => {}
+                _ if heading.contains("module") && !heading.contains("packages") => proposal.changes_modules = true,
+                ("Installing" | "Upgrading" | "Downgrading" | "Reinstalling", [name, arch, version, ..]) => {
+                    proposal.incoming.push(format!("{name}-{version}.{arch}"));
+                }
+                ("Removing", [name, arch, version, ..]) => proposal.outgoing.push(format!("{name}-{version}.{arch}")),
+                _ => {}
+            }
+        }
+        proposal
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.incoming.is_empty() && self.outgoing.is_empty() && !self.changes_modules
+    }
+}
+
+/// The packages that `dnf repoquery` finds, each with its repository.
+pub(super) fn query(task: &proto::Dnf, arguments: &[&str], context: &Context) -> Result<Vec<(Package, String)>> {
+    let format = "--queryformat=%{name}\t%{epoch}\t%{version}\t%{release}\t%{arch}\t%{repoid}";
+    let found = dnf(task, context)?.args(["--quiet", "--assumeyes", "repoquery", format]).args(arguments).check()?;
+    let parse = |line: &str| Some((Package::parse(line)?, line.rsplit('\t').next()?.into()));
+    Ok(found.stdout.lines().filter_map(parse).collect())
+}
+
+/// The answer to the argument `list`.
+pub(super) fn list(task: &proto::Dnf, context: &Context) -> Result<Vec<Value>> {
+    let found = match task.list() {
+        "repos" | "repositories" => {
+            let listed = dnf(task, context)?.args(["--quiet", "repolist", "--enabled"]).check()?.stdout;
+            let ids = listed.lines().skip(1).filter_map(|line| line.split_whitespace().next());
+            return Ok(ids.map(|id| json!({ "repoid": id, "state": "enabled" })).collect());
+        }
+        "installed" => query(task, &["--installed"], context)?,
+        "updates" | "upgrades" => query(task, &["--upgrades"], context)?,
+        "available" => query(task, &[], context)?,
+        spec => [query(task, &["--installed", "--", spec], context)?, query(task, &["--", spec], context)?].concat(),
+    };
+    let describe = |(package, repo): (Package, String)| {
+        let full = format!("{}:{}-{}-{}.{}", package.epoch.unwrap_or(0), package.name, package.version, package.release, package.arch);
+        json!({
+            "name": package.name, "arch": package.arch, "epoch": package.epoch.unwrap_or(0).to_string(),
+            "release": package.release, "version": package.version, "envra": full, "nevra": full,
+            "yumstate": if repo == "@System" { "installed" } else { "available" }, "repo": repo,
+        })
+    };
+    Ok(found.into_iter().map(describe).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_a_table_with_wrapped_and_skipped_rows() {
+        let proposal = Proposal::parse(
+            "Dependencies resolved.
+==========
+ Package  Arch  Version  Repository  Size
+==========
+Installing group/module packages:
+ a-very-long-name
+          x86_64 2:1.0-1.el9
+                         baseos      12 k
+Installing Groups:
+ Some Lab Tools Too
+Skipping packages with broken dependencies:
+ broken   noarch 1-1     baseos      1 k
+
+Transaction Summary
+==========
+Install  1 Package
+",
+        );
+        assert_eq!(proposal.incoming, ["a-very-long-name-2:1.0-1.el9.x86_64"]);
+        assert!(!proposal.disturbs && !proposal.changes_modules && proposal.outgoing.is_empty());
+        assert!(Proposal::parse("=====\nInstalling:\n a noarch 1-1 r 1 k\n     replacing  b.noarch 1-1\n").disturbs);
+    }
+}
