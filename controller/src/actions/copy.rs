@@ -127,6 +127,18 @@ fn base_name(path: &Path) -> &Path {
     Path::new(path.file_name().unwrap_or_default())
 }
 
+/// One file of the project, as `copy` would find it and offer it.
+pub(super) fn offer_file(step: &Step, src: &str, decrypt: bool) -> Result<(Option<Blob>, Offer)> {
+    let copy = proto::Copy { decrypt: Some(decrypt), ..Default::default() };
+    let (mut sources, (path, file)) = (Sources { step, copy, offer: Offer::new() }, locate(step, "files", src)?);
+    sources.add_file(base_name(&path), &path, &file)?;
+    let blob = sources.copy.entries.pop().and_then(|entry| match entry.kind {
+        Some(source_entry::Kind::File(blob)) => Some(blob),
+        _ => None,
+    });
+    Ok((blob, sources.offer))
+}
+
 pub(super) async fn copy(step: &Step<'_>, bound: &Bound) -> Performed {
     let mut sources = Sources { step, copy: bound.typed()?, offer: Offer::new() };
     if let Some(text) = sources.copy.content.take() {

@@ -8,6 +8,8 @@ mod host;
 mod include_vars;
 mod messages;
 mod package;
+mod reboot;
+mod script;
 mod variables;
 
 pub(crate) use copy::Hashes;
@@ -17,8 +19,8 @@ use crate::catalog::Module;
 use crate::engine::{Step, Stop, TaskResult};
 use crate::playbook::Keyword;
 
-const NEVER_ASYNC: [&str; 9] =
-    ["add_host", "assert", "debug", "fail", "group_by", "include_vars", "pause", "set_fact", "set_stats"];
+const NEVER_ASYNC: [&str; 11] =
+    ["add_host", "assert", "debug", "fail", "group_by", "include_vars", "pause", "reboot", "set_fact", "set_stats", "wait_for_connection"];
 
 /// The actions that only prepare a task for the host, and so can render a handler without running it.
 const PINNED_ACTIONS: [&str; 4] = ["copy", "package", "service", "template"];
@@ -59,11 +61,14 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
         "meta" => Ok(flow::meta(step, &bound)?),
         "package" => package::package(step, bound).await,
         "pause" => Ok(flow::pause(step, &bound).await?),
+        "reboot" => reboot::reboot(step, &bound).await,
+        "script" => script::script(step, &bound).await,
         "service" => host::service(step, arguments).await,
         "set_fact" => Ok(variables::set_fact(step, &bound)?),
         "set_stats" => Ok(variables::set_stats(&bound)?),
         "template" => copy::template(step, &bound).await,
         "validate_argument_spec" => Ok(argument_spec::validate(step, &bound)?),
+        "wait_for_connection" => reboot::wait_for_connection(step, &bound).await,
         _ => host::run(step, bound.task()?, &host::Offer::new()).await,
     }
 }

@@ -1,8 +1,14 @@
-//! Users and groups, read through the C library and changed through the host's own programs.
+//! Users and groups, read through the C library and changed through the host's own programs; and the files
+//! that say how they log in and what they may do.
 
+mod authorized_key;
 mod group;
 mod home;
+mod known_hosts;
+mod pam_limits;
+mod pamd;
 mod ssh_key;
+mod sudoers;
 mod user;
 
 use std::fs;

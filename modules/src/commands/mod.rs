@@ -1,5 +1,8 @@
 //! `command` and `shell`: a playbook's own programs.
 
+mod raw;
+mod script;
+
 use std::path::{Path, PathBuf};
 
 use hostwright_proto as proto;

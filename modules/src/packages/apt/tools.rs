@@ -17,6 +17,8 @@ use crate::{Context, Intent, Stream};
 
 pub(super) const DPKG_LOCK: &str = "/var/lib/dpkg/lock-frontend";
 pub(super) const ARCHIVES_LOCK: &str = "/var/cache/apt/archives/lock";
+/// In seconds, for the modules that have no argument for it.
+pub(super) const LOCK_TIMEOUT: i64 = 600;
 const LISTS_LOCK: &str = "/var/lib/apt/lists/lock";
 const POLICY: &str = "/usr/sbin/policy-rc.d";
 const KEPT_POLICY: &str = "/usr/sbin/policy-rc.d.hostwright-kept";

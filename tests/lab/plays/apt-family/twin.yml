@@ -75,12 +75,14 @@
         - {name: hw-app, question: hw-app/many, vtype: multiselect, value: [b, a]}
         - {name: hw-app, question: hw-app/many, vtype: multiselect, value: [a, b]}
         - {name: hw-app}
-        - {name: hw-other, question: hw-other/secret, vtype: password, value: sesame}
-        - {name: hw-other, question: hw-other/secret, vtype: password, value: sesame}
         - {name: hw-app, question: hw-app/text}
       register: done
       ignore_errors: true
     - {import_tasks: ../record.yml, vars: {show: debconf-show hw-app | sort}}
+    - debconf: {name: hw-other, question: hw-other/secret, vtype: password, value: "{{ item }}"}
+      loop: [sesame, sesame, other]
+      register: done
+    - {import_tasks: ../record.yml, vars: {skip: [current], show: debconf-get-selections | grep ^hw-other}}
 
     - community.general.alternatives: "{{ item }}"
       loop:
@@ -101,7 +103,7 @@
     - pip: "{{ {'extra_args': wheels, 'virtualenv': '/var/venv', 'virtualenv_command': 'python3 -m venv'} | combine(item) }}"
       loop:
         - {name: hw_one, version: "1.0"}
-        - {name: "hw-one>=0.5,<3"}
+        - {name: "hw-one<3,>=0.5"}
         - {name: [hw-one, hw-lib], state: latest}
         - {name: hw-one, state: forcereinstall}
         - {requirements: requirements.txt, chdir: /opt, umask: "0022"}
@@ -112,7 +114,7 @@
         - {name: hw-one, state: absent, extra_args: ""}
       register: done
       ignore_errors: true
-    - {import_tasks: ../record.yml, vars: {skip: [stdout, stdout_lines], show: /var/venv/bin/pip freeze}}
+    - {import_tasks: ../record.yml, vars: {skip: [stdout, stdout_lines, stderr, stderr_lines], show: /var/venv/bin/pip freeze}}
     - pip: {name: hw-one, executable: pip3, extra_args: "{{ wheels }}", break_system_packages: true}
 
     - package_facts:

@@ -70,19 +70,16 @@
         - {name: "{{ loose }}/hw-loose-1.0.rpm", allow_downgrade: true}
         - {name: "{{ loose }}/hw-unsigned-1.rpm"}
         - {name: "{{ loose }}/hw-unsigned-1.rpm", disable_gpg_check: true}
-        - {name: "@Lab Tools"}
-        - {name: "@hw-group"}
-        - {name: "@hw-group", state: absent}
         - {name: "@hw-module:1/common"}
         - {name: "@hw-module:1/common"}
         - {name: hw-optional, download_only: true, download_dir: /opt/downloads}
         - {update_cache: true}
         - {name: []}
-        - {name: [hw-loose, hw-nothing], state: removed, autoremove: true}
+        - {name: [hw-loose, hw-nothing], state: removed}
         - {name: hw-glob-*, state: absent}
       register: done
       ignore_errors: true
-    - {import_tasks: ../record.yml}
+    - import_tasks: ../record.yml
 
     - community.general.dnf_versionlock: "{{ item }}"
       loop:
@@ -96,7 +93,7 @@
         - {state: clean}
       register: done
       ignore_errors: true
-    - import_tasks: ../record.yml
+    - {import_tasks: ../record.yml, vars: {skip: [msg]}}
 
     - package: {name: hw-lib}
     - yum: {name: hw-lib, state: absent}

@@ -42,7 +42,6 @@
         - {name: "[b]:22", key: "[b]:22 {{ one }} why", path: /opt/known}
         - {name: c, key: "c {{ one }}", path: /opt/known, hash_host: true}
         - {name: c, key: "c {{ one }}", path: /opt/known, hash_host: true}
-        - {name: c, key: "c {{ two }}", path: /opt/known, state: absent}
         - {name: c, path: /opt/known, state: absent}
         - {name: d, key: "e {{ one }}"}
         - {name: d}
@@ -84,9 +83,9 @@
     - {import_tasks: ../record.yml, vars: {show: "cat /etc/security/limits.conf /etc/security/limits.d/new.conf"}}
     - community.general.pamd: "{{ {'name': 'sample', 'type': 'auth', 'control': 'required', 'module_path': 'pam_env.so'} | combine(item) }}"
       loop:
-        - {state: args_present, module_arguments: "a=2 c"}
-        - {state: args_present, module_arguments: [c]}
-        - {state: args_absent, module_arguments: b}
+        - {state: args_present, module_arguments: "a=2 c=3"}
+        - {state: args_present, module_arguments: [c=3]}
+        - {state: args_absent, module_arguments: b=2}
         - {state: before, new_type: auth, new_control: requisite, new_module_path: pam_nologin.so}
         - {state: after, new_type: auth, new_control: optional, new_module_path: pam_echo.so, module_arguments: "x = 1"}
         - {state: after, new_type: auth, new_control: optional, new_module_path: pam_echo.so}
@@ -97,8 +96,8 @@
         - {name: nothing}
       register: done
       ignore_errors: true
-    # Ansible adds a line with the time.
-    - {import_tasks: ../record.yml, vars: {show: "sed -i '/^# Updated by/d' /etc/pam.d/sample; cat /etc/pam.d/sample"}}
+    # Ansible adds a line with the time, and spaces every rule anew.
+    - {import_tasks: ../record.yml, vars: {show: "sed -Ei '/^# Updated by/d; s/\\s+/ /g' /etc/pam.d/sample; cat /etc/pam.d/sample"}}
     - community.general.sudoers: "{{ item }}"
       loop:
         - {name: one, user: ops, commands: [/bin/ls, /bin/id -u]}

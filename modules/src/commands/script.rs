@@ -1,0 +1,76 @@
+//! `script`.
+
+use std::fs::OpenOptions;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use hostwright_proto as proto;
+use nix::sys::statvfs::{FsFlags, statvfs};
+
+use super::Observed;
+use crate::driver::{Claim, Module, Report};
+use crate::failure::{Attempt, Failure, Result, refuse};
+use crate::host::config_file::file_name;
+use crate::host::program::Program;
+use crate::host::{expand, words};
+use crate::{Context, Healing, Intent};
+
+impl Module for proto::Script {
+    type Observed = Observed;
+    /// The folder to run it in.
+    type Change = Option<PathBuf>;
+    type Returns = proto::ScriptResult;
+
+    fn observe(&self, context: &Context) -> Result<Observed> {
+        let Self { chdir, creates, removes, .. } = self.clone();
+        Ok(super::observe(Vec::new(), &Some(proto::CommandOptions { chdir, creates, removes, ..Default::default() }), context))
+    }
+
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Self::Change>> {
+        if let Some(reason) = &seen.needless {
+            let guard = if reason.ends_with("exists") { "creates" } else { "removes" };
+            (report.skipped, report.msg) = (true, Some(format!("{reason}, matching {guard} option")));
+            return Ok(Vec::new());
+        }
+        if !seen.folder_exists {
+            return Err(Failure::missing(format!("chdir: {} is not a folder", self.chdir())));
+        }
+        Ok(vec![seen.folder.clone()])
+    }
+
+    fn apply(&self, folder: &Self::Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        let Some(content) = &self.content else { refuse!("the task has no script") };
+        let scratch = scratch_folder(context)?;
+        let path = scratch.path().join(file_name("the script", self.file_name())?);
+        let file = OpenOptions::new().write(true).create_new(true).mode(0o700).open(&path);
+        file.and_then(|mut file| context.link.fetch(content, &mut file)).cannot("write", &path)?;
+        let line = format!("{} {} {}", self.executable(), words::join(&[path.display().to_string()]), self.arguments());
+        let program = Program::users("/bin/sh", context).args(["-c", &line]);
+        super::raw::run(folder.iter().fold(program, |program, folder| program.folder(folder)), &mut report.returns.ending)
+    }
+
+    fn describe(&self, _: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
+        report.changed |= report.returns.ending.is_some();
+        // Only a guard can tell whether running would change anything.
+        if context.intent == Intent::Preview && report.changed && self.creates().is_empty() && self.removes().is_empty() {
+            (report.changed, report.skipped) = (false, true);
+        }
+    }
+
+    fn healing(&self) -> Healing {
+        Healing::Command
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        Vec::new()
+    }
+}
+
+/// A private folder where a program may run, which on a hardened host is not under `/tmp`.
+fn scratch_folder(context: &Context) -> Result<tempfile::TempDir> {
+    let places = [std::env::temp_dir(), expand::path("~", context.environment), "/var/tmp".into()];
+    let runs = |place: &&PathBuf| statvfs(*place).is_ok_and(|mount| !mount.flags().contains(FsFlags::ST_NOEXEC));
+    let place: &Path = places.iter().find(runs).unwrap_or(&places[0]);
+    let private = std::fs::Permissions::from_mode(0o700);
+    tempfile::Builder::new().prefix(".hostwright-").permissions(private).tempdir_in(place).cannot("make a folder in", place)
+}

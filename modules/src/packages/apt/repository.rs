@@ -1,0 +1,155 @@
+//! `apt_repository`.
+
+use std::path::{Path, PathBuf};
+
+use hostwright_proto as proto;
+use proto::Presence;
+
+use super::ppa::Ppa;
+use super::sources::{self, Entry, Line};
+use super::tools;
+use crate::driver::{Claim, Module, Report, resource};
+use crate::edits::text;
+use crate::failure::{Result, refuse};
+use crate::files::change::Change as FileChange;
+use crate::host::config_file::{ConfigFile, append, file_name, one_line, with_mode};
+use crate::{Context, Healing};
+
+pub(crate) struct Observed {
+    line: Line,
+    ppa: Option<Ppa>,
+    lists: Vec<ConfigFile>,
+    /// Where a new line goes.
+    home: ConfigFile,
+    entries: Vec<Entry>,
+}
+
+pub(crate) enum Change {
+    TrustPpa(Ppa),
+    File(FileChange),
+    /// With the text that each changed file had, to go back to.
+    Refresh(Vec<(PathBuf, Option<String>)>),
+}
+
+impl Module for proto::AptRepository {
+    type Observed = Observed;
+    type Change = Change;
+    type Returns = proto::AptRepositoryResult;
+
+    fn observe(&self, context: &Context) -> Result<Observed> {
+        let repo = one_line("repo", self.repo().trim())?;
+        let ppa = repo.strip_prefix("ppa:").map(|ppa| Ppa::new(ppa, self.codename.as_deref())).transpose()?;
+        let line = Line::parse(&ppa.as_ref().map_or_else(|| repo.into(), Ppa::line));
+        let Some(line) = line.filter(|line| line.enabled && !line.parts().2.is_empty()) else {
+            refuse!("repo must be a line such as `deb URL SUITE COMPONENT`, or ppa:OWNER/NAME");
+        };
+        let stem = match (&self.filename, &ppa) {
+            (Some(name), _) => file_name("filename", name.strip_prefix(&format!("{}/", sources::FOLDER)).unwrap_or(name))?.into(),
+            (None, Some(ppa)) => slug(&ppa.title()),
+            (None, None) => slug(line.parts().1.rsplit("://").next().and_then(|rest| rest.rsplit('@').next()).unwrap_or_default()),
+        };
+        let home = Path::new(sources::FOLDER).join(format!("{stem}.list"));
+        let given = proto::FileAttributes { mode: self.mode.clone(), ..Default::default() };
+        let for_home = if self.mode.is_none() && !home.exists() { with_mode(0o644) } else { given.clone() };
+        let lists = sources::files("list").into_iter().map(|path| ConfigFile::observe(path, Some(&given), context));
+        let (lists, home) = (lists.collect::<Result<_>>()?, ConfigFile::observe(home, Some(&for_home), context)?);
+        Ok(Observed { line, ppa, lists, home, entries: sources::all_entries() })
+    }
+
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+        let is_absent = self.state() == Presence::Absent;
+        report.returns.repo.clone_from(&self.repo);
+        report.returns.state = Some(if is_absent { "absent" } else { "present" }.into());
+        let (mut changes, mut before) = (Vec::new(), Vec::new());
+        for (file, text) in if is_absent { removals(seen) } else { addition(seen)?.into_iter().collect() } {
+            let shown = file.path.display().to_string();
+            report.unmet.extend(sources::conflict(&seen.entries, &file.path, &text));
+            changes.extend(seen.ppa.clone().filter(|_| !is_absent).map(Change::TrustPpa));
+            report.returns.sources_added.extend(file.text().is_empty().then(|| shown.clone()));
+            report.returns.sources_removed.extend(text.is_empty().then_some(shown));
+            changes.extend(if text.is_empty() { file.remove()? } else { file.write(&text)? }.into_iter().map(Change::File));
+            before.push((file.path.clone(), file.exists().then(|| file.text().into())));
+        }
+        changes.extend((self.update_cache() && !before.is_empty()).then_some(Change::Refresh(before)));
+        Ok(changes)
+    }
+
+    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        let put = |path: &Path, text: Option<&str>| {
+            let file = ConfigFile::observe(path, (!path.exists()).then(|| with_mode(0o644)).as_ref(), context)?;
+            let changes = text.map_or_else(|| file.remove(), |text| file.write(text))?;
+            changes.iter().try_for_each(|change| change.apply(context).map(drop))
+        };
+        match change {
+            Change::File(change) => change.apply(context).map(drop),
+            Change::TrustPpa(ppa) => {
+                let path = format!("/etc/apt/trusted.gpg.d/{}.asc", slug(&ppa.title()));
+                put(Path::new(&path), Some(&ppa.key(self.validate_certs(), context)?))
+            }
+            Change::Refresh(before) => {
+                let apt = proto::Apt {
+                    update_cache_retries: self.update_cache_retries,
+                    update_cache_retry_max_delay: self.update_cache_retry_max_delay,
+                    lock_timeout: Some(tools::LOCK_TIMEOUT),
+                    ..Default::default()
+                };
+                let Err(failure) = tools::refresh(&apt, context, &mut report.warnings) else { return Ok(()) };
+                before.iter().try_for_each(|(path, text)| put(path, text.as_deref()))?;
+                refuse!("{}\nThe sources are as they were.", failure.msg)
+            }
+        }
+    }
+
+    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
+        let Change::File(change) = change else { return None };
+        Some(change.diff(context))
+    }
+
+    fn drift(&self, change: &Change) -> Option<String> {
+        let Change::File(change) = change else { return None };
+        Some(change.drift())
+    }
+
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        let words = self.repo().split_whitespace().map(crate::host::download::without_credentials);
+        vec![resource("apt source", words.collect::<Vec<_>>().join(" "))]
+    }
+}
+
+fn slug(text: &str) -> String {
+    text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
+}
+
+/// Whether a line of a list is the task's source, and if so whether it is enabled.
+fn state_of(line: &str, seen: &Observed) -> Option<bool> {
+    Line::parse(line).filter(|line| line.source == seen.line.source).map(|line| line.enabled)
+}
+
+fn removals(seen: &Observed) -> Vec<(&ConfigFile, String)> {
+    let without = |file: &ConfigFile| file.text().split_inclusive('\n').filter(|line| state_of(line, seen).is_none()).collect();
+    seen.lists.iter().map(|file| (file, without(file))).filter(|(file, text): &(_, String)| file.text() != text).collect()
+}
+
+/// A line that was commented out is brought back where it is.
+fn addition(seen: &Observed) -> Result<Option<(&ConfigFile, String)>> {
+    let holder = |enabled| seen.lists.iter().find(|file| file.text().lines().any(|line| state_of(line, seen) == Some(enabled)));
+    if holder(true).is_some() {
+        return Ok(None);
+    }
+    let file = holder(false).unwrap_or(&seen.home);
+    let text = text::as_unix(file.text(), |old| {
+        let mut lines = text::lines(old);
+        let disabled = lines.iter_mut().find(|line| state_of(line, seen).is_some());
+        let is_new = disabled.map(|line| *line = line.replacen('#', "", 1).trim_start().into()).is_none();
+        let mut new = lines.concat();
+        if is_new {
+            append(&mut new, &format!("{}\n", seen.line.source));
+        }
+        Ok(new)
+    })?;
+    Ok(Some((file, text)))
+}

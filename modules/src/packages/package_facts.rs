@@ -1,0 +1,102 @@
+//! `package_facts`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+use hostwright_proto as proto;
+use proto::package_facts::Strategy;
+use serde_json::{Value, json};
+
+use super::apt::{STATUS, fields};
+use super::dnf::rpm;
+use crate::Context;
+use crate::driver::{Query, Report};
+use crate::facts::to_map;
+use crate::failure::{Result, refuse};
+use crate::host::{expand, program};
+
+impl Query for proto::PackageFacts {
+    type Returns = proto::PackageFactsResult;
+
+    fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        let own_first: &[&str] = if Path::new("/etc/debian_version").exists() { &["apt", "rpm"] } else { &["rpm", "apt"] };
+        let mut managers = Vec::new();
+        for name in &self.manager {
+            let meant = match name.to_lowercase().as_str() {
+                "auto" => own_first,
+                "apt" => &["apt"],
+                "rpm" | "dnf" | "dnf5" | "yum" | "zypper" => &["rpm"],
+                _ => refuse!("the package manager '{name}' is not supported: there are apt and rpm"),
+            };
+            let new: Vec<_> = meant.iter().filter(|manager| !managers.contains(manager)).collect();
+            managers.extend(new);
+        }
+        let (mut packages, mut found) = (BTreeMap::<String, Vec<Value>>::new(), false);
+        for manager in managers {
+            let listed = match *manager {
+                "apt" if Path::new(STATUS).exists() => debs(),
+                "rpm" if program::find("rpm", context).is_some() => rpms(context)?,
+                _ => continue,
+            };
+            found = true;
+            listed.into_iter().for_each(|(name, package)| packages.entry(name).or_default().push(package));
+            if self.strategy() != Strategy::All && !packages.is_empty() {
+                break;
+            }
+        }
+        if !found {
+            refuse!("this host has none of the package managers {}", self.manager.join(", "));
+        }
+        report.returns.ansible_facts = Some(to_map([("packages".into(), json!(packages))]));
+        Ok(())
+    }
+}
+
+fn rpms(context: &Context) -> Result<Vec<(String, Value)>> {
+    let describe = |rpm::Package { name, epoch, version, release, arch }| {
+        // Ansible gives Python's word for what is not set.
+        let (arch, epoch) = (arch.replace("(none)", "None"), epoch.map_or("None".into(), |epoch| epoch.to_string()));
+        let about = json!({ "name": name, "version": version, "release": release, "epoch": epoch, "arch": arch, "source": "rpm" });
+        (name, about)
+    };
+    Ok(rpm::installed("/", context)?.into_iter().map(describe).collect())
+}
+
+fn debs() -> Vec<(String, Value)> {
+    let status = String::from_utf8_lossy(&fs::read(STATUS).unwrap_or_default()).into_owned();
+    let records = status.split("\n\n").map(|record| fields(record, ["Package", "Version", "Architecture", "Section", "Status"]));
+    let is_there = |status: &str| !status.is_empty() && !status.ends_with("not-installed") && !status.ends_with("config-files");
+    let records: Vec<_> = records.filter(|[.., status]| is_there(status)).collect();
+    let native = records.iter().find(|[name, ..]| *name == "dpkg").map_or("", |record| record[2]);
+    let origins = origins(&records.iter().map(|[name, version, ..]| (*name, *version)).collect());
+    let describe = |[name, version, arch, section, _]: &[&str; 5]| {
+        let origin = origins.get(*name).map_or("", String::as_str);
+        let name = if ["all", native].contains(arch) { (*name).into() } else { format!("{name}:{arch}") };
+        let about = json!({ "name": name, "version": version, "arch": arch, "category": section, "origin": origin, "source": "apt" });
+        (name, about)
+    };
+    records.iter().map(describe).collect()
+}
+
+/// Who publishes the installed version of each package, going by the lists that apt has fetched.
+fn origins(versions: &HashMap<&str, &str>) -> HashMap<String, String> {
+    let (lists, mut origins) = (Path::new("/var/lib/apt/lists"), HashMap::new());
+    for release in expand::glob(lists, "*Release") {
+        let text = fs::read_to_string(&release).unwrap_or_default();
+        let ([origin], name) = (fields(&text, ["Origin"]), release.to_string_lossy());
+        let prefix = name.trim_end_matches("Release").trim_end_matches("In");
+        for list in expand::glob(lists, "*_Packages").iter().filter(|list| list.to_string_lossy().starts_with(prefix)) {
+            let mut package = None;
+            for line in File::open(list).into_iter().flat_map(|file| BufReader::new(file).lines().map_while(std::io::Result::ok)) {
+                if let Some(name) = line.strip_prefix("Package: ") {
+                    package = versions.get_key_value(name);
+                } else if let Some((name, _)) = package.filter(|(_, version)| line.strip_prefix("Version: ") == Some(version)) {
+                    origins.entry((*name).to_owned()).or_insert_with(|| origin.to_owned());
+                }
+            }
+        }
+    }
+    origins
+}

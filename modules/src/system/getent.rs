@@ -1,0 +1,47 @@
+//! `getent`.
+
+use hostwright_proto as proto;
+use serde_json::{Map, Value, json};
+
+use crate::Context;
+use crate::driver::{Query, Report};
+use crate::facts::to_map;
+use crate::failure::{Result, refuse};
+use crate::host::program::Program;
+
+const NOT_FOUND: &str = "One or more supplied key could not be found in the database.";
+
+impl Query for proto::Getent {
+    type Returns = proto::GetentResult;
+
+    fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        let service = self.service.iter().map(|service| format!("--service={service}"));
+        let output = Program::tool("getent", context)?.args(service).args(["--", self.database()]).args(&self.key).run()?;
+        let has_colons = ["passwd", "shadow", "group", "gshadow"].contains(&self.database());
+        let entries = match output.rc {
+            0 => entries(&output.stdout, self.split.as_deref().filter(|split| !split.is_empty()).or(has_colons.then_some(":"))),
+            2 if self.fail_key() => refuse!("{NOT_FOUND}"),
+            2 => {
+                report.msg = Some(NOT_FOUND.into());
+                json!({ self.key(): null })
+            }
+            _ => refuse!("getent failed: {}", output.complaint()),
+        };
+        report.returns.ansible_facts = Some(to_map([(format!("getent_{}", self.database()), entries)]));
+        Ok(())
+    }
+}
+
+/// A key that has several entries gets a list of them.
+fn entries(output: &str, separator: Option<&str>) -> Value {
+    let mut found = Map::new();
+    for line in output.lines() {
+        let fields: Vec<_> = separator.map_or_else(|| line.split_whitespace().collect(), |separator| line.split(separator).collect());
+        let Some((key, rest)) = fields.split_first() else { continue };
+        if let Value::Array(all) = found.entry(*key).or_insert(json!([])) {
+            all.push(json!(rest));
+        }
+    }
+    let unwrapped = |(key, mut all): (String, Value)| (key, if all.get(1).is_none() { all[0].take() } else { all });
+    found.into_iter().map(unwrapped).collect()
+}

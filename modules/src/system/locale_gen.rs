@@ -1,0 +1,112 @@
+//! `locale_gen`.
+
+use std::fs;
+
+use hostwright_proto as proto;
+use proto::Presence;
+
+use crate::driver::{Claim, Module, Report, resource};
+use crate::edits::text;
+use crate::failure::{Failure, Result};
+use crate::files::change::Change as FileChange;
+use crate::host::config_file::{ConfigFile, append};
+use crate::host::program::Program;
+use crate::{Context, Healing};
+
+const LIST: &str = "/etc/locale.gen";
+const SUPPORTED: [&str; 2] = ["/usr/share/i18n/SUPPORTED", "/usr/local/share/i18n/SUPPORTED"];
+
+pub(crate) struct Observed {
+    compiled: Vec<String>,
+    /// Lines of a name and a character set.
+    supported: String,
+    list: ConfigFile,
+}
+
+pub(crate) enum Change {
+    List(FileChange),
+    Compile,
+}
+
+impl Module for proto::LocaleGen {
+    type Observed = Observed;
+    type Change = Change;
+    type Returns = proto::LocaleGenResult;
+
+    fn observe(&self, context: &Context) -> Result<Observed> {
+        let supported = SUPPORTED.map(|path| fs::read_to_string(path).unwrap_or_default()).join("\n");
+        Ok(Observed { compiled: compiled(context)?, supported, list: ConfigFile::observe(LIST, None, context)? })
+    }
+
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+        report.returns = proto::LocaleGenResult { name: self.name.clone(), mechanism: Some("glibc".into()), ubuntu_mode: Some(false) };
+        let wanted = self.state() != Presence::Absent;
+        let open: Vec<_> = self.name.iter().filter(|name| seen.compiled.contains(&normal(name)) != wanted).collect();
+        if open.is_empty() {
+            return Ok(Vec::new());
+        }
+        if !seen.list.exists() {
+            return Err(Failure::missing(format!("{LIST} is missing: install the package locales")));
+        }
+        let text = text::as_unix(seen.list.text(), |old| open.iter().try_fold(old.into(), |text: String, name| set(&text, name, wanted, &seen.supported)))?;
+        Ok(seen.list.write(&text)?.into_iter().map(Change::List).chain([Change::Compile]).collect())
+    }
+
+    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+        if let Change::List(change) = change {
+            return change.apply(context).map(drop);
+        }
+        let said = Program::tool("locale-gen", context)?.live().check()?;
+        let compiled = compiled(context)?;
+        match self.name.iter().find(|name| compiled.contains(&normal(name)) == (self.state() == Presence::Absent)) {
+            Some(name) => Err(format!("locale-gen left {name} as it was: {}", said.complaint()).into()),
+            None => Ok(()),
+        }
+    }
+
+    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
+        let Change::List(change) = change else { return None };
+        Some(change.diff(context))
+    }
+
+    fn drift(&self, _: &Change) -> Option<String> {
+        Some("the locales are not as pinned".into())
+    }
+
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
+
+    fn parts(&self) -> Vec<Self> {
+        self.name.iter().map(|name| Self { name: vec![name.clone()], ..self.clone() }).collect()
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        self.name.iter().map(|name| resource("locale", normal(name))).collect()
+    }
+}
+
+fn compiled(context: &Context) -> Result<Vec<String>> {
+    Ok(Program::tool("locale", context)?.arg("-a").check()?.stdout.lines().map(normal).collect())
+}
+
+/// With the character set as the C library spells it: `en_GB.utf8`.
+fn normal(name: &str) -> String {
+    name.split_once('.').map_or_else(|| name.into(), |(head, set)| format!("{head}.{}", set.to_lowercase().replace('-', "")))
+}
+
+fn set(list: &str, name: &str, wanted: bool, supported: &str) -> Result<String> {
+    let is_its = |line: &str| matches!(line.trim_start_matches('#').split_whitespace().collect::<Vec<_>>()[..], [own, _] if normal(own) == normal(name));
+    let edit = |line: &str| match line.trim_start_matches(['#', ' ']) {
+        entry if is_its(line) => format!("{}{entry}", if wanted { "" } else { "# " }),
+        _ => line.into(),
+    };
+    let mut new: String = list.split_inclusive('\n').map(edit).collect();
+    if wanted && !list.lines().any(is_its) {
+        let Some(entry) = supported.lines().find(|line| is_its(line)) else {
+            return Err(format!("the locale {name} is not in {}", SUPPORTED[0]).into());
+        };
+        append(&mut new, &format!("{entry}\n"));
+    }
+    Ok(new)
+}

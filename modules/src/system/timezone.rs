@@ -1,0 +1,113 @@
+//! `timezone`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use hostwright_proto as proto;
+use proto::timezone::Clock;
+
+use crate::driver::{Claim, Module, Report, resource};
+use crate::failure::{Failure, Result};
+use crate::files::attributes::Wanted;
+use crate::files::change::Change as FileChange;
+use crate::files::node::Node;
+use crate::host::config_file::ConfigFile;
+use crate::host::program::{self, Program};
+use crate::{Context, Healing};
+
+const LOCALTIME: &str = "/etc/localtime";
+/// Debian's second record of the zone, which newer releases lack.
+const NAME_FILE: &str = "/etc/timezone";
+
+pub(crate) struct Observed {
+    zone: String,
+    clock: Clock,
+    wanted_exists: bool,
+}
+
+/// Each holds what is replaced.
+pub(crate) enum Change {
+    Zone(String),
+    Clock(Clock),
+}
+
+impl Module for proto::Timezone {
+    type Observed = Observed;
+    type Change = Change;
+    type Returns = proto::TimezoneResult;
+
+    fn observe(&self, _: &Context) -> Result<Observed> {
+        let zone = match fs::read_link(LOCALTIME) {
+            Ok(target) => target.to_string_lossy().split_once("zoneinfo/").unwrap_or_default().1.into(),
+            Err(_) if !Path::new(LOCALTIME).exists() => "UTC".into(),
+            Err(_) => String::new(),
+        };
+        let is_local = fs::read_to_string("/etc/adjtime").is_ok_and(|text| text.lines().nth(2) == Some("LOCAL"));
+        let wanted_exists = !self.name().contains("..") && fs::read(zone_file(self)).is_ok_and(|file| file.starts_with(b"TZif"));
+        Ok(Observed { zone, clock: if is_local { Clock::Local } else { Clock::Utc }, wanted_exists })
+    }
+
+    fn decide(&self, seen: &Observed, _: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+        let zone = self.name.as_ref().filter(|name| **name != seen.zone);
+        if let Some(name) = zone.filter(|_| !seen.wanted_exists) {
+            return Err(Failure::missing(format!("this host has no time zone '{name}': see `timedatectl list-timezones`")));
+        }
+        let clock = (self.hwclock.is_some() && self.hwclock() != seen.clock).then_some(Change::Clock(seen.clock));
+        Ok(zone.map(|_| Change::Zone(seen.zone.clone())).into_iter().chain(clock).collect())
+    }
+
+    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        let is_local = self.hwclock() == Clock::Local;
+        let (tool, arguments) = match (change, super::runs_systemd()) {
+            (Change::Zone(_), true) => ("timedatectl", ["set-timezone", self.name()]),
+            (Change::Zone(_), false) => return link(self, context),
+            (Change::Clock(_), true) => ("timedatectl", ["set-local-rtc", if is_local { "yes" } else { "no" }]),
+            (Change::Clock(_), false) => ("hwclock", ["--systohc", if is_local { "--localtime" } else { "--utc" }]),
+        };
+        Program::tool(tool, context)?.args(arguments).check()?;
+        let said = format!("executed `{} {}`", program::find(tool, context).unwrap_or_default().display(), arguments.join(" "));
+        report.msg = Some(report.msg.take().map_or(said.clone(), |earlier| format!("{earlier}\n{said}")));
+        Ok(())
+    }
+
+    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
+        let clock = |clock| format!("hwclock: {}\n", if clock == Clock::Local { "local" } else { "UTC" });
+        let (before, after) = match change {
+            Change::Zone(old) => (format!("name: {old}\n"), format!("name: {}\n", self.name())),
+            Change::Clock(old) => (clock(*old), clock(self.hwclock())),
+        };
+        Some(proto::Diff { before, after, ..Default::default() })
+    }
+
+    fn drift(&self, change: &Change) -> Option<String> {
+        Some(match change {
+            Change::Zone(old) => format!("the time zone is '{old}'"),
+            Change::Clock(_) => "the hardware clock keeps the other time".into(),
+        })
+    }
+
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        let given = [("time zone", self.name.is_some()), ("hardware clock", self.hwclock.is_some())];
+        given.into_iter().filter(|(_, is_given)| *is_given).map(|(name, _)| resource("setting", name)).collect()
+    }
+}
+
+fn zone_file(task: &proto::Timezone) -> PathBuf {
+    format!("/usr/share/zoneinfo/{}", task.name()).into()
+}
+
+/// What `timedatectl` would do, where systemd does not run.
+fn link(task: &proto::Timezone, context: &Context) -> Result<()> {
+    let old = Node::at(Path::new(LOCALTIME))?;
+    let mut changes =
+        vec![FileChange::MakeLink { path: LOCALTIME.into(), target: zone_file(task), hard: false, old, wanted: Wanted::default() }];
+    let name_file = ConfigFile::observe(NAME_FILE, None, context)?;
+    if name_file.exists() {
+        changes.extend(name_file.write(&format!("{}\n", task.name()))?);
+    }
+    changes.iter().try_for_each(|change| change.apply(context).map(drop))
+}
