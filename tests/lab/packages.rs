@@ -18,4 +18,62 @@ fn each_kind_of_host_presents_itself_as_its_distribution() {
 fn the_apt_side_converges() {
     let lab = Lab::for_play("apt-family");
     lab.assert_converges("apt-family", &[]);
+    let state =
+        "apt-get -qq update; apt-mark showhold; readlink -f /usr/local/bin/hw; python3 -c 'import hw_app, hw_lib'";
+    assert_eq!(lab.on("h1", state), "sudo\n/usr/bin/true");
+
+    // None of these may leave apt with a source that it cannot use, or a key that was not named.
+    let play = "
+- hosts: all
+  gather_facts: false
+  tasks:
+    - apt_repository: {repo: '{{ item.0 }}', filename: z, update_cache: '{{ item.1 }}', update_cache_retries: 1}
+      loop: [['deb http://ctl:8880/samples/deb noble extra', false], ['deb http://ctl:8880/nothing noble main', true]]
+      register: lines
+      ignore_errors: true
+    - deb822_repository: {name: z, uris: 'http://ctl:8880/samples/deb', suites: noble, signed_by: /share/keys/other.gpg}
+      register: stanza
+      ignore_errors: true
+    - {apt_key: {id: DEADBEEF, file: /share/keys/lab.asc}, register: key, ignore_errors: true}
+    - assert:
+        that:
+          - lines.results[0].msg is search('another signed-by') and stanza.msg is search('another signed-by')
+          - lines.results[1].msg is search('as they were')
+          - key.msg is search('does not have the key')
+";
+    lab.check(play, &[("h1", "", Works)]);
+    lab.on("h1", "apt-get -qq update && ! ls /etc/apt/sources.list.d/z.* && ! apt-key list | grep lab@");
+}
+
+#[test]
+fn the_dnf_side_converges() {
+    let lab = Lab::for_play("dnf-family");
+    lab.on(
+        "h1",
+        "rpm --import /share/keys/lab.asc; cd /share/samples/rpm; rpm -i hw-two-1.0.rpm hw-epoch-1.0.rpm hw-glob-*",
+    );
+    // Even to say what it would do, dnf writes its cache and its logs, and rpm the index of its database.
+    lab.assert_converges(
+        "dnf-family",
+        &["/var/cache/dnf", "/var/lib/dnf", "/var/log/", "/var/lib/rpm", "/root/.rpmdb"],
+    );
+    let state = lab.on("h1", "dnf -qy upgrade hw-epoch hw-one >/dev/null; cd /opt; echo $(grep . hw-*)");
+    assert_eq!(state, "hw-epoch:1.0 hw-lib:1 hw-loose:1.0 hw-member:1 hw-modular:1 hw-one:2.0 hw-real:1 hw-two:2.0");
+
+    let play = "
+- hosts: all
+  gather_facts: false
+  tasks:
+    - shell: systemd-run --unit holder sleep 1000; systemctl show -P MainPID holder >/var/lib/dnf/rpmdb_lock.pid
+    - {name: What is done needs no dnf, dnf: {name: [hw-one, hw-virtual], lock_timeout: 0}}
+    - {dnf: {name: hw-weak, lock_timeout: 0}, register: held, failed_when: held.msg is not search('holds dnf')}
+    - command: systemd-run --on-active=2 --timer-property=AccuracySec=1 systemctl stop holder
+    - {dnf: {name: hw-weak}, register: waited, failed_when: waited is not changed}
+    - dnf: {name: ['@hw-group', '@hw-module:1/common'], state: absent}
+      loop: [1, 2]
+      register: removed
+    - assert: {that: 'removed.results | map(attribute=\"changed\") == [true, false]'}
+";
+    lab.check(play, &[("h1", "", Works)]);
+    lab.on("h1", "test -e /opt/hw-weak -a ! -e /opt/hw-member -a ! -e /opt/hw-modular");
 }

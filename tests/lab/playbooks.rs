@@ -89,3 +89,57 @@ fn a_play_goes_on_after_it_restarts_sshd() {
 ";
     Lab::up(2).check(play, &[("h1", "", Works), ("h2", OPS, Works)]);
 }
+
+#[test]
+fn the_system_modules_converge() {
+    let lab = Lab::for_play("system");
+    lab.assert_converges("system", &[]);
+    // Each is checked by the program that reads it.
+    let state =
+        "hostname; date -d 2024-01-01 +%Z; locale -a | grep -x de_DE; ssh-keygen -lf ~ops/.ssh/authorized_keys | wc -l
+        ssh-keygen -F peer -f /etc/ssh/ssh_known_hosts | grep -c '^|1|'; crontab -lu ops | tail -n 2
+        su - ops -c 'ulimit -n; sudo -n id -u'";
+    assert_eq!(lab.on("h1", state), "node.lab.example\nCET\nde_DE\n1\n1\n#Ansible: one\n* 3 * * * echo 1\n777\n0");
+
+    lab.on("h1", "ln -sf /etc/shadow ~ops/.ssh/authorized_keys; chown -h ops ~ops/.ssh/authorized_keys");
+    let play = "
+- hosts: all
+  gather_facts: false
+  tasks:
+    - {authorized_key: {user: ops, key: ssh-rsa AAAA}, register: linked, failed_when: linked.msg is not search('link')}
+    - {sudoers: {name: bad, user: ops, commands: id}, register: bad, failed_when: bad.msg is not search('validate')}
+";
+    lab.check(play, &[("h1", "", Works)]);
+    lab.on("h1", "test -L ~ops/.ssh/authorized_keys -a ! -e /etc/sudoers.d/bad");
+}
+
+#[test]
+fn a_play_goes_on_after_a_reboot() {
+    let lab = Lab::up(2);
+    lab.on("h1", "rm -rf /usr/bin/python* /usr/lib/python*");
+    lab.write("note.sh", "#!/bin/sh\necho \"$1\" >/opt/note\n");
+    let play = "
+- hosts: all
+  gather_facts: false
+  become: true
+  tasks:
+    - {raw: cat /proc/sys/kernel/random/boot_id, register: before}
+    - {reboot: {reboot_command: /bin/false}, register: refused, failed_when: refused.rebooted}
+    - {reboot: {reboot_command: /bin/true, reboot_timeout: 1}, register: idle, failed_when: idle.msg is not search('Timed')}
+    - check_mode: true
+      block: [reboot: {}, raw: touch /opt/note, script: note.sh wrong, wait_for: {path: /nowhere}]
+    - {raw: cat /proc/sys/kernel/random/boot_id, register: still}
+    - {reboot: {}, register: rebooted}
+    - wait_for_connection:
+    - wait_for: {port: 22, search_regex: OpenSSH, timeout: 60}
+    - {raw: cat /proc/sys/kernel/random/boot_id, register: after}
+    - {script: note.sh 'a b' creates=/opt/note, register: ran}
+    - {script: note.sh again creates=/opt/note, register: again}
+    - {wait_for: {path: /opt/note, search_regex: '^a (.)$', timeout: 0}, register: note}
+    - assert:
+        that:
+          - before.stdout == still.stdout != after.stdout
+          - rebooted is changed and ran is changed and again is skipped and note.match_groups == ['b']
+";
+    lab.check(play, &[("h1", "", Works), ("h2", OPS, Works)]);
+}

@@ -19,8 +19,19 @@ use crate::catalog::Module;
 use crate::engine::{Step, Stop, TaskResult};
 use crate::playbook::Keyword;
 
-const NEVER_ASYNC: [&str; 11] =
-    ["add_host", "assert", "debug", "fail", "group_by", "include_vars", "pause", "reboot", "set_fact", "set_stats", "wait_for_connection"];
+const NEVER_ASYNC: [&str; 11] = [
+    "add_host",
+    "assert",
+    "debug",
+    "fail",
+    "group_by",
+    "include_vars",
+    "pause",
+    "reboot",
+    "set_fact",
+    "set_stats",
+    "wait_for_connection",
+];
 
 /// The actions that only prepare a task for the host, and so can render a handler without running it.
 const PINNED_ACTIONS: [&str; 4] = ["copy", "package", "service", "template"];

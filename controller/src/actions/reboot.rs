@@ -33,7 +33,12 @@ impl Probe<'_> {
     }
 
     /// Each try is on a new connection. The error is what was wrong with the last.
-    async fn until(&self, module: task::Module, limit: i64, accepts: impl Fn(&str) -> bool) -> Result<Result<(), String>, Stop> {
+    async fn until(
+        &self,
+        module: task::Module,
+        limit: i64,
+        accepts: impl Fn(&str) -> bool,
+    ) -> Result<Result<(), String>, Stop> {
         let (connections, target) = (&self.step.job.shared.connections, self.connection.target()?);
         let (deadline, mut patience) = (Instant::now() + seconds(limit), self.connect_timeout);
         loop {
@@ -71,7 +76,9 @@ pub(super) async fn reboot(step: &Step<'_>, bound: &Bound) -> Performed {
     let start = Instant::now();
     let ending = |result: TaskResult, rebooted: bool| {
         let mut result = TaskResult { changed: rebooted, ..result };
-        result.values.extend([("rebooted", Value::from(rebooted)), ("elapsed", start.elapsed().as_secs().cast_signed().into())]);
+        result
+            .values
+            .extend([("rebooted", Value::from(rebooted)), ("elapsed", start.elapsed().as_secs().cast_signed().into())]);
         Ok(result)
     };
     if is_preview(step)? {
@@ -93,10 +100,15 @@ pub(super) async fn reboot(step: &Step<'_>, bound: &Bound) -> Performed {
     }
     let is_new = |boot: &str| !boot.is_empty() && boot != text(&before, "stdout");
     let outcome = match probe.until(shell(task.boot_time_command()), task.reboot_timeout(), is_new).await? {
-        Ok(()) => probe.until(shell(task.test_command()), task.reboot_timeout(), |_| true).await?.map_err(|cause| ("test_command", cause)),
+        Ok(()) => probe
+            .until(shell(task.test_command()), task.reboot_timeout(), |_| true)
+            .await?
+            .map_err(|cause| ("test_command", cause)),
         Err(cause) => Err(("the host to come back", cause)),
     };
-    let timed_out = |(awaited, cause)| TaskResult::failure(format!("Timed out after {} s waiting for {awaited}: {cause}", task.reboot_timeout()));
+    let timed_out = |(awaited, cause)| {
+        TaskResult::failure(format!("Timed out after {} s waiting for {awaited}: {cause}", task.reboot_timeout()))
+    };
     ending(outcome.map_or_else(timed_out, |()| TaskResult::default()), true)
 }
 
@@ -105,7 +117,8 @@ pub(super) async fn wait_for_connection(step: &Step<'_>, bound: &Bound) -> Perfo
         return Ok(TaskResult { status: Status::Declined, ..TaskResult::default() });
     }
     let (task, start): (proto::WaitForConnection, _) = (bound.typed()?, Instant::now());
-    let (connect_timeout, pause) = (seconds(task.connect_timeout().max(1)), seconds(task.sleep()).max(Duration::from_millis(100)));
+    let (connect_timeout, pause) =
+        (seconds(task.connect_timeout().max(1)), seconds(task.sleep()).max(Duration::from_millis(100)));
     let probe = Probe { step, connection: Connection::of(step)?, connect_timeout, pause };
     sleep(seconds(task.delay())).await;
     let mut result = match probe.until(task::Module::Ping(proto::Ping::default()), task.timeout(), |_| true).await? {
@@ -149,7 +162,12 @@ fn text<'a>(result: &'a TaskResult, key: &str) -> &'a str {
 }
 
 fn complaint(result: &TaskResult) -> String {
-    ["stderr", "stdout", "msg"].map(|key| text(result, key)).into_iter().find(|said| !said.is_empty()).unwrap_or_default().into()
+    ["stderr", "stdout", "msg"]
+        .map(|key| text(result, key))
+        .into_iter()
+        .find(|said| !said.is_empty())
+        .unwrap_or_default()
+        .into()
 }
 
 /// A result with no status is from a `become` worker that was stopped: that worker has just served another command.

@@ -9,9 +9,11 @@ use crate::engine::Step;
 
 pub(super) async fn script(step: &Step<'_>, bound: &Bound) -> Performed {
     let mut script: proto::Script = bound.typed()?;
-    let (path, arguments) = first_word(script.cmd().trim()).ok_or_else(|| Error::new("`script` needs the path of a script"))?;
+    let (path, arguments) =
+        first_word(script.cmd().trim()).ok_or_else(|| Error::new("`script` needs the path of a script"))?;
     let (content, offer) = copy::offer_file(step, &path, script.decrypt())?;
-    (script.arguments, script.file_name, script.content) = (Some(arguments.into()), path.rsplit('/').next().map(Into::into), content);
+    (script.arguments, script.file_name, script.content) =
+        (Some(arguments.into()), path.rsplit('/').next().map(Into::into), content);
     host::run(step, proto::Task { module: Some(task::Module::Script(script)) }, &offer).await
 }
 

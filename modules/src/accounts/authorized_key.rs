@@ -47,7 +47,9 @@ impl Module for proto::AuthorizedKey {
     fn observe(&self, context: &Context) -> Result<Observed> {
         let user = names::user(self.user());
         let unmet = user.is_none().then(|| format!("there is no user {}", self.user()));
-        let Some(path) = path(self, context.environment) else { return Err(Failure::missing(unmet.unwrap_or_default())) };
+        let Some(path) = path(self, context.environment) else {
+            return Err(Failure::missing(unmet.unwrap_or_default()));
+        };
         let owned = |mode| {
             let (owner, group) = user.as_ref().map(|user| (user.uid.to_string(), user.gid.to_string())).unzip();
             Wanted::look_up(Some(&proto::FileAttributes { owner, group, ..with_mode(mode) }))
@@ -55,14 +57,18 @@ impl Module for proto::AuthorizedKey {
         [node::parent(&path), &path].into_iter().try_for_each(check_link)?;
         let folder = node::followed(node::parent(&path));
         let found = Node::at(&folder)?;
-        let is_shared = found.as_ref().zip(user.as_ref()).is_some_and(|(found, user)| {
-            found.uid != user.uid.as_raw() && !node::parent(&path).starts_with(&user.dir)
-        });
-        let warning = (is_shared && self.manage_dir()).then(|| format!("{} is not the user's own, so manage_dir leaves it alone", folder.display()));
+        let is_shared = found
+            .as_ref()
+            .zip(user.as_ref())
+            .is_some_and(|(found, user)| found.uid != user.uid.as_raw() && !node::parent(&path).starts_with(&user.dir));
+        let warning = (is_shared && self.manage_dir())
+            .then(|| format!("{} is not the user's own, so manage_dir leaves it alone", folder.display()));
         let homeless = user.as_ref().filter(|user| self.path.is_none() && !user.dir.is_dir());
         let unmet = unmet.or(homeless.map(|user| format!("the home {} does not exist", user.dir.display())));
         let keys = match self.key().trim() {
-            url if download::is_url(url) => String::from_utf8_lossy(&download::read(url, self.validate_certs(), context)?).into(),
+            url if download::is_url(url) => {
+                String::from_utf8_lossy(&download::read(url, self.validate_certs(), context)?).into()
+            }
             keys => keys.into(),
         };
         let file = TextFile::observe(&path.to_string_lossy(), self.follow(), owned(0o600)?, context)?;
@@ -84,7 +90,9 @@ impl Module for proto::AuthorizedKey {
             Some((path, None, wanted)) => {
                 let write = changes.pop();
                 changes.pop();
-                changes.extend([Change::MakeFolder { path: path.clone(), wanted: wanted.clone() }].into_iter().chain(write));
+                changes.extend(
+                    [Change::MakeFolder { path: path.clone(), wanted: wanted.clone() }].into_iter().chain(write),
+                );
             }
             None => {}
         }
@@ -122,12 +130,15 @@ impl Module for proto::AuthorizedKey {
     }
 
     fn claims(&self) -> Vec<Claim> {
-        let path = path(self, &Default::default()).map_or_else(|| format!("~{}/.ssh/authorized_keys", self.user()), |path| expand::canonical(&path));
+        let path = path(self, &Default::default())
+            .map_or_else(|| format!("~{}/.ssh/authorized_keys", self.user()), |path| expand::canonical(&path));
         if self.exclusive() && self.state() != Presence::Absent {
             return vec![Claim::File(path)];
         }
         let key = |line| Key::parse(line).map_or_else(|| download::without_credentials(line), |key| key.blob.into());
-        significant(self.key()).map(|line| Claim::FileKey(proto::FileKey { path: path.clone(), key: key(line) })).collect()
+        significant(self.key())
+            .map(|line| Claim::FileKey(proto::FileKey { path: path.clone(), key: key(line) }))
+            .collect()
     }
 }
 
@@ -138,7 +149,9 @@ fn path(task: &proto::AuthorizedKey, environment: &expand::Environment) -> Optio
 
 /// A user who could point root at someone else's file would be given that file, or what is in it.
 fn check_link(path: &Path) -> Result<()> {
-    let Some(link) = path.symlink_metadata().ok().filter(|link| link.is_symlink() && link.uid() != 0) else { return Ok(()) };
+    let Some(link) = path.symlink_metadata().ok().filter(|link| link.is_symlink() && link.uid() != 0) else {
+        return Ok(());
+    };
     let target = node::resolve(path);
     if target.ancestors().find_map(|path| path.metadata().ok()).is_none_or(|found| found.uid() != link.uid()) {
         refuse!("{} is a user's link to {}, which is not that user's", path.display(), target.display());
@@ -147,7 +160,9 @@ fn check_link(path: &Path) -> Result<()> {
 }
 
 fn significant(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().map(|line| line.trim_start_matches('\u{feff}').trim()).filter(|line| !line.is_empty() && !line.starts_with('#'))
+    text.lines()
+        .map(|line| line.trim_start_matches('\u{feff}').trim())
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
 }
 
 /// Splits at the first `separator` that is outside double quotes.
@@ -164,7 +179,9 @@ fn split_unquoted(text: &str, separator: fn(char) -> bool) -> (&str, &str) {
 impl<'a> Key<'a> {
     fn parse(line: &'a str) -> Option<Self> {
         let line = significant(line).next()?;
-        let is_kind = |word: &str| ["ssh-", "ecdsa-", "sk-", "rsa-sha2-", "webauthn-"].iter().any(|start| word.starts_with(start));
+        let is_kind = |word: &str| {
+            ["ssh-", "ecdsa-", "sk-", "rsa-sha2-", "webauthn-"].iter().any(|start| word.starts_with(start))
+        };
         let (options, rest) = if is_kind(line) { ("", line) } else { split_unquoted(line, char::is_whitespace) };
         let (kind, rest) = split_unquoted(rest, char::is_whitespace);
         let (blob, comment) = split_unquoted(rest, char::is_whitespace);
@@ -173,17 +190,27 @@ impl<'a> Key<'a> {
     }
 
     fn option_set(&self) -> BTreeSet<&str> {
-        let parts = std::iter::successors(Some(("", self.options)), |(_, rest)| (!rest.is_empty()).then(|| split_unquoted(rest, |c| c == ',')));
+        let parts = std::iter::successors(Some(("", self.options)), |(_, rest)| {
+            (!rest.is_empty()).then(|| split_unquoted(rest, |c| c == ','))
+        });
         parts.map(|(option, _)| option).collect()
     }
 
     fn equals(&self, other: &Key) -> bool {
-        (self.kind, self.blob, self.comment) == (other.kind, other.blob, other.comment) && self.option_set() == other.option_set()
+        (self.kind, self.blob, self.comment) == (other.kind, other.blob, other.comment)
+            && self.option_set() == other.option_set()
     }
 
     /// As in Ansible, a space follows the key even if no comment does.
     fn line(&self) -> String {
-        format!("{}{}{} {} {}\n", self.options, if self.options.is_empty() { "" } else { " " }, self.kind, self.blob, self.comment)
+        format!(
+            "{}{}{} {} {}\n",
+            self.options,
+            if self.options.is_empty() { "" } else { " " },
+            self.kind,
+            self.blob,
+            self.comment
+        )
     }
 }
 
@@ -204,7 +231,9 @@ fn edit(task: &proto::AuthorizedKey, old: &str, keys: &str) -> Result<String> {
     if is_present && task.exclusive() && wanted.is_empty() && download::is_url(task.key().trim()) {
         refuse!("the address has no keys, so exclusive would lock {} out", task.user());
     }
-    let stays = |line: &&str| match Key::parse(line).and_then(|key| Some((key, wanted.iter().find(|own| own.blob == key.blob)?))) {
+    let stays = |line: &&str| match Key::parse(line)
+        .and_then(|key| Some((key, wanted.iter().find(|own| own.blob == key.blob)?)))
+    {
         Some((key, own)) => is_present && key.equals(own),
         None => !(is_present && task.exclusive()) || significant(line).next().is_none(),
     };
@@ -235,6 +264,8 @@ mod tests {
         }
         assert!(edit(&exclusive, quoted, "<html>").is_err());
         assert!(edit(&proto::AuthorizedKey { key: Some("https://a/b".into()), ..exclusive }, quoted, "\n").is_err());
-        assert!(edit(&proto::AuthorizedKey { key_options: Some("from=\"a".into()), ..plain }, "", "ssh-rsa A").is_err());
+        assert!(
+            edit(&proto::AuthorizedKey { key_options: Some("from=\"a".into()), ..plain }, "", "ssh-rsa A").is_err()
+        );
     }
 }

@@ -41,7 +41,11 @@ impl<'a> Entry<'a> {
     }
 
     fn covers(&self, host: &str) -> bool {
-        self.names(host) || self.hosts.split(',').any(|pattern| pattern.contains(['*', '?']) && fnmatch(&pattern.replace('[', "[[]"), host))
+        self.names(host)
+            || self
+                .hosts
+                .split(',')
+                .any(|pattern| pattern.contains(['*', '?']) && fnmatch(&pattern.replace('[', "[[]"), host))
     }
 }
 
@@ -95,7 +99,9 @@ fn edit(task: &proto::KnownHosts, old: &str) -> Result<String> {
             None => refuse!("key must be a line of known_hosts for {host}: the name, the key's type, and the key"),
         }
     }
-    let is_alike = |there: &Entry, own: &Entry| (there.marker, there.kind) == (own.marker, own.kind) && (there.names(&host) || there.hosts == own.hosts);
+    let is_alike = |there: &Entry, own: &Entry| {
+        (there.marker, there.kind) == (own.marker, own.kind) && (there.names(&host) || there.hosts == own.hosts)
+    };
     let without = |goes: &dyn Fn(&Entry) -> bool| -> String {
         old.split_inclusive('\n').filter(|line| !Entry::parse(line).is_some_and(|there| goes(&there))).collect()
     };
@@ -107,12 +113,19 @@ fn edit(task: &proto::KnownHosts, old: &str) -> Result<String> {
         _ => {}
     }
     let is_same = |there: &Entry, own: &Entry| {
-        is_alike(there, own) && there.blob == own.blob && (there.hosts == own.hosts || there.hosts.starts_with('|') || own.hosts.starts_with('|'))
+        is_alike(there, own)
+            && there.blob == own.blob
+            && (there.hosts == own.hosts || there.hosts.starts_with('|') || own.hosts.starts_with('|'))
     };
-    let missing: Vec<_> = given.iter().filter(|(_, own)| !old.lines().filter_map(Entry::parse).any(|there| is_same(&there, own))).collect();
+    let missing: Vec<_> = given
+        .iter()
+        .filter(|(_, own)| !old.lines().filter_map(Entry::parse).any(|there| is_same(&there, own)))
+        .collect();
     // A host has one key of a type, but may have many authorities and revoked keys.
     let mut new = without(&|there| {
-        there.marker.is_empty() && missing.iter().any(|(_, own)| is_alike(there, own)) && !given.iter().any(|(_, own)| is_same(there, own))
+        there.marker.is_empty()
+            && missing.iter().any(|(_, own)| is_alike(there, own))
+            && !given.iter().any(|(_, own)| is_same(there, own))
     });
     for (line, own) in missing {
         let hosts = if task.hash_host() { hashed(&host, &salt()?) } else { own.hosts.into() };
@@ -136,10 +149,19 @@ mod tests {
         for (state, key, new) in [
             (Presence::Absent, None, others.into()),
             (Presence::Absent, Some("a ssh-rsa C"), old.clone()),
-            (Presence::Present, Some("# scan\na ssh-rsa C\na ssh-dss D\n"), format!("{others}a ssh-rsa C\na ssh-dss D\n")),
+            (
+                Presence::Present,
+                Some("# scan\na ssh-rsa C\na ssh-dss D\n"),
+                format!("{others}a ssh-rsa C\na ssh-dss D\n"),
+            ),
             (Presence::Present, Some("@revoked a ssh-rsa S"), format!("{old}@revoked a ssh-rsa S\n")),
         ] {
-            let task = proto::KnownHosts { name: Some("A".into()), key: key.map(Into::into), state: Some(state.into()), ..Default::default() };
+            let task = proto::KnownHosts {
+                name: Some("A".into()),
+                key: key.map(Into::into),
+                state: Some(state.into()),
+                ..Default::default()
+            };
             assert_eq!(edit(&task, &old).unwrap(), new);
         }
     }

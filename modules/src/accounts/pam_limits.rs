@@ -61,7 +61,11 @@ impl TextEdit for proto::PamLimits {
             Type::Soft => "soft",
             Type::Both | Type::Unspecified => "-",
         };
-        format!("{}\t{kind}\t{}", self.domain(), self.limit_item().as_str_name().trim_start_matches("ITEM_").to_lowercase())
+        format!(
+            "{}\t{kind}\t{}",
+            self.domain(),
+            self.limit_item().as_str_name().trim_start_matches("ITEM_").to_lowercase()
+        )
     }
 
     fn returns(&self, written: Written, returns: &mut Self::Returns) {
@@ -78,7 +82,9 @@ impl TextEdit for proto::PamLimits {
 /// A value as a number that compares rightly.
 fn amount(task: &proto::PamLimits, value: &str) -> Option<i128> {
     match value {
-        _ if matches!(task.limit_item(), Item::Nice | Item::Priority) => value.parse().ok().filter(|nice| (-20..=19).contains(nice)),
+        _ if matches!(task.limit_item(), Item::Nice | Item::Priority) => {
+            value.parse().ok().filter(|nice| (-20..=19).contains(nice))
+        }
         "unlimited" | "infinity" | "-1" => Some(i128::MAX),
         _ => value.parse::<u64>().ok().map(Into::into),
     }

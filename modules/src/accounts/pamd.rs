@@ -47,7 +47,8 @@ impl Rule {
     fn checked(self) -> Result<Self> {
         let is_step = |step: &str| {
             let (outcome, action) = step.split_once('=').unwrap_or_default();
-            OUTCOMES.split(' ').any(|known| known == outcome) && (ACTIONS.contains(&action) || action.parse::<u16>().is_ok())
+            OUTCOMES.split(' ').any(|known| known == outcome)
+                && (ACTIONS.contains(&action) || action.parse::<u16>().is_ok())
         };
         let steps = self.control.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
         if !steps.map_or(CONTROLS.contains(&self.control.as_str()), |steps| steps.split(' ').all(is_step)) {
@@ -63,7 +64,11 @@ impl Rule {
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{:<10} {} {}", self.kind, self.control, self.module)?;
-        self.arguments.iter().chain([&self.comment]).filter(|word| !word.is_empty()).try_for_each(|word| write!(f, " {word}"))?;
+        self.arguments
+            .iter()
+            .chain([&self.comment])
+            .filter(|word| !word.is_empty())
+            .try_for_each(|word| write!(f, " {word}"))?;
         writeln!(f)
     }
 }
@@ -101,7 +106,9 @@ impl Module for proto::Pamd {
     }
 
     fn decide(&self, file: &TextFile, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
-        let Some(content) = &file.content else { return Err(Failure::missing(format!("{} does not exist", path(self)))) };
+        let Some(content) = &file.content else {
+            return Err(Failure::missing(format!("{} does not exist", path(self))));
+        };
         let mut count = 0;
         let new = text::as_unix(&text::decode(content), |old| edit(self, old, &mut count))?;
         report.returns = proto::PamdResult { change_count: Some(count), backupdest: Some(String::new()) };
@@ -133,11 +140,16 @@ impl Module for proto::Pamd {
     fn claims(&self) -> Vec<Claim> {
         let part = match self.state() {
             State::Before | State::After => self.new_module_path().into(),
-            State::ArgsPresent | State::ArgsAbsent => arguments(self).unwrap_or_default().iter().map(|word| name(word)).collect::<Vec<_>>().join(" "),
+            State::ArgsPresent | State::ArgsAbsent => {
+                arguments(self).unwrap_or_default().iter().map(|word| name(word)).collect::<Vec<_>>().join(" ")
+            }
             _ => String::new(),
         };
         let key = format!("{} {} {} {part}", kind(self.r#type()), control(self.control()), self.module_path());
-        vec![Claim::FileKey(proto::FileKey { path: expand::claimed_through_link(&path(self)), key: key.trim_end().into() })]
+        vec![Claim::FileKey(proto::FileKey {
+            path: expand::claimed_through_link(&path(self)),
+            key: key.trim_end().into(),
+        })]
     }
 }
 
@@ -166,14 +178,20 @@ fn edit(task: &proto::Pamd, old: &str, count: &mut i64) -> Result<String> {
     let rules: Vec<_> = lines.iter().map(|line| Rule::parse(line)).collect();
     let (sought_kind, sought_control, given) = (kind(task.r#type()), control(task.control()), arguments(task));
     for (index, rule) in rules.iter().enumerate() {
-        let Some(rule) = rule.as_ref().filter(|rule| rule.head() == [&sought_kind, &sought_control, task.module_path()]) else { continue };
+        let Some(rule) =
+            rule.as_ref().filter(|rule| rule.head() == [&sought_kind, &sought_control, task.module_path()])
+        else {
+            continue;
+        };
         let mut new = rule.clone();
         let own = given.clone().unwrap_or_default();
         match task.state() {
             State::ArgsAbsent => new.arguments.retain(|argument| !own.contains(argument)),
             State::ArgsPresent => {
                 for argument in own.iter().filter(|argument| !rule.arguments.contains(argument)) {
-                    let is_rival = |other: &&mut String| other.contains('=') && argument.contains('=') && name(other) == name(argument);
+                    let is_rival = |other: &&mut String| {
+                        other.contains('=') && argument.contains('=') && name(other) == name(argument)
+                    };
                     match new.arguments.iter_mut().find(is_rival) {
                         Some(other) => other.clone_from(argument),
                         None => new.arguments.push(argument.clone()),

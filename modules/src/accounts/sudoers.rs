@@ -38,9 +38,13 @@ impl Module for proto::Sudoers {
             return seen.file.remove();
         }
         if self.name().contains('.') || self.name().ends_with('~') {
-            report.warnings.push(format!("sudo ignores '{}', as it does any name with a dot or a final ~", self.name()));
+            report
+                .warnings
+                .push(format!("sudo ignores '{}', as it does any name with a dot or a final ~", self.name()));
         }
-        report.unmet.extend((!seen.folder_exists).then(|| format!("the folder {} does not exist", self.sudoers_path())));
+        report
+            .unmet
+            .extend((!seen.folder_exists).then(|| format!("the folder {} does not exist", self.sudoers_path())));
         let validates = match self.validation() {
             Validation::Absent => false,
             Validation::Required => true,

@@ -17,7 +17,10 @@ impl Module for proto::Raw {
 
     fn observe(&self, context: &Context) -> Result<String> {
         // sshd would hand the line to the login shell, and sudo to sh.
-        let login = User::from_uid(getuid()).ok().flatten().filter(|_| expand::variable("SUDO_USER", context.environment).is_none());
+        let login = User::from_uid(getuid())
+            .ok()
+            .flatten()
+            .filter(|_| expand::variable("SUDO_USER", context.environment).is_none());
         let login = login.map(|user| user.shell.display().to_string()).filter(|shell| shell.ends_with("sh"));
         Ok(self.executable.clone().filter(|shell| !shell.is_empty()).or(login).unwrap_or_else(|| "/bin/sh".into()))
     }

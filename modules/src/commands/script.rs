@@ -23,7 +23,11 @@ impl Module for proto::Script {
 
     fn observe(&self, context: &Context) -> Result<Observed> {
         let Self { chdir, creates, removes, .. } = self.clone();
-        Ok(super::observe(Vec::new(), &Some(proto::CommandOptions { chdir, creates, removes, ..Default::default() }), context))
+        Ok(super::observe(
+            Vec::new(),
+            &Some(proto::CommandOptions { chdir, creates, removes, ..Default::default() }),
+            context,
+        ))
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Self::Change>> {
@@ -46,13 +50,17 @@ impl Module for proto::Script {
         file.and_then(|mut file| context.link.fetch(content, &mut file)).cannot("write", &path)?;
         let line = format!("{} {} {}", self.executable(), words::join(&[path.display().to_string()]), self.arguments());
         let program = Program::users("/bin/sh", context).args(["-c", &line]);
-        super::raw::run(folder.iter().fold(program, |program, folder| program.folder(folder)), &mut report.returns.ending)
+        super::raw::run(
+            folder.iter().fold(program, |program, folder| program.folder(folder)),
+            &mut report.returns.ending,
+        )
     }
 
     fn describe(&self, _: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
         report.changed |= report.returns.ending.is_some();
         // Only a guard can tell whether running would change anything.
-        if context.intent == Intent::Preview && report.changed && self.creates().is_empty() && self.removes().is_empty() {
+        if context.intent == Intent::Preview && report.changed && self.creates().is_empty() && self.removes().is_empty()
+        {
             (report.changed, report.skipped) = (false, true);
         }
     }
@@ -72,5 +80,9 @@ fn scratch_folder(context: &Context) -> Result<tempfile::TempDir> {
     let runs = |place: &&PathBuf| statvfs(*place).is_ok_and(|mount| !mount.flags().contains(FsFlags::ST_NOEXEC));
     let place: &Path = places.iter().find(runs).unwrap_or(&places[0]);
     let private = std::fs::Permissions::from_mode(0o700);
-    tempfile::Builder::new().prefix(".hostwright-").permissions(private).tempdir_in(place).cannot("make a folder in", place)
+    tempfile::Builder::new()
+        .prefix(".hostwright-")
+        .permissions(private)
+        .tempdir_in(place)
+        .cannot("make a folder in", place)
 }

@@ -53,7 +53,9 @@ impl ConfigFile {
     pub(crate) fn remove(&self) -> Result<Vec<Change>> {
         match &self.node {
             Some(node) if node.kind == Kind::Folder => refuse!("{} is a folder", self.path.display()),
-            node => Ok(node.iter().map(|node| Change::Remove { path: self.path.clone(), node: node.clone() }).collect()),
+            node => {
+                Ok(node.iter().map(|node| Change::Remove { path: self.path.clone(), node: node.clone() }).collect())
+            }
         }
     }
 }

@@ -49,33 +49,48 @@ impl Module for proto::Alternatives {
 
     fn observe(&self, context: &Context) -> Result<Observed> {
         // It fails for a name that it does not know.
-        let shown = Program::tool("update-alternatives", context)?.args(["--display", file_name("name", self.name())?]).run()?;
+        let shown = Program::tool("update-alternatives", context)?
+            .args(["--display", file_name("name", self.name())?])
+            .run()?;
         let mut group = parse(if shown.rc == 0 { &shown.stdout } else { "" });
         // Red Hat's does not show the link, which is the second line of its record.
-        let recorded = || Some(fs::read_to_string(format!("/var/lib/alternatives/{}", self.name())).ok()?.lines().nth(1)?.into());
+        let recorded =
+            || Some(fs::read_to_string(format!("/var/lib/alternatives/{}", self.name())).ok()?.lines().nth(1)?.into());
         group.link = group.link.or_else(recorded);
         let path = expand::text(self.path(), context.environment);
         Ok(Observed { group, path_exists: Path::new(&path).exists(), path })
     }
 
-    fn decide(&self, Observed { group, path, path_exists }: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+    fn decide(
+        &self,
+        Observed { group, path, path_exists }: &Observed,
+        report: &mut Report<Self::Returns>,
+    ) -> Result<Vec<Change>> {
         let (name, mut changes) = (self.name(), Vec::new());
-        let mut add = |arguments: &[&str], said| changes.push(Change { arguments: arguments.iter().map(|word| (*word).into()).collect(), said });
-        let is_meant = |choice: &&Choice| if path.is_empty() { choice.family == self.family } else { choice.path == *path };
+        let mut add = |arguments: &[&str], said| {
+            changes.push(Change { arguments: arguments.iter().map(|word| (*word).into()).collect(), said })
+        };
+        let is_meant =
+            |choice: &&Choice| if path.is_empty() { choice.family == self.family } else { choice.path == *path };
         let known = group.choices.iter().find(is_meant);
         let target = if path.is_empty() { self.family() } else { path };
-        let followers = self.subcommands.iter().map(|follower| (follower.name().into(), follower.path().into())).collect();
+        let followers =
+            self.subcommands.iter().map(|follower| (follower.name().into(), follower.path().into())).collect();
         let differs = |known: &Choice| {
             self.priority.is_some_and(|priority| priority != known.priority)
                 || !self.subcommands.is_empty() && known.followers != followers
         };
         if self.state() == State::Absent {
-            known.into_iter().for_each(|known| add(&["--remove", name, &known.path], format!("Remove alternative '{}' from '{name}'.", known.path)));
+            known.into_iter().for_each(|known| {
+                add(&["--remove", name, &known.path], format!("Remove alternative '{}' from '{name}'.", known.path))
+            });
         } else if !path.is_empty() && known.is_none_or(differs) {
             if !path_exists {
                 return Err(Failure::missing(format!("{path} does not exist")));
             }
-            let Some(link) = self.link.as_ref().or(group.link.as_ref()) else { refuse!("'{name}' is new, so it needs a link") };
+            let Some(link) = self.link.as_ref().or(group.link.as_ref()) else {
+                refuse!("'{name}' is new, so it needs a link")
+            };
             let priority = self.priority.or(known.map(|known| known.priority)).unwrap_or(50).to_string();
             let mut arguments = vec!["--install", link, name, path, &priority];
             arguments.extend(self.family.iter().flat_map(|family| ["--family", family]));
@@ -110,14 +125,19 @@ impl Module for proto::Alternatives {
     }
 
     fn claims(&self) -> Vec<Claim> {
-        let mut claims = vec![resource("alternative", format!("{} for {}", self.path.as_deref().unwrap_or(self.family()), self.name()))];
-        claims.extend(matches!(self.state(), State::Selected | State::Auto).then(|| resource("choice of", self.name())));
+        let mut claims = vec![resource(
+            "alternative",
+            format!("{} for {}", self.path.as_deref().unwrap_or(self.family()), self.name()),
+        )];
+        claims
+            .extend(matches!(self.state(), State::Selected | State::Auto).then(|| resource("choice of", self.name())));
         claims
     }
 }
 
 fn parse(shown: &str) -> Group {
-    let is_manual = shown.lines().next().is_some_and(|line| line.ends_with("manual mode") || line.ends_with("is manual."));
+    let is_manual =
+        shown.lines().next().is_some_and(|line| line.ends_with("manual mode") || line.ends_with("is manual."));
     let mut group = Group { is_manual, ..Group::default() };
     for line in shown.lines().skip(1) {
         if let Some(current) = line.trim().strip_prefix("link currently points to ") {
@@ -125,10 +145,17 @@ fn parse(shown: &str) -> Group {
         } else if let Some((path, about)) = line.rsplit_once(" - ").filter(|_| line.starts_with('/')) {
             let after = |word| about.split(' ').skip_while(|own| *own != word).nth(1);
             let priority = after("priority").and_then(|number| number.parse().ok()).unwrap_or_default();
-            group.choices.push(Choice { path: path.into(), family: after("family").map(Into::into), priority, ..Choice::default() });
+            group.choices.push(Choice {
+                path: path.into(),
+                family: after("family").map(Into::into),
+                priority,
+                ..Choice::default()
+            });
         } else if let ["link", _, "is", link] = line.trim().splitn(4, ' ').collect::<Vec<_>>()[..] {
             group.link = Some(link.into());
-        } else if let (Some(choice), ["slave" | "follower", name, path]) = (group.choices.last_mut(), &line.trim().splitn(3, ' ').collect::<Vec<_>>()[..]) {
+        } else if let (Some(choice), ["slave" | "follower", name, path]) =
+            (group.choices.last_mut(), &line.trim().splitn(3, ' ').collect::<Vec<_>>()[..])
+        {
             choice.followers.extend((*path != "(null)").then(|| (name.trim_end_matches(':').into(), (*path).into())));
         }
     }

@@ -44,7 +44,8 @@ pub(super) fn binary(content: &[u8]) -> Vec<u8> {
     }
     let decode = |block: &str| {
         let lines = block.lines().map(str::trim).take_while(|line| !line.starts_with("-----"));
-        let body: String = lines.filter(|line| !line.contains(':') && !(line.starts_with('=') && line.len() == 5)).collect();
+        let body: String =
+            lines.filter(|line| !line.contains(':') && !(line.starts_with('=') && line.len() == 5)).collect();
         base64::engine::general_purpose::STANDARD.decode(body).unwrap_or_default()
     };
     String::from_utf8_lossy(content).split(ARMOUR).skip(1).flat_map(decode).collect()
@@ -59,7 +60,9 @@ pub(super) fn keys(content: &[u8]) -> Vec<Key> {
         rest = after;
         let length = (body.len() as u32).to_be_bytes();
         let hash = match (tag, body.first()) {
-            (PRIMARY_KEY | SUBKEY, Some(4)) => digest(&SHA1_FOR_LEGACY_USE_ONLY, &[&[0x99], &length[2..], body].concat()),
+            (PRIMARY_KEY | SUBKEY, Some(4)) => {
+                digest(&SHA1_FOR_LEGACY_USE_ONLY, &[&[0x99], &length[2..], body].concat())
+            }
             (PRIMARY_KEY | SUBKEY, Some(6)) => digest(&SHA256, &[&[0x9B], &length[..], body].concat()),
             _ => continue,
         };
@@ -77,9 +80,9 @@ fn packet(bytes: &[u8]) -> Option<(u8, &[u8], &[u8])> {
             let (digits, rest) = rest.split_at_checked(1 << (head & 3))?;
             (head >> 2 & 15, number(digits), rest)
         }
-        [head @ 0xC0.., length @ ..192, rest @ ..] => (head & 63, usize::from(*length), rest),
-        [head @ 0xC0.., high @ 192..224, low, rest @ ..] => (head & 63, number(&[high - 192, *low]) + 192, rest),
-        [head @ 0xC0.., 255, a, b, c, d, rest @ ..] => (head & 63, number(&[*a, *b, *c, *d]), rest),
+        [head @ 0xC0..=0xFF, length @ 0..192, rest @ ..] => (head & 63, usize::from(*length), rest),
+        [head @ 0xC0..=0xFF, high @ 192..224, low, rest @ ..] => (head & 63, number(&[high - 192, *low]) + 192, rest),
+        [head @ 0xC0..=0xFF, 255, a, b, c, d, rest @ ..] => (head & 63, number(&[*a, *b, *c, *d]), rest),
         _ => return None,
     };
     let (body, rest) = rest.split_at_checked(length)?;
@@ -98,7 +101,9 @@ mod tests {
     fn names_a_key_however_it_was_saved() {
         let expected = [Key { fingerprint: FINGERPRINT.into(), is_primary: true }];
         let bytes = binary(KEY.as_bytes());
-        for content in [KEY.into(), format!("\u{feff}note\r\n{}", KEY.replace('\n', "\r\n")).into_bytes(), bytes.clone()] {
+        for content in
+            [KEY.into(), format!("\u{feff}note\r\n{}", KEY.replace('\n', "\r\n")).into_bytes(), bytes.clone()]
+        {
             assert_eq!(keys(&content), expected);
         }
         assert_eq!(keys(KEY.repeat(2).as_bytes()).len(), 2);

@@ -21,7 +21,8 @@ impl Query for proto::PackageFacts {
     type Returns = proto::PackageFactsResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        let own_first: &[&str] = if Path::new("/etc/debian_version").exists() { &["apt", "rpm"] } else { &["rpm", "apt"] };
+        let own_first: &[&str] =
+            if Path::new("/etc/debian_version").exists() { &["apt", "rpm"] } else { &["rpm", "apt"] };
         let mut managers = Vec::new();
         for name in &self.manager {
             let meant = match name.to_lowercase().as_str() {
@@ -66,8 +67,10 @@ fn rpms(context: &Context) -> Result<Vec<(String, Value)>> {
 
 fn debs() -> Vec<(String, Value)> {
     let status = String::from_utf8_lossy(&fs::read(STATUS).unwrap_or_default()).into_owned();
-    let records = status.split("\n\n").map(|record| fields(record, ["Package", "Version", "Architecture", "Section", "Status"]));
-    let is_there = |status: &str| !status.is_empty() && !status.ends_with("not-installed") && !status.ends_with("config-files");
+    let records =
+        status.split("\n\n").map(|record| fields(record, ["Package", "Version", "Architecture", "Section", "Status"]));
+    let is_there =
+        |status: &str| !status.is_empty() && !status.ends_with("not-installed") && !status.ends_with("config-files");
     let records: Vec<_> = records.filter(|[.., status]| is_there(status)).collect();
     let native = records.iter().find(|[name, ..]| *name == "dpkg").map_or("", |record| record[2]);
     let origins = origins(&records.iter().map(|[name, version, ..]| (*name, *version)).collect());
@@ -89,10 +92,15 @@ fn origins(versions: &HashMap<&str, &str>) -> HashMap<String, String> {
         let prefix = name.trim_end_matches("Release").trim_end_matches("In");
         for list in expand::glob(lists, "*_Packages").iter().filter(|list| list.to_string_lossy().starts_with(prefix)) {
             let mut package = None;
-            for line in File::open(list).into_iter().flat_map(|file| BufReader::new(file).lines().map_while(std::io::Result::ok)) {
+            for line in File::open(list)
+                .into_iter()
+                .flat_map(|file| BufReader::new(file).lines().map_while(std::io::Result::ok))
+            {
                 if let Some(name) = line.strip_prefix("Package: ") {
                     package = versions.get_key_value(name);
-                } else if let Some((name, _)) = package.filter(|(_, version)| line.strip_prefix("Version: ") == Some(version)) {
+                } else if let Some((name, _)) =
+                    package.filter(|(_, version)| line.strip_prefix("Version: ") == Some(version))
+                {
                     origins.entry((*name).to_owned()).or_insert_with(|| origin.to_owned());
                 }
             }

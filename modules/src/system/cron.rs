@@ -61,21 +61,31 @@ impl Module for proto::Cron {
         let new = text::as_unix(old, |old| edit(self, old))?;
         report.returns.cron_file.clone_from(&self.cron_file);
         let is_read = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-        if let Some(name) = self.cron_file.as_ref().and_then(|path| path.rsplit('/').next()).filter(|name| !is_read(name)) {
-            report.warnings.push(format!("cron may ignore '{name}': use only letters, digits, hyphens and underscores"));
+        if let Some(name) =
+            self.cron_file.as_ref().and_then(|path| path.rsplit('/').next()).filter(|name| !is_read(name))
+        {
+            report
+                .warnings
+                .push(format!("cron may ignore '{name}': use only letters, digits, hyphens and underscores"));
         }
         let is_emptied = new != old && new.trim().is_empty() && matches!(table, Table::File(_));
         if is_emptied {
             report.returns.state = Some("absent".into());
         } else {
-            let list = |name: fn(&str) -> Option<&str>| Some(proto::TextList { items: new.lines().filter_map(name).map(Into::into).collect() });
+            let list = |name: fn(&str) -> Option<&str>| {
+                Some(proto::TextList { items: new.lines().filter_map(name).map(Into::into).collect() })
+            };
             (report.returns.jobs, report.returns.envs) = (list(|line| line.strip_prefix(MARKER)), list(variable));
         }
         let changes = match table {
             _ if new == old => return Ok(Vec::new()),
-            Table::User(_) if old.contains(char::REPLACEMENT_CHARACTER) => refuse!("the crontab is not in UTF-8, and editing it would damage it"),
+            Table::User(_) if old.contains(char::REPLACEMENT_CHARACTER) => {
+                refuse!("the crontab is not in UTF-8, and editing it would damage it")
+            }
             Table::User(_) => vec![Change::Install { old: old.into(), new }],
-            Table::File(file) => if is_emptied { file.remove()? } else { file.write(&new)? }.into_iter().map(Change::File).collect(),
+            Table::File(file) => {
+                if is_emptied { file.remove()? } else { file.write(&new)? }.into_iter().map(Change::File).collect()
+            }
         };
         Ok(self.backup().then(|| Change::BackUp(old.into())).into_iter().chain(changes).collect())
     }
@@ -139,7 +149,8 @@ fn crontab<'a>(task: &proto::Cron, context: &Context<'a>) -> Result<Program<'a>>
 }
 
 fn variable(line: &str) -> Option<&str> {
-    Some(line.split_once('=')?.0).filter(|name| !name.is_empty() && !name.contains(char::is_whitespace) && !name.starts_with('#'))
+    Some(line.split_once('=')?.0)
+        .filter(|name| !name.is_empty() && !name.contains(char::is_whitespace) && !name.starts_with('#'))
 }
 
 /// The line that the task wants, if any.
@@ -150,11 +161,16 @@ fn entry(task: &proto::Cron) -> Result<Option<String>> {
     if task.state() == Presence::Absent {
         return Ok(None);
     }
-    let Some(job) = task.job.as_ref().map(|job| job.trim_matches(['\r', '\n'])) else { refuse!("state=present needs a job or a value") };
-    let times = [&task.minute, &task.hour, &task.day, &task.month, &task.weekday].map(|time| time.as_deref().unwrap_or("*"));
+    let Some(job) = task.job.as_ref().map(|job| job.trim_matches(['\r', '\n'])) else {
+        refuse!("state=present needs a job or a value")
+    };
+    let times =
+        [&task.minute, &task.hour, &task.day, &task.month, &task.weekday].map(|time| time.as_deref().unwrap_or("*"));
     let schedule = match task.special_time {
         _ if task.env() => return Ok(Some(format!("{}=\"{}\"", task.name(), one_line("value", job)?))),
-        _ if task.insertafter.is_some() || task.insertbefore.is_some() => refuse!("insertafter and insertbefore need env"),
+        _ if task.insertafter.is_some() || task.insertbefore.is_some() => {
+            refuse!("insertafter and insertbefore need env")
+        }
         Some(_) if times != ["*"; 5] => refuse!("special_time cannot be used with minute, hour, day, month or weekday"),
         Some(_) => format!("@{}", task.special_time().as_str_name().trim_start_matches("SPECIAL_TIME_").to_lowercase()),
         None => times.join(" "),
@@ -184,7 +200,9 @@ fn edit(task: &proto::Cron, old: &str) -> Result<String> {
         }
     } else {
         // A job that was written by hand is adopted, so that it does not run twice.
-        let is_unnamed = |index: &usize| Some(before[*index]) == entry && !before[..*index].last().is_some_and(|above| above.starts_with(MARKER));
+        let is_unnamed = |index: &usize| {
+            Some(before[*index]) == entry && !before[..*index].last().is_some_and(|above| above.starts_with(MARKER))
+        };
         let span = match before.iter().position(|line| *line == marker) {
             Some(at) => at..at + 1 + usize::from(before.get(at + 1).is_some_and(|next| !next.starts_with(MARKER))),
             None => (0..before.len()).find(is_unnamed).map_or(before.len()..before.len(), |at| at..at + 1),
@@ -192,7 +210,11 @@ fn edit(task: &proto::Cron, old: &str) -> Result<String> {
         lines.splice(span, entry.into_iter().flat_map(|entry| [&marker, entry]));
     }
     // cron ignores a last line that has no ending.
-    Ok(if lines == before && entry.is_none() { old.into() } else { lines.iter().flat_map(|line| [line, "\n"]).collect() })
+    Ok(if lines == before && entry.is_none() {
+        old.into()
+    } else {
+        lines.iter().flat_map(|line| [line, "\n"]).collect()
+    })
 }
 
 #[cfg(test)]

@@ -16,10 +16,14 @@ impl Query for proto::Getent {
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
         let service = self.service.iter().map(|service| format!("--service={service}"));
-        let output = Program::tool("getent", context)?.args(service).args(["--", self.database()]).args(&self.key).run()?;
+        let output =
+            Program::tool("getent", context)?.args(service).args(["--", self.database()]).args(&self.key).run()?;
         let has_colons = ["passwd", "shadow", "group", "gshadow"].contains(&self.database());
         let entries = match output.rc {
-            0 => entries(&output.stdout, self.split.as_deref().filter(|split| !split.is_empty()).or(has_colons.then_some(":"))),
+            0 => entries(
+                &output.stdout,
+                self.split.as_deref().filter(|split| !split.is_empty()).or(has_colons.then_some(":")),
+            ),
             2 if self.fail_key() => refuse!("{NOT_FOUND}"),
             2 => {
                 report.msg = Some(NOT_FOUND.into());
@@ -36,7 +40,8 @@ impl Query for proto::Getent {
 fn entries(output: &str, separator: Option<&str>) -> Value {
     let mut found = Map::new();
     for line in output.lines() {
-        let fields: Vec<_> = separator.map_or_else(|| line.split_whitespace().collect(), |separator| line.split(separator).collect());
+        let fields: Vec<_> =
+            separator.map_or_else(|| line.split_whitespace().collect(), |separator| line.split(separator).collect());
         let Some((key, rest)) = fields.split_first() else { continue };
         if let Value::Array(all) = found.entry(*key).or_insert(json!([])) {
             all.push(json!(rest));

@@ -43,9 +43,14 @@ impl Module for proto::Hostname {
         Ok(Observed { running, file: ConfigFile::observe(path, None, context)?, through_systemd })
     }
 
-    fn decide(&self, Observed { running, file, through_systemd }: &Observed, _: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+    fn decide(
+        &self,
+        Observed { running, file, through_systemd }: &Observed,
+        _: &mut Report<Self::Returns>,
+    ) -> Result<Vec<Change>> {
         let name = self.name();
-        let is_label = |label: &str| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        let is_label =
+            |label: &str| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
         if name.len() > LONGEST || !name.split('.').all(is_label) {
             refuse!("'{name}' cannot be a host's name, which is at most {LONGEST} letters, digits, hyphens and dots");
         }
@@ -65,7 +70,9 @@ impl Module for proto::Hostname {
             changes.extend(file.write(&text)?.into_iter().map(Change::File));
         }
         // systemd gives the kernel a new static name by itself, but not one that it has already.
-        changes.extend((running != name && (!through_systemd || kept == Some(name))).then(|| Change::Kernel(running.clone())));
+        changes.extend(
+            (running != name && (!through_systemd || kept == Some(name))).then(|| Change::Kernel(running.clone())),
+        );
         Ok(changes)
     }
 
@@ -74,7 +81,9 @@ impl Module for proto::Hostname {
             Change::File(change) => change.apply(context).map(drop),
             Change::Kernel(_) => nix::unistd::sethostname(self.name()).cannot("set", "the host's name"),
             Change::Ask(_) => {
-                Program::tool("hostnamectl", context)?.args(["--pretty", "--static", "set-hostname", "--", self.name()]).check()?;
+                Program::tool("hostnamectl", context)?
+                    .args(["--pretty", "--static", "set-hostname", "--", self.name()])
+                    .check()?;
                 // It drops what it does not like in a name, and says nothing.
                 match self.observe(context)?.running {
                     now if now == self.name() => Ok(()),
@@ -88,7 +97,9 @@ impl Module for proto::Hostname {
         let line = |name: &str| format!("hostname = {name}\n");
         Some(match change {
             Change::File(change) => change.diff(context),
-            Change::Ask(old) | Change::Kernel(old) => proto::Diff { before: line(old), after: line(self.name()), ..Default::default() },
+            Change::Ask(old) | Change::Kernel(old) => {
+                proto::Diff { before: line(old), after: line(self.name()), ..Default::default() }
+            }
         })
     }
 

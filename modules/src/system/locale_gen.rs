@@ -39,7 +39,11 @@ impl Module for proto::LocaleGen {
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
-        report.returns = proto::LocaleGenResult { name: self.name.clone(), mechanism: Some("glibc".into()), ubuntu_mode: Some(false) };
+        report.returns = proto::LocaleGenResult {
+            name: self.name.clone(),
+            mechanism: Some("glibc".into()),
+            ubuntu_mode: Some(false),
+        };
         let wanted = self.state() != Presence::Absent;
         let open: Vec<_> = self.name.iter().filter(|name| seen.compiled.contains(&normal(name)) != wanted).collect();
         if open.is_empty() {
@@ -48,7 +52,9 @@ impl Module for proto::LocaleGen {
         if !seen.list.exists() {
             return Err(Failure::missing(format!("{LIST} is missing: install the package locales")));
         }
-        let text = text::as_unix(seen.list.text(), |old| open.iter().try_fold(old.into(), |text: String, name| set(&text, name, wanted, &seen.supported)))?;
+        let text = text::as_unix(seen.list.text(), |old| {
+            open.iter().try_fold(old.into(), |text: String, name| set(&text, name, wanted, &seen.supported))
+        })?;
         Ok(seen.list.write(&text)?.into_iter().map(Change::List).chain([Change::Compile]).collect())
     }
 
@@ -92,7 +98,8 @@ fn compiled(context: &Context) -> Result<Vec<String>> {
 
 /// With the character set as the C library spells it: `en_GB.utf8`.
 fn normal(name: &str) -> String {
-    name.split_once('.').map_or_else(|| name.into(), |(head, set)| format!("{head}.{}", set.to_lowercase().replace('-', "")))
+    name.split_once('.')
+        .map_or_else(|| name.into(), |(head, set)| format!("{head}.{}", set.to_lowercase().replace('-', "")))
 }
 
 fn set(list: &str, name: &str, wanted: bool, supported: &str) -> Result<String> {

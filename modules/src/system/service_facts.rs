@@ -20,7 +20,9 @@ impl Query for proto::ServiceFacts {
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
         let mut services = if super::runs_systemd() { units(context)? } else { BTreeMap::new() };
         // Red Hat's `service` has no such list.
-        if program::find("chkconfig", context).is_none() && let Ok(service) = Program::tool("service", context) {
+        if program::find("chkconfig", context).is_none()
+            && let Ok(service) = Program::tool("service", context)
+        {
             for line in service.arg("--status-all").run()?.stdout.lines() {
                 if let ["[", mark, "]", name] = line.split_whitespace().collect::<Vec<_>>()[..] {
                     let state = if mark == "+" { "running" } else { "stopped" };
@@ -29,7 +31,8 @@ impl Query for proto::ServiceFacts {
             }
         }
         if services.is_empty() {
-            (report.skipped, report.msg) = (true, Some("found no services: neither systemd nor init scripts answer".into()));
+            (report.skipped, report.msg) =
+                (true, Some("found no services: neither systemd nor init scripts answer".into()));
         } else {
             report.returns.ansible_facts = Some(to_map([("services".into(), json!(services))]));
         }
@@ -64,6 +67,8 @@ fn units(context: &Context) -> Result<BTreeMap<String, Value>> {
     for (name, state) in unloaded.iter().zip(states.lines()) {
         units.entry(name).and_modify(|unit| unit.0 = state);
     }
-    let describe = |(name, (state, status)): (&str, _)| (name.into(), json!({ "name": name, "state": state, "status": status, "source": "systemd" }));
+    let describe = |(name, (state, status)): (&str, _)| {
+        (name.into(), json!({ "name": name, "state": state, "status": status, "source": "systemd" }))
+    };
     Ok(units.into_iter().map(describe).collect())
 }

@@ -43,14 +43,17 @@ impl Module for proto::Timezone {
             Err(_) => String::new(),
         };
         let is_local = fs::read_to_string("/etc/adjtime").is_ok_and(|text| text.lines().nth(2) == Some("LOCAL"));
-        let wanted_exists = !self.name().contains("..") && fs::read(zone_file(self)).is_ok_and(|file| file.starts_with(b"TZif"));
+        let wanted_exists =
+            !self.name().contains("..") && fs::read(zone_file(self)).is_ok_and(|file| file.starts_with(b"TZif"));
         Ok(Observed { zone, clock: if is_local { Clock::Local } else { Clock::Utc }, wanted_exists })
     }
 
     fn decide(&self, seen: &Observed, _: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
         let zone = self.name.as_ref().filter(|name| **name != seen.zone);
         if let Some(name) = zone.filter(|_| !seen.wanted_exists) {
-            return Err(Failure::missing(format!("this host has no time zone '{name}': see `timedatectl list-timezones`")));
+            return Err(Failure::missing(format!(
+                "this host has no time zone '{name}': see `timedatectl list-timezones`"
+            )));
         }
         let clock = (self.hwclock.is_some() && self.hwclock() != seen.clock).then_some(Change::Clock(seen.clock));
         Ok(zone.map(|_| Change::Zone(seen.zone.clone())).into_iter().chain(clock).collect())
@@ -65,7 +68,11 @@ impl Module for proto::Timezone {
             (Change::Clock(_), false) => ("hwclock", ["--systohc", if is_local { "--localtime" } else { "--utc" }]),
         };
         Program::tool(tool, context)?.args(arguments).check()?;
-        let said = format!("executed `{} {}`", program::find(tool, context).unwrap_or_default().display(), arguments.join(" "));
+        let said = format!(
+            "executed `{} {}`",
+            program::find(tool, context).unwrap_or_default().display(),
+            arguments.join(" ")
+        );
         report.msg = Some(report.msg.take().map_or(said.clone(), |earlier| format!("{earlier}\n{said}")));
         Ok(())
     }
@@ -103,8 +110,13 @@ fn zone_file(task: &proto::Timezone) -> PathBuf {
 /// What `timedatectl` would do, where systemd does not run.
 fn link(task: &proto::Timezone, context: &Context) -> Result<()> {
     let old = Node::at(Path::new(LOCALTIME))?;
-    let mut changes =
-        vec![FileChange::MakeLink { path: LOCALTIME.into(), target: zone_file(task), hard: false, old, wanted: Wanted::default() }];
+    let mut changes = vec![FileChange::MakeLink {
+        path: LOCALTIME.into(),
+        target: zone_file(task),
+        hard: false,
+        old,
+        wanted: Wanted::default(),
+    }];
     let name_file = ConfigFile::observe(NAME_FILE, None, context)?;
     if name_file.exists() {
         changes.extend(name_file.write(&format!("{}\n", task.name()))?);

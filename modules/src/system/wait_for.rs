@@ -20,8 +20,17 @@ use crate::{Context, Intent};
 
 /// In the order of the kernel's numbers, from 1.
 const TCP_STATES: [&str; 11] = [
-    "ESTABLISHED", "SYN_SENT", "SYN_RECV", "FIN_WAIT1", "FIN_WAIT2", "TIME_WAIT", "CLOSE", "CLOSE_WAIT", "LAST_ACK",
-    "LISTEN", "CLOSING",
+    "ESTABLISHED",
+    "SYN_SENT",
+    "SYN_RECV",
+    "FIN_WAIT1",
+    "FIN_WAIT2",
+    "TIME_WAIT",
+    "CLOSE",
+    "CLOSE_WAIT",
+    "LAST_ACK",
+    "LISTEN",
+    "CLOSING",
 ];
 /// The most that is searched of what a port sends.
 const GREETING_LIMIT: usize = 1 << 20;
@@ -44,8 +53,16 @@ impl Query for proto::WaitFor {
         }
         check(self)?;
         let (start, path) = (Instant::now(), self.path.as_ref().map(|path| expand::path(path, context.environment)));
-        let pattern = self.search_regex.as_ref().map(|pattern| Regex::new(pattern, Flags { multiline: true, ..Flags::default() }));
-        let watch = Watch { task: self, context, pattern: pattern.transpose()?, deadline: start + wait::seconds(self.timeout()) };
+        let pattern = self
+            .search_regex
+            .as_ref()
+            .map(|pattern| Regex::new(pattern, Flags { multiline: true, ..Flags::default() }));
+        let watch = Watch {
+            task: self,
+            context,
+            pattern: pattern.transpose()?,
+            deadline: start + wait::seconds(self.timeout()),
+        };
         report.returns = proto::WaitForResult {
             state: Some(self.state().as_str_name().trim_start_matches("STATE_").to_lowercase()),
             port: self.port,
@@ -54,7 +71,8 @@ impl Query for proto::WaitFor {
             match_groupdict: Some(proto::ValueMap::default()),
             ..Default::default()
         };
-        let result = wait::sleep(wait::seconds(self.delay()), context).and_then(|()| watch.run(path.as_deref(), &mut report.returns));
+        let result = wait::sleep(wait::seconds(self.delay()), context)
+            .and_then(|()| watch.run(path.as_deref(), &mut report.returns));
         report.returns.elapsed = Some(start.elapsed().as_secs().cast_signed());
         report.returns.info = path.as_deref().and_then(node::info);
         result
@@ -66,9 +84,13 @@ fn check(task: &proto::WaitFor) -> Result<()> {
         refuse!("port must be at most 65535");
     }
     match task.state() {
-        State::Stopped | State::Drained if task.path.is_some() => refuse!("stopped and drained are for a port, not a path"),
+        State::Stopped | State::Drained if task.path.is_some() => {
+            refuse!("stopped and drained are for a port, not a path")
+        }
         State::Drained if task.port.is_none() => refuse!("state=drained needs a port"),
-        state if state != State::Drained && !task.exclude_hosts.is_empty() => refuse!("exclude_hosts needs state=drained"),
+        state if state != State::Drained && !task.exclude_hosts.is_empty() => {
+            refuse!("exclude_hosts needs state=drained")
+        }
         _ => {}
     }
     match task.active_connection_states.iter().find(|state| !TCP_STATES.contains(&state.as_str())) {
@@ -125,8 +147,10 @@ impl Watch<'_> {
     }
 
     fn port_answers(&self, searches: bool) -> Result<bool> {
-        let patience = wait::seconds(self.task.connect_timeout()).min(self.deadline.saturating_duration_since(Instant::now()));
-        let connect = |address: SocketAddr| TcpStream::connect_timeout(&address, patience.max(Duration::from_secs(1))).ok();
+        let patience =
+            wait::seconds(self.task.connect_timeout()).min(self.deadline.saturating_duration_since(Instant::now()));
+        let connect =
+            |address: SocketAddr| TcpStream::connect_timeout(&address, patience.max(Duration::from_secs(1))).ok();
         let addresses = (self.task.host(), self.task.port() as u16).to_socket_addrs();
         let Some(mut stream) = addresses.into_iter().flatten().find_map(connect) else { return Ok(false) };
         let Some(pattern) = self.pattern.as_ref().filter(|_| searches) else { return Ok(true) };
@@ -147,11 +171,16 @@ impl Watch<'_> {
 
     fn has_connections(&self) -> Result<bool> {
         let resolve = |host: &str| -> Result<Vec<IpAddr>> {
-            Ok((host, 0).to_socket_addrs().cannot("resolve", host)?.map(|address| address.ip().to_canonical()).collect())
+            Ok((host, 0)
+                .to_socket_addrs()
+                .cannot("resolve", host)?
+                .map(|address| address.ip().to_canonical())
+                .collect())
         };
         let own = resolve(self.task.host())?;
         let excluded = self.task.exclude_hosts.iter().map(|host| resolve(host)).collect::<Result<Vec<_>>>()?.concat();
-        let tables = fs::read_to_string("/proc/net/tcp").cannot("read", "/proc/net/tcp")? + &fs::read_to_string("/proc/net/tcp6").unwrap_or_default();
+        let tables = fs::read_to_string("/proc/net/tcp").cannot("read", "/proc/net/tcp")?
+            + &fs::read_to_string("/proc/net/tcp6").unwrap_or_default();
         Ok(tables.lines().filter_map(connection).any(|(local, peer, state)| {
             i64::from(local.port()) == self.task.port()
                 && own.iter().any(|address| address.is_unspecified() || *address == local.ip())
@@ -167,7 +196,8 @@ fn connection(line: &str) -> Option<(SocketAddr, SocketAddr, &'static str)> {
         let (address, port) = written.split_once(':')?;
         let word = |at| Some(u32::from_str_radix(address.get(at..at + 8)?, 16).ok()?.to_ne_bytes());
         let bytes = (0..address.len()).step_by(8).map(word).collect::<Option<Vec<_>>>()?.concat();
-        let address = <[u8; 4]>::try_from(&*bytes).map(IpAddr::from).or_else(|_| <[u8; 16]>::try_from(&*bytes).map(IpAddr::from));
+        let address =
+            <[u8; 4]>::try_from(&*bytes).map(IpAddr::from).or_else(|_| <[u8; 16]>::try_from(&*bytes).map(IpAddr::from));
         Some(SocketAddr::new(address.ok()?.to_canonical(), u16::from_str_radix(port, 16).ok()?))
     };
     let [_, local, peer, state, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };

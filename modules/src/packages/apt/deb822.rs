@@ -35,7 +35,13 @@ impl Module for proto::Deb822Repository {
             refuse!("name needs a letter or a digit, to name the file with");
         }
         let attributes = proto::FileAttributes { mode: self.mode.clone(), ..Default::default() };
-        let key_file = |extension| ConfigFile::observe(format!("/etc/apt/keyrings/{}.{extension}", slug(self)), Some(&with_mode(0o644)), context);
+        let key_file = |extension| {
+            ConfigFile::observe(
+                format!("/etc/apt/keyrings/{}.{extension}", slug(self)),
+                Some(&with_mode(0o644)),
+                context,
+            )
+        };
         Ok(Observed {
             file: ConfigFile::observe(path(self), Some(&attributes), context)?,
             key_files: [key_file("asc")?, key_file("gpg")?],
@@ -106,7 +112,8 @@ fn paragraph(task: &proto::Deb822Repository, signed_by: &str) -> Result<String> 
     }
     let flag = |on: Option<bool>| on.map(|on| if on { "yes" } else { "no" }.to_owned());
     let list = |items: &[String]| (!items.is_empty()).then(|| items.join(" "));
-    let types: Vec<String> = task.types().map(|kind| if kind == Type::DebSrc { "deb-src" } else { "deb" }.into()).collect();
+    let types: Vec<String> =
+        task.types().map(|kind| if kind == Type::DebSrc { "deb-src" } else { "deb" }.into()).collect();
     let fields = [
         ("Allow-Downgrade-To-Insecure", flag(task.allow_downgrade_to_insecure)),
         ("Allow-Insecure", flag(task.allow_insecure)),
@@ -133,7 +140,8 @@ fn paragraph(task: &proto::Deb822Repository, signed_by: &str) -> Result<String> 
         if name != "Signed-By" || !value.contains('\n') {
             return Ok(format!("{name}: {}\n", one_line(name, &value)?));
         }
-        let lines = value.lines().map(str::trim).map(|line| format!("    {}\n", if line.is_empty() { "." } else { line }));
+        let lines =
+            value.lines().map(str::trim).map(|line| format!("    {}\n", if line.is_empty() { "." } else { line }));
         Ok(format!("{name}:\n{}", lines.collect::<String>()))
     };
     fields.into_iter().filter_map(|(name, value)| Some((name, value?))).map(write).collect()

@@ -56,7 +56,9 @@ impl Module for proto::Debconf {
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
-        let map = |answers: BTreeMap<String, String>| Some(to_map(answers.into_iter().map(|(name, value)| (name, value.into()))));
+        let map = |answers: BTreeMap<String, String>| {
+            Some(to_map(answers.into_iter().map(|(name, value)| (name, value.into()))))
+        };
         let wanted = answer(self)?;
         let choices = |text: &str| text.split(',').map(|choice| choice.trim().to_owned()).collect::<BTreeSet<_>>();
         let is_right = |current: &String| match self.vtype() {
@@ -80,7 +82,11 @@ impl Module for proto::Debconf {
     fn apply(&self, _: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
         let kind = self.vtype().as_str_name().trim_start_matches("TYPE_").to_lowercase();
         let line = format!("{} {} {kind} {}\n", self.name(), self.question(), answer(self)?);
-        Program::tool("debconf-set-selections", context)?.args(self.unseen().then_some("-u")).input(line).check().map(drop)
+        Program::tool("debconf-set-selections", context)?
+            .args(self.unseen().then_some("-u"))
+            .input(line)
+            .check()
+            .map(drop)
     }
 
     fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {

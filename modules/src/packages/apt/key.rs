@@ -33,7 +33,9 @@ impl Module for proto::AptKey {
     fn observe(&self, context: &Context) -> Result<Observed> {
         let trusted = trusted(self, context)?;
         if !self.id().is_empty() {
-            let Some(id) = openpgp::normal_id(self.id()) else { refuse!("id must be 8, or at least 16, hexadecimal digits") };
+            let Some(id) = openpgp::normal_id(self.id()) else {
+                refuse!("id must be 8, or at least 16, hexadecimal digits")
+            };
             return Ok(Observed { trusted, ids: vec![id], content: None });
         }
         let content = source(self, context)?;
@@ -122,7 +124,8 @@ fn holds(trusted: &[String], id: &str) -> bool {
 }
 
 fn apt_key<'a>(task: &proto::AptKey, context: &Context<'a>) -> Result<Program<'a>> {
-    let keyring = task.keyring.iter().flat_map(|keyring| ["--keyring".into(), expand::text(keyring, context.environment)]);
+    let keyring =
+        task.keyring.iter().flat_map(|keyring| ["--keyring".into(), expand::text(keyring, context.environment)]);
     Ok(Program::tool("apt-key", context)?.env("APT_KEY_DONT_WARN_ON_DANGEROUS_USAGE", "1").args(keyring))
 }
 
@@ -134,7 +137,9 @@ fn trusted(task: &proto::AptKey, context: &Context) -> Result<Vec<String>> {
     }
     let listed = apt_key(task, context)?.args(["adv", "--list-public-keys", "--with-colons"]).check()?.stdout;
     let id = |line: &str| match line.split(':').collect::<Vec<_>>()[..] {
-        ["pub" | "sub", validity, _, _, id, ..] if validity != "e" || task.state() == Presence::Absent => Some(id.into()),
+        ["pub" | "sub", validity, _, _, id, ..] if validity != "e" || task.state() == Presence::Absent => {
+            Some(id.into())
+        }
         _ => None,
     };
     Ok(listed.lines().filter_map(id).collect())

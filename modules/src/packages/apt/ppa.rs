@@ -22,7 +22,8 @@ impl Ppa {
         let release = fs::read_to_string("/etc/os-release").unwrap_or_default();
         let own = || assigned(&release, "UBUNTU_CODENAME").or_else(|| assigned(&release, "VERSION_CODENAME"));
         let Some(codename) = codename.or_else(own) else { refuse!("this host has no codename: give one for the PPA") };
-        let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "+-._".contains(c));
+        let is_word =
+            |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "+-._".contains(c));
         if ![owner, name, codename].into_iter().all(is_word) {
             refuse!("a PPA is written ppa:OWNER/NAME, and its codename is one word");
         }
@@ -41,7 +42,8 @@ impl Ppa {
     /// Its signing key, armoured.
     pub(super) fn key(&self, verify: bool, context: &Context) -> Result<String> {
         let address = format!("https://api.launchpad.net/1.0/~{}/+archive/{}", self.owner, self.name);
-        let about: serde_json::Value = serde_json::from_slice(&download::read(&address, verify, context)?).unwrap_or_default();
+        let about: serde_json::Value =
+            serde_json::from_slice(&download::read(&address, verify, context)?).unwrap_or_default();
         let Some(id) = about["signing_key_fingerprint"].as_str().and_then(openpgp::normal_id) else {
             refuse!("{address} names no signing key");
         };

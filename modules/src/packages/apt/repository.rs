@@ -44,9 +44,13 @@ impl Module for proto::AptRepository {
             refuse!("repo must be a line such as `deb URL SUITE COMPONENT`, or ppa:OWNER/NAME");
         };
         let stem = match (&self.filename, &ppa) {
-            (Some(name), _) => file_name("filename", name.strip_prefix(&format!("{}/", sources::FOLDER)).unwrap_or(name))?.into(),
+            (Some(name), _) => {
+                file_name("filename", name.strip_prefix(&format!("{}/", sources::FOLDER)).unwrap_or(name))?.into()
+            }
             (None, Some(ppa)) => slug(&ppa.title()),
-            (None, None) => slug(line.parts().1.rsplit("://").next().and_then(|rest| rest.rsplit('@').next()).unwrap_or_default()),
+            (None, None) => {
+                slug(line.parts().1.rsplit("://").next().and_then(|rest| rest.rsplit('@').next()).unwrap_or_default())
+            }
         };
         let home = Path::new(sources::FOLDER).join(format!("{stem}.list"));
         let given = proto::FileAttributes { mode: self.mode.clone(), ..Default::default() };
@@ -67,7 +71,9 @@ impl Module for proto::AptRepository {
             changes.extend(seen.ppa.clone().filter(|_| !is_absent).map(Change::TrustPpa));
             report.returns.sources_added.extend(file.text().is_empty().then(|| shown.clone()));
             report.returns.sources_removed.extend(text.is_empty().then_some(shown));
-            changes.extend(if text.is_empty() { file.remove()? } else { file.write(&text)? }.into_iter().map(Change::File));
+            changes.extend(
+                if text.is_empty() { file.remove()? } else { file.write(&text)? }.into_iter().map(Change::File),
+            );
             before.push((file.path.clone(), file.exists().then(|| file.text().into())));
         }
         changes.extend((self.update_cache() && !before.is_empty()).then_some(Change::Refresh(before)));
@@ -130,13 +136,19 @@ fn state_of(line: &str, seen: &Observed) -> Option<bool> {
 }
 
 fn removals(seen: &Observed) -> Vec<(&ConfigFile, String)> {
-    let without = |file: &ConfigFile| file.text().split_inclusive('\n').filter(|line| state_of(line, seen).is_none()).collect();
-    seen.lists.iter().map(|file| (file, without(file))).filter(|(file, text): &(_, String)| file.text() != text).collect()
+    let without =
+        |file: &ConfigFile| file.text().split_inclusive('\n').filter(|line| state_of(line, seen).is_none()).collect();
+    seen.lists
+        .iter()
+        .map(|file| (file, without(file)))
+        .filter(|(file, text): &(_, String)| file.text() != text)
+        .collect()
 }
 
 /// A line that was commented out is brought back where it is.
 fn addition(seen: &Observed) -> Result<Option<(&ConfigFile, String)>> {
-    let holder = |enabled| seen.lists.iter().find(|file| file.text().lines().any(|line| state_of(line, seen) == Some(enabled)));
+    let holder =
+        |enabled| seen.lists.iter().find(|file| file.text().lines().any(|line| state_of(line, seen) == Some(enabled)));
     if holder(true).is_some() {
         return Ok(None);
     }

@@ -24,20 +24,28 @@ impl Module for proto::DpkgSelections {
         let status = fs::read(STATUS).cannot("read dpkg's database", STATUS)?;
         let status = String::from_utf8_lossy(&status);
         let mut records = status.split("\n\n").map(|record| fields(record, ["Package", "Architecture", "Status"]));
-        let record = records.find(|[name, architecture, _]| *name == self.name() || format!("{name}:{architecture}") == self.name());
+        let record = records
+            .find(|[name, architecture, _]| *name == self.name() || format!("{name}:{architecture}") == self.name());
         Ok(record.and_then(|[.., status]| status.split(' ').next()).map(Into::into))
     }
 
     fn decide(&self, mark: &Option<String>, report: &mut Report<Self::Returns>) -> Result<Vec<String>> {
         let Some(mark) = mark else {
-            return Err(Failure::missing(format!("dpkg does not know the package '{}': install it first", self.name())));
+            return Err(Failure::missing(format!(
+                "dpkg does not know the package '{}': install it first",
+                self.name()
+            )));
         };
         report.returns = proto::DpkgSelectionsResult { before: Some(mark.clone()), after: Some(word(self).into()) };
         Ok((mark != word(self)).then(|| mark.clone()).into_iter().collect())
     }
 
     fn apply(&self, _: &String, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        tools::wait_for(tools::DPKG_LOCK, &proto::Apt { lock_timeout: Some(tools::LOCK_TIMEOUT), ..Default::default() }, context)?;
+        tools::wait_for(
+            tools::DPKG_LOCK,
+            &proto::Apt { lock_timeout: Some(tools::LOCK_TIMEOUT), ..Default::default() },
+            context,
+        )?;
         let line = format!("{} {}\n", one_line("name", self.name())?, word(self));
         Program::tool("dpkg", context)?.arg("--set-selections").input(line).check().map(drop)
     }

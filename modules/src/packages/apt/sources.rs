@@ -64,7 +64,11 @@ fn entries(file: &Path, text: &str) -> Vec<Entry> {
     if file.extension().is_none_or(|extension| extension != "sources") {
         let of_line = |line: Line| {
             let (options, uri, suite) = line.parts();
-            entry(uri, suite, options.split(' ').find_map(|option| option.strip_prefix("signed-by=")).unwrap_or_default())
+            entry(
+                uri,
+                suite,
+                options.split(' ').find_map(|option| option.strip_prefix("signed-by=")).unwrap_or_default(),
+            )
         };
         return text.lines().filter_map(Line::parse).filter(|line| line.enabled).map(of_line).collect();
     }

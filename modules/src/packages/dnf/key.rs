@@ -41,9 +41,14 @@ impl Module for proto::RpmKey {
             path => Some(fs::read(path).cannot("read the key", path)?),
         };
         // It fails when there is no key at all.
-        let listed = rpm("/", context)?.args(["--queryformat", r"%{NAME}-%{VERSION}-%{RELEASE}\t%{DESCRIPTION}\f", PACKAGE]).run()?;
+        let listed = rpm("/", context)?
+            .args(["--queryformat", r"%{NAME}-%{VERSION}-%{RELEASE}\t%{DESCRIPTION}\f", PACKAGE])
+            .run()?;
         let entries = listed.stdout.split('\x0c').filter_map(|entry| entry.split_once('\t'));
-        Ok(Observed { content, trusted: entries.map(|(name, key)| (name.into(), openpgp::keys(key.as_bytes()))).collect() })
+        Ok(Observed {
+            content,
+            trusted: entries.map(|(name, key)| (name.into(), openpgp::keys(key.as_bytes()))).collect(),
+        })
     }
 
     fn decide(&self, seen: &Observed, _: &mut Report<Self::Returns>) -> Result<Vec<Change>> {

@@ -89,7 +89,8 @@ impl Module for proto::Dnf {
             Change::Refresh => None,
         });
         let verb = if self.download_only() { "Downloaded" } else { "Installed" };
-        let lines = proposals.flat_map(|proposal| lines(verb, &proposal.incoming).chain(lines("Removed", &proposal.outgoing)));
+        let lines =
+            proposals.flat_map(|proposal| lines(verb, &proposal.incoming).chain(lines("Removed", &proposal.outgoing)));
         report.returns.results = lines.chain(seen.listed.iter().cloned().map(to_value)).collect();
         Ok(changes)
     }
@@ -151,7 +152,9 @@ impl Module for proto::Dnf {
             _ if any(plan::is_file) => Healing::Uncovered("it installs from a file or an address"),
             _ if self.autoremove() => Healing::Uncovered("autoremove"),
             State::Latest => Healing::Uncovered("latest"),
-            State::Absent if !any(|spec| spec.starts_with('@')) => Healing::Watched("the healer never removes a package"),
+            State::Absent if !any(|spec| spec.starts_with('@')) => {
+                Healing::Watched("the healer never removes a package")
+            }
             _ if any(plan::is_open) => Healing::Uncovered("only the repositories know what a group or pattern holds"),
             _ => Healing::Repaired,
         }
@@ -171,7 +174,8 @@ impl Module for proto::Dnf {
     }
 
     fn claims(&self) -> Vec<Claim> {
-        let names = tool::items(&self.name).filter(|spec| *spec != "*" && !plan::is_file(spec) && !self.download_only());
+        let names =
+            tool::items(&self.name).filter(|spec| *spec != "*" && !plan::is_file(spec) && !self.download_only());
         names.map(|spec| Claim::Package(plan::bare_name(spec).into())).collect()
     }
 }
@@ -183,7 +187,8 @@ fn lines<'a>(verb: &'a str, packages: &'a [String]) -> impl Iterator<Item = prot
 /// Everything but dnf's answers.
 fn look(task: &proto::Dnf, context: &Context) -> Result<Observed> {
     let mut seen = Observed { installed: rpm::installed(task.installroot(), context)?, ..Observed::default() };
-    let requests = tool::items(&task.name).map(|spec| request(spec, task, &mut seen, context)).collect::<Result<Vec<_>>>()?;
+    let requests =
+        tool::items(&task.name).map(|spec| request(spec, task, &mut seen, context)).collect::<Result<Vec<_>>>()?;
     let plan = plan::plan(task, &requests, &seen.installed);
     seen.proposed = plan.commands.into_iter().map(|command| (command, Output::default())).collect();
     Ok(Observed { warnings: plan.warnings, ..seen })
@@ -218,7 +223,9 @@ fn request(spec: &str, task: &proto::Dnf, seen: &mut Observed, context: &Context
 fn is_about_absent_group(command: &[String], answer: &Output) -> bool {
     command.first().is_some_and(|verb| verb != "install")
         && command.iter().any(|word| word.starts_with('@'))
-        && ["No groups marked for removal", "No packages marked for upgrade"].iter().any(|said| answer.stderr.contains(said))
+        && ["No groups marked for removal", "No packages marked for upgrade"]
+            .iter()
+            .any(|said| answer.stderr.contains(said))
 }
 
 fn complaint(output: &Output, report: &mut Report<proto::DnfResult>) -> String {

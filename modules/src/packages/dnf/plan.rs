@@ -48,7 +48,8 @@ pub(super) fn is_open(spec: &str) -> bool {
 
 /// A name without its version.
 pub(super) fn bare_name(spec: &str) -> &str {
-    let versioned = || spec.match_indices('-').find(|(at, _)| rpm::starts_version(&spec[at + 1..])).map(|(at, _)| &spec[..at]);
+    let versioned =
+        || spec.match_indices('-').find(|(at, _)| rpm::starts_version(&spec[at + 1..])).map(|(at, _)| &spec[..at]);
     comparison(spec).map(|(name, ..)| name).or_else(versioned).unwrap_or(spec)
 }
 
@@ -74,7 +75,11 @@ pub(super) fn plan(task: &proto::Dnf, requests: &[Request], installed: &[Package
             State::Latest if file.is_none() && (is_open(spec) || !matches.is_empty()) => {
                 // What a package only provides is upgraded under the package's own name.
                 let named = spec.starts_with('@') || matches.iter().any(|own| satisfies(own, spec));
-                upgrade.extend(if named { vec![spec.clone()] } else { matches.iter().map(|own| own.name.clone()).collect() });
+                upgrade.extend(if named {
+                    vec![spec.clone()]
+                } else {
+                    matches.iter().map(|own| own.name.clone()).collect()
+                });
                 install.extend((is_open(spec) && !task.update_only()).then(|| spec.clone()));
             }
             _ if !matches.is_empty() && !is_open(spec) => {}
@@ -84,7 +89,8 @@ pub(super) fn plan(task: &proto::Dnf, requests: &[Request], installed: &[Package
                     plan.warnings.push(format!("{later} stays in place of {wanted}: allow_downgrade would replace it"));
                 }
                 None if state == State::Latest && task.update_only() => {
-                    let is_known = file.as_ref().map_or_else(|| installed.iter().any(|own| own.name == bare_name(spec)), is_there);
+                    let is_known =
+                        file.as_ref().map_or_else(|| installed.iter().any(|own| own.name == bare_name(spec)), is_there);
                     upgrade.extend(is_known.then(|| spec.clone()));
                 }
                 None => install.push(spec.clone()),

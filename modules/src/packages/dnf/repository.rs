@@ -33,7 +33,11 @@ impl Module for proto::YumRepository {
         Ok(Observed { file: ConfigFile::observe(path, self.file_attributes.as_ref(), context)?, folder_exists })
     }
 
-    fn decide(&self, Observed { file, folder_exists }: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+    fn decide(
+        &self,
+        Observed { file, folder_exists }: &Observed,
+        report: &mut Report<Self::Returns>,
+    ) -> Result<Vec<Change>> {
         let state = if self.state() == Presence::Absent { "absent" } else { "present" };
         report.returns = proto::YumRepositoryResult { repo: self.name.clone(), state: Some(state.into()) };
         if !folder_exists {
@@ -103,7 +107,8 @@ fn set_section(old: &str, name: &str, wanted: Option<&Options>) -> String {
     };
     let next = (start + 1..lines.len()).find(|index| heading(lines[*index]).is_some()).unwrap_or(lines.len());
     // Comments after the last option are about what follows.
-    let last = (start..next).rfind(|index| !is_comment(lines[*index]) && !lines[*index].trim().is_empty()).unwrap_or(start);
+    let last =
+        (start..next).rfind(|index| !is_comment(lines[*index]) && !lines[*index].trim().is_empty()).unwrap_or(start);
     let body = &lines[start + 1..=last];
     if wanted == Some(&parse(body)) {
         return old.into();
@@ -151,7 +156,11 @@ fn options(task: &proto::YumRepository) -> Result<Options> {
         ("http_caching", task.http_caching, &["all", "packages", "none"]),
         ("ip_resolve", task.ip_resolve, &["4", "6", "IPv4", "IPv6", "whatever"]),
         ("keepcache", task.keepcache, &["0", "1"]),
-        ("metadata_expire_filter", task.metadata_expire_filter, &["never", "read-only:past", "read-only:present", "read-only:future"]),
+        (
+            "metadata_expire_filter",
+            task.metadata_expire_filter,
+            &["never", "read-only:past", "read-only:present", "read-only:future"],
+        ),
     ];
     let lists = named!(baseurl gpgkey exclude includepkgs).into_iter().zip(["\n", "\n", " ", " "]);
 
@@ -162,7 +171,8 @@ fn options(task: &proto::YumRepository) -> Result<Options> {
         (name, words.iter().zip(1..).find(|(_, own)| Some(*own) == number).map(|(word, _)| (*word).into()))
     }));
     all.extend(lists.map(|((name, items), between)| (name, (!items.is_empty()).then(|| items.join(between)))));
-    let tidy = |value: String| value.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+    let tidy =
+        |value: String| value.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
     Ok(all.into_iter().filter_map(|(name, value)| Some((name.into(), tidy(value?)))).collect())
 }
 
@@ -181,7 +191,11 @@ mod tests {
         let absent = proto::YumRepository { state: Some(Presence::Absent.into()), ..present.clone() };
         for (task, old, new) in [
             (&present, "[a]\nname=A\nbaseurl=u\n  [v]", Some("[a]\nname=A\nbaseurl=u\n  [v]")),
-            (&present, "# x\r\n[b]\r\nk=1", Some("# x\r\n[b]\r\nk=1\r\n\r\n[a]\r\nbaseurl = u\r\n\t[v]\r\nname = A\r\n\r\n")),
+            (
+                &present,
+                "# x\r\n[b]\r\nk=1",
+                Some("# x\r\n[b]\r\nk=1\r\n\r\n[a]\r\nbaseurl = u\r\n\t[v]\r\nname = A\r\n\r\n"),
+            ),
             (&present, "[a]\n#why\nk=1\n\n# b\n[b]\n", Some("[a]\n#why\nbaseurl = u\n\t[v]\nname = A\n\n# b\n[b]\n")),
             (&absent, "[a]\nk=1\n\n# b\n[b]\n", Some("# b\n[b]\n")),
             (&absent, "[a]\nk=1\n", None),

@@ -55,7 +55,8 @@ impl Package {
     /// How this compares with `[EPOCH:]VERSION[-RELEASE]`. What that leaves out counts as equal.
     pub(super) fn compare(&self, written: &str) -> Ordering {
         let (epoch, rest) = written.split_once(':').unwrap_or(("", written));
-        let (version, release) = rest.split_once('-').map_or((rest, None), |(version, release)| (version, Some(release)));
+        let (version, release) =
+            rest.split_once('-').map_or((rest, None), |(version, release)| (version, Some(release)));
         let epochs = epoch.parse().map_or(Ordering::Equal, |epoch| self.epoch.unwrap_or(0).cmp(&epoch));
         let releases = release.map_or(Ordering::Equal, |release| compare(&self.release, release));
         epochs.then(compare(&self.version, version)).then(releases)
@@ -76,7 +77,8 @@ impl Package {
 /// `1.2` and `3:1` begin a version; `3to2` is part of a name.
 pub(super) fn starts_version(text: &str) -> bool {
     let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
-    rest.len() < text.len() && (rest.starts_with(['.', ':', '*']) || rest.is_empty() || rest.strip_prefix('-').is_some_and(starts_version))
+    rest.len() < text.len()
+        && (rest.starts_with(['.', ':', '*']) || rest.is_empty() || rest.strip_prefix('-').is_some_and(starts_version))
 }
 
 pub(super) fn is_pattern(spec: &str) -> bool {
@@ -91,7 +93,9 @@ pub(super) fn rpm<'a>(root: &str, context: &Context<'a>) -> Result<Program<'a>> 
 
 pub(crate) fn installed(root: &str, context: &Context) -> Result<Vec<Package>> {
     // A query would make the database of a root that is still empty.
-    if !["var/lib/rpm", "usr/lib/sysimage/rpm"].iter().any(|path| std::path::Path::new(root).join(path).exists()) && root != "/" {
+    if !["var/lib/rpm", "usr/lib/sysimage/rpm"].iter().any(|path| std::path::Path::new(root).join(path).exists())
+        && root != "/"
+    {
         return Ok(Vec::new());
     }
     let listed = rpm(root, context)?.args(["--all", "--queryformat", FORMAT]).check()?;

@@ -65,7 +65,8 @@ pub(super) fn items(list: &[String]) -> impl Iterator<Item = &str> {
 /// Whether it had to wait.
 pub(super) fn wait_for_others(task: &proto::Dnf, context: &Context) -> Result<bool> {
     let holder = || {
-        let mut holders = LOCKS.iter().filter_map(|lock| Some((fs::read_to_string(lock).ok()?.trim().parse::<u32>().ok()?, lock)));
+        let mut holders =
+            LOCKS.iter().filter_map(|lock| Some((fs::read_to_string(lock).ok()?.trim().parse::<u32>().ok()?, lock)));
         holders.find(|(process, _)| Path::new(&format!("/proc/{process}")).exists())
     };
     let Some((first, lock)) = holder() else { return Ok(false) };
@@ -112,7 +113,8 @@ impl Proposal {
         }
         for (heading, words) in rows {
             let verb = heading.split([' ', ':']).next().unwrap_or_default();
-            proposal.disturbs |= words.contains(&"replacing") || ["Upgrading", "Downgrading", "Removing"].contains(&verb);
+            proposal.disturbs |=
+                words.contains(&"replacing") || ["Upgrading", "Downgrading", "Removing"].contains(&verb);
             match (verb, &words[..]) {
                 _ if heading.contains("Groups") => {}
                 _ if heading.contains("module") && !heading.contains("packages") => proposal.changes_modules = true,
@@ -153,7 +155,14 @@ pub(super) fn list(task: &proto::Dnf, context: &Context) -> Result<Vec<Value>> {
         spec => [query(task, &["--installed", "--", spec], context)?, query(task, &["--", spec], context)?].concat(),
     };
     let describe = |(package, repo): (Package, String)| {
-        let full = format!("{}:{}-{}-{}.{}", package.epoch.unwrap_or(0), package.name, package.version, package.release, package.arch);
+        let full = format!(
+            "{}:{}-{}-{}.{}",
+            package.epoch.unwrap_or(0),
+            package.name,
+            package.version,
+            package.release,
+            package.arch
+        );
         json!({
             "name": package.name, "arch": package.arch, "epoch": package.epoch.unwrap_or(0).to_string(),
             "release": package.release, "version": package.version, "envra": full, "nevra": full,

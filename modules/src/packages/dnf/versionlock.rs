@@ -45,7 +45,11 @@ impl Module for proto::DnfVersionlock {
         Ok(Observed { list, resolved })
     }
 
-    fn decide(&self, Observed { list, resolved }: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+    fn decide(
+        &self,
+        Observed { list, resolved }: &Observed,
+        report: &mut Report<Self::Returns>,
+    ) -> Result<Vec<Change>> {
         if (self.state() == State::Clean) != self.name.is_empty() {
             refuse!("state=clean takes no name, and the other states need one");
         }
@@ -58,7 +62,9 @@ impl Module for proto::DnfVersionlock {
         }
         returns.specs_todelete = match self.state() {
             State::Clean => before.clone(),
-            State::Absent => self.name.iter().filter(|name| before.iter().any(|entry| covers(name, entry))).cloned().collect(),
+            State::Absent => {
+                self.name.iter().filter(|name| before.iter().any(|entry| covers(name, entry))).cloned().collect()
+            }
             _ => Vec::new(),
         };
         returns.locklist_pre = before;
@@ -66,7 +72,8 @@ impl Module for proto::DnfVersionlock {
             return Ok(Vec::new());
         }
         list.write(&text::as_unix(list.text(), |old| {
-            let goes = |line: &str| is_entry(line) && returns.specs_todelete.iter().any(|name| covers(name, line.trim()));
+            let goes =
+                |line: &str| is_entry(line) && returns.specs_todelete.iter().any(|name| covers(name, line.trim()));
             let mut new: String = old.split_inclusive('\n').filter(|line| !goes(line)).collect();
             returns.specs_toadd.iter().for_each(|entry| append(&mut new, &format!("{entry}\n")));
             Ok(new)

@@ -17,8 +17,18 @@ use requirement::Installed;
 
 /// With one of these, a package that is there already may still be installed.
 const UNSETTLING: [&str; 12] = [
-    "-U", "--upgrade", "--force-reinstall", "-I", "--ignore-installed", "-t", "--target", "--prefix", "--root", "-r",
-    "--requirement", "-c",
+    "-U",
+    "--upgrade",
+    "--force-reinstall",
+    "-I",
+    "--ignore-installed",
+    "-t",
+    "--target",
+    "--prefix",
+    "--root",
+    "-r",
+    "--requirement",
+    "-c",
 ];
 
 #[derive(Default)]
@@ -59,9 +69,15 @@ impl Module for proto::Pip {
             pairs.map(|(name, version)| (requirement::normal_name(name), version.into())).collect()
         };
         seen.installed = listed.ok().map(|listed| versions(listed.stdout));
-        if context.intent == Intent::Preview && self.state() != State::Absent && seen.installed.is_some() && !is_settled(self, &seen)? && !is_certain(self, &seen)? {
+        if context.intent == Intent::Preview
+            && self.state() != State::Absent
+            && seen.installed.is_some()
+            && !is_settled(self, &seen)?
+            && !is_certain(self, &seen)?
+        {
             // Before 22.2 pip has no dry run, and the preview assumes a change.
-            seen.is_idle = ask(&seen.command)?.arg("--dry-run").check().is_ok_and(|said| !said.stdout.contains("Would install"));
+            seen.is_idle =
+                ask(&seen.command)?.arg("--dry-run").check().is_ok_and(|said| !said.stdout.contains("Would install"));
         }
         Ok(seen)
     }
@@ -83,7 +99,10 @@ impl Module for proto::Pip {
             stderr: Some(String::new()),
         };
         if seen.installed.is_none() && seen.make.is_none() {
-            report.unmet.push(format!("`{} list` does not work: the host needs pip", seen.command.first().map_or("pip", String::as_str)));
+            report.unmet.push(format!(
+                "`{} list` does not work: the host needs pip",
+                seen.command.first().map_or("pip", String::as_str)
+            ));
         } else if !seen.is_idle && !is_settled(self, seen)? {
             changes.push(Change::Run { command: seen.command.clone(), changed_already: seen.make.is_some() });
         }
@@ -109,7 +128,8 @@ impl Module for proto::Pip {
 
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
         if report.changed && context.intent == Intent::Apply && report.returns.stdout.as_deref() == Some("") {
-            report.changed = self.state() == State::Forcereinstall || self.observe(context).is_ok_and(|now| now.installed != seen.installed);
+            report.changed = self.state() == State::Forcereinstall
+                || self.observe(context).is_ok_and(|now| now.installed != seen.installed);
         }
     }
 
@@ -122,7 +142,9 @@ impl Module for proto::Pip {
         let is_plain = names(self).is_ok_and(|names| names.iter().all(|name| requirement::plain(name).is_some()));
         match self.state() {
             State::Latest | State::Forcereinstall => Healing::Uncovered("latest"),
-            _ if !is_plain || !goes_by_list(self) => Healing::Uncovered("only pip and its index know whether it is done"),
+            _ if !is_plain || !goes_by_list(self) => {
+                Healing::Uncovered("only pip and its index know whether it is done")
+            }
             State::Absent => Healing::Watched("the healer never removes a package"),
             _ => Healing::Repaired,
         }
@@ -131,7 +153,8 @@ impl Module for proto::Pip {
     fn withheld(&self, _: &Change, seen: &Observed) -> Option<&'static str> {
         let (installed, names) = (seen.installed.as_ref()?, names(self).ok()?);
         let is_other_version = |name: &String| {
-            !requirement::is_met(name, installed) && requirement::plain(name).is_some_and(|(name, _)| installed.contains_key(&name))
+            !requirement::is_met(name, installed)
+                && requirement::plain(name).is_some_and(|(name, _)| installed.contains_key(&name))
         };
         names.iter().any(is_other_version).then_some("the healer never changes a package's version")
     }
@@ -146,7 +169,12 @@ impl Module for proto::Pip {
     }
 
     fn claims(&self) -> Vec<Claim> {
-        let place = self.virtualenv.as_ref().or(self.executable.as_ref()).map(|place| format!(" of {place}")).unwrap_or_default();
+        let place = self
+            .virtualenv
+            .as_ref()
+            .or(self.executable.as_ref())
+            .map(|place| format!(" of {place}"))
+            .unwrap_or_default();
         let claim = |name: &String| Some(resource("Python package", requirement::plain(name)?.0 + &place));
         names(self).unwrap_or_default().iter().filter_map(claim).collect()
     }
@@ -158,9 +186,10 @@ fn names(task: &proto::Pip) -> Result<Vec<String>> {
     match (&names[..], task.version()) {
         (_, "") | ([], _) => Ok(names),
         _ if task.state() == State::Latest => refuse!("version cannot be used with state=latest"),
-        ([name], version) if !name.contains(['<', '>', '=']) => {
-            Ok(vec![format!("{name}{}{version}", if version.starts_with(|c: char| c.is_ascii_digit()) { "==" } else { "" })])
-        }
+        ([name], version) if !name.contains(['<', '>', '=']) => Ok(vec![format!(
+            "{name}{}{version}",
+            if version.starts_with(|c: char| c.is_ascii_digit()) { "==" } else { "" }
+        )]),
         _ => refuse!("version needs one name, with no version of its own"),
     }
 }
@@ -182,7 +211,9 @@ fn is_settled(task: &proto::Pip, seen: &Observed) -> Result<bool> {
 
 /// Whether a named package is missing altogether, so that there is no need to ask the index.
 fn is_certain(task: &proto::Pip, seen: &Observed) -> Result<bool> {
-    let is_missing = |name: &String| requirement::plain(name).zip(seen.installed.as_ref()).is_some_and(|((name, _), all)| !all.contains_key(&name));
+    let is_missing = |name: &String| {
+        requirement::plain(name).zip(seen.installed.as_ref()).is_some_and(|((name, _), all)| !all.contains_key(&name))
+    };
     Ok(goes_by_list(task) && names(task)?.iter().any(is_missing))
 }
 

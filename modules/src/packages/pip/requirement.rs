@@ -12,7 +12,10 @@ pub(super) type Installed = BTreeMap<String, String>;
 pub(super) fn rejoin(items: &[String]) -> Vec<String> {
     let mut whole: Vec<String> = Vec::new();
     for item in items.iter().map(|item| item.trim()).filter(|item| !item.is_empty()) {
-        match whole.last_mut().filter(|last| item.starts_with(OPERATORS) && !item.starts_with("~/") || last.rfind('[') > last.rfind(']')) {
+        match whole
+            .last_mut()
+            .filter(|last| item.starts_with(OPERATORS) && !item.starts_with("~/") || last.rfind('[') > last.rfind(']'))
+        {
             Some(last) => last.extend([",", item]),
             None => whole.push(item.into()),
         }
@@ -49,7 +52,8 @@ fn allows(constraint: &str, version: &str) -> Option<bool> {
     let numbers = |text: &str| text.split('.').map(|part| part.parse().ok()).collect::<Option<Vec<u64>>>();
     let (own, other) = (numbers(version)?, numbers(written.trim_end_matches(".*"))?);
     let at = |numbers: &[u64], index| numbers.get(index).copied().unwrap_or(0);
-    let up_to = |length| (0..length).fold(Ordering::Equal, |order, index| order.then(at(&own, index).cmp(&at(&other, index))));
+    let up_to =
+        |length| (0..length).fold(Ordering::Equal, |order, index| order.then(at(&own, index).cmp(&at(&other, index))));
     let order = up_to(if written.ends_with(".*") { other.len() } else { own.len().max(other.len()) });
     Some(match operator {
         "==" => order.is_eq(),
@@ -70,10 +74,12 @@ mod tests {
     #[test]
     fn judges_only_what_is_certain() {
         let installed = [("py-yaml".into(), "6.0.1".into()), ("beta".into(), "2.0b1".into())].into();
-        for met in ["Py_YAML", "py.yaml >= 6, <6.1", "py-yaml==6.*", "py-yaml~=6.0", "py-yaml==6.0.1.0", "beta==2.0b1"] {
+        for met in ["Py_YAML", "py.yaml >= 6, <6.1", "py-yaml==6.*", "py-yaml~=6.0", "py-yaml==6.0.1.0", "beta==2.0b1"]
+        {
             assert!(is_met(met, &installed), "{met}");
         }
-        for open in ["other", "py-yaml!=6.0.1", "py-yaml~=5.4", "py-yaml==6.0", "py-yaml[x]", "beta>=2.0", "./py-yaml"] {
+        for open in ["other", "py-yaml!=6.0.1", "py-yaml~=5.4", "py-yaml==6.0", "py-yaml[x]", "beta>=2.0", "./py-yaml"]
+        {
             assert!(!is_met(open, &installed), "{open}");
         }
         assert_eq!(rejoin(&["a>=1", "<2", "b[x", "y]", "c"].map(Into::into)), ["a>=1,<2", "b[x,y]", "c"]);
