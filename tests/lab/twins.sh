@@ -22,9 +22,10 @@ twin() {
 "$HERE/samples.sh"
 
 twin apt
-twin dnf-family/twin.yml
-twin apt-family/twin.yml
-twin system/twin.yml
+# Ansible leaves gpg's own folder behind, and ssh-keygen's copy of a known_hosts file.
+IGNORE='^/root/\.gnupg' twin dnf-family/twin.yml
+IGNORE='^/root/\.gnupg' twin apt-family/twin.yml
+IGNORE='^/opt/known\.old' twin system/twin.yml
 
 [ $ran -gt 0 ] || { echo "no such play:$wanted" >&2; exit 2; }
 exit $status

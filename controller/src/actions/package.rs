@@ -30,5 +30,5 @@ pub(super) async fn package(step: &Step<'_>, bound: Bound) -> Performed {
     if !MANAGERS.contains(&short_name(&manager)) {
         return Err(Error::new(format!("the package manager '{manager}' is not supported")).into());
     }
-    host::run_as(step, &manager, bound.rest).await
+    host::run_as(step, &manager.replace("dnf4", "dnf"), bound.rest).await
 }

@@ -49,8 +49,10 @@ impl Module for proto::Hostname {
         _: &mut Report<Self::Returns>,
     ) -> Result<Vec<Change>> {
         let name = self.name();
-        let is_label =
-            |label: &str| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        let is_label = |label: &str| {
+            !label.is_empty()
+                && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_' && !through_systemd)
+        };
         if name.len() > LONGEST || !name.split('.').all(is_label) {
             refuse!("'{name}' cannot be a host's name, which is at most {LONGEST} letters, digits, hyphens and dots");
         }

@@ -8,6 +8,7 @@ use proto::debconf::Type;
 use proto::value::Kind;
 
 use super::state::fields;
+use super::tools;
 use crate::driver::{Claim, Module, Report, resource};
 use crate::facts::to_map;
 use crate::failure::{Result, refuse};
@@ -80,6 +81,7 @@ impl Module for proto::Debconf {
     }
 
     fn apply(&self, _: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+        tools::wait_for_dpkg(context)?;
         let kind = self.vtype().as_str_name().trim_start_matches("TYPE_").to_lowercase();
         let line = format!("{} {} {kind} {}\n", self.name(), self.question(), answer(self)?);
         Program::tool("debconf-set-selections", context)?

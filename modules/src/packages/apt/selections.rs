@@ -41,11 +41,7 @@ impl Module for proto::DpkgSelections {
     }
 
     fn apply(&self, _: &String, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        tools::wait_for(
-            tools::DPKG_LOCK,
-            &proto::Apt { lock_timeout: Some(tools::LOCK_TIMEOUT), ..Default::default() },
-            context,
-        )?;
+        tools::wait_for_dpkg(context)?;
         let line = format!("{} {}\n", one_line("name", self.name())?, word(self));
         Program::tool("dpkg", context)?.arg("--set-selections").input(line).check().map(drop)
     }

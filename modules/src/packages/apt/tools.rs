@@ -58,6 +58,10 @@ pub(super) fn refresh(task: &proto::Apt, context: &Context, warnings: &mut Vec<S
     }
 }
 
+pub(super) fn wait_for_dpkg(context: &Context) -> Result<()> {
+    wait_for(DPKG_LOCK, &proto::Apt { lock_timeout: Some(LOCK_TIMEOUT), ..Default::default() }, context)
+}
+
 /// Waits until no other process holds one of apt's locks.
 pub(super) fn wait_for(lock: &str, task: &proto::Apt, context: &Context) -> Result<()> {
     let Some(first) = holder(lock) else { return Ok(()) };
@@ -65,9 +69,8 @@ pub(super) fn wait_for(lock: &str, task: &proto::Apt, context: &Context) -> Resu
     let start = Instant::now();
     while let Some(process) = holder(lock) {
         if start.elapsed().as_secs().cast_signed() >= task.lock_timeout() {
-            refuse!(
-                "Failed to lock apt for exclusive operation: process {process} holds {lock}; raise lock_timeout to wait longer"
-            );
+            let remedy = if task.lock_timeout() == LOCK_TIMEOUT { "" } else { "; raise lock_timeout to wait longer" };
+            refuse!("Failed to lock apt for exclusive operation: process {process} holds {lock}{remedy}");
         }
         wait::sleep(wait::TICK, context)?;
     }

@@ -7,6 +7,7 @@ use hostwright_proto as proto;
 use proto::Presence;
 
 use super::rpm::rpm;
+use super::tool;
 use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Attempt, Result, refuse};
 use crate::host::download;
@@ -77,6 +78,7 @@ impl Module for proto::RpmKey {
     }
 
     fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+        tool::wait_for_others(&proto::Dnf::default(), context)?;
         let rpm = Program::tool("rpm", context)?;
         match change {
             Change::Erase(name) => rpm.args(["--erase", "--allmatches", name]).check().map(drop),

@@ -68,7 +68,13 @@ impl Module for proto::Dnf {
         for (command, answer) in &mut seen.proposed {
             // dnf makes the folder for downloads before it asks.
             let words = command.iter().filter(|word| !word.starts_with("--destdir="));
-            *answer = tool::dnf(self, context)?.arg("--assumeno").args(refresh).args(words).run()?;
+            let ask = || tool::dnf(self, context)?.arg("--assumeno").args(refresh).args(words.clone()).run();
+            *answer = ask()?;
+            // The "no" has also answered the question about a key for `repo_gpgcheck`, which only dnf's cache keeps.
+            if answer.stderr.contains("Importing GPG key") {
+                tool::dnf(self, context)?.args(["--assumeyes", "makecache"]).run()?;
+                *answer = ask()?;
+            }
         }
         Ok(seen)
     }
@@ -80,7 +86,7 @@ impl Module for proto::Dnf {
             match Proposal::of(answer) {
                 Some(proposal) if proposal.is_empty() => {}
                 Some(proposal) => changes.push(Change::Transact { command: command.clone(), proposal }),
-                None if is_about_absent_group(command, answer) => {}
+                None if has_nothing_to_act_on(answer) => {}
                 None => return Err(Failure::missing(complaint(answer, report))),
             }
         }
@@ -219,13 +225,9 @@ fn request(spec: &str, task: &proto::Dnf, seen: &mut Observed, context: &Context
     Ok(request)
 }
 
-/// dnf counts it as an error to upgrade or remove a group that is not installed.
-fn is_about_absent_group(command: &[String], answer: &Output) -> bool {
-    command.first().is_some_and(|verb| verb != "install")
-        && command.iter().any(|word| word.starts_with('@'))
-        && ["No groups marked for removal", "No packages marked for upgrade"]
-            .iter()
-            .any(|said| answer.stderr.contains(said))
+/// dnf counts it as an error to upgrade or remove a group that is not installed, or to upgrade what is excluded.
+fn has_nothing_to_act_on(answer: &Output) -> bool {
+    ["No groups marked for removal", "No packages marked for upgrade"].iter().any(|said| answer.stderr.contains(said))
 }
 
 fn complaint(output: &Output, report: &mut Report<proto::DnfResult>) -> String {

@@ -109,7 +109,9 @@ pub(super) fn plan(task: &proto::Dnf, requests: &[Request], installed: &[Package
         plan.commands.push(command);
     };
     if upgrades_all || !upgrade.is_empty() {
-        add(&[&["upgrade"], &filters[..]].concat(), if upgrades_all { Vec::new() } else { upgrade });
+        // As in Ansible, a filter takes the earliest version that has the fix.
+        let verb = if filters.is_empty() { "upgrade" } else { "upgrade-minimal" };
+        add(&[&[verb], &filters[..]].concat(), if upgrades_all { Vec::new() } else { upgrade });
     }
     for (verb, specs) in [("install", install), ("remove", remove)] {
         if !specs.is_empty() {

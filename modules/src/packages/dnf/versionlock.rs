@@ -55,9 +55,9 @@ impl Module for proto::DnfVersionlock {
         }
         let (before, returns) = (entries(list.text()), &mut report.returns);
         let prefix = if self.state() == State::Excluded { "!" } else { "" };
-        for entry in resolved.iter().map(|entry| format!("{prefix}{entry}")) {
-            if !before.contains(&entry) && !returns.specs_toadd.contains(&entry) {
-                returns.specs_toadd.push(entry);
+        for entry in resolved {
+            if !before.contains(&format!("{prefix}{entry}")) && !returns.specs_toadd.contains(entry) {
+                returns.specs_toadd.push(entry.clone());
             }
         }
         returns.specs_todelete = match self.state() {
@@ -75,7 +75,7 @@ impl Module for proto::DnfVersionlock {
             let goes =
                 |line: &str| is_entry(line) && returns.specs_todelete.iter().any(|name| covers(name, line.trim()));
             let mut new: String = old.split_inclusive('\n').filter(|line| !goes(line)).collect();
-            returns.specs_toadd.iter().for_each(|entry| append(&mut new, &format!("{entry}\n")));
+            returns.specs_toadd.iter().for_each(|entry| append(&mut new, &format!("{prefix}{entry}\n")));
             Ok(new)
         })?)
     }

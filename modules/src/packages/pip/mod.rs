@@ -63,7 +63,7 @@ impl Module for proto::Pip {
         let ask = |words: &[String]| -> Result<Program> {
             Ok(start(self, words, context)?.env("PYTHONDONTWRITEBYTECODE", "1").env("PIP_NO_CACHE_DIR", "1"))
         };
-        let listed = ask(&pip).and_then(|pip| pip.args(["list", "--format=freeze"]).check());
+        let listed = ask(&pip)?.args(["list", "--format=freeze"]).check();
         let versions = |listed: String| {
             let pairs = listed.lines().filter_map(|line| line.split_once("=="));
             pairs.map(|(name, version)| (requirement::normal_name(name), version.into())).collect()

@@ -109,12 +109,12 @@
         - {requirements: requirements.txt, chdir: /opt, umask: "0022"}
         - {name: hw-nothing}
         - {name: [hw-one, hw-lib], version: "1.0"}
-        - {name: []}
         - {name: hw-one, state: absent, extra_args: ""}
         - {name: hw-one, state: absent, extra_args: ""}
       register: done
       ignore_errors: true
     - {import_tasks: ../record.yml, vars: {skip: [stdout, stdout_lines, stderr, stderr_lines], show: /var/venv/bin/pip freeze}}
+    - pip: {name: []}
     - pip: {name: hw-one, executable: pip3, extra_args: "{{ wheels }}", break_system_packages: true}
 
     - package_facts:

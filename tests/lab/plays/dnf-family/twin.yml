@@ -28,6 +28,8 @@
         - {name: three, description: Three, mirrorlist: "http://d", enabled: false, mode: "0600"}
         - {name: three, state: absent}
         - {name: three, state: absent}
+        - {name: signed, description: Signed, baseurl: "http://ctl:8880/samples/extra", enabled: false,
+           repo_gpgcheck: true, gpgkey: "{{ keys }}/lab.asc"}
         - {name: four, description: Four}
         - {name: four, baseurl: "http://a"}
         - {name: four, description: Four, baseurl: "http://a", reposdir: /nowhere}
@@ -49,6 +51,7 @@
         - {list: repos}
         - {name: [hw-two, hw-lib], state: latest, update_only: true}
         - {name: "*", state: latest, exclude: hw-epoch}
+        - {name: hw-epoch, state: latest, exclude: hw-epoch}
         - {name: [hw-epoch, hw-virtual], state: latest}
         - {name: hw-virtual}
         - {name: /opt/hw-real}
@@ -57,8 +60,11 @@
         - {name: hw-app, install_weak_deps: false}
         - {name: hw-app, state: absent}
         - {autoremove: true}
-        - {name: hw-glob-a}
+        - {name: hw-glob-*, state: latest}
+        - {name: hw-glob-b, state: absent}
         - {name: hw-glob-*}
+        - {name: [hw-extra], enablerepo: signed}
+        - {name: hw-extra, state: absent}
         - {name: hw-nothing}
         - {name: hw-broken}
         - {name: [hw-broken, hw-nothing, hw-weak], skip_broken: true}
@@ -73,6 +79,8 @@
         - {name: "@hw-module:1/common"}
         - {name: "@hw-module:1/common"}
         - {name: hw-optional, download_only: true, download_dir: /opt/downloads}
+        - {name: hw-lib, installroot: /var/other, releasever: 9, disable_gpg_check: true, disable_plugin: versionlock}
+        - {name: hw-lib, installroot: /var/other, releasever: 9, nobest: true, disable_excludes: all, cacheonly: true}
         - {update_cache: true}
         - {name: []}
         - {name: [hw-loose, hw-nothing], state: removed}
