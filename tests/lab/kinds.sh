@@ -31,8 +31,9 @@ END
     printf '%s\n' '[main]' 'enabled = 1' 'locklist = /etc/dnf/plugins/versionlock.list' >/etc/dnf/plugins/versionlock.conf
     # Rocky has these in packages of their own, and here they only complain.
     rm /usr/lib/python3/dist-packages/dnf-plugins/{local,system_upgrade}.py
-    # Debian's libcomps crashes inside a generator expression on this Python, and with it every use of a group.
-    sed -Ei 's/ in (self\._i\.[a-z]+)\)$/ in list(\1))/' /usr/lib/python3/dist-packages/dnf/comps.py
+    # Debian's libcomps on this Python crashes, or yields nothing, unless its sequences are made lists first.
+    sed -Ei 's/ in (self\._i\.[a-z]+)\)$/ in list(\1))/; s/self\.packages( if|\))/list(self.packages)\1/' \
+        /usr/lib/python3/dist-packages/dnf/comps.py
     rpmdb --initdb
 }
 

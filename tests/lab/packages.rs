@@ -50,7 +50,7 @@ fn the_dnf_side_converges() {
     let lab = Lab::for_play("dnf-family");
     lab.on(
         "h1",
-        "rpm --import /share/keys/lab.asc; cd /share/samples/rpm; rpm -i hw-two-1.0.rpm hw-epoch-1.0.rpm hw-glob-*",
+        "dnf --version; rpm --import /share/keys/lab.asc; cd /share/samples/rpm; rpm -i hw-two-1.0.rpm hw-epoch-1.0.rpm hw-glob-*",
     );
     // Even to say what it would do, dnf writes its cache and its logs, and rpm the index of its database.
     lab.assert_converges(

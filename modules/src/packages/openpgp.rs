@@ -45,7 +45,7 @@ pub(super) fn binary(content: &[u8]) -> Vec<u8> {
     let decode = |block: &str| {
         let lines = block.lines().map(str::trim).take_while(|line| !line.starts_with("-----"));
         let body: String =
-            lines.filter(|line| !line.contains(':') && !(line.starts_with('=') && line.len() == 5)).collect();
+            lines.filter(|line| !(line.contains(':') || line.starts_with('=') && line.len() == 5)).collect();
         base64::engine::general_purpose::STANDARD.decode(body).unwrap_or_default()
     };
     String::from_utf8_lossy(content).split(ARMOUR).skip(1).flat_map(decode).collect()

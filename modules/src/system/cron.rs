@@ -23,6 +23,7 @@ pub(crate) enum Table {
     File(Box<ConfigFile>),
 }
 
+#[expect(clippy::large_enum_variant, reason = "a task has only a few")]
 pub(crate) enum Change {
     BackUp(String),
     File(FileChange),

@@ -20,6 +20,7 @@ pub(crate) struct Observed {
     through_systemd: bool,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a task has only a few")]
 pub(crate) enum Change {
     /// Through `hostnamectl`. Each text is the name that is replaced.
     Ask(String),

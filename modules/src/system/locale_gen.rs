@@ -23,6 +23,7 @@ pub(crate) struct Observed {
     list: ConfigFile,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a task has only a few")]
 pub(crate) enum Change {
     List(FileChange),
     Compile,

@@ -24,6 +24,7 @@ pub(crate) struct Observed {
     entries: Vec<Entry>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a task has only a few")]
 pub(crate) enum Change {
     TrustPpa(Ppa),
     File(FileChange),

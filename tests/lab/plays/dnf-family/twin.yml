@@ -76,6 +76,10 @@
         - {name: "{{ loose }}/hw-loose-1.0.rpm", allow_downgrade: true}
         - {name: "{{ loose }}/hw-unsigned-1.rpm"}
         - {name: "{{ loose }}/hw-unsigned-1.rpm", disable_gpg_check: true}
+        - {name: "@Lab Tools"}
+        - {name: "@hw-group"}
+        - {name: "@hw-group", state: absent}
+        - {name: "@hw-group", state: absent}
         - {name: "@hw-module:1/common"}
         - {name: "@hw-module:1/common"}
         - {name: hw-optional, download_only: true, download_dir: /opt/downloads}
@@ -83,7 +87,7 @@
         - {name: hw-lib, installroot: /var/other, releasever: 9, nobest: true, disable_excludes: all, cacheonly: true}
         - {update_cache: true}
         - {name: []}
-        - {name: [hw-loose, hw-nothing], state: removed}
+        - {name: [hw-loose, hw-nothing], state: removed, autoremove: true}
         - {name: hw-glob-*, state: absent}
       register: done
       ignore_errors: true
