@@ -72,8 +72,46 @@ fn the_dnf_side_converges() {
     - dnf: {name: ['@hw-group', '@hw-module:1/common'], state: absent}
       loop: [1, 2]
       register: removed
+    - shell: |
+        openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=h1 -keyout /run/tls.pem -out /run/tls.pem
+        systemd-run --working-directory /share/keys openssl s_server -WWW -accept 127.0.0.1:8443 -cert /run/tls.pem
+    - wait_for: {port: 8443}
+    - rpm_key: {key: 'https://127.0.0.1:8443/other.asc', state: absent, validate_certs: '{{ item }}'}
+      loop: [true, false]
+      register: key
+      ignore_errors: true
+    - assert: {that: [key.results.0 is failed, key.results.1 is changed]}
     - assert: {that: 'removed.results | map(attribute=\"changed\") == [true, false]'}
 ";
     lab.check(play, &[("h1", "", Works)]);
     lab.on("h1", "test -e /opt/hw-weak -a ! -e /opt/hw-member -a ! -e /opt/hw-modular");
+}
+
+#[test]
+fn the_healer_installs_a_missing_package_and_leaves_versions_alone() {
+    let lab = Lab::for_play("dnf-family");
+    let play = "
+- hosts: all
+  gather_facts: false
+  tasks:
+    - {name: Repository, yum_repository: {name: new, file: old, description: New, baseurl: 'http://ctl:8880/samples/extra'}}
+    - {name: Key, rpm_key: {key: /share/keys/lab.asc}}
+    - {name: Missing, package: {name: [hw-extra, hw-two]}}
+    - {name: Version, dnf: {name: hw-one-1.1}}
+    - {name: Newest, dnf: {name: hw-lib, state: latest}}
+";
+    lab.inventory([("h1", "")]);
+    lab.enroll(&["--no-listen", "--heal-every", "1d"]).expect(0, &[]);
+    let pinned = lab.play(play, [("h1", "")]).args(&["--pin", "node"]).finish();
+    pinned.expect(0, &["repaired   Repository", "repaired   Key", "repaired   Missing", "uncovered  Newest: latest"]);
+    // A host that is right is checked without dnf.
+    lab.on(
+        "h1",
+        "chmod -x /usr/bin/dnf-3; hostwright-agent heal now; hostwright-agent status; chmod +x /usr/bin/dnf-3",
+    );
+
+    let damage = "rpm -e hw-extra; rpm -U --oldpackage /share/samples/rpm/hw-one-1.0.rpm; sed -i /^baseurl.=/d /etc/yum.repos.d/old.repo";
+    let said = lab.on("h1", &format!("{damage}; hostwright-agent heal now || true; hostwright-agent status || true"));
+    assert_eq!(lab.on("h1", "cat /opt/hw-extra /opt/hw-one"), "1\n1.0", "{said}");
+    assert!(said.contains("never removes a package or changes its version"), "{said}");
 }

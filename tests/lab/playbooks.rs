@@ -107,15 +107,21 @@ fn the_system_modules_converge() {
   gather_facts: false
   tasks:
     - {authorized_key: {user: ops, key: ssh-rsa AAAA}, register: linked, failed_when: linked.msg is not search('link')}
+    - hostname: {name: '{{ item }}', use: '{{ item }}'}
+      loop: [redhat, alpine]
     - {sudoers: {name: bad, user: ops, commands: id}, register: bad, failed_when: bad.msg is not search('validate')}
 ";
     lab.check(play, &[("h1", "", Works)]);
     lab.on("h1", "test -L ~ops/.ssh/authorized_keys -a ! -e /etc/sudoers.d/bad");
+    assert_eq!(lab.on("h1", "hostname; cat /etc/hostname /etc/sysconfig/network"), "alpine\nalpine\nHOSTNAME=redhat");
 }
 
 #[test]
 fn a_play_goes_on_after_a_reboot() {
-    let lab = Lab::up(2);
+    let lab = Lab::up(3);
+    lab.inventory([("h3", OPS)]);
+    lab.command(&["pki", "init"]).finish().expect(0, &[]);
+    lab.enroll(&[]).expect(0, &[]);
     lab.on("h1", "rm -rf /usr/bin/python* /usr/lib/python*");
     lab.write("note.sh", "#!/bin/sh\necho \"$1\" >/opt/note\n");
     let play = "
@@ -141,5 +147,6 @@ fn a_play_goes_on_after_a_reboot() {
           - before.stdout == still.stdout != after.stdout
           - rebooted is changed and ran is changed and again is skipped and note.match_groups == ['b']
 ";
-    lab.check(play, &[("h1", "", Works), ("h2", OPS, Works)]);
+    let by_agent = format!("{OPS} ansible_connection=agent");
+    lab.check(play, &[("h1", "", Works), ("h2", OPS, Works), ("h3", &by_agent, Works)]);
 }

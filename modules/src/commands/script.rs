@@ -66,7 +66,7 @@ impl Module for proto::Script {
     }
 
     fn healing(&self) -> Healing {
-        Healing::Command
+        Healing::Uncovered("its script is on the controller")
     }
 
     fn claims(&self) -> Vec<Claim> {

@@ -86,7 +86,7 @@ impl Module for proto::Dnf {
             match Proposal::of(answer) {
                 Some(proposal) if proposal.is_empty() => {}
                 Some(proposal) => changes.push(Change::Transact { command: command.clone(), proposal }),
-                None if has_nothing_to_act_on(answer) => {}
+                None if has_nothing_to_act_on(command, answer) => {}
                 None => return Err(Failure::missing(complaint(answer, report))),
             }
         }
@@ -225,9 +225,12 @@ fn request(spec: &str, task: &proto::Dnf, seen: &mut Observed, context: &Context
     Ok(request)
 }
 
-/// dnf counts it as an error to upgrade or remove a group that is not installed, or to upgrade what is excluded.
-fn has_nothing_to_act_on(answer: &Output) -> bool {
-    ["No groups marked for removal", "No packages marked for upgrade"].iter().any(|said| answer.stderr.contains(said))
+/// dnf counts it as an error to upgrade or remove a group or pattern of which nothing is installed.
+fn has_nothing_to_act_on(command: &[String], answer: &Output) -> bool {
+    command.iter().any(|word| plan::is_open(word))
+        && ["No groups marked for removal", "No packages marked for upgrade"]
+            .iter()
+            .any(|said| answer.stderr.contains(said))
 }
 
 fn complaint(output: &Output, report: &mut Report<proto::DnfResult>) -> String {

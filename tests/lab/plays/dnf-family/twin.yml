@@ -61,7 +61,7 @@
         - {name: hw-app, state: absent}
         - {autoremove: true}
         - {name: hw-glob-*, state: latest}
-        - {name: hw-glob-b, state: absent}
+        - {name: hw-glob-b, state: removed}
         - {name: hw-glob-*}
         - {name: [hw-extra], enablerepo: signed}
         - {name: hw-extra, state: absent}
@@ -87,7 +87,7 @@
         - {name: hw-lib, installroot: /var/other, releasever: 9, nobest: true, disable_excludes: all, cacheonly: true}
         - {update_cache: true}
         - {name: []}
-        - {name: [hw-loose, hw-nothing], state: removed, autoremove: true}
+        - {name: [hw-loose, hw-nothing], state: absent, autoremove: true}
         - {name: hw-glob-*, state: absent}
       register: done
       ignore_errors: true
