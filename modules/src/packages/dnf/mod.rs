@@ -56,6 +56,9 @@ impl Module for proto::Dnf {
         if self.use_backend() == Backend::Dnf5 {
             refuse!("dnf5 is not supported: leave use_backend out");
         }
+        if self.autoremove() && plan::state(self) != State::Absent {
+            refuse!("autoremove is used alone, or with state=absent");
+        }
         if !self.list().is_empty() {
             return Ok(Observed { listed: tool::list(self, context)?, ..Observed::default() });
         }
@@ -90,14 +93,22 @@ impl Module for proto::Dnf {
                 None => return Err(Failure::missing(complaint(answer, report))),
             }
         }
-        let proposals = changes.iter().filter_map(|change| match change {
-            Change::Transact { proposal, .. } => Some(proposal),
-            Change::Refresh => None,
-        });
         let verb = if self.download_only() { "Downloaded" } else { "Installed" };
-        let lines =
-            proposals.flat_map(|proposal| lines(verb, &proposal.incoming).chain(lines("Removed", &proposal.outgoing)));
-        report.returns.results = lines.chain(seen.listed.iter().cloned().map(to_value)).collect();
+        let results = &mut report.returns.results;
+        results.extend(seen.listed.iter().cloned().map(to_value));
+        for change in &changes {
+            let Change::Transact { proposal, .. } = change else { continue };
+            let is_replaced =
+                |own: &&Package| !self.download_only() && proposal.replaced.iter().any(|name| own.answers_to(name));
+            let outgoing: Vec<_> = seen
+                .installed
+                .iter()
+                .filter(is_replaced)
+                .map(Package::to_string)
+                .chain(proposal.outgoing.clone())
+                .collect();
+            results.extend(lines(verb, &proposal.incoming).chain(lines("Removed", &outgoing)));
+        }
         Ok(changes)
     }
 
@@ -134,7 +145,7 @@ impl Module for proto::Dnf {
         if self.list().is_empty() {
             report.returns.rc.get_or_insert(0);
         }
-        // dnf's table does not name the versions that an upgrade replaces.
+        // One transaction may have altered what the next had to do.
         if context.intent == Intent::Apply
             && report.changed
             && !self.download_only()

@@ -41,7 +41,9 @@ fn options(task: &proto::Dnf) -> Vec<String> {
         ("--nogpgcheck", task.disable_gpg_check()),
     ];
     let root = task.installroot.clone().filter(|root| root != "/");
-    // Repositories are turned on after others are turned off, so that `*` can be.
+    // Unlike `--enablerepo`, a setting passes over an unknown repository, as Ansible does. The later one wins.
+    let repos = [(&task.disablerepo, 0), (&task.enablerepo, 1)];
+    let repos = repos.into_iter().flat_map(|(ids, on)| items(ids).map(move |id| format!("--setopt={id}.enabled={on}")));
     let valued = [
         ("config", task.conf_file.as_slice()),
         ("installroot", root.as_slice()),
@@ -49,12 +51,14 @@ fn options(task: &proto::Dnf) -> Vec<String> {
         ("disableexcludes", task.disable_excludes.as_slice()),
         ("disableplugin", &task.disable_plugin),
         ("enableplugin", &task.enable_plugin),
-        ("disablerepo", &task.disablerepo),
-        ("enablerepo", &task.enablerepo),
         ("exclude", &task.exclude),
     ];
     let valued = valued.iter().flat_map(|(name, values)| items(values).map(move |value| format!("--{name}={value}")));
-    settings.chain(flags.iter().filter(|(_, on)| *on).map(|(flag, _)| (*flag).into())).chain(valued).collect()
+    settings
+        .chain(flags.iter().filter(|(_, on)| *on).map(|(flag, _)| (*flag).into()))
+        .chain(repos)
+        .chain(valued)
+        .collect()
 }
 
 /// The items of a list, each of which may be several with commas between.
@@ -87,6 +91,8 @@ pub(crate) struct Proposal {
     /// As `name-version.arch`.
     pub(super) incoming: Vec<String>,
     pub(super) outgoing: Vec<String>,
+    /// As `name.arch`: those that get another version.
+    pub(super) replaced: Vec<String>,
     /// An installed package would go, or get another version.
     pub(super) disturbs: bool,
     pub(super) changes_modules: bool,
@@ -120,6 +126,7 @@ impl Proposal {
                 _ if heading.contains("module") && !heading.contains("packages") => proposal.changes_modules = true,
                 ("Installing" | "Upgrading" | "Downgrading" | "Reinstalling", [name, arch, version, ..]) => {
                     proposal.incoming.push(format!("{name}-{version}.{arch}"));
+                    proposal.replaced.extend((verb != "Installing").then(|| format!("{name}.{arch}")));
                 }
                 ("Removing", [name, arch, version, ..]) => proposal.outgoing.push(format!("{name}-{version}.{arch}")),
                 _ => {}

@@ -59,6 +59,7 @@
         - {name: hw-rival, allowerasing: true}
         - {name: hw-app, install_weak_deps: false}
         - {name: hw-app, state: absent}
+        - {autoremove: true, state: latest}
         - {autoremove: true}
         - {name: hw-glob-*, state: latest}
         - {name: hw-glob-b, state: removed}
@@ -69,7 +70,7 @@
         - {name: hw-broken}
         - {name: [hw-broken, hw-nothing, hw-weak], skip_broken: true}
         - {name: hw-extra}
-        - {name: hw-extra, enablerepo: extra, disablerepo: samples}
+        - {name: hw-extra, enablerepo: [extra, unknown], disablerepo: "*"}
         - {name: "{{ loose }}/hw-loose-2.0.rpm"}
         - {name: "http://ctl:8880/samples/loose/hw-loose-2.0.rpm"}
         - {name: "{{ loose }}/hw-loose-1.0.rpm"}
