@@ -97,7 +97,10 @@ pub fn main() -> ExitCode {
         .init();
     let served = match role {
         Role::Steer(command) => return heal::command::main(command),
-        Role::TimedCheck => heal::timed_check(),
+        Role::TimedCheck => match heal::timed_check() {
+            Ok(false) => return ExitCode::from(resident::timer::GAVE_WAY),
+            checked => checked.map(drop),
+        },
         Role::Chore { user } => heal::serve_chore(&user),
         Role::Admit { uid } => desk::serve(uid),
         Role::Serve => on_stdio(server::serve),

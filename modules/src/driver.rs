@@ -10,7 +10,6 @@ pub(crate) use proto::claim::Kind as Claim;
 const DRIFTS_NAMED: usize = 5;
 
 /// A claim on something that is known by its name alone, such as `resource("mount", "/data")`.
-#[allow(dead_code)]
 pub(crate) fn resource(kind: &str, name: impl Into<String>) -> Claim {
     Claim::Resource(proto::Resource { kind: kind.into(), name: name.into() })
 }
@@ -38,6 +37,16 @@ pub(crate) trait Module {
 
     /// What the resident agent may do about drift. It adds its own rules for sensitive paths and units.
     fn healing(&self) -> Healing;
+
+    /// A check's short cut past `observe`, where that is dear. It may say no of a task that is right.
+    fn is_plainly_right(&self) -> bool {
+        false
+    }
+
+    /// Drift that a run accepts and the healer reports, with why it is left alone.
+    fn tolerated(&self, _seen: &Self::Observed) -> Option<(String, &'static str)> {
+        None
+    }
 
     /// Why the healer must leave this one change to a person, although the task is a repaired one.
     fn withheld(&self, _change: &Self::Change, _seen: &Self::Observed) -> Option<&'static str> {
@@ -136,6 +145,9 @@ pub(crate) fn answer<Q: Query>(
 
 /// Looks for drift. With [`Intent::Apply`] it also repairs it, unless the module withholds a change.
 pub(crate) fn tend<M: Module>(module: &M, context: &Context) -> Result<Health> {
+    if module.is_plainly_right() {
+        return Ok(Health::Right);
+    }
     let mut report = Report::default();
     if context.intent == Intent::Apply {
         // Without a network the package lists stay as they are, and may still do.
@@ -148,7 +160,8 @@ pub(crate) fn tend<M: Module>(module: &M, context: &Context) -> Result<Health> {
         return Err(unmet.into());
     }
     if counted().next().is_none() {
-        return Ok(Health::Right);
+        let drifted = |(what, why): (String, &str)| Health::Drifted { what, withheld: Some(why.into()) };
+        return Ok(module.tolerated(&seen).map_or(Health::Right, drifted));
     }
     let mut what: Vec<String> = counted().filter_map(|change| module.drift(change)).collect();
     what.dedup();

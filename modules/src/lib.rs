@@ -23,7 +23,7 @@ use hostwright_proto as proto;
 
 pub use context::{Context, Intent, Link, Stream};
 use driver::Module as _;
-pub use healing::{Folding, Healing, Health, Settled, agree, folding, settle, tend_together};
+pub use healing::{Folding, Healing, Health, Settled, agree, edits_from_nothing, folding, settle, tend_together};
 
 /// Ties each variant of `Task` and `Detail` to the code for its message.
 macro_rules! register {

@@ -114,4 +114,6 @@ fn the_healer_installs_a_missing_package_and_leaves_versions_alone() {
     let said = lab.on("h1", &format!("{damage}; hostwright-agent heal now || true; hostwright-agent status || true"));
     assert_eq!(lab.on("h1", "cat /opt/hw-extra /opt/hw-one"), "1\n1.0", "{said}");
     assert!(said.contains("never removes a package or changes its version"), "{said}");
+    let said = lab.on("h1", "rpm -U /share/samples/rpm/hw-one-2.0.rpm; hostwright-agent heal now; cat /opt/hw-one");
+    assert!(said.contains("hw-one-2.0-1.el9.noarch stays in place of hw-one-1.1") && said.ends_with("\n2.0"), "{said}");
 }

@@ -47,7 +47,13 @@ pub(super) fn run_handler(entries: &[Entry]) -> Result<(), String> {
 /// The entry as it is pinned, with its claims: one entry, or one for each file of a tree.
 pub(super) fn settle(entry: &Entry) -> Result<(Vec<Entry>, Vec<Source>), String> {
     let ChoreResult { settled, sources, .. } = perform(Kind::Settle, [entry], "")?;
-    let complete = |Entry { task, claims, blobs, .. }| Entry { task, claims, blobs, ..bare(entry, &entry.handlers) };
+    let complete = |Entry { task, claims, blobs, .. }| Entry {
+        task,
+        claims,
+        blobs,
+        secrets: entry.secrets.clone(),
+        ..bare(entry, &entry.handlers)
+    };
     Ok((settled.into_iter().map(complete).collect(), sources))
 }
 

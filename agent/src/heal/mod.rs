@@ -16,11 +16,13 @@ mod fault;
 mod lock;
 mod log;
 mod metrics;
+mod mounts;
 mod owners;
 mod pin;
 mod plan;
 pub mod report;
 pub(crate) mod runs;
+mod secrets;
 mod status;
 mod steer;
 mod store;
@@ -37,6 +39,16 @@ use crate::resident::settings::Settings;
 
 fn now() -> i64 {
     jiff::Timestamp::now().as_second()
+}
+
+/// Keeps runs, checks and the verbs of `heal` away while the state is deleted.
+pub(crate) fn lock_for_removal() -> io::Result<lock::Held> {
+    lock::acquire(&lock::for_healer("`enroll --remove`"))
+}
+
+/// The lock, unless the agent was removed during the wait for it.
+fn lock_enrolled(holder: &hostwright_proto::Holder) -> io::Result<lock::Held> {
+    lock::acquire(holder).and_then(|held| enrolment().map(|_| held))
 }
 
 /// The settings, for a process that is about to use the store.

@@ -7,6 +7,7 @@ use hostwright_proto::host_status::{Baseline, Suspended};
 use hostwright_proto::{Class, Finding, HostStatus, Ledger, finding};
 
 use super::runs::desk;
+use super::secrets::Secrets;
 use super::{claims, lock, now, store};
 use crate::resident::settings::{self, HealMode, Settings};
 
@@ -18,9 +19,10 @@ const GRACE_WHILE_LOCKED: u64 = 3600;
 pub(super) fn gather(settings: &Settings) -> io::Result<HostStatus> {
     let (ledger, memory, holder) = (store::ledger()?, store::memory(), lock::holder()?);
     let mut drift = memory.findings;
-    let mut baselines = Vec::new();
+    let (mut baselines, mut secrets) = (Vec::new(), Secrets::default());
     for current in &ledger.baselines {
-        let entries = store::baseline(current).map(|baseline| baseline.entries).unwrap_or_else(|error| {
+        let read = store::baseline(current).inspect(|baseline| secrets.learn(baseline));
+        let entries = read.map(|baseline| baseline.entries).unwrap_or_else(|error| {
             let (baseline, subject) = (current.name.clone(), format!("baseline {}", current.name));
             if !drift.iter().any(|finding| finding.subject == subject) {
                 let (kind, detail) = (finding::Kind::Damaged.into(), error.to_string());
@@ -54,7 +56,7 @@ pub(super) fn gather(settings: &Settings) -> io::Result<HostStatus> {
         checks: memory.checks,
         overdue: u64::try_from(now() - since).is_ok_and(|age| age > allowed),
         drift,
-        suspended: suspended(&ledger),
+        suspended: suspended(&ledger, &secrets),
         paused_until: ledger.paused_until.filter(|end| *end > now()),
         owed_handlers: ledger.owed.iter().flat_map(|owed| &owed.handler).map(|handler| handler.title.clone()).collect(),
         lock_holder: holder.map(|holder| holder.description),
@@ -68,10 +70,10 @@ fn able_since() -> i64 {
     [settings::FILE, "/proc/1"].into_iter().filter_map(written).max().unwrap_or(0).cast_signed()
 }
 
-fn suspended(ledger: &Ledger) -> Vec<Suspended> {
+fn suspended(ledger: &Ledger, secrets: &Secrets) -> Vec<Suspended> {
     let mut all: Vec<Suspended> = Vec::new();
     for one in &ledger.suspensions {
-        let (baseline, subject) = (one.baseline.clone(), claims::words(&one.claim));
+        let (baseline, subject) = (one.baseline.clone(), secrets.mask(&claims::words(&one.claim)));
         if !all.iter().any(|known| known.baseline == baseline && known.subject == subject) {
             let by = one.by.clone().unwrap_or_default().description;
             all.push(Suspended { baseline, subject, by, since: one.since });

@@ -7,11 +7,11 @@ use hostwright_proto::{Ledger, Steer, Steered};
 
 use super::log::{self, Level};
 use super::report::time;
-use super::{check, enrolment, lock, metrics, now, status, store};
+use super::{check, enrolment, lock, lock_enrolled, metrics, now, status, store};
 
 pub(crate) fn steer(Steer { by, verb }: Steer) -> io::Result<Steered> {
     let settings = enrolment()?;
-    let locked = || lock::acquire(&lock::for_healer(&format!("`heal` by {by}")));
+    let locked = || lock_enrolled(&lock::for_healer(&format!("`heal` by {by}")));
     let done =
         match verb.ok_or_else(|| io::Error::other("this agent does not know that verb: enroll the host again"))? {
             Verb::Status(_) => return Ok(Steered { lines: Vec::new(), status: Some(status::gather(&settings)?) }),

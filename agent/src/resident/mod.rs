@@ -13,7 +13,7 @@ pub(crate) mod paths;
 mod service;
 pub(crate) mod settings;
 mod stored;
-mod timer;
+pub(crate) mod timer;
 mod tool;
 mod trust;
 mod undo;

@@ -20,6 +20,7 @@ pub(crate) fn run() -> io::Result<EnrolmentChanges> {
     service::require_systemd()?;
     let _turn = enrol::take_turn()?;
     let settings = unless_damaged(Settings::load())?;
+    let _no_run = crate::heal::lock_for_removal()?;
     service::retire()?;
     let _no_check = wait_for_last_check()?;
 

@@ -1,5 +1,7 @@
 //! One host's baseline while the run is making it, and the request that pins it.
 
+use std::collections::BTreeSet;
+
 use hostwright_lang::Error;
 use hostwright_proto::{Baseline, Class, Entry, Handler, Pin, Pinned, reply, request};
 use prost::Message;
@@ -7,7 +9,11 @@ use prost::Message;
 use super::note::{Note, Way};
 use crate::engine::{Shared, Status, Stop, TaskResult};
 use crate::playbook::{Origin, Task};
+use crate::report::Screen;
 use crate::transport::{Answer, Call, Content, Offer, Target};
+
+/// A task may hold text from its host, which must not get a long list of guesses at secrets confirmed.
+const SEARCHED_FOR_SECRETS: usize = 64 << 10;
 
 #[derive(Default)]
 pub(crate) struct Draft {
@@ -81,6 +87,7 @@ impl Draft {
             for handler in &mut note.entry.handlers {
                 handler.title = shared.screen.masked(&handler.title);
             }
+            note.entry.secrets = secrets_of(&note, &shared.screen);
             entries.push(note.entry);
             offered.extend(note.offer);
         }
@@ -97,6 +104,17 @@ impl Draft {
             _ => Err(Answer::unasked().into()),
         }
     }
+}
+
+/// Only those that the host gets anyway. What was rendered or decrypted is in memory.
+fn secrets_of(note: &Note, screen: &Screen) -> Vec<String> {
+    let entry = note.entry.encode_to_vec();
+    let contents = note.offer.values().filter_map(|content| match content {
+        Content::Memory(bytes) => Some(&bytes[..]),
+        Content::File(_) => None,
+    });
+    let heads = contents.chain([&entry[..]]).map(|bytes| &bytes[..bytes.len().min(SEARCHED_FOR_SECRETS)]);
+    Vec::from_iter(BTreeSet::from_iter(heads.flat_map(|bytes| screen.secrets_in(bytes))))
 }
 
 /// `result` is that of a job which rendered the handler and sent nothing.

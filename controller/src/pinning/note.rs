@@ -89,6 +89,12 @@ fn is_tagged(step: &Step, tag: &str) -> bool {
     step.job.task.context.tags.iter().any(|own| own == tag)
 }
 
+/// With `changed_when: false` a task never notifies.
+fn never_changes(step: &Step) -> bool {
+    let is_false = |condition: &&Value| condition.to_inert().to_string().trim().eq_ignore_ascii_case("false");
+    step.job.task.context.accumulated(Keyword::ChangedWhen).iter().any(is_false)
+}
+
 fn is_delegated(step: &Step) -> bool {
     step.delegate.as_ref().is_some_and(|delegate| *delegate != step.job.host)
 }
@@ -127,6 +133,9 @@ pub(crate) fn annotate(step: &Step, result: &mut TaskResult) {
         }
         Status::Unreachable => result.notes.push(Note::skipped(true)),
         Status::Failed => result.notes.iter_mut().for_each(|note| note.uncover("it failed")),
+        // That its condition held in this run says nothing of a repair.
+        Status::Ok if step.job.only_renders && reads_result(conditions()) => result.notes.push(Note::skipped(true)),
+        Status::Ok | Status::Declined if never_changes(step) => {}
         Status::Ok | Status::Declined => {
             for note in result.notes.iter_mut().filter(|note| note.entry.class() != Class::Uncovered) {
                 note.notify = result.notify.iter().map(Value::to_string).collect();

@@ -34,10 +34,23 @@ impl Mask {
         }
     }
 
-    pub(super) fn apply(&mut self, text: &str) -> String {
+    /// False if there are too many secrets to search for.
+    fn prepare(&mut self) -> bool {
         if self.searcher.is_none() && !self.spellings.is_empty() {
-            let Ok(searcher) = AhoCorasick::new(&self.spellings) else { return MASK.to_owned() };
-            self.searcher = Some(searcher);
+            self.searcher = AhoCorasick::new(&self.spellings).ok();
+        }
+        self.searcher.is_some() || self.spellings.is_empty()
+    }
+
+    pub(super) fn found_in(&mut self, bytes: &[u8]) -> BTreeSet<String> {
+        self.prepare();
+        let found = self.searcher.iter().flat_map(|searcher| searcher.find_overlapping_iter(bytes));
+        found.map(|found| String::from_utf8_lossy(&bytes[found.range()]).into_owned()).collect()
+    }
+
+    pub(super) fn apply(&mut self, text: &str) -> String {
+        if !self.prepare() {
+            return MASK.to_owned();
         }
         let found = self.searcher.iter().flat_map(|searcher| searcher.find_overlapping_iter(text));
         let mut spans: Vec<(usize, usize)> = found.map(|found| (found.start(), found.end())).collect();

@@ -1,6 +1,6 @@
 //! The one exit for text. It masks secrets, disarms terminal escapes, and copes with a closed pipe.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -87,6 +87,11 @@ impl Screen {
         self.mask(&mut self.state(), text)
     }
 
+    /// The secrets that occur in some data, for a host that has to mask them itself.
+    pub(crate) fn secrets_in(&self, bytes: &[u8]) -> BTreeSet<String> {
+        self.current_mask(&mut self.state()).found_in(bytes)
+    }
+
     /// Prints several paragraphs with nothing from another host between them.
     pub(crate) fn print_parts(&self, parts: &[(Tone, String)]) {
         if parts.is_empty() {
@@ -171,13 +176,17 @@ impl Screen {
     }
 
     fn mask(&self, state: &mut State, text: &str) -> String {
+        self.current_mask(state).apply(text)
+    }
+
+    fn current_mask<'s>(&self, state: &'s mut State) -> &'s mut Mask {
         if let Some(secrets) =
             self.decrypted.as_ref().filter(|secrets| secrets.revealed_count() != state.decrypted_count)
         {
             state.decrypted_count = secrets.revealed_count();
             secrets.revealed().iter().for_each(|secret| state.mask.add(secret, SHORTEST_DECRYPTED));
         }
-        state.mask.apply(text)
+        &mut state.mask
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -123,7 +123,6 @@ impl Link {
     }
 
     /// The name under which the host is enrolled, if it is. Empty if its settings are damaged.
-    #[allow(dead_code)]
     pub(crate) fn enrolled_as(&self) -> Option<&str> {
         self.shared.welcome.enrolled_as.as_deref()
     }

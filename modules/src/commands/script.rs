@@ -66,7 +66,7 @@ impl Module for proto::Script {
     }
 
     fn healing(&self) -> Healing {
-        Healing::Uncovered("its script is on the controller")
+        Healing::Command
     }
 
     fn claims(&self) -> Vec<Claim> {

@@ -38,6 +38,11 @@ pub fn folding(task: &proto::Task) -> Folding {
     }
 }
 
+/// Whether it is an edit that makes its file where there is none.
+pub fn edits_from_nothing(task: &proto::Task) -> bool {
+    matches!(crate::replay(task, None), Some(Ok(Some(_))))
+}
+
 /// As [`crate::tend`], for the end state of tasks that fold on `path`.
 pub fn tend_together(path: &str, tasks: &[proto::Task], context: &Context) -> std::result::Result<Health, String> {
     let files: Option<Vec<&proto::File>> = tasks.iter().map(as_file).collect();

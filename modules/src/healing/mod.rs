@@ -8,7 +8,7 @@ mod tests;
 use std::path::PathBuf;
 
 pub use agree::agree;
-pub use fold::{Folding, folding, tend_together};
+pub use fold::{Folding, edits_from_nothing, folding, tend_together};
 use hostwright_proto as proto;
 
 use crate::Context;

@@ -15,6 +15,8 @@ use crate::{Context, Healing};
 
 const SUFFIXES: [&str; 11] =
     ["service", "socket", "target", "timer", "mount", "automount", "swap", "path", "slice", "scope", "device"];
+const UNIT_FOLDERS: [&str; 4] =
+    ["/etc/systemd/system", "/run/systemd/system", "/usr/local/lib/systemd/system", "/usr/lib/systemd/system"];
 
 #[derive(Default)]
 pub(crate) struct Observed {
@@ -139,6 +141,15 @@ impl Module for proto::Systemd {
         }
     }
 
+    fn is_plainly_right(&self) -> bool {
+        let name = full_name(self);
+        scope_name(self).is_none()
+            && self.masked != Some(true)
+            && has_unit_file(&name)
+            && self.enabled.is_none_or(|wanted| wanted && is_wanted_by_a_target(&name))
+            && (self.state.is_none() || (self.state() == UnitState::Started && has_invocation(&name)))
+    }
+
     fn drift(&self, Verb { verb, unit }: &Verb) -> Option<String> {
         let found = match *verb {
             "start" => "is not running",
@@ -163,10 +174,8 @@ impl Module for proto::Systemd {
     }
 
     fn claims(&self) -> Vec<Claim> {
-        let name = self.name();
-        let has_suffix = name.rsplit_once('.').is_some_and(|(_, suffix)| SUFFIXES.contains(&suffix));
         let scope = scope_name(self).map(|scope| format!("{scope}/")).unwrap_or_default();
-        let unit = || format!("{scope}{name}{}", if has_suffix { "" } else { ".service" });
+        let unit = || format!("{scope}{}", full_name(self));
         let state = self.state.map(|_| Claim::UnitState(unit()));
         let enabled = self.enabled.map(|_| Claim::UnitEnabled(unit()));
         [state, enabled, self.masked.map(|_| Claim::UnitMasked(unit()))].into_iter().flatten().collect()
@@ -209,6 +218,10 @@ impl Module for proto::Service {
         unit(self).healing()
     }
 
+    fn is_plainly_right(&self) -> bool {
+        unit(self).is_plainly_right()
+    }
+
     fn drift(&self, verb: &Verb) -> Option<String> {
         unit(self).drift(verb)
     }
@@ -224,6 +237,30 @@ impl Module for proto::Service {
 
 fn unit(service: &proto::Service) -> proto::Systemd {
     service.systemd.clone().unwrap_or_default()
+}
+
+fn full_name(task: &proto::Systemd) -> String {
+    let name = task.name();
+    let has_suffix = name.rsplit_once('.').is_some_and(|(_, suffix)| SUFFIXES.contains(&suffix));
+    format!("{name}{}", if has_suffix { "" } else { ".service" })
+}
+
+/// A mask is a link to `/dev/null`, or an empty file.
+fn has_unit_file(unit: &str) -> bool {
+    let files = Vec::from_iter(UNIT_FOLDERS.iter().filter_map(|folder| Path::new(folder).join(unit).metadata().ok()));
+    !files.is_empty() && files.iter().all(|file| file.is_file() && file.len() > 0)
+}
+
+fn is_wanted_by_a_target(unit: &str) -> bool {
+    let entries = std::fs::read_dir(UNIT_FOLDERS[0]).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut links =
+        entries.filter(|path| path.extension().is_some_and(|end| end == "wants")).map(|path| path.join(unit));
+    links.any(|link| link.is_symlink() && link.is_file())
+}
+
+/// systemd keeps this link for the journal, from a unit's first process until it is inactive or has failed.
+fn has_invocation(unit: &str) -> bool {
+    Path::new(&format!("/run/systemd/units/invocation:{unit}")).is_symlink()
 }
 
 fn scope_name(task: &proto::Systemd) -> Option<&'static str> {

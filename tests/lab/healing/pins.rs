@@ -96,11 +96,39 @@ fn one_run_has_the_host() {
     host.lab.wait_until("h1", "test -e /tmp/began");
     // The lock outlasts its controller, until the task is over.
     first.signal(nix::sys::signal::Signal::SIGKILL);
-    host.sh("printf drift >/srv/a; hostwright-agent timed-check");
+    host.sh("printf drift >/srv/a; hostwright-agent timed-check || test $? = 75");
     assert_eq!(host.sh("cat /srv/a"), "drift");
     let second = format!("become: true, {}", copy("second", "/srv/b"));
     host.run(0, &second, &["--check"]);
+    let removal = host.lab.command(&["enroll", "all", "--remove", "-i", "hosts.ini"]).start();
     assert_says(&host.run(2, &second, &[]), &["this host is locked by the run of root@"]);
+    removal.finish().expect(2, &["this host is locked by the run of root@"]);
+    // The first check after a start gives way too, and is not put off for a whole interval.
+    host.sh("systemctl restart hostwright-agent");
+    host.lab.wait_until(
+        "h1",
+        "[ $(awk '{print $11}' /proc/$(systemctl show --value -p MainPID hostwright-agent)/stat) != 0 ]",
+    );
     host.sh("touch /tmp/end");
+    host.lab.wait_until("h1", "grep pinned /srv/a");
     host.run(0, &second, &[]);
+}
+
+#[test]
+fn what_a_run_takes_down_with_it_stays_down() {
+    let host = Host::without_timer("");
+    host.sh(r"/share/samples/use apt; cd /etc/systemd/system
+        for unit in base top other broken; do printf '[Service]\nExecStart=sleep infinity\n' >$unit.service; done
+        printf '[Unit]\nRequires=base.service\nAfter=base.service\n' >>top.service");
+    let play = "tasks: [
+        {apt: {name: '{{ item }}', update_cache: true}, loop: [hw-app, hw-one]},
+        {service: {name: '{{ item }}', state: started}, loop: [top, other, broken]}]";
+    host.run(0, play, &["--pin", "base"]);
+    host.sh("systemctl stop broken");
+    let output =
+        host.run(0, "tasks: [{service: {name: base, state: stopped}}, {apt: {name: hw-lib, state: absent}}]", &[]);
+    assert_says(&output, &["this run changes unit top.service, which", "this run changes package hw-app, which"]);
+    host.heal_after("systemctl stop other; dpkg -r hw-one");
+    let state = host.sh("echo /opt/hw-* $(systemctl is-active base top other broken)");
+    assert_eq!(state, "/opt/hw-one inactive inactive active active");
 }

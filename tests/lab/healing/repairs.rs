@@ -145,6 +145,7 @@ fn handlers_run_only_where_they_may() {
         {name: Tagged, shell: 'echo {{ inventory_hostname }} >>/srv/ran', tags: [heal], notify: Then},
         {name: Then, copy: {content: then, dest: /srv/then}},
         {name: Plain, shell: echo plain >>/srv/ran},
+        {name: Depends, copy: {content: x, dest: /srv/depends}, when: made.changed},
         {name: Broken, shell: 'echo >>/srv/tries; test -e /srv/fixed', tags: [heal]}], tasks: [
         {name: A, copy: {content: a, dest: /srv/a}, notify: Tagged},
         {name: B, copy: {content: b, dest: /srv/b}, notify: Plain},
@@ -153,11 +154,19 @@ fn handlers_run_only_where_they_may() {
         {name: E, shell: {cmd: echo made >/srv/e, creates: /srv/e}, tags: [heal]},
         {name: F, copy: {content: f, dest: /srv/f}, no_log: true},
         {name: G, copy: {content: g, dest: /srv/g}, tags: [no_heal]},
-        {name: H, copy: {content: h, dest: /tmp/h}}]";
+        {name: H, copy: {content: h, dest: /tmp/h}},
+        {name: I, copy: {content: i, dest: /srv/i}, register: made, notify: Depends},
+        {name: J, copy: {content: j, dest: /srv/j}}, {name: K, shell: echo k >>/srv/j},
+        {name: L, lineinfile: {path: /srv/j, line: l, create: true}}]";
     host.sh("touch /srv/fixed");
     assert_says(
         &host.run(0, play, &["--pin", "base"]),
-        &["=> 4 repaired, 1 watched, 3 uncovered", "watched    B: its handler 'Plain' is a command that is not tagged"],
+        &[
+            "=> 4 repaired, 3 watched, 5 uncovered",
+            "watched    I: its handler 'Depends' depends on a registered result",
+            "watched    L: the task that writes its file is uncovered",
+            "watched    B: its handler 'Plain' is a command that is not tagged",
+        ],
     );
     let output = host.heal_after("rm /srv/*");
     assert_says(&output, &["did not run the handler 'Plain'", "failed: handler 'Broken'"]);
@@ -165,4 +174,56 @@ fn handlers_run_only_where_they_may() {
     host.sh("for n in 1 2 3 4; do hostwright-agent now; done");
     assert_eq!(host.sh("wc -l </srv/tries"), "3");
     assert_says(&host.heal_after("touch /srv/fixed; hostwright-agent resume"), &["ran the handler 'Broken'"]);
+}
+
+#[test]
+fn a_unit_is_read_anew_before_its_restart_and_scripts_are_pinned() {
+    let host = Host::without_timer("");
+    host.lab.write("make.sh", "#!/bin/sh\necho made >>/srv/$1\n");
+    let play = r#"handlers: [
+        {name: Restart, service: {name: app, state: restarted}}, {name: Reload, systemd: {daemon_reload: true}},
+        {name: Script, shell: touch /srv/handled, tags: [heal]}, {name: Never, script: make.sh never, tags: [heal]}], tasks: [
+        {copy: {content: "[Service]\nExecStart=sleep 1000\n[Install]\nWantedBy=multi-user.target\n",
+                dest: /etc/systemd/system/app.service}, notify: [Restart, Reload]},
+        {service: {name: app, state: started, enabled: true}},
+        {script: {cmd: make.sh made, creates: /srv/made}, tags: [heal], notify: Script},
+        {copy: {content: quiet, dest: /srv/quiet}, changed_when: false, notify: Never}]"#;
+    host.run(0, play, &["--pin", "base"]);
+    host.heal_after("rm /srv/*; sed -i s/1000/2000/ /etc/systemd/system/app.service; systemctl daemon-reload");
+    assert_eq!(host.sh("echo /srv/*; pgrep -cfx 'sleep 1000'"), "/srv/handled /srv/made /srv/quiet\n1");
+
+    // A unit that is right is seen without systemctl, and one that has died is not taken for right.
+    let checked = host.heal_after("chmod -x /usr/bin/systemctl");
+    assert_eq!(checked, "everything is as pinned");
+    let died = "chmod +x /usr/bin/systemctl; systemctl kill -s KILL app; while systemctl -q is-active app; do :; done";
+    assert_says(&host.heal_after(died), &["app is not running"]);
+}
+
+#[test]
+fn secrets_stay_out_of_the_log_and_files_off_a_bare_mount_point() {
+    let host = Host::without_timer("");
+    host.lab.write("password", "p");
+    host.lab.write("secret.yml", "{token: t0ken-t0ken, folder: hidden-folder}");
+    host.lab.command(&["vault", "encrypt", "--vault-password-file", "password", "secret.yml"]).finish().expect(0, &[]);
+    host.sh("mkdir /srv/data; mount -t tmpfs none /srv/data");
+    let play = |mode| {
+        format!(
+            r#"vars_files: [secret.yml], tasks: [
+            {{copy: {{content: "t={{{{ token }}}}", dest: /srv/a, validate: "sh -c '! test -e /srv/bad || ! cat $0 >&2' %s"}}}},
+            {{file: {{path: "/srv/{{{{ folder }}}}", state: directory, mode: '{mode}'}}}},
+            {{file: {{path: /srv/data/app, state: directory}}}},
+            {{shell: {{cmd: touch /srv/data/made, creates: /srv/data/made}}, tags: [heal]}}]"#
+        )
+    };
+    host.run(0, &play("0755"), &["--pin", "base", "--vault-password-file", "password"]);
+    let checked = host.heal_after("rm -r /srv/a /srv/hidden-folder; touch /srv/bad; umount /srv/data");
+    assert_says(&checked, &["t=********", "repaired /srv/********", "/srv/data is not mounted"]);
+    assert_eq!(host.sh("ls /srv/data"), "");
+    host.heal_after("rm /srv/bad; mount -t tmpfs none /srv/data");
+    assert_eq!(host.sh("ls /srv/data"), "app\nmade");
+
+    host.run(0, &play("0700"), &["--vault-password-file", "password"]);
+    let shown = host.sh("hostwright-agent status || :; hostwright-agent log; journalctl -u hostwright-agent");
+    assert_says(&shown, &["suspended: /srv/********", "suspended /srv/********"]);
+    assert!(!shown.contains("t0ken") && !shown.contains("hidden"), "{shown}");
 }

@@ -4,6 +4,7 @@ use std::io;
 
 use hostwright_proto::finding::Kind;
 use hostwright_proto::ledger::Owed;
+use hostwright_proto::task::Module;
 use hostwright_proto::{Finding, Handler};
 
 use super::Check;
@@ -15,6 +16,13 @@ const ATTEMPTS: u32 = 3;
 
 fn is_for(owed: &Owed, handler: &Handler) -> bool {
     owed.handler.as_ref().is_some_and(|known| known.entries == handler.entries)
+}
+
+fn reloads_systemd(handler: &Handler) -> bool {
+    handler.entries.iter().all(|entry| {
+        let module = entry.task.as_ref().and_then(|task| task.module.as_ref());
+        matches!(module, Some(Module::Systemd(unit)) if unit.name.is_none())
+    })
 }
 
 /// Returns those that were not owed already.
@@ -45,7 +53,10 @@ pub(super) fn forget(handlers: &[&Handler]) -> io::Result<()> {
 impl Check<'_> {
     pub(super) fn run_owed_handlers(&mut self) -> io::Result<()> {
         let mut all = store::ledger()?.owed;
-        all.sort_by_key(|owed| (owed.baseline.clone(), owed.handler.as_ref().map(|handler| handler.order)));
+        // Places from different plays do not compare, and a restart must not come before its unit is read anew.
+        all.sort_by_key(|owed| {
+            owed.handler.as_ref().map(|handler| (!reloads_systemd(handler), owed.baseline.clone(), handler.order))
+        });
         for owed in &all {
             let Some(handler) = &owed.handler else { continue };
             if let Some((kind, detail)) = self.run_handler(owed, handler)? {

@@ -16,8 +16,10 @@ use repair::REPAIRS_A_DAY;
 
 use super::claims::{any, touch};
 use super::log::{self, Level};
+use super::mounts::Mounts;
 use super::plan::{self, Step};
 use super::report::describe;
+use super::secrets::Secrets;
 use super::store::{self, blobs};
 use super::{chore, enrolment, fault, lock, metrics, now};
 use crate::resident::settings::Settings;
@@ -34,23 +36,25 @@ struct Check<'a> {
     settings: &'a Settings,
     memory: Memory,
     holds: Holds,
+    secrets: Secrets,
     found: Vec<Finding>,
     lines: Vec<String>,
 }
 
-/// Gives way to a run.
-pub(crate) fn on_timer() -> io::Result<()> {
+/// Returns false if it gave way to a run.
+pub(crate) fn on_timer() -> io::Result<bool> {
     let settings = enrolment()?;
     match lock::try_acquire(&lock::for_healer("the healer"))? {
-        Ok(_held) => run(&settings).map(drop),
-        Err(_) => Ok(()),
+        Ok(_held) => run(&settings).map(|_| true),
+        Err(_) => Ok(false),
     }
 }
 
 /// Returns what it logged. The caller holds the lock.
 pub(super) fn run(settings: &Settings) -> io::Result<Vec<String>> {
     let (memory, holds) = (store::memory(), Holds::default());
-    let mut check = Check { settings, memory, holds, found: Vec::new(), lines: Vec::new() };
+    let mut check =
+        Check { settings, memory, holds, secrets: Secrets::default(), found: Vec::new(), lines: Vec::new() };
     let checked = store::ledger().and_then(|ledger| {
         ledger.baselines.iter().for_each(|current| check.baseline(current, &ledger));
         check.run_owed_handlers()
@@ -64,7 +68,7 @@ pub(super) fn run(settings: &Settings) -> io::Result<Vec<String>> {
 
 impl Check<'_> {
     fn note(&mut self, level: Level, text: &str) {
-        self.lines.push(log::write(level, text));
+        self.lines.push(log::write(level, &self.secrets.mask(text)));
     }
 
     fn baseline(&mut self, current: &Current, ledger: &Ledger) {
@@ -80,6 +84,7 @@ impl Check<'_> {
     }
 
     fn tend(&mut self, name: &str, baseline: &Baseline, ledger: &Ledger) -> io::Result<()> {
+        self.secrets.learn(baseline);
         let mut steps = plan::steps(&baseline.entries);
         steps.retain(|step| !step.is_suspended(name, &ledger.suspensions));
         let examine = || {
@@ -135,6 +140,8 @@ impl Check<'_> {
         let withheld = seen.as_ref().ok().and_then(|drift| drift.as_ref()?.withheld.clone());
         if let Some(why) = step.watched().map(|why| format!("it is only watched ({why})")).or(withheld) {
             return Some((Kind::Reported, why));
+        } else if let Some(point) = Mounts::now().missing(step.entries()) {
+            return Some((Kind::Reported, format!("{point} is not mounted, as it was at the pin")));
         } else if self.has_second_owner(step) {
             let why = format!("it was repaired {REPAIRS_A_DAY} times in a day, so it has a second owner");
             return Some((Kind::SecondOwner, format!("{why}: stop that, then run `heal resume`")));
@@ -153,6 +160,8 @@ impl Check<'_> {
             |a: &Finding, b: &Finding| (&a.baseline, &a.title, &a.subject) == (&b.baseline, &b.title, &b.subject);
         let (before, mut found) = (std::mem::take(&mut self.memory.findings), std::mem::take(&mut self.found));
         for finding in &mut found {
+            (finding.subject, finding.detail) =
+                (self.secrets.mask(&finding.subject), self.secrets.mask(&finding.detail));
             finding.since = before.iter().find(|old| same(old, finding)).map_or_else(now, |old| old.since);
             if !before.iter().any(|old| same(old, finding) && old.detail == finding.detail) {
                 self.note(Level::Trouble, &describe(finding));

@@ -1,5 +1,6 @@
 //! Which class a task falls in, and which handlers the agent may run.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use hostwright_modules::{self as modules, Healing};
@@ -64,6 +65,23 @@ pub(super) fn of(entry: &Entry) -> (Class, String) {
     guarded.map_or((Class::Repaired, String::new()), |why| (Class::Watched, why))
 }
 
+/// Without the `copy` that it builds on, an edit would bring a lost file back as a stub, and have it loaded.
+pub(super) fn watch_orphaned_edits(entries: &mut [Entry]) {
+    let mut is_written_by_uncovered: HashMap<String, bool> = HashMap::new();
+    for entry in entries {
+        let (Some(task), Some(path)) = (&entry.task, entry.claims.iter().find_map(path_of)) else { continue };
+        if matches!(task.module, Some(Module::Copy(_))) {
+            is_written_by_uncovered.insert(path.into(), entry.class() == Class::Uncovered);
+        } else if entry.class() == Class::Repaired
+            && is_written_by_uncovered.get(path) == Some(&true)
+            && modules::edits_from_nothing(task)
+        {
+            entry.set_class(Class::Watched);
+            entry.reason = "the task that writes its file is uncovered".into();
+        }
+    }
+}
+
 fn is_too_large(entry: &Entry) -> bool {
     entry.blobs.iter().any(|blob| blob.size > SIZE_LIMIT)
 }
@@ -103,6 +121,8 @@ fn reboots(entry: &Entry) -> bool {
     let (text, list) = match entry.task.as_ref().and_then(|task| task.module.as_ref()) {
         Some(Module::Command(command)) => (command.cmd(), &command.argv[..]),
         Some(Module::Shell(shell)) => (shell.cmd(), &shell.argv[..]),
+        Some(Module::Raw(raw)) => (raw.cmd(), &[][..]),
+        Some(Module::Script(script)) => (script.cmd(), &[][..]),
         _ => ("", &[][..]),
     };
     let words = list.iter().map(String::as_str).chain([text]);
@@ -187,6 +207,7 @@ mod tests {
             (restart("k3s"), true, false),
             (restart("etcd@1.service"), true, false),
             (restart("reboot.target"), true, true),
+            (Module::Raw(proto::Raw { cmd: Some("reboot".into()), ..Default::default() }), true, true),
             (shell("rm /run/reboot-required"), true, false),
             (shell("sleep 2&&/sbin/shutdown -r now"), true, true),
         ] {

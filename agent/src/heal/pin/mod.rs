@@ -19,7 +19,7 @@ use super::claims::{self, any, overlap, touch};
 use super::log::{self, Level};
 use super::report::check_name;
 use super::store::{self, blobs};
-use super::{chore, enrolment, fault, lock, metrics, now, owners, plan};
+use super::{chore, enrolment, fault, lock_enrolled, metrics, mounts, now, owners, plan};
 
 const DRAFT_LIMIT: u64 = 256 << 20;
 
@@ -31,7 +31,7 @@ pub(crate) fn pin(request: Pin, link: &dyn Link) -> io::Result<Pinned> {
     let (intention, holder) =
         (request.intention.clone().unwrap_or_default(), request.holder.clone().unwrap_or_default());
     let name = &check_name(&intention.baseline).map_err(io::Error::other)?;
-    let _held = (!request.preview).then(|| lock::acquire(&holder)).transpose()?;
+    let _held = (!request.preview).then(|| lock_enrolled(&holder)).transpose()?;
     fault::point("before the draft is read");
     let draft = fetch_draft(&request, link)?;
     let ledger = store::ledger()?;
@@ -40,7 +40,10 @@ pub(crate) fn pin(request: Pin, link: &dyn Link) -> io::Result<Pinned> {
     let claimed_before: Vec<Claim> = earlier.iter().flat_map(|entry| entry.claims.clone()).collect();
 
     let mut holders = Holders::new();
-    let fresh = draft.entries.into_iter().flat_map(|entry| prepare(entry, request.preview, &mut holders)).collect();
+    let mut fresh: Vec<Entry> =
+        draft.entries.into_iter().flat_map(|entry| prepare(entry, request.preview, &mut holders)).collect();
+    let mounted = mounts::Mounts::now();
+    fresh.iter_mut().for_each(|entry| entry.mount_points = mounted.under(entry));
     let mut merged = merge::merge(earlier, fresh, request.merge);
     if !request.preview {
         let fresh = merged.iter().filter(|one| one.is_fresh).flat_map(|one| &one.entry.claims);
@@ -138,6 +141,7 @@ fn store_content(merged: &[Merged], holders: &Holders, link: &dyn Link) -> io::R
 /// The entries to store, and a verdict for each task of this run.
 fn conclude(merged: Vec<Merged>, verdicts: &mut Vec<Verdict>) -> Vec<Entry> {
     let (mut entries, fresh): (Vec<Entry>, Vec<bool>) = merged.into_iter().map(|one| (one.entry, one.is_fresh)).unzip();
+    classes::watch_orphaned_edits(&mut entries);
     let mut classes = vec![None; entries.len()];
     for step in plan::steps(&entries) {
         let class = step.watched().map_or((Class::Repaired, ""), |why| (Class::Watched, why));

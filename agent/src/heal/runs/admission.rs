@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 
 use hostwright_modules::{self as modules, Healing};
+use hostwright_proto::claim::Kind;
 use hostwright_proto::ledger::Suspension;
 use hostwright_proto::{Admission, Admitted, Baseline, Claim, Entry, Ledger};
 use nix::unistd::User;
@@ -11,6 +12,7 @@ use nix::unistd::User;
 use crate::heal::claims::{self, any, touch};
 use crate::heal::log::{self, Level};
 use crate::heal::plan::{self, Step};
+use crate::heal::secrets::Secrets;
 use crate::heal::{chore, now, owners, store};
 use crate::resident::settings::Settings;
 
@@ -28,13 +30,35 @@ pub(super) fn admit(admission: &Admission, peer: Option<&User>) -> io::Result<Ad
             baseline => baselines.push((current.name.as_str(), baseline?)),
         }
     }
+    let is_ours = |suspension: &&Suspension| {
+        suspension.by.as_ref().map(|by| &by.run) == admission.holder.as_ref().map(|by| &by.run)
+    };
+    let suspended = Vec::from_iter(ledger.suspensions.iter().filter(is_ours).flat_map(|one| one.claim.clone()));
+    // What had drifted before the task is not the task's doing.
+    let is_bystander = |entry: &Entry| {
+        entry.claims.iter().any(|claim| may_drag(admission, claim))
+            && (any(PartialEq::eq, &entry.claims, &suspended)
+                || (!admission.done && chore::is_right(&Step::alone(0, entry))))
+    };
     let is_touched = |entry: &Entry| {
-        any(touch, &entry.claims, &admission.claims) && limited.is_none_or(|user| is_within_reach(entry, user))
+        limited.is_none_or(|user| is_within_reach(entry, user))
+            && (any(touch, &entry.claims, &admission.claims) || is_bystander(entry))
     };
     match admission.done {
         false => before(admission, &baselines, &is_touched, peer.is_none()),
         true => after(admission, &baselines, &is_touched, &ledger),
     }
+}
+
+/// Whether the task may change a claim that it does not name. Units and packages take their dependents with them, and
+/// a repair of those would bring back what the run stopped or removed.
+fn may_drag(admission: &Admission, pinned: &Claim) -> bool {
+    let healing = admission.task.as_ref().map(modules::healing);
+    admission.claims.iter().any(|own| match (&own.kind, &pinned.kind) {
+        (Some(Kind::UnitState(_)), Some(Kind::UnitState(_))) => !matches!(healing, Some(Healing::Deed(_))),
+        (Some(Kind::Package(_)), Some(Kind::Package(_))) => healing != Some(Healing::Repaired),
+        _ => false,
+    })
 }
 
 /// Any user may ask, so one may suspend only its own tasks and files.
@@ -60,9 +84,11 @@ fn before(
     } else if let Some(refusal) = refusal(admission, &touched, is_from_root) {
         return Ok(Admitted { refusal: Some(refusal), ..Admitted::default() });
     }
+    let is_at_stake =
+        |claim: &&Claim| admission.claims.iter().any(|ours| touch(ours, claim)) || may_drag(admission, claim);
     store::change_ledger(|ledger| {
         for (name, entry) in touched {
-            for claim in entry.claims.iter().filter(|claim| admission.claims.iter().any(|ours| touch(ours, claim))) {
+            for claim in entry.claims.iter().filter(is_at_stake) {
                 let (baseline, claim) = (name.to_owned(), Some(claim.clone()));
                 if !ledger.suspensions.iter().any(|known| known.baseline == baseline && known.claim == claim) {
                     ledger.suspensions.push(Suspension { baseline, claim, by: admission.holder.clone(), since: now() });
@@ -107,7 +133,9 @@ fn after(
     let (holder, intention) =
         (admission.holder.clone().unwrap_or_default(), admission.intention.clone().unwrap_or_default());
     let (mut admitted, mut lifted) = (Admitted::default(), Vec::new());
+    let mut secrets = Secrets::default();
     for (name, baseline) in baselines {
+        secrets.learn(baseline);
         let mut steps = plan::steps(&baseline.entries);
         steps.retain(|step| step.entries().any(is_touched));
         let (right, wrong): (Vec<Step>, Vec<Step>) = steps.into_iter().partition(chore::is_right);
@@ -120,11 +148,11 @@ fn after(
         };
         lifted.extend(ledger.suspensions.iter().filter(is_lifted));
         if !wrong.is_empty() && *name != intention.baseline && !intention.take_over.iter().any(|taken| taken == name) {
-            let subject = claims::words(&wrong);
+            let subject = secrets.mask(&claims::words(&wrong));
             log::write(Level::Notice, &format!("suspended {subject} ({name}): changed by {}", holder.description));
             admitted.warnings.push(format!(
                 "this run changes {subject}, which the baseline '{name}' has pinned; \
-                 it is not healed until the next `--pin {name}` or `heal resume`"
+                 unless the run puts it back, it is not healed until the next `--pin {name}` or `heal resume`"
             ));
         }
     }

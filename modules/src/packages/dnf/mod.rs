@@ -27,12 +27,14 @@ use plan::Request;
 use rpm::Package;
 use tool::Proposal;
 
+const KEEPS_VERSIONS: &str = "the healer never removes a package or changes its version";
+
 #[derive(Default)]
 pub(crate) struct Observed {
     installed: Vec<Package>,
     /// Each command that may be needed, with dnf's answer to it.
     proposed: Vec<(Vec<String>, Output)>,
-    warnings: Vec<String>,
+    later: Vec<String>,
     listed: Vec<serde_json::Value>,
     /// The files that were named by URL. They last as long as this does.
     downloads: Vec<TempPath>,
@@ -83,7 +85,7 @@ impl Module for proto::Dnf {
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
-        report.warnings.extend(seen.warnings.iter().cloned());
+        report.warnings.extend(seen.later.iter().map(|later| format!("{later}: allow_downgrade would replace it")));
         let mut changes = Vec::new();
         for (command, answer) in &seen.proposed {
             match Proposal::of(answer) {
@@ -178,8 +180,11 @@ impl Module for proto::Dnf {
     }
 
     fn withheld(&self, change: &Change, _: &Observed) -> Option<&'static str> {
-        matches!(change, Change::Transact { proposal, .. } if proposal.disturbs)
-            .then_some("the healer never removes a package or changes its version")
+        matches!(change, Change::Transact { proposal, .. } if proposal.disturbs).then_some(KEEPS_VERSIONS)
+    }
+
+    fn tolerated(&self, seen: &Observed) -> Option<(String, &'static str)> {
+        (!seen.later.is_empty()).then(|| (seen.later.join("; "), KEEPS_VERSIONS))
     }
 
     fn drift(&self, _: &Change) -> Option<String> {
@@ -208,7 +213,7 @@ fn look(task: &proto::Dnf, context: &Context) -> Result<Observed> {
         tool::items(&task.name).map(|spec| request(spec, task, &mut seen, context)).collect::<Result<Vec<_>>>()?;
     let plan = plan::plan(task, &requests, &seen.installed);
     seen.proposed = plan.commands.into_iter().map(|command| (command, Output::default())).collect();
-    Ok(Observed { warnings: plan.warnings, ..seen })
+    Ok(Observed { later: plan.later, ..seen })
 }
 
 fn request(spec: &str, task: &proto::Dnf, seen: &mut Observed, context: &Context) -> Result<Request> {

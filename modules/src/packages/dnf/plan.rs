@@ -18,7 +18,8 @@ pub(super) struct Request {
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Plan {
     pub(super) commands: Vec<Vec<String>>,
-    pub(super) warnings: Vec<String>,
+    /// Each installed package that is later than the one asked for, and is left as it is.
+    pub(super) later: Vec<String>,
 }
 
 pub(super) fn state(task: &proto::Dnf) -> State {
@@ -86,7 +87,7 @@ pub(super) fn plan(task: &proto::Dnf, requests: &[Request], installed: &[Package
             _ => match installed.iter().find(is_later).filter(|_| !task.allow_downgrade()) {
                 Some(later) => {
                     let wanted = file.as_ref().map_or_else(|| spec.clone(), Package::to_string);
-                    plan.warnings.push(format!("{later} stays in place of {wanted}: allow_downgrade would replace it"));
+                    plan.later.push(format!("{later} stays in place of {wanted}"));
                 }
                 None if state == State::Latest && task.update_only() => {
                     let is_known =

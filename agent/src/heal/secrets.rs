@@ -1,0 +1,40 @@
+//! Masks the secrets of pinned tasks, which a path or a program's complaint may quote.
+
+use std::collections::BTreeSet;
+
+use hostwright_proto::Baseline;
+
+const MASK: &str = "********";
+
+#[derive(Default)]
+pub(super) struct Secrets(BTreeSet<String>);
+
+impl Secrets {
+    pub(super) fn learn(&mut self, baseline: &Baseline) {
+        let named = baseline.entries.iter().flat_map(|entry| &entry.secrets);
+        self.0.extend(named.filter(|secret| !secret.is_empty()).cloned());
+    }
+
+    pub(super) fn mask(&self, text: &str) -> String {
+        let spans = |secret| text.match_indices(secret).map(|(start, found)| (start, start + found.len()));
+        let (mut masked, mut shown_from) = (String::new(), 0);
+        for (start, end) in BTreeSet::from_iter(self.0.iter().map(String::as_str).flat_map(spans)) {
+            if start >= shown_from {
+                masked = masked + &text[shown_from..start] + MASK;
+            }
+            shown_from = shown_from.max(end);
+        }
+        masked + &text[shown_from..]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn masks_secrets_that_overlap() {
+        let secrets = Secrets(["abcdefg", "efghijk", "bcdefg"].map(Into::into).into());
+        assert_eq!(secrets.mask("é<abcdefghijk> bcdefg"), "é<********> ********");
+    }
+}
