@@ -12,9 +12,12 @@ mod edits;
 mod facts;
 mod failure;
 mod files;
+mod firewall;
 mod healing;
 mod host;
+mod kernel;
 mod packages;
+mod storage;
 mod system;
 #[cfg(test)]
 mod testing;
@@ -112,25 +115,39 @@ register! {
         DnfVersionlock,
         DpkgSelections,
         File,
+        Filesystem,
+        Firewalld,
         Group,
         Hostname,
         IniFile,
+        Iptables,
+        KernelBlacklist,
         KnownHosts,
         LineInFile,
         LocaleGen,
+        Lvg,
+        Lvol,
+        Modprobe,
+        Mount,
         PamLimits,
         Pamd,
+        Parted,
         Pip,
         Raw,
         Replace,
         RpmKey,
         Script,
+        Seboolean,
+        Sefcontext,
+        Selinux,
+        Seport,
         Service,
         Shell,
         Sudoers,
         Sysctl,
         Systemd,
         Timezone,
+        Ufw,
         User,
         YumRepository,
     ]

@@ -5,5 +5,6 @@ pub(crate) mod download;
 pub(crate) mod expand;
 pub(crate) mod names;
 pub(crate) mod program;
+pub(crate) mod step;
 pub(crate) mod wait;
 pub(crate) mod words;

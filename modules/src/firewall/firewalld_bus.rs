@@ -1,0 +1,31 @@
+//! Quick questions to firewalld through `busctl`, where each `firewall-cmd` would start Python.
+//!
+//! Whatever goes wrong gives `None`. The caller then asks `firewall-cmd`, which has words for it.
+
+use crate::Context;
+use crate::host::step::Step;
+
+const NAME: &str = "org.fedoraproject.FirewallD1";
+const ROOT: &str = "/org/fedoraproject/FirewallD1";
+
+/// A method that takes only text, and answers with one value.
+fn call(object: &str, interface: &str, method: &str, args: &[&str], context: &Context) -> Option<String> {
+    let step = Step::new("busctl --auto-start=no -- call").args([NAME, object, &format!("{NAME}{interface}"), method]);
+    let said = step.arg("s".repeat(args.len())).args(args).check(context).ok()?;
+    Some(said.trim().split_once(' ')?.1.trim_matches('"').into())
+}
+
+/// An answer also shows that firewalld runs.
+pub(super) fn default_zone(context: &Context) -> Option<String> {
+    call(ROOT, "", "getDefaultZone", &[], context)
+}
+
+pub(super) fn query(zone: &str, permanent: bool, method: &str, args: &[&str], context: &Context) -> Option<bool> {
+    let answer = if permanent {
+        let object = call(&format!("{ROOT}/config"), ".config", "getZoneByName", &[zone], context)?;
+        call(&object, ".config.zone", method, args, context)
+    } else {
+        call(ROOT, ".zone", method, &[&[zone], args].concat(), context)
+    };
+    answer?.parse().ok()
+}

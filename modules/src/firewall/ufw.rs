@@ -1,0 +1,203 @@
+//! `ufw`. Its settings are read from its files, which hold them while it is disabled too.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use hostwright_proto as proto;
+use proto::ufw::{Anchor, Direction, Logging, Policy, Rule, State};
+
+use crate::driver::{Claim, Module, Report, resource};
+use crate::facts::assigned;
+use crate::failure::{Attempt, Result, refuse};
+use crate::host::step::{Step, spelt};
+use crate::{Context, Healing};
+
+/// Marks the line that sums up one rule in ufw's files.
+const TUPLE: &str = "### tuple ###";
+
+pub(crate) struct Observed {
+    settings: String,
+    defaults: String,
+    /// Its chains are in the kernel. Asked only for a task with a `state`.
+    active: bool,
+    /// The command for the task's rule, if it would change the rules.
+    rule: Option<Step>,
+}
+
+impl Module for proto::Ufw {
+    type Observed = Observed;
+    type Change = Step;
+    type Returns = proto::UfwResult;
+
+    fn observe(&self, context: &Context) -> Result<Observed> {
+        let read = |path: &str| {
+            fs::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).cannot("read ufw's", path)
+        };
+        let (settings, defaults) = (read("/etc/ufw/ufw.conf")?, read("/etc/default/ufw")?);
+        let active = self.state.is_some() && Step::new("iptables -w -S ufw-user-input").run(context)?.rc == 0;
+        let mut rule = None;
+        if self.rule() != Rule::Unspecified {
+            let resets = self.state() == State::Reset;
+            let stored =
+                if resets { Default::default() } else { [read("/etc/ufw/user.rules")?, read("/etc/ufw/user6.rules")?] };
+            let words = rule_words(self, position(self, stored.each_ref().map(|file| count(file))))?;
+            let changes = resets || differs(&Step::new("ufw --dry-run").args(&words).check(context)?, &stored);
+            rule = changes.then(|| Step::new("ufw").args(words));
+        }
+        Ok(Observed { settings, defaults, active, rule })
+    }
+
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Step>> {
+        let (resets, at_boot) = (self.state() == State::Reset, assigned(&seen.settings, "ENABLED") == Some("yes"));
+        let first = match self.state() {
+            State::Reset => Some("ufw --force reset"),
+            State::Disabled if seen.active || at_boot => Some("ufw disable"),
+            _ => None,
+        };
+        let mut steps = Vec::from_iter(first.map(Step::new));
+        steps.extend(seen.rule.clone());
+        if self.policy.is_some() {
+            let (direction, chain) = direction(self);
+            let policy = self.policy();
+            let verdict = match policy {
+                Policy::Allow => "ACCEPT",
+                Policy::Reject => "REJECT",
+                _ => "DROP",
+            };
+            let is_set = !resets && assigned(&seen.defaults, &format!("DEFAULT_{chain}_POLICY")) == Some(verdict);
+            steps.extend((!is_set).then(|| Step::new("ufw default").args([&spelt(policy.as_str_name()), direction])));
+        }
+        if self.logging.is_some() {
+            let (level, own) =
+                (spelt(self.logging().as_str_name()), assigned(&seen.settings, "LOGLEVEL").unwrap_or("off"));
+            let is_set = !resets && if self.logging() == Logging::On { own != "off" } else { own == level };
+            steps.extend((!is_set).then(|| Step::new("ufw logging").arg(level)));
+        }
+        // Last, so that the task's own rule is in place before anything is dropped.
+        steps.extend(match self.state() {
+            State::Enabled if !(seen.active && at_boot) => Some(Step::new("ufw --force enable")),
+            State::Reloaded => Some(Step::new("ufw reload")),
+            _ => None,
+        });
+        report.returns.commands = steps.iter().map(Step::line).collect();
+        Ok(steps)
+    }
+
+    fn apply(&self, step: &Step, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+        step.check(context).map(drop)
+    }
+
+    fn describe(&self, _: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
+        report.msg = Step::new("ufw status verbose").check(context).ok().map(|status| status.trim_end().into());
+    }
+
+    fn diff(&self, step: &Step, _: &Context) -> Option<proto::Diff> {
+        step.diff()
+    }
+
+    fn drift(&self, step: &Step) -> Option<String> {
+        Some(format!("`{}` is not in force", step.line()))
+    }
+
+    fn healing(&self) -> Healing {
+        let drops = matches!(self.policy(), Policy::Deny | Policy::Reject);
+        match self.state() {
+            State::Reset => Healing::Uncovered("a reset drops every rule"),
+            State::Reloaded => Healing::Deed("a reload"),
+            State::Enabled => super::LOCKS_OUT,
+            _ if drops => super::LOCKS_OUT,
+            _ => Healing::Repaired,
+        }
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        // ufw knows a rule by the traffic that it matches, whatever its action and comment.
+        let traffic = Self { rule: Some(Rule::Allow.into()), delete: None, log: None, comment: None, ..self.clone() };
+        let rule = self.rule.and_then(|_| rule_words(&traffic, None).ok());
+        let rule = rule.map(|words| words.into_iter().filter(|word| word != "allow").collect::<Vec<_>>().join(" "));
+        let all = [
+            matches!(self.state(), State::Enabled | State::Disabled | State::Reset).then(|| "state".into()),
+            self.policy.map(|_| format!("default {}", direction(self).0)),
+            self.logging.map(|_| "logging".into()),
+            rule.map(|rule| format!("rule {rule}")),
+        ];
+        all.into_iter().flatten().map(|name: String| resource("ufw", name)).collect()
+    }
+}
+
+/// A default policy's direction, and its chain.
+fn direction(task: &proto::Ufw) -> (&'static str, &'static str) {
+    match task.direction() {
+        Direction::Out | Direction::Outgoing => ("outgoing", "OUTPUT"),
+        Direction::Routed => ("routed", "FORWARD"),
+        _ => ("incoming", "INPUT"),
+    }
+}
+
+fn tuples(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter(|line| line.starts_with(TUPLE))
+}
+
+/// How many rules ufw numbers in one file. An application's several ports count once.
+fn count(file: &str) -> i64 {
+    let identity = |tuple| {
+        let words: Vec<_> = str::split(tuple, ' ').skip(3).filter(|word| !word.starts_with("comment=")).collect();
+        match words[..] {
+            [_, _, _, to, _, from, to_app, from_app, way] => vec![to, from, to_app, from_app, way],
+            _ => words,
+        }
+    };
+    tuples(file).map(identity).collect::<BTreeSet<_>>().iter().map(|_| 1).sum()
+}
+
+/// A dry run prints each file that it would write, for IPv4 and for IPv6.
+fn differs(dry_run: &str, stored: &[String; 2]) -> bool {
+    dry_run.split("*filter").skip(1).any(|file| !tuples(file).eq(tuples(&stored[usize::from(file.contains(":ufw6-"))])))
+}
+
+fn position(task: &proto::Ufw, [v4, v6]: [i64; 2]) -> Option<i64> {
+    let insert = task.insert.filter(|_| !task.delete())?;
+    let anchor = match task.insert_relative_to() {
+        Anchor::Zero | Anchor::Unspecified => return Some(insert),
+        Anchor::FirstIpv4 => 1,
+        Anchor::LastIpv4 => v4.max(1),
+        Anchor::FirstIpv6 => v4 + 1,
+        Anchor::LastIpv6 => v4 + v6.max(1),
+    };
+    Some(insert.saturating_add(anchor)).filter(|position| *position <= v4 + v6)
+}
+
+fn rule_words(task: &proto::Ufw, position: Option<i64>) -> Result<Vec<String>> {
+    let way = match task.direction() {
+        Direction::Unspecified => None,
+        Direction::In | Direction::Incoming => Some("in"),
+        Direction::Out | Direction::Outgoing => Some("out"),
+        Direction::Routed => refuse!("a rule's direction is in or out: set route=true for routed traffic"),
+    };
+    if task.interface_in.is_some() && task.interface_out.is_some() && !task.route() {
+        refuse!("Only route rules can combine interface_in and interface_out");
+    }
+    let mut words: Vec<String> = Vec::new();
+    let mut add = |keywords: &str, value: Option<&str>| {
+        if let Some(value) = value.filter(|value| !value.is_empty()) {
+            words.extend(keywords.split_whitespace().chain([value]).map(Into::into));
+        }
+    };
+    add("", task.route().then_some("route"));
+    add("", task.delete().then_some("delete"));
+    add("insert", position.map(|position| position.to_string()).as_deref());
+    add("", Some(&spelt(task.rule().as_str_name())));
+    add("", way);
+    add("on", task.interface.as_deref());
+    add("in on", task.interface_in.as_deref());
+    add("out on", task.interface_out.as_deref());
+    add("", task.log().then_some("log"));
+    add("from", task.from_ip.as_deref());
+    add("port", task.from_port.as_deref());
+    add("to", task.to_ip.as_deref());
+    add("port", task.to_port.as_deref());
+    add("proto", task.proto.map(|_| spelt(task.proto().as_str_name())).as_deref());
+    add("app", task.name.as_deref());
+    add("comment", task.comment.as_deref());
+    Ok(words)
+}

@@ -1,0 +1,86 @@
+//! `seboolean`.
+
+use std::fs;
+
+use hostwright_proto as proto;
+
+use super::policy::{Policy, records};
+use crate::driver::{Claim, Module, Report, resource};
+use crate::facts::assigned;
+use crate::failure::{Failure, Result};
+use crate::files::selinux;
+use crate::host::config_file::file_name;
+use crate::host::step::{self, Step};
+use crate::{Context, Healing};
+
+pub(crate) struct Observed {
+    /// The policy's present name for it.
+    name: String,
+    /// `None` where SELinux is not running.
+    running: Option<bool>,
+    /// `None` if it was not asked for, or cannot be told.
+    stored: Option<bool>,
+}
+
+impl Module for proto::Seboolean {
+    type Observed = Observed;
+    type Change = Step;
+    type Returns = proto::SebooleanResult;
+
+    fn observe(&self, context: &Context) -> Result<Observed> {
+        let given = file_name("name", step::name("name", self.name())?)?;
+        let policy = Policy::configured(self.ignore_selinux_state())?;
+        let renames = policy.installed("booleans.subs_dist");
+        let renamed =
+            records(&renames).find(|words| words.first() == Some(&given)).and_then(|words| words.get(1).copied());
+        let name = renamed.unwrap_or(given);
+        let running = selinux::enabled().then(|| fs::read(format!("/sys/fs/selinux/booleans/{name}"))).transpose();
+        let running =
+            running.map_err(|_| Failure::missing(format!("SELinux boolean {name} is not defined in the policy")))?;
+        // Only semanage knows the policy's own default. It prints `name (running , stored) description`.
+        let default = || {
+            let listing = Step::new("semanage boolean --list --noheading").check(context).ok()?;
+            let line = listing.lines().find(|line| line.split_whitespace().next() == Some(name))?;
+            Some(line.split([',', ')']).nth(1)?.trim() == "on")
+        };
+        let local = || assigned(&policy.local("booleans.local"), name).map(|value| value == "1");
+        let stored = self.persistent().then(|| local().or_else(default)).flatten();
+        Ok(Observed { name: name.into(), running: running.map(|values| values.starts_with(b"1")), stored })
+    }
+
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Step>> {
+        let wanted = self.state();
+        report.returns = proto::SebooleanResult {
+            name: Some(seen.name.clone()),
+            state: Some(wanted),
+            persistent: Some(self.persistent()),
+        };
+        let tool = match seen.running {
+            None if self.persistent() && seen.stored != Some(wanted) => "setsebool -P -N",
+            Some(_) if self.persistent() && seen.stored != Some(wanted) => "setsebool -P",
+            Some(running) if running != wanted => "setsebool",
+            _ => return Ok(Vec::new()),
+        };
+        Ok(vec![Step::new(tool).args([seen.name.as_str(), if wanted { "on" } else { "off" }])])
+    }
+
+    fn apply(&self, step: &Step, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+        step.check(context).map(drop)
+    }
+
+    fn diff(&self, step: &Step, _: &Context) -> Option<proto::Diff> {
+        step.diff()
+    }
+
+    fn drift(&self, _: &Step) -> Option<String> {
+        Some(format!("{} is {}", self.name(), if self.state() { "off" } else { "on" }))
+    }
+
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        vec![resource("SELinux boolean", self.name())]
+    }
+}

@@ -1,0 +1,180 @@
+//! What a device holds and who uses it. It is blank only if it can be read and every source agrees.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{ErrorKind, Read, Seek, SeekFrom};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use super::fstab::unescape;
+use super::mounted::{Mounted, block_number};
+use crate::Context;
+use crate::failure::{Attempt, Failure, Result, refuse};
+use crate::host::step::Step;
+
+/// Where the commonest contents have their magic: a second opinion, for when the probe says nothing.
+const MAGIC: [(&str, usize, &[u8]); 4] = [
+    ("xfs", 0, b"XFSB"),
+    ("crypto_LUKS", 0, b"LUKS\xba\xbe"),
+    ("LVM2_member", 512, b"LABELONE"),
+    ("swap", 4086, b"SWAPSPACE2"),
+];
+const HEAD: u64 = 4096;
+
+#[derive(Debug, Default)]
+pub(crate) struct Device {
+    /// With no link in it.
+    pub(super) path: String,
+    pub(super) size: u64,
+    /// The filesystems and the like on it, by blkid's names. A container, such as a RAID member, comes first.
+    pub(super) contents: Vec<String>,
+    pub(super) uuid: Option<String>,
+    pub(super) table: Option<String>,
+    pub(super) mount_point: Option<PathBuf>,
+    /// How it is in use, in words that follow its name.
+    pub(super) busy: Option<String>,
+    /// The kernel's partitions of it, by number.
+    pub(super) partitions: Vec<(i64, PathBuf)>,
+}
+
+impl Device {
+    /// `None` if nothing is at the path.
+    pub(super) fn observe(path: &Path, context: &Context) -> Result<Option<Self>> {
+        if !path.exists() {
+            settle(context);
+        }
+        let path = match path.canonicalize() {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            real => real.cannot("look at", path)?,
+        };
+        let number = block_number(&path);
+        if number.is_none() && !path.is_file() {
+            refuse!("{} is neither a block device nor an image file", path.display());
+        }
+        let mut head = Vec::new();
+        let mut file = File::open(&path).cannot("read", &path)?;
+        let size = (&file).take(HEAD).read_to_end(&mut head).and_then(|_| file.seek(SeekFrom::End(0)));
+        let mut device =
+            Self { size: size.cannot("read", &path)?, path: path.display().to_string(), ..Self::default() };
+        device.note_signatures(
+            &Step::new("wipefs --noheadings --output USAGE,TYPE,UUID").arg(&device.path).check(context)?,
+        );
+        if device.contents.is_empty() {
+            let found =
+                MAGIC.iter().filter(|(_, at, magic)| head.get(*at..).is_some_and(|rest| rest.starts_with(magic)));
+            device.contents.extend(found.map(|(name, ..)| (*name).to_owned()));
+        }
+        device.note_users(number)?;
+        Ok(Some(device))
+    }
+
+    pub(super) fn required(path: &Path, context: &Context) -> Result<Self> {
+        Self::observe(path, context)?.ok_or_else(|| not_found(path))
+    }
+
+    fn note_signatures(&mut self, listing: &str) {
+        for line in listing.lines() {
+            let mut words = line.split_whitespace();
+            let (Some(usage), Some(kind)) = (words.next(), words.next()) else { continue };
+            match usage {
+                "partition-table" => drop(self.table.get_or_insert_with(|| kind.into())),
+                _ if self.contents.iter().any(|known| known == kind) => {}
+                "raid" | "crypto" => self.contents.insert(0, kind.into()),
+                _ => {
+                    self.contents.push(kind.into());
+                    self.uuid = words.next().map(Into::into);
+                }
+            }
+        }
+    }
+
+    fn note_users(&mut self, number: Option<u64>) -> Result<()> {
+        let swaps = fs::read_to_string("/proc/swaps").unwrap_or_default();
+        if swaps.lines().filter_map(|line| line.split_whitespace().next()).any(|swap| unescape(swap) == self.path) {
+            self.busy = Some("is in use as swap".into());
+        }
+        let Some(number) = number else {
+            let backs = |entry: &PathBuf| {
+                fs::read_to_string(entry.join("loop/backing_file")).is_ok_and(|file| file.trim_end() == self.path)
+            };
+            if let Some(attached) = entries(Path::new("/sys/block")).find(backs) {
+                self.busy = Some(format!("is attached as {}", node(&attached).display()));
+            }
+            return Ok(());
+        };
+        let sysfs =
+            PathBuf::from(format!("/sys/dev/block/{}:{}", rustix::fs::major(number), rustix::fs::minor(number)));
+        let numbered = |entry: PathBuf| {
+            Some((fs::read_to_string(entry.join("partition")).ok()?.trim().parse().ok()?, node(&entry)))
+        };
+        self.partitions = entries(&sysfs).filter_map(numbered).collect();
+        if let Some(holder) = entries(&sysfs.join("holders")).next() {
+            self.busy = Some(format!("is in use by {}", node(&holder).display()));
+        }
+        if let Some(mount) = Mounted::all()?.into_iter().find(|mount| mount.device() == Some(number)) {
+            self.busy = Some(format!("is mounted at {}", mount.point.display()));
+            self.mount_point = Some(mount.point);
+            // The kernel knows best which of several signatures is the live one.
+            if self.contents.len() != 1 {
+                self.contents = vec![mount.fstype];
+            }
+        }
+        // This sees users in other mount namespaces too. It is kept for devices that seem blank, since for its
+        // moment it would make somebody's mount fail.
+        if self.occupant().is_none() {
+            let claimed = OpenOptions::new().read(true).custom_flags(nix::libc::O_EXCL).open(&self.path);
+            self.busy = claimed.is_err().then(|| "is in use".into());
+        }
+        Ok(())
+    }
+
+    /// Why it is not blank, in words that follow its name.
+    pub(super) fn occupant(&self) -> Option<String> {
+        let holds = (!self.contents.is_empty()).then(|| format!("holds {}", self.contents.join(" and ")));
+        let table = self.table.as_ref().map(|table| format!("has a partition table ({table})"));
+        let partitions = (!self.partitions.is_empty()).then(|| "has partitions".into());
+        self.busy.clone().or(holds).or(table).or(partitions)
+    }
+}
+
+pub(super) fn not_found(path: &Path) -> Failure {
+    Failure::missing(format!("Device {} not found.", path.display()))
+}
+
+/// Waits for udev to make the nodes and links of what has just changed.
+pub(super) fn settle(context: &Context) {
+    if Path::new("/run/udev/control").exists() {
+        // A queue that is stuck on another device must not fail this task.
+        let _ = Step::new("udevadm settle --timeout=30").run(context);
+    }
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// The node for a folder of `/sys`, where `!` stands for `/`.
+fn node(entry: &Path) -> PathBuf {
+    Path::new("/dev").join(entry.file_name().unwrap_or_default().to_string_lossy().replace('!', "/"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_signature_is_an_occupant() {
+        for (listing, occupant) in [
+            ("", None),
+            (
+                "partition-table gpt \npartition-table gpt \npartition-table PMBR \n",
+                Some("has a partition table (gpt)"),
+            ),
+            ("filesystem vfat 1A2B-3C4D\nfilesystem vfat 1A2B-3C4D\n", Some("holds vfat")),
+            ("filesystem xfs 01\nraid linux_raid_member 02\n", Some("holds linux_raid_member and xfs")),
+        ] {
+            let mut device = Device::default();
+            device.note_signatures(listing);
+            assert_eq!(device.occupant().as_deref(), occupant);
+        }
+    }
+}

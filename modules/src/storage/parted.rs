@@ -1,0 +1,233 @@
+//! `parted`.
+
+use hostwright_proto as proto;
+use proto::parted::{Align, Role, State, Unit};
+use serde_json::json;
+
+use super::device::{self, Device};
+use super::partitions::{Partition, Table};
+use crate::driver::{Claim, Module, Report, resource};
+use crate::facts::to_value;
+use crate::failure::{Result, refuse};
+use crate::host::step::{self, Step, spelt};
+use crate::{Context, Healing};
+
+/// How far alignment, and a GPT's copy at the disk's end, may move a partition's end.
+const SLACK: f64 = 2.0 * 1024.0 * 1024.0;
+
+pub(crate) struct Observed {
+    device: Device,
+    /// In bytes if the task may resize, and else in its unit.
+    table: Table,
+    /// What the partition holds, if the task may resize it.
+    occupant: Option<String>,
+}
+
+pub(crate) enum Change {
+    /// Words for parted.
+    Layout(Vec<String>),
+    /// The name and the flags. They are worked out again when applied, since parted flags some new partitions itself.
+    Marks(Vec<String>),
+}
+
+impl Module for proto::Parted {
+    type Observed = Observed;
+    type Change = Change;
+    type Returns = proto::PartedResult;
+
+    fn observe(&self, context: &Context) -> Result<Observed> {
+        let device = Device::required(self.device().as_ref(), context)?;
+        let table = Table::read(&device.path, if self.resize() { "B" } else { unit(self) }, context)?;
+        let own = device.partitions.iter().find(|(known, _)| Some(*known) == self.number).filter(|_| self.resize());
+        let occupant = match own.map(|(_, path)| Device::observe(path, context)).transpose()?.flatten() {
+            Some(partition) => partition.occupant(),
+            None => Some("cannot be looked into".into()),
+        };
+        Ok(Observed { device, table, occupant })
+    }
+
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+        let (disk, table) = (self.device(), &seen.table);
+        let number = match self.number {
+            _ if self.state() == State::Info => return Ok(Vec::new()),
+            Some(number) if number > 0 => number,
+            None if table.partitions.is_empty() || self.part_start() == "0%" => 1,
+            _ => refuse!("number must be the partition's number, from 1"),
+        };
+        let asked = self.label.map(|_| spelt(self.label().as_str_name()));
+        let is_whole = table.label() == Some("loop") && asked.as_deref() != Some("loop");
+        let existing = table.partition(number).filter(|_| !is_whole);
+        if self.state() == State::Absent {
+            return Ok(existing.map(|_| Change::Layout(vec!["rm".into(), number.to_string()])).into_iter().collect());
+        }
+        for word in [self.part_start(), self.part_end()]
+            .into_iter()
+            .chain(self.fs_type.as_deref())
+            .chain(self.flags.iter().map(String::as_str))
+        {
+            // parted would read on after a space, and take the rest for more commands.
+            step::name("each place, flag and fs_type", word.trim_start_matches('-'))?;
+        }
+        if self.name().contains(['"', '\n']) {
+            refuse!("a partition's name cannot hold a double quote or a line break");
+        }
+
+        let mut script: Vec<String> = Vec::new();
+        let label = asked.as_deref().or(table.label().filter(|_| !is_whole)).unwrap_or("msdos");
+        if table.label() != Some(label) {
+            let is_empty_table =
+                table.label().is_some() && table.partitions.is_empty() && seen.device.contents.is_empty();
+            if table.label().is_some() && !is_whole && !table.partitions.is_empty() {
+                let own = table.label().unwrap_or_default();
+                refuse!("{disk} has a {own} table with partitions, which label={label} would destroy: leave label out");
+            }
+            if let Some(occupant) = seen.device.occupant().filter(|_| !is_empty_table || seen.device.busy.is_some()) {
+                refuse!("{disk} {occupant}, which a new partition table would destroy: wipe it first if that can go");
+            }
+            script.extend(["mklabel", label].map(Into::into));
+        }
+        match existing {
+            None => {
+                let first = if label == "msdos" && self.part_type() == Role::Logical { 5 } else { 1 };
+                let next = (first..).find(|free| table.partition(*free).is_none()).unwrap_or(first);
+                if next != number {
+                    report.unmet.push(format!(
+                        "{disk} has no partition {next}, so a new one would get that number and not {number}"
+                    ));
+                }
+                let role = (label != "sun").then(|| spelt(self.part_type().as_str_name()));
+                script.extend(["mkpart".into()].into_iter().chain(role).chain(self.fs_type.clone()));
+                script.extend([self.part_start(), self.part_end()].map(Into::into));
+            }
+            Some(partition) if self.resize() => {
+                let Some((now, wanted)) =
+                    table.bytes(&partition.end, "B").zip(table.bytes(self.part_end(), unit(self)))
+                else {
+                    refuse!("cannot resize to '{}': give part_end in bytes, sectors or percent", self.part_end());
+                };
+                if let Some(occupant) = seen.occupant.as_ref().filter(|_| wanted < now - SLACK) {
+                    refuse!("partition {number} of {disk} {occupant}, so it is not shrunk");
+                }
+                if (wanted - now).abs() > SLACK {
+                    script.extend(["resizepart", &number.to_string(), self.part_end()].map(Into::into));
+                }
+            }
+            Some(_) => {}
+        }
+        let marks = marks(self, existing.unwrap_or(&Partition::default()));
+        let layout = (!script.is_empty()).then_some(Change::Layout(script));
+        Ok(layout.into_iter().chain((!marks.is_empty()).then_some(Change::Marks(marks))).collect())
+    }
+
+    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        let script = match change {
+            Change::Layout(script) => script.clone(),
+            Change::Marks(_) => match Table::read(self.device(), "B", context)?.partition(self.number.unwrap_or(1)) {
+                Some(partition) => marks(self, partition),
+                None => refuse!("parted did not make the partition on {}", self.device()),
+            },
+        };
+        if script.is_empty() {
+            return Ok(());
+        }
+        let script = with_unit(self, script);
+        // From 3.5 it can be told to move a GPT's copy to the end of a disk that has grown.
+        let fixes = Step::new("parted --help").run(context)?.stdout.contains("--fix");
+        let align =
+            Some(self.align()).filter(|align| *align != Align::Undefined).map(|align| spelt(align.as_str_name()));
+        let step = Step::new("parted -s -m").args(fixes.then_some("--fix")).option("-a", align);
+        let done = step.args(["--", self.device()]).args(&script).check(context);
+        device::settle(context);
+        note_script(report, script);
+        done.map(drop)
+    }
+
+    fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
+        let is_stale = report.returns.script.is_some() || self.resize();
+        let fresh = is_stale.then(|| Table::read(&seen.device.path, unit(self), context).ok()).flatten();
+        let table = fresh.as_ref().unwrap_or(&seen.table);
+        report.returns.disk = Some(to_value(table.describe_disk(unit(self))));
+        report.returns.partitions = Some(to_value(table.describe_partitions(unit(self))));
+        if self.state() == State::Info {
+            note_script(report, with_unit(self, vec!["print".into()]));
+        } else if report.returns.script.is_none() {
+            let planned = self.decide(seen, &mut Report::default()).unwrap_or_default();
+            let words = planned
+                .into_iter()
+                .flat_map(|(Change::Layout(script) | Change::Marks(script))| with_unit(self, script));
+            note_script(report, words.collect());
+        }
+    }
+
+    fn diff(&self, (Change::Layout(script) | Change::Marks(script)): &Change, _: &Context) -> Option<proto::Diff> {
+        Step::new("parted").arg(self.device()).args(script).diff()
+    }
+
+    fn drift(&self, _: &Change) -> Option<String> {
+        Some(format!("the partitions of {} are not as pinned", self.device()))
+    }
+
+    fn healing(&self) -> Healing {
+        if self.state() == State::Info { Healing::Reads } else { super::WATCHED }
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        let name = format!("{} of {}", self.number.unwrap_or(1), self.device());
+        (self.state() != State::Info).then(|| resource("partition", name)).into_iter().collect()
+    }
+}
+
+fn unit(task: &proto::Parted) -> &'static str {
+    match task.unit() {
+        Unit::S => "s",
+        Unit::B => "B",
+        Unit::Kb => "KB",
+        Unit::Kib | Unit::Unspecified => "KiB",
+        Unit::Mb => "MB",
+        Unit::Mib => "MiB",
+        Unit::Gb => "GB",
+        Unit::Gib => "GiB",
+        Unit::Tb => "TB",
+        Unit::Tib => "TiB",
+        Unit::Percent => "%",
+        Unit::Cyl => "cyl",
+        Unit::Chs => "chs",
+        Unit::Compact => "compact",
+    }
+}
+
+/// A command that needs no unit gets none.
+fn with_unit(task: &proto::Parted, script: Vec<String>) -> Vec<String> {
+    let needs_none = match script.first().map(String::as_str) {
+        Some("resizepart") => !task.part_end().ends_with(|c: char| c.is_ascii_digit()),
+        command => command == Some("rm"),
+    };
+    ["unit", unit(task)].into_iter().filter(|_| !needs_none).map(Into::into).chain(script).collect()
+}
+
+fn note_script(report: &mut Report<proto::PartedResult>, words: Vec<String>) {
+    let script = report.returns.script.get_or_insert_with(|| to_value(json!([])));
+    if let Some(proto::value::Kind::List(list)) = &mut script.kind {
+        list.items.extend(words.into_iter().map(|word| to_value(word.into())));
+    }
+}
+
+/// The commands that give a partition the task's name and flags.
+fn marks(task: &proto::Parted, partition: &Partition) -> Vec<String> {
+    let number = task.number.unwrap_or(1).to_string();
+    let mut script = Vec::new();
+    if let Some(name) = task.name.as_ref().filter(|name| **name != partition.name) {
+        script.extend(["name".into(), number.clone(), format!("\"{name}\"")]);
+    }
+    // In a GPT, `boot` and `esp` are one flag under two names.
+    let is_twin = |flag: &String| ["boot", "esp"].contains(&flag.as_str());
+    let is_wanted = |flag: &String| task.flags.contains(flag) || (is_twin(flag) && task.flags.iter().any(is_twin));
+    let off = partition.flags.iter().filter(|flag| !task.flags.is_empty() && !is_wanted(flag) && !flag.contains('='));
+    let boot = "boot".to_owned();
+    let implied = (task.flags.iter().any(|flag| flag == "esp") && !task.flags.contains(&boot)).then_some(&boot);
+    let on = implied.into_iter().chain(&task.flags).filter(|flag| !partition.flags.contains(flag));
+    for (flag, state) in off.map(|flag| (flag, "off")).chain(on.map(|flag| (flag, "on"))) {
+        script.extend(["set", &number, flag, state].map(Into::into));
+    }
+    script
+}
