@@ -1,5 +1,6 @@
 //! `setup`: facts about the host, read from `/proc`, `/sys` and `/etc` by collectors that run side by side.
 
+mod devices;
 mod distribution;
 mod hardware;
 mod local;
@@ -22,6 +23,7 @@ use serde_json::{Value, json};
 use crate::Context;
 use crate::driver::{Query, Report};
 use crate::failure::Result;
+use crate::host::step::Step;
 
 /// Facts by name, without the `ansible_` prefix.
 type Facts = serde_json::Map<String, Value>;
@@ -38,6 +40,11 @@ struct Gathering<'a> {
 impl Gathering<'_> {
     fn set(&mut self, name: &str, value: impl Into<Value>) {
         self.facts.insert(name.into(), value.into());
+    }
+
+    /// What a tool prints, if the host has it and it succeeds in time.
+    fn ask(&self, step: &Step) -> Option<String> {
+        Some(step.program(self.context).ok()?.timeout(self.timeout).check().ok()?.stdout)
     }
 
     /// Sets each entry of a JSON object.

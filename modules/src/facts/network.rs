@@ -10,6 +10,7 @@ use nix::sys::socket::SockaddrStorage;
 use serde_json::{Value, json};
 
 use super::{Facts, Gathering, read, route};
+use crate::host::step::Step;
 
 /// The addresses whose routes Ansible calls the default ones. They are only looked up in the routing table.
 const FAR_AWAY: [(&str, IpAddr); 2] = [
@@ -24,7 +25,21 @@ struct Address {
     facts: Value,
 }
 
+/// The addresses and networks that the host takes for its own.
+fn locally_reachable(gathering: &Gathering) -> Value {
+    let of = |family| {
+        let routes =
+            gathering.ask(&Step::new("ip").args([family, "route", "show", "table", "local"])).unwrap_or_default();
+        let mut own: Vec<_> =
+            routes.lines().filter_map(|route| route.strip_prefix("local ")?.split(' ').next()).collect();
+        own.dedup();
+        json!(own)
+    };
+    json!({ "ipv4": of("-4"), "ipv6": of("-6") })
+}
+
 pub(super) fn collect(gathering: &mut Gathering) {
+    gathering.set("locally_reachable_ips", locally_reachable(gathering));
     let entries: Vec<_> = getifaddrs().into_iter().flatten().collect();
     let addresses: Vec<_> = entries.iter().filter_map(address).collect();
     let mut interfaces = Facts::new();

@@ -6,10 +6,22 @@ use serde_json::json;
 
 use super::{Gathering, assigned, read};
 use crate::files::selinux;
+use crate::host::step::Step;
 
 pub(super) fn apparmor(gathering: &mut Gathering) {
     let enabled = Path::new("/sys/kernel/security/apparmor").exists();
     gathering.set("apparmor", json!({ "status": if enabled { "enabled" } else { "disabled" } }));
+}
+
+/// Playbooks see `capsh`'s own notation, cut at its equals sign and its commas.
+pub(super) fn capabilities(gathering: &mut Gathering) {
+    let printed = gathering.ask(&Step::new("capsh --print")).unwrap_or_default();
+    let (listed, enforced) = match printed.lines().find_map(|line| line.strip_prefix("Current:")).map(str::trim) {
+        None => (json!("N/A"), "N/A"),
+        Some("=ep") => (json!([]), "False"),
+        Some(current) => (current.split('=').nth(1).unwrap_or_default().split(',').map(str::trim).collect(), "True"),
+    };
+    gathering.set_all(json!({ "system_capabilities": listed, "system_capabilities_enforced": enforced }));
 }
 
 pub(super) fn fips(gathering: &mut Gathering) {

@@ -1,6 +1,6 @@
 //! Which collectors `gather_subset` asks for.
 
-use super::{Gathering, distribution, hardware, local, network, platform, security, virtualization};
+use super::{Gathering, devices, distribution, hardware, local, network, platform, security, virtualization};
 use crate::failure::{Result, refuse};
 
 pub(super) type Collect = fn(&mut Gathering);
@@ -20,8 +20,12 @@ const fn further(names: &'static str, collect: Collect) -> Collector {
     Collector { names, minimal: false, collect }
 }
 
-const COLLECTORS: [Collector; 24] = [
+/// One subset, which three collectors share so that they run side by side.
+const HARDWARE: &str = "hardware devices mounts processor processor_cores processor_count";
+
+const COLLECTORS: [Collector; 28] = [
     minimal("apparmor", security::apparmor),
+    minimal("caps system_capabilities system_capabilities_enforced", security::capabilities),
     minimal("cmdline", platform::cmdline),
     minimal("date_time", platform::date_time),
     minimal(
@@ -49,7 +53,10 @@ const COLLECTORS: [Collector; 24] = [
         platform::user,
     ),
     further("chroot is_chroot", virtualization::chroot),
-    further("hardware devices mounts processor processor_cores processor_count", hardware::collect),
+    further("fibre_channel_wwn", devices::fibre_channel),
+    further(HARDWARE, hardware::collect),
+    further(HARDWARE, devices::collect),
+    further(HARDWARE, devices::volumes),
     further("iscsi", |gathering| hardware::initiator(gathering, "iscsi_iqn", "/etc/iscsi/initiatorname.iscsi")),
     further("loadavg", hardware::loadavg),
     further("network all_ipv4_addresses all_ipv6_addresses default_ipv4 default_ipv6 interfaces", network::collect),
@@ -72,8 +79,7 @@ const COMPANIONS: [(&str, &str); 6] = [
 ];
 
 /// Subsets that Ansible has and we do not gather.
-const UNGATHERED: [&str; 7] =
-    ["caps", "devices", "facter", "fibre_channel_wwn", "ohai", "system_capabilities", "system_capabilities_enforced"];
+const UNGATHERED: [&str; 2] = ["facter", "ohai"];
 
 pub(super) fn select(subsets: &[String], warnings: &mut Vec<String>) -> Result<Vec<Collect>> {
     let subsets: Vec<_> = subsets.iter().map(|subset| subset.trim()).collect();
@@ -82,7 +88,9 @@ pub(super) fn select(subsets: &[String], warnings: &mut Vec<String>) -> Result<V
         if UNGATHERED.contains(subset) {
             warnings.push(format!("gather_subset: hostwright does not gather '{subset}'"));
         } else if !COLLECTORS.iter().any(|collector| is_named(collector, subset)) {
-            let known: Vec<_> = COLLECTORS.iter().filter_map(|collector| collector.names.split(' ').next()).collect();
+            let mut known: Vec<_> =
+                COLLECTORS.iter().filter_map(|collector| collector.names.split(' ').next()).collect();
+            known.dedup();
             refuse!("Bad subset '{subset}' given: the subsets are all, min, {}", known.join(", "));
         }
     }
