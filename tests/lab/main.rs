@@ -7,6 +7,7 @@
 mod bad_hosts;
 mod enrolling;
 mod escalation;
+mod firewalls;
 mod harness;
 mod healing;
 mod host_keys;
@@ -15,4 +16,6 @@ mod logins;
 mod packages;
 mod playbooks;
 mod routes;
+mod storage;
 mod trust;
+mod vm;

@@ -26,6 +26,17 @@ twin apt
 IGNORE='^/root/\.gnupg' twin dnf-family/twin.yml
 IGNORE='^/root/\.gnupg' twin apt-family/twin.yml
 IGNORE='^/opt/known\.old' twin system/twin.yml
+twin mount/twin.yml
+# firewalld's copy of each file as it was before its last write.
+IGNORE='^/etc/firewalld/.*\.old' twin firewall/twin.yml
+# These boot the VM, and take long: they run only when they are named.
+if [ $# -gt 0 ]; then
+    # LVM's records hold times and random ids.
+    IGNORE='^/etc/lvm/(archive|backup)' twin storage/twin.yml
+    # Ansible makes an empty file for a module that has no parameters.
+    IGNORE='^/etc/modprobe\.d/overlay\.conf' twin kernel/twin.yml
+    twin ufw/twin.yml
+fi
 
 [ $ran -gt 0 ] || { echo "no such play:$wanted" >&2; exit 2; }
 exit $status
