@@ -23,7 +23,9 @@ pub(crate) fn assume(user: &str) -> io::Result<()> {
     let account = find(user)?;
     initgroups(&CString::new(account.name)?, account.gid)?;
     setgid(account.gid)?;
-    Ok(setuid(account.uid)?)
+    setuid(account.uid)?;
+    // As after a login, so that the programs it starts can open its files through `/proc`.
+    Ok(nix::sys::prctl::set_dumpable(true)?)
 }
 
 /// All the variables that the user's login starts with, for `command.env_clear().envs(..)`.

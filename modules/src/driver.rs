@@ -112,6 +112,12 @@ pub(crate) struct Report<R> {
     diffs: Vec<proto::Diff>,
 }
 
+impl<R> Report<R> {
+    pub(crate) fn skip(&mut self, why: &str) {
+        (self.changed, self.skipped, self.msg) = (false, true, Some(why.into()));
+    }
+}
+
 pub(crate) fn converge<M: Module>(
     module: &M,
     context: &Context,

@@ -5,6 +5,7 @@
 //! downloads), and `files` also holds the changes to files that other subjects share. The other folders are subjects.
 
 mod accounts;
+mod archives;
 mod commands;
 mod context;
 mod driver;
@@ -21,6 +22,7 @@ mod storage;
 mod system;
 #[cfg(test)]
 mod testing;
+mod transfers;
 
 use hostwright_proto as proto;
 
@@ -104,6 +106,8 @@ register! {
         Apt,
         AptKey,
         AptRepository,
+        Archive,
+        Assemble,
         AuthorizedKey,
         BlockInFile,
         Command,
@@ -117,6 +121,8 @@ register! {
         File,
         Filesystem,
         Firewalld,
+        GetUrl,
+        Git,
         Group,
         Hostname,
         IniFile,
@@ -144,14 +150,19 @@ register! {
         Service,
         Shell,
         Sudoers,
+        Synchronize,
         Sysctl,
         Systemd,
+        Tempfile,
         Timezone,
         Ufw,
+        Unarchive,
+        Uri,
         User,
         YumRepository,
     ]
     queries: [
+        Fetch,
         Find,
         Getent,
         PackageFacts,

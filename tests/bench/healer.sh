@@ -10,7 +10,7 @@ EARLY=100 ROUNDS=10
 lab=$HERE/../lab/hosts.sh
 
 hostwright() { "$lab" ctl "$HOSTWRIGHT" "$@" -i "$STATE/inventory.ini" --limit h1 >&2; }
-state() { "$lab" exec "$1" sh <"$HERE/node-baseline/state.sh" | grep -v -e number -e NUMBER -e peers; }
+state() { "$lab" exec "$1" sh <"$HERE/node-baseline/state.sh" | grep -vE 'number|NUMBER|peers|:(node|address) = '; }
 checks() { "$lab" exec h1 sed -n 's/^hostwright_checks_total //p' /var/lib/node_exporter/textfile_collector/hostwright.prom; }
 await() { until [ "$(checks)" -ge "$1" ]; do sleep 1; done; }
 resident_kb() { "$lab" exec h1 cat "/proc/$daemon/status" | awk '/^VmRSS/ {print $2}'; }

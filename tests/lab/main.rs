@@ -17,5 +17,6 @@ mod packages;
 mod playbooks;
 mod routes;
 mod storage;
+mod transfers;
 mod trust;
 mod vm;

@@ -18,6 +18,7 @@ sweep() {
 [ -e "${ROOTFS:-$LAB/rootfs}/share" ] || "$HERE/hosts.sh" build
 for kind in rocky ubuntu; do "$HERE/kinds.sh" $kind >/dev/null; done
 "$HERE/samples.sh"
+"$HERE/tools.sh"
 trap sweep EXIT
 cd "$HERE/../.."
 cargo build --locked   # the agent, which `cargo test` alone would leave stale

@@ -20,6 +20,7 @@ twin() {
 }
 
 "$HERE/samples.sh"
+"$HERE/tools.sh"
 
 twin apt
 # Ansible leaves gpg's own folder behind, and ssh-keygen's copy of a known_hosts file.
@@ -37,6 +38,8 @@ if [ $# -gt 0 ]; then
     IGNORE='^/etc/modprobe\.d/overlay\.conf' twin kernel/twin.yml
     twin ufw/twin.yml
 fi
+# Git's own files hold times, and two programs never compress alike: the play records what the archives hold.
+IGNORE='/\.git/|^/opt/(bare|apart\.git|packed)/|^/opt/tls/' twin transfers/twin.yml
 
 [ $ran -gt 0 ] || { echo "no such play:$wanted" >&2; exit 2; }
 exit $status

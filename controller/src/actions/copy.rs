@@ -1,4 +1,4 @@
-//! `copy` and `template`: describes content on the controller by hash, and offers it to the host.
+//! `copy`, `template`, `unarchive` and `assemble`: describes content on the controller by hash, and offers it to the host.
 
 use std::collections::HashMap;
 use std::fs::{self, Metadata};
@@ -137,6 +137,39 @@ pub(super) fn offer_file(step: &Step, src: &str, decrypt: bool) -> Result<(Optio
         _ => None,
     });
     Ok((blob, sources.offer))
+}
+
+pub(super) async fn unarchive(step: &Step<'_>, bound: &Bound) -> Performed {
+    let (mut unarchive, mut offer) = (bound.typed::<proto::Unarchive>()?, Offer::new());
+    if unarchive.copy.unwrap_or(!unarchive.remote_src()) {
+        match offer_file(step, unarchive.src(), unarchive.decrypt()) {
+            Ok(found) => (unarchive.archive, offer) = found,
+            // The archive is often cleared away once it has been unpacked.
+            Err(error) if unarchive.creates.is_some() => {
+                let nothing = proto::Unarchive { dest: Some(String::new()), ..unarchive };
+                let result =
+                    host::run(step, proto::Task { module: Some(task::Module::Unarchive(nothing)) }, &offer).await?;
+                return if result.is_skipped() { Ok(result) } else { Err(error.into()) };
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    host::run(step, proto::Task { module: Some(task::Module::Unarchive(unarchive)) }, &offer).await
+}
+
+pub(super) async fn assemble(step: &Step<'_>, bound: &Bound) -> Performed {
+    let mut assemble: proto::Assemble = bound.typed()?;
+    let mut sources =
+        Sources { step, copy: proto::Copy { decrypt: assemble.decrypt, ..Default::default() }, offer: Offer::new() };
+    if !assemble.remote_src() {
+        let (folder, found) = locate(step, "files", assemble.src())?;
+        if !found.is_dir() {
+            return Err(Error::new(format!("Source ({}) is not a directory", folder.display())).into());
+        }
+        sources.add_tree(&folder, false)?;
+        assemble.entries = sources.copy.entries.into_iter().filter(|entry| !entry.path.contains('/')).collect();
+    }
+    host::run(step, proto::Task { module: Some(task::Module::Assemble(assemble)) }, &sources.offer).await
 }
 
 pub(super) async fn copy(step: &Step<'_>, bound: &Bound) -> Performed {

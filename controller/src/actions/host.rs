@@ -35,25 +35,41 @@ pub(super) async fn service(step: &Step<'_>, arguments: &Map) -> Performed {
     run_as(step, "service", all).await
 }
 
-pub(super) async fn run(step: &Step<'_>, mut task: proto::Task, offer: &Offer) -> Performed {
-    let connection = Connection::of(step)?;
+pub(super) async fn run(step: &Step<'_>, task: proto::Task, offer: &Offer) -> Performed {
+    run_over(step, &Connection::of(step)?, task, offer).await
+}
+
+pub(super) async fn run_over(
+    step: &Step<'_>,
+    connection: &Connection<'_>,
+    mut task: proto::Task,
+    offer: &Offer,
+) -> Performed {
     if let Some(task::Module::Shell(shell @ proto::Shell { executable: None, .. })) = &mut task.module {
         shell.executable = connection.shell()?;
     }
+    let run = request(step, task)?;
+    let notes = Vec::from_iter(Note::of(step, connection, &run, offer).await?);
+    let result =
+        if step.job.only_renders { TaskResult::default() } else { carry(step, connection, run, offer).await? };
+    Ok(TaskResult { notes, ..result })
+}
+
+pub(super) fn is_preview(step: &Step) -> Result<bool> {
+    Ok(step.flag(Keyword::CheckMode)?.unwrap_or(step.job.shared.options.check))
+}
+
+pub(super) fn request(step: &Step, task: proto::Task) -> Result<proto::Run> {
     let config = step.config();
-    let run = proto::Run {
+    Ok(proto::Run {
         task: Some(task),
-        preview: step.flag(Keyword::CheckMode)?.unwrap_or(step.job.shared.options.check),
+        preview: is_preview(step)?,
         diff: step.flag(Keyword::Diff)?.unwrap_or_else(|| config.flag(Setting::DiffAlways)) && !step.no_log(),
         environment: environment(step)?,
         deadline_ms: step.timeout()?.map(|limit| limit.as_secs() * 1000 + DEADLINE_MARGIN_MS),
         live_output: config.flag(Setting::LiveOutput) && !step.no_log(),
         ..proto::Run::default()
-    };
-    let notes = Vec::from_iter(Note::of(step, &connection, &run, offer).await?);
-    let result =
-        if step.job.only_renders { TaskResult::default() } else { carry(step, &connection, run, offer).await? };
-    Ok(TaskResult { notes, ..result })
+    })
 }
 
 async fn carry(step: &Step<'_>, connection: &Connection<'_>, run: proto::Run, offer: &Offer) -> Performed {

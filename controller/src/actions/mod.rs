@@ -3,6 +3,7 @@
 mod argument_spec;
 mod background;
 mod copy;
+mod fetch;
 mod flow;
 mod host;
 mod include_vars;
@@ -10,6 +11,8 @@ mod messages;
 mod package;
 mod reboot;
 mod script;
+mod synchronize;
+mod uri;
 mod variables;
 
 pub(crate) use copy::Hashes;
@@ -34,7 +37,7 @@ const NEVER_ASYNC: [&str; 11] = [
 ];
 
 /// The actions that only prepare a task for the host, and so can render a handler without running it.
-const PINNED_ACTIONS: [&str; 4] = ["copy", "package", "service", "template"];
+const PINNED_ACTIONS: [&str; 8] = ["assemble", "copy", "package", "script", "service", "template", "unarchive", "uri"];
 
 type Performed = Result<TaskResult, Stop>;
 
@@ -60,11 +63,13 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
             host::run(step, bound.task()?, &host::Offer::new()).await
         }
         "add_host" => Ok(variables::add_host(step, &bound)?),
+        "assemble" => copy::assemble(step, &bound).await,
         "assert" => Ok(messages::assert(step, &bound)?),
         "async_status" => background::status(step, &bound).await,
         "copy" => copy::copy(step, &bound).await,
         "debug" => Ok(messages::debug(step, &bound, arguments)?),
         "fail" => Ok(messages::fail(&bound)),
+        "fetch" => fetch::fetch(step, &bound).await,
         "gather_facts" => host::run_as(step, "setup", bound.rest).await,
         "group_by" => Ok(variables::group_by(step, &bound)?),
         "include_role" | "include_tasks" => Ok(flow::include(step, bound)),
@@ -77,7 +82,10 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
         "service" => host::service(step, arguments).await,
         "set_fact" => Ok(variables::set_fact(step, &bound)?),
         "set_stats" => Ok(variables::set_stats(&bound)?),
+        "synchronize" => synchronize::synchronize(step, &bound).await,
         "template" => copy::template(step, &bound).await,
+        "unarchive" => copy::unarchive(step, &bound).await,
+        "uri" => uri::uri(step, &bound).await,
         "validate_argument_spec" => Ok(argument_spec::validate(step, &bound)?),
         "wait_for_connection" => reboot::wait_for_connection(step, &bound).await,
         _ => host::run(step, bound.task()?, &host::Offer::new()).await,

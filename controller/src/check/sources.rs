@@ -20,12 +20,14 @@ static INCLUSION: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 impl Checker<'_> {
-    /// The files on the controller that `template`, `copy` and `include_vars` read.
+    /// The files on the controller that `template`, `copy`, `unarchive` and `include_vars` read.
     pub(super) fn sources(&mut self, walk: &Walk, task: &Task, certainty: Severity) {
         let arguments = &task.arguments.named;
         let (subfolder, argument) = match task.module().map_or("", |module| module.short_name()) {
             "template" => ("templates", "src"),
             "copy" if !may_be_remote(task) => ("files", "src"),
+            "unarchive" if !may_be_remote(task) && !arguments.contains_key("copy") => ("files", "src"),
+            "assemble" if arguments.get("remote_src").and_then(Value::to_bool) == Some(false) => ("files", "src"),
             "include_vars" if arguments.contains_key("dir") => ("vars", "dir"),
             "include_vars" => ("vars", "file"),
             _ => return,

@@ -153,22 +153,28 @@ pub(crate) struct Connection<'a> {
 impl<'a> Connection<'a> {
     /// For the host that a step runs on, which is its delegate if it has one.
     pub(crate) fn of(step: &'a Step<'a>) -> Result<Self> {
-        let Job { world, play, task, shared, .. } = step.job;
-        let variables = match &step.delegate {
-            Some(host) => {
-                Variables::for_task(world, (host, &world.host(host)), play, task)?.with(step.loop_vars.clone())
-            }
-            None => step.variables.clone(),
-        };
-        Ok(Self {
-            host: step.delegate.as_ref().unwrap_or(&step.job.host),
+        let Some(host) = &step.delegate else { return Ok(Self::of_own_host(step)) };
+        let Job { world, play, task, .. } = step.job;
+        let variables = Variables::for_task(world, (host, &world.host(host)), play, task)?.with(step.loop_vars.clone());
+        Ok(Self { host, scope: variables.into_scope(), ..Self::of_own_host(step) })
+    }
+
+    pub(crate) fn of_own_host(step: &'a Step<'a>) -> Self {
+        let Job { world, shared, host, .. } = step.job;
+        Self {
+            host,
             step: Some(step),
-            scope: variables.into_scope(),
+            scope: step.variables.clone().into_scope(),
             project: &world.project,
             options: &shared.options,
             screen: &shared.screen,
             forced: None,
-        })
+        }
+    }
+
+    /// The controller itself, as the user who runs it.
+    pub(crate) fn on_controller(self) -> Self {
+        self.forcing(Transport::Local)
     }
 
     pub(super) fn outside_play(fleet: &'a Fleet, host: &'a Name) -> Result<Self> {
@@ -217,7 +223,7 @@ impl<'a> Connection<'a> {
         port.ok_or_else(|| Error::new(format!("hostwright_agent_port must be from 1 to 65535, not '{text}'")))
     }
 
-    fn login(&self) -> Result<Login> {
+    pub(crate) fn login(&self) -> Result<Login> {
         let host = self.text(&HOST)?.unwrap_or_else(|| self.host.to_string());
         let user = self.text(&USER)?;
         // Either may end up in a ProxyCommand, and either may have been built from what a host reported.
@@ -254,10 +260,14 @@ impl<'a> Connection<'a> {
         })
     }
 
+    pub(crate) fn become_user(&self) -> Result<Option<String>> {
+        let becomes = self.forced != Some(Transport::Local) && self.flag(&BECOME)?;
+        becomes.then(|| Ok(self.text(&BECOME_USER)?.unwrap_or_else(|| "root".to_owned()))).transpose()
+    }
+
     /// Whom to become, unless the agent is that user already.
     pub(crate) fn identity(&self, link: &Link) -> Result<Option<Become>> {
-        let wanted = || self.escalation(self.text(&BECOME_USER)?.unwrap_or_else(|| "root".to_owned()));
-        let identity = self.flag(&BECOME)?.then(wanted).transpose()?;
+        let identity = self.become_user()?.map(|user| self.escalation(user)).transpose()?;
         if self.transport()? == Transport::Agent {
             return self.without_login(identity, link);
         }

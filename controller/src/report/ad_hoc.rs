@@ -61,7 +61,7 @@ impl Reporter for AdHoc {
                 for warning in result.warnings.iter().filter(|_| !result.no_log) {
                     self.screen.warn(&Error::new(warning.as_str()));
                 }
-                let is_command = heading.task.is("command") || heading.task.is("shell");
+                let is_command = ["command", "shell", "raw", "script"].iter().any(|name| heading.task.is(name));
                 let mut parts = self.live.finish(host);
                 parts.extend(result.diffs.iter().flat_map(|one| diff::render(one, 3)));
                 parts.push(self.describe(host, is_command, result));

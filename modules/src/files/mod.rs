@@ -3,9 +3,10 @@
 //! `node` observes a path, `attributes` decides what its permissions should become, and `change` is the vocabulary
 //! of changes that every module which writes files decides in. `write` replaces a file atomically.
 
+mod assemble;
 pub(crate) mod attributes;
 pub(crate) mod change;
-mod checksum;
+pub(crate) mod checksum;
 mod copy;
 mod diff;
 mod file;
@@ -13,10 +14,12 @@ mod find;
 mod flags;
 pub(crate) mod mode;
 pub(crate) mod node;
+pub(crate) mod scratch;
 pub(crate) mod selinux;
 pub(crate) mod settle;
 mod slurp;
 mod stat;
+mod temporary;
 #[cfg(test)]
 mod tests;
 mod write;

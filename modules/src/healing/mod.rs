@@ -50,12 +50,23 @@ pub struct Settled {
     pub content: Option<(proto::Blob, Option<PathBuf>)>,
 }
 
-/// Turns a `copy` into one task for each path, with nothing left that depends on the source. Others stay as they are.
+/// Turns a `copy` into one task for each path, with nothing left that depends on the source. A file that was
+/// downloaded or assembled is pinned as a copy of what it now holds. Other tasks stay as they are.
 pub fn settle(task: &proto::Task, context: &Context) -> Result<Vec<Settled>, String> {
-    match &task.module {
-        Some(proto::task::Module::Copy(copy)) => {
-            crate::files::settle::copy(copy, context).map_err(|failure| failure.msg)
-        }
-        _ => Ok(vec![Settled { task: task.clone(), content: None }]),
-    }
+    use proto::task::Module;
+    let as_it_is = |file_attributes: &Option<proto::FileAttributes>, validate: Option<String>| {
+        let path = crate::claims(task).into_iter().find_map(|claim| match claim.kind? {
+            proto::claim::Kind::File(path) => Some(path),
+            _ => None,
+        });
+        let (src, file_attributes) = (path.clone(), file_attributes.clone());
+        proto::Copy { src, dest: path, remote_src: Some(true), file_attributes, validate, ..Default::default() }
+    };
+    let copy = match &task.module {
+        Some(Module::Copy(copy)) => copy,
+        Some(Module::GetUrl(download)) => &as_it_is(&download.file_attributes, None),
+        Some(Module::Assemble(joined)) => &as_it_is(&joined.file_attributes, joined.validate.clone()),
+        _ => return Ok(vec![Settled { task: task.clone(), content: None }]),
+    };
+    crate::files::settle::copy(copy, context).map_err(|failure| failure.msg)
 }

@@ -1,18 +1,16 @@
 //! Fetching a URL, through the proxy that the task's environment names.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
-use std::sync::Arc;
 use std::time::Duration;
 
-use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
+use hostwright_proto::HttpOptions;
 
-use super::expand;
+use super::http::Request;
 use crate::Context;
 use crate::failure::{Attempt, Result};
 
 const PATIENCE: Duration = Duration::from_secs(30);
-const TRUST_STORES: [&str; 2] = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
 /// The most that [`read`] takes.
 const SMALL: usize = 16 << 20;
 
@@ -40,51 +38,19 @@ pub(crate) fn download_verifying(url: &str, verify: bool, into: &mut dyn Write, 
 }
 
 fn fetch(url: &str, verify: bool, into: &mut dyn Write, context: &Context) -> io::Result<()> {
-    let setting = |name: &str| {
-        let mut spellings = [name.to_owned(), name.to_uppercase()].into_iter();
-        spellings.find_map(|name| expand::variable(&name, context.environment)).filter(|value| !value.is_empty())
-    };
-    let uri: ureq::http::Uri = url.parse().map_err(io::Error::other)?;
-    let proxy = setting(&format!("{}_proxy", uri.scheme_str().unwrap_or_default()))
-        .filter(|_| !exempt(uri.host().unwrap_or_default(), &setting("no_proxy").unwrap_or_default()))
-        .map(|proxy| ureq::Proxy::new(&proxy).map_err(ureq::Error::into_io))
-        .transpose()?;
-    #[allow(deprecated, reason = "the provider that rustls prefers would be a second cryptography library")]
-    let tls = TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
-        .root_certs(roots(setting("SSL_CERT_FILE")))
-        .disable_verification(!verify)
-        .build();
-    let config = ureq::Agent::config_builder()
-        .tls_config(tls)
-        .proxy(proxy)
-        .timeout_resolve(Some(PATIENCE))
-        .timeout_connect(Some(PATIENCE))
-        .timeout_recv_body(Some(Duration::from_secs(3600)))
-        .build();
-    let response = config.new_agent().get(uri).call().map_err(ureq::Error::into_io)?;
-    io::copy(&mut response.into_body().into_reader(), into).map(drop)
-}
-
-/// The host's own authorities, so that a private one counts.
-fn roots(named: Option<String>) -> RootCerts {
-    let Some(pem) = named.as_deref().into_iter().chain(TRUST_STORES).find_map(|path| fs::read(path).ok()) else {
-        return RootCerts::WebPki;
-    };
-    let certificates = parse_pem(&pem).filter_map(|item| match item {
-        Ok(PemItem::Certificate(certificate)) => Some(certificate),
-        _ => None,
-    });
-    RootCerts::Specific(Arc::new(certificates.collect()))
-}
-
-fn exempt(host: &str, no_proxy: &str) -> bool {
-    let mut domains = no_proxy.split(',').map(|domain| domain.trim().trim_start_matches('.'));
-    domains.any(|domain| domain == "*" || domain == host || host.ends_with(&format!(".{domain}")))
+    let options = HttpOptions { validate_certs: Some(verify), use_netrc: Some(true), ..HttpOptions::default() };
+    let mut response =
+        Request { method: "GET", options, patience: PATIENCE, ..Request::default() }.send(url, context)?;
+    if !response.status.is_success() {
+        return Err(io::Error::other(response.summary()));
+    }
+    io::copy(&mut response.body, into).map(drop)
 }
 
 pub(crate) fn without_credentials(url: &str) -> String {
-    match url.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1))) {
+    let after_login =
+        |rest: &str| rest[..rest.find('/').unwrap_or(rest.len())].rfind('@').map(|at| rest[at + 1..].to_owned());
+    match url.split_once("://").and_then(|(scheme, rest)| Some((scheme, after_login(rest)?))) {
         Some((scheme, rest)) => format!("{scheme}://...@{rest}"),
         None => url.to_owned(),
     }

@@ -3,6 +3,7 @@
 pub(crate) mod config_file;
 pub(crate) mod download;
 pub(crate) mod expand;
+pub(crate) mod http;
 pub(crate) mod names;
 pub(crate) mod program;
 pub(crate) mod step;

@@ -1,0 +1,132 @@
+//! `fetch`: reads a host's file piece by piece into a place that the host cannot choose.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use hostwright_lang::{Error, Result};
+use hostwright_proto::{self as proto, FetchResult, detail, request, task};
+use md5::{Digest, Md5};
+use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
+
+use super::Performed;
+use super::host::{self, Offer};
+use crate::catalog::Bound;
+use crate::engine::{Connection, Status, Step, Stop, TaskResult};
+use crate::paths;
+use crate::transport::Answer;
+
+pub(super) async fn fetch(step: &Step<'_>, bound: &Bound) -> Performed {
+    let (fetch, connection) = (bound.typed::<proto::Fetch>()?, Connection::of(step)?);
+    if host::is_preview(step)? {
+        return Ok(TaskResult { status: Status::Declined, ..TaskResult::of([("msg", "check mode does not fetch")]) });
+    }
+    let ask = async |offset| {
+        let task = proto::Task { module: Some(task::Module::Fetch(proto::Fetch { offset, ..fetch.clone() })) };
+        let request = request::Kind::Run(host::request(step, task)?);
+        let Answer::Outcome(outcome) = host::send(step, &connection, request, &Offer::new()).await? else {
+            return Err(Stop::from(Answer::unasked()));
+        };
+        Ok(match outcome.detail.and_then(|detail| detail.module) {
+            Some(detail::Module::Fetch(found)) if !outcome.failed => Ok(found),
+            Some(detail::Module::Fetch(found)) => Err((outcome.msg, Some(found))),
+            _ => Err((outcome.msg, None)),
+        })
+    };
+    let about = match ask(None).await? {
+        Ok(about) => about,
+        Err((msg, Some(_))) if !fetch.fail_on_missing() => {
+            let msg = format!("{}, ignored", msg.unwrap_or_default());
+            return Ok(TaskResult::of([("msg", msg), ("file", fetch.src().into())]));
+        }
+        Err((msg, _)) => return Ok(TaskResult::failure(msg.unwrap_or_default())),
+    };
+
+    let dest = destination(&fetch, &about, &step.job.play.folder, &step.job.host)?;
+    let cannot = |error: io::Error| Error::new(format!("cannot write {}: {error}", dest.display()));
+    let result = |changed, (md5, sha1): (String, String)| {
+        let values =
+            [("file", about.file().into()), ("dest", dest.display().to_string()), ("md5sum", md5), ("checksum", sha1)];
+        TaskResult { changed, ..TaskResult::of(values) }
+    };
+    if let Some(hashes) = hashes(&dest).ok().filter(|(_, sha1)| sha1 == about.checksum()) {
+        return Ok(result(false, hashes));
+    }
+    // As in Ansible, a link at the destination is written through.
+    let real = dest.canonicalize().unwrap_or_else(|_| dest.clone());
+    let (folder, mode) = (paths::folder_of(&real), real.metadata().map(|old| old.permissions()));
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".hostwright-").permissions(mode.unwrap_or_else(|_| PermissionsExt::from_mode(0o666)));
+    let mut file = fs::create_dir_all(&folder).and_then(|()| builder.tempfile_in(&folder)).map_err(cannot)?;
+    let mut offset = 0;
+    while offset < about.size() {
+        let piece =
+            ask(Some(offset)).await?.map_err(|(msg, _)| Error::new(msg.unwrap_or_default()))?.piece.unwrap_or_default();
+        // A log may grow meanwhile. What it held at first is what the checksum is of.
+        let piece = &piece[..piece.len().min((about.size() - offset).try_into().unwrap_or(usize::MAX))];
+        file.write_all(piece).map_err(cannot)?;
+        offset = if piece.is_empty() { about.size() } else { offset + piece.len() as u64 };
+    }
+    let hashes = hashes(file.path()).map_err(cannot)?;
+    if fetch.validate_checksum() && hashes.1 != about.checksum() {
+        return Ok(TaskResult::failure("checksum mismatch: the file changed while it was read"));
+    }
+    file.persist(&real).map_err(|refusal| cannot(refusal.error))?;
+    let mut result = result(true, hashes);
+    result.values.remove("file");
+    result.values.insert("remote_checksum", about.checksum());
+    Ok(result)
+}
+
+/// The host says what `~` or a variable in `src` stands for, and `src` itself may come from it.
+fn destination(fetch: &proto::Fetch, about: &FetchResult, top: &Path, host: &str) -> Result<PathBuf> {
+    let dest = paths::absolute(&top.join(paths::expand(fetch.dest())));
+    let below = match fetch.flat() {
+        true if fetch.dest().ends_with('/') => {
+            PathBuf::from(Path::new(fetch.src()).file_name().unwrap_or("..".as_ref()))
+        }
+        true if dest.is_dir() => return Err(Error::new("dest is a folder: end it with / to fetch into it")),
+        true => return Ok(dest),
+        false if fetch.src().starts_with('~') => Path::new(host).join(about.file().trim_start_matches('/')),
+        false => Path::new(host).join(fetch.src().trim_start_matches('/')),
+    };
+    match below.components().all(|part| matches!(part, Component::Normal(_))) {
+        true => Ok(dest.join(below).components().collect()),
+        false => Err(Error::new(format!("{} would be written outside {}", below.display(), dest.display()))),
+    }
+}
+
+/// MD5 and SHA-1.
+fn hashes(path: &Path) -> io::Result<(String, String)> {
+    let (mut file, mut buffer) = (File::open(path)?, vec![0; 64 << 10]);
+    let (mut md5, mut sha1) = (Md5::new(), Context::new(&SHA1_FOR_LEGACY_USE_ONLY));
+    while let length @ 1.. = file.read(&mut buffer)? {
+        md5.update(&buffer[..length]);
+        sha1.update(&buffer[..length]);
+    }
+    Ok((hex::encode(md5.finalize()), hex::encode(sha1.finish())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_host_cannot_choose_the_place() {
+        for (src, said, dest, flat, expected) in [
+            ("/etc/a", "/../../x", "out", false, Some("/top/out/h/etc/a")),
+            ("~/a", "/home/me/a", "/out", false, Some("/out/h/home/me/a")),
+            ("~/a", "/../../a", "out", false, None),
+            ("/etc/../../other/a", "", "out", false, None),
+            ("/etc/a", "/x", "out/", true, Some("/top/out/a")),
+            ("/etc/..", "/x", "out/", true, None),
+            ("/etc/a", "/x", "../b", true, Some("/b")),
+        ] {
+            let fetch =
+                proto::Fetch { src: Some(src.into()), dest: Some(dest.into()), flat: Some(flat), ..Default::default() };
+            let about = FetchResult { file: Some(said.into()), ..Default::default() };
+            assert_eq!(destination(&fetch, &about, "/top".as_ref(), "h").ok(), expected.map(PathBuf::from), "{src}");
+        }
+    }
+}

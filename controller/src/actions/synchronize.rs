@@ -1,0 +1,62 @@
+//! `synchronize`: works out rsync's two ends and its ssh command, and runs it here or on the delegate.
+
+use hostwright_lang::find_file;
+use hostwright_proto::synchronize::Direction;
+use hostwright_proto::{self as proto, task};
+
+use super::host::{self, Offer};
+use super::{Performed, search_path};
+use crate::catalog::Bound;
+use crate::engine::{Connection, Step};
+use crate::transport::{Login, Target};
+
+pub(super) async fn synchronize(step: &Step<'_>, bound: &Bound) -> Performed {
+    let mut sync: proto::Synchronize = bound.typed()?;
+    let (own, runner) = (Connection::of_own_host(step), Connection::of(step)?);
+    let is_local = |connection: &Connection| connection.target().map(|target| matches!(target, Target::Local { .. }));
+    let is_here = step.delegate.is_none() || is_local(&runner)?;
+    if is_here && sync.mode() != Direction::Pull && !sync.src().starts_with(['/', '~']) && !sync.src().contains(':') {
+        let slash = if sync.src().ends_with('/') { "/" } else { "" };
+        if let Ok(found) = find_file(&search_path(step), "files", sync.src()) {
+            sync.src = Some(format!("{}{slash}", crate::paths::absolute(&found).display()));
+        }
+    }
+    let has_two_machines = step.delegate.as_ref() != Some(&step.job.host) && !is_local(&own)?;
+    if has_two_machines {
+        let login = own.login()?;
+        sync.ssh = ssh(&sync, &login, is_here);
+        sync.ssh_password = login.password.clone();
+        let address = if login.host.contains(':') { format!("[{}]", login.host) } else { login.host };
+        let end = if sync.mode() == Direction::Pull { &mut sync.src } else { &mut sync.dest };
+        if let Some(path) = end.as_mut().filter(|path| !path.starts_with("rsync://")) {
+            *path = format!("{address}:{path}");
+        }
+        if let Some(user) = own.become_user()?.filter(|_| step.delegate.is_none() && sync.rsync_path.is_none()) {
+            sync.rsync_path = Some(format!("sudo -n -u {} rsync", shell_words::quote(&user)));
+        }
+    }
+    let runner = if has_two_machines && step.delegate.is_none() { runner.on_controller() } else { runner };
+    host::run_over(step, &runner, proto::Task { module: Some(task::Module::Synchronize(sync)) }, &Offer::new()).await
+}
+
+/// For each option ssh keeps the first value, so the task's own come first.
+fn ssh(sync: &proto::Synchronize, login: &Login, is_here: bool) -> Vec<String> {
+    let mut words = vec![if is_here { login.program.clone() } else { "ssh".into() }];
+    let own = [
+        (!sync.ssh_connection_multiplexing()).then(|| "ControlPath=none".to_owned()),
+        login.password.is_none().then(|| "BatchMode=yes".into()),
+        sync.dest_port.map(|port| format!("Port={port}")),
+        (!is_here && !sync.verify_host()).then(|| "StrictHostKeyChecking=no".into()),
+        (!is_here && !sync.verify_host()).then(|| "UserKnownHostsFile=/dev/null".into()),
+    ];
+    words.extend(own.into_iter().flatten().flat_map(|option| ["-o".into(), option]));
+    words.extend(sync.private_key.iter().flat_map(|key| ["-i".into(), key.clone()]));
+    let mut arguments = login.arguments.iter().peekable();
+    while let Some(word) = arguments.next() {
+        let option = arguments.next_if(|_| word == "-o");
+        let is = |name: &str| option.is_some_and(|option| option.starts_with(name));
+        let is_kept = if is("User=") { sync.set_remote_user() } else { is_here || sync.use_ssh_args() || is("Port=") };
+        words.extend([word].into_iter().chain(option).filter(|_| is_kept).cloned());
+    }
+    words
+}

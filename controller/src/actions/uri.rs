@@ -1,0 +1,134 @@
+//! `uri`: encodes the body, which may name files on the controller.
+
+use std::io::Read;
+
+use base64::Engine;
+use hostwright_lang::{Error, Result, Value, json};
+use hostwright_proto::uri::Format;
+use hostwright_proto::{self as proto, task};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::host::{self, Offer};
+use super::{Performed, copy};
+use crate::catalog::Bound;
+use crate::engine::Step;
+use crate::transport::Content;
+
+/// A larger body travels as a file does.
+const INLINE_LIMIT: usize = 1 << 20;
+const IN_FORMS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'-').remove(b'~').remove(b' ');
+
+pub(super) async fn uri(step: &Step<'_>, bound: &Bound) -> Performed {
+    let (mut uri, mut offer) = (proto::Uri { body: None, ..bound.typed()? }, Offer::new());
+    let body = bound.values.get("body");
+    let boundary = format!("{:032x}", fastrand::u128(..));
+    let (bytes, kind) = match (uri.body_format(), body) {
+        (Format::Json, None | Some(Value::Str(_))) => (body.map(text), Some("application/json".into())),
+        (Format::Json, Some(data)) => (Some(ascii(&json::dump(data, None, false)?)), Some("application/json".into())),
+        (Format::FormUrlencoded, _) => (body.map(form).transpose()?, Some("application/x-www-form-urlencoded".into())),
+        (Format::FormMultipart, _) => {
+            let parts = multipart(step, body.unwrap_or(&Value::Null), &boundary, uri.remote_src())?;
+            (Some(parts), Some(format!("multipart/form-data; boundary={boundary}")))
+        }
+        (_, Some(Value::Map(_) | Value::List(_))) => {
+            return Err(Error::new("a body that is not text needs a body_format, such as json").into());
+        }
+        _ => (body.map(text), None),
+    };
+    let is_multipart = uri.body_format() == Format::FormMultipart;
+    let headers = &mut uri.http.get_or_insert_default().headers;
+    headers.retain(|name, _| !(is_multipart && name.eq_ignore_ascii_case("content-type")));
+    if !headers.keys().any(|name| name.eq_ignore_ascii_case("content-type")) {
+        headers.extend(kind.map(|kind| ("Content-Type".into(), kind)));
+    }
+    match bytes {
+        Some(bytes) if bytes.len() > INLINE_LIMIT => {
+            let content = Content::Memory(bytes.into());
+            let blob = uri.payload_blob.insert(content.blob().map_err(|error| Error::new(error.to_string()))?);
+            offer.insert(blob.sha256.clone(), content);
+        }
+        small => uri.payload = small,
+    }
+    if let Some(src) = uri.src.clone().filter(|_| !uri.remote_src()) {
+        (uri.payload_blob, offer) = copy::offer_file(step, &src, true)?;
+    }
+    host::run(step, proto::Task { module: Some(task::Module::Uri(uri)) }, &offer).await
+}
+
+fn text(value: &Value) -> Vec<u8> {
+    if let Value::Bytes(bytes) = value { bytes.to_vec() } else { value.to_string().into_bytes() }
+}
+
+/// JSON as Python writes it by default.
+fn ascii(json: &str) -> Vec<u8> {
+    let escape = |unit: u16| {
+        u8::try_from(unit)
+            .ok()
+            .filter(u8::is_ascii)
+            .map_or_else(|| format!("\\u{unit:04x}").into_bytes(), |plain| vec![plain])
+    };
+    json.encode_utf16().flat_map(escape).collect()
+}
+
+/// A mapping, or a list of pairs. A value that is a list repeats its name.
+fn form(body: &Value) -> Result<Vec<u8>> {
+    let pair = |item: &Value| match item.as_list() {
+        Some([name, value]) => Ok((name.clone(), value.clone())),
+        _ => Err(Error::new("a form is a mapping, or a list of [name, value] pairs")),
+    };
+    let pairs: Vec<(Value, Value)> = match body {
+        Value::Map(fields) => fields.iter().map(|(name, value)| (name.clone(), value.clone())).collect(),
+        Value::List(items) => items.iter().map(pair).collect::<Result<_>>()?,
+        encoded => return Ok(text(encoded)),
+    };
+    let encode = |value: &Value| utf8_percent_encode(&value.to_string(), IN_FORMS).to_string().replace(' ', "+");
+    let fields = pairs.iter().flat_map(|(name, values)| {
+        let given = values.one_or_many().iter().filter(|value| !value.is_null());
+        given.map(move |value| format!("{}={}", encode(name), encode(value)))
+    });
+    Ok(fields.collect::<Vec<_>>().join("&").into_bytes())
+}
+
+fn multipart(step: &Step, body: &Value, boundary: &str, is_remote: bool) -> Result<Vec<u8>> {
+    let fields = body.as_map().ok_or_else(|| Error::new("form-multipart needs a mapping as its body"))?;
+    let quoted = |text: &str| text.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A");
+    let mut whole = Vec::new();
+    for (name, field) in fields.iter() {
+        let option = |key| field.get(key).filter(|value| !value.is_null());
+        let file = option("filename").map(Value::to_string);
+        let mut head =
+            format!("--{boundary}\r\nContent-Disposition: form-data; name=\"{}\"", quoted(&name.to_string()));
+        head.extend(
+            file.iter().map(|path| format!("; filename=\"{}\"", quoted(path.rsplit('/').next().unwrap_or(path)))),
+        );
+        let usual = if field.as_map().is_some() { "application/octet-stream" } else { "text/plain" };
+        head +=
+            &format!("\r\nContent-Type: {}\r\n", quoted(&option("mime_type").map_or(usual.into(), Value::to_string)));
+        let content = match (option("content"), &file) {
+            (Some(content), _) => text(content),
+            _ if field.as_map().is_none() => text(field),
+            (None, Some(_)) if is_remote => return Err(Error::new("a form's files must be on the controller")),
+            (None, Some(path)) if option("multipart_encoding").is_some_and(|how| how.as_str() != Some("base64")) => {
+                read(step, path)?
+            }
+            (None, Some(path)) => {
+                head += "Content-Transfer-Encoding: base64\r\n";
+                let encoded = base64::engine::general_purpose::STANDARD.encode(read(step, path)?);
+                encoded.as_bytes().chunks(76).collect::<Vec<_>>().join(&b"\r\n"[..])
+            }
+            (None, None) => return Err(Error::new(format!("the form's field '{name}' needs a filename or content"))),
+        };
+        whole.extend([head.as_bytes(), b"\r\n", &content, b"\r\n"].concat());
+    }
+    whole.extend(format!("--{boundary}--\r\n").bytes());
+    Ok(whole)
+}
+
+fn read(step: &Step, path: &str) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    for content in copy::offer_file(step, path, true)?.1.values() {
+        let read = content.open().and_then(|mut file| file.read_to_end(&mut bytes));
+        read.map_err(|error| Error::new(format!("cannot read {path}: {error}")))?;
+    }
+    Ok(bytes)
+}

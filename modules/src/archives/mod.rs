@@ -1,0 +1,19 @@
+//! Unpacking and making archives. `tar` and `zip` each list, compare and unpack their kind.
+
+mod pack;
+mod tar;
+mod unpack;
+mod zip;
+
+use std::path::PathBuf;
+
+/// One entry of an archive, under the name that it will be given.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct Member {
+    name: PathBuf,
+    is_link: bool,
+    /// The other name of a hard link.
+    same_as: Option<PathBuf>,
+    /// In seconds since 1970.
+    modified: Option<i64>,
+}

@@ -1,0 +1,215 @@
+//! `unarchive`. Every member's way is checked before any is written.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs::File;
+use std::io::Read;
+use std::path::{Component, Path, PathBuf};
+
+use hostwright_proto as proto;
+
+use super::{Member, tar, zip};
+use crate::driver::{Claim, Module, Report};
+use crate::failure::{Attempt, Result, refuse};
+use crate::files::attributes::Wanted;
+use crate::files::change::Change as FileChange;
+use crate::files::node;
+use crate::files::scratch::Scratch;
+use crate::host::{download, expand};
+use crate::{Context, Healing};
+
+/// By their first bytes, with Ansible's names.
+const KINDS: [(&[u8], &str); 5] = [
+    (b"PK", ZIP),
+    (b"\x1f\x8b", "TgzArchive"),
+    (b"BZh", "TarBzipArchive"),
+    (b"\xfd7zXZ", "TarXzArchive"),
+    (b"\x28\xb5\x2f\xfd", "TarZstdArchive"),
+];
+const ZIP: &str = "ZipArchive";
+
+pub(crate) enum Observed {
+    Needless(String),
+    /// Something that an earlier task may make.
+    Missing(String),
+    Opened(Box<Opened>),
+}
+
+pub(crate) struct Opened {
+    job: Job,
+    members: Vec<Member>,
+    differs: bool,
+    _copy: Option<Scratch>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Job {
+    archive: PathBuf,
+    dest: PathBuf,
+    kind: &'static str,
+    wanted: Wanted,
+    /// What gets the task's attributes.
+    paths: BTreeSet<PathBuf>,
+    /// Whether one of them lacks those.
+    needs_attributes: bool,
+}
+
+pub(crate) enum Change {
+    Extract(Job),
+    Dress(Job),
+}
+
+impl Module for proto::Unarchive {
+    type Observed = Observed;
+    type Change = Change;
+    type Returns = proto::UnarchiveResult;
+
+    fn observe(&self, context: &Context) -> Result<Observed> {
+        let [src, dest, creates] =
+            [self.src(), self.dest(), self.creates()].map(|path| expand::path(path, context.environment));
+        if self.creates.is_some() && creates.exists() {
+            return Ok(Observed::Needless(format!("skipped, since {} exists", creates.display())));
+        } else if !dest.is_dir() {
+            return Ok(Observed::Missing(format!("dest '{}' must be an existing dir", dest.display())));
+        }
+        let dest = node::resolve(&dest);
+        let copy = match &self.archive {
+            Some(blob) => Some(Scratch::filled(&dest, self.src(), |into| context.link.fetch(blob, into))?),
+            None if download::is_url(self.src()) => {
+                let mut copy = Scratch::near(&dest)?;
+                download::download_verifying(self.src(), self.validate_certs.unwrap_or(true), &mut copy.0, context)?;
+                Some(copy)
+            }
+            None if !src.exists() => {
+                return Ok(Observed::Missing(format!("Source '{}' does not exist", src.display())));
+            }
+            None => None,
+        };
+        let archive = copy.as_ref().map_or_else(|| node::resolve(&src), Scratch::path);
+        let mut start = Vec::new();
+        if !archive.is_file()
+            || File::open(&archive).and_then(|file| file.take(8).read_to_end(&mut start)).cannot("read", &src)? == 0
+        {
+            refuse!("Invalid archive '{}': it is empty, or not a file", src.display());
+        }
+        let kind = KINDS.iter().find(|(magic, _)| start.starts_with(magic)).map_or("TarArchive", |(_, kind)| kind);
+        let (members, differs) = match kind {
+            ZIP => zip::survey(self, &archive, &dest)?,
+            _ => {
+                let members = tar::list(self, &archive, &dest, context)?;
+                let differs = tar::differs(self, &members, &archive, &dest, context)?;
+                (members, differs)
+            }
+        };
+        let paths = places(&members, &dest).map_err(|name| {
+            format!(
+                "the archive's member {} would be written outside {}: nothing was unpacked",
+                name.display(),
+                dest.display()
+            )
+        })?;
+        let wanted = Wanted::look_up(self.file_attributes.as_ref())?;
+        let mut job = Job { archive, dest, kind, wanted, paths, needs_attributes: false };
+        job.needs_attributes = !job.adjustments(context)?.is_empty();
+        Ok(Observed::Opened(Box::new(Opened { job, members, differs, _copy: copy })))
+    }
+
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+        let opened = match seen {
+            Observed::Opened(opened) => opened,
+            Observed::Needless(why) => {
+                report.skip(why);
+                return Ok(Vec::new());
+            }
+            Observed::Missing(what) => {
+                report.unmet.push(what.clone());
+                return Ok(Vec::new());
+            }
+        };
+        let Opened { job, members, differs, .. } = &**opened;
+        job.wanted.check_names(false, report)?;
+        let names = members.iter().map(|member| member.name.to_string_lossy().trim_start_matches('/').to_owned());
+        report.returns.files =
+            self.list_files().then(|| proto::TextList { items: names.filter(|name| !name.is_empty()).collect() });
+        report.returns.handler = Some(job.kind.into());
+        let extract = differs.then(|| Change::Extract(job.clone()));
+        Ok(extract.into_iter().chain((*differs || job.needs_attributes).then(|| Change::Dress(job.clone()))).collect())
+    }
+
+    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+        match change {
+            Change::Extract(job) if job.kind == ZIP => zip::extract(self, &job.archive, &job.dest, context),
+            Change::Extract(job) => tar::extract(self, &job.archive, &job.dest, context),
+            Change::Dress(job) => {
+                job.adjustments(context)?.iter().rev().try_for_each(|change| change.apply(context).map(drop))
+            }
+        }
+    }
+
+    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
+        let Change::Extract(job) = change else { return None };
+        let text = format!("{} paths are unpacked in {}", job.paths.len(), job.dest.display());
+        Some(proto::Diff { prepared: Some(text), ..Default::default() })
+    }
+
+    fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
+        if let Observed::Opened(opened) = seen {
+            report.returns.src = Some(download::without_credentials(self.src()));
+            report.returns.dest = Some(expand::text(self.dest(), context.environment));
+            report.returns.info = node::info(&opened.job.dest);
+        }
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        vec![Claim::File(expand::claimed_through_link(self.dest()))]
+    }
+
+    fn healing(&self) -> Healing {
+        Healing::Uncovered("an archive's files are not pinned")
+    }
+}
+
+impl Job {
+    /// A path that a link has taken outside, which only unpacking could have done, is left alone.
+    fn adjustments(&self, context: &Context) -> Result<Vec<FileChange>> {
+        let mut changes = Vec::new();
+        for path in self
+            .paths
+            .iter()
+            .filter(|path| **path == self.dest || node::resolve(node::parent(path)).starts_with(&self.dest))
+        {
+            changes.extend(
+                self.wanted.observe(path, context)?.and_then(|node| FileChange::adjust(path, &node, &self.wanted)),
+            );
+        }
+        Ok(changes)
+    }
+}
+
+/// Where the members go, with the top folders that they imply. The error is a member that would leave `dest`:
+/// by `..`, through a link in the archive, or through one that is there already.
+fn places(members: &[Member], dest: &Path) -> std::result::Result<BTreeSet<PathBuf>, PathBuf> {
+    let inside = |name: &Path| -> PathBuf {
+        name.components().filter(|part| !matches!(part, Component::RootDir | Component::CurDir)).collect()
+    };
+    let links: HashSet<PathBuf> =
+        members.iter().filter(|member| member.is_link).map(|member| inside(&member.name)).collect();
+    let (mut paths, mut safe_folders) = (BTreeSet::new(), HashSet::new());
+    for member in members {
+        for name in member.same_as.iter().chain([&member.name]).map(|name| inside(name)) {
+            let folder = name.parent().unwrap_or(&name).to_owned();
+            let is_safe = || {
+                !folder.ancestors().any(|above| links.contains(above))
+                    && node::resolve(&dest.join(&folder)).starts_with(dest)
+            };
+            if name.components().any(|part| part == Component::ParentDir)
+                || !(safe_folders.contains(&folder) || is_safe())
+            {
+                return Err(member.name.clone());
+            }
+            safe_folders.insert(folder);
+        }
+        let name = inside(&member.name);
+        paths.extend(name.iter().take(1).map(|top| dest.join(top)).chain([dest.join(&name).components().collect()]));
+    }
+    Ok(paths)
+}

@@ -1,0 +1,115 @@
+//! `assemble`: one file out of a folder of fragments.
+
+use std::fs;
+use std::path::Path;
+
+use hostwright_proto as proto;
+use hostwright_pyregex::{Flags, Regex};
+use proto::ChecksumAlgorithm::{Md5, Sha1};
+
+use super::attributes::Wanted;
+use super::change::Change;
+use super::{checksum, node};
+use crate::driver::{Claim, Module, Report};
+use crate::edits::{TextFile, text};
+use crate::failure::{Attempt, Failure, Result, refuse};
+use crate::host::expand;
+use crate::{Context, Healing};
+
+impl Module for proto::Assemble {
+    /// The file, and what it should hold.
+    type Observed = (TextFile, Vec<u8>);
+    type Change = Change;
+    type Returns = proto::AssembleResult;
+
+    fn observe(&self, context: &Context) -> Result<Self::Observed> {
+        let file = TextFile::observe(self.dest(), false, Wanted::look_up(self.file_attributes.as_ref())?, context)?;
+        Ok((file, join(&fragments(self, context)?, self.delimiter(), self.remote_src.unwrap_or(true))))
+    }
+
+    fn decide(&self, (file, content): &Self::Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+        file.check_names(report)?;
+        let changes = file.rewrite(content.clone(), self.backup(), self.validate.as_deref())?;
+        if let Some(Change::MakeFolder { path, .. }) = changes.first() {
+            report.unmet.push(format!("Destination directory {} does not exist", path.display()));
+        }
+        report.msg = Some("OK".into());
+        Ok(if changes.is_empty() { file.adjust().into_iter().collect() } else { changes })
+    }
+
+    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        report.returns.backup_file = change.apply(context)?;
+        Ok(())
+    }
+
+    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
+        Some(change.diff(context))
+    }
+
+    fn describe(&self, (_, content): &Self::Observed, context: &Context, report: &mut Report<Self::Returns>) {
+        let (returns, dest) = (&mut report.returns, expand::text(self.dest(), context.environment));
+        (returns.checksum, returns.md5sum) = [Sha1, Md5].map(|kind| Some(checksum::of_bytes(content, kind))).into();
+        (returns.info, returns.src, returns.dest) = (node::info(dest.as_ref()), self.src.clone(), Some(dest));
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        vec![Claim::File(expand::claimed(self.dest()))]
+    }
+
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
+}
+
+fn fragments(task: &proto::Assemble, context: &Context) -> Result<Vec<Vec<u8>>> {
+    let pattern = task.regexp.as_deref().map(|pattern| Regex::new(pattern, Flags::default())).transpose()?;
+    let is_wanted = |name: &str| {
+        let matches = pattern.as_ref().map(|pattern| pattern.is_match(name)).transpose()?;
+        Ok::<_, Failure>(matches.unwrap_or(true) && !(task.ignore_hidden() && name.starts_with('.')))
+    };
+    let mut fragments = Vec::new();
+    if !task.remote_src.unwrap_or(true) {
+        for entry in &task.entries {
+            if let (Some(proto::source_entry::Kind::File(blob)), true) = (&entry.kind, is_wanted(&entry.path)?) {
+                context.link.fetch(blob, fragments.push_mut(Vec::new())).cannot("read", &entry.path)?;
+            }
+        }
+        return Ok(fragments);
+    }
+    let folder = expand::path(task.src(), context.environment);
+    if !folder.exists() {
+        return Err(Failure::missing(format!("Source ({}) does not exist", folder.display())));
+    } else if !folder.is_dir() {
+        refuse!("Source ({}) is not a directory", folder.display());
+    }
+    let names = fs::read_dir(&folder).and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+    let mut names: Vec<_> = names.cannot("list", &folder)?;
+    names.sort();
+    for name in names {
+        let path = Path::join(&folder, &name);
+        if path.is_file() && is_wanted(&name.to_string_lossy())? {
+            fragments.push(node::read(&path, text::LIMIT).cannot("read", &path)?);
+        }
+    }
+    Ok(fragments)
+}
+
+/// Each fragment and each delimiter starts on a line of its own.
+fn join(fragments: &[Vec<u8>], delimiter: &str, is_remote: bool) -> Vec<u8> {
+    let escapes = [(r"\n", "\n"), (r"\t", "\t"), (r"\r", "\r")];
+    let unescape = |part: &str| escapes.iter().fold(part.to_owned(), |text, (from, to)| text.replace(from, to));
+    let delimiter = delimiter.split(r"\\").map(unescape).collect::<Vec<_>>().join(r"\");
+    // For fragments on the controller, Ansible ends even a delimiter that has a line break of its own.
+    let delimiter = if is_remote || delimiter.is_empty() { delimiter } else { delimiter + "\n" };
+    let mut pieces: Vec<&[u8]> = Vec::new();
+    for fragment in fragments {
+        pieces.extend((!pieces.is_empty() && !delimiter.is_empty()).then_some(delimiter.as_bytes()));
+        pieces.push(fragment);
+    }
+    let mut joined = Vec::new();
+    for (index, piece) in pieces.iter().enumerate() {
+        joined.extend(*piece);
+        joined.extend((index + 1 < pieces.len() && !piece.ends_with(b"\n")).then_some(b'\n'));
+    }
+    joined
+}

@@ -1,0 +1,40 @@
+//! The host's half of `fetch`: it describes a file, and reads it in pieces.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+
+use hostwright_proto as proto;
+use proto::ChecksumAlgorithm::Sha1;
+
+use crate::Context;
+use crate::driver::{Query, Report};
+use crate::failure::{Attempt, Result, refuse};
+use crate::files::checksum;
+use crate::host::expand;
+
+const PIECE_BYTES: u64 = 4 << 20;
+
+impl Query for proto::Fetch {
+    type Returns = proto::FetchResult;
+
+    fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        let path = expand::path(self.src(), context.environment);
+        report.returns.file = Some(path.display().to_string());
+        if !path.exists() {
+            refuse!("the remote file does not exist, not transferring");
+        } else if !path.is_file() {
+            refuse!("{} is not a regular file, and only those can be fetched", path.display());
+        }
+        let mut file = File::open(&path).cannot("read", &path)?;
+        let Some(offset) = self.offset else {
+            report.returns.checksum = Some(checksum::of(&mut file, Sha1).cannot("read", &path)?);
+            report.returns.size = Some(file.stream_position().cannot("read", &path)?);
+            return Ok(());
+        };
+        let piece = report.returns.piece.insert(Vec::new());
+        file.seek(SeekFrom::Start(offset))
+            .and_then(|_| file.take(PIECE_BYTES).read_to_end(piece))
+            .cannot("read", &path)?;
+        Ok(())
+    }
+}
