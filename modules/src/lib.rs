@@ -6,6 +6,7 @@
 
 mod accounts;
 mod archives;
+mod certificates;
 mod commands;
 mod context;
 mod driver;
@@ -135,6 +136,9 @@ register! {
         Lvol,
         Modprobe,
         Mount,
+        OpensshKeypair,
+        OpensslCsr,
+        OpensslPrivatekey,
         PamLimits,
         Pamd,
         Parted,
@@ -159,6 +163,7 @@ register! {
         Unarchive,
         Uri,
         User,
+        X509Certificate,
         YumRepository,
     ]
     queries: [

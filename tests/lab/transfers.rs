@@ -1,4 +1,4 @@
-//! Downloads, archives, Git, rsync and `fetch`.
+//! Downloads, archives, Git, rsync and `fetch`; keys and certificates.
 
 use crate::harness::Expect::{Failed, Works};
 use crate::harness::{Lab, OPS};
@@ -55,4 +55,21 @@ fn transfers_converge_and_lose_nothing() {
     lab.play(&download, [("h1", "")]).args(&["--pin", "base"]).finish().expect(0, &["1 repaired"]);
     lab.hosts(&["cut", "h1"]);
     lab.on("h1", "rm /opt/got; hostwright-agent heal now; cmp /opt/answer /opt/got");
+}
+
+#[test]
+fn keys_and_certificates_converge() {
+    let lab = Lab::for_play("certificates");
+    lab.assert_converges("certificates", &[]);
+    let shown = lab.on(
+        "h1",
+        "cd /opt/pki; openssl verify -check_ss_sig -CAfile crt -verify_ip ::1 crt; cat damaged.*~
+        openssl x509 -in crt -noout -subject -nameopt sep_comma_plus; ssh-keygen -yP sesame -f ssh | cmp - ssh.pub",
+    );
+    assert_eq!(shown, "crt: OK\ndamaged\nsubject=CN=a$b,\"c\"");
+
+    // The resident agent's workers are made without sudo, and their programs must reach keys in memory too.
+    lab.enroll(&[]);
+    let own = "[{hosts: all, gather_facts: false, tasks: [openssh_keypair: {path: ~/key, type: ed25519}]}]";
+    lab.check(own, &[("h1", "ansible_connection=agent ansible_user=ops", Works)]);
 }

@@ -40,6 +40,8 @@ if [ $# -gt 0 ]; then
 fi
 # Git's own files hold times, and two programs never compress alike: the play records what the archives hold.
 IGNORE='/\.git/|^/opt/(bare|apart\.git|packed)/|^/opt/tls/' twin transfers/twin.yml
+# Keys are random: the play records what each file says.
+IGNORE='^/opt/pki/' twin certificates/twin.yml
 
 [ $ran -gt 0 ] || { echo "no such play:$wanted" >&2; exit 2; }
 exit $status

@@ -3,9 +3,11 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use hostwright_proto::ChecksumAlgorithm::Sha256;
+use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::attributes::Wanted;
 use super::change::{self, Change, Content};
@@ -30,6 +32,17 @@ impl Scratch {
         let mut scratch = Self::near(folder)?;
         fill(&mut scratch.0).cannot("get", what)?;
         Ok(scratch)
+    }
+
+    /// For a key, which must not touch a disk. Only its owner can open it.
+    pub(crate) fn in_memory(content: &[u8]) -> Result<Self> {
+        let made = memfd_create("scratch", MemfdFlags::CLOEXEC).map(File::from).map_err(io::Error::from).and_then(
+            |mut file| {
+                file.set_permissions(PermissionsExt::from_mode(0o600))?;
+                file.write_all(content).map(|()| Self(file))
+            },
+        );
+        made.cannot("make", "a file in memory")
     }
 
     /// Good for this process and its children, while the value lives.

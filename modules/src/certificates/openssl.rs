@@ -1,0 +1,124 @@
+//! The host's `openssl`, version 3. Keys reach it through memory, and passphrases through its environment.
+
+use std::path::Path;
+
+use yasna::tags;
+
+use super::der::{self, Der};
+use crate::Context;
+use crate::failure::{Attempt, Failure, Result, refuse};
+use crate::files::node;
+use crate::files::scratch::Scratch;
+use crate::host::expand;
+use crate::host::program::Program;
+
+pub(super) const FILE_LIMIT: u64 = 1 << 20;
+pub(super) const PASSPHRASE: &str = "env:HOSTWRIGHT_PASSPHRASE";
+/// By the key's algorithm: the signature's, for SHA-1, -224, -256, -384 and -512.
+const SIGNATURES: [(&str, &str, [&str; 5]); 3] = [
+    ("1.2.840.113549.1.1.1", "1.2.840.113549.1.1.", ["5", "14", "11", "12", "13"]),
+    ("1.2.840.10045.2.1", "1.2.840.10045.4.", ["1", "3.1", "3.2", "3.3", "3.4"]),
+    (
+        "1.2.840.10040.4.1",
+        "",
+        [
+            "1.2.840.10040.4.3",
+            "2.16.840.1.101.3.4.3.1",
+            "2.16.840.1.101.3.4.3.2",
+            "2.16.840.1.101.3.4.3.3",
+            "2.16.840.1.101.3.4.3.4",
+        ],
+    ),
+];
+
+pub(super) fn openssl<'a>(verb: &str, passphrase: &str, context: &Context<'a>) -> Result<Program<'a>> {
+    Ok(Program::tool("openssl", context)?.env(PASSPHRASE.trim_start_matches("env:"), passphrase).arg(verb))
+}
+
+/// What an argument gives as a path or as content. A missing file is a [`Failure::missing`].
+pub(super) fn given(path: &Option<String>, content: &Option<String>, context: &Context) -> Result<Option<Vec<u8>>> {
+    let read = |path: &Path| node::read(path, FILE_LIMIT).cannot("read", path);
+    let bytes = path.as_deref().map(|path| read(&expand::path(path, context.environment))).transpose()?;
+    Ok(bytes.or_else(|| content.clone().map(Into::into)))
+}
+
+pub(super) struct Key {
+    /// PEM or DER.
+    bytes: Vec<u8>,
+    passphrase: String,
+    /// The SubjectPublicKeyInfo.
+    pub(super) public: Der,
+}
+
+impl Key {
+    /// None if it is damaged, or the passphrase is wrong.
+    pub(super) fn open(bytes: &[u8], passphrase: &str, context: &Context) -> Result<Option<Self>> {
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).to_vec();
+        let key = Self { bytes, passphrase: passphrase.into(), public: Der::new() };
+        let output = key.run(&["-pubout"], context)?;
+        Ok(output.and_then(|pem| der::from_pem(pem.as_bytes(), "PUBLIC KEY").ok()).map(|public| Self { public, ..key }))
+    }
+
+    pub(super) fn named(
+        path: &Option<String>,
+        content: &Option<String>,
+        passphrase: &str,
+        context: &Context,
+    ) -> Result<Option<Self>> {
+        let shown = path.as_deref().unwrap_or("that was given");
+        let unreadable =
+            || Failure::from(format!("cannot read the key {shown}: it is damaged, or has another passphrase"));
+        given(path, content, context)?
+            .map(|bytes| Self::open(&bytes, passphrase, context)?.ok_or_else(unreadable))
+            .transpose()
+    }
+
+    /// The output of `openssl pkey` on it, unless that fails.
+    pub(super) fn run(&self, arguments: &[&str], context: &Context) -> Result<Option<String>> {
+        let file = Scratch::in_memory(&self.bytes)?;
+        let pkey = openssl("pkey", &self.passphrase, context)?.args(["-passin", PASSPHRASE, "-in"]).arg(file.path());
+        let output = pkey.args(arguments).run()?;
+        Ok((output.rc == 0).then_some(output.stdout))
+    }
+
+    /// The identifier of its algorithm, and the parameters if there are any.
+    pub(super) fn algorithm(&self) -> Result<Vec<Der>> {
+        der::first(&self.public).and_then(|[algorithm]| der::parts(&algorithm))
+    }
+
+    /// How it signs with this hash, and the hash unless the algorithm has its own.
+    pub(super) fn scheme<'d>(&self, digest: &'d str) -> Result<(Der, Option<&'d str>)> {
+        let own = self.algorithm()?.into_iter().next().unwrap_or_default();
+        let Some(kind) = SIGNATURES.iter().position(|(oid, ..)| der::oid(oid).as_ref() == Ok(&own)) else {
+            return Ok((der::sequence([own]), None));
+        };
+        let Some(place) = ["sha1", "sha224", "sha256", "sha384", "sha512"].iter().position(|name| *name == digest)
+        else {
+            refuse!("the digest '{digest}' is not one of sha1, sha224, sha256, sha384 and sha512");
+        };
+        let (_, start, ends) = SIGNATURES[kind];
+        let parameters = if kind == 0 { der::value(tags::TAG_NULL, &[]) } else { Der::new() };
+        Ok((der::sequence([der::oid(&format!("{start}{}", ends[place]))?, parameters]), Some(digest)))
+    }
+
+    /// A whole request or certificate, from the part of it that is signed.
+    pub(super) fn sign(&self, content: Der, digest: &str, context: &Context) -> Result<Der> {
+        let (scheme, digest) = self.scheme(digest)?;
+        let (key, input, output) =
+            (Scratch::in_memory(&self.bytes)?, Scratch::in_memory(&content)?, Scratch::in_memory(&[])?);
+        let signer = openssl("pkeyutl", &self.passphrase, context)?.args(["-sign", "-rawin", "-passin", PASSPHRASE]);
+        let signer =
+            signer.args(digest.into_iter().flat_map(|digest| ["-digest", digest])).arg("-inkey").arg(key.path());
+        signer.arg("-in").arg(input.path()).arg("-out").arg(output.path()).check()?;
+        let signature = [vec![0], node::read(&output.path(), FILE_LIMIT).cannot("read", "the signature")?].concat();
+        Ok(der::sequence([content, scheme, der::value(tags::TAG_BITSTRING, &signature)]))
+    }
+}
+
+/// Whether a request is signed by the key that it holds.
+pub(super) fn is_genuine(request: Der, context: &Context) -> Result<bool> {
+    let verify = openssl("req", "", context)?.args(["-verify", "-noout", "-config", "/dev/null"]);
+    let output = verify.input(der::to_pem(request, "CERTIFICATE REQUEST")).run()?;
+    // Before 3.3, it exits with 0 either way.
+    Ok(output.rc == 0 && (output.stdout + &output.stderr).contains("verify OK"))
+}

@@ -1,0 +1,129 @@
+//! The file that a module of this folder writes. Its content is made only when it is written.
+
+use std::path::PathBuf;
+
+use hostwright_proto as proto;
+use proto::Presence;
+
+use super::openssl::FILE_LIMIT;
+use crate::driver::{Claim, Report};
+use crate::failure::{Attempt, Result, refuse};
+use crate::files::attributes::Wanted;
+use crate::files::change::{Change as FileChange, Content, Write};
+use crate::files::node::{self, Kind, Node};
+use crate::host::expand;
+use crate::{Context, Healing};
+
+pub(super) const HEALING: Healing = Healing::Watched("a new key or certificate would not be the old one");
+
+#[derive(Clone)]
+pub(crate) struct Output {
+    pub(super) path: PathBuf,
+    pub(super) content: Option<Vec<u8>>,
+    node: Option<Node>,
+    wanted: Wanted,
+    folder_exists: bool,
+}
+
+pub(crate) enum Change {
+    /// `from_old` keeps the key, and changes only how it is written.
+    Write {
+        file: Output,
+        backup: bool,
+        from_old: bool,
+    },
+    Remove {
+        file: Output,
+        backup: bool,
+    },
+    Adjust(Box<FileChange>),
+}
+
+impl Output {
+    /// Without a `mode`, the file gets `usual_mode`.
+    pub(super) fn observe(
+        path: &str,
+        attributes: Option<&proto::FileAttributes>,
+        usual_mode: Option<u32>,
+        context: &Context,
+    ) -> Result<Self> {
+        let mut attributes = attributes.cloned().unwrap_or_default();
+        attributes.mode =
+            attributes.mode.or(usual_mode.map(|bits| proto::Mode { kind: Some(proto::mode::Kind::Bits(bits)) }));
+        let (path, wanted) =
+            (node::followed(&expand::path(path, context.environment)), Wanted::look_up(Some(&attributes))?);
+        let node = wanted.observe(&path, context)?;
+        if node.as_ref().is_some_and(|node| node.kind != Kind::File) {
+            refuse!("{} is not a regular file", path.display());
+        }
+        let content = node.as_ref().map(|_| node::read(&path, FILE_LIMIT).cannot("read", &path)).transpose()?;
+        Ok(Self { folder_exists: node::parent(&path).is_dir(), path, content, node, wanted })
+    }
+
+    pub(super) fn of(file: &proto::PemFile, usual_mode: Option<u32>, context: &Context) -> Result<Self> {
+        Self::observe(file.path(), file.file_attributes.as_ref(), usual_mode, context)
+    }
+
+    /// The change, if any, for a file that `is_stale` or only needs its attributes.
+    pub(super) fn change<R>(
+        &self,
+        state: Presence,
+        is_stale: bool,
+        backup: bool,
+        report: &mut Report<R>,
+    ) -> Result<Option<Change>> {
+        if state == Presence::Absent {
+            return Ok(self.node.as_ref().map(|_| Change::Remove { file: self.clone(), backup }));
+        } else if !self.folder_exists {
+            report.unmet.push(format!("The directory {} does not exist", node::parent(&self.path).display()));
+        }
+        self.wanted.check_names(false, report)?;
+        Ok(match self.node.as_ref().filter(|_| !is_stale) {
+            Some(node) => {
+                FileChange::adjust(&self.path, node, &self.wanted).map(|change| Change::Adjust(change.into()))
+            }
+            None => Some(Change::Write { file: self.clone(), backup, from_old: false }),
+        })
+    }
+
+    /// As it is now.
+    pub(super) fn read(&self) -> Option<Vec<u8>> {
+        node::read(&self.path, FILE_LIMIT).ok()
+    }
+}
+
+impl Change {
+    /// Returns where the old file was kept, if it was.
+    pub(super) fn apply(&self, make: impl FnOnce() -> Result<Vec<u8>>, context: &Context) -> Result<Option<String>> {
+        let write = |file: &Output, content, backup| {
+            let (path, old, wanted) = (file.path.clone(), file.node.clone(), file.wanted.clone());
+            FileChange::Write(Write { path, content: Content::Bytes(content), old, wanted, backup, validate: None })
+                .apply(context)
+        };
+        match self {
+            Self::Write { file, backup, .. } => write(file, make()?, *backup),
+            Self::Adjust(change) => change.apply(context),
+            Self::Remove { file, backup } => {
+                let kept = if *backup { write(file, Vec::new(), true)? } else { None };
+                std::fs::remove_file(&file.path).cannot("remove", &file.path).map(|()| kept)
+            }
+        }
+    }
+
+    /// It never shows a key.
+    pub(super) fn diff(&self, context: &Context) -> proto::Diff {
+        let (file, what) = match self {
+            Self::Adjust(change) => return change.diff(context),
+            Self::Write { file, from_old: true, .. } => (file, "is converted"),
+            Self::Write { file, .. } => {
+                (file, if file.node.is_some() { "is replaced by a new one" } else { "is made" })
+            }
+            Self::Remove { file, .. } => (file, "is removed"),
+        };
+        proto::Diff { prepared: Some(format!("{} {what}", file.path.display())), ..Default::default() }
+    }
+}
+
+pub(super) fn claims(file: &Option<proto::PemFile>) -> Vec<Claim> {
+    file.iter().map(|file| Claim::File(expand::claimed_through_link(file.path()))).collect()
+}
