@@ -23,8 +23,12 @@ pub(crate) fn assume(user: &str) -> io::Result<()> {
     let account = find(user)?;
     initgroups(&CString::new(account.name)?, account.gid)?;
     setgid(account.gid)?;
-    setuid(account.uid)?;
-    // As after a login, so that the programs it starts can open its files through `/proc`.
+    Ok(setuid(account.uid)?)
+}
+
+/// As [`assume`], and as after a login the user's programs can open this process's files through `/proc`.
+pub(crate) fn log_in(user: &str) -> io::Result<()> {
+    assume(user)?;
     Ok(nix::sys::prctl::set_dumpable(true)?)
 }
 

@@ -105,7 +105,7 @@ pub fn main() -> ExitCode {
         Role::Admit { uid } => desk::serve(uid),
         Role::Serve => on_stdio(server::serve),
         Role::Daemon => resident::daemon::run(),
-        Role::Work { user } => user.as_deref().map_or(Ok(()), account::assume).and_then(|()| on_stdio(worker::serve)),
+        Role::Work { user } => user.as_deref().map_or(Ok(()), account::log_in).and_then(|()| on_stdio(worker::serve)),
         Role::OnTerminal { terminal, program, arguments } => worker::terminal::exec(&terminal, &program, &arguments),
     };
     match served {

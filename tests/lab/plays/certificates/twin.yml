@@ -62,7 +62,7 @@
     - import_tasks: ../record.yml
       vars: {show: "for one in /opt/pki/*.csr; do openssl req -in $one -noout -verify -text -reqopt no_pubkey,no_sigdump 2>&1; done | {{ masked }}"}
 
-    - community.crypto.x509_certificate: "{{ (ca if item.provider | default('') == 'ownca' else {}) | combine(item, {'path': '/opt/pki/' ~ item.path}) }}"
+    - community.crypto.x509_certificate: "{{ (ca if item.provider | default('') is eq('ownca') else {}) | combine(item, {'path': '/opt/pki/' ~ item.path}) }}"
       vars:
         ca: {ownca_path: /opt/pki/ca.crt, ownca_privatekey_path: /opt/pki/ca.key, ownca_privatekey_passphrase: sesame}
       loop:
