@@ -1,7 +1,8 @@
 #!/bin/bash
 # twins.sh [NAME...]: compare hostwright with Ansible on these plays, or on all of them. Needs root and Ansible.
 #
-# Settings: ANSIBLE and HOSTWRIGHT, the two commands; NAME, as for hosts.sh.
+# Settings: ANSIBLE and HOSTWRIGHT, the two commands; NAME, as for hosts.sh; ROLES, a folder with geerlingguy's
+# ansible-role-security and ansible-role-containerd, and dev-sec's ssh_hardening.
 set -euo pipefail
 HERE=$(dirname "$(readlink -f "$0")")
 export LAB=${LAB:-${XDG_CACHE_HOME:-$HOME/.cache}/hostwright-lab}
@@ -42,6 +43,14 @@ fi
 IGNORE='/\.git/|^/opt/(bare|apart\.git|packed)/|^/opt/tls/' twin transfers/twin.yml
 # Keys are random: the play records what each file says.
 IGNORE='^/opt/pki/' twin certificates/twin.yml
+
+if [ -z "${ROLES:-}" ]; then
+    [[ $wanted != "  " && $wanted != *" public-roles "* ]] || echo "== public-roles: not run, since ROLES is not set"
+else
+    "$HERE/repo.sh" role-packages fail2ban unattended-upgrades >/dev/null
+    ALONE=1 "$HERE/repo.sh" role-containerd containerd >/dev/null
+    ANSIBLE_ROLES_PATH=$ROLES twin public-roles/twin.yml -e ansible_user=ops -e ansible_become_password=labpass
+fi
 
 [ $ran -gt 0 ] || { echo "no such play:$wanted" >&2; exit 2; }
 exit $status
