@@ -49,7 +49,8 @@ if [ -z "${ROLES:-}" ]; then
 else
     "$HERE/repo.sh" role-packages fail2ban unattended-upgrades >/dev/null
     ALONE=1 "$HERE/repo.sh" role-containerd containerd >/dev/null
-    ANSIBLE_ROLES_PATH=$ROLES twin public-roles/twin.yml -e ansible_user=ops -e ansible_become_password=labpass
+    ANSIBLE_ROLES_PATH=$ROLES IGNORE='^/etc/pam\.d/sshd\s[0-9a-f]{64}' \
+        twin public-roles/twin.yml -e ansible_user=ops -e ansible_become_password=labpass
 fi
 
 [ $ran -gt 0 ] || { echo "no such play:$wanted" >&2; exit 2; }

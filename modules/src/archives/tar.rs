@@ -25,10 +25,18 @@ fn tar<'a>(
     let own = task.extra_opts.iter().filter(|option| !(is_listing && ["-v", "--verbose"].contains(&option.as_str())));
     let excluded = task.exclude.iter().map(|pattern| format!("--exclude={pattern}"));
     let tar = tar.args(["--quoting-style=c", "--show-transformed-names", "-f"]).arg(archive).args(excluded).args(own);
-    Ok(tar.args(is_listing.then_some(["--verbose", "--numeric-owner", "--utc", "--full-time"]).into_iter().flatten()))
+    Ok(tar.args(
+        is_listing
+            .then_some(["--verbose", "--numeric-owner", "--utc", "--full-time", "--absolute-names"])
+            .into_iter()
+            .flatten(),
+    ))
 }
 
 pub(super) fn list(task: &proto::Unarchive, archive: &Path, dest: &Path, context: &Context) -> Result<Vec<Member>> {
+    if let Some(option) = task.extra_opts.iter().find(|option| *option == "-P" || option.starts_with("--abs")) {
+        refuse!("with {option}, the archive could write outside dest");
+    }
     let output = tar(task, "--list", archive, dest, context)?.arg("--").args(&task.include).run()?;
     if output.rc != 0 {
         refuse!("Failed to find handler for \"{}\": {}", task.src(), output.complaint());

@@ -10,3 +10,7 @@
     ssh_host_key_files: [/etc/ssh/lab_host_key]
     ssh_authorized_keys_file: /etc/ssh/lab_keys
   roles: [ansible-role-security, ansible-role-containerd, ssh_hardening]
+  post_tasks:
+    - name: Record the PAM rules, which Ansible lays out anew under a line with the time
+      shell: grep -v '^ *#' /etc/pam.d/sshd | awk 'NF {$1 = $1; print}' >/srv/results
+      changed_when: false
