@@ -12,10 +12,11 @@ use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::host::step::Step;
 
 /// Where the commonest contents have their magic: a second opinion, for when the probe says nothing.
+/// These are the very bytes that `wipefs` erases.
 const MAGIC: [(&str, usize, &[u8]); 4] = [
     ("xfs", 0, b"XFSB"),
     ("crypto_LUKS", 0, b"LUKS\xba\xbe"),
-    ("LVM2_member", 512, b"LABELONE"),
+    ("LVM2_member", 536, b"LVM2 001"),
     ("swap", 4086, b"SWAPSPACE2"),
 ];
 const HEAD: u64 = 4096;

@@ -55,7 +55,7 @@ impl Module for proto::Filesystem {
         let uuid = self.uuid.as_deref().filter(|uuid| !uuid.is_empty());
         if holds(device, fstype) {
             if self.resizefs() && seen.room == 0 {
-                report.msg = Some(format!("{} filesystem is using the whole device {dev}", name(fstype)));
+                report.msg = Some(format!("{} filesystem is using the whole device {dev}", title(fstype)));
                 return Ok(Vec::new());
             } else if self.resizefs() {
                 return Ok(vec![Change::Grow(grow::step(fstype, device)?)]);
@@ -120,6 +120,12 @@ impl Module for proto::Filesystem {
 
 fn name(fstype: Type) -> String {
     spelt(fstype.as_str_name())
+}
+
+fn title(fstype: Type) -> String {
+    let name = name(fstype);
+    let capitals = if matches!(fstype, Type::Lvm | Type::Xfs | Type::Vfat) { name.len() } else { 1 };
+    name[..capitals].to_uppercase() + &name[capitals..]
 }
 
 fn holds(device: &Device, fstype: Type) -> bool {

@@ -114,6 +114,10 @@ impl Module for proto::Parted {
             }
             Some(_) => {}
         }
+        // A table can show through a RAID member, or linger under a filesystem.
+        if !script.is_empty() && !seen.device.contents.is_empty() {
+            refuse!("{disk} as a whole holds {}, so its table is left alone", seen.device.contents.join(" and "));
+        }
         let marks = marks(self, existing.unwrap_or(&Partition::default()));
         let layout = (!script.is_empty()).then_some(Change::Layout(script));
         Ok(layout.into_iter().chain((!marks.is_empty()).then_some(Change::Marks(marks))).collect())

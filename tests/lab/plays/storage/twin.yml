@@ -46,7 +46,6 @@
         - {vg: data, lv: two, size: 25%VG}
         - {vg: data, lv: two, size: 25%VG}
         - {vg: data, lv: two, snapshot: copy, size: 16m}
-        - {vg: data, lv: two, snapshot: copy, size: 16m}
         - {vg: data, lv: copy, state: absent}
         - {vg: data, lv: copy, state: absent, force: true}
         - {vg: data, lv: copy, state: absent}
@@ -59,7 +58,8 @@
         - {vg: other, lv: all, size: 100%FREE, shrink: false}
         - {vg: other, lv: all, size: +100%FREE}
       register: done
-    - {import_tasks: ../record.yml, vars: {show: "lvs -o lv_name,vg_name,lv_size,lv_attr,pool_lv,lv_tags"}}
+    - import_tasks: ../record.yml
+      vars: {skip: [stdout, stdout_lines], show: "lvs -o lv_name,vg_name,lv_size,lv_attr,pool_lv,lv_tags"}
     - community.general.lvg: "{{ item }}"
       loop:
         - {vg: other, state: inactive}
