@@ -110,11 +110,12 @@
     - {import_tasks: ../record.yml, vars: {skip: [msg], show: "df --output=size /mnt/two"}}
 
     - setup: {gather_subset: "!all,!min,devices,caps,fibre_channel_wwn"}
-    - name: Record the facts, without what is random
-      shell: sed -E 's/[0-9A-Za-z]{6}(-?[0-9A-Za-z]{4}){5}-?[0-9A-Za-z]{6,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/ID/g' >>/srv/results
+    - name: Record the facts, without what is random, and with the holders in order
+      shell: sed -E '/"holders":.\[$/,/\]/d; s/[0-9A-Za-z]{6}(-?[0-9A-Za-z]{4}){5}-?[0-9A-Za-z]{6,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/ID/g' >>/srv/results
       args:
         stdin: |-
           {% for name in ['devices', 'device_links', 'lvm', 'system_capabilities', 'system_capabilities_enforced', 'fibre_channel_wwn'] %}
           {{ name }} {{ ansible_facts[name] | to_nice_json }}
           {% endfor %}
+          holders {{ ansible_facts.devices | dictsort | map('last') | map(attribute='holders') | map('sort') | list | to_json }}
     - {name: Start the second run afresh, shell: "umount /mnt/a*/c /mnt/two; vgremove -fy data; wipefs -a /dev/vd[bc]? /dev/vd[bcd]"}
