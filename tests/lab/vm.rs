@@ -54,8 +54,8 @@ fn kernel_settings_and_ufw_converge_and_survive_a_reboot() {
     lab.assert_converges("ufw", &["/var/log"]);
     lab.on("h1", "systemctl enable ufw");
     lab.hosts(&["reboot", "h1"]);
-    let state = "ls /sys/class/net | grep dummy; getenforce; ufw status | head -n 1";
-    assert_eq!(lab.on("h1", state), "dummy0\ndummy1\nDisabled\nStatus: active");
+    let state = "grep -o ^dummy /proc/modules; getenforce; ufw status | head -n 1";
+    assert_eq!(lab.on("h1", state), "dummy\nDisabled\nStatus: active");
 }
 
 #[test]

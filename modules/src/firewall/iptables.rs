@@ -33,7 +33,7 @@ impl Module for proto::Iptables {
             let ask = |step: Step| -> Result<Option<String>> {
                 match step.run(context)? {
                     output if output.rc == 0 => Ok(Some(output.stdout)),
-                    output if matches!(output.rc, 1 | 2) && !output.stderr.contains("incompatible") => Ok(None),
+                    output if matches!(output.rc, 1 | 2) && !is_unreadable(chain, &output.stderr) => Ok(None),
                     output => refuse!("{tool} failed: {}", output.complaint()),
                 }
             };
@@ -124,6 +124,11 @@ fn tools(task: &proto::Iptables) -> &'static [&'static str] {
         Version::Both => &["iptables", "ip6tables"],
         _ => &["iptables"],
     }
+}
+
+/// A chain with rules that only `nft` can read. iptables 1.8.9 says the same of a chain that does not exist.
+fn is_unreadable(chain: &str, complaint: &str) -> bool {
+    complaint.contains("incompatible") && ["INPUT", "FORWARD", "OUTPUT", "PREROUTING", "POSTROUTING"].contains(&chain)
 }
 
 /// kube-proxy often holds the lock, so it is always waited for.
