@@ -2,6 +2,8 @@
 
 mod pack;
 mod tar;
+#[cfg(test)]
+mod tests;
 mod unpack;
 mod zip;
 

@@ -54,6 +54,13 @@ impl Module for proto::Archive {
             (None, [one]) if is_single => format!("{}.{}", one.display(), extension(self.format())).into(),
             (None, _) => refuse!("Error, must specify \"dest\" when archiving multiple files or trees"),
         };
+        let is_dest = |path: &Path| {
+            path.file_name() == dest.file_name()
+                && node::resolve(node::parent(path)) == node::resolve(node::parent(&dest))
+        };
+        if !has_pattern && chosen.iter().all(|path| is_dest(path)) {
+            refuse!("dest is the file that is to be packed: name another");
+        }
         // A folder that ends in `/` gives its contents.
         let base = |path: &Path| {
             if path.as_os_str().as_bytes().ends_with(b"/") { path.to_owned() } else { node::parent(path).to_owned() }
@@ -66,7 +73,8 @@ impl Module for proto::Archive {
         for path in &chosen {
             match Node::at(path)? {
                 None => missing.push((*path).clone()),
-                Some(top) if top.kind == Kind::Folder => node::walk(path, |path, node| {
+                // With the `/`, a link to a folder is followed.
+                Some(_) if path.is_dir() => node::walk(&path.join(""), |path, node| {
                     items.push((path, node));
                     Ok(())
                 })?,
@@ -78,16 +86,18 @@ impl Module for proto::Archive {
             .map(|(path, node)| (path.clone(), path.strip_prefix(root).unwrap_or(&path).to_owned(), node));
         let is_left_out =
             |name: &Path| self.exclusion_patterns.iter().any(|pattern| fnmatch(pattern, &name.to_string_lossy()));
-        let mut items: Vec<_> = named.filter(|(path, name, _)| *path != dest && !is_left_out(name)).collect();
+        let mut items: Vec<_> = named.filter(|(path, name, _)| !is_dest(path) && !is_left_out(name)).collect();
         items.sort_by(|a, b| a.0.cmp(&b.0));
         items.dedup_by(|a, b| a.0 == b.0);
 
         let wanted = Wanted::look_up(self.file_attributes.as_ref())?;
         let (old, folder_exists) = (wanted.observe(&dest, context)?, node::parent(&dest).is_dir());
-        let has_sources = missing.len() < chosen.len() && !(items.is_empty() && old.is_some() && self.remove());
-        let built = (has_sources && folder_exists)
-            .then(|| build(self.format(), is_single, root, &items, &dest, context))
-            .transpose()?;
+        // The folders that `remove` had to leave must not take the place of what it packed.
+        let is_done = self.remove() && old.is_some() && items.iter().all(|(.., node)| node.kind == Kind::Folder);
+        let has_sources = !is_done && chosen.iter().any(|path| !missing.contains(path) && !is_dest(path));
+        items.retain(|_| has_sources);
+        let built =
+            (has_sources && folder_exists).then(|| build(self, is_single, root, &items, &dest, context)).transpose()?;
         let is_same = built.as_ref().map(|built| built.equals(&dest, old.as_ref())).transpose()?.unwrap_or(true);
         let state = match () {
             () if !has_sources && old.is_none() => "absent",
@@ -168,14 +178,14 @@ fn extension(format: Format) -> String {
 }
 
 fn build(
-    format: Format,
+    task: &proto::Archive,
     is_single: bool,
     root: &Path,
     items: &[(PathBuf, PathBuf, Node)],
     dest: &Path,
     context: &Context,
 ) -> Result<Scratch> {
-    let compressor = match format {
+    let compressor = match task.format() {
         Format::Zip => return Scratch::filled(node::parent(dest), "the archive", |into| zip::write(items, into)),
         Format::Tar => None,
         Format::Bz2 => Some("bzip2"),
@@ -196,6 +206,11 @@ fn build(
         "-f",
     ]);
     let tar = tar.arg(content.path()).args(compressor.map(|program| format!("--use-compress-program={program}")));
-    tar.arg("-C").arg(root).args(["--null", "--verbatim-files-from", "--files-from=-"]).input(names).check()?;
+    let output =
+        tar.arg("-C").arg(root).args(["--null", "--verbatim-files-from", "--files-from=-"]).input(names).run()?;
+    // 1 is for a file that changed while it was read, as a log does.
+    if output.rc != 0 && (output.rc != 1 || task.remove()) {
+        refuse!("tar failed: {}", output.complaint());
+    }
     Ok(content)
 }

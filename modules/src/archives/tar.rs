@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -41,7 +41,12 @@ pub(super) fn list(task: &proto::Unarchive, archive: &Path, dest: &Path, context
     if output.rc != 0 {
         refuse!("Failed to find handler for \"{}\": {}", task.src(), output.complaint());
     }
-    Ok(output.stdout.lines().filter_map(member).collect())
+    let members: Vec<_> = output.stdout.lines().filter_map(member).collect();
+    // tar is silent about a short compressed file that is no archive.
+    if members.is_empty() {
+        refuse!("Failed to find handler for \"{}\": it is no archive, or has nothing to unpack", task.src());
+    }
+    Ok(members)
 }
 
 fn member(line: &str) -> Option<Member> {
@@ -86,8 +91,12 @@ pub(super) fn differs(
     let keeps_owners = is_root && !has_option("--no-same-owner");
     let is_newer =
         |member: &&Member| dest.join(&member.name).metadata().is_ok_and(|file| Some(file.mtime()) >= member.modified);
-    let kept: HashSet<&PathBuf> =
-        members.iter().filter(|_| task.keep_newer()).filter(is_newer).map(|member| &member.name).collect();
+    let is_linked_folder = |member: &&Member| {
+        let path: PathBuf = dest.join(&member.name).components().collect();
+        member.name.as_os_str().as_bytes().ends_with(b"/") && path.is_symlink() && path.is_dir()
+    };
+    let kept = members.iter().filter(|member| (task.keep_newer() && is_newer(member)) || is_linked_folder(member));
+    let kept: HashSet<&PathBuf> = kept.map(|member| &member.name).collect();
     let counts = |line: &&str| match line.rsplit(": ").next().unwrap_or_default() {
         _ if quoted(line).is_some_and(|(name, _)| kept.contains(&name)) => false,
         "Uid differs" => keeps_owners && own.owner.is_none(),
@@ -103,7 +112,8 @@ pub(super) fn differs(
 
 pub(super) fn extract(task: &proto::Unarchive, archive: &Path, dest: &Path, context: &Context) -> Result<()> {
     let tar = tar(task, "--extract", archive, dest, context)?.args(task.keep_newer().then_some("--keep-newer-files"));
-    tar.arg("--").args(&task.include).check().map(drop)
+    // Else an archive with a folder `lib`, unpacked in `/`, takes the place of the link that every program needs.
+    tar.args(["--keep-directory-symlink", "--"]).args(&task.include).check().map(drop)
 }
 
 #[cfg(test)]

@@ -191,8 +191,9 @@ fn places(members: &[Member], dest: &Path) -> std::result::Result<BTreeSet<PathB
     let inside = |name: &Path| -> PathBuf {
         name.components().filter(|part| !matches!(part, Component::RootDir | Component::CurDir)).collect()
     };
-    let links: HashSet<PathBuf> =
-        members.iter().filter(|member| member.is_link).map(|member| inside(&member.name)).collect();
+    // A hard link may be another name for a symbolic one.
+    let links = members.iter().filter(|member| member.is_link || member.same_as.is_some());
+    let links: HashSet<PathBuf> = links.map(|member| inside(&member.name)).collect();
     let (mut paths, mut safe_folders) = (BTreeSet::new(), HashSet::new());
     for member in members {
         for name in member.same_as.iter().chain([&member.name]).map(|name| inside(name)) {
@@ -212,4 +213,16 @@ fn places(members: &[Member], dest: &Path) -> std::result::Result<BTreeSet<PathB
         paths.extend(name.iter().take(1).map(|top| dest.join(top)).chain([dest.join(&name).components().collect()]));
     }
     Ok(paths)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_goes_through_a_hard_link() {
+        let link = Member { name: "a".into(), same_as: Some("there".into()), ..Member::default() };
+        let below = Member { name: "a/x".into(), ..Member::default() };
+        assert_eq!(places(&[link, below], "/no/such".as_ref()), Err("a/x".into()));
+    }
 }
