@@ -1,7 +1,7 @@
 //! Packages, repositories and their keys, against the real apt, dnf, rpm and pip.
 
 use crate::harness::Expect::Works;
-use crate::harness::Lab;
+use crate::harness::{Lab, eventually};
 
 #[test]
 fn each_kind_of_host_presents_itself_as_its_distribution() {
@@ -43,6 +43,20 @@ fn the_apt_side_converges() {
 ";
     lab.check(play, &[("h1", "", Works)]);
     lab.on("h1", "apt-get -qq update && ! ls /etc/apt/sources.list.d/z.* && ! apt-key list | grep lab@");
+
+    // A held lock is waited for, and a list keeps its other bytes.
+    let hold = r#"printf '# caf\351\r\n' >/etc/apt/sources.list.d/z.list
+        systemd-run -qu holder python3 -c 'import fcntl, signal
+lock = open("/var/lib/dpkg/lock-frontend", "w"); fcntl.lockf(lock, fcntl.LOCK_EX); open("/run/held", "w"); signal.pause()'"#;
+    lab.on("h1", hold);
+    lab.wait_until("h1", "test -e /run/held");
+    let play = "[{hosts: all, gather_facts: false, tasks: [dpkg_selections: {name: sudo, selection: install},
+        apt_repository: {repo: 'deb http://ctl/z z z', filename: z, update_cache: false}]}]";
+    let running = lab.play(play, [("h1", "")]).args(&["--live"]).start();
+    assert!(eventually(|| lab.read("output").contains("Waiting for process")), "{}", lab.read("output"));
+    lab.on("h1", "systemctl stop holder");
+    running.finish().assert_recap(&["h1"], "ok=2 changed=2");
+    lab.on("h1", r"printf '# caf\351\r\ndeb http://ctl/z z z\r\n' | cmp - /etc/apt/sources.list.d/z.list");
 }
 
 #[test]

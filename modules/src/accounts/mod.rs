@@ -9,6 +9,8 @@ mod pam_limits;
 mod pamd;
 mod ssh_key;
 mod sudoers;
+#[cfg(test)]
+mod tests;
 mod user;
 
 use std::fs;

@@ -186,7 +186,7 @@ fn entry(task: &proto::Cron) -> Result<Option<String>> {
 
 fn edit(task: &proto::Cron, old: &str) -> Result<String> {
     let (entry, marker) = (entry(task)?, format!("{MARKER}{}", task.name()));
-    let before: Vec<&str> = old.lines().collect();
+    let before: Vec<&str> = old.split_terminator('\n').collect();
     let (mut lines, entry) = (before.clone(), entry.as_deref());
     let place = |name: &str| before.iter().position(|line| variable(line) == Some(name));
     if task.env() {
@@ -204,7 +204,7 @@ fn edit(task: &proto::Cron, old: &str) -> Result<String> {
         let is_unnamed = |index: &usize| {
             Some(before[*index]) == entry && !before[..*index].last().is_some_and(|above| above.starts_with(MARKER))
         };
-        let span = match before.iter().position(|line| *line == marker) {
+        let span = match before.iter().position(|line| text::unended(line) == marker) {
             Some(at) => at..at + 1 + usize::from(before.get(at + 1).is_some_and(|next| !next.starts_with(MARKER))),
             None => (0..before.len()).find(is_unnamed).map_or(before.len()..before.len(), |at| at..at + 1),
         };
@@ -230,6 +230,7 @@ mod tests {
             (&present, "A=1\n* * * * * x", "A=1\n#Ansible: a\n* * * * * x\n"),
             (&present, "#Ansible: b\n* * * * * x\n", "#Ansible: b\n* * * * * x\n#Ansible: a\n* * * * * x\n"),
             (&absent, "#Ansible: a\n#Ansible: b\n@daily y\n", "#Ansible: b\n@daily y\n"),
+            (&present, "A=1\r\n#Ansible: a\r\n@daily y\n", "A=1\r\n#Ansible: a\n* * * * * x\n"),
             (&absent, "#Ansible: ab\n@daily y", "#Ansible: ab\n@daily y"),
         ] {
             assert_eq!(edit(task, old).unwrap(), new);
