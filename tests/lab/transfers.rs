@@ -1,7 +1,7 @@
 //! Downloads, archives, Git, rsync and `fetch`; keys and certificates.
 
 use crate::harness::Expect::{Failed, Works};
-use crate::harness::{Lab, OPS};
+use crate::harness::{Lab, OPS, tests_path};
 
 fn play(tasks: &str) -> String {
     format!("[{{hosts: all, gather_facts: false, become: true, tasks: [{tasks}]}}]")
@@ -72,4 +72,16 @@ fn keys_and_certificates_converge() {
     lab.enroll(&[]);
     let own = "[{hosts: all, gather_facts: false, tasks: [openssh_keypair: {path: ~/key, type: ed25519}]}]";
     lab.check(own, &[("h1", "ansible_connection=agent ansible_user=ops", Works)]);
+}
+
+#[test]
+fn transfers_reach_a_second_host() {
+    let read = |file| std::fs::read_to_string(tests_path(&format!("lab/plays/transfers/{file}"))).unwrap();
+    let lab = Lab::up(2);
+    lab.on("h1", &read("setup.sh"));
+    lab.on("h1", &read("peers.sh"));
+    lab.on("h2", "dpkg -i /share/tools/*.deb; echo 'ops ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/zz");
+    lab.write("note", "a\r\nb");
+    lab.check(&read("peers.yml"), &[("h1", "", Works), ("h2", OPS, Works)]);
+    assert_eq!(lab.on("h2", "cat /opt/ssh/file; ls /root/note; ls -A /opt/empty"), "two\n/root/note");
 }

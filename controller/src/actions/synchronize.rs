@@ -1,6 +1,6 @@
 //! `synchronize`: works out rsync's two ends and its ssh command, and runs it here or on the delegate.
 
-use hostwright_lang::find_file;
+use hostwright_lang::{Error, find_file};
 use hostwright_proto::synchronize::Direction;
 use hostwright_proto::{self as proto, task};
 
@@ -12,6 +12,10 @@ use crate::transport::{Login, Target};
 
 pub(super) async fn synchronize(step: &Step<'_>, bound: &Bound) -> Performed {
     let mut sync: proto::Synchronize = bound.typed()?;
+    // Under a delegate, the own host's connection has the delegate's address: the files would go to the wrong machine.
+    if step.delegate.as_ref().is_some_and(|delegate| *delegate != step.job.host) {
+        return Err(Error::new("synchronize cannot be delegated to another host: run rsync with `command`").into());
+    }
     let (own, runner) = (Connection::of_own_host(step), Connection::of(step)?);
     let is_local = |connection: &Connection| connection.target().map(|target| matches!(target, Target::Local { .. }));
     let is_here = step.delegate.is_none() || is_local(&runner)?;
@@ -31,7 +35,7 @@ pub(super) async fn synchronize(step: &Step<'_>, bound: &Bound) -> Performed {
         if let Some(path) = end.as_mut().filter(|path| !path.starts_with("rsync://")) {
             *path = format!("{address}:{path}");
         }
-        if let Some(user) = own.become_user()?.filter(|_| step.delegate.is_none() && sync.rsync_path.is_none()) {
+        if let Some(user) = own.become_user()?.filter(|_| sync.rsync_path.is_none()) {
             sync.rsync_path = Some(format!("sudo -n -u {} rsync", shell_words::quote(&user)));
         }
     }

@@ -118,3 +118,11 @@ fn finds_a_checksum_in_a_list() {
     }
     assert_eq!(super::get_url::listed("00  other", "file"), None);
 }
+
+#[test]
+fn an_empty_answer_is_not_decompressed() {
+    let url = server(vec![answer("200 OK\r\nContent-Encoding: gzip", 0, "")]).0;
+    let bench = bench();
+    assert!(!bench.run(&Module::GetUrl(get_url(&bench, &url)), Intent::Apply).failed);
+    assert_eq!(bench.read("file"), "");
+}

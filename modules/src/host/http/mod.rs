@@ -110,7 +110,9 @@ impl Request<'_> {
                 continue;
             }
             let is_packed = head.headers.get(header::CONTENT_ENCODING).is_some_and(|name| name == "gzip");
-            let body: Box<dyn Read> = match is_packed && self.options.decompress.unwrap_or(true) && method != "HEAD" {
+            let is_empty = head.headers.get(header::CONTENT_LENGTH).is_some_and(|length| length == "0");
+            let has_body = method != "HEAD" && ![204, 304].contains(&status) && !is_empty;
+            let body: Box<dyn Read> = match is_packed && self.options.decompress.unwrap_or(true) && has_body {
                 true => Box::new(flate2::read::MultiGzDecoder::new(content.into_reader())),
                 false => Box::new(content.into_reader()),
             };

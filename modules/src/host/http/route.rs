@@ -8,6 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustls::pki_types::PrivateKeyDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::sign::CertifiedKey;
 use ureq::config::Config;
 use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, parse_pem};
 use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
@@ -96,17 +99,33 @@ fn tls(request: &Request, is_home: bool, context: &Context) -> io::Result<TlsCon
     let client = options.client_cert.as_deref().filter(|_| is_home).map(|chain| {
         let [chain, key] =
             [chain, options.client_key.as_deref().unwrap_or(chain)].map(|path| expand::path(path, context.environment));
-        let secret = PrivateKey::from_pem(&read(&key)?);
-        let secret = secret.map_err(|_| io::Error::other(format!("{} holds no unencrypted key", key.display())))?;
-        Ok::<_, io::Error>(ClientCert::new_with_certs(&certificates(&read(&chain)?), secret))
+        identity(&certificates(&read(&chain)?), &read(&key)?).map_err(|why| {
+            io::Error::other(format!("cannot use the certificate {} with {}: {why}", chain.display(), key.display()))
+        })
     });
-    #[allow(deprecated, reason = "the provider that rustls prefers would be a second cryptography library")]
     Ok(TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .unversioned_rustls_crypto_provider(Arc::new(provider()))
         .root_certs(if trusted.is_empty() { RootCerts::WebPki } else { RootCerts::Specific(Arc::new(trusted)) })
         .client_cert(client.transpose()?)
         .disable_verification(!options.validate_certs.unwrap_or(true))
         .build())
+}
+
+#[allow(deprecated, reason = "the provider that rustls prefers would be a second cryptography library")]
+fn provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+/// ureq panics at a pair that rustls will not take.
+fn identity(chain: &[Certificate<'static>], key: &[u8]) -> Result<ClientCert, String> {
+    let (Ok(secret), Ok(same)) = (PrivateKey::from_pem(key), PrivateKeyDer::from_pem_slice(key)) else {
+        return Err("there is no unencrypted key".into());
+    };
+    let encoded = chain.iter().map(|one| one.der().to_vec().into()).collect();
+    match CertifiedKey::from_der(encoded, same, &provider()) {
+        Ok(_) => Ok(ClientCert::new_with_certs(chain, secret)),
+        Err(error) => Err(format!("it must be an X.509 version 3 certificate in PEM, for that key ({error})")),
+    }
 }
 
 fn certificates(pem: &[u8]) -> Vec<Certificate<'static>> {

@@ -34,12 +34,15 @@ impl Git<'_> {
         options.extend(named.filter(|_| is_narrow).map(|name| format!("--branch={name}")));
         options.extend(task.reference.iter().map(|path| format!("--reference={path}")));
         options.extend(self.path(&task.separate_git_dir).map(|path| format!("--separate-git-dir={}", path.display())));
+        options.extend(task.verify_commit().then(|| "--no-checkout".into()));
         let is_new = !self.dest.exists();
         self.outside()?.args(["clone", "--quiet"]).args(options).args(["--", &self.repo]).arg(&self.dest).check()?;
         let fetched = if task.refspec.is_some() || named.is_none() { self.fetch(version) } else { Ok(()) };
         fetched.and_then(|()| self.switch(version)).inspect_err(|_| {
-            if is_new {
-                let _ = fs::remove_dir_all(&self.dest);
+            // git clones only into an empty folder, so all that is there is the clone's.
+            let inside = fs::read_dir(&self.dest).into_iter().flatten().flatten().map(|entry| entry.path());
+            for path in inside.chain(self.path(&task.separate_git_dir)).chain(is_new.then(|| self.dest.clone())) {
+                let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
             }
         })
     }
