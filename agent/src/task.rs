@@ -144,6 +144,10 @@ impl Link for Line {
         }
     }
 
+    fn notice(&self, text: &str) {
+        self.send(reply::Kind::Output(Output { data: format!("{text}\n").into(), stderr: true }));
+    }
+
     fn cancelled(&self) -> bool {
         self.cancelled.load(Ordering::Relaxed) || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }

@@ -35,6 +35,8 @@ pub trait Link: Sync {
     fn fetch(&self, blob: &proto::Blob, into: &mut dyn io::Write) -> io::Result<()>;
     /// Passes on the live output of a command or a package transaction.
     fn output(&self, stream: Stream, bytes: &[u8]);
+    /// Tells the user why the task is waiting, with or without live output.
+    fn notice(&self, _text: &str) {}
     /// Whether the task was cancelled, or its timeout has passed.
     fn cancelled(&self) -> bool;
     /// Called once, when a module has decided to change what it claims. An error stops it.

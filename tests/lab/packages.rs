@@ -52,7 +52,7 @@ lock = open("/var/lib/dpkg/lock-frontend", "w"); fcntl.lockf(lock, fcntl.LOCK_EX
     lab.wait_until("h1", "test -e /run/held");
     let play = "[{hosts: all, gather_facts: false, tasks: [dpkg_selections: {name: sudo, selection: install},
         apt_repository: {repo: 'deb http://ctl/z z z', filename: z, update_cache: false}]}]";
-    let running = lab.play(play, [("h1", "")]).args(&["--live"]).start();
+    let running = lab.play(play, [("h1", "")]).start();
     assert!(eventually(|| lab.read("output").contains("Waiting for process")), "{}", lab.read("output"));
     lab.on("h1", "systemctl stop holder");
     running.finish().assert_recap(&["h1"], "ok=2 changed=2");

@@ -83,5 +83,6 @@ fn transfers_reach_a_second_host() {
     lab.on("h2", "dpkg -i /share/tools/*.deb; echo 'ops ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/zz");
     lab.write("note", "a\r\nb");
     lab.check(&read("peers.yml"), &[("h1", "", Works), ("h2", OPS, Works)]);
+    assert_eq!(lab.on("h2", "cat /root/parts/2"), "two");
     assert_eq!(lab.on("h2", "cat /opt/ssh/file; ls /root/note; ls -A /opt/empty"), "two\n/root/note");
 }

@@ -1,6 +1,6 @@
 //! `synchronize`: works out rsync's two ends and its ssh command, and runs it here or on the delegate.
 
-use hostwright_lang::{Error, find_file};
+use hostwright_lang::find_file;
 use hostwright_proto::synchronize::Direction;
 use hostwright_proto::{self as proto, task};
 
@@ -12,11 +12,7 @@ use crate::transport::{Login, Target};
 
 pub(super) async fn synchronize(step: &Step<'_>, bound: &Bound) -> Performed {
     let mut sync: proto::Synchronize = bound.typed()?;
-    // Under a delegate, the own host's connection has the delegate's address: the files would go to the wrong machine.
-    if step.delegate.as_ref().is_some_and(|delegate| *delegate != step.job.host) {
-        return Err(Error::new("synchronize cannot be delegated to another host: run rsync with `command`").into());
-    }
-    let (own, runner) = (Connection::of_own_host(step), Connection::of(step)?);
+    let (own, runner) = (Connection::behind_delegate(step)?, Connection::of(step)?);
     let is_local = |connection: &Connection| connection.target().map(|target| matches!(target, Target::Local { .. }));
     let is_here = step.delegate.is_none() || is_local(&runner)?;
     if is_here && sync.mode() != Direction::Pull && !sync.src().starts_with(['/', '~']) && !sync.src().contains(':') {

@@ -159,7 +159,14 @@ impl<'a> Connection<'a> {
         Ok(Self { host, scope: variables.into_scope(), ..Self::of_own_host(step) })
     }
 
-    pub(crate) fn of_own_host(step: &'a Step<'a>) -> Self {
+    /// For the step's own host, without the stand-ins that a delegate adds to the step's variables.
+    pub(crate) fn behind_delegate(step: &'a Step<'a>) -> Result<Self> {
+        let Job { world, play, task, host, .. } = step.job;
+        let variables = Variables::for_task(world, (host, step.learnt), play, task)?.with(step.loop_vars.clone());
+        Ok(Self { scope: variables.into_scope(), ..Self::of_own_host(step) })
+    }
+
+    fn of_own_host(step: &'a Step<'a>) -> Self {
         let Job { world, shared, host, .. } = step.job;
         Self {
             host,

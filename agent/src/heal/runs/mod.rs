@@ -91,6 +91,10 @@ impl Link for Admitting<'_> {
         self.link.output(stream, bytes);
     }
 
+    fn notice(&self, text: &str) {
+        self.link.notice(text);
+    }
+
     fn cancelled(&self) -> bool {
         self.link.cancelled()
     }

@@ -67,7 +67,11 @@ impl Module for proto::AptKey {
         let (id, program) = match (change, &self.keyserver) {
             (Change::Delete(id), _) => (id, tool.args(["del", id])),
             (Change::Add { id, .. }, Some(server)) => {
+                // gpg takes a proxy only as an argument, which any user can read.
                 let proxy = expand::variable("http_proxy", context.environment);
+                if proxy.as_ref().is_some_and(|proxy| proxy.contains('@')) {
+                    refuse!("a keyserver cannot be reached through a proxy with a password: fetch the key by `url`");
+                }
                 let proxy = proxy.map(|proxy| format!("--keyserver-options=http-proxy={proxy}"));
                 let tool = tool.args(["adv", "--no-tty"]).args(proxy);
                 (id, tool.args(["--keyserver", server, "--recv-keys", id]))

@@ -13,7 +13,7 @@ use nix::libc;
 use crate::failure::{Attempt, Result, refuse};
 use crate::host::program::Program;
 use crate::host::wait;
-use crate::{Context, Intent, Stream};
+use crate::{Context, Intent};
 
 pub(super) const DPKG_LOCK: &str = "/var/lib/dpkg/lock-frontend";
 pub(super) const ARCHIVES_LOCK: &str = "/var/cache/apt/archives/lock";
@@ -65,7 +65,7 @@ pub(super) fn wait_for_dpkg(context: &Context) -> Result<()> {
 /// Waits until no other process holds one of apt's locks.
 pub(super) fn wait_for(lock: &str, task: &proto::Apt, context: &Context) -> Result<()> {
     let Some(first) = holder(lock) else { return Ok(()) };
-    context.link.output(Stream::Stderr, format!("Waiting for process {first} to release {lock}\n").as_bytes());
+    context.link.notice(&format!("Waiting for process {first} to release {lock}"));
     let start = Instant::now();
     while let Some(process) = holder(lock) {
         if start.elapsed().as_secs().cast_signed() >= task.lock_timeout() {

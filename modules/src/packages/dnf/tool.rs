@@ -8,10 +8,10 @@ use hostwright_proto as proto;
 use serde_json::{Value, json};
 
 use super::rpm::Package;
+use crate::Context;
 use crate::failure::{Result, refuse};
 use crate::host::program::{Output, Program};
 use crate::host::wait;
-use crate::{Context, Stream};
 
 const LOCKS: [&str; 3] =
     ["/var/lib/dnf/rpmdb_lock.pid", "/var/cache/dnf/metadata_lock.pid", "/var/cache/dnf/download_lock.pid"];
@@ -74,7 +74,7 @@ pub(super) fn wait_for_others(task: &proto::Dnf, context: &Context) -> Result<bo
         holders.find(|(process, _)| Path::new(&format!("/proc/{process}")).exists())
     };
     let Some((first, lock)) = holder() else { return Ok(false) };
-    context.link.output(Stream::Stderr, format!("Waiting for process {first} to release {lock}\n").as_bytes());
+    context.link.notice(&format!("Waiting for process {first} to release {lock}"));
     let start = Instant::now();
     while let Some((process, lock)) = holder() {
         if task.lock_timeout.is_some_and(|limit| start.elapsed() >= wait::seconds(limit)) {

@@ -9,6 +9,11 @@
   become: true
   tasks:
     - ansible.posix.synchronize: {src: note, dest: /root/}
+    - ansible.posix.synchronize: {src: /var/made/parts, dest: /root/, private_key: /root/peer}
+      delegate_to: h1
+      loop: [true, false]
+      register: copied
+      failed_when: copied is failed or copied.changed != item
     - git: {repo: "root@10.77.0.11:/var/made/repo", dest: /opt/ssh, key_file: /root/peer, accept_newhostkey: true, recursive: false, depth: 1}
       loop: [true, false]
       register: cloned
