@@ -4,6 +4,7 @@ set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
 LIMIT=8000000
 
+cargo test --locked -p hostwright-pyregex   # with the agent's few features, which a workspace build adds to
 cargo build --locked --profile dist -p hostwright-agent
 agent=${CARGO_TARGET_DIR:-target}/dist/hostwright-agent
 size=$(stat -c %s "$agent")
