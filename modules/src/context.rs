@@ -39,7 +39,7 @@ pub trait Link: Sync {
     fn notice(&self, _text: &str) {}
     /// Whether the task was cancelled, or its timeout has passed.
     fn cancelled(&self) -> bool;
-    /// Called once, when a module has decided to change what it claims. An error stops it.
+    /// Called when a module, or each part of one, has decided to change what it claims. An error stops it.
     fn before_change(&self) -> Result<(), String> {
         Ok(())
     }

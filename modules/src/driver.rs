@@ -8,6 +8,8 @@ use crate::{Context, Healing, Health, Intent};
 pub(crate) use proto::claim::Kind as Claim;
 
 const DRIFTS_NAMED: usize = 5;
+/// The warning on a preview that failed for want of something that an earlier task might have made.
+pub(crate) const NOT_YET: &str = "in check mode, what earlier tasks would have made does not exist yet";
 
 /// A claim on something that is known by its name alone, such as `resource("mount", "/data")`.
 pub(crate) fn resource(kind: &str, name: impl Into<String>) -> Claim {
@@ -217,7 +219,7 @@ fn outcome<R>(
     let Report { returns, changed, skipped, msg, mut warnings, diffs, .. } = report;
     let failure = result.err();
     if context.intent == Intent::Preview && failure.as_ref().is_some_and(|failure| failure.missing) {
-        warnings.push("in check mode, what earlier tasks would have made does not exist yet".into());
+        warnings.push(NOT_YET.into());
     }
     proto::Outcome {
         changed,

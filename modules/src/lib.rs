@@ -18,6 +18,7 @@ mod firewall;
 mod healing;
 mod host;
 mod kernel;
+mod node;
 mod packages;
 mod storage;
 mod system;
@@ -33,13 +34,14 @@ pub use healing::{Folding, Healing, Health, Settled, agree, edits_from_nothing, 
 
 /// Ties each variant of `Task` and `Detail` to the code for its message.
 macro_rules! register {
-    (modules: [$($module:ident,)*] queries: [$($query:ident,)*]) => {
+    (modules: [$($module:ident,)*] queries: [$($query:ident,)*] recipes: [$($recipe:ident,)*]) => {
         /// Runs one task to its end. It may be called from several threads at once.
         pub fn run(task: &proto::Task, context: &Context) -> proto::Outcome {
             use proto::{detail::Module as Detail, task::Module as Task};
             match &task.module {
                 $(Some(Task::$module(module)) => driver::converge(module, context, Detail::$module),)*
                 $(Some(Task::$query(query)) => driver::answer(query, context, Detail::$query),)*
+                $(Some(Task::$recipe(recipe)) => node::recipe::converge(recipe, context, Detail::$recipe),)*
                 None => proto::Outcome {
                     failed: true,
                     msg: Some("this agent does not know the task's module".into()),
@@ -53,6 +55,7 @@ macro_rules! register {
             let kinds = match &task.module {
                 $(Some(proto::task::Module::$module(module)) => module.claims(),)*
                 $(Some(proto::task::Module::$query(_)) => Vec::new(),)*
+                $(Some(proto::task::Module::$recipe(_)) => return parts(task).iter().flat_map(claims).collect(),)*
                 None => Vec::new(),
             };
             kinds.into_iter().map(|kind| proto::Claim { kind: Some(kind) }).collect()
@@ -63,6 +66,7 @@ macro_rules! register {
             match &task.module {
                 $(Some(proto::task::Module::$module(module)) => module.healing(),)*
                 $(Some(proto::task::Module::$query(_)) => Healing::Reads,)*
+                $(Some(proto::task::Module::$recipe(_)) => node::recipe::UNSETTLED,)*
                 None => Healing::Uncovered("this agent does not know the module"),
             }
         }
@@ -72,9 +76,17 @@ macro_rules! register {
             use proto::task::Module as Task;
             let parts: Vec<Task> = match &task.module {
                 $(Some(Task::$module(module)) => module.parts().into_iter().map(Task::$module).collect(),)*
-                _ => Vec::new(),
+                _ => return node::recipe::finest_parts(task),
             };
             parts.into_iter().map(|part| proto::Task { module: Some(part) }).collect()
+        }
+
+        /// `None` unless the task is a recipe.
+        fn recipe_parts(task: &proto::Task, context: &Context) -> Option<failure::Result<Vec<proto::Task>>> {
+            match &task.module {
+                $(Some(proto::task::Module::$recipe(recipe)) => Some(node::recipe::Recipe::parts(recipe, context)),)*
+                _ => None,
+            }
         }
 
         fn replay(task: &proto::Task, content: Option<&[u8]>) -> Option<failure::Result<Option<Vec<u8>>>> {
@@ -98,6 +110,9 @@ macro_rules! register {
                 _ => Err("this agent cannot heal the task's module".into()),
             }
         }
+
+        $(node::recipe::into_task!($module);)*
+        $(node::recipe::into_task!($query);)*
     };
 }
 
@@ -107,6 +122,7 @@ register! {
         Apt,
         AptKey,
         AptRepository,
+        AptSource,
         Archive,
         Assemble,
         AuthorizedKey,
@@ -154,6 +170,7 @@ register! {
         Service,
         Shell,
         Sudoers,
+        SwapOff,
         Synchronize,
         Sysctl,
         Systemd,
@@ -177,5 +194,8 @@ register! {
         Slurp,
         Stat,
         WaitFor,
+    ]
+    recipes: [
+        Kubernetes,
     ]
 }

@@ -26,7 +26,7 @@ const KNOWN: [(&str, &str, &str); 15] = [
     ("ubuntu", "Ubuntu", "Debian"),
 ];
 
-fn os_release() -> String {
+pub(crate) fn os_release() -> String {
     read("/etc/os-release").or_else(|| read("/usr/lib/os-release")).unwrap_or_default()
 }
 
@@ -39,7 +39,7 @@ pub(super) fn collect(gathering: &mut Gathering) {
 }
 
 /// The distribution's name and its family's.
-fn identify(os_release: &str) -> (&str, &str) {
+pub(crate) fn identify(os_release: &str) -> (&str, &str) {
     let field = |name| assigned(os_release, name).unwrap_or_default();
     let known = |id: &str| KNOWN.iter().find(|known| known.0 == id);
     let name = known(field("ID")).map_or(assigned(os_release, "NAME").unwrap_or("OtherLinux"), |known| known.1);

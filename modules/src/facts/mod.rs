@@ -1,7 +1,7 @@
 //! `setup`: facts about the host, read from `/proc`, `/sys` and `/etc` by collectors that run side by side.
 
 mod devices;
-mod distribution;
+pub(crate) mod distribution;
 mod hardware;
 mod local;
 mod network;

@@ -51,9 +51,16 @@ pub struct Settled {
 }
 
 /// Turns a `copy` into one task for each path, with nothing left that depends on the source. A file that was
-/// downloaded or assembled is pinned as a copy of what it now holds. Other tasks stay as they are.
+/// downloaded or assembled is pinned as a copy of what it now holds, and a recipe as its parts. Other tasks stay
+/// as they are.
 pub fn settle(task: &proto::Task, context: &Context) -> Result<Vec<Settled>, String> {
     use proto::task::Module;
+    if let Some(parts) = crate::recipe_parts(task, context) {
+        let parts = parts.map_err(|failure| failure.msg)?;
+        let states = parts.iter().filter(|part| !matches!(crate::healing(part), Healing::Reads | Healing::Deed(_)));
+        let settled: Result<Vec<_>, _> = states.map(|part| settle(part, context)).collect();
+        return Ok(settled?.into_iter().flatten().collect());
+    }
     let as_it_is = |file_attributes: &Option<proto::FileAttributes>, validate: Option<String>| {
         let path = crate::claims(task).into_iter().find_map(|claim| match claim.kind? {
             proto::claim::Kind::File(path) => Some(path),

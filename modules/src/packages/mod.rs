@@ -6,3 +6,14 @@ mod dnf;
 mod openpgp;
 mod package_facts;
 mod pip;
+
+pub(crate) use apt::deb_versions;
+
+use crate::Context;
+use crate::failure::Result;
+
+/// The names of the installed rpm packages, each with its `VERSION-RELEASE`.
+pub(crate) fn rpm_versions(context: &Context) -> Result<Vec<(String, String)>> {
+    let installed = dnf::rpm::installed("/", context)?.into_iter();
+    Ok(installed.map(|package| (package.name, format!("{}-{}", package.version, package.release))).collect())
+}

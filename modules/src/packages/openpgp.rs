@@ -4,6 +4,7 @@ use base64::Engine;
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 
 const ARMOUR: &str = "-----BEGIN PGP PUBLIC KEY BLOCK-----";
+const SIGNATURE: u8 = 2;
 const PRIMARY_KEY: u8 = 6;
 const SUBKEY: u8 = 14;
 
@@ -70,6 +71,38 @@ pub(super) fn keys(content: &[u8]) -> Vec<Key> {
         keys.push(Key { fingerprint, is_primary: tag == PRIMARY_KEY });
     }
     keys
+}
+
+/// Whether any primary key in a file is still valid at this Unix time, going by its newest self-signature.
+pub(super) fn is_valid_at(content: &[u8], now: i64) -> bool {
+    let bytes = binary(content);
+    // When each key was made; when its newest signature was, and the lifetime that this gives it.
+    let (mut rest, mut keys) = (&bytes[..], Vec::new());
+    while let Some((tag, body, after)) = packet(rest) {
+        rest = after;
+        match (tag, body, keys.last_mut()) {
+            (PRIMARY_KEY, [_, a, b, c, d, ..], _) => keys.push((u32::from_be_bytes([*a, *b, *c, *d]), (0, 0))),
+            (SIGNATURE, [4, 0x10..=0x13 | 0x1F, _, _, high, low, hashed @ ..], Some((_, newest))) => {
+                let hashed = hashed.get(..usize::from(u16::from_be_bytes([*high, *low]))).unwrap_or_default();
+                *newest = (*newest).max((time_in(hashed, 2), time_in(hashed, 9)));
+            }
+            _ => {}
+        }
+    }
+    keys.iter().any(|(made, (_, lifetime))| *lifetime == 0 || i64::from(*made) + i64::from(*lifetime) > now)
+}
+
+/// The seconds in a signature's subpacket of this kind, or 0.
+fn time_in(mut subpackets: &[u8], kind: u8) -> u32 {
+    while let [length @ 1..192, rest @ ..] = subpackets
+        && let Some((subpacket, after)) = rest.split_at_checked((*length).into())
+    {
+        match subpacket {
+            [own, a, b, c, d] if own & 0x7F == kind => return u32::from_be_bytes([*a, *b, *c, *d]),
+            _ => subpackets = after,
+        }
+    }
+    0
 }
 
 /// The first packet's tag and body, and what follows it.

@@ -47,10 +47,10 @@ pub(super) fn never_pinned(entry: &Entry) -> Option<&'static str> {
     }
 }
 
-/// For a settled entry that is not [`never_pinned`], whose handlers have been through [`vet`].
+/// For a settled entry whose handlers have been through [`vet`].
 pub(super) fn of(entry: &Entry) -> (Class, String) {
     let mut paths = entry.claims.iter().filter_map(path_of);
-    if let Some(why) = paths.find_map(unpinnable) {
+    if let Some(why) = never_pinned(entry).or_else(|| paths.find_map(unpinnable)) {
         return (Class::Uncovered, why.into());
     }
     let healing = entry.task.as_ref().map(modules::healing);

@@ -100,6 +100,10 @@ impl Link for Admitting<'_> {
     }
 
     fn before_change(&self) -> Result<(), String> {
+        let mut before = self.before.lock().unwrap_or_else(PoisonError::into_inner);
+        if before.is_some() {
+            return Ok(());
+        }
         let admission = Admission {
             holder: self.run.holder.clone(),
             intention: self.run.intention.clone(),
@@ -114,7 +118,7 @@ impl Link for Admitting<'_> {
         let mut admitted =
             ask(&admission).map_err(|error| format!("cannot tell the healer of this change: {error}"))?;
         admitted.refusal.take().map_or(Ok(()), Err)?;
-        *self.before.lock().unwrap_or_else(PoisonError::into_inner) = Some((admission, admitted));
+        *before = Some((admission, admitted));
         Ok(())
     }
 }

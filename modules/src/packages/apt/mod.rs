@@ -16,6 +16,7 @@ mod state;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod vendor;
 mod version;
 
 use std::fs;
@@ -314,6 +315,13 @@ fn expand_patterns(requests: Vec<Request>, context: &Context) -> Result<Vec<Requ
         expanded.extend(matching);
     }
     Ok(expanded)
+}
+
+/// Those of these packages that are installed, each with its version.
+pub(crate) fn deb_versions(names: &[&str]) -> Result<Vec<(String, String)>> {
+    let database = read_database(|name| names.contains(&name))?;
+    let installed = names.iter().filter_map(|name| database.installed(name));
+    Ok(installed.map(|record| (record.name.clone(), record.version.clone())).collect())
 }
 
 fn read_database(concerns: impl Fn(&str) -> bool) -> Result<Database> {

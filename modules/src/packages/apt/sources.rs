@@ -19,10 +19,17 @@ pub(super) struct Line {
 /// What all entries for one suite of one address have to agree on.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Entry {
-    file: PathBuf,
+    pub(super) file: PathBuf,
     uri: String,
     suite: String,
-    signed_by: String,
+    pub(super) signed_by: String,
+}
+
+impl Entry {
+    pub(super) fn is_for(&self, uri: &str, suite: &str) -> bool {
+        let is_flat = |suite: &str| ["/", "./"].contains(&suite);
+        self.uri == uri.trim_end_matches('/') && (self.suite == suite || (is_flat(&self.suite) && is_flat(suite)))
+    }
 }
 
 impl Line {

@@ -1,0 +1,155 @@
+//! Swap off, and kept from coming back through fstab or a unit.
+
+use std::fs;
+use std::path::Path;
+
+use hostwright_proto as proto;
+
+use crate::driver::{Claim, Module, Report, resource};
+use crate::edits::text;
+use crate::failure::{Result, refuse};
+use crate::files::change::Change as FileChange;
+use crate::host::config_file::ConfigFile;
+use crate::host::expand;
+use crate::host::step::Step;
+use crate::{Context, Healing};
+
+const FSTAB: &str = "/etc/fstab";
+/// Swap units, and the services that call `swapon` themselves.
+const UNITS: [&str; 4] = ["*.swap", "zramswap.service", "zram-config.service", "dphys-swapfile.service"];
+
+pub(crate) struct Observed {
+    fstab: ConfigFile,
+    enabled: Vec<String>,
+    swaps: String,
+    meminfo: String,
+}
+
+pub(crate) enum Change {
+    Fstab(Box<FileChange>),
+    Disable(Step),
+    TurnOff(Step),
+}
+
+impl Module for proto::SwapOff {
+    type Observed = Observed;
+    type Change = Change;
+    type Returns = proto::PartResult;
+
+    fn observe(&self, context: &Context) -> Result<Observed> {
+        let units = Path::new("/etc/systemd/system");
+        let folders = ["*.wants", "*.requires"].into_iter().flat_map(|pattern| expand::glob(units, pattern));
+        let links = folders.flat_map(|folder| UNITS.map(|unit| expand::glob(&units.join(&folder), unit))).flatten();
+        let read = |path| fs::read_to_string(path).unwrap_or_default();
+        Ok(Observed {
+            fstab: ConfigFile::observe(FSTAB, None, context)?,
+            enabled: links.filter_map(|link| Some(link.file_name()?.to_str()?.to_owned())).collect(),
+            swaps: read("/proc/swaps"),
+            meminfo: read("/proc/meminfo"),
+        })
+    }
+
+    fn decide(&self, seen: &Observed, _: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+        let is_on = seen.swaps.lines().nth(1).is_some();
+        if is_on {
+            check_room(&seen.meminfo)?;
+        }
+        let edited = without_swap(seen.fstab.text());
+        let writes = if edited == seen.fstab.text() { Vec::new() } else { seen.fstab.write(&edited)? };
+        let mut changes: Vec<_> = writes.into_iter().map(|write| Change::Fstab(write.into())).collect();
+        if !seen.enabled.is_empty() {
+            changes.push(Change::Disable(Step::new("systemctl disable --").args(&seen.enabled)));
+        }
+        changes.extend(is_on.then(|| Change::TurnOff(Step::new("swapoff --all"))));
+        Ok(changes)
+    }
+
+    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+        match change {
+            Change::Fstab(write) => write.apply(context).map(drop),
+            Change::Disable(step) | Change::TurnOff(step) => step.check(context).map(drop),
+        }
+    }
+
+    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
+        match change {
+            Change::Fstab(write) => Some(write.diff(context)),
+            Change::Disable(step) | Change::TurnOff(step) => step.diff(),
+        }
+    }
+
+    fn drift(&self, change: &Change) -> Option<String> {
+        let found = match change {
+            Change::Fstab(_) => "/etc/fstab lists swap",
+            Change::Disable(_) => "a unit turns swap on at boot",
+            Change::TurnOff(_) => "swap is on",
+        };
+        Some(found.into())
+    }
+
+    fn replay(&self, content: Option<&[u8]>) -> Option<Result<Option<Vec<u8>>>> {
+        Some(Ok(content.map(|content| text::encode(&without_swap(&text::decode(content))))))
+    }
+
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        vec![Claim::FileKey(proto::FileKey { path: FSTAB.into(), key: "swap".into() }), resource("host", "swap")]
+    }
+}
+
+fn without_swap(fstab: &str) -> String {
+    let edit = |line: &str| {
+        let (mark, rest) = line.split_at(line.len() - line.trim_start_matches('\u{feff}').len());
+        let is_swap = !rest.trim_start().starts_with('#') && rest.split_whitespace().nth(2) == Some("swap");
+        format!("{mark}{}{rest}", if is_swap { "# " } else { "" })
+    };
+    fstab.split_inclusive('\n').map(edit).collect()
+}
+
+/// Turning swap off reads all of it back, and the kernel kills processes to make room.
+fn check_room(meminfo: &str) -> Result<()> {
+    let mebibytes = |name: &str| {
+        let value = meminfo.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next());
+        value.and_then(|value| value.parse::<u64>().ok()).unwrap_or(0) >> 10
+    };
+    let (used, available) =
+        (mebibytes("SwapTotal:").saturating_sub(mebibytes("SwapFree:")), mebibytes("MemAvailable:"));
+    if used > available {
+        refuse!(
+            "swap holds {used} MiB and only {available} MiB of memory is available: stop something, or reboot first"
+        );
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn comments_out_only_swap() {
+        for (before, after) in [
+            (
+                "UUID=1 / xfs defaults 0 0\r\n/swap.img\tnone\tswap\tsw 0 0",
+                "UUID=1 / xfs defaults 0 0\r\n# /swap.img\tnone\tswap\tsw 0 0",
+            ),
+            ("\u{feff}/dev/sda2 none swap sw\n", "\u{feff}# /dev/sda2 none swap sw\n"),
+            (
+                "#/dev/sda2 none swap sw\n/dev/swap /swap xfs defaults\n",
+                "#/dev/sda2 none swap sw\n/dev/swap /swap xfs defaults\n",
+            ),
+        ] {
+            assert_eq!(without_swap(before), after);
+        }
+    }
+
+    #[test]
+    fn swap_that_does_not_fit_in_memory_stays() {
+        let meminfo = |free: u32| format!("MemAvailable: 204800 kB\nSwapTotal: 1048576 kB\nSwapFree: {free} kB\n");
+        assert!(check_room(&meminfo(1_000_000)).is_ok());
+        assert!(check_room(&meminfo(0)).unwrap_err().msg.starts_with("swap holds 1024 MiB and only 200 MiB"));
+    }
+}

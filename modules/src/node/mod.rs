@@ -1,0 +1,5 @@
+//! The `hostwright.node` modules. Each is a `recipe` of other tasks, and `packages` gives those that install something.
+
+mod kubernetes;
+pub(crate) mod packages;
+pub(crate) mod recipe;
