@@ -160,7 +160,12 @@ fn restate(files: &[ConfigFile], command: Option<&str>, name: &str, mut new: Opt
         let own = new.take();
         let edited = text::as_unix(file.text(), |old| {
             let edit = |line: &str| match about(line, command, name) {
-                Some(_) if own.is_some() => String::new(),
+                _ if own.is_some()
+                    && about(line.trim_start_matches('#'), command, name).is_some()
+                    && !line.starts_with("# ") =>
+                {
+                    String::new()
+                }
                 Some(_) => format!("#{line}"),
                 None => line.into(),
             };

@@ -9,7 +9,16 @@
         - {device: /dev/vdb, number: 2, state: present, label: gpt, name: two words, part_start: 400MiB, part_end: 60%, flags: [lvm]}
         - {device: /dev/vdb, number: 2, state: present, label: gpt, part_end: 800MiB, resize: true, unit: MiB}
         - {device: /dev/vdb, number: 2, state: present, label: gpt, part_end: 800MiB, resize: true, flags: [lvm]}
+      register: done
+    - import_tasks: ../record.yml
+    # Ansible sets several flags in an order that differs from run to run.
+    - community.general.parted: "{{ item }}"
+      loop:
         - {device: /dev/vdb, number: 3, state: present, label: gpt, part_start: -100MiB, fs_type: ext4, flags: [esp], unit: s}
+      register: done
+    - {import_tasks: ../record.yml, vars: {skip: [script]}}
+    - community.general.parted: "{{ item }}"
+      loop:
         - {device: /dev/vdb, number: 3, state: absent, unit: GB}
         - {device: /dev/vdb, number: 3, state: absent, unit: compact}
         - {device: /dev/vdc, number: 1, state: present, part_end: 200MiB, flags: [boot], unit: "%"}
