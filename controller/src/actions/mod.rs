@@ -7,6 +7,7 @@ mod fetch;
 mod flow;
 mod host;
 mod include_vars;
+mod kubeadm;
 mod messages;
 mod package;
 mod reboot;
@@ -17,18 +18,21 @@ mod variables;
 
 pub(crate) use copy::Hashes;
 use hostwright_lang::{Error, Map};
+pub(crate) use kubeadm::Turns;
 
 use crate::catalog::Module;
 use crate::engine::{Step, Stop, TaskResult};
 use crate::playbook::Keyword;
 
-const NEVER_ASYNC: [&str; 11] = [
+const NEVER_ASYNC: [&str; 13] = [
     "add_host",
     "assert",
     "debug",
     "fail",
     "group_by",
     "include_vars",
+    "kubeadm_init",
+    "kubeadm_join",
     "pause",
     "reboot",
     "set_fact",
@@ -74,6 +78,8 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
         "group_by" => Ok(variables::group_by(step, &bound)?),
         "include_role" | "include_tasks" => Ok(flow::include(step, bound)),
         "include_vars" => include_vars::include(step, &bound).or_else(as_result),
+        "kubeadm_init" => kubeadm::init(step, &bound).await,
+        "kubeadm_join" => kubeadm::join(step, &bound).await,
         "meta" => Ok(flow::meta(step, &bound)?),
         "package" => package::package(step, bound).await,
         "pause" => Ok(flow::pause(step, &bound).await?),

@@ -118,7 +118,14 @@ impl Session {
         // Two runtimes, so that a slow template can never delay a keepalive.
         let (io, connections) = self.prepare_connections(&mut options)?;
         let engine = start_threads(Builder::new_multi_thread().thread_stack_size(crate::STACK_BYTES))?;
-        let shared = Shared { options, connections, hashes: Default::default(), reporter, screen: self.screen.clone() };
+        let shared = Shared {
+            options,
+            connections,
+            hashes: Default::default(),
+            turns: Default::default(),
+            reporter,
+            screen: self.screen.clone(),
+        };
         self.screen.show_progress();
         let status = Run::new(shared, hosts, world).and_then(|mut run| engine.block_on(run.playbooks(playbooks)));
         engine.shutdown_background();

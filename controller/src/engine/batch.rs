@@ -30,7 +30,6 @@ pub(super) enum Ending {
 pub(super) struct Batch<'r> {
     pub(super) run: &'r mut Run,
     pub(super) vars: Arc<PlayVars>,
-    pub(super) pattern: Vec<String>,
     /// `ansible_play_hosts_all`, which is in the inventory's order whatever `order` says.
     pub(super) all_hosts: IndexSet<Name>,
     pub(super) size: usize,
@@ -96,9 +95,8 @@ impl<'r> Batch<'r> {
         let pattern = super::selection::pattern_of(&project, play, scope)?;
         let mut batch = Self {
             cursors: hosts.iter().map(cursor).collect(),
-            vars: Arc::new(vars),
             all_hosts: run.hosts.select(&run.world, &pattern)?.into_iter().collect(),
-            pattern,
+            vars: Arc::new(PlayVars { pattern, ..vars }),
             size: hosts.len(),
             ended: HashSet::new(),
             handlers: Handlers::default(),

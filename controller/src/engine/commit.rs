@@ -182,7 +182,7 @@ impl Batch<'_> {
                 *world.inventory_mut() = inventory;
                 world.settle_inventory();
                 world.move_to(&self.vars.folder, self.run.hosts.var_files());
-                self.all_hosts = self.run.hosts.select(&self.run.world, &self.pattern)?.into_iter().collect();
+                self.all_hosts = self.run.hosts.select(&self.run.world, &self.vars.pattern)?.into_iter().collect();
                 self.lost = None;
             }
             Unspecified | Noop | ResetConnection => {}

@@ -36,7 +36,7 @@ pub(crate) use stats::{Counters, Stats};
 pub(crate) use step::{Step, find_module};
 pub(crate) use strategy::Strategy;
 
-use crate::actions::Hashes;
+use crate::actions::{Hashes, Turns};
 use crate::config::Setting;
 use crate::fault::{Fault, Outcome, exit};
 use crate::pinning::{Draft, Pinning};
@@ -61,6 +61,7 @@ pub(crate) struct Shared {
     pub(crate) options: Options,
     pub(crate) connections: Connections,
     pub(crate) hashes: Hashes,
+    pub(crate) turns: Turns,
     pub(crate) reporter: Box<dyn Reporter>,
     pub(crate) screen: Arc<Screen>,
 }

@@ -34,6 +34,17 @@ impl<'a> Step<'a> {
         Ok(Self { job, learnt, loop_vars, variables, scope, delegate: None })
     }
 
+    /// The host that the step runs on.
+    pub(crate) fn target(&self) -> &Name {
+        self.delegate.as_ref().unwrap_or(&self.job.host)
+    }
+
+    /// For an action that also needs another host.
+    pub(crate) fn delegated_to(&self, host: &Name) -> Self {
+        let (loop_vars, variables, scope) = (self.loop_vars.clone(), self.variables.clone(), self.scope.clone());
+        Self { loop_vars, variables, scope, delegate: Some(host.clone()), ..*self }
+    }
+
     pub(super) async fn run(mut self) -> TaskResult {
         let outcome = match self.skipped() {
             Ok(Some(skipped)) => Ok(skipped),

@@ -31,6 +31,8 @@ pub(crate) struct PlayVars {
     pub(crate) files: Vec<Value>,
     pub(crate) listed_roles: Vec<String>,
     pub(crate) dependent_roles: Vec<String>,
+    /// The terms of `hosts`.
+    pub(crate) pattern: Vec<String>,
     /// `ansible_play_hosts` and its kin.
     pub(crate) magic: Arc<Map>,
 }

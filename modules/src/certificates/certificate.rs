@@ -18,19 +18,19 @@ use crate::failure::{Failure, Result, refuse};
 use crate::{Context, Healing};
 
 const LABEL: &str = "CERTIFICATE";
-const TIME: &str = "%Y%m%d%H%M%SZ";
+pub(super) const TIME: &str = "%Y%m%d%H%M%SZ";
 
 #[derive(Default)]
-struct Certificate {
+pub(super) struct Certificate {
     serial: Vec<u8>,
     issuer: Der,
     /// Each as `YYYYMMDDHHMMSSZ`.
-    validity: [String; 2],
-    subject: Subject,
+    pub(super) validity: [String; 2],
+    pub(super) subject: Subject,
 }
 
 impl Certificate {
-    fn parse(pem: &[u8]) -> Result<Self> {
+    pub(super) fn parse(pem: &[u8]) -> Result<Self> {
         let [signed] = der::first(&der::from_pem(pem, LABEL)?)?;
         let mut parts = der::parts(&signed)?;
         parts.retain(|part| part.first() != Some(&0xa0));

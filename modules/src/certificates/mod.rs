@@ -13,8 +13,10 @@ mod output;
 mod private_key;
 mod request;
 mod ssh_key;
+mod summary;
 
 use hostwright_proto::Regenerate;
+pub(crate) use summary::Summary;
 
 use crate::failure::{Result, refuse};
 

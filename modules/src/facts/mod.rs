@@ -6,7 +6,7 @@ mod hardware;
 mod local;
 mod network;
 mod platform;
-mod route;
+pub(crate) mod route;
 mod security;
 mod subset;
 mod virtualization;
@@ -103,6 +103,20 @@ pub(crate) fn to_value(value: Value) -> proto::Value {
         Value::Object(entries) => Some(Kind::Map(to_map(entries))),
     };
     proto::Value { kind }
+}
+
+pub(crate) fn from_value(value: &proto::Value) -> Value {
+    use proto::value::Kind;
+    let entry = |entry: &proto::ValueEntry| (entry.key.clone(), entry.value.as_ref().map_or(Value::Null, from_value));
+    match &value.kind {
+        None => Value::Null,
+        Some(Kind::Boolean(boolean)) => (*boolean).into(),
+        Some(Kind::Integer(integer)) => (*integer).into(),
+        Some(Kind::Float(float)) => (*float).into(),
+        Some(Kind::Text(text)) => text.as_str().into(),
+        Some(Kind::List(list)) => list.items.iter().map(from_value).collect(),
+        Some(Kind::Map(map)) => Value::Object(map.entries.iter().map(entry).collect()),
+    }
 }
 
 /// A file's text without the space around it, unless that leaves nothing.

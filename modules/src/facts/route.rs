@@ -11,13 +11,13 @@ use nix::sys::socket::{AddressFamily, SockFlag, SockProtocol, SockType, socket};
 const HEADERS: usize = 16 + 12;
 
 #[derive(Default)]
-pub(super) struct Route {
+pub(crate) struct Route {
     pub(super) interface: u32,
-    pub(super) source: Option<IpAddr>,
+    pub(crate) source: Option<IpAddr>,
     pub(super) gateway: Option<IpAddr>,
 }
 
-pub(super) fn towards(destination: IpAddr) -> Option<Route> {
+pub(crate) fn towards(destination: IpAddr) -> Option<Route> {
     let (family, address) = match destination {
         IpAddr::V4(address) => (libc::AF_INET, address.octets().to_vec()),
         IpAddr::V6(address) => (libc::AF_INET6, address.octets().to_vec()),

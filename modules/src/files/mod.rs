@@ -22,4 +22,4 @@ mod stat;
 mod temporary;
 #[cfg(test)]
 mod tests;
-mod write;
+pub(crate) mod write;

@@ -74,7 +74,10 @@ fn carry_out(parts: &[proto::Task], context: &Context) -> Vec<proto::Outcome> {
         let is_early = outcome.failed && outcome.warnings.iter().any(|warning| warning == driver::NOT_YET);
         // A real run finds out for itself: fresh package lists may be all that is missing.
         if is_early && (context.intent == Intent::Apply || outcomes.iter().any(|earlier| earlier.changed)) {
-            let warnings = vec![format!("{}; that depends on this task's earlier changes", outcome.msg())];
+            let warnings = vec![format!(
+                "a step depends on this task's earlier ones, so it has no preview yet: {}",
+                outcome.msg()
+            )];
             outcome = proto::Outcome { changed: true, warnings, ..Default::default() };
         } else if outcome.failed {
             return vec![outcome];

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::Context;
-use crate::failure::{Failure, Result, refuse};
+use crate::failure::{Result, refuse};
 use crate::host::program::{self, Program};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,11 +45,6 @@ impl Version {
         let said = Program::tool(name, context)?.args(question).check()?.stdout;
         let version = said.split_whitespace().last().and_then(Self::parse);
         version.map(Some).ok_or_else(|| format!("{name} gives its version as '{}'", said.trim()).into())
-    }
-
-    pub(crate) fn of_installed(name: &str, context: &Context) -> Result<Self> {
-        let absent = || format!("{name} is not installed: hostwright.node.kubernetes installs it");
-        Self::of_program(name, context)?.ok_or_else(|| Failure::missing(absent()))
     }
 }
 

@@ -1,0 +1,131 @@
+//! `kubeadm_join`.
+
+use hostwright_inventory::Name;
+use hostwright_lang::Error;
+use hostwright_proto::kubeadm_join::Role;
+use hostwright_proto::kubeadm_join_result::Found;
+use hostwright_proto::{self as proto, detail, task};
+use ring::rand::{SecureRandom, SystemRandom};
+
+use super::peer::{self, Intent};
+use super::{add, conclude, foreseen};
+use crate::actions::{Performed, host};
+use crate::catalog::Bound;
+use crate::engine::{Step, Stop};
+
+/// A control plane that answers, and what it says.
+pub(super) struct Way {
+    pub(super) through: Name,
+    pub(super) cluster: proto::KubeadmCluster,
+    pub(super) node_name: String,
+}
+
+pub(in crate::actions) async fn join(step: &Step<'_>, bound: &Bound) -> Performed {
+    let task: proto::KubeadmJoin = bound.typed()?;
+    let peers = peer::named(step, "control_plane", &task.control_plane)?;
+    let node_name = task.registration.as_ref().and_then(|given| given.node_name.clone());
+    let own = peer::survey(step, proto::KubeadmSurvey { node_name, ..Default::default() }).await?;
+    let is_control_plane = task.role() == Role::ControlPlane || own.is_control_plane;
+    let queues = task.role() == Role::ControlPlane && !own.is_member && !host::is_preview(step)?;
+    let ticket = queues.then(|| step.job.shared.turns.queue(usize::MAX, step.target()));
+    let _turn = match &ticket {
+        Some(ticket) => Some(ticket.turn().await),
+        None => None,
+    };
+
+    let question =
+        proto::KubeadmSurvey { about: Some(own.node_name.clone()), with_etcd: is_control_plane, ..Default::default() };
+    let (mut silences, mut are_blank) = (Vec::new(), !own.is_member && !peers.is_empty());
+    for through in peers {
+        match peer::survey_of(step, &through, question.clone()).await {
+            Ok(proto::KubeadmSurveyResult { cluster: Some(cluster), .. }) => {
+                let ca_hash = cluster.ca_hash.clone();
+                let outcome = enter(step, task, Way { through, cluster, node_name: own.node_name }).await?;
+                return conclude(
+                    step,
+                    outcome,
+                    proto::KubeadmMembership { ca_hash, is_control_plane, ..Default::default() },
+                )
+                .await;
+            }
+            answer => {
+                are_blank &= answer.as_ref().is_ok_and(|peer| !peer.is_member);
+                silences.push(answer.err().unwrap_or_else(|| format!("{through} is not a control plane")));
+            }
+        }
+    }
+    let silences = silences.join("; ");
+    if are_blank && host::is_preview(step)? {
+        let outcome = foreseen(format!("{silences} yet; a real run fails here unless an earlier task makes it one"));
+        return conclude(step, outcome, proto::KubeadmMembership::default()).await;
+    }
+    let error = Error::new(format!("the cluster cannot be asked about this host, so it is left as it is: {silences}"));
+    Err(error.hint("control_plane must name a control plane that is up, or a list with one").into())
+}
+
+/// Joins the step's host if it has to, then sees to its node.
+pub(super) async fn enter(step: &Step<'_>, task: proto::KubeadmJoin, way: Way) -> Result<proto::Outcome, Stop> {
+    let task = proto::KubeadmJoin { cluster: Some(way.cluster.clone()), ..task };
+    let mut outcome = peer::call(step, task::Module::KubeadmJoin(task.clone()), Intent::Preview).await?;
+    if !outcome.failed && !host::is_preview(step)? {
+        let found = outcome.detail.and_then(|detail| detail.module);
+        outcome = match found {
+            Some(detail::Module::KubeadmJoin(host)) if matches!(host.found(), Found::Clean | Found::HalfJoined) => {
+                with_invitation(step, &task, &way.through).await?
+            }
+            _ => peer::call(step, task::Module::KubeadmJoin(task.clone()), Intent::Apply).await?,
+        };
+    }
+    if !outcome.failed {
+        let is_ready = !outcome.changed && way.cluster.node.is_some_and(|node| node.is_ready);
+        add(&mut outcome, settle(step, &way.through, way.node_name, task.node.unwrap_or_default(), is_ready).await);
+    }
+    Ok(outcome)
+}
+
+/// Has a control plane set a node's labels and taints, and wait for it.
+pub(super) async fn settle(
+    step: &Step<'_>,
+    through: &Name,
+    name: String,
+    settings: proto::NodeSettings,
+    is_ready: bool,
+) -> proto::Outcome {
+    if is_ready && settings.labels.is_empty() && settings.annotations.is_empty() && settings.taints.is_empty() {
+        return proto::Outcome::default();
+    }
+    let _permit = step.job.shared.turns.questions.acquire().await;
+    let node = task::Module::KubeadmNode(proto::KubeadmNode { name, settings: Some(settings) });
+    proto::Outcome { detail: None, ..peer::call_on(step, through, node, Intent::Apply).await }
+}
+
+async fn with_invitation(step: &Step<'_>, task: &proto::KubeadmJoin, through: &Name) -> Result<proto::Outcome, Stop> {
+    let secret = |bytes| random(bytes).inspect(|secret| step.job.shared.screen.hide(secret));
+    let invitation = proto::KubeadmInvitation {
+        token: format!("{}.{}", random(3)?, secret(8)?),
+        certificate_key: (task.role() == Role::ControlPlane).then(|| secret(32)).transpose()?,
+        revoke: false,
+    };
+    let tell = async |invitation| {
+        let _permit = step.job.shared.turns.questions.acquire().await;
+        peer::call_on(step, through, task::Module::KubeadmInvitation(invitation), Intent::Apply).await
+    };
+    let joined = match tell(invitation.clone()).await {
+        refused @ proto::Outcome { failed: true, .. } => Ok(proto::Outcome { detail: None, ..refused }),
+        _ => {
+            let task = proto::KubeadmJoin { invitation: Some(invitation.clone()), ..task.clone() };
+            peer::call(step, task::Module::KubeadmJoin(task), Intent::Apply).await
+        }
+    };
+    let revoked = tell(proto::KubeadmInvitation { revoke: true, ..invitation }).await;
+    let mut outcome = joined?;
+    outcome.warnings.extend(revoked.failed.then(|| format!("the token is left to expire: {}", revoked.msg())));
+    Ok(outcome)
+}
+
+/// In hexadecimal.
+fn random(bytes: usize) -> Result<String, Error> {
+    let mut random = vec![0; bytes];
+    SystemRandom::new().fill(&mut random).map_err(|_| Error::new("the system has no random numbers"))?;
+    Ok(random.iter().map(|byte| format!("{byte:02x}")).collect())
+}

@@ -1,0 +1,159 @@
+//! A cluster's API, as a control plane reaches its own server with `kubectl`.
+
+use std::net::{IpAddr, SocketAddr};
+use std::time::{Duration, Instant};
+
+use hostwright_proto as proto;
+use serde_json::{Value, json};
+
+use super::addresses;
+use super::evidence::{self, ADMIN_CONF};
+use crate::Context;
+use crate::failure::{Failure, Result, refuse};
+use crate::host::http::{Body, Request};
+use crate::host::program::Program;
+use crate::host::wait;
+
+pub(super) const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub(super) struct Api<'a> {
+    /// This host's own server, which answers when the shared endpoint or another control plane does not.
+    server: SocketAddr,
+    context: Context<'a>,
+}
+
+/// `kubeadm-config`, and one node.
+pub(super) struct State {
+    /// The `ClusterConfiguration`.
+    pub(super) config: Value,
+    pub(super) view: proto::KubeadmCluster,
+}
+
+impl<'a> Api<'a> {
+    pub(super) fn local(context: &Context<'a>) -> Result<Self> {
+        let address = flag("kube-apiserver", "--advertise-address=")?.parse::<IpAddr>().ok();
+        let port = flag("kube-apiserver", "--secure-port=")?.parse().ok();
+        let server = address.zip(port).ok_or("the API server's manifest gives no address and port")?;
+        Ok(Self { server: server.into(), context: *context })
+    }
+
+    pub(super) fn kubectl(&self) -> Result<Program<'a>> {
+        let server = format!("--server=https://{}", self.server);
+        let kubectl = Program::tool("kubectl", &self.context)?.args(["--kubeconfig", ADMIN_CONF, &server]);
+        // A preview writes no cache, and a proxy for the outside does not know this host.
+        let kubectl = kubectl.args(["--cache-dir=/proc/none", "--namespace=kube-system", "--request-timeout=20s"]);
+        Ok(kubectl.env("NO_PROXY", "*").env("no_proxy", "*"))
+    }
+
+    /// What is at a path of the API, or null.
+    pub(super) fn get(&self, path: &str) -> Result<Value> {
+        let output = self.kubectl()?.args(["get", "--raw", path]).run()?;
+        match output.rc {
+            0 => Ok(serde_json::from_str(&output.stdout).unwrap_or(output.stdout.into())),
+            _ if output.stderr.contains("(NotFound)") => Ok(Value::Null),
+            _ => refuse!("the API server at {} does not answer: {}", self.server, output.complaint()),
+        }
+    }
+
+    pub(super) fn patch(&self, object: &str, merge: &Value) -> Result<()> {
+        let kubectl = self.kubectl()?.args(["patch", object, "--type=merge", "--patch-file=/dev/stdin"]);
+        kubectl.input(merge.to_string()).check().map(drop)
+    }
+
+    /// As kubeadm's `localAPIEndpoint`.
+    pub(super) fn local_endpoint(&self) -> Value {
+        json!({ "advertiseAddress": self.server.ip().to_string(), "bindPort": self.server.port() })
+    }
+
+    pub(super) fn node(&self, name: &str) -> Result<Value> {
+        self.get(&format!("/api/v1/nodes/{}", addresses::node_name(name)?))
+    }
+
+    /// `kubeadm-config`'s own version, and its `ClusterConfiguration`.
+    pub(super) fn config(&self) -> Result<(Value, Value)> {
+        let map = self.get("/api/v1/namespaces/kube-system/configmaps/kubeadm-config")?;
+        let Some(yaml) = map["data"]["ClusterConfiguration"].as_str() else {
+            refuse!("the cluster has no kubeadm-config: `kubeadm init` did not finish, or kubeadm did not make it")
+        };
+        let config = serde_json::from_str(&self.convert(yaml, "json")?);
+        Ok((map["metadata"]["resourceVersion"].clone(), config.map_err(|error| format!("kubeadm-config: {error}"))?))
+    }
+
+    /// A document as `json` or `yaml`. It saves the agent a YAML library.
+    pub(super) fn convert(&self, document: &str, format: &str) -> Result<String> {
+        let patch = self.kubectl()?.args(["patch", "--local", "--filename=-", "--type=merge", "--patch={}"]);
+        Ok(patch.args(["--output", format]).input(document).check()?.stdout)
+    }
+
+    pub(super) fn state(&self, node_name: &str, with_etcd: bool) -> Result<State> {
+        let ((_, config), node) = (self.config()?, self.node(node_name)?);
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let shared = config["controlPlaneEndpoint"].as_str().filter(|endpoint| !endpoint.is_empty());
+        let has_external_etcd = config["etcd"]["external"].is_object();
+        let view = proto::KubeadmCluster {
+            endpoint: shared
+                .map_or(Ok(self.server.to_string()), |given| addresses::endpoint(given, self.server.port()))?,
+            has_shared_endpoint: shared.is_some(),
+            ca_hash: evidence::ca_hash()?.unwrap_or_default(),
+            version: text(&config["kubernetesVersion"]),
+            pod_subnet: text(&config["networking"]["podSubnet"]),
+            service_subnet: text(&config["networking"]["serviceSubnet"]),
+            has_external_etcd,
+            node: node.is_object().then(|| proto::kubeadm_cluster::Node {
+                is_ready: is_ready(&node),
+                is_control_plane: node["metadata"]["labels"].get(CONTROL_PLANE).is_some(),
+            }),
+            is_etcd_member: if with_etcd && !has_external_etcd { self.is_etcd_member(node_name) } else { None },
+        };
+        Ok(State { config, view })
+    }
+
+    fn is_etcd_member(&self, name: &str) -> Option<bool> {
+        let file = |name: &str| format!("/etc/kubernetes/pki/etcd/{name}");
+        let options = proto::HttpOptions {
+            client_cert: Some(file("healthcheck-client.crt")),
+            client_key: Some(file("healthcheck-client.key")),
+            use_proxy: Some(false),
+            ..Default::default()
+        };
+        let (body, authorities) = (Some(Body::Bytes(b"{}")), Some(file("ca.crt").into()));
+        let request = Request { method: "POST", options, body, authorities, patience: PATIENCE, ..Request::default() };
+        let urls = flag("etcd", "--advertise-client-urls=").ok()?;
+        let response =
+            request.send(&format!("{}/v3/cluster/member/list", urls.split(',').next()?), &self.context).ok()?;
+        let answer: Value = serde_json::from_str(&std::io::read_to_string(response.body).ok()?).ok()?;
+        Some(answer["members"].as_array()?.iter().any(|member| member["name"] == name))
+    }
+}
+
+pub(super) fn is_ready(node: &Value) -> bool {
+    readiness(node)["status"] == "True"
+}
+
+/// A node's `Ready` condition, or null.
+pub(super) fn readiness(node: &Value) -> &Value {
+    let mut conditions = node["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.find(|condition| condition["type"] == "Ready").unwrap_or(&Value::Null)
+}
+
+/// Tries until it succeeds, or until the time is up, and then gives the last failure.
+pub(super) fn until<T>(time: Duration, context: &Context, attempt: &mut dyn FnMut() -> Result<T>) -> Result<T> {
+    let start = Instant::now();
+    loop {
+        match attempt() {
+            Err(_) if start.elapsed() < time => wait::sleep(Duration::from_secs(1), context)?,
+            Err(failure) => refuse!("after {} s, {}", time.as_secs(), failure.msg),
+            done => return done,
+        }
+    }
+}
+
+/// The value of a static pod's flag.
+fn flag(pod: &str, name: &str) -> Result<String> {
+    let path = evidence::manifest(pod);
+    let manifest = evidence::read(&path)?.ok_or_else(|| Failure::missing(format!("{path} does not exist")))?;
+    let manifest = String::from_utf8_lossy(&manifest);
+    let mut flags = manifest.lines().map(|line| line.trim_matches([' ', '-', '"', '\'']));
+    Ok(flags.find_map(|flag| flag.strip_prefix(name.trim_start_matches('-'))).unwrap_or_default().into())
+}

@@ -1,0 +1,41 @@
+#!/usr/bin/env python3
+"""registry.py FOLDER: serve the images that mkimage.py packed there, on port 5000, by the last part of their names."""
+
+import json
+import shutil
+import sys
+import tarfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+
+class Registry(BaseHTTPRequestHandler):
+    def do_GET(self) -> None:
+        *_, name, kind, reference = ["", "", *self.path.split("?")[0].split("/")]
+        packed = Path(sys.argv[1], f"{name}.tar")
+        if not packed.is_file():
+            self.send_error(404)
+            return
+        with tarfile.open(packed) as image:
+            index = image.extractfile("index.json")
+            assert index
+            manifest = json.load(index)["manifests"][0]
+            is_tag = kind == "manifests" and manifest["annotations"]["io.containerd.image.name"].endswith(f":{reference}")
+            digest = manifest["digest"] if is_tag else reference
+            path = "blobs/" + digest.replace(":", "/")
+            content = image.extractfile(path) if path in image.getnames() else None
+            if not content:
+                self.send_error(404)
+                return
+            self.send_response(200)
+            self.send_header("Content-Type", manifest["mediaType"] if kind == "manifests" else "application/octet-stream")
+            self.send_header("Content-Length", str(image.getmember(path).size))
+            self.send_header("Docker-Content-Digest", digest)
+            self.end_headers()
+            if self.command == "GET":
+                shutil.copyfileobj(content, self.wfile, 1 << 20)
+
+    do_HEAD = do_GET
+
+
+ThreadingHTTPServer(("10.77.0.1", 5000), Registry).serve_forever()
