@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use hostwright_modules::{Context, Intent, Link, Stream};
-use hostwright_proto::{Blob, BlobChunk, CHUNK_BYTES, Outcome, Output, Run, reply};
+use hostwright_modules::{Context, Intent, Link, Reserved, Stream};
+use hostwright_proto::{Blob, BlobChunk, CHUNK_BYTES, Intention, Outcome, Output, Run, reply};
 use ring::digest;
 use tokio::runtime;
 use tokio::sync::mpsc;
@@ -50,6 +50,7 @@ struct Line {
     cancelled: Arc<AtomicBool>,
     deadline: Option<Instant>,
     live_output: bool,
+    intention: Option<Intention>,
     runtime: runtime::Handle,
 }
 
@@ -62,7 +63,10 @@ pub(crate) fn prepare(id: u64, run: Run, replies: Replies) -> (Handle, Task) {
     let (mut handle, line) = Line::open(id, replies);
     handle.preview = run.preview;
     let deadline = run.deadline_ms.and_then(|ms| Instant::now().checked_add(Duration::from_millis(ms)));
-    (handle, Task { line: Line { deadline, live_output: run.live_output, ..line }, run })
+    (
+        handle,
+        Task { line: Line { deadline, live_output: run.live_output, intention: run.intention.clone(), ..line }, run },
+    )
 }
 
 /// Any other request that may block. Like a change, it is finished even if the controller goes away.
@@ -100,7 +104,7 @@ impl Line {
         let cancelled = Arc::new(AtomicBool::new(false));
         let handle = Handle { chunks: sender, cancelled: cancelled.clone(), preview: false };
         let (chunks, runtime) = (Mutex::new(receiver), runtime::Handle::current());
-        (handle, Self { id, replies, chunks, cancelled, deadline: None, live_output: false, runtime })
+        (handle, Self { id, replies, chunks, cancelled, deadline: None, live_output: false, intention: None, runtime })
     }
 
     fn send(&self, kind: reply::Kind) {
@@ -146,6 +150,10 @@ impl Link for Line {
 
     fn notice(&self, text: &str) {
         self.send(reply::Kind::Output(Output { data: format!("{text}\n").into(), stderr: true }));
+    }
+
+    fn reserved(&self) -> Result<Reserved, String> {
+        crate::heal::reserved::reserved(self.intention.as_ref())
     }
 
     fn cancelled(&self) -> bool {

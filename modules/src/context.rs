@@ -43,4 +43,16 @@ pub trait Link: Sync {
     fn before_change(&self) -> Result<(), String> {
         Ok(())
     }
+    /// What the resident agent needs of this host, for a task that removes whatever it does not list.
+    fn reserved(&self) -> Result<Reserved, String> {
+        Ok(Reserved::default())
+    }
+}
+
+#[derive(Default)]
+pub struct Reserved {
+    /// The port that it listens on.
+    pub agent_port: Option<u16>,
+    /// Those of every baseline that this run is not about to replace.
+    pub claims: Vec<proto::Claim>,
 }

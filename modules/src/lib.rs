@@ -28,8 +28,9 @@ mod transfers;
 
 use hostwright_proto as proto;
 
-pub use context::{Context, Intent, Link, Stream};
+pub use context::{Context, Intent, Link, Reserved, Stream};
 use driver::Module as _;
+pub use firewall::is_pruned_by;
 pub use healing::{Folding, Healing, Health, Settled, agree, edits_from_nothing, folding, settle, tend_together};
 
 /// Ties each variant of `Task` and `Detail` to the code for its message.
@@ -128,6 +129,7 @@ register! {
         AuthorizedKey,
         BlockInFile,
         Command,
+        ContainerdSettings,
         Copy,
         Cron,
         Deb822Repository,
@@ -157,6 +159,7 @@ register! {
         Lvol,
         Modprobe,
         Mount,
+        NvidiaToolkit,
         OpensshKeypair,
         OpensslCsr,
         OpensslPrivatekey,
@@ -187,12 +190,15 @@ register! {
         User,
         X509Certificate,
         YumRepository,
+        ZoneRules,
     ]
     queries: [
+        CriAnswers,
         Fetch,
         Find,
         Getent,
         KubeadmSurvey,
+        NvidiaDriver,
         PackageFacts,
         Ping,
         ServiceFacts,
@@ -200,8 +206,12 @@ register! {
         Slurp,
         Stat,
         WaitFor,
+        ZoneVerdict,
     ]
     recipes: [
+        Containerd,
+        FirewallZone,
         Kubernetes,
+        NvidiaRuntime,
     ]
 }

@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use hostwright_modules::{self as modules, Context, Health, Intent, Link, Stream};
+use hostwright_modules::{self as modules, Context, Health, Intent, Link, Reserved, Stream};
 use hostwright_proto::chore::Kind;
 use hostwright_proto::chore_result::{Drift, Source};
 use hostwright_proto::{Blob, Chore, ChoreResult, Entry, Task};
@@ -189,6 +189,10 @@ impl Link for Stored {
     }
 
     fn output(&self, _: Stream, _: &[u8]) {}
+
+    fn reserved(&self) -> Result<Reserved, String> {
+        super::reserved::reserved(None)
+    }
 
     fn cancelled(&self) -> bool {
         Instant::now() >= self.deadline

@@ -21,6 +21,7 @@ mod owners;
 mod pin;
 mod plan;
 pub mod report;
+pub(crate) mod reserved;
 pub(crate) mod runs;
 mod secrets;
 mod status;

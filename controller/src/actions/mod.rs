@@ -2,8 +2,10 @@
 
 mod argument_spec;
 mod background;
+mod containerd;
 mod copy;
 mod fetch;
+mod firewall_zone;
 mod flow;
 mod host;
 mod include_vars;
@@ -52,6 +54,9 @@ pub(crate) fn takes_raw(module: &Module, argument: &str) -> bool {
 
 pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments: &Map) -> Performed {
     module.secrets_in(arguments).iter().for_each(|secret| step.job.shared.screen.hide(secret));
+    if module.short_name() == "containerd" {
+        containerd::hide_credentials(arguments, &step.job.shared.screen);
+    }
     // As a result and not a stop, these mistakes are open to `failed_when` and `until`.
     let as_result = |error| Ok(TaskResult::from(Stop::Failed(error)));
     let bound = match module.bind(arguments) {
@@ -74,6 +79,7 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
         "debug" => Ok(messages::debug(step, &bound, arguments)?),
         "fail" => Ok(messages::fail(&bound)),
         "fetch" => fetch::fetch(step, &bound).await,
+        "firewall_zone" => firewall_zone::firewall_zone(step, &bound).await,
         "gather_facts" => host::run_as(step, "setup", bound.rest).await,
         "group_by" => Ok(variables::group_by(step, &bound)?),
         "include_role" | "include_tasks" => Ok(flow::include(step, bound)),

@@ -17,6 +17,7 @@ use pool::Pool;
 pub(crate) use resident::Resident;
 pub(crate) use ssh::Login;
 use tokio::runtime::Handle;
+use tokio_util::task::AbortOnDropHandle;
 
 /// Why a host cannot be reached, or stopped answering.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -50,22 +51,26 @@ impl Connections {
 
     /// The open connection to `target`, or a new one.
     pub(crate) async fn link(&self, target: &Target) -> Result<Link> {
-        let connect = || {
-            let (target, ssh, warn) = (target.clone(), self.ssh.clone(), self.warn.clone());
-            async move {
-                match target {
-                    Target::Local { folder } => local::connect(&folder).await,
-                    Target::Ssh(login) => ssh.connect(&login).await,
-                    Target::Agent(resident) => resident::connect(&resident, &warn).await,
-                }
-            }
-        };
-        self.links.get(&self.runtime, target, connect).await
+        self.links.get(&self.runtime, target, || connect(target.clone(), self.ssh.clone(), self.warn.clone())).await
+    }
+
+    /// A connection that shares nothing with the open ones, not even a jump host's, and that no task will use.
+    pub(crate) async fn another(&self, target: &Target) -> Result<Link> {
+        let attempt = self.runtime.spawn(connect(target.clone(), Arc::new(self.ssh.unconnected()), self.warn.clone()));
+        AbortOnDropHandle::new(attempt).await.map_err(|error| Unreachable(error.to_string()))?
     }
 
     /// Makes the next task log in again. Tasks in flight finish on the old connection.
     pub(crate) fn reset(&self, target: &Target) {
         self.links.remove(target);
+    }
+}
+
+async fn connect(target: Target, ssh: Arc<ssh::Client>, warn: Warn) -> Result<Link> {
+    match target {
+        Target::Local { folder } => local::connect(&folder).await,
+        Target::Ssh(login) => ssh.connect(&login).await,
+        Target::Agent(resident) => resident::connect(&resident, &warn).await,
     }
 }
 

@@ -4,6 +4,7 @@ use hostwright_proto as proto;
 use proto::firewalld::{State, Target};
 
 use super::firewalld_bus as bus;
+use super::firewalld_claims::{DEFAULT_ZONE, RUNNING, STORED, setting_name};
 use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Failure, Result, refuse};
 use crate::host::program;
@@ -19,12 +20,24 @@ pub(crate) enum View {
 }
 
 impl View {
-    fn tool(self) -> Step {
+    pub(crate) fn tool(self) -> Step {
         Step::new(match self {
             Self::Running => "firewall-cmd",
             Self::Stored => "firewall-cmd --permanent",
             Self::Offline => "firewall-offline-cmd",
         })
+    }
+
+    /// An option's name, such as `add-port`.
+    pub(crate) fn option(self, verb: &str, kind: &str) -> String {
+        // Offline, `--remove-service` is an old option that knows no zones.
+        let is_old = (self, verb, kind) == (Self::Offline, "remove", "service");
+        format!("{verb}-{kind}{}", if is_old { "-from-zone" } else { "" })
+    }
+
+    pub(crate) fn default_zone(self, context: &Context) -> Result<String> {
+        let view = if self == Self::Offline { self } else { Self::Running };
+        Ok(view.tool().arg("--get-default-zone").check(context)?.trim().into())
     }
 }
 
@@ -71,12 +84,7 @@ impl Module for proto::Firewalld {
         }
         let zone = match self.zone.clone().filter(|zone| !zone.is_empty()).or(default_zone) {
             Some(zone) => zone,
-            None => if runs { View::Running } else { View::Offline }
-                .tool()
-                .arg("--get-default-zone")
-                .check(context)?
-                .trim()
-                .into(),
+            None => stored.default_zone(context)?,
         };
         let views = self.permanent().then_some(stored).into_iter().chain(immediate.then_some(View::Running));
         let views = views.map(|view| Ok((view, has(&subject, view, &zone, context)?))).collect::<Result<_>>()?;
@@ -91,18 +99,14 @@ impl Module for proto::Firewalld {
             match &subject {
                 Subject::Zone => view.tool().arg(format!("--{}-zone={zone}", if wanted { "new" } else { "delete" })),
                 Subject::Target(target) => in_zone.arg(format!("--set-target={target}")),
-                Subject::Setting(setting) if !wanted => {
-                    // Offline, `--remove-service` is an old option that knows no zones.
-                    let suffix = if view == View::Offline && setting.kind == "service" { "-from-zone" } else { "" };
-                    in_zone.arg(setting.option("remove", suffix))
-                }
-                Subject::Setting(setting) if setting.kind == "interface" => in_zone.arg(setting.option("change", "")),
+                Subject::Setting(setting) if !wanted => in_zone.arg(setting.option("remove", view)),
+                Subject::Setting(setting) if setting.kind == "interface" => in_zone.arg(setting.option("change", view)),
                 Subject::Setting(setting) => {
                     let expires = view == View::Running
                         && self.timeout() > 0
                         && !["source", "icmp-block-inversion"].contains(&setting.kind);
                     in_zone
-                        .arg(setting.option("add", ""))
+                        .arg(setting.option("add", view))
                         .args(expires.then(|| format!("--timeout={}", self.timeout())))
                 }
             }
@@ -147,19 +151,19 @@ impl Module for proto::Firewalld {
     }
 
     fn claims(&self) -> Vec<Claim> {
-        let stored = self.permanent().then(|| resource("firewalld's stored", named(self)));
+        let stored = self.permanent().then(|| resource(STORED, named(self)));
         stored
             .into_iter()
-            .chain((self.immediate() || !self.permanent()).then(|| resource("firewalld's running", named(self))))
+            .chain((self.immediate() || !self.permanent()).then(|| resource(RUNNING, named(self))))
             .collect()
     }
 }
 
 impl Setting {
-    fn option(&self, verb: &str, suffix: &str) -> String {
+    fn option(&self, verb: &str, view: View) -> String {
         format!(
-            "--{verb}-{}{suffix}{}",
-            self.kind,
+            "--{}{}",
+            view.option(verb, self.kind),
             self.value.as_ref().map_or_else(String::new, |value| format!("={value}"))
         )
     }
@@ -245,6 +249,10 @@ fn setting(task: &proto::Firewalld) -> Result<Option<Setting>> {
     Ok(found.map(|(kind, value)| Setting { kind, parts: value.iter().cloned().collect(), value }))
 }
 
+pub(crate) fn firewalld_runs(context: &Context) -> Result<bool> {
+    Ok(bus::default_zone(context).is_some() || runs(context)?)
+}
+
 fn runs(context: &Context) -> Result<bool> {
     let output = Step::new("firewall-cmd --state").run(context)?;
     match output.rc {
@@ -269,7 +277,7 @@ fn has(subject: &Subject, view: View, zone: &str, context: &Context) -> Result<b
     };
     // A profile of NetworkManager's overrules firewalld's files, and only this question takes it into account.
     if setting.kind == "interface" && view == View::Stored {
-        return Ok(view.tool().arg(setting.option("get-zone-of", "")).run(context)?.stdout.trim() == zone);
+        return Ok(view.tool().arg(setting.option("get-zone-of", view)).run(context)?.stdout.trim() == zone);
     }
     let parts: Vec<_> = setting.parts.iter().map(String::as_str).collect();
     let quick =
@@ -277,7 +285,7 @@ fn has(subject: &Subject, view: View, zone: &str, context: &Context) -> Result<b
     if let Some(answer) = quick.flatten() {
         return Ok(answer);
     }
-    let output = in_zone.arg(setting.option("query", "")).run(context)?;
+    let output = in_zone.arg(setting.option("query", view)).run(context)?;
     match output.stdout.trim() {
         "yes" => Ok(true),
         "no" => Ok(false),
@@ -290,15 +298,12 @@ fn has(subject: &Subject, view: View, zone: &str, context: &Context) -> Result<b
 
 /// The subject, for claims and the healer's log. An interface or a source is in one zone at a time.
 fn named(task: &proto::Firewalld) -> String {
-    let zone = task.zone.as_deref().map_or("the default zone".into(), |zone| format!("zone {zone}"));
+    let zone = task.zone.as_deref().map_or(DEFAULT_ZONE.into(), |zone| format!("zone {zone}"));
     match subject(task) {
-        Ok(Subject::Setting(Setting { kind: kind @ ("interface" | "source"), value: Some(value), .. }))
-            if wanted(task) =>
-        {
-            format!("{kind} {value}")
+        Ok(Subject::Setting(Setting { kind, value, .. })) => {
+            let is_bound = ["interface", "source"].contains(&kind) && wanted(task);
+            setting_name(kind, value.as_deref(), Some(&*zone).filter(|_| !is_bound))
         }
-        Ok(Subject::Setting(Setting { kind, value: Some(value), .. })) => format!("{kind} {value} in {zone}"),
-        Ok(Subject::Setting(Setting { kind, .. })) => format!("{kind} in {zone}"),
         Ok(Subject::Target(_)) => format!("target of {zone}"),
         _ => zone,
     }

@@ -1,6 +1,9 @@
 //! The `hostwright.node` modules. Each is a `recipe` of other tasks, and `packages` gives those that install something.
 
+mod containerd;
 mod kubeadm;
 mod kubernetes;
+mod nvidia;
 pub(crate) mod packages;
 pub(crate) mod recipe;
+mod zone;

@@ -57,6 +57,10 @@ fn may_drag(admission: &Admission, pinned: &Claim) -> bool {
     admission.claims.iter().any(|own| match (&own.kind, &pinned.kind) {
         (Some(Kind::UnitState(_)), Some(Kind::UnitState(_))) => !matches!(healing, Some(Healing::Deed(_))),
         (Some(Kind::Package(_)), Some(Kind::Package(_))) => healing != Some(Healing::Repaired),
+        // An exclusive zone spares a rule once that is pinned.
+        (Some(Kind::Resource(own)), Some(Kind::Resource(pinned))) => {
+            admission.intention.is_none() && modules::is_pruned_by(own, pinned)
+        }
         _ => false,
     })
 }

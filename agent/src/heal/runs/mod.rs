@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use hostwright_modules::{self as modules, Context, Healing, Link, Stream};
+use hostwright_modules::{self as modules, Context, Healing, Link, Reserved, Stream};
 use hostwright_proto::{Admission, Admitted, Blob, Holder, Outcome, Run, Task};
 
 pub(crate) use super::lock::Held;
@@ -93,6 +93,10 @@ impl Link for Admitting<'_> {
 
     fn notice(&self, text: &str) {
         self.link.notice(text);
+    }
+
+    fn reserved(&self) -> Result<Reserved, String> {
+        self.link.reserved()
     }
 
     fn cancelled(&self) -> bool {

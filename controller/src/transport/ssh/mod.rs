@@ -76,6 +76,11 @@ impl Client {
         }
     }
 
+    /// One that has the same keys unlocked, and no connection to a jump host.
+    pub(super) fn unconnected(&self) -> Self {
+        Self { keyring: self.keyring.clone(), program: self.program.clone(), ..Self::new(self.warn.clone()) }
+    }
+
     pub(super) async fn connect(self: &Arc<Self>, login: &Login) -> Result<Link> {
         let client = self.clone();
         let hashing = blocking(move || {

@@ -1,0 +1,98 @@
+//! `firewall_zone`: the host puts its change on trial, and only a new connection can make it stay.
+
+use std::time::Duration;
+
+use hostwright_lang::{Error, Value};
+use hostwright_proto::{self as proto, request, task};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::Performed;
+use super::host::{self, Offer};
+use crate::catalog::Bound;
+use crate::engine::{Connection, Status, Step, Stop, TaskResult};
+use crate::pinning::Note;
+use crate::playbook::Keyword;
+use crate::transport::{Answer, Call, Link, Target};
+
+/// How long the host may take over the undo itself.
+const UNDO_TIME: Duration = Duration::from_secs(60);
+const PAUSE: Duration = Duration::from_secs(1);
+
+pub(super) async fn firewall_zone(step: &Step<'_>, bound: &Bound) -> Performed {
+    let (connection, offer) = (Connection::of(step)?, Offer::new());
+    if step.number(Keyword::Async)?.is_some_and(|seconds| seconds > 0) {
+        return Err(Error::new("firewall_zone cannot be `async`").into());
+    } else if matches!(connection.target()?, Target::Local { .. }) {
+        return host::run_over(step, &connection, bound.task()?, &offer).await;
+    }
+    let mut run = host::request(step, bound.task()?)?;
+    let notes = Vec::from_iter(Note::of(step, &connection, &run, &offer).await?);
+    let (trial, is_preview) = (format!("{:016x}", fastrand::u64(..)), run.preview);
+    let zone = proto::FirewallZone { trial: Some(trial.clone()), ..bound.typed()? };
+    let (name, window) = (zone.name().to_owned(), Duration::from_secs(zone.undo_after().into()));
+    run.task = Some(proto::Task { module: Some(task::Module::FirewallZone(zone)) });
+
+    // A host that cannot be reached to begin with has nothing to undo.
+    step.job.shared.connections.link(&connection.target()?).await?;
+    let sent = match host::send(step, &connection, request::Kind::Run(run), &offer).await {
+        Ok(Answer::Outcome(outcome)) => Ok(TaskResult { notes, ..host::to_result(*outcome)? }),
+        Ok(_) => Err(Answer::unasked().into()),
+        Err(failed @ Stop::Failed(_)) => return Err(failed),
+        Err(lost) => Err(lost),
+    };
+    if is_preview || sent.as_ref().is_ok_and(|result| !result.changed) {
+        return sent;
+    }
+    let (verdict, obstacle) =
+        deliver(step, &connection, proto::ZoneVerdict { trial, undo: sent.is_err() }, window).await?;
+    let obstacle =
+        obstacle.unwrap_or_else(|| if sent.is_ok() { "it took too long" } else { "the run's own was cut" }.into());
+    let shut_out = format!("after the change to the zone {name}, no new connection reached the host ({obstacle})");
+    match verdict {
+        None => Ok(TaskResult {
+            status: Status::Unreachable,
+            ..TaskResult::failure(format!("{shut_out}. It should have undone the change by now, but does not answer"))
+        }),
+        Some(verdict) if verdict.status != Status::Ok => Ok(verdict),
+        Some(verdict) if verdict.values.get("undone").is_some_and(Value::is_truthy) => {
+            let mut result = TaskResult::failure(format!("{shut_out}, so the host undid the change"));
+            result.values.insert("undone", true);
+            Ok(result)
+        }
+        Some(_) => sent,
+    }
+}
+
+/// Connects anew until the host answers. Also gives what was wrong with the first attempt, if it failed.
+async fn deliver(
+    step: &Step<'_>,
+    connection: &Connection<'_>,
+    verdict: proto::ZoneVerdict,
+    window: Duration,
+) -> Result<(Option<TaskResult>, Option<String>), Stop> {
+    let (target, deadline) = (connection.target()?, Instant::now() + window + UNDO_TIME);
+    let (mut obstacle, mut patience) = (None, window);
+    while Instant::now() < deadline {
+        let cause = match timeout(patience, step.job.shared.connections.another(&target)).await {
+            Ok(Ok(link)) => return Ok((Some(ask(connection, &link, verdict).await?), obstacle)),
+            Ok(Err(unreachable)) => unreachable.to_string(),
+            Err(_) => "it did not answer".into(),
+        };
+        obstacle.get_or_insert(cause);
+        patience += window / 2;
+        sleep(PAUSE).await;
+    }
+    Ok((None, obstacle))
+}
+
+async fn ask(connection: &Connection<'_>, link: &Link, verdict: proto::ZoneVerdict) -> Performed {
+    let task = Some(proto::Task { module: Some(task::Module::ZoneVerdict(verdict)) });
+    let request = request::Kind::Run(proto::Run { task, ..Default::default() });
+    match link
+        .call(Call { request, identity: connection.identity(link)?, offered: &Offer::new(), on_output: &drop })
+        .await?
+    {
+        Answer::Outcome(outcome) => Ok(host::to_result(*outcome)?),
+        _ => Err(Answer::unasked().into()),
+    }
+}

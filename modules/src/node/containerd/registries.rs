@@ -1,0 +1,151 @@
+//! Registries: a folder each with `hosts.toml` and an authority, and their logins in the config.
+
+use std::path::{Path, PathBuf};
+
+use hostwright_proto as proto;
+use toml_edit::{Item, Value};
+
+use super::config::{Config, Wish, wish};
+use super::document;
+use crate::failure::{Result, refuse};
+
+const HOSTS_FILE: &str = "hosts.toml";
+const PEM: &str = "-----BEGIN CERTIFICATE-----";
+const DOCKER_HUB: &str = "registry-1.docker.io";
+
+/// The keys that the task's registries need.
+pub(super) fn wishes(task: &proto::ContainerdSettings) -> Vec<Wish> {
+    let folder = Some(&task.registries_path).filter(|folder| !folder.is_empty());
+    folder
+        .map(|folder| wish(&["cri", "registry", "config_path"], folder.into()))
+        .into_iter()
+        .chain(logins(task))
+        .collect()
+}
+
+pub(super) fn logins(task: &proto::ContainerdSettings) -> Vec<Wish> {
+    let mut wishes = Vec::new();
+    for (name, registry) in task.registries.iter().filter(|(_, registry)| registry.username.is_some()) {
+        let server = server(name, registry).unwrap_or_default();
+        let host = server.split('/').nth(2).unwrap_or(name);
+        for (key, value) in [("username", registry.username()), ("password", registry.password())] {
+            wishes.push(wish(&["cri", "registry", "configs", host, "auth", key], value.into()));
+        }
+    }
+    wishes
+}
+
+/// The task's own files, with their content.
+pub(super) fn files(task: &proto::ContainerdSettings) -> Vec<(PathBuf, String)> {
+    let mut files = Vec::new();
+    for (name, registry) in &task.registries {
+        let folder = Path::new(&task.registries_path).join(name);
+        let mut ca = registry.ca.clone();
+        if let Some(text) = ca.take_if(|ca| ca.contains(PEM)) {
+            files.push((folder.join("ca.crt"), format!("{}\n", text.trim_start_matches('\u{feff}').trim())));
+            ca = Some(folder.join("ca.crt").display().to_string());
+        }
+        let text = hosts_file(name, &proto::Registry { ca, ..registry.clone() }, &|_| registry.override_path());
+        files.push((folder.join(HOSTS_FILE), text));
+    }
+    files
+}
+
+pub(super) fn check(task: &proto::ContainerdSettings) -> Result<()> {
+    if !task.registries.is_empty() && (!task.registries_path.starts_with('/') || task.registries_path.contains(':')) {
+        refuse!("registries_path must be the whole path of one folder");
+    }
+    for (name, registry) in &task.registries {
+        check_name(name)?;
+        for address in registry.mirrors.iter().chain(&registry.server) {
+            let rest = address.strip_prefix("https://").or(address.strip_prefix("http://")).unwrap_or_default();
+            if address.contains('@') {
+                refuse!("an address of the registry {name} holds a login: give that as username and password");
+            } else if rest.is_empty() || rest.starts_with('/') || rest.contains(char::is_whitespace) {
+                refuse!("the registry {name} needs addresses that begin with https:// or http://, not '{address}'");
+            }
+        }
+        if registry.username.is_some() != registry.password.is_some() {
+            refuse!("the registry {name} needs username and password together");
+        } else if registry.username.is_some() && server(name, registry).is_none() {
+            refuse!("a login belongs to one registry, and cannot be given for {name}");
+        } else if registry.ca.as_ref().is_some_and(|ca| !ca.contains(PEM) && !ca.starts_with('/')) {
+            refuse!("ca of the registry {name} must be a certificate in PEM, or the whole path of one on the host");
+        }
+    }
+    Ok(())
+}
+
+fn check_name(name: &str) -> Result<()> {
+    let fits = |c: char| c.is_ascii_alphanumeric() || "._-:[]".contains(c);
+    if name.is_empty() || name.starts_with('.') || !name.chars().all(fits) {
+        refuse!("a registry is named by its host and port, such as registry.example.org:5000, and '{name}' is not");
+    }
+    Ok(())
+}
+
+/// CRI does not load with inline mirrors beside a registry folder. This takes them out of `config`, and gives the
+/// files that say the same. The task's own registries replace theirs.
+pub(super) fn carry_over(task: &proto::ContainerdSettings, config: &mut Config) -> Result<Vec<(PathBuf, String)>> {
+    let mut files = Vec::new();
+    for layer in config.0.iter_mut().filter(|_| !task.registries_path.is_empty()) {
+        let file = layer.path.display().to_string();
+        for host in document::names(layer.get(&["cri", "registry", "configs"])) {
+            if layer.get(&["cri", "registry", "configs", &host, "tls"]).is_some() {
+                refuse!(
+                    "{file} has inline TLS settings for {host}, which containerd refuses beside a registry folder: \
+                     remove them, and give that registry `ca` or `skip_verify`"
+                );
+            }
+        }
+        let names = document::names(layer.get(&["cri", "registry", "mirrors"]));
+        for name in &names {
+            let endpoints = document::texts(layer.get(&["cri", "registry", "mirrors", name, "endpoint"]));
+            let with_scheme = |url: &str| if url.contains("://") { url.to_owned() } else { format!("https://{url}") };
+            let mirrors = endpoints.into_iter().map(with_scheme).collect();
+            let name = if name == "*" { "_default" } else { name };
+            check_name(name)?;
+            let path = Path::new(&task.registries_path).join(name).join(HOSTS_FILE);
+            if !task.registries.contains_key(name) {
+                // An inline endpoint that has a path is used as it is.
+                let has_path = |url: &str| url.trim_end_matches('/').split('/').count() > 3;
+                files.retain(|(earlier, _)| *earlier != path);
+                files.push((path, hosts_file(name, &proto::Registry { mirrors, ..Default::default() }, &has_path)));
+            }
+        }
+        if !names.is_empty() {
+            layer.document.set(&super::layout::placed(&["cri", "registry", "mirrors"], layer.version), None)?;
+        }
+    }
+    Ok(files)
+}
+
+/// Folders with something in them that containerd reads now, and would not read after the task.
+pub(super) fn abandoned<'a>(task: &proto::ContainerdSettings, config: &'a Config) -> Vec<&'a str> {
+    let folders = config.get(&["cri", "registry", "config_path"]).and_then(Item::as_str).unwrap_or_default();
+    let is_used = |folder: &&str| std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some());
+    let is_left =
+        |folder: &&str| !task.registries_path.is_empty() && Path::new(folder) != Path::new(&task.registries_path);
+    folders.split(':').filter(is_left).filter(is_used).collect()
+}
+
+fn server(name: &str, registry: &proto::Registry) -> Option<String> {
+    registry.server.clone().or_else(|| match name {
+        "_default" => None,
+        "docker.io" => Some(format!("https://{DOCKER_HUB}")),
+        _ => Some(format!("https://{name}")),
+    })
+}
+
+fn hosts_file(name: &str, registry: &proto::Registry, has_path: &dyn Fn(&str) -> bool) -> String {
+    let line = |key: &str, value: Option<Value>| value.map(|value| format!("{key} = {value}\n")).unwrap_or_default();
+    let flag = |key: &str, on: bool| line(key, on.then(|| true.into()));
+    let trust = line("ca", registry.ca.as_ref().map(Into::into)) + &flag("skip_verify", registry.skip_verify());
+    let mut text = line("server", server(name, registry).map(Into::into)) + &trust;
+    for mirror in &registry.mirrors {
+        let (url, whole) = (Value::from(mirror), flag("override_path", has_path(mirror)));
+        text += &format!("\n[host.{url}]\ncapabilities = [\"pull\", \"resolve\"]\n{trust}{whole}");
+    }
+    // containerd 1.7 passes over a file that has no such table.
+    if registry.mirrors.is_empty() { text + "\n[host]\n" } else { text }
+}

@@ -1,0 +1,240 @@
+//! The part that `containerd` and `nvidia_runtime` share: files are written, and put back if the restart goes wrong.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use hostwright_proto as proto;
+
+use super::config::{self, Config, Wish};
+use super::daemon::{self, Release, State};
+use super::{document, registries};
+use crate::driver::{Claim, Module, Report};
+use crate::failure::{Attempt, Failure, Result, refuse};
+use crate::files::change::Change;
+use crate::host::config_file::{ConfigFile, with_mode};
+use crate::host::step::Step;
+use crate::{Context, Healing};
+
+/// Exists from before the config is written until containerd has read it, in case the agent is killed in between.
+const RESTART_OWED: &str = "/run/hostwright-containerd-restart";
+const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
+
+pub(crate) struct Observed {
+    /// Each file, and the text that it should have.
+    files: Vec<(ConfigFile, String)>,
+    /// Whether one of them is read only when containerd starts.
+    config_differs: bool,
+    restart_is_owed: bool,
+    daemon: State,
+    restart: Restart,
+    warnings: Vec<String>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Restart {
+    wishes: Vec<Wish>,
+    socket: String,
+    old_socket: String,
+    /// Each file that changes, with its text and mode if it existed.
+    old_files: Vec<(PathBuf, Option<(String, u32)>)>,
+    was_stopped: bool,
+}
+
+pub(crate) enum Action {
+    OweRestart,
+    File(Box<Change>),
+    /// With the reason, if it is not a change to the files.
+    Restart(Restart, Option<String>),
+}
+
+impl Module for proto::ContainerdSettings {
+    type Observed = Observed;
+    type Change = Action;
+    type Returns = proto::ContainerdResult;
+
+    fn observe(&self, context: &Context) -> Result<Observed> {
+        registries::check(self)?;
+        let release = Release::installed(context)?;
+        let old = Config::read(Path::new(config::PATH), release.as_ref(), context)?;
+        let Some(release) = release else { return Err(Failure::missing("containerd is not installed".into())) };
+        let (mut new, wishes) = old.edited(self, &release, kubelet_uses_systemd())?;
+
+        let (mut files, mut warnings) = (Vec::new(), Vec::new());
+        for (path, text) in registries::carry_over(self, &mut new)? {
+            let file = config::observe_file(&path, false, context)?;
+            if file.exists() && file.text() != text {
+                refuse!("the config's inline mirrors cannot move to {}, which exists: remove either", path.display());
+            }
+            files.push((file, text));
+        }
+        for (path, text) in registries::files(self) {
+            files.push((config::observe_file(&path, false, context)?, text));
+        }
+        let folders = old.get(&["cri", "registry", "config_path"]).and_then(|item| item.as_str()).unwrap_or_default();
+        for folder in registries::abandoned(self, &old) {
+            if !folders.split(':').any(|listed| listed == self.registries_path) {
+                refuse!("containerd has its registries in {folder}: set registries_path to that, or move them");
+            }
+            warnings.push(format!("containerd can use only one registry folder, and no longer reads {folder}"));
+        }
+        let is_private = wishes.iter().any(|(path, value)| value.is_some() && path.iter().any(|name| name == "auth"));
+        for (index, layer) in new.0.iter().enumerate().filter(|(index, layer)| *index == 0 || layer.document.is_edited)
+        {
+            let file = config::observe_file(&layer.path, is_private, context)?;
+            let text = if layer.document.is_edited || index > 0 { layer.document.text() } else { file.text().into() };
+            files.push((file, text));
+        }
+
+        let daemon = daemon::state(old.socket(), context)?;
+        let as_it_is = |file: &ConfigFile| Some((file.text().into(), file.path.metadata().ok()?.permissions().mode()));
+        let changing = files.iter().filter(|(file, text)| file.text() != text);
+        let restart = Restart {
+            wishes,
+            socket: new.socket().into(),
+            old_socket: old.socket().into(),
+            old_files: changing.map(|(file, _)| (file.path.clone(), as_it_is(file))).collect(),
+            was_stopped: matches!(daemon, State::Stopped),
+        };
+        let config_differs = new.0.iter().any(|layer| layer.document.is_edited);
+        Ok(Observed {
+            files,
+            config_differs,
+            restart_is_owed: Path::new(RESTART_OWED).exists(),
+            daemon,
+            restart,
+            warnings,
+        })
+    }
+
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Action>> {
+        report.warnings.clone_from(&seen.warnings);
+        let mut actions = Vec::from_iter(seen.config_differs.then_some(Action::OweRestart));
+        for (file, text) in &seen.files {
+            actions.extend(file.write(text)?.into_iter().map(|change| Action::File(change.into())));
+        }
+        let reason = match &seen.daemon {
+            _ if seen.config_differs => None,
+            State::Stopped => None,
+            State::Silent => Some("containerd's CRI does not answer".into()),
+            State::Answers(_) if seen.restart_is_owed => Some("containerd has not read its new config".into()),
+            State::Answers(live) => daemon::unheeded(live, &seen.restart.wishes)
+                .map(|key| format!("the running containerd does not have the config's {key}")),
+        };
+        let restarts = seen.config_differs || reason.is_some();
+        report.returns.restarted = Some(restarts);
+        actions.extend(restarts.then(|| Action::Restart(seen.restart.clone(), reason)));
+        Ok(actions)
+    }
+
+    fn apply(&self, action: &Action, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+        match action {
+            Action::OweRestart => fs::write(RESTART_OWED, "").cannot("write", RESTART_OWED),
+            Action::File(change) => change.apply(context).map(drop),
+            Action::Restart(restart, _) => {
+                let result = restart.attempt(context).map_err(|failure| restart.roll_back(failure, context));
+                let _ = fs::remove_file(RESTART_OWED);
+                result
+            }
+        }
+    }
+
+    fn diff(&self, action: &Action, context: &Context) -> Option<proto::Diff> {
+        let mut diff = match action {
+            Action::OweRestart => return None,
+            Action::Restart(..) => return Step::new("systemctl restart").arg(daemon::UNIT).diff(),
+            Action::File(change) => change.diff(context),
+        };
+        if !diff.after_header.is_empty() && !diff.after_header.ends_with(".crt") && diff.prepared.is_none() {
+            [diff.before, diff.after] =
+                [diff.before, diff.after].map(|text| document::without_secrets(&text).unwrap_or_default());
+            diff.prepared =
+                (diff.before == diff.after).then(|| format!("a password changes in {}\n", diff.after_header));
+        }
+        Some(diff)
+    }
+
+    fn drift(&self, action: &Action) -> Option<String> {
+        match action {
+            Action::OweRestart => None,
+            Action::File(change) => Some(change.drift()),
+            Action::Restart(_, reason) => reason.clone(),
+        }
+    }
+
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
+
+    fn withheld(&self, action: &Action, seen: &Observed) -> Option<&'static str> {
+        let is_only_silent = matches!(seen.daemon, State::Silent) && !seen.config_differs && !seen.restart_is_owed;
+        (is_only_silent && matches!(action, Action::Restart(..))).then_some("its config is right, and it may be busy")
+    }
+
+    fn parts(&self) -> Vec<Self> {
+        let (none, registries_path) = (Self::default, || self.registries_path.clone());
+        let mut parts = Vec::from_iter(self.keys.iter().map(|key| Self { keys: vec![key.clone()], ..none() }));
+        parts.extend(self.systemd_cgroup.map(|on| Self { systemd_cgroup: Some(on), ..none() }));
+        parts.extend(self.runtimes.clone().into_iter().map(|one| Self { runtimes: [one].into(), ..none() }));
+        let only = |one| Self { registries: [one].into(), registries_path: registries_path(), ..none() };
+        parts.extend(self.registries.clone().into_iter().map(only));
+        parts
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        let keys = self.keys.iter().map(|key| key.path.join("."));
+        let keys = keys.chain(self.systemd_cgroup.map(|_| "SystemdCgroup".into()));
+        let keys = keys.chain(self.runtimes.keys().map(|name| format!("cri.containerd.runtimes.{name}")));
+        // One for each registry, since those of several baselines share the key.
+        let keys = keys.chain(self.registries.keys().map(|name| format!("cri.registry.config_path for {name}")));
+        let keys = keys.chain(registries::logins(self).into_iter().map(|(path, _)| path.join(".")));
+        let keys = keys.map(|key| Claim::FileKey(proto::FileKey { path: config::PATH.into(), key }));
+        keys.chain(registries::files(self).into_iter().map(|(path, _)| Claim::File(path.display().to_string())))
+            .collect()
+    }
+}
+
+impl Restart {
+    fn attempt(&self, context: &Context) -> Result<()> {
+        match daemon::unheeded(&daemon::restart(&self.socket, context)?, &self.wishes) {
+            Some(key) => {
+                refuse!("containerd does not take {key} from {}: does its unit name another config?", config::PATH)
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Gives the failure, with how the host was left.
+    fn roll_back(&self, failure: Failure, context: &Context) -> Failure {
+        if self.old_files.is_empty() {
+            return failure;
+        }
+        let restored = self.old_files.iter().rev().try_for_each(|(path, old)| restore(path, old.as_ref(), context));
+        let resumed = |()| match self.was_stopped {
+            true => Step::new("systemctl stop").arg(daemon::UNIT).check(context).map(drop),
+            false => daemon::restart(&self.old_socket, context).map(drop),
+        };
+        let ending = match restored.map(resumed) {
+            Ok(Ok(())) if self.was_stopped => "The old config is back, and containerd is stopped as before".into(),
+            Ok(Ok(())) => "The old config is back, and CRI answers again".into(),
+            Ok(Err(old)) => format!("The old config is back. With it, {}", old.msg),
+            Err(error) => format!("The old config could not be put back: {}", error.msg),
+        };
+        format!("{}. {ending}", failure.msg.trim_end_matches('.')).into()
+    }
+}
+
+fn restore(path: &Path, old: Option<&(String, u32)>, context: &Context) -> Result<()> {
+    let file = ConfigFile::observe(path, old.map(|(_, mode)| with_mode(mode & 0o7777)).as_ref(), context)?;
+    let changes = old.map_or_else(|| file.remove(), |(text, _)| file.write(text))?;
+    changes.iter().try_for_each(|change| change.apply(context).map(drop))?;
+    // An empty folder would hide `_default` from its registry.
+    let _ = path.parent().filter(|_| old.is_none() && path != config::PATH).map(fs::remove_dir);
+    Ok(())
+}
+
+/// kubeadm's kubelets do, unless they are told otherwise.
+fn kubelet_uses_systemd() -> bool {
+    let config = fs::read_to_string(KUBELET_CONFIG).unwrap_or_default();
+    !config.lines().any(|line| line.starts_with("cgroupDriver:") && line.contains("cgroupfs"))
+}
