@@ -5,9 +5,9 @@ use std::ffi::{CString, OsString};
 use std::io;
 use std::path::Path;
 
+use hostwright_modules::SYSTEM_PATH;
 use nix::unistd::{User, initgroups, setgid, setuid};
 
-pub(crate) const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /// Where a login gets the system's own variables: the locale on Rocky and on Ubuntu, then everything else.
 const ENVIRONMENT_FILES: [&str; 3] = ["/etc/locale.conf", "/etc/default/locale", "/etc/environment"];
 

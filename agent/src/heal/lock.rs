@@ -34,9 +34,9 @@ pub(super) fn for_healer(description: &str) -> Holder {
 
 /// Waits briefly, then fails with `WouldBlock`, naming the holder.
 pub(super) fn acquire(holder: &Holder) -> io::Result<Held> {
-    let began = Instant::now();
+    let (began, owner) = (Instant::now(), owner());
     loop {
-        let other = match try_acquire(holder)? {
+        let other = match attempt(holder, owner)? {
             Ok(held) => return Ok(held),
             Err(other) => other,
         };
@@ -49,7 +49,11 @@ pub(super) fn acquire(holder: &Holder) -> io::Result<Held> {
 }
 
 pub(super) fn try_acquire(holder: &Holder) -> io::Result<Result<Held, Holder>> {
-    let (_gate, lock) = (pass_gate()?, open("lock")?);
+    attempt(holder, owner())
+}
+
+fn attempt(holder: &Holder, owner: Option<u32>) -> io::Result<Result<Held, Holder>> {
+    let (_gate, lock) = (pass_gate(owner)?, open("lock", owner)?);
     if took(&lock)? {
         lock.set_len(0)?;
         lock.write_all_at(&holder.encode_to_vec(), 0)?;
@@ -61,7 +65,8 @@ pub(super) fn try_acquire(holder: &Holder) -> io::Result<Result<Held, Holder>> {
 }
 
 pub(super) fn holder() -> io::Result<Option<Holder>> {
-    let (_gate, lock) = (pass_gate()?, open("lock")?);
+    let owner = owner();
+    let (_gate, lock) = (pass_gate(owner)?, open("lock", owner)?);
     Ok((!took(&lock)?).then(|| named_in(&lock)))
 }
 
@@ -78,8 +83,8 @@ fn named_in(lock: &File) -> Holder {
     named.unwrap_or_else(|| Holder { description: "an unknown process".into(), ..Holder::default() })
 }
 
-fn pass_gate() -> io::Result<File> {
-    let (gate, began) = (open("gate")?, Instant::now());
+fn pass_gate(owner: Option<u32>) -> io::Result<File> {
+    let (gate, began) = (open("gate", owner)?, Instant::now());
     while !took(&gate)? {
         if began.elapsed() > WAIT_FOR_RUN {
             return Err(io::Error::new(ErrorKind::WouldBlock, format!("a stopped process holds {RUNTIME}/gate")));
@@ -90,7 +95,12 @@ fn pass_gate() -> io::Result<File> {
 }
 
 /// The files are the login user's, so that a run without `become` can lock the host, and no other user can.
-fn open(name: &str) -> io::Result<File> {
+fn owner() -> Option<u32> {
+    let settings = nix::unistd::geteuid().is_root().then(Settings::load)?.ok()??;
+    Some(account::find(&settings.login_user).map_or(0, |user| user.uid.as_raw()))
+}
+
+fn open(name: &str, owner: Option<u32>) -> io::Result<File> {
     let path = Path::new(RUNTIME).join(name);
     let is_root = nix::unistd::geteuid().is_root();
     if is_root {
@@ -98,9 +108,8 @@ fn open(name: &str) -> io::Result<File> {
     }
     let file = File::options().read(true).write(true).create(is_root).mode(0o600).open(&path);
     let file = file.map_err(cannot("open", &path))?;
-    if is_root && let Ok(Some(settings)) = Settings::load() {
-        let owner = account::find(&settings.login_user).map_or(0, |user| user.uid.as_raw());
-        fchown(&file, Some(owner), None)?;
+    if owner.is_some() {
+        fchown(&file, owner, None)?;
     }
     Ok(file)
 }

@@ -16,9 +16,9 @@ pub(super) fn publish(settings: &Settings, ledger: &Ledger, memory: &Memory) -> 
     if !folder.is_dir() {
         paths::make_folder(folder, 0o755)?;
     }
-    let path = folder.join("hostwright.prom");
+    let path = folder.join(paths::METRICS_FILE);
     let write = || {
-        let mut file = tempfile::Builder::new().prefix(".hostwright-").tempfile_in(folder)?;
+        let mut file = tempfile::Builder::new().prefix(hostwright_modules::TEMPORARY).tempfile_in(folder)?;
         file.write_all(text(settings, ledger, memory).as_bytes())?;
         file.as_file().set_permissions(PermissionsExt::from_mode(0o644))?;
         file.persist(&path).map(drop).map_err(io::Error::from)

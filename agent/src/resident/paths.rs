@@ -11,6 +11,8 @@ pub(crate) const CONFIG: &str = "/etc/hostwright";
 pub(crate) const STATE: &str = "/var/lib/hostwright";
 /// What must survive a restart of the service, but not a reboot. Anyone may list it.
 pub(crate) const RUNTIME: &str = "/run/hostwright";
+/// In the folder that the settings name.
+pub(crate) const METRICS_FILE: &str = "hostwright.prom";
 
 /// Makes [`STATE`] and [`RUNTIME`], whatever the umask.
 pub(crate) fn make_folders() -> io::Result<()> {
@@ -33,7 +35,7 @@ pub(crate) fn replace(path: impl AsRef<Path>, bytes: &[u8], mode: u32) -> io::Re
 pub(crate) fn replace_from(path: &Path, mut content: impl Read, mode: u32) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("/"));
     let mut write = || {
-        let mut file = tempfile::Builder::new().prefix(".hostwright-").tempfile_in(folder)?;
+        let mut file = tempfile::Builder::new().prefix(hostwright_modules::TEMPORARY).tempfile_in(folder)?;
         io::copy(&mut content, file.as_file_mut())?;
         file.as_file().set_permissions(Permissions::from_mode(mode))?;
         file.as_file().sync_all()?;

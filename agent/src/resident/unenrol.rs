@@ -11,7 +11,6 @@ use super::settings::Settings;
 use super::stored::unless_damaged;
 use super::{enrol, firewall, paths, service, timer, undo};
 
-const METRICS_FILE: &str = "hostwright.prom";
 /// Enough for a repair that installs packages.
 const LAST_CHECK_LIMIT: Duration = Duration::from_secs(600);
 
@@ -41,7 +40,7 @@ pub(crate) fn run() -> io::Result<EnrolmentChanges> {
 }
 
 pub(super) fn remove_metrics(settings: &Settings) -> io::Result<()> {
-    paths::remove(settings.metrics_folder.join(METRICS_FILE)).map(drop)
+    paths::remove(settings.metrics_folder.join(paths::METRICS_FILE)).map(drop)
 }
 
 /// A check outlives the service, and would write its files again.

@@ -161,7 +161,7 @@ fn summary(line: &str, context: &Context) -> Result<(u32, String, String)> {
 }
 
 fn generate(task: &proto::OpensshKeypair, beside: &Path, context: &Context) -> Result<Vec<u8>> {
-    let folder = tempfile::Builder::new().prefix(".hostwright-").tempdir_in(beside).cannot("write in", beside)?;
+    let folder = tempfile::Builder::new().prefix(crate::TEMPORARY).tempdir_in(beside).cannot("write in", beside)?;
     let path = folder.path().join("key");
     let format = [(Format::Pkcs1, "-mPEM"), (Format::Pkcs8, "-mPKCS8")]
         .into_iter()

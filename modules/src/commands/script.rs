@@ -81,7 +81,7 @@ fn scratch_folder(context: &Context) -> Result<tempfile::TempDir> {
     let place: &Path = places.iter().find(runs).unwrap_or(&places[0]);
     let private = std::fs::Permissions::from_mode(0o700);
     tempfile::Builder::new()
-        .prefix(".hostwright-")
+        .prefix(crate::TEMPORARY)
         .permissions(private)
         .tempdir_in(place)
         .cannot("make a folder in", place)

@@ -41,7 +41,7 @@ pub(crate) fn of(source: impl Read, algorithm: Algorithm) -> io::Result<String> 
     Ok(hex(context.finish().as_ref()))
 }
 
-fn fed<H>(mut hash: H, mut source: impl Read, update: fn(&mut H, &[u8])) -> io::Result<H> {
+pub(super) fn fed<H>(mut hash: H, mut source: impl Read, update: fn(&mut H, &[u8])) -> io::Result<H> {
     let mut buffer = vec![0; 64 << 10];
     loop {
         match source.read(&mut buffer)? {

@@ -1,7 +1,7 @@
 //! The pinned form of a `copy`: one task for each path, and a source on the host replaced by its content.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Seek};
 use std::path::Path;
 
 use hostwright_proto as proto;
@@ -11,7 +11,7 @@ use ring::digest;
 
 use super::change::Content;
 use super::copy::{Item, Source};
-use super::node;
+use super::{checksum, node};
 use crate::driver::{self, Claim, Module};
 use crate::failure::{Attempt, Result};
 use crate::{Context, Health, Settled};
@@ -87,11 +87,7 @@ fn mode_now(item: &Item) -> Option<proto::Mode> {
 }
 
 fn describe(path: &Path) -> io::Result<proto::Blob> {
-    let (mut file, mut hash) = (File::open(path)?, digest::Context::new(&digest::SHA256));
-    let (mut buffer, mut size) = (vec![0; 64 << 10], 0);
-    while let length @ 1.. = file.read(&mut buffer)? {
-        hash.update(&buffer[..length]);
-        size += length as u64;
-    }
-    Ok(proto::Blob { sha256: hash.finish().as_ref().into(), size, sha1: String::new() })
+    let file = File::open(path)?;
+    let hash = checksum::fed(digest::Context::new(&digest::SHA256), &file, digest::Context::update)?;
+    Ok(proto::Blob { sha256: hash.finish().as_ref().into(), size: (&file).stream_position()?, sha1: String::new() })
 }

@@ -18,7 +18,7 @@ use crate::host::program::Program;
 use crate::host::{expand, words};
 
 /// How the names of our temporary files begin. Programs that read a folder of settings pass over such names.
-pub(crate) const TEMPORARY: &str = ".hostwright-";
+pub const TEMPORARY: &str = ".hostwright-";
 const ACL: &[u8] = b"system.posix_acl_access";
 
 #[derive(Clone, Debug)]

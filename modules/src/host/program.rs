@@ -23,7 +23,8 @@ use crate::{Context, Stream};
 const OUTPUT_LIMIT: usize = 64 << 20;
 /// How long the pipes of a program that has ended may stay silent, when something it left behind holds them open.
 const LINGER: Duration = Duration::from_secs(1);
-const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+/// Where the system's own programs are.
+pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const TICK_MS: u8 = 50;
 
 pub(crate) struct Program<'a> {

@@ -54,7 +54,7 @@ impl Holds {
 
 fn first_line(program: &str, argument: &str) -> Option<String> {
     let mut command = Command::new(program);
-    command.arg(argument).env("PATH", crate::account::SYSTEM_PATH).stdin(Stdio::null());
+    command.arg(argument).env("PATH", hostwright_modules::SYSTEM_PATH).stdin(Stdio::null());
     String::from_utf8_lossy(&command.output().ok()?.stdout).lines().next().map(Into::into)
 }
 

@@ -29,6 +29,9 @@ const PASSES: usize = 4;
 /// On a healthy host, larger content is only measured.
 const ALWAYS_HASHED: u64 = 64 << 10;
 
+/// Why each step was left as it is, by its place.
+type Left = HashMap<usize, (Kind, String)>;
+
 /// How a step was found. An error is often drift too, such as a missing folder.
 type Seen = Result<Option<Drift>, String>;
 
@@ -98,30 +101,10 @@ impl Check<'_> {
             blobs::verify(blob, if drifted.is_empty() { ALWAYS_HASHED } else { u64::MAX })?;
         }
 
-        let mut left: HashMap<usize, (Kind, String)> = HashMap::new();
+        let mut left = Left::new();
         for _ in 0..PASSES {
-            let mut changed = false;
-            left.clear();
-            for (index, seen) in &drifted {
-                let step = &steps[*index];
-                // An earlier repair may have put this right too, or made it possible to look at.
-                let seen = &if changed { chore::examine(step) } else { seen.clone() };
-                if *seen == Ok(None) {
-                    continue;
-                }
-                let with_it = drifted.iter().map(|(other, _)| &steps[*other]).filter(|other| {
-                    std::ptr::eq(*other, step) || (other.watched().is_none() && any(touch, &other.claims, &step.claims))
-                });
-                let notified: Vec<_> = with_it.flat_map(Step::entries).flat_map(|entry| &entry.handlers).collect();
-                let outcome = self.refusal(step, seen, baseline).map_or_else(
-                    || self.repair(name, step, seen, &notified).map_err(|error| (Kind::Failed, error)),
-                    Err,
-                );
-                match outcome {
-                    Ok(repaired) => changed |= repaired,
-                    Err(why) => drop(left.insert(*index, why)),
-                }
-            }
+            let changed;
+            (changed, left) = self.pass(name, baseline, &steps, &drifted);
             if !changed {
                 break;
             }
@@ -133,6 +116,32 @@ impl Check<'_> {
             self.found.push(finding(name, &steps[index], seen, kind, &why));
         }
         Ok(())
+    }
+
+    /// Repairs what it may. Says whether that changed anything, and what it left.
+    fn pass(&mut self, name: &str, baseline: &Baseline, steps: &[Step], drifted: &[(usize, Seen)]) -> (bool, Left) {
+        let mut left = Left::new();
+        let mut changed = false;
+        for (index, seen) in drifted {
+            let step = &steps[*index];
+            // An earlier repair may have put this right too, or made it possible to look at.
+            let seen = &if changed { chore::examine(step) } else { seen.clone() };
+            if *seen == Ok(None) {
+                continue;
+            }
+            let with_it = drifted.iter().map(|(other, _)| &steps[*other]).filter(|other| {
+                std::ptr::eq(*other, step) || (other.watched().is_none() && any(touch, &other.claims, &step.claims))
+            });
+            let notified: Vec<_> = with_it.flat_map(Step::entries).flat_map(|entry| &entry.handlers).collect();
+            let outcome = self
+                .refusal(step, seen, baseline)
+                .map_or_else(|| self.repair(name, step, seen, &notified).map_err(|error| (Kind::Failed, error)), Err);
+            match outcome {
+                Ok(repaired) => changed |= repaired,
+                Err(why) => drop(left.insert(*index, why)),
+            }
+        }
+        (changed, left)
     }
 
     /// Why the drift must be left as it is.

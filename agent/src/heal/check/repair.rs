@@ -95,7 +95,7 @@ impl Check<'_> {
 fn remove_leftovers(folder: &Path) {
     let is_ours = |file: &fs::DirEntry| {
         let name = file.file_name().to_string_lossy().into_owned();
-        name.strip_prefix(".hostwright-")
+        name.strip_prefix(hostwright_modules::TEMPORARY)
             .and_then(|rest| rest.split('.').next())
             .is_some_and(|random| random.len() == 6)
     };

@@ -5,7 +5,7 @@ mod merge;
 mod verify;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::Path;
 
 use hostwright_modules::{self as modules, Link};
@@ -91,7 +91,7 @@ fn fetch_draft(request: &Pin, link: &dyn Link) -> io::Result<Baseline> {
 fn earlier_entries(ledger: &Ledger, name: &str, warnings: &mut Vec<String>) -> io::Result<Vec<Entry>> {
     match ledger.baselines.iter().find(|current| current.name == name).map(store::baseline).transpose() {
         Ok(baseline) => Ok(baseline.unwrap_or_default().entries),
-        Err(error) if matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::NotFound) => {
+        Err(error) if store::is_lost(&error) => {
             warnings.push(format!("{error}; only this run's tasks are pinned"));
             Ok(Vec::new())
         }
@@ -177,7 +177,7 @@ fn take_from_others(
     let mut taken = Vec::new();
     for current in ledger.baselines.iter().filter(|current| current.name != intention.baseline) {
         let mut other = match store::baseline(current) {
-            Err(error) if matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::NotFound) => continue,
+            Err(error) if store::is_lost(&error) => continue,
             other => other?,
         };
         let rival = |theirs: &Entry| entries.iter().find(|ours| owners::differ(ours, theirs, &chore::is_right));

@@ -1,6 +1,6 @@
 //! Root's answer to a task that changes something: it refuses what another baseline owns, and suspends what is pinned.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 
 use hostwright_modules::{self as modules, Healing};
@@ -25,8 +25,7 @@ pub(super) fn admit(admission: &Admission, peer: Option<&User>) -> io::Result<Ad
     let mut baselines = Vec::new();
     for current in &ledger.baselines {
         match store::baseline(current) {
-            // The healer applies none of it, and it owns nothing.
-            Err(error) if matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::NotFound) => {}
+            Err(error) if store::is_lost(&error) => {}
             baseline => baselines.push((current.name.as_str(), baseline?)),
         }
     }

@@ -67,7 +67,7 @@ pub(in crate::heal) fn add(
     let (folder, path) = (super::path("blobs"), path_of(blob));
     paths::make_folder(&folder, 0o700)?;
     let store = || {
-        let mut file = tempfile::Builder::new().prefix(".hostwright-").tempfile_in(&folder)?;
+        let mut file = tempfile::Builder::new().prefix(hostwright_modules::TEMPORARY).tempfile_in(&folder)?;
         let local = holder.and_then(|path| open_plain(path).ok());
         let copied = local.map(|local| io::copy(&mut local.take(blob.size), &mut file)).transpose()?;
         if copied.is_none() || pour_verified(file.as_file(), blob, &mut io::sink()).is_err() {

@@ -82,6 +82,11 @@ pub(super) fn baseline(current: &Current) -> io::Result<Baseline> {
     read("baseline", &baseline_path(current))
 }
 
+/// Whether an error of [`baseline`] means that it is damaged or gone. Then it is not applied, and owns nothing.
+pub(super) fn is_lost(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::NotFound)
+}
+
 /// Writes a new generation, which counts once this ledger is stored.
 pub(super) fn add_baseline(ledger: &mut Ledger, mut current: Current, baseline: &Baseline) -> io::Result<()> {
     ledger.generation += 1;
