@@ -30,8 +30,8 @@ use hostwright_proto as proto;
 
 pub use context::{Context, Intent, Link, Reserved, Stream};
 use driver::Module as _;
-pub use firewall::is_pruned_by;
 pub use files::write::TEMPORARY;
+pub use firewall::is_pruned_by;
 pub use healing::{Folding, Healing, Health, Settled, agree, edits_from_nothing, folding, settle, tend_together};
 pub use host::program::SYSTEM_PATH;
 

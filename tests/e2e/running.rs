@@ -87,3 +87,15 @@ fn files_as_windows_saves_them_give_the_same_result() {
         Project::new(&files).run("run play.yml").text
     );
 }
+
+#[test]
+fn the_manual_shows_the_cluster_example_and_it_has_no_fault() {
+    let root = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+    let read = |path: &str| std::fs::read_to_string(format!("{root}/{path}")).unwrap();
+    for file in ["site.yml", "hosts.yml"] {
+        let shown = format!("```yaml\n{}```", read(&format!("examples/cluster/{file}")));
+        assert!(read("docs/nodes.md").contains(&shown), "docs/nodes.md does not show {file} as it is");
+    }
+    let check = format!("check '{root}/examples/cluster/site.yml' -i '{root}/examples/cluster/hosts.yml'");
+    Project::new(&[("ansible.cfg", "")]).run(&check).expect(0, &["0 errors, 0 warnings"]);
+}

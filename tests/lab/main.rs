@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used, reason = "a helper's panic is its test's failure")]
 
 mod bad_hosts;
+mod cluster;
 mod enrolling;
 mod escalation;
 mod firewalls;
@@ -13,6 +14,7 @@ mod healing;
 mod host_keys;
 mod interruption;
 mod logins;
+mod node_preparation;
 mod packages;
 mod playbooks;
 mod routes;

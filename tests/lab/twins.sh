@@ -33,11 +33,15 @@ twin mount/twin.yml
 IGNORE='^/etc/firewalld/.*\.old' twin firewall/twin.yml
 # These boot the VM, and take long: they run only when they are named.
 if [ $# -gt 0 ]; then
+    # Emulated, Python takes many seconds to start. Mitogen runs Ansible's modules in one process.
+    plain=$ANSIBLE mitogen=$(echo "${ANSIBLE%/bin/*}"/lib/python*/site-packages/ansible_mitogen/plugins/strategy)
+    [ ! -d "$mitogen" ] || ANSIBLE="env ANSIBLE_STRATEGY=mitogen_linear ANSIBLE_STRATEGY_PLUGINS=$mitogen $plain"
     # LVM's records hold times and random ids.
     IGNORE='^/etc/lvm/(archive|backup)' twin storage/twin.yml
     # Ansible makes an empty file for a module that has no parameters.
     IGNORE='^/etc/modprobe\.d/overlay\.conf' twin kernel/twin.yml
     twin ufw/twin.yml
+    ANSIBLE=$plain
 fi
 # Git's own files hold times, and two programs never compress alike: the play records what the archives hold.
 IGNORE='/\.git/|^/opt/(bare|apart\.git|packed)/|^/opt/tls/' twin transfers/twin.yml

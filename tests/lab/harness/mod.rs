@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-pub(crate) use run::Expect;
+pub(crate) use run::{Expect, Finished};
 use tempfile::TempDir;
 
 /// Only a hang reaches this.
@@ -29,7 +29,7 @@ pub(crate) fn tests_path(path: &str) -> String {
     format!("{}/../tests/{path}", env!("CARGO_MANIFEST_DIR"))
 }
 
-fn lab_folder() -> PathBuf {
+pub(crate) fn lab_folder() -> PathBuf {
     std::env::var_os("LAB").expect("LAB is not set: run this suite with tests/lab/run.sh").into()
 }
 
@@ -61,8 +61,17 @@ impl Lab {
         output_of(self.hosts_command().args(arguments))
     }
 
+    /// Another of the lab's scripts, for these hosts. It must succeed.
+    pub(crate) fn script(&self, name: &str, arguments: &[&str]) -> String {
+        output_of(self.script_command(name).args(arguments))
+    }
+
     fn hosts_command(&self) -> Command {
-        let mut command = Command::new(tests_path("lab/hosts.sh"));
+        self.script_command("hosts.sh")
+    }
+
+    fn script_command(&self, name: &str) -> Command {
+        let mut command = Command::new(tests_path(&format!("lab/{name}")));
         command.env("NAME", &self.name).stdin(Stdio::null());
         command
     }
@@ -85,7 +94,11 @@ impl Lab {
 
     /// Copies a small text file from the scratch folder to a host.
     pub(crate) fn put(&self, host: &str, file: &str, path: &str) {
-        self.hosts(&["exec", host, "sh", "-ec", r#"printf %s "$1" >"$2""#, "-", &self.read(file), path]);
+        self.put_text(host, &self.read(file), path);
+    }
+
+    pub(crate) fn put_text(&self, host: &str, text: &str, path: &str) {
+        self.hosts(&["exec", host, "sh", "-ec", r#"printf %s "$1" >"$2""#, "-", text, path]);
     }
 
     /// Gives a host's sshd more settings, and lets one address log in, or fail to, many times at once.

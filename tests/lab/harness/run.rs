@@ -120,6 +120,12 @@ impl Running<'_> {
         let _ = killpg(Pid::from_raw(self.child.id().cast_signed()), signal);
     }
 
+    /// As [`Self::finish`], for a run that may take three times the hang limit.
+    pub(crate) fn finish_slowly(mut self) -> Finished {
+        let _ = (0..2).any(|_| eventually(|| self.child.try_wait().unwrap().is_some()));
+        self.finish()
+    }
+
     pub(crate) fn finish(mut self) -> Finished {
         let ended = eventually(|| self.child.try_wait().unwrap().is_some());
         let output = self.lab.read("output");

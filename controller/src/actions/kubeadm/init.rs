@@ -62,6 +62,8 @@ pub(in crate::actions) async fn init(step: &Step<'_>, bound: &Bound) -> Performe
     if !own.is_member {
         membership.ca_hash = peer::survey(step, question).await?.ca_hash.unwrap_or_default();
     }
+    // A preview takes no turns, so it cannot tell which of the play's other hosts will see to themselves.
+    peers.retain(|peer| !(is_preview && outcome.changed && is_in_play(step, peer)));
     for other in peers_that_lack_names(step, &peers, &membership, &mut outcome.warnings).await {
         if let Some(ticket) = ticket.as_ref().filter(|_| turn.is_none() && !is_preview) {
             turn = Some(ticket.turn().await);

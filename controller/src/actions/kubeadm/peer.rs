@@ -35,7 +35,9 @@ pub(super) async fn call_on(step: &Step<'_>, peer: &Name, module: task::Module, 
     };
     let named = |text: String| if peer == step.target() { text } else { format!("{peer}: {text}") };
     let warnings = outcome.warnings.into_iter().map(named).collect();
-    proto::Outcome { msg: outcome.msg.map(named), warnings, ..outcome }
+    let diffs =
+        outcome.diffs.into_iter().map(|diff| proto::Diff { prepared: diff.prepared.map(named), ..diff }).collect();
+    proto::Outcome { msg: outcome.msg.map(named), warnings, diffs, ..outcome }
 }
 
 pub(super) async fn survey(step: &Step<'_>, survey: proto::KubeadmSurvey) -> Result<proto::KubeadmSurveyResult, Stop> {

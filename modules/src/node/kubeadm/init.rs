@@ -175,8 +175,8 @@ fn check_settled(
 ) -> Result<()> {
     let port = cluster.endpoint.rsplit(':').next().and_then(|port| port.parse().ok()).unwrap_or_default();
     let is_same_endpoint = |given: &str, own: &str| addresses::endpoint(given, port).is_ok_and(|given| given == own);
-    let arguments: [(_, _, _, &dyn Fn(&str, &str) -> bool); 3] = [
-        ("endpoint", &task.endpoint, &cluster.endpoint, &is_same_endpoint),
+    let arguments = [
+        ("endpoint", &task.endpoint, &cluster.endpoint, &is_same_endpoint as &dyn Fn(&str, &str) -> bool),
         ("pod_subnet", &task.pod_subnet, &cluster.pod_subnet, &addresses::are_same_subnets),
         ("service_subnet", &task.service_subnet, &cluster.service_subnet, &addresses::are_same_subnets),
     ];

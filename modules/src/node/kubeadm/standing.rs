@@ -136,7 +136,7 @@ mod tests {
             ("wants ca kubelet four member", Deleted, "was deleted"),
             ("ca kubelet node four marked member", Joined, ""),
         ] {
-            let has = |fact| facts.split(' ').any(|own| own == fact);
+            let has = |fact: &str| facts.split(' ').any(|own| own == fact);
             let host = Evidence {
                 node_name: "n".into(),
                 ca_hash: ["ca", "other-ca"].into_iter().find(|ca| has(ca)).map(Into::into),
