@@ -6,6 +6,7 @@
 
 mod bad_hosts;
 mod cluster;
+mod containerd;
 mod enrolling;
 mod escalation;
 mod firewalls;
@@ -22,3 +23,4 @@ mod storage;
 mod transfers;
 mod trust;
 mod vm;
+mod zones;

@@ -82,6 +82,13 @@ pub(super) fn of_ports(zone: &str, (first, last): Range, protocol: &str) -> Rule
     new(zone, PORT, &if first == last { format!("{first}/{protocol}") } else { format!("{first}-{last}/{protocol}") })
 }
 
+/// For two ranges of ports that overlap.
+pub(super) fn union(one: &Rule, other: &Rule) -> Option<Rule> {
+    let (((first, last), protocol), ((from, to), others)) = (ports(one)?, ports(other)?);
+    let overlap = one.zone == other.zone && protocol == others && first <= to && from <= last;
+    overlap.then(|| of_ports(&one.zone, (first.min(from), last.max(to)), protocol))
+}
+
 /// What `others` leave of a rule: all of it, nothing, or pieces of a range of ports.
 pub(super) fn beyond(rule: &Rule, others: &[Rule]) -> Vec<Rule> {
     let Some((whole, protocol)) = ports(rule) else {

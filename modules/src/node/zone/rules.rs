@@ -206,7 +206,7 @@ fn agent_warning(task: &proto::ZoneRules, seen: &Observed, wanted: &Zones) -> Op
     let (port, zone) = (u32::from(seen.agent_port?), task.zones.first()?);
     let is_open = [rule::of_ports(zone, (port, port), "tcp"), rule::new(zone, rule::TARGET, "ACCEPT")]
         .iter()
-        .any(|one| rule::beyond(one, &wanted.rules).is_empty());
+        .any(|one| wanted.has(one));
     let gets_traffic = |running| wanted.beyond(running).iter().any(|one| rule::is_binding(one) && one.zone == *zone);
     (!is_open && seen.running.as_ref().is_none_or(gets_traffic)).then(|| {
         format!("the zone {zone} does not open the agent's port: add {port}/tcp, or run `hostwright enroll` again")
@@ -215,7 +215,7 @@ fn agent_warning(task: &proto::ZoneRules, seen: &Observed, wanted: &Zones) -> Op
 
 /// Has firewalld judge the names and rich rules that are about to be added.
 fn check_new(rules: &[Rule], stored: &Zones, view: View, context: &Context) -> Result<()> {
-    let new = |kind| rules.iter().filter(move |one| one.kind == kind && !rule::beyond(one, &stored.rules).is_empty());
+    let new = |kind| rules.iter().filter(move |one| one.kind == kind && !stored.has(one));
     if new("service").next().is_some() {
         let known = view.tool().arg("--get-services").check(context)?;
         if let Some(unknown) = new("service").find(|one| !known.split_whitespace().any(|name| name == one.value)) {

@@ -52,7 +52,17 @@ impl Zones {
     pub(super) fn put(&mut self, rule: &Rule) {
         self.ensure(&rule.zone);
         self.rules.retain(|other| !rule::excludes(rule, other));
-        self.rules.extend(rule::beyond(rule, &self.rules));
+        if self.has(rule) {
+            return;
+        }
+        // firewalld joins ranges that overlap.
+        let mut joined = rule.clone();
+        self.rules.retain(|other| rule::union(&joined, other).map(|union| joined = union).is_none());
+        self.rules.push(joined);
+    }
+
+    pub(super) fn has(&self, rule: &Rule) -> bool {
+        rule::beyond(rule, &self.rules).is_empty()
     }
 
     /// The rules that this has and `other` lacks.
@@ -67,10 +77,14 @@ impl Zones {
         let mut from = self.clone();
         let new = Vec::from_iter(wanted.names.iter().filter(|zone| !self.names.contains(zone)));
         new.iter().for_each(|zone| from.ensure(zone));
-        let is_possible = |rule: &Rule| is_stored || (rule.kind != rule::TARGET && !new.contains(&&rule.zone));
-        let (bindings, additions): (Vec<Rule>, Vec<Rule>) =
-            wanted.beyond(&from).into_iter().filter(is_possible).partition(rule::is_binding);
-        let mut removals = from.beyond(wanted);
+        // Offline, a range can only be removed whole, and what should stay of it is then added again.
+        let mut removals = match view {
+            View::Offline => from.rules.extract_if(.., |rule| !wanted.has(rule)).collect(),
+            _ => from.beyond(wanted),
+        };
+        let is_possible = |rule: &&Rule| is_stored || (rule.kind != rule::TARGET && !new.contains(&&rule.zone));
+        let lacking = wanted.rules.iter().filter(|rule| !from.has(rule)).filter(is_possible);
+        let (bindings, additions): (Vec<Rule>, Vec<Rule>) = lacking.cloned().partition(rule::is_binding);
         removals.retain(|rule| {
             let is_replaced = wanted.rules.iter().any(|other| rule::excludes(rule, other));
             let is_switch = rule.kind == rule::TARGET || rule.kind == rule::MASQUERADE;
@@ -81,7 +95,9 @@ impl Zones {
         let mut steps = Vec::from_iter(new.iter().filter_map(|zone| whole("new", zone)));
         let gone = self.names.iter().filter(|zone| !wanted.names.contains(zone));
         steps.extend(gone.filter_map(|zone| whole("delete", zone)));
-        for (verb, mut rules) in [("add", additions), ("change", bindings), ("remove", removals)] {
+        let mut phases = [("add", additions), ("change", bindings), ("remove", removals)];
+        phases.rotate_right(usize::from(view == View::Offline));
+        for (verb, mut rules) in phases {
             while let Some(first) = rules.first().cloned() {
                 let alike = rules.extract_if(.., |rule| (&rule.zone, &rule.kind) == (&first.zone, &first.kind));
                 let options = alike.map(|rule| option(verb, &rule, view));

@@ -1,0 +1,140 @@
+//! `hostwright.node.firewall_zone`, against firewalld and NetworkManager.
+
+use nix::sys::signal::Signal;
+
+use crate::harness::Expect::{Failed, Works};
+use crate::harness::{Lab, OPS, PING, tests_path};
+
+const UNDONE: &str = "so the host undid the change";
+const PORTS: &str = "firewall-cmd --zone=internal --list-ports; firewall-cmd --permanent --zone=internal --list-ports";
+
+fn zone(arguments: &str) -> String {
+    let task = format!("firewall_zone: {{install: false, undo_after: '{{{{ after | default(40) }}}}', {arguments}}}");
+    format!("[{{hosts: all, become: true, gather_facts: false, tasks: [{task}]}}]")
+}
+
+fn with_debian_mirror(kind: &str) -> Lab {
+    let lab = Lab::of_kinds(&[kind]);
+    lab.here(&format!("{} debian", tests_path("lab/mirror.sh")));
+    lab
+}
+
+#[test]
+fn the_node_checks_pass() {
+    let lab = Lab::of_kinds(&["rocky"]);
+    let play = lab.play_file(&tests_path("nodes/firewall.yml"), [("h1", OPS)]);
+    play.args(&["-e", "install=false undo_after=5"]).finish().expect(0, &["needs a reload of firewalld"]);
+}
+
+#[test]
+fn a_first_start_that_shuts_ssh_out_is_undone() {
+    let lab = with_debian_mirror("ubuntu");
+    lab.sshd("h1", "Port 2200");
+    lab.on("h1", "dpkg --purge firewalld");
+    let source = "install: true, mirror: 'http://ctl:8880/mirror/debian/firewalld', mirror_key: /share/keys/lab.asc";
+    let play = zone("name: public, ports: '{{ ports }}'").replace("install: false", source);
+    lab.check(&play, &[("h1", "ansible_port=2200 ports=80-90/tcp after=5", Failed(UNDONE))]);
+    let left = "systemctl is-active firewalld || systemctl is-enabled firewalld || firewall-offline-cmd --list-ports";
+    assert_eq!(lab.on("h1", left), "inactive\ndisabled");
+
+    lab.check(&play, &[("h1", "ansible_port=2200 ports=2200/tcp", Works)]);
+    assert_eq!(lab.on("h1", "systemctl is-enabled firewalld; firewall-cmd --list-ports"), "enabled\n2200/tcp");
+}
+
+#[test]
+fn the_proof_takes_the_runs_own_way_and_the_undo_needs_no_controller() {
+    let lab = Lab::up(1);
+    lab.on("h1", "systemctl enable --now firewalld");
+    lab.enroll(&["--heal-every", "1d"]);
+    let shut = |port: u16, action: &str| {
+        zone(&format!("name: public, rich_rules: ['rule priority=-1 port port={port} protocol=tcp {action}']"))
+    };
+    let rules = || lab.on("h1", "firewall-cmd --list-rich-rules; firewall-cmd --permanent --list-rich-rules");
+    lab.check(&shut(7440, "reject"), &[("h1", "ansible_connection=agent after=5", Failed(UNDONE))]);
+
+    // The host is its own jump host, so the open connection to that would prove nothing.
+    lab.ssh_config("Host 10.77.0.11\n  IdentityFile key\n  User root");
+    let jumping = "ansible_ssh_common_args='-J 10.77.0.11:22' after=5";
+    lab.check(&shut(22, "drop"), &[("h1", jumping, Failed(UNDONE))]);
+    assert_eq!(rules(), "");
+
+    let abandon = |after: &str| {
+        let running = lab.play(&shut(22, "drop"), [("h1", after)]).start();
+        lab.wait_until("h1", "nft list ruleset | grep -q 'dport 22.* drop'");
+        running.signal(Signal::SIGKILL);
+    };
+    for (after, reboots) in [("after=5", false), ("after=300", true)] {
+        abandon(after);
+        if reboots {
+            lab.hosts(&["reboot", "h1"]);
+        }
+        lab.wait_until("h1", "rm /var/lib/hostwright-firewall/*.undone");
+        assert_eq!(rules(), "");
+    }
+    lab.check(PING, &[("h1", "", Works)]);
+}
+
+#[test]
+fn baselines_share_a_zone_and_the_healer_keeps_it() {
+    let lab = Lab::up(1);
+    lab.sshd("h1", "Port 22\nPort 2200");
+    lab.on("h1", "firewall-offline-cmd --zone=internal --add-interface=eth0; firewall-offline-cmd --zone=internal --add-port=2000-2999/tcp; systemctl start firewalld");
+    lab.enroll(&["--heal-every", "1d"]);
+    let pin = |name: &str, play: &str| lab.play(play, [("h1", "")]).args(&["--pin", name]).finish();
+    let single = |port: u16| {
+        let task = format!(
+            "firewalld: {{zone: internal, port: {port}/tcp, state: enabled, permanent: true, immediate: true}}"
+        );
+        format!("[{{hosts: all, gather_facts: false, tasks: [{task}]}}]")
+    };
+    pin("web", &single(80)).expect(0, &[]);
+    pin("node", &zone("name: internal, presets: [flannel], exclusive: true")).expect(0, &["repaired"]);
+    pin("traefik", &zone("name: internal, ports: [10000-10999/tcp]")).expect(0, &[]);
+    pin("rival", &zone("name: public, interfaces: [cni0]")).expect(2, &["belongs to the baseline 'node'"]);
+    let ports = || {
+        let listed = lab.on("h1", PORTS);
+        let mut ports = Vec::from_iter(listed.split_whitespace());
+        ports.sort_unstable();
+        assert!(ports.chunks(2).all(|pair| pair.first() == pair.get(1)), "the two views differ: {listed}");
+        ports.dedup();
+        ports.join(" ")
+    };
+    let kept = "10000-10999/tcp 2200/tcp 7440/tcp 80/tcp 8472/udp";
+    assert_eq!(ports(), kept);
+
+    lab.on("h1", "firewall-cmd --zone=public --change-interface=cni0; firewall-cmd --zone=internal --add-port=23/tcp");
+    lab.on("h1", "hostwright-agent heal now");
+    assert_eq!(ports(), kept);
+    assert_eq!(
+        lab.on("h1", "firewall-cmd --get-zone-of-interface=cni0; firewall-cmd --zone=internal --list-services"),
+        "trusted\nssh"
+    );
+
+    // The healer never undoes a run.
+    lab.play(&single(81), [("h1", "")]).finish().expect(0, &["which the baseline 'node' has pinned"]);
+    lab.on("h1", "hostwright-agent heal now || true; firewall-cmd --zone=internal --query-port=81/tcp");
+}
+
+#[test]
+fn a_profile_of_network_manager_agrees_with_firewalld() {
+    let lab = with_debian_mirror("debian");
+    lab.on(
+        "h1",
+        "dpkg -i /share/mirror/debian/network-manager/*.deb; systemctl start NetworkManager firewalld
+         nmcli connection add type dummy ifname lan0 con-name lan ipv4.method manual ipv4.addresses 192.0.2.1/24
+         nmcli connection up lan",
+    );
+    let zones = "nmcli -g connection.zone connection show lan; firewall-cmd --get-zone-of-interface=lan0";
+    assert_eq!(lab.on("h1", zones), "\npublic");
+    let run = || lab.play(&zone("name: internal, interfaces: [lan0]"), [("h1", "")]).finish();
+    run().assert_recap(&["h1"], "ok=1 changed=1");
+    assert_eq!(lab.on("h1", zones), "internal\ninternal");
+    for upset in ["firewall-cmd --reload", "systemctl restart NetworkManager; nmcli connection up lan"] {
+        lab.on("h1", upset);
+        assert_eq!(lab.on("h1", zones), "internal\ninternal");
+    }
+    lab.hosts(&["reboot", "h1"]);
+    lab.wait_until("h1", "firewall-cmd --get-zone-of-interface=lan0");
+    assert_eq!(lab.on("h1", zones), "internal\ninternal");
+    run().assert_recap(&["h1"], "ok=1");
+}
