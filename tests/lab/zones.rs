@@ -53,9 +53,10 @@ fn the_proof_takes_the_runs_own_way_and_the_undo_needs_no_controller() {
     lab.check(&shut(7440, "reject"), &[("h1", "ansible_connection=agent after=5", Failed(UNDONE))]);
 
     // The host is its own jump host, so the open connection to that would prove nothing.
-    lab.ssh_config("Host 10.77.0.11\n  IdentityFile key\n  User root");
-    let jumping = "ansible_ssh_common_args='-J 10.77.0.11:22' after=5";
-    lab.check(&shut(22, "drop"), &[("h1", jumping, Failed(UNDONE))]);
+    lab.ssh_config("Host bastion\n  HostName 10.77.0.11\n  IdentityFile key\n  User ops");
+    let jumping = "ansible_ssh_common_args='-J bastion' after=5";
+    let from_outside = "name: public, rich_rules: ['rule priority=-1 family=ipv4 source address=10.77.0.1 drop']";
+    lab.check(&zone(from_outside), &[("h1", jumping, Failed(UNDONE))]);
     assert_eq!(rules(), "");
 
     let abandon = |after: &str| {
@@ -121,7 +122,7 @@ fn a_profile_of_network_manager_agrees_with_firewalld() {
     lab.on(
         "h1",
         "dpkg -i /share/mirror/debian/network-manager/*.deb; systemctl start NetworkManager firewalld
-         nmcli connection add type dummy ifname lan0 con-name lan ipv4.method manual ipv4.addresses 192.0.2.1/24
+         nmcli connection add type bridge ifname lan0 con-name lan stp no ipv4.method manual ipv4.addresses 192.0.2.1/24
          nmcli connection up lan",
     );
     let zones = "nmcli -g connection.zone connection show lan; firewall-cmd --get-zone-of-interface=lan0";

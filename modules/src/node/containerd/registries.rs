@@ -140,10 +140,14 @@ fn server(name: &str, registry: &proto::Registry) -> Option<String> {
 fn hosts_file(name: &str, registry: &proto::Registry, has_path: &dyn Fn(&str) -> bool) -> String {
     let line = |key: &str, value: Option<Value>| value.map(|value| format!("{key} = {value}\n")).unwrap_or_default();
     let flag = |key: &str, on: bool| line(key, on.then(|| true.into()));
-    let trust = line("ca", registry.ca.as_ref().map(Into::into)) + &flag("skip_verify", registry.skip_verify());
-    let mut text = line("server", server(name, registry).map(Into::into)) + &trust;
+    // With either key, containerd would try TLS on a plain address first.
+    let trust = |url: &str| match url.starts_with("http://") {
+        true => String::new(),
+        false => line("ca", registry.ca.as_ref().map(Into::into)) + &flag("skip_verify", registry.skip_verify()),
+    };
+    let mut text = line("server", server(name, registry).map(Into::into)) + &trust(registry.server());
     for mirror in &registry.mirrors {
-        let (url, whole) = (Value::from(mirror), flag("override_path", has_path(mirror)));
+        let (url, trust, whole) = (Value::from(mirror), trust(mirror), flag("override_path", has_path(mirror)));
         text += &format!("\n[host.{url}]\ncapabilities = [\"pull\", \"resolve\"]\n{trust}{whole}");
     }
     // containerd 1.7 passes over a file that has no such table.

@@ -1,1 +1,168 @@
+use std::fs;
 
+use hostwright_proto as proto;
+use proto::value::Kind;
+
+use super::config::Config;
+use super::daemon::Release;
+use super::{document, key, layout, registries};
+use crate::Intent;
+use crate::failure::Result;
+use crate::testing::Bench;
+
+const DOCKERS: &str = "# Shipped.\n\ndisabled_plugins = [\"cri\"]\n\n#root = \"/var/lib/containerd\"\n";
+const INLINE: &str = "version = 2\n[plugins.\"io.containerd.grpc.v1.cri\"]\n  # Ours.\n  cni = { bin_dir = \"/a\" } # Too.\n  \
+                      containerd.runtimes.runc.runtime_type = 'io.containerd.runc.v2'\n[metrics]\naddress = ''";
+const GENERATED: &str = "version = 3\n\n[plugins]\n  [plugins.'io.containerd.cri.v1.runtime']\n    enable_selinux = false\n\n    \
+                         [plugins.'io.containerd.cri.v1.runtime'.cni]\n      bin_dir = ''\n      bin_dirs = ['/a']\n";
+
+fn text(value: &str) -> Kind {
+    Kind::Text(value.into())
+}
+
+fn worker() -> proto::ContainerdSettings {
+    let keys = vec![
+        key("cri.sandbox_image", text("pause")),
+        key("cri.cni.bin_dir", text("/b")),
+        key("cri.zzz", Kind::Integer(1)),
+    ];
+    proto::ContainerdSettings { keys, systemd_cgroup: Some(true), ..Default::default() }
+}
+
+fn gpu() -> proto::ContainerdSettings {
+    let keys =
+        vec![key("cri.containerd.default_runtime_name", text("nvidia")), key("cri.enable_cdi", Kind::Boolean(true))];
+    proto::ContainerdSettings { keys, runtimes: [("nvidia".into(), "/n".into())].into(), ..Default::default() }
+}
+
+/// The main file and a drop-in, as a task leaves them.
+fn edited(files: &[&str], release: &str, task: &proto::ContainerdSettings) -> Result<Config> {
+    let (bench, release) = (Bench::new(), Release::parse(release).unwrap());
+    ["config.toml", "own.toml"].iter().zip(files).for_each(|(name, text)| fs::write(bench.path(name), text).unwrap());
+    let config = Config::read(&bench.path("config.toml"), Some(&release), &bench.context(Intent::Preview))?;
+    Ok(config.edited(task, &release, true)?.0)
+}
+
+fn after(file: &str, release: &str, tasks: &[proto::ContainerdSettings]) -> String {
+    tasks.iter().fold(file.into(), |file, task| edited(&[&file], release, task).unwrap().main().document.text())
+}
+
+#[test]
+fn either_order_gives_the_same_bytes_and_neither_undoes_the_other() {
+    let cgroupfs = proto::ContainerdSettings { systemd_cgroup: Some(false), ..worker() };
+    let newest = GENERATED.replace("version = 3", "version = 4");
+    for (file, release) in [
+        ("", "1.7.24"),
+        (DOCKERS, "1.7.24"),
+        (DOCKERS, "v2.2.0"),
+        (INLINE, "2.1.9"),
+        (GENERATED, "2.1.9"),
+        (&newest, "2.3.0"),
+    ] {
+        for worker in [worker(), cgroupfs.clone()] {
+            let result = after(file, release, &[worker.clone(), gpu()]);
+            assert_eq!(after(file, release, &[gpu(), worker.clone()]), result);
+            assert_eq!(result.matches(&format!("SystemdCgroup = {}", worker.systemd_cgroup())).count(), 2, "{result}");
+            assert!(
+                file.split('#').skip(1).all(|comment| result.contains(comment.lines().next().unwrap())),
+                "{result}"
+            );
+            for task in [worker, gpu()] {
+                assert!(!edited(&[&result], release, &task).unwrap().main().document.is_edited, "{result}");
+            }
+        }
+    }
+}
+
+#[test]
+fn keys_go_where_the_files_version_has_them() {
+    let expected = "version = 3\n\n[plugins]\n\n[plugins.\"io.containerd.cri.v1.images\".pinned_images]\nsandbox = \"pause\"\n  \
+        [plugins.'io.containerd.cri.v1.runtime']\n    enable_selinux = false\nzzz = 1\n\n    \
+        [plugins.'io.containerd.cri.v1.runtime'.cni]\n      bin_dir = ''\n      bin_dirs = [\"/b\"]\n\n\
+        [plugins.'io.containerd.cri.v1.runtime'.containerd.runtimes.runc]\nruntime_type = \"io.containerd.runc.v2\"\n\n\
+        [plugins.'io.containerd.cri.v1.runtime'.containerd.runtimes.runc.options]\nSystemdCgroup = true\n";
+    assert_eq!(after(GENERATED, "2.1.9", &[worker()]), expected);
+    assert!(after(DOCKERS, "1.7.24", &[worker()]).starts_with("# Shipped.\n\ndisabled_plugins = []\nversion = 2\n"));
+    for path in [
+        "sandbox_image",
+        "containerd.snapshotter",
+        "containerd.runtimes.a.sandbox_mode",
+        "registry.x",
+        "stream_idle_timeout",
+    ] {
+        let path = Vec::from_iter(["cri"].into_iter().chain(path.split('.')));
+        assert_ne!(layout::placed(&path, 3)[1], "cri");
+        assert_eq!([2, 3, 4].map(|version| layout::portable(&layout::placed(&path, version))), [&path[..]; 3]);
+    }
+}
+
+#[test]
+fn a_byte_order_mark_and_crlf_change_nothing_else() {
+    let saved = format!("\u{feff}{}", INLINE.replace('\n', "\r\n"));
+    assert_eq!(after(&saved, "1.7.24", &[worker()]), after(INLINE, "1.7.24", &[worker()]).replace('\n', "\r\n"));
+}
+
+#[test]
+fn what_cannot_be_edited_safely_is_refused() {
+    let importing = "version = 2\nimports = ['own.*']\n";
+    let unrelated = "[plugins.'io.containerd.grpc.v1.cri']\nenable_selinux = true\n";
+    for (files, release, words) in [
+        (&["a = 1\npassword = \"open"][..], "1.7.24", "config.toml is not TOML (line 2: "),
+        (&["v\0e\0r\0"], "1.7.24", "UTF-16"),
+        (&["version = '2'"], "1.7.24", "must be a number"),
+        (&["version = 3"], "1.7.24", "containerd 1.7.24 reads up to 2"),
+        (&["version = 5"], "2.9.0", "hostwright knows 2 to 4"),
+        (&["[plugins.cri]\nsandbox_image = 'a'"], "1.7.24", "config version 1"),
+        (&["version = 2\nplugins = 1"], "1.7.24", "is not a table"),
+        (&[importing, "{"], "1.7.24", "own.toml is not TOML"),
+        (&[importing, unrelated], "1.7.24", "replace a plugin's whole table"),
+        (&[importing, "disabled_plugins = ['io.containerd.grpc.v1.cri']"], "2.1.9", "has CRI in disabled_plugins"),
+    ] {
+        let refusal = edited(files, release, &worker()).err().unwrap().msg;
+        assert!(refusal.contains(words) && !refusal.contains("open"), "{refusal}");
+    }
+    assert!(edited(&[importing, unrelated], "2.1.9", &worker()).is_ok());
+}
+
+#[test]
+fn inline_mirrors_become_files_and_inline_tls_is_refused() {
+    let registries = [("b".into(), proto::Registry::default())].into();
+    let task = proto::ContainerdSettings { registries, registries_path: "/c".into(), ..Default::default() };
+    let table = "version = 2\n[plugins.'io.containerd.grpc.v1.cri'.registry]\n";
+    let file = format!("{table}mirrors.'*'.endpoint = ['m', 'http://n/v2/x']\nmirrors.b.endpoint = ['replaced']\n");
+    let mut config = edited(&[&file], "1.7.24", &task).unwrap();
+    let pulls = "capabilities = [\"pull\", \"resolve\"]";
+    let hosts = format!("\n[host.\"https://m\"]\n{pulls}\n\n[host.\"http://n/v2/x\"]\n{pulls}\noverride_path = true\n");
+    assert_eq!(registries::carry_over(&task, &mut config).unwrap(), [("/c/_default/hosts.toml".into(), hosts)]);
+    assert_eq!(config.main().document.text(), format!("{table}config_path = \"/c\"\n"));
+
+    let mut config = edited(&[&format!("{table}configs.a.tls.ca_file = '/a'")], "1.7.24", &task).unwrap();
+    assert!(registries::carry_over(&task, &mut config).unwrap_err().msg.contains("inline TLS settings for a"));
+}
+
+#[test]
+fn bad_registries_are_refused() {
+    let some = |text: &str| Some(text.to_owned());
+    let none = proto::Registry::default;
+    for (name, registry, words) in [
+        ("../a", none(), "named by its host"),
+        ("https://a", none(), "named by its host"),
+        ("a", proto::Registry { mirrors: vec!["m".into()], ..none() }, "begin with https://"),
+        ("a", proto::Registry { server: some("https://u:hidden@a"), ..none() }, "holds a login"),
+        ("a", proto::Registry { password: some("hidden"), ..none() }, "together"),
+        ("_default", proto::Registry { username: some("u"), password: some("hidden"), ..none() }, "one registry"),
+        ("a", proto::Registry { ca: some("ca.crt"), ..none() }, "PEM"),
+    ] {
+        let registries = [(name.into(), registry)].into();
+        let task = proto::ContainerdSettings { registries, registries_path: "/c".into(), ..Default::default() };
+        let refusal = registries::check(&task).unwrap_err().msg;
+        assert!(refusal.contains(words) && !refusal.contains("hidden"), "{refusal}");
+    }
+}
+
+#[test]
+fn a_diff_shows_nobodys_password() {
+    let file = "[a.auth]\nusername = 'u'\npassword = 'old'\n[b]\nheader = { Authorization = ['Basic old'] }\n";
+    let shown = document::without_secrets(file).unwrap();
+    assert!(shown.contains("username = 'u'") && !shown.contains("old"), "{shown}");
+}

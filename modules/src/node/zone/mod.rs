@@ -37,7 +37,12 @@ impl Recipe for proto::FirewallZone {
                 apt.policy_rc_d = Some(DO_NOT_START);
             }
         }
-        parts.extend([rules.into_task(), recipe::running(UNIT)]);
+        // A trial takes in the whole change. A pin has `exclusive` apart, so that it can be suspended alone.
+        let pruning = rules::pruning(&rules).filter(|_| self.trial.is_none());
+        let exclusive = rules.exclusive.clone().filter(|_| pruning.is_none());
+        parts.push(proto::ZoneRules { exclusive, ..rules }.into_task());
+        parts.extend(pruning.map(IntoTask::into_task));
+        parts.push(recipe::running(UNIT));
         Ok(parts)
     }
 
@@ -91,5 +96,6 @@ fn rules_of(task: &proto::FirewallZone) -> Result<proto::ZoneRules> {
         exclusive: task.exclusive().then(|| zone.into()),
         undo_after: if task.trial.is_some() { task.undo_after() } else { 0 },
         trial: task.trial.clone(),
+        listed: Vec::new(),
     })
 }

@@ -142,10 +142,7 @@ impl Module for proto::ZoneRules {
         let mut parts =
             Vec::from_iter(self.zones.iter().map(|zone| Self { zones: vec![zone.clone()], ..Self::default() }));
         parts.extend(self.rules.iter().map(|rule| Self { rules: vec![rule.clone()], ..Self::default() }));
-        // What `exclusive` leaves depends on all the rules.
-        let whole =
-            |zone: &String| Self { exclusive: Some(zone.clone()), rules: self.rules.clone(), ..Self::default() };
-        parts.extend(self.exclusive.as_ref().map(whole));
+        parts.extend(pruning(self));
         parts
     }
 
@@ -167,6 +164,12 @@ impl Module for proto::ZoneRules {
         let rest = self.exclusive.iter().map(|zone| resource(firewall::OTHER_RULES, format!("zone {zone}")));
         zones.chain(rules).chain(rest).collect()
     }
+}
+
+/// The task's `exclusive` alone, if it has that.
+pub(super) fn pruning(task: &proto::ZoneRules) -> Option<proto::ZoneRules> {
+    let listed = [&task.rules[..], &task.listed].concat();
+    Some(proto::ZoneRules { exclusive: Some(task.exclusive.clone()?), listed, ..Default::default() })
 }
 
 fn wanted(task: &proto::ZoneRules, seen: &Observed, found: &Zones) -> Zones {

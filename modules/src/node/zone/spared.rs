@@ -43,7 +43,10 @@ impl Spared {
 
         let mut asked = vec!["ssh"];
         for one in seen.iter().flat_map(|zones| &zones.rules).filter(|one| one.zone == *zone && one.kind == "service") {
-            if !asked.contains(&one.value.as_str()) && !task.rules.contains(one) && !spared.pinned.contains(one) {
+            if !asked.contains(&one.value.as_str())
+                && !listed(task).any(|own| own == one)
+                && !spared.pinned.contains(one)
+            {
                 asked.push(&one.value);
                 let info = view.tool().arg(format!("--info-service={}", one.value)).run(context)?.stdout;
                 let ports = info.lines().find_map(|line| line.trim().strip_prefix("ports:")).unwrap_or_default();
@@ -80,9 +83,9 @@ impl Spared {
     pub(super) fn prune(&self, task: &proto::ZoneRules, zones: &mut Zones) {
         let Some(zone) = &task.exclusive else { return };
         let ways_in = self.ports.iter().map(|port| rule::of_ports(zone, (*port, *port), "tcp"));
-        let kept = Vec::from_iter(task.rules.iter().chain(&self.pinned).cloned().chain(ways_in));
+        let kept = Vec::from_iter(listed(task).chain(&self.pinned).cloned().chain(ways_in));
         // Without its interfaces and sources a zone gets no traffic, which a list of ports does not ask for.
-        let lists = |kind: &str| task.rules.iter().any(|own| own.zone == *zone && own.kind == kind);
+        let lists = |kind: &str| listed(task).any(|own| own.zone == *zone && own.kind == kind);
         for one in std::mem::take(&mut zones.rules) {
             let stays = one.zone != *zone || one.kind == rule::TARGET || (rule::is_binding(&one) && !lists(&one.kind));
             let unwanted = if stays || self.is_way_in(&one) { Vec::new() } else { rule::beyond(&one, &kept) };
@@ -92,6 +95,10 @@ impl Spared {
             }
         }
     }
+}
+
+fn listed(task: &proto::ZoneRules) -> impl Iterator<Item = &Rule> {
+    task.rules.iter().chain(&task.listed)
 }
 
 /// Where sshd listens, by its own settings and by its socket's.

@@ -8,7 +8,7 @@
         openssl req -x509 -newkey ed25519 -nodes -subj /CN=lab -addext subjectAltName=IP:127.0.0.1 -keyout key -out ca
         cat key ca >pem
         for server in 5001 "5002 pem"; do
-            systemd-run --same-dir -p StandardOutput=append:/srv/requests python3 registry.py $server
+            systemd-run --same-dir -p StandardOutput=append:/srv/requests -p StandardError=journal python3 registry.py $server
             until ss -Hltn | grep -q ":${server% *} "; do sleep 0.1; done
         done
         cat ca
