@@ -10,7 +10,7 @@ const MIRRORS: &str = "docker_mirror=http://ctl:8880/mirror/docker nvidia_mirror
 
 fn lab_of(kinds: &[&str]) -> Lab {
     let lab = Lab::of_kinds(kinds);
-    lab.here(&format!("{} docker nvidia debian", tests_path("lab/mirror.sh")));
+    lab.script("mirror.sh", &["docker", "nvidia", "debian"]);
     lab
 }
 
@@ -35,7 +35,7 @@ fn the_node_checks_pass_with_apt_and_dnf_and_with_containerd_2() {
     for host in ["h1", "h2", "h3"] {
         lab.on(host, DRIVER);
     }
-    run("nodes/nvidia.yml", &[]);
+    run("nodes/nvidia.yml", &["-e", "nvidia_version=1.18.1"]);
     for host in ["h1", "h2", "h3"] {
         assert_eq!(lab.on(host, "systemctl is-enabled nvidia-cdi-refresh.path; grep -c nvidia-container-runtime /etc/containerd/config.toml"), "enabled\n1");
     }

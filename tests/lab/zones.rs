@@ -15,13 +15,14 @@ fn zone(arguments: &str) -> String {
 
 fn with_debian_mirror(kind: &str) -> Lab {
     let lab = Lab::of_kinds(&[kind]);
-    lab.here(&format!("{} debian", tests_path("lab/mirror.sh")));
+    lab.script("mirror.sh", &["debian"]);
     lab
 }
 
 #[test]
-fn the_node_checks_pass() {
-    let lab = Lab::of_kinds(&["rocky"]);
+fn the_node_checks_pass_with_the_firewalld_of_rockys_age() {
+    let lab = with_debian_mirror("rocky");
+    lab.on("h1", "dpkg -i /share/mirror/debian/firewalld-1/*.deb; systemctl stop firewalld; firewall-offline-cmd --version | grep ^1.3");
     let play = lab.play_file(&tests_path("nodes/firewall.yml"), [("h1", OPS)]);
     play.args(&["-e", "install=false undo_after=5"]).finish().expect(0, &["needs a reload of firewalld"]);
 }
@@ -33,6 +34,13 @@ fn a_first_start_that_shuts_ssh_out_is_undone() {
     lab.on("h1", "dpkg --purge firewalld");
     let source = "install: true, mirror: 'http://ctl:8880/mirror/debian/firewalld', mirror_key: /share/keys/lab.asc";
     let play = zone("name: public, ports: '{{ ports }}'").replace("install: false", source);
+    let misspelt = play.replace("name: public", "name: public, services: [shh]");
+    lab.check(&misspelt, &[("h1", "ansible_port=2200 ports=2200/tcp", Failed("no service 'shh'"))]);
+    assert_eq!(
+        lab.on("h1", "systemctl is-active firewalld || systemctl is-enabled firewalld || true"),
+        "inactive\ndisabled"
+    );
+
     lab.check(&play, &[("h1", "ansible_port=2200 ports=80-90/tcp after=5", Failed(UNDONE))]);
     let left = "systemctl is-active firewalld || systemctl is-enabled firewalld || firewall-offline-cmd --list-ports";
     assert_eq!(lab.on("h1", left), "inactive\ndisabled");

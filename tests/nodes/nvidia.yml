@@ -13,6 +13,7 @@
       registries: {docker.io: {mirrors: ["https://mirror.example.org"]}}
     nvidia:
       mirror: "{{ nvidia_mirror | default(omit) }}"
+      version: "{{ nvidia_version | default(omit) }}"
       default: true
     # The running daemon's invocation, the config, and when systemd last read its units.
     state: >-

@@ -55,6 +55,9 @@ impl Module for proto::ContainerdSettings {
 
     fn observe(&self, context: &Context) -> Result<Observed> {
         registries::check(self)?;
+        if !nix::unistd::geteuid().is_root() {
+            refuse!("only root can set up containerd: set `become: true`");
+        }
         let release = Release::installed(context)?;
         let old = Config::read(Path::new(config::PATH), release.as_ref(), context)?;
         let Some(release) = release else { return Err(Failure::missing("containerd is not installed".into())) };
@@ -115,9 +118,9 @@ impl Module for proto::ContainerdSettings {
         }
         let reason = match &seen.daemon {
             _ if seen.config_differs => None,
+            _ if seen.restart_is_owed => Some("containerd has not read its new config".into()),
             State::Stopped => None,
             State::Silent => Some("containerd's CRI does not answer".into()),
-            State::Answers(_) if seen.restart_is_owed => Some("containerd has not read its new config".into()),
             State::Answers(live) => daemon::unheeded(live, &seen.restart.wishes)
                 .map(|key| format!("the running containerd does not have the config's {key}")),
         };

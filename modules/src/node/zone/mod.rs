@@ -20,6 +20,7 @@ use super::packages;
 use super::recipe::{self, IntoTask, Recipe};
 use crate::Context;
 use crate::failure::{Result, refuse};
+use crate::host::program;
 
 const UNIT: &str = "firewalld.service";
 /// What `policy-rc.d` answers to keep a package from starting its service.
@@ -28,7 +29,7 @@ const DO_NOT_START: i64 = 101;
 impl Recipe for proto::FirewallZone {
     type Returns = proto::FirewallZoneResult;
 
-    fn parts(&self, _: &Context) -> Result<Vec<proto::Task>> {
+    fn parts(&self, context: &Context) -> Result<Vec<proto::Task>> {
         let rules = rules_of(self)?;
         let mut parts = packages::from_distribution(self.source.as_ref(), "firewalld", &["firewalld"], &["firewalld"])?;
         for part in &mut parts {
@@ -36,6 +37,12 @@ impl Recipe for proto::FirewallZone {
             if let Some(Task::Apt(apt)) = &mut part.module {
                 apt.policy_rc_d = Some(DO_NOT_START);
             }
+        }
+        // Both families' packages enable it, and the rules may yet be refused: a reboot must not start it then.
+        if !parts.is_empty() && program::find("firewall-cmd", context).is_none() {
+            parts.push(
+                proto::Systemd { name: Some(UNIT.into()), enabled: Some(false), ..Default::default() }.into_task(),
+            );
         }
         // A trial takes in the whole change. A pin has `exclusive` apart, so that it can be suspended alone.
         let pruning = rules::pruning(&rules).filter(|_| self.trial.is_none());

@@ -42,7 +42,9 @@ impl Module for proto::ZoneRules {
     type Returns = proto::FirewallZoneResult;
 
     fn observe(&self, context: &Context) -> Result<Observed> {
-        if program::find("firewall-cmd", context).is_none() {
+        if !nix::unistd::geteuid().is_root() {
+            refuse!("only root can change the firewall: set `become: true`");
+        } else if program::find("firewall-cmd", context).is_none() {
             return Err(Failure::missing("firewalld is not installed on this host".into()));
         } else if self.trial.is_some() {
             trial::await_others(context)?;

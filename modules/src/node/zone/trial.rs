@@ -19,10 +19,7 @@ use crate::host::wait;
 
 pub(super) const WINDOW: RangeInclusive<u32> = 5..=300;
 const FOLDER: &str = "/var/lib/hostwright-firewall";
-const SCRIPT: &str = "/var/lib/hostwright-firewall/undo.sh";
-/// systemd finds these at the next boot, so that they need no reload.
-const BOOT_UNIT: &str = "/etc/systemd/system/hostwright-firewall-undo.service";
-const BOOT_LINK: &str = "/etc/systemd/system/multi-user.target.wants/hostwright-firewall-undo.service";
+const UNITS: &str = "/etc/systemd/system";
 const UNDO_LIMIT: Duration = Duration::from_secs(120);
 
 pub(super) struct Trial<'a>(&'a str);
@@ -39,11 +36,21 @@ impl<'a> Trial<'a> {
         Path::new(FOLDER).join(format!("{}.{state}", self.0))
     }
 
+    /// The script, a unit that runs it, and that unit's link. systemd finds those at the next boot, with no reload.
+    fn means(&self) -> [String; 3] {
+        let unit = format!("hostwright-firewall-undo-{}-at-boot.service", self.0);
+        [
+            format!("{FOLDER}/{}.sh", self.0),
+            format!("{UNITS}/{unit}"),
+            format!("{UNITS}/multi-user.target.wants/{unit}"),
+        ]
+    }
+
     /// The seconds count from [`Self::finish_changes`], or from the end of this process.
     pub(super) fn begin(&self, undo: &[Step], seconds: u32, context: &Context) -> Result<()> {
-        let (name, agent) = (self.0, std::process::id());
+        let (name, agent, [script, unit, link]) = (self.0, std::process::id(), self.means());
         let steps: String = undo.iter().map(|step| format!("{} || touch {name}.faulty\n", step.line())).collect();
-        let script = format!(
+        let commands = format!(
             "cd {FOLDER} || exit\n\
              if [ \"$1\" = later ]; then\n\
              \x20   while [ -e {name}.busy ] && [ -e /proc/{agent} ]; do sleep 1; done\n\
@@ -53,26 +60,28 @@ impl<'a> Trial<'a> {
              mv {name}.pending {name}.undoing 2>/dev/null || exit 0\n\
              echo 'no new connection confirmed the change to the firewall: undoing it'\n\
              {steps}\
-             rm -f {BOOT_LINK} {BOOT_UNIT} {SCRIPT} {name}.busy\n\
+             rm -f {link} {unit} {script} {name}.busy\n\
              mv {name}.undoing {name}.undone\n"
         );
-        let unit = format!(
+        let settings = format!(
             "[Unit]\nDescription=Undo an unconfirmed change to the firewall\nAfter=firewalld.service NetworkManager.service\n\
-             [Service]\nExecStart=/bin/sh {SCRIPT} again\n"
+             [Service]\nExecStart=/bin/sh {script} again\n"
         );
         let armed = || {
-            write(SCRIPT.as_ref(), &script, context)?;
-            write(BOOT_UNIT.as_ref(), &unit, context)?;
-            let _ = fs::remove_file(BOOT_LINK);
-            Path::new(BOOT_LINK).parent().into_iter().try_for_each(fs::create_dir_all).cannot("make", BOOT_LINK)?;
-            std::os::unix::fs::symlink(BOOT_UNIT, BOOT_LINK).cannot("make", BOOT_LINK)?;
+            write(script.as_ref(), &commands, context)?;
+            write(unit.as_ref(), &settings, context)?;
+            Path::new(&link).parent().into_iter().try_for_each(fs::create_dir_all).cannot("make", &link)?;
+            std::os::unix::fs::symlink(&unit, &link).cannot("make", &link)?;
             write(&self.file("busy"), "", context)?;
             write(&self.file("pending"), "", context)?;
             let start =
                 Step::new("systemd-run --quiet --collect").arg(format!("--unit=hostwright-firewall-undo-{name}"));
-            start.args(["/bin/sh", SCRIPT, "later"]).check(context).map(drop)
+            start.args(["/bin/sh", &script, "later"]).check(context).map(drop)
         };
-        armed().inspect_err(|_| self.keep())
+        armed().inspect_err(|_| {
+            self.keep();
+            self.tidy();
+        })
     }
 
     pub(super) fn finish_changes(&self) {
@@ -82,14 +91,18 @@ impl<'a> Trial<'a> {
     /// Calls the undo off, unless it has begun.
     fn keep(&self) {
         if fs::remove_file(self.file("pending")).is_ok() {
-            self.finish_changes();
-            let _ = [BOOT_LINK, BOOT_UNIT, SCRIPT].map(fs::remove_file);
+            self.tidy();
         }
+    }
+
+    fn tidy(&self) {
+        self.finish_changes();
+        let _ = self.means().map(fs::remove_file);
     }
 
     pub(super) fn undo(&self, context: &Context) -> Result<bool> {
         if self.file("pending").exists() {
-            Step::new("sh").arg(SCRIPT).run(context)?;
+            Step::new("sh").arg(&self.means()[0]).run(context)?;
         }
         self.is_undone(context)
     }
@@ -123,7 +136,9 @@ fn wait_while(holds: impl Fn() -> bool, limit: Duration, context: &Context) -> R
     let start = Instant::now();
     while holds() {
         if start.elapsed() > limit {
-            refuse!("a change to the firewall is neither confirmed nor undone: run `sh {SCRIPT} again` on the host");
+            refuse!(
+                "a change to the firewall is neither confirmed nor undone: run `sh {FOLDER}/*.sh again` on the host"
+            );
         }
         wait::sleep(wait::TICK, context)?;
     }
