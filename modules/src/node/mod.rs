@@ -1,8 +1,10 @@
 //! The `hostwright.node` modules. Each is a `recipe` of other tasks, and `packages` gives those that install something.
 
 mod containerd;
+mod disks;
 mod kubeadm;
 mod kubernetes;
+mod longhorn;
 mod nvidia;
 pub(crate) mod packages;
 pub(crate) mod recipe;

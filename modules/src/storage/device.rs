@@ -13,33 +13,40 @@ use crate::host::step::Step;
 
 /// Where the commonest contents have their magic: a second opinion, for when the probe says nothing.
 /// These are the very bytes that `wipefs` erases.
-const MAGIC: [(&str, usize, &[u8]); 4] = [
+const MAGIC: [(&str, usize, &[u8]); 7] = [
+    (RAID_MEMBER, 4096, b"\xfc\x4e\x2b\xa9"),
     ("xfs", 0, b"XFSB"),
     ("crypto_LUKS", 0, b"LUKS\xba\xbe"),
     ("LVM2_member", 536, b"LVM2 001"),
     ("swap", 4086, b"SWAPSPACE2"),
+    ("btrfs", 65_600, b"_BHRfS_M"),
+    (EXT, 1080, b"\x53\xef"),
 ];
-const HEAD: u64 = 4096;
+const EXT: &str = "an ext filesystem";
+const HEAD: u64 = 68 << 10;
+pub(crate) const RAID_MEMBER: &str = "linux_raid_member";
 
 #[derive(Debug, Default)]
 pub(crate) struct Device {
     /// With no link in it.
-    pub(super) path: String,
-    pub(super) size: u64,
+    pub(crate) path: String,
+    pub(crate) size: u64,
     /// The filesystems and the like on it, by blkid's names. A container, such as a RAID member, comes first.
-    pub(super) contents: Vec<String>,
-    pub(super) uuid: Option<String>,
-    pub(super) table: Option<String>,
-    pub(super) mount_point: Option<PathBuf>,
+    pub(crate) contents: Vec<String>,
+    pub(crate) uuid: Option<String>,
+    /// The UUIDs of all the contents that have one, in the same order.
+    pub(crate) uuids: Vec<String>,
+    pub(crate) table: Option<String>,
+    pub(crate) mount_point: Option<PathBuf>,
     /// How it is in use, in words that follow its name.
-    pub(super) busy: Option<String>,
+    pub(crate) busy: Option<String>,
     /// The kernel's partitions of it, by number.
-    pub(super) partitions: Vec<(i64, PathBuf)>,
+    pub(crate) partitions: Vec<(i64, PathBuf)>,
 }
 
 impl Device {
     /// `None` if nothing is at the path.
-    pub(super) fn observe(path: &Path, context: &Context) -> Result<Option<Self>> {
+    pub(crate) fn observe(path: &Path, context: &Context) -> Result<Option<Self>> {
         if !path.exists() {
             settle(context);
         }
@@ -51,24 +58,21 @@ impl Device {
         if number.is_none() && !path.is_file() {
             refuse!("{} is neither a block device nor an image file", path.display());
         }
-        let mut head = Vec::new();
-        let mut file = File::open(&path).cannot("read", &path)?;
-        let size = (&file).take(HEAD).read_to_end(&mut head).and_then(|_| file.seek(SeekFrom::End(0)));
+        let by_magic = magic_at(&path, 0)?;
+        let size = File::open(&path).and_then(|mut file| file.seek(SeekFrom::End(0)));
         let mut device =
             Self { size: size.cannot("read", &path)?, path: path.display().to_string(), ..Self::default() };
         device.note_signatures(
             &Step::new("wipefs --noheadings --output USAGE,TYPE,UUID").arg(&device.path).check(context)?,
         );
         if device.contents.is_empty() {
-            let found =
-                MAGIC.iter().filter(|(_, at, magic)| head.get(*at..).is_some_and(|rest| rest.starts_with(magic)));
-            device.contents.extend(found.map(|(name, ..)| (*name).to_owned()));
+            device.contents = by_magic;
         }
         device.note_users(number)?;
         Ok(Some(device))
     }
 
-    pub(super) fn required(path: &Path, context: &Context) -> Result<Self> {
+    pub(crate) fn required(path: &Path, context: &Context) -> Result<Self> {
         Self::observe(path, context)?.ok_or_else(|| not_found(path))
     }
 
@@ -79,10 +83,14 @@ impl Device {
             match usage {
                 "partition-table" => drop(self.table.get_or_insert_with(|| kind.into())),
                 _ if self.contents.iter().any(|known| known == kind) => {}
-                "raid" | "crypto" => self.contents.insert(0, kind.into()),
+                "raid" | "crypto" => {
+                    self.contents.insert(0, kind.into());
+                    self.uuids.splice(..0, words.next().map(Into::into));
+                }
                 _ => {
                     self.contents.push(kind.into());
                     self.uuid = words.next().map(Into::into);
+                    self.uuids.extend(self.uuid.clone());
                 }
             }
         }
@@ -102,8 +110,7 @@ impl Device {
             }
             return Ok(());
         };
-        let sysfs =
-            PathBuf::from(format!("/sys/dev/block/{}:{}", rustix::fs::major(number), rustix::fs::minor(number)));
+        let sysfs = sysfs(number);
         let numbered = |entry: PathBuf| {
             Some((fs::read_to_string(entry.join("partition")).ok()?.trim().parse().ok()?, node(&entry)))
         };
@@ -115,7 +122,7 @@ impl Device {
             self.busy = Some(format!("is mounted at {}", mount.point.display()));
             self.mount_point = Some(mount.point);
             // The kernel knows best which of several signatures is the live one.
-            if self.contents.len() != 1 {
+            if self.contents.len() != 1 || self.contents == [EXT] {
                 self.contents = vec![mount.fstype];
             }
         }
@@ -129,7 +136,7 @@ impl Device {
     }
 
     /// Why it is not blank, in words that follow its name.
-    pub(super) fn occupant(&self) -> Option<String> {
+    pub(crate) fn occupant(&self) -> Option<String> {
         let holds = (!self.contents.is_empty()).then(|| format!("holds {}", self.contents.join(" and ")));
         let table = self.table.as_ref().map(|table| format!("has a partition table ({table})"));
         let partitions = (!self.partitions.is_empty()).then(|| "has partitions".into());
@@ -137,24 +144,39 @@ impl Device {
     }
 }
 
-pub(super) fn not_found(path: &Path) -> Failure {
+/// The contents whose magic lies at an offset of a device.
+pub(crate) fn magic_at(path: &Path, offset: u64) -> Result<Vec<String>> {
+    let mut head = Vec::new();
+    let mut file = File::open(path).cannot("read", path)?;
+    file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(HEAD).read_to_end(&mut head)).cannot("read", path)?;
+    let has = |at: usize, bytes: &[u8]| head.get(at..).is_some_and(|rest| rest.starts_with(bytes));
+    // Two bytes also turn up by chance, so ext's revision has to agree.
+    let found = MAGIC.iter().filter(|(name, at, magic)| has(*at, magic) && (*name != EXT || has(1100, &[1, 0, 0, 0])));
+    Ok(found.map(|(name, ..)| (*name).to_owned()).collect())
+}
+
+pub(crate) fn sysfs(number: u64) -> PathBuf {
+    format!("/sys/dev/block/{}:{}", rustix::fs::major(number), rustix::fs::minor(number)).into()
+}
+
+pub(crate) fn not_found(path: &Path) -> Failure {
     Failure::missing(format!("Device {} not found.", path.display()))
 }
 
 /// Waits for udev to make the nodes and links of what has just changed.
-pub(super) fn settle(context: &Context) {
+pub(crate) fn settle(context: &Context) {
     if Path::new("/run/udev/control").exists() {
         // A queue that is stuck on another device must not fail this task.
         let _ = Step::new("udevadm settle --timeout=30").run(context);
     }
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// The node for a folder of `/sys`, where `!` stands for `/`.
-fn node(entry: &Path) -> PathBuf {
+pub(crate) fn node(entry: &Path) -> PathBuf {
     Path::new("/dev").join(entry.file_name().unwrap_or_default().to_string_lossy().replace('!', "/"))
 }
 

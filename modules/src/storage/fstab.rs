@@ -6,7 +6,7 @@ use crate::edits::text;
 use crate::host::config_file::append;
 
 /// Source, mount point, type, options, dump and pass, without escapes.
-pub(super) type Entry = [String; 6];
+pub(crate) type Entry = [String; 6];
 
 /// Which lines a task is about.
 pub(super) struct Key<'a> {
@@ -18,14 +18,7 @@ pub(super) struct Key<'a> {
 impl Key<'_> {
     /// The entry on a line that is the task's, and the comment after it.
     fn own<'l>(&self, line: &'l str) -> Option<(Entry, &'l str)> {
-        let line = text::unended(line).trim_start_matches('\u{feff}');
-        let starts_word = |at: &usize| line[..*at].chars().next_back().is_none_or(char::is_whitespace);
-        let (fields, comment) =
-            line.split_at(line.match_indices('#').map(|(at, _)| at).find(starts_word).unwrap_or(line.len()));
-        let mut fields: Vec<_> = fields.split_ascii_whitespace().map(unescape).collect();
-        let optional = ["defaults", "0", "0"].get(fields.len().checked_sub(3)?..)?;
-        fields.extend(optional.iter().map(|field| field.to_string()));
-        let entry: Entry = fields.try_into().ok()?;
+        let (entry, comment) = parse(line)?;
         let is_other_swap = entry[2] == "swap" && self.source.is_some_and(|source| source != entry[0]);
         (Path::new(&entry[1]) == Path::new(self.point) && !is_other_swap).then_some((entry, comment))
     }
@@ -54,6 +47,28 @@ impl Key<'_> {
             append(&mut edited, &(written + if fstab.ends_with("\r\n") { "\r\n" } else { "\n" }));
         }
         edited
+    }
+}
+
+/// The entry on a line, and the comment after it.
+pub(crate) fn parse(line: &str) -> Option<(Entry, &str)> {
+    let line = text::unended(line).trim_start_matches('\u{feff}');
+    let starts_word = |at: &usize| line[..*at].chars().next_back().is_none_or(char::is_whitespace);
+    let (fields, comment) =
+        line.split_at(line.match_indices('#').map(|(at, _)| at).find(starts_word).unwrap_or(line.len()));
+    let mut fields: Vec<_> = fields.split_ascii_whitespace().map(unescape).collect();
+    let optional = ["defaults", "0", "0"].get(fields.len().checked_sub(3)?..)?;
+    fields.extend(optional.iter().map(|field| field.to_string()));
+    Some((fields.try_into().ok()?, comment))
+}
+
+/// Where udev would have the device that a source names. Any other source stays as it is.
+pub(crate) fn source_path(source: &str) -> String {
+    match source.split_once('=') {
+        Some((tag @ ("UUID" | "LABEL" | "PARTUUID" | "PARTLABEL"), value)) => {
+            format!("/dev/disk/by-{}/{}", tag.to_lowercase(), value.trim_matches('"').replace(' ', "\\x20"))
+        }
+        _ => source.into(),
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use hostwright_proto as proto;
 use proto::mount::State;
 
-use super::fstab::{Entry, Key};
+use super::fstab::{Entry, Key, source_path};
 use super::mounted::{Mounted, block_number};
 use crate::driver::{Claim, Module, Report, resource};
 use crate::edits::text;
@@ -94,8 +94,7 @@ impl Module for proto::Mount {
             edit.extend(writes.into_iter().map(|write| Change::Fstab(write.into(), [key.lines(old), key.lines(&new)])));
         }
         let place = ["--target", path];
-        let mount =
-            Step::new("mount -t").args([task.fstype(), "-o", &options(task), "--source", task.src()]).args(place);
+        let mount = step(task, task.src());
         let remount = |options: &str, source: Option<&str>, afresh| {
             let options = format!("remount,{options}");
             let step = Step::new("mount -o").arg(options.trim_end_matches(',')).option("--source", source).args(place);
@@ -219,6 +218,11 @@ impl Module for proto::Mount {
     }
 }
 
+/// The command that mounts the task's filesystem from this source.
+pub(crate) fn step(task: &proto::Mount, source: &str) -> Step {
+    Step::new("mount -t").args([task.fstype(), "-o", &options(task), "--source", source, "--target", task.path()])
+}
+
 fn fstab(task: &proto::Mount) -> &str {
     task.fstab.as_deref().unwrap_or("/etc/fstab")
 }
@@ -275,13 +279,7 @@ fn is_other(task: &proto::Mount, mounted: &Mounted) -> bool {
         let identity = |path: &Path| fs::metadata(path).ok().map(|node| (node.dev(), node.ino()));
         return identity(source.as_ref()) != identity(&mounted.point);
     }
-    let path = match source.split_once('=') {
-        Some((tag @ ("UUID" | "LABEL" | "PARTUUID" | "PARTLABEL"), value)) => {
-            format!("/dev/disk/by-{}/{}", tag.to_lowercase(), value.trim_matches('"').replace(' ', "\\x20"))
-        }
-        _ => source.into(),
-    };
-    match (block_number(path.as_ref()), mounted.device()) {
+    match (block_number(source_path(source).as_ref()), mounted.device()) {
         // An automount stands for its filesystem, and Btrfs answers to any of its devices.
         _ if mounted.fstype == "autofs" || (mounted.fstype == "btrfs" && task.fstype() == "btrfs") => false,
         (Some(wanted), found) => Some(wanted) != found,

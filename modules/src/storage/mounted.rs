@@ -11,21 +11,23 @@ use crate::failure::{Attempt, Result};
 const TABLE: &str = "/proc/self/mountinfo";
 
 #[derive(Clone, Debug)]
-pub(super) struct Mounted {
-    pub(super) point: PathBuf,
-    pub(super) source: String,
-    pub(super) fstype: String,
+pub(crate) struct Mounted {
+    pub(crate) point: PathBuf,
+    pub(crate) source: String,
+    pub(crate) fstype: String,
+    /// Mounts below it propagate to its peers.
+    pub(crate) is_shared: bool,
     number: Option<u64>,
 }
 
 impl Mounted {
     /// Oldest first.
-    pub(super) fn all() -> Result<Vec<Self>> {
+    pub(crate) fn all() -> Result<Vec<Self>> {
         Ok(text::decode(&fs::read(TABLE).cannot("read", TABLE)?).lines().filter_map(Self::parse).collect())
     }
 
     /// The topmost mount at a resolved path.
-    pub(super) fn at(point: &Path) -> Result<Option<Self>> {
+    pub(crate) fn at(point: &Path) -> Result<Option<Self>> {
         Ok(Self::all()?.into_iter().rfind(|mount| mount.point == point))
     }
 
@@ -37,17 +39,18 @@ impl Mounted {
         Some(Self {
             number: major.zip(minor.parse().ok()).map(|(major, minor)| rustix::fs::makedev(major, minor)),
             point: unescape(place.nth(1)?).into(),
+            is_shared: place.any(|field| field.starts_with("shared:")),
             fstype: filesystem.next()?.into(),
             source: unescape(filesystem.next()?),
         })
     }
 
     /// The block device behind it. Btrfs shows a made-up number, so its source has to tell.
-    pub(super) fn device(&self) -> Option<u64> {
+    pub(crate) fn device(&self) -> Option<u64> {
         self.number.or_else(|| self.source.starts_with("/dev/").then(|| block_number(Path::new(&self.source)))?)
     }
 }
 
-pub(super) fn block_number(path: &Path) -> Option<u64> {
+pub(crate) fn block_number(path: &Path) -> Option<u64> {
     fs::metadata(path).ok().filter(|node| node.file_type().is_block_device()).map(|node| node.rdev())
 }

@@ -1,0 +1,87 @@
+//! An array as the kernel has it, or as a member's superblock describes it.
+
+use std::path::Path;
+
+use super::attribute;
+use super::drive::Drive;
+use super::site::Site;
+use crate::Context;
+use crate::facts::assigned;
+use crate::failure::Result;
+use crate::host::step::Step;
+use crate::storage::device::{self, entries};
+use crate::storage::mounted::block_number;
+
+#[derive(Debug, Default)]
+pub(super) struct Array {
+    pub(super) uuid: String,
+    /// The kernel's node. An array can have one without running, while it waits for members.
+    pub(super) node: Option<String>,
+    /// The array as a device, if it runs.
+    pub(super) drive: Option<Drive>,
+    /// As in `raid1`, and the members that it should have. `None` if it is stopped and the host has no mdadm yet.
+    pub(super) shape: Option<(String, usize)>,
+    pub(super) working: Vec<String>,
+    pub(super) sync_action: String,
+}
+
+impl Array {
+    /// `members` are those of the task's devices that have this array's superblock.
+    pub(super) fn observe(uuid: &str, members: &[&Drive], site: &Site, context: &Context) -> Result<Self> {
+        let mut holders = members.iter().flat_map(|member| entries(&device::sysfs(member.number).join("holders")));
+        let mut array = Self { uuid: uuid.into(), ..Self::default() };
+        if let Some(holder) = holders.find(|holder| holder.join("md").is_dir()) {
+            let node = device::node(&holder).display().to_string();
+            if is_running(&holder) {
+                array.drive = Drive::observe(&node, site, context)?;
+                array.shape = Some((attribute(&holder, "md/level"), slots(&holder)));
+                (array.working, array.sync_action) = (working(&holder), attribute(&holder, "md/sync_action"));
+            }
+            array.node = Some(node);
+        }
+        if let (None, Some(member)) = (&array.shape, members.first()) {
+            let told =
+                Step::new("mdadm --examine --export").arg(&member.device.path).check(context).unwrap_or_default();
+            let count = assigned(&told, "MD_DEVICES").and_then(|count| count.parse().ok());
+            array.shape = assigned(&told, "MD_LEVEL").map(String::from).zip(count);
+        }
+        Ok(array)
+    }
+
+    /// A member that is being rebuilt counts as there, as the last of a new RAID 5 is.
+    pub(super) fn is_degraded(&self) -> bool {
+        self.drive.is_some() && self.shape.as_ref().is_some_and(|(_, slots)| self.working.len() < *slots)
+    }
+}
+
+/// The UUID of the array with this number, as udev has it, if it runs with all its members.
+pub(super) fn healthy(number: u64) -> Option<String> {
+    let sysfs = device::sysfs(number);
+    let udev = attribute("/run/udev/data".as_ref(), &format!("b{}", attribute(&sysfs, "dev")));
+    let is_whole = is_running(&sysfs) && working(&sysfs).len() >= slots(&sysfs);
+    assigned(&udev, "E:MD_UUID").filter(|_| is_whole).map(Into::into)
+}
+
+/// A node can outlive its array.
+pub(super) fn is_at(path: &Path) -> bool {
+    block_number(path).is_some_and(|number| entries(&device::sysfs(number).join("slaves")).next().is_some())
+}
+
+fn is_running(sysfs: &Path) -> bool {
+    !["", "clear", "inactive"].contains(&attribute(sysfs, "md/array_state").as_str())
+}
+
+/// During a reshape, the old count follows in brackets.
+fn slots(sysfs: &Path) -> usize {
+    attribute(sysfs, "md/raid_disks").split(' ').next().and_then(|count| count.parse().ok()).unwrap_or(0)
+}
+
+fn working(sysfs: &Path) -> Vec<String> {
+    // Each `rdN` is a link to one of the folders.
+    let members = entries(&sysfs.join("md")).filter(|member| !member.is_symlink());
+    let members = members.filter(|member| !attribute(member, "state").contains("faulty"));
+    let devices = members.filter_map(|member| member.join("block").canonicalize().ok());
+    let mut nodes: Vec<String> = devices.map(|device| device::node(&device).display().to_string()).collect();
+    nodes.sort();
+    nodes
+}

@@ -1,0 +1,142 @@
+//! The part that mounts a filesystem by its UUID. It is the `mount` module, with a source that it works out.
+
+use std::fs;
+use std::path::Path;
+
+use hostwright_proto as proto;
+
+use super::filesystem::{self, fstype};
+use super::site::{self, Site};
+use crate::driver::{Claim, Module, Report};
+use crate::facts::assigned;
+use crate::failure::{Result, refuse};
+use crate::host::step::Step;
+use crate::storage::device::entries;
+use crate::storage::mount;
+use crate::storage::mounted::block_number;
+use crate::{Context, Healing};
+
+/// Stands for a UUID that a preview cannot know.
+pub(super) const NEW: &str = "(new)";
+
+pub(crate) struct Observed {
+    device: String,
+    /// `None` until the filesystem is made.
+    uuid: Option<String>,
+    task: proto::Mount,
+    seen: mount::Observed,
+    /// systemd has a unit for the mount point from an earlier line, and would unmount a device that is not that one.
+    has_stale_unit: bool,
+}
+
+pub(crate) enum Change {
+    Mount(mount::Change),
+    Reload(Step),
+}
+
+impl Module for proto::VolumeMount {
+    type Observed = Observed;
+    type Change = Change;
+    type Returns = proto::DiskResult;
+
+    fn observe(&self, context: &Context) -> Result<Observed> {
+        let part = self.filesystem.clone().unwrap_or_default();
+        let (device, uuid) = match &part.known {
+            Some(known) => (whereabouts(known, &filesystem::volume(&part), context)?, Some(known.uuid.clone())),
+            None => {
+                let seen = part.observe(context)?;
+                let is_made = part.decide(&seen, &mut Report::default())?.is_empty();
+                let uuid = seen.1.drive().and_then(|drive| drive.device.uuid.clone());
+                (seen.1.path().into(), uuid.filter(|_| is_made))
+            }
+        };
+        let task = task(self, uuid.as_deref());
+        let has_stale_unit = entries(Path::new("/run/systemd/generator")).any(|path| {
+            let unit = fs::read_to_string(path).unwrap_or_default();
+            assigned(&unit, "Where") == Some(task.path()) && uuid.as_ref().is_none_or(|uuid| !unit.contains(uuid))
+        });
+        Ok(Observed { seen: task.observe(context)?, device, uuid, task, has_stale_unit })
+    }
+
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+        let (device, mountpoint) = (Some(seen.device.clone()), seen.task.path.clone());
+        report.returns = proto::DiskResult { device, uuid: seen.uuid.clone(), mountpoint };
+        // With nofail the line cannot stop a boot, so it may come first.
+        let (mut changes, mut last) = (Vec::new(), Vec::new());
+        for change in seen.task.decide(&seen.seen, &mut Report::default())? {
+            let mount::Change::Mount { point, .. } = change else {
+                changes.push(Change::Mount(change));
+                continue;
+            };
+            // A reload can take the GPUs from running containers, so there is none without this need.
+            last.extend(seen.has_stale_unit.then(|| Change::Reload(Step::new("systemctl daemon-reload"))));
+            last.push(Change::Mount(mount::Change::Mount { step: mount::step(&seen.task, &seen.device), point }));
+        }
+        changes.extend(last);
+        Ok(changes)
+    }
+
+    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        let Some(uuid) = &report.returns.uuid else { refuse!("{} has no filesystem", report.returns.device()) };
+        match change {
+            Change::Mount(change) => task(self, Some(uuid)).apply(change, context, &mut Report::default()),
+            Change::Reload(step) => step.check(context).map(drop),
+        }
+    }
+
+    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
+        match change {
+            Change::Mount(change) => task(self, None).diff(change, context),
+            Change::Reload(step) => step.diff(),
+        }
+    }
+
+    fn drift(&self, change: &Change) -> Option<String> {
+        if let Change::Mount(change) = change { task(self, None).drift(change) } else { None }
+    }
+
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
+
+    fn withheld(&self, change: &Change, seen: &Observed) -> Option<&'static str> {
+        if let Change::Mount(change) = change { seen.task.withheld(change, &seen.seen) } else { None }
+    }
+
+    fn replay(&self, content: Option<&[u8]>) -> Option<Result<Option<Vec<u8>>>> {
+        task(self, Some(&self.filesystem.as_ref()?.known.as_ref()?.uuid)).replay(content)
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        task(self, None).claims()
+    }
+}
+
+fn whereabouts(known: &proto::MountedFilesystem, volume: &proto::Volume, context: &Context) -> Result<String> {
+    let (uuid, point) = (&known.uuid, volume.mountpoint());
+    let Some(device) = site::locate(known, context) else { refuse!("no device has the filesystem {uuid} of {point}") };
+    match Site::observe(volume, context)?.mounted {
+        Some((source, number)) if number != block_number(device.path.as_ref()) => {
+            refuse!("{source} is mounted at {point}, and not the filesystem {uuid}")
+        }
+        _ => Ok(device.path),
+    }
+}
+
+fn task(part: &proto::VolumeMount, uuid: Option<&str>) -> proto::Mount {
+    let volume = part.filesystem.as_ref().map(filesystem::volume).unwrap_or_default();
+    let mut options: Vec<&str> = volume.opts().split(',').filter(|option| !option.is_empty()).collect();
+    if !options.contains(&"nofail") {
+        options.push("nofail");
+    }
+    proto::Mount {
+        path: volume.mountpoint.clone(),
+        state: Some(proto::mount::State::Mounted.into()),
+        src: Some(format!("UUID={}", uuid.unwrap_or(NEW))),
+        fstype: Some(fstype(&volume).into()),
+        opts: Some(options.join(",")),
+        dump: Some("0".into()),
+        passno: Some(if fstype(&volume) == "xfs" { "0" } else { "2" }.into()),
+        ..Default::default()
+    }
+}
