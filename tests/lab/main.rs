@@ -16,6 +16,7 @@ mod host_keys;
 mod interruption;
 mod logins;
 mod node_preparation;
+mod node_storage;
 mod packages;
 mod playbooks;
 mod routes;
