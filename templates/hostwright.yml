@@ -1,0 +1,129 @@
+# Four jobs for one playbook. Include it once for each playbook; docs/gitlab.md is the manual.
+spec:
+  inputs:
+    name:
+      description: The jobs are NAME:validate, NAME:preview, NAME:apply and NAME:drift.
+      regex: ^[A-Za-z0-9][A-Za-z0-9_.-]*$
+    playbook:
+      description: The playbook's file.
+    image:
+      description: An image with hostwright in it, such as the one that its Containerfile builds.
+    directory:
+      description: The folder with ansible.cfg, from the repository's root. Other paths start there.
+      default: .
+    inventory:
+      description: As --inventory. By default ansible.cfg names it.
+      default: ""
+    limit:
+      description: As --limit.
+      default: ""
+    tags:
+      description: As --tags.
+      default: ""
+    extra_vars:
+      description: As --extra-vars, so name=value pairs, JSON or @FILE.
+      default: ""
+    pin:
+      description: The baseline that the apply job leaves on enrolled hosts. By default it leaves none.
+      default: ""
+    check_stage:
+      description: The stage of the validate, preview and drift jobs.
+      default: test
+    apply_stage:
+      description: The stage of the apply job.
+      default: deploy
+    resource_group:
+      description: The apply and drift jobs that share this name run one at a time.
+      default: production
+---
+".$[[ inputs.name ]]:options":
+  script:
+    - &options |
+      # One stream, so that no error can slip into a collapsed section.
+      exec 2>&1
+      reports="$CI_PROJECT_DIR/hostwright-reports"
+      mkdir -p "$reports"
+      cd "$CI_PROJECT_DIR/$PLAYBOOK_DIRECTORY"
+      # Anyone can write to a build folder, so its ansible.cfg counts only when it is named.
+      if [ -f ansible.cfg ]; then export ANSIBLE_CONFIG="${ANSIBLE_CONFIG:-$PWD/ansible.cfg}"; fi
+      set -- ${PLAYBOOK_INVENTORY:+"--inventory=$PLAYBOOK_INVENTORY"} ${PLAYBOOK_LIMIT:+"--limit=$PLAYBOOK_LIMIT"} \
+        ${PLAYBOOK_EXTRA_VARS:+"--extra-vars=$PLAYBOOK_EXTRA_VARS"} -- "$PLAYBOOK_FILE"
+    - &run_options |
+      set -- --diff ${PLAYBOOK_TAGS:+"--tags=$PLAYBOOK_TAGS"} \
+        --report "json=$reports/run.json" --report "junit=$reports/junit.xml" \
+        --report "plan=$reports/plan.json" --report "markdown=$reports/summary.md" "$@"
+
+".$[[ inputs.name ]]:job":
+  image: $[[ inputs.image ]]
+  stage: $[[ inputs.check_stage ]]
+  dependencies: []
+  # Inputs reach the scripts only as unexpanded variables, so no shell reads them as code.
+  variables:
+    PLAYBOOK_FILE: {value: "$[[ inputs.playbook ]]", expand: false}
+    PLAYBOOK_DIRECTORY: {value: "$[[ inputs.directory ]]", expand: false}
+    PLAYBOOK_INVENTORY: {value: "$[[ inputs.inventory ]]", expand: false}
+    PLAYBOOK_LIMIT: {value: "$[[ inputs.limit ]]", expand: false}
+    PLAYBOOK_TAGS: {value: "$[[ inputs.tags ]]", expand: false}
+    PLAYBOOK_EXTRA_VARS: {value: "$[[ inputs.extra_vars ]]", expand: false}
+    PLAYBOOK_PIN: {value: "$[[ inputs.pin ]]", expand: false}
+  artifacts:
+    when: always
+    access: developer
+    paths: [hostwright-reports/]
+
+"$[[ inputs.name ]]:validate":
+  extends: ".$[[ inputs.name ]]:job"
+  rules:
+    - if: $CI_PIPELINE_SOURCE != "schedule"
+  script:
+    - *options
+    - hostwright check --report "codequality=$reports/codequality.json" "$@"
+  artifacts:
+    reports:
+      codequality: hostwright-reports/codequality.json
+
+"$[[ inputs.name ]]:preview":
+  extends: ".$[[ inputs.name ]]:job"
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  needs: ["$[[ inputs.name ]]:validate"]
+  script:
+    - *options
+    - *run_options
+    - hostwright run --check ${PLAYBOOK_PIN:+"--pin=$PLAYBOOK_PIN"} "$@"
+  artifacts:
+    reports:
+      junit: hostwright-reports/junit.xml
+      terraform: hostwright-reports/plan.json
+
+"$[[ inputs.name ]]:apply":
+  extends: ".$[[ inputs.name ]]:job"
+  stage: $[[ inputs.apply_stage ]]
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE != "schedule"
+      when: manual
+  resource_group: $[[ inputs.resource_group ]]
+  interruptible: false
+  script:
+    - *options
+    - *run_options
+    - hostwright run ${PLAYBOOK_PIN:+"--pin=$PLAYBOOK_PIN"} "$@"
+  artifacts:
+    reports:
+      junit: hostwright-reports/junit.xml
+
+"$[[ inputs.name ]]:drift":
+  extends: ".$[[ inputs.name ]]:job"
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+  # Half of an apply would look like drift.
+  resource_group: $[[ inputs.resource_group ]]
+  allow_failure:
+    exit_codes: 10
+  script:
+    - *options
+    - *run_options
+    - hostwright run --check --exit-on-change "$@"
+  artifacts:
+    reports:
+      junit: hostwright-reports/junit.xml
