@@ -2,7 +2,7 @@
 
 use hostwright_lang::{Error, ErrorKind};
 
-/// Ansible's exit codes.
+/// Ansible's exit codes, and ours.
 pub(crate) mod exit {
     pub(crate) const OK: u8 = 0;
     pub(crate) const ERROR: u8 = 1;
@@ -10,7 +10,10 @@ pub(crate) mod exit {
     pub(crate) const HOSTS_UNREACHABLE: u8 = 4;
     pub(crate) const INVALID: u8 = 4;
     pub(crate) const BAD_OPTIONS: u8 = 5;
+    pub(crate) const CHANGED: u8 = 10;
     pub(crate) const INTERRUPTED: u8 = 99;
+    /// As a shell reports SIGTERM.
+    pub(crate) const TERMINATED: u8 = 143;
 }
 
 #[derive(Clone, Debug)]

@@ -1,5 +1,7 @@
 //! The module reference, from the comments in the `.proto` files.
 
+use std::collections::BTreeSet;
+
 use prost_reflect::{FieldDescriptor, FileDescriptor, MessageDescriptor};
 
 use super::spec::{Arg, Module, Shape, args_of, returns_of, shape_of};
@@ -35,6 +37,13 @@ pub(crate) fn plugins() -> String {
         ("Lookups", hostwright_lang::lookup_names()),
     ];
     kinds.map(|(kind, names)| format!("{kind}:\n{}", wrapped(&names.join(" "), 2))).join("\n")
+}
+
+/// YAML for ansible-lint, which otherwise refuses a module whose collection is not installed.
+pub(crate) fn mock_modules(modules: &[Module]) -> String {
+    let names = modules.iter().flat_map(|module| &module.spec.names);
+    let names: BTreeSet<_> = names.filter(|name| !name.starts_with("ansible.builtin.")).collect();
+    names.iter().fold("mock_modules:\n".to_owned(), |list, name| format!("{list}  - {name}\n"))
 }
 
 pub(crate) fn page(module: &Module) -> String {

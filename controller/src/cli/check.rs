@@ -6,24 +6,36 @@ use clap::Args;
 use hostwright_inventory::Inventory;
 
 use super::flags::ProjectFlags;
+use super::reports::Targets;
 use super::session::{Purpose, Session, load_config};
-use crate::check::{Severity, check};
-use crate::fault::{Outcome, exit};
+use crate::check::{Findings, Severity, check};
+use crate::fault::{Fault, Outcome, exit};
 use crate::playbook::load_playbook;
-use crate::report::Tone;
+use crate::report::{Tone, code_quality};
 
 #[derive(Args)]
 pub(super) struct Arguments {
     /// Playbook files, or the full names of playbooks in collections
     #[arg(required = true, value_name = "PLAYBOOK")]
     playbooks: Vec<PathBuf>,
+    /// Write the findings to a file too; the only kind is codequality, for GitLab
+    #[arg(long, value_name = "KIND=PATH")]
+    report: Vec<String>,
     #[command(flatten)]
     project: ProjectFlags,
 }
 
 pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
+    let reports = Targets::parse(&arguments.report, &[("codequality", ())])?;
+    let write = |status, findings: &Findings| {
+        reports.write(status, |()| Ok(code_quality(findings, &arguments.playbooks[0], &super::screen())))
+    };
     let opened = load_config().and_then(|config| Session::open(config, &arguments.project, Purpose::Check));
-    let session = opened.map_err(|fault| crate::fault::Fault { status: exit::INVALID, ..fault })?;
+    let session = opened.map_err(|Fault { error, .. }| {
+        let mut findings = Findings::default();
+        findings.add(Severity::Error, error.clone());
+        Fault { status: write(exit::INVALID, &findings), error }
+    })?;
     let playbooks: Vec<_> = arguments.playbooks.iter().map(|path| load_playbook(&session.project, path)).collect();
     let findings = match session.hosts(true) {
         Ok((hosts, world)) => check(&session.project, &playbooks, world.inventory(), hosts.folders()),
@@ -43,5 +55,5 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
             (reports.len(), format!("{} {noun}{}", reports.len(), if reports.len() == 1 { "" } else { "s" }))
         });
     session.screen.print(Tone::Plain, &format!("{}, {}", errors.1, warnings.1));
-    Ok(if errors.0 > 0 { exit::INVALID } else { exit::OK })
+    Ok(write(if errors.0 > 0 { exit::INVALID } else { exit::OK }, &findings))
 }

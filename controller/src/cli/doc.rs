@@ -20,6 +20,9 @@ pub(super) struct Arguments {
     /// List the filters, tests and lookups
     #[arg(long, conflicts_with_all = ["module", "schema"])]
     plugins: bool,
+    /// Print the modules that ansible-core lacks, as the mock_modules of ansible-lint's config
+    #[arg(long, conflicts_with_all = ["module", "schema", "plugins"])]
+    mock_modules: bool,
 }
 
 pub(super) fn main(arguments: &Arguments) -> Outcome<u8> {
@@ -31,6 +34,7 @@ pub(super) fn main(arguments: &Arguments) -> Outcome<u8> {
         }
         None if arguments.schema => format!("{:#}\n", schema::of_playbooks(&modules)),
         None if arguments.plugins => reference::plugins(),
+        None if arguments.mock_modules => reference::mock_modules(&modules),
         None => reference::index(&modules),
     };
     Ok(print_data(text.as_bytes()))

@@ -12,6 +12,7 @@ mod inventory;
 mod listing;
 mod passwords;
 mod pki;
+mod reports;
 mod run;
 mod session;
 mod vault;
@@ -60,13 +61,17 @@ enum Command {
 /// The screen that knows the secrets, once there is one. The last error must go through it.
 static SCREEN: OnceLock<Arc<Screen>> = OnceLock::new();
 
+fn screen() -> Arc<Screen> {
+    SCREEN.get().cloned().unwrap_or_else(|| Arc::new(Screen::new(&Config::default(), Arc::default(), false)))
+}
+
 pub(crate) fn main() -> u8 {
     let command = Command::parse_from(arguments());
     interrupt::exit_on_signal()
         .map_err(|error| Fault::failed(hostwright_lang::Error::new(error.to_string())))
         .and_then(|()| dispatch(command))
         .unwrap_or_else(|fault| {
-            SCREEN.get_or_init(|| Arc::new(Screen::new(&Config::default(), None))).error(&fault.error);
+            screen().error(&fault.error);
             fault.status
         })
 }

@@ -46,7 +46,7 @@ pub(super) enum Verb {
 
 pub(super) fn main(verb: Verb) -> Outcome<u8> {
     let config = load_config()?;
-    let (folder, screen) = (pki::folder(&config), Screen::new(&config, None));
+    let (folder, screen) = (pki::folder(&config), Screen::new(&config, Default::default(), false));
     config.warnings.iter().for_each(|warning| screen.warn(warning));
     match verb {
         Verb::Init => init(&folder, &screen),

@@ -1,6 +1,7 @@
 //! `hostwright run`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::Args;
 use hostwright_agent::report::check_name;
@@ -9,6 +10,7 @@ use hostwright_proto::Intention;
 
 use super::flags::{ProjectFlags, RunFlags};
 use super::listing::{self, Listing};
+use super::reports::RunReports;
 use super::session::{Purpose, Session, load_config};
 use crate::catalog::short_name;
 use crate::config::{Config, Setting};
@@ -16,7 +18,7 @@ use crate::engine::Options;
 use crate::fault::{Fault, Outcome};
 use crate::pinning::Pinning;
 use crate::playbook::load_playbook;
-use crate::report::Console;
+use crate::report::{Console, Recorder, Reporter};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -44,6 +46,12 @@ pub(super) struct Arguments {
     /// Take the claims that the pin needs from this baseline
     #[arg(long, value_name = "OWNER", value_parser = check_name, requires = "pin")]
     take_over: Vec<String>,
+    /// Write a report, however the run ends: json, junit, plan (GitLab's merge request widget) or markdown
+    #[arg(long, value_name = "KIND=PATH")]
+    report: Vec<String>,
+    /// Exit with 10 if something changed, or with --check would change
+    #[arg(long)]
+    exit_on_change: bool,
     /// List the tasks, and run nothing
     #[arg(long)]
     list_tasks: bool,
@@ -60,6 +68,13 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
+    match RunReports::start(&arguments.report, &arguments.playbooks, arguments.run.check)? {
+        Some(reports) => reports.finish(run(arguments, Some(reports.recorder.clone()))),
+        None => run(arguments, None),
+    }
+}
+
+fn run(arguments: Arguments, recorder: Option<Arc<Recorder>>) -> Outcome<u8> {
     let mut config = load_config()?;
     arguments.run.apply(&mut config);
     config.turn_on(Setting::ForceHandlers, arguments.force_handlers);
@@ -75,6 +90,9 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
 
     let session = Session::open(config, &arguments.project, Purpose::Run { check_mode: arguments.run.check })?;
     let playbooks: Vec<_> = arguments.playbooks.iter().map(|path| load_playbook(&session.project, path)).collect();
+    if let Some(recorder) = &recorder {
+        playbooks.iter().flat_map(|playbook| &playbook.faults).for_each(|fault| recorder.add_error(&fault.error));
+    }
     session.refuse_faulty(&playbooks)?;
     if arguments.syntax_check || listing.hosts || listing.tasks || listing.tags {
         return listing::print(&session, &playbooks, &listing);
@@ -91,9 +109,13 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
         start_at_task: arguments.start_at_task,
         step: arguments.step,
         flush_cache: arguments.run.flush_cache,
+        exit_on_change: arguments.exit_on_change,
         ..Options::default()
     };
-    session.run(&playbooks, options, Box::new(Console::new(session.screen.clone(), &session.project.config)))
+    // The recorder comes first, because printing can block.
+    let mut reporters: Vec<Arc<dyn Reporter>> = Vec::from_iter(recorder.map(|recorder| recorder as _));
+    reporters.push(Arc::new(Console::new(session.screen.clone(), &session.project.config)));
+    session.run(&playbooks, options, Box::new(reporters))
 }
 
 /// A callback that only restyles the output is accepted. One whose output a program reads must not vanish in silence.

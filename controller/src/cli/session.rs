@@ -57,9 +57,8 @@ impl Session {
             }
         }
         let secrets = Arc::new(secrets);
-        let screen = super::SCREEN
-            .get_or_init(|| Arc::new(Screen::new(&config, (!flags.show_secrets).then(|| secrets.clone()))))
-            .clone();
+        let screen =
+            super::SCREEN.get_or_init(|| Arc::new(Screen::new(&config, secrets.clone(), flags.show_secrets))).clone();
         passwords.iter().for_each(|password| screen.hide_decrypted(password));
         config.warnings.iter().for_each(|warning| screen.warn(warning));
 

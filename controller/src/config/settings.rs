@@ -47,6 +47,7 @@ settings! {
     AnsibleVersion: Choice(&["2.17", "2.18", "2.19"]), ["hostwright.ansible_version"], ["HOSTWRIGHT_ANSIBLE_VERSION"], "2.19";
     LiveOutput: Flag, ["hostwright.live_output"], ["HOSTWRIGHT_LIVE_OUTPUT"];
     Pki: Path, ["hostwright.pki"], ["HOSTWRIGHT_PKI"];
+    KnownHosts: Path, ["hostwright.known_hosts"], ["HOSTWRIGHT_KNOWN_HOSTS"];
     Identity: Path, ["hostwright.identity"], ["HOSTWRIGHT_IDENTITY"];
     AgentPort: Number, ["hostwright.agent_port"], ["HOSTWRIGHT_AGENT_PORT"], "7440";
 

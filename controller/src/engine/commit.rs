@@ -84,7 +84,13 @@ impl Batch<'_> {
                 Some(action) => self.steer(launch, &host, action)?,
                 None if launch.task.is("meta") && result.is_skipped() => self.cursors[&host].pass(),
                 None if !inclusions.is_empty() => includes.push((host, inclusions)),
-                None => self.count(launch, &host, &result),
+                None => {
+                    self.count(launch, &host, &result);
+                    self.run
+                        .shared
+                        .reporter
+                        .report(&Event::Counted { host: &host, counters: self.run.stats.of(&host) });
+                }
             }
         }
         if inventory_changed {

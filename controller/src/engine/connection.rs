@@ -1,5 +1,6 @@
 //! Works out how to reach a task's host and whom to run as: a variable, else a keyword, else a setting.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -69,6 +70,12 @@ const BECOME_PASSWORD: Source = Source(
     None,
     Some(Setting::BecomePassword),
 );
+
+const FILE_TYPE: &str = "in GitLab, set the variable's type to File";
+
+fn file_option(name: &str, file: &Path) -> String {
+    format!("{name}=\"{}\"", file.display().to_string().replace('%', "%%"))
+}
 
 /// Lets a template read `ansible_host` or `ansible_user` although only a keyword or an option gave it.
 pub(super) fn with_stand_ins(variables: Variables, job: &Job) -> Variables {
@@ -203,7 +210,7 @@ impl<'a> Connection<'a> {
             Transport::Local => {
                 Target::Local { folder: self.step.map_or_else(|| ".".into(), |step| step.job.play.folder.clone()) }
             }
-            Transport::Ssh => Target::Ssh(Box::new(self.login()?)),
+            Transport::Ssh => Target::Ssh(Box::new(self.own_login()?)),
             Transport::Agent => Target::Agent(self.resident()?),
         })
     }
@@ -230,7 +237,13 @@ impl<'a> Connection<'a> {
         port.ok_or_else(|| Error::new(format!("hostwright_agent_port must be from 1 to 65535, not '{text}'")))
     }
 
+    /// For a program that logs in with OpenSSH, as rsync does.
     pub(crate) fn login(&self) -> Result<Login> {
+        let login = self.own_login()?.with_keys_for_openssh();
+        login.map_err(|error| Error::new(format!("cannot hand the key to OpenSSH: {error}")))
+    }
+
+    fn own_login(&self) -> Result<Login> {
         let host = self.text(&HOST)?.unwrap_or_else(|| self.host.to_string());
         let user = self.text(&USER)?;
         // Either may end up in a ProxyCommand, and either may have been built from what a host reported.
@@ -242,18 +255,28 @@ impl<'a> Connection<'a> {
         }
         let key_file = self.text(&KEY_FILE)?.map(|file| paths::absolute(&paths::expand(&file)));
         let key_file = key_file.or_else(|| self.project.config.path(Setting::PrivateKeyFile));
+        // Any message that named this "file" would print the key.
+        if key_file.as_ref().is_some_and(|file| file.to_string_lossy().contains("-----BEGIN ")) {
+            return Err(Error::new("the private key's text is given where its file must be named").hint(FILE_TYPE));
+        }
 
         // For each option ssh keeps the first value, so this is also their order of precedence.
         let mut arguments = self.words(&SSH_ARGS)?.unwrap_or_default();
         let options = [
             (!self.flag(&CHECK_HOST_KEY)?).then(|| "StrictHostKeyChecking=no".to_owned()),
             self.text(&PORT)?.map(|port| format!("Port={port}")),
-            key_file.as_ref().map(|file| format!("IdentityFile=\"{}\"", file.display().to_string().replace('%', "%%"))),
+            key_file.as_ref().map(|file| file_option("IdentityFile", file)),
             user.map(|user| format!("User={}", user.replace('\\', "\\\\"))),
             self.text(&TIMEOUT)?.map(|seconds| format!("ConnectTimeout={seconds}")),
         ];
         arguments.extend(options.into_iter().flatten().flat_map(|option| ["-o".to_owned(), option]));
         arguments.extend([self.words(&COMMON_ARGS)?, self.words(&EXTRA_ARGS)?].into_iter().flatten().flatten());
+        if let Some(file) = self.project.config.path(Setting::KnownHosts) {
+            if !file.exists() {
+                return Err(Error::new("HOSTWRIGHT_KNOWN_HOSTS or `known_hosts` names no file").hint(FILE_TYPE));
+            }
+            arguments.extend(["-o".to_owned(), file_option("UserKnownHostsFile", &file)]);
+        }
         Ok(Login {
             host,
             program: self.text(&SSH_PROGRAM)?.unwrap_or_default(),

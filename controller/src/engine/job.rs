@@ -32,7 +32,7 @@ impl Job {
     }
 
     pub(super) async fn run(self) -> TaskResult {
-        self.report(&Event::Working { host: &self.host });
+        self.report(&Event::Working { heading: &self.heading, host: &self.host });
         let learnt = self.world.host(&self.host);
         let result = match &self.task.repeat {
             None => self.once(&learnt, Map::new()).await,

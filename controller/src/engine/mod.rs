@@ -53,6 +53,7 @@ pub(crate) struct Options {
     pub(crate) start_at_task: Option<String>,
     pub(crate) step: bool,
     pub(crate) flush_cache: bool,
+    pub(crate) exit_on_change: bool,
     pub(crate) pinning: Option<Pinning>,
 }
 
@@ -141,7 +142,8 @@ impl Run {
             let warning = hostwright_lang::Error::new(format!("no task is named '{name}', so none was run"));
             self.shared.screen.warn(&warning.hint("--start-at-task cannot see into an include"));
         }
-        Ok(exit::OK)
+        let has_changed = self.stats.hosts.values().any(|counters| counters.changed > 0);
+        Ok(if has_changed && self.shared.options.exit_on_change { exit::CHANGED } else { exit::OK })
     }
 
     async fn play(&mut self, play: &Play) -> Outcome<Option<Ending>> {

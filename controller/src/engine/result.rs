@@ -50,6 +50,8 @@ pub(crate) enum Effect {
 pub(crate) struct TaskResult {
     pub(crate) status: Status,
     pub(crate) changed: bool,
+    /// The task asked for something to be absent.
+    pub(crate) removes: bool,
     /// The return values, without the flags above.
     pub(crate) values: Map,
     pub(crate) diffs: Vec<Diff>,
@@ -111,6 +113,11 @@ impl TaskResult {
 
     pub(crate) fn is_skipped(&self) -> bool {
         matches!(self.status, Status::Skipped | Status::Declined)
+    }
+
+    /// Whether it is an include or a `meta`, which only say what comes next.
+    pub(crate) fn is_steering(&self) -> bool {
+        self.effects.iter().any(|effect| matches!(effect, Effect::Include(_) | Effect::Meta(_)))
     }
 
     /// As `register` stores it.

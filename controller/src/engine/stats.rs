@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hostwright_inventory::Name;
 use hostwright_lang::{Map, Value};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize)]
 pub(crate) struct Counters {
     pub(crate) ok: u64,
     pub(crate) changed: u64,

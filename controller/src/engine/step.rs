@@ -133,6 +133,8 @@ impl<'a> Step<'a> {
             tokio::time::sleep(delay.unwrap_or(DEFAULT_DELAY)).await;
         };
 
+        let state = arguments.get("state").and_then(Value::as_str);
+        result.removes = matches!(state, Some("absent" | "removed" | "absent_from_fstab"));
         if let Some(notify) = self.keyword(Keyword::Notify)? {
             result.notify = notify.as_list().map_or_else(|| vec![notify.clone()], <[Value]>::to_vec);
         }

@@ -55,7 +55,7 @@ impl AdHoc {
 impl Reporter for AdHoc {
     fn report(&self, event: &Event) {
         match *event {
-            Event::Working { host } => self.screen.set_working(host, true),
+            Event::Working { host, .. } => self.screen.set_working(host, true),
             Event::Finished { heading, host, result } => {
                 self.screen.set_working(host, false);
                 for warning in result.warnings.iter().filter(|_| !result.no_log) {

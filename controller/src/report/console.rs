@@ -5,10 +5,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use hostwright_inventory::Name;
 use hostwright_lang::{Error, Pos, Value};
 
+use super::explain::{Depth, explain};
 use super::live::LiveLines;
+use super::screen::Weight;
 use super::{Event, Heading, Reporter, Screen, Tone, diff, recap, to_json};
 use crate::config::{Config, Setting};
-use crate::engine::{Effect, Status, TaskResult};
+use crate::engine::{Status, TaskResult};
 use crate::playbook::Origin;
 
 pub(crate) struct Console {
@@ -47,17 +49,17 @@ impl Console {
     }
 
     /// Prints under the task's banner, which is repeated if another task has come between.
-    fn under(&self, heading: &Heading, mut parts: Vec<(Tone, String)>) {
+    fn under(&self, heading: &Heading, weight: Weight, parts: &[(Tone, String)]) {
         let mut announced = self.announced();
         let this = Some((heading.task.pos.clone(), heading.title.clone()));
         if std::mem::replace(&mut *announced, this.clone()) != this {
-            if self.verbosity >= 2 {
-                parts.insert(0, (Tone::Faint, format!("task path: {}", heading.task.pos)));
-            }
             let kind = if heading.task.origin == Origin::Handler { "RUNNING HANDLER" } else { "TASK" };
-            parts.insert(0, self.banner(&format!("{kind} [{}]", heading.title.trim())));
+            self.screen.open_section(&self.banner(&format!("{kind} [{}]", heading.title.trim())).1);
+            if self.verbosity >= 2 {
+                self.screen.print_as(Weight::Routine, &[(Tone::Faint, format!("task path: {}", heading.task.pos))]);
+            }
         }
-        self.screen.print_parts(&parts);
+        self.screen.print_as(weight, parts);
     }
 
     fn result(&self, heading: &Heading, host: &Name, label: Option<&Value>, result: &TaskResult) {
@@ -71,12 +73,11 @@ impl Console {
             .map_or_else(|| host.to_string(), |to| format!("{host} -> {to}"));
         let item = label
             .map(|label| if result.no_log { "(item=hidden by no_log)".to_owned() } else { format!("(item={label})") });
-        let is_loop = label.is_none() && heading.task.repeat.is_some() && result.values.contains_key("results");
-        let is_steering = result.effects.iter().any(|effect| matches!(effect, Effect::Include(_) | Effect::Meta(_)));
+        let is_loop = label.is_none() && heading.is_whole_loop(result);
 
         let mut parts = self.live.finish(host);
         match result.status {
-            Status::Ok if is_loop || is_steering || !(result.changed || self.shows_ok) => {}
+            Status::Ok if is_loop || result.is_steering() || !(result.changed || self.shows_ok) => {}
             Status::Skipped | Status::Declined if !self.shows_skipped => {}
             Status::Ok | Status::Skipped | Status::Declined => {
                 let (tone, word) = match (result.is_skipped(), result.changed) {
@@ -99,16 +100,20 @@ impl Console {
                     (_, Status::Failed) => format!("fatal: [{who}]: FAILED!"),
                     _ => format!("fatal: [{who}]: UNREACHABLE!"),
                 };
+                let depth = if self.verbosity > 0 { Depth::Everything } else { Depth::Usual };
                 parts.extend(
-                    (!is_loop).then(|| {
-                        (Tone::Failed, format!("{start} => {}", explain(heading, result, self.verbosity > 0)))
-                    }),
+                    (!is_loop).then(|| (Tone::Failed, format!("{start} => {}", explain(heading, result, depth)))),
                 );
                 parts.extend((result.ignored && label.is_none()).then(|| (Tone::Skipped, "...ignoring".to_owned())));
             }
         }
         if !parts.is_empty() {
-            self.under(heading, parts);
+            let says_nothing = result.status == Status::Ok && !result.changed && !heading.task.is("debug");
+            self.under(
+                heading,
+                if says_nothing || result.is_skipped() { Weight::Routine } else { Weight::Notable },
+                &parts,
+            );
         }
     }
 
@@ -126,50 +131,6 @@ impl Console {
     }
 }
 
-/// Why a task failed: the cause, the source, and the command's output as text.
-fn explain(heading: &Heading, result: &TaskResult, everything: bool) -> String {
-    let text = |name| result.values.get(name).filter(|value| value.is_truthy());
-    if result.status == Status::Unreachable {
-        return text("msg").map(Value::to_string).unwrap_or_default();
-    }
-    let pos = result.error.as_ref().and_then(Error::pos).unwrap_or(&heading.task.pos);
-    if result.no_log {
-        return format!("{} (no_log hides the details)\n --> {pos}", result.kind_of_failure());
-    }
-    let lines = |value: &Value| {
-        value.as_list().map_or_else(
-            || value.to_string(),
-            |items| items.iter().map(Value::to_string).collect::<Vec<_>>().join("\n"),
-        )
-    };
-    let cause = match (text("failed_when_result"), text("attempts"), text("msg")) {
-        (_, _, Some(msg)) if result.values.get("rc").is_none_or(Value::is_truthy) && !heading.task.is("debug") => {
-            lines(msg)
-        }
-        (None, Some(retries), _) => format!("`until` did not hold after {retries} retries"),
-        _ => result.kind_of_failure(),
-    };
-    let mut report = result.error.clone().unwrap_or_else(|| Error::new(cause)).at(pos).report();
-    let shown: &[&str] =
-        if everything { &["stdout", "stderr"] } else { &["assertion", "cmd", "rc", "stdout", "stderr"] };
-    for (name, value) in shown.iter().filter_map(|name| Some((name, text(name)?))) {
-        let value = match value.as_list() {
-            Some(words) => shell_words::join(words.iter().map(Value::to_string)),
-            None => value.to_string(),
-        };
-        let value = value.trim_end();
-        report += &if value.contains('\n') {
-            format!("\n{name}:\n    {}", value.replace('\n', "\n    "))
-        } else {
-            format!("\n{name}: {value}")
-        };
-    }
-    if everything {
-        report += &format!("\nresult: {}", to_json(&result.to_map().into(), None));
-    }
-    report
-}
-
 impl Reporter for Console {
     fn report(&self, event: &Event) {
         match *event {
@@ -179,16 +140,19 @@ impl Reporter for Console {
             Event::Task { heading } => {
                 *self.announced() = None;
                 if self.shows_skipped && self.shows_ok {
-                    self.under(heading, Vec::new());
+                    self.under(heading, Weight::Routine, &[]);
                 }
             }
-            Event::Working { host } => self.screen.set_working(host, true),
-            Event::Output { heading, host, output } => self.under(heading, self.live.add(host, output)),
+            Event::Counted { .. } => {}
+            Event::Working { host, .. } => self.screen.set_working(host, true),
+            Event::Output { heading, host, output } => {
+                self.under(heading, Weight::Routine, &self.live.add(host, output))
+            }
             Event::Retrying { heading, host, left } => {
                 let text = format!("FAILED - RETRYING: [{host}]: {} ({left} retries left).", heading.title);
-                self.under(heading, vec![(Tone::Faint, text)]);
+                self.under(heading, Weight::Routine, &[(Tone::Faint, text)]);
             }
-            Event::Notice { heading, text } => self.under(heading, vec![(Tone::Plain, text.to_owned())]),
+            Event::Notice { heading, text } => self.under(heading, Weight::Notable, &[(Tone::Plain, text.to_owned())]),
             Event::Item { heading, host, label, result } => self.result(heading, host, Some(label), result),
             Event::Finished { heading, host, result } => {
                 self.screen.set_working(host, false);
@@ -196,7 +160,11 @@ impl Reporter for Console {
             }
             Event::Included { heading, what, hosts, item } => {
                 let item = item.map(|item| format!(" => (item={item})")).unwrap_or_default();
-                self.under(heading, vec![(Tone::Skipped, format!("included: {what} for {}{item}", hosts.join(", ")))]);
+                self.under(
+                    heading,
+                    Weight::Routine,
+                    &[(Tone::Skipped, format!("included: {what} for {}{item}", hosts.join(", ")))],
+                );
             }
             Event::Pin { baseline, lines } => {
                 self.screen.print_parts(&[&[self.banner(&format!("PIN [{baseline}]"))], lines].concat());

@@ -1,30 +1,45 @@
 //! What the user sees. The engine sends [`Event`]s to a [`Reporter`]; all text leaves through the [`Screen`].
+//! For `--report`, a [`Recorder`] keeps the same events, and `files` renders them through the screen's mask.
 
 mod ad_hoc;
+mod change;
 mod console;
 mod diff;
+mod explain;
+mod files;
 mod live;
 mod mask;
 mod progress;
 mod recap;
+mod record;
 mod screen;
+mod sections;
 
 use std::sync::Arc;
 
 pub(crate) use ad_hoc::AdHoc;
 pub(crate) use console::Console;
+pub(crate) use files::{Format, Masked, code_quality};
 use hostwright_inventory::Name;
 use hostwright_lang::{Value, json};
 use hostwright_proto::Output;
+pub(crate) use record::Recorder;
 pub(crate) use screen::{Screen, Tone};
 
-use crate::engine::{Stats, TaskResult};
+use crate::engine::{Counters, Stats, TaskResult};
 use crate::playbook::Task;
 
 /// A task as it is announced.
 pub(crate) struct Heading {
     pub(crate) title: String,
     pub(crate) task: Arc<Task>,
+}
+
+impl Heading {
+    /// Whether this result of the whole task only sums up its items.
+    fn is_whole_loop(&self, result: &TaskResult) -> bool {
+        self.task.repeat.is_some() && result.values.contains_key("results")
+    }
 }
 
 pub(crate) enum Event<'a> {
@@ -38,6 +53,7 @@ pub(crate) enum Event<'a> {
         heading: &'a Heading,
     },
     Working {
+        heading: &'a Heading,
         host: &'a Name,
     },
     Output {
@@ -65,6 +81,11 @@ pub(crate) enum Event<'a> {
         host: &'a Name,
         result: &'a TaskResult,
     },
+    /// A host's figures in the recap, now that its last result is among them.
+    Counted {
+        host: &'a Name,
+        counters: &'a Counters,
+    },
     Included {
         heading: &'a Heading,
         what: &'a str,
@@ -83,6 +104,12 @@ pub(crate) enum Event<'a> {
 /// Called from many threads at once.
 pub(crate) trait Reporter: Send + Sync {
     fn report(&self, event: &Event);
+}
+
+impl Reporter for Vec<Arc<dyn Reporter>> {
+    fn report(&self, event: &Event) {
+        self.iter().for_each(|reporter| reporter.report(event));
+    }
 }
 
 /// Sorted, as Ansible prints results; but keys of mixed types cannot be.

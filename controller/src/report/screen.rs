@@ -12,6 +12,7 @@ use hostwright_lang::{Error, vault};
 
 use super::mask::{Mask, SHORTEST_DECRYPTED, SHORTEST_PASSWORD};
 use super::progress::Progress;
+use super::sections::{Sections, is_gitlab};
 use crate::config::{Config, Setting};
 use crate::terminal::{self, Echo};
 
@@ -29,18 +30,35 @@ pub(crate) enum Tone {
     Faint,
 }
 
+/// Whether text may stay inside a collapsed section of GitLab's log.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Weight {
+    Routine,
+    Notable,
+}
+
 pub(crate) struct Screen {
-    /// None with `--show-secrets`.
-    decrypted: Option<Arc<vault::Secrets>>,
+    decrypted: Arc<vault::Secrets>,
+    /// `--show-secrets`.
+    shows_decrypted: bool,
+    has_sections: bool,
     /// For standard output and standard error.
     colours: [bool; 2],
+    /// Apart from the state, so that reports can be written while a full pipe holds up the output.
+    masks: Mutex<Masks>,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
-struct State {
-    mask: Mask,
+struct Masks {
+    passwords: Mask,
+    everything: Mask,
     decrypted_count: usize,
+}
+
+#[derive(Default)]
+struct State {
+    sections: Sections,
     warned: HashSet<String>,
     log: Option<File>,
     progress: Progress,
@@ -48,12 +66,15 @@ struct State {
 }
 
 impl Screen {
-    pub(crate) fn new(config: &Config, decrypted: Option<Arc<vault::Secrets>>) -> Self {
+    pub(crate) fn new(config: &Config, decrypted: Arc<vault::Secrets>, shows_decrypted: bool) -> Self {
         let forbidden =
             config.flag(Setting::NoColor) || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        let has_sections = is_gitlab();
         let colours = [io::stdout().is_terminal(), io::stderr().is_terminal()]
-            .map(|is_terminal| config.flag(Setting::ForceColor) || (is_terminal && !forbidden && !is_dumb()));
-        let screen = Self { decrypted, colours, state: Mutex::default() };
+            .map(|is_terminal| has_sections || (is_terminal && !is_dumb()))
+            .map(|is_possible| config.flag(Setting::ForceColor) || (is_possible && !forbidden));
+        let (masks, state) = Default::default();
+        let screen = Self { decrypted, shows_decrypted, has_sections, colours, masks, state };
         if let Some(path) = config.path(Setting::LogPath) {
             match File::options().append(true).create(true).open(&path) {
                 Ok(log) => screen.state().log = Some(log),
@@ -65,13 +86,15 @@ impl Screen {
 
     /// Masks a password or a secret argument from now on.
     pub(crate) fn hide(&self, secret: &str) {
-        self.state().mask.add(secret, SHORTEST_PASSWORD);
+        let mut masks = self.masks();
+        masks.everything.add(secret, SHORTEST_PASSWORD);
+        if self.shows_decrypted {
+            masks.passwords.add(secret, SHORTEST_PASSWORD);
+        }
     }
 
     pub(crate) fn hide_decrypted(&self, text: &str) {
-        if self.decrypted.is_some() {
-            self.state().mask.add(text, SHORTEST_DECRYPTED);
-        }
+        self.masks().everything.add(text, SHORTEST_DECRYPTED);
     }
 
     pub(crate) fn print(&self, tone: Tone, text: &str) {
@@ -84,29 +107,55 @@ impl Screen {
     }
 
     pub(crate) fn masked(&self, text: &str) -> String {
-        self.mask(&mut self.state(), text)
+        self.masks().in_use(self.shows_decrypted).apply(text)
+    }
+
+    /// For a report, which outlives the run: `--show-secrets` does not reach it.
+    pub(super) fn masked_for_keeping(&self, text: &str) -> String {
+        self.masks().everything.apply(text)
     }
 
     /// The secrets that occur in some data, for a host that has to mask them itself.
     pub(crate) fn secrets_in(&self, bytes: &[u8]) -> BTreeSet<String> {
-        self.current_mask(&mut self.state()).found_in(bytes)
+        self.masks().in_use(self.shows_decrypted).found_in(bytes)
     }
 
     /// Prints several paragraphs with nothing from another host between them.
     pub(crate) fn print_parts(&self, parts: &[(Tone, String)]) {
+        self.print_as(Weight::Notable, parts);
+    }
+
+    pub(super) fn print_as(&self, weight: Weight, parts: &[(Tone, String)]) {
         if parts.is_empty() {
             return;
         }
-        let mut state = self.state();
         let lines: Vec<String> =
-            parts.iter().map(|(tone, text)| paint(*tone, &self.clean(&mut state, text), self.colours[0])).collect();
-        state.write(&mut io::stdout(), &lines.join("\n"));
+            parts.iter().map(|(tone, text)| paint(*tone, &self.cleaned(text), self.colours[0])).collect();
+        self.state().write(&mut io::stdout(), weight, &lines.join("\n"));
+    }
+
+    /// In GitLab, routine text after this header is collapsed under it, until anything else is printed.
+    pub(super) fn open_section(&self, header: &str) {
+        if !self.has_sections {
+            return self.print(Tone::Plain, header);
+        }
+        let header = self.cleaned(header.trim_start());
+        let mut state = self.state();
+        state.close_section();
+        let _ = io::stdout().write_all(state.sections.open().as_bytes());
+        state.write(&mut io::stdout(), Weight::Routine, &header);
+    }
+
+    pub(crate) fn close_section(&self) {
+        if self.has_sections {
+            self.state().close_section();
+        }
     }
 
     /// Prints a line whose pieces hold only our own words and figures, which no secret may garble.
     pub(crate) fn print_figures(&self, pieces: &[(Tone, String)]) {
         let line: String = pieces.iter().map(|(tone, text)| paint(*tone, &disarm(text), self.colours[0])).collect();
-        self.state().write(&mut io::stdout(), &line);
+        self.state().write(&mut io::stdout(), Weight::Notable, &line);
     }
 
     /// Says each thing once, however many hosts give cause.
@@ -122,18 +171,15 @@ impl Screen {
     }
 
     pub(crate) fn complain(&self, tone: Tone, text: &str) {
-        let mut state = self.state();
-        let text = paint(tone, &self.clean(&mut state, text), self.colours[1]);
-        state.write(&mut io::stderr(), &text);
+        let text = paint(tone, &self.cleaned(text), self.colours[1]);
+        let weight = if tone == Tone::Faint { Weight::Routine } else { Weight::Notable };
+        self.state().write(&mut io::stderr(), weight, &text);
     }
 
     pub(crate) fn ask(&self, question: &str, echo: Echo) -> io::Result<String> {
-        let question = {
-            let mut state = self.state();
-            state.clear_progress();
-            self.clean(&mut state, question)
-        };
-        terminal::ask_or_read(&question, echo)
+        self.close_section();
+        self.state().clear_progress();
+        terminal::ask_or_read(&self.cleaned(question), echo)
     }
 
     /// On a terminal, keeps a line at the bottom that names the hosts still at work.
@@ -171,22 +217,14 @@ impl Screen {
         }
     }
 
-    fn clean(&self, state: &mut State, text: &str) -> String {
-        disarm(&self.mask(state, text))
-    }
-
-    fn mask(&self, state: &mut State, text: &str) -> String {
-        self.current_mask(state).apply(text)
-    }
-
-    fn current_mask<'s>(&self, state: &'s mut State) -> &'s mut Mask {
-        if let Some(secrets) =
-            self.decrypted.as_ref().filter(|secrets| secrets.revealed_count() != state.decrypted_count)
-        {
-            state.decrypted_count = secrets.revealed_count();
-            secrets.revealed().iter().for_each(|secret| state.mask.add(secret, SHORTEST_DECRYPTED));
+    /// With everything that has been decrypted so far.
+    fn masks(&self) -> MutexGuard<'_, Masks> {
+        let mut masks = self.masks.lock().unwrap_or_else(PoisonError::into_inner);
+        let count = self.decrypted.revealed_count();
+        if std::mem::replace(&mut masks.decrypted_count, count) != count {
+            self.decrypted.revealed().iter().for_each(|secret| masks.everything.add(secret, SHORTEST_DECRYPTED));
         }
-        &mut state.mask
+        masks
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -194,10 +232,19 @@ impl Screen {
     }
 }
 
+impl Masks {
+    fn in_use(&mut self, shows_decrypted: bool) -> &mut Mask {
+        if shows_decrypted { &mut self.passwords } else { &mut self.everything }
+    }
+}
+
 impl State {
     /// A reader that has gone, as after `| head`, must not stop a run half-way.
-    fn write(&mut self, to: &mut dyn Write, text: &str) {
+    fn write(&mut self, to: &mut dyn Write, weight: Weight, text: &str) {
         self.clear_progress();
+        if weight == Weight::Notable {
+            self.close_section();
+        }
         let _ = to.write_all(format!("{text}\n").as_bytes());
         if let Some(log) = &mut self.log {
             let time = jiff::ZonedDateTime::now().strftime("%Y-%m-%d %H:%M:%S");
@@ -207,6 +254,12 @@ impl State {
                 .map(|(i, part)| part.split_once('m').filter(|_| i > 0).map_or(part, |(_, rest)| rest))
                 .collect();
             let _ = log.write_all(format!("{time} p={} | {}\n", std::process::id(), plain.trim_start()).as_bytes());
+        }
+    }
+
+    fn close_section(&mut self) {
+        if let Some(marker) = self.sections.close() {
+            let _ = io::stdout().write_all(marker.as_bytes());
         }
     }
 
@@ -222,7 +275,7 @@ fn is_dumb() -> bool {
 }
 
 /// Shows control characters, which a host could use to rewrite the terminal or the log above.
-fn disarm(text: &str) -> String {
+pub(super) fn disarm(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
         match character {

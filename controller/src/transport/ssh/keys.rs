@@ -57,8 +57,13 @@ impl Keyring {
     }
 }
 
+/// Without a byte-order mark, CRLF or margins, and with its final newline.
+pub(super) fn tidy(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').trim().lines().map(|line| format!("{}\n", line.trim())).collect()
+}
+
 pub(super) fn decode(text: &str, passphrases: &[String]) -> Key {
-    let text = text.trim_start_matches('\u{feff}').lines().map(str::trim).collect::<Vec<_>>().join("\n") + "\n";
+    let text = tidy(text);
     let encrypted = |error: &Error| matches!(error, Error::KeyIsEncrypted) || text.contains("ENCRYPTED");
     match decode_secret_key(&text, None) {
         Ok(key) => Key::Usable(Arc::new(key)),
@@ -72,7 +77,8 @@ pub(super) fn decode(text: &str, passphrases: &[String]) -> Key {
 
 /// The public half of an identity file, by which ssh-agent's copy is recognised. It needs no passphrase.
 pub(super) fn public_half(path: &Path) -> Option<PublicKey> {
-    let embedded = || Some(PrivateKey::from_openssh(std::fs::read(path).ok()?).ok()?.public_key().clone());
+    let embedded =
+        || Some(PrivateKey::from_openssh(tidy(&std::fs::read_to_string(path).ok()?)).ok()?.public_key().clone());
     embedded().or_else(|| load_public_key(with_suffix(path, ".pub")).or_else(|_| load_public_key(path)).ok())
 }
 

@@ -4,6 +4,7 @@ mod auth;
 mod config;
 mod dial;
 mod host_key;
+mod key_copy;
 mod keys;
 mod known_hosts;
 

@@ -1,0 +1,113 @@
+//! `--report KIND=PATH`: refuses what cannot be written before anything runs, and writes however the command ends.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hostwright_lang::Error;
+use nix::unistd::{AccessFlags, access};
+
+use crate::fault::{Fault, Outcome, exit, with_suggestion};
+use crate::paths;
+use crate::report::{Format, Masked, Recorder};
+
+const KINDS_OF_RUN: [(&str, Format); 4] =
+    [("json", Format::Json), ("junit", Format::Junit), ("plan", Format::Plan), ("markdown", Format::Markdown)];
+
+/// The files that were asked for, each with its kind.
+pub(super) struct Targets<K>(Vec<(K, PathBuf)>);
+
+impl<K: Copy> Targets<K> {
+    pub(super) fn parse(given: &[String], kinds: &[(&str, K)]) -> Outcome<Self> {
+        let mut targets: Vec<(K, PathBuf)> = Vec::new();
+        for text in given {
+            let (kind, path) = target(text, kinds).map_err(Fault::bad_options)?;
+            if targets.iter().any(|(_, other)| paths::absolute(other) == paths::absolute(&path)) {
+                return Err(Fault::bad_options(Error::new(format!("two reports would go to {}", path.display()))));
+            }
+            targets.push((kind, path));
+        }
+        Ok(Self(targets))
+    }
+
+    /// Tries every file. Returns the exit status, which a lost report turns from a success into an error.
+    pub(super) fn write(&self, status: u8, render: impl Fn(K) -> io::Result<String>) -> u8 {
+        let write = |(kind, path): &(K, PathBuf)| {
+            render(*kind).and_then(|text| std::fs::write(path, text)).err().map(|error| cannot_write(path, &error))
+        };
+        let errors: Vec<Error> = self.0.iter().filter_map(write).collect();
+        errors.iter().for_each(|error| super::screen().error(error));
+        if !errors.is_empty() && [exit::OK, exit::CHANGED].contains(&status) { exit::ERROR } else { status }
+    }
+}
+
+fn target<K: Copy>(text: &str, kinds: &[(&str, K)]) -> Result<(K, PathBuf), Error> {
+    let names = || kinds.iter().map(|(name, _)| *name);
+    let choices = format!("this command's kinds are: {}", names().collect::<Vec<_>>().join(", "));
+    let Some((name, path)) = text.split_once('=').filter(|(_, path)| !path.is_empty()) else {
+        return Err(Error::new(format!("--report takes KIND=PATH, not '{text}'")).hint(choices));
+    };
+    let Some((_, kind)) = kinds.iter().find(|(known, _)| *known == name) else {
+        return Err(with_suggestion(Error::new(format!("there is no report '{name}'; {choices}")), name, names()));
+    };
+    // A shell leaves the `~` of `json=~/file` alone.
+    let path = if path.starts_with("~/") { paths::expand(path) } else { path.into() };
+    probe(&path).map_err(|error| cannot_write(&path, &error))?;
+    Ok((*kind, path))
+}
+
+/// Leaves the file as it was, since the command may still be refused.
+fn probe(path: &Path) -> io::Result<()> {
+    match path.metadata() {
+        Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+        Ok(_) => Ok(access(path, AccessFlags::W_OK)?),
+        Err(_) => std::fs::File::create_new(path).and_then(|_| std::fs::remove_file(path)),
+    }
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> Error {
+    let refusal = Error::new(format!("cannot write the report {}: {error}", path.display()));
+    if error.kind() == io::ErrorKind::NotFound { refusal.hint("make its folder first") } else { refusal }
+}
+
+/// The reports of `run`.
+pub(super) struct RunReports {
+    pub(super) recorder: Arc<Recorder>,
+    targets: Targets<Format>,
+}
+
+impl RunReports {
+    /// From here on a signal writes them too.
+    pub(super) fn start(given: &[String], playbooks: &[PathBuf], check_mode: bool) -> Outcome<Option<Arc<Self>>> {
+        if given.is_empty() {
+            return Ok(None);
+        }
+        let targets = Targets::parse(given, &KINDS_OF_RUN)?;
+        let playbooks = playbooks.iter().map(|path| path.display().to_string()).collect();
+        let reports = Arc::new(Self { recorder: Arc::new(Recorder::new(playbooks, check_mode)), targets });
+        let on_signal = reports.clone();
+        super::interrupt::before_exit(move |status| {
+            on_signal.write(status);
+        });
+        Ok(Some(reports))
+    }
+
+    pub(super) fn finish(&self, ending: Outcome<u8>) -> Outcome<u8> {
+        match ending {
+            Ok(status) => Ok(self.write(status)),
+            Err(fault) => {
+                self.recorder.add_error(&fault.error);
+                self.write(fault.status);
+                Err(fault)
+            }
+        }
+    }
+
+    fn write(&self, status: u8) -> u8 {
+        let written = self.recorder.close(status, |record| {
+            let masked = Masked::new(record, &super::screen());
+            self.targets.write(status, |format| masked.render(format))
+        });
+        written.unwrap_or(status)
+    }
+}

@@ -1,0 +1,67 @@
+//! A failure in words.
+
+use hostwright_lang::{Error, Value};
+
+use super::{Heading, to_json};
+use crate::engine::{Status, TaskResult};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Depth {
+    /// For a report file.
+    Kept,
+    Usual,
+    Everything,
+}
+
+/// Why a task failed: the cause, the source, and the command's output as text.
+pub(super) fn explain(heading: &Heading, result: &TaskResult, depth: Depth) -> String {
+    let everything = depth == Depth::Everything;
+    let text = |name| result.values.get(name).filter(|value| value.is_truthy());
+    if result.status == Status::Unreachable {
+        return text("msg").map(Value::to_string).unwrap_or_default();
+    }
+    let pos = result.error.as_ref().and_then(Error::pos).unwrap_or(&heading.task.pos);
+    if result.no_log {
+        return format!("{} (no_log hides the details)\n --> {pos}", result.kind_of_failure());
+    }
+    let lines = |value: &Value| {
+        value.as_list().map_or_else(
+            || value.to_string(),
+            |items| items.iter().map(Value::to_string).collect::<Vec<_>>().join("\n"),
+        )
+    };
+    let cause = match (text("failed_when_result"), text("attempts"), text("msg")) {
+        (_, _, Some(msg)) if result.values.get("rc").is_none_or(Value::is_truthy) && !heading.task.is("debug") => {
+            lines(msg)
+        }
+        (None, Some(retries), _) => format!("`until` did not hold after {retries} retries"),
+        _ => result.kind_of_failure(),
+    };
+    let error = result.error.clone().unwrap_or_else(|| Error::new(cause)).at(pos);
+    let mut report = if depth == Depth::Kept { without_source(&error) } else { error.report() };
+    let shown: &[&str] =
+        if everything { &["stdout", "stderr"] } else { &["assertion", "cmd", "rc", "stdout", "stderr"] };
+    for (name, value) in shown.iter().filter_map(|name| Some((name, text(name)?))) {
+        let value = match value.as_list() {
+            Some(words) => shell_words::join(words.iter().map(Value::to_string)),
+            None => value.to_string(),
+        };
+        let value = value.trim_end();
+        report += &if value.contains('\n') {
+            format!("\n{name}:\n    {}", value.replace('\n', "\n    "))
+        } else {
+            format!("\n{name}: {value}")
+        };
+    }
+    if everything {
+        report += &format!("\nresult: {}", to_json(&result.to_map().into(), None));
+    }
+    report
+}
+
+/// A line that was never rendered or bound may hold a password that no mask knows, so files do not quote it.
+pub(super) fn without_source(error: &Error) -> String {
+    let place = error.pos().map(|pos| format!("\n --> {pos}")).unwrap_or_default();
+    let hint = error.help().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
+    format!("{error}{place}{hint}")
+}

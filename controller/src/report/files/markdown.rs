@@ -1,0 +1,98 @@
+//! A summary for people, fit for a merge request's comment.
+//!
+//! Whatever is not our own words stands in code, where GitLab makes no link, mention or markup of it. None of it
+//! starts a line, where GitLab would look for a quick action such as `/merge`.
+
+use indexmap::IndexMap;
+
+use super::{Plan, verdict};
+use crate::engine::Counters;
+use crate::report::record::{Host, Outcome, Record, Status};
+
+/// A comment may have a million characters.
+const ROOM: usize = 950_000;
+const MOST_HOSTS_NAMED: usize = 20;
+const TABLE_HEAD: &str = "| Host | ok | changed | unreachable | failed | skipped | rescued | ignored |
+|---|--:|--:|--:|--:|--:|--:|--:|\n";
+
+pub(super) fn render(record: &Record) -> String {
+    let playbooks = record.playbooks.iter().map(|playbook| code(playbook)).collect::<Vec<_>>().join(", ");
+    let kind = if record.check_mode { "Preview" } else { "Run" };
+    let mut page = format!("## {kind} of {playbooks}\n\n{}\n", summary(record));
+
+    let errors = record.errors.iter().map(|error| format!("- error\n{}", block("text", error)));
+    let failures = errors.chain(outcomes(record, |outcome| outcome.status.is_failure())).collect();
+    let changes = outcomes(record, |outcome| outcome.change.is_some());
+    let notes = outcomes(record, |outcome| outcome.change.is_none() && !outcome.status.is_failure());
+    let hosts = record.hosts.iter().map(row).collect();
+    let parts =
+        [("Failures", "", failures), ("Changes", "", changes), ("Warnings", "", notes), ("Hosts", TABLE_HEAD, hosts)];
+    for (title, head, pieces) in parts.into_iter().filter(|(_, _, pieces)| !pieces.is_empty()) {
+        page += &format!("\n### {title}\n\n{head}");
+        let mut left_out = 0;
+        for piece in pieces {
+            if page.len() + piece.len() <= ROOM { page += &piece } else { left_out += 1 }
+        }
+        page.extend((left_out > 0).then(|| format!("\n{left_out} more are left out for size.\n")));
+    }
+    page
+}
+
+fn summary(record: &Record) -> String {
+    let Plan { create, update, delete } = Plan::of(record);
+    let counts = match record.check_mode {
+        true => format!("{create} to create, {update} to update, {delete} to delete."),
+        false => format!("{create} created, {update} updated, {delete} deleted."),
+    };
+    match verdict(record) {
+        "ok" => "No changes.".to_owned(),
+        "changed" => counts,
+        "interrupted" => format!("**Interrupted.** {counts}"),
+        _ => format!("**Failed** with exit code {}. {counts}", record.exit_code),
+    }
+}
+
+/// A list item for each outcome that has something to say, once for all the hosts where it is the same.
+fn outcomes(record: &Record, is_wanted: impl Fn(&Outcome) -> bool) -> Vec<String> {
+    let mut groups: IndexMap<_, Vec<&str>> = IndexMap::new();
+    for entry in &record.entries {
+        for outcome in entry.outcomes().filter(|outcome| is_wanted(outcome)) {
+            let Outcome { item, status, change, message, diff, warnings } = outcome;
+            if change.is_some() || !message.is_empty() || !warnings.is_empty() {
+                let word = change.filter(|_| *status == Status::Changed).map_or(status.word(), |change| change.word());
+                let key = (word, &entry.task, (&entry.file, entry.line), item, message, diff, warnings);
+                groups.entry(key).or_default().push(&entry.host);
+            }
+        }
+    }
+    let mut items = Vec::new();
+    for ((word, task, _, item, message, diff, warnings), hosts) in groups {
+        let mut named: Vec<String> = hosts.iter().take(MOST_HOSTS_NAMED).map(|host| code(host)).collect();
+        named.extend((hosts.len() > MOST_HOSTS_NAMED).then(|| format!("and {} more", hosts.len() - MOST_HOSTS_NAMED)));
+        let item = item.as_deref().map(|item| format!(" for {}", code(item))).unwrap_or_default();
+        let blocks = [block("text", message), block("diff", diff), block("text", &warnings.join("\n"))].concat();
+        items.push(format!("- **{word}** {}{item} on {}\n{blocks}", code(task), named.join(", ")));
+    }
+    items
+}
+
+fn row(Host { name, counters }: &Host) -> String {
+    let Counters { ok, changed, unreachable, failed, skipped, rescued, ignored } = counters;
+    let name = code(&name.replace('|', "¦"));
+    format!("| {name} | {ok} | {changed} | {unreachable} | {failed} | {skipped} | {rescued} | {ignored} |\n")
+}
+
+/// Parsers differ on how long a delimiter may be, so the text gives way and the delimiter stays short.
+fn code(name: &str) -> String {
+    format!("` {} `", name.replace('`', "'"))
+}
+
+/// A fenced block inside a list item. A fence that is indented by four more ends nothing.
+fn block(language: &str, text: &str) -> String {
+    if text.is_empty() {
+        return String::new();
+    }
+    let margin = |line: &str| if line.trim_start().starts_with("```") { "      " } else { "  " };
+    let lines: String = text.lines().map(|line| format!("{}{line}\n", margin(line))).collect();
+    format!("\n  ```{language}\n{lines}  ```\n\n")
+}

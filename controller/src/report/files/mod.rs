@@ -1,0 +1,155 @@
+//! The texts of `--report`. Everything is masked first, then cut to size, and only then escaped for its format.
+
+mod code_quality;
+mod junit;
+mod markdown;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use code_quality::code_quality;
+use serde::Serialize;
+use serde_json::json;
+
+use super::Screen;
+use super::change::Change;
+use super::record::{Entry, Record};
+use super::screen::disarm;
+use crate::fault::exit;
+
+/// Of the JSON report. It changes only if a field changes its meaning or goes.
+const FORMAT: u32 = 1;
+/// In bytes, as are the other limits here.
+const LONGEST_NAME: usize = 200;
+const LONGEST_TEXT: usize = 32_000;
+/// The widget shows no larger count.
+const LARGEST_COUNT: usize = 999_999;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Format {
+    Json,
+    Junit,
+    Plan,
+    Markdown,
+}
+
+/// A record that is fit to be kept.
+pub(crate) struct Masked(Record);
+
+#[derive(Serialize)]
+struct Plan {
+    create: usize,
+    update: usize,
+    delete: usize,
+}
+
+impl Masked {
+    /// At the end of the run, when every secret is known.
+    pub(crate) fn new(mut record: Record, screen: &Screen) -> Self {
+        let name = |name: &mut String| *name = shorten_name(clean(screen, name).replace(['\n', '\t'], " "));
+        let text = |text: &mut String| *text = shorten(clean(screen, text));
+        record.playbooks.iter_mut().chain(record.hosts.iter_mut().map(|host| &mut host.name)).for_each(name);
+        record.errors.iter_mut().for_each(text);
+        for Entry { host, play, task, module, file, outcome, items, line: _, seconds: _ } in &mut record.entries {
+            [host, play, task, module, file].into_iter().for_each(name);
+            for outcome in items.iter_mut().chain([outcome]) {
+                outcome.item.iter_mut().for_each(name);
+                [&mut outcome.message, &mut outcome.diff].into_iter().chain(&mut outcome.warnings).for_each(text);
+            }
+        }
+        Self(record)
+    }
+
+    pub(crate) fn render(&self, format: Format) -> std::io::Result<String> {
+        let record = &self.0;
+        Ok(match format {
+            Format::Json => json(record)? + "\n",
+            Format::Junit => junit::render(record).map_err(std::io::Error::other)?,
+            Format::Plan => serde_json::to_string(&Plan::of(record))? + "\n",
+            Format::Markdown => markdown::render(record),
+        })
+    }
+}
+
+impl Plan {
+    fn of(record: &Record) -> Self {
+        let outcomes = || record.entries.iter().flat_map(Entry::outcomes);
+        let count = |change| outcomes().filter(|outcome| outcome.change == Some(change)).take(LARGEST_COUNT).count();
+        Self { create: count(Change::Create), update: count(Change::Update), delete: count(Change::Delete) }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.create + self.update + self.delete == 0
+    }
+}
+
+fn json(record: &Record) -> serde_json::Result<String> {
+    #[derive(Serialize)]
+    struct Report<'a> {
+        #[serde(flatten)]
+        summary: serde_json::Value,
+        results: &'a [Entry],
+    }
+    let summary = json!({
+        "format": FORMAT,
+        "playbooks": record.playbooks,
+        "check_mode": record.check_mode,
+        "started": record.started.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
+        "seconds": record.seconds,
+        "exit_code": record.exit_code,
+        "status": verdict(record),
+        "plan": Plan::of(record),
+        "hosts": record.hosts,
+        "errors": record.errors,
+    });
+    serde_json::to_string(&Report { summary, results: &record.entries })
+}
+
+fn verdict(record: &Record) -> &'static str {
+    match record.exit_code {
+        exit::OK | exit::CHANGED if Plan::of(record).is_empty() => "ok",
+        exit::OK | exit::CHANGED => "changed",
+        exit::INTERRUPTED | exit::TERMINATED => "interrupted",
+        _ => "failed",
+    }
+}
+
+/// XML has no place for the last two characters of Unicode's first plane.
+fn clean(screen: &Screen, text: &str) -> String {
+    if text.is_empty() {
+        return String::new();
+    }
+    let masked = screen.masked_for_keeping(text);
+    let is_plain = masked.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n'));
+    if is_plain { masked } else { disarm(&masked).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}") }
+}
+
+fn shorten_name(name: String) -> String {
+    if name.len() <= LONGEST_NAME { name } else { format!("{}...", &name[..name.floor_char_boundary(LONGEST_NAME)]) }
+}
+
+/// Keeps both ends, since a command's complaint is usually its last words.
+fn shorten(text: String) -> String {
+    if text.len() <= LONGEST_TEXT {
+        return text;
+    }
+    let head = text.floor_char_boundary(LONGEST_TEXT / 2);
+    let tail = text.ceil_char_boundary(text.len() - LONGEST_TEXT / 2);
+    format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
+}
+
+/// The folder that GitLab's links to files start from.
+pub(super) struct Repository(PathBuf);
+
+impl Repository {
+    pub(super) fn find() -> Self {
+        let here = crate::paths::absolute(Path::new("."));
+        let named = std::env::var_os("CI_PROJECT_DIR").and_then(|folder| Path::new(&folder).canonicalize().ok());
+        let cloned = || here.ancestors().find(|folder| folder.join(".git").exists()).map(Path::to_owned);
+        Self(named.or_else(cloned).unwrap_or(here))
+    }
+
+    pub(super) fn name_of(&self, file: &Path) -> String {
+        let file = crate::paths::absolute(file);
+        file.strip_prefix(&self.0).unwrap_or(&file).display().to_string()
+    }
+}

@@ -1,0 +1,275 @@
+//! What a run did, kept for its report files.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use hostwright_inventory::Name;
+use hostwright_lang::{Error, Value};
+use serde::Serialize;
+
+use super::change::Change;
+use super::explain::{Depth, explain, without_source};
+use super::files::Repository;
+use super::{Event, Heading, Reporter, Tone, diff};
+use crate::engine::{self, Counters, TaskResult};
+
+const DIFF_CONTEXT: usize = 3;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Status {
+    Ok,
+    Changed,
+    Skipped,
+    Failed,
+    Unreachable,
+    Ignored,
+    Rescued,
+    Interrupted,
+}
+
+/// What came of a task, or of one item of its loop.
+#[derive(Serialize)]
+pub(super) struct Outcome {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) item: Option<String>,
+    pub(super) status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) change: Option<Change>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(super) message: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(super) diff: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) warnings: Vec<String>,
+}
+
+/// One task on one host.
+#[derive(Serialize)]
+pub(super) struct Entry {
+    pub(super) host: String,
+    pub(super) play: String,
+    pub(super) task: String,
+    pub(super) module: String,
+    pub(super) file: String,
+    pub(super) line: usize,
+    pub(super) seconds: f64,
+    #[serde(flatten)]
+    pub(super) outcome: Outcome,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) items: Vec<Outcome>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Host {
+    pub(super) name: String,
+    #[serde(flatten)]
+    pub(super) counters: Counters,
+}
+
+/// A run that has ended. Its text is raw, with secrets in it.
+pub(crate) struct Record {
+    pub(super) playbooks: Vec<String>,
+    pub(super) check_mode: bool,
+    pub(super) started: jiff::Timestamp,
+    pub(super) seconds: f64,
+    pub(super) exit_code: u8,
+    pub(super) hosts: Vec<Host>,
+    /// What went wrong outside any task.
+    pub(super) errors: Vec<String>,
+    pub(super) entries: Vec<Entry>,
+}
+
+pub(crate) struct Recorder(Mutex<Option<Recording>>);
+
+struct Recording {
+    record: Record,
+    repository: Repository,
+    began: Instant,
+    play: String,
+    counters: BTreeMap<Name, Counters>,
+    running: BTreeMap<Name, (Instant, Entry)>,
+    /// The index of each host's last entry.
+    latest: HashMap<Name, usize>,
+}
+
+impl Recorder {
+    pub(crate) fn new(playbooks: Vec<String>, check_mode: bool) -> Self {
+        let record = Record {
+            playbooks,
+            check_mode,
+            started: jiff::Timestamp::now(),
+            seconds: 0.0,
+            exit_code: 0,
+            hosts: Vec::new(),
+            errors: Vec::new(),
+            entries: Vec::new(),
+        };
+        Self(Mutex::new(Some(Recording {
+            record,
+            repository: Repository::find(),
+            began: Instant::now(),
+            play: String::new(),
+            counters: BTreeMap::new(),
+            running: BTreeMap::new(),
+            latest: HashMap::new(),
+        })))
+    }
+
+    pub(crate) fn add_error(&self, error: &Error) {
+        if let Some(Recording { record, .. }) = &mut *self.recording() {
+            let text = without_source(error);
+            if !record.errors.contains(&text) {
+                record.errors.push(text);
+            }
+        }
+    }
+
+    /// Hands the record to the first caller. A signal and the run's own end may both call; the second waits.
+    pub(crate) fn close<T>(&self, exit_code: u8, write: impl FnOnce(Record) -> T) -> Option<T> {
+        let mut recording = self.recording();
+        let Recording { mut record, began, counters, running, .. } = recording.take()?;
+        record.entries.extend(running.into_values().map(|(since, entry)| Entry { seconds: seconds(since), ..entry }));
+        record.hosts = counters.into_iter().map(|(name, counters)| Host { name: name.to_string(), counters }).collect();
+        Some(write(Record { exit_code, seconds: seconds(began), ..record }))
+    }
+
+    fn recording(&self) -> MutexGuard<'_, Option<Recording>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Reporter for Recorder {
+    fn report(&self, event: &Event) {
+        // Before the lock, since a diff can take seconds.
+        let outcome = match *event {
+            Event::Item { heading, label, result, .. } => Some(Outcome::of(heading, Some(label), result)),
+            Event::Finished { heading, result, .. } => Some(Outcome::of(heading, None, result)),
+            _ => None,
+        };
+        if let Some(recording) = &mut *self.recording() {
+            return recording.note(event, outcome);
+        }
+        // A signal has closed the record, and the program is about to exit. No work may start that the reports lack.
+        while matches!(event, Event::Working { .. } | Event::Item { .. } | Event::Retrying { .. }) {
+            std::thread::park();
+        }
+    }
+}
+
+impl Recording {
+    fn note(&mut self, event: &Event, outcome: Option<Outcome>) {
+        match (event, outcome) {
+            (Event::Play { title }, _) => self.play = title.trim().to_owned(),
+            (&Event::Working { heading, host }, _) => {
+                self.counters.entry(host.clone()).or_default();
+                self.running.insert(host.clone(), self.begin(heading, host));
+            }
+            (&Event::Item { host, .. }, Some(outcome)) => {
+                self.running.entry(host.clone()).and_modify(|(_, entry)| entry.items.push(outcome));
+            }
+            (&Event::Finished { heading, host, result }, Some(outcome)) => {
+                let (since, entry) = self.running.remove(host).unwrap_or_else(|| self.begin(heading, host));
+                if !(result.is_steering() && outcome.status == Status::Ok) {
+                    self.latest.insert(host.clone(), self.record.entries.len());
+                    self.record.entries.push(Entry { seconds: seconds(since), outcome, ..entry });
+                }
+            }
+            (&Event::Counted { host, counters }, _) => {
+                let before = self.counters.insert(host.clone(), *counters).unwrap_or_default();
+                if let Some(index) = self.latest.get(host).filter(|_| counters.rescued > before.rescued) {
+                    let Entry { outcome, items, .. } = &mut self.record.entries[*index];
+                    let failed = items.iter_mut().chain([outcome]).filter(|one| one.status == Status::Failed);
+                    failed.for_each(|one| one.status = Status::Rescued);
+                }
+            }
+            (Event::Pin { lines, .. }, _) => {
+                let refusals = lines.iter().filter(|(tone, _)| *tone == Tone::Failed);
+                self.record.errors.extend(refusals.map(|(_, line)| line.clone()));
+            }
+            (Event::Recap { stats }, _) => self.counters.clone_from(&stats.hosts),
+            _ => {}
+        }
+    }
+
+    /// An entry as it stays if the task never ends.
+    fn begin(&self, heading: &Heading, host: &Name) -> (Instant, Entry) {
+        let message = "the run stopped during this task; a host that was in the middle of a change finishes it";
+        let entry = Entry {
+            host: host.to_string(),
+            play: self.play.clone(),
+            task: heading.title.trim().to_owned(),
+            module: heading.task.written_action.clone(),
+            file: self.repository.name_of(heading.task.pos.path()),
+            line: heading.task.pos.line(),
+            seconds: 0.0,
+            outcome: Outcome { message: message.to_owned(), ..Outcome::bare(Status::Interrupted) },
+            items: Vec::new(),
+        };
+        (Instant::now(), entry)
+    }
+}
+
+impl Outcome {
+    fn bare(status: Status) -> Self {
+        Self { item: None, status, change: None, message: String::new(), diff: String::new(), warnings: Vec::new() }
+    }
+
+    fn of(heading: &Heading, label: Option<&Value>, result: &TaskResult) -> Self {
+        let mut outcome = Self::bare(match result.status {
+            engine::Status::Ok if result.changed => Status::Changed,
+            engine::Status::Ok => Status::Ok,
+            engine::Status::Skipped | engine::Status::Declined => Status::Skipped,
+            _ if result.ignored => Status::Ignored,
+            engine::Status::Failed => Status::Failed,
+            engine::Status::Unreachable => Status::Unreachable,
+        });
+        if label.is_none() && heading.is_whole_loop(result) {
+            return outcome;
+        }
+        outcome.item = label.map(|label| if result.no_log { "hidden by no_log".into() } else { label.to_string() });
+        if matches!(result.status, engine::Status::Failed | engine::Status::Unreachable) {
+            outcome.message = explain(heading, result, Depth::Kept);
+        }
+        // As in the recap, a failure counts as a change only where it is ignored.
+        outcome.change = Change::of(result).filter(|_| matches!(outcome.status, Status::Changed | Status::Ignored));
+        if !result.no_log {
+            let lines = result.diffs.iter().filter(|_| result.changed).flat_map(|one| diff::render(one, DIFF_CONTEXT));
+            outcome.diff = lines.map(|(_, line)| line + "\n").collect::<String>().trim_end_matches('\n').to_owned();
+            outcome.warnings.clone_from(&result.warnings);
+        }
+        outcome
+    }
+}
+
+impl Status {
+    /// Whether it is a reason for the job to fail.
+    pub(super) fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::Unreachable | Self::Interrupted)
+    }
+
+    pub(super) fn word(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Changed => "changed",
+            Self::Skipped => "skipped",
+            Self::Failed => "failed",
+            Self::Unreachable => "unreachable",
+            Self::Ignored => "ignored",
+            Self::Rescued => "rescued",
+            Self::Interrupted => "interrupted",
+        }
+    }
+}
+
+impl Entry {
+    /// The items' outcomes, then the task's own.
+    pub(super) fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
+        self.items.iter().chain([&self.outcome])
+    }
+}
+
+fn seconds(since: Instant) -> f64 {
+    since.elapsed().as_millis() as f64 / 1000.0
+}
