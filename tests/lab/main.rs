@@ -18,6 +18,7 @@ mod logins;
 mod node_preparation;
 mod node_storage;
 mod packages;
+mod pipeline;
 mod playbooks;
 mod routes;
 mod storage;

@@ -2,6 +2,8 @@
 
 mod converge;
 mod enroll;
+mod gitlab_config;
+mod pipeline;
 mod run;
 
 use std::fs;
@@ -10,6 +12,7 @@ use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
+pub(crate) use pipeline::{Pipeline, Trigger};
 pub(crate) use run::{Expect, Finished};
 use tempfile::TempDir;
 

@@ -45,10 +45,14 @@ impl Lab {
 
     /// Any command of `hostwright`, with nothing from this machine's environment.
     pub(crate) fn command(&self, arguments: &[&str]) -> Run<'_> {
+        self.program(env!("CARGO_BIN_EXE_hostwright")).args(arguments)
+    }
+
+    pub(super) fn program(&self, program: &str) -> Run<'_> {
         let mut command = self.hosts_command();
         command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.env("NAME", &self.name).env("HOME", self.folder()).current_dir(self.folder());
-        command.args(["ctl", env!("CARGO_BIN_EXE_hostwright")]).args(arguments);
+        command.args(["ctl", program]);
         Run { lab: self, command }
     }
 

@@ -1,0 +1,105 @@
+//! The GitLab component's real scripts, with GitLab's variables.
+
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+
+use crate::harness::Trigger::{MergeRequest, Push, Schedule};
+use crate::harness::{Lab, Pipeline, tests_path};
+
+/// The playbook and inventory are in `plays/pipeline`. `ops` logs in with a key that was pasted with CRLF.
+fn project(lab: &Lab) -> Pipeline<'_> {
+    let mut pipeline = lab.pipeline();
+    pipeline.commit_folder(&tests_path("lab/plays/pipeline"));
+    pipeline.file_variable("SSH_PRIVATE_KEY", &lab.read("key").replace('\n', "\r\n"));
+    pipeline.file_variable("HOSTWRIGHT_KNOWN_HOSTS", &lab.read("known_hosts").replace('\n', "\r\n"));
+    pipeline.variable("SUDO_PASSWORD", "labpass");
+    pipeline
+}
+
+fn report(pipeline: &Pipeline, file: &str) -> Value {
+    serde_json::from_str(&pipeline.artifact(&format!("hostwright-reports/{file}"))).unwrap()
+}
+
+#[test]
+fn a_pipeline_previews_applies_and_finds_drift() {
+    let lab = Lab::up(1);
+    let mut pipeline = project(&lab);
+    assert_eq!(pipeline.jobs(Push), ["site:validate", "site:apply (manual)", "sync:validate", "sync:apply (manual)"]);
+    assert_eq!(pipeline.jobs(MergeRequest), ["site:validate", "site:preview", "sync:validate", "sync:preview"]);
+    assert_eq!(pipeline.jobs(Schedule), ["site:drift", "sync:drift"]);
+    assert_eq!(pipeline.job("site:apply")["resource_group"], "production");
+    lab.enroll(&["--heal-mode", "report"]);
+
+    pipeline.run("site:validate", Push).expect(0, &["0 errors, 0 warnings"]);
+    assert_eq!(report(&pipeline, "codequality.json"), json!([]));
+    pipeline.run("site:preview", MergeRequest).expect(0, &["+it's $HOME; `id` *", "would pin: [h1]"]);
+    assert_eq!(report(&pipeline, "plan.json"), json!({"create": 2, "update": 0, "delete": 0}));
+    assert_eq!(lab.on("h1", "ls /srv"), "");
+
+    pipeline.run("site:apply", Push).expect(0, &["PIN [site]", "pinned: [h1]"]);
+    assert_eq!(lab.on("h1", "cat /srv/site/greeting"), "it's $HOME; `id` * labpass");
+    for file in ["run.json", "junit.xml", "summary.md"] {
+        let text = pipeline.artifact(&format!("hostwright-reports/{file}"));
+        assert!(text.contains("********") && !text.contains("labpass"), "{text}");
+    }
+    pipeline.run("site:preview", MergeRequest).assert_recap(&["h1"], "ok=2");
+    pipeline.run("site:drift", Schedule).assert_recap(&["h1"], "ok=2");
+
+    // From here on the jobs have a credential and no key.
+    lab.command(&["pki", "issue", "gitlab", "-o", "gitlab.pem"]).finish().expect(0, &[]);
+    pipeline.file_variable("HOSTWRIGHT_IDENTITY", &lab.read("gitlab.pem").replace('\n', "\r\n"));
+    pipeline.variable("ANSIBLE_TRANSPORT", "agent");
+    pipeline.variable("SSH_PRIVATE_KEY", "");
+    lab.on("h1", "echo edited >/srv/site/greeting");
+    pipeline.run("site:drift", Schedule).expect(10, &["-edited"]);
+    assert_eq!(pipeline.job("site:drift")["allow_failure"], json!({"exit_codes": 10}));
+    assert_eq!(report(&pipeline, "plan.json"), json!({"create": 0, "update": 1, "delete": 0}));
+    assert_eq!(lab.on("h1", "cat /srv/site/greeting"), "edited");
+
+    pipeline.commit("infra/site.yml", "- hosts: all\n  tasks:\n    - {ping: , wen: true}\n");
+    pipeline.run("site:validate", MergeRequest).expect(4, &["wen"]);
+    let place = json!({"path": "infra/site.yml", "lines": {"begin": 3}});
+    assert_eq!(report(&pipeline, "codequality.json")[0]["location"], place);
+}
+
+#[test]
+fn a_pipeline_hands_its_file_variables_to_rsync() {
+    let lab = Lab::up(1);
+    lab.on("h1", "dpkg -i /share/tools/*.deb");
+    let mut pipeline = project(&lab);
+    pipeline.run("sync:apply", Push).assert_recap(&["h1"], "ok=1 changed=1");
+    assert_eq!(lab.on("h1", "cat /home/ops/copy.yml"), pipeline.artifact("infra/sync.yml").trim_end());
+
+    pipeline.file_variable("HOSTWRIGHT_KNOWN_HOSTS", "# nobody");
+    pipeline.run("sync:apply", Push).expect(2, &["Host key verification failed"]);
+    pipeline.variable("HOSTWRIGHT_KNOWN_HOSTS", &lab.read("known_hosts"));
+    pipeline.run("sync:apply", Push).expect(2, &["set the variable's type to File"]);
+    let key = lab.read("key");
+    pipeline.variable("SSH_PRIVATE_KEY", &key);
+    let refused = pipeline.run("sync:apply", Push).expect(2, &["the private key's text is given"]);
+    assert!(!refused.output.contains(key.lines().nth(2).unwrap()), "{}", refused.output);
+}
+
+#[test]
+fn a_cancelled_pipeline_job_leaves_its_reports_and_a_finished_task() {
+    let lab = Lab::up(1);
+    let pipeline = project(&lab);
+    pipeline.commit(
+        "infra/site.yml",
+        "- hosts: all\n  gather_facts: false\n  become: true\n  tasks:
+    - {name: Held, shell: 'touch /srv/started; until [ -e /srv/go ]; do sleep 0.1; done; touch /srv/finished'}
+    - shell: touch /srv/next",
+    );
+    let job = pipeline.start("site:apply", Push);
+    lab.wait_until("h1", "test -e /srv/started");
+    job.signal(Signal::SIGTERM);
+    job.finish();
+    // The job's shell is gone at once. The controller's last words come after its reports.
+    assert!(crate::harness::eventually(|| lab.read("output").contains("Interrupted")));
+    let run = report(&pipeline, "run.json");
+    assert_eq!([&run["exit_code"], &run["results"][0]["task"]], [&json!(143), &json!("Held")]);
+
+    lab.on("h1", "touch /srv/go");
+    lab.wait_until("h1", "! pgrep -f 'hostwright-agen[t]'");
+    assert_eq!(lab.on("h1", "ls /srv"), "finished\ngo\nstarted");
+}
