@@ -90,7 +90,7 @@ fn listings_run_nothing() {
 #[test]
 fn doc_describes_modules() {
     let project = Project::new(&[]);
-    project.run("doc -l").expect(0, &["\nlineinfile "]);
+    project.run("doc -l").expect(0, &["\nlineinfile ", "\nhostwright.node.disk "]).lacks("\ndisk ");
     project
         .run("doc ansible.builtin.copy")
         .expect(0, &["  dest (path; required)", "At most one of: src, content.", "Returns:"]);

@@ -99,3 +99,23 @@ fn the_manual_shows_the_cluster_example_and_it_has_no_fault() {
     let check = format!("check '{root}/examples/cluster/site.yml' -i '{root}/examples/cluster/hosts.yml'");
     Project::new(&[("ansible.cfg", "")]).run(&check).expect(0, &["0 errors, 0 warnings"]);
 }
+
+#[test]
+fn secrets_deep_in_a_node_modules_arguments_are_masked() {
+    // The unknown argument keeps each from reaching the host.
+    let project = Project::with_tasks(
+        "  - hostwright.node.containerd:
+      stop: here
+      mirror: https://robot:secret-1@mirror.example.org/a@b
+      registries: {a.example.org: {username: robot, password: secret-2, mirrors: ['https://secret-3@b.example.org']}}
+      settings: {cri: {registry: {headers: {Authorization: [secret-4]}}}}
+    ignore_errors: true
+  - hostwright.node.kubeadm_init:
+      stop: here
+      configuration: [{bootstrapTokens: [{token: secret-5}], certificateKey: secret-6}]
+      labels: {auth: shown}
+    ignore_errors: true
+  - debug: {msg: \"robot shown {% for n in range(1, 7) %}secret-{{ n }} {% endfor %}\"}",
+    );
+    project.run("run play.yml").expect(0, &["robot shown ******** ", "ignored=2"]).lacks("secret-");
+}

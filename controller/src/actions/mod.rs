@@ -2,7 +2,6 @@
 
 mod argument_spec;
 mod background;
-mod containerd;
 mod copy;
 mod fetch;
 mod firewall_zone;
@@ -11,6 +10,7 @@ mod host;
 mod include_vars;
 mod kubeadm;
 mod messages;
+mod node_secrets;
 mod package;
 mod reboot;
 mod script;
@@ -54,8 +54,8 @@ pub(crate) fn takes_raw(module: &Module, argument: &str) -> bool {
 
 pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments: &Map) -> Performed {
     module.secrets_in(arguments).iter().for_each(|secret| step.job.shared.screen.hide(secret));
-    if module.short_name() == "containerd" {
-        containerd::hide_credentials(arguments, &step.job.shared.screen);
+    if module.is_our_own() {
+        node_secrets::hide(arguments, &step.job.shared.screen);
     }
     // As a result and not a stop, these mistakes are open to `failed_when` and `until`.
     let as_result = |error| Ok(TaskResult::from(Stop::Failed(error)));

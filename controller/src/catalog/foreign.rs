@@ -20,7 +20,10 @@ pub(crate) fn explain_unknown(name: &str) -> Unknown {
         // Only a slip in the namespace is certain: any collection may have a module whose name is close to one of ours.
         suggest(name, ours().filter(|full| super::short_name(full) == short && full.len().abs_diff(name.len()) <= 1))
     } else {
-        suggest(bare, ours().map(super::short_name)).filter(|_| !is_real)
+        // A playbook's own module may well be called `disks`, which is no slip for a node module.
+        let of_ansible = super::modules().iter().filter(|module| !module.is_our_own());
+        suggest(bare, of_ansible.flat_map(|module| &module.spec.names).map(|name| super::short_name(name)))
+            .filter(|_| !is_real)
     };
     match near {
         Some(near) => Unknown::Misspelt(

@@ -25,7 +25,7 @@ pub(super) fn about_field(field: &FieldDescriptor) -> String {
 pub(crate) fn index(modules: &[Module]) -> String {
     let line = |module: &Module| {
         let about = about_module(module);
-        format!("{:<24}{}\n", module.short_name(), about.split_inclusive(". ").next().unwrap_or_default().trim())
+        format!("{:<23} {}\n", module.offered_name(), about.split_inclusive(". ").next().unwrap_or_default().trim())
     };
     modules.iter().map(line).collect()
 }

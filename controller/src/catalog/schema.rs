@@ -21,7 +21,8 @@ pub(crate) fn of_playbooks(modules: &[Module]) -> Value {
         arguments["type"] = json!(["object", "string", "null"]);
         arguments["description"] = about_module(module).into();
         definitions.insert(module.name().to_owned(), arguments);
-        let names = module.spec.names.iter().flat_map(|name| [name.as_str(), super::short_name(name)]);
+        let full = module.spec.names.iter().map(String::as_str);
+        let names = full.clone().chain(full.map(super::short_name).filter(|_| !module.is_our_own()));
         task.extend(names.map(|name| (name.to_owned(), json!({"$ref": format!("#/definitions/{}", module.name())}))));
     }
     // A task may name a module that hostwright lacks, so other keys are allowed in it.

@@ -47,7 +47,7 @@ impl Module {
             Some(Self { spec, message, args, task_field })
         };
         let mut modules: Vec<Self> = pool.all_messages().filter_map(read).collect();
-        modules.sort_by(|a, b| a.short_name().cmp(b.short_name()));
+        modules.sort_by(|a, b| a.offered_name().cmp(b.offered_name()));
         modules
     }
 
@@ -57,6 +57,16 @@ impl Module {
 
     pub(crate) fn short_name(&self) -> &str {
         super::short_name(self.name())
+    }
+
+    /// Whether it is one that Ansible does not have.
+    pub(crate) fn is_our_own(&self) -> bool {
+        self.name().starts_with("hostwright.")
+    }
+
+    /// What lists and hints call it. A short name such as `disk` says nothing of whose module it is.
+    pub(crate) fn offered_name(&self) -> &str {
+        if self.is_our_own() { self.name() } else { self.short_name() }
     }
 
     pub(crate) fn arg(&self, name: &str) -> Option<&Arg> {

@@ -139,13 +139,17 @@ pub(super) fn texts(list: Option<&Item>) -> Vec<&str> {
     list.and_then(Item::as_array).into_iter().flatten().filter_map(Value::as_str).collect()
 }
 
+pub(super) fn is_secret(key: &str) -> bool {
+    SECRET_KEYS.contains(&key.to_lowercase().as_str())
+}
+
 /// A file's text for a diff. The controller knows only the task's own passwords, and not old ones or others'.
 pub(super) fn without_secrets(text: &str) -> Option<String> {
     fn mask(table: &mut dyn TableLike) {
         for (name, item) in table.iter_mut() {
             if let Some(inner) = item.as_table_like_mut() {
                 mask(inner);
-            } else if SECRET_KEYS.contains(&name.to_lowercase().as_str()) && item.as_str() != Some("") {
+            } else if is_secret(&name) && item.as_str() != Some("") {
                 *item = "********".into();
             }
         }

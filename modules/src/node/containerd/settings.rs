@@ -81,7 +81,8 @@ impl Module for proto::ContainerdSettings {
             }
             warnings.push(format!("containerd can use only one registry folder, and no longer reads {folder}"));
         }
-        let is_private = wishes.iter().any(|(path, value)| value.is_some() && path.iter().any(|name| name == "auth"));
+        let is_private =
+            wishes.iter().any(|(path, value)| value.is_some() && path.iter().any(|name| document::is_secret(name)));
         for (index, layer) in new.0.iter().enumerate().filter(|(index, layer)| *index == 0 || layer.document.is_edited)
         {
             let file = config::observe_file(&layer.path, is_private, context)?;

@@ -1,0 +1,32 @@
+//! The secrets of node modules lie deep in their arguments, or inside addresses, where the catalog does not look.
+
+use hostwright_lang::Map;
+
+use crate::catalog::coerce;
+use crate::report::Screen;
+
+/// containerd's, then kubeadm's.
+const SECRET_KEYS: [&str; 7] =
+    ["password", "auth", "identitytoken", "authorization", "token", "tlsbootstraptoken", "certificatekey"];
+
+/// It comes before binding, whose errors quote what they refuse.
+pub(super) fn hide(arguments: &Map, screen: &Screen) {
+    // A node's labels are open to all, whatever they are called.
+    for (key, value) in arguments.iter().filter(|(key, _)| key.as_str() != Some("labels")) {
+        let is_secret = SECRET_KEYS.contains(&key.to_string().to_lowercase().as_str());
+        for value in value.one_or_many().iter().filter(|value| !value.is_null()) {
+            value.as_str().and_then(password_in).into_iter().for_each(|password| screen.hide(password));
+            match coerce::mapping(value) {
+                Ok(inner) if value.as_map().is_some() || !is_secret => hide(&inner, screen),
+                _ if is_secret => screen.hide(&value.to_string()),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// A login with no colon is a token.
+fn password_in(address: &str) -> Option<&str> {
+    let (login, _) = address.split_once("://")?.1.split('/').next()?.rsplit_once('@')?;
+    Some(login.split_once(':').map_or(login, |(_, password)| password))
+}
