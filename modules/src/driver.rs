@@ -210,7 +210,7 @@ fn carry_out<M: Module>(
     Ok(())
 }
 
-fn outcome<R>(
+pub(crate) fn outcome<R>(
     report: Report<R>,
     result: Result<()>,
     context: &Context,

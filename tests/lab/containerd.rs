@@ -51,7 +51,7 @@ fn drop_ins_and_a_stale_daemon_give_no_false_ok() {
     let on_both = |script: &str| hosts.map(|(host, _)| lab.on(host, script));
     on_both(&format!("mkdir /etc/containerd/conf.d; sed -i '1a imports = [\"conf.d/*.toml\"]' {CONFIG}"));
     hosts.iter().for_each(|(host, _)| lab.put(host, "drop-in", "/etc/containerd/conf.d/50-own.toml"));
-    let play = play_of("containerd: {install: false, sandbox_image: 'new:1'}");
+    let play = play_of("hostwright.node.containerd: {install: false, sandbox_image: 'new:1'}");
     let overrides = Failed("50-own.toml overrides plugins.io.containerd.grpc.v1.cri.sandbox_image");
     lab.check(&play, &[("h1", "", overrides), ("h2", "", overrides)]);
 
@@ -73,10 +73,11 @@ fn a_deleted_runtime_is_healed_and_each_key_has_one_owner() {
     lab.on("h1", DRIVER);
     lab.enroll(&["--no-listen", "--heal-every", "1s"]);
     let pin = |name: &str, task: &str| lab.play(&play_of(task), [("h1", "")]).args(&["--pin", name]).finish();
-    let worker = "containerd: {install: false, sandbox_image: 'pause:1', registries: {a.example.org: {username: robot, password: pull-secret}}}";
+    let worker = "hostwright.node.containerd: {install: false, sandbox_image: 'pause:1', registries: {a.example.org: {username: robot, password: pull-secret}}}";
     pin("worker", worker).expect(0, &["repaired"]);
-    pin("gpu", "nvidia_runtime: {mirror: 'http://ctl:8880/mirror/nvidia', default: true}").expect(0, &["repaired"]);
-    pin("other", "containerd: {install: false, sandbox_image: 'pause:2'}")
+    pin("gpu", "hostwright.node.nvidia_runtime: {mirror: 'http://ctl:8880/mirror/nvidia', default: true}")
+        .expect(0, &["repaired"]);
+    pin("other", "hostwright.node.containerd: {install: false, sandbox_image: 'pause:2'}")
         .expect(2, &["belongs to the baseline 'worker'"]);
     lab.command(&["status", "-i", "hosts.ini"]).finish().expect(0, &[]);
 

@@ -9,7 +9,7 @@ const UNDONE: &str = "so the host undid the change";
 const PORTS: &str = "firewall-cmd --zone=internal --list-ports; firewall-cmd --permanent --zone=internal --list-ports";
 
 fn zone(arguments: &str) -> String {
-    let task = format!("firewall_zone: {{install: false, undo_after: '{{{{ after | default(40) }}}}', {arguments}}}");
+    let task = format!("hostwright.node.firewall_zone: {{undo_after: '{{{{ after | default(40) }}}}', {arguments}}}");
     format!("[{{hosts: all, become: true, gather_facts: false, tasks: [{task}]}}]")
 }
 
@@ -24,7 +24,27 @@ fn the_node_checks_pass_with_the_firewalld_of_rockys_age() {
     let lab = with_debian_mirror("rocky");
     lab.on("h1", "dpkg -i /share/mirror/debian/firewalld-1/*.deb; systemctl stop firewalld; firewall-offline-cmd --version | grep ^1.3");
     let play = lab.play_file(&tests_path("nodes/firewall.yml"), [("h1", OPS)]);
-    play.args(&["-e", "install=false undo_after=5"]).finish().expect(0, &["needs a reload of firewalld"]);
+    play.args(&["-e", "undo_after=5"]).finish().expect(0, &["needs a reload of firewalld"]);
+}
+
+#[test]
+fn one_port_opens_and_a_rule_that_drops_ssh_is_undone() {
+    let lab = Lab::up(2);
+    lab.on("h1", "systemctl enable --now firewalld");
+    lab.sshd("h1", "Port 22\nPort 8001\nPort 8002");
+    let probe =
+        "for port in 22 8001 8002; do if timeout 20 bash -c \": </dev/tcp/h1/$port\"; then echo $port; fi; done";
+    let reachable = || lab.on("h2", probe).replace('\n', " ");
+    assert_eq!(reachable(), "22");
+    lab.play(&zone("name: public, ports: [8001/tcp]"), [("h1", "")]).finish().assert_recap(&["h1"], "ok=1 changed=1");
+    assert_eq!(reachable(), "22 8001");
+
+    let drops = zone("name: public, ports: [8002/tcp], rich_rules: [rule service name=ssh drop]");
+    lab.check(&drops, &[("h1", "after=5", Failed(UNDONE))]);
+    assert_eq!(reachable(), "22 8001");
+    lab.hosts(&["reboot", "h1"]);
+    lab.wait_until("h1", "firewall-cmd --state; systemctl is-active ssh");
+    assert_eq!(reachable(), "22 8001");
 }
 
 #[test]
@@ -32,8 +52,10 @@ fn a_first_start_that_shuts_ssh_out_is_undone() {
     let lab = with_debian_mirror("ubuntu");
     lab.sshd("h1", "Port 2200");
     lab.on("h1", "dpkg --purge firewalld");
-    let source = "install: true, mirror: 'http://ctl:8880/mirror/debian/firewalld', mirror_key: /share/keys/lab.asc";
-    let play = zone("name: public, ports: '{{ ports }}'").replace("install: false", source);
+    let source = "mirror: 'http://ctl:8880/mirror/debian/firewalld', mirror_key: /share/keys/lab.asc";
+    let play = zone(&format!("name: public, ports: '{{{{ ports }}}}', {source}"));
+    let uninstalled = zone("name: public, install: false");
+    lab.check(&uninstalled, &[("h1", "ansible_port=2200", Failed("firewall-cmd is not on this host"))]);
     let misspelt = play.replace("name: public", "name: public, services: [shh]");
     lab.check(&misspelt, &[("h1", "ansible_port=2200 ports=2200/tcp", Failed("no service 'shh'"))]);
     assert_eq!(

@@ -75,6 +75,15 @@
       vars:
         line: UUID={{ first.uuid }} {{ point }} xfs defaults,nofail 0 0
 
+    - name: Damage the filesystem's first block
+      shell: umount {{ point }} && dd if=/dev/zero of={{ device | quote }} bs=512 count=1 conv=fsync status=none
+    - name: It looks blank, and is not formatted again
+      hostwright.node.disk: *wipes
+      register: refusal
+      failed_when: refusal.msg | default('') is not search('has lost its filesystem.*wipe.*' ~ first.uuid)
+    - name: A repair brings the data back
+      shell: xfs_repair {{ device | quote }} && mount {{ device | quote }} {{ point }} && grep -x kept {{ point }}/data
+
     - name: Unmount
       mount: {path: "{{ point }}", state: absent}
     - name: Leave the disk blank

@@ -1,11 +1,13 @@
-//! The parts that give a host a vendor's repository and its packages, with apt or with dnf.
+//! The parts that give a host a vendor's packages or the distribution's own, with apt or with dnf.
 
 use hostwright_proto as proto;
 
 use super::recipe::IntoTask;
+use crate::Context;
 use crate::facts::{assigned, distribution};
-use crate::failure::{Result, refuse};
-use crate::host::{download, step};
+use crate::failure::{Failure, Result, refuse};
+use crate::host::{download, program, step};
+use crate::packages::{deb_versions, rpm_versions};
 
 const LOCK_TIMEOUT: i64 = 600;
 
@@ -70,24 +72,47 @@ pub(crate) fn vendor_repository(
     repository(family, vendor, &format!("{base}/{}", vendor.path), Some(key))
 }
 
-/// The parts for packages of the distribution's own, with the mirror's repository if there is one. `name` names that.
-pub(crate) fn from_distribution(
+/// A program of the distribution's own, and its package in each family.
+pub(crate) struct Need {
+    pub(crate) program: &'static str,
+    pub(crate) deb: &'static str,
+    pub(crate) rpm: &'static str,
+}
+
+/// The parts that bring these programs, with the mirror's repository if there is one. `name` names that.
+///
+/// A program that came from elsewhere is used as it is. An installed package is named, so that a pin keeps it.
+pub(crate) fn for_programs(
     source: Option<&proto::PackageSource>,
     name: &str,
-    debs: &[&str],
-    rpms: &[&str],
+    needs: &[Need],
+    context: &Context,
 ) -> Result<Vec<proto::Task>> {
+    let is_missing = |need: &Need| program::find(need.program, context).is_none();
     if !installs(source) {
-        return Ok(Vec::new());
+        let lack = |need: &Need| format!("the program {} is not on this host, and install is false", need.program);
+        return needs
+            .iter()
+            .find(|need| is_missing(need))
+            .map_or(Ok(Vec::new()), |need| Err(Failure::missing(lack(need))));
     }
     let family = Family::of_host()?;
+    let is_apt = matches!(family, Family::Apt { .. });
+    let package = |need: &Need| if is_apt { need.deb } else { need.rpm };
+    let installed =
+        if is_apt { deb_versions(&Vec::from_iter(needs.iter().map(package)))? } else { rpm_versions(context)? };
+    let is_named = |need: &&Need| is_missing(need) || installed.iter().any(|(name, _)| name == package(need));
+    let names: Vec<&str> = needs.iter().filter(is_named).map(package).collect();
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
     let mut parts = Vec::new();
     if let Some(mirror) = source.and_then(|source| source.mirror.as_deref()) {
         let (url, suite) = mirror.trim().split_once(' ').unwrap_or((mirror.trim(), ""));
         let vendor = Vendor { name, suite: suite.into(), ..Vendor::default() };
         parts.push(repository(&family, &vendor, url, given_key(source))?);
     }
-    parts.push(packages(&family, if let Family::Apt { .. } = family { debs } else { rpms }));
+    parts.push(packages(&family, &names));
     Ok(parts)
 }
 

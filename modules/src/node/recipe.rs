@@ -5,6 +5,7 @@ use std::io;
 
 use hostwright_proto as proto;
 
+use crate::driver::Report;
 use crate::failure::Result;
 use crate::{Context, Healing, Intent, Link, Stream, driver};
 
@@ -59,10 +60,10 @@ pub(crate) fn converge<R: Recipe>(
     context: &Context,
     wrap: fn(R::Returns) -> proto::detail::Module,
 ) -> proto::Outcome {
-    let (outcome, details) = join(match recipe.parts(context) {
-        Ok(parts) => carry_out(&parts, context),
-        Err(failure) => vec![proto::Outcome { failed: true, msg: Some(failure.msg), ..Default::default() }],
-    });
+    let (outcome, details) = match recipe.parts(context) {
+        Ok(parts) => join(carry_out(&parts, context)),
+        Err(failure) => (driver::outcome(Report::default(), Err(failure), context, wrap), Vec::new()),
+    };
     let module = Some(wrap(recipe.returns(details, context)));
     proto::Outcome { detail: Some(proto::Detail { module }), ..outcome }
 }

@@ -6,13 +6,13 @@ use proto::volume_filesystem::Place;
 
 use super::action::Action;
 use super::drive::{self, Drive, OUR_LABELS};
-use super::programs::Need;
 use super::site::{self, Site};
 use super::{MIB, array, short_hash};
 use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Result, refuse};
 use crate::host::step::{self, Step};
 use crate::host::words;
+use crate::node::packages::Need;
 use crate::storage::WATCHED;
 use crate::{Context, Healing};
 
@@ -85,9 +85,12 @@ impl Module for proto::VolumeFilesystem {
             Target::Present(drive) => (drive.name.as_str(), drive.device.size),
             Target::Planned { size, .. } => (path, *size),
         };
-        report.warnings.extend(site.check_free_for(name, target.drive())?);
+        let replaced = site.check_free_for(name, target.drive())?;
         let wipes = match target.drive() {
-            Some(drive) if keeps(self, drive, site, &label)? => return Ok(Vec::new()),
+            Some(drive) if keeps(self, drive, site, &label)? => {
+                report.warnings.extend(replaced);
+                return Ok(Vec::new());
+            }
             Some(drive) => drive.release(&volume.wipe, &site.point).map_err(|mut refusal| {
                 if drive.device.contents == [fstype] && drive.device.busy.is_none() && drive.listed_at.is_empty() {
                     refusal.msg += ". To mount it, give adopt: true";
@@ -96,6 +99,12 @@ impl Module for proto::VolumeFilesystem {
             })?,
             None => Vec::new(),
         };
+        // An array's wipe is done by now, and has left it blank on purpose.
+        let is_wiped = !wipes.is_empty() || (matches!(self.place, Some(Place::Array(_))) && !volume.wipe.is_empty());
+        if !is_wiped {
+            site.check_nothing_is_lost(name, &volume.wipe)?;
+        }
+        report.warnings.extend(replaced);
         // xfsprogs has had this floor since 5.19.
         let least = if fstype == "xfs" { 300 } else { 16 };
         if size < least * MIB {

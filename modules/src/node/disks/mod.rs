@@ -10,7 +10,6 @@ mod layout;
 mod listing;
 mod md;
 mod mount;
-pub(super) mod programs;
 mod site;
 mod table;
 #[cfg(test)]
@@ -20,10 +19,10 @@ use std::fs;
 use std::path::Path;
 
 use hostwright_proto as proto;
-use programs::Need;
 use proto::detail::Module as Detail;
 use proto::volume_filesystem::Place;
 
+use super::packages::{self, Need};
 use super::recipe::{IntoTask, Recipe};
 use crate::Context;
 use crate::failure::Result;
@@ -39,7 +38,8 @@ impl Recipe for proto::Disk {
             adopt: self.adopt(),
             ..filesystem::part(self.volume.as_ref(), context)?
         };
-        let mut parts = programs::parts(self.source.as_ref(), "storage", &[filesystem::need(&filesystem)], context)?;
+        let mut parts =
+            packages::for_programs(self.source.as_ref(), "storage", &[filesystem::need(&filesystem)], context)?;
         parts.extend(formatted_and_mounted(filesystem));
         Ok(parts)
     }
@@ -62,7 +62,7 @@ impl Recipe for proto::Raid {
         };
         let mut needs = vec![Need { program: "mdadm", deb: "mdadm", rpm: "mdadm" }, filesystem::need(&filesystem)];
         needs.extend(layout.size.is_some().then_some(Need { program: "sfdisk", deb: "fdisk", rpm: "util-linux" }));
-        let mut parts = programs::parts(self.source.as_ref(), "storage", &needs, context)?;
+        let mut parts = packages::for_programs(self.source.as_ref(), "storage", &needs, context)?;
         let (volume, known) = (filesystem.volume.clone(), filesystem.known.clone());
         parts.push(proto::RaidArray { layout: Some(layout), volume, known }.into_task());
         parts.extend(formatted_and_mounted(filesystem));

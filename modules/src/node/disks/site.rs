@@ -6,7 +6,7 @@ use std::path::Path;
 
 use hostwright_proto as proto;
 
-use super::drive::Drive;
+use super::drive::{self, Drive};
 use crate::Context;
 use crate::failure::{Attempt, Result, refuse};
 use crate::files::node;
@@ -94,6 +94,22 @@ impl Site {
             refuse!("/etc/fstab mounts {source} at {point}, and that is not {name}. {MOVED}");
         }
         Ok(Some(format!("{source}, which /etc/fstab has at {point}, was not found: {name} takes its place")))
+    }
+
+    /// A filesystem whose first blocks are damaged looks like a blank disk, and only fstab remembers it.
+    pub(super) fn check_nothing_is_lost(&self, name: &str, wipe: &[String]) -> Result<()> {
+        let Some(Line { source, point, .. }) = self.lines.iter().find(|line| line.point == self.point) else {
+            return Ok(());
+        };
+        let uuid = source.strip_prefix("UUID=").map(|uuid| uuid.trim_matches('"'));
+        if uuid.is_some_and(|uuid| drive::names(wipe, uuid)) {
+            return Ok(());
+        }
+        let or_wipe = uuid.map(|uuid| format!(" or give wipe: [\"{uuid}\"]")).unwrap_or_default();
+        refuse!(
+            "/etc/fstab mounts {source} at {point}, and {name} is blank: it is a new disk, or has lost its filesystem, \
+             which a repair may bring back. To format it, remove that line{or_wipe}"
+        )
     }
 
     pub(super) fn check_not_in_use(&self, name: &str) -> Result<()> {

@@ -12,7 +12,7 @@ use super::filesystem::Target;
 use super::layout::Layout;
 use super::listing::Listing;
 use super::md::Array;
-use super::site::Site;
+use super::site::{Line, Site};
 use super::table::{Entry, NewPartition, Remnant, Table};
 use crate::driver::{Module, Report};
 use crate::storage::device::{Device, RAID_MEMBER};
@@ -268,5 +268,28 @@ fn no_change_writes_to_a_device_that_holds_anything_unnamed() {
             _ => &["refuse", "wipe", "create", "partition"],
         };
         assert!(expected.iter().all(|kind| counts.get(kind) > Some(&100)), "{mode}: {counts:?}");
+    }
+}
+
+#[test]
+fn a_blank_device_is_not_formatted_while_fstab_remembers_a_filesystem() {
+    let array = || Some(proto::volume_filesystem::Place::Array(proto::RaidLayout::default()));
+    for (source, wipe, place, formats) in [
+        ("UUID=1a-2b", "", None, false),
+        ("UUID=1a-2b", "serial", None, false),
+        ("UUID=\"1a-2b\"", "1a-2b", None, true),
+        ("LABEL=data", "data", None, false),
+        ("UUID=1a-2b", "", array(), false),
+        ("UUID=1a-2b", "an-earlier-array", array(), true),
+    ] {
+        let site = Site { lines: vec![Line { source: source.into(), point: POINT.into(), number: None }], ..site() };
+        let device = Device { path: "/dev/a".into(), size: 400 * MIB, ..Device::default() };
+        let drive = Drive { device, serials: vec!["serial".into()], ..Drive::default() };
+        let volume = Host { wipe: wipe.split_whitespace().map(Into::into).collect(), ..Host::default() }.volume();
+        let part = proto::VolumeFilesystem { volume, place, ..Default::default() };
+        match part.decide(&(site, Target::Present(drive.into())), &mut Report::default()) {
+            Ok(actions) => assert!(formats && matches!(actions[..], [Action::Format { .. }]), "{source} {wipe}"),
+            Err(refusal) => assert!(!formats && refusal.msg.contains("has lost its filesystem"), "{refusal:?}"),
+        }
     }
 }

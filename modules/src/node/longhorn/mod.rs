@@ -13,7 +13,7 @@ use hostwright_proto as proto;
 use proto::detail::Module as Detail;
 use serde_json::{Value, json};
 
-use super::disks::programs::{self, Need};
+use super::packages::{self, Need};
 use super::recipe::{IntoTask, Recipe, loaded, running};
 use crate::Context;
 use crate::failure::{Result, refuse};
@@ -36,7 +36,7 @@ impl Recipe for proto::LonghornPrerequisites {
             needs.push(Need { program: "cryptsetup", deb: "cryptsetup", rpm: "cryptsetup" });
             needs.push(Need { program: "dmsetup", deb: "dmsetup", rpm: "device-mapper" });
         }
-        let mut parts = programs::parts(self.source.as_ref(), "storage", &needs, context)?;
+        let mut parts = packages::for_programs(self.source.as_ref(), "storage", &needs, context)?;
         parts.extend(self.kernel_modules.iter().flat_map(|modules| &modules.items).map(|module| loaded(module)));
         if files::selinux::enabled() {
             let [module, domain, capability] = ["hostwright_longhorn", "iscsid_t", "dac_override"].map(Into::into);

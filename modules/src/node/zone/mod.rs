@@ -16,12 +16,13 @@ use proto::detail::Module as Detail;
 use proto::firewalld::Target;
 use proto::task::Module as Task;
 
-use super::packages;
+use super::packages::{self, Need};
 use super::recipe::{self, IntoTask, Recipe};
 use crate::Context;
 use crate::failure::{Result, refuse};
 use crate::host::program;
 
+const FIREWALLD: Need = Need { program: "firewall-cmd", deb: "firewalld", rpm: "firewalld" };
 const UNIT: &str = "firewalld.service";
 /// What `policy-rc.d` answers to keep a package from starting its service.
 const DO_NOT_START: i64 = 101;
@@ -31,7 +32,7 @@ impl Recipe for proto::FirewallZone {
 
     fn parts(&self, context: &Context) -> Result<Vec<proto::Task>> {
         let rules = rules_of(self)?;
-        let mut parts = packages::from_distribution(self.source.as_ref(), "firewalld", &["firewalld"], &["firewalld"])?;
+        let mut parts = packages::for_programs(self.source.as_ref(), "firewalld", &[FIREWALLD], context)?;
         for part in &mut parts {
             // Ubuntu's package would start the firewall before it has any of the rules, and with no way back.
             if let Some(Task::Apt(apt)) = &mut part.module {
@@ -39,7 +40,7 @@ impl Recipe for proto::FirewallZone {
             }
         }
         // Both families' packages enable it, and the rules may yet be refused: a reboot must not start it then.
-        if !parts.is_empty() && program::find("firewall-cmd", context).is_none() {
+        if program::find(FIREWALLD.program, context).is_none() {
             parts.push(
                 proto::Systemd { name: Some(UNIT.into()), enabled: Some(false), ..Default::default() }.into_task(),
             );

@@ -8,6 +8,7 @@ use super::spared::Spared;
 use super::trial::{self, Trial};
 use super::zones::Zones;
 use crate::driver::{Claim, Module, Report, resource};
+use crate::facts::assigned;
 use crate::failure::{Failure, Result, refuse};
 use crate::firewall::{self, View};
 use crate::host::program;
@@ -15,6 +16,7 @@ use crate::host::step::Step;
 use crate::{Context, Healing};
 
 const RELOAD: &str = "firewall-cmd --reload";
+const BESIDE_UFW: &str = "ufw is on as well, and drops what it does not allow itself: run `ufw disable`";
 const LOSSES_NAMED: usize = 10;
 
 #[derive(Default)]
@@ -26,6 +28,7 @@ pub(crate) struct Observed {
     pub(super) profiles: Vec<Profile>,
     pub(super) spared: Spared,
     pub(super) agent_port: Option<u16>,
+    pub(super) has_ufw_on: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -57,7 +60,9 @@ impl Module for proto::ZoneRules {
         check_new(&self.rules, &stored, view, context)?;
         let spared = Spared::observe(self, view, &Vec::from_iter(running.iter().chain([&stored])), context)?;
         let agent_port = self.trial.as_ref().and_then(|_| context.link.reserved().ok()?.agent_port);
-        Ok(Observed { stored, running, profiles, spared, agent_port })
+        let ufw = std::fs::read_to_string("/etc/ufw/ufw.conf").unwrap_or_default();
+        let has_ufw_on = assigned(&ufw, "ENABLED") == Some("yes") && program::find("ufw", context).is_some();
+        Ok(Observed { stored, running, profiles, spared, agent_port, has_ufw_on })
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Action>> {
@@ -100,6 +105,7 @@ impl Module for proto::ZoneRules {
             }
         }
         report.warnings.extend(agent_warning(self, seen, &stored));
+        report.warnings.extend(seen.has_ufw_on.then(|| BESIDE_UFW.into()));
         let mut actions = Vec::from_iter(steps.into_iter().map(Action::Run));
         if self.trial.is_some() && !actions.is_empty() {
             actions.insert(0, Action::BeginTrial(undo));

@@ -151,3 +151,12 @@ fn bad_arguments_are_refused() {
         assert!(refusal.contains(words), "{refusal}");
     }
 }
+
+#[test]
+fn an_open_port_is_not_taken_for_reachable_beside_ufw() {
+    for has_ufw_on in [false, true] {
+        let (rules, mut report) = (super::rules_of(&task(|_| {})).unwrap(), Report::default());
+        rules.decide(&Observed { has_ufw_on, ..host(true) }, &mut report).unwrap();
+        assert_eq!(report.warnings.iter().any(|warning| warning.contains("ufw disable")), has_ufw_on);
+    }
+}
