@@ -19,7 +19,7 @@ struct Cluster {
 impl Cluster {
     fn bare(kinds: &[&str]) -> Self {
         let lab = Lab::of_kinds(kinds);
-        lab.script("mirror.sh", &["docker", "kubernetes"]);
+        lab.script("mirror.sh", &["docker", "kubernetes", "nvidia", "debian"]);
         lab.script("k8s.sh", &["serve"]);
         lab.inventory(ALL[..kinds.len()].iter().map(|host| (*host, crate::harness::OPS)));
         Self { lab }
@@ -81,6 +81,8 @@ fn assert_changes(finished: &Finished, hosts: &[&str], changed: bool) {
 #[ignore = "builds a cluster"]
 fn one_playbook_builds_a_cluster_and_keeps_it() {
     let cluster = Cluster::bare(&["ubuntu", "rocky", "ubuntu", "rocky"]);
+    // Rocky's firewalld, whose reload would cost a pod its hostPort.
+    cluster.lab.on("h4", "dpkg -i /share/mirror/debian/firewalld-1/*.deb; systemctl stop firewalld");
     cluster.list("h1\nh2\nh3");
     assert_changes(&cluster.site(&["--check"]), &ALL, true);
     assert_eq!(cluster.lab.on("h1", "ls /etc/kubernetes /usr/bin/kubeadm 2>/dev/null || true"), "");
@@ -118,7 +120,7 @@ fn pods_reach_each_other(cluster: &Cluster) {
     pod("client", "h3", &format!("command: [wget, -qO-, 'http://{address}/hostname']"));
     cluster.kubectl("wait --for=jsonpath={.status.phase}=Succeeded --timeout=200s pod/client");
     assert_eq!(cluster.kubectl("logs client"), "server");
-    assert_eq!(cluster.lab.on("h4", "firewall-cmd --state"), "running");
+    assert_eq!(cluster.lab.on("h4", "firewall-cmd --state; firewall-cmd --version | cut -c-3"), "running\n1.3");
 }
 
 fn a_host_port_outlives_a_firewall_change(cluster: &Cluster) {
@@ -215,5 +217,20 @@ fn membership_is_watched(cluster: &Cluster) {
 #[ignore = "builds a cluster"]
 fn a_single_node_takes_pods_and_renews_its_certificates() {
     let cluster = Cluster::bare(&["rocky"]);
-    assert_changes(&cluster.run(&tests_path("nodes/kubernetes.yml"), &[]), &["h1"], true);
+    let with_controller = ["-i", "localhost,", "--limit", "h1"];
+    assert_changes(&cluster.run(&tests_path("nodes/kubernetes.yml"), &with_controller), &["h1"], true);
+    pods_come_back_under_nvidias_runtime(&cluster);
+}
+
+fn pods_come_back_under_nvidias_runtime(cluster: &Cluster) {
+    let lab = &cluster.lab;
+    lab.on("h1", "install /share/mirror/nvidia/nvidia-smi /usr/bin/");
+    let task = "hostwright.node.nvidia_runtime: {mirror: 'http://ctl:8880/mirror/nvidia', default: true}";
+    lab.write("play.yml", &format!("[{{hosts: h1, become: true, gather_facts: false, tasks: [{task}]}}]"));
+    assert_changes(&cluster.run("play.yml", &[]), &["h1"], true);
+    lab.hosts(&["reboot", "h1"]);
+    lab.wait_until("h1", &format!("{KUBECTL} get --raw /readyz; pgrep -x kube-proxy"));
+    let runtimes = "grep -h '' /run/containerd/io.containerd.runtime.v2.task/k8s.io/*/runtime | sort -u";
+    assert_eq!(lab.on("h1", runtimes), "/usr/bin/nvidia-container-runtime");
+    lab.on("h1", "grep -q 'kubepods.*slice/cri-containerd-.*scope' /proc/$(pgrep -x etcd)/cgroup");
 }

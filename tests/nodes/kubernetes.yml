@@ -5,7 +5,9 @@
   vars:
     runtime: "{{ containerd | default({}) }}"
     node: "{{ {'version': '1.34'} | combine(kubernetes | default({})) }}"
-    alone: "{{ cluster | default({}) | combine({'control_planes': [], 'schedulable': true}) }}"
+    # An inventory's only host takes pods by default.
+    apart: "{{ {'control_planes': [], 'schedulable': true} if groups.all | difference(['localhost']) | length > 1 else {} }}"
+    alone: "{{ cluster | default({}) | combine(apart) }}"
     kubectl: kubectl --kubeconfig /etc/kubernetes/admin.conf
   tasks:
     - hostwright.node.containerd: "{{ runtime }}"

@@ -42,7 +42,10 @@ pub(in crate::actions) async fn init(step: &Step<'_>, bound: &Bound) -> Performe
             (Some(way), _) => enter(step, &task, way).await?,
             (None, Some(first)) if is_preview => foreseen(format!("this host joins the cluster that {first} makes")),
             (None, _) => {
-                let is_alone = step.job.world.inventory().host_names().all(|host| host == step.target());
+                let inventory = step.job.world.inventory();
+                let controller = inventory.find_host("localhost");
+                let is_alone =
+                    inventory.host_names().all(|host| host == step.target() || Some(host) == controller.as_ref());
                 let founding = proto::KubeadmInit { may_found: true, schedulable: Some(is_alone), ..task.clone() };
                 on_own_host(step, &founding, Intent::Apply).await?
             }
