@@ -20,7 +20,8 @@ class Registry(BaseHTTPRequestHandler):
             index = image.extractfile("index.json")
             assert index
             manifest = json.load(index)["manifests"][0]
-            is_tag = kind == "manifests" and manifest["annotations"]["io.containerd.image.name"].endswith(f":{reference}")
+            full_name = manifest["annotations"]["io.containerd.image.name"]
+            is_tag = kind == "manifests" and full_name.endswith(f":{reference}")
             digest = manifest["digest"] if is_tag else reference
             path = "blobs/" + digest.replace(":", "/")
             content = image.extractfile(path) if path in image.getnames() else None
@@ -28,7 +29,8 @@ class Registry(BaseHTTPRequestHandler):
                 self.send_error(404)
                 return
             self.send_response(200)
-            self.send_header("Content-Type", manifest["mediaType"] if kind == "manifests" else "application/octet-stream")
+            media_type = manifest["mediaType"] if kind == "manifests" else "application/octet-stream"
+            self.send_header("Content-Type", media_type)
             self.send_header("Content-Length", str(image.getmember(path).size))
             self.send_header("Docker-Content-Digest", digest)
             self.end_headers()
