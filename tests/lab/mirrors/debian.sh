@@ -9,4 +9,9 @@ gather() {
     "$HERE/repo.sh" gathered/network-manager network-manager gir1.2-nm-1.0
 } >/dev/null
 
-make() { mv /share/gathered/{containerd,firewalld,firewalld-1,network-manager} .; }
+make() {
+    mv /share/gathered/{containerd,firewalld,firewalld-1,network-manager} .
+    # firewalld 1.3 takes this one function from a module that Python 3.13 has dropped.
+    echo 'from shlex import quote' | install -D -m 644 /dev/stdin /tmp/pipes/usr/lib/python3/dist-packages/pipes.py
+    deb firewalld-1 lab-python-pipes 1 /tmp/pipes
+}
