@@ -234,7 +234,8 @@ fn check_new(rules: &[Rule], stored: &Zones, view: View, context: &Context) -> R
         }
     }
     for Rule { value, .. } in new(rule::RICH) {
-        let output = view.tool().arg(format!("--query-rich-rule={value}")).run(context)?;
+        // Any zone that exists will do. With none, firewalld 1 may put a remark before its answer.
+        let output = view.tool().args(["--zone=trusted", &format!("--query-rich-rule={value}")]).run(context)?;
         if !["yes", "no"].contains(&output.stdout.trim()) {
             refuse!("firewalld does not take the rich rule '{value}': {}", output.complaint());
         }
