@@ -152,7 +152,7 @@ impl Reporter for Recorder {
             return recording.note(event, outcome);
         }
         // A signal has closed the record, and the program is about to exit. No work may start that the reports lack.
-        while matches!(event, Event::Working { .. } | Event::Item { .. } | Event::Retrying { .. }) {
+        loop {
             std::thread::park();
         }
     }
