@@ -5,8 +5,10 @@
 mod bad_input;
 mod check;
 mod commands;
+mod gitlab;
 mod output;
 mod pki;
 mod project;
+mod reports;
 mod running;
 mod vault;

@@ -1,0 +1,314 @@
+//! `--report` and `--exit-on-change`. Each file is read back with a real parser.
+
+use std::collections::HashSet;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use pulldown_cmark::{Event, Options, Parser, Tag};
+use serde_json::{Value, json};
+
+use crate::project::{PROGRAM, Project, eventually};
+
+const ALL: &str = "--report json=run.json --report junit=run.xml --report plan=plan.json --report markdown=run.md";
+
+struct Case {
+    host: String,
+    name: String,
+    /// The tag of its first child, if it has one.
+    kind: String,
+    body: String,
+}
+
+impl Project {
+    fn json(&self, file: &str) -> Value {
+        serde_json::from_str(&self.read(file)).unwrap()
+    }
+
+    fn cases(&self) -> Vec<Case> {
+        let text = self.read("run.xml");
+        let document = roxmltree::Document::parse(&text).unwrap();
+        let case = |node: roxmltree::Node| Case {
+            host: node.attribute("classname").unwrap().to_owned(),
+            name: node.attribute("name").unwrap().to_owned(),
+            kind: node.first_element_child().map_or("", |child| child.tag_name().name()).to_owned(),
+            body: node.first_element_child().and_then(|child| child.text()).unwrap_or_default().to_owned(),
+        };
+        document.descendants().filter(|node| node.has_tag_name("testcase")).map(case).collect()
+    }
+
+    fn kinds(&self) -> Vec<String> {
+        self.cases()
+            .into_iter()
+            .map(|case| format!("{} {} {}", case.host, case.name, case.kind).trim().into())
+            .collect()
+    }
+
+    /// The Markdown's own words, and what stands in code. It may hold no link, image or HTML.
+    fn markdown(&self) -> (String, String) {
+        let text = self.read("run.md");
+        let (mut prose, mut code, mut is_code) = (String::new(), String::new(), false);
+        for event in Parser::new_ext(&text, Options::all()) {
+            match event {
+                Event::Start(Tag::CodeBlock(_)) => is_code = true,
+                Event::Start(Tag::Link { .. } | Tag::Image { .. }) | Event::Html(_) | Event::InlineHtml(_) => {
+                    panic!("{event:?} in:\n{text}")
+                }
+                Event::End(_) => is_code = false,
+                Event::Text(text) if !is_code => prose += &text,
+                Event::Text(text) | Event::Code(text) => code += &text,
+                _ => {}
+            }
+        }
+        (prose, code)
+    }
+
+    /// All the text of the three reports that hold any, with their escapes undone.
+    fn texts(&self) -> [String; 3] {
+        fn strings(value: &Value) -> String {
+            match value {
+                Value::Array(items) => items.iter().map(strings).collect(),
+                Value::Object(entries) => entries.values().map(strings).collect(),
+                other => other.as_str().unwrap_or_default().to_owned(),
+            }
+        }
+        let cases = self.cases().into_iter().flat_map(|case| [case.host, case.name, case.body]);
+        [strings(&self.json("run.json")), cases.collect(), self.markdown().1]
+    }
+}
+
+#[test]
+fn a_preview_counts_what_it_would_create_update_and_delete() {
+    let project = Project::with_tasks(
+        "  - {name: Write, copy: {content: \"new\\n\", dest: '{{ item }}'}, loop: [fresh, old, empty, same]}
+  - {name: Folder, file: {path: folder, state: directory}}
+  - {name: Remove, file: {path: stale, state: absent}}
+  - {name: Never, ping: , when: false}
+  - meta: noop",
+    );
+    for (file, text) in [("old", "old\n"), ("empty", ""), ("same", "new\n"), ("stale", "")] {
+        project.write(file, text);
+    }
+    project.run(&format!("run play.yml --check --diff {ALL}")).expect(0, &[]);
+    let plan = json!({"create": 2, "update": 2, "delete": 1});
+    assert_eq!(project.json("plan.json"), plan);
+
+    let mut run = project.json("run.json");
+    let counters = json!([{"name": "a", "ok": 3, "changed": 3, "unreachable": 0, "failed": 0, "skipped": 1, "rescued": 0, "ignored": 0}]);
+    assert_eq!(
+        ["format", "playbooks", "check_mode", "exit_code", "status", "plan", "hosts", "errors"]
+            .map(|key| run[key].take()),
+        [json!(1), json!(["play.yml"]), json!(true), json!(0), json!("changed"), plan, counters, json!([])]
+    );
+    let mut first = run["results"][0].take();
+    let diff = "--- before: old\n+++ after: old\n@@ -1 +1 @@\n-old\n+new";
+    assert_eq!(first["items"].take()[1], json!({"item": "old", "status": "changed", "change": "update", "diff": diff}));
+    assert!(first["seconds"].take().is_f64());
+    let rest = json!({"host": "a", "play": "a", "task": "Write", "module": "copy", "file": "play.yml", "line": 4, "status": "changed", "seconds": null, "items": null});
+    assert_eq!(first, rest);
+    assert_eq!(
+        project.kinds(),
+        ["a a: Write system-out", "a a: Folder system-out", "a a: Remove system-out", "a a: Never skipped"]
+    );
+    let (prose, code) = project.markdown();
+    assert!(prose.contains("2 to create, 2 to update, 1 to delete.") && code.contains("-old\n+new\n"), "{prose}{code}");
+}
+
+#[test]
+fn exit_on_change_leaves_errors_their_codes() {
+    let project = Project::with_tasks("  - copy: {content: x, dest: file}\n  - {fail: , when: fails | default(false)}");
+    for (flags, status) in [("--check", 10), ("--check -e fails=1", 2), ("", 10), ("", 0), ("--check", 0)] {
+        project.run(&format!("run play.yml --exit-on-change {flags} {ALL}")).expect(status, &[]);
+        assert_eq!(project.json("run.json")["exit_code"], status);
+    }
+    assert!(project.markdown().0.contains("No changes."));
+}
+
+#[test]
+fn only_a_failure_that_counts_fails_its_case() {
+    let project = Project::new(&[(
+        "play.yml",
+        "- name: P
+  hosts: all
+  gather_facts: false
+  tasks:
+  - {name: T, ping: }
+  - {name: T (2), fail: , ignore_errors: true}
+  - {block: [{name: T, fail: , loop: [1]}], rescue: [meta: noop]}
+  - {name: T, shell: 'echo why >&2; exit 3'}",
+    )]);
+    project.write("host_vars/b.yml", "{ansible_connection: ssh, ansible_ssh_executable: /nonexistent}");
+    project.run(&format!("run play.yml -f 1 {ALL}")).expect(4, &[]);
+    assert_eq!(
+        project.kinds(),
+        ["a P: T", "b P: T error", "a P: T (2) system-out", "a P: T (3) system-out", "a P: T (4) failure"]
+    );
+    assert!(project.cases()[4].body.contains("rc: 3\nstderr: why"));
+    let run = project.json("run.json");
+    let statuses = run["results"].as_array().unwrap().iter().map(|result| result["status"].as_str().unwrap());
+    assert_eq!(statuses.collect::<Vec<_>>(), ["ok", "unreachable", "ignored", "rescued", "failed"]);
+    assert_eq!(project.json("plan.json"), json!({"create": 0, "update": 0, "delete": 0}));
+    assert!(project.markdown().0.contains("Failed with exit code 4."));
+}
+
+#[test]
+fn a_run_that_never_starts_still_reports_why() {
+    let project = Project::new(&[
+        ("two.yml", "- hosts: a\n  tasks:\n  - {ping: , wen: 1}\n  - {ping: , lop: [canary]}"),
+        ("play.yml", "- hosts: a"),
+    ]);
+    for (arguments, status, causes) in [
+        ("two.yml", 4, &["wen", "lop"][..]),
+        ("absent.yml", 1, &["absent.yml"]),
+        ("play.yml -e @absent.json", 1, &["absent.json"]),
+    ] {
+        project.run(&format!("run {arguments} {ALL}")).expect(status, causes);
+        assert_eq!(project.kinds(), ["hostwright The run error"]);
+        assert_eq!(project.json("run.json")["errors"].as_array().unwrap().len(), causes.len());
+        for text in project.texts() {
+            assert!(causes.iter().all(|cause| text.contains(cause)) && !text.contains("canary"), "{text}");
+        }
+    }
+}
+
+#[test]
+fn a_bad_report_is_refused_before_anything_runs() {
+    let project = Project::with_tasks("  - shell: touch ran; rm -rf gone");
+    project.write("kept", "old");
+    for (arguments, cause) in [
+        ("run --report junti=x", "did you mean 'junit'?"),
+        ("run --report codequality=x", "kinds are: json, junit, plan, markdown"),
+        ("check --report json=x", "kinds are: codequality"),
+        ("run --report json", "takes KIND=PATH"),
+        ("run --report json=", "takes KIND=PATH"),
+        ("run --report json=.", "is a directory"),
+        ("run --report plan=kept --report junit=x --report json=no/x", "make its folder first"),
+        ("run --report json=x --report plan=./x", "two reports would go to"),
+    ] {
+        project.run(&format!("{arguments} play.yml")).expect(5, &[cause]);
+    }
+    assert!(!project.path("ran").exists() && !project.path("x").exists() && project.read("kept") == "old");
+
+    project.write("gone/x", "");
+    project.run("run play.yml --report json=gone/x --report plan=x").expect(1, &["cannot write the report gone/x"]);
+    assert_eq!(project.json("x")["update"], 1);
+}
+
+#[test]
+fn no_secret_is_in_a_report() {
+    let project = Project::with_tasks(
+        r#"  - {name: "Early canary<&>\"field", copy: {content: "canary<&>\"field\n", dest: early}}
+  - {name: "Named {{ vaulted }}", copy: {content: "{{ item }}\n", dest: file}, loop: ["{{ vaulted }}", ["{{ vaulted }}"]]}
+  - {shell: "echo {{ vaulted | quote }} {{ ansible_password | quote }}; exit 1", ignore_errors: true}
+  - {fail: {msg: "{{ 'x' * 15996 }}{{ vaulted }}{{ 'x' * 40000 }}"}, ignore_errors: true}
+  - {name: "{{ 'x' * 194 }}{{ vaulted }}", debug: {msg: canary}}
+  - {copy: {content: canary, dest: hidden}, no_log: true}
+  - {shell: "echo {{ item }}; exit 1", loop: [canary], no_log: true, ignore_errors: true}
+  - {uri: {url: "{{ undefined }}", password: canary-in-source}, ignore_errors: true}
+  - {uri: {url_password: "canary<&>\"field"}}"#,
+    );
+    project.write("password", "the vault's");
+    project.write("host_vars/a.yml", "vaulted: \"canary'`<&\\\"|\\\\\\tend\\ncanary's second line\"");
+    project.write("group_vars/all.yml", "ansible_password: canary*_'login");
+    project.run("vault encrypt host_vars/a.yml --vault-password-file password").expect(0, &[]);
+    for flags in ["--show-secrets", "-vvv"] {
+        project.shell("rm -f early file hidden");
+        project.run(&format!("run play.yml --diff --vault-password-file password {flags} {ALL}")).expect(2, &[]);
+        for text in project.texts() {
+            assert!(text.contains("Named ********") && !text.contains("cana"), "{}", text.replace("xx", ""));
+        }
+    }
+}
+
+#[test]
+fn a_host_cannot_break_a_report() {
+    let project = Project::with_tasks(
+        "  - {command: cat text, register: said, changed_when: false}
+  - {name: '{{ said.stdout }}', copy: {content: '{{ said.stdout }}', dest: copy}, loop: ['{{ said.stdout }}']}
+  - {shell: 'cat text; exit 1', ignore_errors: true}
+  - {fail: {msg: '{{ said.stdout }}'}}",
+    );
+    let fences = format!("```\nEVIL\n  ````\n\t```\n~~~\n{}\n", "`".repeat(300));
+    let text = format!(
+        "` EVIL | [EVIL](x) <b>\n{fences}/merge\n# EVIL\r@EVIL\n]]></failure><x y=\"&\x1b[2J\u{ffff}\x08\tEVIL"
+    );
+    project.write("text", &text);
+    project.write("hosts.yml", "all: {hosts: {a: , 'EVIL|`<i>': }, vars: {ansible_connection: local}}");
+    project.write("play.yml", &project.read("play.yml").replace("hosts: a", "hosts: all"));
+    project.run(&format!("run play.yml -i hosts.yml --diff {ALL}")).expect(2, &[]);
+
+    assert_eq!(project.cases().len(), 8);
+    for text in project.texts() {
+        assert!(text.contains("]]></failure><x y=\"&\\x1b[2J\u{fffd}\\x08"), "{text}");
+    }
+    let (prose, _) = project.markdown();
+    assert!(!prose.contains("EVIL") && prose.contains("Hosts"), "{prose}");
+    assert!(!project.read("run.md").lines().any(|line| line.starts_with(['/', '`', '@'])));
+}
+
+#[test]
+fn reports_stay_within_gitlabs_limits_and_keep_the_failure() {
+    let project = Project::with_tasks(
+        "  - {fail: {msg: '{{ item }} {{ big }}'}, loop: '{{ range(200) | list }}', ignore_errors: true}
+  - {fail: {msg: 'first {{ big }}{{ big }} last'}}",
+    );
+    project.write("host_vars/a.yml", &format!("big: '{}'", "&".repeat(31_000)));
+    project.shell(&format!("$H run play.yml {ALL} >/dev/null")).expect(2, &[]);
+    assert!(project.read("run.xml").len() < 30_000_000 && project.read("run.md").len() < 1_000_000);
+    assert_eq!(project.cases()[0].body, "ignored; the details are left out for size");
+    for text in project.texts() {
+        assert!(["first &", "bytes left out]", "& last"].iter().all(|piece| text.contains(piece)));
+    }
+    assert!(project.markdown().0.contains("more are left out for size"));
+}
+
+#[test]
+fn a_signal_leaves_the_reports_even_when_nobody_reads_the_output() {
+    for (signal, status) in [(Signal::SIGTERM, 143), (Signal::SIGINT, 99)] {
+        let project = Project::with_tasks(
+            "  - {name: Done, copy: {content: x, dest: file}}
+  - {name: Held, shell: 'printf @%0300000d 0; until [ -e go ]; do sleep 0.02; done; touch finished'}
+  - shell: touch next",
+        );
+        let mut command = project.command(PROGRAM, &format!("run play.yml --live {ALL}"));
+        let mut run = command.env("GITLAB_CI", "true").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        // The line that has begun is more than the pipe holds, so the run is stuck in printing it.
+        let mut output = BufReader::with_capacity(1, run.stdout.take().unwrap());
+        output.skip_until(b'@').unwrap();
+        kill(Pid::from_raw(run.id().try_into().unwrap()), signal).unwrap();
+        assert_eq!(run.wait().unwrap().code(), Some(status));
+
+        assert_eq!(project.kinds(), ["a a: Done system-out", "a a: Held error"]);
+        let report = project.json("run.json");
+        assert_eq!([&report["status"], &report["hosts"][0]["changed"]], [&json!("interrupted"), &json!(1)]);
+        project.write("go", "");
+        eventually(|| project.path("finished").exists());
+        assert!(!project.path("next").exists());
+    }
+}
+
+#[test]
+fn code_quality_has_each_finding_under_a_lasting_fingerprint() {
+    let tasks = "- hosts: a\n  tasks:\n  - {file: {path: x, mdoe: x}}\n  - {file: {path: x, mdoe: x}}\n  - debug: {msg: '{{ nothing }}'}";
+    let project = Project::new(&[("infra/play.yml", tasks), (".git/HEAD", "")]);
+    let check = |arguments: &str, status| {
+        project.shell(&format!("cd infra; $H check {arguments} --report codequality=../found")).expect(status, &[]);
+        project.json("found").as_array().unwrap().clone()
+    };
+    let field =
+        |findings: &[Value], pointer| findings.iter().map(|one| one.pointer(pointer).cloned()).collect::<Value>();
+    let before = check("play.yml", 4);
+    assert_eq!(field(&before, "/severity"), json!(["major", "major", "minor"]));
+    assert_eq!(field(&before, "/location/lines/begin"), json!([3, 4, 5]));
+    assert_eq!(before[0]["location"]["path"], "infra/play.yml");
+    assert!(before[0]["description"].as_str().unwrap().contains("did you mean 'mode'?"), "{before:?}");
+    assert_eq!(before.iter().map(|one| one["fingerprint"].as_str().unwrap()).collect::<HashSet<_>>().len(), 3);
+
+    project.write("infra/play.yml", &format!("# One more line.\n{tasks}"));
+    assert_eq!(field(&check("play.yml", 4), "/fingerprint"), field(&before, "/fingerprint"));
+    let placeless = json!([{"path": "infra/play.yml", "lines": {"begin": 1}}]);
+    assert_eq!(field(&check("play.yml -e @absent", 4), "/location"), placeless);
+    project.write("infra/play.yml", "- hosts: a");
+    assert!(check("play.yml", 0).is_empty());
+}
