@@ -6,8 +6,8 @@
     runtime: "{{ containerd | default({}) }}"
     node: "{{ {'version': '1.34'} | combine(kubernetes | default({})) }}"
     # An inventory's only host takes pods by default.
-    apart: "{{ {'control_planes': [], 'schedulable': true} if groups.all | difference(['localhost']) | length > 1 else {} }}"
-    alone: "{{ cluster | default({}) | combine(apart) }}"
+    untainted: "{{ {'schedulable': true} if groups.all | difference(['localhost']) | length > 1 else {} }}"
+    alone: "{{ cluster | default({}) | combine({'control_planes': []}, untainted) }}"
     kubectl: kubectl --kubeconfig /etc/kubernetes/admin.conf
   tasks:
     - hostwright.node.containerd: "{{ runtime }}"
