@@ -1,0 +1,4 @@
+name: greet
+version: 0.1.0
+description: Says hello
+command: echo hello

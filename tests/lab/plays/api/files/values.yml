@@ -1,0 +1,1 @@
+{colour: green, size: 5}

@@ -1,0 +1,12 @@
+# The cluster modules on a single node. `answers.txt` is what Ansible's kubernetes.core 6.2 left in /srv/results.
+- hosts: h1
+  gather_facts: false
+  tasks:
+    - copy: {src: "{{ item }}", dest: /root/api/, mode: preserve}
+      loop: [steady.py, files/, charts]
+    - import_tasks: objects.yml
+      tags: objects
+    - import_tasks: workloads.yml
+      tags: workloads
+    - import_tasks: releases.yml
+      tags: releases
