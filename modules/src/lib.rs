@@ -7,6 +7,7 @@
 mod accounts;
 mod archives;
 mod certificates;
+mod cluster;
 mod commands;
 mod context;
 mod driver;
@@ -145,12 +146,23 @@ register! {
         GetUrl,
         Git,
         Group,
+        Helm,
+        HelmPlugin,
+        HelmRepository,
+        HelmTemplate,
         Hostname,
         IniFile,
         Iptables,
         IscsiInitiator,
+        K8s,
+        K8sDrain,
+        K8sExec,
+        K8sJsonPatch,
+        K8sScale,
+        K8sTaint,
         KernelBlacklist,
         KnownHosts,
+        Kube,
         KubeadmInit,
         KubeadmInvitation,
         KubeadmJoin,
@@ -202,10 +214,15 @@ register! {
         ZoneRules,
     ]
     queries: [
+        ClusterOwners,
         CriAnswers,
         Fetch,
         Find,
         Getent,
+        HelmInfo,
+        K8sClusterInfo,
+        K8sInfo,
+        K8sSource,
         KubeadmSurvey,
         NvidiaDriver,
         PackageFacts,

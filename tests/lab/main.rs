@@ -6,6 +6,7 @@
 
 mod bad_hosts;
 mod cluster;
+mod cluster_modules;
 mod containerd;
 mod enrolling;
 mod escalation;

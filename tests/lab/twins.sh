@@ -31,7 +31,7 @@ IGNORE='^/opt/known\.old' twin system/twin.yml
 twin mount/twin.yml
 # firewalld's copy of each file as it was before its last write.
 IGNORE='^/etc/firewalld/.*\.old' twin firewall/twin.yml
-# These boot the VM, and take long: they run only when they are named.
+# These boot the VM or a cluster, and take long: they run only when they are named.
 if [ $# -gt 0 ]; then
     # Emulated, Python takes many seconds to start. Mitogen runs Ansible's modules in one process.
     plain=$ANSIBLE mitogen=$(echo "${ANSIBLE%/bin/*}"/lib/python*/site-packages/ansible_mitogen/plugins/strategy)
@@ -42,6 +42,9 @@ if [ $# -gt 0 ]; then
     IGNORE='^/etc/modprobe\.d/overlay\.conf' twin kernel/twin.yml
     twin ufw/twin.yml
     ANSIBLE=$plain
+    [[ $wanted != *" api "* ]] || "$HERE/repo.sh" python-kubernetes python3-kubernetes python3-jsonpatch python3-yaml >/dev/null
+    # A cluster's own files differ from one to the next, so only the results are compared.
+    PREPARE="HELM=3 $HERE/k8s.sh single" IGNORE='^/' twin api/twin.yml
 fi
 # Git's own files hold times, and two programs never compress alike: the play records what the archives hold.
 IGNORE='/\.git/|^/opt/(bare|apart\.git|packed)/|^/opt/tls/' twin transfers/twin.yml

@@ -2,6 +2,8 @@
 
 mod argument_spec;
 mod background;
+mod cluster;
+mod cluster_lookup;
 mod copy;
 mod fetch;
 mod firewall_zone;
@@ -18,6 +20,7 @@ mod synchronize;
 mod uri;
 mod variables;
 
+pub(crate) use cluster_lookup::look_up as look_up_in_cluster;
 pub(crate) use copy::Hashes;
 use hostwright_lang::{Error, Map};
 pub(crate) use kubeadm::Turns;
@@ -56,6 +59,9 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
     module.secrets_in(arguments).iter().for_each(|secret| step.job.shared.screen.hide(secret));
     if module.is_our_own() {
         node_secrets::hide(arguments, &step.job.shared.screen);
+    }
+    if cluster::covers(module) {
+        cluster::hide_credentials(arguments, &step.job.shared.screen);
     }
     // As a result and not a stop, these mistakes are open to `failed_when` and `until`.
     let as_result = |error| Ok(TaskResult::from(Stop::Failed(error)));
@@ -100,6 +106,7 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
         "uri" => uri::uri(step, &bound).await,
         "validate_argument_spec" => Ok(argument_spec::validate(step, &bound)?),
         "wait_for_connection" => reboot::wait_for_connection(step, &bound).await,
+        _ if cluster::covers(module) => cluster::run(step, &bound).await,
         _ => host::run(step, bound.task()?, &host::Offer::new()).await,
     }
 }

@@ -33,6 +33,7 @@ fn to_item(field: &FieldDescriptor, shape: &Shape, value: &Value) -> Result<Fiel
         Shape::Mode => message(field, &mode(value)?)?,
         Shape::Open => message(field, &open(value))?,
         Shape::OpenMap => message(field, &open_map(&mapping(value)?))?,
+        Shape::Json => message(field, &proto::Json { text: json::dump(value, None, false)? })?,
         Shape::TextList => {
             message(field, &proto::TextList { items: list(value)?.iter().map(Value::to_string).collect() })?
         }

@@ -113,7 +113,7 @@ fn type_name(field: &FieldDescriptor) -> String {
             choices.into_iter().flat_map(|(_, spellings)| spellings).collect::<Vec<_>>().join(" | ")
         }
         Shape::Mode => "permissions".to_owned(),
-        Shape::Open => "any value".to_owned(),
+        Shape::Open | Shape::Json => "any value".to_owned(),
         Shape::TextList => "list of text".to_owned(),
         Shape::OpenMap | Shape::Record(_) => "mapping".to_owned(),
     };

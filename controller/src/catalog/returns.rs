@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use base64::Engine;
-use hostwright_lang::{Error, Map, Result, Value};
+use hostwright_lang::{Error, Map, Result, Value, json};
 use hostwright_proto as proto;
 use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, MapKey, ReflectMessage, Value as Field};
 
@@ -91,6 +91,9 @@ fn convert(field: &FieldDescriptor, value: &Field, base64: bool) -> Value {
         Field::Message(message) => match shape_of(field) {
             Shape::Open => open(message.transcode_to().unwrap_or_default()),
             Shape::OpenMap => open_map(message.transcode_to().unwrap_or_default()),
+            Shape::Json => {
+                json::parse(&message.transcode_to::<proto::Json>().unwrap_or_default().text).unwrap_or_default()
+            }
             Shape::TextList => Value::list(message.transcode_to::<proto::TextList>().unwrap_or_default().items),
             Shape::Mode => match message.transcode_to::<proto::Mode>().unwrap_or_default().kind {
                 Some(proto::mode::Kind::Bits(bits)) => format!("{bits:04o}").into(),

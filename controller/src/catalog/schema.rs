@@ -62,7 +62,7 @@ fn of_argument(arg: &Arg) -> Value {
         Shape::Mode => json!({"type": ["string", "integer"]}),
         Shape::Record(record) => mapping_of(&args_of(&record), false),
         // Ansible turns any value into text.
-        Shape::Text | Shape::Bytes | Shape::TextList | Shape::Open | Shape::OpenMap => json!({}),
+        Shape::Text | Shape::Bytes | Shape::TextList | Shape::Open | Shape::OpenMap | Shape::Json => json!({}),
     };
     let mut forms = vec![single.clone(), json!({"$ref": "#/definitions/template"}), json!({"type": "null"})];
     forms.extend(arg.field.is_list().then(

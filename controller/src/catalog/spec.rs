@@ -31,6 +31,7 @@ pub(crate) enum Shape {
     Mode,
     Open,
     OpenMap,
+    Json,
     TextList,
     Record(MessageDescriptor),
 }
@@ -67,6 +68,12 @@ impl Module {
     /// What lists and hints call it. A short name such as `disk` says nothing of whose module it is.
     pub(crate) fn offered_name(&self) -> &str {
         if self.is_our_own() { self.name() } else { self.short_name() }
+    }
+
+    /// For a key of `module_defaults`, such as `group/kubernetes.core.k8s`.
+    pub(crate) fn is_in_group(&self, key: &str) -> bool {
+        key.strip_prefix("group/")
+            .is_some_and(|group| !self.spec.group.is_empty() && super::short_name(group) == self.spec.group)
     }
 
     pub(crate) fn arg(&self, name: &str) -> Option<&Arg> {
@@ -114,6 +121,7 @@ pub(crate) fn shape_of(field: &FieldDescriptor) -> Shape {
             "Mode" => Shape::Mode,
             "Value" => Shape::Open,
             "ValueMap" => Shape::OpenMap,
+            "Json" => Shape::Json,
             "TextList" => Shape::TextList,
             _ => Shape::Record(message),
         },

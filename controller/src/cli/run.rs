@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
 use hostwright_agent::report::check_name;
 use hostwright_lang::Error;
 use hostwright_proto::Intention;
@@ -43,8 +44,8 @@ pub(super) struct Arguments {
     /// Leave the tasks with each enrolled host as this baseline, for its agent to keep
     #[arg(long, value_name = "NAME", value_parser = check_name)]
     pin: Option<String>,
-    /// Take the claims that the pin needs from this baseline
-    #[arg(long, value_name = "OWNER", value_parser = check_name, requires = "pin")]
+    /// Take what the run needs from this owner: a baseline, or in a cluster one such as flux:flux-system/apps
+    #[arg(long, value_name = "OWNER", value_parser = NonEmptyStringValueParser::new())]
     take_over: Vec<String>,
     /// Write a report, however the run ends: json, junit, plan (GitLab's merge request widget) or markdown
     #[arg(long, value_name = "KIND=PATH")]
@@ -102,8 +103,9 @@ fn run(arguments: Arguments, recorder: Option<Arc<Recorder>>) -> Outcome<u8> {
         || !tags.skip.is_empty()
         || arguments.start_at_task.is_some()
         || arguments.step;
-    let intention = arguments.pin.map(|baseline| Intention { baseline, take_over: arguments.take_over });
+    let intention = arguments.pin.map(|baseline| Intention { baseline, take_over: arguments.take_over.clone() });
     let options = Options {
+        take_over: arguments.take_over,
         pinning: intention.map(|intention| Pinning::new(intention, is_partial)),
         check: arguments.run.check,
         start_at_task: arguments.start_at_task,

@@ -190,7 +190,9 @@ fn templar(
         let inventory = inventory.lock().unwrap_or_else(PoisonError::into_inner).clone();
         Ok(inventory.select(&split_pattern(pattern))?.hosts.iter().map(ToString::to_string).collect())
     };
-    Templar::new(Options {
+    let for_secrets = screen.clone();
+    let read_cluster = move |options: &Map| crate::actions::look_up_in_cluster(options, &for_secrets);
+    let templar = Templar::new(Options {
         version: release(config).0,
         allow_broken_conditionals: config.flag(Setting::AllowBrokenConditionals),
         jinja2_native: config.flag(Setting::Jinja2Native),
@@ -198,7 +200,8 @@ fn templar(
         warn: Arc::new(move |warning| screen.warn(&warning)),
         config: Arc::new(config.to_map()),
         match_hosts: Some(Arc::new(match_hosts)),
-    })
+    });
+    templar.with_cluster_reader(read_cluster)
 }
 
 /// The chosen series, and the minor and patch numbers of its last release.

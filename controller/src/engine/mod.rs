@@ -55,6 +55,8 @@ pub(crate) struct Options {
     pub(crate) flush_cache: bool,
     pub(crate) exit_on_change: bool,
     pub(crate) pinning: Option<Pinning>,
+    /// The owners in a cluster whose objects the run may change.
+    pub(crate) take_over: Vec<String>,
 }
 
 /// What every job can reach.

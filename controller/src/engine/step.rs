@@ -256,11 +256,18 @@ impl<'a> Step<'a> {
 
     /// The nearest `module_defaults` entry for a module, rendered.
     pub(crate) fn module_defaults(&self, module: &Module) -> Result<Map> {
+        let mut defaults = self.innermost_defaults(&|name| module.is_in_group(name))?;
+        defaults.extend(
+            self.innermost_defaults(&|name| catalog::find(name).is_some_and(|found| std::ptr::eq(found, module)))?,
+        );
+        Ok(defaults)
+    }
+
+    fn innermost_defaults(&self, is_wanted: &dyn Fn(&str) -> bool) -> Result<Map> {
         for level in self.job.task.context.accumulated(Keyword::ModuleDefaults).into_iter().rev() {
             let level = if level.as_map().is_some() { level.clone() } else { self.render(level)? };
-            let is_for_module =
-                |name: &Value| catalog::find(&name.to_string()).is_some_and(|found| std::ptr::eq(found, module));
-            if let Some((_, defaults)) = level.as_map().and_then(|all| all.iter().find(|(name, _)| is_for_module(name)))
+            if let Some((_, defaults)) =
+                level.as_map().and_then(|all| all.iter().find(|(name, _)| is_wanted(&name.to_string())))
             {
                 return Ok(self.render(defaults)?.as_map().cloned().unwrap_or_default());
             }

@@ -154,7 +154,7 @@ impl Loader<'_> {
         };
         let unparsed = || Arguments { named: Map::new(), mappings: call.arguments.clone() };
         let unsupported = |error: Error| Ok((Action::Unsupported(error.at(&call.pos)), unparsed()));
-        if let Some(file) = custom("module").or_else(|| custom("action")) {
+        if let Some(file) = custom("module").filter(|file| !is_kubesprays_kube(file)).or_else(|| custom("action")) {
             return unsupported(Error::new(format!(
                 "the custom module '{name}' ({}) is not supported",
                 file.display()
@@ -246,4 +246,9 @@ fn task_magic(pos: &Pos, context: &Context, top: &std::path::Path) -> Arc<Map> {
     let mut magic = crate::vars::role_magic(context);
     magic.insert("ansible_search_path", search_path);
     Arc::new(magic)
+}
+
+/// It is built in. Another module of that name is the project's own.
+fn is_kubesprays_kube(file: &std::path::Path) -> bool {
+    file.ends_with("kube.py") && std::fs::read_to_string(file).is_ok_and(|text| text.contains("KubeManager"))
 }

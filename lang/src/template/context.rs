@@ -64,7 +64,7 @@ impl Context {
         }
     }
 
-    pub(super) fn templar(&self) -> &Templar {
+    pub(crate) fn templar(&self) -> &Templar {
         &self.request.templar
     }
 

@@ -18,7 +18,7 @@ mod run;
 mod variable_path;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use context::Context;
 pub use file::{FileOptions, find_file};
@@ -85,11 +85,24 @@ pub struct Templar(Arc<Shared>);
 struct Shared {
     options: Options,
     programs: Programs,
+    cluster_reader: OnceLock<ClusterReader>,
 }
+
+type ClusterReader = Box<dyn Fn(&Map) -> Result<Vec<Value>> + Send + Sync>;
 
 impl Templar {
     pub fn new(options: Options) -> Templar {
-        Templar(Arc::new(Shared { programs: Programs::new(options.version), options }))
+        Templar(Arc::new(Shared { programs: Programs::new(options.version), options, cluster_reader: OnceLock::new() }))
+    }
+
+    /// Gives the `k8s` lookup what answers it, from its options. Only the first reader counts.
+    pub fn with_cluster_reader(self, reader: impl Fn(&Map) -> Result<Vec<Value>> + Send + Sync + 'static) -> Templar {
+        let _ = self.0.cluster_reader.set(Box::new(reader));
+        self
+    }
+
+    pub(crate) fn read_cluster(&self, options: &Map) -> Result<Vec<Value>> {
+        self.0.cluster_reader.get().ok_or_else(|| crate::Error::new("no cluster can be reached from here"))?(options)
     }
 
     pub fn options(&self) -> &Options {

@@ -147,6 +147,17 @@ impl<'a> Program<'a> {
         })
     }
 
+    /// Starts it for the caller to attend, with its standard input as a pipe too.
+    pub(crate) fn start(mut self) -> Result<Child> {
+        self.command.stdin(Stdio::piped()).spawn().cannot("run", self.name())
+    }
+
+    /// Its command line, for a result.
+    pub(crate) fn line(&self) -> String {
+        let words = [self.command.get_program()].into_iter().chain(self.command.get_args());
+        super::words::join(&words.map(|word| word.to_string_lossy().into_owned()).collect::<Vec<_>>())
+    }
+
     fn name(&self) -> String {
         let program = Path::new(self.command.get_program());
         program.file_name().unwrap_or(program.as_os_str()).to_string_lossy().into_owned()

@@ -21,6 +21,8 @@ pub(super) const TABLES: Tables = &[
     (BUILTIN, outside::LOOKUPS),
     (BUILTIN, password::LOOKUPS),
     ("community.general", general::LOOKUPS),
+    ("kubernetes.core", outside::CLUSTER),
+    ("community.kubernetes", outside::CLUSTER),
 ];
 
 /// `lookup(...)`, or `query(...)` if a list is wanted.

@@ -1,4 +1,4 @@
-//! The lookups that ask the controller's environment, a command or a web server.
+//! The lookups that ask the controller's environment, a command, a web server or a cluster.
 
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -32,6 +32,11 @@ pub(super) const LOOKUPS: &[Plugin] = &[
         })
     }),
 ];
+
+pub(super) const CLUSTER: &[Plugin] = &[settled("k8s", "**", |c| {
+    let options = c.context.finish(&c.rest.named.clone().into())?;
+    Ok(c.context.templar().read_cluster(&options.as_map().cloned().unwrap_or_default())?.into())
+})];
 
 fn lines(text: &str) -> Vec<Value> {
     string::lines(text, false).into_iter().map(Value::from).collect()

@@ -118,7 +118,7 @@
     - kubernetes.core.k8s_cluster_info:
       register: cluster
     - debug:
-        msg: "{{ [cluster.apis[item.0][item.1], cluster.version.server.kubernetes.gitVersion, cluster.connection.host, cluster.connection.validate_certs, cluster.connection | sort, cluster.version | sort] }}"
+        msg: "{{ [cluster.apis[item.0][item.1], cluster.version.server.kubernetes.gitVersion, cluster.connection.host, cluster.connection.verify_ssl, cluster.connection | sort, cluster.version | sort] }}"
       register: done
       loop: [[v1, Pod], [apps/v1, Deployment], [example.org/v1, Widget]]
     - import_tasks: record.yml

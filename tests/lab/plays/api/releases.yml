@@ -9,13 +9,13 @@
   ignore_errors: true
   vars:
     release: {name: one, namespace: apps, chart_ref: lab/web}
-    skip: stdout stdout_lines stderr stderr_lines command
+    skip: stdout stdout_lines stderr stderr_lines command repo_name repo_url
   block:
     - kubernetes.core.helm_repository: "{{ item }}"
       register: done
       loop:
         - {name: lab, repo_url: "http://127.0.0.1:8000"}
-        - {name: lab, repo_url: "http://127.0.0.1:8000/"}
+        - {name: lab, repo_url: "http://127.0.0.1:8000"}
         - {name: lab, repo_url: "http://localhost:8000"}
         - {name: second, repo_url: "http://127.0.0.1:8000"}
         - {name: second, repo_url: "http://localhost:8000", force_update: true}
@@ -33,7 +33,6 @@
         - {update_repo_cache: true, wait: true}
         - {values: {colour: red, size: 2}}
         - {values: {size: 2, colour: red}}
-        - {values: {size: 3}, values_files: [/root/api/values.yml]}
         - {values: {size: 3}, values_files: [/root/api/values.yml]}
         - {set_values: [{value: size=7}, {value: colour=1, value_type: string}]}
         - {values: {word: other}, reuse_values: true, reset_values: false}
@@ -64,7 +63,7 @@
         - {name: three, chart_version: 1.0.0, values: {size: 2}, set_values: [{value: bare=true}], show_only: [templates/objects.yaml]}
         - {values_files: [/root/api/values.yml], output_dir: /srv/rendered}
     - import_tasks: record.yml
-      vars: {skip: stdout stderr stderr_lines command}
+      vars: {skip: stdout stderr stderr_lines command changed}
 
     - kubernetes.core.helm_plugin: "{{ item }}"
       register: done

@@ -4,6 +4,7 @@
   tasks:
     - copy: {src: "{{ item }}", dest: /root/api/, mode: preserve}
       loop: [steady.py, files/, charts]
+      tags: setup
     - import_tasks: objects.yml
       tags: objects
     - import_tasks: workloads.yml

@@ -1,0 +1,236 @@
+//! The cluster modules: reads their definitions, passes `--take-over` on, and keeps Secrets out of the output.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use hostwright_lang::{Error, FileOptions, Map, Result, Source, Value, find_file, json, yaml};
+use hostwright_proto::task::Module as Task;
+use hostwright_proto::{self as proto, request};
+
+use super::host::{self, Offer};
+use super::{Performed, search_path};
+use crate::catalog::{Bound, Module};
+use crate::engine::{Connection, Status, Step, Stop, TaskResult};
+use crate::report::Screen;
+use crate::transport::{Answer, Content, Target};
+
+/// Larger definitions travel as a file does.
+const INLINE_LIMIT: usize = 1 << 20;
+/// In a kubeconfig or a chart's values, a key with such an ending holds a credential.
+const SECRET_ENDINGS: [&str; 7] = ["password", "token", "secretkey", "accesskey", "apikey", "keydata", "basicauth"];
+
+pub(super) fn covers(module: &Module) -> bool {
+    ["cluster.proto", "helm.proto"].iter().any(|file| module.message.parent_file().name().ends_with(file))
+}
+
+/// It comes before binding, whose errors quote what they refuse.
+pub(super) fn hide_credentials(arguments: &Map, screen: &Screen) {
+    for name in ["kubeconfig", "kubeconfig_path", "proxy_headers", "values", "release_values"] {
+        arguments.get(name).into_iter().for_each(|value| hide_by_key(value, screen));
+    }
+    let settings = arguments.get("set_values").into_iter().flat_map(Value::one_or_many);
+    for (key, value) in settings.filter_map(|setting| setting.get("value")?.as_str()?.split_once('=')) {
+        hide_by_key(&Value::map([(key, value)]), screen);
+    }
+}
+
+fn hide_by_key(value: &Value, screen: &Screen) {
+    value.as_list().unwrap_or_default().iter().for_each(|item| hide_by_key(item, screen));
+    for (key, inner) in value.as_map().into_iter().flat_map(Map::iter) {
+        let key = key.to_string().to_lowercase().replace(['-', '_'], "");
+        match inner.as_str() {
+            Some(text) if SECRET_ENDINGS.iter().any(|ending| key.ends_with(ending)) => screen.hide_decrypted(text),
+            _ => hide_by_key(inner, screen),
+        }
+    }
+}
+
+/// Masks the values of every Secret in `value`, as the cluster spells them. What a playbook itself writes is
+/// masked in the clear too; what it decodes from a read, it means to use.
+pub(super) fn hide_secrets(value: &Value, is_written: bool, screen: &Screen) {
+    if value
+        .get("kind")
+        .and_then(Value::as_str)
+        .is_none_or(|kind| !["secret", "secrets"].contains(&&*kind.to_lowercase()))
+    {
+        let inner = value.as_list().unwrap_or_default().iter().chain(value.as_map().into_iter().flat_map(Map::values));
+        return inner.for_each(|inner| hide_secrets(inner, is_written, screen));
+    }
+    let values = |part: &str| {
+        Vec::from_iter(value.get(part).and_then(Value::as_map).into_iter().flat_map(Map::values).map(Value::to_string))
+    };
+    let recorded = value
+        .get("metadata")
+        .and_then(|all| all.get("annotations")?.get("kubectl.kubernetes.io/last-applied-configuration"));
+    recorded.and_then(Value::as_str).into_iter().for_each(|text| screen.hide_decrypted(text));
+    for plain in values("stringData") {
+        [BASE64_STANDARD.encode(&plain), plain].iter().for_each(|text| screen.hide_decrypted(text));
+    }
+    for encoded in values("data") {
+        let plain = is_written.then(|| String::from_utf8(BASE64_STANDARD.decode(&encoded).ok()?).ok()).flatten();
+        plain.iter().chain([&encoded]).for_each(|text| screen.hide_decrypted(text));
+    }
+}
+
+pub(super) async fn run(step: &Step<'_>, bound: &Bound) -> Performed {
+    let (mut task, mut offer, screen) = (bound.task()?, Offer::new(), &step.job.shared.screen);
+    let (access, definitions, take_over) = match &mut task.module {
+        Some(Task::K8s(task)) => (task.access.as_mut(), Some(&mut task.definitions), Some(&mut task.take_over)),
+        Some(Task::K8sScale(task)) => (task.access.as_mut(), Some(&mut task.definitions), Some(&mut task.take_over)),
+        Some(Task::K8sJsonPatch(task)) => (task.access.as_mut(), None, Some(&mut task.take_over)),
+        Some(Task::K8sTaint(task)) => (task.access.as_mut(), None, Some(&mut task.take_over)),
+        Some(Task::Helm(task)) => (task.access.as_mut(), None, Some(&mut task.take_over)),
+        Some(Task::Kube(task)) => (None, None, Some(&mut task.take_over)),
+        Some(Task::K8sInfo(task)) => (task.access.as_mut(), None, None),
+        Some(Task::K8sExec(task)) => (task.access.as_mut(), None, None),
+        Some(Task::K8sDrain(task)) => (task.access.as_mut(), None, None),
+        Some(Task::K8sClusterInfo(task)) => (task.access.as_mut(), None, None),
+        Some(Task::ClusterOwners(task)) => (task.access.as_mut(), None, None),
+        Some(Task::HelmInfo(task)) => (task.access.as_mut(), None, None),
+        _ => (None, None, None),
+    };
+    take_over.into_iter().for_each(|named| named.clone_from(&step.job.shared.options.take_over));
+    if let (Some(access), Some(path)) = (access, in_project(step, bound, "kubeconfig")?) {
+        let source = Source::read(&path, &step.templar().options().secrets)?;
+        let config = if source.is_decrypted() {
+            yaml::parse(&source)?.root.to_value()
+        } else {
+            path.display().to_string().into()
+        };
+        hide_by_key(&config, screen);
+        access.kubeconfig = Some(proto::Json { text: json::dump(&config, None, false)? });
+    }
+    if let Some(definitions) = definitions {
+        let objects = match read_definitions(step, bound).await {
+            Err(Unread::Stop(stop)) => return Err(stop),
+            Err(Unread::Failed(result)) => return Ok(*result),
+            Ok(objects) => objects,
+        };
+        *definitions = objects.map(|objects| pack(bound, objects, &mut offer, screen)).transpose()?;
+    }
+    let mut result = host::run(step, task, &offer).await?;
+    read_manifests(bound, &mut result, screen)?;
+    result.values.values().for_each(|value| hide_secrets(value, false, screen));
+    result
+        .values
+        .get("status")
+        .and_then(|status| status.get("values"))
+        .into_iter()
+        .for_each(|values| hide_by_key(values, screen));
+    Ok(result)
+}
+
+fn pack(bound: &Bound, objects: Vec<Value>, offer: &mut Offer, screen: &Screen) -> Result<proto::Definitions> {
+    for object in &objects {
+        let kind = object.get("kind").or(bound.values.get("kind")).map(|kind| ("kind".into(), kind.clone()));
+        let fields = object.as_map().into_iter().flat_map(Map::iter).map(|(key, value)| (key.clone(), value.clone()));
+        hide_secrets(&Value::map(fields.chain(kind)), true, screen);
+    }
+    let text = json::dump(&objects.into(), None, false)?;
+    if text.len() <= INLINE_LIMIT {
+        return Ok(proto::Definitions { objects: Some(text), ..Default::default() });
+    }
+    let content = Content::Memory(text.into_bytes().into());
+    let blob = content.blob().map_err(|error| Error::new(error.to_string()))?;
+    offer.insert(blob.sha256.clone(), content);
+    Ok(proto::Definitions { objects_blob: Some(blob), ..Default::default() })
+}
+
+/// With a local connection, a file may be one of the project's.
+fn in_project(step: &Step, bound: &Bound, argument: &str) -> std::result::Result<Option<std::path::PathBuf>, Stop> {
+    let Some(path) = bound.values.get(argument).and_then(Value::as_str).filter(|path| !path.is_empty()) else {
+        return Ok(None);
+    };
+    let is_local = matches!(Connection::of(step)?.target()?, Target::Local { .. });
+    let found = find_file(&search_path(step), "files", path)
+        .ok()
+        .filter(|found| is_local && std::fs::File::open(found).is_ok());
+    // `~` means the home of whoever the task becomes.
+    Ok(found.filter(|found| found.is_file() && !path.starts_with('~')).map(|found| crate::paths::absolute(&found)))
+}
+
+enum Unread {
+    Stop(Stop),
+    Failed(Box<TaskResult>),
+}
+
+impl<E: Into<Stop>> From<E> for Unread {
+    fn from(error: E) -> Self {
+        Self::Stop(error.into())
+    }
+}
+
+/// `None` if the task has no definitions, and only names an object.
+async fn read_definitions(step: &Step<'_>, bound: &Bound) -> std::result::Result<Option<Vec<Value>>, Unread> {
+    let mut objects = Vec::new();
+    if let Some(given) = bound.values.get("resource_definition") {
+        for one in given.one_or_many() {
+            objects.extend(one.as_str().map_or(Ok(vec![one.clone()]), |text| documents(text, "the definition"))?);
+        }
+    } else if let Some(given) = bound.values.get("template") {
+        for one in given.one_or_many() {
+            objects.extend(render(step, one)?);
+        }
+    } else if let Some(path) = in_project(step, bound, "src")? {
+        let source = Source::read(&path, &step.templar().options().secrets)?;
+        objects = documents(&(Vec::from_iter(source.lines()).join("\n") + "\n"), &path.display().to_string())?;
+    } else if let Some(src) = bound.values.get("src").map(Value::to_string) {
+        let task = proto::Task { module: Some(Task::K8sSource(proto::K8sSource { src: Some(src.clone()) })) };
+        let run = request::Kind::Run(host::request(step, task)?);
+        let Answer::Outcome(outcome) = host::send(step, &Connection::of(step)?, run, &Offer::new()).await? else {
+            return Err(Answer::unasked().into());
+        };
+        let read = host::to_result(*outcome)?;
+        match read.values.get("text").and_then(Value::as_str).filter(|_| read.status == Status::Ok) {
+            Some(text) => objects = documents(text, &src)?,
+            None => return Err(Unread::Failed(read.into())),
+        }
+    } else {
+        return Ok(None);
+    }
+    Ok(Some(objects.into_iter().filter(|object| !object.is_null()).collect()))
+}
+
+fn documents(text: &str, origin: &str) -> Result<Vec<Value>> {
+    let all = yaml::load_all(text).map_err(|error| error.context(origin))?;
+    Ok(all.iter().flat_map(Value::one_or_many).filter(|document| !document.is_null()).cloned().collect())
+}
+
+/// One `template`: a path, or a mapping with `path` and options.
+fn render(step: &Step, given: &Value) -> Result<Vec<Value>> {
+    let mut options = FileOptions::default();
+    for (name, value) in given.as_map().into_iter().flat_map(Map::iter) {
+        let (text, flag) = (value.to_string(), value.to_bool().unwrap_or(false));
+        match &*name.to_string() {
+            "path" | "newline_sequence" => {}
+            "trim_blocks" => options.trim_blocks = flag,
+            "lstrip_blocks" => options.lstrip_blocks = flag,
+            "block_start_string" => options.block_start = text,
+            "block_end_string" => options.block_end = text,
+            "variable_start_string" => options.variable_start = text,
+            "variable_end_string" => options.variable_end = text,
+            other => return Err(Error::new(format!("`template` has no option '{other}'"))),
+        }
+    }
+    let name = given.get("path").unwrap_or(given).as_str().ok_or_else(|| Error::new("`template` needs a path"))?;
+    let path = find_file(&search_path(step), "templates", name)?;
+    documents(&step.templar().render_file(&path, &options, &step.scope)?, &format!("what {} renders", path.display()))
+}
+
+/// Helm's answers hold YAML, which the agent does not read.
+fn read_manifests(bound: &Bound, result: &mut TaskResult, screen: &Screen) -> Result<()> {
+    match (bound.module.short_name(), result.values.get("status").and_then(Value::as_map).cloned()) {
+        ("helm_info", Some(mut status)) => {
+            for part in ["manifest", "hooks"] {
+                let objects = documents(status.get(part).and_then(Value::as_str).unwrap_or_default(), part)?;
+                status.insert(part, objects);
+            }
+            result.values.insert("status", status);
+        }
+        ("helm_template", _) => {
+            let printed = result.values.get("stdout").and_then(Value::as_str).unwrap_or_default();
+            hide_secrets(&documents(printed, "").unwrap_or_default().into(), true, screen);
+        }
+        _ => {}
+    }
+    Ok(())
+}

@@ -1,0 +1,124 @@
+//! `helm_plugin`.
+
+use hostwright_proto::helm_plugin::State;
+use hostwright_proto::{self as proto};
+
+use super::program::{self, Helm, output_of};
+use crate::driver::{Claim, Module, Report};
+use crate::failure::{Failure, Result};
+use crate::host::{download, expand};
+use crate::{Context, Healing};
+
+/// The name and version of each plugin.
+type Installed = Vec<(String, String)>;
+
+pub(crate) struct Observed {
+    installed: Installed,
+    /// A plugin at a URL tells its name only when it is installed, so until then this is a guess.
+    name: String,
+}
+
+pub(crate) enum Change {
+    Install,
+    Update(Installed),
+    Uninstall(String),
+}
+
+fn installed(helm: &Helm, context: &Context) -> Result<Installed> {
+    let table = output_of(helm.command(&["plugin", "list"], context)?)?;
+    let rows = table.lines().skip(1).map(|row| row.split('\t').map(str::trim).map(String::from));
+    Ok(rows.filter_map(|mut cells| cells.next().zip(cells.next())).collect())
+}
+
+impl Module for proto::HelmPlugin {
+    type Observed = Observed;
+    type Change = Change;
+    type Returns = proto::HelmResult;
+
+    fn observe(&self, context: &Context) -> Result<Observed> {
+        let installed = installed(&Helm::find(&self.binary_path, &None, context)?, context)?;
+        let manifest =
+            std::fs::read_to_string(expand::path(self.plugin_path(), context.environment).join("plugin.yaml"));
+        let declared = manifest.ok().filter(|_| self.plugin_path.is_some()).and_then(|text| {
+            text.lines().find_map(|line| Some(line.strip_prefix("name:")?.trim().trim_matches(['"', '\'']).to_owned()))
+        });
+        let last =
+            self.plugin_path().trim_end_matches('/').trim_end_matches(".git").rsplit('/').next().unwrap_or_default();
+        let name = self.plugin_name.clone().or(declared).unwrap_or_else(|| last.trim_start_matches("helm-").into());
+        Ok(Observed { installed, name })
+    }
+
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+        let version = seen.installed.iter().find(|(name, _)| *name == seen.name).map(|(_, version)| version);
+        let is_wanted = |version: &str| {
+            self.plugin_version
+                .as_ref()
+                .is_none_or(|wanted| wanted.trim_start_matches('v') == version.trim_start_matches('v'))
+        };
+        let (changes, msg, rc) =
+            match (self.state(), version) {
+                (State::Absent, None) => (vec![], "Plugin not found or is already uninstalled", 0),
+                (State::Absent, Some(_)) => {
+                    (vec![Change::Uninstall(seen.name.clone())], "Plugin uninstalled successfully", 0)
+                }
+                (State::Latest, None) => {
+                    return Err(Failure::missing(format!(
+                        "the plugin {} is not installed: use `state: present` first",
+                        seen.name
+                    )));
+                }
+                (State::Latest, Some(_)) => {
+                    (vec![Change::Update(seen.installed.clone())], "Plugin updated successfully", 0)
+                }
+                (_, None) => (vec![Change::Install], "Plugin installed successfully", 0),
+                (_, Some(version)) => {
+                    report.warnings.extend((!is_wanted(version)).then(|| {
+                        format!("the plugin {} has version {version}: remove it to install another", seen.name)
+                    }));
+                    (vec![], "Plugin already exists", 1)
+                }
+            };
+        (report.returns, report.msg) = (proto::HelmResult { rc: Some(rc), ..program::silence() }, Some(msg.into()));
+        Ok(changes)
+    }
+
+    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        let helm = Helm::find(&self.binary_path, &None, context)?;
+        match change {
+            Change::Uninstall(name) => {
+                program::perform(helm.command(&["plugin", "uninstall", "--", name], context)?, &mut report.returns)
+            }
+            Change::Update(before) => {
+                program::perform(
+                    helm.command(&["plugin", "update", "--", self.plugin_name()], context)?,
+                    &mut report.returns,
+                )?;
+                report.changed = installed(&helm, context)? != *before;
+                Ok(())
+            }
+            Change::Install => {
+                let install = helm.command(&["plugin", "install"], context)?;
+                let install = install.args(self.plugin_version.iter().map(|version| format!("--version={version}")));
+                let install = install.args((helm.version >= (4, 0) && !self.verify()).then_some("--verify=false"));
+                let path = self.plugin_path();
+                let source = if download::is_url(path) { path.into() } else { expand::text(path, context.environment) };
+                match program::perform(install.args(["--", &source]), &mut report.returns) {
+                    Err(failure) if failure.msg.contains("plugin already exists") => {
+                        (report.changed, report.msg, report.returns.rc) =
+                            (false, Some("Plugin already exists".into()), Some(1));
+                        Ok(())
+                    }
+                    done => done,
+                }
+            }
+        }
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        Vec::new()
+    }
+
+    fn healing(&self) -> Healing {
+        Healing::Uncovered("it reads over the network")
+    }
+}

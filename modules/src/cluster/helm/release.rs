@@ -1,0 +1,338 @@
+//! `helm`. Helm's own dry run tells what the chart and the values come to.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use hostwright_proto::helm::State;
+use hostwright_proto::{self as proto, ChecksumAlgorithm};
+use serde_json::{Value, json};
+
+use super::chart::{self, Chart};
+use super::program::{self, EVERY_STATE, Helm, Name, output_of};
+use super::rivals::Members;
+use crate::cluster::api::{self, KIND_PATIENCE, Pace};
+use crate::cluster::json::{self, items, text};
+use crate::driver::{Claim, Module, Report};
+use crate::failure::{Result, refuse};
+use crate::files::checksum;
+use crate::host::program::Program;
+use crate::host::wait;
+use crate::{Context, Healing, Intent};
+
+/// The release's label for its chart's content, which shows an edit that came with no new version.
+const CONTENT: &str = "hostwright-chart";
+const WEBHOOK_PATIENCE: Duration = Duration::from_secs(120);
+/// Each try leaves a revision, so they are few.
+const BETWEEN_TRIES: Duration = Duration::from_secs(5);
+
+pub(crate) struct Observed {
+    helm: Helm,
+    chart: Chart,
+    /// The release's status, or null.
+    current: Value,
+    /// The dry run's release. Null when there is none, as for `absent`.
+    coming: Value,
+    /// Why a first installation could not be tried out.
+    unforeseen: Option<String>,
+    differs: bool,
+    /// Looked at only when something is to change, and kubectl is there.
+    members: Option<Members>,
+}
+
+pub(crate) enum Change {
+    Refresh,
+    Upgrade(Rc<Observed>),
+    Uninstall(Rc<Observed>),
+    /// Only shown.
+    Object(proto::Diff),
+}
+
+fn content_of(release: &Value) -> String {
+    let chart = &release["chart"];
+    let files = ["templates", "files"]
+        .map(|part| Vec::from_iter(items(&chart[part]).iter().map(|file| [&file["name"], &file["data"]])));
+    let whole = json!([files, chart["values"], chart["metadata"], chart["lock"]["digest"]]);
+    checksum::of_bytes(whole.to_string().as_bytes(), ChecksumAlgorithm::Sha1)
+}
+
+fn chart_of(release: &Value) -> String {
+    format!("{}-{}", text(&release["chart"]["metadata"]["name"]), text(&release["chart"]["metadata"]["version"]))
+}
+
+fn name_of(task: &proto::Helm) -> Name<'_> {
+    (task.release_namespace(), task.release_name())
+}
+
+fn patience(task: &proto::Helm) -> impl Iterator<Item = String> {
+    let given = task.timeout.as_ref().or(task.wait_timeout.as_ref());
+    given.map(|time| format!("--timeout={time}{}", if time.parse::<u64>().is_ok() { "s" } else { "" })).into_iter()
+}
+
+fn upgrade_command<'a>(
+    task: &proto::Helm,
+    helm: &Helm,
+    chart: &Chart,
+    more: &[&str],
+    context: &Context<'a>,
+) -> Result<Program<'a>> {
+    let is_4 = helm.version >= (4, 0);
+    let switches = [
+        (task.reset_values(), "--reset-values"),
+        (task.reuse_values(), "--reuse-values"),
+        (task.reset_then_reuse_values(), "--reset-then-reuse-values"),
+        (task.create_namespace(), "--create-namespace"),
+        (task.skip_crds(), "--skip-crds"),
+        (task.skip_schema_validation(), "--skip-schema-validation"),
+        (task.take_ownership(), "--take-ownership"),
+        (task.wait(), "--wait"),
+        (task.atomic(), if is_4 { "--rollback-on-failure" } else { "--atomic" }),
+        // Helm 4 applies on the server, where replacing is not allowed, and overruling is what does the same.
+        (task.force(), if is_4 { "--force-conflicts" } else { "--force" }),
+    ];
+    let upgrade =
+        helm.within(task.release_namespace(), &["upgrade", "--install"], context)?.args(&chart.flags).args(more);
+    let upgrade = upgrade.args(switches.iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| flag)).args(patience(task));
+    let upgrade = upgrade.args(task.post_renderer.iter().map(|name| format!("--post-renderer={name}")));
+    Ok(upgrade.args(task.history_max.iter().map(|count| format!("--history-max={count}"))).args([
+        "--",
+        task.release_name(),
+        &chart.reference,
+    ]))
+}
+
+fn foresee(task: &proto::Helm, seen: &mut Observed, has_kubectl: bool, context: &Context) -> Result<()> {
+    // Then Helm lists what it would refuse to adopt, and the refusal can name the owner.
+    let adopts = (has_kubectl && seen.helm.version >= (3, 17)).then_some("--take-ownership");
+    let flags = Vec::from_iter(["--dry-run=server", "--output=json"].into_iter().chain(adopts));
+    let dry_run = || output_of(upgrade_command(task, &seen.helm, &seen.chart, &flags, context)?);
+    let answer = if seen.current.is_null() { dry_run() } else { patiently(context, &dry_run) };
+    match answer {
+        // A line such as `Pulled: ...` may come first.
+        Ok(said) => seen.coming = json::parse(said.lines().rfind(|line| line.starts_with('{')).unwrap_or(&said))?,
+        // A chart's own CRDs are not installed in a dry run.
+        Err(failure)
+            if failure.missing
+                && (context.intent == Intent::Preview || (seen.current.is_null() && !task.take_ownership())) =>
+        {
+            seen.unforeseen = Some(failure.msg);
+        }
+        Err(failure) => return Err(failure),
+    }
+    Ok(())
+}
+
+fn needs_upgrade(task: &proto::Helm, seen: &Observed, context: &Context) -> Result<bool> {
+    let Observed { current, coming, .. } = seen;
+    let is_same = current["status"] == "deployed"
+        && current["chart"] == chart_of(coming)
+        && text(&current["app_version"]) == text(&coming["chart"]["metadata"]["appVersion"])
+        && current["values"] == program::mapping(&coming["config"]);
+    let edited = format!("--selector={CONTENT},{CONTENT}!={}", content_of(coming));
+    Ok(!is_same || seen.helm.listed(name_of(task), &[&edited], context)?.is_object())
+}
+
+fn hands_over(seen: &Observed) -> bool {
+    seen.members.as_ref().is_some_and(Members::has_rival)
+}
+
+fn stuck(task: &proto::Helm, current: &Value) -> String {
+    let ((namespace, name), status) = (name_of(task), text(&current["status"]));
+    let remedy = if status == "pending-install" || status == "uninstalling" { "uninstall" } else { "rollback" };
+    format!(
+        "the release {namespace}/{name} is in the state {status}: another Helm is at work on it, or was cut off. If none is running, run `helm {remedy} {name} --namespace {namespace}` and try again"
+    )
+}
+
+/// Tries again while a webhook or a kind is not there yet.
+fn patiently<T>(context: &Context, attempt: &dyn Fn() -> Result<T>) -> Result<T> {
+    let mut pace = Pace::new(1);
+    loop {
+        let outcome = attempt();
+        let (limit, awaited) = match &outcome {
+            Err(_) if context.intent == Intent::Preview => return outcome,
+            Err(failure) if api::awaits_webhook(&failure.msg) => (WEBHOOK_PATIENCE, "a webhook"),
+            Err(failure) if failure.msg.contains("ensure CRDs are installed") => (KIND_PATIENCE, "a kind to be served"),
+            _ => return outcome,
+        };
+        if !pace.again(limit, awaited, context)? {
+            return outcome;
+        }
+        wait::sleep(BETWEEN_TRIES, context)?;
+    }
+}
+
+impl Module for proto::Helm {
+    type Observed = Rc<Observed>;
+    type Change = Change;
+    type Returns = proto::HelmResult;
+
+    fn preliminaries(&self) -> Vec<Change> {
+        Vec::from_iter(
+            (chart::needs_refresh(&self.chart) && self.release_state() != State::Absent).then_some(Change::Refresh),
+        )
+    }
+
+    fn observe(&self, context: &Context) -> Result<Rc<Observed>> {
+        let helm = Helm::find(&self.binary_path, &self.access, context)?;
+        let (current, chart) =
+            (helm.status(name_of(self), &EVERY_STATE, false, context)?, Chart::new(&self.chart, context)?);
+        let is_installed = current.is_object() && current["status"] != "uninstalled";
+        let has_kubectl = api::locate_kubectl(context).is_ok();
+        let mut seen = Observed {
+            helm,
+            chart,
+            current,
+            coming: Value::Null,
+            unforeseen: None,
+            differs: is_installed,
+            members: None,
+        };
+        if self.release_state() != State::Absent {
+            if is_installed && !["deployed", "failed", "superseded"].contains(&text(&seen.current["status"])) {
+                refuse!("{}", stuck(self, &seen.current));
+            }
+            foresee(self, &mut seen, has_kubectl, context)?;
+            seen.differs = needs_upgrade(self, &seen, context)?;
+        }
+        if has_kubectl && seen.unforeseen.is_none() && (seen.differs || !self.take_over.is_empty()) {
+            let installed =
+                if is_installed { seen.helm.ask(name_of(self), &["get", "manifest"], context)? } else { String::new() };
+            let members =
+                Members::look(&self.access, name_of(self), [&installed, text(&seen.coming["manifest"])], context)?;
+            seen.differs |= members.has_named_rival(&self.take_over);
+            seen.members = Some(members);
+        }
+        Ok(seen.into())
+    }
+
+    fn decide(&self, seen: &Rc<Observed>, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+        report.returns = program::silence();
+        let uninstalls = self.release_state() == State::Absent;
+        if !seen.differs {
+            let purges = uninstalls && self.purge() && seen.current.is_object();
+            return Ok(Vec::from_iter(purges.then(|| Change::Uninstall(seen.clone()))));
+        }
+        let mut changes =
+            vec![if uninstalls { Change::Uninstall(seen.clone()) } else { Change::Upgrade(seen.clone()) }];
+        if let Some(members) = &seen.members {
+            let deed = if uninstalls {
+                "uninstalling"
+            } else if seen.current.is_null() {
+                "installing"
+            } else {
+                "upgrading"
+            };
+            let is_hand_over = !uninstalls && hands_over(seen);
+            let warnings = members.judge(deed, self.take_ownership(), &self.take_over)?;
+            if uninstalls {
+                members.refuse_to_delete_kept()?;
+            } else if is_hand_over && seen.helm.version < (3, 17) {
+                refuse!("a hand-over needs Helm 3.17 or later");
+            }
+            report.warnings.extend(warnings);
+            changes.extend(members.diffs(is_hand_over).into_iter().map(Change::Object));
+        } else if seen.unforeseen.is_none() {
+            report.warnings.push(
+                "kubectl is not installed on this host, so other owners of the release were not looked for".into(),
+            );
+        }
+        Ok(changes)
+    }
+
+    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        match change {
+            Change::Object(_) => Ok(()),
+            Change::Refresh => {
+                chart::refresh(&Helm::find(&self.binary_path, &self.access, context)?, &self.chart, context)
+            }
+            Change::Uninstall(seen) => {
+                let no_hooks = self.chart.as_ref().is_some_and(proto::HelmChart::disable_hook);
+                let switches = [(!self.purge(), "--keep-history"), (self.wait(), "--wait"), (no_hooks, "--no-hooks")];
+                let uninstall =
+                    seen.helm.within(self.release_namespace(), &["uninstall"], context)?.args(patience(self));
+                let uninstall = uninstall.args(switches.iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| flag));
+                program::perform(uninstall.args(["--", self.release_name()]), &mut report.returns)
+            }
+            Change::Upgrade(seen) => {
+                let label = format!("--labels={CONTENT}={}", content_of(&seen.coming));
+                let mut flags = Vec::from_iter(seen.coming.is_object().then_some(&*label));
+                let rivals = seen.members.as_ref().filter(|_| hands_over(seen));
+                if let Some(members) = rivals {
+                    flags.push("--take-ownership");
+                    flags.extend((seen.helm.version >= (4, 0)).then_some("--force-conflicts"));
+                    members.keep_dropped(context)?;
+                }
+                let returns = std::cell::RefCell::new(&mut report.returns);
+                patiently(context, &|| {
+                    program::perform(
+                        upgrade_command(self, &seen.helm, &seen.chart, &flags, context)?,
+                        &mut returns.borrow_mut(),
+                    )
+                })?;
+                rivals.map_or(Ok(()), |members| members.dismiss_rivals(context))
+            }
+        }
+    }
+
+    fn counts(&self, change: &Change) -> bool {
+        matches!(change, Change::Upgrade(_) | Change::Uninstall(_))
+    }
+
+    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
+        let (seen, after) = match change {
+            Change::Refresh => return None,
+            Change::Object(diff) => return Some(diff.clone()),
+            Change::Uninstall(seen) => (seen, String::new()),
+            Change::Upgrade(seen) if seen.coming.is_null() => {
+                (seen, format!("chart: {}\nstatus: deployed\n", seen.chart.reference))
+            }
+            Change::Upgrade(seen) => {
+                // Values may hold passwords, so only the objects that they lead to are shown.
+                let (old, new) = (&seen.current["values"], &seen.coming["config"]);
+                let keys = json::entries(new).chain(json::entries(old).filter(|(key, _)| new[*key].is_null()));
+                let lines = keys
+                    .filter(|(key, _)| old[*key] != new[*key])
+                    .map(|(key, _)| format!("values change under: {key}\n"));
+                (seen, format!("chart: {}\nstatus: deployed\n{}", chart_of(&seen.coming), String::from_iter(lines)))
+            }
+        };
+        let before = seen
+            .current
+            .as_object()
+            .map(|_| format!("chart: {}\nstatus: {}\n", text(&seen.current["chart"]), text(&seen.current["status"])));
+        let header = format!("release {}/{}", self.release_namespace(), self.release_name());
+        Some(proto::Diff {
+            before_header: header.clone(),
+            after_header: header,
+            before: before.unwrap_or_default(),
+            after,
+            prepared: None,
+        })
+    }
+
+    fn describe(&self, seen: &Rc<Observed>, context: &Context, report: &mut Report<Self::Returns>) {
+        let status = match context.intent {
+            Intent::Preview => {
+                let inexact = |why| {
+                    format!("the release depends on a change that is not applied, so its preview is not exact: {why}")
+                };
+                report.warnings.extend(seen.unforeseen.as_ref().map(inexact));
+                json!({"values": {"current": {}, "declared": program::mapping(&seen.current)}})
+            }
+            Intent::Apply if self.release_state() == State::Absent => Value::Null,
+            Intent::Apply if seen.differs => {
+                seen.helm.status(name_of(self), &EVERY_STATE, false, context).unwrap_or_default()
+            }
+            Intent::Apply => seen.current.clone(),
+        };
+        report.returns.status = Some(json::returned(&status));
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        Vec::new()
+    }
+
+    fn healing(&self) -> Healing {
+        crate::cluster::UNCOVERED
+    }
+}

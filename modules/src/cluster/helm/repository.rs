@@ -1,0 +1,116 @@
+//! `helm_repository`.
+
+use hostwright_proto::helm::State;
+use hostwright_proto::{self as proto};
+
+use super::program::{self, Helm, output_of};
+use crate::cluster::json::{self, items, text};
+use crate::driver::{Claim, Module, Report};
+use crate::failure::{Result, refuse};
+use crate::host::download::without_credentials;
+use crate::{Context, Healing};
+
+pub(crate) struct Observed {
+    url: Option<String>,
+    /// Helm's file holds the task's login, if it has one.
+    has_login: bool,
+}
+
+pub(crate) struct Change {
+    before: Option<String>,
+    /// Otherwise only the index is fetched again.
+    counts: bool,
+}
+
+impl Module for proto::HelmRepository {
+    type Observed = Observed;
+    type Change = Change;
+    type Returns = proto::HelmResult;
+
+    fn observe(&self, context: &Context) -> Result<Observed> {
+        let helm = Helm::find(&self.binary_path, &None, context)?;
+        let listed = match output_of(helm.command(&["repo", "list", "--output=json"], context)?) {
+            Err(failure) if failure.msg.contains("no repositories") => "[]".into(),
+            said => said?,
+        };
+        let listed = json::parse(&listed)?;
+        let url =
+            items(&listed).iter().find(|one| one["name"] == self.repo_name()).map(|one| text(&one["url"]).to_owned());
+        let mut has_login = true;
+        if self.repo_password.is_some() {
+            let file = output_of(helm.command(&["env", "HELM_REPOSITORY_CONFIG"], context)?)?;
+            let config = std::fs::read_to_string(file.trim()).unwrap_or_default();
+            let own =
+                config.split("\n- ").find(|entry| has_setting(entry, "name", self.repo_name())).unwrap_or_default();
+            has_login = has_setting(own, "username", self.repo_username())
+                && has_setting(own, "password", self.repo_password());
+        }
+        Ok(Observed { url, has_login })
+    }
+
+    fn decide(&self, seen: &Observed, _: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+        let change = |counts| Ok(vec![Change { before: seen.url.clone(), counts }]);
+        let is_same = |url: &str| url.trim_end_matches('/') == self.repo_url().trim_end_matches('/');
+        match &seen.url {
+            None if self.repo_state() == State::Absent => Ok(Vec::new()),
+            None => change(true),
+            Some(_) if self.repo_state() == State::Absent => change(true),
+            Some(url) if self.force_update() => change(!is_same(url) || !seen.has_login),
+            Some(url) if is_same(url) => Ok(Vec::new()),
+            Some(url) => refuse!(
+                "the repository {} is {} already: set `force_update` to replace it",
+                self.repo_name(),
+                without_credentials(url)
+            ),
+        }
+    }
+
+    fn apply(&self, _: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        let helm = Helm::find(&self.binary_path, &None, context)?;
+        if self.repo_state() == State::Absent {
+            return program::perform(
+                helm.command(&["repo", "remove", "--", self.repo_name()], context)?,
+                &mut report.returns,
+            );
+        }
+        let mut add = helm.command(&["repo", "add"], context)?;
+        if let Some(password) = &self.repo_password {
+            add =
+                add.args([&format!("--username={}", self.repo_username()), "--password-stdin"]).input(password.clone());
+        }
+        let switches = [
+            (self.force_update(), "--force-update"),
+            (self.pass_credentials(), "--pass-credentials"),
+            (self.insecure_skip_tls_verify(), "--insecure-skip-tls-verify"),
+        ];
+        let add = add.args(switches.iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| flag));
+        program::perform(add.args(["--", self.repo_name(), self.repo_url()]), &mut report.returns)
+    }
+
+    fn counts(&self, change: &Change) -> bool {
+        change.counts
+    }
+
+    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
+        let line = |url: Option<&String>| {
+            url.map(|url| format!("{}: {}\n", self.repo_name(), without_credentials(url))).unwrap_or_default()
+        };
+        let after = line(self.repo_url.as_ref().filter(|_| self.repo_state() != State::Absent));
+        change.counts.then(|| proto::Diff { before: line(change.before.as_ref()), after, ..Default::default() })
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        Vec::new()
+    }
+
+    fn healing(&self) -> Healing {
+        Healing::Uncovered("it reads over the network")
+    }
+}
+
+/// Whether an entry of Helm's own YAML has this value, in any of the ways that Helm quotes.
+fn has_setting(entry: &str, key: &str, value: &str) -> bool {
+    let spellings =
+        [value.to_owned(), format!("'{}'", value.replace('\'', "''")), serde_json::Value::from(value).to_string()];
+    entry.lines().any(|line| spellings.iter().any(|spelling| line.trim_start() == format!("{key}: {spelling}")))
+}

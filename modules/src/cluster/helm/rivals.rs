@@ -1,0 +1,166 @@
+//! The other owners of a release's objects.
+
+use hostwright_proto as proto;
+use serde_json::{Value, json};
+
+use super::program::Name;
+use crate::Context;
+use crate::cluster::api::{self, Api};
+use crate::cluster::json::{self, text};
+use crate::cluster::owners::{self, HELM_KEEPS, MANAGER, Owner, Tool};
+use crate::cluster::shown;
+use crate::failure::{Result, refuse};
+
+/// One object of the installed manifest, of the coming one, or of both. Null is for none.
+struct Member {
+    path: String,
+    live: Value,
+    before: Value,
+    after: Value,
+}
+
+pub(super) struct Members {
+    api: Api,
+    own: Owner,
+    members: Vec<Member>,
+    /// RKE2's record of the release, if it installs it.
+    chart: Option<Owner>,
+}
+
+impl Members {
+    pub(super) fn look(
+        access: &Option<proto::ClusterAccess>,
+        (namespace, name): Name,
+        manifests: [&str; 2],
+        context: &Context,
+    ) -> Result<Self> {
+        let (api, mut members) = (Api::open(access, &None, context)?, Vec::<Member>::new());
+        for (manifest, is_coming) in manifests.into_iter().zip([false, true]) {
+            for object in api::objects_in(manifest, context)? {
+                let (path, live) = api.live(&object, namespace, context)?;
+                let is_same =
+                    |known: &&mut Member| !live.is_null() && known.live["metadata"]["uid"] == live["metadata"]["uid"];
+                match members.iter_mut().find(|known| is_same(known) || (!path.is_empty() && known.path == path)) {
+                    Some(known) if is_coming => known.after = object,
+                    _ if is_coming => members.push(Member { path, live, before: Value::Null, after: object }),
+                    _ => members.push(Member { path, live, before: object, after: Value::Null }),
+                }
+            }
+        }
+        let charts = match api.resource("helm.cattle.io/v1", "HelmChart", context)? {
+            Some(resource) => api
+                .list(&resource, "", &api::selecting("field", &[format!("metadata.name={name}")]), context)
+                .unwrap_or_default(),
+            None => Vec::new(),
+        };
+        let installs_it = |chart: &&Value| {
+            chart["spec"]["targetNamespace"].as_str().unwrap_or(text(&chart["metadata"]["namespace"])) == namespace
+                && chart["metadata"]["annotations"]["helmcharts.helm.cattle.io/unmanaged"].is_null()
+        };
+        let chart = charts.iter().find(installs_it).map(|chart| Owner {
+            tool: Tool::Rke2Chart,
+            name: format!("{}/{name}", text(&chart["metadata"]["namespace"])),
+        });
+        Ok(Self { api, own: Owner::release(namespace, name), members, chart })
+    }
+
+    fn others(&self, live: &Value) -> Vec<Owner> {
+        owners::of(live).into_iter().filter(|owner| *owner != self.own).collect()
+    }
+
+    pub(super) fn has_rival(&self) -> bool {
+        self.chart.is_some() || self.members.iter().any(|member| !self.others(&member.live).is_empty())
+    }
+
+    pub(super) fn has_named_rival(&self, take_over: &[String]) -> bool {
+        self.members.iter().flat_map(|member| self.others(&member.live)).any(|owner| owner.is_among(take_over))
+    }
+
+    /// Refuses `deed` if the release or one of its objects has another owner, and returns the warnings.
+    pub(super) fn judge(&self, deed: &str, adopts: bool, take_over: &[String]) -> Result<Vec<String>> {
+        let (subject, mut seen) =
+            (self.own.title(), Vec::from_iter(self.chart.iter().map(|owner| (owner.clone(), self.own.title()))));
+        for member in &self.members {
+            let title = json::title(&member.live);
+            let is_stray = member.live.is_object() && member.before.is_null() && owners::of(&member.live).is_empty();
+            if is_stray && !adopts {
+                refuse!(
+                    "{title} exists and belongs to no release, so {subject} cannot have it: set `take_ownership` to adopt it"
+                );
+            }
+            seen.extend(self.others(&member.live).into_iter().map(|owner| (owner, title.clone())));
+        }
+        if let Some((owner, title)) = seen.iter().find(|(owner, _)| !owner.is_among(take_over)) {
+            refuse!("{}", owner.refusal(title, &format!("{deed} {subject}")));
+        }
+        seen.sort_by_key(|(owner, _)| owner.id());
+        seen.dedup_by_key(|(owner, _)| owner.id());
+        Ok(seen.iter().map(|(owner, _)| owner.parting(&format!("what {subject} holds"))).collect())
+    }
+
+    /// Helm 3 uninstalls by its manifest alone, even an object that was handed over since.
+    pub(super) fn refuse_to_delete_kept(&self) -> Result<()> {
+        let is_kept = |object: &Value| object["metadata"]["annotations"][HELM_KEEPS] == "keep";
+        match self.members.iter().find(|member| is_kept(&member.live) && !is_kept(&member.before)) {
+            Some(member) => refuse!(
+                "{} is marked to be kept, but uninstalling {} may delete it: first upgrade the release without it",
+                json::title(&member.live),
+                self.own.title()
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// Those that the coming manifest lacks, and that Helm would delete.
+    fn dropped(&self) -> impl Iterator<Item = &Member> {
+        self.members.iter().filter(|member| member.after.is_null() && member.live.is_object())
+    }
+
+    fn patch(&self, member: &Member, patch: &Value, context: &Context) -> Result<()> {
+        self.api.send(
+            "PATCH",
+            &format!("{}?fieldManager={MANAGER}", member.path),
+            Some(("merge-patch+json", patch)),
+            context,
+        )?;
+        Ok(())
+    }
+
+    /// Before a hand-over, which deletes nothing.
+    pub(super) fn keep_dropped(&self, context: &Context) -> Result<()> {
+        self.dropped().try_for_each(|member| {
+            self.patch(member, &json!({"metadata": {"annotations": {HELM_KEEPS: "keep"}}}), context)
+        })
+    }
+
+    /// After a hand-over, removes the earlier owners' marks.
+    pub(super) fn dismiss_rivals(&self, context: &Context) -> Result<()> {
+        for member in self.members.iter().filter(|member| member.after.is_object() && member.live.is_object()) {
+            let live = self.api.get(&member.path, context)?;
+            let patch = owners::hand_over(&live, &self.others(&member.live), true);
+            if patch.is_object() && live.is_object() {
+                self.patch(member, &patch, context)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// One for each object that differs. In a hand-over, the starting point is what the other owner has made.
+    pub(super) fn diffs(&self, is_hand_over: bool) -> Vec<proto::Diff> {
+        let diff = |member: &Member| {
+            let subject = json::title(&member.live);
+            let note = |text: String| Some(proto::Diff { prepared: Some(text), ..Default::default() });
+            if is_hand_over && member.after.is_null() {
+                return member.live.is_object().then(|| note(format!("{subject} is not in the chart, and is kept")))?;
+            } else if member.before.is_null() && member.live.is_object() {
+                let mut adopted = member.live.clone();
+                json::merge(&mut adopted, &member.after);
+                return Some(shown::diff(&member.live, &adopted))
+                    .filter(|diff| diff.before != diff.after)
+                    .or(note(format!("{subject} is adopted")));
+            }
+            (member.before != member.after).then(|| shown::diff(&member.before, &member.after))
+        };
+        self.members.iter().filter_map(diff).collect()
+    }
+}

@@ -1,0 +1,118 @@
+//! `kube`: kubespray's wrapper of `kubectl apply` and `kubectl delete`.
+
+use hostwright_proto::kube::State;
+use hostwright_proto::{self as proto};
+use serde_json::Value;
+
+use super::owners::{self, Deed};
+use super::{api, json};
+use crate::driver::{Claim, Module, Report};
+use crate::failure::{Result, refuse};
+use crate::host::expand;
+use crate::host::program::Program;
+use crate::{Context, Healing, Intent};
+
+const AS_JSON: [&str; 2] = ["--output=json", "--show-managed-fields"];
+
+/// The live objects, and those with another owner as an apply would leave them. `None` in a preview.
+type Observed = Option<(Vec<Value>, Vec<Value>)>;
+
+fn command<'a>(task: &proto::Kube, verb: &str, context: &Context<'a>) -> Result<Program<'a>> {
+    let program = task
+        .kubectl
+        .as_ref()
+        .map_or_else(|| api::locate_kubectl(context), |path| Ok(expand::text(path, context.environment)))?;
+    let level = task.log_level.filter(|level| *level > 0).map(|level| level.to_string());
+    let by_file = !task.filename.is_empty();
+    let mut flags =
+        vec![("server", &task.server), ("kubeconfig", &task.kubeconfig), ("v", &level), ("namespace", &task.namespace)];
+    flags.extend((!by_file).then_some(("selector", &task.label)));
+    let flags = flags
+        .into_iter()
+        .filter_map(|(flag, value)| Some(format!("--{flag}={}", value.as_ref().filter(|value| !value.is_empty())?)));
+    let kubectl = Program::tool(&program, context)?.arg(verb).args(flags);
+    Ok(match task.resource.as_deref() {
+        _ if by_file => kubectl
+            .args(task.filename.iter().map(|file| format!("--filename={}", file.trim())))
+            .args(task.recursive().then_some("--recursive")),
+        Some(resource) if task.state() != State::Present => {
+            kubectl.arg(resource).args(task.name.iter().filter(|name| !name.is_empty()))
+        }
+        _ => refuse!("kube needs a `filename`, or to delete or look, a `resource`"),
+    })
+}
+
+impl Module for proto::Kube {
+    type Observed = Observed;
+    type Change = ();
+    type Returns = proto::KubeResult;
+
+    fn observe(&self, context: &Context) -> Result<Observed> {
+        if context.intent == Intent::Preview {
+            return Ok(None);
+        }
+        let get = command(self, "get", context)?.args(AS_JSON).arg("--ignore-not-found");
+        let output = get.args((self.all() && self.state() == State::Exists).then_some("--all-namespaces")).run()?;
+        // A kind that the cluster lacks has no objects, and an apply says for itself what is wrong.
+        let is_harmless = ["doesn't have a resource type", "no matches for kind", "does not exist"]
+            .iter()
+            .any(|words| output.stderr.contains(words));
+        if output.rc != 0 && !is_harmless && self.state() != State::Present {
+            refuse!("kubectl failed: {}", output.complaint());
+        }
+        let live = api::objects_printed(&output.stdout);
+        let mut foreseen = Vec::new();
+        if self.state() == State::Present && live.iter().any(|object| !owners::of(object).is_empty()) {
+            foreseen = api::objects_printed(
+                &command(self, "apply", context)?.args(AS_JSON).arg("--dry-run=server").run()?.stdout,
+            );
+        }
+        Ok(Some((live, foreseen)))
+    }
+
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<()>> {
+        let Some((live, foreseen)) = seen else {
+            report.skip("kube has no check mode");
+            return Ok(Vec::new());
+        };
+        if self.state() == State::Exists {
+            report.msg = Some(if live.is_empty() { "False" } else { "True" }.into());
+            return Ok(Vec::new());
+        }
+        for object in live {
+            let deed = match foreseen.iter().find(|after| after["metadata"]["uid"] == object["metadata"]["uid"]) {
+                _ if self.state() == State::Absent => Deed::Delete,
+                Some(after) if json::content(after) == json::content(object) => continue,
+                Some(after) => Deed::Change(after),
+                // What cannot be patched, `--force` deletes and makes again.
+                None => Deed::Replace,
+            };
+            report.warnings.extend(owners::judge(object, &deed, &self.take_over)?);
+        }
+        report.msg = Some("success: ".into());
+        Ok(Vec::from_iter((self.state() == State::Present || !live.is_empty()).then_some(())))
+    }
+
+    fn apply(&self, (): &(), context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        let kubectl = match self.state() {
+            State::Absent => command(self, "delete", context)?
+                .arg("--ignore-not-found")
+                .args((self.all() && self.filename.is_empty()).then_some("--all")),
+            _ => command(self, "apply", context)?.arg("--force").args(self.wait().then_some("--wait")),
+        };
+        report.msg = Some(format!("success: {}", Vec::from_iter(kubectl.check()?.stdout.lines()).join(" ")));
+        Ok(())
+    }
+
+    fn counts(&self, (): &()) -> bool {
+        false
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        Vec::new()
+    }
+
+    fn healing(&self) -> Healing {
+        super::UNCOVERED
+    }
+}
