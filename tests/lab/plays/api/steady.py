@@ -28,7 +28,7 @@ def main() -> None:
     for result in json.load(sys.stdin):
         outcome = "failed" if result.get("failed") else json.dumps(steady(result, skipped), sort_keys=True)
         task = json.dumps(result["item"], sort_keys=True)[:120]
-        print(task, "=>", re.sub(r"made-\w{5}", "made-?", outcome))
+        print(task, "=>", re.sub(r"(made-|with actual )\w{3,}", r"\1?", outcome))
 
 
 main()
