@@ -84,14 +84,16 @@ impl Module for proto::RaidArray {
         let (mut path, name) = (seen.layout.path(), seen.layout.name.as_str());
         for listed in seen.listing.arrays() {
             let is_ours = uuid.is_some_and(|uuid| same_id(uuid, listed.uuid));
+            // An entry may go by its members or its name alone, and then only a new array is surely another.
+            let is_other =
+                if listed.uuid.is_empty() { uuid.is_none() } else { !is_ours && !drive::names(wipe, listed.uuid) };
             if is_ours && given.name.is_none() && !listed.name.starts_with('<') && !listed.name.is_empty() {
                 path = Layout::path_of(listed.name);
-            } else if !is_ours && listed.name == name && !listed.uuid.is_empty() && !drive::names(wipe, listed.uuid) {
+            } else if is_other && listed.name == name {
                 refuse!(
-                    "{} has {path} as the array {}, which is not on these devices: give another name, or remove that \
-                     line if the array is gone",
-                    seen.listing.path,
-                    listed.uuid
+                    "{} has {path} as an array that is not on these devices: give another name, or remove that line \
+                     if the array is gone",
+                    seen.listing.path
                 );
             }
         }

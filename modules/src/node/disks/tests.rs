@@ -293,3 +293,23 @@ fn a_blank_device_is_not_formatted_while_fstab_remembers_a_filesystem() {
         }
     }
 }
+
+#[test]
+fn a_new_array_takes_no_other_arrays_line() {
+    for (text, is_refused) in [
+        ("ARRAY /dev/md/data UUID=1a\n", true),
+        ("ARRAY /dev/md/data devices=/dev/x,/dev/y\n", true),
+        ("ARRAY /dev/md/data UUID=2b\n", false),
+        ("ARRAY /dev/md0 devices=/dev/x,/dev/y\n", false),
+    ] {
+        let given = proto::RaidLayout { devices: vec![String::new(); 2], level: Some(1), ..Default::default() };
+        let (layout, mut listing) = (Layout::of(&given, POINT).unwrap(), Listing::default());
+        listing.text = text.into();
+        let (disks, missing, arrays, rooms) = (vec![Drive::default(), Drive::default()], vec![], vec![], vec![]);
+        let seen = Observed { layout, site: site(), disks, missing, arrays, rooms, listing, is_path_taken: false };
+        let volume = Host { wipe: vec!["2b".into()], ..Host::default() }.volume();
+        let planned =
+            proto::RaidArray { layout: Some(given), volume, known: None }.decide(&seen, &mut Report::default());
+        assert_eq!(planned.is_err_and(|refusal| refusal.msg.contains("not on these devices")), is_refused, "{text}");
+    }
+}
