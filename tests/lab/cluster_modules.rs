@@ -56,8 +56,7 @@ impl Cluster {
     #[track_caller]
     fn converges(&self, task: &str, flags: &[&str], shown: &[&str]) -> Finished {
         let before = self.versions();
-        let preview = self.run(task, &[flags, &DIFF].concat());
-        preview.expect(0, &[shown, &["changed=1"]].concat());
+        let preview = self.run(task, &[flags, &DIFF].concat()).expect(0, &[shown, &["changed=1"]].concat());
         assert_eq!(self.versions(), before);
         self.run(task, flags).expect(0, &["changed=1"]);
         let after = self.versions();
@@ -273,8 +272,7 @@ fn every_way_in_works_or_names_its_cause(cluster: &Cluster) {
         ("host: 'https://10.77.0.11:1'", 2, "check that"),
     ] {
         for module in ["k8s_info: {kind: cm, name: served", "helm_info: {name: second"] {
-            let finished = cluster.run(&format!("{module}, namespace: default, {access}}}"), &[]);
-            finished.expect(status, &[said]);
+            let finished = cluster.run(&format!("{module}, namespace: default, {access}}}"), &[]).expect(status, &[said]);
             assert!(!finished.output.contains(&token));
         }
     }
