@@ -107,20 +107,24 @@ fn the_results_are_ansibles_with_helm_3_and_4() {
 
 #[test]
 #[ignore = "builds a cluster"]
-fn previews_waits_owners_and_faults() {
+fn objects_are_previewed_waited_for_and_have_one_owner() {
     let cluster = Cluster::up();
     previews_show_the_difference_and_no_secret(&cluster);
     new_kinds_and_webhooks_are_waited_for(&cluster);
     another_owners_fields_are_refused(&cluster);
     two_owners_are_listed(&cluster);
     kube_reports_as_kubesprays_does(&cluster);
-    every_way_in_works_or_names_its_cause(&cluster);
+}
+
+#[test]
+#[ignore = "builds a cluster"]
+fn releases_are_previewed_and_have_one_owner_with_helm_3_and_4() {
+    let cluster = Cluster::up();
     for major in [3, 4] {
         cluster.use_helm(major);
         a_release_changes_only_when_it_differs(&cluster, &format!("own{major}"));
         a_release_has_one_owner(&cluster, &format!("web{major}"));
     }
-    cluster.lab.wait_until("h1", "! pgrep -f '[k]ubectl proxy'");
 }
 
 fn previews_show_the_difference_and_no_secret(cluster: &Cluster) {
@@ -258,7 +262,11 @@ fn kube_reports_as_kubesprays_does(cluster: &Cluster) {
     cluster.run("kube: {resource: cm, name: cilium, state: absent}", &[]).expect(2, &["deleting it is refused"]);
 }
 
-fn every_way_in_works_or_names_its_cause(cluster: &Cluster) {
+#[test]
+#[ignore = "builds a cluster"]
+fn every_way_in_works_or_names_its_cause() {
+    let cluster = Cluster::up();
+    cluster.on("kubectl create configmap served --from-literal a=six; helm install second /root/web");
     let token = cluster.on("kubectl create clusterrolebinding reader --clusterrole edit --serviceaccount default:default >&2; kubectl create token default");
     cluster.lab.write("kubeconfig", &cluster.on("cat /root/.kube/config"));
     let by_token = format!("host: 'https://10.77.0.11:6443', api_key: {token}");
@@ -272,7 +280,8 @@ fn every_way_in_works_or_names_its_cause(cluster: &Cluster) {
         ("host: 'https://10.77.0.11:1'", 2, "check that"),
     ] {
         for module in ["k8s_info: {kind: cm, name: served", "helm_info: {name: second"] {
-            let finished = cluster.run(&format!("{module}, namespace: default, {access}}}"), &[]).expect(status, &[said]);
+            let finished =
+                cluster.run(&format!("{module}, namespace: default, {access}}}"), &[]).expect(status, &[said]);
             assert!(!finished.output.contains(&token));
         }
     }
@@ -298,6 +307,7 @@ fn every_way_in_works_or_names_its_cause(cluster: &Cluster) {
     let none = "query('k8s', kind='Pod', label_selector='a in (b,c)', kubeconfig='kubeconfig')";
     cluster.lab.write("play.yml", &format!("[{{hosts: h1, gather_facts: false, tasks: [assert: {{that: [\"{found}.data.a == 'six'\", \"'apps' in {groups}\", \"{none} == []\"]}}]}}]"));
     cluster.lab.controller(&["-i", "hosts.ini", "play.yml"]).env("PATH", &path).finish().expect(0, &[]);
+    cluster.lab.wait_until("h1", "! pgrep -f '[k]ubectl proxy'");
 }
 
 fn a_release_changes_only_when_it_differs(cluster: &Cluster, name: &str) {

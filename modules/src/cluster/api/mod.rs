@@ -130,7 +130,9 @@ impl Api {
         let code = response.status.as_u16();
         let message = match (json::parse(&said), code) {
             (Ok(answer), 200..300) => return Ok(answer),
+            // The server's own failures are JSON, so these are the proxy's. An older one only logs the cause.
             (Err(_), 500 | 502) if said.trim().is_empty() => return Err(unreachable(self.last_complaint())),
+            (Err(_), 500 | 502) => return Err(unreachable(format!("{:.300}", said.trim()))),
             (_, 401) => {
                 format!("{} does not accept the credentials: they are wrong or have expired", self.kubectl.server())
             }
