@@ -186,7 +186,7 @@ mod vm {
         );
         let task = "hostwright.node.raid: {devices: [/dev/vdb, /dev/vdc], name: md1, mountpoint: /models}";
         let run = || lab.play(&play_of(&format!("{{{task}}}")), [("h1", "")]);
-        run().finish().assert_recap(&["h1"], "ok=1 changed=1");
+        run().start().finish_slowly().assert_recap(&["h1"], "ok=1 changed=1");
         lab.on(
             "h1",
             r#"echo kept >/models/data
