@@ -87,8 +87,17 @@ impl Session {
                 Err(refusal) => return self.replies.fail(id, refusal).await,
             }
         }
-        self.release_account(&request).await;
+        let is_look = matches!(&request.kind, Some(request::Kind::Run(run)) if run.look);
+        if !is_look {
+            self.release_account(&request).await;
+        }
         if let Some(identity) = request.r#become.take() {
+            if is_look {
+                return match self.workers.iter().find(|(known, worker)| *known == identity && worker.is_alive()) {
+                    Some((_, worker)) => worker.submit(request).await,
+                    None => self.replies.fail(id, "a look starts no worker").await,
+                };
+            }
             return self.worker(identity).submit(request).await;
         }
         if let Some((_, worker)) = self.workers.iter().find(|(_, worker)| worker.is_serving(id)) {

@@ -50,6 +50,7 @@ struct Line {
     cancelled: Arc<AtomicBool>,
     deadline: Option<Instant>,
     live_output: bool,
+    only_looks: bool,
     intention: Option<Intention>,
     runtime: runtime::Handle,
 }
@@ -61,11 +62,20 @@ pub(crate) struct Task {
 
 pub(crate) fn prepare(id: u64, run: Run, replies: Replies) -> (Handle, Task) {
     let (mut handle, line) = Line::open(id, replies);
-    handle.preview = run.preview;
+    handle.preview = run.preview || run.look;
     let deadline = run.deadline_ms.and_then(|ms| Instant::now().checked_add(Duration::from_millis(ms)));
     (
         handle,
-        Task { line: Line { deadline, live_output: run.live_output, intention: run.intention.clone(), ..line }, run },
+        Task {
+            line: Line {
+                deadline,
+                live_output: run.live_output,
+                only_looks: run.look,
+                intention: run.intention.clone(),
+                ..line
+            },
+            run,
+        },
     )
 }
 
@@ -90,6 +100,9 @@ impl Task {
         let Self { run, line } = self;
         let thread = tokio::task::spawn_blocking(move || {
             let Some(task) = &run.task else { return failure("the request holds no task") };
+            if run.look && !hostwright_modules::may_be_look(task, run.preview) {
+                return failure("this task cannot be a look");
+            }
             let intent = if run.preview { Intent::Preview } else { Intent::Apply };
             let context = Context { intent, diff: run.diff, environment: &run.environment, link: &line };
             crate::heal::runs::run_admitted(&run, task, &context)
@@ -104,7 +117,20 @@ impl Line {
         let cancelled = Arc::new(AtomicBool::new(false));
         let handle = Handle { chunks: sender, cancelled: cancelled.clone(), preview: false };
         let (chunks, runtime) = (Mutex::new(receiver), runtime::Handle::current());
-        (handle, Self { id, replies, chunks, cancelled, deadline: None, live_output: false, intention: None, runtime })
+        (
+            handle,
+            Self {
+                id,
+                replies,
+                chunks,
+                cancelled,
+                deadline: None,
+                live_output: false,
+                only_looks: false,
+                intention: None,
+                runtime,
+            },
+        )
     }
 
     fn send(&self, kind: reply::Kind) {
@@ -154,6 +180,10 @@ impl Link for Line {
 
     fn reserved(&self) -> Result<Reserved, String> {
         crate::heal::reserved::reserved(self.intention.as_ref())
+    }
+
+    fn only_looks(&self) -> bool {
+        self.only_looks
     }
 
     fn cancelled(&self) -> bool {

@@ -39,6 +39,10 @@ pub trait Link: Sync {
     fn notice(&self, _text: &str) {}
     /// Whether the task was cancelled, or its timeout has passed.
     fn cancelled(&self) -> bool;
+    /// Whether the task is asked before its turn. It then fails rather than write.
+    fn only_looks(&self) -> bool {
+        false
+    }
     /// Called when a module, or each part of one, has decided to change what it claims. An error stops it.
     fn before_change(&self) -> Result<(), String> {
         Ok(())

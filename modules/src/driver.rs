@@ -112,6 +112,8 @@ pub(crate) struct Report<R> {
     /// Missing things that stop a real run. A preview only warns, since an earlier task may have made them by then.
     pub(crate) unmet: Vec<String>,
     diffs: Vec<proto::Diff>,
+    /// A change was applied, whether or not it counts.
+    has_acted: bool,
 }
 
 impl<R> Report<R> {
@@ -198,6 +200,10 @@ fn carry_out<M: Module>(
     context: &Context,
     report: &mut Report<M::Returns>,
 ) -> Result<()> {
+    if context.intent == Intent::Apply && !changes.is_empty() {
+        crate::look::refuse_if_looking(context)?;
+        report.has_acted = true;
+    }
     for change in changes {
         let diff = context.diff.then(|| module.diff(change, context)).flatten();
         report.changed |= module.counts(change);
@@ -216,7 +222,7 @@ pub(crate) fn outcome<R>(
     context: &Context,
     wrap: fn(R) -> proto::detail::Module,
 ) -> proto::Outcome {
-    let Report { returns, changed, skipped, msg, mut warnings, diffs, .. } = report;
+    let Report { returns, changed, skipped, msg, mut warnings, diffs, has_acted, .. } = report;
     let failure = result.err();
     if context.intent == Intent::Preview && failure.as_ref().is_some_and(|failure| failure.missing) {
         warnings.push(NOT_YET.into());
@@ -224,6 +230,7 @@ pub(crate) fn outcome<R>(
     proto::Outcome {
         changed,
         failed: failure.is_some(),
+        idle: failure.is_none() && !has_acted,
         skipped,
         msg: failure.map(|failure| failure.msg).or(msg),
         warnings,

@@ -19,6 +19,7 @@ mod firewall;
 mod healing;
 mod host;
 mod kernel;
+mod look;
 mod node;
 mod packages;
 mod storage;
@@ -35,6 +36,7 @@ pub use files::write::TEMPORARY;
 pub use firewall::is_pruned_by;
 pub use healing::{Folding, Healing, Health, Settled, agree, edits_from_nothing, folding, settle, tend_together};
 pub use host::program::SYSTEM_PATH;
+pub use look::may_be_look;
 
 /// Ties each variant of `Task` and `Detail` to the code for its message.
 macro_rules! register {

@@ -26,13 +26,16 @@ fn main() -> Result<ExitCode> {
         for entry in WalkDir::new(folder).min_depth(1).max_depth(1).sort_by_file_name() {
             let case = entry?.into_path();
             let name = format!("{set}/{}", case.file_name().unwrap_or_default().display());
-            trials.push(Trial::test(name, move || Ok(check(&case, version)?)));
+            for (ending, looks_ahead) in [("", "true"), (" (no look-ahead)", "false")] {
+                let case = case.clone();
+                trials.push(Trial::test(format!("{name}{ending}"), move || Ok(check(&case, version, looks_ahead)?)));
+            }
         }
     }
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
 }
 
-fn check(case: &Path, version: &str) -> Result<()> {
+fn check(case: &Path, version: &str, looks_ahead: &str) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let [work, out, home] =
         ["case", "out", "home"].map(|name| scratch.path().canonicalize().unwrap_or_default().join(name));
@@ -58,7 +61,7 @@ fn check(case: &Path, version: &str) -> Result<()> {
             .env_clear()
             .envs(inherited)
             .envs([("HOME", &home), ("PWD", &work)])
-            .envs([("LC_ALL", "C.UTF-8"), ("TZ", "UTC")])
+            .envs([("LC_ALL", "C.UTF-8"), ("TZ", "UTC"), ("HOSTWRIGHT_LOOK_AHEAD", looks_ahead)])
             .stdin(Stdio::null())
             .output()?;
         let stdout = String::from_utf8_lossy(&output.stdout);

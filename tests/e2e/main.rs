@@ -6,6 +6,7 @@ mod bad_input;
 mod check;
 mod commands;
 mod gitlab;
+mod look_ahead;
 mod output;
 mod pki;
 mod project;

@@ -3,7 +3,7 @@
 mod escalate;
 pub(crate) mod terminal;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -63,10 +63,10 @@ pub(crate) struct Worker {
 }
 
 #[derive(Clone, Default)]
-struct Unanswered(Arc<Mutex<HashSet<u64>>>);
+struct Unanswered(Arc<Mutex<HashMap<u64, bool>>>);
 
 impl Unanswered {
-    fn ids(&self) -> MutexGuard<'_, HashSet<u64>> {
+    fn ids(&self) -> MutexGuard<'_, HashMap<u64, bool>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -89,7 +89,7 @@ impl Worker {
             };
             drop(incoming);
             let orphans = std::mem::take(&mut *open.ids());
-            for id in orphans {
+            for id in orphans.into_keys() {
                 back.fail(id, cause.as_str()).await;
             }
         });
@@ -101,8 +101,9 @@ impl Worker {
         login_settings(&self.user) != self.login_settings
     }
 
+    /// Looks do not count: nothing is lost with them.
     pub(crate) fn is_idle(&self) -> bool {
-        self.unanswered.ids().is_empty()
+        self.unanswered.ids().values().all(|is_look| *is_look)
     }
 
     /// Ends the worker, and waits until its process has gone.
@@ -116,15 +117,15 @@ impl Worker {
     }
 
     pub(crate) fn is_serving(&self, id: u64) -> bool {
-        self.unanswered.ids().contains(&id)
+        self.unanswered.ids().contains_key(&id)
     }
 
     pub(crate) async fn submit(&self, request: Request) {
         let id = request.id;
         if !matches!(request.kind, Some(request::Kind::Cancel(_) | request::Kind::BlobChunk(_))) {
-            self.unanswered.ids().insert(id);
+            self.unanswered.ids().insert(id, matches!(&request.kind, Some(request::Kind::Run(run)) if run.look));
         }
-        if self.requests.send(request).await.is_err() && self.unanswered.ids().remove(&id) {
+        if self.requests.send(request).await.is_err() && self.unanswered.ids().remove(&id).is_some() {
             self.replies.fail(id, "the worker for this user has ended").await;
         }
     }

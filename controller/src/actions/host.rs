@@ -49,6 +49,9 @@ pub(super) async fn run_over(
         shell.executable = connection.shell()?;
     }
     let run = request(step, task)?;
+    if let Some(scout) = &step.job.scout {
+        return Ok(scout.note(step, connection, run, offer).map(|()| TaskResult::default())?);
+    }
     let notes = Vec::from_iter(Note::of(step, connection, &run, offer).await?);
     let result =
         if step.job.only_renders { TaskResult::default() } else { carry(step, connection, run, offer).await? };
@@ -92,7 +95,8 @@ pub(super) async fn send(
     offered: &Offer,
 ) -> std::result::Result<Answer, Stop> {
     let (shared, heading, host) = (&step.job.shared, &step.job.heading, &step.job.host);
-    let link = shared.connections.link(&connection.target()?).await?;
+    let target = connection.target()?;
+    let link = shared.connections.link(&target).await?;
     if let (request::Kind::Run(run), Some(_)) = (&mut request, link.enrolled_as()) {
         pinning::announce(step, run);
     }
@@ -105,11 +109,11 @@ pub(super) async fn send(
     }
     let on_output = |output| shared.reporter.report(&Event::Output { heading, host, output: &output });
     let identity = connection.identity(&link)?;
-    Ok(link.call(Call { request, identity, offered, on_output: &on_output }).await?)
+    Ok(shared.ahead.call(step, (&target, &link), Call { request, identity, offered, on_output: &on_output }).await?)
 }
 
 pub(super) fn to_result(outcome: proto::Outcome) -> Result<TaskResult> {
-    let proto::Outcome { changed, failed, skipped, msg, warnings, diffs, detail } = outcome;
+    let proto::Outcome { changed, failed, skipped, msg, warnings, diffs, detail, .. } = outcome;
     let mut values = detail.as_ref().map(catalog::detail_to_values).transpose()?.unwrap_or_default();
     values.extend(msg.map(|msg| ("msg", msg)));
     for stream in ["stdout", "stderr"] {

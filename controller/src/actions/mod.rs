@@ -48,6 +48,9 @@ const NEVER_ASYNC: [&str; 13] = [
 /// The actions that only prepare a task for the host, and so can render a handler without running it.
 const PINNED_ACTIONS: [&str; 8] = ["assemble", "copy", "package", "script", "service", "template", "unarchive", "uri"];
 
+/// The actions that a scout may perform, since they have no effect beyond their result or their one request.
+const SCOUTED_ACTIONS: [&str; 6] = ["assert", "copy", "package", "service", "set_fact", "template"];
+
 type Performed = Result<TaskResult, Stop>;
 
 /// Whether an argument is evaluated by its action, and so must reach it unrendered.
@@ -72,9 +75,13 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
     if NEVER_ASYNC.contains(&module.short_name()) && step.number(Keyword::Async)?.is_some_and(|seconds| seconds > 0) {
         return Err(Error::new(format!("{} cannot be `async`", module.short_name())).into());
     }
+    let rendered: &[&str] = if step.job.scout.is_some() { &SCOUTED_ACTIONS } else { &PINNED_ACTIONS };
+    if matches!(module.short_name(), "meta" | "pause") && !step.job.only_renders {
+        crate::engine::ahead::disturb();
+    }
     match module.short_name() {
-        "assert" | "debug" if step.job.only_renders => Ok(TaskResult::default()),
-        name if step.job.only_renders && !PINNED_ACTIONS.contains(&name) => {
+        name @ ("assert" | "debug") if step.job.only_renders && !rendered.contains(&name) => Ok(TaskResult::default()),
+        name if step.job.only_renders && !rendered.contains(&name) => {
             host::run(step, bound.task()?, &host::Offer::new()).await
         }
         "add_host" => Ok(variables::add_host(step, &bound)?),

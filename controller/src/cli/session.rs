@@ -122,6 +122,7 @@ impl Session {
             connections,
             hashes: Default::default(),
             turns: Default::default(),
+            ahead: Default::default(),
             reporter,
             screen: self.screen.clone(),
         };
@@ -201,7 +202,7 @@ fn templar(
         config: Arc::new(config.to_map()),
         match_hosts: Some(Arc::new(match_hosts)),
     });
-    templar.with_cluster_reader(read_cluster)
+    templar.with_cluster_reader(read_cluster).with_effect_gate(engine::ahead::before_effect)
 }
 
 /// The chosen series, and the minor and patch numbers of its last release.

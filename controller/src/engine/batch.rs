@@ -226,7 +226,10 @@ impl<'r> Batch<'r> {
     }
 
     pub(super) fn job(&self, launch: &Launch, host: &Name) -> Job {
+        let looks_ahead = self.run.world.project.config.flag(Setting::LookAhead) && !self.run.stepping;
         Job {
+            route: looks_ahead.then(|| self.cursors[host].clone()),
+            scout: None,
             shared: self.run.shared.clone(),
             world: self.run.world.clone(),
             play: self.vars.clone(),

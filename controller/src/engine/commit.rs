@@ -1,6 +1,5 @@
 //! Applies a task's results: to the recap, to the world, and to each host's cursor.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use hostwright_inventory::{Inventory, Name};
@@ -222,7 +221,7 @@ impl Batch<'_> {
 
         let mut failed = Vec::new();
         for (host, ranks) in sequences {
-            match ranks.iter().map(|rank| Ok((*rank, loaded[*rank].clone()?))).collect::<Result<VecDeque<_>>>() {
+            match ranks.iter().map(|rank| Ok((*rank, loaded[*rank].clone()?))).collect::<Result<Vec<_>>>() {
                 Ok(lists) => {
                     self.run.stats.of(&host).ok += lists.len() as u64;
                     self.cursors[&host].note_work();

@@ -1,6 +1,6 @@
 //! One host's place in a play. Stepping does no I/O, and a clone can run ahead without disturbing the original.
 
-use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::handlers::Handlers;
@@ -28,8 +28,8 @@ struct Frame {
 
 #[derive(Clone)]
 enum Kind {
-    /// The play, or an include. More lists wait their turn after a loop.
-    List(VecDeque<(usize, Items)>),
+    /// The play, or an include. After a loop, more lists wait their turn, from this index on.
+    List(Arc<[(usize, Items)]>, usize),
     Block(Arc<Block>, Part),
     Role {
         role: Arc<Role>,
@@ -66,7 +66,7 @@ impl Frame {
 
 impl Cursor {
     pub(super) fn new(items: Items) -> Self {
-        Self { frames: vec![Frame::new(items, Kind::List(VecDeque::new()))], ..Self::default() }
+        Self { frames: vec![Frame::new(items, Kind::List(Arc::default(), 0))], ..Self::default() }
     }
 
     /// Moves to the next task, and returns it. It stays there until it is told how the task ended.
@@ -95,6 +95,12 @@ impl Cursor {
                 None => self.leave(),
             }
         }
+    }
+
+    /// A copy that goes on as if no handler were due. `None` among the handlers.
+    pub(super) fn without_handlers(&self) -> Option<Self> {
+        let is_among_them = self.frames.iter().any(|frame| matches!(frame.kind, Kind::Handlers));
+        (!is_among_them).then(|| Self { notified: Vec::new(), due: BTreeSet::new(), ..self.clone() })
     }
 
     /// Hosts at equal positions are at the same task. The least position is the task that comes first.
@@ -128,8 +134,8 @@ impl Cursor {
     }
 
     /// Runs these lists in place of the current task.
-    pub(super) fn include(&mut self, lists: VecDeque<(usize, Items)>) {
-        self.frames.push(Frame::new(Items::default(), Kind::List(lists)));
+    pub(super) fn include(&mut self, lists: Vec<(usize, Items)>) {
+        self.frames.push(Frame::new(Items::default(), Kind::List(lists.into(), 0)));
     }
 
     /// Runs the due handlers in place of the current task.
@@ -190,7 +196,7 @@ impl Cursor {
     }
 
     pub(super) fn depth(&self) -> usize {
-        self.frames.iter().filter(|frame| matches!(frame.kind, Kind::List(_))).count()
+        self.frames.iter().filter(|frame| matches!(frame.kind, Kind::List(..))).count()
     }
 
     /// The handlers that were notified and have not run.
@@ -202,8 +208,10 @@ impl Cursor {
     fn leave(&mut self) {
         let Some(frame) = self.frames.pop() else { return };
         match frame.kind {
-            Kind::List(mut waiting) => match waiting.pop_front() {
-                Some((rank, items)) => self.frames.push(Frame { items, index: 0, rank, kind: Kind::List(waiting) }),
+            Kind::List(lists, next) => match lists.get(next).cloned() {
+                Some((rank, items)) => {
+                    self.frames.push(Frame { items, index: 0, rank, kind: Kind::List(lists, next + 1) })
+                }
                 None => self.pass(),
             },
             Kind::Block(block, Part::Body | Part::Rescue) => {

@@ -6,6 +6,8 @@ use std::time::Duration;
 use hostwright_inventory::Name;
 use hostwright_lang::{Error, Map, Result, Value};
 
+use super::ahead::Scout;
+use super::cursor::Cursor;
 use super::step::Step;
 use super::{Effect, Shared, Status, Stop, TaskResult};
 use crate::playbook::{Loop, Task};
@@ -20,8 +22,11 @@ pub(crate) struct Job {
     pub(crate) task: Arc<Task>,
     pub(crate) heading: Arc<Heading>,
     pub(crate) host: Name,
-    /// For a handler that is being pinned: nothing is sent or shown.
+    /// For a handler that is being pinned, and for a scout: nothing is sent or shown.
     pub(crate) only_renders: bool,
+    /// Where the host stands, if the tasks after this one may be looked at ahead.
+    pub(super) route: Option<Cursor>,
+    pub(crate) scout: Option<Arc<Scout>>,
 }
 
 impl Job {
@@ -35,16 +40,16 @@ impl Job {
         self.report(&Event::Working { heading: &self.heading, host: &self.host });
         let learnt = self.world.host(&self.host);
         let result = match &self.task.repeat {
-            None => self.once(&learnt, Map::new()).await,
+            None => self.once(&learnt, 0, Map::new()).await,
             Some(repeat) => self.repeat(repeat, learnt).await,
         };
         self.report(&Event::Finished { heading: &self.heading, host: &self.host, result: &result });
         result
     }
 
-    async fn once(&self, learnt: &HostVars, loop_vars: Map) -> TaskResult {
+    pub(super) async fn once(&self, learnt: &HostVars, item: usize, loop_vars: Map) -> TaskResult {
         match Step::new(self, learnt, loop_vars) {
-            Ok(step) => step.run().await,
+            Ok(step) => Step { item, ..step }.run().await,
             Err(error) => Stop::Failed(error).into(),
         }
     }
@@ -68,7 +73,7 @@ impl Job {
                 tokio::time::sleep(plan.pause).await;
             }
             let loop_vars = plan.vars(index);
-            let mut result = self.once(&learnt, loop_vars.clone()).await;
+            let mut result = self.once(&learnt, index, loop_vars.clone()).await;
             result.values.extend(loop_vars.clone());
             self.remember(&result, &mut learnt);
             let (label, stop) = self.after_item(repeat, &learnt, loop_vars).unwrap_or_else(|error| {
@@ -145,7 +150,7 @@ fn summarise(mut whole: TaskResult, results: Vec<Value>, statuses: &[Status]) ->
 }
 
 /// A loop's items and `loop_control`, worked out for one host.
-struct Plan {
+pub(super) struct Plan {
     items: Arc<Vec<Value>>,
     item_name: Value,
     index_name: Option<Value>,
@@ -155,7 +160,7 @@ struct Plan {
 }
 
 impl Plan {
-    fn new(step: &Step, repeat: &Loop) -> Result<Self> {
+    pub(super) fn new(step: &Step, repeat: &Loop) -> Result<Self> {
         let option = |name| {
             let value = repeat.control.get(name).map(|value| step.render(value)).transpose()?;
             Ok::<_, Error>(value.filter(|value| !matches!(value, Value::Null | Value::Omit)))
@@ -175,7 +180,11 @@ impl Plan {
         })
     }
 
-    fn vars(&self, index: usize) -> Map {
+    pub(super) fn len(&self) -> usize {
+        self.items.len()
+    }
+
+    pub(super) fn vars(&self, index: usize) -> Map {
         let mut vars = Map::new();
         vars.insert(self.item_name.clone(), self.items[index].clone());
         vars.insert("ansible_loop_var", self.item_name.clone());

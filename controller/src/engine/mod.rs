@@ -3,7 +3,9 @@
 //! A [`Run`] owns the [`World`] and goes through the plays, in `serial` batches. A `batch` owns one `cursor` for each
 //! host. Its `strategy` picks the cursors that advance and starts a [`Job`] for each, on a snapshot of the world.
 //! A job is a loop of [`Step`]s, and changes nothing shared: it returns a [`TaskResult`], which the batch `commit`s.
+//! On the way to its host, a step may be answered by what [`ahead`] has asked already.
 
+pub(crate) mod ahead;
 mod batch;
 mod commit;
 mod connection;
@@ -65,6 +67,7 @@ pub(crate) struct Shared {
     pub(crate) connections: Connections,
     pub(crate) hashes: Hashes,
     pub(crate) turns: Turns,
+    pub(crate) ahead: ahead::Ahead,
     pub(crate) reporter: Box<dyn Reporter>,
     pub(crate) screen: Arc<Screen>,
 }

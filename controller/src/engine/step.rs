@@ -20,6 +20,8 @@ pub(crate) struct Step<'a> {
     pub(crate) job: &'a Job,
     pub(crate) learnt: &'a HostVars,
     pub(crate) loop_vars: Map,
+    /// Its place in the loop, from 0.
+    pub(super) item: usize,
     /// Without the stand-ins for connection variables that `scope` has.
     pub(super) variables: Variables,
     pub(crate) scope: Arc<dyn Scope>,
@@ -31,7 +33,7 @@ impl<'a> Step<'a> {
         let variables =
             Variables::for_task(&job.world, (&job.host, learnt), &job.play, &job.task)?.with(loop_vars.clone());
         let scope = super::connection::with_stand_ins(variables.clone(), job).into_scope();
-        Ok(Self { job, learnt, loop_vars, variables, scope, delegate: None })
+        Ok(Self { job, learnt, loop_vars, item: 0, variables, scope, delegate: None })
     }
 
     /// The host that the step runs on.
@@ -78,7 +80,9 @@ impl<'a> Step<'a> {
         }
         result.no_log = self.no_log();
         result.delegate.clone_from(&self.delegate);
-        crate::pinning::annotate(self, &mut result);
+        if self.job.scout.is_none() {
+            crate::pinning::annotate(self, &mut result);
+        }
         result
     }
 

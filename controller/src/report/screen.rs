@@ -161,7 +161,8 @@ impl Screen {
     /// Says each thing once, however many hosts give cause.
     pub(crate) fn warn(&self, warning: &Error) {
         let text = format!("[WARNING]: {}", warning.report());
-        if self.state().warned.insert(text.clone()) {
+        // A task that is only guessed at may never run.
+        if !crate::engine::ahead::is_scouting() && self.state().warned.insert(text.clone()) {
             self.complain(Tone::Warning, &text);
         }
     }

@@ -24,7 +24,7 @@ use tokio_util::task::AbortOnDropHandle;
 #[error("{0}")]
 pub(crate) struct Unreachable(String);
 
-type Result<T> = std::result::Result<T, Unreachable>;
+pub(crate) type Result<T> = std::result::Result<T, Unreachable>;
 type Warn = Arc<dyn Fn(String) + Send + Sync>;
 
 /// Everything that decides which agent answers. Tasks with equal targets share a connection.

@@ -86,19 +86,35 @@ struct Shared {
     options: Options,
     programs: Programs,
     cluster_reader: OnceLock<ClusterReader>,
+    effect_gate: OnceLock<fn() -> Result<()>>,
 }
 
 type ClusterReader = Box<dyn Fn(&Map) -> Result<Vec<Value>> + Send + Sync>;
 
 impl Templar {
     pub fn new(options: Options) -> Templar {
-        Templar(Arc::new(Shared { programs: Programs::new(options.version), options, cluster_reader: OnceLock::new() }))
+        Templar(Arc::new(Shared {
+            programs: Programs::new(options.version),
+            options,
+            cluster_reader: OnceLock::new(),
+            effect_gate: OnceLock::new(),
+        }))
     }
 
     /// Gives the `k8s` lookup what answers it, from its options. Only the first reader counts.
     pub fn with_cluster_reader(self, reader: impl Fn(&Map) -> Result<Vec<Value>> + Send + Sync + 'static) -> Templar {
         let _ = self.0.cluster_reader.set(Box::new(reader));
         self
+    }
+
+    /// `gate` comes before each lookup that runs a program, writes a file or uses the network, and may refuse it.
+    pub fn with_effect_gate(self, gate: fn() -> Result<()>) -> Templar {
+        let _ = self.0.effect_gate.set(gate);
+        self
+    }
+
+    pub(crate) fn before_effect(&self) -> Result<()> {
+        self.0.effect_gate.get().map_or(Ok(()), |gate| gate())
     }
 
     pub(crate) fn read_cluster(&self, options: &Map) -> Result<Vec<Value>> {

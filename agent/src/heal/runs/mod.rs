@@ -33,6 +33,11 @@ impl RunLock {
             run.holder = None;
             return Ok(None);
         }
+        if run.look {
+            // It stands for a task that would hold the lock. A worker's session has seen to that, and left no holder.
+            let is_covered = run.holder.take().is_none() || self.kept.is_some();
+            return if is_covered { Ok(None) } else { Err("a look does not take the lock".into()) };
+        }
         let unnamed = || Holder { run: fastrand::u128(..).to_string(), description: "a run".into(), brief: false };
         let holder = run.holder.get_or_insert_with(|| self.unnamed.get_or_insert_with(unnamed).clone()).clone();
         if self.kept.is_some() {

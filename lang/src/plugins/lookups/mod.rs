@@ -25,6 +25,8 @@ pub(super) const TABLES: Tables = &[
     ("community.kubernetes", outside::CLUSTER),
 ];
 
+const WITH_EFFECTS: [&str; 5] = ["k8s", "lines", "password", "pipe", "url"];
+
 /// `lookup(...)`, or `query(...)` if a list is wanted.
 pub(crate) fn call(context: &Context, mut arguments: Arguments, want_list: bool) -> Result<Value> {
     let want_list = arguments.named.remove("wantlist").is_some_and(|wanted| wanted.is_truthy()) || want_list;
@@ -52,6 +54,9 @@ pub(crate) fn call(context: &Context, mut arguments: Arguments, want_list: bool)
 
 fn run(context: &Context, plugin: &Plugin, name: &str, terms: Vec<Value>, named: Map) -> Result<Vec<Value>> {
     context.note_impurity();
+    if plugin.names().any(|name| WITH_EFFECTS.contains(&name)) {
+        context.templar().before_effect()?;
+    }
     let items = plugin
         .run(context, terms.into(), Arguments { positional: Vec::new(), named }, || format!("lookup '{name}'"))?;
     Ok(items.as_list().unwrap_or_default().to_vec())

@@ -74,6 +74,7 @@ impl Module for proto::Apt {
     fn observe(&self, context: &Context) -> Result<Observed> {
         let mut seen = look(self, context)?;
         if !seen.simulated.is_empty() || !seen.debs.is_empty() {
+            crate::look::refuse_if_looking(context)?;
             // What another package manager is in the middle of may have misled us.
             let before = fs::metadata(STATUS).and_then(|status| status.modified()).ok();
             tools::wait_for(tools::DPKG_LOCK, self, context)?;

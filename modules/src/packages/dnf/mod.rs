@@ -65,6 +65,9 @@ impl Module for proto::Dnf {
             return Ok(Observed { listed: tool::list(self, context)?, ..Observed::default() });
         }
         let mut seen = look(self, context)?;
+        if !seen.proposed.is_empty() {
+            crate::look::refuse_if_looking(context)?;
+        }
         // What another dnf was in the middle of may have misled us.
         if !seen.proposed.is_empty() && tool::wait_for_others(self, context)? {
             seen = look(self, context)?;
