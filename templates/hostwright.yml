@@ -49,7 +49,7 @@ spec:
       set -- ${PLAYBOOK_INVENTORY:+"--inventory=$PLAYBOOK_INVENTORY"} ${PLAYBOOK_LIMIT:+"--limit=$PLAYBOOK_LIMIT"} \
         ${PLAYBOOK_EXTRA_VARS:+"--extra-vars=$PLAYBOOK_EXTRA_VARS"} -- "$PLAYBOOK_FILE"
     - &run_options |
-      set -- --diff ${PLAYBOOK_TAGS:+"--tags=$PLAYBOOK_TAGS"} \
+      set -- --diff ${PLAYBOOK_TAGS:+"--tags=$PLAYBOOK_TAGS"} ${CI_NODE_INDEX:+"--shard=$CI_NODE_INDEX/$CI_NODE_TOTAL"} \
         --report "json=$reports/run.json" --report "junit=$reports/junit.xml" \
         --report "plan=$reports/plan.json" --report "markdown=$reports/summary.md" "$@"
 

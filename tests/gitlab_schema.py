@@ -16,6 +16,7 @@ from ruamel.yaml import YAML
 
 ROOT = Path(__file__).resolve().parent.parent
 COMPONENT = ROOT / "templates/hostwright.yml"
+SHARDS = ROOT / "templates/shards.yml"
 SAMPLE_INPUTS = {"name": "site", "playbook": "site.yml", "image": "registry.example.com/hostwright:1"}
 PLACEHOLDER = re.compile(r"\$\[\[ *inputs\.([\w-]+) *\]\]")
 CHECKER = "check_jsonschema --builtin-schema vendor.gitlab-ci --regex-variant nonunicode"
@@ -30,6 +31,8 @@ def filled(node: Any, inputs: dict[str, Any]) -> Any:
         return {filled(key, inputs): filled(value, inputs) for key, value in node.items()}
     if isinstance(node, list):
         return [filled(item, inputs) for item in node]
+    if isinstance(node, str) and (whole := PLACEHOLDER.fullmatch(node)):
+        return inputs[whole[1]]
     if isinstance(node, str):
         return PLACEHOLDER.sub(lambda found: str(inputs[found[1]]), node)
     return node
@@ -51,6 +54,11 @@ def jobs_of_component(given: dict[str, Any], where: Path) -> Any:
 def parts(pipelines: list[Path]) -> Iterator[tuple[str, Any]]:
     yield "component-header", documents(COMPONENT)[0]
     yield "component", jobs_of_component(SAMPLE_INPUTS, COMPONENT)
+    header, overlay = documents(SHARDS)
+    yield "shards-header", header
+    jobs = jobs_of_component(SAMPLE_INPUTS, COMPONENT)
+    overlay = filled(overlay, SAMPLE_INPUTS | {"count": 4, "resource_group": "production"})
+    yield "shards", jobs | {name: jobs[name] | more for name, more in overlay.items()}
     for path in pipelines:
         pipeline = documents(path)[-1]
         yield path.parent.name, pipeline

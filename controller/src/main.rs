@@ -20,6 +20,7 @@ mod pinning;
 mod pki;
 mod playbook;
 mod report;
+mod shard;
 mod terminal;
 mod transport;
 mod vars;

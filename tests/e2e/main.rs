@@ -12,4 +12,5 @@ mod pki;
 mod project;
 mod reports;
 mod running;
+mod shards;
 mod vault;

@@ -312,3 +312,24 @@ fn code_quality_has_each_finding_under_a_lasting_fingerprint() {
     project.write("infra/play.yml", "- hosts: a");
     assert!(check("play.yml", 0).is_empty());
 }
+
+#[test]
+fn a_trace_has_a_track_for_each_host_and_a_verbose_run_names_the_slowest() {
+    let play = "[{hosts: all, gather_facts: false, tasks: [{name: Nap, command: sleep 0.3}, {name: Say, debug: }]}]";
+    let project = Project::new(&[("play.yml", play)]);
+    project.run("run play.yml").expect(0, &[]).lacks("Slowest");
+    let ran = project.run("run play.yml -v --report trace=trace.json");
+    let slowest = ran.expect(0, &[]).text.split_once("Slowest tasks:\n").unwrap().1;
+    assert!(slowest.contains(" s  Nap (play.yml:1:") && slowest.contains(" s  Say (play.yml:1:"), "{slowest}");
+
+    let trace = project.json("trace.json");
+    let events = trace["traceEvents"].as_array().unwrap();
+    for host in ["a", "b"] {
+        let track = &events.iter().find(|event| event["args"]["name"] == host).unwrap()["tid"];
+        let spans = events.iter().filter(|event| event["tid"] == *track && event["ph"] == "X");
+        let [nap, say] = spans.collect::<Vec<_>>()[..] else { panic!("{trace}") };
+        let [start, length, next] = [&nap["ts"], &nap["dur"], &say["ts"]].map(|time| time.as_u64().unwrap());
+        assert_eq!((&nap["name"], &say["args"]["status"]), (&json!("Nap"), &json!("ok")));
+        assert!(length >= 300_000 && next >= start + length, "{trace}");
+    }
+}

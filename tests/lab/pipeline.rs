@@ -56,6 +56,14 @@ fn a_pipeline_previews_applies_and_finds_drift() {
     assert_eq!(report(&pipeline, "plan.json"), json!({"create": 0, "update": 1, "delete": 0}));
     assert_eq!(lab.on("h1", "cat /srv/site/greeting"), "edited");
 
+    pipeline.variable("CI_NODE_TOTAL", "2");
+    let mut statuses = ["1", "2"].map(|index| {
+        pipeline.variable("CI_NODE_INDEX", index);
+        pipeline.run("site:drift", Schedule).status
+    });
+    statuses.sort();
+    assert_eq!(statuses, [Some(0), Some(10)], "only one shard has the host");
+
     pipeline.commit("infra/site.yml", "- hosts: all\n  tasks:\n    - {ping: , wen: true}\n");
     pipeline.run("site:validate", MergeRequest).expect(4, &["wen"]);
     let place = json!({"path": "infra/site.yml", "lines": {"begin": 3}});

@@ -11,8 +11,13 @@ use crate::fault::{Fault, Outcome, exit, with_suggestion};
 use crate::paths;
 use crate::report::{Format, Masked, Recorder};
 
-const KINDS_OF_RUN: [(&str, Format); 4] =
-    [("json", Format::Json), ("junit", Format::Junit), ("plan", Format::Plan), ("markdown", Format::Markdown)];
+const KINDS_OF_RUN: [(&str, Format); 5] = [
+    ("json", Format::Json),
+    ("junit", Format::Junit),
+    ("plan", Format::Plan),
+    ("markdown", Format::Markdown),
+    ("trace", Format::Trace),
+];
 
 /// The files that were asked for, each with its kind.
 pub(super) struct Targets<K>(Vec<(K, PathBuf)>);

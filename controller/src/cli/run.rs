@@ -19,7 +19,8 @@ use crate::engine::Options;
 use crate::fault::{Fault, Outcome};
 use crate::pinning::Pinning;
 use crate::playbook::load_playbook;
-use crate::report::{Console, Recorder, Reporter};
+use crate::report::{Console, Recorder, Reporter, Slowest};
+use crate::shard::Shard;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -47,12 +48,15 @@ pub(super) struct Arguments {
     /// Take what the run needs from this owner: a baseline, or in a cluster one such as flux:flux-system/apps
     #[arg(long, value_name = "OWNER", value_parser = NonEmptyStringValueParser::new())]
     take_over: Vec<String>,
-    /// Write a report, however the run ends: json, junit, plan (GitLab's merge request widget) or markdown
+    /// Write a report, however the run ends: json, junit, plan (GitLab's merge request widget), markdown or trace
     #[arg(long, value_name = "KIND=PATH")]
     report: Vec<String>,
     /// Exit with 10 if something changed, or with --check would change
     #[arg(long)]
     exit_on_change: bool,
+    /// Take only this part of the hosts, where N such runs share them
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
     /// List the tasks, and run nothing
     #[arg(long)]
     list_tasks: bool,
@@ -89,12 +93,15 @@ fn run(arguments: Arguments, recorder: Option<Arc<Recorder>>) -> Outcome<u8> {
         config.set(Setting::RunTags, Some("all,never"));
     }
 
-    let session = Session::open(config, &arguments.project, Purpose::Run { check_mode: arguments.run.check })?;
+    let mut session = Session::open(config, &arguments.project, Purpose::Run { check_mode: arguments.run.check })?;
     let playbooks: Vec<_> = arguments.playbooks.iter().map(|path| load_playbook(&session.project, path)).collect();
     if let Some(recorder) = &recorder {
         playbooks.iter().flat_map(|playbook| &playbook.faults).for_each(|fault| recorder.add_error(&fault.error));
     }
     session.refuse_faulty(&playbooks)?;
+    if let Some(shard) = arguments.shard {
+        session.shard = shard.for_playbooks(&playbooks, &|warning| session.screen.warn(warning))?.map(Arc::new);
+    }
     if arguments.syntax_check || listing.hosts || listing.tasks || listing.tags {
         return listing::print(&session, &playbooks, &listing);
     }
@@ -117,6 +124,9 @@ fn run(arguments: Arguments, recorder: Option<Arc<Recorder>>) -> Outcome<u8> {
     // The recorder comes first, because printing can block.
     let mut reporters: Vec<Arc<dyn Reporter>> = Vec::from_iter(recorder.map(|recorder| recorder as _));
     reporters.push(Arc::new(Console::new(session.screen.clone(), &session.project.config)));
+    if session.project.config.number(Setting::Verbosity).is_some_and(|level| level > 0) {
+        reporters.push(Arc::new(Slowest::new(session.screen.clone())));
+    }
     session.run(&playbooks, options, Box::new(reporters))
 }
 

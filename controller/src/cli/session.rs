@@ -35,6 +35,7 @@ pub(super) struct Session {
     pub(super) screen: Arc<Screen>,
     sources: Vec<String>,
     limit: Option<String>,
+    pub(super) shard: Option<Arc<crate::shard::Shard>>,
 }
 
 pub(super) fn load_config() -> Outcome<Config> {
@@ -82,11 +83,14 @@ impl Session {
         let magic = Arc::new(magic(&config, flags, purpose, &tags, &sources));
         let tags = if purpose == Purpose::Check { TagFilter::default() } else { tags };
         let project = Project { config, templar, files, tags, extra_vars: Arc::new(extra_vars), magic, inventory };
-        Ok(Self { project: Arc::new(project), screen, sources, limit: flags.limit.clone() })
+        Ok(Self { project: Arc::new(project), screen, sources, limit: flags.limit.clone(), shard: None })
     }
 
     pub(super) fn hosts(&self, skip_scripts: bool) -> Outcome<(Hosts, World)> {
-        Hosts::load(self.project.clone(), self.sources.clone(), self.limit.as_deref(), skip_scripts)
+        let (hosts, mut world) =
+            Hosts::load(self.project.clone(), self.sources.clone(), self.limit.as_deref(), skip_scripts)?;
+        world.shard.clone_from(&self.shard);
+        Ok((hosts, world))
     }
 
     /// Shows every fault but the first, which is returned.

@@ -13,6 +13,7 @@ use crate::config::Setting;
 use crate::fault::{Fault, Outcome};
 use crate::playbook::{Block, Item, Items, Keyword, Origin, Play, Task, walk};
 use crate::report::Heading;
+use crate::shard::Shard;
 use crate::terminal::Echo;
 use crate::vars::{PlayVars, Variables};
 
@@ -175,6 +176,9 @@ impl<'r> Batch<'r> {
             ("ansible_play_batch", batch.clone()),
             ("play_hosts", batch),
         ];
+        let is_partial = self.run.world.shard.is_some();
+        let lists =
+            lists.map(|(name, list)| (name, if is_partial { Shard::unknown(&format!("`{name}`")) } else { list }));
         Arc::make_mut(&mut Arc::make_mut(&mut self.vars).magic).extend(lists);
     }
 
@@ -189,6 +193,9 @@ impl<'r> Batch<'r> {
     /// Works out, with the variables of the task's first host, what holds for all of them.
     pub(super) fn prepare(&mut self, task: Arc<Task>, first: &Name) -> Outcome<Launch> {
         self.refresh_host_lists();
+        if self.run.world.shard.is_some() {
+            Shard::check(&task)?;
+        }
         let (world, project) = (&self.run.world, &self.run.world.project);
         let scope = Variables::for_task(world, (first, &world.host(first)), &self.vars, &task)?.into_scope();
         let fault = |error: Error| Fault::failed(error.at(&task.pos));

@@ -84,13 +84,14 @@ impl Hosts {
         }
     }
 
-    /// The hosts that a pattern names, within `--limit`.
+    /// The hosts that a pattern names, within `--limit` and `--shard`.
     pub(crate) fn select(&self, world: &World, terms: &[String]) -> Outcome<Vec<Name>> {
         let mut hosts = matching(world, terms)?;
         if let Some(limit) = &self.limit {
             let allowed: HashSet<Name> = matching(world, limit)?.into_iter().collect();
             hosts.retain(|host| allowed.contains(host));
         }
+        hosts.retain(|host| world.shard.as_ref().is_none_or(|shard| shard.holds(host)));
         Ok(hosts)
     }
 

@@ -14,6 +14,7 @@ mod recap;
 mod record;
 mod screen;
 mod sections;
+mod slowest;
 
 use std::sync::Arc;
 
@@ -25,6 +26,7 @@ use hostwright_lang::{Value, json};
 use hostwright_proto::Output;
 pub(crate) use record::Recorder;
 pub(crate) use screen::{Screen, Tone};
+pub(crate) use slowest::Slowest;
 
 use crate::engine::{Counters, Stats, TaskResult};
 use crate::playbook::Task;

@@ -1,8 +1,9 @@
 //! What a run did, kept for its report files.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use hostwright_inventory::Name;
 use hostwright_lang::{Error, Value};
@@ -55,6 +56,9 @@ pub(super) struct Entry {
     pub(super) file: String,
     pub(super) line: usize,
     pub(super) seconds: f64,
+    /// From the start of the run.
+    #[serde(skip)]
+    pub(super) span: Range<Duration>,
     #[serde(flatten)]
     pub(super) outcome: Outcome,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -130,7 +134,7 @@ impl Recorder {
     pub(crate) fn close<T>(&self, exit_code: u8, write: impl FnOnce(Record) -> T) -> Option<T> {
         let mut recording = self.recording();
         let Recording { mut record, began, counters, running, .. } = recording.take()?;
-        record.entries.extend(running.into_values().map(|(since, entry)| Entry { seconds: seconds(since), ..entry }));
+        record.entries.extend(running.into_values().map(|(since, entry)| entry.ended(since, began)));
         record.hosts = counters.into_iter().map(|(name, counters)| Host { name: name.to_string(), counters }).collect();
         Some(write(Record { exit_code, seconds: seconds(began), ..record }))
     }
@@ -173,7 +177,7 @@ impl Recording {
                 let (since, entry) = self.running.remove(host).unwrap_or_else(|| self.begin(heading, host));
                 if !(result.is_steering() && outcome.status == Status::Ok) {
                     self.latest.insert(host.clone(), self.record.entries.len());
-                    self.record.entries.push(Entry { seconds: seconds(since), outcome, ..entry });
+                    self.record.entries.push(Entry { outcome, ..entry.ended(since, self.began) });
                 }
             }
             (&Event::Counted { host, counters }, _) => {
@@ -204,6 +208,7 @@ impl Recording {
             file: self.repository.name_of(heading.task.pos.path()),
             line: heading.task.pos.line(),
             seconds: 0.0,
+            span: Range::default(),
             outcome: Outcome { message: message.to_owned(), ..Outcome::bare(Status::Interrupted) },
             items: Vec::new(),
         };
@@ -264,6 +269,10 @@ impl Status {
 }
 
 impl Entry {
+    fn ended(self, since: Instant, run_began: Instant) -> Self {
+        Self { seconds: seconds(since), span: since - run_began..run_began.elapsed(), ..self }
+    }
+
     /// The items' outcomes, then the task's own.
     pub(super) fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
         self.items.iter().chain([&self.outcome])

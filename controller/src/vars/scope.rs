@@ -9,6 +9,7 @@ use super::{HostVars, PlayVars, World};
 use crate::config::Setting;
 use crate::paths;
 use crate::playbook::{Context, Project, Task};
+use crate::shard::Shard;
 
 static NO_FACTS: LazyLock<Arc<Map>> = LazyLock::new(|| Arc::new([("ansible_facts", Map::new())].into_iter().collect()));
 
@@ -181,13 +182,30 @@ struct AllHosts(Arc<World>);
 impl Scope for AllHosts {
     fn get(&self, name: &str) -> Option<Value> {
         let host = self.0.inventory().find_host(name)?;
-        Some(
-            Variables::for_host(&self.0, &host)
-                .map_or_else(Value::Undefined, |variables| Value::Scope(variables.into_scope())),
-        )
+        let scope = |variables: Variables| match self.0.shard.clone().filter(|shard| !shard.holds(&host)) {
+            Some(shard) => Value::Scope(Arc::new(InAnotherShard { shard, host: host.clone(), variables })),
+            None => Value::Scope(variables.into_scope()),
+        };
+        Some(Variables::for_host(&self.0, &host).map_or_else(Value::Undefined, scope))
     }
 
     fn names(&self) -> Vec<String> {
         self.0.inventory().host_names().map(ToString::to_string).collect()
+    }
+}
+
+struct InAnotherShard {
+    shard: Arc<Shard>,
+    host: Name,
+    variables: Variables,
+}
+
+impl Scope for InAnotherShard {
+    fn get(&self, name: &str) -> Option<Value> {
+        self.shard.foreign_variable(&self.host, name, self.variables.get(name))
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.variables.names()
     }
 }

@@ -8,6 +8,7 @@ use hostwright_lang::{Map, Result, Value};
 
 use super::facts;
 use crate::playbook::Project;
+use crate::shard::Shard;
 
 /// What the run has learnt about one host.
 #[derive(Clone, Default)]
@@ -78,6 +79,7 @@ struct Derived {
 #[derive(Clone)]
 pub(crate) struct World {
     pub(crate) project: Arc<Project>,
+    pub(crate) shard: Option<Arc<Shard>>,
     inventory: Arc<Inventory>,
     files: Arc<VarFiles>,
     /// `playbook_dir`, which `hostvars` has too.
@@ -90,7 +92,15 @@ impl World {
     pub(crate) fn new(project: Arc<Project>, inventory: Inventory, files: VarFiles) -> Self {
         let (inventory, files) = (Arc::new(inventory), Arc::new(files));
         project.inventory.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&inventory);
-        Self { project, inventory, files, magic: Arc::default(), derived: Arc::default(), hosts: HashMap::new() }
+        Self {
+            project,
+            shard: None,
+            inventory,
+            files,
+            magic: Arc::default(),
+            derived: Arc::default(),
+            hosts: HashMap::new(),
+        }
     }
 
     pub(crate) fn inventory(&self) -> &Arc<Inventory> {

@@ -3,6 +3,7 @@
 mod code_quality;
 mod junit;
 mod markdown;
+mod trace;
 
 use std::path::{Path, PathBuf};
 
@@ -30,6 +31,7 @@ pub(crate) enum Format {
     Junit,
     Plan,
     Markdown,
+    Trace,
 }
 
 /// A record that is fit to be kept.
@@ -49,7 +51,9 @@ impl Masked {
         let text = |text: &mut String| *text = shorten(clean(screen, text));
         record.playbooks.iter_mut().chain(record.hosts.iter_mut().map(|host| &mut host.name)).for_each(name);
         record.errors.iter_mut().for_each(text);
-        for Entry { host, play, task, module, file, outcome, items, line: _, seconds: _ } in &mut record.entries {
+        for Entry { host, play, task, module, file, outcome, items, line: _, seconds: _, span: _ } in
+            &mut record.entries
+        {
             [host, play, task, module, file].into_iter().for_each(name);
             for outcome in items.iter_mut().chain([outcome]) {
                 outcome.item.iter_mut().for_each(name);
@@ -66,6 +70,7 @@ impl Masked {
             Format::Junit => junit::render(record).map_err(std::io::Error::other)?,
             Format::Plan => serde_json::to_string(&Plan::of(record))? + "\n",
             Format::Markdown => markdown::render(record),
+            Format::Trace => trace::render(record),
         })
     }
 }
