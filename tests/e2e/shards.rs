@@ -29,7 +29,7 @@ fn shards_cover_each_host_once_and_keep_it() {
         Vec::from_iter(shards[1].iter().filter(|host| host.as_str() > "n10").cloned())
     );
     for wrong in ["0/3", "4/3", "1", "1/0", "a/b"] {
-        project.run(&format!("run play.yml --shard {wrong}")).expect(5, &["write I/N"]);
+        project.run(&format!("run play.yml --shard {wrong}")).expect(2, &["write I/N"]);
     }
 }
 

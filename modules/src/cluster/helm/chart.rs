@@ -89,7 +89,7 @@ mod tests {
 
     #[test]
     fn text_values_stay_off_the_command_line() {
-        let setting = |value: &str| proto::helm_chart::Setting { value: Some(value.into()), value_type: None };
+        let setting = |value: &str| proto::helm_chart::Setting { value: Some(value.into()), value_type: 0 };
         let given = proto::HelmChart {
             release_values: Some(proto::Json { text: r#"{"a": "hunter2"}"#.into() }),
             set_values: ["b=hunter2", "c=7", "d=x,e=y", "f={x}"].map(setting).into(),

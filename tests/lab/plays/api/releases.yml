@@ -57,6 +57,7 @@
     - import_tasks: record.yml
 
     - kubernetes.core.helm_template: "{{ {'chart_ref': 'lab/web'} | combine(item) }}"
+      changed_when: false   # in Ansible it always changes
       register: done
       loop:
         - {}
