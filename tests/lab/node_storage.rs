@@ -198,7 +198,7 @@ mod vm {
         lab.wait_until("h1", "grep -x kept /models/data");
         assert_eq!(lab.on("h1", "grep -o rd.auto=1 /proc/cmdline; findmnt -no SOURCE /models"), "rd.auto=1\n/dev/md1");
         // The initramfs assembled it, before the root filesystem was there.
-        assert!(lab.on("h1", "dmesg | grep -m 1 -e 'md1: active' -e 'Switching root'").contains("md1"));
+        assert!(lab.on("h1", "dmesg | grep -m 1 -e 'md1: active' -e '(vda): mounted'").contains("md1"));
         run().finish().assert_recap(&["h1"], "ok=1");
     }
 
