@@ -57,6 +57,8 @@ impl Run {
             let is_lost = self.failed.contains(host) || self.unreachable.contains(host);
             if is_lost && draft.is_enrolled() {
                 lines.push((Tone::Skipped, format!("not pinned: [{host}] => the run failed there")));
+            } else if !is_lost && !draft.was_reached() {
+                lines.push((Tone::Skipped, format!("not pinned: [{host}] => no task ran there")));
             } else if !is_lost && !draft.is_enrolled() && (draft.is_remote() || !has_remote) {
                 outsiders.push(host.to_string());
             }

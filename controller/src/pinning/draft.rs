@@ -68,6 +68,11 @@ impl Draft {
         self.way.as_ref().is_some_and(|way| way.is_enrolled)
     }
 
+    /// Until a task has gone to the host, nothing is known of its agent.
+    pub(crate) fn was_reached(&self) -> bool {
+        self.way.is_some()
+    }
+
     /// Whether any task went to another machine than the controller.
     pub(crate) fn is_remote(&self) -> bool {
         self.way.as_ref().is_some_and(|way| !way.is_local())
