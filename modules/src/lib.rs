@@ -145,6 +145,7 @@ register! {
         File,
         Filesystem,
         Firewalld,
+        FluxBootstrap,
         GetUrl,
         Git,
         Group,

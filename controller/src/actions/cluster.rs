@@ -19,7 +19,7 @@ const INLINE_LIMIT: usize = 1 << 20;
 const SECRET_ENDINGS: [&str; 7] = ["password", "token", "secretkey", "accesskey", "apikey", "keydata", "basicauth"];
 
 pub(super) fn covers(module: &Module) -> bool {
-    ["cluster.proto", "helm.proto"].iter().any(|file| module.message.parent_file().name().ends_with(file))
+    ["cluster.proto", "flux.proto", "helm.proto"].iter().any(|file| module.message.parent_file().name().ends_with(file))
 }
 
 /// It comes before binding, whose errors quote what they refuse.
@@ -79,6 +79,7 @@ pub(super) async fn run(step: &Step<'_>, bound: &Bound) -> Performed {
         Some(Task::K8sJsonPatch(task)) => (task.access.as_mut(), None, Some(&mut task.take_over)),
         Some(Task::K8sTaint(task)) => (task.access.as_mut(), None, Some(&mut task.take_over)),
         Some(Task::Helm(task)) => (task.access.as_mut(), None, Some(&mut task.take_over)),
+        Some(Task::FluxBootstrap(task)) => (task.access.as_mut(), None, Some(&mut task.take_over)),
         Some(Task::Kube(task)) => (None, None, Some(&mut task.take_over)),
         Some(Task::K8sInfo(task)) => (task.access.as_mut(), None, None),
         Some(Task::K8sExec(task)) => (task.access.as_mut(), None, None),

@@ -6,6 +6,7 @@
 mod api;
 mod drain;
 mod exec;
+mod flux;
 mod helm;
 mod json;
 mod kube;
