@@ -1,5 +1,5 @@
 # A stand-in for Flannel, with its interfaces and its port: pods on the bridge cni0, and VXLAN over 8472/udp on
-# flannel.1. The host 10.77.0.N has the pods 10.244.N.0/24.
+# flannel.1. The host 10.77.0.N has the pods 10.244.N.0/24, which have its address outside the pods' network.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata: {name: pod-network, namespace: kube-system}
@@ -31,6 +31,7 @@ spec:
                 bridge fdb add 02:44:00:00:00:$i dev flannel.1 dst 10.77.0.$i
                 ip route add 10.244.$i.0/24 via 10.244.$i.0 dev flannel.1 onlink
               done
+              iptables -w -t nat -A POSTROUTING -s 10.244.0.0/16 ! -d 10.244.0.0/16 -j MASQUERADE
               mkdir -p /etc/cni/net.d
               cat >/etc/cni/net.d/10-lab.conflist <<END
               {"cniVersion": "1.0.0", "name": "lab", "plugins": [

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""registry.py FOLDER: serve the images that mkimage.py packed there, on port 5000, by the last part of their names."""
+"""registry.py FOLDER: serve the images that mkimage.py packed below it, on port 5000, by their names' last part."""
 
 import json
 import shutil
@@ -12,8 +12,8 @@ from pathlib import Path
 class Registry(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         *_, name, kind, reference = ["", "", *self.path.split("?")[0].split("/")]
-        packed = Path(sys.argv[1], f"{name}.tar")
-        if not packed.is_file():
+        packed = next((file for file in Path(sys.argv[1]).rglob("*.tar") if file.stem == name), None)
+        if not packed:
             self.send_error(404)
             return
         with tarfile.open(packed) as image:

@@ -1,0 +1,18 @@
+# These reach the zone `internal`: the nodes, the managers, and whoever uses Traefik's ports.
+node_networks: [192.0.2.0/24]
+# Or calico. Choose once: another would be installed beside the first.
+pod_network: flannel
+
+# The arguments of the hostwright.node modules.
+containerd: {sandbox_image: "registry.k8s.io/pause:3.10"}
+kubernetes: {version: "1.33"}
+kubeadm:
+  pod_subnet: 10.244.0.0/16
+  service_subnet: 10.96.0.0/12
+nvidia_runtime: {default: true}
+longhorn_prerequisites: {}
+
+# Both are set for each host, in hosts.yml.
+longhorn_disks: []
+model_storage_devices: []
+model_storage: {name: md1, level: 1, size: 1000GB, mountpoint: /srv/models}
