@@ -13,5 +13,9 @@ fn main() {
         println!("cargo::rerun-if-changed=no-unwinding.ld");
         println!("cargo::rustc-link-arg-bins=-T{}/no-unwinding.ld", env!("CARGO_MANIFEST_DIR"));
         println!("cargo::rustc-link-arg-bins=-Wl,--no-eh-frame-hdr");
+        // Here Rust links with LLD, which can merge equal functions.
+        if env::var("TARGET").is_ok_and(|target| target == "x86_64-unknown-linux-gnu") {
+            println!("cargo::rustc-link-arg-bins=-Wl,--icf=all");
+        }
     }
 }

@@ -21,6 +21,7 @@ mod host;
 mod kernel;
 mod look;
 mod node;
+mod openstack;
 mod packages;
 mod storage;
 mod system;
@@ -182,6 +183,8 @@ register! {
         OpensshKeypair,
         OpensslCsr,
         OpensslPrivatekey,
+        OpenstackImage,
+        OpenstackServerAction,
         PamLimits,
         Pamd,
         Parted,
@@ -228,6 +231,7 @@ register! {
         K8sSource,
         KubeadmSurvey,
         NvidiaDriver,
+        OpenstackImageInfo,
         PackageFacts,
         Ping,
         ServiceFacts,

@@ -179,3 +179,12 @@ fn finds_nothing_in_what_only_looks_wrong() {
     ]);
     assert_eq!(project.run("check play.yml").expect(0, &[]).text, "0 errors, 0 warnings\n");
 }
+
+#[test]
+fn slips_that_still_run_are_no_errors() {
+    let drain = "{k8s_drain: {name: a, force: true, ignore_daemonsets: true}, when: false}";
+    let project =
+        Project::new(&[("play.yml", &format!("[{{hosts: localhost, connection: localhost, tasks: [{drain}]}}]"))]);
+    project.run("check play.yml").expect(0, &["there is no connection 'localhost'", "0 errors, 1 warning"]);
+    project.run("run play.yml").expect(0, &["ok=1"]);
+}

@@ -20,6 +20,7 @@ mod interruption;
 mod logins;
 mod node_preparation;
 mod node_storage;
+mod openstack;
 mod packages;
 mod pipeline;
 mod playbooks;

@@ -60,7 +60,7 @@ pub(crate) fn takes_raw(module: &Module, argument: &str) -> bool {
 
 pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments: &Map) -> Performed {
     module.secrets_in(arguments).iter().for_each(|secret| step.job.shared.screen.hide(secret));
-    if module.is_our_own() {
+    if module.is_our_own() || module.name().starts_with("openstack.") {
         node_secrets::hide(arguments, &step.job.shared.screen);
     }
     if cluster::covers(module) {

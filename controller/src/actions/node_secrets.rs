@@ -1,13 +1,21 @@
-//! The secrets of node modules lie deep in their arguments, or inside addresses, where the catalog does not look.
+//! The secrets of node and cloud modules lie deep in their arguments, or inside addresses, where the catalog does not look.
 
 use hostwright_lang::Map;
 
 use crate::catalog::coerce;
 use crate::report::Screen;
 
-/// containerd's, then kubeadm's.
-const SECRET_KEYS: [&str; 7] =
-    ["password", "auth", "identitytoken", "authorization", "token", "tlsbootstraptoken", "certificatekey"];
+/// containerd's, kubeadm's, then OpenStack's.
+const SECRET_KEYS: [&str; 8] = [
+    "password",
+    "auth",
+    "identitytoken",
+    "authorization",
+    "token",
+    "tlsbootstraptoken",
+    "certificatekey",
+    "application_credential_secret",
+];
 
 /// It comes before binding, whose errors quote what they refuse.
 pub(super) fn hide(arguments: &Map, screen: &Screen) {

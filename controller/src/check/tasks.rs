@@ -46,7 +46,7 @@ impl Checker<'_> {
             has_gaps: !play.is_whole,
         };
         self.value(&play.hosts, &play.context, Some(Severity::Error));
-        self.keywords(&play.context, &play.pos);
+        self.keywords(&play.context, &play.pos, play.hosts.as_str() == Some("localhost"));
         play.vars.own.iter().for_each(|vars| self.names.define_all(vars));
         play.prompts.iter().filter_map(|prompt| prompt.get("name")).for_each(|name| self.names.define(name));
         play.vars.files.iter().for_each(|entry| self.play_vars_file(play, entry));
@@ -139,7 +139,7 @@ impl Checker<'_> {
         walk.notifications.extend(names.map(|name| (name.clone(), place_of(name, &task.pos).clone(), certainty)));
         self.definitions(task);
         if self.checked.insert((task.pos.to_string(), task.context.role.as_ref().map(|role| role.folder.clone()))) {
-            self.keywords(&task.context, &task.pos);
+            self.keywords(&task.context, &task.pos, false);
             self.call(walk, task);
             self.sources(walk, task, certainty);
         }
@@ -181,7 +181,8 @@ impl Checker<'_> {
         }
     }
 
-    fn keywords(&mut self, context: &Context, pos: &Pos) {
+    /// The implicit localhost has a connection variable of its own, which outranks its play's keyword.
+    fn keywords(&mut self, context: &Context, pos: &Pos, is_localhosts: bool) {
         for (keyword, value) in context.all_values() {
             let first = value.as_list().and_then(<[Value]>::first).unwrap_or(value);
             let place = place_of(first.as_map().and_then(|map| map.keys().next()).unwrap_or(first), pos);
@@ -202,6 +203,12 @@ impl Checker<'_> {
             }
             let checked = match (keyword, value.as_str().filter(|_| !value.has_template())) {
                 (Keyword::Strategy, Some(name)) => Strategy::named(name).map(drop),
+                (Keyword::Connection, Some("localhost")) if is_localhosts => {
+                    let slip =
+                        Error::new("there is no connection 'localhost', so this has no effect").hint("write `local`");
+                    self.findings.add(Severity::Warning, slip.at(place));
+                    Ok(())
+                }
                 (Keyword::Connection, Some(name)) => transport(name).map(drop),
                 (Keyword::BecomeMethod, Some(name)) => become_method(name).map(drop),
                 _ => Ok(()),

@@ -134,7 +134,11 @@ impl Module for proto::K8sDrain {
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
-        let pods = leaving(&seen.pods, &self.delete_options.unwrap_or_default(), &mut report.warnings)?;
+        let mut options = self.delete_options.unwrap_or_default();
+        options.force = options.force.or(self.force);
+        options.ignore_daemonsets = options.ignore_daemonsets.or(self.ignore_daemonsets);
+        options.delete_emptydir_data = options.delete_emptydir_data.or(self.delete_emptydir_data);
+        let pods = leaving(&seen.pods, &options, &mut report.warnings)?;
         let cordons = self.state() != State::Uncordon;
         let (already, not) =
             (if cordons == seen.is_cordoned { "already " } else { "" }, if cordons { "un" } else { "" });

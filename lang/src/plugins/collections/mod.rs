@@ -3,4 +3,5 @@
 pub(super) mod addresses;
 pub(super) mod certificate;
 pub(super) mod data;
+pub(super) mod difference;
 mod network;

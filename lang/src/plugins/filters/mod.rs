@@ -10,7 +10,7 @@ mod serial;
 mod text;
 pub(super) mod url;
 
-use super::collections::{addresses, certificate, data};
+use super::collections::{addresses, certificate, data, difference};
 use super::{BUILTIN, Plugin, Tables, lenient, predicates, settled, shallow};
 use crate::{Error, Value};
 
@@ -29,6 +29,7 @@ pub(super) const TABLES: Tables = &[
     ("community.crypto", certificate::FILTERS),
     ("ansible.utils", addresses::FILTERS),
     ("ansible.utils", data::UTILS),
+    ("ansible.utils", difference::FILTERS),
 ];
 
 const LOGIC: &[Plugin] = &[
