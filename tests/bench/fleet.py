@@ -21,7 +21,8 @@ TASKS = [
 def bundle(name: str, authority: Path) -> str:
     """What `enroll` would leave in host.pem."""
     server = hashlib.sha256(name.encode()).hexdigest()[:60] + ".hostwright.invalid"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -keyout - -out - -days 2".split()
+    command = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc"]
+    command += ["-keyout", "-", "-out", "-", "-days", "2"]
     command += ["-CA", str(authority), "-CAkey", str(authority), "-subj", f"/CN={name}"]
     for extension in [f"subjectAltName=DNS:{server}", "extendedKeyUsage=serverAuth", "basicConstraints=CA:FALSE"]:
         command += ["-addext", extension]

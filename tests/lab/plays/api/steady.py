@@ -19,7 +19,9 @@ def steady(value: object, skipped: set[str]) -> object:
     return {
         key: "..." if key == LAST_APPLIED else steady(item, skipped)
         for key, item in value.items()
-        if key not in skipped and item is not None and not (is_object and key == "status" and item not in ("Success", "Failure"))
+        if key not in skipped
+        and item is not None
+        and not (is_object and key == "status" and item not in ("Success", "Failure"))
     }
 
 

@@ -10,7 +10,14 @@ from urllib.parse import urlsplit
 ADDRESS = "http://127.0.0.1:9000"
 STATUS_AFTER = {"os-stop": "SHUTOFF", "os-start": "ACTIVE", "reboot": "ACTIVE", "pause": "ERROR"}
 SERVER_ID = str(uuid.uuid4())
-server: dict[str, Any] = {"id": SERVER_ID, "name": "web", "status": "ACTIVE", "image": "", "flavor": {}, "addresses": {}}
+server: dict[str, Any] = {
+    "id": SERVER_ID,
+    "name": "web",
+    "status": "ACTIVE",
+    "image": "",
+    "flavor": {},
+    "addresses": {},
+}
 images: dict[str, dict[str, Any]] = {}
 
 
@@ -18,7 +25,10 @@ def answer(method: str, path: list[str], body: bytes) -> Any:
     match method, path:
         case "GET", [] | ["v2"] | ["v2.1"]:
             versions = [("v2.1", "/v2.1"), ("v2.0", "/v2")]
-            links = [{"id": name, "status": "CURRENT", "links": [{"rel": "self", "href": ADDRESS + at}]} for name, at in versions]
+            links = [
+                {"id": name, "status": "CURRENT", "links": [{"rel": "self", "href": ADDRESS + at}]}
+                for name, at in versions
+            ]
             return {"versions": links}
         case "GET", [_, "images"]:
             return {"images": list(images.values())}
