@@ -115,6 +115,29 @@ fn looks_into_defaults_loops_and_included_templates() {
 }
 
 #[test]
+fn looks_into_the_templates_of_k8s() {
+    let project = Project::new(&[
+        (
+            "play.yml",
+            "- hosts: localhost
+  connection: local
+  tasks:
+  - k8s: {template: gone.j2}
+  - k8s: {template: [bad.j2, {path: go.j2, variable_start_string: '[[', variable_end_string: ']]'}]}
+  - k8s: {template: {path: lost.j2}}",
+        ),
+        ("templates/bad.j2", "fine\n{% if %}"),
+        ("templates/go.j2", "{{ .Go }} [[ 1 ]]"),
+    ]);
+    let expected = [
+        "play.yml:4 error: could not find 'gone.j2'",
+        "play.yml:6 error: could not find 'lost.j2'",
+        "templates/bad.j2:2 error: ",
+    ];
+    expect_findings(&project, &expected);
+}
+
+#[test]
 fn a_broken_file_hides_no_other_finding_and_causes_none() {
     for part in ["defaults/main", "vars/main", "meta/main", "meta/argument_specs", "handlers/main"] {
         let broken = format!("roles/app/{part}.yml");

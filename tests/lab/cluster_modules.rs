@@ -114,6 +114,8 @@ fn objects_are_previewed_waited_for_and_have_one_owner() {
     another_owners_fields_are_refused(&cluster);
     two_owners_are_listed(&cluster);
     kube_reports_as_kubesprays_does(&cluster);
+    failures_quote_no_secret(&cluster);
+    nothing_unnamed_is_removed(&cluster);
 }
 
 #[test]
@@ -125,6 +127,79 @@ fn releases_are_previewed_and_have_one_owner_with_helm_3_and_4() {
         a_release_changes_only_when_it_differs(&cluster, &format!("own{major}"));
         a_release_has_one_owner(&cluster, &format!("web{major}"));
     }
+}
+
+#[test]
+#[ignore = "builds a cluster"]
+fn charts_with_crds_and_earlier_releases_converge_with_helm_3_and_4() {
+    let cluster = Cluster::up();
+    cluster.on("/share/gitops/helm install older /root/web");
+    for major in [3, 4] {
+        cluster.use_helm(major);
+        a_chart_with_its_own_kind_is_judged_and_installed(&cluster, &format!("kinds{major}"));
+        let reusing = format!("reuse_values: true, reset_values: false, values: {{colour: c{major}}}");
+        let blanks = "binary_path: '', timeout: '', post_renderer: ''";
+        let older = format!("helm: {{name: older, {CHART}, force: {}, {reusing}, {blanks}}}", major == 4);
+        cluster.converges(&older, &[], &[&format!("+  colour: c{major}")]);
+    }
+    cluster.on(
+        "kubectl config rename-context $(kubectl config current-context) named; kubectl config unset current-context",
+    );
+    cluster
+        .run(&format!("helm: {{name: named, {CHART}}}, environment: {{HELM_KUBECONTEXT: named}}"), &[])
+        .expect(0, &["changed=1"]);
+}
+
+fn a_chart_with_its_own_kind_is_judged_and_installed(cluster: &Cluster, name: &str) {
+    let definition = std::fs::read_to_string(tests_path("lab/plays/api/files/widgets.yml")).unwrap();
+    cluster.on(&format!(
+        "cp -r /root/web /root/{name}; cd /root/{name}; mkdir crds; echo \"kubeVersion: '>=1.30.0-0'\" >>Chart.yaml
+        printf 'apiVersion: {name}.org/v1\\nkind: Widget\\nmetadata: {{name: w}}' >templates/widget.yaml"
+    ));
+    let definition = definition.replace("example.org", &format!("{name}.org"));
+    cluster.lab.put_text("h1", &definition, &format!("/root/{name}/crds/widgets.yml"));
+    let release = format!("helm: {{name: {name}, namespace: default, chart_ref: /root/{name}, take_ownership: true}}");
+    cluster.applied_by("talos", name, "", "{colour: theirs}");
+    cluster.refuses(&release, &["--take-over talos"]);
+    cluster.converges(&release, &["--take-over", "talos"], &["+kind: Widget", "-  colour: theirs"]);
+}
+
+fn failures_quote_no_secret(cluster: &Cluster) {
+    cluster.on("kubectl create secret generic quoted --from-literal other=live-secret");
+    let invalid = "apiVersion: v1\nkind: Secret\nmetadata: {name: quoted}\nstringData: {a: 1, b: file-secret}";
+    cluster.lab.put_text("h1", invalid, "/root/invalid.yml");
+    cluster.lab.put_text("h1", "kind: Secret\nstringData:\n  a: file-secret: b\n", "/root/broken.yml");
+    for (task, cause) in [
+        (
+            "k8s_json_patch: {kind: Secret, namespace: default, name: quoted, patch: [{op: add, path: /data/a, value: '!'}]}",
+            "illegal base64",
+        ),
+        ("kube: {filename: /root/invalid.yml}", "cannot convert"),
+        ("k8s: {src: /root/broken.yml}", "broken.yml, line 3"),
+        (
+            r#"k8s_info: {kind: cm, kubeconfig: "{{ 'users:\n- token: file-' + 'secret' }}"}"#,
+            "content was given in place of its path",
+        ),
+        ("helm_repository: {name: a, url: 'http://me:file-secret@127.0.0.1:1'}", "connection refused"),
+    ] {
+        let output = cluster.run(task, &["-vv"]).expect(2, &[cause]).output;
+        assert!(!["file-secret", "bGl2ZS1zZWNyZXQ"].iter().any(|secret| output.contains(secret)), "{output}");
+    }
+}
+
+fn nothing_unnamed_is_removed(cluster: &Cluster) {
+    cluster.refuses("k8s: {kind: cm, namespace: new, state: absent, label_selectors: ['']}", &["would choose every"]);
+    cluster.run("k8s: {kind: cm, name: served, state: absent}", &[]).expect(0, &["needs a `namespace`", "changed=0"]);
+
+    cluster.on("kubectl apply --field-manager argocd-controller -f - <<'END'
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: synced, annotations: {argocd.argoproj.io/tracking-id: 'shop:/ConfigMap:default/synced'}}
+data: {a: theirs, bgp: only-here}
+END");
+    let ours = config_map("synced", "apply: true, definition: {data: {a: ours}}");
+    cluster.converges(&ours, &["--take-over", "shop"], &["+  a: ours"]);
+    assert_eq!(cluster.data("synced"), r#"{"a":"ours","bgp":"only-here"}"#);
 }
 
 fn previews_show_the_difference_and_no_secret(cluster: &Cluster) {

@@ -16,7 +16,31 @@ use crate::transport::{Answer, Content, Target};
 /// Larger definitions travel as a file does.
 const INLINE_LIMIT: usize = 1 << 20;
 /// In a kubeconfig or a chart's values, a key with such an ending holds a credential.
-const SECRET_ENDINGS: [&str; 7] = ["password", "token", "secretkey", "accesskey", "apikey", "keydata", "basicauth"];
+const SECRET_ENDINGS: [&str; 10] = [
+    "password",
+    "passphrase",
+    "token",
+    "secretkey",
+    "accesskey",
+    "apikey",
+    "privatekey",
+    "clientsecret",
+    "keydata",
+    "basicauth",
+];
+/// Playbooks pass these as `{{ name | default('') }}`, which kubernetes.core takes for no argument.
+const UNSET_IF_EMPTY: [&str; 10] = [
+    "binary_path",
+    "container",
+    "kubectl",
+    "output_dir",
+    "plugin_version",
+    "post_renderer",
+    "release_name",
+    "release_namespace",
+    "resource_version",
+    "timeout",
+];
 
 pub(super) fn covers(module: &Module) -> bool {
     ["cluster.proto", "flux.proto", "helm.proto"].iter().any(|file| module.message.parent_file().name().ends_with(file))
@@ -31,6 +55,26 @@ pub(super) fn hide_credentials(arguments: &Map, screen: &Screen) {
     for (key, value) in settings.filter_map(|setting| setting.get("value")?.as_str()?.split_once('=')) {
         hide_by_key(&Value::map([(key, value)]), screen);
     }
+    // Helm quotes an address whole when it cannot reach it.
+    arguments.values().filter_map(|value| login_in(value.as_str()?)).for_each(|secret| screen.hide(secret));
+}
+
+/// A URL's password, or its user if that stands alone, as a token does.
+fn login_in(url: &str) -> Option<&str> {
+    let (_, rest) = url.split_once("://").filter(|(scheme, _)| scheme.starts_with("http") || *scheme == "oci")?;
+    let (login, _) = rest.split('/').next()?.rsplit_once('@')?;
+    Some(login.split_once(':').map_or(login, |(_, password)| password))
+}
+
+pub(super) fn without_blanks(arguments: &Map) -> Map {
+    let is_blank = |name: &Value, value: &Value| {
+        value.as_str() == Some("") && name.as_str().is_some_and(|name| UNSET_IF_EMPTY.contains(&name))
+    };
+    arguments
+        .iter()
+        .filter(|(name, value)| !is_blank(name, value))
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect()
 }
 
 fn hide_by_key(value: &Value, screen: &Screen) {
@@ -192,7 +236,13 @@ async fn read_definitions(step: &Step<'_>, bound: &Bound) -> std::result::Result
 }
 
 fn documents(text: &str, origin: &str) -> Result<Vec<Value>> {
-    let all = yaml::load_all(text).map_err(|error| error.context(origin))?;
+    let all = yaml::load_all(text).map_err(|error| match error.pos() {
+        // The broken line would be quoted, and no mask knows its value yet.
+        Some(pos) if text.lines().any(|line| line.contains("kind") && line.contains("Secret")) => {
+            Error::new(format!("{origin}, line {}: {}", pos.line(), error.message()))
+        }
+        _ => error.context(origin),
+    })?;
     Ok(all.iter().flat_map(Value::one_or_many).filter(|document| !document.is_null()).cloned().collect())
 }
 

@@ -63,12 +63,11 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
     if module.is_our_own() || module.name().starts_with("openstack.") {
         node_secrets::hide(arguments, &step.job.shared.screen);
     }
-    if cluster::covers(module) {
-        cluster::hide_credentials(arguments, &step.job.shared.screen);
-    }
+    let filled = cluster::covers(module).then(|| cluster::without_blanks(arguments));
+    filled.iter().for_each(|arguments| cluster::hide_credentials(arguments, &step.job.shared.screen));
     // As a result and not a stop, these mistakes are open to `failed_when` and `until`.
     let as_result = |error| Ok(TaskResult::from(Stop::Failed(error)));
-    let bound = match module.bind(arguments) {
+    let bound = match module.bind(filled.as_ref().unwrap_or(arguments)) {
         Ok(bound) => bound,
         Err(error) => return as_result(error),
     };

@@ -63,7 +63,10 @@ impl Checker<'_> {
         let is_elsewhere =
             [Keyword::DelegateTo, Keyword::Connection].iter().any(|keyword| context.values(*keyword).next().is_some());
         if walk.is_local || is_elsewhere || ["fetch", "synchronize"].contains(&short_name(&task.written_action)) {
-            let is_source = |name: &Value| name.as_str() == Some("src") && (task.is("copy") || task.is("template"));
+            let is_source = |name: &Value| match name.as_str() {
+                Some("src") => task.is("copy") || task.is("template"),
+                name => name == Some("template") && task.is("k8s"),
+            };
             let values = arguments.named.iter().filter(|(name, _)| !is_source(name)).map(|(_, value)| value);
             let is_own_name = |value: &&Value| task.is("include_vars") || task.is("include_tasks") || value.is_null();
             self.local_work.extend(

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use hostwright_inventory::files_below;
-use hostwright_lang::{Error, FileOptions, Inspection, Pos, Source, Value, find_file};
+use hostwright_lang::{Error, FileOptions, Inspection, Map, Pos, Source, Value, find_file};
 use hostwright_pyregex::{Flags, Regex};
 
 use super::candidates::{self, Name, matching};
@@ -20,11 +20,12 @@ static INCLUSION: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 impl Checker<'_> {
-    /// The files on the controller that `template`, `copy`, `unarchive` and `include_vars` read.
+    /// The files on the controller that `template`, `k8s`, `copy`, `unarchive` and `include_vars` read.
     pub(super) fn sources(&mut self, walk: &Walk, task: &Task, certainty: Severity) {
         let arguments = &task.arguments.named;
         let (subfolder, argument) = match task.module().map_or("", |module| module.short_name()) {
             "template" => ("templates", "src"),
+            "k8s" => ("templates", "template"),
             "copy" if !may_be_remote(task) => ("files", "src"),
             "unarchive" if !may_be_remote(task) && !arguments.contains_key("copy") => ("files", "src"),
             "assemble" if arguments.get("remote_src").and_then(Value::to_bool) == Some(false) => ("files", "src"),
@@ -33,6 +34,27 @@ impl Checker<'_> {
             _ => return,
         };
         let Some(written) = arguments.get(argument).filter(|written| !written.is_null()) else { return };
+        if argument != "template" {
+            return self.source(walk, task, certainty, (subfolder, argument), written, arguments);
+        }
+        // `k8s` takes several, and each may be a mapping with its own options.
+        for one in written.one_or_many() {
+            let (path, options) = (one.get("path").unwrap_or(one), one.as_map().unwrap_or(arguments));
+            if path.as_str().is_some() {
+                self.source(walk, task, certainty, (subfolder, argument), path, options);
+            }
+        }
+    }
+
+    fn source(
+        &mut self,
+        walk: &Walk,
+        task: &Task,
+        certainty: Severity,
+        (subfolder, argument): (&str, &str),
+        written: &Value,
+        options: &Map,
+    ) {
         let search_path = task.search_path(&walk.vars.folder);
         let folders: Vec<PathBuf> =
             search_path.iter().flat_map(|folder| [folder.join(subfolder), folder.clone()]).collect();
@@ -58,7 +80,7 @@ impl Checker<'_> {
                     _ if !file.is_file() => {}
                     "file" => self.maybe_vars_file(&file, &name),
                     _ if subfolder == "templates" => {
-                        self.template(task, &search_path, &file, matches!(name, Name::Exact(_)))
+                        self.template(task, options, &search_path, &file, matches!(name, Name::Exact(_)))
                     }
                     _ => {}
                 }
@@ -81,7 +103,7 @@ impl Checker<'_> {
         }
     }
 
-    fn template(&mut self, task: &Task, search_path: &[PathBuf], file: &Path, is_certain: bool) {
+    fn template(&mut self, task: &Task, given: &Map, search_path: &[PathBuf], file: &Path, is_certain: bool) {
         let mut options = FileOptions::default();
         let delimiters = [
             ("block_start_string", &mut options.block_start),
@@ -92,7 +114,7 @@ impl Checker<'_> {
             ("comment_end_string", &mut options.comment_end),
         ];
         for (name, delimiter) in delimiters {
-            match task.arguments.named.get(name) {
+            match given.get(name) {
                 Some(given) if given.has_template() => return,
                 Some(given) => *delimiter = given.to_string(),
                 None => {}

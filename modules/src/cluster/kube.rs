@@ -5,7 +5,7 @@ use hostwright_proto::{self as proto};
 use serde_json::Value;
 
 use super::owners::{self, Deed};
-use super::{api, json};
+use super::{api, json, shown};
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Result, refuse};
 use crate::host::expand;
@@ -100,7 +100,8 @@ impl Module for proto::Kube {
                 .args((self.all() && self.filename.is_empty()).then_some("--all")),
             _ => command(self, "apply", context)?.arg("--force").args(self.wait().then_some("--wait")),
         };
-        report.msg = Some(format!("success: {}", Vec::from_iter(kubectl.check()?.stdout.lines()).join(" ")));
+        let output = kubectl.check().map_err(|failure| shown::without_quotes(&failure.msg))?;
+        report.msg = Some(format!("success: {}", Vec::from_iter(output.stdout.lines()).join(" ")));
         Ok(())
     }
 

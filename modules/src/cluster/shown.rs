@@ -9,6 +9,21 @@ use super::json;
 
 pub(super) const MASK: &str = "********";
 
+/// A complaint without the objects and patches that the server and kubectl quote whole, a Secret's values too.
+pub(super) fn without_quotes(complaint: &str) -> String {
+    let line = |line: &str| match line.split_once("patch: Invalid value: ") {
+        _ if line.starts_with("{\"") => "{...}\n".to_owned(),
+        Some((head, rest)) => format!("{head}patch: {}", rest.rsplit_once("\": ").map_or("\n", |(_, cause)| cause)),
+        None => line.to_owned(),
+    };
+    complaint.split_inclusive('\n').map(line).collect()
+}
+
+/// An object that the server has not seen has its kind as the task spells it.
+fn is_secret(object: &Value) -> bool {
+    ["secret", "secrets"].iter().any(|kind| json::text(&object["kind"]).eq_ignore_ascii_case(kind))
+}
+
 /// Null stands for no object.
 pub(super) fn diff(before: &Value, after: &Value) -> proto::Diff {
     let header = json::title(if after.is_null() { before } else { after });
@@ -17,9 +32,7 @@ pub(super) fn diff(before: &Value, after: &Value) -> proto::Diff {
         if before["status"] == after["status"] || before.is_null() || after.is_null() {
             json::remove(&mut shown, "", "status");
         }
-        for part in
-            ["data", "stringData"].into_iter().filter(|part| object["kind"] == "Secret" && !object[part].is_null())
-        {
+        for part in ["data", "stringData"].into_iter().filter(|part| is_secret(object) && !object[part].is_null()) {
             let masked = |(key, value): (&String, &Value)| {
                 let is_new = earlier[part].get(key).is_some_and(|old| old != value);
                 (key.clone(), Value::from(format!("{MASK}{}", if is_new { " (changed)" } else { "" })))
@@ -62,6 +75,23 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_complaint_keeps_its_cause_and_quotes_no_object() {
+        for (said, expected) in [
+            (r#"x: patch: Invalid value: "{\"a\": \"pw\"}": illegal base64"#, "x: patch: illegal base64"),
+            (r#"error="patch: Invalid value: \"map[a:pw]\": no string""#, "error=\"patch: no string\""),
+            ("applying patch:\n{\"data\":{\"a\":\"pw\"}}\nto: s", "applying patch:\n{...}\nto: s"),
+            (r#"name: Invalid value: "A": not lower case"#, r#"name: Invalid value: "A": not lower case"#),
+        ] {
+            assert_eq!(without_quotes(said), expected);
+        }
+    }
+
+    #[test]
+    fn a_secret_is_masked_however_its_kind_is_spelt() {
+        assert!(!diff(&Value::Null, &json!({"kind": "secret", "stringData": {"a": "pin"}})).after.contains("pin"));
+    }
 
     #[test]
     fn a_secret_shows_which_keys_change_and_no_value() {

@@ -13,6 +13,9 @@ use crate::files::scratch::Scratch;
 use crate::host::expand;
 use crate::host::program::{self, Program};
 
+/// Anything longer is taken for a file's content in base64.
+const LONGEST_PATH: usize = 512;
+
 pub(in crate::cluster) struct Access {
     given: proto::ClusterAccess,
     login: proto::ClusterLogin,
@@ -55,6 +58,7 @@ impl Access {
             *setting = setting.take().filter(|value| !value.is_empty()).or_else(|| ours(name));
         }
         for path in [&mut given.ca_cert, &mut login.client_cert, &mut login.client_key].into_iter().flatten() {
+            refuse_content(path, "`ca_cert`, `client_cert` and `client_key` take a file's path")?;
             let expanded = expand::path(path, context.environment);
             *path = std::path::absolute(&expanded).unwrap_or(expanded).display().to_string();
         }
@@ -73,8 +77,9 @@ impl Access {
         };
         let files = inline.as_ref().map(|file| file.path().display().to_string()).or(named);
         let files = files.or_else(|| ours("KUBECONFIG")).or_else(|| variable("KUBECONFIG"));
-        let files = files.as_deref().unwrap_or("~/.kube/config").split(':');
-        let files = files.map(|file| expand::text(file, context.environment)).collect::<Vec<_>>().join(":");
+        let files = files.as_deref().unwrap_or("~/.kube/config");
+        refuse_content(files, "a kubeconfig is a path, or in `kubeconfig` a mapping, as `from_yaml` gives it")?;
+        let files = files.split(':').map(|file| expand::text(file, context.environment)).collect::<Vec<_>>().join(":");
         Ok(Self { given, login, files, _inline: inline })
     }
 
@@ -180,6 +185,15 @@ impl Access {
         };
         (proxy, self.login.no_proxy.clone().unwrap_or_default())
     }
+}
+
+/// A later message would quote it as a path, with the keys in it.
+fn refuse_content(path: &str, remedy: &str) -> Result<()> {
+    if path.trim().contains('\n') || path.starts_with(['{', '-']) || path.split(':').any(|one| one.len() > LONGEST_PATH)
+    {
+        refuse!("a file's content was given in place of its path: {remedy}");
+    }
+    Ok(())
 }
 
 impl Kubectl {

@@ -16,6 +16,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 use serde_json::Value;
 
 use super::json::{self, text};
+use super::shown;
 use crate::Context;
 use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::host::http::{Body, Request};
@@ -136,7 +137,7 @@ impl Api {
             (_, 401) => {
                 format!("{} does not accept the credentials: they are wrong or have expired", self.kubectl.server())
             }
-            (Ok(status), _) if status["message"].is_string() => text(&status["message"]).to_owned(),
+            (Ok(status), _) if status["message"].is_string() => shown::without_quotes(text(&status["message"])),
             _ => format!("{} answered {}: {:.200}", self.kubectl.server(), response.status, said.trim()),
         };
         Err(Rejection { code, message })
@@ -223,7 +224,12 @@ pub(super) fn objects_in(manifest: &str, context: &Context) -> Result<Vec<Value>
         return Ok(Vec::new());
     }
     let patch = ["patch", "--local", "--filename=-", "--type=merge", "--patch={}", "--output=json"];
-    Ok(objects_printed(&access::program(context)?.args(patch).input(manifest).check()?.stdout))
+    let output = access::program(context)?.args(patch).input(manifest).run()?;
+    // An empty List is no fault.
+    if output.rc != 0 && !output.stderr.contains("no objects passed") {
+        refuse!("kubectl cannot read the manifest: {}", output.complaint());
+    }
+    Ok(objects_printed(&output.stdout))
 }
 
 /// What `--output=json` gave: objects one after another, or a list of them.

@@ -6,12 +6,16 @@ use serde_json::Value;
 use crate::Context;
 use crate::cluster::api::Access;
 use crate::cluster::json::{self, items};
+use crate::cluster::shown::without_quotes;
 use crate::failure::{Failure, Result, refuse};
 use crate::host::program::{self, Program};
 use crate::host::{download, expand};
 
 pub(super) const EVERY_STATE: [&str; 6] =
     ["--deployed", "--failed", "--pending", "--uninstalled", "--uninstalling", "--superseded"];
+
+/// Helm's words for a kind that the cluster does not serve.
+pub(super) const NO_CRDS: &str = "ensure CRDs are installed";
 
 pub(crate) struct Helm {
     path: String,
@@ -98,9 +102,7 @@ pub(super) fn failure(complaint: &str) -> Failure {
         () if says("cluster unreachable") => {
             ("; check that the API server runs, and that the kubeconfig has its address and authority", false)
         }
-        () if says("ensure CRDs are installed") || says("no such file") || (says("path \"") && says("not found")) => {
-            ("", true)
-        }
+        () if says(NO_CRDS) || says("no such file") || (says("path \"") && says("not found")) => ("", true),
         () if (says("repo ") && says("not found")) || says("no repositories") => {
             ("; add it with helm_repository", true)
         }
@@ -113,7 +115,10 @@ pub(super) fn failure(complaint: &str) -> Failure {
         }
         () => ("", false),
     };
-    Failure { msg: format!("helm failed: {}{remedy}", complaint.trim_start_matches("Error: ")), missing }
+    Failure {
+        msg: format!("helm failed: {}{remedy}", without_quotes(complaint.trim_start_matches("Error: "))),
+        missing,
+    }
 }
 
 pub(super) fn output_of(helm: Program) -> Result<String> {
@@ -126,7 +131,7 @@ pub(super) fn perform(helm: Program, returns: &mut proto::HelmResult) -> Result<
     returns.command = Some(Vec::from_iter(helm.line().split(' ').map(download::without_credentials)).join(" "));
     let output = helm.run()?;
     let done = if output.rc == 0 { Ok(()) } else { Err(failure(&output.complaint())) };
-    (returns.stdout, returns.stderr) = (Some(output.stdout), Some(output.stderr));
+    (returns.stdout, returns.stderr) = (Some(output.stdout), Some(without_quotes(&output.stderr)));
     done
 }
 

@@ -8,8 +8,8 @@ use hostwright_proto::{self as proto, ChecksumAlgorithm};
 use serde_json::{Value, json};
 
 use super::chart::{self, Chart};
-use super::program::{self, EVERY_STATE, Helm, Name, output_of};
-use super::rivals::Members;
+use super::program::{self, EVERY_STATE, Helm, NO_CRDS, Name, output_of};
+use super::rivals::{self, Members};
 use crate::cluster::api::{self, KIND_PATIENCE, Pace};
 use crate::cluster::json::{self, items, text};
 use crate::driver::{Claim, Module, Report};
@@ -21,6 +21,8 @@ use crate::{Context, Healing, Intent};
 
 /// The release's label for its chart's content, which shows an edit that came with no new version.
 const CONTENT: &str = "hostwright-chart";
+/// Helm 4 would otherwise keep to the client's side for a release that Helm 3 made, and refuse the first flag.
+const OVERRULE: [&str; 2] = ["--force-conflicts", "--server-side=true"];
 const WEBHOOK_PATIENCE: Duration = Duration::from_secs(120);
 /// Each try leaves a revision, so they are few.
 const BETWEEN_TRIES: Duration = Duration::from_secs(5);
@@ -32,9 +34,12 @@ pub(crate) struct Observed {
     current: Value,
     /// The dry run's release. Null when there is none, as for `absent`.
     coming: Value,
-    /// Why a first installation could not be tried out.
+    /// Why the dry run failed, where a real run may not.
     unforeseen: Option<String>,
+    /// The coming objects, if they are known.
+    manifest: Option<String>,
     differs: bool,
+    has_kubectl: bool,
     /// Looked at only when something is to change, and kubectl is there.
     members: Option<Members>,
 }
@@ -86,12 +91,13 @@ fn upgrade_command<'a>(
         (task.take_ownership(), "--take-ownership"),
         (task.wait(), "--wait"),
         (task.atomic(), if is_4 { "--rollback-on-failure" } else { "--atomic" }),
-        // Helm 4 applies on the server, where replacing is not allowed, and overruling is what does the same.
-        (task.force(), if is_4 { "--force-conflicts" } else { "--force" }),
+        (task.force() && !is_4, "--force"),
     ];
     let upgrade =
         helm.within(task.release_namespace(), &["upgrade", "--install"], context)?.args(&chart.flags).args(more);
     let upgrade = upgrade.args(switches.iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| flag)).args(patience(task));
+    // Helm 4 applies on the server, where replacing is not allowed, and overruling is what does the same.
+    let upgrade = upgrade.args(OVERRULE.iter().filter(|_| task.force() && is_4));
     let upgrade = upgrade.args(task.post_renderer.iter().map(|name| format!("--post-renderer={name}")));
     Ok(upgrade.args(task.history_max.iter().map(|count| format!("--history-max={count}"))).args([
         "--",
@@ -100,25 +106,56 @@ fn upgrade_command<'a>(
     ]))
 }
 
-fn foresee(task: &proto::Helm, seen: &mut Observed, has_kubectl: bool, context: &Context) -> Result<()> {
+fn foresee(task: &proto::Helm, seen: &mut Observed, context: &Context) -> Result<()> {
     // Then Helm lists what it would refuse to adopt, and the refusal can name the owner.
-    let adopts = (has_kubectl && seen.helm.version >= (3, 17)).then_some("--take-ownership");
+    let adopts = (seen.has_kubectl && seen.helm.version >= (3, 17)).then_some("--take-ownership");
     let flags = Vec::from_iter(["--dry-run=server", "--output=json"].into_iter().chain(adopts));
     let dry_run = || output_of(upgrade_command(task, &seen.helm, &seen.chart, &flags, context)?);
-    let answer = if seen.current.is_null() { dry_run() } else { patiently(context, &dry_run) };
+    let is_first = !is_installed(&seen.current);
+    let answer = if is_first { dry_run() } else { patiently(context, &dry_run) };
     match answer {
         // A line such as `Pulled: ...` may come first.
-        Ok(said) => seen.coming = json::parse(said.lines().rfind(|line| line.starts_with('{')).unwrap_or(&said))?,
+        Ok(said) => {
+            seen.coming = json::parse(said.lines().rfind(|line| line.starts_with('{')).unwrap_or(&said))?;
+            seen.manifest = Some(text(&seen.coming["manifest"]).into());
+        }
         // A chart's own CRDs are not installed in a dry run.
-        Err(failure)
-            if failure.missing
-                && (context.intent == Intent::Preview || (seen.current.is_null() && !task.take_ownership())) =>
-        {
+        Err(failure) if failure.missing && (context.intent == Intent::Preview || is_first) => {
+            if failure.msg.contains(NO_CRDS) && seen.has_kubectl {
+                seen.manifest = rendered(task, seen, context).ok();
+            }
+            // Nothing may be adopted without a look at its owners.
+            if seen.manifest.is_none() && seen.has_kubectl && task.take_ownership() && context.intent == Intent::Apply {
+                return Err(failure);
+            }
             seen.unforeseen = Some(failure.msg);
         }
         Err(failure) => return Err(failure),
     }
     Ok(())
+}
+
+/// The manifest, made with no check that the cluster serves its kinds.
+fn rendered(task: &proto::Helm, seen: &Observed, context: &Context) -> Result<String> {
+    let api = rivals::open_as_helm(&task.access, context)?;
+    let version = format!("--kube-version={}", text(&api.get("/version", context)?["gitVersion"]));
+    let served = api.versions(context)?.into_iter().map(|(served, _)| format!("--api-versions={served}"));
+    let template = seen.helm.within(task.release_namespace(), &["template", "--no-hooks", &version], context)?;
+    let template = template.args(served).args(task.skip_schema_validation().then_some("--skip-schema-validation"));
+    let template = template.args(task.post_renderer.iter().map(|name| format!("--post-renderer={name}")));
+    let said = output_of(template.args(&seen.chart.flags).args(["--", task.release_name(), &seen.chart.reference]))?;
+    // A line such as `Pulled: ...` may come first.
+    Ok(said.split_once("---\n").unwrap_or_default().1.into())
+}
+
+fn is_installed(current: &Value) -> bool {
+    current.is_object() && current["status"] != "uninstalled"
+}
+
+/// `None` where it cannot be known: with `reuse_values`, Helm puts the last release's values in the chart's place.
+fn label_of(task: &proto::Helm, seen: &Observed) -> Option<String> {
+    let reuses = task.reuse_values() && !task.reset_values() && is_installed(&seen.current);
+    (seen.coming.is_object() && !reuses).then(|| content_of(&seen.coming))
 }
 
 fn needs_upgrade(task: &proto::Helm, seen: &Observed, context: &Context) -> Result<bool> {
@@ -127,8 +164,8 @@ fn needs_upgrade(task: &proto::Helm, seen: &Observed, context: &Context) -> Resu
         && current["chart"] == chart_of(coming)
         && text(&current["app_version"]) == text(&coming["chart"]["metadata"]["appVersion"])
         && current["values"] == program::mapping(&coming["config"]);
-    let edited = format!("--selector={CONTENT},{CONTENT}!={}", content_of(coming));
-    Ok(!is_same || seen.helm.listed(name_of(task), &[&edited], context)?.is_object())
+    let Some(label) = label_of(task, seen).filter(|_| is_same) else { return Ok(!is_same) };
+    Ok(seen.helm.listed(name_of(task), &[&format!("--selector={CONTENT},{CONTENT}!={label}")], context)?.is_object())
 }
 
 fn hands_over(seen: &Observed) -> bool {
@@ -151,7 +188,7 @@ fn patiently<T>(context: &Context, attempt: &dyn Fn() -> Result<T>) -> Result<T>
         let (limit, awaited) = match &outcome {
             Err(_) if context.intent == Intent::Preview => return outcome,
             Err(failure) if api::awaits_webhook(&failure.msg) => (WEBHOOK_PATIENCE, "a webhook"),
-            Err(failure) if failure.msg.contains("ensure CRDs are installed") => (KIND_PATIENCE, "a kind to be served"),
+            Err(failure) if failure.msg.contains(NO_CRDS) => (KIND_PATIENCE, "a kind to be served"),
             _ => return outcome,
         };
         if !pace.again(limit, awaited, context)? {
@@ -176,7 +213,7 @@ impl Module for proto::Helm {
         let helm = Helm::find(&self.binary_path, &self.access, context)?;
         let (current, chart) =
             (helm.status(name_of(self), &EVERY_STATE, false, context)?, Chart::new(&self.chart, context)?);
-        let is_installed = current.is_object() && current["status"] != "uninstalled";
+        let is_installed = is_installed(&current);
         let has_kubectl = api::locate_kubectl(context).is_ok();
         let mut seen = Observed {
             helm,
@@ -184,21 +221,28 @@ impl Module for proto::Helm {
             current,
             coming: Value::Null,
             unforeseen: None,
+            manifest: None,
             differs: is_installed,
+            has_kubectl,
             members: None,
         };
         if self.release_state() != State::Absent {
             if is_installed && !["deployed", "failed", "superseded"].contains(&text(&seen.current["status"])) {
                 refuse!("{}", stuck(self, &seen.current));
             }
-            foresee(self, &mut seen, has_kubectl, context)?;
+            foresee(self, &mut seen, context)?;
             seen.differs = needs_upgrade(self, &seen, context)?;
         }
-        if has_kubectl && seen.unforeseen.is_none() && (seen.differs || !self.take_over.is_empty()) {
+        let is_known = seen.unforeseen.is_none() || seen.manifest.is_some();
+        if has_kubectl && is_known && (seen.differs || !self.take_over.is_empty()) {
             let installed =
                 if is_installed { seen.helm.ask(name_of(self), &["get", "manifest"], context)? } else { String::new() };
-            let members =
-                Members::look(&self.access, name_of(self), [&installed, text(&seen.coming["manifest"])], context)?;
+            let members = Members::look(
+                &self.access,
+                name_of(self),
+                [&installed, seen.manifest.as_deref().unwrap_or_default()],
+                context,
+            )?;
             seen.differs |= members.has_named_rival(&self.take_over);
             seen.members = Some(members);
         }
@@ -231,7 +275,7 @@ impl Module for proto::Helm {
             }
             report.warnings.extend(warnings);
             changes.extend(members.diffs(is_hand_over).into_iter().map(Change::Object));
-        } else if seen.unforeseen.is_none() {
+        } else if !seen.has_kubectl {
             report.warnings.push(
                 "kubectl is not installed on this host, so other owners of the release were not looked for".into(),
             );
@@ -254,12 +298,12 @@ impl Module for proto::Helm {
                 program::perform(uninstall.args(["--", self.release_name()]), &mut report.returns)
             }
             Change::Upgrade(seen) => {
-                let label = format!("--labels={CONTENT}={}", content_of(&seen.coming));
-                let mut flags = Vec::from_iter(seen.coming.is_object().then_some(&*label));
+                let label = label_of(self, seen).map(|label| format!("--labels={CONTENT}={label}"));
+                let mut flags = Vec::from_iter(label.as_deref());
                 let rivals = seen.members.as_ref().filter(|_| hands_over(seen));
                 if let Some(members) = rivals {
                     flags.push("--take-ownership");
-                    flags.extend((seen.helm.version >= (4, 0)).then_some("--force-conflicts"));
+                    flags.extend(OVERRULE.iter().filter(|_| seen.helm.version >= (4, 0)));
                     members.keep_dropped(context)?;
                 }
                 let returns = std::cell::RefCell::new(&mut report.returns);

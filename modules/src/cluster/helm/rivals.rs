@@ -10,6 +10,7 @@ use crate::cluster::json::{self, text};
 use crate::cluster::owners::{self, HELM_KEEPS, MANAGER, Owner, Tool};
 use crate::cluster::shown;
 use crate::failure::{Result, refuse};
+use crate::host::expand;
 
 /// One object of the installed manifest, of the coming one, or of both. Null is for none.
 struct Member {
@@ -27,6 +28,26 @@ pub(super) struct Members {
     chart: Option<Owner>,
 }
 
+/// Helm also heeds variables of its own and the usual ones for a proxy, and both must reach the same cluster.
+pub(super) fn open_as_helm(access: &Option<proto::ClusterAccess>, context: &Context) -> Result<Api> {
+    let variable = |name: &str| expand::variable(name, context.environment).filter(|value| !value.is_empty());
+    let mut access = access.clone().unwrap_or_default();
+    for (setting, ours, helms) in [
+        (&mut access.context, "K8S_AUTH_CONTEXT", "HELM_KUBECONTEXT"),
+        (&mut access.host, "K8S_AUTH_HOST", "HELM_KUBEAPISERVER"),
+        (&mut access.api_key, "K8S_AUTH_API_KEY", "HELM_KUBETOKEN"),
+        (&mut access.ca_cert, "K8S_AUTH_SSL_CA_CERT", "HELM_KUBECAFILE"),
+    ] {
+        if setting.as_ref().is_none_or(String::is_empty) {
+            *setting = variable(ours).or_else(|| variable(helms));
+        }
+    }
+    let either = |name: &str| variable(name).or_else(|| variable(&name.to_lowercase()));
+    let login =
+        proto::ClusterLogin { proxy: either("HTTPS_PROXY"), no_proxy: either("NO_PROXY"), ..Default::default() };
+    Api::open(&Some(access), &Some(login), context)
+}
+
 impl Members {
     pub(super) fn look(
         access: &Option<proto::ClusterAccess>,
@@ -34,7 +55,7 @@ impl Members {
         manifests: [&str; 2],
         context: &Context,
     ) -> Result<Self> {
-        let (api, mut members) = (Api::open(access, &None, context)?, Vec::<Member>::new());
+        let (api, mut members) = (open_as_helm(access, context)?, Vec::<Member>::new());
         for (manifest, is_coming) in manifests.into_iter().zip([false, true]) {
             for object in api::objects_in(manifest, context)? {
                 let (path, live) = api.live(&object, namespace, context)?;

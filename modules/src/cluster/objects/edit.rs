@@ -6,6 +6,7 @@ use crate::Context;
 use crate::cluster::api::{self, Answer, Api, Rejection, Resource};
 use crate::cluster::json::{self, LAST_APPLIED, slot, text};
 use crate::cluster::owners::{self, Deed, MANAGER, Owner};
+use crate::cluster::shown;
 use crate::failure::Result;
 
 pub(super) const STRATEGIC: &str = "strategic-merge-patch+json";
@@ -62,6 +63,11 @@ impl Edit {
         matches!(self.write, Write::Delete(_))
     }
 
+    pub(super) fn lacks_namespace(&self, sight: &Sight) -> bool {
+        sight.resource.as_ref().is_some_and(Resource::is_namespaced)
+            && text(&self.object["metadata"]["namespace"]).is_empty()
+    }
+
     /// It fails only if the cluster cannot be asked.
     pub(super) fn look(&self, api: &Api, take_over: &[String], context: &Context) -> Result<Sight> {
         let (version, kind) = (text(&self.object["apiVersion"]), text(&self.object["kind"]));
@@ -77,15 +83,14 @@ impl Edit {
             taken: Vec::new(),
         };
         let Some(resource) = sight.resource.clone() else { return Ok(sight) };
-        let has = |key: &str| !text(&self.object["metadata"][key]).is_empty();
-        if resource.is_namespaced() && !has("namespace") && (self.creates || !self.deletes()) {
+        if self.lacks_namespace(&sight) && (self.creates || !self.deletes()) {
             return Ok(Sight {
                 foreseen: Err(Rejection { code: 400, message: "it needs a `namespace`".into() }),
                 ..sight
             });
         }
         for _ in 0..LOOKS {
-            if has("name") {
+            if !text(&self.object["metadata"]["name"]).is_empty() {
                 match api.get(&resource.path_of(&self.object), context) {
                     Err(rejection) if rejection.code != 0 => return Ok(Sight { foreseen: Err(rejection), ..sight }),
                     live => sight.live = live?,
@@ -147,7 +152,9 @@ impl Edit {
                 .unwrap_or(Err(Rejection { code: 415, message }))
         };
         if self.write == Write::Apply {
-            let recorded = sight.live["metadata"]["annotations"][LAST_APPLIED].as_str();
+            // In a hand-over the record is the earlier owner's, and going by it would remove what only that has set.
+            let recorded =
+                sight.live["metadata"]["annotations"][LAST_APPLIED].as_str().filter(|_| sight.taken.is_empty());
             let is_same =
                 |last: &str| json::parse(last).is_ok_and(|last| json::content(&last) == json::content(&object));
             if recorded.is_some_and(|last| !is_same(last)) {
@@ -205,7 +212,7 @@ impl Edit {
         ]);
         let output = apply.args(is_dry.then_some("--dry-run=server")).input(object.to_string()).run()?;
         // kubectl quotes the whole patch, secrets too, before the line that it ends with `for: "STDIN": CAUSE`.
-        let complaint = output.complaint();
+        let complaint = shown::without_quotes(&output.complaint());
         let message = complaint.rsplit_once("for: \"STDIN\": ").map_or(&*complaint, |(_, cause)| cause).to_owned();
         if output.rc == 0 { Ok(json::parse(&output.stdout)?) } else { Err(Rejection { code: 400, message }) }
     }

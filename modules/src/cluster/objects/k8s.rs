@@ -88,6 +88,9 @@ fn edit_of(task: &proto::K8s, object: Value) -> Result<Edit> {
 /// The objects of the same kind and namespace that have these labels.
 pub(super) fn matching(api: &Api, like: &Value, selectors: &[String], context: &Context) -> Result<Vec<Value>> {
     let (kind, namespace) = (text(&like["kind"]), text(&like["metadata"]["namespace"]));
+    if selectors.iter().any(|selector| selector.trim().is_empty()) {
+        refuse!("an empty entry in `label_selectors` would choose every {kind}: give it a label, or leave it out");
+    }
     match api.resource(text(&like["apiVersion"]), kind, context)? {
         Some(resource) if resource.is_namespaced() && namespace.is_empty() => {
             refuse!("choosing among objects of the kind {kind} needs a `namespace`")

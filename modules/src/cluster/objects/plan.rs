@@ -72,6 +72,9 @@ fn rejected(edit: &Edit, rejection: &Rejection) -> Failure {
         409 if matches!(edit.write, Write::ServerSide { .. }) => "; leave those fields out, or set `force_conflicts`",
         403 if rejection.message.contains("cannot") => "; use a kubeconfig with that right",
         404 if rejection.message.starts_with("namespaces") => "; create the namespace first",
+        422 if edit.write == Write::Apply && rejection.message.contains("annotations: Too long") => {
+            "; `apply` keeps a copy of the object there, so use `server_side_apply`"
+        }
         422 => "; correct the definition",
         _ if api::awaits_webhook(&rejection.message) => {
             "; see why the webhook's pods are not ready, or raise `wait_timeout`"
@@ -108,6 +111,11 @@ impl Plan {
                     report
                         .warnings
                         .push(format!("{} does not exist, and `patched` does not make it", json::title(&edit.object)));
+                }
+                Ok(Value::Null) if edit.lacks_namespace(sight) => {
+                    report
+                        .warnings
+                        .push(format!("{} was not looked for: it needs a `namespace`", json::title(&edit.object)));
                 }
                 Ok(_) => {}
                 Err(rejection) if rejection.code == NO_KIND && edit.deletes() => counts = false,

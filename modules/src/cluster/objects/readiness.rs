@@ -109,7 +109,7 @@ impl Wait {
                 let found = items(&status["conditions"]).iter().find(|condition| condition["type"] == wanted.r#type());
                 let Some(found) = found else { return Some(format!("it has no condition {}", wanted.r#type())) };
                 let is_met = text(&found["status"]).eq_ignore_ascii_case(wanted.status())
-                    && wanted.reason.as_ref().is_none_or(|reason| found["reason"] == *reason);
+                    && (wanted.reason().is_empty() || found["reason"] == wanted.reason());
                 let said = ["type", "status", "reason", "message"].map(|key| text(&found[key]));
                 (!is_met).then(|| format!("its condition is {}", said.join(" ").trim_end()))
             }
@@ -149,6 +149,16 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn an_empty_reason_asks_for_none() {
+        let object = json!({"status": {"conditions": [{"type": "Ready", "status": "True", "reason": "Up"}]}});
+        for (reason, is_met) in [("", true), ("Up", true), ("Other", false)] {
+            let [r#type, status, reason] = ["Ready", "True", reason].map(|word| Some(word.to_owned()));
+            let goal = Goal::Condition(proto::object_wait::Condition { r#type, status, reason });
+            assert_eq!(Wait { goal, ..Wait::default() }.lack(&object).is_none(), is_met);
+        }
+    }
 
     #[test]
     fn a_workload_is_ready_only_when_all_of_it_is_new() {
