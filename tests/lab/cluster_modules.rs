@@ -114,8 +114,25 @@ fn objects_are_previewed_waited_for_and_have_one_owner() {
     another_owners_fields_are_refused(&cluster);
     two_owners_are_listed(&cluster);
     kube_reports_as_kubesprays_does(&cluster);
+}
+
+#[test]
+#[ignore = "builds a cluster"]
+fn awkward_objects_lose_nothing_and_show_no_secret() {
+    let cluster = Cluster::up();
     failures_quote_no_secret(&cluster);
     nothing_unnamed_is_removed(&cluster);
+    let ports = |key| format!("ports: [{{name: a, {key}: 53, protocol: UDP}}, {{name: b, {key}: 53, protocol: TCP}}]");
+    let service = format!("{{kind: Service, spec: {{{}}}}}", ports("port"));
+    let pods = format!(
+        "{{kind: PodTemplate, template: {{spec: {{containers: [{{name: a, image: a, {}}}]}}}}}}",
+        ports("containerPort")
+    );
+    for apply in [false, true] {
+        let task =
+            format!("k8s: {{name: dns-{apply}, namespace: default, apply: {apply}, definition: [{service}, {pods}]}}");
+        cluster.converges(&task, &[], &["protocol: UDP"]);
+    }
 }
 
 #[test]
@@ -188,7 +205,8 @@ fn failures_quote_no_secret(cluster: &Cluster) {
 }
 
 fn nothing_unnamed_is_removed(cluster: &Cluster) {
-    cluster.refuses("k8s: {kind: cm, namespace: new, state: absent, label_selectors: ['']}", &["would choose every"]);
+    cluster
+        .refuses("k8s: {kind: cm, namespace: default, state: absent, label_selectors: ['']}", &["would choose every"]);
     cluster.run("k8s: {kind: cm, name: served, state: absent}", &[]).expect(0, &["needs a `namespace`", "changed=0"]);
 
     cluster.on("kubectl apply --field-manager argocd-controller -f - <<'END'

@@ -1,5 +1,7 @@
 //! One write to one object. The server's dry run of that same request is its preview.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::Context;
@@ -144,8 +146,11 @@ impl Edit {
         let query = format!("fieldValidation={}{}", self.validation, if is_dry { "&dryRun=All" } else { "" });
         let own = format!("{}?{query}&fieldManager=", resource.path_of(&object));
         let patch = |types: &[&str], body: &Value| {
-            let mut answers =
-                types.iter().map(|kind| api.send("PATCH", &format!("{own}{MANAGER}"), Some((kind, body)), context));
+            let mut answers = types.iter().map(|kind| {
+                let mut body = body.clone();
+                (*kind == STRATEGIC).then(|| leave_out_settled_ports(&mut body, &sight.live));
+                api.send("PATCH", &format!("{own}{MANAGER}"), Some((kind, &body)), context)
+            });
             let message = "its kind does not take that `merge_type`".into();
             answers
                 .find(|answer| !matches!(answer, Err(Rejection { code: 415, .. })))
@@ -215,6 +220,33 @@ impl Edit {
         let complaint = shown::without_quotes(&output.complaint());
         let message = complaint.rsplit_once("for: \"STDIN\": ").map_or(&*complaint, |(_, cause)| cause).to_owned();
         if output.rc == 0 { Ok(json::parse(&output.stdout)?) } else { Err(Rejection { code: 400, message }) }
+    }
+}
+
+/// The server merges ports by number alone, so it garbles those that share one, as DNS's do for UDP and TCP.
+fn leave_out_settled_ports(patch: &mut Value, live: &Value) {
+    let is_there = |port: &Value| {
+        json::items(&live["ports"]).iter().any(|now| json::entries(port).all(|(key, value)| now[key] == *value))
+    };
+    if patch["ports"].as_array().is_some_and(|ports| ports.iter().all(is_there)) {
+        let ports = json::items(&patch["ports"]);
+        let numbers = ports.iter().map(|port| port["port"].as_i64().or(port["containerPort"].as_i64()));
+        if BTreeSet::from_iter(numbers).len() < ports.len() {
+            json::remove(patch, "", "ports");
+        }
+    }
+    match patch {
+        Value::Object(fields) => fields.iter_mut().for_each(|(key, inner)| leave_out_settled_ports(inner, &live[key])),
+        Value::Array(list) => {
+            for item in list {
+                if let Some(now) =
+                    json::items(live).iter().find(|now| now["name"].is_string() && now["name"] == item["name"])
+                {
+                    leave_out_settled_ports(item, now);
+                }
+            }
+        }
+        _ => {}
     }
 }
 
