@@ -191,8 +191,8 @@ fn failures_quote_no_secret(cluster: &Cluster) {
             "k8s_json_patch: {kind: Secret, namespace: default, name: quoted, patch: [{op: add, path: /data/a, value: '!'}]}",
             "illegal base64",
         ),
-        ("kube: {filename: /root/invalid.yml}", "cannot convert"),
-        ("k8s: {src: /root/broken.yml}", "broken.yml, line 3"),
+        ("kube: {filename: /root/invalid.yml}", "cannot unmarshal"),
+        ("k8s: {src: /root/broken.yml}", "line 3 of the text"),
         (
             r#"k8s_info: {kind: cm, kubeconfig: "{{ 'users:\n- token: file-' + 'secret' }}"}"#,
             "content was given in place of its path",

@@ -236,13 +236,7 @@ async fn read_definitions(step: &Step<'_>, bound: &Bound) -> std::result::Result
 }
 
 fn documents(text: &str, origin: &str) -> Result<Vec<Value>> {
-    let all = yaml::load_all(text).map_err(|error| match error.pos() {
-        // The broken line would be quoted, and no mask knows its value yet.
-        Some(pos) if text.lines().any(|line| line.contains("kind") && line.contains("Secret")) => {
-            Error::new(format!("{origin}, line {}: {}", pos.line(), error.message()))
-        }
-        _ => error.context(origin),
-    })?;
+    let all = yaml::load_all(text).map_err(|error| error.context(origin))?;
     Ok(all.iter().flat_map(Value::one_or_many).filter(|document| !document.is_null()).cloned().collect())
 }
 
