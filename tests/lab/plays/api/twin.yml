@@ -5,6 +5,9 @@
     - copy: {src: "{{ item }}", dest: /root/api/, mode: preserve}
       loop: [steady.py, files/, charts]
       tags: setup
+    # Helm 3 would take a folder of this name for the repository's chart.
+    - file: {path: /root/web, state: absent}
+      tags: setup
     - import_tasks: objects.yml
       tags: objects
     - import_tasks: workloads.yml
