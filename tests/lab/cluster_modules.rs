@@ -99,8 +99,10 @@ fn the_results_are_ansibles_with_helm_3_and_4() {
         cluster.on("rm -f /srv/results");
         let play = tests_path("lab/plays/api/twin.yml");
         cluster.lab.controller(&["-i", "hosts.ini", &play, "--tags", tags]).start().finish_slowly().expect(0, &[]);
-        cluster.lab.write("expected", expected);
-        cluster.lab.write("results", &(cluster.on("cat /srv/results") + "\n"));
+        // Helm 4 prints a blank line after a rendered object.
+        let even = |text: &str| text.replace(r#", "", "---""#, r#", "---""#).replace(r#", ""]"#, "]");
+        cluster.lab.write("expected", &even(expected));
+        cluster.lab.write("results", &even(&(cluster.on("cat /srv/results") + "\n")));
         cluster.lab.here("diff expected results");
     }
 }
