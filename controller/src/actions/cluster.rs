@@ -56,14 +56,10 @@ pub(super) fn hide_credentials(arguments: &Map, screen: &Screen) {
         hide_by_key(&Value::map([(key, value)]), screen);
     }
     // Helm quotes an address whole when it cannot reach it.
-    arguments.values().filter_map(|value| login_in(value.as_str()?)).for_each(|secret| screen.hide(secret));
-}
-
-/// A URL's password, or its user if that stands alone, as a token does.
-fn login_in(url: &str) -> Option<&str> {
-    let (_, rest) = url.split_once("://").filter(|(scheme, _)| scheme.starts_with("http") || *scheme == "oci")?;
-    let (login, _) = rest.split('/').next()?.rsplit_once('@')?;
-    Some(login.split_once(':').map_or(login, |(_, password)| password))
+    arguments
+        .values()
+        .filter_map(|value| super::node_secrets::password_in(value.as_str()?))
+        .for_each(|secret| screen.hide(secret));
 }
 
 pub(super) fn without_blanks(arguments: &Map) -> Map {

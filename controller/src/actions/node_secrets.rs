@@ -33,8 +33,9 @@ pub(super) fn hide(arguments: &Map, screen: &Screen) {
     }
 }
 
-/// A login with no colon is a token.
-fn password_in(address: &str) -> Option<&str> {
-    let (login, _) = address.split_once("://")?.1.split('/').next()?.rsplit_once('@')?;
-    Some(login.split_once(':').map_or(login, |(_, password)| password))
+/// A login with no colon is a token, except for SSH.
+pub(super) fn password_in(address: &str) -> Option<&str> {
+    let (scheme, rest) = address.split_once("://")?;
+    let (login, _) = rest.split('/').next()?.rsplit_once('@')?;
+    login.split_once(':').map(|(_, password)| password).or((scheme != "ssh").then_some(login))
 }
