@@ -106,7 +106,9 @@ impl Tail {
     /// Whether the text ends in an unfinished line with this prompt. If so it is forgotten, so as to count once.
     fn take_prompt(&self, prompt: &str) -> bool {
         let mut tail = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let asked = !tail.ends_with(b"\n") && tail.trim_ascii_end().ends_with(prompt.as_bytes());
+        let line = tail.rsplit(|byte| *byte == b'\n').next().unwrap_or_default().trim_ascii();
+        // su writes its own name apart from the rest of a complaint.
+        let asked = line.ends_with(prompt.as_bytes()) && line != b"su:";
         if asked {
             tail.clear();
         }
@@ -268,6 +270,17 @@ mod tests {
         ] {
             let expected = expected.map(str::to_owned).map_err(str::to_owned);
             assert_eq!(launch(script, None, password).await, expected, "{script}");
+        }
+    }
+
+    #[test]
+    fn the_start_of_a_complaint_is_no_prompt() {
+        for (said, expected) in
+            [("Password: ", true), ("note:\nPasswort:", true), ("\nsu: ", false), ("note:\n", false)]
+        {
+            let tail = Tail::default();
+            tail.push(said.as_bytes());
+            assert_eq!(tail.take_prompt(":"), expected, "{said}");
         }
     }
 
