@@ -9,11 +9,12 @@ from pathlib import Path
 
 HOSTS = 4
 FIRST_PORT = 20000
+# The agents of one lab host share its files, so one of them can set them up for all.
 TASKS = [
-    "file: {path: '/srv/{{ inventory_hostname }}', state: directory}",
-    "copy: {content: '{{ inventory_hostname }} NUMBER', dest: '/srv/{{ inventory_hostname }}/NUMBER'}",
-    "lineinfile: {path: '/srv/{{ inventory_hostname }}/lines', line: 'line NUMBER', create: true}",
-    "stat: {path: '/srv/{{ inventory_hostname }}/lines'}, register: seen",
+    "file: {path: '/srv/{{ ansible_host }}', state: directory}",
+    "copy: {content: '{{ ansible_host }} NUMBER', dest: '/srv/{{ ansible_host }}/NUMBER'}",
+    "lineinfile: {path: '/srv/{{ ansible_host }}/lines', line: 'line NUMBER', create: true}",
+    "stat: {path: '/srv/{{ ansible_host }}/lines'}, register: seen",
     "set_fact: {size: '{{ seen.stat.size }}'}",
 ]
 

@@ -38,6 +38,6 @@ for host in h1 h2 h3 h4; do
         until [ "$(ss -Hltn "sport >= 20000" | wc -l)" -ge "$(ls | wc -l)" ]; do sleep 1; done'
 done
 sleep 12   # each agent's first check
-measure first "fleet" >/dev/null
+measure first "fleet[0:3]" >/dev/null
 for size; do measure "$size hosts" "fleet[0:$((size - 1))]"; done
 measure "$most hosts and a dead one" all
