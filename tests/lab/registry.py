@@ -12,10 +12,11 @@ from pathlib import Path
 class Registry(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         *_, name, kind, reference = ["", "", *self.path.split("?")[0].split("/")]
-        packed = next((file for file in Path(sys.argv[1]).rglob("*.tar") if file.stem == name), None)
-        if not packed:
+        versions = (file for file in Path(sys.argv[1]).rglob("*.tar") if file.stem == name)
+        if not any(self.send_from(packed, kind, reference) for packed in versions):
             self.send_error(404)
-            return
+
+    def send_from(self, packed: Path, kind: str, reference: str) -> bool:
         with tarfile.open(packed) as image:
             index = image.extractfile("index.json")
             assert index
@@ -26,8 +27,7 @@ class Registry(BaseHTTPRequestHandler):
             path = "blobs/" + digest.replace(":", "/")
             content = image.extractfile(path) if path in image.getnames() else None
             if not content:
-                self.send_error(404)
-                return
+                return False
             self.send_response(200)
             media_type = manifest["mediaType"] if kind == "manifests" else "application/octet-stream"
             self.send_header("Content-Type", media_type)
@@ -36,6 +36,7 @@ class Registry(BaseHTTPRequestHandler):
             self.end_headers()
             if self.command == "GET":
                 shutil.copyfileobj(content, self.wfile, 1 << 20)
+            return True
 
     do_HEAD = do_GET
 
