@@ -19,8 +19,8 @@ const SPANNING_KEYWORDS: [Keyword; 6] = [
 ];
 const SPANNING_MODULES: [&str; 4] = ["add_host", "group_by", "kubeadm_init", "kubeadm_join"];
 /// After one of these, a host may have a variable of any name.
-const OPEN_MODULES: [&str; 6] =
-    ["getent", "include_role", "include_tasks", "include_vars", "package_facts", "service_facts"];
+const OPEN_MODULES: [&str; 7] =
+    ["getent", "include_role", "include_tasks", "include_vars", "load_vars", "package_facts", "service_facts"];
 /// Templates ask a host's variables for these too, and no fact has their name.
 const NEVER_LEARNT: &str =
     "ansible_host ansible_port ansible_user ansible_connection dict lookup namespace now omit q query range undef";

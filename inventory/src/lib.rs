@@ -7,6 +7,7 @@
 mod address;
 mod model;
 mod pattern;
+mod sops_files;
 mod sources;
 #[cfg(test)]
 mod tests;

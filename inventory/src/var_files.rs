@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use hostwright_lang::{Error, Map, Result, Source, Templar, Value, yaml};
+use hostwright_lang::{Error, Map, Result, Templar, Value, sops, yaml};
 
 use crate::model::{ALL, Inventory, Name};
+use crate::sops_files::SopsFiles;
 
 const EXTENSIONS: [&str; 3] = ["yml", "yaml", "json"];
 /// Stops a link that leads back to its own folder.
@@ -20,12 +21,33 @@ pub struct Layer {
     pub vars: Arc<Map>,
 }
 
+/// Ansible's two plugins for these folders. Each reads all the groups of a tier before the next one starts.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Plugin {
+    Plain,
+    Sops,
+}
+
+/// In the order of `vars_plugins_enabled`. SOPS files are read even if that does not name them.
+fn plugins(templar: &Templar) -> Vec<Plugin> {
+    let named = templar.options().config.get("VARS_PLUGINS_ENABLED").and_then(Value::as_str).unwrap_or_default();
+    match (named.find("host_group_vars"), named.find("community.sops.sops")) {
+        (None, Some(_)) => vec![Plugin::Sops],
+        (Some(plain), Some(sops)) if sops < plain => vec![Plugin::Sops, Plugin::Plain],
+        _ => vec![Plugin::Plain, Plugin::Sops],
+    }
+}
+
+type Read = HashMap<(Plugin, PathBuf), Vec<Arc<Map>>>;
+
 /// Reads each file once, and only when a host needs it: an unrelated group's vault file needs no password.
 pub struct VarFiles {
     inventory_folders: Vec<PathBuf>,
     playbook_folder: Option<PathBuf>,
     templar: Templar,
-    read: Mutex<HashMap<PathBuf, Vec<Arc<Map>>>>,
+    plugins: Vec<Plugin>,
+    sops: SopsFiles,
+    read: Mutex<Read>,
 }
 
 impl VarFiles {
@@ -38,6 +60,8 @@ impl VarFiles {
                 .cloned()
                 .collect(),
             playbook_folder: playbook_folder.filter(|folder| has_files(folder)).map(Path::to_owned),
+            plugins: plugins(&templar),
+            sops: SopsFiles::new(templar.options()),
             templar,
             read: Mutex::default(),
         }
@@ -54,8 +78,8 @@ impl VarFiles {
             }
             None => {}
         }
-        for folder in self.folders() {
-            layers.extend(self.files(folder, "host_vars", host)?.into_iter().map(own));
+        for (folder, plugin) in self.passes() {
+            layers.extend(self.files(folder, plugin, "host_vars", host)?.into_iter().map(own));
         }
         Ok(layers)
     }
@@ -73,32 +97,41 @@ impl VarFiles {
             layers.extend(inventory.group(group).into_iter().flat_map(|g| &g.vars).map(|vars| of(group, vars.clone())));
         }
         for tier in tiers {
-            for folder in self.folders() {
+            for (folder, plugin) in self.passes() {
                 for group in *tier {
-                    layers.extend(self.files(folder, "group_vars", group)?.into_iter().map(|vars| of(group, vars)));
+                    layers.extend(
+                        self.files(folder, plugin, "group_vars", group)?.into_iter().map(|vars| of(group, vars)),
+                    );
                 }
             }
         }
         Ok(layers)
     }
 
-    fn folders(&self) -> impl Iterator<Item = &PathBuf> {
-        self.inventory_folders.iter().chain(&self.playbook_folder)
+    fn passes(&self) -> impl Iterator<Item = (&PathBuf, Plugin)> {
+        let folders = self.inventory_folders.iter().chain(&self.playbook_folder);
+        folders.flat_map(|folder| self.plugins.iter().map(move |plugin| (folder, *plugin)))
     }
 
-    fn files(&self, folder: &Path, kind: &str, name: &str) -> Result<Vec<Arc<Map>>> {
+    fn files(&self, folder: &Path, plugin: Plugin, kind: &str, name: &str) -> Result<Vec<Arc<Map>>> {
         // `add_host` and `group_by` can take a name from a host's facts.
         if name.contains('/') || name.chars().all(|character| character == '.') {
             return Ok(Vec::new());
         }
         let stem = folder.join(kind).join(name);
         let mut read = self.read.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = read.get(&stem) {
+        let key = (plugin, stem);
+        if let Some(known) = read.get(&key) {
             return Ok(known.clone());
         }
-        let files = find_vars_files(&stem, true)?;
+        let files = match plugin {
+            Plugin::Plain => {
+                find_vars_files(&key.1, true)?.into_iter().filter(|file| !self.sops.claims(file)).collect()
+            }
+            Plugin::Sops => self.sops.find(&key.1, self.templar.options())?,
+        };
         let maps = files.iter().map(|file| read_vars(file, &self.templar)).collect::<Result<Vec<_>>>()?;
-        read.insert(stem, maps.clone());
+        read.insert(key, maps.clone());
         Ok(maps)
     }
 }
@@ -138,7 +171,7 @@ pub fn files_below(path: &Path, wanted: &dyn Fn(&Path) -> bool) -> Result<Vec<Pa
 }
 
 fn read_vars(path: &Path, templar: &Templar) -> Result<Arc<Map>> {
-    let document = yaml::parse(&Source::read(path, &templar.options().secrets)?)?;
+    let document = yaml::parse(&sops::read_source(path, templar)?)?;
     document.warnings.into_iter().for_each(|warning| (templar.options().warn)(warning));
     vars_of(&document.root)
 }

@@ -1,21 +1,24 @@
-//! The language of playbooks: values, YAML with positions, Jinja as Ansible has it, and vault.
+//! The language of playbooks: values, YAML with positions, Jinja as Ansible has it, vault and SOPS.
 //!
 //! - `source` and `error`: files, positions in them, and errors that point there.
 //! - `value`: [`Value`], with Python's equality and printing. Its [`Text`] knows whether the project wrote it;
 //!   only such text is ever evaluated.
-//! - [`yaml`], [`json`], [`vault`]: the formats.
+//! - [`yaml`], [`json`], [`vault`], [`sops`]: the formats.
 //! - `template`: the [`Templar`], which renders values, conditions and files against a [`Scope`].
 //! - `plugins`: the tables of filters, tests, lookups and methods.
 //! - `python`: the operators, formatting and randomness that all of these borrow from Python.
+//! - [`web`]: whom HTTPS requests trust.
 
 mod error;
 pub mod json;
 mod plugins;
 mod python;
+pub mod sops;
 mod source;
 mod template;
 mod value;
 pub mod vault;
+pub mod web;
 pub mod yaml;
 
 pub use error::{Error, ErrorKind, Result, suggest};

@@ -9,13 +9,17 @@ use crate::{Error, Result, vault};
 pub struct Source {
     pub path: PathBuf,
     pub text: String,
-    /// The text came out of a vault, so no error may quote it.
+    /// The text was encrypted, so no error may quote it.
     decrypted: bool,
 }
 
 impl Source {
     pub fn new(path: impl Into<PathBuf>, text: impl Into<String>) -> Arc<Source> {
         Arc::new(Source { path: path.into(), text: text.into(), decrypted: false })
+    }
+
+    pub(crate) fn decrypted(path: &Path, text: String) -> Arc<Source> {
+        Arc::new(Source { path: path.to_owned(), text, decrypted: true })
     }
 
     /// Reads a UTF-8 file, decrypting it if it is a vault and dropping a byte order mark.

@@ -48,6 +48,14 @@ impl Secrets {
         self.revealed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Notes the values of a decrypted YAML file, or all the text of any other.
+    pub(crate) fn remember_file(&self, text: &str) {
+        match yaml::load(text) {
+            Ok(data @ (Value::Map(_) | Value::List(_))) => self.remember(&data),
+            _ => self.remember(&text.into()),
+        }
+    }
+
     /// Notes the strings and whole numbers in decrypted data, so that output masks them.
     pub fn remember(&self, value: &Value) {
         match value {
@@ -122,10 +130,7 @@ pub fn label(data: &[u8]) -> Option<&str> {
 pub fn decrypt(data: &[u8], secrets: &Secrets) -> Result<Vec<u8>> {
     let plaintext = open(data, secrets)?;
     if let Ok(text) = str::from_utf8(&plaintext) {
-        match yaml::load(text) {
-            Ok(data @ (Value::Map(_) | Value::List(_))) => secrets.remember(&data),
-            _ => secrets.remember(&text.into()),
-        }
+        secrets.remember_file(text);
     }
     Ok(plaintext)
 }

@@ -11,6 +11,7 @@ mod flow;
 mod host;
 mod include_vars;
 mod kubeadm;
+mod load_vars;
 mod messages;
 mod node_secrets;
 mod package;
@@ -29,7 +30,7 @@ use crate::catalog::Module;
 use crate::engine::{Step, Stop, TaskResult};
 use crate::playbook::Keyword;
 
-const NEVER_ASYNC: [&str; 13] = [
+const NEVER_ASYNC: [&str; 14] = [
     "add_host",
     "assert",
     "debug",
@@ -38,6 +39,7 @@ const NEVER_ASYNC: [&str; 13] = [
     "include_vars",
     "kubeadm_init",
     "kubeadm_join",
+    "load_vars",
     "pause",
     "reboot",
     "set_fact",
@@ -98,6 +100,7 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
         "include_vars" => include_vars::include(step, &bound).or_else(as_result),
         "kubeadm_init" => kubeadm::init(step, &bound).await,
         "kubeadm_join" => kubeadm::join(step, &bound).await,
+        "load_vars" => load_vars::load(step, &bound).or_else(as_result),
         "meta" => Ok(flow::meta(step, &bound)?),
         "package" => package::package(step, bound).await,
         "pause" => Ok(flow::pause(step, &bound).await?),

@@ -14,23 +14,31 @@ pub(crate) enum Severity {
 type Place = Option<(PathBuf, usize, usize)>;
 
 #[derive(Default)]
-pub(crate) struct Findings(BTreeMap<(Place, String), (Severity, Error)>);
+pub(crate) struct Findings {
+    all: BTreeMap<(Place, String), (Severity, Error)>,
+    has_sealed_files: bool,
+}
 
 impl Findings {
     pub(crate) fn add(&mut self, severity: Severity, error: Error) {
         // With no password an encrypted file cannot be checked, but nothing is known to be wrong with it.
         let severity = if error.kind() == ErrorKind::Vault { Severity::Warning } else { severity };
+        self.has_sealed_files |= error.kind() == ErrorKind::Vault;
         let place = error.pos().map(|pos| (pos.path().to_owned(), pos.line(), pos.column()));
-        let (known, _) = self.0.entry((place, error.message().to_owned())).or_insert((severity, error));
+        let (known, _) = self.all.entry((place, error.message().to_owned())).or_insert((severity, error));
         *known = severity.max(*known);
+    }
+
+    pub(super) fn note_sealed_file(&mut self) {
+        self.has_sealed_files = true;
     }
 
     /// Whether some file could not be decrypted.
     pub(super) fn has_sealed_files(&self) -> bool {
-        self.0.values().any(|(_, error)| error.kind() == ErrorKind::Vault)
+        self.has_sealed_files
     }
 
     pub(crate) fn of(&self, severity: Severity) -> impl Iterator<Item = &Error> {
-        self.0.values().filter(move |(known, _)| *known == severity).map(|(_, error)| error)
+        self.all.values().filter(move |(known, _)| *known == severity).map(|(_, error)| error)
     }
 }

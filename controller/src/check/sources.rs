@@ -20,7 +20,7 @@ static INCLUSION: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 impl Checker<'_> {
-    /// The files on the controller that `template`, `k8s`, `copy`, `unarchive` and `include_vars` read.
+    /// The files on the controller that `template`, `k8s`, `copy`, `unarchive`, `include_vars` and `load_vars` read.
     pub(super) fn sources(&mut self, walk: &Walk, task: &Task, certainty: Severity) {
         let arguments = &task.arguments.named;
         let (subfolder, argument) = match task.module().map_or("", |module| module.short_name()) {
@@ -30,7 +30,7 @@ impl Checker<'_> {
             "unarchive" if !may_be_remote(task) && !arguments.contains_key("copy") => ("files", "src"),
             "assemble" if arguments.get("remote_src").and_then(Value::to_bool) == Some(false) => ("files", "src"),
             "include_vars" if arguments.contains_key("dir") => ("vars", "dir"),
-            "include_vars" => ("vars", "file"),
+            "include_vars" | "load_vars" => ("vars", "file"),
             _ => return,
         };
         let Some(written) = arguments.get(argument).filter(|written| !written.is_null()) else { return };
@@ -78,6 +78,10 @@ impl Checker<'_> {
                         .flatten()
                         .for_each(|file| self.maybe_vars_file(file, &Name::Pattern(String::new()))),
                     _ if !file.is_file() => {}
+                    // The key that the task names is not known yet.
+                    "file" if options.keys().any(|key| key.to_string().starts_with("age_")) => {
+                        self.findings.note_sealed_file()
+                    }
                     "file" => self.maybe_vars_file(&file, &name),
                     _ if subfolder == "templates" => {
                         self.template(task, options, &search_path, &file, matches!(name, Name::Exact(_)))

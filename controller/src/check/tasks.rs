@@ -156,7 +156,7 @@ impl Checker<'_> {
         let mut names: Vec<Value> = task.register.iter().map(|name| name.as_str().into()).collect();
         match task.module().map_or("", |module| module.short_name()) {
             "set_fact" | "add_host" => names.extend(arguments.keys().cloned()),
-            "include_vars" => names.extend(arguments.get("name").cloned()),
+            "include_vars" | "load_vars" => names.extend(arguments.get("name").cloned()),
             "validate_argument_spec" => {
                 names.extend(
                     arguments.get("argument_spec").and_then(Value::as_map).into_iter().flat_map(Map::keys).cloned(),

@@ -4,7 +4,9 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use hostwright_inventory::{Inventory, split_pattern, vars_of};
-use hostwright_lang::{AnsibleVersion, Error, Map, Options, Pos, Result, Source, Templar, Text, Value, vault, yaml};
+use hostwright_lang::{
+    AnsibleVersion, Error, ErrorKind, Map, Options, Pos, Result, Source, Templar, Text, Value, vault, yaml,
+};
 use tokio::runtime::{Builder, Runtime};
 
 use super::flags::ProjectFlags;
@@ -68,7 +70,13 @@ impl Session {
         let files = Files::new(templar.clone(), &config);
         let mut extra_vars = Map::new();
         for given in flags.extra_vars.iter().filter(|given| !given.trim().is_empty()) {
-            let vars = read_extra_vars(given, &files)?;
+            let vars = match read_extra_vars(given, &files) {
+                Err(fault) if purpose == Purpose::Check && fault.error.kind() == ErrorKind::Vault => {
+                    screen.warn(&fault.error);
+                    continue;
+                }
+                read => read?,
+            };
             if config.is(Setting::HashBehaviour, "merge") {
                 extra_vars.merge_recursive(&vars)
             } else {

@@ -13,11 +13,16 @@ pub(crate) use settings::{Kind, SETTINGS, Setting, Spec};
 use crate::fault::with_suggestion;
 use crate::paths;
 
+/// How the sections start whose entries are kept as text, for a collection's plugins or for `galaxy`.
+const PLUGIN_SECTIONS: [&str; 3] = ["community.sops", "hashi_vault_collection", "galaxy"];
+
 #[derive(Default)]
 pub(crate) struct Config {
     pub(crate) file: Option<PathBuf>,
     /// Each given value, with the folder that a relative path in it starts from.
     given: HashMap<Setting, (String, Option<PathBuf>)>,
+    /// The entries of collections and of Galaxy, as `section.key`.
+    of_plugins: HashMap<String, String>,
     pub(crate) warnings: Vec<Error>,
 }
 
@@ -50,6 +55,8 @@ impl Config {
                 (None, None) => {}
             }
         }
+        let kept = entries.iter().filter(|e| PLUGIN_SECTIONS.iter().any(|start| e.section.starts_with(start)));
+        config.of_plugins = kept.map(|e| (format!("{}.{}", e.section, e.key), unquote(&e.value).to_owned())).collect();
         let ours = || SETTINGS.iter().flat_map(|(_, spec)| spec.keys).filter_map(|key| key.strip_prefix("hostwright."));
         if let Some(entry) = entries.iter().find(|e| e.section == "hostwright" && !ours().any(|key| key == e.key)) {
             let error = Error::new(format!("hostwright has no setting '{}'", entry.key)).at(&entry.pos);
@@ -125,6 +132,11 @@ impl Config {
             .or(spec(setting).default)
     }
 
+    /// An entry that is no setting of ours, such as `galaxy.server_list`.
+    pub(crate) fn of_plugin(&self, name: &str) -> Option<&str> {
+        self.of_plugins.get(name).map(String::as_str)
+    }
+
     pub(crate) fn is(&self, setting: Setting, choice: &str) -> bool {
         self.text(setting).is_some_and(|value| value.eq_ignore_ascii_case(choice))
     }
@@ -187,6 +199,7 @@ impl Config {
                 map.extend([(format!("DEFAULT_{name}"), value.clone()), (name, value.clone())]);
             }
         }
+        map.extend(self.of_plugins.iter().filter(|(name, value)| !name.starts_with("galaxy") && !value.is_empty()));
         map.insert("CONFIG_FILE", self.file.as_ref().map(|file| file.display().to_string()));
         map
     }

@@ -160,7 +160,7 @@ settings! {
     NullRepresentation: Fixed(&[]), ["defaults.null_representation"], ["ANSIBLE_NULL_REPRESENTATION"];
     PlaybookVarsRoot: Fixed(&["top"]), ["defaults.playbook_vars_root"], ["ANSIBLE_PLAYBOOK_VARS_ROOT"];
     Precedence: Fixed(&[]), ["defaults.precedence"], ["ANSIBLE_PRECEDENCE"];
-    VarsPluginsEnabled: Fixed(&["host_group_vars", "ansible.builtin.host_group_vars"]), ["defaults.vars_plugins_enabled"], ["ANSIBLE_VARS_ENABLED"];
+    VarsPluginsEnabled: Fixed(&["host_group_vars", "ansible.builtin.host_group_vars", "community.sops.sops"]), ["defaults.vars_plugins_enabled"], ["ANSIBLE_VARS_ENABLED"];
     YamlValidExtensions: Fixed(&[".yml", ".yaml", ".json"]), ["defaults.yaml_valid_extensions"], ["ANSIBLE_YAML_FILENAME_EXT"];
     FactsModules: Fixed(&["smart", "setup", "ansible.builtin.setup", "ansible.legacy.setup"]), ["defaults.facts_modules"], ["ANSIBLE_FACTS_MODULES"];
     VaultIdMatch: Fixed(&["false", "no", "off", "0"]), ["defaults.vault_id_match"], ["ANSIBLE_VAULT_ID_MATCH"];

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::SystemTime;
 
 use hostwright_lang::yaml::{self, Node};
-use hostwright_lang::{Map, Result, Source, Templar};
+use hostwright_lang::{Map, Result, Templar, sops};
 
 use crate::config::{Config, Setting};
 
@@ -57,7 +57,7 @@ impl Files {
         if let Some(parsed) = all.get(path).filter(|parsed| parsed.stamp == stamp) {
             return Ok(parsed.clone());
         }
-        let document = yaml::parse(&Source::read(path, &self.templar.options().secrets)?)?;
+        let document = yaml::parse(&sops::read_source(path, &self.templar)?)?;
         for warning in document.warnings {
             if self.refuse_duplicate_keys {
                 return Err(warning);

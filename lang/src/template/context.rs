@@ -130,6 +130,12 @@ impl Context {
         self.follow(&VariablePath { name, steps: Vec::new() }).force()
     }
 
+    /// A variable that may set a plugin's option, unless nothing defines it or it is null.
+    pub(crate) fn optional_variable(&self, name: &str) -> Result<Option<Value>> {
+        let value = self.scope.get(name).map(|_| self.settle(&self.variable(name))).transpose()?;
+        Ok(value.filter(|value| !matches!(value, Value::Null | Value::Omit)))
+    }
+
     /// `container[key]`, forced.
     pub(crate) fn item(&self, container: &Value, key: &Value) -> Value {
         self.lazy(container.clone()).item(key).force()

@@ -25,8 +25,9 @@ pub use file::{FileOptions, find_file};
 pub(crate) use file::{candidates, template_folders};
 use program::{Mode, Programs};
 
+use crate::plugins::lookups::VaultSessions;
 use crate::plugins::{self, PluginKind};
-use crate::{Error, Map, Pos, Result, Scope, Source, Text, Value, vault};
+use crate::{Error, Map, Pos, Result, Scope, Source, Text, Value, sops, vault};
 
 /// The ansible-core series whose typing and nested-template rules apply.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -47,12 +48,23 @@ pub struct Options {
     pub allow_broken_conditionals: bool,
     pub secrets: Arc<vault::Secrets>,
     pub warn: Arc<dyn Fn(Error) + Send + Sync>,
-    /// Settings by their Ansible names, for the `config` lookup.
+    /// Settings by their Ansible names, for the `config` lookup, and those of collections as `section.key`.
     pub config: Arc<Map>,
     /// For the `inventory_hostnames` lookup.
     pub match_hosts: Option<HostMatcher>,
     /// Matters before 2.19 only.
     pub jinja2_native: bool,
+}
+
+impl Options {
+    /// A collection's setting in `ansible.cfg`. A path starts at that file's folder.
+    pub fn plugin_setting(&self, section: &str, key: &str, is_path: bool) -> Option<String> {
+        let written = self.config.get(&format!("{section}.{key}"))?.to_string();
+        let Some(file) = self.config.get("CONFIG_FILE").and_then(Value::as_str).filter(|_| is_path) else {
+            return Some(written);
+        };
+        Some(Path::new(file).with_file_name(crate::python::path::expand_user(&written)).display().to_string())
+    }
 }
 
 impl Default for Options {
@@ -87,6 +99,8 @@ struct Shared {
     programs: Programs,
     cluster_reader: OnceLock<ClusterReader>,
     effect_gate: OnceLock<fn() -> Result<()>>,
+    keyring: sops::Keyring,
+    vault_sessions: VaultSessions,
 }
 
 type ClusterReader = Box<dyn Fn(&Map) -> Result<Vec<Value>> + Send + Sync>;
@@ -98,6 +112,8 @@ impl Templar {
             options,
             cluster_reader: OnceLock::new(),
             effect_gate: OnceLock::new(),
+            keyring: sops::Keyring::default(),
+            vault_sessions: VaultSessions::default(),
         }))
     }
 
@@ -119,6 +135,14 @@ impl Templar {
 
     pub(crate) fn read_cluster(&self, options: &Map) -> Result<Vec<Value>> {
         self.0.cluster_reader.get().ok_or_else(|| crate::Error::new("no cluster can be reached from here"))?(options)
+    }
+
+    pub(crate) fn keyring(&self) -> &sops::Keyring {
+        &self.0.keyring
+    }
+
+    pub(crate) fn vault_sessions(&self) -> &VaultSessions {
+        &self.0.vault_sessions
     }
 
     pub fn options(&self) -> &Options {

@@ -8,6 +8,8 @@ mod scalar;
 
 use std::sync::Arc;
 
+pub(crate) use scalar::resolve;
+
 use crate::{Error, ErrorKind, Pos, Result, Source, Value};
 
 #[derive(Clone, Debug)]

@@ -228,7 +228,7 @@ fn typed(text: String, tag: Option<&str>, plain: bool, inert: bool, pos: &Pos) -
     let value = match name {
         "!unsafe" => plain.then(|| scalar::resolve(&text)).flatten().or_else(|| Some(text.into())),
         "!vault" | "!vault-encrypted" => Some(Value::Vault(Arc::new(vault::Inline::new(text, pos.clone())))),
-        "str" | "python/unicode" => Some(string(text)),
+        "str" | "python/unicode" | "merge" => Some(string(text)),
         "null" => Some(Value::Null),
         "bool" => scalar::resolve(&text.to_lowercase()).filter(|value| value.as_bool().is_some()),
         "int" => scalar::resolve(&text).filter(|value| matches!(value, Value::Int(_))),

@@ -10,7 +10,7 @@ mod serial;
 mod text;
 pub(super) mod url;
 
-use super::collections::{addresses, certificate, data, difference};
+use super::collections::{addresses, certificate, data, difference, sops};
 use super::{BUILTIN, Plugin, Tables, lenient, predicates, settled, shallow};
 use crate::{Error, Value};
 
@@ -27,6 +27,7 @@ pub(super) const TABLES: Tables = &[
     (BUILTIN, url::FILTERS),
     ("community.general", data::GENERAL),
     ("community.crypto", certificate::FILTERS),
+    ("community.sops", sops::FILTERS),
     ("ansible.utils", addresses::FILTERS),
     ("ansible.utils", data::UTILS),
     ("ansible.utils", difference::FILTERS),

@@ -2,10 +2,12 @@
 
 mod files;
 mod general;
+mod hashi_vault;
 mod loops;
 mod outside;
 mod password;
 
+pub(crate) use hashi_vault::Sessions as VaultSessions;
 use hostwright_pyregex::Flags;
 
 use super::call::{compile, expected};
@@ -21,11 +23,14 @@ pub(super) const TABLES: Tables = &[
     (BUILTIN, outside::LOOKUPS),
     (BUILTIN, password::LOOKUPS),
     ("community.general", general::LOOKUPS),
+    ("community.hashi_vault", hashi_vault::LOOKUPS),
+    ("community.sops", super::collections::sops::LOOKUPS),
     ("kubernetes.core", outside::CLUSTER),
     ("community.kubernetes", outside::CLUSTER),
 ];
 
-const WITH_EFFECTS: [&str; 5] = ["k8s", "lines", "password", "pipe", "url"];
+const WITH_EFFECTS: [&str; 9] =
+    ["hashi_vault", "k8s", "lines", "password", "pipe", "url", "vault_kv1_get", "vault_kv2_get", "vault_read"];
 
 /// `lookup(...)`, or `query(...)` if a list is wanted.
 pub(crate) fn call(context: &Context, mut arguments: Arguments, want_list: bool) -> Result<Value> {
@@ -89,7 +94,7 @@ fn without_undefined(value: &Value) -> Value {
 }
 
 /// Looks up each term, which must be text, and joins the lists that result.
-fn each(c: &Call<'_>, mut look_up: impl FnMut(&str) -> Result<Vec<Value>>) -> Result<Value> {
+pub(super) fn each(c: &Call<'_>, mut look_up: impl FnMut(&str) -> Result<Vec<Value>>) -> Result<Value> {
     let mut items = Vec::new();
     for term in c.items()? {
         items.extend(look_up(term.as_str().ok_or_else(|| expected("text as a term", &term))?)?);

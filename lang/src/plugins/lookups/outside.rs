@@ -1,19 +1,16 @@
 //! The lookups that ask the controller's environment, a command, a web server or a cluster.
 
 use std::process::{Command, Stdio};
-use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use ureq::tls::{PemItem, RootCerts, TlsConfig};
+use ureq::tls::TlsConfig;
 
 use super::each;
 use crate::plugins::{Call, Plugin, lenient, settled};
 use crate::python::{MAX_TEXT, string};
-use crate::{Error, Result, Value};
+use crate::{Error, Result, Value, web};
 
-/// Where Debian and Red Hat systems keep their certificate authorities.
-const SYSTEM_AUTHORITIES: [&str; 2] = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
 const URL_OPTIONS: &str = "validate_certs split_lines use_proxy username password headers force timeout http_agent force_basic_auth follow_redirects ca_path";
 
 pub(super) const LOOKUPS: &[Plugin] = &[
@@ -27,7 +24,8 @@ pub(super) const LOOKUPS: &[Plugin] = &[
     settled("lines", "", |c| each(c, |command| Ok(lines(&shell(c, command)?)))),
     settled("url", URL_OPTIONS, |c| {
         each(c, |url| {
-            let text = fetch(c, url).map_err(|error| Error::new(format!("cannot fetch {url}: {error}")))?;
+            let tls = web::tls(c.flag_or("validate_certs", true), c.get("ca_path").and_then(Value::as_str), None)?;
+            let text = fetch(c, url, tls).map_err(|error| Error::new(format!("cannot fetch {url}: {error}")))?;
             Ok(if c.flag_or("split_lines", true) { lines(&text) } else { vec![text.into()] })
         })
     }),
@@ -55,27 +53,13 @@ fn shell(c: &Call<'_>, command: &str) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but aws-lc takes minutes to build")]
-fn fetch(c: &Call<'_>, url: &str) -> Result<String, ureq::Error> {
-    let mut tls = TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
-        .disable_verification(!c.flag_or("validate_certs", true));
-    let named = c.get("ca_path").map(Value::to_string).or_else(|| std::env::var("SSL_CERT_FILE").ok());
-    let authorities = named.map(std::fs::read).transpose()?;
-    if let Some(pem) = authorities.or_else(|| SYSTEM_AUTHORITIES.into_iter().find_map(|path| std::fs::read(path).ok()))
-    {
-        let certificates = ureq::tls::parse_pem(&pem).filter_map(|item| match item {
-            Ok(PemItem::Certificate(certificate)) => Some(certificate),
-            _ => None,
-        });
-        tls = tls.root_certs(RootCerts::Specific(Arc::new(certificates.collect())));
-    }
+fn fetch(c: &Call<'_>, url: &str, tls: TlsConfig) -> Result<String, ureq::Error> {
     let seconds =
         c.get("timeout").and_then(Value::as_float).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let timeout = Some(seconds.unwrap_or(Duration::from_secs(10)).min(Duration::from_secs(86_400)));
     let follows = !matches!(&*c.text_or("follow_redirects", "all"), "none" | "no" | "False");
     let config = ureq::Agent::config_builder()
-        .tls_config(tls.build())
+        .tls_config(tls)
         .timeout_connect(timeout)
         .timeout_recv_response(timeout)
         .timeout_recv_body(timeout.map(|timeout| timeout * 30))
