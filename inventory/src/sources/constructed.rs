@@ -9,7 +9,7 @@ use super::{Reader, clean_group_name};
 use crate::model::Name;
 use crate::var_files::VarFiles;
 
-const OPTIONS: [&str; 8] = [
+pub(super) const OPTIONS: [&str; 8] = [
     "plugin",
     "strict",
     "compose",
@@ -50,12 +50,17 @@ impl Reader<'_> {
         if let Some(key) = keys.find(|key| !OPTIONS.contains(&key.as_str().unwrap_or_default())) {
             self.warn(Error::new(format!("'{}' is not an option of constructed", key.to_value())).at(&key.pos));
         }
+        self.construct_for(root, self.inventory.host_names().cloned().collect())
+    }
+
+    /// Applies `compose`, `groups` and `keyed_groups` to these hosts.
+    pub(super) fn construct_for(&mut self, root: &Node, hosts: Vec<Name>) -> Result<()> {
         let recipe = Recipe { root, templar: &self.options.templar };
         let folders = if recipe.flag("use_vars_plugins", false) { &self.folders[..] } else { &[] };
         let files = VarFiles::new(folders, None, self.options.templar.clone());
         self.inventory.reconcile();
 
-        for host in self.inventory.host_names().cloned().collect::<Vec<_>>() {
+        for host in hosts {
             let scope = self.scope(&host, &files, &recipe)?;
             let mut composed = Map::new();
             for (name, expression) in recipe.entries("compose") {

@@ -3,12 +3,13 @@
 mod constructed;
 mod ini;
 mod script;
+mod terraform;
 mod tree;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hostwright_lang::{Error, ErrorKind, Map, Pos, Result, Source, Templar, Value, yaml};
+use hostwright_lang::{Error, ErrorKind, Map, Pos, Result, Templar, Value, sops, yaml};
 use hostwright_pyregex::Regex;
 
 use crate::address::{expand, split_port};
@@ -79,6 +80,7 @@ pub fn load(sources: &[String], options: &LoadOptions) -> Result<Loaded> {
 fn is_source(path: &Path, options: &LoadOptions) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     !name.starts_with('.')
+        && !name.ends_with(".tfstate.backup")
         && !NOT_SOURCES.contains(&&*name)
         && !options.ignore_extensions.iter().any(|ending| name.ends_with(ending))
         && !options.ignore_patterns.iter().any(|pattern| pattern.is_match(&name).unwrap_or(false))
@@ -107,7 +109,11 @@ impl Reader<'_> {
         if script::is_program(path) {
             return if self.options.skip_scripts { Ok(()) } else { self.read_script(path) };
         }
-        let source = Source::read(path, &self.options.templar.options().secrets)?;
+        let source = sops::read_source(path, &self.options.templar)?;
+        if path.extension().is_some_and(|extension| extension == "tfstate") || terraform::looks_like_state(&source.text)
+        {
+            return self.read_state(path, &source.text);
+        }
         let document = match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
             Some("toml") => {
                 let error = Error::new(format!("{} is a TOML inventory, which is not supported", path.display()));
@@ -131,6 +137,12 @@ impl Reader<'_> {
         let Some(plugin) = root.get("plugin") else { return self.read_tree(root) };
         match plugin.as_str() {
             Some("constructed" | "ansible.builtin.constructed") => self.construct(root),
+            Some(terraform::PLUGIN) => self.read_terraform(root, false),
+            Some(terraform::PROVIDER_PLUGIN) => self.read_terraform(root, true),
+            Some(name @ "cloud.terraform.terraform_state") => {
+                let error = Error::new(format!("the inventory plugin '{name}' is not supported")).at(&plugin.pos);
+                Err(error.hint(format!("use {}, with the project's folder as project_path", terraform::PLUGIN)))
+            }
             _ => Err(Error::new(format!("the inventory plugin '{}' is not supported", plugin.to_value()))
                 .at(&plugin.pos)
                 .hint("save its hosts with `ansible-inventory --list --yaml`, or call it from a script")),
