@@ -4,7 +4,7 @@
 //! For each task and host the engine renders the arguments against the `vars`, the `catalog` binds them to a typed
 //! message, an action in `actions` carries it out over a `transport`, and `report` shows the result.
 //! `check` reads the same playbook and catalog, and runs nothing. `pki` holds the certificates of the `agent` transport.
-//! `pinning` gathers what a run leaves with its hosts.
+//! `pinning` gathers what a run leaves with its hosts. `galaxy` installs roles and collections.
 
 mod actions;
 mod catalog;
@@ -13,6 +13,7 @@ mod cli;
 mod config;
 mod engine;
 mod fault;
+mod galaxy;
 #[cfg(test)]
 mod manual;
 mod paths;

@@ -6,6 +6,7 @@ mod enroll;
 mod exec;
 mod flags;
 mod fleet;
+mod galaxy;
 mod heal;
 mod interrupt;
 mod inventory;
@@ -42,6 +43,9 @@ enum Command {
     /// Encrypt and decrypt files and values, as ansible-vault does.
     #[command(subcommand)]
     Vault(vault::Verb),
+    /// Install roles and collections, as ansible-galaxy does.
+    #[command(subcommand)]
+    Galaxy(galaxy::Verb),
     /// Make the authority that enrolled hosts trust, and credentials for controllers.
     #[command(subcommand)]
     Pki(pki::Verb),
@@ -82,6 +86,7 @@ fn dispatch(command: Command) -> Outcome<u8> {
         Command::Check(arguments) => check::main(arguments),
         Command::Inventory(arguments) => inventory::main(arguments),
         Command::Vault(verb) => vault::main(verb),
+        Command::Galaxy(verb) => galaxy::main(verb),
         Command::Pki(verb) => pki::main(verb),
         Command::Enroll(arguments) => enroll::main(arguments),
         Command::Doc(arguments) => doc::main(&arguments),

@@ -1,0 +1,71 @@
+//! Installs roles and collections where Ansible keeps them.
+//!
+//! `requirements` reads what is wanted. `roles` and `collections` get it with its dependencies, from a `server`, from
+//! `git` or from an `archive`; `resolve` chooses collections' `versions`. All of it waits in a `stage` until the last
+//! piece is there, so that a failure installs nothing.
+
+mod archive;
+mod collections;
+mod git;
+mod manifest;
+mod requirements;
+mod resolve;
+mod roles;
+mod server;
+mod stage;
+mod versions;
+
+use std::path::{Path, PathBuf};
+
+use hostwright_lang::{Error, Result};
+pub(crate) use requirements::Requirements;
+pub(crate) use server::Servers;
+use stage::Stage;
+
+use crate::report::{Screen, Tone};
+
+pub(crate) struct Installer<'a> {
+    pub screen: &'a Screen,
+    pub servers: Servers,
+    pub roles_folder: PathBuf,
+    /// The `ansible_collections` folders to look in. New ones go to the first.
+    pub collection_folders: Vec<PathBuf>,
+    /// Replaces what is named, and with `force_dependencies` what that needs.
+    pub force: bool,
+    pub force_dependencies: bool,
+    pub with_dependencies: bool,
+    pub upgrade: bool,
+    pub pre_releases: bool,
+    pub with_built_in: bool,
+}
+
+impl Installer<'_> {
+    pub(crate) fn install(&self, requirements: Requirements) -> Result<()> {
+        let mut stage = Stage::default();
+        let staged = roles::stage(self, requirements.roles, &mut stage)
+            .and_then(|()| collections::stage(self, requirements.collections, &mut stage));
+        staged.map_err(|error| error.context("nothing was installed"))?;
+        stage.commit()?.iter().for_each(|line| self.screen.print(Tone::Changed, line));
+        Ok(())
+    }
+}
+
+/// Makes the error of an operation on a path.
+fn cannot<'a>(verb: &'a str, path: &'a Path) -> impl Fn(std::io::Error) -> Error + 'a {
+    move |error| Error::new(format!("cannot {verb} {}: {error}", path.display()))
+}
+
+/// An address without its login, which is often a token, or its query, which may be a signature.
+fn shown(address: &str) -> String {
+    let Some((scheme, rest)) = address.split_once("://") else { return address.to_owned() };
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    format!(
+        "{scheme}://{}{}",
+        authority.rsplit('@').next().unwrap_or_default(),
+        path.split('?').next().unwrap_or_default()
+    )
+}
+
+fn is_web(address: &str) -> bool {
+    address.starts_with("https://") || address.starts_with("http://")
+}
