@@ -5,7 +5,9 @@
 mod bad_input;
 mod check;
 mod commands;
+mod galaxy;
 mod gitlab;
+mod hashi_vault;
 mod look_ahead;
 mod output;
 mod pki;
@@ -13,4 +15,7 @@ mod project;
 mod reports;
 mod running;
 mod shards;
+mod sops;
+mod terraform;
 mod vault;
+mod web;

@@ -10,6 +10,13 @@ use tempfile::TempDir;
 
 pub(crate) const PROGRAM: &str = env!("CARGO_BIN_EXE_hostwright");
 
+/// A file in `tests/sources`, or the one that `tests/sources/run.sh` has just made in its place.
+pub(crate) fn sample(name: &str) -> String {
+    let fresh = std::env::var_os("FRESH_SAMPLES").map(|folder| PathBuf::from(folder).join(name));
+    let kept = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../tests/sources").join(name);
+    fs::read_to_string(fresh.filter(|file| file.exists()).unwrap_or(kept)).unwrap()
+}
+
 pub(crate) struct Project(TempDir);
 
 pub(crate) struct Ran {
@@ -44,6 +51,11 @@ impl Project {
         if text.starts_with("#!") {
             fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
         }
+    }
+
+    /// Writes one of the files that outside programs made.
+    pub(crate) fn write_sample(&self, name: &str, source: &str) {
+        self.write(name, &sample(source));
     }
 
     pub(crate) fn read(&self, name: &str) -> String {

@@ -1,0 +1,7 @@
+kind: Secret
+stringData:
+    token: canary-first
+---
+kind: Secret
+stringData:
+    token: canary-second
