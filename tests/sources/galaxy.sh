@@ -24,7 +24,7 @@ recipe packed packed 4.0.0 '' && ansible-galaxy collection build packed >/dev/nu
 put www/api/index.html '{"available_versions": {"v3": "v3/"}}'
 for release in 'app 1.0.0 >=1.0.0' 'app 1.10.0 >=2.0.0' 'app 2.0.0-rc.1 *' 'lib 1.2.0' 'lib 1.10.0' 'lib 2.0.0'; do
     read -r name version range <<<"$release"
-    needs={${range:+\"acme.lib\": \"$range\"}} file=acme-$name-$version.tar.gz api=www/api/v3/collections/acme/$name
+    needs="{${range:+\"acme.lib\": \"$range\"}}" file=acme-$name-$version.tar.gz api=www/api/v3/collections/acme/$name
     recipe source "$name" "$version" "dependencies: $needs" && ansible-galaxy collection build source --output-path www >/dev/null
     put "$api/index.html" '{"updated_at": "2030-01-01T00:00:00Z"}'
     put "$api/versions/$version/index.html" "{\"version\": \"$version\", \"href\": \"\", \"namespace\": {\"name\": \"acme\"},
@@ -34,7 +34,8 @@ for release in 'app 1.0.0 >=1.0.0' 'app 1.10.0 >=2.0.0' 'app 2.0.0-rc.1 *' 'lib 
     put "$api/versions/index.html" "{\"data\": [$listed], \"links\": {\"next\": null}}"
 done
 python3 -u -m http.server --bind 127.0.0.1 --directory www "$port" >server.log 2>&1 &
-trap 'kill $!' EXIT
+server=$!
+trap 'kill $server' EXIT
 for _ in $(seq 120); do grep -q Serving server.log && break; sleep 0.5; done
 
 cat >requirements.yml <<END

@@ -6,16 +6,18 @@ port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0));
 export VAULT_ADDR=https://127.0.0.1:$port VAULT_TOKEN=canary-root
 vault server -dev-tls -dev-tls-cert-dir=. -dev-no-store-token -dev-root-token-id=$VAULT_TOKEN \
     -dev-listen-address="127.0.0.1:$port" >server.log 2>&1 &
-trap 'kill $!' EXIT
+server=$!
+trap 'kill $server' EXIT
 export VAULT_CACERT=$PWD/vault-ca.pem
 for _ in $(seq 120); do grep -q 'Root Token' server.log && break; sleep 0.5; done
 
 base64url() { openssl base64 -A | tr '+/' '-_' | tr -d =; }
 openssl genrsa -out gitlab.key 2048 2>/dev/null
-claims='{"aud":"vault","sub":"project_path:infra/site","exp":'$(($(date +%s) + 3600))'}'
+claims=$(printf '{"aud":"vault","sub":"project_path:infra/site","iat":%d,"exp":%d}' $EPOCHSECONDS $((EPOCHSECONDS + 3600)))
 signed=$(printf '{"alg":"RS256"}' | base64url).$(printf %s "$claims" | base64url)
 ANSIBLE_HASHI_VAULT_JWT=$signed.$(printf %s "$signed" | openssl dgst -sha256 -sign gitlab.key | base64url)
 export ANSIBLE_HASHI_VAULT_JWT
+openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=ci -keyout client.key -out client.pem 2>/dev/null
 {
     vault audit enable file file_path="$PWD/audit.log"
     vault secrets enable -version=1 kv
@@ -23,7 +25,7 @@ export ANSIBLE_HASHI_VAULT_JWT
     vault kv put secret/app password=canary-old
     vault kv put secret/app password='canary-{{ new }}' other=canary-other
     echo 'path "secret/data/app" { capabilities = ["read"] }' | vault policy write app -
-    for method in approle jwt userpass; do vault auth enable $method; done
+    for method in approle cert jwt userpass; do vault auth enable $method; done
     for role in deploy:0 counted:3; do
         vault write "auth/approle/role/${role%:*}" token_policies=app token_num_uses="${role#*:}"
         vault write "auth/approle/role/${role%:*}/role-id" role_id="${role%:*}"
@@ -31,6 +33,7 @@ export ANSIBLE_HASHI_VAULT_JWT
     done
     vault write auth/jwt/config jwt_validation_pubkeys="$(openssl rsa -in gitlab.key -pubout 2>/dev/null)"
     vault write auth/jwt/role/ci role_type=jwt user_claim=sub bound_audiences=vault token_policies=app
+    vault write auth/cert/certs/ci certificate=@client.pem token_policies=app
     vault write auth/userpass/users/ops password=canary-password token_policies=app
 } >/dev/null
 
@@ -65,6 +68,7 @@ for role in deploy:1 counted:10; do
     [ $(($(logins) - before)) = "${role#*:}" ]
     echo "ok: 30 hosts, ${role#*:} logins"
 done
+fleet 0 '********' 'secret/data/app auth_method=cert cert_auth_public_key=client.pem cert_auth_private_key=client.key'
 fleet 2 "Vault denies reading 'kv/plain'" "kv/plain $approle=deploy"
 fleet 2 'Vault refuses the approle login' "kv/plain $approle=other"
 fleet 2 'Vault refuses the jwt login' 'kv/plain auth_method=jwt role_id=ci jwt=canary-forged'
