@@ -51,15 +51,24 @@ impl SopsFiles {
         if files.is_empty() || is_off().is_ok_and(|off| off.to_bool() == Some(true)) {
             return Ok(Vec::new());
         }
-        let is_plain = |file: &mut PathBuf| std::fs::read_to_string(file).is_ok_and(|text| !text.contains(sops::MARK));
-        for file in files.extract_if(.., is_plain) {
-            let error = Error::new(format!("{} is not encrypted", file.display()));
-            match setting(options, "handle_unencrypted_files").as_deref() {
-                Some("skip") => {}
-                Some("warn") => (options.warn)(error.hint("it is passed over")),
-                _ => return Err(error.hint("encrypt it with `sops encrypt -i`, or give it another name")),
-            }
+        let mut wanted = Vec::new();
+        for file in files {
+            wanted.extend(is_usable(&file, options)?.then_some(file));
         }
-        Ok(files)
+        Ok(wanted)
     }
+}
+
+/// A file with SOPS's ending that is not encrypted is an error, unless the settings say to pass over it.
+pub(crate) fn is_usable(file: &Path, options: &Options) -> Result<bool> {
+    if !std::fs::read_to_string(file).is_ok_and(|text| !text.contains(sops::MARK)) {
+        return Ok(true);
+    }
+    let error = Error::new(format!("{} is not encrypted", file.display()));
+    match setting(options, "handle_unencrypted_files").as_deref() {
+        Some("skip") => {}
+        Some("warn") => (options.warn)(error.hint("it is passed over")),
+        _ => return Err(error.hint("encrypt it with `sops encrypt -i`, or give it another name")),
+    }
+    Ok(false)
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use hostwright_lang::{Error, Map, Result, Templar, Value, sops, yaml};
 
 use crate::model::{ALL, Inventory, Name};
-use crate::sops_files::SopsFiles;
+use crate::sops_files::{self, SopsFiles};
 
 const EXTENSIONS: [&str; 3] = ["yml", "yaml", "json"];
 /// Stops a link that leads back to its own folder.
@@ -82,6 +82,11 @@ impl VarFiles {
             layers.extend(self.files(folder, plugin, "host_vars", host)?.into_iter().map(own));
         }
         Ok(layers)
+    }
+
+    /// Whether a run would read this file of `group_vars` or `host_vars`, for a host that it applies to.
+    pub fn would_read(&self, file: &Path) -> Result<bool> {
+        Ok(!self.sops.claims(file) || sops_files::is_usable(file, self.templar.options())?)
     }
 
     /// One group's own variables, weakest first.

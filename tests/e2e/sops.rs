@@ -31,7 +31,7 @@ fn the_lookup_prints_what_sops_prints() {
         format!("  - copy: {{content: \"{text}\", dest: {printed}.out}}\n")
     };
     let project = project(&cases.iter().map(task).collect::<String>());
-    for ending in ["\n", "\r\n"] {
+    for ending in ["\r", "\r\n"] {
         cases
             .iter()
             .for_each(|(name, ..)| project.write(&format!("files/{name}"), &encrypted(name).replace('\n', ending)));
@@ -86,6 +86,7 @@ fn sops_files_outrank_the_plain_files_of_their_folder() {
 
     project.write("host_vars/a.sops.yml", "db: {port: 2}");
     run(&project, KEY, "").expect(4, &["host_vars/a.sops.yml is not encrypted"]);
+    project.run("check play.yml").expect(4, &["host_vars/a.sops.yml is not encrypted"]);
     run(&project, &format!("{KEY} ANSIBLE_VARS_SOPS_PLUGIN_HANDLE_UNENCRYPTED_FILES=warn"), "")
         .expect(0, &["is not encrypted", "port 5432"]);
 }
@@ -181,4 +182,10 @@ fn tampering_is_named_and_no_value_is_shown() {
         run(&project, KEY, "--show-secrets").expect(4, &["all.sops.yml", cause]).lacks("canary");
     }
     project.shell(&format!("{KEY} $H check play.yml")).expect(4, &["1 error"]);
+
+    // Under any name, a file that is too damaged to decrypt is not taken as it is.
+    project.write("bare.yml", &text[..text.find("\nsops:").unwrap()]);
+    run(&project, KEY, "-e @bare.yml").expect(4, &["bare.yml: it has no SOPS metadata"]);
+    project.write("comma.json", &encrypted("app.json").replace("\n}", ",\n}"));
+    run(&project, KEY, "-e @comma.json").expect(4, &["comma.json: invalid JSON"]);
 }

@@ -117,6 +117,7 @@ fn each_fault_of_a_state_is_named_and_no_secret_is_shown() {
         (state.replace("\"version\":4", "\"version\":5"), "the state has version 5, and only version 4 is supported"),
         (shown.replace("\"format_version\":\"1", "\"format_version\":\"2"), "`show -json` has format 2.0"),
         (shown.replacen("\"values\"", "\"planned_values\"", 1), "this is a plan"),
+        (format!("Refreshing...\n{shown}"), "invalid JSON"),
         (shown[..shown.len() / 2].to_owned(), "invalid JSON"),
         (sample("terraform/encrypted.tfstate"), "OpenTofu has encrypted this state"),
         (cloud.replace("server-2", "server-1"), "server[1] and openstack_compute_instance_v2.server[2] are both named"),

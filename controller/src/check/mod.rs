@@ -76,8 +76,13 @@ impl Checker<'_> {
                 let entry = folder.join(&name);
                 let is_named = inventory.lists(&name) || inventory.group(&name).is_some();
                 if entry.is_dir() || is_named || candidates::is_yaml(&entry) {
-                    let files = find_vars_files(&entry, true).unwrap_or_default();
-                    files.iter().for_each(|file| self.vars_file(file));
+                    for file in find_vars_files(&entry, true).unwrap_or_default() {
+                        match inline.would_read(&file) {
+                            Ok(true) => self.vars_file(&file),
+                            Ok(false) => {}
+                            Err(error) => self.findings.add(Severity::Error, error),
+                        }
+                    }
                 } else if !self.project.files.vars(&entry).is_err_and(|error| error.kind() != ErrorKind::Vault) {
                     // It is no README, so it may be for a host or group of another inventory.
                     self.vars_file(&entry);

@@ -125,12 +125,13 @@ impl Server {
         shown(&self.url)
     }
 
-    /// `None` for 404. The login goes only to the server's own host, and follows no redirection.
+    /// `None` for 404. The login goes only to the server's own host.
     fn get(&self, url: &str) -> Result<Option<ureq::Body>> {
         let tls = self.agent.get().is_none().then(|| web::tls(self.verify, None, None)).transpose()?;
         let agent = self.agent.get_or_init(|| {
             let config = ureq::Agent::config_builder().tls_config(tls.unwrap_or_default()).user_agent("hostwright");
             let config = config.timeout_connect(Some(self.timeout)).timeout_recv_response(Some(self.timeout));
+            let config = config.redirect_auth_headers(ureq::config::RedirectAuthHeaders::SameHost);
             config.timeout_recv_body(Some(self.timeout * 30)).build().new_agent()
         });
         let url = if url.starts_with('/') { format!("{}{url}", origin(&self.url)) } else { url.to_owned() };

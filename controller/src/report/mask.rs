@@ -28,7 +28,8 @@ impl Mask {
             let in_shell = [r"'\''", r#"'"'"'"#].map(|quote| text.replace('\'', quote));
             for spelling in in_shell.into_iter().chain([text.into(), inside(hostwright_lang::Value::from(text).repr())])
             {
-                self.spellings.extend([inside(serde_json::Value::from(&*spelling).to_string()), spelling]);
+                let in_json = inside(serde_json::Value::from(&*spelling).to_string());
+                self.spellings.extend([in_ascii(&in_json), in_json, spelling]);
             }
             self.searcher = None;
         }
@@ -66,6 +67,15 @@ impl Mask {
     }
 }
 
+/// As `to_json` writes what is not ASCII.
+fn in_ascii(json: &str) -> String {
+    let spell = |unit: u16| match u8::try_from(unit) {
+        Ok(byte @ ..0x7f) => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    if json.is_ascii() { json.to_owned() } else { json.encode_utf16().map(spell).collect() }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -73,7 +83,9 @@ mod tests {
     #[test]
     fn masks_every_spelling_and_overlap() {
         let mut mask = Mask::default();
-        for secret in ["hunter\"2", "first line\nsecond line\n", "abcdefg", "efghijk", "tiny", r#"it's "it""#] {
+        for secret in
+            ["hunter\"2", "first line\nsecond line\n", "abcdefg", "efghijk", "tiny", "geheimé", r#"it's "it""#]
+        {
             mask.add(secret, SHORTEST_DECRYPTED);
         }
         for (text, expected) in [
@@ -82,6 +94,7 @@ mod tests {
             ("<abcdefghijk>", "<********>"),
             (r#"'it'\''s "it"' 'it'"'"'s "it"'"#, "'********' '********'"),
             (r#""['it\\'s \"it\"']""#, r#""['********']""#),
+            (r#"+"geheim\u00e9""#, r#"+"********""#),
             ("tiny é", "tiny é"),
         ] {
             assert_eq!(mask.apply(text), expected);

@@ -117,20 +117,36 @@ pub fn read_source(path: &Path, templar: &Templar) -> Result<Arc<Source>> {
         Format::Binary if !source.text.trim_start().starts_with('{') => Format::Yaml,
         named => named,
     };
+    let is_named = ENDINGS.iter().any(|ending| path.to_string_lossy().ends_with(ending));
     let plain = match read::read(&source.text, input) {
         Ok((documents, Some(metadata))) => {
             let is_whole = documents.iter().flat_map(|root| members(root.items())).map(|(key, _)| key).eq(["data"]);
             let input = if input == Format::Binary && !is_whole { Format::Json } else { input };
             open(documents, &metadata, &Request { input, output: input, extract: None, keys: &Map::new() }, templar)
         }
-        // A playbook may well hold an encrypted document as a string, but no file has metadata by chance.
-        Ok(_) if ENDINGS.iter().any(|ending| path.to_string_lossy().ends_with(ending)) => Err(not_encrypted()),
-        Err(error) if ENDINGS.iter().any(|ending| path.to_string_lossy().ends_with(ending)) => Err(error),
-        Err(error) if source.lines().any(|line| line.trim_end() == "sops:") => Err(error),
+        Ok((documents, None)) if is_named || has_lost_metadata(&documents, &source.text) => Err(not_encrypted()),
+        Err(error)
+            if is_named || source.lines().any(|line| line.trim_end() == "sops:" || line.contains("\"sops\":")) =>
+        {
+            Err(error)
+        }
+        // A playbook may well hold an encrypted document as a string.
         _ => return Ok(source),
     };
     let text = plain.and_then(|bytes| String::from_utf8(bytes).map_err(|_| Error::new("it is not UTF-8 text")));
     Ok(Source::decrypted(path, text.map_err(|error| error.context(path.display()))?))
+}
+
+/// Whether variables hold encrypted values that nothing could ever decrypt.
+fn has_lost_metadata(documents: &[Node], text: &str) -> bool {
+    fn holds_ciphertext(node: &Node) -> bool {
+        match node {
+            Node::Leaf(leaf) => leaf.bytes.starts_with(MARK.as_bytes()) && leaf.text().contains(",tag:"),
+            _ => members(node.items()).any(|(_, member)| holds_ciphertext(member)),
+        }
+    }
+    !text.contains("lastmodified")
+        && documents.iter().any(|root| matches!(root, Node::Map(_)) && holds_ciphertext(root))
 }
 
 /// As [`read_source`], for a file that must be encrypted. `keys` holds options such as `age_keyfile`.

@@ -11,7 +11,7 @@ use crate::{Error, Map, Result, Value, json};
 
 /// A file's documents, and its metadata if it has any.
 pub(super) fn read(text: &str, format: Format) -> Result<(Vec<Node>, Option<Value>)> {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n") + "\n";
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n") + "\n";
     let mut documents = match format {
         Format::Yaml => yaml(&text)?,
         Format::Json | Format::Binary => vec![from_json(&json::parse(&text)?)],

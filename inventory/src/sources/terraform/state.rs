@@ -43,13 +43,16 @@ fn flag(value: &Value, name: &str) -> bool {
     value.get(name).is_some_and(Value::is_truthy)
 }
 
-/// Whether text is state, even if it is cut short. An inventory's first key is a group's name, and none of these.
+/// Whether text is state, even if it is damaged. An inventory's first key is a group's name, and none of these.
 pub(in crate::sources) fn looks_like_state(text: &str) -> bool {
-    const FIRST_KEYS: [&str; 7] =
-        ["version", "format_version", "terraform_version", "serial", "lineage", "check_results", "checks"];
-    let key = text.trim_start().strip_prefix('{').and_then(|rest| rest.trim_start().strip_prefix('"')?.split_once('"'));
-    key.is_some_and(|(key, _)| FIRST_KEYS.contains(&key))
-        && ["\"terraform_version\"", "\"format_version\"", "\"lineage\""].iter().any(|key| text.contains(key))
+    let has = |keys: &[&str]| keys.iter().all(|key| text.contains(&format!("\"{key}\":")));
+    let first =
+        text.trim_start().strip_prefix('{').and_then(|rest| rest.trim_start().strip_prefix('"')?.split_once('"'));
+    match first {
+        Some(("format_version" | "terraform_version", _)) => true,
+        Some(("version" | "serial", _)) => has(&["lineage"]) || has(&["terraform_version"]),
+        _ => has(&["terraform_version", "lineage", "serial"]) || has(&["format_version", "root_module"]),
+    }
 }
 
 impl State {
