@@ -38,6 +38,7 @@ pub use firewall::is_pruned_by;
 pub use healing::{Folding, Healing, Health, Settled, agree, edits_from_nothing, folding, settle, tend_together};
 pub use host::program::SYSTEM_PATH;
 pub use look::may_be_look;
+pub use node::{KubernetesVersion, node_status};
 
 /// Ties each variant of `Task` and `Detail` to the code for its message.
 macro_rules! register {
@@ -172,6 +173,7 @@ register! {
         KubeadmJoin,
         KubeadmMembership,
         KubeadmNode,
+        KubeadmStep,
         LineInFile,
         LocaleGen,
         Lvg,
@@ -229,7 +231,9 @@ register! {
         K8sClusterInfo,
         K8sInfo,
         K8sSource,
+        KubeadmReading,
         KubeadmSurvey,
+        KubernetesOffer,
         NvidiaDriver,
         OpenstackImageInfo,
         PackageFacts,
@@ -246,6 +250,7 @@ register! {
         Disk,
         FirewallZone,
         Kubernetes,
+        KubernetesPackages,
         LonghornPrerequisites,
         NvidiaRuntime,
         Raid,

@@ -47,12 +47,12 @@ fn ask(verb: steer::Verb) -> io::Result<Steered> {
     // A repair must make what the timer's would, whatever this shell's umask is.
     umask(Mode::from_bits_truncate(0o022));
     let by = format!("{} on the host", std::env::var("SUDO_USER").unwrap_or_else(|_| "root".into()));
-    super::steer(Steer { by, verb: Some(verb) })
+    super::steer(Steer { by, verb: Some(verb), holder: None })
 }
 
 fn status(as_json: bool) -> io::Result<(Vec<String>, ExitCode)> {
     let status = ask(steer::Verb::Status(steer::Status {}))?.status.unwrap_or_default();
-    if let Some(warning) = report::certificate_warning(&status) {
+    for warning in report::warnings(&status) {
         let _ = writeln!(io::stderr(), "[WARNING]: {warning}");
     }
     let text = if as_json { format!("{:#}", report::to_json(&status)) } else { report::lines(&status).join("\n  ") };

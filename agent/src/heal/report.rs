@@ -1,9 +1,10 @@
 //! A host's answers in words and as JSON. The controller and the host's own command line share them.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hostwright_proto::finding::Kind;
-use hostwright_proto::{Finding, HostStatus, Steered};
+use hostwright_proto::{Finding, HostStatus, NodeStatus, Steered};
 use jiff::fmt::friendly::SpanPrinter;
 use serde_json::{Value, json};
 
@@ -26,7 +27,12 @@ pub fn needs_attention(status: &HostStatus) -> bool {
     !status.drift.is_empty() || !status.suspended.is_empty() || status.overdue || !status.running
 }
 
-pub fn certificate_warning(status: &HostStatus) -> Option<String> {
+/// Of certificates that are near their end.
+pub fn warnings(status: &HostStatus) -> impl Iterator<Item = String> {
+    certificate_warning(status).into_iter().chain(status.node.as_ref().and_then(|node| node_warning(node, status.now)))
+}
+
+fn certificate_warning(status: &HostStatus) -> Option<String> {
     let left = status.certificate_expires?.saturating_sub(status.now);
     let when = match left / DAY {
         _ if left <= 0 => "has expired".into(),
@@ -53,6 +59,7 @@ pub fn lines(status: &HostStatus) -> Vec<String> {
     let mode = if status.report_only { "reports" } else { "repairs" };
     lines.push(format!("agent {}, {mode} every {every}", status.version));
     lines.extend(status.certificate_expires.map(|end| format!("certificate valid until {}", time(end))));
+    lines.extend(status.node.iter().map(|node| node_line(node, status.now)));
     lines.extend(status.baselines.is_empty().then(|| "nothing is pinned".into()));
     lines.extend(status.baselines.iter().map(|baseline| {
         let counts = format!("{} repaired, {} watched", baseline.repaired, baseline.watched);
@@ -65,6 +72,54 @@ pub fn lines(status: &HostStatus) -> Vec<String> {
     lines.extend(status.lock_holder.iter().map(|holder| format!("locked by {holder}")));
     lines.extend(open_lines(status));
     lines.iter().map(|line| one_line(line)).collect()
+}
+
+/// Whole days, which are negative once it has expired.
+fn days_left(end: i64, now: i64) -> i64 {
+    end.saturating_sub(now).div_euclid(DAY)
+}
+
+fn soonest(ends: &BTreeMap<String, i64>, now: i64) -> Option<(&str, i64)> {
+    ends.iter().min_by_key(|(_, end)| **end).map(|(name, end)| (name.as_str(), days_left(*end, now)))
+}
+
+fn time_left((name, days): (&str, i64)) -> String {
+    match days {
+        _ if days < 0 => format!("expired ({name})"),
+        1 => format!("1 day left ({name})"),
+        days => format!("{days} days left ({name})"),
+    }
+}
+
+/// A node's kubelet, and the first of its certificates and of its authorities to expire.
+pub fn node_line(node: &NodeStatus, now: i64) -> String {
+    let mut line = format!("kubelet {}", node.kubelet.as_deref().unwrap_or("is missing"));
+    for (kind, ends) in [("Kubernetes certificates", &node.certificates), ("authorities", &node.authorities)] {
+        line.extend(soonest(ends, now).map(|first| format!("; {kind}: {}", time_left(first))));
+    }
+    one_line(&line)
+}
+
+pub fn node_warning(node: &NodeStatus, now: i64) -> Option<String> {
+    let first = [&node.certificates, &node.authorities].into_iter().filter_map(|ends| soonest(ends, now));
+    let first = first.min_by_key(|(_, days)| *days).filter(|(_, days)| *days < CERTIFICATE_WARNING_DAYS)?;
+    Some(one_line(&format!("a Kubernetes certificate needs renewing: {}", time_left(first))))
+}
+
+pub fn node_json(node: &NodeStatus, now: i64) -> Value {
+    let each = |ends: &BTreeMap<String, i64>| {
+        let mut all = json!({});
+        for (name, end) in ends {
+            all[name] = json!({"expires": time(*end), "days_left": days_left(*end, now)});
+        }
+        all
+    };
+    json!({
+        "kubelet": node.kubelet,
+        "days_left": soonest(&node.certificates, now).map(|(_, days)| days),
+        "certificates": each(&node.certificates),
+        "authorities": each(&node.authorities),
+    })
 }
 
 /// What a verb of `heal` did, and after a check what is still open.
@@ -125,6 +180,7 @@ pub fn to_json(status: &HostStatus) -> Value {
         "heal_every_seconds": Duration::from_millis(status.heal_every_ms).as_secs_f64(),
         "certificate_expires": status.certificate_expires.map(time),
         "certificate_warning": certificate_warning(status),
+        "kubernetes": status.node.as_ref().map(|node| node_json(node, status.now)),
         "baselines": Vec::from_iter(baselines),
         "last_check": status.last_check.map(time),
         "checks": status.checks,
@@ -157,6 +213,27 @@ mod tests {
             let status = HostStatus { now: 100, certificate_expires: Some(100 + left), ..HostStatus::default() };
             let warning = certificate_warning(&status).unwrap_or_default();
             assert!(warning.contains(expected) && warning.is_empty() == expected.is_empty(), "{left}: {warning}");
+        }
+    }
+
+    #[test]
+    fn a_node_shows_its_first_certificate_to_expire() {
+        for (left, said, days, warns) in [
+            (364 * DAY + 5, "364 days left", 364, false),
+            (30 * DAY, "30 days left", 30, false),
+            (2 * DAY - 1, "1 day left", 1, true),
+            (-1, "expired", -1, true),
+        ] {
+            let node = NodeStatus {
+                kubelet: Some("1.34.3".into()),
+                certificates: [("admin.conf".into(), 400 * DAY), ("kubelet".into(), left)].into(),
+                authorities: [("ca".into(), 3000 * DAY)].into(),
+            };
+            let line =
+                format!("kubelet 1.34.3; Kubernetes certificates: {said} (kubelet); authorities: 3000 days left (ca)");
+            assert_eq!(node_line(&node, 0), line);
+            assert_eq!(node_json(&node, 0)["days_left"], days);
+            assert_eq!(node_warning(&node, 0).is_some(), warns);
         }
     }
 

@@ -60,6 +60,7 @@ pub(super) fn gather(settings: &Settings) -> io::Result<HostStatus> {
         paused_until: ledger.paused_until.filter(|end| *end > now()),
         owed_handlers: ledger.owed.iter().flat_map(|owed| &owed.handler).map(|handler| handler.title.clone()).collect(),
         lock_holder: holder.map(|holder| holder.description),
+        node: hostwright_modules::node_status(),
     })
 }
 

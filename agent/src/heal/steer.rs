@@ -9,9 +9,10 @@ use super::log::{self, Level};
 use super::report::time;
 use super::{check, enrolment, lock, lock_enrolled, metrics, now, status, store};
 
-pub(crate) fn steer(Steer { by, verb }: Steer) -> io::Result<Steered> {
+pub(crate) fn steer(Steer { by, verb, holder }: Steer) -> io::Result<Steered> {
     let settings = enrolment()?;
-    let locked = || lock_enrolled(&lock::for_healer(&format!("`heal` by {by}")));
+    let holder = holder.unwrap_or_else(|| lock::for_healer(&format!("`heal` by {by}")));
+    let locked = || lock_enrolled(&holder);
     let done =
         match verb.ok_or_else(|| io::Error::other("this agent does not know that verb: enroll the host again"))? {
             Verb::Status(_) => return Ok(Steered { lines: Vec::new(), status: Some(status::gather(&settings)?) }),

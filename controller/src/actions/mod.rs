@@ -30,15 +30,17 @@ use crate::catalog::Module;
 use crate::engine::{Step, Stop, TaskResult};
 use crate::playbook::Keyword;
 
-const NEVER_ASYNC: [&str; 14] = [
+const NEVER_ASYNC: [&str; 16] = [
     "add_host",
     "assert",
     "debug",
+    "etcd_snapshot",
     "fail",
     "group_by",
     "include_vars",
     "kubeadm_init",
     "kubeadm_join",
+    "kubeadm_upgrade",
     "load_vars",
     "pause",
     "reboot",
@@ -91,6 +93,7 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
         "async_status" => background::status(step, &bound).await,
         "copy" => copy::copy(step, &bound).await,
         "debug" => Ok(messages::debug(step, &bound, arguments)?),
+        "etcd_snapshot" => Box::pin(kubeadm::snapshot(step, &bound)).await,
         "fail" => Ok(messages::fail(&bound)),
         "fetch" => fetch::fetch(step, &bound).await,
         "firewall_zone" => firewall_zone::firewall_zone(step, &bound).await,
@@ -100,6 +103,7 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
         "include_vars" => include_vars::include(step, &bound).or_else(as_result),
         "kubeadm_init" => kubeadm::init(step, &bound).await,
         "kubeadm_join" => kubeadm::join(step, &bound).await,
+        "kubeadm_upgrade" => Box::pin(kubeadm::upgrade(step, &bound)).await,
         "load_vars" => load_vars::load(step, &bound).or_else(as_result),
         "meta" => Ok(flow::meta(step, &bound)?),
         "package" => package::package(step, bound).await,

@@ -4,16 +4,18 @@ use clap::Args;
 use hostwright_agent::HealVerb;
 use hostwright_agent::report::{self, EXIT_ATTENTION};
 use hostwright_lang::Error;
-use hostwright_proto::{Steer, Steered, reply, request, steer};
+use hostwright_proto::{
+    HostStatus, KubeadmSurvey, NodeStatus, Run, Stat, Steer, Steered, Task, detail, reply, request, steer, task,
+};
 use serde_json::json;
 
 use super::flags::{ConnectionFlags, ProjectFlags};
 use super::fleet::Results;
 use super::session::Session;
-use crate::engine::Stop;
+use crate::engine::{Remote, Stop};
 use crate::fault::{Outcome, exit};
 use crate::report::Tone;
-use crate::transport::{Answer, Offer};
+use crate::transport::{Answer, Call, Offer};
 
 #[derive(Args)]
 pub(super) struct StatusArguments {
@@ -44,34 +46,73 @@ pub(super) struct Hosts {
 }
 
 /// None for a host that is not enrolled.
-fn ask(pattern: &str, flags: &Flags, verb: steer::Verb) -> Outcome<(Session, Results<Option<Steered>>)> {
-    let session = Session::for_fleet(&flags.project, &flags.connection)?;
-    let request = Steer { by: crate::pinning::operator(), verb: Some(verb) };
-    let results = session.each_host(pattern, async |host| {
-        if host.link().await?.enrolled_as().is_none() {
-            return Ok(None);
+async fn ask(host: &Remote<'_>, verb: &steer::Verb) -> Result<Option<Steered>, Stop> {
+    if host.link().await?.enrolled_as().is_none() {
+        return Ok(None);
+    }
+    let request = Steer { by: crate::pinning::operator(), verb: Some(verb.clone()), holder: None };
+    match host.call_as_root(request::Kind::Steer(request), &Offer::new()).await? {
+        Answer::Other(ref reply) if let reply::Kind::Steered(steered) = &**reply => Ok(Some(steered.clone())),
+        _ => Err(Answer::unasked().into()),
+    }
+}
+
+enum Found {
+    Enrolled(Box<HostStatus>),
+    Outsider(Option<NodeStatus>),
+}
+
+fn preview(module: task::Module) -> request::Kind {
+    request::Kind::Run(Run { task: Some(Task { module: Some(module) }), preview: true, ..Run::default() })
+}
+
+fn detail_of(answer: Answer) -> Option<detail::Module> {
+    let Answer::Outcome(outcome) = answer else { return None };
+    outcome.detail?.module
+}
+
+/// Of a host that is not enrolled. It becomes root only on a node, and a failure to is no fault of the host's.
+async fn node_status(host: &Remote<'_>) -> Option<NodeStatus> {
+    let file = Stat { path: Some("/etc/kubernetes/kubelet.conf".into()), get_checksum: Some(false), ..Stat::default() };
+    let call =
+        Call { request: preview(task::Module::Stat(file)), identity: None, offered: &Offer::new(), on_output: &drop };
+    match detail_of(host.link().await.ok()?.call(call).await.ok()?)? {
+        detail::Module::Stat(found) if found.stat.as_ref().is_some_and(|stat| stat.exists == Some(false)) => {
+            return None;
         }
-        match host.call_as_root(request::Kind::Steer(request.clone()), &Offer::new()).await? {
-            Answer::Other(ref reply) if let reply::Kind::Steered(steered) = &**reply => Ok(Some(steered.clone())),
-            _ => Err(Answer::unasked().into()),
-        }
-    })?;
-    Ok((session, results))
+        _ => {}
+    }
+    let survey = task::Module::KubeadmSurvey(KubeadmSurvey { in_depth: true, ..KubeadmSurvey::default() });
+    match detail_of(host.call_as_root(preview(survey), &Offer::new()).await.ok()?)? {
+        detail::Module::KubeadmSurvey(found) => found.status,
+        _ => None,
+    }
 }
 
 pub(super) fn status(arguments: &StatusArguments) -> Outcome<u8> {
-    let (session, results) = ask(&arguments.pattern, &arguments.flags, steer::Verb::Status(steer::Status {}))?;
+    let session = Session::for_fleet(&arguments.flags.project, &arguments.flags.connection)?;
+    let results = session.each_host(&arguments.pattern, async |host| {
+        Ok(match ask(host, &steer::Verb::Status(steer::Status {})).await?.and_then(|steered| steered.status) {
+            Some(status) => Found::Enrolled(status.into()),
+            None => Found::Outsider(node_status(host).await),
+        })
+    })?;
+    let now = jiff::Timestamp::now().as_second();
     let (mut hosts, mut needs_attention) = (serde_json::Map::new(), false);
     for (host, result) in &results {
-        let (described, lines) = match result.as_ref().map(|steered| steered.as_ref()?.status.as_ref()) {
-            Ok(Some(status)) => {
+        let warn = |warning| session.screen.warn(&Error::new(format!("{host}: {warning}")));
+        let (described, lines) = match result {
+            Ok(Found::Enrolled(status)) => {
                 needs_attention |= report::needs_attention(status);
-                if let Some(warning) = report::certificate_warning(status) {
-                    session.screen.warn(&Error::new(format!("{host}: {warning}")));
-                }
+                report::warnings(status).for_each(warn);
                 (report::to_json(status), report::lines(status))
             }
-            Ok(None) => (json!({"enrolled": false}), vec!["not enrolled".into()]),
+            Ok(Found::Outsider(Some(node))) => {
+                report::node_warning(node, now).into_iter().for_each(warn);
+                let described = json!({"enrolled": false, "kubernetes": report::node_json(node, now)});
+                (described, vec!["not enrolled".into(), report::node_line(node, now)])
+            }
+            Ok(Found::Outsider(None)) => (json!({"enrolled": false}), vec!["not enrolled".into()]),
             Err(Stop::Failed(error)) => (json!({"ok": false, "failed": error.message()}), Vec::new()),
             Err(Stop::Unreachable(cause)) => (json!({"ok": false, "unreachable": cause.to_string()}), Vec::new()),
         };
@@ -92,7 +133,8 @@ pub(super) fn status(arguments: &StatusArguments) -> Outcome<u8> {
 
 pub(super) fn heal(verb: HealVerb<Hosts>) -> Outcome<u8> {
     let (hosts, verb) = verb.into_request();
-    let (session, results) = ask(&hosts.pattern, &hosts.flags, verb)?;
+    let session = Session::for_fleet(&hosts.flags.project, &hosts.flags.connection)?;
+    let results = session.each_host(&hosts.pattern, async |host| ask(host, &verb).await)?;
     let outsider = || Error::new("it is not enrolled").hint("run `hostwright enroll` first").into();
     let results: Results<Steered> =
         results.into_iter().map(|(host, result)| (host, result.and_then(|found| found.ok_or_else(outsider)))).collect();

@@ -23,6 +23,11 @@ static RUN: LazyLock<Holder> = LazyLock::new(|| {
     Holder { run: format!("{:032x}", fastrand::u128(..)), description, brief: false }
 });
 
+/// This run, as a host's lock knows it.
+pub(crate) fn holder() -> Holder {
+    RUN.clone()
+}
+
 pub(crate) struct Pinning {
     pub(crate) intention: Intention,
     /// The run has left tasks out, so it adds to the baseline and does not replace it.

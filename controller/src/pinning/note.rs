@@ -106,6 +106,10 @@ fn uncovered(step: &Step, run: &proto::Run) -> Option<&'static str> {
         () if is_delegated(step) => Some("delegated"),
         () if matches!(step.flag(Keyword::RunOnce), Ok(Some(true))) => Some("run_once"),
         () if step.no_log() && !is_tagged(step, "heal") => Some("no_log, and not tagged heal"),
+        // They are the old baseline's until the next pin, so they are suspended and never refused for their owner.
+        () if matches!(run.task, Some(proto::Task { module: Some(proto::task::Module::KubernetesPackages(_)) })) => {
+            Some("an upgrade")
+        }
         () if run.preview && !matches!(step.flag(Keyword::CheckMode), Ok(None)) => Some("check_mode"),
         () => None,
     }

@@ -25,7 +25,8 @@ pub(crate) struct Observed {
 
 pub(crate) enum Change {
     Cordon(Rc<Api>, bool),
-    Evict(Rc<Api>, Vec<Value>),
+    /// With whether this task has cordoned the node.
+    Evict(Rc<Api>, Vec<Value>, bool),
 }
 
 fn name_of(pod: &Value) -> String {
@@ -70,7 +71,8 @@ fn node_path(task: &proto::K8sDrain) -> String {
     format!("/api/v1/nodes/{}", api::escape(task.name()))
 }
 
-fn evict(task: &proto::K8sDrain, api: &Api, pods: &[Value], context: &Context) -> Result<()> {
+fn evict(task: &proto::K8sDrain, api: &Api, pods: &[Value], has_cordoned: bool, context: &Context) -> Result<()> {
+    let cordoned = if has_cordoned { ". The node stays cordoned" } else { "" };
     let given = task.delete_options.unwrap_or_default();
     let limit = given.wait_timeout.map(|time| if time > 0 { seconds(time) } else { Duration::MAX });
     let (mut pace, mut left) = (Pace::new(given.wait_sleep()), pods.to_vec());
@@ -97,13 +99,13 @@ fn evict(task: &proto::K8sDrain, api: &Api, pods: &[Value], context: &Context) -
         if let Some(held) = held.filter(|_| !left.is_empty())
             && !pace.again(limit.unwrap_or(BUDGET_PATIENCE), "a disruption budget", context)?
         {
-            refuse!("{held} The node stays cordoned; make room for its pods elsewhere, or raise wait_timeout");
+            refuse!("{held} Make room for its pods elsewhere, or raise delete_options.wait_timeout{cordoned}");
         }
     }
     for (pod, limit) in pods.iter().filter_map(|pod| Some((pod, limit?))) {
         while api.get(&path_of(pod), context)?["metadata"]["uid"] == pod["metadata"]["uid"] {
             if !pace.again(limit, &format!("the pod {} to go", name_of(pod)), context)? {
-                refuse!("the pod {} is still there after {} s; the node stays cordoned", name_of(pod), limit.as_secs());
+                refuse!("the pod {} is still there after {} s{cordoned}", name_of(pod), limit.as_secs());
             }
         }
     }
@@ -146,7 +148,10 @@ impl Module for proto::K8sDrain {
             if pods.is_empty() { String::new() } else { format!(" {} Pod(s) deleted from node.", pods.len()) };
         report.returns.result = Some(format!("node {} {already}marked {not}schedulable.{deleted}", self.name()));
         let cordon = (cordons != seen.is_cordoned).then(|| Change::Cordon(seen.api.clone(), cordons));
-        Ok(cordon.into_iter().chain((!pods.is_empty()).then(|| Change::Evict(seen.api.clone(), pods))).collect())
+        Ok(cordon
+            .into_iter()
+            .chain((!pods.is_empty()).then(|| Change::Evict(seen.api.clone(), pods, !seen.is_cordoned)))
+            .collect())
     }
 
     fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
@@ -158,7 +163,7 @@ impl Module for proto::K8sDrain {
                 );
                 api.send("PATCH", &path, Some(("merge-patch+json", &patch)), context).map(drop).map_err(Into::into)
             }
-            Change::Evict(api, pods) => evict(self, api, pods, context),
+            Change::Evict(api, pods, has_cordoned) => evict(self, api, pods, *has_cordoned, context),
         };
         done.inspect_err(|_| report.returns.result = None)
     }
@@ -166,7 +171,7 @@ impl Module for proto::K8sDrain {
     fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
         let lines = match change {
             Change::Cordon(_, cordons) => format!("{}cordon {}", if *cordons { "" } else { "un" }, self.name()),
-            Change::Evict(_, pods) => pods.iter().map(|pod| format!("evict {}\n", name_of(pod))).collect(),
+            Change::Evict(_, pods, _) => pods.iter().map(|pod| format!("evict {}\n", name_of(pod))).collect(),
         };
         Some(proto::Diff { prepared: Some(lines), ..Default::default() })
     }

@@ -9,3 +9,6 @@ mod nvidia;
 pub(crate) mod packages;
 pub(crate) mod recipe;
 mod zone;
+
+pub use kubeadm::node_status;
+pub use kubernetes::Version as KubernetesVersion;

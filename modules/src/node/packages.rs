@@ -28,6 +28,10 @@ impl Family {
         Self::of(&distribution::os_release())
     }
 
+    pub(crate) fn is_apt(&self) -> bool {
+        matches!(self, Self::Apt { .. })
+    }
+
     fn of(os_release: &str) -> Result<Self> {
         let field = |name| assigned(os_release, name).unwrap_or_default();
         Ok(match (distribution::identify(os_release), assigned(os_release, "UBUNTU_CODENAME")) {
@@ -97,7 +101,7 @@ pub(crate) fn for_programs(
             .map_or(Ok(Vec::new()), |need| Err(Failure::missing(lack(need))));
     }
     let family = Family::of_host()?;
-    let is_apt = matches!(family, Family::Apt { .. });
+    let is_apt = family.is_apt();
     let package = |need: &Need| if is_apt { need.deb } else { need.rpm };
     let installed =
         if is_apt { deb_versions(&Vec::from_iter(needs.iter().map(package)))? } else { rpm_versions(context)? };

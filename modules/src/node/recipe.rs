@@ -115,10 +115,14 @@ fn join(outcomes: Vec<proto::Outcome>) -> (proto::Outcome, Vec<proto::detail::Mo
 
 /// A recipe's parts, each split as far as it goes. There are none for another task, or for bad arguments.
 pub(crate) fn finest_parts(task: &proto::Task) -> Vec<proto::Task> {
-    let context = Context { intent: Intent::Preview, diff: false, environment: &BTreeMap::new(), link: &Unlinked };
     let split = |part: proto::Task| Some(crate::parts(&part)).filter(|finer| !finer.is_empty()).unwrap_or(vec![part]);
-    crate::recipe_parts(task, &context).and_then(Result::ok).into_iter().flatten().flat_map(split).collect()
+    crate::recipe_parts(task, &UNLINKED).and_then(Result::ok).into_iter().flatten().flat_map(split).collect()
 }
+
+/// For a look at the host outside any task.
+pub(super) static UNLINKED: Context =
+    Context { intent: Intent::Preview, diff: false, environment: &NO_VARIABLES, link: &Unlinked };
+static NO_VARIABLES: BTreeMap<String, String> = BTreeMap::new();
 
 struct Unlinked;
 

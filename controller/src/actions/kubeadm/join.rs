@@ -2,13 +2,13 @@
 
 use hostwright_inventory::Name;
 use hostwright_lang::Error;
-use hostwright_proto::kubeadm_join::Role;
+use hostwright_proto::kubeadm_join::{Role, State};
 use hostwright_proto::kubeadm_join_result::Found;
 use hostwright_proto::{self as proto, detail, task};
 use ring::rand::{SecureRandom, SystemRandom};
 
 use super::peer::{self, Intent};
-use super::{add, conclude, foreseen};
+use super::{add, conclude, foreseen, leave, rejoin};
 use crate::actions::{Performed, host};
 use crate::catalog::Bound;
 use crate::engine::{Step, Stop};
@@ -23,6 +23,14 @@ pub(super) struct Way {
 pub(in crate::actions) async fn join(step: &Step<'_>, bound: &Bound) -> Performed {
     let task: proto::KubeadmJoin = bound.typed()?;
     let peers = peer::named(step, "control_plane", &task.control_plane)?;
+    match task.state() {
+        State::Absent => Box::pin(leave::remove(step, &task, &peers)).await,
+        _ if task.rejoin() => Box::pin(rejoin::rejoin(step, task, peers)).await,
+        _ => be_member(step, task, peers).await,
+    }
+}
+
+pub(super) async fn be_member(step: &Step<'_>, task: proto::KubeadmJoin, peers: Vec<Name>) -> Performed {
     let node_name = task.registration.as_ref().and_then(|given| given.node_name.clone());
     let own = peer::survey(step, proto::KubeadmSurvey { node_name, ..Default::default() }).await?;
     let is_control_plane = task.role() == Role::ControlPlane || own.is_control_plane;

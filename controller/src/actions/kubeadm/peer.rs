@@ -27,17 +27,20 @@ pub(super) async fn call(step: &Step<'_>, module: task::Module, intent: Intent) 
 
 /// Whatever goes wrong with a peer fails the task: the step's own host is not the one that is unreachable.
 pub(super) async fn call_on(step: &Step<'_>, peer: &Name, module: task::Module, intent: Intent) -> proto::Outcome {
-    let failure = |msg: String| proto::Outcome { failed: true, msg: Some(msg), ..Default::default() };
-    let outcome = match call(&step.delegated_to(peer), module, intent).await {
-        Ok(outcome) => outcome,
-        Err(Stop::Failed(error)) => failure(error.message().into()),
-        Err(Stop::Unreachable(cause)) => failure(cause.to_string()),
-    };
+    let failure = |stop| proto::Outcome { failed: true, msg: Some(cause(stop)), ..Default::default() };
+    let outcome = call(&step.delegated_to(peer), module, intent).await.unwrap_or_else(failure);
     let named = |text: String| if peer == step.target() { text } else { format!("{peer}: {text}") };
     let warnings = outcome.warnings.into_iter().map(named).collect();
     let diffs =
         outcome.diffs.into_iter().map(|diff| proto::Diff { prepared: diff.prepared.map(named), ..diff }).collect();
     proto::Outcome { msg: outcome.msg.map(named), warnings, diffs, ..outcome }
+}
+
+pub(super) fn cause(stop: Stop) -> String {
+    match stop {
+        Stop::Failed(error) => error.message().into(),
+        Stop::Unreachable(cause) => cause.to_string(),
+    }
 }
 
 pub(super) async fn survey(step: &Step<'_>, survey: proto::KubeadmSurvey) -> Result<proto::KubeadmSurveyResult, Stop> {

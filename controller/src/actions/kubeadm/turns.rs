@@ -7,6 +7,9 @@ use std::time::Duration;
 use hostwright_inventory::Name;
 use tokio::sync::{self, Semaphore};
 
+use super::control::LastView;
+use super::upgrade::Queues;
+
 /// Also long enough for the hosts that start a task together to have queued.
 const POLL: Duration = Duration::from_millis(250);
 /// Each starts `kubectl` on a control plane, which a thousand workers at once would bring down.
@@ -16,11 +19,25 @@ pub(crate) struct Turns {
     queue: Mutex<BTreeSet<(usize, Name)>>,
     active: sync::Mutex<()>,
     pub(super) questions: Semaphore,
+    pub(super) upgrades: Queues,
+    /// Held while a node leaves. It has the nodes that a preview has removed, each with its cluster's authority.
+    pub(super) departures: sync::Mutex<Vec<(String, String)>>,
+    /// Held from a node's reset until it has joined again.
+    pub(super) rejoins: sync::Mutex<()>,
+    pub(super) last_view: sync::Mutex<LastView>,
 }
 
 impl Default for Turns {
     fn default() -> Self {
-        Self { queue: Mutex::default(), active: sync::Mutex::default(), questions: Semaphore::new(QUESTIONS_AT_ONCE) }
+        Self {
+            queue: Mutex::default(),
+            active: sync::Mutex::default(),
+            questions: Semaphore::new(QUESTIONS_AT_ONCE),
+            upgrades: Queues::default(),
+            departures: sync::Mutex::default(),
+            rejoins: sync::Mutex::default(),
+            last_view: sync::Mutex::default(),
+        }
     }
 }
 

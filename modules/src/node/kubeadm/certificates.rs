@@ -72,6 +72,15 @@ impl Expiries {
         self.first(true, days)
     }
 
+    pub(super) fn to_status(&self) -> hostwright_proto::NodeStatus {
+        let mut status = hostwright_proto::NodeStatus::default();
+        for (name, end) in &self.0 {
+            let kind = if AUTHORITIES.contains(name) { &mut status.authorities } else { &mut status.certificates };
+            kind.insert((*name).into(), end.as_second());
+        }
+        status
+    }
+
     pub(super) fn by_name(&self) -> BTreeMap<String, String> {
         self.0.iter().map(|(name, end)| ((*name).into(), end.to_string())).collect()
     }

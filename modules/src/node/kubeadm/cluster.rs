@@ -6,20 +6,18 @@ use std::time::{Duration, Instant};
 use hostwright_proto as proto;
 use serde_json::{Value, json};
 
-use super::addresses;
 use super::evidence::{self, ADMIN_CONF};
+use super::{addresses, etcd};
 use crate::Context;
 use crate::failure::{Failure, Result, refuse};
-use crate::host::http::{Body, Request};
 use crate::host::program::Program;
 use crate::host::wait;
 
 pub(super) const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
-const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) struct Api<'a> {
     /// This host's own server, which answers when the shared endpoint or another control plane does not.
-    server: SocketAddr,
+    pub(super) server: SocketAddr,
     context: Context<'a>,
 }
 
@@ -56,7 +54,7 @@ impl<'a> Api<'a> {
         }
     }
 
-    pub(super) fn patch(&self, object: &str, merge: &Value) -> Result<()> {
+    pub(super) fn patch(&self, object: &str, merge: &dyn std::fmt::Display) -> Result<()> {
         let kubectl = self.kubectl()?.args(["patch", object, "--type=merge", "--patch-file=/dev/stdin"]);
         kubectl.input(merge.to_string()).check().map(drop)
     }
@@ -91,6 +89,7 @@ impl<'a> Api<'a> {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let shared = config["controlPlaneEndpoint"].as_str().filter(|endpoint| !endpoint.is_empty());
         let has_external_etcd = config["etcd"]["external"].is_object();
+        let members = (with_etcd && !has_external_etcd).then(|| etcd::members(false, &self.context).ok()).flatten();
         let view = proto::KubeadmCluster {
             endpoint: shared
                 .map_or(Ok(self.server.to_string()), |given| addresses::endpoint(given, self.server.port()))?,
@@ -104,26 +103,9 @@ impl<'a> Api<'a> {
                 is_ready: is_ready(&node),
                 is_control_plane: node["metadata"]["labels"].get(CONTROL_PLANE).is_some(),
             }),
-            is_etcd_member: if with_etcd && !has_external_etcd { self.is_etcd_member(node_name) } else { None },
+            is_etcd_member: members.map(|all| all.iter().any(|member| member.name == node_name)),
         };
         Ok(State { config, view })
-    }
-
-    fn is_etcd_member(&self, name: &str) -> Option<bool> {
-        let file = |name: &str| format!("/etc/kubernetes/pki/etcd/{name}");
-        let options = proto::HttpOptions {
-            client_cert: Some(file("healthcheck-client.crt")),
-            client_key: Some(file("healthcheck-client.key")),
-            use_proxy: Some(false),
-            ..Default::default()
-        };
-        let (body, authorities) = (Some(Body::Bytes(b"{}")), Some(file("ca.crt").into()));
-        let request = Request { method: "POST", options, body, authorities, patience: PATIENCE, ..Request::default() };
-        let urls = flag("etcd", "--advertise-client-urls=").ok()?;
-        let response =
-            request.send(&format!("{}/v3/cluster/member/list", urls.split(',').next()?), &self.context).ok()?;
-        let answer: Value = serde_json::from_str(&std::io::read_to_string(response.body).ok()?).ok()?;
-        Some(answer["members"].as_array()?.iter().any(|member| member["name"] == name))
     }
 }
 
@@ -150,7 +132,7 @@ pub(super) fn until<T>(time: Duration, context: &Context, attempt: &mut dyn FnMu
 }
 
 /// The value of a static pod's flag.
-fn flag(pod: &str, name: &str) -> Result<String> {
+pub(super) fn flag(pod: &str, name: &str) -> Result<String> {
     let path = evidence::manifest(pod);
     let manifest = evidence::read(&path)?.ok_or_else(|| Failure::missing(format!("{path} does not exist")))?;
     let manifest = String::from_utf8_lossy(&manifest);

@@ -12,6 +12,7 @@ use crate::node::kubernetes::KUBELET_CONF;
 pub(super) const ADMIN_CONF: &str = "/etc/kubernetes/admin.conf";
 pub(super) const BOOTSTRAP_CONF: &str = "/etc/kubernetes/bootstrap-kubelet.conf";
 pub(super) const CA: &str = "/etc/kubernetes/pki/ca.crt";
+pub(super) const KUBELET_CLIENT: &str = "/var/lib/kubelet/pki/kubelet-client-current.pem";
 pub(super) const STATIC_PODS: [&str; 4] = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "etcd"];
 
 #[derive(Clone, Debug, Default)]
@@ -33,7 +34,7 @@ impl Evidence {
     /// A host that is in a cluster keeps its name there, and `name` has to be that.
     pub(super) fn gather(name: Option<&str>) -> Result<Self> {
         let has_kubelet_conf = Path::new(KUBELET_CONF).try_exists().cannot("look for", KUBELET_CONF)?;
-        let client = certificate("/var/lib/kubelet/pki/kubelet-client-current.pem")?.filter(|_| has_kubelet_conf);
+        let client = certificate(KUBELET_CLIENT)?.filter(|_| has_kubelet_conf);
         let node_name = match (client.as_ref().and_then(|client| client.common_name.strip_prefix("system:node:")), name)
         {
             (Some(own), Some(name)) if own != name => {

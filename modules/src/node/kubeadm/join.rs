@@ -14,14 +14,14 @@ use super::evidence::{BOOTSTRAP_CONF, CA, Evidence};
 use super::node::Wanted;
 use super::{addresses, launch, standing};
 use crate::driver::{Claim, Module, Report};
-use crate::failure::{Attempt, Result};
+use crate::failure::{Attempt, Result, refuse};
 use crate::host::step::Step;
 use crate::node::kubernetes::Version;
 use crate::{Context, Healing};
 
 pub(crate) struct Observed {
     host: Evidence,
-    /// Only of a host that has yet to join.
+    /// Only of a host that has yet to join, or may have to again.
     tools: Option<Tools>,
 }
 
@@ -64,18 +64,35 @@ impl Module for proto::KubeadmJoin {
 
     fn observe(&self, context: &Context) -> Result<Observed> {
         let host = Evidence::gather(self.registration.as_ref().and_then(|given| given.node_name.as_deref()))?;
-        Ok(Observed { tools: (!host.has_kubelet_conf).then(|| Tools::find(context)).transpose()?, host })
+        Ok(Observed {
+            tools: (!host.has_kubelet_conf || self.rejoin()).then(|| Tools::find(context)).transpose()?,
+            host,
+        })
     }
 
     fn decide(&self, Observed { host, tools }: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
         let (cluster, is_control_plane) = (self.cluster.clone().unwrap_or_default(), self.role() == Role::ControlPlane);
-        let standing::Standing { found, refusal } = standing::of(host, &cluster, is_control_plane);
-        report.returns =
-            proto::KubeadmJoinResult { found: Some(found.into()), node_name: Some(host.node_name.clone()) };
-        refusal.map_or(Ok(()), Err)?;
+        let standing = standing::of(host, &cluster, is_control_plane);
+        // The controller sends `rejoin` only with a preview, and sees to the reset itself.
+        let (found, resets) = (standing.found, self.rejoin() && standing.needs_reset(&cluster, is_control_plane));
+        report.returns = proto::KubeadmJoinResult {
+            found: Some(found.into()),
+            node_name: Some(host.node_name.clone()),
+            reset: self.rejoin().then_some(resets),
+        };
+        match standing.refusal {
+            Some(refusal) if !resets => return Err(refusal.into()),
+            Some(_) if host.is_control_plane() && !is_control_plane => {
+                refuse!("{} is a control plane: to join it afresh, give `role: control_plane`", host.node_name)
+            }
+            Some(_) if is_control_plane && !cluster.has_shared_endpoint => {
+                refuse!("the cluster has no controlPlaneEndpoint, so a control plane that is reset cannot join again")
+            }
+            _ => {}
+        }
         let (given, node) =
             (Config::given(self.registration.as_ref())?, Wanted::of(&self.node.clone().unwrap_or_default())?);
-        let Some(tools) = tools else {
+        let Some(tools) = tools.as_ref().filter(|_| resets || !host.has_kubelet_conf) else {
             if found == Found::Deleted {
                 report.warnings.push(format!("{} was deleted from the cluster, so it registers again", host.node_name));
                 return Ok(vec![Change::Register(Step::new("systemctl restart kubelet"))]);
@@ -101,7 +118,7 @@ impl Module for proto::KubeadmJoin {
         config.overlay(&given, |kind| kind == JOIN);
 
         let mut changes = Vec::new();
-        if found == Found::HalfJoined {
+        if found == Found::HalfJoined && !resets {
             report
                 .warnings
                 .extend(host.failure.as_ref().map(|failure| format!("the host is half-joined. Earlier, {failure}")));

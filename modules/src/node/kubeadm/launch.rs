@@ -47,7 +47,11 @@ pub(super) fn kubeadm(words: &str, config: &Config, context: &Context) -> Result
 }
 
 pub(super) fn check(words: &str, config: &Config, context: &Context) -> Result<()> {
-    match kubeadm(words, config, context)? {
+    judge(words, &kubeadm(words, config, context)?)
+}
+
+pub(super) fn judge(words: &str, output: &Output) -> Result<()> {
+    match output {
         Output { rc: 0, .. } => Ok(()),
         output => refuse!("`kubeadm {words}` failed: {}", last_lines(&output.complaint())),
     }

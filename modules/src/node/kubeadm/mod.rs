@@ -1,6 +1,6 @@
 //! `kubeadm_init` and `kubeadm_join`, as far as one host does them. The controller's half is in its `actions`.
 //!
-//! `evidence` is what a host has on disk, `cluster` what a control plane's API says, and `standing` what the two make
+//! `evidence` is what a host has on disk, `cluster` and `etcd` what a control plane says, and `standing` what the two make
 //! of a host. `launch` runs kubeadm with a `config`. `init` hands a blank host to `found` and a member to
 //! `certificates`, and `addresses` checks arguments. The other files are one task each.
 
@@ -8,6 +8,7 @@ mod addresses;
 mod certificates;
 mod cluster;
 mod config;
+mod etcd;
 mod evidence;
 mod found;
 mod init;
@@ -16,7 +17,13 @@ mod join;
 mod launch;
 mod membership;
 mod node;
+mod reading;
 mod standing;
+mod status;
+mod step;
 mod survey;
+
+pub use status::node_status;
+pub(super) use step::alone;
 
 const NOT_PINNED: crate::Healing = crate::Healing::Uncovered("the healer never makes or joins a cluster");

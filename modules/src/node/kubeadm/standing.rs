@@ -6,6 +6,7 @@ use hostwright_proto::kubeadm_join_result::Found;
 use super::evidence::{Evidence, STATIC_PODS};
 
 const RESET: &str = "run `kubeadm reset` on it, which destroys what it has of a cluster, and run again";
+const REJOIN: &str = "kubeadm_join with `rejoin: true` resets it and joins it afresh";
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Standing {
@@ -31,7 +32,7 @@ pub(super) fn of(host: &Evidence, cluster: &KubeadmCluster, wants_control_plane:
         () if host.is_expired => (
             Found::Deleted,
             Some(format!(
-                "the kubelet's certificate has expired: make it a new kubelet.conf with `kubeadm kubeconfig user --org system:nodes --client-name system:node:{name}` on a control plane"
+                "the kubelet's certificate has expired: make it a new kubelet.conf with `kubeadm kubeconfig user --org system:nodes --client-name system:node:{name}` on a control plane. Or {REJOIN}"
             )),
         ),
         () if host.is_control_plane() || cluster.node.is_some_and(|node| node.is_control_plane) => {
@@ -39,12 +40,27 @@ pub(super) fn of(host: &Evidence, cluster: &KubeadmCluster, wants_control_plane:
         }
         () if wants_control_plane => (
             Found::Joined,
-            Some(format!("{name} is a worker. To make it a control plane, drain and delete the node, then {RESET}")),
+            Some(format!("{name} is a worker. To make it a control plane, first remove it with `state: absent`")),
         ),
         () if cluster.node.is_none() => (Found::Deleted, None),
         () => (Found::Joined, None),
     };
     Standing { found, refusal }
+}
+
+impl Standing {
+    /// Whether it is refused for something that a reset, and the removal of its member of etcd, put right.
+    pub(super) fn needs_reset(&self, cluster: &KubeadmCluster, wants_control_plane: bool) -> bool {
+        let has_stale_member = wants_control_plane
+            && cluster.is_etcd_member == Some(true)
+            && !cluster.node.is_some_and(|node| node.is_ready);
+        self.refusal.is_some()
+            && match self.found {
+                Found::HalfJoined | Found::Deleted => true,
+                Found::Clean => has_stale_member,
+                _ => false,
+            }
+    }
 }
 
 fn before_kubelet(host: &Evidence, cluster: &KubeadmCluster, wants_control_plane: bool) -> (Found, Option<String>) {
@@ -56,9 +72,9 @@ fn before_kubelet(host: &Evidence, cluster: &KubeadmCluster, wants_control_plane
         () if cluster.node.is_some_and(|node| node.is_ready) => {
             Some(format!("a ready node has the name {name} already: give this host another host name or node_name"))
         }
-        () if wants_control_plane && cluster.is_etcd_member == Some(true) => {
-            Some(format!("etcd still has a member {name} from an earlier host: remove it with `etcdctl member remove`"))
-        }
+        () if wants_control_plane && cluster.is_etcd_member == Some(true) => Some(format!(
+            "etcd still has a member {name} from an earlier host: kubeadm_join removes it, with `state: absent` or `rejoin: true`"
+        )),
         () if wants_control_plane && !cluster.has_shared_endpoint => {
             Some("the cluster was made without controlPlaneEndpoint, so it takes no further control plane".into())
         }
@@ -86,7 +102,10 @@ fn as_control_plane(host: &Evidence, cluster: &KubeadmCluster) -> (Found, Option
             let remedy = format!("restart its kubelet, and give it the label {}", super::cluster::CONTROL_PLANE);
             return (
                 Found::Deleted,
-                Some(format!("the control plane {} was deleted from the cluster: {remedy}", host.node_name)),
+                Some(format!(
+                    "the control plane {} was deleted from the cluster: {remedy}. Or {REJOIN}",
+                    host.node_name
+                )),
             );
         }
         Some(node) if !node.is_control_plane => "its node is not marked as a control plane".into(),
@@ -100,7 +119,7 @@ pub(super) fn half(host: &Evidence, flaw: &str, may_be_in_etcd: bool) -> String 
     let member = if may_be_in_etcd { "remove its etcd member if it has one, then " } else { "" };
     let earlier = host.failure.as_ref().map(|failure| format!("\nEarlier, {failure}")).unwrap_or_default();
     format!(
-        "this host is half-joined: {flaw}. Nothing was reset. Mend that; or, to start it afresh, {member}{RESET}{earlier}"
+        "this host is half-joined: {flaw}. Nothing was reset. Mend that; or, to start it afresh, {member}{RESET}. If the cluster has another control plane, {REJOIN}{earlier}"
     )
 }
 
@@ -157,6 +176,9 @@ mod tests {
             };
             let standing = of(&host, &cluster, has("wants"));
             assert_eq!(standing.found, expected, "{facts}");
+            let is_beyond_a_reset =
+                ["", "a ready node has the name", "without controlPlaneEndpoint", "another cluster", "is a worker"];
+            assert_eq!(standing.needs_reset(&cluster, has("wants")), !is_beyond_a_reset.contains(&refusal), "{facts}");
             let said = standing.refusal.unwrap_or_default();
             assert!(said.contains(refusal) && said.is_empty() == refusal.is_empty(), "{facts}: {said}");
         }

@@ -1,10 +1,12 @@
 //! What the controller asks a host before it decides who makes or joins what.
 
+use std::net::ToSocketAddrs;
+
 use hostwright_proto as proto;
 
-use super::certificates;
 use super::cluster::Api;
 use super::evidence::Evidence;
+use super::{addresses, certificates};
 use crate::Context;
 use crate::driver::{Query, Report};
 use crate::failure::Result;
@@ -19,12 +21,22 @@ impl Query for proto::KubeadmSurvey {
             is_member: host.has_kubelet_conf,
             is_control_plane: host.is_control_plane(),
             lacks_names: serves && !certificates::lacking(&self.cert_sans)?.is_empty(),
-            node_name: host.node_name,
-            ca_hash: host.ca_hash,
-            cluster: None,
+            node_name: host.node_name.clone(),
+            ca_hash: host.ca_hash.clone(),
+            ..Default::default()
         };
         if let Some(node) = self.about.as_deref().filter(|_| serves) {
             report.returns.cluster = Some(Api::local(context)?.state(node, self.with_etcd)?.view);
+        }
+        if self.in_depth {
+            let found = &mut report.returns;
+            found.status = super::node_status();
+            found.addresses = addresses::of_host().iter().map(|(_, address)| address.to_string()).collect();
+            found.runs_etcd = host.static_pods.contains(&"etcd");
+            found.has_remains =
+                host.has_kubelet_conf || host.has_bootstrap_conf || host.ca_hash.is_some() || host.is_control_plane();
+            let endpoint = found.cluster.as_ref().and_then(|cluster| cluster.endpoint.to_socket_addrs().ok());
+            found.endpoint_addresses = endpoint.into_iter().flatten().map(|one| one.ip().to_string()).collect();
         }
         Ok(())
     }

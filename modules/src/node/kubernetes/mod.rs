@@ -1,6 +1,7 @@
 //! `kubernetes`: what a host needs before kubeadm.
 
 mod swap;
+mod upgrade;
 mod version;
 
 use std::collections::BTreeMap;
@@ -8,7 +9,7 @@ use std::fs;
 use std::path::Path;
 
 use hostwright_proto as proto;
-pub(crate) use version::Version;
+pub use version::Version;
 
 use super::packages::{self, Family, Vendor};
 use super::recipe::{IntoTask, Recipe, loaded, running};
@@ -93,14 +94,19 @@ fn check_programs(wanted: Version, context: &Context) -> Result<()> {
 
 fn software(task: &proto::Kubernetes, wanted: Version, context: &Context) -> Result<Vec<proto::Task>> {
     let family = Family::of_host()?;
-    let is_apt = matches!(family, Family::Apt { .. });
-    let mut installed = if is_apt { deb_versions(&PACKAGES)? } else { rpm_versions(context)? };
+    let mut installed = if family.is_apt() { deb_versions(&PACKAGES)? } else { rpm_versions(context)? };
     installed.retain(|(name, _)| PACKAGES.contains(&name.as_str()));
     let is_joined = Path::new(KUBELET_CONF).exists();
     let by_hand = is_joined && !installed.iter().any(|(name, _)| name == "kubelet");
     let unpackaged = if by_hand { Version::of_program("kubelet", context)? } else { None };
     let versions = choose(wanted, &installed, unpackaged, is_joined)?;
+    let mut parts = vec![repository(&family, task.source.as_ref(), wanted)?];
+    parts.extend(held(&family, &PACKAGES, &versions));
+    Ok(parts)
+}
 
+fn repository(family: &Family, source: Option<&proto::PackageSource>, wanted: Version) -> Result<proto::Task> {
+    let is_apt = family.is_apt();
     let folder = format!("core:/stable:/v1.{}/{}/", wanted.minor, if is_apt { "deb" } else { "rpm" });
     let vendor = Vendor {
         name: NAME,
@@ -110,21 +116,27 @@ fn software(task: &proto::Kubernetes, wanted: Version, context: &Context) -> Res
         held: &["kubelet", "kubeadm", "kubectl", "cri-tools", "kubernetes-cni"],
         ..Vendor::default()
     };
-    let mut parts = vec![packages::vendor_repository(&family, task.source.as_ref(), &vendor)?];
-    let named = |sign| PACKAGES.iter().zip(&versions).map(|(name, version)| format!("{name}{sign}{version}")).collect();
+    packages::vendor_repository(family, source, &vendor)
+}
+
+/// The parts that install these packages in these versions, and keep them so.
+fn held(family: &Family, names: &[&str], versions: &[String]) -> Vec<proto::Task> {
+    let mut parts = Vec::new();
+    let named = |sign| names.iter().zip(versions).map(|(name, version)| format!("{name}{sign}{version}")).collect();
     let yes = Some(true);
-    if is_apt {
+    if family.is_apt() {
         let apt = proto::Apt { name: named('='), allow_downgrade: yes, ..packages::apt() };
         parts.push(proto::Apt { allow_change_held_packages: yes, ..apt }.into_task());
         let selection = Some(proto::dpkg_selections::Selection::Hold.into());
-        parts.extend(PACKAGES.map(|name| proto::DpkgSelections { name: Some(name.into()), selection }.into_task()));
+        parts
+            .extend(names.iter().map(|&name| proto::DpkgSelections { name: Some(name.into()), selection }.into_task()));
     } else {
         let disable_excludes = Some(packages::repository_id(NAME));
         parts.push(
             proto::Dnf { name: named('-'), allow_downgrade: yes, disable_excludes, ..packages::dnf() }.into_task(),
         );
     }
-    Ok(parts)
+    parts
 }
 
 /// A version or a pattern for each of [`PACKAGES`]. One that is installed and will do is named exactly, so it stays.
@@ -141,7 +153,7 @@ fn choose(
         if let Some(found) = found.filter(|found| is_joined && !wanted.covers(*found)) {
             refuse!(
                 "this node is in a cluster and its {name} is {found}, so it is not changed to {wanted}: \
-                 upgrade the cluster with `kubeadm upgrade`, or set version to {found}"
+                 upgrade the cluster with hostwright.node.kubeadm_upgrade, or set version to {found}"
             );
         }
     }

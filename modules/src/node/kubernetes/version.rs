@@ -3,36 +3,36 @@
 use std::fmt;
 
 use crate::Context;
-use crate::failure::{Result, refuse};
+use crate::failure::Result;
 use crate::host::program::{self, Program};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Version {
-    pub(crate) minor: u32,
-    pub(crate) patch: Option<u32>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version {
+    pub minor: u32,
+    pub patch: Option<u32>,
 }
 
 impl Version {
     /// `1.34`, `v1.34.3`, or a package's `1.34.3-1.1`.
-    pub(crate) fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let numbers = text.trim().trim_start_matches('v').split(['-', '+']).next()?.strip_prefix("1.")?;
         let (minor, patch) = numbers.split_once('.').map_or((numbers, None), |(minor, patch)| (minor, Some(patch)));
         Some(Self { minor: minor.parse().ok()?, patch: patch.map(str::parse).transpose().ok()? })
     }
 
     /// A playbook's `version`.
-    pub(crate) fn given(text: &str) -> Result<Self> {
+    pub fn given(text: &str) -> std::result::Result<Self, String> {
         match Self::parse(text) {
             Some(Self { minor: ..10, patch: None }) => {
-                refuse!("version is {text}: put it in quotes, since YAML reads {text}0 as a number")
+                Err(format!("version is {text}: put it in quotes, since YAML reads {text}0 as a number"))
             }
             Some(version) => Ok(version),
-            None => refuse!("version must be like \"1.34\" or 1.34.3, not '{text}'"),
+            None => Err(format!("version must be like \"1.34\" or 1.34.3, not '{text}'")),
         }
     }
 
     /// Whether `other` is this version, or a patch of it if this names none.
-    pub(crate) fn covers(self, other: Self) -> bool {
+    pub fn covers(self, other: Self) -> bool {
         self.minor == other.minor && self.patch.is_none_or(|_| self.patch == other.patch)
     }
 
@@ -71,7 +71,7 @@ mod tests {
         ] {
             match (Version::given(text), expected) {
                 (Ok(version), Ok(shown)) => assert_eq!(version.to_string(), shown),
-                (Err(failure), Err(words)) => assert!(failure.msg.contains(words), "{failure:?}"),
+                (Err(failure), Err(words)) => assert!(failure.contains(words), "{failure:?}"),
                 (found, _) => panic!("{text}: {found:?}"),
             }
         }
