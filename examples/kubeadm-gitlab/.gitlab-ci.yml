@@ -40,6 +40,13 @@ include:
     inputs: {<<: *usual, name: 11-gpu, pin: 11-gpu, playbook: playbooks/11-gpu.yml}
   - component: *hostwright
     inputs: {<<: *usual, name: model-storage, pin: model-storage, playbook: playbooks/model-storage.yml}
+  - component: *hostwright
+    inputs: {<<: *usual, name: upgrade, playbook: playbooks/upgrade.yml}
+  - component: *hostwright
+    inputs: {<<: *usual, name: remove, playbook: playbooks/remove.yml}
+
+# One that runs out of time goes on where it stopped when it is started again.
+"upgrade:apply": {timeout: 6h}
 
 # The jobs that take in new hosts enroll them first, so that they keep what is pinned.
 .enroll:

@@ -4,6 +4,9 @@ all:
     manager_nodes:
       hosts:
         manager1: {ansible_host: 192.0.2.5}
+    # Move a node here, and apply `remove`.
+    leaving:
+      hosts: {}
     k8s_cluster:
       children:
         control_plane:

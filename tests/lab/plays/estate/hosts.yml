@@ -3,6 +3,8 @@ all:
   children:
     manager_nodes:
       hosts: {h1: {ansible_host: 10.77.0.11}}
+    leaving:
+      hosts: {}
     k8s_cluster:
       children:
         control_plane:

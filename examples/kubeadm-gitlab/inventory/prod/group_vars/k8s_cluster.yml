@@ -6,6 +6,8 @@ pod_network: flannel
 # The arguments of the hostwright.node modules.
 containerd: {sandbox_image: "registry.k8s.io/pause:3.10"}
 kubernetes: {version: "1.33"}
+# For `upgrade`. Give it the next `version` first, and `kubernetes` the same once that has run.
+upgrade: {batch: 1, delete_options: {delete_emptydir_data: true}}
 kubeadm:
   pod_subnet: 10.244.0.0/16
   service_subnet: 10.96.0.0/12
