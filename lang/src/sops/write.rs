@@ -106,7 +106,7 @@ fn ini(document: &Node) -> Result<String> {
 fn yaml(document: &Node) -> String {
     let mut out = String::new();
     match document {
-        Node::Leaf(leaf) => out = scalar(leaf, INDENT, "") + "\n",
+        Node::Leaf(leaf) => out = scalar(leaf, (INDENT, INDENT), "") + "\n",
         _ => block(document, 0, &mut out),
     }
     out
@@ -117,6 +117,7 @@ fn block(node: &Node, indent: usize, out: &mut String) {
     let is_list = matches!(node, Node::List(_));
     let start = |out: &mut String| *out += &" ".repeat(if out.ends_with("- ") { 0 } else { indent });
     let deeper = if is_list { indent + 2 } else { (indent / INDENT + 1) * INDENT };
+    let place = (deeper, deeper - indent);
     let mut remark = String::new();
     for item in node.items() {
         match item {
@@ -131,11 +132,11 @@ fn block(node: &Node, indent: usize, out: &mut String) {
                     _ if is_list => "- ".into(),
                     "<<" => "!!merge <<: ".into(),
                     key if key.contains('\n') => double_quoted(key) + ": ",
-                    key => string(key, deeper, "") + ": ",
+                    key => string(key, place, "") + ": ",
                 };
                 let remark = std::mem::take(&mut remark);
                 match node {
-                    Node::Leaf(leaf) => *out += &(scalar(leaf, deeper, &remark) + "\n"),
+                    Node::Leaf(leaf) => *out += &(scalar(leaf, place, &remark) + "\n"),
                     _ if is_list || members(node.items()).next().is_none() => block(node, deeper, out),
                     _ => {
                         out.pop();
@@ -152,27 +153,31 @@ fn block(node: &Node, indent: usize, out: &mut String) {
     }
 }
 
-fn scalar(leaf: &Leaf, indent: usize, remark: &str) -> String {
-    if leaf.kind == Type::Str { string(&leaf.text(), indent, remark) } else { bare(leaf, Format::Yaml) + remark }
+/// A block of text goes in the column `indent`, which is `step` deeper than its parent.
+fn scalar(leaf: &Leaf, (indent, step): (usize, usize), remark: &str) -> String {
+    if leaf.kind == Type::Str {
+        string(&leaf.text(), (indent, step), remark)
+    } else {
+        bare(leaf, Format::Yaml) + remark
+    }
 }
 
 fn needs_escape(c: char) -> bool {
     c.is_control() || c > '\u{fffd}' || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}')
 }
 
-fn string(text: &str, indent: usize, remark: &str) -> String {
+fn string(text: &str, (indent, step): (usize, usize), remark: &str) -> String {
     let fits_block = !text.contains(|c| needs_escape(c) && c != '\n' && c != '\t') && !text.contains(" \n");
     if text.contains('\n') && fits_block && !text.ends_with(' ') {
-        let margin =
-            if text.starts_with([' ', '\n', '\t']) { Some(indent - (indent - 1) / INDENT * INDENT) } else { None };
+        let needs_margin = text.starts_with([' ', '\n', '\t']);
         let (body, chomping) = match text.strip_suffix('\n') {
             None => (text, "-"),
             Some(body) => (body, if body.is_empty() || body.ends_with('\n') { "+" } else { "" }),
         };
-        // Below a list's item the indicator would depend on the parent's column, so such text is quoted.
-        if margin.is_none_or(|_| indent == INDENT) {
+        // SOPS says 4 even in lists, where the step is 2 and that would change the text.
+        if !needs_margin || step == INDENT {
             let line = |line: &str| format!("\n{}{line}", " ".repeat(if line.is_empty() { 0 } else { indent }));
-            let margin = margin.map(|width| width.to_string()).unwrap_or_default();
+            let margin = if needs_margin { "4" } else { "" };
             return format!("|{margin}{chomping}{remark}{}", body.split('\n').map(line).collect::<String>());
         }
     }
@@ -195,6 +200,7 @@ fn double_quoted(text: &str) -> String {
     const NAMED: &str = "\0\x07\x08\t\n\x0b\x0c\r\x1b\"\\";
     let escape = |c: char| match NAMED.find(c) {
         Some(index) => format!("\\{}", &"0abtnvfre\"\\"[index..=index]),
+        None if c == '\u{85}' => "\\N".into(),
         None if !needs_escape(c) => c.into(),
         None if c <= '\u{ff}' => format!("\\x{:02X}", u32::from(c)),
         None if c <= '\u{ffff}' => format!("\\u{:04X}", u32::from(c)),
@@ -209,4 +215,26 @@ pub(super) fn spellings(text: &str) -> impl Iterator<Item = String> {
     let all =
         [inside(double_quoted(text)), inside(json_quoted(text)), text.replace('\'', "''"), text.replace('\n', "\\n")];
     all.into_iter().filter(move |spelling| spelling != text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Value;
+
+    /// Variables are read from the printed text, so a slip in quoting would change a secret.
+    #[test]
+    fn any_text_is_read_back_as_it_was() {
+        let pieces = "a| |\n|\t|\r|:|#|-|?|\"|'|\\|é|\u{85}|\u{2028}|😀|1|0|.|e|_|[|>|~|no|---|2020-01-02".split('|');
+        let pairs = pieces.clone().flat_map(|a| pieces.clone().map(move |b| format!("{a}{b}")));
+        for text in pairs.flat_map(|pair| ["", "1", "\n"].map(|end| format!("{pair}{end}"))) {
+            let member = |key: &str, node| Item::Member { key: key.into(), node };
+            let inner = || Node::Map(vec![member(&text, Node::text(&text))]);
+            let list = Node::List(vec![member("", Node::text(&text)), member("", inner())]);
+            let tree = Node::Map(vec![member("list", list), member("map", inner())]);
+            let printed = yaml(&tree);
+            let read: Value = crate::yaml::load(&printed).unwrap_or_else(|error| panic!("{error}\n{printed}"));
+            assert_eq!(read, tree.to_value(), "{printed}");
+        }
+    }
 }
