@@ -133,6 +133,16 @@ mod vm {
 
     #[test]
     #[ignore = "boots the VM"]
+    fn a_failed_member_is_replaced_with_the_data_intact() {
+        let lab = Lab::of_kinds(&["vm"]);
+        for size in ["{}", "{size: 400MiB}"] {
+            let said = assert_holds(&lab, "lab/plays/node-storage/replacement.yml", &format!("{{more: {size}}}"));
+            assert!(said.contains("is being rebuilt"), "{said}");
+        }
+    }
+
+    #[test]
+    #[ignore = "boots the VM"]
     fn a_mirror_is_finished_after_a_kill_at_each_step_and_only_watched() {
         let lab = Lab::of_kinds(&["vm"]);
         lab.on(

@@ -30,6 +30,12 @@ pub(crate) enum Action {
         members: Vec<String>,
         wiped: bool,
     },
+    /// Takes the members that have failed or are gone out of an array.
+    DropFailed(String),
+    Add {
+        array: String,
+        member: String,
+    },
     /// Starts or stops an array.
     Assemble(Step),
     /// Lists the array that `member` is in. `diff` cannot have a new array's UUID.
@@ -59,8 +65,8 @@ impl Action {
             Self::Partition(partition) => partition.add(context)?,
             Self::Announce { path, .. } if Path::new(path).exists() => return Ok(()),
             Self::Create { members, .. } => members.iter().try_for_each(|member| check_blank(member, context))?,
-            Self::Format { path, .. } => check_blank(path, context)?,
-            Self::Wipe(_) | Self::Announce { .. } | Self::Assemble(_) => {}
+            Self::Format { path, .. } | Self::Add { member: path, .. } => check_blank(path, context)?,
+            Self::Wipe(_) | Self::Announce { .. } | Self::Assemble(_) | Self::DropFailed(_) => {}
         }
         self.step().map(|step| step.check(context)).transpose()?;
         device::settle(context);
@@ -76,6 +82,8 @@ impl Action {
             Self::Announce { disk, number, .. } => {
                 Some(Step::new("partx --add --nr").args([&number.to_string(), disk]))
             }
+            Self::DropFailed(array) => Some(Step::new("mdadm --manage").args([array, "--remove", "failed"])),
+            Self::Add { array, member } => Some(Step::new("mdadm --manage").args([array, "--add", member])),
             Self::Create { step, .. } | Self::Assemble(step) | Self::Format { step, .. } => Some(step.clone()),
             Self::Partition(_) | Self::List { .. } | Self::File(_) | Self::Initramfs(_) => None,
         }
@@ -99,7 +107,8 @@ impl Action {
             Self::File(change) => change.drift(),
             Self::Initramfs(image) => format!("{} is older than the list of arrays", image.path.display()),
             Self::Format { path, .. } => format!("{path} has lost its filesystem"),
-            Self::Wipe(_) | Self::Partition(_) | Self::Announce { .. } => return None,
+            Self::Add { array, member } => format!("{array} lacks {member}"),
+            Self::Wipe(_) | Self::Partition(_) | Self::Announce { .. } | Self::DropFailed(_) => return None,
         })
     }
 }

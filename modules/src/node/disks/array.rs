@@ -24,7 +24,7 @@ pub(crate) struct Observed {
     pub(super) missing: Vec<String>,
     /// Those that have a superblock on a disk, or with `size` on one of its partitions.
     pub(super) arrays: Vec<Array>,
-    /// With `size`, and while there is no array: for each disk, where its member goes.
+    /// With `size`: where each disk's member goes while there is no array, or else where the replacement's does.
     pub(super) rooms: Vec<Room>,
     pub(super) listing: Listing,
     /// Some array has the node that a new one would get.
@@ -63,21 +63,32 @@ impl Module for proto::RaidArray {
             }
         }
         seen.arrays = arrays;
-        if let Some(size) = seen.layout.size.filter(|_| seen.missing.is_empty() && seen.ours(&volume.wipe).is_none()) {
-            for disk in &seen.disks {
+        let is_new = |disk: &&Drive| match seen.ours(&volume.wipe) {
+            Some(array) => self.replacement.as_ref() == Some(&disk.name) && !array.has_member_on(disk),
+            None => seen.missing.is_empty(),
+        };
+        let mut rooms = Vec::new();
+        if let Some(size) = seen.layout.size {
+            for disk in seen.disks.iter().filter(is_new) {
                 let table = Table::read(&disk.device.path, context)?;
                 let entry = table.place(disk, &seen.layout.name, size)?;
-                seen.rooms.push(Room { remnant: entry.remnant(&disk.device.path, context)?, table, entry });
+                rooms.push(Room { remnant: entry.remnant(&disk.device.path, context)?, table, entry });
             }
         }
-        Ok(seen)
+        Ok(Observed { rooms, ..seen })
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Action>> {
         let (given, wipe) = (self.layout.clone().unwrap_or_default(), wipe(self));
+        if let Some(name) = self.replacement.as_ref().filter(|name| !given.devices.contains(name)) {
+            refuse!("the replacement {name} is not one of devices: list it there, in place of the failed disk");
+        }
         let array = seen.ours(wipe);
         let (mut actions, member) = match array {
-            Some(array) => seen.adopt(array, &mut report.warnings)?,
+            Some(array) => {
+                let mending = self.replacement.as_ref().map(|name| seen.replace(array, name, wipe)).transpose()?;
+                seen.adopt(array, mending.unwrap_or_default(), &mut report.warnings)?
+            }
             None => seen.create(wipe)?,
         };
         let uuid = array.map(|array| array.uuid.as_str());
@@ -108,7 +119,12 @@ impl Module for proto::RaidArray {
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
         let fresh = (report.changed && context.intent == Intent::Apply).then(|| self.observe(context).ok()).flatten();
         let Some(array) = fresh.as_ref().unwrap_or(seen).ours(wipe(self)) else { return };
+        if let Some(percent) = array.rebuilt.filter(|_| self.replacement.is_some()) {
+            let node = array.node.as_deref().unwrap_or_default();
+            report.warnings.push(format!("{node} is being rebuilt, and {percent}% is done. It can be used meanwhile"));
+        }
         report.returns = proto::RaidResult {
+            rebuild_percent: array.rebuilt,
             device: array.node.clone(),
             array_uuid: Some(as_mdadm_writes(&array.uuid)),
             members: array.working.clone(),
@@ -160,7 +176,7 @@ fn degraded(array: &Array) -> String {
 
 /// The array as the place for a filesystem.
 pub(super) fn target(layout: &proto::RaidLayout, volume: &proto::Volume, context: &Context) -> Result<Target> {
-    let part = proto::RaidArray { layout: Some(layout.clone()), volume: Some(volume.clone()), known: None };
+    let part = proto::RaidArray { layout: Some(layout.clone()), volume: Some(volume.clone()), ..Default::default() };
     let mut seen = part.observe(context)?;
     let path = seen.layout.path();
     let Some(uuid) = seen.ours(&volume.wipe).map(|array| array.uuid.clone()) else {
@@ -199,7 +215,7 @@ impl Observed {
     }
 
     /// Whether the host's own files say that this is the task's array.
-    fn is_on_record(&self, array: &Array) -> bool {
+    pub(super) fn is_on_record(&self, array: &Array) -> bool {
         let mut names = self.listing.arrays().filter(|listed| same_id(listed.uuid, &array.uuid));
         names.any(|listed| listed.name == self.layout.name || self.layout.size.is_none())
             || array.drive.as_ref().is_some_and(|drive| self.site.is_home_of(drive))
@@ -219,15 +235,20 @@ impl Observed {
         on_record.or_else(|| arrays.clone().find(is_named)).or_else(|| arrays.clone().find(is_left))
     }
 
-    /// The actions, and a member.
-    fn adopt(&self, array: &Array, warnings: &mut Vec<String>) -> Result<(Vec<Action>, String)> {
+    /// The actions, which begin with those that add a member, and a member.
+    fn adopt(
+        &self,
+        array: &Array,
+        mut actions: Vec<Action>,
+        warnings: &mut Vec<String>,
+    ) -> Result<(Vec<Action>, String)> {
         let (members, uuid, path) = (self.members(&array.uuid), as_mdadm_writes(&array.uuid), self.layout.path());
         let shown = array.node.as_deref().unwrap_or("the array");
         let paths: Vec<&str> = members.iter().map(|member| member.device.path.as_str()).collect();
-        let is_out = |disk: &&Drive| disk.with_partitions().all(|drive| drive.array() != Some(&array.uuid));
+        let is_out = |disk: &&Drive| !array.has_member_on(disk);
         let outsider = self.missing.first().or(self.disks.iter().find(is_out).map(|disk| &disk.name));
         match outsider {
-            Some(_) if array.is_degraded() && self.is_on_record(array) => {}
+            Some(_) if !actions.is_empty() || (array.is_degraded() && self.is_on_record(array)) => {}
             Some(name) if self.missing.contains(name) => return Err(drive::missing(name).into()),
             Some(name) => refuse!(
                 "{} holds linux_raid_member of the array {uuid}, and {name} does not. No array is made over a member: \
@@ -252,8 +273,9 @@ impl Observed {
                 wanted >> 20
             ));
         }
-        warnings.extend(array.is_degraded().then(|| degraded(array) + ". Add a disk with mdadm --add"));
-        let mut actions = Vec::new();
+        if array.is_degraded() && actions.is_empty() {
+            warnings.push(degraded(array) + ". Put a blank disk in devices, and name it as replacement");
+        }
         if array.drive.is_none() {
             self.site.check_not_in_use(&path)?;
             actions.extend(array.node.as_ref().map(|node| Action::Assemble(Step::new("mdadm --stop").arg(node))));
@@ -294,7 +316,7 @@ impl Observed {
 
 impl Room {
     /// Adds what it takes to have a blank partition here, and gives its path.
-    fn prepare(&self, disk: &Drive, wipe: &[String], actions: &mut Vec<Action>) -> Result<String> {
+    pub(super) fn prepare(&self, disk: &Drive, wipe: &[String], actions: &mut Vec<Action>) -> Result<String> {
         let (Entry { number, start, size, .. }, whole) = (&self.entry, &disk.device.path);
         let overlaps = |partition: &&drive::Partition| {
             partition.start < start + size && *start < partition.start + partition.drive.device.size

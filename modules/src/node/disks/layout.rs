@@ -6,7 +6,7 @@ use super::MIB;
 use crate::failure::{Result, refuse};
 
 /// What mdadm keeps at the start of a small member.
-const RESERVED: u64 = 2 * MIB;
+pub(super) const RESERVED: u64 = 2 * MIB;
 
 #[derive(Debug)]
 pub(super) struct Layout {

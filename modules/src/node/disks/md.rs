@@ -23,6 +23,10 @@ pub(super) struct Array {
     pub(super) shape: Option<(String, usize)>,
     pub(super) working: Vec<String>,
     pub(super) sync_action: String,
+    /// The bytes that it uses of each member.
+    pub(super) member_size: u64,
+    /// The percentage done, while a member is being rebuilt.
+    pub(super) rebuilt: Option<u32>,
 }
 
 impl Array {
@@ -36,6 +40,10 @@ impl Array {
                 array.drive = Drive::observe(&node, site, context)?;
                 array.shape = Some((attribute(&holder, "md/level"), slots(&holder)));
                 (array.working, array.sync_action) = (working(&holder), attribute(&holder, "md/sync_action"));
+                array.member_size = attribute(&holder, "md/component_size").parse().map_or(0, |kib: u64| kib << 10);
+                // The kernel counts a member that is being rebuilt as missing.
+                let lacks_one = attribute(&holder, "md/degraded").parse().is_ok_and(|count: u32| count > 0);
+                array.rebuilt = (lacks_one && !array.is_degraded()).then(|| percent_done(&holder));
             }
             array.node = Some(node);
         }
@@ -46,6 +54,11 @@ impl Array {
             array.shape = assigned(&told, "MD_LEVEL").map(String::from).zip(count);
         }
         Ok(array)
+    }
+
+    /// Whether the disk or one of its partitions has this array's superblock.
+    pub(super) fn has_member_on(&self, disk: &Drive) -> bool {
+        disk.with_partitions().any(|drive| drive.array() == Some(&self.uuid))
     }
 
     /// A member that is being rebuilt counts as there, as the last of a new RAID 5 is.
@@ -74,6 +87,13 @@ fn is_running(sysfs: &Path) -> bool {
 /// During a reshape, the old count follows in brackets.
 fn slots(sysfs: &Path) -> usize {
     attribute(sysfs, "md/raid_disks").split(' ').next().and_then(|count| count.parse().ok()).unwrap_or(0)
+}
+
+/// The file has `none` or `delayed` until the work begins.
+fn percent_done(sysfs: &Path) -> u32 {
+    let told = attribute(sysfs, "md/sync_completed");
+    let sectors = told.split_once(" / ").and_then(|(done, all)| done.parse::<u64>().ok().zip(all.parse().ok()));
+    sectors.and_then(|(done, all)| done.saturating_mul(100).checked_div(all)?.try_into().ok()).unwrap_or(0)
 }
 
 fn working(sysfs: &Path) -> Vec<String> {

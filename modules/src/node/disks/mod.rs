@@ -1,6 +1,7 @@
 //! `disk` and `raid`. Their parts are `array` (for `raid` alone), `filesystem` and `mount`.
 //!
-//! `drive` says whether a device may be written to, `table` finds free space, and `action` holds every write.
+//! `drive` says whether a device may be written to, `table` finds free space, `replacement` mends an array, and `action`
+//! holds every write.
 
 mod action;
 mod array;
@@ -10,6 +11,7 @@ mod layout;
 mod listing;
 mod md;
 mod mount;
+mod replacement;
 mod site;
 mod table;
 #[cfg(test)]
@@ -64,7 +66,8 @@ impl Recipe for proto::Raid {
         needs.extend(layout.size.is_some().then_some(Need { program: "sfdisk", deb: "fdisk", rpm: "util-linux" }));
         let mut parts = packages::for_programs(self.source.as_ref(), "storage", &needs, context)?;
         let (volume, known) = (filesystem.volume.clone(), filesystem.known.clone());
-        parts.push(proto::RaidArray { layout: Some(layout), volume, known }.into_task());
+        let replacement = self.replacement.clone().filter(|device| !device.is_empty());
+        parts.push(proto::RaidArray { layout: Some(layout), volume, known, replacement }.into_task());
         parts.extend(formatted_and_mounted(filesystem));
         Ok(parts)
     }

@@ -185,6 +185,10 @@ impl Host {
                     members.iter().for_each(|member| free(&self.truths, member));
                     "create"
                 }
+                Action::Add { member, .. } => {
+                    free(&self.truths, member);
+                    "add"
+                }
                 Action::Partition(NewPartition { disk, table, entry }) => {
                     let truth = &self.truths[disk];
                     let clashes = |(number, start, size): &(u64, u64, u64)| {
@@ -215,7 +219,8 @@ fn plan_disk(host: &mut Host) -> Option<Vec<Action>> {
     part.decide(&(site(), Target::Present(disk.into())), &mut Report::default()).ok()
 }
 
-fn plan_raid(host: &mut Host, whole: bool) -> Option<Vec<Action>> {
+/// With `mend`, the first disk is all that is left of a running mirror, and the second is to replace the other.
+fn plan_raid(host: &mut Host, whole: bool, mend: bool) -> Option<Vec<Action>> {
     let devices = vec!["/dev/a".to_owned(), "/dev/b".to_owned()];
     let (mut disks, mut tables) = (Vec::new(), Vec::new());
     for path in &devices {
@@ -225,6 +230,18 @@ fn plan_raid(host: &mut Host, whole: bool) -> Option<Vec<Action>> {
         tables.push(table);
     }
     disks.iter().for_each(|disk| host.note_names(disk));
+    if mend {
+        let (contents, uuids) = (vec![RAID_MEMBER.into()], vec!["mirror".into()]);
+        let member = Drive { device: Device { contents, uuids, ..Device::default() }, ..Drive::default() };
+        disks[0] = match whole {
+            true => member,
+            false => Drive {
+                number: 99,
+                partitions: vec![Partition { drive: member, ..Default::default() }],
+                ..Drive::default()
+            },
+        };
+    }
     let size = (!whole).then(|| "400MiB".into());
     let given = proto::RaidLayout { devices, level: Some(1), size, ..Default::default() };
     let layout = Layout::of(&given, POINT).unwrap();
@@ -232,7 +249,12 @@ fn plan_raid(host: &mut Host, whole: bool) -> Option<Vec<Action>> {
     let mut seen = Observed { layout, site: site(), disks, missing, arrays, rooms, listing, is_path_taken: false };
     let uuids = seen.candidates().filter_map(Drive::array);
     seen.arrays = uuids.map(|uuid| Array { uuid: uuid.into(), ..Array::default() }).collect();
-    for (disk, table) in seen.disks.iter().zip(tables).filter(|_| !whole) {
+    if mend {
+        let drive = Some(Drive { listed_at: vec![POINT.into()], ..Drive::default() });
+        let (node, shape, working) = (Some("/dev/md1".into()), Some(("raid1".into(), 2)), vec!["/dev/a".into()]);
+        seen.arrays[0] = Array { uuid: "mirror".into(), node, drive, shape, working, ..Array::default() };
+    }
+    for (disk, table) in seen.disks.iter().zip(tables).filter(|_| !whole).skip(mend.into()) {
         let entry = table.place(disk, "data", 400 * MIB).ok()?;
         assert!(disk.device.contents.is_empty() && disk.device.busy.is_none(), "{disk:?}");
         let (path, mut remnant) = (entry.path(&disk.name), None);
@@ -244,20 +266,21 @@ fn plan_raid(host: &mut Host, whole: bool) -> Option<Vec<Action>> {
         }
         seen.rooms.push(Room { table, entry, remnant });
     }
-    let part = proto::RaidArray { layout: Some(given), volume: host.volume(), known: None };
+    let replacement = mend.then(|| "/dev/b".into());
+    let part = proto::RaidArray { layout: Some(given), volume: host.volume(), known: None, replacement };
     part.decide(&seen, &mut Report::default()).ok()
 }
 
 #[test]
 fn no_change_writes_to_a_device_that_holds_anything_unnamed() {
-    for mode in ["disk", "whole members", "partitions"] {
+    for mode in ["disk", "whole members", "partitions", "a whole replacement", "a partition as replacement"] {
+        let (whole, mend) = (!mode.contains("partition"), mode.contains("replacement"));
         let mut counts = BTreeMap::new();
         for seed in 0..10_000 {
             let mut host = Host { state: seed, ..Host::default() };
-            let planned =
-                if mode == "disk" { plan_disk(&mut host) } else { plan_raid(&mut host, mode != "partitions") };
+            let planned = if mode == "disk" { plan_disk(&mut host) } else { plan_raid(&mut host, whole, mend) };
             match planned {
-                Some(actions) => host.play(&actions, mode != "partitions", &mut counts),
+                Some(actions) => host.play(&actions, whole, &mut counts),
                 None => *counts.entry("refuse").or_default() += 1,
             }
         }
@@ -265,7 +288,8 @@ fn no_change_writes_to_a_device_that_holds_anything_unnamed() {
         let expected: &[&str] = match mode {
             "disk" => &["refuse", "wipe", "format"],
             "whole members" => &["refuse", "wipe", "create"],
-            _ => &["refuse", "wipe", "create", "partition"],
+            "partitions" => &["refuse", "wipe", "create", "partition"],
+            _ => &["refuse", "wipe", "add"],
         };
         assert!(expected.iter().all(|kind| counts.get(kind) > Some(&100)), "{mode}: {counts:?}");
     }
@@ -308,8 +332,8 @@ fn a_new_array_takes_no_other_arrays_line() {
         let (disks, missing, arrays, rooms) = (vec![Drive::default(), Drive::default()], vec![], vec![], vec![]);
         let seen = Observed { layout, site: site(), disks, missing, arrays, rooms, listing, is_path_taken: false };
         let volume = Host { wipe: vec!["2b".into()], ..Host::default() }.volume();
-        let planned =
-            proto::RaidArray { layout: Some(given), volume, known: None }.decide(&seen, &mut Report::default());
+        let planned = proto::RaidArray { layout: Some(given), volume, ..Default::default() }
+            .decide(&seen, &mut Report::default());
         assert_eq!(planned.is_err_and(|refusal| refusal.msg.contains("not on these devices")), is_refused, "{text}");
     }
 }
