@@ -25,13 +25,13 @@ const MINIO_PASSWORD: &str = "minio-root-word";
 const HTPASSWD: &str = "ops:{SHA}piGucRdTwGb7+i3S1svNik60+fw=";
 
 /// `h1` is the manager, `h2` the control plane, `h3` a worker with disks and `h4` one with a GPU.
-struct Estate<'a> {
-    lab: &'a Lab,
-    pipeline: Pipeline<'a>,
-    disks: [String; 2],
+pub(crate) struct Estate<'a> {
+    pub(crate) lab: &'a Lab,
+    pub(crate) pipeline: Pipeline<'a>,
+    pub(crate) disks: Vec<String>,
 }
 
-fn pipeline(lab: &Lab) -> Pipeline<'_> {
+pub(crate) fn pipeline(lab: &Lab) -> Pipeline<'_> {
     let mut pipeline = lab.pipeline();
     pipeline.commit_folder(&tests_path("../examples/kubeadm-gitlab"));
     pipeline.commit("inventory/prod/hosts.yml", include_str!("plays/estate/hosts.yml"));
@@ -62,7 +62,7 @@ impl Estate<'_> {
 
     /// Runs a job, and returns the tasks that changed something, or would.
     #[track_caller]
-    fn job(&self, name: &str, status: i32, said: &[&str]) -> (Vec<String>, Finished) {
+    pub(crate) fn job(&self, name: &str, status: i32, said: &[&str]) -> (Vec<String>, Finished) {
         let trigger = match name.rsplit(':').next() {
             Some("preview") => MergeRequest,
             Some("drift") => Schedule,
@@ -90,7 +90,7 @@ impl Estate<'_> {
     }
 
     #[track_caller]
-    fn assert_changes(&self, job: &str, status: i32, tasks: &[&str]) {
+    pub(crate) fn assert_changes(&self, job: &str, status: i32, tasks: &[&str]) {
         let (changed, finished) = self.job(job, status, &[]);
         assert_eq!(changed, tasks, "{job}:\n{}", finished.output);
     }
@@ -130,7 +130,7 @@ fn twelve_jobs_build_the_estate_and_keep_it() {
     lab.script("estate.sh", &["web"]);
     lab.script("estate.sh", &["gitlab", "h1"]);
     lab.script("k8s.sh", &["serve"]);
-    let disks = [(); 2].map(|()| lab.hosts(&["disk", "h3", "400M"]));
+    let disks = [(); 2].map(|()| lab.hosts(&["disk", "h3", "400M"])).into();
     let mut estate = Estate { lab: &lab, pipeline: pipeline(&lab), disks };
     estate.list_disks(1);
 

@@ -4,6 +4,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a helper's panic is its test's failure")]
 
+mod adoption;
 mod bad_hosts;
 mod cluster;
 mod cluster_modules;

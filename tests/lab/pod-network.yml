@@ -33,7 +33,7 @@ spec:
               done
               iptables -w -t nat -A POSTROUTING -s 10.244.0.0/16 ! -d 10.244.0.0/16 -j MASQUERADE
               mkdir -p /etc/cni/net.d
-              cat >/etc/cni/net.d/10-lab.conflist <<END
+              cat >/etc/cni/net.d/10-flannel.conflist <<END
               {"cniVersion": "1.0.0", "name": "lab", "plugins": [
                 {"type": "bridge", "bridge": "cni0", "isDefaultGateway": true, "hairpinMode": true, "mtu": 1450,
                  "ipam": {"type": "host-local", "subnet": "10.244.$n.0/24"}},

@@ -12,6 +12,9 @@
       vars:
         this_node: {node_name: "{{ inventory_hostname }}", schedulable: "{{ groups.k8s_cluster | length == 1 }}"}
       register: cluster
+    - name: Look for a pod network
+      ansible.builtin.find: {paths: /etc/cni/net.d, patterns: ["*.conf", "*.conflist"]}
+      register: networks
 
     - name: From the manager # noqa: run-once[task]
       delegate_to: "{{ manager }}"
@@ -29,8 +32,10 @@
           delegate_to: "{{ item }}"
           loop: "{{ groups.manager_nodes }}"
           diff: false
-        - name: Pod network
+        - name: Pod network, unless the cluster has another
           kubernetes.core.k8s: {src: "{{ manifests[pod_network] }}", apply: true}
+          # containerd uses the first file.
+          when: pod_network in networks.files | map(attribute='path') | sort | first | default(pod_network)
         - name: Read the Dashboard's manifest
           ansible.builtin.uri: {url: "{{ manifests.dashboard }}", return_content: true}
           check_mode: false

@@ -1,7 +1,10 @@
 //! The parts that give a host a vendor's packages or the distribution's own, with apt or with dnf.
 
+use std::path::Path;
+
 use hostwright_proto as proto;
 
+use super::kubernetes::KUBELET_CONF;
 use super::recipe::IntoTask;
 use crate::Context;
 use crate::facts::{assigned, distribution};
@@ -64,6 +67,16 @@ pub(crate) struct Vendor<'a> {
 /// Whether `install` is on.
 pub(crate) fn installs(source: Option<&proto::PackageSource>) -> bool {
     source.and_then(|source| source.install).unwrap_or(true)
+}
+
+/// Whether the host is in a cluster, and has the program from elsewhere than this package.
+pub(crate) fn is_foreign_on_a_node(program: &str, package: &str, context: &Context) -> Result<bool> {
+    if !Path::new(KUBELET_CONF).exists() || program::find(program, context).is_none() {
+        return Ok(false);
+    }
+    let is_apt = matches!(Family::of_host()?, Family::Apt { .. });
+    let installed = if is_apt { deb_versions(&[package])? } else { rpm_versions(context)? };
+    Ok(installed.iter().all(|(name, _)| name != package))
 }
 
 pub(crate) fn vendor_repository(

@@ -100,7 +100,9 @@ impl Module for proto::Mount {
             let step = Step::new("mount -o").arg(options.trim_end_matches(',')).option("--source", source).args(place);
             Change::Remount { step, point: point.clone(), afresh }
         };
-        let is_listed = |wanted: &Entry| key.entries(old).iter().any(|old| old[2..4] == wanted[2..4]);
+        let is_listed = |wanted: &Entry| {
+            key.entries(old).iter().any(|old| old[2] == wanted[2] && in_effect(&old[3]).eq(in_effect(&wanted[3])))
+        };
         let is_mounted = seen.mounted.is_some();
         let first = match state {
             State::Mounted | State::Ephemeral if !is_mounted => {
@@ -229,6 +231,11 @@ fn fstab(task: &proto::Mount) -> &str {
 
 fn key(task: &proto::Mount) -> Key<'_> {
     Key { point: task.path(), source: task.src.as_deref() }
+}
+
+/// The options that make a difference to a filesystem that is mounted already.
+fn in_effect(options: &str) -> impl Iterator<Item = &str> {
+    options.split(',').filter(|option| !["defaults", "nofail"].contains(option))
 }
 
 fn options(task: &proto::Mount) -> String {

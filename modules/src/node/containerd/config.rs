@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hostwright_proto as proto;
+use proto::value::Kind;
 use toml_edit::{Item, Value};
 
 use super::daemon::Release;
@@ -133,6 +134,14 @@ impl Config {
         &self.0[0]
     }
 
+    pub(super) fn is_edited(&self) -> bool {
+        self.0.iter().any(|layer| layer.document.is_edited)
+    }
+
+    pub(super) fn texts(&self) -> Vec<String> {
+        self.0.iter().map(|layer| layer.document.text()).collect()
+    }
+
     /// A key's value in the last file that has it.
     pub(super) fn get(&self, path: &[&str]) -> Option<&Item> {
         self.0.iter().rev().find_map(|layer| layer.get(path))
@@ -143,6 +152,26 @@ impl Config {
         address(&["plugins", "io.containerd.server.v1.grpc", "address"])
             .or_else(|| address(&["grpc", "address"]))
             .unwrap_or(DEFAULT_SOCKET)
+    }
+
+    /// Whether the task's edits change what containerd does, and do not only spell out its defaults.
+    pub(super) fn is_altered_by(
+        &self,
+        task: &proto::ContainerdSettings,
+        release: &Release,
+        kubelet_cgroups: bool,
+    ) -> Result<bool> {
+        let mut task = task.clone();
+        task.keys.retain(|key| {
+            let (path, value) = (borrowed(&key.path), key.value.as_ref().and_then(|value| value.kind.as_ref()));
+            let is_default = match (&path[..], value) {
+                (["cri", "enable_cdi"], Some(Kind::Boolean(on))) => *on == (release.major >= 2),
+                (["cri", "containerd", "default_runtime_name"], Some(Kind::Text(name))) => name == "runc",
+                _ => false,
+            };
+            !is_default || self.get(&path).is_some()
+        });
+        Ok(self.edited(&task, release, kubelet_cgroups)?.0.is_edited())
     }
 
     /// The config as the task wants it, and all its wishes. `kubelet_cgroups` counts if the config says nothing.

@@ -22,15 +22,17 @@ use crate::Context;
 use crate::failure::{Result, refuse};
 use crate::host::step;
 
+const PACKAGE: &str = "containerd.io";
+
 impl Recipe for proto::Containerd {
     type Returns = proto::ContainerdResult;
 
-    fn parts(&self, _: &Context) -> Result<Vec<proto::Task>> {
+    fn parts(&self, context: &Context) -> Result<Vec<proto::Task>> {
         let mut parts = Vec::new();
-        if packages::installs(self.source.as_ref()) {
+        if packages::installs(self.source.as_ref()) && !keeps_foreign(self, context)? {
             let family = Family::of_host()?;
             parts.push(packages::vendor_repository(&family, self.source.as_ref(), &docker(&family))?);
-            parts.push(packages_at(&family, &["containerd.io"], self.version.as_deref())?);
+            parts.push(packages_at(&family, &[PACKAGE], self.version.as_deref())?);
         }
         parts.extend(in_force(settings_of(self)?));
         Ok(parts)
@@ -44,6 +46,15 @@ impl Recipe for proto::Containerd {
         });
         proto::ContainerdResult { restarted, ..answer.unwrap_or_default() }
     }
+}
+
+/// A node's pods run on the containerd that it has, wherever that came from. Only another `version` replaces it.
+fn keeps_foreign(task: &proto::Containerd, context: &Context) -> Result<bool> {
+    if !packages::is_foreign_on_a_node("containerd", PACKAGE, context)? {
+        return Ok(false);
+    }
+    let Some(wanted) = task.version.as_deref() else { return Ok(true) };
+    Ok(daemon::Release::installed(context)?.map(|own| own.text) == daemon::Release::parse(wanted).map(|one| one.text))
 }
 
 /// The parts after which containerd runs with these settings.

@@ -62,6 +62,8 @@ impl Module for proto::ContainerdSettings {
         let old = Config::read(Path::new(config::PATH), release.as_ref(), context)?;
         let Some(release) = release else { return Err(Failure::missing("containerd is not installed".into())) };
         let (mut new, wishes) = old.edited(self, &release, kubelet_uses_systemd())?;
+        let only_spells_out = new.is_edited() && !old.is_altered_by(self, &release, kubelet_uses_systemd())?;
+        let unmoved = new.texts();
 
         let (mut files, mut warnings) = (Vec::new(), Vec::new());
         for (path, text) in registries::carry_over(self, &mut new)? {
@@ -100,7 +102,7 @@ impl Module for proto::ContainerdSettings {
             old_files: changing.map(|(file, _)| (file.path.clone(), as_it_is(file))).collect(),
             was_stopped: matches!(daemon, State::Stopped),
         };
-        let config_differs = new.0.iter().any(|layer| layer.document.is_edited);
+        let config_differs = new.is_edited() && !(only_spells_out && new.texts() == unmoved);
         Ok(Observed {
             files,
             config_differs,

@@ -48,6 +48,23 @@ fn after(file: &str, release: &str, tasks: &[proto::ContainerdSettings]) -> Stri
 }
 
 #[test]
+fn spelling_out_a_default_alters_nothing() {
+    let mut without_cdi = gpu();
+    without_cdi.keys.pop();
+    for (file, release, expected) in [
+        (after(GENERATED, "2.1.9", &[without_cdi.clone()]), "2.1.9", false),
+        (after(GENERATED, "2.1.9", &[gpu()]).replace("enable_cdi = true", "enable_cdi = false"), "2.1.9", true),
+        (after(INLINE, "1.7.24", &[without_cdi]), "1.7.24", true),
+        (GENERATED.into(), "2.1.9", true),
+    ] {
+        let (bench, release) = (Bench::new(), Release::parse(release).unwrap());
+        fs::write(bench.path("config.toml"), &file).unwrap();
+        let config = Config::read(&bench.path("config.toml"), Some(&release), &bench.context(Intent::Preview)).unwrap();
+        assert_eq!(config.is_altered_by(&gpu(), &release, true), Ok(expected), "{file}");
+    }
+}
+
+#[test]
 fn either_order_gives_the_same_bytes_and_neither_undoes_the_other() {
     let cgroupfs = proto::ContainerdSettings { systemd_cgroup: Some(false), ..worker() };
     let newest = GENERATED.replace("version = 3", "version = 4");

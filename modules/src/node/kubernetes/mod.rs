@@ -32,6 +32,7 @@ impl Recipe for proto::Kubernetes {
     fn parts(&self, context: &Context) -> Result<Vec<proto::Task>> {
         let wanted = Version::given(self.version())?;
         let mut parts = match packages::installs(self.source.as_ref()) {
+            true if packages::is_foreign_on_a_node("kubelet", "kubelet", context)? => keep_foreign(wanted, context)?,
             true => software(self, wanted, context)?,
             false => check_programs(wanted, context).map(|()| Vec::new())?,
         };
@@ -92,14 +93,17 @@ fn check_programs(wanted: Version, context: &Context) -> Result<()> {
     Ok(())
 }
 
+/// Packages would bring a second kubelet, and a unit that starts it in another way.
+fn keep_foreign(wanted: Version, context: &Context) -> Result<Vec<proto::Task>> {
+    choose(wanted, &[], Version::of_program("kubelet", context)?, true).map(|_| Vec::new())
+}
+
 fn software(task: &proto::Kubernetes, wanted: Version, context: &Context) -> Result<Vec<proto::Task>> {
     let family = Family::of_host()?;
     let mut installed = if family.is_apt() { deb_versions(&PACKAGES)? } else { rpm_versions(context)? };
     installed.retain(|(name, _)| PACKAGES.contains(&name.as_str()));
     let is_joined = Path::new(KUBELET_CONF).exists();
-    let by_hand = is_joined && !installed.iter().any(|(name, _)| name == "kubelet");
-    let unpackaged = if by_hand { Version::of_program("kubelet", context)? } else { None };
-    let versions = choose(wanted, &installed, unpackaged, is_joined)?;
+    let versions = choose(wanted, &installed, None, is_joined)?;
     let mut parts = vec![repository(&family, task.source.as_ref(), wanted)?];
     parts.extend(held(&family, &PACKAGES, &versions));
     Ok(parts)

@@ -24,5 +24,6 @@ kubeadm:
       imageGCHighThresholdPercent: 100
       evictionHard: {nodefs.available: 0%, nodefs.inodesFree: 0%, imagefs.available: 0%}
     - {kind: KubeProxyConfiguration, conntrack: {maxPerCore: 0}}
+reboot_check: test ! -e /run/reboot-required
 nvidia_runtime: {default: true, mirror: "http://ctl:8880/mirror/nvidia"}
 longhorn_prerequisites: {kernel_modules: [], encryption: false, iscsid_unit: iscsid.socket}

@@ -1,6 +1,6 @@
 # These reach the zone `internal`: the nodes, the managers, and whoever uses Traefik's ports.
 node_networks: [192.0.2.0/24]
-# Or calico. Choose once: another would be installed beside the first.
+# Or calico. A cluster that has another keeps it.
 pod_network: flannel
 
 # The arguments of the hostwright.node modules.
@@ -13,6 +13,10 @@ kubeadm:
   service_subnet: 10.96.0.0/12
 nvidia_runtime: {default: true}
 longhorn_prerequisites: {}
+
+# Exits with 1 if the host needs a reboot. On Ubuntu: test ! -e /run/reboot-required
+reboot_check: dnf needs-restarting --reboothint
+drain_seconds: 600
 
 # Both are set for each host, in hosts.yml.
 longhorn_disks: []
