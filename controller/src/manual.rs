@@ -16,7 +16,7 @@ fn words<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
 fn lists() -> Vec<(&'static str, String)> {
     let modules = catalog::modules();
     let refused = modules.iter().flat_map(|module| {
-        let args = module.args.iter().filter(|arg| !arg.spec.refused.is_empty());
+        let args = module.args().iter().filter(|arg| !arg.spec.refused.is_empty());
         args.map(|arg| format!("| `{}` | `{}` | {} |\n", module.short_name(), arg.name, arg.spec.refused))
     });
     let keywords = |place| words(all_keywords().filter(|(_, places)| places.contains(place)).map(|(name, _)| name));

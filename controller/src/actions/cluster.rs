@@ -43,7 +43,9 @@ const UNSET_IF_EMPTY: [&str; 10] = [
 ];
 
 pub(super) fn covers(module: &Module) -> bool {
-    ["cluster.proto", "flux.proto", "helm.proto"].iter().any(|file| module.message.parent_file().name().ends_with(file))
+    ["cluster.proto", "flux.proto", "helm.proto"]
+        .iter()
+        .any(|file| module.message().parent_file().name().ends_with(file))
 }
 
 /// It comes before binding, whose errors quote what they refuse.

@@ -24,10 +24,11 @@ impl Bound {
 
     /// The message for the agent.
     pub(crate) fn task(&self) -> Result<proto::Task> {
-        let field = self.module.task_field.as_ref().ok_or_else(|| Error::new("this module does not run on a host"))?;
-        let mut task = DynamicMessage::new(field.parent_message().clone());
-        task.set_field(field, prost_reflect::Value::Message(self.message.clone()));
-        task.transcode_to().map_err(|error| Error::new(format!("the arguments cannot be encoded: {error}")))
+        let number = self.module.task_field.ok_or_else(|| Error::new("this module does not run on a host"))?;
+        let mut encoded = Vec::new();
+        prost::encoding::message::encode(number, &self.message, &mut encoded);
+        prost::Message::decode(&*encoded)
+            .map_err(|error| Error::new(format!("the arguments cannot be encoded: {error}")))
     }
 }
 
@@ -57,11 +58,11 @@ impl Module {
     }
 
     fn examine(&'static self, arguments: &Map, certainty: Certainty) -> (Bound, Mistakes) {
-        let mut binder = Binder::new(self.short_name(), &self.message, &self.args, certainty);
+        let mut binder = Binder::new(self.short_name(), self.message(), self.args(), certainty);
         binder.take(arguments, !self.spec.rest.is_empty());
-        binder.check_exclusions(&self.spec);
+        binder.check_exclusions(self.spec);
         binder.fill_defaults();
-        binder.check_needs(&self.spec);
+        binder.check_needs(self.spec);
         let Binder { message, values, rest, mistakes, .. } = binder;
         (Bound { module: self, message, values, rest }, mistakes)
     }

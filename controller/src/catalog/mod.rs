@@ -3,6 +3,7 @@
 mod bind;
 pub(crate) mod coerce;
 mod foreign;
+mod outline;
 pub(crate) mod reference;
 #[cfg(test)]
 mod released;
@@ -24,10 +25,11 @@ struct Catalog {
     by_name: HashMap<String, usize>,
 }
 
+/// Every descriptor. An ordinary run does without it.
 static POOL: LazyLock<DescriptorPool> = LazyLock::new(|| decode(hostwright_proto::DESCRIPTORS));
 
 static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
-    let modules = Module::all_in(&POOL);
+    let modules = Module::all(None);
     let mut by_name = HashMap::new();
     for (index, module) in modules.iter().enumerate() {
         for name in &module.spec.names {
@@ -47,7 +49,7 @@ pub(crate) fn modules() -> &'static [Module] {
 
 /// The modules again, with their comments.
 pub(crate) fn documented_modules() -> Vec<Module> {
-    Module::all_in(&decode(hostwright_proto::DOCUMENTED_DESCRIPTORS))
+    Module::all(Some(&decode(hostwright_proto::DOCUMENTED_DESCRIPTORS)))
 }
 
 /// Finds a module by any name that Ansible would accept for it.

@@ -15,7 +15,7 @@ fn comment(file: &FileDescriptor, path: &[i32]) -> String {
 }
 
 pub(super) fn about_module(module: &Module) -> String {
-    comment(&module.message.parent_file(), module.message.path())
+    comment(&module.message().parent_file(), module.message().path())
 }
 
 pub(super) fn about_field(field: &FieldDescriptor) -> String {
@@ -49,9 +49,12 @@ pub(crate) fn mock_modules(modules: &[Module]) -> String {
 pub(crate) fn page(module: &Module) -> String {
     let spec = &module.spec;
     let mut page = format!("{}\n\n{}\nArguments:\n", spec.names.join(", "), wrapped(&about_module(module), 0));
-    page += &arguments(&module.args, 2);
+    page += &arguments(module.args(), 2);
     page.extend(
-        module.message.get_field_by_name(&spec.rest).map(|rest| format!("  ...\n{}", wrapped(&about_field(&rest), 6))),
+        module
+            .message()
+            .get_field_by_name(&spec.rest)
+            .map(|rest| format!("  ...\n{}", wrapped(&about_field(&rest), 6))),
     );
 
     let list = |rule: &String| rule.replace(' ', ", ");
@@ -63,7 +66,7 @@ pub(crate) fn page(module: &Module) -> String {
         .chain(spec.required_by.iter().map(|rule| format!("{}.", rule.replacen(' ', " needs ", 1))));
     let rules: String = rules.map(|rule| format!("  {rule}\n")).collect();
     page.extend((!rules.is_empty()).then(|| format!("\nRules:\n{rules}")));
-    let result = module.message.parent_pool().get_message_by_name(&format!("hostwright.v1.{}", spec.returns));
+    let result = module.message().parent_pool().get_message_by_name(&format!("hostwright.v1.{}", spec.returns));
     page.extend(result.map(|result| format!("\nReturns:\n{}", returns(&result, 2))));
     page
 }
@@ -138,7 +141,7 @@ mod tests {
     fn every_module_and_argument_is_described() {
         for module in crate::catalog::documented_modules() {
             assert_ne!(about_module(&module), "", "{}", module.name());
-            for arg in module.args.iter().filter(|arg| arg.spec.refused.is_empty()) {
+            for arg in module.args().iter().filter(|arg| arg.spec.refused.is_empty()) {
                 assert_ne!(about_field(&arg.field), "", "{} {}", module.name(), arg.name);
             }
         }

@@ -27,9 +27,9 @@ fn contract() -> BTreeSet<String> {
         );
     }
     for module in super::modules() {
-        facts.extend(module.spec.names.iter().map(|name| format!("module {name} is {}", module.message.name())));
-        for arg in module.args.iter().filter(|arg| arg.spec.refused.is_empty()) {
-            let owner = format!("argument {}", module.message.name());
+        facts.extend(module.spec.names.iter().map(|name| format!("module {name} is {}", module.message().name())));
+        for arg in module.args().iter().filter(|arg| arg.spec.refused.is_empty()) {
+            let owner = format!("argument {}", module.message().name());
             facts.insert(format!(
                 "{owner} {} defaults to {:?}",
                 arg.name,

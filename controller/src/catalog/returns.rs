@@ -1,18 +1,31 @@
 //! Turns an agent's typed result into values. All of its text is inert.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
 use base64::Engine;
 use hostwright_lang::{Error, Map, Result, Value, json};
 use hostwright_proto as proto;
-use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, MapKey, ReflectMessage, Value as Field};
+use prost::Message;
+use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, MapKey, MessageDescriptor, ReflectMessage, Value as Field};
 
+use super::outline;
 use super::spec::{Shape, returns_of, shape_of};
 
 pub(crate) fn detail_to_values(detail: &proto::Detail) -> Result<Map> {
-    let detail = reflect("hostwright.v1.Detail", detail)?;
-    let result = detail.fields().find_map(|(_, value)| value.as_message());
-    Ok(result.map(record).unwrap_or_default())
+    static RESULTS: LazyLock<HashMap<u32, String>> = LazyLock::new(|| outline::variants("Detail").collect());
+    // Facts are deep, and by reflection each level would be measured again for every level above it.
+    if let Some(proto::detail::Module::Setup(proto::SetupResult { ansible_facts: Some(facts) })) = &detail.module {
+        return Ok(Map::from_iter([("ansible_facts", open_map(facts.clone()))]));
+    }
+    let encoded = detail.encode_to_vec();
+    let mut rest = encoded.as_slice();
+    let Some(name) = prost::encoding::decode_key(&mut rest).ok().and_then(|(number, _)| RESULTS.get(&number)) else {
+        return Ok(Map::new());
+    };
+    let mut result = DynamicMessage::new(outline::message(name).clone());
+    result.merge_length_delimited(rest).map_err(|error| Error::new(format!("the message cannot be read: {error}")))?;
+    Ok(record(&result))
 }
 
 /// The fields and choices in `run` that an agent with this vocabulary would drop without a word.
@@ -44,15 +57,29 @@ fn reflect(name: &str, typed: &impl prost::Message) -> Result<DynamicMessage> {
     Ok(message)
 }
 
+type Keys = Arc<[(Value, proto::ReturnSpec)]>;
+
+/// Each field's key and annotation. Reading those costs more than the rest of a result.
+fn keys(message: &MessageDescriptor) -> Keys {
+    static KNOWN: LazyLock<RwLock<HashMap<String, Keys>>> = LazyLock::new(RwLock::default);
+    let known = KNOWN.read().unwrap_or_else(PoisonError::into_inner).get(message.full_name()).cloned();
+    known.unwrap_or_else(|| {
+        let keys: Keys = returns_of(message).map(|(name, _, spec)| (name.into(), spec)).collect();
+        KNOWN.write().unwrap_or_else(PoisonError::into_inner).insert(message.full_name().into(), keys.clone());
+        keys
+    })
+}
+
 fn record(message: &DynamicMessage) -> Map {
-    let mut values = Map::new();
-    for (name, field, spec) in returns_of(&message.descriptor()) {
+    let (mut values, descriptor) = (Map::new(), message.descriptor());
+    for (field, (name, spec)) in descriptor.fields().zip(keys(&descriptor).iter()) {
+        let name = name.clone();
         if !message.has_field(&field) && (field.supports_presence() || spec.omit_empty) {
             values.extend(spec.nullable.then_some((name, Value::Null)));
             continue;
         }
         match convert(&field, &message.get_field(&field), spec.base64) {
-            Value::Map(inner) if spec.flatten => values.extend(std::sync::Arc::unwrap_or_clone(inner)),
+            Value::Map(inner) if spec.flatten => values.extend(Arc::unwrap_or_clone(inner)),
             value => drop(values.insert(name, value)),
         }
     }

@@ -17,7 +17,7 @@ pub(crate) fn of_playbooks(modules: &[Module]) -> Value {
     let (mut definitions, mut task) = (Map::new(), keywords('T'));
     task.extend(keywords('B'));
     for module in modules {
-        let mut arguments = mapping_of(&module.args, !module.spec.rest.is_empty());
+        let mut arguments = mapping_of(module.args(), !module.spec.rest.is_empty());
         arguments["type"] = json!(["object", "string", "null"]);
         arguments["description"] = about_module(module).into();
         definitions.insert(module.name().to_owned(), arguments);

@@ -1,14 +1,21 @@
 //! Reads the annotations of `options.proto`.
 
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
 use hostwright_proto::{ArgSpec, ModuleSpec, ReturnSpec};
 use prost_reflect::{DescriptorPool, DynamicMessage, EnumDescriptor, FieldDescriptor, Kind, MessageDescriptor};
 
+use super::outline;
+
 pub(crate) struct Module {
-    pub(crate) spec: ModuleSpec,
-    pub(crate) message: MessageDescriptor,
-    pub(crate) args: Vec<Arg>,
-    /// Its place in `Task`; none for a module of the controller's.
-    pub(super) task_field: Option<FieldDescriptor>,
+    pub(crate) spec: &'static ModuleSpec,
+    message_name: &'static str,
+    /// The pool to read it from, if not its own.
+    pool: Option<DescriptorPool>,
+    reflected: OnceLock<(MessageDescriptor, Vec<Arg>)>,
+    /// Its number in `Task`; none for a module of the controller's.
+    pub(super) task_field: Option<u32>,
 }
 
 pub(crate) struct Arg {
@@ -37,19 +44,38 @@ pub(crate) enum Shape {
 }
 
 impl Module {
-    pub(super) fn all_in(pool: &DescriptorPool) -> Vec<Self> {
-        let task = pool.get_message_by_name("hostwright.v1.Task");
-        let read = |message: MessageDescriptor| {
-            let spec: ModuleSpec = annotation(&message.options(), "hostwright.v1.module")?;
-            let holds = |field: &FieldDescriptor| field.kind().as_message() == Some(&message);
-            let task_field = task.as_ref()?.fields().find(holds);
-            let mut args = args_of(&message);
-            args.retain(|arg| arg.name != spec.rest);
-            Some(Self { spec, message, args, task_field })
+    pub(super) fn all(pool: Option<&DescriptorPool>) -> Vec<Self> {
+        let numbers: HashMap<String, u32> = outline::variants("Task").map(|(number, name)| (name, number)).collect();
+        let read = |(message_name, spec)| Self {
+            spec,
+            message_name,
+            pool: pool.cloned(),
+            reflected: OnceLock::new(),
+            task_field: numbers.get(message_name).copied(),
         };
-        let mut modules: Vec<Self> = pool.all_messages().filter_map(read).collect();
+        let mut modules: Vec<Self> = outline::modules().map(read).collect();
         modules.sort_by(|a, b| a.offered_name().cmp(b.offered_name()));
         modules
+    }
+
+    fn reflected(&self) -> &(MessageDescriptor, Vec<Arg>) {
+        self.reflected.get_or_init(|| {
+            let in_pool =
+                |pool: &DescriptorPool| pool.get_message_by_name(&format!("hostwright.v1.{}", self.message_name));
+            let message = self.pool.as_ref().and_then(in_pool);
+            let message = message.unwrap_or_else(|| outline::message(self.message_name).clone());
+            let mut args = args_of(&message);
+            args.retain(|arg| arg.name != self.spec.rest);
+            (message, args)
+        })
+    }
+
+    pub(crate) fn message(&self) -> &MessageDescriptor {
+        &self.reflected().0
+    }
+
+    pub(crate) fn args(&self) -> &[Arg] {
+        &self.reflected().1
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -77,7 +103,7 @@ impl Module {
     }
 
     pub(crate) fn arg(&self, name: &str) -> Option<&Arg> {
-        self.args.iter().find(|arg| arg.answers_to(name))
+        self.args().iter().find(|arg| arg.answers_to(name))
     }
 }
 

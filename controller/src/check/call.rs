@@ -92,7 +92,7 @@ impl Checker<'_> {
         let is_meant = |name: &str| {
             is_sure
                 || receiver.arg(name).is_some()
-                || suggest(name, receiver.args.iter().map(|arg| &*arg.name)).is_some()
+                || suggest(name, receiver.args().iter().map(|arg| &*arg.name)).is_some()
         };
         let rest = rest.filter(|(name, _)| is_meant(&name.to_string()));
         let rest: Map = rest.map(|(name, value)| (name.clone(), value.clone())).collect();
