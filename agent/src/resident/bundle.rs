@@ -73,7 +73,10 @@ impl Bundle {
 /// The cryptography of both ends.
 #[allow(deprecated, reason = "the provider that rustls prefers would be a second cryptography library")]
 pub fn provider() -> Arc<CryptoProvider> {
-    Arc::new(crypto::ring::default_provider())
+    let mut provider = crypto::ring::default_provider();
+    // The first is the one that a client offers, and P-384 costs each side milliseconds.
+    provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
+    Arc::new(provider)
 }
 
 /// What a credential is revoked by: the SHA-256 of its public key. A hash of the certificate would not do, because

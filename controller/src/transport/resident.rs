@@ -1,7 +1,9 @@
 //! The `agent` transport: TLS to an enrolled host's own port, with a certificate on each side.
 
+use std::collections::BTreeMap;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use hostwright_agent::launch::{self, Pipes};
@@ -30,9 +32,21 @@ pub(crate) struct Resident {
     pub(crate) credential: PathBuf,
 }
 
+/// Each file is read once, since a fleet shares one.
+fn credential(file: &Path) -> Result<Arc<Credential>> {
+    static LOADED: Mutex<BTreeMap<PathBuf, Arc<Credential>>> = Mutex::new(BTreeMap::new());
+    let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(known) = loaded.get(file) {
+        return Ok(known.clone());
+    }
+    let credential = Arc::new(Credential::load(file).map_err(|error| Unreachable(with_hint(&error)))?);
+    loaded.insert(file.into(), credential.clone());
+    Ok(credential)
+}
+
 pub(super) async fn connect(resident: &Resident, warn: &Warn) -> Result<Link> {
     let Resident { name, host, port, timeout: limit, credential: file } = resident;
-    let credential = Credential::load(file).map_err(|error| Unreachable(with_hint(&error)))?;
+    let credential = credential(file)?;
     let now = Timestamp::now();
     if (now..now + DAY * WARNING_DAYS).contains(&credential.expires) {
         let (file, date) = (file.display(), pki::date(credential.expires));
