@@ -9,9 +9,12 @@ use hostwright_modules::{Context, Intent, Link, Reserved, Stream};
 use hostwright_proto::{Blob, BlobChunk, CHUNK_BYTES, Intention, Outcome, Output, Run, reply};
 use ring::digest;
 use tokio::runtime;
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 
 use crate::session::{Replies, failure};
+
+/// Looks come by the dozen, and most take less time than starting a thread for each would.
+static LOOKS: Semaphore = Semaphore::const_new(3);
 
 /// The session's end of a task. Dropping it fails a transfer in progress and cancels a preview; a change goes on.
 pub(crate) struct Handle {
@@ -51,6 +54,7 @@ struct Line {
     deadline: Option<Instant>,
     live_output: bool,
     only_looks: bool,
+    is_unread: bool,
     intention: Option<Intention>,
     runtime: runtime::Handle,
 }
@@ -71,6 +75,7 @@ pub(crate) fn prepare(id: u64, run: Run, replies: Replies) -> (Handle, Task) {
                 deadline,
                 live_output: run.live_output,
                 only_looks: run.look,
+                is_unread: run.unread,
                 intention: run.intention.clone(),
                 ..line
             },
@@ -98,9 +103,12 @@ impl Task {
 
     pub(crate) async fn run(self) -> Outcome {
         let Self { run, line } = self;
+        let _turn = if run.look { LOOKS.acquire().await.ok() } else { None };
         let thread = tokio::task::spawn_blocking(move || {
             let Some(task) = &run.task else { return failure("the request holds no task") };
-            if run.look && !hostwright_modules::may_be_look(task, run.preview) {
+            if run.look && line.cancelled() {
+                return failure("the look is no longer wanted");
+            } else if run.look && !hostwright_modules::may_be_look(task, run.preview) {
                 return failure("this task cannot be a look");
             }
             let intent = if run.preview { Intent::Preview } else { Intent::Apply };
@@ -127,6 +135,7 @@ impl Line {
                 deadline: None,
                 live_output: false,
                 only_looks: false,
+                is_unread: false,
                 intention: None,
                 runtime,
             },
@@ -184,6 +193,10 @@ impl Link for Line {
 
     fn only_looks(&self) -> bool {
         self.only_looks
+    }
+
+    fn is_unread(&self) -> bool {
+        self.is_unread
     }
 
     fn cancelled(&self) -> bool {

@@ -43,6 +43,10 @@ pub trait Link: Sync {
     fn only_looks(&self) -> bool {
         false
     }
+    /// Whether nothing will read the return values of a task that succeeds.
+    fn is_unread(&self) -> bool {
+        false
+    }
     /// Called when a module, or each part of one, has decided to change what it claims. An error stops it.
     fn before_change(&self) -> Result<(), String> {
         Ok(())

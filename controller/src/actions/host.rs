@@ -71,8 +71,15 @@ pub(super) fn request(step: &Step, task: proto::Task) -> Result<proto::Run> {
         environment: environment(step)?,
         deadline_ms: step.timeout()?.map(|limit| limit.as_secs() * 1000 + DEADLINE_MARGIN_MS),
         live_output: config.flag(Setting::LiveOutput) && !step.no_log(),
+        unread: is_unread(step),
         ..proto::Run::default()
     })
+}
+
+/// Only `register`, `-v` and `exec` get at the values of a task that succeeds.
+fn is_unread(step: &Step) -> bool {
+    let is_shown = step.job.shared.options.shows_values || step.config().number(Setting::Verbosity) > Some(0);
+    step.job.task.register.is_none() && !is_shown
 }
 
 async fn carry(step: &Step<'_>, connection: &Connection<'_>, run: proto::Run, offer: &Offer) -> Performed {
@@ -100,7 +107,8 @@ pub(super) async fn send(
     if let (request::Kind::Run(run), Some(_)) = (&mut request, link.enrolled_as()) {
         pinning::announce(step, run);
     }
-    if let (request::Kind::Run(run), Some((version, vocabulary))) = (&request, link.foreign_vocabulary()) {
+    if let (request::Kind::Run(run), Some((version, vocabulary))) = (&mut request, link.foreign_vocabulary()) {
+        run.unread &= vocabulary.contains("Run.unread");
         let unknown = Vec::from_iter(catalog::unknown_words(run, vocabulary)?);
         if !unknown.is_empty() {
             let error = Error::new(format!("the host's agent ({version}) does not know {}", unknown.join(", ")));

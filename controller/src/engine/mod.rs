@@ -56,6 +56,8 @@ pub(crate) struct Options {
     pub(crate) step: bool,
     pub(crate) flush_cache: bool,
     pub(crate) exit_on_change: bool,
+    /// Every result is printed whole.
+    pub(crate) shows_values: bool,
     pub(crate) pinning: Option<Pinning>,
     /// The owners in a cluster whose objects the run may change.
     pub(crate) take_over: Vec<String>,

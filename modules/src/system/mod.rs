@@ -9,6 +9,7 @@ mod service_facts;
 mod sysctl;
 mod systemd;
 mod timezone;
+mod unit_state;
 mod wait_for;
 
 fn runs_systemd() -> bool {

@@ -7,6 +7,7 @@ use std::thread;
 use hostwright_proto as proto;
 use proto::{UnitScope, UnitState};
 
+use super::unit_state;
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Failure, Result, refuse};
 use crate::host::expand;
@@ -51,6 +52,12 @@ impl Module for proto::Systemd {
         }
         if name.is_empty() {
             return Ok(Observed::default());
+        }
+        // The task's `environment` could lead to another systemctl.
+        let is_plain = context.link.is_unread() && context.environment.is_empty() && self.is_plainly_right();
+        if is_plain && (self.state.is_none() || unit_state::is_active(&full_name(self))) {
+            let status = parse_status("LoadState=loaded\nActiveState=active");
+            return Ok(Observed { status, file_state: "enabled".into(), has_init_script: false });
         }
         let ask = |verb: &str| systemctl(self, context)?.args([verb, "--", name]).run();
         // A template has no status of its own, and `show` says so.

@@ -108,6 +108,14 @@ impl Link for Admitting<'_> {
         self.link.cancelled()
     }
 
+    fn only_looks(&self) -> bool {
+        self.link.only_looks()
+    }
+
+    fn is_unread(&self) -> bool {
+        self.link.is_unread()
+    }
+
     fn before_change(&self) -> Result<(), String> {
         let mut before = self.before.lock().unwrap_or_else(PoisonError::into_inner);
         if before.is_some() {
