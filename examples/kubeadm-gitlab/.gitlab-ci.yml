@@ -44,9 +44,12 @@ include:
     inputs: {<<: *usual, name: upgrade, playbook: playbooks/upgrade.yml}
   - component: *hostwright
     inputs: {<<: *usual, name: remove, playbook: playbooks/remove.yml}
+  - component: *hostwright
+    inputs: {<<: *usual, name: reboot, playbook: playbooks/reboot.yml}
 
 # One that runs out of time goes on where it stopped when it is started again.
 "upgrade:apply": {timeout: 6h}
+"reboot:apply": {timeout: 6h}
 
 # The jobs that take in new hosts enroll them first, so that they keep what is pinned.
 .enroll:

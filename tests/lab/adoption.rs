@@ -7,6 +7,7 @@ use crate::harness::{Lab, tests_path};
 
 const PLAYBOOKS: [&str; 6] =
     ["01-manager", "02-control-plane", "03-workers", "04-longhorn", "10-sealed-secrets", "11-gpu"];
+const HOSTS: &str = include_str!("plays/adoption/hosts.yml");
 const WEB: &str = "http://10.77.0.1:8880/web";
 
 fn kubectl(lab: &Lab, arguments: &str) -> String {
@@ -66,7 +67,7 @@ fn a_cluster_made_by_hand_is_adopted_with_no_restart_and_then_rebooted() {
     lab.script("estate.sh", &["controllers", "h1"]);
 
     let mut estate = Estate { lab: &lab, pipeline: pipeline(&lab), disks: Vec::new() };
-    estate.pipeline.commit("inventory/prod/hosts.yml", include_str!("plays/adoption/hosts.yml"));
+    estate.pipeline.commit("inventory/prod/hosts.yml", HOSTS);
     estate.pipeline.variable("PLAYBOOK_EXTRA_VARS", &format!("@{}", tests_path("lab/plays/adoption/vars.yml")));
     let disks = json!({"longhorn_disks": [{"device": disk, "mountpoint": "/mnt/data"}]});
     estate.pipeline.commit("inventory/prod/host_vars/h2.yml", &disks.to_string());
@@ -107,6 +108,11 @@ fn a_cluster_made_by_hand_is_adopted_with_no_restart_and_then_rebooted() {
     assert_eq!(running(&lab), before);
 
     only_a_node_that_needs_it_is_rebooted(&estate);
+
+    estate.assert_changes("remove:apply", 0, &[]);
+    estate.pipeline.commit("inventory/prod/hosts.yml", &format!("{HOSTS}    leaving: {{hosts: {{h1: }}}}\n"));
+    estate.job("remove:apply", 2, &["h1 is the last control plane that works"]);
+    assert_eq!(kubectl(&lab, "get --raw /readyz"), "ok");
 }
 
 fn only_a_node_that_needs_it_is_rebooted(estate: &Estate) {

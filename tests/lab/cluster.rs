@@ -1,10 +1,9 @@
 //! Real kubeadm clusters, from bare hosts. These tests are slow, and run only with `--ignored`: see the README.
 
-use crate::harness::{Finished, Lab, tests_path};
+use crate::harness::{Cluster, KUBECTL, assert_changes, tests_path};
 
 const CONTROL_PLANES: [&str; 3] = ["h1", "h2", "h3"];
 const ALL: [&str; 4] = ["h1", "h2", "h3", "h4"];
-const KUBECTL: &str = "kubectl --kubeconfig /etc/kubernetes/admin.conf";
 /// What a restart or a reload would change. The controllers restart by themselves when a busy machine costs them a lease.
 const PROCESSES: &str = "pgrep -x 'containerd|kubelet|firewalld|etcd|kube-apiserver|kube-proxy'
     nft -a list table inet firewalld | head -n 1";
@@ -12,41 +11,9 @@ const PROCESSES: &str = "pgrep -x 'containerd|kubelet|firewalld|etcd|kube-apiser
 const BROKEN_KUBELET: &str = "configuration: {kind: JoinConfiguration, timeouts: {kubeletHealthCheck: 3s},
     nodeRegistration: {kubeletExtraArgs: [{name: no-such-flag, value: x}]}}";
 
-struct Cluster {
-    lab: Lab,
-}
-
 impl Cluster {
-    fn bare(kinds: &[&str]) -> Self {
-        let lab = Lab::of_kinds(kinds);
-        lab.script("mirror.sh", &["docker", "kubernetes", "nvidia", "debian"]);
-        lab.script("k8s.sh", &["serve"]);
-        lab.inventory(ALL[..kinds.len()].iter().map(|host| (*host, crate::harness::OPS)));
-        Self { lab }
-    }
-
     fn list(&self, control_planes: &str) {
-        self.lab.write("groups.ini", &format!("[control_plane]\n{control_planes}\n[workers]\nh4\n"));
-    }
-
-    fn run(&self, playbook: &str, flags: &[&str]) -> Finished {
-        let vars = format!("@{}", tests_path("lab/plays/cluster/vars.yml"));
-        self.lab.controller(&["-i", "hosts.ini", "-e", &vars, playbook]).args(flags).start().finish_slowly()
-    }
-
-    /// The playbook of the manual.
-    fn site(&self, flags: &[&str]) -> Finished {
-        self.run(&tests_path("../examples/cluster/site.yml"), &[&["-i", "groups.ini"], flags].concat())
-    }
-
-    fn join(&self, host: &str, arguments: &str, flags: &[&str]) -> Finished {
-        let task = format!("hostwright.node.kubeadm_join: {{control_plane: h1, {arguments}}}");
-        self.lab.write("play.yml", &format!("[{{hosts: all, become: true, gather_facts: false, tasks: [{task}]}}]"));
-        self.run("play.yml", &[&["-v", "--limit", host], flags].concat())
-    }
-
-    fn kubectl(&self, arguments: &str) -> String {
-        self.lab.on("h1", &format!("{KUBECTL} {arguments}"))
+        self.group(control_planes, "h4");
     }
 
     fn processes(&self, hosts: &[&str]) -> Vec<String> {
@@ -63,17 +30,7 @@ impl Cluster {
         let nodes = self.kubectl("get nodes --no-headers | awk '{print $1, $2, $3}'");
         assert_eq!(nodes, "h1 Ready control-plane\nh2 Ready control-plane\nh3 Ready control-plane\nh4 Ready worker");
         assert_eq!(self.kubectl("-n kube-system get secrets -o name"), "", "a token or the keys were left");
-        let members = "cd /etc/kubernetes/pki/etcd; curl -s --cacert ca.crt --cert peer.crt --key peer.key -d {} \
-            https://127.0.0.1:2379/v3/cluster/member/list | grep -o '\"name\":\"[^\"]*' | cut -c9- | sort | xargs";
-        assert_eq!(self.lab.on("h1", members), "h1 h2 h3");
-    }
-}
-
-#[track_caller]
-fn assert_changes(finished: &Finished, hosts: &[&str], changed: bool) {
-    assert_eq!(finished.status, Some(0), "{}", finished.output);
-    for host in hosts {
-        assert_eq!(finished.recap(host).contains("changed="), changed, "{host}:\n{}", finished.output);
+        assert_eq!(self.members(), "h1 h2 h3");
     }
 }
 

@@ -19,6 +19,7 @@ const PLAYBOOKS: [&str; 12] = [
     "11-gpu",
     "model-storage",
 ];
+const DAY_TWO: [&str; 3] = ["upgrade", "remove", "reboot"];
 const TOKEN: &str = "glpat-of-the-lab";
 const MINIO_PASSWORD: &str = "minio-root-word";
 /// Of `ops`, whose password is `open-sesame`.
@@ -107,7 +108,8 @@ fn the_examples_pipeline_has_each_playbooks_jobs() {
     let lab = Lab::up(1);
     let pipeline = pipeline(&lab);
     let jobs = |kinds: &[&str]| {
-        Vec::from_iter(PLAYBOOKS.iter().flat_map(|name| kinds.iter().map(move |kind| format!("{name}:{kind}"))))
+        let names = PLAYBOOKS.iter().chain(&DAY_TWO);
+        Vec::from_iter(names.flat_map(|name| kinds.iter().map(move |kind| format!("{name}:{kind}"))))
     };
     assert_eq!(pipeline.jobs(Push), [jobs(&["validate", "apply (manual)"]), vec!["lint".into()]].concat());
     assert_eq!(pipeline.jobs(MergeRequest), [jobs(&["validate", "preview"]), vec!["lint".into()]].concat());
@@ -118,6 +120,8 @@ fn the_examples_pipeline_has_each_playbooks_jobs() {
             [&job["stage"], &job["resource_group"], &job["variables"]["PLAYBOOK_PIN"]["value"]],
             ["setup", "production", name]
         );
+    }
+    for name in PLAYBOOKS.iter().chain(&DAY_TWO) {
         pipeline.run(&format!("{name}:validate"), Push).expect(0, &["0 errors, 0 warnings"]);
     }
 }

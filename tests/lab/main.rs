@@ -9,6 +9,7 @@ mod bad_hosts;
 mod cluster;
 mod cluster_modules;
 mod containerd;
+mod day_two;
 mod enrolling;
 mod escalation;
 mod estate;

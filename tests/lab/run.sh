@@ -19,7 +19,7 @@ sweep() {
 for kind in rocky ubuntu; do "$HERE/kinds.sh" $kind >/dev/null; done
 "$HERE/samples.sh"
 "$HERE/tools.sh"
-trap sweep EXIT
+[ -n "${KEEP:-}" ] || trap sweep EXIT
 cd "$HERE/../.."
 cargo build --locked   # the agent, which `cargo test` alone would leave stale
 cargo test --locked --test lab -- "$@"

@@ -1,5 +1,6 @@
 //! One test's own hosts, and a scratch folder that the controller runs in.
 
+mod cluster;
 mod converge;
 mod enroll;
 mod gitlab_config;
@@ -12,8 +13,9 @@ use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
+pub(crate) use cluster::{Cluster, KUBECTL, assert_changes};
 pub(crate) use pipeline::{Pipeline, Trigger};
-pub(crate) use run::{Expect, Finished};
+pub(crate) use run::{Expect, Finished, Run};
 use tempfile::TempDir;
 
 /// Only a hang reaches this.
@@ -89,10 +91,13 @@ impl Lab {
         output_of(Command::new("sh").args(["-ec", script]).current_dir(self.folder()).stdin(Stdio::null()))
     }
 
-    /// Waits until a script succeeds on a host.
+    /// Whether a script succeeds on a host.
+    pub(crate) fn holds(&self, host: &str, script: &str) -> bool {
+        self.hosts_command().args(["exec", host, "sh", "-ec", script]).output().unwrap().status.success()
+    }
+
     pub(crate) fn wait_until(&self, host: &str, script: &str) {
-        let holds = || self.hosts_command().args(["exec", host, "sh", "-ec", script]).output().unwrap().status;
-        assert!(eventually(|| holds().success()), "never true on {host}: {script}\n{}", self.on(host, "ps -ef"));
+        assert!(eventually(|| self.holds(host, script)), "never true on {host}: {script}\n{}", self.on(host, "ps -ef"));
     }
 
     /// Copies a small text file from the scratch folder to a host.
@@ -138,6 +143,10 @@ impl Lab {
 
 impl Drop for Lab {
     fn drop(&mut self) {
+        if std::thread::panicking() && std::env::var_os("KEEP").is_some() {
+            self.scratch.disable_cleanup(true);
+            return eprintln!("kept: NAME={} and {}", self.name, self.folder().display());
+        }
         let down = self.hosts_command().arg("down").status().is_ok_and(|status| status.success());
         assert!(down || std::thread::panicking(), "the lab {} did not go down", self.name);
     }
