@@ -181,6 +181,7 @@ register! {
         Modprobe,
         Mount,
         MultipathBlacklist,
+        NftablesRules,
         NvidiaToolkit,
         OpensshKeypair,
         OpensslCsr,
@@ -194,6 +195,7 @@ register! {
         RaidArray,
         Raw,
         Replace,
+        Rke2Service,
         RpmKey,
         Script,
         Seboolean,
@@ -238,6 +240,7 @@ register! {
         OpenstackImageInfo,
         PackageFacts,
         Ping,
+        Rke2Survey,
         ServiceFacts,
         Setup,
         Slurp,
@@ -252,7 +255,9 @@ register! {
         Kubernetes,
         KubernetesPackages,
         LonghornPrerequisites,
+        Nftables,
         NvidiaRuntime,
         Raid,
+        Rke2,
     ]
 }

@@ -6,7 +6,7 @@ mod cluster;
 mod cluster_lookup;
 mod copy;
 mod fetch;
-mod firewall_zone;
+mod firewall_trial;
 mod flow;
 mod host;
 mod include_vars;
@@ -16,8 +16,10 @@ mod messages;
 mod node_secrets;
 mod package;
 mod reboot;
+mod rke2;
 mod script;
 mod synchronize;
+mod talos;
 mod uri;
 mod variables;
 
@@ -30,7 +32,7 @@ use crate::catalog::Module;
 use crate::engine::{Step, Stop, TaskResult};
 use crate::playbook::Keyword;
 
-const NEVER_ASYNC: [&str; 16] = [
+const NEVER_ASYNC: &[&str] = &[
     "add_host",
     "assert",
     "debug",
@@ -44,8 +46,11 @@ const NEVER_ASYNC: [&str; 16] = [
     "load_vars",
     "pause",
     "reboot",
+    "rke2",
     "set_fact",
     "set_stats",
+    "talos_bootstrap",
+    "talos_config",
     "wait_for_connection",
 ];
 
@@ -96,7 +101,7 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
         "etcd_snapshot" => Box::pin(kubeadm::snapshot(step, &bound)).await,
         "fail" => Ok(messages::fail(&bound)),
         "fetch" => fetch::fetch(step, &bound).await,
-        "firewall_zone" => firewall_zone::firewall_zone(step, &bound).await,
+        "firewall_zone" | "nftables" => firewall_trial::change(step, &bound).await,
         "gather_facts" => host::run_as(step, "setup", bound.rest).await,
         "group_by" => Ok(variables::group_by(step, &bound)?),
         "include_role" | "include_tasks" => Ok(flow::include(step, bound)),
@@ -109,11 +114,14 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
         "package" => package::package(step, bound).await,
         "pause" => Ok(flow::pause(step, &bound).await?),
         "reboot" => reboot::reboot(step, &bound).await,
+        "rke2" => rke2::rke2(step, &bound).await,
         "script" => script::script(step, &bound).await,
         "service" => host::service(step, arguments).await,
         "set_fact" => Ok(variables::set_fact(step, &bound)?),
         "set_stats" => Ok(variables::set_stats(&bound)?),
         "synchronize" => synchronize::synchronize(step, &bound).await,
+        "talos_bootstrap" => talos::bootstrap(step, &bound).await,
+        "talos_config" => talos::config(step, &bound).await,
         "template" => copy::template(step, &bound).await,
         "unarchive" => copy::unarchive(step, &bound).await,
         "uri" => uri::uri(step, &bound).await,

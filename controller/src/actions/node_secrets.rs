@@ -5,8 +5,8 @@ use hostwright_lang::Map;
 use crate::catalog::coerce;
 use crate::report::Screen;
 
-/// containerd's, kubeadm's, then OpenStack's.
-const SECRET_KEYS: [&str; 8] = [
+/// containerd's, kubeadm's, RKE2's, then OpenStack's.
+const SECRET_KEYS: [&str; 10] = [
     "password",
     "auth",
     "identitytoken",
@@ -14,6 +14,8 @@ const SECRET_KEYS: [&str; 8] = [
     "token",
     "tlsbootstraptoken",
     "certificatekey",
+    "agent-token",
+    "etcd-s3-secret-key",
     "application_credential_secret",
 ];
 
@@ -31,6 +33,13 @@ pub(super) fn hide(arguments: &Map, screen: &Screen) {
             }
         }
     }
+}
+
+/// Hiding all of it would also hide each of its ordinary lines, wherever they are printed.
+pub(super) fn hide_kubeconfig(text: &str, screen: &Screen) {
+    let fields = text.lines().filter_map(|line| line.split_once(':'));
+    let secrets = fields.filter(|(name, _)| name.ends_with("-data") || ["token", "password"].contains(&name.trim()));
+    secrets.for_each(|(_, secret)| screen.hide(secret.trim()));
 }
 
 /// A login with no colon is a token, except for SSH.

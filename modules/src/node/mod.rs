@@ -1,13 +1,17 @@
 //! The `hostwright.node` modules. Each is a `recipe` of other tasks, and `packages` gives those that install something.
+//! Both firewalls put their changes on `trial`.
 
 mod containerd;
 mod disks;
 mod kubeadm;
 mod kubernetes;
 mod longhorn;
+mod nftables;
 mod nvidia;
 pub(crate) mod packages;
 pub(crate) mod recipe;
+mod rke2;
+mod trial;
 mod zone;
 
 pub use kubeadm::node_status;

@@ -106,11 +106,7 @@ async fn on_own_host(step: &Step<'_>, task: &proto::KubeadmInit, intent: Intent)
     let outcome = peer::call(step, task::Module::KubeadmInit(task.clone()), intent).await?;
     if let Some(detail::Module::KubeadmInit(result)) = outcome.detail.as_ref().and_then(|detail| detail.module.as_ref())
     {
-        // Hiding all of it would also hide each of its ordinary lines, wherever they are printed.
-        let fields = result.kubeconfig().lines().filter_map(|line| line.split_once(':'));
-        let secrets =
-            fields.filter(|(name, _)| name.ends_with("-data") || ["token", "password"].contains(&name.trim()));
-        secrets.for_each(|(_, secret)| step.job.shared.screen.hide(secret.trim()));
+        crate::actions::node_secrets::hide_kubeconfig(result.kubeconfig(), &step.job.shared.screen);
     }
     Ok(outcome)
 }

@@ -13,7 +13,7 @@ mod init;
 mod join;
 mod journal;
 mod leave;
-mod peer;
+pub(super) mod peer;
 mod rejoin;
 mod snapshot;
 mod turns;

@@ -10,13 +10,17 @@ use crate::fault::with_suggestion;
 use crate::transport::Answer;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Intent {
+pub(in crate::actions) enum Intent {
     Preview,
     /// Unless the task is in check mode.
     Apply,
 }
 
-pub(super) async fn call(step: &Step<'_>, module: task::Module, intent: Intent) -> Result<proto::Outcome, Stop> {
+pub(in crate::actions) async fn call(
+    step: &Step<'_>,
+    module: task::Module,
+    intent: Intent,
+) -> Result<proto::Outcome, Stop> {
     let mut run = host::request(step, proto::Task { module: Some(module) })?;
     run.preview |= intent == Intent::Preview;
     match host::send(step, &Connection::of(step)?, request::Kind::Run(run), &host::Offer::new()).await? {
@@ -26,7 +30,12 @@ pub(super) async fn call(step: &Step<'_>, module: task::Module, intent: Intent) 
 }
 
 /// Whatever goes wrong with a peer fails the task: the step's own host is not the one that is unreachable.
-pub(super) async fn call_on(step: &Step<'_>, peer: &Name, module: task::Module, intent: Intent) -> proto::Outcome {
+pub(in crate::actions) async fn call_on(
+    step: &Step<'_>,
+    peer: &Name,
+    module: task::Module,
+    intent: Intent,
+) -> proto::Outcome {
     let failure = |stop| proto::Outcome { failed: true, msg: Some(cause(stop)), ..Default::default() };
     let outcome = call(&step.delegated_to(peer), module, intent).await.unwrap_or_else(failure);
     let named = |text: String| if peer == step.target() { text } else { format!("{peer}: {text}") };
@@ -43,12 +52,15 @@ pub(super) fn cause(stop: Stop) -> String {
     }
 }
 
-pub(super) async fn survey(step: &Step<'_>, survey: proto::KubeadmSurvey) -> Result<proto::KubeadmSurveyResult, Stop> {
+pub(in crate::actions) async fn survey(
+    step: &Step<'_>,
+    survey: proto::KubeadmSurvey,
+) -> Result<proto::KubeadmSurveyResult, Stop> {
     let outcome = call(step, task::Module::KubeadmSurvey(survey), Intent::Preview).await?;
     Ok(surveyed(outcome).map_err(Error::new)?)
 }
 
-pub(super) async fn survey_of(
+pub(in crate::actions) async fn survey_of(
     step: &Step<'_>,
     peer: &Name,
     survey: proto::KubeadmSurvey,
@@ -65,7 +77,7 @@ fn surveyed(outcome: proto::Outcome) -> Result<proto::KubeadmSurveyResult, Strin
 }
 
 /// The inventory's hosts of these names. Any other name would be taken for an address, and could be anyone's.
-pub(super) fn named(step: &Step, argument: &str, names: &[String]) -> Result<Vec<Name>, Error> {
+pub(in crate::actions) fn named(step: &Step, argument: &str, names: &[String]) -> Result<Vec<Name>, Error> {
     let inventory = step.job.world.inventory();
     let find = |name: &String| {
         inventory.find_host(name.trim()).ok_or_else(|| {

@@ -18,7 +18,7 @@ const QUESTIONS_AT_ONCE: usize = 8;
 pub(crate) struct Turns {
     queue: Mutex<BTreeSet<(usize, Name)>>,
     active: sync::Mutex<()>,
-    pub(super) questions: Semaphore,
+    pub(in crate::actions) questions: Semaphore,
     pub(super) upgrades: Queues,
     /// Held while a node leaves. It has the nodes that a preview has removed, each with its cluster's authority.
     pub(super) departures: sync::Mutex<Vec<(String, String)>>,
@@ -42,20 +42,20 @@ impl Default for Turns {
 }
 
 /// A place in the queue, until it is dropped.
-pub(super) struct Ticket<'a> {
+pub(in crate::actions) struct Ticket<'a> {
     turns: &'a Turns,
     place: (usize, Name),
 }
 
 impl Turns {
     /// The lowest rank goes first.
-    pub(super) fn queue(&self, rank: usize, host: &Name) -> Ticket<'_> {
+    pub(in crate::actions) fn queue(&self, rank: usize, host: &Name) -> Ticket<'_> {
         let place = (rank, host.clone());
         self.queued().insert(place.clone());
         Ticket { turns: self, place }
     }
 
-    pub(super) fn is_queued(&self, host: &Name) -> bool {
+    pub(in crate::actions) fn is_queued(&self, host: &Name) -> bool {
         self.queued().iter().any(|(_, own)| own == host)
     }
 
@@ -65,7 +65,7 @@ impl Turns {
 }
 
 impl<'a> Ticket<'a> {
-    pub(super) async fn turn(&self) -> sync::MutexGuard<'a, ()> {
+    pub(in crate::actions) async fn turn(&self) -> sync::MutexGuard<'a, ()> {
         loop {
             tokio::time::sleep(POLL).await;
             if self.turns.queued().first().is_none_or(|first| *first >= self.place) {

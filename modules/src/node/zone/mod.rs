@@ -8,7 +8,6 @@ mod rules;
 mod spared;
 #[cfg(test)]
 mod tests;
-mod trial;
 mod zones;
 
 use hostwright_proto as proto;
@@ -18,6 +17,7 @@ use proto::task::Module as Task;
 
 use super::packages::{self, Need};
 use super::recipe::{self, IntoTask, Recipe};
+use super::trial;
 use crate::Context;
 use crate::failure::{Result, refuse};
 use crate::host::program;
@@ -65,9 +65,8 @@ fn rules_of(task: &proto::FirewallZone) -> Result<proto::ZoneRules> {
     if zone.is_empty() || zone.starts_with('-') || !zone.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
     {
         refuse!("a zone's name has only letters, digits, '_' and '-', and '{zone}' does not");
-    } else if !trial::WINDOW.contains(&task.undo_after()) {
-        refuse!("undo_after must be from {} to {} seconds", trial::WINDOW.start(), trial::WINDOW.end());
     }
+    trial::check_window(task.undo_after())?;
     let mut given = Vec::from_iter(task.presets().flat_map(|preset| presets::rules(preset, zone)));
     for (kind, values) in [
         (rule::PORT, &task.ports),

@@ -5,7 +5,6 @@ use hostwright_proto as proto;
 use super::profiles::{self, Profile};
 use super::rule::{self, Rule};
 use super::spared::Spared;
-use super::trial::{self, Trial};
 use super::zones::Zones;
 use crate::driver::{Claim, Module, Report, resource};
 use crate::facts::assigned;
@@ -13,6 +12,7 @@ use crate::failure::{Failure, Result, refuse};
 use crate::firewall::{self, View};
 use crate::host::program;
 use crate::host::step::Step;
+use crate::node::trial::{self, Trial};
 use crate::{Context, Healing};
 
 const RELOAD: &str = "firewall-cmd --reload";
@@ -118,10 +118,7 @@ impl Module for proto::ZoneRules {
         let trial = self.trial.as_deref().map(Trial::named).transpose()?;
         match (action, trial) {
             (Action::Run(step), None) => run(step, context),
-            (Action::Run(step), Some(trial)) => run(step, context).or_else(|failure| match trial.undo(context) {
-                Ok(_) => refuse!("{}. The task's earlier steps are undone", failure.msg),
-                Err(second) => refuse!("{}; and {}", failure.msg, second.msg),
-            }),
+            (Action::Run(step), Some(trial)) => run(step, context).map_err(|failure| trial.abandon(failure, context)),
             (Action::BeginTrial(undo), Some(trial)) => trial.begin(undo, self.undo_after, context),
             (_, trial) => {
                 trial.iter().for_each(Trial::finish_changes);

@@ -12,12 +12,12 @@ use hostwright_proto as proto;
 
 use crate::Context;
 use crate::driver::{Query, Report};
-use crate::failure::{Attempt, Result, refuse};
+use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::host::config_file::{ConfigFile, with_mode};
 use crate::host::step::Step;
 use crate::host::wait;
 
-pub(super) const WINDOW: RangeInclusive<u32> = 5..=300;
+const WINDOW: RangeInclusive<u32> = 5..=300;
 const FOLDER: &str = "/var/lib/hostwright-firewall";
 const UNITS: &str = "/etc/systemd/system";
 const UNDO_LIMIT: Duration = Duration::from_secs(120);
@@ -64,7 +64,7 @@ impl<'a> Trial<'a> {
              mv {name}.undoing {name}.undone\n"
         );
         let settings = format!(
-            "[Unit]\nDescription=Undo an unconfirmed change to the firewall\nAfter=firewalld.service NetworkManager.service\n\
+            "[Unit]\nDescription=Undo an unconfirmed change to the firewall\nAfter=firewalld.service nftables.service NetworkManager.service\n\
              [Service]\nExecStart=/bin/sh {script} again\n"
         );
         let armed = || {
@@ -100,7 +100,15 @@ impl<'a> Trial<'a> {
         let _ = self.means().map(fs::remove_file);
     }
 
-    pub(super) fn undo(&self, context: &Context) -> Result<bool> {
+    /// Undoes a change that could not be finished, and adds to the failure how that went.
+    pub(super) fn abandon(&self, failure: Failure, context: &Context) -> Failure {
+        match self.undo(context) {
+            Ok(_) => format!("{}. The task's earlier steps are undone", failure.msg).into(),
+            Err(second) => format!("{}; and {}", failure.msg, second.msg).into(),
+        }
+    }
+
+    fn undo(&self, context: &Context) -> Result<bool> {
         if self.file("pending").exists() {
             Step::new("sh").arg(&self.means()[0]).run(context)?;
         }
@@ -120,6 +128,13 @@ impl<'a> Trial<'a> {
         }
         Ok(is_undone)
     }
+}
+
+pub(super) fn check_window(seconds: u32) -> Result<()> {
+    if !WINDOW.contains(&seconds) {
+        refuse!("undo_after must be from {} to {} seconds", WINDOW.start(), WINDOW.end());
+    }
+    Ok(())
 }
 
 /// What an earlier run left on trial is about to be undone, and so must not pass for the host's state.

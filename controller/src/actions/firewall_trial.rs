@@ -1,4 +1,4 @@
-//! `firewall_zone`: the host puts its change on trial, and only a new connection can make it stay.
+//! `firewall_zone` and `nftables`: the host puts its change on trial, and only a new connection can make it stay.
 
 use std::time::Duration;
 
@@ -18,19 +18,28 @@ use crate::transport::{Answer, Call, Link, Target};
 const UNDO_TIME: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_secs(1);
 
-pub(super) async fn firewall_zone(step: &Step<'_>, bound: &Bound) -> Performed {
+pub(super) async fn change(step: &Step<'_>, bound: &Bound) -> Performed {
     let (connection, offer) = (Connection::of(step)?, Offer::new());
     if step.number(Keyword::Async)?.is_some_and(|seconds| seconds > 0) {
-        return Err(Error::new("firewall_zone cannot be `async`").into());
+        return Err(Error::new(format!("{} cannot be `async`", bound.module.short_name())).into());
     } else if matches!(connection.target()?, Target::Local { .. }) {
         return host::run_over(step, &connection, bound.task()?, &offer).await;
     }
     let mut run = host::request(step, bound.task()?)?;
     let notes = Vec::from_iter(Note::of(step, &connection, &run, &offer).await?);
     let (trial, is_preview) = (format!("{:016x}", fastrand::u64(..)), run.preview);
-    let zone = proto::FirewallZone { trial: Some(trial.clone()), ..bound.typed()? };
-    let (name, window) = (zone.name().to_owned(), Duration::from_secs(zone.undo_after().into()));
-    run.task = Some(proto::Task { module: Some(task::Module::FirewallZone(zone)) });
+    let (name, seconds) = match run.task.as_mut().and_then(|task| task.module.as_mut()) {
+        Some(task::Module::FirewallZone(zone)) => {
+            zone.trial = Some(trial.clone());
+            (format!("the zone {}", zone.name()), zone.undo_after())
+        }
+        Some(task::Module::Nftables(rules)) => {
+            rules.trial = Some(trial.clone());
+            ("the ruleset".into(), rules.undo_after())
+        }
+        _ => return Err(Error::new("this module has no trial").into()),
+    };
+    let window = Duration::from_secs(seconds.into());
 
     // A host that cannot be reached to begin with has nothing to undo.
     step.job.shared.connections.link(&connection.target()?).await?;
@@ -47,7 +56,7 @@ pub(super) async fn firewall_zone(step: &Step<'_>, bound: &Bound) -> Performed {
         deliver(step, &connection, proto::ZoneVerdict { trial, undo: sent.is_err() }, window).await?;
     let obstacle =
         obstacle.unwrap_or_else(|| if sent.is_ok() { "it took too long" } else { "the run's own was cut" }.into());
-    let shut_out = format!("after the change to the zone {name}, no new connection reached the host ({obstacle})");
+    let shut_out = format!("after the change to {name}, no new connection reached the host ({obstacle})");
     match verdict {
         None => Ok(TaskResult {
             status: Status::Unreachable,

@@ -1,0 +1,2 @@
+- name: Restart dnsmasq
+  ansible.builtin.service: {name: dnsmasq, state: restarted}

@@ -1,0 +1,3 @@
+- name: Reload the network
+  ansible.builtin.command: networkctl reload
+  changed_when: true

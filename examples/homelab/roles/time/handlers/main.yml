@@ -1,0 +1,2 @@
+- name: Restart chrony
+  ansible.builtin.service: {name: chrony, state: restarted}

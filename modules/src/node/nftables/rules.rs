@@ -1,0 +1,205 @@
+//! The part that loads a ruleset and stores it.
+//!
+//! nft prints rules otherwise than people write them, so the running tables are compared with how they read just
+//! after the last load.
+
+use std::path::Path;
+
+use hostwright_proto as proto;
+
+use super::{UNIT, script};
+use crate::driver::{Claim, Module, Report, resource};
+use crate::failure::{Failure, Result, refuse};
+use crate::files::change::Change;
+use crate::host::config_file::{ConfigFile, with_mode};
+use crate::host::program;
+use crate::host::step::Step;
+use crate::node::packages::Family;
+use crate::node::trial::{self, Trial};
+use crate::{Context, Healing};
+
+const AS_LOADED: &str = "/var/lib/hostwright-nftables/as-loaded";
+const OLD_RULES: &str = "/var/lib/hostwright-nftables/undo.nft";
+const OLD_FILE: &str = "/var/lib/hostwright-nftables/undo.conf";
+
+pub(crate) struct Observed {
+    file: ConfigFile,
+    /// `None` while the running tables are as they were loaded from this ruleset.
+    load: Option<Load>,
+    was_enabled: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Load {
+    script: String,
+    /// Brings back the tables that it replaces.
+    undo: String,
+    /// What the ruleset's own tables were after the last load, and are now.
+    drift: [String; 2],
+}
+
+pub(crate) enum Action {
+    BeginTrial { rules: String, file: String, undo: Vec<Step> },
+    Load(Load),
+    File(Box<Change>),
+    AwaitVerdict,
+}
+
+fn path() -> &'static str {
+    if let Ok(Family::Dnf { .. }) = Family::of_host() { "/etc/sysconfig/nftables.conf" } else { "/etc/nftables.conf" }
+}
+
+/// The removal is on the first line, so that nft's errors have the ruleset's own line numbers.
+fn replacing(tables: &[String], ruleset: &str) -> String {
+    script::removal(tables) + ruleset
+}
+
+fn stored(ruleset: &str) -> String {
+    format!("# Written by hostwright.\n{}\n{ruleset}", script::removal(&script::tables(ruleset)).trim_end())
+}
+
+fn list(options: &str, tables: &[String], context: &Context) -> Result<String> {
+    tables.iter().map(|table| Step::new(options).args(table.split(' ')).check(context)).collect()
+}
+
+/// Without counters, or the elements that rules and other programs add to sets.
+fn outline(tables: &[String], context: &Context) -> Result<String> {
+    list("nft --stateless --terse list table", tables, context)
+}
+
+fn nft(options: &str, script: &str, context: &Context) -> Result<program::Output> {
+    Step::new(options).program(context)?.input(script).run()
+}
+
+fn keep(path: &str, text: &str, context: &Context) -> Result<()> {
+    let changes = ConfigFile::observe(path, Some(&with_mode(0o600)), context)?.write(text)?;
+    changes.iter().try_for_each(|change| change.apply(context).map(drop))
+}
+
+fn plan(task: &proto::NftablesRules, old_file: &str, context: &Context) -> Result<Option<Load>> {
+    let (own, running) = (script::tables(&task.ruleset), script::tables(&Step::new("nft list tables").check(context)?));
+    let among = |tables: &[String]| Vec::from_iter(tables.iter().filter(|one| running.contains(one)).cloned());
+    let now = outline(&among(&own), context)?;
+    let record = ConfigFile::observe(AS_LOADED, None, context)?;
+    let then = record.text().split_once('\0').filter(|(ruleset, _)| *ruleset == task.ruleset).map(|(_, then)| then);
+    if then == Some(&now) {
+        return Ok(None);
+    }
+    // The file is ours now, and so are the tables that it made.
+    let former = among(&script::tables(old_file)).into_iter().filter(|table| !own.contains(table));
+    let replaced = Vec::from_iter(own.iter().cloned().chain(former));
+    let others = Vec::from_iter(running.iter().filter(|table| !replaced.contains(table)).map(String::as_str));
+    if script::flushes_all(&task.ruleset) && !others.is_empty() {
+        refuse!(
+            "`flush ruleset` would also delete {}: remove that line, since the task replaces its own tables anyway",
+            others.join(", ")
+        );
+    }
+    let script = replacing(&replaced, &task.ruleset);
+    let checked = nft("nft --check --file -", &script, context)?;
+    if checked.rc != 0 {
+        let said = checked.stderr.replace(&script::removal(&replaced), "").replace("/dev/stdin:", "line ");
+        refuse!("nft does not take the ruleset: {}", said.trim());
+    }
+    let undo = replacing(&replaced, &format!("\n{}", list("nft list table", &among(&replaced), context)?));
+    if task.trial.is_some() && nft("nft --check --file -", &undo, context)?.rc != 0 {
+        refuse!(
+            "nft cannot read its own listing of {}, so the change could not be undone. If iptables made that table, \
+             give the ruleset's tables other names",
+            among(&replaced).join(", ")
+        );
+    }
+    Ok(Some(Load { script, undo, drift: [now.clone(), then.map_or(now, Into::into)] }))
+}
+
+impl Module for proto::NftablesRules {
+    type Observed = Observed;
+    type Change = Action;
+    type Returns = proto::NftablesResult;
+
+    fn observe(&self, context: &Context) -> Result<Observed> {
+        if !nix::unistd::geteuid().is_root() {
+            refuse!("only root can change the firewall: set `become: true`");
+        } else if program::find("nft", context).is_none() {
+            return Err(Failure::missing("nftables is not installed on this host".into()));
+        } else if self.trial.is_some() {
+            trial::await_others(context)?;
+        }
+        let is_enabled = |unit: &str| Path::new("/etc/systemd/system").join(unit).is_symlink();
+        if is_enabled("multi-user.target.wants/firewalld.service") {
+            return Err(Failure::missing("firewalld is enabled, and conflicts with nftables' unit: disable it".into()));
+        }
+        let file = ConfigFile::observe(path(), None, context)?;
+        let was_enabled =
+            ["sysinit", "multi-user"].iter().any(|target| is_enabled(&format!("{target}.target.wants/{UNIT}")));
+        Ok(Observed { load: plan(self, file.text(), context)?, file, was_enabled })
+    }
+
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Action>> {
+        let path = seen.file.path.display().to_string();
+        let mut actions = Vec::from_iter(seen.load.clone().map(Action::Load));
+        actions.extend(seen.file.write(&stored(&self.ruleset))?.into_iter().map(|change| Action::File(change.into())));
+        if let Some(load) = seen.load.as_ref().filter(|_| self.trial.is_some()) {
+            let mut undo = vec![Step::new("nft --file").arg(OLD_RULES), Step::new("rm -f").arg(AS_LOADED)];
+            undo.push(if seen.file.exists() { Step::new("cp").arg(OLD_FILE) } else { Step::new("rm -f") }.arg(&path));
+            undo.extend((!seen.was_enabled).then(|| Step::new("systemctl disable --no-reload").arg(UNIT)));
+            actions.insert(0, Action::BeginTrial { rules: load.undo.clone(), file: seen.file.text().into(), undo });
+            actions.push(Action::AwaitVerdict);
+        }
+        (report.returns.path, report.returns.tables) = (Some(path), script::tables(&self.ruleset));
+        Ok(actions)
+    }
+
+    fn apply(&self, action: &Action, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+        let trial = self.trial.as_deref().map(Trial::named).transpose()?;
+        let done = match action {
+            Action::BeginTrial { rules, file, undo } => {
+                keep(OLD_RULES, rules, context)?;
+                keep(OLD_FILE, file, context)?;
+                return trial.map_or(Ok(()), |trial| trial.begin(undo, self.undo_after, context));
+            }
+            Action::Load(load) => nft("nft --file -", &load.script, context).and_then(|loaded| {
+                if loaded.rc != 0 {
+                    refuse!("nft could not load the ruleset: {}", loaded.complaint());
+                }
+                let now = outline(&script::tables(&self.ruleset), context)?;
+                keep(AS_LOADED, &format!("{}\0{now}", self.ruleset), context)
+            }),
+            Action::File(change) => change.apply(context).map(drop),
+            Action::AwaitVerdict => {
+                trial.iter().for_each(Trial::finish_changes);
+                Ok(())
+            }
+        };
+        done.map_err(|failure| trial.iter().fold(failure, |failure, trial| trial.abandon(failure, context)))
+    }
+
+    fn diff(&self, action: &Action, context: &Context) -> Option<proto::Diff> {
+        match action {
+            Action::Load(Load { drift: [now, then], .. }) if now != then => {
+                let (header, [before, after]) = (|| "the running tables".to_owned(), [now, then].map(String::clone));
+                Some(proto::Diff { before_header: header(), after_header: header(), before, after, prepared: None })
+            }
+            Action::Load(_) => Step::new("nft --file").arg(path()).diff(),
+            Action::File(change) => Some(change.diff(context)),
+            Action::BeginTrial { .. } | Action::AwaitVerdict => None,
+        }
+    }
+
+    fn drift(&self, action: &Action) -> Option<String> {
+        match action {
+            Action::Load(_) => Some("the running tables are not as they were loaded".into()),
+            Action::File(change) => Some(change.drift()),
+            Action::BeginTrial { .. } | Action::AwaitVerdict => None,
+        }
+    }
+
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        let tables = script::tables(&self.ruleset).into_iter().map(|table| resource("nftables table", table));
+        tables.chain([Claim::File(path().into())]).collect()
+    }
+}

@@ -1,0 +1,109 @@
+//! The part that writes our file of RKE2's config, and has its unit running.
+
+use std::fs;
+use std::path::Path;
+
+use hostwright_proto as proto;
+use proto::rke2::Role;
+
+use super::{survey, unit};
+use crate::driver::{Claim, Module, Report};
+use crate::failure::{Attempt, Failure, Result};
+use crate::files::change::Change;
+use crate::host::config_file::{ConfigFile, with_mode};
+use crate::host::step::Step;
+use crate::{Context, Healing};
+
+const PATH: &str = "/etc/rancher/rke2/config.yaml.d/90-hostwright.yaml";
+/// Exists from before the file is written until the restart, in case the agent is killed in between.
+const RESTART_OWED: &str = "/run/hostwright-rke2-restart";
+
+pub(crate) struct Observed {
+    file: ConfigFile,
+    is_running: bool,
+    restart_is_owed: bool,
+    has_data: bool,
+}
+
+pub(crate) enum Action {
+    OweRestart,
+    File(Box<Change>),
+    Unit(&'static str),
+}
+
+/// A server's unit has no time limit, and does not finish starting while etcd lacks a majority.
+fn step(task: &proto::Rke2Service, verb: &str) -> Step {
+    Step::new("systemctl --no-block").args([verb, unit(task.role())])
+}
+
+impl Module for proto::Rke2Service {
+    type Observed = Observed;
+    type Change = Action;
+    type Returns = proto::Rke2Result;
+
+    fn observe(&self, context: &Context) -> Result<Observed> {
+        if survey::program().is_none() {
+            return Err(Failure::missing("RKE2 is not installed on this host".into()));
+        }
+        Ok(Observed {
+            file: ConfigFile::observe(PATH, Some(&with_mode(0o600)), context)?,
+            is_running: ["active", "activating"].contains(&survey::state(self.role(), context)?.as_str()),
+            restart_is_owed: Path::new(RESTART_OWED).exists(),
+            has_data: survey::member_as() == self.role(),
+        })
+    }
+
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Action>> {
+        let restarts = seen.is_running && (self.restart || seen.restart_is_owed);
+        report.returns.restarted = Some(restarts);
+        let mut actions = Vec::from_iter(restarts.then_some(Action::OweRestart));
+        actions.extend(seen.file.write(&self.config)?.into_iter().map(|change| Action::File(change.into())));
+        actions.extend(restarts.then_some("restart").or((!seen.is_running).then_some("start")).map(Action::Unit));
+        Ok(actions)
+    }
+
+    fn apply(&self, action: &Action, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+        match action {
+            Action::OweRestart => fs::write(RESTART_OWED, "").cannot("write", RESTART_OWED),
+            Action::File(change) => change.apply(context).map(drop),
+            // Stopping first means that whoever then finds it active has found the new process.
+            Action::Unit(_) => {
+                Step::new("systemctl stop").arg(unit(self.role())).check(context)?;
+                step(self, "start").check(context).map(|_| drop(fs::remove_file(RESTART_OWED)))
+            }
+        }
+    }
+
+    fn diff(&self, action: &Action, context: &Context) -> Option<proto::Diff> {
+        match action {
+            Action::OweRestart => None,
+            Action::File(change) => Some(change.diff(context)),
+            Action::Unit(verb) => step(self, verb).diff(),
+        }
+    }
+
+    fn drift(&self, action: &Action) -> Option<String> {
+        match action {
+            Action::OweRestart => None,
+            Action::File(change) => Some(change.drift()),
+            Action::Unit("start") => Some(format!("{} is not running", unit(self.role()))),
+            Action::Unit(_) => Some("RKE2 has not read its new config".into()),
+        }
+    }
+
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
+
+    fn withheld(&self, action: &Action, seen: &Observed) -> Option<&'static str> {
+        match action {
+            Action::Unit("restart") if self.role() == Role::Server => Some("servers restart one at a time"),
+            Action::Unit(_) if !seen.has_data => Some("without its data it could start a second cluster"),
+            _ => None,
+        }
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        vec![Claim::File(PATH.into()), Claim::UnitState(unit(self.role()).into())]
+    }
+}

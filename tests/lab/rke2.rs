@@ -1,0 +1,115 @@
+//! `hostwright.node.rke2` through `examples/rke2-terraform`. RKE2 is a stand-in.
+
+use serde_json::json;
+
+use crate::harness::{Finished, Lab, tests_path};
+
+const TOKEN: &str = "token-from-the-state";
+const SERVERS: [&str; 3] = ["h1", "h2", "h3"];
+const OURS: &str = "/etc/rancher/rke2/config.yaml.d/90-hostwright.yaml";
+const RELEASE: &str = "/share/mirror/rke2/v1.33.1+rke2r1";
+
+/// `h4` is the agent and the balancer.
+fn estate() -> Lab {
+    let lab = Lab::of_kinds(&["ubuntu"; 4]);
+    lab.script("mirror.sh", &["rke2"]);
+    lab.here(&format!("cp -Rn {}/. .", tests_path("../examples/rke2-terraform")));
+    let instances = |name: &str, numbers: &[u8]| {
+        let instances = numbers.iter().enumerate().map(|(index, number)| {
+            let attributes = json!({"name": format!("h{number}"), "access_ip_v4": format!("10.77.0.1{number}")});
+            json!({"index_key": index, "attributes": attributes})
+        });
+        json!({"mode": "managed", "type": "openstack_compute_instance_v2", "name": name, "instances": Vec::from_iter(instances)})
+    };
+    let outputs = json!({
+        "balancer_inside": {"value": "10.77.0.14", "type": "string"},
+        "balancer_outside": {"value": "192.0.2.9", "type": "string"},
+        "rke2_token": {"value": TOKEN, "type": "string", "sensitive": true},
+    });
+    let resources = [instances("server", &[1, 2, 3]), instances("agent", &[4])];
+    lab.write(
+        "terraform/terraform.tfstate",
+        &json!({"version": 4, "outputs": outputs, "resources": resources}).to_string(),
+    );
+    let login = "ansible_user: root\nansible_ssh_private_key_file: key\nrke2_version: v1.33.1+rke2r1\n";
+    lab.write("group_vars/all.yml", &format!("{login}rke2: {{mirror: 'http://ctl:8880/mirror/rke2'}}"));
+    lab.write("group_vars/agent.yml", &format!("rke2: {{artifacts: {RELEASE}}}"));
+    let pick = "for host in h1 h2 h3; do ss=TCP:$host:9345; socat -u /dev/null $ss && exec socat - $ss; done";
+    lab.put_text("h4", pick, "/root/pick");
+    lab.on("h4", "systemd-run -q socat TCP-LISTEN:9345,fork,reuseaddr 'EXEC:sh /root/pick'");
+    lab
+}
+
+fn run(lab: &Lab, flags: &[&str]) -> Finished {
+    let finished = lab.controller(&["-i", "terraform.yml", "site.yml", "-v", "--diff"]).args(flags).finish();
+    assert!(!finished.output.contains(TOKEN) && !finished.output.contains("key-of-"), "{}", finished.output);
+    finished
+}
+
+#[track_caller]
+fn assert_idle(finished: Finished) {
+    let finished = finished.expect(0, &[]);
+    assert_eq!(finished.output.matches("changed=0").count(), 4, "{}", finished.output);
+}
+
+fn cluster_of(lab: &Lab, host: &str) -> String {
+    lab.on(host, "cat /var/lib/rancher/rke2/agent/client-kubelet.crt")
+}
+
+fn processes(lab: &Lab) -> [String; 3] {
+    SERVERS.map(|host| lab.on(host, "systemctl show --property=InvocationID rke2-server"))
+}
+
+#[test]
+fn the_example_builds_heals_and_mends_a_cluster() {
+    let lab = estate();
+    lab.command(&["check", "-i", "terraform.yml", "site.yml"]).finish().expect(0, &["0 errors, 0 warnings"]);
+    run(&lab, &["--check"]).expect(0, &["it joins once there is a cluster"]);
+    assert_eq!(lab.on("h1", "ls -d /etc/rancher /usr/local/bin/rke2 2>/dev/null || true"), "");
+    lab.command(&["enroll", "all", "-i", "terraform.yml", "--no-listen", "--heal-every", "1d"]).finish().expect(0, &[]);
+    run(&lab, &["--pin", "rke2"]).expect(0, &["repaired"]);
+    let cluster = cluster_of(&lab, "h1");
+    for host in ["h2", "h3", "h4"] {
+        assert_eq!(cluster_of(&lab, host), cluster);
+        assert_eq!(lab.on(host, "journalctl -u 'rke2-*' | grep level=fatal || true"), "");
+    }
+    assert!(lab.read("kubeconfig").starts_with("server: https://192.0.2.9:6443"));
+    assert_eq!(lab.on("h4", "cat /var/lib/rancher/rke2/agent/images/*"), "images");
+    assert!(lab.on("h2", "cat /run/rke2-flags").contains(r#""tls-san": ["10.77.0.14", "192.0.2.9"]"#));
+    assert_idle(run(&lab, &["--pin", "rke2"]));
+
+    let before = processes(&lab);
+    lab.on("h2", &format!("rm {OURS}; hostwright-agent heal now; test -s {OURS}"));
+    lab.on("h4", "systemctl disable --now rke2-agent; hostwright-agent heal now; systemctl is-enabled rke2-agent");
+    lab.wait_until("h4", "systemctl is-active rke2-agent");
+
+    // As a first-boot script leaves a server.
+    let by_hand = format!("server: https://h1:9345\ntoken: {TOKEN}\ntls-san: [\"192.0.2.9\", \"10.77.0.14\"]\n");
+    lab.put_text("h3", &by_hand, "/etc/rancher/rke2/config.yaml");
+    lab.on("h3", &format!("rm -r {OURS} /var/cache/hostwright-rke2"));
+    run(&lab, &["--limit", "h3"]).expect(0, &["changed=1", "\"restarted\": false"]);
+    for (variables, said) in
+        [("rke2_token=another", "another token"), ("rke2_version=v1.34.1+rke2r1", "is not changed to")]
+    {
+        run(&lab, &["-e", variables]).expect(2, &[said]);
+    }
+    assert_eq!(processes(&lab), before);
+    run(&lab, &["-e", "balancer_outside=192.0.2.10"]).expect(0, &["\"restarted\": true"]);
+    assert!(processes(&lab).iter().zip(&before).all(|(now, then)| now != then));
+
+    the_first_server_is_replaced(&lab, &cluster);
+}
+
+fn the_first_server_is_replaced(lab: &Lab, cluster: &str) {
+    let lose_data = "systemctl stop rke2-server; rm -r /var/lib/rancher; hostwright-agent heal now || true";
+    assert!(lab.on("h1", lose_data).contains("could start a second cluster"));
+    lab.on("h1", "systemctl disable rke2-server; rm -r /etc/rancher /usr/local/bin/rke2");
+    let alone = r#"{"rke2": {"servers": ["h1"], "mirror": "http://ctl:8880/mirror/rke2"}}"#;
+    run(lab, &["--limit", "h1", "-e", alone]).expect(2, &["answers at 10.77.0.14 already"]);
+    SERVERS[1..].iter().for_each(|host| drop(lab.on(host, "systemctl stop rke2-server")));
+    run(lab, &["--limit", "h1"]).expect(2, &["there may be a cluster already"]);
+    run(lab, &["--limit", "h2,h3"]).expect(0, &[]);
+    run(lab, &["--limit", "h1"]).expect(0, &["takes the place of the node h1"]);
+    assert_eq!(cluster_of(lab, "h1"), cluster);
+    assert_idle(run(lab, &[]));
+}
