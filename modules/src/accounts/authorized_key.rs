@@ -1,21 +1,22 @@
 //! `authorized_key`.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use hostwright_proto as proto;
 use proto::Presence;
 use serde_json::json;
 
 use crate::driver::{Claim, Module, Report};
+use crate::edits::text::append;
 use crate::edits::{TextFile, text};
 use crate::facts::to_map;
 use crate::failure::{Failure, Result, refuse};
 use crate::files::attributes::Wanted;
 use crate::files::change::Change;
+use crate::files::links;
 use crate::files::node::{self, Node};
-use crate::host::config_file::{append, file_changes, one_line, with_mode};
+use crate::host::config_file::{file_changes, one_line, with_mode};
 use crate::host::{download, expand, names};
 use crate::{Context, Healing};
 
@@ -54,7 +55,7 @@ impl Module for proto::AuthorizedKey {
             let (owner, group) = user.as_ref().map(|user| (user.uid.to_string(), user.gid.to_string())).unzip();
             Wanted::look_up(Some(&proto::FileAttributes { owner, group, ..with_mode(mode) }))
         };
-        [node::parent(&path), &path].into_iter().try_for_each(check_link)?;
+        links::check(&path)?;
         let folder = node::followed(node::parent(&path));
         let found = Node::at(&folder)?;
         let is_shared = found
@@ -145,18 +146,6 @@ impl Module for proto::AuthorizedKey {
 fn path(task: &proto::AuthorizedKey, environment: &expand::Environment) -> Option<PathBuf> {
     let given = task.path.as_ref().map(|path| expand::path(path, environment));
     given.or_else(|| Some(names::user(task.user())?.dir.join(".ssh/authorized_keys")))
-}
-
-/// A user who could point root at someone else's file would be given that file, or what is in it.
-fn check_link(path: &Path) -> Result<()> {
-    let Some(link) = path.symlink_metadata().ok().filter(|link| link.is_symlink() && link.uid() != 0) else {
-        return Ok(());
-    };
-    let target = node::resolve(path);
-    if target.ancestors().find_map(|path| path.metadata().ok()).is_none_or(|found| found.uid() != link.uid()) {
-        refuse!("{} is a user's link to {}, which is not that user's", path.display(), target.display());
-    }
-    Ok(())
 }
 
 fn significant(text: &str) -> impl Iterator<Item = &str> {

@@ -12,6 +12,7 @@ use crate::driver::{Claim, Module, Report};
 use crate::failure::{Attempt, Result, refuse};
 use crate::files::attributes::Wanted;
 use crate::files::change::Change as FileChange;
+use crate::files::links;
 use crate::files::node;
 use crate::files::scratch::Scratch;
 use crate::host::{download, expand};
@@ -71,6 +72,7 @@ impl Module for proto::Unarchive {
         } else if !dest.is_dir() {
             return Ok(Observed::Missing(format!("dest '{}' must be an existing dir", dest.display())));
         }
+        links::check(&dest)?;
         let dest = node::resolve(&dest);
         let copy = match &self.archive {
             Some(blob) => Some(Scratch::filled(&dest, self.src(), |into| context.link.fetch(blob, into))?),

@@ -10,6 +10,7 @@ use crate::driver::{Claim, Report};
 use crate::failure::{Attempt, Result, refuse};
 use crate::files::attributes::Wanted;
 use crate::files::change::{Change as FileChange, Content, Write};
+use crate::files::links;
 use crate::files::node::{self, Kind, Node};
 use crate::host::expand;
 use crate::{Context, Healing};
@@ -51,7 +52,7 @@ impl Output {
         attributes.mode =
             attributes.mode.or(usual_mode.map(|bits| proto::Mode { kind: Some(proto::mode::Kind::Bits(bits)) }));
         let (path, wanted) =
-            (node::followed(&expand::path(path, context.environment)), Wanted::look_up(Some(&attributes))?);
+            (links::followed(&expand::path(path, context.environment))?, Wanted::look_up(Some(&attributes))?);
         let node = wanted.observe(&path, context)?;
         if node.as_ref().is_some_and(|node| node.kind != Kind::File) {
             refuse!("{} is not a regular file", path.display());

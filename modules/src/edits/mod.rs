@@ -16,6 +16,7 @@ use crate::driver::{Claim, Module, Report};
 use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::files::attributes::Wanted;
 use crate::files::change::{Change, Content, Write};
+use crate::files::links;
 use crate::files::node::{self, Kind, Node};
 use crate::host::expand;
 use crate::{Context, Healing};
@@ -79,8 +80,10 @@ pub(crate) struct TextFile {
 impl TextFile {
     pub(crate) fn observe(path: &str, follow: bool, wanted: Wanted, context: &Context) -> Result<Self> {
         let shown = expand::path(path, context.environment);
-        let path = if follow { node::followed(&shown) } else { shown.clone() };
+        let path = if follow { links::followed(&shown)? } else { shown.clone() };
         let node = wanted.observe(&path, context)?;
+        // Its content is read through a link even where the link is then replaced.
+        links::check(&path)?;
         let content = path.is_file().then(|| node::read(&path, text::LIMIT)).transpose().cannot("read", &shown)?;
         let missing_folders = if node.is_none() { node::missing_folders(node::parent(&path)) } else { Vec::new() };
         Ok(Self { shown, path, node, content, missing_folders, wanted })

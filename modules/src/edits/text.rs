@@ -39,6 +39,14 @@ pub(crate) fn lines(text: &str) -> Vec<String> {
     text.split_inclusive('\n').map(Into::into).collect()
 }
 
+/// Adds lines at the end of a text whose last line may have no ending.
+pub(crate) fn append(text: &mut String, lines: &str) {
+    if !text.is_empty() && !text.ends_with('\n') {
+        text.push('\n');
+    }
+    text.push_str(lines);
+}
+
 pub(crate) fn unended(line: &str) -> &str {
     line.trim_end_matches(['\r', '\n'])
 }

@@ -8,8 +8,9 @@ use std::path::Path;
 use hostwright_proto as proto;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT, utimensat};
 
+use super::links;
 use super::mode::Mode;
-use super::node::{Handle, Kind, Node, Time};
+use super::node::{self, Handle, Kind, Node, Time};
 use super::{flags, selinux};
 use crate::Context;
 use crate::driver::Report;
@@ -90,6 +91,7 @@ impl Wanted {
 
     /// The node at a path, with everything that [`Self::differences`] will ask about.
     pub(crate) fn observe(&self, path: &Path, context: &Context) -> Result<Option<Node>> {
+        links::check(node::parent(path))?;
         Ok(Node::at(path)?.map(|node| self.complete(node, path, path, context)))
     }
 

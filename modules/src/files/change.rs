@@ -6,6 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use super::attributes::{Differences, Wanted};
+use super::links::Place;
 use super::mode::Mode;
 use super::node::{self, Handle, Kind, Node};
 pub(crate) use super::write::{Content, Write};
@@ -54,40 +55,56 @@ impl Change {
         paths.iter().map(|path| Self::MakeFolder { path: path.clone(), wanted: wanted.clone() }).collect()
     }
 
-    /// What is wrong with the path, for the healer's log.
-    pub(crate) fn drift(&self) -> String {
-        let (path, found) = match self {
+    fn path(&self) -> &Path {
+        match self {
             Self::MakeFolder { path, .. }
             | Self::MakeEmptyFile { path, .. }
-            | Self::MakeLink { path, old: None, .. }
-            | Self::Write(Write { path, old: None, .. }) => (path, "is missing".into()),
-            Self::MakeLink { path, .. } => (path, "is not the pinned link".into()),
-            Self::Write(Write { path, .. }) => (path, "has other content".into()),
-            Self::Remove { path, .. } => (path, "exists".into()),
-            Self::Adjust { path, node, differences } => match differences {
+            | Self::MakeLink { path, .. }
+            | Self::Write(Write { path, .. })
+            | Self::Adjust { path, .. }
+            | Self::Remove { path, .. } => path,
+        }
+    }
+
+    /// What is wrong with the path, for the healer's log.
+    pub(crate) fn drift(&self) -> String {
+        let found = match self {
+            Self::MakeFolder { .. }
+            | Self::MakeEmptyFile { .. }
+            | Self::MakeLink { old: None, .. }
+            | Self::Write(Write { old: None, .. }) => "is missing".into(),
+            Self::MakeLink { .. } => "is not the pinned link".into(),
+            Self::Write(_) => "has other content".into(),
+            Self::Remove { .. } => "exists".into(),
+            Self::Adjust { node, differences, .. } => match differences {
                 Differences { uid: Some(_), .. } | Differences { gid: Some(_), .. } => {
-                    (path, format!("belongs to {}:{}", node.uid, node.gid))
+                    format!("belongs to {}:{}", node.uid, node.gid)
                 }
-                Differences { mode: Some(mode), .. } => (path, format!("has mode {:04o}, not {mode:04o}", node.mode)),
-                _ => (path, "has other attributes".into()),
+                Differences { mode: Some(mode), .. } => format!("has mode {:04o}, not {mode:04o}", node.mode),
+                _ => "has other attributes".into(),
             },
         };
-        format!("{} {found}", path.display())
+        format!("{} {found}", self.path().display())
     }
 
     /// Returns where the old file was kept, if it was.
     pub(crate) fn apply(&self, context: &Context) -> Result<Option<String>> {
+        let held = match Place::of(self.path()) {
+            Err(failure) if failure.missing && matches!(self, Self::Remove { .. }) => return Ok(None),
+            held => held?,
+        };
+        let place = &held.path();
         let finish = |path: &Path, wanted: &Wanted, kind: Kind| {
-            let handle = Handle::open(path).cannot("open", path)?;
+            let handle = Handle::open(place).cannot("open", path)?;
             if handle.node().cannot("look at", path)?.kind != kind {
                 return Err(io::Error::from(ErrorKind::AlreadyExists)).cannot("make", path);
             }
             wanted.impose(&handle, path, path, context)
         };
         match self {
-            Self::Write(write) => return write.apply(context),
+            Self::Write(write) => return write.apply(&held, context),
             Self::MakeFolder { path, wanted } => {
-                match DirBuilder::new().mode(first_mode(wanted, 0o777)).create(path) {
+                match DirBuilder::new().mode(first_mode(wanted, 0o777)).create(place) {
                     // Hosts that share a filesystem race to make the same folder.
                     Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                     made => made.cannot("make the folder", path)?,
@@ -100,18 +117,20 @@ impl Change {
                     .create(true)
                     .custom_flags(nix::libc::O_NOFOLLOW)
                     .mode(first_mode(wanted, 0o666))
-                    .open(path);
+                    .open(place);
                 wanted.impose(&file.and_then(|file| Handle::of(&file)).cannot("make", path)?, path, path, context)?;
             }
             Self::MakeLink { path, target, hard, old, wanted } => {
-                link(path, target, *hard, old.as_ref()).cannot("make the link", path)?;
+                link(place, target, *hard, old.as_ref()).cannot("make the link", path)?;
                 if !hard {
                     finish(path, wanted, Kind::Link)?;
                 }
             }
-            Self::Adjust { path, node, differences } => differences.apply(&Handle::reopen(path, node)?, path)?,
+            Self::Adjust { path, node, differences } => {
+                differences.apply(&Handle::reopen_at(place, path, node)?, path)?
+            }
             Self::Remove { path, node } => {
-                match if node.kind == Kind::Folder { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
+                match if node.kind == Kind::Folder { fs::remove_dir_all(place) } else { fs::remove_file(place) } {
                     Err(error) if error.kind() == ErrorKind::NotFound => {}
                     removed => removed.cannot("remove", path)?,
                 }

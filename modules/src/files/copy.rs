@@ -9,6 +9,7 @@ use proto::source_entry::Kind as Entry;
 use super::attributes::Wanted;
 use super::change::{Change, Content, Write};
 use super::checksum;
+use super::links;
 use super::mode::Mode;
 use super::node::{self, Kind, Node};
 use crate::driver::{Claim, Module, Report};
@@ -302,8 +303,8 @@ impl Survey<'_> {
 
     fn item(&self, path: PathBuf, source: Source, fresh: Wanted, kept: Wanted) -> Result<Item> {
         let path = match source {
-            Source::File(_) if self.task.follow() => node::followed(&path),
-            Source::Folder => node::followed(&path),
+            Source::File(_) if self.task.follow() => links::followed(&path)?,
+            Source::Folder => links::followed(&path)?,
             _ => path,
         };
         let old = fresh.observe(&path, self.context)?;

@@ -10,6 +10,7 @@ use proto::file::State;
 
 use super::attributes::{Wanted, When};
 use super::change::Change;
+use super::links;
 use super::node::{self, Kind, Node};
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Failure, Result, refuse};
@@ -62,7 +63,7 @@ impl Module for proto::File {
             (state, _) => state,
         };
         if follow && matches!(state, State::File | State::Directory | State::Touch) && path.is_symlink() {
-            path = node::resolve(&path);
+            path = links::followed(&path)?;
             shown = if state == State::Touch { shown } else { path.clone() };
         }
         let wanted = if state == State::Absent { Wanted::default() } else { wanted(self, state)? };
@@ -74,6 +75,13 @@ impl Module for proto::File {
             _ => None,
         };
         let source = source.and_then(|path| Some((path.clone(), wanted.observe(&path, context).ok()??)));
+        if let Some((_, target)) = source.as_ref().filter(|_| state == State::Link && follow)
+            && !wanted.differences(target).is_empty()
+        {
+            // Without `src`, the link that is there says what gets the attributes.
+            let given = src.as_ref().filter(|_| self.src.is_some());
+            links::check(&given.map_or_else(|| path.clone(), |src| node::parent(&path).join(src)))?;
+        }
         let (mut inside, mut exits) = (Vec::new(), Vec::new());
         if self.recurse() && state == State::Directory {
             let root = node::resolve(&path);

@@ -1,7 +1,8 @@
 //! Files, folders and links.
 //!
 //! `node` observes a path, `attributes` decides what its permissions should become, and `change` is the vocabulary
-//! of changes that every module which writes files decides in. `write` replaces a file atomically.
+//! of changes that every module which writes files decides in. `write` replaces a file atomically, and `links`
+//! decides which links root may follow on the way.
 
 mod assemble;
 pub(crate) mod attributes;
@@ -12,6 +13,7 @@ mod diff;
 mod file;
 mod find;
 mod flags;
+pub(crate) mod links;
 pub(crate) mod mode;
 pub(crate) mod node;
 pub(crate) mod scratch;

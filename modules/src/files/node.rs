@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind, Read};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Component, Path, PathBuf};
 
@@ -22,6 +22,8 @@ pub(crate) enum Kind {
     /// A device, a pipe or a socket.
     Special,
 }
+
+pub(super) const MOST_LINKS: usize = 40;
 
 /// Seconds and nanoseconds since 1970.
 pub(crate) type Time = (i64, i64);
@@ -99,9 +101,19 @@ impl Handle {
         OpenOptions::new().read(true).custom_flags(libc::O_PATH | libc::O_NOFOLLOW).open(path).map(Self)
     }
 
+    /// A hold on what a link leads to.
+    pub(super) fn behind(link: &Path) -> io::Result<Self> {
+        OpenOptions::new().read(true).custom_flags(libc::O_PATH).open(link).map(Self)
+    }
+
     /// Fails if something else has taken the place of what was observed.
     pub(crate) fn reopen(path: &Path, seen: &Node) -> Result<Self> {
-        let handle = Self::open(path).cannot("open", path)?;
+        Self::reopen_at(path, path, seen)
+    }
+
+    /// `place` is another way to `path`.
+    pub(super) fn reopen_at(place: &Path, path: &Path, seen: &Node) -> Result<Self> {
+        let handle = Self::open(place).cannot("open", path)?;
         let found = handle.node().cannot("look at", path)?;
         if (found.identity, found.kind) != (seen.identity, seen.kind) {
             refuse!("{} was replaced by something else while the task ran", path.display());
@@ -111,7 +123,7 @@ impl Handle {
 
     /// A hold on a file that is open already.
     pub(crate) fn of(file: &File) -> io::Result<Self> {
-        OpenOptions::new().read(true).custom_flags(libc::O_PATH).open(descriptor_path(file)).map(Self)
+        Self::behind(&descriptor_path(file))
     }
 
     /// A path to the inode itself, even if it is a link.
@@ -124,13 +136,18 @@ impl Handle {
     }
 }
 
+impl AsFd for Handle {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
 fn descriptor_path(file: &File) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 
 /// Where a path leads, whether or not anything is there.
 pub(crate) fn resolve(path: &Path) -> PathBuf {
-    const MOST_LINKS: usize = 40;
     if let Ok(real) = fs::canonicalize(path) {
         return real;
     }

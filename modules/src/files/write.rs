@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 
 use hostwright_proto as proto;
 use rustix::fs::{XattrFlags, getxattr, listxattr, removexattr, setxattr};
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::NamedTempFile;
 
 use super::attributes::{Differences, Wanted, When};
-use super::node::{self, Handle, Kind, Node};
+use super::links::Place;
+use super::node::{Handle, Kind, Node};
 use super::{mode, selinux};
 use crate::Context;
 use crate::failure::{Attempt, Result, refuse};
@@ -53,30 +54,32 @@ impl Content {
 
 impl Write {
     /// Returns where the old file was kept, if it was.
-    pub(super) fn apply(&self, context: &Context) -> Result<Option<String>> {
+    pub(super) fn apply(&self, place: &Place, context: &Context) -> Result<Option<String>> {
         let path = &self.path;
         let old = self.old.as_ref().filter(|old| old.kind == Kind::File);
-        let old = old.map(|old| Handle::reopen(path, old)).transpose()?;
+        let old = old.map(|old| Handle::reopen_at(&place.path(), path, old)).transpose()?;
         let in_place = old.as_ref().filter(|_| self.wanted.unsafe_writes);
-        let (new, beside) = match self.temporary(node::parent(path)) {
+        let (new, beside) = match self.temporary(&place.folder()) {
             Err(error) if in_place.is_some() && barred(&error) => (self.temporary(&std::env::temp_dir()), false),
             new => (new, true),
         };
         let (mut file, new) = new.cannot("write", path)?.into_parts();
         self.content.pour(&mut file, context).cannot("write", path)?;
         let handle = Handle::of(&file).cannot("write", path)?;
+        // Other programs have no way to the held folder.
+        let named = if beside { path.with_file_name(new.file_name().unwrap_or_default()) } else { new.to_path_buf() };
         if beside {
-            self.dress(&handle, &new, old.as_ref(), context)?;
+            self.dress(&handle, &named, old.as_ref(), context)?;
         }
         file.sync_all().cannot("write", path)?;
         // A validator may want to run the file, which nobody can while it is open for writing.
         drop(file);
-        self.validate(&new, context)?;
-        let kept = old.as_ref().filter(|_| self.backup).map(|old| back_up(old, path).cannot("back up", path));
+        self.validate(&named, context)?;
+        let kept = old.as_ref().filter(|_| self.backup).map(|old| back_up(old, place, path).cannot("back up", path));
         let kept = kept.transpose()?;
 
         let refused = if beside {
-            new.persist(path).err().map(|refusal| (refusal.error, refusal.path))
+            new.persist(place.path()).err().map(|refusal| (refusal.error, refusal.path))
         } else {
             Some((ErrorKind::PermissionDenied.into(), new))
         };
@@ -94,7 +97,7 @@ impl Write {
         // Flags come last, since an immutable file cannot be renamed.
         self.wanted.impose(written, path, path, context)?;
         // Not every filesystem can sync a folder, and the file is in place either way.
-        let _ = File::open(node::parent(path)).and_then(|folder| folder.sync_all());
+        let _ = File::open(place.folder()).and_then(|folder| folder.sync_all());
         Ok(kept)
     }
 
@@ -134,7 +137,7 @@ impl Write {
         }
     }
 
-    fn validate(&self, new: &TempPath, context: &Context) -> Result<()> {
+    fn validate(&self, new: &Path, context: &Context) -> Result<()> {
         let Some(command) = self.validate.as_deref().filter(|command| !command.is_empty()) else { return Ok(()) };
         if !command.contains("%s") {
             refuse!("validate must contain %s: {command}");
@@ -197,9 +200,9 @@ fn copy_extended(old: &Handle, new: &Handle, wanted: impl Fn(&[u8]) -> bool) -> 
     Ok(())
 }
 
-fn back_up(old: &Handle, path: &Path) -> io::Result<String> {
+fn back_up(old: &Handle, place: &Place, path: &Path) -> io::Result<String> {
     let node = old.node()?;
-    let mut copy = tempfile::Builder::new().prefix(TEMPORARY).tempfile_in(node::parent(path))?;
+    let mut copy = tempfile::Builder::new().prefix(TEMPORARY).tempfile_in(place.folder())?;
     io::copy(&mut File::open(old.path())?, copy.as_file_mut())?;
     let handle = Handle::of(copy.as_file())?;
     let mode = Some(inherit(&handle, old)?);
@@ -212,9 +215,9 @@ fn back_up(old: &Handle, path: &Path) -> io::Result<String> {
     // Ansible's number is that of a process per task; ours counts on from the agent's.
     let mut number = std::process::id();
     loop {
-        let name = format!("{}.{number}.{stamp}~", path.display());
-        match copy.persist_noclobber(&name) {
-            Ok(_) => return Ok(name),
+        let name = |path: &Path| format!("{}.{number}.{stamp}~", path.display());
+        match copy.persist_noclobber(name(&place.path())) {
+            Ok(_) => return Ok(name(path)),
             Err(refusal) if refusal.error.kind() == ErrorKind::AlreadyExists => copy = refusal.file,
             Err(refusal) => return Err(refusal.error),
         }

@@ -10,6 +10,7 @@ use tool::{Git, Version};
 
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Result, refuse};
+use crate::files::links;
 use crate::host::expand;
 use crate::{Context, Healing, Intent};
 
@@ -63,6 +64,7 @@ impl Module for proto::Git {
             refuse!("the destination directory must be specified unless clone=no");
         }
         let git = Git::new(self, context)?;
+        links::check(&git.dest)?;
         if self.dest().is_empty() || !git.dest.join(if self.bare() { "HEAD" } else { ".git" }).exists() {
             return Ok(Observed { checkout: None, version: Some(git.resolve(None)?), archive_is_stale: true });
         }
