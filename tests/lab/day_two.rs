@@ -95,7 +95,7 @@ fn five_nodes_are_upgraded_while_a_service_answers() {
 
 fn what_cannot_work_is_refused(cluster: &Cluster) {
     for (version, said) in [
-        ("1.35", ["would skip a minor version", "upgrade to \\\"1.34\\\" first"]),
+        ("1.35", ["would skip a minor version", "upgrade to \"1.34\" first"]),
         ("1.32", ["would be a downgrade", "set version to 1.33.4 or later"]),
         ("1.34.99", ["the repository lacks 1.34.99", "it has [1.34.3]"]),
     ] {

@@ -27,6 +27,13 @@
     - name: Decide
       ansible.builtin.set_fact: {has_work: "{{ updates is changed or pending.rc == 1 }}"}
 
+    # A control plane's node is ready even while its API server or its member of etcd is down.
+    - name: Require the other control planes to serve
+      ansible.builtin.uri: &readyz {url: "https://127.0.0.1:6443/readyz", validate_certs: false, use_proxy: false}
+      delegate_to: "{{ item }}"
+      loop: "{{ groups.control_plane | difference([inventory_hostname]) }}"
+      when: has_work and 'control_plane' in group_names
+
     - name: Take it out of service
       delegate_to: "{{ manager }}"
       become: false
@@ -64,6 +71,10 @@
     - name: Reboot
       ansible.builtin.reboot:
       when: has_work and pending.rc == 1
+    - name: Wait until it serves
+      ansible.builtin.uri: *readyz
+      retries: 120
+      when: "'control_plane' in group_names"
     - name: Read its boot's ID
       ansible.builtin.slurp: {src: /proc/sys/kernel/random/boot_id}
       register: boot

@@ -1,6 +1,7 @@
 //! `kubeadm_join` with `rejoin`.
 
 use hostwright_inventory::Name;
+use hostwright_lang::Error;
 use hostwright_proto::kubeadm_join::Role;
 use hostwright_proto::{self as proto, detail, task};
 
@@ -51,7 +52,12 @@ pub(super) async fn rejoin(step: &Step<'_>, mut task: proto::KubeadmJoin, peers:
     let mut journal = Journal::new(step)?;
     journal.result.values.clone_from(&rehearsal.values);
     // It keeps its turn until it is back, so that a second control plane does not leave meanwhile.
-    let _turn = step.job.shared.turns.rejoins.lock().await;
+    let mut stranded = step.job.shared.turns.rejoins.lock().await;
+    if let Some(other) = stranded.as_ref().filter(|other| with_etcd && *other != step.target()) {
+        let error =
+            Error::new(format!("{other} was reset and has not joined again, so no other control plane is reset"));
+        return Err(error.hint(format!("see to {other}, and run again")).into());
+    }
     if let Err(stop) = leave::start_afresh(&mut journal, &task, &peers).await {
         return Ok(journal.close(Err(stop)));
     }
@@ -59,6 +65,9 @@ pub(super) async fn rejoin(step: &Step<'_>, mut task: proto::KubeadmJoin, peers:
         true => rehearsal,
         false => be_member(step, task, peers).await.unwrap_or_else(TaskResult::from),
     };
+    if with_etcd {
+        *stranded = (joined.status != Status::Ok).then(|| step.target().clone());
+    }
     let left = journal.close(Ok(()));
     let mut result = TaskResult { changed: true, ..joined };
     result.diffs.splice(..0, left.diffs);

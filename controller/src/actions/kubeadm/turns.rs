@@ -22,8 +22,8 @@ pub(crate) struct Turns {
     pub(super) upgrades: Queues,
     /// Held while a node leaves. It has the nodes that a preview has removed, each with its cluster's authority.
     pub(super) departures: sync::Mutex<Vec<(String, String)>>,
-    /// Held from a node's reset until it has joined again.
-    pub(super) rejoins: sync::Mutex<()>,
+    /// Held from a node's reset until it has joined again. It has the control plane that then failed to.
+    pub(super) rejoins: sync::Mutex<Option<Name>>,
     pub(super) last_view: sync::Mutex<LastView>,
 }
 

@@ -103,10 +103,21 @@ impl<'a> Api<'a> {
                 is_ready: is_ready(&node),
                 is_control_plane: node["metadata"]["labels"].get(CONTROL_PLANE).is_some(),
             }),
-            is_etcd_member: members.map(|all| all.iter().any(|member| member.name == node_name)),
+            is_etcd_member: members.map(|all| all.iter().any(|member| is_member_of(member, node_name, &node))),
         };
         Ok(State { config, view })
     }
+}
+
+/// A member that was set up by hand may have another name than its node.
+fn is_member_of(member: &proto::kubeadm_reading_result::Member, name: &str, node: &Value) -> bool {
+    let mut addresses =
+        node["status"]["addresses"].as_array().into_iter().flatten().filter_map(|one| one["address"].as_str());
+    let is_at =
+        |url: &String, address| url.contains(&format!("//{address}:")) || url.contains(&format!("//[{address}]:"));
+    let has_started = !member.name.is_empty();
+    member.name == name
+        || (has_started && addresses.any(|address| member.peer_urls.iter().any(|url| is_at(url, address))))
 }
 
 pub(super) fn is_ready(node: &Value) -> bool {

@@ -100,6 +100,9 @@ impl Module for proto::KubeadmJoin {
             return Ok(Vec::from_iter(host.failure.as_ref().map(|_| Change::Forget)));
         };
         tools.check(Version::parse(&cluster.version), report)?;
+        if let Some(unmet) = report.unmet.last().filter(|_| resets) {
+            refuse!("{unmet}, so the host is not reset");
+        }
         addresses::check_subnets(&cluster.pod_subnet, &cluster.service_subnet, &tools.addresses)?;
         let address = self.registration.as_ref().and_then(|given| given.advertise_address.as_deref());
         address.map(|address| addresses::advertised(Some(address), &tools.addresses)).transpose()?;

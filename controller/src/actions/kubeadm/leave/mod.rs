@@ -144,6 +144,11 @@ impl Departure<'_> {
             }
             _ => {}
         }
+        if control.cluster.has_external_etcd && self.own.as_ref().is_ok_and(|own| own.runs_etcd) {
+            let error =
+                Error::new("a static pod of this host runs the cluster's external etcd, and a reset would end it");
+            return Err(error.hint("move that member to another host first").into());
+        }
         guards::check_control_plane(view, name, member)?;
         if guards::is_the_endpoint(view, name, member, &control.endpoint_addresses) {
             let fact = format!("all nodes reach the API at {}, which is {name} alone", control.cluster.endpoint);
@@ -180,7 +185,7 @@ impl Departure<'_> {
             control.act(Act::RemoveMember(member.id.clone())).await?;
         }
         match self.own {
-            Ok(own) => self.reset(journal, own).await?,
+            Ok(own) => self.reset(journal, own, control).await?,
             Err(cause) => journal.warn(format!(
                 "the host is taken for dead, so it is neither reset nor unpinned. If it comes back, run this again: {cause}"
             )),
@@ -224,7 +229,12 @@ impl Departure<'_> {
         Err(error.hint("then run again, or set `drain: false` to end its pods without notice"))
     }
 
-    async fn reset(&self, journal: &mut Journal<'_>, own: &proto::KubeadmSurveyResult) -> Result<(), Stop> {
+    async fn reset(
+        &self,
+        journal: &mut Journal<'_>,
+        own: &proto::KubeadmSurveyResult,
+        control: &Control<'_>,
+    ) -> Result<(), Stop> {
         // First, or the healer would start the kubelet again.
         if !self.rejoins {
             unpin(journal).await?;
@@ -232,8 +242,8 @@ impl Departure<'_> {
         if !own.has_remains && !self.rejoins {
             return Ok(());
         }
-        let with_etcd_data =
-            own.runs_etcd || self.member.is_some() || (self.rejoins && self.task.role() == Role::ControlPlane);
+        let with_etcd_data = !control.cluster.has_external_etcd
+            && (own.runs_etcd || self.member.is_some() || (self.rejoins && self.task.role() == Role::ControlPlane));
         journal.set("reset", true);
         if journal.begin(if with_etcd_data { "kubeadm reset, and delete etcd's data here" } else { "kubeadm reset" }) {
             let act = Some(Act::Reset(Reset { with_etcd_data }));

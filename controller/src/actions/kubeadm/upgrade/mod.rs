@@ -33,8 +33,8 @@ const FIRST_PATIENCE: Duration = Duration::from_secs(45);
 const FLAWS_NAMED: usize = 8;
 
 pub(in crate::actions) async fn upgrade(step: &Step<'_>, bound: &Bound) -> Performed {
-    let given = ["control_plane", "version"].map(|name| bound.values.get(name).map(ToString::to_string));
-    let key = format!("{} {given:?}", step.job.task.identity());
+    // Hosts of one cluster may each name other control planes, and must still share a queue.
+    let key = format!("{} {:?}", step.job.task.identity(), bound.values.get("version").map(ToString::to_string));
     let ticket = step.job.shared.turns.upgrades.enter(key, step.target());
     let mut task: proto::KubeadmUpgrade = bound.typed()?;
     let wanted = Version::given(task.version()).map_err(Error::new)?;
@@ -73,7 +73,15 @@ async fn pass_through(
     ticket: &Ticket,
 ) -> Result<(), Stop> {
     let step = journal.step;
-    let own = peer::survey(step, proto::KubeadmSurvey::default()).await?;
+    let is_passed_over = |name: &str| !hosts.contains(step.target()) && task.ignore_nodes.iter().any(|one| one == name);
+    let own = match is_passed_over(step.target()) {
+        true => None,
+        false => Some(peer::survey(step, proto::KubeadmSurvey::default()).await?),
+    };
+    let Some(own) = own.filter(|own| own.is_control_plane || !is_passed_over(&own.node_name)) else {
+        journal.warn("this node is in ignore_nodes, so it is not upgraded".into());
+        return Ok(());
+    };
     if !own.is_member {
         journal.set("msg", "this host is in no cluster, so there is nothing to upgrade");
         return Ok(());
@@ -167,7 +175,7 @@ impl Upgrade<'_> {
     }
 
     fn is_ignored(&self, node: &Node) -> bool {
-        !node.is_control_plane && node.name != self.name && self.task.ignore_nodes.contains(&node.name)
+        !node.is_control_plane && self.task.ignore_nodes.contains(&node.name)
     }
 
     async fn healthy(&self, patience: Duration, is_excused: impl Fn(&Node) -> bool) -> Result<Arc<View>, Error> {

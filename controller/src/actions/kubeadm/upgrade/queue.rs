@@ -8,7 +8,7 @@ use hostwright_lang::{Error, Result};
 use hostwright_modules::KubernetesVersion as Version;
 use tokio::sync::watch;
 
-/// A queue for each task, cluster and version.
+/// A queue for each task and version.
 #[derive(Default)]
 pub(in crate::actions) struct Queues(Mutex<HashMap<String, watch::Sender<Queue>>>);
 
@@ -32,7 +32,7 @@ pub(super) struct Rank {
 pub(super) struct Queue {
     preparing: BTreeSet<Name>,
     waiting: BTreeSet<(Rank, Name)>,
-    active: BTreeMap<Name, Phase>,
+    active: BTreeMap<Name, Rank>,
     stopped_at: Option<Name>,
     /// The versions that every host so far can get.
     pub(super) offered: Option<Vec<Version>>,
@@ -69,9 +69,9 @@ impl Queue {
     }
 
     fn admits(&self, host: &Name, batch: usize) -> bool {
-        let is_worker = |phase: &Phase| *phase == Phase::Worker;
+        let may_share = |rank: &Rank| rank.phase == Phase::Worker && rank.is_fresh;
         let Some((first, _)) = self.waiting.first() else { return false };
-        let room = if is_worker(&first.phase) && self.active.values().all(is_worker) { batch } else { 1 };
+        let room = if may_share(first) && self.active.values().all(may_share) { batch } else { 1 };
         self.preparing.is_empty()
             && self.waiting.iter().take(room.saturating_sub(self.active.len())).any(|(_, own)| own == host)
     }
@@ -103,7 +103,7 @@ impl Ticket {
             let is_admitted = queue.admits(&self.host, batch);
             if is_admitted {
                 queue.leave(&self.host);
-                queue.active.insert(self.host.clone(), rank.phase);
+                queue.active.insert(self.host.clone(), rank);
             }
             is_admitted
         };
@@ -184,5 +184,6 @@ mod tests {
     fn nothing_begins_after_a_failure() {
         assert_eq!(play(&["c1", "c2", "w1"], 1, "", "c2"), "+c1 -c1 +c2");
         assert_eq!(play(&["w1", "w2", "w3"], 1, "", "w1"), "+w1");
+        assert_eq!(play(&["w1", "w2", "w3"], 3, "w2", "w2"), "+w2");
     }
 }
