@@ -2,10 +2,12 @@
 
 use std::collections::HashSet;
 use std::str::FromStr;
+use std::sync::{Arc, PoisonError, RwLock};
 
-use hostwright_lang::{Error, Result, Value};
+use hostwright_lang::{Error, Map, Result, Value};
 use ring::digest::{SHA256, digest};
 
+use crate::config::{Config, Setting};
 use crate::playbook::{Context, Keyword, Playbook, Task, walk};
 
 /// Their meaning spans the play's hosts.
@@ -17,7 +19,16 @@ const SPANNING_KEYWORDS: [Keyword; 6] = [
     Keyword::Serial,
     Keyword::Throttle,
 ];
-const SPANNING_MODULES: [&str; 4] = ["add_host", "group_by", "kubeadm_init", "kubeadm_join"];
+const SPANNING_MODULES: [&str; 8] = [
+    "add_host",
+    "group_by",
+    "kubeadm_init",
+    "kubeadm_join",
+    "kubeadm_upgrade",
+    "rke2",
+    "talos_bootstrap",
+    "talos_config",
+];
 /// After one of these, a host may have a variable of any name.
 const OPEN_MODULES: [&str; 7] =
     ["getent", "include_role", "include_tasks", "include_vars", "load_vars", "package_facts", "service_facts"];
@@ -30,8 +41,8 @@ pub(crate) struct Shard {
     /// From 1.
     index: u64,
     count: u64,
-    /// What the playbooks register or set.
-    learnt: HashSet<String>,
+    /// What the playbooks register or set, as far as their text and this shard's own run show.
+    learnt: Arc<RwLock<HashSet<String>>>,
     /// They may set more than can be known before they run.
     is_open: bool,
 }
@@ -43,7 +54,7 @@ impl FromStr for Shard {
         let numbers = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
         let (index, count) =
             numbers.filter(|(index, count)| (1..=*count).contains(index)).ok_or("write I/N, with I from 1 to N")?;
-        Ok(Self { index, count, learnt: HashSet::new(), is_open: true })
+        Ok(Self { index, count, learnt: Arc::default(), is_open: true })
     }
 }
 
@@ -53,9 +64,16 @@ fn spans(what: &str) -> Error {
 
 impl Shard {
     /// `None` for the only shard, which is an ordinary run.
-    pub(crate) fn for_playbooks(self, playbooks: &[Playbook], warn: &dyn Fn(&Error)) -> Result<Option<Self>> {
+    pub(crate) fn for_playbooks(
+        self,
+        playbooks: &[Playbook],
+        config: &Config,
+        warn: &dyn Fn(&Error),
+    ) -> Result<Option<Self>> {
         if self.count == 1 {
             return Ok(None);
+        } else if config.flag(Setting::AnyErrorsFatal) {
+            return Err(spans("the setting `any_errors_fatal`"));
         }
         let (plays, mut tasks) = (Vec::from_iter(playbooks.iter().flat_map(|playbook| &playbook.plays)), Vec::new());
         for play in &plays {
@@ -76,7 +94,7 @@ impl Shard {
         };
         let known = Vec::from_iter(tasks.iter().map(|task| names(task)));
         let is_open = known.iter().any(Option::is_none);
-        let learnt = known.into_iter().flatten().flatten().collect();
+        let learnt = Arc::new(RwLock::new(known.into_iter().flatten().flatten().collect()));
         Ok(Some(Self { learnt, is_open, ..self }))
     }
 
@@ -110,9 +128,14 @@ impl Shard {
     pub(crate) fn foreign_variable(&self, host: &str, name: &str, listed: Option<Value>) -> Option<Value> {
         let may_be_learnt = || name.starts_with("ansible_") || self.is_open;
         let is_unknown = name == "ansible_facts"
-            || self.learnt.contains(name)
+            || self.learnt.read().unwrap_or_else(PoisonError::into_inner).contains(name)
             || (listed.is_none() && may_be_learnt() && !NEVER_LEARNT.split(' ').any(|known| known == name));
         if is_unknown { Some(Self::unknown(&format!("`{name}` of {host}"))) } else { listed }
+    }
+
+    /// A host of this shard has set these, so the other shards' hosts may have too.
+    pub(crate) fn learn(&self, variables: &Map) {
+        self.learnt.write().unwrap_or_else(PoisonError::into_inner).extend(variables.keys().map(Value::to_string));
     }
 
     /// A value that fails whoever reads it, even with `default`.

@@ -43,11 +43,14 @@ fn what_spans_the_hosts_is_refused() {
         ("", "{debug: , throttle: 1}", "`throttle`"),
         ("", "group_by: {key: a}", "group_by"),
         ("", "meta: end_play", "meta"),
+        ("", "hostwright.node.kubeadm_upgrade: {version: '1.34', control_plane: n01}", "kubeadm_upgrade"),
     ] {
         let ran = project(keywords, &format!("ping: , {task}")).run("run play.yml --shard 1/2");
         ran.expect(4, &[&format!("{named} involves hosts of other shards")]).lacks("TASK");
     }
     project("", "include_tasks: once.yml").run("run play.yml --shard 1/2").expect(4, &["`run_once` involves"]);
+    let by_setting = "ANSIBLE_ANY_ERRORS_FATAL=true $H run play.yml --shard 1/2";
+    project("", "ping: ").shell(by_setting).expect(4, &["`any_errors_fatal` involves"]);
     project("serial: 0,", "{debug: , run_once: false}").run("run play.yml --shard 1/2").expect(0, &[]);
 }
 
@@ -56,7 +59,9 @@ fn another_shards_inventory_is_known_and_its_results_are_not() {
     let read = |earlier: &str, expression: &str| {
         let task =
             format!("{earlier} debug: {{msg: \"{{% for h in groups.all %}}{{{{ {expression} }}}}{{% endfor %}}\"}}");
-        project("", &task).run("run play.yml --shard 1/2 --limit n0*")
+        let project = project("", &task);
+        project.write("shade.yml", "shade: pale");
+        project.run("run play.yml --shard 1/2 --limit n0*")
     };
     read("", "hostvars[h].shade ~ hostvars[h].ansible_host | default('') ~ hostvars[h].other | default('')")
         .expect(0, &[&"dark red ".repeat(40)]);
@@ -65,6 +70,8 @@ fn another_shards_inventory_is_known_and_its_results_are_not() {
         ("", "hostvars[h].ansible_facts.hostname is defined"),
         ("{debug: , register: said},", "hostvars[h].said | default('')"),
         ("set_fact: {colour: blue},", "hostvars[h].colour"),
+        ("include_vars: {file: shade.yml},", "hostvars[h].shade"),
+        ("", "hostvars[h] | dict2items"),
         ("", "ansible_play_hosts | default([]) | length"),
     ] {
         read(earlier, expression).expect(2, &["involves hosts of other shards"]);

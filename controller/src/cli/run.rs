@@ -100,7 +100,9 @@ fn run(arguments: Arguments, recorder: Option<Arc<Recorder>>) -> Outcome<u8> {
     }
     session.refuse_faulty(&playbooks)?;
     if let Some(shard) = arguments.shard {
-        session.shard = shard.for_playbooks(&playbooks, &|warning| session.screen.warn(warning))?.map(Arc::new);
+        session.shard = shard
+            .for_playbooks(&playbooks, &session.project.config, &|warning| session.screen.warn(warning))?
+            .map(Arc::new);
     }
     if arguments.syntax_check || listing.hosts || listing.tasks || listing.tags {
         return listing::print(&session, &playbooks, &listing);

@@ -205,7 +205,11 @@ impl Scope for InAnotherShard {
         self.shard.foreign_variable(&self.host, name, self.variables.get(name))
     }
 
+    /// Whoever reads them all fails at the one that is never known.
     fn names(&self) -> Vec<String> {
-        self.variables.names()
+        let mut names = self.variables.names();
+        names.retain(|name| name != "ansible_facts");
+        names.push("ansible_facts".into());
+        names
     }
 }
