@@ -84,7 +84,13 @@ secret_values: {suffix: random_string.suffix.result}",
     let list = listing(&project, "infra/source.yml");
     assert_eq!(addresses(&list), format!("{others} server-0=192.0.2.10 server-1=192.0.2.11 server-2=192.0.2.12"));
     assert_eq!(list["_meta"]["hostvars"]["agent-0"]["token"], "canary-token");
+    let state = project.read("infra/openstack.tfstate");
+    project.write(
+        "infra/openstack.tfstate",
+        &state.replace(r#"{"groups":"#, r#"{"join_token": "canary-nested", "groups":"#),
+    );
     let shown = project.run("inventory -i infra/source.yml --graph --vars");
+    shown.expect(0, &["join_token"]);
     shown.expect(0, &["balancer = 203.0.113.5", "agent[1] (agent-1) is tainted"]).lacks("canary");
 
     project.write(

@@ -66,6 +66,7 @@ fn the_example_builds_heals_and_mends_a_cluster() {
     lab.command(&["check", "-i", "terraform.yml", "site.yml"]).finish().expect(0, &["0 errors, 0 warnings"]);
     run(&lab, &["--check"]).expect(0, &["it joins once there is a cluster"]);
     assert_eq!(lab.on("h1", "ls -d /etc/rancher /usr/local/bin/rke2 2>/dev/null || true"), "");
+    only_one_server_is_set_to_make_the_cluster(&lab);
     lab.command(&["enroll", "all", "-i", "terraform.yml", "--no-listen", "--heal-every", "1d"]).finish().expect(0, &[]);
     run(&lab, &["--pin", "rke2"]).expect(0, &["repaired"]);
     let cluster = cluster_of(&lab, "h1");
@@ -89,21 +90,35 @@ fn the_example_builds_heals_and_mends_a_cluster() {
     lab.on("h3", &format!("rm -r {OURS} /var/cache/hostwright-rke2"));
     run(&lab, &["--limit", "h3"]).expect(0, &["changed=1", "\"restarted\": false"]);
     for (variables, said) in
-        [("rke2_token=another", "another token"), ("rke2_version=v1.34.1+rke2r1", "is not changed to")]
+        [("rke2_token=not-the-one", "another token"), ("rke2_version=v1.34.1+rke2r1", "is not changed to")]
     {
         run(&lab, &["-e", variables]).expect(2, &[said]);
     }
-    assert_eq!(processes(&lab), before);
-    run(&lab, &["-e", "balancer_outside=192.0.2.10"]).expect(0, &["\"restarted\": true"]);
+    run(&lab, &["--limit", "h4", "-e", "rke2_token=not-the-one"]).expect(2, &["no server is seen to have"]);
+    lab.on("h3", "systemctl stop rke2-server");
+    run(&lab, &["--limit", "h2", "-e", "balancer_outside=192.0.2.10"]).expect(2, &["RKE2 is not up on h3"]);
+    assert_eq!(processes(&lab)[..2], before[..2]);
+    lab.on("h3", "systemctl start rke2-server");
+    run(&lab, &["-e", "balancer_outside=192.0.2.10", "--pin", "rke2"]).expect(0, &["\"restarted\": true"]);
     assert!(processes(&lab).iter().zip(&before).all(|(now, then)| now != then));
 
     the_first_server_is_replaced(&lab, &cluster);
 }
 
+fn only_one_server_is_set_to_make_the_cluster(lab: &Lab) {
+    let drop_in = "/etc/systemd/system/rke2-server.service.d";
+    lab.on("h1", &format!("mkdir {drop_in}; printf '[Service]\\nExecStartPre=/bin/false' >{drop_in}/broken.conf"));
+    let brief = r#"{"rke2": {"timeout": 1, "mirror": "http://ctl:8880/mirror/rke2"}}"#;
+    run(lab, &["--limit", "server", "-e", brief]).expect(2, &["RKE2 has not started", "h1 is set to make one"]);
+    lab.on("h2", "test ! -e /etc/rancher");
+    lab.on("h1", &format!("systemctl stop rke2-server; rm -r {drop_in}; systemctl daemon-reload"));
+}
+
 fn the_first_server_is_replaced(lab: &Lab, cluster: &str) {
-    let lose_data = "systemctl stop rke2-server; rm -r /var/lib/rancher; hostwright-agent heal now || true";
+    let lose_data =
+        "systemctl stop rke2-server; rm -r /var/lib/rancher/rke2/server/db; hostwright-agent heal now || true";
     assert!(lab.on("h1", lose_data).contains("could start a second cluster"));
-    lab.on("h1", "systemctl disable rke2-server; rm -r /etc/rancher /usr/local/bin/rke2");
+    lab.on("h1", "systemctl disable rke2-server; rm -r /etc/rancher /var/lib/rancher /usr/local/bin/rke2");
     let alone = r#"{"rke2": {"servers": ["h1"], "mirror": "http://ctl:8880/mirror/rke2"}}"#;
     run(lab, &["--limit", "h1", "-e", alone]).expect(2, &["answers at 10.77.0.14 already"]);
     SERVERS[1..].iter().for_each(|host| drop(lab.on(host, "systemctl stop rke2-server")));

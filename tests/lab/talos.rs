@@ -101,6 +101,9 @@ fn fresh_nodes_are_configured_and_bootstrapped_once_and_mistakes_are_refused() {
     bootstrap(&[]).expect(0, &["changed=1", "client-key-data: ********"]);
     // The first is reinstalled, and another has the data.
     fs::rename(lab.path("nodes/node1/etcd"), lab.path("nodes/node3/etcd")).unwrap();
+    let client = lab.read("clusterconfig/talosconfig");
+    lab.here("sed -i '/198.51.100.1[23]$/d' clusterconfig/talosconfig");
+    assert_ne!(lab.read("clusterconfig/talosconfig"), client);
     bootstrap(&[]).expect(0, &["changed=0"]);
     config(1, "", &[]).expect(0, &["changed=0"]);
     assert_eq!(calls(), "apply node1\napply node2\napply node3\nbootstrap node1\n");
@@ -108,5 +111,10 @@ fn fresh_nodes_are_configured_and_bootstrapped_once_and_mistakes_are_refused() {
     lab.write(file, &original.replace("name: cilium\n", "name: other\n"));
     config(1, "", &[]).expect(2, &["no longer has the manifest cilium", "--manifests-no-prune"]);
     config(1, "drop_manifests: [cilium], reboot: false", &[]).expect(2, &["can't be applied in immediate mode"]);
+    lab.here("touch nodes/node1/etcd; echo off >nodes/node3/at");
+    config(1, "drop_manifests: [cilium]", &[]).expect(2, &["etcd's member at 198.51.100.13 does not answer"]);
+    let astray = "hostwright.node.talos_config: {file: clusterconfig/home-node3.yaml, current_address: 198.51.100.12}";
+    task(astray, &[]).expect(2, &["has an address of", "home-node2.yaml"]);
+    lab.write("nodes/node3/at", "198.51.100.13");
     config(1, "drop_manifests: [cilium]", &[]).expect(0, &["changed=1", "name: other", "\"rebooted\": true"]);
 }

@@ -18,8 +18,8 @@ const CONNECTION_NAMES: [&str; 12] = [
     "facts",
     "managed",
 ];
-const CONNECTION_FAMILIES: [&str; 8] =
-    ["ssh_", "become", "sudo", "su_", "private_key", "shell_", "package_use", "search_path"];
+const CONNECTION_FAMILIES: [&str; 9] =
+    ["hashi_vault_", "ssh_", "become", "sudo", "su_", "private_key", "shell_", "package_use", "search_path"];
 
 pub(super) fn may_be_variable(name: &str) -> bool {
     let Some(rest) = name.strip_prefix("ansible_") else {
@@ -40,9 +40,14 @@ pub(super) fn namespaced(name: &str) -> &str {
 mod tests {
     #[test]
     fn a_host_cannot_steer_by_its_facts() {
-        for name in
-            ["ansible_host", "ansible_ssh_common_args", "ansible_become_exe", "ansible_ssh_host_key_checking", "mirror"]
-        {
+        for name in [
+            "ansible_host",
+            "ansible_ssh_common_args",
+            "ansible_become_exe",
+            "ansible_ssh_host_key_checking",
+            "ansible_hashi_vault_addr",
+            "mirror",
+        ] {
             assert!(!super::may_be_variable(name), "{name}");
         }
         for name in ["ansible_hostname", "ansible_user_id", "ansible_ssh_host_key_rsa_public", "module_setup"] {

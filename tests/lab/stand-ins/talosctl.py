@@ -8,6 +8,7 @@ Each call that changes a node is added to `calls`. With $REAL_TALOSCTL, that pro
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -68,6 +69,9 @@ def answer(node: Path) -> None:
             (node / "etcd").touch()
         case ["etcd", "members"] if has_etcd:
             print("NODE ID HOSTNAME PEER URLS CLIENT URLS LEARNER")
+            for data in NODES.glob("*/etcd"):
+                own = re.findall(r"([\d.]+)/24", data.with_name("config").read_text())[0]
+                print(FLAGS["nodes"], 1, data.parent.name, f"https://{own}:2380", f"https://{own}:2379", "false")
         case ["etcd", "snapshot", path] if has_etcd:
             Path(path).write_text("etcd")
         case ["config", "new", path]:

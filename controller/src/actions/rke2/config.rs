@@ -5,7 +5,13 @@ use hostwright_proto::rke2::Role;
 use hostwright_proto::{self as proto, Rke2SurveyResult};
 
 const OURS: &str = "/etc/rancher/rke2/config.yaml.d/90-hostwright.yaml";
-const FIXED: [&str; 4] = ["cluster-cidr", "cluster-dns", "cluster-domain", "service-cidr"];
+/// With their defaults.
+const FIXED: [(&str, &str); 4] = [
+    ("cluster-cidr", "10.42.0.0/16"),
+    ("cluster-dns", "10.43.0.10"),
+    ("cluster-domain", "cluster.local"),
+    ("service-cidr", "10.43.0.0/16"),
+];
 /// These count only when a node joins.
 const FOR_JOINING: [&str; 5] = ["server", "token", "node-label", "node-taint", "node-name"];
 
@@ -52,6 +58,13 @@ pub(super) fn flags(host: &Rke2SurveyResult, ours: Option<&str>) -> Result<Flags
         names.dedup();
     }
     Ok(flags)
+}
+
+/// Whether the host was started with this token, or gives it to agents.
+pub(super) fn has_token(host: &Rke2SurveyResult, token: &str) -> Result<bool> {
+    let flags = flags(host, None)?;
+    let given = ["token", "agent-token"].into_iter().filter_map(|key| flags.get(key)).flatten();
+    Ok(given.chain(&host.token).any(|own| password(own) == password(token)))
 }
 
 pub(super) fn node_name(host: &Rke2SurveyResult, more: &Map) -> Result<String> {
@@ -108,11 +121,11 @@ pub(super) fn plan(task: &proto::Rke2, more: &Map, host: &Rke2SurveyResult, join
     }
     let changed = Vec::from_iter(old.keys().chain(new.keys()).filter(|key| old.get(*key) != new.get(*key)));
     let changes = |key: &&&str| is_member && changed.iter().any(|own| own == *key);
-    if let Some(key) = FIXED.iter().filter(|key| old.contains_key(**key)).find(changes) {
-        return Err(Error::new(format!(
-            "{key} cannot change on a node that has joined: it is {}",
-            old[*key].join(",")
-        )));
+    for (key, default) in FIXED.iter().filter(|_| is_member) {
+        let [old, new] = [&old, &new].map(|flags| flags.get(*key).map_or((*default).into(), |values| values.join(",")));
+        if old != new {
+            return Err(Error::new(format!("{key} cannot change on a node that has joined: it is {old}")));
+        }
     }
     let warn = |key| format!("{key} counts only when a node first registers: set it on the Node as well");
     let warnings = ["node-label", "node-taint"].iter().filter(changes).map(warn).collect();
@@ -138,6 +151,7 @@ mod tests {
             ("- sesame", "sesame", "{}", Err("is not a YAML mapping")),
             ("", "other", "{}", Err("another token")),
             ("", "sesame", "{cluster-cidr: 10.1.0.0/16}", Err("cannot change")),
+            ("", "sesame", "{service-cidr: 10.1.0.0/16}", Err("it is 10.43.0.0/16")),
             ("", "sesame", "{server: x}", Err("cannot have server")),
         ] {
             let file = |path: &str, text: &str| File { path: format!("/etc/rancher/rke2/{path}"), text: text.into() };

@@ -45,6 +45,11 @@ pub(super) async fn rke2(step: &Step<'_>, bound: &Bound) -> Performed {
         Some(ticket) if takes_turn => Some(ticket.turn().await),
         _ => None,
     };
+    if is_member && rank.is_some() && own.is_up && plan.service.restart {
+        check_others_are_up(step, &servers).await?;
+    } else if is_member && rank.is_none() && !config::has_token(&own, task.token())? {
+        check_servers_take(step, &servers, task.token()).await?;
+    }
     let mut whole = proto::Outcome::default();
     if !is_member {
         match find_cluster(step, &servers, &name, rank.is_none()).await? {
@@ -136,6 +141,9 @@ async fn find_cluster(
     for server in servers.iter().filter(|server| *server != step.target()) {
         match survey(step, server, Some(name)).await {
             Ok(found) if found.node() != Node::Unspecified => return Ok(Some((server.clone(), found.node()))),
+            Ok(found) if found.may_start && !config::flags(&found, None)?.contains_key("server") => {
+                doubts.push(format!("{server} is set to make one, and its RKE2 has not started"));
+            }
             Ok(found) if found.member_as() == Role::Unspecified => {}
             Ok(_) => doubts.push(format!("{server} has been in one, and its RKE2 is not up")),
             Err(why) => doubts.push(why),
@@ -145,6 +153,31 @@ async fn find_cluster(
     let error = Error::new(format!("{verdict}: {}", doubts.join("; ")));
     let hint = "bring a server back, or leave a host that is gone for good out of servers";
     if doubts.is_empty() { Ok(None) } else { Err(error.hint(hint)) }
+}
+
+/// So a config that has stopped one server goes no further.
+async fn check_others_are_up(step: &Step<'_>, servers: &[Name]) -> Result<(), Error> {
+    for server in servers.iter().filter(|server| *server != step.target()) {
+        let why = match survey(step, server, None).await {
+            Ok(found) if found.is_up || found.member_as() == Role::Unspecified => continue,
+            Ok(_) => format!("RKE2 is not up on {server}"),
+            Err(why) => why,
+        };
+        let error = Error::new(format!("this server is not restarted while another is down: {why}"));
+        return Err(error.hint("bring it back, or leave a host that is gone for good out of servers"));
+    }
+    Ok(())
+}
+
+/// An agent shows its token only when it starts, so a wrong one would go unnoticed until then.
+async fn check_servers_take(step: &Step<'_>, servers: &[Name], token: &str) -> Result<(), Error> {
+    for server in servers {
+        if survey(step, server, None).await.is_ok_and(|found| config::has_token(&found, token).unwrap_or(false)) {
+            return Ok(());
+        }
+    }
+    let error = Error::new("this agent has joined with another token, and no server is seen to have the new one");
+    Err(error.hint("give the one in /var/lib/rancher/rke2/server/token"))
 }
 
 /// `servers` may be only the new hosts of a cluster that has others.

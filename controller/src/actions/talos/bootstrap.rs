@@ -8,6 +8,7 @@ use hostwright_proto as proto;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use super::machine::Machine;
 use super::talosctl::{self, Node, patiently};
 use crate::actions::{Performed, host, node_secrets};
 use crate::catalog::Bound;
@@ -19,7 +20,8 @@ static DECIDING: Mutex<()> = Mutex::const_new(());
 pub(in crate::actions) async fn bootstrap(step: &Step<'_>, bound: &Bound) -> Performed {
     let task: proto::TalosBootstrap = bound.typed()?;
     let talosconfig = talosctl::locate(step, task.talosconfig())?;
-    let addresses = if task.control_planes.is_empty() { endpoints(&talosconfig)? } else { task.control_planes.clone() };
+    let addresses =
+        if task.control_planes.is_empty() { control_planes(&talosconfig)? } else { task.control_planes.clone() };
     let nodes = Vec::from_iter(addresses.iter().map(|address| Node::at(address, &talosconfig)));
     let first = nodes.first().ok_or_else(|| Error::new("talosconfig has no endpoints: give control_planes"))?;
     let (_deciding, is_preview) = (DECIDING.lock().await, host::is_preview(step)?);
@@ -70,6 +72,23 @@ async fn with_data(nodes: &[Node]) -> Result<Option<&Node>> {
     doubt.map_or(Ok(None), |error| {
         Err(error.context("a control plane may have etcd's data, so nothing is bootstrapped"))
     })
+}
+
+/// A talosconfig often lists only some of them, so the configs beside it count too.
+fn control_planes(talosconfig: &Path) -> Result<Vec<String>> {
+    let (mut all, configs) = (endpoints(talosconfig)?, Machine::beside(talosconfig));
+    let addresses = configs
+        .iter()
+        .filter(|(_, own)| own.is_control_plane())
+        .filter_map(|(_, own)| own.addresses().first().copied());
+    let addresses = Vec::from_iter(addresses.map(String::from));
+    if all.len() == 1 && addresses.is_empty() {
+        let error =
+            Error::new("talosconfig has one endpoint, which does not show whether there are other control planes");
+        return Err(error.hint("give control_planes"));
+    }
+    all.retain(|endpoint| !addresses.contains(endpoint));
+    Ok([addresses, all].concat())
 }
 
 fn endpoints(talosconfig: &Path) -> Result<Vec<String>> {

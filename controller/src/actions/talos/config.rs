@@ -1,6 +1,6 @@
 //! `talos_config`.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use hostwright_lang::{Error, Result, Value};
@@ -31,7 +31,8 @@ pub(in crate::actions) async fn config(step: &Step<'_>, bound: &Bound) -> Perfor
     talosctl::run(&["validate", "--mode=metal", &format!("--config={}", file.display())]).await?;
     let address = task.address.as_deref().or(new.addresses().first().copied());
     let address = address.ok_or_else(|| Error::new("the config has no fixed address: give address"))?;
-    guards::virtual_address(&new, &own_addresses(step, &file, address))?;
+    let others = Vec::from_iter(Machine::beside(&file).into_iter().filter(|(path, _)| *path != file));
+    guards::virtual_address(&new, &own_addresses(step, &new, &others, address))?;
 
     let home = Node::at(address, &talosconfig);
     let (node, old) = find(&task, &home).await?;
@@ -41,6 +42,7 @@ pub(in crate::actions) async fn config(step: &Step<'_>, bound: &Bound) -> Perfor
     let before = old.as_ref().map_or(Ok(String::new()), |old| shown(step, old))?;
     let (changed, reboots) = match &old {
         Some(old) => {
+            guards::same_node(old, &node.address, &others)?;
             guards::dropped_manifests(old, &new, &task.drop_manifests)?;
             let said = rehearse(&node).await?;
             (!is_idle(&said), !is_idle(&said) && said.contains("with a reboot"))
@@ -66,6 +68,9 @@ pub(in crate::actions) async fn config(step: &Step<'_>, bound: &Bound) -> Perfor
         return Err(Error::new("another control plane has not come back, so this one is not rebooted").into());
     }
     let had_etcd = turn.is_some() && node.has_etcd().await;
+    if had_etcd {
+        check_other_members(&node, &[&node.address, address]).await?;
+    }
     node.call(if old.is_some() { &apply } else { &apply[..2] }).await?;
     let is_back = || async {
         match () {
@@ -82,6 +87,19 @@ pub(in crate::actions) async fn config(step: &Step<'_>, bound: &Bound) -> Perfor
     Ok(result)
 }
 
+/// An earlier run may have left one of them down.
+async fn check_other_members(node: &Node, own: &[&str]) -> Result<()> {
+    let members = node.call(&["etcd", "members"]).await?.stdout;
+    let peers = members.split([' ', ',', '\n']).filter_map(|url| url.strip_prefix("https://")?.strip_suffix(":2380"));
+    for address in peers.map(|host| host.trim_matches(['[', ']'])).filter(|address| !own.contains(address)) {
+        if !(Node { address: address.into(), ..node.clone() }).has_etcd().await {
+            let error = Error::new(format!("etcd's member at {address} does not answer, so this node is not rebooted"));
+            return Err(error.hint("bring it back, or take it out with `talosctl etcd remove-member`"));
+        }
+    }
+    Ok(())
+}
+
 fn shown(step: &Step, machine: &Machine) -> Result<String> {
     let (text, secrets) = machine.shown()?;
     // talosctl's complaints can quote them. A short one is rather a taint's or a label's key.
@@ -93,11 +111,10 @@ fn shown(step: &Step, machine: &Machine) -> Result<String> {
 }
 
 /// Those of this node, of the configs beside its own, and of the play's other hosts.
-fn own_addresses(step: &Step, file: &Path, address: &str) -> Vec<(String, String)> {
-    let mut all = vec![(address.to_owned(), step.job.host.to_string())];
-    let siblings = file.parent().into_iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
-    for path in siblings.filter(|path| path.extension() == file.extension()) {
-        let machine = talosctl::read(&path).and_then(|text| Machine::parse(&text)).unwrap_or_default();
+fn own_addresses(step: &Step, new: &Machine, others: &[(PathBuf, Machine)], address: &str) -> Vec<(String, String)> {
+    let own = new.addresses().into_iter().chain([address]);
+    let mut all = Vec::from_iter(own.map(|own| (own.to_owned(), step.job.host.to_string())));
+    for (path, machine) in others {
         all.extend(machine.addresses().into_iter().map(|own| (own.to_owned(), path.display().to_string())));
     }
     let inventory = step.job.world.inventory();

@@ -89,6 +89,19 @@ fn has_size(size: f64, term: &str) -> Option<bool> {
     })
 }
 
+/// A typo or a lease that was given out again can lead to another node of the same cluster.
+pub(super) fn same_node(found: &Machine, at: &str, others: &[(std::path::PathBuf, Machine)]) -> Result<()> {
+    let is_its = |machine: &Machine| machine.addresses().iter().any(|address| found.addresses().contains(address));
+    match others.iter().find(|(_, machine)| is_its(machine)) {
+        Some((path, _)) => {
+            let error =
+                Error::new(format!("the node at {at} has an address of {}, so it is not this one", path.display()));
+            Err(error.hint("check current_address, and that no two configs in that folder share an address"))
+        }
+        None => Ok(()),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

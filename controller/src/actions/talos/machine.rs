@@ -1,5 +1,7 @@
 //! A machine config: the main document, and the further ones that later releases of Talos move its keys to.
 
+use std::path::{Path, PathBuf};
+
 use hostwright_lang::{Error, Result, json, yaml};
 use serde_json::Value;
 
@@ -24,6 +26,16 @@ impl Machine {
             main if main.get("sops").is_some() => Err(Error::new("it is still encrypted")),
             _ => Ok(machine),
         }
+    }
+
+    /// The configs in a file's folder.
+    pub(super) fn beside(file: &Path) -> Vec<(PathBuf, Self)> {
+        let paths = file.parent().into_iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
+        let is_yaml = |path: &PathBuf| path.extension().is_some_and(|end| end == "yaml" || end == "yml");
+        let read = |path: PathBuf| Some((path.clone(), Self::parse(&super::talosctl::read(&path).ok()?).ok()?));
+        let mut all = Vec::from_iter(paths.filter(is_yaml).filter_map(read));
+        all.sort_by(|(one, _), (other, _)| one.cmp(other));
+        all
     }
 
     fn main(&self) -> &Value {
@@ -78,10 +90,21 @@ impl Machine {
 
 fn mask(key: &str, value: &mut Value, secrets: &mut Vec<String>) {
     match value {
+        Value::Object(entries) if key == "env" || key.ends_with("headers") => {
+            entries.values_mut().for_each(|value| mask("secret", value, secrets));
+        }
         Value::Object(entries) => entries.iter_mut().for_each(|(key, value)| mask(&key.to_lowercase(), value, secrets)),
         Value::Array(items) => items.iter_mut().for_each(|item| mask(key, item, secrets)),
         Value::String(text) if SECRET_ENDINGS.iter().any(|ending| key.ends_with(ending)) => {
             secrets.push(std::mem::replace(text, MASK.into()));
+        }
+        Value::String(text) if key == "environment" => mask_after('=', text, secrets),
+        Value::String(text) if text.contains("://") && !text.contains('\n') && !key.starts_with("content") => {
+            mask_after('?', text, secrets);
+            if let Some(login) = text.split('/').nth(2).and_then(|host| Some(host.rsplit_once('@')?.0.to_owned())) {
+                *text = text.replacen(&login, MASK, 1);
+                secrets.push(login);
+            }
         }
         // A manifest, or a file for the node. As lines, it gets a diff of its own.
         Value::String(text) if text.contains('\n') || key.starts_with("content") => {
@@ -91,5 +114,26 @@ fn mask(key: &str, value: &mut Value, secrets: &mut Vec<String>) {
             *value = parts.flat_map(str::lines).collect();
         }
         _ => {}
+    }
+}
+
+fn mask_after(sign: char, text: &mut String, secrets: &mut Vec<String>) {
+    if let Some((open, secret)) = text.split_once(sign) {
+        secrets.push(secret.into());
+        *text = format!("{open}{sign}{MASK}");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_diff_shows_no_secret() {
+        let config = "machine: {token: s1x, env: {https_proxy: s2x}}\n\
+            cluster: {extraManifestHeaders: {Authorization: s3x}, extraManifests: ['https://me:s4x@example.org/a']}\n\
+            ---\n{kind: ExtensionServiceConfig, environment: [TS_AUTHKEY=s5x]}\n\
+            ---\n{kind: SideroLinkConfig, apiUrl: 'https://example.org/?jointoken=s6x'}";
+        let (text, secrets) = super::Machine::parse(config).unwrap().shown().unwrap();
+        assert!((1..=6).all(|number| !text.contains(&format!("s{number}x"))), "{text}");
+        assert!(secrets.len() == 6 && text.contains("TS_AUTHKEY=") && text.contains("@example.org/a"), "{text}");
     }
 }

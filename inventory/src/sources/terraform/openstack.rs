@@ -53,6 +53,7 @@ pub(super) fn groups(server: &Instance) -> Vec<String> {
         let (key, value) = (key.to_string(), value.to_string());
         match GROUP_KEYS.contains(&key.as_str()) {
             true => groups.extend(value.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned)),
+            false if super::reference::is_secret(&key) => {}
             false => groups.push(format!("meta_{key}_{value}")),
         }
     }

@@ -19,11 +19,20 @@ pub(super) fn attribute<'i>(instance: &'i Instance, path: &str) -> Option<&'i Va
 
 /// The parts of an instance that output must mask.
 pub(super) fn secrets(instance: &Instance) -> Value {
-    let is_secret = |name: &str| {
-        SECRET_WORDS.iter().any(|word| name.contains(word)) || (instance.kind == "random_password" && name == "result")
-    };
-    let named = instance.attributes.as_map().into_iter().flatten().filter(|(name, _)| is_secret(&name.to_string()));
-    named.map(|(_, value)| value).chain(&instance.sensitive).map(|value| without_type(value).clone()).collect()
+    let mut found = instance.sensitive.clone();
+    found.extend(instance.attributes.get("result").filter(|_| instance.kind == "random_password").cloned());
+    let mut parts = vec![&instance.attributes];
+    while let Some(part) = parts.pop() {
+        parts.extend(part.as_list().into_iter().flatten());
+        for (name, value) in part.as_map().into_iter().flatten() {
+            if is_secret(&name.to_string()) { found.push(value.clone()) } else { parts.push(value) }
+        }
+    }
+    found.iter().map(|value| without_type(value).clone()).collect()
+}
+
+pub(super) fn is_secret(name: &str) -> bool {
+    SECRET_WORDS.iter().any(|word| name.to_lowercase().contains(word))
 }
 
 /// The value and the secrets of the instances that it is from, or `None` if the state has no such resource.

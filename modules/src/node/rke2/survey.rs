@@ -31,8 +31,13 @@ pub(super) fn version(context: &Context) -> Option<String> {
 
 pub(super) fn member_as() -> Role {
     let has = |path: &str| Path::new(DATA).join(path).exists();
+    let names_other_store =
+        |file: &File| ["datastore-endpoint", "disable-etcd"].iter().any(|key| file.text.contains(key));
     match () {
-        () if has("server/db/etcd/member") || has("server/token") => Role::Server,
+        () if has("server/db/etcd/member") => Role::Server,
+        () if has("server/token") && config_files().unwrap_or_default().iter().any(names_other_store) => Role::Server,
+        // A server that has lost etcd's data has to join afresh.
+        () if has("server/token") => Role::Unspecified,
         () if has("agent/client-kubelet.crt") => Role::Agent,
         () => Role::Unspecified,
     }
@@ -40,6 +45,11 @@ pub(super) fn member_as() -> Role {
 
 pub(super) fn state(role: Role, context: &Context) -> Result<String> {
     Ok(Step::new("systemctl is-active").arg(unit(role)).run(context)?.stdout.trim().into())
+}
+
+fn may_start(context: &Context) -> Result<bool> {
+    let is_enabled = Step::new("systemctl is-enabled").arg(unit(Role::Server)).run(context)?.stdout.trim() == "enabled";
+    Ok(is_enabled || state(Role::Server, context)?.starts_with("activ"))
 }
 
 fn config_files() -> Result<Vec<File>> {
@@ -85,6 +95,7 @@ impl Query for proto::Rke2Survey {
             files: config_files()?,
             member_as: role.into(),
             is_up,
+            may_start: role == Role::Unspecified && program().is_some() && may_start(context)?,
             host_name: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().to_lowercase(),
             version: version(context),
             token: fs::read_to_string(format!("{DATA}/server/token")).ok(),
