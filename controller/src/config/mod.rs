@@ -1,6 +1,7 @@
 //! `ansible.cfg` and the `ANSIBLE_*` and `HOSTWRIGHT_*` variables. The command line overrides both.
 
 mod ini;
+mod quotes;
 mod settings;
 
 use std::collections::HashMap;
@@ -8,6 +9,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use hostwright_lang::{Error, Pos, Result, Source, Value, vault};
+pub(crate) use quotes::unquote;
 pub(crate) use settings::{Kind, SETTINGS, Setting, Spec};
 
 use crate::fault::with_suggestion;
@@ -211,10 +213,4 @@ fn spec(setting: Setting) -> &'static Spec {
 
 fn split_list(value: &str) -> impl Iterator<Item = &str> {
     value.split(',').map(|item| unquote(item.trim())).filter(|item| !item.is_empty())
-}
-
-/// Removes one pair of quotes round the whole text.
-pub(crate) fn unquote(text: &str) -> &str {
-    let inner = ['"', '\''].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote));
-    inner.filter(|inner| !inner.ends_with('\\')).unwrap_or(text)
 }

@@ -7,6 +7,7 @@ mod keywords;
 mod loader;
 mod locate;
 mod model;
+mod pairs;
 mod play;
 mod role;
 mod tags;
@@ -16,13 +17,14 @@ use std::sync::{Arc, Mutex};
 
 pub(crate) use context::Context;
 pub(crate) use files::Files;
-pub(crate) use free_form::{parse_arguments, parse_pairs};
+pub(crate) use free_form::parse_arguments;
 use hostwright_inventory::Inventory;
 use hostwright_lang::{Map, Templar};
 pub(crate) use keywords::{Keyword, all_keywords, is_task_keyword};
 pub(crate) use loader::{Inclusion, Loader, node};
 pub(crate) use locate::{custom_plugin, role_folders, task_folders};
 pub(crate) use model::{Action, Arguments, Block, Item, Items, Loop, Origin, Play, Role, Task, walk};
+pub(crate) use pairs::parse_pairs;
 pub(crate) use play::{Playbook, load_playbook, load_plays};
 pub(crate) use tags::TagFilter;
 

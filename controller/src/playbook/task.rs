@@ -6,7 +6,7 @@ use hostwright_lang::yaml::Node;
 use hostwright_lang::{Error, Map, Pos, Result, Value, suggest};
 
 use super::keywords::Place;
-use super::{Action, Arguments, Context, Item, Keyword, Loader, Loop, Origin, Task, free_form, locate};
+use super::{Action, Arguments, Context, Item, Keyword, Loader, Loop, Origin, Task, locate, pairs};
 use crate::catalog::{self, Unknown};
 use crate::fault::{Outcome, with_suggestion};
 use crate::paths;
@@ -141,7 +141,7 @@ impl Loader<'_> {
             line => (line, Vec::new()),
         };
         let line = line.as_text().ok_or_else(|| Error::new("`action` needs a module's name").at(&pos))?;
-        let (name, rest) = free_form::first_word(line);
+        let (name, rest) = pairs::first_word(line);
         Ok((Call { name: name.into(), pos, arguments: [vec![rest.into()], named].concat() }, others))
     }
 

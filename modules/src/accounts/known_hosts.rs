@@ -10,11 +10,11 @@ use serde_json::json;
 
 use crate::Healing;
 use crate::driver::Report;
+use crate::edits::text::append;
 use crate::edits::{IfMissing, Target, TextEdit, Written, text};
 use crate::facts::to_map;
 use crate::failure::{Result, refuse};
 use crate::files::node;
-use crate::host::config_file::append;
 
 struct Entry<'a> {
     /// Such as `@revoked`, or empty.

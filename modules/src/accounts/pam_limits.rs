@@ -5,9 +5,10 @@ use proto::pam_limits::{Item, Type};
 
 use crate::Healing;
 use crate::driver::Report;
+use crate::edits::text::append;
 use crate::edits::{IfMissing, Target, TextEdit, Written, text};
 use crate::failure::{Result, refuse};
-use crate::host::config_file::{append, one_line};
+use crate::host::config_file::one_line;
 
 impl TextEdit for proto::PamLimits {
     type Returns = proto::PamLimitsResult;

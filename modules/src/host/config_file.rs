@@ -82,14 +82,6 @@ pub(crate) fn file_name<'a>(argument: &str, name: &'a str) -> Result<&'a str> {
     one_line(argument, name)
 }
 
-/// Adds lines at the end of a text whose last line may have no ending.
-pub(crate) fn append(text: &mut String, lines: &str) {
-    if !text.is_empty() && !text.ends_with('\n') {
-        text.push('\n');
-    }
-    text.push_str(lines);
-}
-
 /// `apply`, `diff` and `drift` for a module whose changes are all to files.
 macro_rules! file_changes {
     () => {

@@ -5,9 +5,9 @@ use proto::Presence;
 
 use super::{about, normal};
 use crate::driver::Report;
+use crate::edits::text::append;
 use crate::edits::{IfMissing, Target, TextEdit, Written, text};
 use crate::failure::Result;
-use crate::host::config_file::append;
 use crate::host::step;
 
 impl TextEdit for proto::KernelBlacklist {

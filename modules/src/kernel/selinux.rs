@@ -8,11 +8,12 @@ use proto::selinux::State;
 
 use crate::driver::{Claim, Module, Report, resource};
 use crate::edits::text;
+use crate::edits::text::append;
 use crate::facts::assigned;
 use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::files::change::Change as FileChange;
 use crate::files::selinux::{ENFORCE, enabled};
-use crate::host::config_file::{ConfigFile, append, file_name};
+use crate::host::config_file::{ConfigFile, file_name};
 use crate::host::step::{Step, spelt};
 use crate::host::{expand, program};
 use crate::{Context, Healing};

@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use crate::edits::text;
-use crate::host::config_file::append;
+use crate::edits::text::{self, append};
 
 /// Source, mount point, type, options, dump and pass, without escapes.
 pub(crate) type Entry = [String; 6];

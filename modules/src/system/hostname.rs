@@ -4,10 +4,11 @@ use hostwright_proto as proto;
 use proto::hostname::Strategy;
 
 use crate::driver::{Claim, Module, Query, Report, resource};
+use crate::edits::text::append;
 use crate::facts::assigned;
 use crate::failure::{Attempt, Result, refuse};
 use crate::files::change::Change as FileChange;
-use crate::host::config_file::{ConfigFile, append};
+use crate::host::config_file::ConfigFile;
 use crate::host::program::Program;
 use crate::{Context, Healing};
 

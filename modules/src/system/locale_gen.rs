@@ -7,9 +7,10 @@ use proto::Presence;
 
 use crate::driver::{Claim, Module, Report, resource};
 use crate::edits::text;
+use crate::edits::text::append;
 use crate::failure::{Failure, Result};
 use crate::files::change::Change as FileChange;
-use crate::host::config_file::{ConfigFile, append};
+use crate::host::config_file::ConfigFile;
 use crate::host::program::Program;
 use crate::{Context, Healing};
 

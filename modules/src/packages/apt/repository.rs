@@ -10,9 +10,10 @@ use super::sources::{self, Entry, Line};
 use super::tools;
 use crate::driver::{Claim, Module, Report, resource};
 use crate::edits::text;
+use crate::edits::text::append;
 use crate::failure::{Result, refuse};
 use crate::files::change::Change as FileChange;
-use crate::host::config_file::{ConfigFile, append, file_name, one_line, with_mode};
+use crate::host::config_file::{ConfigFile, file_name, one_line, with_mode};
 use crate::{Context, Healing};
 
 pub(crate) struct Observed {

@@ -6,11 +6,12 @@ use hostwright_proto as proto;
 use proto::Presence;
 
 use crate::driver::{Claim, Module, Report};
+use crate::edits::text::append;
 use crate::edits::{IfMissing, Target, text};
 use crate::failure::{Failure, Result, refuse};
 use crate::files::change::Change;
 use crate::files::node;
-use crate::host::config_file::{ConfigFile, append, file_changes, file_name, one_line};
+use crate::host::config_file::{ConfigFile, file_changes, file_name, one_line};
 use crate::host::expand;
 use crate::{Context, Healing};
 

@@ -10,9 +10,10 @@ use super::rpm::{self, Package};
 use super::{plan, tool};
 use crate::driver::{Claim, Module, Report, resource};
 use crate::edits::text;
+use crate::edits::text::append;
 use crate::failure::{Failure, Result, refuse};
 use crate::files::change::Change;
-use crate::host::config_file::{ConfigFile, append, file_changes, one_line};
+use crate::host::config_file::{ConfigFile, file_changes, one_line};
 use crate::{Context, Healing, Intent};
 
 const SETTINGS: &str = "/etc/dnf/plugins/versionlock.conf";
