@@ -84,6 +84,11 @@ pub fn is_wanted() -> bool {
         || arguments.next().is_some_and(|first| first == SERVE_ARGUMENT || first == WORK_ARGUMENT)
 }
 
+/// For its man page and its completions.
+pub fn command_line() -> clap::Command {
+    <Role as clap::CommandFactory>::command()
+}
+
 /// The agent's entry point.
 pub fn main() -> ExitCode {
     let role = Role::parse();

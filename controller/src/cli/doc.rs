@@ -1,11 +1,14 @@
 //! `hostwright doc`.
 
-use clap::Args;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, CommandFactory};
+use hostwright_lang::Error;
 
 use super::print_data;
 use crate::catalog::{self, reference, schema};
 use crate::engine::find_module;
-use crate::fault::{Fault, Outcome};
+use crate::fault::{Fault, Outcome, exit};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -23,9 +26,15 @@ pub(super) struct Arguments {
     /// Print the modules that ansible-core lacks, as the mock_modules of ansible-lint's config
     #[arg(long, conflicts_with_all = ["module", "schema", "plugins"])]
     mock_modules: bool,
+    /// Write a man page for each command into this folder
+    #[arg(long, value_name = "FOLDER", exclusive = true)]
+    man: Option<PathBuf>,
 }
 
 pub(super) fn main(arguments: &Arguments) -> Outcome<u8> {
+    if let Some(folder) = &arguments.man {
+        return write_man_pages(folder);
+    }
     let modules = catalog::documented_modules();
     let text = match &arguments.module {
         Some(name) => {
@@ -38,4 +47,14 @@ pub(super) fn main(arguments: &Arguments) -> Outcome<u8> {
         None => reference::index(&modules),
     };
     Ok(print_data(text.as_bytes()))
+}
+
+fn write_man_pages(folder: &Path) -> Outcome<u8> {
+    let write = || {
+        std::fs::create_dir_all(folder)?;
+        clap_mangen::generate_to(super::Command::command(), folder)?;
+        clap_mangen::Man::new(hostwright_agent::command_line()).generate_to(folder)
+    };
+    write().map_err(|error| Fault::failed(Error::new(format!("cannot write in {}: {error}", folder.display()))))?;
+    Ok(exit::OK)
 }

@@ -59,7 +59,12 @@ enum Command {
     /// Describe the modules.
     Doc(doc::Arguments),
     /// Print a completion script for a shell.
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        shell: clap_complete::Shell,
+        /// For hostwright-agent
+        #[arg(long)]
+        agent: bool,
+    },
 }
 
 /// The screen that knows the secrets, once there is one. The last error must go through it.
@@ -93,9 +98,10 @@ fn dispatch(command: Command) -> Outcome<u8> {
         Command::Status(arguments) => heal::status(&arguments),
         Command::Heal(verb) => heal::heal(verb),
         Command::Exec(arguments) => exec::main(arguments),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Command::command(), "hostwright", &mut script);
+        Command::Completions { shell, agent } => {
+            let mut command = if agent { hostwright_agent::command_line() } else { Command::command() };
+            let (name, mut script) = (command.get_name().to_owned(), Vec::new());
+            clap_complete::generate(shell, &mut command, name, &mut script);
             Ok(print_data(&script))
         }
     }
