@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod bad_agent;
 mod bad_input;
 mod check;
 mod commands;
@@ -9,6 +10,7 @@ mod galaxy;
 mod gitlab;
 mod hashi_vault;
 mod look_ahead;
+mod mock_agent;
 mod output;
 mod pki;
 mod project;

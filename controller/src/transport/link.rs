@@ -25,6 +25,7 @@ use super::{Content, Result, Unreachable, with_causes};
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(15);
 const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(45);
 const REPLY_LIMIT: usize = 512 << 20;
+const LIVE_OUTPUT_LIMIT: usize = 16 << 20;
 
 /// The content that a request's host may ask for, by SHA-256.
 pub(crate) type Offer = HashMap<Vec<u8>, Content>;
@@ -150,7 +151,7 @@ impl Link {
         let mut open = OpenCall { link: self, id, answered: false };
         self.send(id, call.identity, call.request).await;
 
-        let mut parts = Vec::new();
+        let (mut parts, mut shown) = (Vec::new(), 0);
         let answer = loop {
             let Some(mut kind) = replies.recv().await else { return Err(self.cause_of_end()) };
             if let reply::Kind::Part(part) = kind {
@@ -167,7 +168,14 @@ impl Link {
             match kind {
                 reply::Kind::Outcome(outcome) => break Answer::Outcome(Box::new(outcome)),
                 reply::Kind::JobState(state) => break Answer::Job(Box::new(state)),
-                reply::Kind::Output(output) => (call.on_output)(output),
+                reply::Kind::Output(_) if shown > LIVE_OUTPUT_LIMIT => {}
+                reply::Kind::Output(mut output) => {
+                    shown += output.data.len() + 1;
+                    if shown > LIVE_OUTPUT_LIMIT {
+                        output.data = format!("\nlive output ends at {} MiB\n", LIVE_OUTPUT_LIMIT >> 20).into();
+                    }
+                    (call.on_output)(output);
+                }
                 reply::Kind::BlobWanted(blob) => self.send_blob(id, &blob, call.offered).await,
                 other => break Answer::Other(Box::new(other)),
             }
