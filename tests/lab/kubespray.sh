@@ -1,0 +1,54 @@
+#!/bin/bash
+# kubespray.sh KUBESPRAY 'COMMAND'...: each playbook runner builds a cluster of two fresh hosts with that checkout of
+# kubespray v2.29.1 and the inventory of examples/closed-network. Prints each one's time, recap and nodes, and how the
+# tasks' endings differ from the first's. The logs stay in $LAB/kubespray.
+#
+#   kubespray.sh ~/kubespray ansible-playbook 'hostwright run --ansible-version 2.17'
+set -euo pipefail
+HERE=$(dirname "$(readlink -f "$0")")
+export LAB=${LAB:-${XDG_CACHE_HOME:-$HOME/.cache}/hostwright-lab} NAME=${NAME:-kubespray}
+[ $# -ge 2 ] || { sed -n '2,6s/^# \?//p' "$0"; exit 2; }
+lab=$HERE/hosts.sh state=$LAB/run/$NAME out=$LAB/$NAME
+export SSH_USER=ops SSH_PASSWORD=labpass SUDO_PASSWORD=labpass ANSIBLE_NOCOLOR=1
+export ANSIBLE_CACHE_PLUGIN_CONNECTION=$state/facts ANSIBLE_SSH_CONTROL_PATH_DIR=$state/cp
+kubectl() { "$lab" exec h1 /usr/local/bin/kubectl --kubeconfig /etc/kubernetes/admin.conf "$@"; }
+
+# Each task's name with how it ended on each host. Loop items and skipped tasks are left out.
+endings() {
+    awk '/^(TASK|RUNNING HANDLER) \[/ { sub(/ \**$/, ""); task = $0 }
+        /^(ok|changed|fatal): \[/ && !/\(item=/ { sub(/\]:?$/, "", $2); print task, $1, $2 }' "$1" | sort
+}
+
+build() {
+    local example=$state/example start
+    "$lab" up 2 >/dev/null
+    "$HERE/k8s.sh" serve
+    cp -R "$HERE/../../examples/closed-network" "$example"
+    cp "$HERE/plays/closed-network/hosts.ini" "$example/inventory/"
+    local options=(-i "$example/inventory/hosts.ini" -b -e "@$HERE/plays/closed-network/vars.yml"
+        -e "@$LAB/share/mirror/kubespray/checksums.yml" -e "download_cache_dir=$state/downloads")
+    # Ansible's deb822_repository needs this package before there is a mirror.
+    for host in h1 h2; do "$lab" exec $host bash -c 'dpkg -i /share/mirror/kubespray/apt/{python3-charset-normalizer,python3-debian}_*' >/dev/null; done
+    # shellcheck disable=SC2086  # a command comes with its first arguments
+    "$lab" ctl $1 "${options[@]}" "$example/mirrors.yml" </dev/null >"$2" 2>&1
+    start=$SECONDS
+    # shellcheck disable=SC2086
+    "$lab" ctl $1 "${options[@]}" cluster.yml </dev/null >"$2" 2>&1 || { tail -n 30 "$2" | cut -c-2000; return 1; }
+    echo "$1: $((SECONDS - start)) s"
+    grep ' ok=' "$2"
+    kubectl apply -f /share/pod-network.yml >/dev/null
+    kubectl wait --for=condition=Ready --timeout=200s node/h1 node/h2
+    kubectl --server https://10.77.0.11:6443 --tls-server-name api.example.org get --raw /readyz; echo
+    "$lab" down
+}
+
+[ ! -e "$state" ] || { echo "lab '$NAME' is in use: set another NAME"; exit 2; }
+"$HERE/mirror.sh" kubespray
+[ -n "${KEEP:-}" ] || trap '"$lab" down' EXIT
+mkdir -p "$out"; cd "$1"
+number=0
+for command in "${@:2}"; do
+    number=$((number + 1))
+    build "$command" "$out/$number.log"
+    diff <(endings "$out/1.log"; grep ' ok=' "$out/1.log") <(endings "$out/$number.log"; grep ' ok=' "$out/$number.log")
+done
