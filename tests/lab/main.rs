@@ -6,6 +6,7 @@
 
 mod adoption;
 mod bad_hosts;
+mod closed_network;
 mod cluster;
 mod cluster_modules;
 mod containerd;
@@ -13,6 +14,7 @@ mod day_two;
 mod enrolling;
 mod escalation;
 mod estate;
+mod faults;
 mod firewalls;
 mod flux;
 mod harness;
@@ -34,5 +36,6 @@ mod storage;
 mod talos;
 mod transfers;
 mod trust;
+mod unprivileged;
 mod vm;
 mod zones;

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use cluster::{Cluster, KUBECTL, assert_changes};
 pub(crate) use pipeline::{Pipeline, Trigger};
-pub(crate) use run::{Expect, Finished, Run};
+pub(crate) use run::{Expect, Finished, Run, Running};
 use tempfile::TempDir;
 
 /// Only a hang reaches this.

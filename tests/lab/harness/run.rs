@@ -124,26 +124,30 @@ impl Running<'_> {
         let _ = killpg(Pid::from_raw(self.child.id().cast_signed()), signal);
     }
 
+    pub(crate) fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
     /// Waits for a moment that must come before the run ends.
     #[track_caller]
     pub(crate) fn until(mut self, has_come: impl Fn() -> bool) -> Self {
         let mut is_over = || {
             std::thread::sleep(std::time::Duration::from_secs(1));
-            has_come() || self.child.try_wait().unwrap().is_some()
+            has_come() || self.has_ended()
         };
-        let came = (0..3).any(|_| eventually(&mut is_over)) && self.child.try_wait().unwrap().is_none();
+        let came = (0..3).any(|_| eventually(&mut is_over)) && !self.has_ended();
         assert!(came, "the moment never came:\n{}", self.lab.read("output"));
         self
     }
 
     /// As [`Self::finish`], for a run that may take three times the hang limit.
     pub(crate) fn finish_slowly(mut self) -> Finished {
-        let _ = (0..2).any(|_| eventually(|| self.child.try_wait().unwrap().is_some()));
+        let _ = (0..2).any(|_| eventually(|| self.has_ended()));
         self.finish()
     }
 
     pub(crate) fn finish(mut self) -> Finished {
-        let ended = eventually(|| self.child.try_wait().unwrap().is_some());
+        let ended = eventually(|| self.has_ended());
         let output = self.lab.read("output");
         assert!(ended, "the controller hangs:\n{output}");
         Finished { status: self.child.wait().unwrap().code(), output }

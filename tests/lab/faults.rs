@@ -1,0 +1,208 @@
+//! Seeded faults in the middle of runs, pins and repairs. `FAULTS` says how many must strike, and `SEED` which.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+
+use crate::harness::{Finished, Lab, Run, Running};
+
+const FILES: u32 = 6;
+const WORDS: u32 = 20_000;
+/// The managed files and the agent's state share a small disk. Without udev, fstab would not mount it at boot.
+const DISK: &str = "mkfs.ext4 -q -m 0 DISK; mkdir -p /srv/disk /srv/d /var/lib/hostwright; touch /srv/steps
+    printf '%s\\n' [Unit] 'Before=ssh.service hostwright-agent.service' [Install] WantedBy=multi-user.target \\
+        [Service] Type=oneshot RemainAfterExit=yes 'ExecStart=mount DISK /srv/disk' \\
+        'ExecStart=mkdir -p -m 700 /srv/disk/d /srv/disk/state' 'ExecStart=mount --bind /srv/disk/d /srv/d' \\
+        'ExecStart=mount --bind /srv/disk/state /var/lib/hostwright' >/etc/systemd/system/disk.service
+    systemctl -q enable --now disk";
+const MEND: &str = "rm -f /srv/disk/filler
+    for folder in /srv/d /var/lib/hostwright; do mount -o remount,bind,rw $folder; done
+    systemctl reset-failed; systemctl start ssh hostwright-agent";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Work {
+    Run,
+    Pin,
+    Repair,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Fault {
+    KillAgent,
+    KillController,
+    KillSshd,
+    CutLink,
+    DelayLink,
+    Reboot,
+    FillDisk,
+    ReadOnly,
+    ExpireCertificate,
+}
+
+struct Trial {
+    lab: Lab,
+    /// What the files hold.
+    version: u32,
+}
+
+fn play() -> String {
+    let step = |number| {
+        format!(
+            "{{shell: 'echo {{{{ run }}}}-{number} >>/srv/steps; sleep 0.03'}},
+             {{copy: {{content: \"{{{{ (v ~ ' ') * {WORDS} }}}}\", dest: /srv/d/{number}}}, notify: Note}},"
+        )
+    };
+    let handler = "{name: Note, shell: sleep 0.3; cat /srv/d/* | cksum >/srv/seen, tags: [heal]}";
+    format!(
+        "[{{hosts: all, gather_facts: false, handlers: [{handler}], tasks: [{}]}}]",
+        String::from_iter((1..=FILES).map(step))
+    )
+}
+
+impl Trial {
+    fn new() -> Self {
+        let lab = Lab::up(1);
+        lab.on("h1", &DISK.replace("DISK", &lab.hosts(&["disk", "h1", "24M"])));
+        lab.sshd("h1", "");
+        lab.ssh_config("ServerAliveInterval 5");
+        lab.inventory([("h1", "")]);
+        lab.write("play.yml", &play());
+        lab.enroll(&["--heal-every", "1d", "--valid-for", "1d"]);
+        // This renews it, with one that may expire before or after the connection is proved.
+        lab.enroller(&["--valid-for", "100ms"]).finish();
+        lab.on("h1", "sleep 2; cp /etc/hostwright/host.pem /root/expired.pem");
+        lab.enroll(&[]);
+        let trial = Self { lab, version: 1 };
+        trial.run("first", "ssh", true).finish().expect(0, &[]);
+        trial
+    }
+
+    fn sh(&self, script: &str) -> String {
+        self.lab.on("h1", script)
+    }
+
+    fn run(&self, name: &str, transport: &str, pins: bool) -> Run<'_> {
+        let variables = format!("v={} run={name}", self.version);
+        let run = self.lab.controller(&["-i", "hosts.ini", "play.yml", "-c", transport, "-e", &variables]);
+        run.args(if pins { &["--pin", "base"] } else { &[] })
+    }
+
+    /// The version in each file, which must be whole.
+    fn versions(&self) -> Vec<u32> {
+        let runs = self.sh("for file in /srv/d/*; do tr ' ' '\\n' <$file | uniq -c | xargs; done");
+        let version = |line: &str| line.strip_prefix(&format!("{WORDS} ")).and_then(|rest| rest.parse().ok());
+        let versions = Vec::from_iter(runs.lines().filter_map(version));
+        assert_eq!(versions.len(), FILES as usize, "a file is torn or gone:\n{runs:.2000}");
+        versions
+    }
+
+    fn strike(&self, fault: Fault, running: &Running) {
+        let lab = &self.lab;
+        match fault {
+            Fault::KillAgent => self.sh("pkill -KILL -f '^[^ ]*(hostwright-agen[t]|self/ex[e])'"),
+            Fault::KillSshd => self.sh("pkill -KILL sshd"),
+            Fault::KillController => return running.signal(Signal::SIGKILL),
+            Fault::CutLink => lab.hosts(&["cut", "h1"]) + &lab.here("sleep 1") + &lab.hosts(&["mend", "h1"]),
+            Fault::DelayLink => lab.hosts(&["delay", "40+20"]),
+            Fault::Reboot => lab.hosts(&["reboot", "h1"]),
+            Fault::FillDisk => self.sh("! cat /dev/zero 2>/dev/null >/srv/disk/filler"),
+            // The kernel refuses while a file there is open for writing.
+            Fault::ReadOnly => self.sh("for folder in /srv/d /var/lib/hostwright; do
+                timeout 2 sh -c \"until mount -o remount,bind,ro $folder 2>/dev/null; do :; done\" || :; done"),
+            Fault::ExpireCertificate => {
+                self.sh("cp /root/expired.pem /etc/hostwright/host.pem; systemctl restart hostwright-agent")
+            }
+        };
+    }
+
+    fn mend(&self, fault: Fault) {
+        self.sh(MEND);
+        match fault {
+            Fault::DelayLink => drop(self.lab.hosts(&["delay", "0"])),
+            Fault::ExpireCertificate => {
+                let status = || self.lab.command(&["status", "-i", "hosts.ini", "-c", "agent"]).finish().output;
+                assert!(crate::harness::eventually(|| status().contains("has an expired certificate")));
+                self.lab.enroll(&[]);
+            }
+            _ => {}
+        }
+        // What was under way may finish, and must.
+        self.sh("timeout 120 flock /run/hostwright/lock true");
+        self.lab.wait_until("h1", "ss -Hltn sport 7440 | grep . && ss -Hltn sport 22 | grep .");
+    }
+
+    /// Says whether the fault came while the work was under way.
+    fn round(&mut self, number: u32, work: Work, fault: Fault, rng: &mut fastrand::Rng) -> bool {
+        let transport = if fault == Fault::KillSshd || rng.bool() { "ssh" } else { "agent" };
+        let old = if work == Work::Repair { 0 } else { self.version };
+        self.version += u32::from(work != Work::Repair);
+        let mut running = if work == Work::Repair {
+            self.sh(&format!(
+                "for file in /srv/d/*; do yes 0 | head -n {WORDS} | tr '\\n' ' ' >$file; done; rm /srv/seen"
+            ));
+            self.lab.command(&["heal", "now", "all", "-i", "hosts.ini", "-c", transport]).start()
+        } else {
+            self.run(&format!("struck{number}"), transport, work == Work::Pin).start()
+        };
+        // A pin is made after the last file and the handler.
+        let is_late = work == Work::Pin && rng.bool();
+        let (file, wait) = if is_late { (FILES, rng.u64(250..450)) } else { (rng.u32(1..=FILES), rng.u64(0..40)) };
+        let has_come = format!("read -n 20 -d ' ' word </srv/d/{file}; [ \\$word = {} ]", self.version);
+        self.sh(&format!("timeout 120 bash -c \"until {has_come}; do sleep 0.004; done\""));
+        std::thread::sleep(Duration::from_millis(wait));
+        let has_struck = !running.has_ended();
+        if has_struck {
+            self.strike(fault, &running);
+        }
+        let Finished { output, .. } = running.finish();
+        assert!(!output.contains("panicked"), "{output}");
+        if has_struck {
+            self.mend(fault);
+        }
+
+        let left = self.versions();
+        assert!(left.iter().all(|version| [old, self.version].contains(version)), "{left:?}\n{output}");
+        assert_eq!(self.sh("sort /srv/steps | uniq -d"), "", "a command ran twice");
+        self.lab.wait_until("h1", "hostwright-agent heal now || [ $? = 10 ]");
+        if work == Work::Repair {
+            assert_eq!(self.versions(), [self.version; FILES as usize], "the repair is not finished\n{output}");
+            self.sh("cat /srv/d/* | cksum | cmp - /srv/seen");
+        } else {
+            let undone = left.iter().zip(self.versions()).any(|(left, now)| *left > now);
+            assert!(!undone, "the healer undid a run: {left:?}\n{output}");
+        }
+        self.run(&format!("next{number}"), transport, true).finish().expect(0, &["pinned: [h1]"]);
+        assert_eq!(self.versions(), [self.version; FILES as usize]);
+        self.sh("hostwright-agent heal now; hostwright-agent status");
+        has_struck
+    }
+}
+
+#[test]
+fn no_fault_loses_anything() {
+    use Fault::*;
+    let setting = |name, usual| std::env::var(name).map_or(usual, |given| given.parse().unwrap());
+    let faults =
+        [KillAgent, KillController, KillSshd, CutLink, DelayLink, Reboot, FillDisk, ReadOnly, ExpireCertificate];
+    let (wanted, mut rng) = (setting("FAULTS", faults.len() as u64), fastrand::Rng::with_seed(setting("SEED", 1)));
+    let mut trial = Trial::new();
+
+    let (mut struck, mut count) = (BTreeMap::<_, u32>::new(), 0);
+    for number in 0.. {
+        let (work, fault) = ([Work::Run, Work::Pin, Work::Repair][rng.usize(..3)], faults[count % faults.len()]);
+        println!("round {number}: {fault:?} during a {work:?}");
+        if trial.round(number, work, fault, &mut rng) {
+            *struck.entry((fault, work)).or_default() += 1;
+            count += 1;
+        }
+        assert!(u64::from(number) < 10 * wanted, "the faults keep coming too late");
+        if count as u64 == wanted {
+            break;
+        }
+    }
+    println!(
+        "{count} faults: {struck:?}; temporary files left: {}",
+        trial.sh("ls -A /srv/d | grep -c hostwright || :")
+    );
+}
