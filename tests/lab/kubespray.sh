@@ -36,6 +36,7 @@ build() {
     "$lab" ctl $1 "${options[@]}" cluster.yml </dev/null >"$2" 2>&1 || { tail -n 30 "$2" | cut -c-2000; return 1; }
     echo "$1: $((SECONDS - start)) s"
     grep ' ok=' "$2"
+    for host in h1 h2; do "$lab" exec $host /usr/local/bin/nerdctl -n k8s.io pull --quiet registry.k8s.io/busybox:1 &>/dev/null; done
     kubectl apply -f /share/pod-network.yml >/dev/null
     kubectl wait --for=condition=Ready --timeout=200s node/h1 node/h2
     kubectl --server https://10.77.0.11:6443 --tls-server-name api.example.org get --raw /readyz; echo
