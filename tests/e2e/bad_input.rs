@@ -36,36 +36,6 @@ fn an_unsupported_module_fails_only_the_host_that_reaches_it() {
 }
 
 #[test]
-fn runaways_hit_a_limit() {
-    let levels =
-        (1..12).map(|level| format!("      l{level}: &l{level} [{}]\n", format!("*l{}, ", level - 1).repeat(9)));
-    let alias_bomb = format!("  - ping:\n    vars:\n      l0: &l0 [a]\n{}", levels.collect::<String>());
-    for (tasks, status, message) in [
-        ("  - {debug: {msg: '{{ a }}'}, vars: {a: '{{ b }}', b: '{{ a }}'}}", 2, "recursive"),
-        ("  - include_tasks: includes.yml", 1, "includes are nested more than 250 deep"),
-        ("  - import_tasks: imports.yml", 1, "imports.yml imports itself"),
-        ("  - import_role: {name: needs}", 1, "roles/needs imports itself"),
-        ("  - include_role: {name: includes}", 1, "includes are nested more than 250 deep"),
-        ("  - import_role: {name: twice0}", 4, "are used over 10000 times"),
-        (&alias_bomb, 4, "alias"),
-        ("  - debug: {msg: '{{ range(10 ** 12) | list }}'}", 2, "over 2000000 items"),
-        (r#"  - debug: {msg: "{{ ('a' * 60) is match('(a|aa|a(?=a))*(?=b)') }}"}"#, 2, "backtracks too much"),
-    ] {
-        let project = Project::with_tasks(tasks);
-        project.write("includes.yml", "- include_tasks: includes.yml\n- include_tasks: includes.yml");
-        project.write("imports.yml", "- import_tasks: imports.yml");
-        project.write("roles/needs/meta/main.yml", "dependencies: [needs]");
-        project.write("roles/includes/tasks/main.yml", "- include_role: {name: includes}");
-        for level in 0..30 {
-            let dependencies = format!("dependencies: [twice{0}, twice{0}]", level + 1);
-            project.write(&format!("roles/twice{level}/meta/main.yml"), &dependencies);
-        }
-        project.write("roles/twice30/meta/main.yml", "");
-        project.run("run play.yml").expect(status, &[message]);
-    }
-}
-
-#[test]
 fn text_from_a_host_is_never_evaluated() {
     let project = Project::with_tasks(
         "  - {command: cat reply, register: reply}

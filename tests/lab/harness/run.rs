@@ -48,7 +48,7 @@ impl Lab {
         self.program(env!("CARGO_BIN_EXE_hostwright")).args(arguments)
     }
 
-    pub(super) fn program(&self, program: &str) -> Run<'_> {
+    pub(crate) fn program(&self, program: &str) -> Run<'_> {
         let mut command = self.hosts_command();
         command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.env("NAME", &self.name).env("HOME", self.folder()).current_dir(self.folder());
