@@ -65,9 +65,9 @@ fn files_that_multiply_are_refused() {
         project.write(&format!("tasks{level}.yml"), &format!("- import_tasks: tasks{next}.yml"));
         project.write(&format!("plays{level}.yml"), &format!("- import_playbook: plays{next}.yml\n").repeat(9));
     }
-    assert_refused(&project, "run play.yml", 1, "100 deep");
+    assert_refused(&project, "run play.yml", 4, "100 levels");
     project.write("plays5.yml", "- {hosts: a, tasks: []}");
-    assert_refused(&project, "run plays0.yml", 4, "10000 plays");
+    assert_refused(&project, "run plays0.yml", 1, "10000 plays");
     project.write("tasks0.yml", &"- import_tasks: tasks1.yml\n".repeat(500));
     project.write("tasks1.yml", &"- ping:\n".repeat(500));
     assert_refused(&project, "run play.yml", 4, "200000 tasks");

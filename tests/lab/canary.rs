@@ -48,7 +48,7 @@ fn no_secret_gets_out() {
         reports = reports.join(" ")
     );
     lab.write("typed", "labpass\ntyped-canary\n");
-    let run = lab.program("strace").args(&["-fqq", "-s9999", "--seccomp-bpf", "-etrace=execve", "-oout.programs"]);
+    let run = lab.program("strace").args(&["-fqq", "-s9999", "-etrace=execve", "-oout.programs"]);
     let run = run.args(&["sh", "-c", &script]).env("LAB", lab_folder()).env("ANSIBLE_LOG_PATH", "out.log");
     let printed = run.env("SOPS_AGE_KEY_FILE", "first.txt").finish().expect(0, &["pinned: [h1]", "********"]).output;
     assert!(lab.read("out.programs").contains("useradd"));

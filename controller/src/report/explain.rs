@@ -31,7 +31,9 @@ pub(super) fn explain(heading: &Heading, result: &TaskResult, depth: Depth) -> S
         )
     };
     let cause = match (text("failed_when_result"), text("attempts"), text("msg")) {
-        (_, _, Some(msg)) if result.values.get("rc").is_none_or(Value::is_truthy) && !heading.task.is("debug") => {
+        (_, _, Some(msg))
+            if result.values.get("rc").and_then(Value::as_int) != Some(0) && !heading.task.is("debug") =>
+        {
             lines(msg)
         }
         (None, Some(retries), _) => format!("`until` did not hold after {retries} retries"),
