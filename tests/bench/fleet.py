@@ -14,7 +14,8 @@ TASKS = [
     "file: {path: '/srv/{{ ansible_host }}', state: directory}",
     "copy: {content: '{{ ansible_host }} NUMBER', dest: '/srv/{{ ansible_host }}/NUMBER'}",
     "lineinfile: {path: '/srv/{{ ansible_host }}/lines', line: 'line NUMBER', create: true}",
-    "stat: {path: '/srv/{{ ansible_host }}/lines'}, register: seen",
+    # With get_mime the hosts' `file` would take most of the machine, and the controller is what is measured.
+    "stat: {path: '/srv/{{ ansible_host }}/lines', get_mime: false}, register: seen",
     "set_fact: {size: '{{ seen.stat.size }}'}",
 ]
 

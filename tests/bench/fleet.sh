@@ -2,7 +2,8 @@
 # fleet.sh [SIZE...]: one controller runs 100 converged tasks on this many resident agents (100 and 1000), over TLS.
 #
 # The agents are real, each with its own port, certificate and state, spread over four lab hosts. The controller starts
-# with a soft limit of 1,024 open files. The last size is run again with one more host, which never answers.
+# with a soft limit of 1,024 open files. Each size runs three times, and the last once more with
+# a further host, which never answers.
 # Settings: HOSTWRIGHT (the program). Prints one JSON line a run.
 set -euo pipefail
 HERE=$(dirname "$(readlink -f "$0")")
@@ -39,5 +40,7 @@ for host in h1 h2 h3 h4; do
 done
 sleep 12   # each agent's first check
 measure first "fleet[0:3]" >/dev/null
-for size; do measure "$size hosts" "fleet[0:$((size - 1))]"; done
+for _ in 1 2 3; do
+    for size; do measure "$size hosts" "fleet[0:$((size - 1))]"; done
+done
 measure "$most hosts and a dead one" all

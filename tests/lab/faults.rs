@@ -102,7 +102,10 @@ impl Trial {
         match fault {
             Fault::KillAgent => self.sh("pkill -KILL -f '^[^ ]*(hostwright-agen[t]|self/ex[e])'"),
             Fault::KillSshd => self.sh("pkill -KILL sshd"),
-            Fault::KillController => return running.signal(Signal::SIGKILL),
+            Fault::KillController => {
+                running.signal(Signal::SIGKILL);
+                String::new()
+            }
             Fault::CutLink => lab.hosts(&["cut", "h1"]) + &lab.here("sleep 1") + &lab.hosts(&["mend", "h1"]),
             Fault::DelayLink => lab.hosts(&["delay", "40+20"]),
             Fault::Reboot => lab.hosts(&["reboot", "h1"]),
