@@ -7,6 +7,7 @@ mod host_key;
 mod key_copy;
 mod keys;
 mod known_hosts;
+mod pacing;
 
 use std::io;
 use std::path::PathBuf;
@@ -122,15 +123,21 @@ impl Client {
 }
 
 async fn start_agent(
-    connection: &Connection,
+    connection: &Arc<Connection>,
     login: &Login,
     usual: &Program,
 ) -> std::result::Result<Started, launch::Error> {
     let start = async |program: &Program| {
         let script = || Script::for_agent(program, login.remote_tmp.as_deref());
-        match launch::start(execute(connection, &script()).await?, Some(program), None, START_LIMIT).await {
+        match launch::start(execute(connection, &script(), program).await?, Some(program), None, START_LIMIT).await {
             Err(launch::Error::BadCopy(_)) => {
-                launch::start(execute(connection, &script().replacing()).await?, Some(program), None, START_LIMIT).await
+                launch::start(
+                    execute(connection, &script().replacing(), program).await?,
+                    Some(program),
+                    None,
+                    START_LIMIT,
+                )
+                .await
             }
             outcome => outcome,
         }
@@ -145,7 +152,7 @@ async fn start_agent(
 }
 
 /// Runs a script on a new channel.
-async fn execute(connection: &Connection, script: &Script) -> io::Result<Pipes> {
+async fn execute(connection: &Arc<Connection>, script: &Script, program: &Program) -> io::Result<Pipes> {
     let config = &connection.config;
     let opening = async {
         let channel = connection.handle.channel_open_session().await?;
@@ -166,7 +173,7 @@ async fn execute(connection: &Connection, script: &Script) -> io::Result<Pipes> 
         .map_err(|error| io::Error::other(format!("the server refused a session: {error}")))?;
 
     let (mut reading, writing) = channel.split();
-    let stdin = Box::new(writing.make_writer());
+    let stdin = Box::new(pacing::Paced::new(Box::pin(writing.make_writer()), connection.clone(), program.size));
     let (stdout_sender, stdout) = tokio::sync::mpsc::channel(16);
     let (mut stderr_sender, stderr) = tokio::io::duplex(STDERR_BACKLOG);
     tokio::spawn(async move {
