@@ -30,6 +30,8 @@ fn build_by_hand(lab: &Lab, disk: &str) {
              mount /mnt/data; echo kept >/mnt/data/replica"
         ),
     );
+    lab.on("h3", "install -d -o ops -m 700 /home/ops/.kube; install -o ops -m 600 /dev/null /home/ops/.kube/config");
+    lab.put_text("h3", &(lab.on("h1", "cat /etc/kubernetes/admin.conf") + "\n"), "/home/ops/.kube/config");
     let longhorn = "--set persistence.defaultClassReplicaCount=1,defaultSettings.createDefaultDiskLabeledNodes=true \
         --set defaultSettings.defaultReplicaCount=1,defaultSettings.storageMinimalAvailablePercentage=10 \
         --set defaultSettings.storageOverProvisioningPercentage=100 -n longhorn-system --create-namespace";
@@ -43,7 +45,8 @@ fn build_by_hand(lab: &Lab, disk: &str) {
                  --repo {WEB}/bitnami-labs.github.io/sealed-secrets --set fullnameOverride=sealed-secrets-controller
              kubectl create deployment web --image=registry.k8s.io/busybox:1 -- httpd -f -p 80 -h /etc
              kubectl patch deployment web -p '{{\"spec\": {{\"template\": {{\"spec\": {{\"terminationGracePeriodSeconds\": 1}}}}}}}}'
-             kubectl rollout status deployment web --timeout=250s"
+             kubectl rollout status deployment web --timeout=250s
+             while kubectl get pods | grep -q Terminating; do sleep 1; done"
         ),
     );
     lab.wait_until("h1", "kubectl --kubeconfig /etc/kubernetes/admin.conf wait --for=condition=Ready pod --all -A");

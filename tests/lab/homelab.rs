@@ -35,6 +35,12 @@ fn a_host_behind_the_gateway_gets_its_lease_its_names_and_a_way_out() {
     check_out(&lab);
     lab.hosts(&["wire", "h1", "h2", "eth1"]);
     lab.on("h1", "/share/samples/use apt gateway; sysctl -qw net.ipv4.ip_forward=0");
+    // A lab host may not set the clock, so chrony only serves it. Its /dev/kmsg is /dev/null, which must stay open.
+    let drop_in = "[Unit]\nConditionCapability=\n[Service]\nProtectKernelLogs=no\nExecStart=\nExecStart=!chronyd -x";
+    lab.on(
+        "h1",
+        &format!("echo '{drop_in}' | install -D -m 644 /dev/stdin /etc/systemd/system/chrony.service.d/lab.conf"),
+    );
     lab.on("h2", "ip link set eth0 down; ip link set eth1 address 02:00:00:00:00:12 up");
     lab.on("h3", "systemd-run -q socat TCP-LISTEN:80,fork,reuseaddr SYSTEM:'printenv SOCAT_PEERADDR'");
 
@@ -53,7 +59,8 @@ fn a_host_behind_the_gateway_gets_its_lease_its_names_and_a_way_out() {
     let names = "for name in anything.apps node3; do getent hosts $name.lab.example | cut -d ' ' -f 1; done";
     assert_eq!(lab.on("h2", names), "198.51.100.200\n198.51.100.13");
     assert_eq!(lab.on("h2", "socat -T 20 -u TCP:10.77.0.13:80 -"), "10.77.0.11");
-    lab.wait_until("h2", "timeout 5 busybox ntpd -n -w -p 198.51.100.1 2>&1 | grep -q 'reply from'");
+    // An NTP client's packet has 48 bytes, and begins with 0x23.
+    lab.wait_until("h2", "[ $(printf '#%47s' '' | socat -T 3 - UDP:198.51.100.1:123 | wc -c) = 48 ]");
     assert!(lab.on("h1", "cat /etc/exports").contains("/srv/nfs 198.51.100.0/24(rw"));
 
     // From outside, the LAN is out of reach even with a route.

@@ -32,6 +32,15 @@
           delegate_to: "{{ item }}"
           loop: "{{ groups.manager_nodes }}"
           diff: false
+          register: kubeconfig
+
+    - name: With that kubeconfig # noqa: run-once[task]
+      delegate_to: "{{ manager }}"
+      become: false
+      run_once: true
+      # Until it is written, a preview would ask no cluster, or the wrong one.
+      when: cluster.kubeconfig is defined and not (ansible_check_mode and kubeconfig is changed)
+      block:
         - name: Pod network, unless the cluster has another
           kubernetes.core.k8s: {src: "{{ manifests[pod_network] }}", apply: true}
           # containerd uses the first file.

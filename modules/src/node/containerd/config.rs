@@ -154,7 +154,7 @@ impl Config {
             .unwrap_or(DEFAULT_SOCKET)
     }
 
-    /// Whether the task's edits change what containerd does, and do not only spell out its defaults.
+    /// Whether the task's edits change what containerd does, and do not only spell out its defaults or its imports.
     pub(super) fn is_altered_by(
         &self,
         task: &proto::ContainerdSettings,
@@ -171,7 +171,27 @@ impl Config {
             };
             !is_default || self.get(&path).is_some()
         });
-        Ok(self.edited(&task, release, kubelet_cgroups)?.0.is_edited())
+        if self.edited(&task, release, kubelet_cgroups)?.0.0[1..].iter().any(|layer| layer.document.is_edited) {
+            return Ok(true);
+        }
+        // What an import such as nvidia-ctk's says already, the main file only repeats.
+        let is_imported = |(path, value): &Wish| {
+            let has =
+                |layer: &Layer| layer.document.has(&layout::placed(&borrowed(path), layer.version), value.as_ref());
+            value.is_some() && self.0[1..].iter().any(has)
+        };
+        let mut main = self.main().clone();
+        let mut wishes = main.wishes(&task, self.cgroups(&task, kubelet_cgroups));
+        wishes.retain(|wish| !is_imported(wish));
+        main.enable_cri()?;
+        main.grant(&wishes)?;
+        Ok(main.document.is_edited)
+    }
+
+    /// Whether runc uses systemd's cgroups.
+    fn cgroups(&self, task: &proto::ContainerdSettings, of_kubelet: bool) -> bool {
+        let of_runc = self.get(&["cri", "containerd", "runtimes", "runc", "options", "SystemdCgroup"]);
+        task.systemd_cgroup.or(of_runc.and_then(Item::as_bool)).unwrap_or(of_kubelet)
     }
 
     /// The config as the task wants it, and all its wishes. `kubelet_cgroups` counts if the config says nothing.
@@ -181,8 +201,7 @@ impl Config {
         release: &Release,
         kubelet_cgroups: bool,
     ) -> Result<(Self, Vec<Wish>)> {
-        let of_runc = self.get(&["cri", "containerd", "runtimes", "runc", "options", "SystemdCgroup"]);
-        let cgroups = task.systemd_cgroup.or(of_runc.and_then(Item::as_bool)).unwrap_or(kubelet_cgroups);
+        let cgroups = self.cgroups(task, kubelet_cgroups);
         let (mut config, mut all) = (self.clone(), Vec::new());
         for (index, layer) in config.0.iter_mut().enumerate() {
             let mut wishes = layer.wishes(task, cgroups);

@@ -4,7 +4,6 @@ use super::MIB;
 use super::action::Action;
 use super::array::Observed;
 use super::drive;
-use super::layout::RESERVED;
 use super::md::Array;
 use crate::failure::{Result, refuse};
 
@@ -36,7 +35,8 @@ impl Observed {
                 array.working.join(" and ")
             );
         }
-        let (size, needed) = (self.layout.size.unwrap_or(disk.device.size), array.member_size + RESERVED);
+        // md keeps at least a MiB before the data.
+        let (size, needed) = (self.layout.size.unwrap_or(disk.device.size), array.member_size + MIB);
         if size < needed {
             refuse!("a member of {node} needs {} MiB, and {name} would give it {}", needed.div_ceil(MIB), size / MIB);
         }
