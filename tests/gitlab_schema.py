@@ -69,7 +69,9 @@ def parts(pipelines: list[Path]) -> Iterator[tuple[str, Any]]:
 
 
 def main() -> int:
-    pipelines = [Path(name).resolve() for name in sys.argv[1:]] or sorted(ROOT.glob("examples/*/.gitlab-ci.yml")) + [ROOT / ".gitlab-ci.yml"]
+    pipelines = [Path(name).resolve() for name in sys.argv[1:]] or sorted(ROOT.glob("examples/*/.gitlab-ci.yml")) + [
+        ROOT / ".gitlab-ci.yml"
+    ]
     with tempfile.TemporaryDirectory() as folder:
         files = {f"{number}-{name}.json": part for number, (name, part) in enumerate(parts(pipelines))}
         for name, part in files.items():

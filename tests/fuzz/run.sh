@@ -8,7 +8,7 @@ cd "$(dirname "$(readlink -f "$0")")"
 fuzz() { cargo fuzz "$1" --fuzz-dir . --sanitizer none --release --debug-assertions --codegen-units 16 "${@:2}"; }
 
 # seed TARGET: each line of the input as a file, with its escapes undone.
-seed() { local n=0 line; while IFS= read -r line; do printf %b "$line" >"corpus/$1/seed$((n += 1))"; done; }
+seed() { local n=0 line; while IFS= read -r line; do n=$((n + 1)); printf %b "$line" >"corpus/$1/seed$n"; done; }
 
 mkdir -p artifacts
 for target in targets/*.rs; do mkdir -p "corpus/$(basename "$target" .rs)"; done

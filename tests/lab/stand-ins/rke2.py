@@ -66,7 +66,7 @@ def admit(node: dict[str, Any]) -> dict[str, Any]:
     if not JOINING.acquire(blocking=node["role"] == "agent"):
         return {"error": "etcdserver: too many learner members in cluster"}
     time.sleep(2 if node["role"] == "server" else 0)
-    state = json.loads(STATE.read_text())
+    state.update(json.loads(STATE.read_text()))
     state["nodes"][node["name"]] = node
     publish(state)
     JOINING.release()
