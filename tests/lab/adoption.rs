@@ -123,6 +123,8 @@ fn only_a_node_that_needs_it_is_rebooted(estate: &Estate) {
     let boots = || ["h1", "h2"].map(|host| lab.on(host, "cat /proc/sys/kernel/random/boot_id"));
     let is_cordoned = || kubectl(lab, "get node h2 -o jsonpath={.spec.unschedulable}") == "true";
     let first = boots();
+    // In place of the distribution's own repository.
+    ["h1", "h2"].iter().for_each(|host| drop(lab.on(host, "/share/samples/use dnf")));
     estate.assert_changes("reboot:apply", 0, &[]);
 
     kubectl(lab, "-n longhorn-system delete pod longhorn-ui --now");

@@ -13,10 +13,10 @@ export SSH_USER=ops SSH_PASSWORD=labpass SUDO_PASSWORD=labpass ANSIBLE_NOCOLOR=1
 export ANSIBLE_CACHE_PLUGIN_CONNECTION=$state/facts ANSIBLE_SSH_CONTROL_PATH_DIR=$state/cp
 kubectl() { "$lab" exec h1 /usr/local/bin/kubectl --kubeconfig /etc/kubernetes/admin.conf "$@"; }
 
-# Each task's name with how it ended on each host. Loop items and skipped tasks are left out.
+# Each task's name with how it ended on each host. A loop's equal endings count once, and skipped tasks not at all.
 endings() {
-    awk '/^(TASK|RUNNING HANDLER) \[/ { sub(/ \**$/, ""); task = $0 }
-        /^(ok|changed|fatal): \[/ && !/\(item=/ { sub(/\]:?$/, "", $2); print task, $1, $2 }' "$1" | sort
+    awk '/^(TASK|RUNNING HANDLER) \[/ { sub(/ \**$/, ""); task = $0; delete seen }
+        /^(ok|changed|fatal): \[/ { sub(/\]:?$/, "", $2); if (!seen[$1 $2]++) print task, $1, $2 }' "$1" | sort
 }
 
 build() {
@@ -29,6 +29,8 @@ build() {
         -e "@$LAB/share/mirror/kubespray/checksums.yml" -e "download_cache_dir=$state/downloads")
     # Ansible's deb822_repository needs this package before there is a mirror.
     for host in h1 h2; do "$lab" exec $host bash -c 'dpkg -i /share/mirror/kubespray/apt/{python3-charset-normalizer,python3-debian}_*' >/dev/null; done
+    # Ansible makes this folder as it logs in, and kubespray then reports on it.
+    for host in h1 h2; do "$lab" exec $host install -d -m 700 /root/.ansible/tmp; done
     # shellcheck disable=SC2086  # a command comes with its first arguments
     "$lab" ctl $1 "${options[@]}" "$example/mirrors.yml" </dev/null >"$2" 2>&1
     start=$SECONDS

@@ -28,6 +28,17 @@ pub(super) async fn run_as(step: &Step<'_>, name: &str, arguments: Map) -> Perfo
     run(step, module.bind(&all)?.task()?, &Offer::new()).await
 }
 
+/// Unlike `setup`, it counts for `gathering = smart`.
+pub(super) async fn gather_facts(step: &Step<'_>, arguments: Map) -> Performed {
+    let mut result = run_as(step, "setup", arguments).await?;
+    for effect in &mut result.effects {
+        if let Effect::Learn(_, Update::Facts(facts)) = effect {
+            Arc::make_mut(facts).insert(crate::vars::GATHERED, true);
+        }
+    }
+    Ok(result)
+}
+
 /// `service` also takes the `module_defaults` of the module that does its work.
 pub(super) async fn service(step: &Step<'_>, arguments: &Map) -> Performed {
     let mut all = step.module_defaults(catalog::builtin("systemd"))?;

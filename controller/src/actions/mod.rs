@@ -102,7 +102,7 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
         "fail" => Ok(messages::fail(&bound)),
         "fetch" => fetch::fetch(step, &bound).await,
         "firewall_zone" | "nftables" => firewall_trial::change(step, &bound).await,
-        "gather_facts" => host::run_as(step, "setup", bound.rest).await,
+        "gather_facts" => host::gather_facts(step, bound.rest).await,
         "group_by" => Ok(variables::group_by(step, &bound)?),
         "include_role" | "include_tasks" => Ok(flow::include(step, bound)),
         "include_vars" => include_vars::include(step, &bound).or_else(as_result),

@@ -82,7 +82,7 @@ impl<'r> Batch<'r> {
         let items = outline(play, force_handlers);
         let cursor = |host: &Name| {
             let mut cursor = Cursor::new(items.clone());
-            let has_facts = || run.world.host(host).facts.contains_key("module_setup");
+            let has_facts = || run.world.host(host).facts.contains_key(crate::vars::GATHERED);
             if !gathers || (project.config.is(Setting::Gathering, "smart") && has_facts()) {
                 cursor.pass();
             }

@@ -282,7 +282,10 @@ fn change_inventory(inventory: &mut Inventory, host: &Name, effect: &Effect) -> 
             }
         }
         Effect::JoinGroup { group, parents } => {
-            inventory.join(host, group);
+            // A host of one of its children is a member already.
+            if !inventory.groups_of(host).iter().any(|own| **own == **group) {
+                inventory.join(host, group);
+            }
             parents.iter().try_for_each(|parent| inventory.add_child(parent, group).map(drop))?;
         }
         _ => {}

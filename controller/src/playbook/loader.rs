@@ -27,6 +27,8 @@ pub(crate) struct Loader<'a> {
     pub(super) vars: PlayVars,
     pub(super) origin: Origin,
     pub(super) handlers: Vec<Vec<Arc<Task>>>,
+    /// How many of those the play lists.
+    listed_groups: usize,
     pub(super) faults: Vec<Fault>,
     /// Whether something that may hold handlers could not be read.
     pub(super) has_gaps: bool,
@@ -57,7 +59,18 @@ pub(crate) struct Loaded {
 impl<'a> Loader<'a> {
     pub(crate) fn new(project: &'a Project, vars: PlayVars) -> Self {
         let (origin, handlers, faults, importing) = (Origin::Written, Vec::new(), Vec::new(), Vec::new());
-        Self { project, vars, origin, handlers, faults, has_gaps: false, importing, task_count: 0, role_count: 0 }
+        Self {
+            project,
+            vars,
+            origin,
+            handlers,
+            listed_groups: 0,
+            faults,
+            has_gaps: false,
+            importing,
+            task_count: 0,
+            role_count: 0,
+        }
     }
 
     /// Loads what an `include_tasks` or `include_role` names.
@@ -151,14 +164,18 @@ impl<'a> Loader<'a> {
         items
     }
 
-    /// Loads handlers as one group. Blocks only lend them their keywords.
-    pub(super) fn add_handlers(&mut self, list: Option<&Node>, context: &Arc<Context>) {
+    /// Loads handlers as one group. Blocks only lend them their keywords. Those that the play lists, itself or through
+    /// `roles`, come before those of any imported role.
+    pub(super) fn add_handlers(&mut self, list: Option<&Node>, context: &Arc<Context>, is_listed: bool) {
         let outer = std::mem::replace(&mut self.origin, Origin::Handler);
         let (mut group, faults_before) = (Vec::new(), self.faults.len());
         super::walk(&self.items(list, context), &mut |task| group.push(task.clone()));
         self.origin = outer;
         self.has_gaps |= self.faults.len() > faults_before;
-        self.handlers.extend(Some(group).filter(|group| !group.is_empty()));
+        if !group.is_empty() {
+            self.handlers.insert(if is_listed { self.listed_groups } else { self.handlers.len() }, group);
+            self.listed_groups += usize::from(is_listed);
+        }
     }
 
     fn block(&mut self, entry: &Node, keys: &[(Node, Node)], context: &Arc<Context>) -> Outcome<Vec<Item>> {

@@ -131,7 +131,7 @@ impl Loader<'_> {
             let loaded = self.role_by_entry(role, &context);
             main.extend(self.recover(loaded, &role.pos).into_iter().flatten());
         }
-        self.add_handlers(entry.get("handlers"), &context);
+        self.add_handlers(entry.get("handlers"), &context, true);
         let before: Items = self.items(entry.get("pre_tasks"), &context).into();
         main.extend(self.items(entry.get("tasks"), &context));
         let after: Items = self.items(entry.get("post_tasks"), &context).into();

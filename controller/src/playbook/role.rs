@@ -53,7 +53,7 @@ impl Loader<'_> {
         let definition = self.define(self.request(entry, context)?, context, None)?;
         self.publish(&definition, !self.project.config.flag(Setting::PrivateRoleVars));
         self.vars.listed_roles.push(definition.found.full_name());
-        self.compile(&definition, context)
+        self.compile(&definition, context, true)
     }
 
     /// An `import_role` or `include_role`, with its bound arguments.
@@ -69,7 +69,7 @@ impl Loader<'_> {
         let public = public.unwrap_or(imported && !self.project.config.flag(Setting::PrivateRoleVars));
         self.publish(&definition, public);
         self.vars.listed_roles.push(definition.found.full_name());
-        self.compile(&definition, context)
+        self.compile(&definition, context, false)
     }
 
     fn request(&self, entry: &Node, context: &Context) -> Outcome<Request> {
@@ -130,7 +130,8 @@ impl Loader<'_> {
         }
     }
 
-    fn compile(&mut self, definition: &Definition, outer: &Arc<Context>) -> Outcome<Vec<Item>> {
+    /// `is_listed` is for a role in the play's `roles`, and its dependencies.
+    fn compile(&mut self, definition: &Definition, outer: &Arc<Context>, is_listed: bool) -> Outcome<Vec<Item>> {
         let Definition { request, found, meta, .. } = definition;
         let mut context = self.level(&request.keywords, Place::Role, outer);
         context.keywords.extend(collections(meta.as_ref()));
@@ -141,12 +142,12 @@ impl Loader<'_> {
         let mut items = Vec::new();
         for (entry, dependency) in &definition.dependencies {
             self.vars.dependent_roles.push(dependency.found.full_name());
-            let compiled = self.compile(dependency, &context);
+            let compiled = self.compile(dependency, &context, is_listed);
             items.extend(self.recover(compiled, &entry.pos).into_iter().flatten());
         }
         for file in part_files(found, "handlers", &request.options)? {
             let handlers = self.pass_over(self.project.files.yaml(&file));
-            self.add_handlers(handlers.as_ref(), &context);
+            self.add_handlers(handlers.as_ref(), &context, is_listed);
         }
         let validation = self.validation(definition, &context);
         let mut own: Vec<Item> = self.pass_over(validation).flatten().into_iter().collect();

@@ -1,6 +1,8 @@
 //! Which of a host's facts are kept. They become variables, and a host must not steer a connection, or replace a
 //! variable of the playbook's, by what it reports.
 
+/// Among a host's stored facts once a play has gathered them, as in Ansible's cache. It is no variable.
+pub(crate) const GATHERED: &str = "_ansible_facts_gathered";
 /// Facts that Ansible injects although their names lack the `ansible_` prefix.
 const UNPREFIXED: [&str; 5] =
     ["gather_subset", "module_setup", "discovered_interpreter_python", "packages", "services"];

@@ -46,10 +46,12 @@ impl HostVars {
             Update::Facts(new) | Update::Cacheable(new) => {
                 // Dropped here and not when they are read, so that they never reach the cache either.
                 let is_safe = |name: &Value| {
-                    matches!(update, Update::Cacheable(_)) || name.as_str().is_some_and(facts::may_be_variable)
+                    matches!(update, Update::Cacheable(_))
+                        || name.as_str().is_some_and(|name| name == facts::GATHERED || facts::may_be_variable(name))
                 };
                 Arc::make_mut(&mut self.facts).extend(Map::clone(new).into_iter().filter(|(name, _)| is_safe(name)));
-                let named = || self.facts.iter().filter_map(|(name, value)| Some((name.as_str()?, name, value)));
+                let all = || self.facts.iter().filter_map(|(name, value)| Some((name.as_str()?, name, value)));
+                let named = || all().filter(|(name, ..)| *name != facts::GATHERED);
                 let inject = project.config.flag(crate::config::Setting::InjectFactsAsVars);
                 let injected = named().filter(|(name, ..)| *name == "ansible_local" || inject);
                 let mut vars: Map = injected.map(|(_, key, value)| (key.clone(), value.clone())).collect();

@@ -1,0 +1,1 @@
+- {name: H, debug: {msg: ran}}

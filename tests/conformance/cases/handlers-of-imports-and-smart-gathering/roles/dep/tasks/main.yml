@@ -1,0 +1,1 @@
+- {debug: {msg: x}, changed_when: true, notify: H}
