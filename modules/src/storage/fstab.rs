@@ -52,7 +52,7 @@ impl Key<'_> {
 /// The entry on a line, and the comment after it.
 pub(crate) fn parse(line: &str) -> Option<(Entry, &str)> {
     let line = text::unended(line).trim_start_matches('\u{feff}');
-    let starts_word = |at: &usize| line[..*at].chars().next_back().is_none_or(char::is_whitespace);
+    let starts_word = |at: &usize| line[..*at].chars().next_back().is_none_or(|c| c.is_ascii_whitespace());
     let (fields, comment) =
         line.split_at(line.match_indices('#').map(|(at, _)| at).find(starts_word).unwrap_or(line.len()));
     let mut fields: Vec<_> = fields.split_ascii_whitespace().map(unescape).collect();
@@ -73,7 +73,7 @@ pub(crate) fn source_path(source: &str) -> String {
 
 fn escape(field: &str) -> String {
     let escaped = |(at, c): (usize, char)| match c {
-        ' ' | '\t' | '\n' | '\r' | '\\' | '&' => format!("\\{:03o}", u32::from(c)),
+        ' ' | '\t' | '\n' | '\x0c' | '\r' | '\\' | '&' => format!("\\{:03o}", u32::from(c)),
         '#' if at == 0 => "\\043".into(),
         _ => c.into(),
     };
@@ -95,6 +95,15 @@ pub(super) fn unescape(field: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn any_field_reads_back() {
+        for field in ["/a\x0cb", "/a\u{a0}#b", "#a b\t\\040\r\n"] {
+            let entry = [field, field, "xfs", "defaults", "0", "0"].map(String::from);
+            let key = Key { point: field, source: None };
+            assert_eq!(key.entries(&key.set("", Some(&entry))), [entry]);
+        }
+    }
 
     #[test]
     fn edits_only_its_own_lines() {
