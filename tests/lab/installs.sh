@@ -16,11 +16,12 @@ try() {
     "$lab" up 3 >/dev/null
     tar -C "$state" -c id_ed25519 known_hosts | "$lab" exec h1 sh -c 'mkdir -p /root/.ssh; tar -x -C /root/.ssh'
     "$lab" exec h1 env HOME=/root bash -ec "cd /share/$NAME; $2
-        hosts=(-i 10.77.0.12,10.77.0.13)
+        printf '%s\n' [lab] 'h2 ansible_host=10.77.0.12' 'h3 ansible_host=10.77.0.13' >/tmp/hosts.ini
+        hosts=(-i /tmp/hosts.ini)
         hostwright run \"\${hosts[@]}\" node-baseline/play.yml >/tmp/log || { cat /tmp/log; exit 1; }
         hostwright pki init >/dev/null
-        hostwright enroll 10.77.0.12 \"\${hosts[@]}\" >/dev/null
-        hostwright run \"\${hosts[@]}\" node-baseline/play.yml --limit 10.77.0.12 -c agent --pin node | grep ' ok=.* changed=0 '"
+        hostwright enroll h2 \"\${hosts[@]}\" >/dev/null
+        hostwright run \"\${hosts[@]}\" node-baseline/play.yml --limit h2 -c agent --pin node | grep ' ok=.* changed=0 '"
     "$lab" exec h2 sh -ec 'hostwright-agent heal now; hostwright-agent status' >/dev/null
     "$lab" down
     echo "$1 works"
