@@ -36,5 +36,8 @@ fn main() -> ExitCode {
         return hostwright_agent::main();
     }
     let command = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(cli::main);
-    ExitCode::from(command.ok().and_then(|command| command.join().ok()).unwrap_or(fault::exit::ERROR))
+    let status = command.ok().and_then(|command| command.join().ok()).unwrap_or(fault::exit::ERROR);
+    // The kernel hands signals to this thread, so here one that was sent cannot have gone unnoticed.
+    cli::yield_to_signal();
+    ExitCode::from(status)
 }

@@ -57,6 +57,19 @@ fn on_ctrl_c_the_controller_exits_and_the_agent_finishes_its_task() {
 }
 
 #[test]
+fn a_signal_sets_the_status_even_when_it_makes_the_run_fail() {
+    for (signal, status) in [("INT", 99), ("TERM", 143)] {
+        // An inventory script is the run's child, so a signal to the group ends both.
+        let script = format!("#!/bin/sh\nkill -{signal} 0");
+        let project = Project::new(&[("hosts.sh", &script)]);
+        for _ in 0..20 {
+            let ran = project.command(PROGRAM, "inventory -i hosts.sh --list").process_group(0).output().unwrap();
+            assert_eq!(ran.status.code(), Some(status));
+        }
+    }
+}
+
+#[test]
 fn step_asks_before_each_task() {
     let project = Project::with_tasks(
         &["one", "two", "three", "four"].map(|name| format!("  - command: touch {name}\n")).concat(),

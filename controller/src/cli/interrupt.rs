@@ -2,18 +2,22 @@
 //! changing task, and exits too.
 
 use std::io::{self, Write};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use tokio::signal::unix::{SignalKind, signal};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 
 use crate::fault::exit;
 
 /// How long the farewell may wait for a terminal or pipe that is not being read.
-const FAREWELL_LIMIT: Duration = Duration::from_millis(200);
+const FAREWELL_LIMIT: Duration = Duration::from_secs(1);
 /// GitLab's Docker runner waits about six seconds for a cancelled job.
 const DUTY_LIMIT: Duration = Duration::from_millis(4500);
 
+/// Set by the handler itself, before the watching thread wakes.
+static IS_SIGNALLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static LAST_DUTY: OnceLock<Box<dyn Fn(u8) + Send + Sync>> = OnceLock::new();
 
 /// Held while an editor has the terminal, and so decides for itself what Ctrl-C means.
@@ -26,20 +30,18 @@ pub(super) fn before_exit(duty: impl Fn(u8) + Send + Sync + 'static) {
 
 /// Watches from a thread of its own, which no template or prompt can hold up.
 pub(super) fn exit_on_signal() -> io::Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-    let (mut interrupt, mut terminate) = {
-        let _inside = runtime.enter();
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
-    };
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, IS_SIGNALLED.clone())?;
+    }
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
     std::thread::Builder::new().spawn(move || {
-        let status = runtime.block_on(async {
-            loop {
-                tokio::select! {
-                    _ = interrupt.recv() => if SHIELD.try_lock().is_ok() { break exit::INTERRUPTED },
-                    _ = terminate.recv() => break exit::TERMINATED,
-                }
-            }
-        });
+        let is_for_us = |signal: &i32| {
+            let is_for_us = *signal == SIGTERM || SHIELD.try_lock().is_ok();
+            IS_SIGNALLED.store(is_for_us, Ordering::SeqCst);
+            is_for_us
+        };
+        let status =
+            if signals.forever().find(is_for_us) == Some(SIGINT) { exit::INTERRUPTED } else { exit::TERMINATED };
         drop(SHIELD.lock().unwrap_or_else(PoisonError::into_inner));
         crate::terminal::restore();
         if let Some(duty) = LAST_DUTY.get() {
@@ -55,6 +57,14 @@ pub(super) fn exit_on_signal() -> io::Result<()> {
         std::process::exit(status.into())
     })?;
     Ok(())
+}
+
+/// Does not return once a signal is ending the program. Ctrl-C also kills our children, such as a `ProxyCommand`,
+/// and the failure that follows must not get to set the exit status.
+pub(crate) fn yield_to_signal() {
+    while IS_SIGNALLED.load(Ordering::SeqCst) {
+        std::thread::sleep(Duration::from_millis(10));
+    }
 }
 
 fn within(limit: Duration, work: impl FnOnce() + Send + 'static) {

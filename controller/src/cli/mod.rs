@@ -24,6 +24,7 @@ use std::sync::{Arc, OnceLock};
 
 use clap::{CommandFactory, Parser};
 
+pub(crate) use self::interrupt::yield_to_signal;
 use crate::config::Config;
 use crate::fault::{Fault, Outcome, exit};
 use crate::report::Screen;
@@ -65,6 +66,11 @@ enum Command {
         #[arg(long)]
         agent: bool,
     },
+}
+
+#[cfg(test)]
+pub(crate) fn command_line() -> clap::Command {
+    Command::command()
 }
 
 /// The screen that knows the secrets, once there is one. The last error must go through it.

@@ -98,6 +98,7 @@ impl RunReports {
     }
 
     pub(super) fn finish(&self, ending: Outcome<u8>) -> Outcome<u8> {
+        super::yield_to_signal();
         match ending {
             Ok(status) => Ok(self.write(status)),
             Err(fault) => {
