@@ -59,14 +59,20 @@ fn a_users_link_turns_no_task_and_no_repair_elsewhere() {
     let before = precious();
     as_guest(
         &lab,
-        "cd /srv/guest; ln -s /etc/precious folder; ln -s /etc/precious/conf file; ln -s /etc/precious/new loose",
+        "cd /srv/guest; ln -s /etc/precious folder; ln -s /etc/precious/conf file; ln -s /etc/precious/new loose
+         ln -s missing/../../../etc/precious/conf back; ln -s /etc/precious .ssh",
     );
+    lab.on("h1", "usermod -d /srv/guest guest; systemd-run -q -u holder --uid guest -p Type=exec -p WorkingDirectory=/etc/precious sleep 1000");
+    as_guest(&lab, "ln -s /proc/$(pgrep -xu guest sleep) /srv/guest/process");
     lab.on("h1", "tar -cf /srv/archive.tar -C /etc hostname");
     for task in [
         "copy: {content: new, dest: /srv/guest/folder/conf}",
         "copy: {src: hosts.ini, dest: /srv/guest/folder/}",
         "copy: {content: new, dest: /srv/guest/loose, follow: true}",
+        "copy: {content: new, dest: /srv/guest/process/cwd/conf}",
         "lineinfile: {line: new, path: /srv/guest/file}",
+        "lineinfile: {line: new, path: /srv/guest/back}",
+        "archive: {path: /srv/guest/folder/, dest: /srv/guest/packed.tgz, remove: true}",
         "blockinfile: {block: new, path: /srv/guest/folder/conf}",
         "file: {path: /srv/guest/file, owner: guest}",
         "file: {path: /srv/guest/folder, owner: guest, recurse: true}",
@@ -80,6 +86,13 @@ fn a_users_link_turns_no_task_and_no_repair_elsewhere() {
             lab.play(&play(task), [("h1", "")]).args(flags).finish().expect(2, &["which is not that user's"]);
         }
     }
+
+    let key = play("user: {name: guest, generate_ssh_key: true, ssh_key_file: .ssh/keys/id}");
+    lab.play(&key, [("h1", "")]).finish().expect(2, &["which is not that user's"]);
+
+    // Where only root can have put a link, its owner does not matter.
+    lab.on("h1", "mkdir /srv/release; ln -s release /srv/current; chown -h guest /srv/current");
+    lab.play(&play("copy: {content: new, dest: /srv/current/conf}"), [("h1", "")]).finish().expect(0, &["changed=1"]);
 
     // A link within what the user owns is followed, and so is one of root's.
     as_guest(&lab, "cd /srv/guest; mkdir real; ln -s real current");

@@ -56,7 +56,7 @@ impl Module for proto::AuthorizedKey {
             Wanted::look_up(Some(&proto::FileAttributes { owner, group, ..with_mode(mode) }))
         };
         links::check(&path)?;
-        let folder = node::followed(node::parent(&path));
+        let folder = links::followed(node::parent(&path))?;
         let found = Node::at(&folder)?;
         let is_shared = found
             .as_ref()

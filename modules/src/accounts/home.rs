@@ -8,11 +8,12 @@ use nix::unistd::User;
 
 use crate::Context;
 use crate::failure::{Attempt, Result};
-use crate::files::node;
+use crate::files::{links, node};
 use crate::host::program::Program;
 
 pub(super) fn make(user: &User, skeleton: Option<&str>, context: &Context) -> Result<()> {
     let home = &user.dir;
+    links::check(home)?;
     fs::create_dir_all(node::parent(home)).cannot("make the folder", node::parent(home))?;
     // Closed until it is filled, so that nobody can put a link in the way.
     DirBuilder::new().mode(0o700).create(home).cannot("make the folder", home)?;

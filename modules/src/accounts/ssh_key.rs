@@ -1,6 +1,6 @@
 //! A user's own SSH key.
 
-use std::fs::{self, DirBuilder};
+use std::fs::DirBuilder;
 use std::os::unix::fs::{DirBuilderExt, lchown};
 use std::path::{Path, PathBuf};
 
@@ -9,6 +9,7 @@ use nix::unistd::{User, geteuid, gethostname};
 
 use crate::Context;
 use crate::failure::{Attempt, Result, refuse};
+use crate::files::links::{self, Place};
 use crate::files::node;
 use crate::host::expand;
 use crate::host::program::Program;
@@ -40,8 +41,9 @@ pub(super) fn generate(task: &proto::User, user: &User, context: &Context) -> Re
     }
     let folder = node::parent(&private);
     if !folder.exists() {
-        DirBuilder::new().mode(0o700).create(folder).cannot("make the folder", folder)?;
-        lchown(folder, Some(user.uid.as_raw()), Some(user.gid.as_raw())).cannot("change the owner of", folder)?;
+        let place = Place::of(folder)?;
+        DirBuilder::new().mode(0o700).create(place.path()).cannot("make the folder", folder)?;
+        lchown(place.path(), Some(user.uid.as_raw()), Some(user.gid.as_raw())).cannot("change the owner of", folder)?;
     }
     let usual = || format!("ansible-generated on {}", gethostname().unwrap_or_default().display());
     let comment = task.ssh_key_comment.clone().unwrap_or_else(usual);
@@ -62,6 +64,7 @@ pub(super) fn describe(task: &proto::User, user: &User, context: &Context, retur
     let private = path(task, &user.dir, context);
     let fingerprint = Program::tool("ssh-keygen", context).and_then(|keygen| keygen.arg("-lf").arg(&private).check());
     returns.ssh_fingerprint = fingerprint.ok().map(|output| output.stdout.trim().into());
-    returns.ssh_public_key = fs::read_to_string(public(&private)).ok().map(|key| key.trim().into());
+    let key = links::read(&public(&private), 1 << 20).ok().flatten();
+    returns.ssh_public_key = key.map(|key| String::from_utf8_lossy(&key).trim().into());
     returns.ssh_key_file = Some(private.display().to_string());
 }

@@ -132,7 +132,9 @@ impl Module for proto::User {
     fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
         let user = || names::user(self.name()).ok_or_else(|| format!("the user {} cannot be looked up", self.name()));
         match change {
-            Change::MakeParent(folder) => fs::create_dir_all(folder).cannot("make the folder", folder),
+            Change::MakeParent(folder) => {
+                fs::create_dir_all(crate::files::links::resolved(folder)?).cannot("make the folder", folder)
+            }
             Change::MakeHome => home::make(&user()?, self.skeleton.as_deref(), context),
             Change::GenerateKey => ssh_key::generate(self, &user()?, context),
             Change::SetPassword => {

@@ -13,6 +13,7 @@ use crate::driver::{Claim, Module, Report};
 use crate::failure::{Attempt, Result, refuse};
 use crate::files::attributes::Wanted;
 use crate::files::change::Change as FileChange;
+use crate::files::links::{self, Place};
 use crate::files::node::{self, Kind, Node};
 use crate::files::scratch::Scratch;
 use crate::host::expand;
@@ -71,6 +72,9 @@ impl Module for proto::Archive {
 
         let (mut items, mut missing) = (Vec::new(), Vec::new());
         for path in &chosen {
+            if self.remove() {
+                links::check(if path.is_dir() { path } else { node::parent(path) })?;
+            }
             match Node::at(path)? {
                 None => missing.push((*path).clone()),
                 // With the `/`, a link to a folder is followed.
@@ -143,10 +147,12 @@ impl Module for proto::Archive {
         match change {
             Change::File(change) => change.apply(context).map(drop),
             // A folder stays if it holds anything that is not in the archive.
-            Change::RemoveSources(sources) => sources.iter().rev().try_for_each(|(path, kind)| match kind {
-                Kind::Folder => fs::remove_dir(path).or(Ok(())),
-                _ => fs::remove_file(path).cannot("remove", path),
-            }),
+            Change::RemoveSources(sources) => {
+                sources.iter().rev().try_for_each(|(path, kind)| match (kind, Place::of(path)) {
+                    (Kind::Folder, place) => place.map(|place| drop(fs::remove_dir(place.path()))).or(Ok(())),
+                    (_, place) => fs::remove_file(place?.path()).cannot("remove", path),
+                })
+            }
         }
     }
 

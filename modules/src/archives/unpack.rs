@@ -72,8 +72,7 @@ impl Module for proto::Unarchive {
         } else if !dest.is_dir() {
             return Ok(Observed::Missing(format!("dest '{}' must be an existing dir", dest.display())));
         }
-        links::check(&dest)?;
-        let dest = node::resolve(&dest);
+        let dest = links::resolved(&dest)?;
         let copy = match &self.archive {
             Some(blob) => Some(Scratch::filled(&dest, self.src(), |into| context.link.fetch(blob, into))?),
             None if download::is_url(self.src()) => {

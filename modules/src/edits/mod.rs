@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use hostwright_proto as proto;
 
 use crate::driver::{Claim, Module, Report};
-use crate::failure::{Attempt, Failure, Result, refuse};
+use crate::failure::{Failure, Result, refuse};
 use crate::files::attributes::Wanted;
 use crate::files::change::{Change, Content, Write};
 use crate::files::links;
@@ -83,8 +83,7 @@ impl TextFile {
         let path = if follow { links::followed(&shown)? } else { shown.clone() };
         let node = wanted.observe(&path, context)?;
         // Its content is read through a link even where the link is then replaced.
-        links::check(&path)?;
-        let content = path.is_file().then(|| node::read(&path, text::LIMIT)).transpose().cannot("read", &shown)?;
+        let content = links::read(&path, text::LIMIT)?;
         let missing_folders = if node.is_none() { node::missing_folders(node::parent(&path)) } else { Vec::new() };
         Ok(Self { shown, path, node, content, missing_folders, wanted })
     }

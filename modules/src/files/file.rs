@@ -75,12 +75,14 @@ impl Module for proto::File {
             _ => None,
         };
         let source = source.and_then(|path| Some((path.clone(), wanted.observe(&path, context).ok()??)));
-        if let Some((_, target)) = source.as_ref().filter(|_| state == State::Link && follow)
+        if let Some((real, target)) = source.as_ref().filter(|_| state == State::Link && follow)
             && !wanted.differences(target).is_empty()
         {
             // Without `src`, the link that is there says what gets the attributes.
             let given = src.as_ref().filter(|_| self.src.is_some());
-            links::check(&given.map_or_else(|| path.clone(), |src| node::parent(&path).join(src)))?;
+            if links::resolved(&given.map_or_else(|| path.clone(), |src| node::parent(&path).join(src)))? != *real {
+                refuse!("the way to {} was changed while the task ran", real.display());
+            }
         }
         let (mut inside, mut exits) = (Vec::new(), Vec::new());
         if self.recurse() && state == State::Directory {

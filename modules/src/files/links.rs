@@ -3,31 +3,31 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use super::node::{self, Handle, Kind, MOST_LINKS};
+use super::node::{self, Handle, Kind, MOST_LINKS, Node};
 use crate::failure::{Attempt, Result, refuse};
 
 /// A name in a folder that is held open, so that no link can take the folder's place.
-pub(super) struct Place {
+pub(crate) struct Place {
     folder: Handle,
     name: PathBuf,
 }
 
 impl Place {
-    pub(super) fn of(path: &Path) -> Result<Self> {
+    pub(crate) fn of(path: &Path) -> Result<Self> {
         let (folder, name) = path.file_name().map_or((path, OsStr::new(".")), |name| (node::parent(path), name));
-        let (folder, obstacle) = Walk::along(folder)?;
+        let End { last, obstacle, .. } = Walk::along(folder)?;
         obstacle.map_or(Ok(()), Err).cannot("reach", path)?;
-        Ok(Self { folder, name: name.into() })
+        Ok(Self { folder: last, name: name.into() })
     }
 
     pub(super) fn folder(&self) -> PathBuf {
         self.folder.path()
     }
 
-    pub(super) fn path(&self) -> PathBuf {
+    pub(crate) fn path(&self) -> PathBuf {
         self.folder().join(&self.name)
     }
 }
@@ -37,20 +37,51 @@ pub(crate) fn check(path: &Path) -> Result<()> {
     Walk::along(path).map(drop)
 }
 
-/// Where a link leads, or else the path as it is, for a task that will write there.
+/// The content of the regular file that a path leads to, if there is one.
+pub(crate) fn read(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
+    let End { last, obstacle, .. } = Walk::along(path)?;
+    let is_file = obstacle.is_none() && last.node().cannot("look at", path)?.kind == Kind::File;
+    is_file.then(|| node::read(&last.path(), limit)).transpose().cannot("read", path)
+}
+
+/// Where a path leads, whether or not anything is there, for a task that will write there.
+pub(crate) fn resolved(path: &Path) -> Result<PathBuf> {
+    let End { last, rest, .. } = Walk::along(path)?;
+    Ok(fs::read_link(last.path()).cannot("follow", path)?.components().chain(rest.components()).collect())
+}
+
+/// As [`resolved`] for a link, and otherwise the path as it is.
 pub(crate) fn followed(path: &Path) -> Result<PathBuf> {
-    if !path.is_symlink() {
-        return Ok(path.to_owned());
+    if path.is_symlink() { resolved(path) } else { Ok(path.to_owned()) }
+}
+
+struct End {
+    /// The last thing on the path that exists.
+    last: Handle,
+    /// What lies beyond it, and why the walk could not go there.
+    rest: PathBuf,
+    obstacle: Option<io::Error>,
+}
+
+impl End {
+    fn reached(last: Handle) -> Self {
+        Self { last, rest: PathBuf::new(), obstacle: None }
     }
-    let (end, obstacle) = Walk::along(path)?;
-    match obstacle {
-        None => fs::read_link(end.path()).cannot("follow", path),
-        Some(_) => Ok(node::resolve(path)),
+
+    /// A user's folder in `/proc`, and a way back out of a missing folder, lead anywhere.
+    fn belongs_to(&self, uid: u32) -> bool {
+        let climbs = self.rest.components().any(|part| part == Component::ParentDir);
+        !climbs && self.last.node().is_ok_and(|last| last.uid == uid && !is_the_kernels(&last))
     }
 }
 
-/// The last thing on a path that exists, and why the walk ended there if that is not its end.
-type End = (Handle, Option<io::Error>);
+fn is_the_kernels(node: &Node) -> bool {
+    fs::metadata("/proc").is_ok_and(|kernel| kernel.dev() == node.identity.0)
+}
+
+fn is_roots_alone(folder: &Handle) -> bool {
+    folder.node().is_ok_and(|folder| folder.uid == 0 && folder.mode & 0o022 == 0)
+}
 
 struct Walk<'a> {
     whole: &'a Path,
@@ -59,16 +90,21 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn along(path: &Path) -> Result<End> {
+        if let Ok(last) = Handle::without_links(path) {
+            return Ok(End::reached(last));
+        }
         let start = Handle::open(Path::new(if path.is_absolute() { "/" } else { "." })).cannot("reach", path)?;
         Walk { whole: path, links: 0 }.from(start, path)
     }
 
     fn from(&mut self, mut here: Handle, path: &Path) -> Result<End> {
-        for part in path.components() {
+        let mut parts = path.components();
+        while let Some(part) = parts.next() {
             let place = here.path().join(part);
+            let stop = |last, obstacle| End { last, rest: Path::new(&part).join(&parts), obstacle: Some(obstacle) };
             let (next, found) = match Handle::open(&place).and_then(|next| next.node().map(|found| (next, found))) {
                 Ok(next) => next,
-                Err(obstacle) => return Ok((here, Some(obstacle))),
+                Err(obstacle) => return Ok(stop(here, obstacle)),
             };
             if found.kind != Kind::Link {
                 here = next;
@@ -76,17 +112,17 @@ impl Walk<'_> {
             }
             self.links += 1;
             // The kernel's own links lead elsewhere than their text says.
-            if fs::metadata("/proc").is_ok_and(|kernel| kernel.dev() == found.identity.0) {
+            if is_the_kernels(&found) {
                 here = Handle::behind(&place).cannot("follow", self.whole)?;
                 continue;
             } else if self.links > MOST_LINKS {
-                return Ok((here, Some(nix::errno::Errno::ELOOP.into())));
+                return Ok(stop(here, nix::errno::Errno::ELOOP.into()));
             }
             let target = rustix::fs::readlinkat(&next, "", Vec::new()).cannot("follow", self.whole)?;
             let target = Path::new(OsStr::from_bytes(target.as_bytes()));
-            let (end, obstacle) = self.from(here, target)?;
-            let is_a_users = found.uid != 0 && nix::unistd::geteuid().is_root();
-            if is_a_users && end.node().cannot("follow", self.whole)?.uid != found.uid {
+            let is_a_users = found.uid != 0 && nix::unistd::geteuid().is_root() && !is_roots_alone(&here);
+            let end = self.from(here, target)?;
+            if is_a_users && !end.belongs_to(found.uid) {
                 refuse!(
                     "{} goes through {}, a user's link to {}, which is not that user's: if the link is meant, name \
                      its target, or give it to root with `chown -h`",
@@ -94,11 +130,11 @@ impl Walk<'_> {
                     Path::new(&part).display(),
                     target.display()
                 );
-            } else if obstacle.is_some() {
-                return Ok((end, obstacle));
+            } else if end.obstacle.is_some() {
+                return Ok(End { rest: end.rest.join(parts), ..end });
             }
-            here = end;
+            here = end.last;
         }
-        Ok((here, None))
+        Ok(End::reached(here))
     }
 }

@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 
 use hostwright_proto as proto;
 use nix::libc;
+use rustix::fs::{Mode, OFlags, ResolveFlags};
 
 use super::selinux;
 use crate::failure::{Attempt, Result, refuse};
@@ -99,6 +100,12 @@ pub(crate) struct Handle(File);
 impl Handle {
     pub(crate) fn open(path: &Path) -> io::Result<Self> {
         OpenOptions::new().read(true).custom_flags(libc::O_PATH | libc::O_NOFOLLOW).open(path).map(Self)
+    }
+
+    /// Fails if any name on the path is a link.
+    pub(super) fn without_links(path: &Path) -> io::Result<Self> {
+        let flags = OFlags::PATH | OFlags::CLOEXEC;
+        Ok(Self(rustix::fs::openat2(rustix::fs::CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?.into()))
     }
 
     /// A hold on what a link leads to.

@@ -60,8 +60,7 @@ impl Module for proto::Mount {
         let task = Self { path: expanded(&self.path), src: expanded(&self.src), ..self.clone() };
         // `none` and `swap` name no folder.
         let is_folder = task.path().starts_with('/');
-        links::check(task.path().as_ref())?;
-        let point = if is_folder { node::resolve(task.path().as_ref()) } else { task.path().into() };
+        let point = if is_folder { links::resolved(task.path().as_ref())? } else { task.path().into() };
         let mounted = Mounted::at(&point)?;
         let needs_source = matches!(self.state(), State::Mounted | State::Ephemeral);
         Ok(Observed {
