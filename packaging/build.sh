@@ -1,6 +1,6 @@
 #!/bin/bash
 # build.sh [FOLDER]: the .deb and .rpm of the controller and of the agent, and a tarball of both, into FOLDER
-# (target/packages). It needs dpkg-deb and rpmbuild, and no root. PROGRAMS names a folder that has both programs already.
+# (target/packages). It needs git, dpkg-deb and rpmbuild, and no root. PROGRAMS names a folder that has both programs.
 set -euo pipefail
 umask 022
 out=$(realpath -m "${1:-$(dirname "$0")/../target/packages}") PROGRAMS=${PROGRAMS:+$(realpath "$PROGRAMS")}
@@ -80,7 +80,8 @@ mkdir -p "$out"
 lay_out hostwright-agent --agent
 lay_out hostwright
 manual=$work/hostwright/usr/share/doc/hostwright
-mkdir -p "$manual"; cp -R README.md docs examples templates "$manual"
+# Tracked files only: running an example leaves credentials beside it.
+mkdir -p "$manual"; git ls-files -z README.md docs examples templates | xargs -0 cp -P --parents -t "$manual"
 
 summary="Runs hostwright's tasks on a host, and heals it"
 deb hostwright-agent "$summary"
