@@ -44,10 +44,10 @@ fn one_playbook_builds_a_cluster_and_keeps_it() {
     assert_changes(&cluster.site(&["--check"]), &ALL, true);
     assert_eq!(cluster.lab.on("h1", "ls /etc/kubernetes /usr/bin/kubeadm 2>/dev/null || true"), "");
 
-    let first = cluster.site(&["-vvv", "--diff"]);
+    let reports = ["json", "junit", "plan", "markdown", "trace"].map(|kind| format!("--report={kind}=out.{kind}"));
+    let first = cluster.site(&[&["-vvv", "--diff"][..], &reports.each_ref().map(String::as_str)].concat());
     assert_changes(&first, &ALL, true);
-    let is_token = |word: &str| word.len() == 23 && word.split('.').map(str::len).eq([6, 16]);
-    assert!(!first.output.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').any(is_token), "{}", first.output);
+    assert_no_join_secret(&(cluster.lab.here("cat out.*") + &first.output));
     assert!(first.output.contains("client-key-data: ********"));
     cluster.assert_whole();
     pods_reach_each_other(&cluster);
@@ -58,9 +58,27 @@ fn one_playbook_builds_a_cluster_and_keeps_it() {
 
     a_host_port_outlives_a_firewall_change(&cluster);
     every_control_plane_gets_a_new_name(&cluster);
+    ALL.iter().for_each(|host| drop(cluster.lab.on(host, NOTE_ARGUMENTS)));
     a_workers_states_are_told_apart(&cluster);
     a_blank_first_control_plane_joins(&cluster);
+    let arguments = ALL.map(|host| cluster.lab.on(host, "cat /root/arguments")).join("\n");
+    assert!(arguments.contains("kubeadm join") && arguments.contains("upload-certs"), "{arguments}");
+    assert_no_join_secret(&arguments);
     membership_is_watched(&cluster);
+}
+
+const NOTE_ARGUMENTS: &str = r#"for name in kubeadm kubectl; do
+    printf '%s\n' '#!/bin/sh' "echo $name \"\$*\" >>/root/arguments" "exec /usr/bin/$name \"\$@\"" |
+        install /dev/stdin /usr/local/sbin/$name; done"#;
+
+/// Neither a token nor a certificate key. A hash, which looks like such a key, follows `sha256:`.
+fn assert_no_join_secret(text: &str) {
+    let is_token = |word: &str| word.split('.').map(str::len).eq([6, 16]);
+    let is_key = |word: &str| word.len() == 64 && word.chars().all(|c| c.is_ascii_hexdigit());
+    for line in text.replace("sha256:", "sha256").lines() {
+        let mut words = line.split(|c: char| !c.is_ascii_alphanumeric() && c != '.');
+        assert!(!words.any(|word| is_token(word) || is_key(word)), "{line}");
+    }
 }
 
 fn pods_reach_each_other(cluster: &Cluster) {

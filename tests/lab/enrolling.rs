@@ -80,8 +80,6 @@ fn upgrades_under_a_running_task_and_rolls_back_an_agent_that_does_not_start() {
     let task = "touch /srv/begun; until [ -e /srv/go ]; do sleep 0.1; done; touch /srv/finished";
     let running = lab.command(&["exec", "h1", "-i", "hosts.ini", "-c", "agent", "-m", "shell", "-a", task]).start();
     lab.wait_until("h1", "test -e /srv/begun");
-    // The running command keeps its own log under another name.
-    lab.here("mv output output.task");
     upgrade().expect(0, &["installed agent", "restarted the service", "answering on port 7440"]);
     assert_eq!(running.finish().status, Some(4));
     lab.on("h1", "touch /srv/go; ! cmp -s /root/good /usr/local/bin/hostwright-agent");

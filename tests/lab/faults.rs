@@ -40,10 +40,33 @@ enum Fault {
     ExpireCertificate,
 }
 
+impl Fault {
+    /// A script that succeeds if it has struck.
+    fn on_the_host(self) -> Option<&'static str> {
+        Some(match self {
+            // With its handler, which would otherwise finish by itself.
+            Self::KillAgent => "pkill -KILL -f '^[^ ]*(hostwright-agen[t]|self/ex[e])|sleep 0.3; ca[t]'",
+            Self::KillSshd => "pkill -KILL sshd",
+            Self::FillDisk => "! cat /dev/zero 2>/dev/null >/srv/disk/filler",
+            // The kernel refuses while a file there is open for writing.
+            Self::ReadOnly => {
+                "shut() { timeout 2 sh -c \"until mount -o remount,bind,ro $1 2>/dev/null; do :; done\"; }
+                 shut /srv/d && { shut /var/lib/hostwright || :; }"
+            }
+            Self::ExpireCertificate => {
+                "cp /root/expired.pem /etc/hostwright/host.pem; systemctl restart hostwright-agent"
+            }
+            _ => return None,
+        })
+    }
+}
+
 struct Trial {
     lab: Lab,
     /// What the files hold.
     version: u32,
+    /// Temporary files that were left beside them.
+    leftovers: usize,
 }
 
 fn play() -> String {
@@ -73,7 +96,7 @@ impl Trial {
         lab.enroller(&["--valid-for", "100ms"]).finish();
         lab.on("h1", "sleep 2; cp /etc/hostwright/host.pem /root/expired.pem");
         lab.enroll(&[]);
-        let trial = Self { lab, version: 1 };
+        let trial = Self { lab, version: 1, leftovers: 0 };
         trial.run("first", "ssh", true).finish().expect(0, &[]);
         trial
     }
@@ -97,26 +120,22 @@ impl Trial {
         versions
     }
 
-    fn strike(&self, fault: Fault, running: &Running) {
+    /// What tells a file from one that has taken its place.
+    fn identities(&self) -> Vec<String> {
+        self.sh("stat -c '%i %w' /srv/d/*").lines().map(Into::into).collect()
+    }
+
+    /// Says whether it struck.
+    fn strike(&self, fault: Fault, running: &Running) -> bool {
         let lab = &self.lab;
         match fault {
-            Fault::KillAgent => self.sh("pkill -KILL -f '^[^ ]*(hostwright-agen[t]|self/ex[e])'"),
-            Fault::KillSshd => self.sh("pkill -KILL sshd"),
-            Fault::KillController => {
-                running.signal(Signal::SIGKILL);
-                String::new()
-            }
-            Fault::CutLink => lab.hosts(&["cut", "h1"]) + &lab.here("sleep 1") + &lab.hosts(&["mend", "h1"]),
-            Fault::DelayLink => lab.hosts(&["delay", "40+20"]),
-            Fault::Reboot => lab.hosts(&["reboot", "h1"]),
-            Fault::FillDisk => self.sh("! cat /dev/zero 2>/dev/null >/srv/disk/filler"),
-            // The kernel refuses while a file there is open for writing.
-            Fault::ReadOnly => self.sh("for folder in /srv/d /var/lib/hostwright; do
-                timeout 2 sh -c \"until mount -o remount,bind,ro $folder 2>/dev/null; do :; done\" || :; done"),
-            Fault::ExpireCertificate => {
-                self.sh("cp /root/expired.pem /etc/hostwright/host.pem; systemctl restart hostwright-agent")
-            }
-        };
+            Fault::KillController => running.signal(Signal::SIGKILL),
+            Fault::CutLink => drop((lab.hosts(&["cut", "h1"]), lab.here("sleep 1"), lab.hosts(&["mend", "h1"]))),
+            Fault::DelayLink => drop(lab.hosts(&["delay", "40+20"])),
+            Fault::Reboot => drop(lab.hosts(&["reboot", "h1"])),
+            _ => return fault.on_the_host().is_some_and(|script| lab.holds("h1", script)),
+        }
+        true
     }
 
     fn mend(&self, fault: Fault) {
@@ -140,25 +159,34 @@ impl Trial {
         let transport = if fault == Fault::KillSshd || rng.bool() { "ssh" } else { "agent" };
         let old = if work == Work::Repair { 0 } else { self.version };
         self.version += u32::from(work != Work::Repair);
-        let mut running = if work == Work::Repair {
+        if work == Work::Repair {
             self.sh(&format!(
                 "for file in /srv/d/*; do yes 0 | head -n {WORDS} | tr '\\n' ' ' >$file; done; rm /srv/seen"
             ));
+        }
+        let identities = self.identities();
+        let mut running = if work == Work::Repair {
             self.lab.command(&["heal", "now", "all", "-i", "hosts.ini", "-c", transport]).start()
         } else {
             self.run(&format!("struck{number}"), transport, work == Work::Pin).start()
         };
+        let is_new = |file| format!("{{ read -n 20 -d ' ' word </srv/d/{file}; [ \\$word = {} ]; }}", self.version);
         // A pin is made after the last file and the handler.
         let is_late = work == Work::Pin && rng.bool();
         let (file, wait) = if is_late { (FILES, rng.u64(250..450)) } else { (rng.u32(1..=FILES), rng.u64(0..40)) };
-        let has_come = format!("read -n 20 -d ' ' word </srv/d/{file}; [ \\$word = {} ]", self.version);
-        self.sh(&format!("timeout 120 bash -c \"until {has_come}; do sleep 0.004; done\""));
-        std::thread::sleep(Duration::from_millis(wait));
-        let has_struck = !running.has_ended();
-        if has_struck {
-            self.strike(fault, &running);
-        }
-        let Finished { output, .. } = running.finish();
+        let has_struck = match fault.on_the_host().filter(|_| !is_late && rng.bool()) {
+            // From the host itself, as soon as a file is being written.
+            Some(script) => {
+                let watch = format!("until compgen -G '/srv/d/.hostwright-*'; do ! {} || exit 1; done", is_new(FILES));
+                self.lab.holds("h1", &format!("timeout 120 bash -c \"{watch}\" || exit; {script}"))
+            }
+            None => {
+                self.sh(&format!("timeout 120 bash -c \"until {}; do sleep 0.004; done\"", is_new(file)));
+                std::thread::sleep(Duration::from_millis(wait));
+                !running.has_ended() && self.strike(fault, &running)
+            }
+        };
+        let Finished { status, output } = running.finish();
         assert!(!output.contains("panicked"), "{output}");
         if has_struck {
             self.mend(fault);
@@ -166,6 +194,10 @@ impl Trial {
 
         let left = self.versions();
         assert!(left.iter().all(|version| [old, self.version].contains(version)), "{left:?}\n{output}");
+        assert!(status != Some(0) || !left.contains(&old), "a success that is none: {left:?}\n{output}");
+        for ((version, before), after) in left.iter().zip(identities).zip(self.identities()) {
+            assert!(*version == old || before != after, "a file was written in place");
+        }
         assert_eq!(self.sh("sort /srv/steps | uniq -d"), "", "a command ran twice");
         self.lab.wait_until("h1", "hostwright-agent heal now || [ $? = 10 ]");
         if work == Work::Repair {
@@ -178,6 +210,7 @@ impl Trial {
         self.run(&format!("next{number}"), transport, true).finish().expect(0, &["pinned: [h1]"]);
         assert_eq!(self.versions(), [self.version; FILES as usize]);
         self.sh("hostwright-agent heal now; hostwright-agent status");
+        self.leftovers += self.sh("find /srv/d -name '.hostwright-*' -print -delete").lines().count();
         has_struck
     }
 }
@@ -204,8 +237,5 @@ fn no_fault_loses_anything() {
             break;
         }
     }
-    println!(
-        "{count} faults: {struck:?}; temporary files left: {}",
-        trial.sh("ls -A /srv/d | grep -c hostwright || :")
-    );
+    println!("{count} faults: {struck:?}; temporary files left: {}", trial.leftovers);
 }

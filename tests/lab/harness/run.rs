@@ -28,6 +28,7 @@ pub(crate) struct Run<'a> {
 
 pub(crate) struct Running<'a> {
     lab: &'a Lab,
+    log: File,
     child: Child,
 }
 
@@ -108,9 +109,12 @@ impl<'a> Run<'a> {
     }
 
     pub(crate) fn start(mut self) -> Running<'a> {
+        // A command that is still running keeps its own file.
+        let _ = std::fs::remove_file(self.lab.path("output"));
         let log = File::create(self.lab.path("output")).unwrap();
         self.command.stdout(log.try_clone().unwrap()).stderr(log).process_group(0);
-        Running { lab: self.lab, child: self.command.spawn().unwrap() }
+        let log = File::open(self.lab.path("output")).unwrap();
+        Running { lab: self.lab, log, child: self.command.spawn().unwrap() }
     }
 
     pub(crate) fn finish(self) -> Finished {
@@ -148,7 +152,7 @@ impl Running<'_> {
 
     pub(crate) fn finish(mut self) -> Finished {
         let ended = eventually(|| self.has_ended());
-        let output = self.lab.read("output");
+        let output = std::io::read_to_string(&self.log).unwrap();
         assert!(ended, "the controller hangs:\n{output}");
         Finished { status: self.child.wait().unwrap().code(), output }
     }

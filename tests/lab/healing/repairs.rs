@@ -183,7 +183,7 @@ fn a_unit_is_read_anew_before_its_restart_and_scripts_are_pinned() {
     let play = r#"handlers: [
         {name: Restart, service: {name: app, state: restarted}}, {name: Reload, systemd: {daemon_reload: true}},
         {name: Script, script: make.sh handled, tags: [heal]}, {name: Never, script: make.sh never, tags: [heal]}], tasks: [
-        {copy: {content: "[Service]\nExecStart=sleep 1000\n[Install]\nWantedBy=multi-user.target\n",
+        {copy: {content: "[Service]\nType=exec\nExecStart=sleep 1000\n[Install]\nWantedBy=multi-user.target\n",
                 dest: /etc/systemd/system/app.service}, notify: [Restart, Reload]},
         {service: {name: app, state: started, enabled: true}},
         {script: {cmd: make.sh made, creates: /srv/made}, tags: [heal], notify: Script},
