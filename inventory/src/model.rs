@@ -98,6 +98,11 @@ impl Inventory {
         groups
     }
 
+    /// Whether a host is in a group, or in one below it.
+    pub fn is_in(&self, host: &str, group: &str) -> bool {
+        self.groups_of(host).iter().any(|own| **own == *group)
+    }
+
     /// The value of the `group_names` variable.
     pub fn group_names(&self, host: &str) -> Value {
         let mut groups = self.groups_of(host);

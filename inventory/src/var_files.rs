@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use hostwright_lang::{Error, Map, Result, Templar, Value, sops, yaml};
+use hostwright_lang::{Error, Map, Result, Templar, Value, sops, vault, yaml};
 
 use crate::model::{ALL, Inventory, Name};
 use crate::sops_files::{self, SopsFiles};
@@ -187,6 +187,10 @@ pub fn vars_of(root: &yaml::Node) -> Result<Arc<Map>> {
         Value::Map(vars) => Ok(vars),
         Value::Null => Ok(Arc::default()),
         Value::List(items) if items.is_empty() => Ok(Arc::default()),
+        other if other.as_str().is_some_and(|text| vault::is_encrypted(text.as_bytes())) => {
+            let error = Error::new("a vault's header must be the first line of its file");
+            Err(error.at(&root.pos).hint("remove what stands above it"))
+        }
         other => Err(Error::new(format!("a file of variables must hold a mapping, not a {}", other.type_name()))
             .at(&root.pos)
             .hint("write one `name: value` a line")),

@@ -10,6 +10,15 @@ mod generated {
 
 pub use generated::*;
 
+impl kubeadm_reading_result::Member {
+    /// The addresses at which its peers reach this member of etcd.
+    pub fn hosts(&self) -> impl Iterator<Item = &str> {
+        self.peer_urls
+            .iter()
+            .filter_map(|url| Some(url.split_once("://")?.1.rsplit_once(':')?.0.trim_matches(['[', ']'])))
+    }
+}
+
 /// An encoded `FileDescriptorSet` of the contract, with its annotations.
 pub static DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 

@@ -78,10 +78,21 @@ fn an_oversized_or_senseless_reply_fails_its_host() {
         reply::Kind::Part(proto::Part { data: vec![0xff; size], last })
     }
     type Case = (fn(Run) -> Replies, &'static str);
-    let cases: [Case; 5] = [
+    let cases: [Case; 6] = [
         (|_| stream::repeat(part(2 << 20, false)).boxed(), "the agent's reply is over 512 MiB"),
         (|_| stream::iter([part(64 << 20, true)]).boxed(), "the connection was lost"),
         (|_| stream::iter([part(9, true)]).boxed(), "the agent's reply is damaged"),
+        (
+            |_| {
+                // Replies that follow one another decode as one.
+                let outcome = Outcome { warnings: vec![String::new(); 1_000_000], ..Default::default() };
+                let data =
+                    prost::Message::encode_to_vec(&proto::Reply { id: 0, kind: Some(reply::Kind::Outcome(outcome)) });
+                let part = move |number| reply::Kind::Part(proto::Part { data: data.clone(), last: number == 100 });
+                stream::iter(0..=100).map(part).boxed()
+            },
+            "lists over 4000000 things",
+        ),
         (|_| stream::iter([reply::Kind::Welcome(Default::default())]).boxed(), "not asked for"),
         (
             |_| {

@@ -1,6 +1,11 @@
 //! Each limit of `docs/limits.md` that a playbook can reach, under a cap on memory and time.
 
+use std::io::Write;
+
+use serde_json::json;
+
 use crate::project::Project;
+use crate::web::Web;
 
 /// Runs the program with 2 GB for its data and two minutes of CPU.
 #[track_caller]
@@ -42,6 +47,8 @@ fn runaways_hit_a_limit() {
 fn a_template_is_stopped_at_each_limit() {
     for (template, message) in [
         ("{{ 'a' * 10 ** 12 }}", "over 128 MiB"),
+        ("{% set l = range(10000) | list %}{% for a in l %}{% for b in l %}{% endfor %}{% endfor %}", "50000000 steps"),
+        ("{% set l = range(1500000) | list %}{{ [l, l] }}", "2000000"),
         ("{{ 9 ** 9 ** 9 ** 9 }}", "128 bits"),
         ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "recursion limit"),
         ("{{ ('[' * 200) | from_json }}", "recursion limit"),
@@ -55,6 +62,28 @@ fn a_template_is_stopped_at_each_limit() {
             message,
         );
     }
+}
+
+#[test]
+fn variables_that_multiply_are_refused() {
+    for (count, value, message) in
+        [(250, "'{{ NEXT }}'", "more than 200 deep"), (30, "['{{ NEXT }}', '{{ NEXT }}']", "2000000")]
+    {
+        let project = Project::with_tasks("  - debug: {msg: '{{ v0 }}'}");
+        let line = |level: u32| format!("v{level}: {}\n", value.replace("NEXT", &format!("v{}", level + 1)));
+        project.write("host_vars/a.yml", &format!("{}v{count}: end", (0..count).map(line).collect::<String>()));
+        assert_refused(&project, "run play.yml", 2, message);
+    }
+}
+
+#[test]
+fn an_inventory_without_end_is_refused() {
+    let project = Project::new(&[]);
+    let level = |n: u32| format!("[a{n}:children]\na{0}\nb{0}\n[b{n}:children]\na{0}\nb{0}\n", n + 1);
+    project.write("hosts.ini", &format!("{}[a40]\nh\n[b40]\n", (0..40).map(level).collect::<String>()));
+    assert_refused(&project, "inventory --graph", 4, "over 500000 lines");
+    project.write(&format!("host_vars/h/{}main.yml", "deeper/".repeat(40)), "");
+    assert_refused(&project, "inventory --list", 4, "over 32 folders deep");
 }
 
 #[test]
@@ -77,13 +106,67 @@ fn files_that_multiply_are_refused() {
 
 #[test]
 fn a_module_takes_no_more_than_its_limit() {
-    for (task, message) in [
-        ("command: head -c 70000000 /dev/zero", "64 MiB"),
-        ("slurp: {src: large}", "64 MiB"),
-        ("lineinfile: {path: large, line: a}", "256 MiB"),
+    let web = Web::serve(|request| match request.path.as_str() {
+        "/round" => (307, "/round".into()),
+        _ => (200, vec![b'a'; 65 << 20]),
+    });
+    for (task, status, message) in [
+        ("command: head -c 70000000 /dev/zero", 2, "64 MiB"),
+        ("slurp: {src: large.fact}", 2, "64 MiB"),
+        ("lineinfile: {path: large.fact, line: a}", 2, "256 MiB"),
+        ("openssl_privatekey: {path: large.fact}", 2, "larger than 1 MiB"),
+        ("setup: {fact_path: ., gather_subset: local}", 0, "larger than 16 MiB"),
+        ("uri: {url: 'WEB/large', return_content: true}", 2, "over 64 MiB"),
+        ("uri: {url: 'WEB/round'}", 2, "more than 10 times"),
+        ("get_url: {url: 'WEB/file', dest: file, checksum: 'sha256:WEB/large'}", 2, "over 16 MiB"),
     ] {
-        let project = Project::with_tasks(&format!("  - {task}"));
-        std::fs::File::create(project.path("large")).unwrap().set_len(300 << 20).unwrap();
-        assert_refused(&project, "run play.yml", 2, message);
+        let project = Project::with_tasks(&format!("  - {}", task.replace("WEB", &web.url)));
+        std::fs::File::create(project.path("large.fact")).unwrap().set_len(300 << 20).unwrap();
+        assert_refused(&project, "run play.yml", status, message);
+    }
+}
+
+#[test]
+fn galaxy_takes_no_more_than_its_limits() {
+    // Each collection needs one more.
+    let web = Web::serve(|request| {
+        let parts: Vec<&str> = request.path.split('/').collect();
+        let page = match parts[..] {
+            [.., "versions", _] => json!({"data": [{"version": "1.0.0"}], "links": {"next": null}}),
+            [.., name, "versions", _, _] => {
+                let next = format!("acme.c{}", name[1..].parse::<u32>().unwrap() + 1);
+                json!({"download_url": "/none", "artifact": {"sha256": ""}, "metadata": {"dependencies": {next: "*"}}})
+            }
+            _ => json!({"available_versions": {"v3": "v3/"}}),
+        };
+        (200, page.to_string().into())
+    });
+    let project = Project::new(&[("ansible.cfg", &format!("[galaxy]\nserver = {}", web.url))]);
+    // Members of gzip can be joined, so a long archive is a short one repeated.
+    let repeated = |bytes: &[u8], times: usize| {
+        let mut packer = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+        packer.write_all(bytes).unwrap();
+        packer.finish().unwrap().repeat(times)
+    };
+    let header = |kind, size| {
+        let mut header = tar::Header::new_gnu();
+        header.set_path("role").unwrap();
+        header.set_entry_type(kind);
+        header.set_size(size);
+        header.set_mode(0o755);
+        header.set_cksum();
+        header.as_bytes().to_vec()
+    };
+    std::fs::write(project.path("many.tar.gz"), repeated(&header(tar::EntryType::Directory, 0).repeat(1000), 201))
+        .unwrap();
+    std::fs::write(project.path("large.tar.gz"), repeated(&header(tar::EntryType::Regular, 3 << 30), 1)).unwrap();
+    for (requirements, message) in [
+        ("- include: requirements.yml", "over 16 deep"),
+        ("collections: [acme.c0]", "over 1000 collections"),
+        ("- many.tar.gz", "over 200000 members"),
+        ("- large.tar.gz", "over 2 GiB"),
+    ] {
+        project.write("requirements.yml", requirements);
+        assert_refused(&project, "galaxy install -r requirements.yml", 1, message);
     }
 }

@@ -38,6 +38,18 @@ fn a_run_uses_decrypted_values_and_never_shows_them() {
 }
 
 #[test]
+fn a_line_above_the_header_is_named_as_the_cause() {
+    let project = project();
+    project.run("vault encrypt host_vars/a.yml --vault-password-file first").expect(0, &[]);
+    let sealed = project.read("host_vars/a.yml");
+    for above in ["---\n", "\r\n", "# a note\n"] {
+        project.write("host_vars/a.yml", &format!("{above}{sealed}"));
+        let ran = project.run("run play.yml --vault-password-file first");
+        ran.expect(4, &["a vault's header must be the first line", "a.yml:2:1"]);
+    }
+}
+
+#[test]
 fn files_are_edited_rekeyed_and_decrypted_without_loss() {
     let project = project();
     project.write("append", "#!/bin/sh\necho more >> \"$1\"\n");

@@ -14,6 +14,7 @@ const MAKE_KEYS: &str = "
     new locked -t ed25519 -N open-sesame; new locked-pem -t rsa -b 2048 -m PEM -N open-sesame
     new locked-pkcs8 -t ecdsa -m PKCS8 -N open-sesame
     sed 's/$/\\r/' ed25519 >crlf; printf %s \"$(cat ed25519)\" >unfinished; cp ed25519 'a 100% key'
+    { printf '\\357\\273\\277'; cat rsa-pem; } >bom; sed 's/^/\\t/; s/$/  /' ed25519 >spaced; cp ed25519 clé
     ssh-keygen -q -t ed25519 -N '' -f stranger; echo junk >junk";
 
 /// One host that accepts all the keys above but `stranger`.
@@ -46,7 +47,7 @@ impl Drop for SshAgent {
 
 #[test]
 fn key_files_of_every_kind() {
-    let plain = "ed25519 ecdsa256 ecdsa384 ecdsa521 rsa rsa-pem ecdsa-pem pkcs8 crlf unfinished";
+    let plain = "ed25519 ecdsa256 ecdsa384 ecdsa521 rsa rsa-pem ecdsa-pem pkcs8 crlf unfinished bom spaced clé";
     let mut keys: Vec<_> = plain.split(' ').map(|file| (file, "", Works)).collect();
     keys.extend([
         ("a 100% key", "", Works),

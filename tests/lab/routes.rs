@@ -68,6 +68,7 @@ fn jump_hosts_and_proxy_commands() {
             ("denied-h3", &through("-J nosuch@bastion", 0), Unreachable("jump host nosuch@bastion: Permission denied")),
             ("closed-h3", &through("-J bastion -p 23", 0), Unreachable("port 23: from the jump host")),
             ("broken-h3", &through("-o ProxyCommand=no-such-proxy", 0), Unreachable("no-such-proxy: not found")),
+            ("far-h3", &through(&format!("-J {}", ["bastion"; 9].join(",")), 0), Unreachable("more than 8 jump hosts")),
             ("fine-h3", &through("-J bastion", 0), Works),
         ],
     );

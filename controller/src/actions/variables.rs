@@ -71,8 +71,7 @@ pub(super) fn group_by(step: &Step, bound: &Bound) -> Result<TaskResult> {
     let is_child_of = |parent: &String| {
         inventory.group(parent).is_some_and(|parent| parent.children().any(|child| **child == *group))
     };
-    let is_member = inventory.groups_of(&step.job.host).iter().any(|own| **own == *group);
-    let changed = !is_member || !parents.iter().all(is_child_of);
+    let changed = !inventory.is_in(&step.job.host, &group) || !parents.iter().all(is_child_of);
     let result =
         TaskResult::of([("add_group", group.as_str().into()), ("parent_groups", Value::list(parents.clone()))]);
     Ok(TaskResult { changed, ..result }.with_effect(Effect::JoinGroup { group, parents }))

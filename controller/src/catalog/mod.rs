@@ -47,6 +47,10 @@ pub(crate) fn modules() -> &'static [Module] {
     &CATALOG.modules
 }
 
+pub(crate) fn reply() -> prost_reflect::MessageDescriptor {
+    POOL.get_message_by_name("hostwright.v1.Reply").expect("the contract has this message")
+}
+
 /// The modules again, with their comments.
 pub(crate) fn documented_modules() -> Vec<Module> {
     Module::all(Some(&decode(hostwright_proto::DOCUMENTED_DESCRIPTORS)))

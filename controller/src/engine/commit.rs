@@ -282,8 +282,7 @@ fn change_inventory(inventory: &mut Inventory, host: &Name, effect: &Effect) -> 
             }
         }
         Effect::JoinGroup { group, parents } => {
-            // A host of one of its children is a member already.
-            if !inventory.groups_of(host).iter().any(|own| **own == **group) {
+            if !inventory.is_in(host, group) {
                 inventory.join(host, group);
             }
             parents.iter().try_for_each(|parent| inventory.add_child(parent, group).map(drop))?;

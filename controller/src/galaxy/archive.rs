@@ -22,12 +22,16 @@ pub(super) fn unpack(archive: &Path, folder: &Path) -> Result<()> {
     let mut reader = tar::Archive::new(plain.take(MOST_BYTES));
     let damaged =
         |error| Error::new(format!("it is no whole tar or tar.gz archive, or unpacks to over 2 GiB: {error}"));
+    let too_large = || Error::new("the archive unpacks to over 2 GiB");
     let mut links = Vec::new();
     for (count, entry) in reader.entries().map_err(damaged)?.enumerate() {
         if count >= MOST_MEMBERS {
             return Err(Error::new(format!("the archive has over {MOST_MEMBERS} members")));
         }
         let mut entry = entry.map_err(damaged)?;
+        if entry.size() > MOST_BYTES {
+            return Err(too_large());
+        }
         let name = entry.path().map_err(damaged)?.into_owned();
         let target = entry.link_name().map_err(damaged)?.unwrap_or_default().into_owned();
         let path = inside(folder, &name)?;
@@ -54,7 +58,7 @@ pub(super) fn unpack(archive: &Path, folder: &Path) -> Result<()> {
     let mut rest = reader.into_inner();
     io::copy(&mut rest, &mut io::sink()).map_err(damaged)?;
     if rest.limit() == 0 {
-        return Err(Error::new("the archive unpacks to over 2 GiB"));
+        return Err(too_large());
     }
     // Links come last and their folders exist already, so nothing is ever written through one.
     for (path, target) in links {

@@ -126,7 +126,9 @@ pub(super) fn roles(entries: Option<&Node>, depth: usize) -> Result<Vec<Role>> {
     let mut all = Vec::new();
     for entry in list(entries)? {
         let found = match field(entry, "include") {
-            Some(_) if depth >= MOST_INCLUDE_DEPTH => Err(Error::new("the files include one another without end")),
+            Some(_) if depth >= MOST_INCLUDE_DEPTH => {
+                Err(Error::new(format!("the files include one another over {MOST_INCLUDE_DEPTH} deep")))
+            }
             Some(file) => {
                 let beside = paths::folder_of(entry.pos.path()).join(&file);
                 let root = read_yaml(if Path::new(&file).exists() { Path::new(&file) } else { &beside });

@@ -79,7 +79,8 @@ impl<O: Offers> Search<'_, O> {
             for version in fitting.cloned().collect::<Vec<_>>() {
                 self.tries += 1;
                 if self.tries > MOST_TRIES || self.choice.len() >= MOST_COLLECTIONS {
-                    return Err(Error::new("the dependencies are too many or too tangled").hint("name narrower ranges"));
+                    let cause = format!("the dependencies are over {MOST_COLLECTIONS} collections, or too tangled");
+                    return Err(Error::new(cause).hint("name narrower ranges"));
                 }
                 self.needs.extend(self.offers.needs(&name, &version, stock)?);
                 self.choice.insert(name.clone(), (version, stock));

@@ -20,7 +20,7 @@ use tokio_util::io::InspectReader;
 use tonic::Streaming;
 use tonic::transport::Endpoint;
 
-use super::{Content, Result, Unreachable, with_causes};
+use super::{Content, Result, Unreachable, weight, with_causes};
 
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(15);
 const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(45);
@@ -161,6 +161,8 @@ impl Link {
                 }
                 if !part.last {
                     continue;
+                } else if weight::is_too_many(&parts) {
+                    return Err(Unreachable(format!("the agent's reply lists over {} things", weight::MOST_MEMBERS)));
                 }
                 let whole = Reply::decode(std::mem::take(&mut parts).as_slice()).ok().and_then(|reply| reply.kind);
                 kind = whole.ok_or_else(|| Unreachable("the agent's reply is damaged".to_owned()))?;

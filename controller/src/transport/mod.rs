@@ -7,6 +7,7 @@ mod pool;
 mod program;
 mod resident;
 mod ssh;
+mod weight;
 
 use std::path::PathBuf;
 use std::sync::Arc;

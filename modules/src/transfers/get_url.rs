@@ -212,7 +212,9 @@ fn expected_checksum(task: &proto::GetUrl, context: &Context) -> Result<Option<(
         if answer.status.is_some_and(|status| status != 200) {
             refuse!("Request failed: {shown}: {}", answer.summary);
         }
-        answer.body.take(LIST_LIMIT).read_to_end(&mut list).cannot("get", &shown)?;
+        if answer.body.take(LIST_LIMIT + 1).read_to_end(&mut list).cannot("get", &shown)? as u64 > LIST_LIMIT {
+            refuse!("{shown} is over {} MiB, so it is no list of checksums", LIST_LIMIT >> 20);
+        }
     }
     let (list, file) = (String::from_utf8_lossy(&list), name_in(task.url()));
     let Some(hash) = (if is_url(given) { listed(&list, &file) } else { Some(given) }) else {

@@ -86,6 +86,15 @@ fn later_pins_replace_or_merge() {
 }
 
 #[test]
+fn a_file_past_the_limit_is_only_watched() {
+    let host = Host::without_timer("");
+    host.sh("truncate -s 257M /srv/large");
+    let pinned = host.run(0, "tasks: [copy: {src: /srv/large, remote_src: true, dest: /srv/copy}]", &["--pin", "base"]);
+    assert_says(&pinned, &["a file over 256 MiB"]);
+    assert_eq!(host.sh("ls /var/lib/hostwright/blobs 2>/dev/null | wc -l"), "0");
+}
+
+#[test]
 fn one_run_has_the_host() {
     let host = Host::without_timer(OPS);
     host.run(0, &format!("become: true, {}", copy("pinned", "/srv/a")), &["--pin", "base"]);

@@ -31,7 +31,7 @@ pub(super) struct Paced<W> {
 }
 
 impl<W> Paced<W> {
-    /// Paces the first `size` bytes.
+    /// Paces a program of this size, if that is what is written first.
     pub(super) fn new(inner: W, connection: Arc<Connection>, size: u64) -> Self {
         Self { inner, connection, written: 0, until: size, is_near: false, ping: None }
     }
@@ -39,6 +39,9 @@ impl<W> Paced<W> {
 
 impl<W: AsyncWrite + Unpin> AsyncWrite for Paced<W> {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, data: &[u8]) -> Poll<io::Result<usize>> {
+        if self.written == 0 && !data.starts_with(b"\x7fELF") {
+            self.until = 0;
+        }
         if let Some(ping) = &mut self.ping {
             let taken = ready!(ping.as_mut().poll(cx));
             self.ping = None;

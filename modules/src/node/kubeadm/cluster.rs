@@ -113,11 +113,8 @@ impl<'a> Api<'a> {
 fn is_member_of(member: &proto::kubeadm_reading_result::Member, name: &str, node: &Value) -> bool {
     let mut addresses =
         node["status"]["addresses"].as_array().into_iter().flatten().filter_map(|one| one["address"].as_str());
-    let is_at =
-        |url: &String, address| url.contains(&format!("//{address}:")) || url.contains(&format!("//[{address}]:"));
     let has_started = !member.name.is_empty();
-    member.name == name
-        || (has_started && addresses.any(|address| member.peer_urls.iter().any(|url| is_at(url, address))))
+    member.name == name || (has_started && addresses.any(|address| member.hosts().any(|host| host == address)))
 }
 
 pub(super) fn is_ready(node: &Value) -> bool {

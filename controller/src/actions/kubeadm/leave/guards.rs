@@ -9,18 +9,11 @@ use super::super::view::{self, View, items, text};
 pub(super) const REPLICAS: &str = "/apis/longhorn.io/v1beta2/replicas";
 const VOLUMES_NAMED: usize = 10;
 
-fn hosts_of(member: &Member) -> impl Iterator<Item = &str> {
-    member
-        .peer_urls
-        .iter()
-        .filter_map(|url| Some(url.split_once("://")?.1.rsplit_once(':')?.0.trim_matches(['[', ']'])))
-}
-
 /// A node's member of etcd. One that never started has no name, and one that was set up by hand may have another.
 pub(super) fn member_of<'a>(view: &'a View, name: &str, addresses: &[String]) -> Option<&'a Member> {
     let own = || addresses.iter().chain(view.node(name).into_iter().flat_map(|node| &node.addresses));
     let is_there = |member: &&Member| {
-        view.node(&member.name).is_none() && hosts_of(member).any(|host| own().any(|address| address == host))
+        view.node(&member.name).is_none() && member.hosts().any(|host| own().any(|address| address == host))
     };
     view.members.iter().find(|member| member.name == name).or_else(|| view.members.iter().find(is_there))
 }
@@ -47,7 +40,7 @@ pub(super) fn check_control_plane(view: &View, name: &str, member: Option<&Membe
 /// Whether the address by which all nodes reach the API leads to this one alone.
 pub(super) fn is_the_endpoint(view: &View, name: &str, member: Option<&Member>, endpoint: &[String]) -> bool {
     let of_node = view.node(name).into_iter().flat_map(|node| &node.addresses).map(String::as_str);
-    let own: Vec<_> = of_node.chain(member.into_iter().flat_map(hosts_of)).collect();
+    let own: Vec<_> = of_node.chain(member.into_iter().flat_map(Member::hosts)).collect();
     !endpoint.is_empty() && endpoint.iter().all(|address| own.contains(&address.as_str()))
 }
 
