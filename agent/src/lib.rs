@@ -5,6 +5,8 @@
 //! - A `session` owns the work in flight. It runs a task on a thread of its own (`task`), in the background (`job`),
 //!   or passes it to the `worker` of another user. A worker is this program again, running a session of its own.
 //! - `resident` is the agent that `enroll` leaves behind as a service, and `heal` is what it does there.
+//!
+//! The controller shares [`HealVerb`], the wording in [`report`], the certificates' [`bundle`] and the syntax of a [`period`].
 
 mod account;
 mod heal;

@@ -4,7 +4,10 @@
 //! For each task and host the engine renders the arguments against the `vars`, the `catalog` binds them to a typed
 //! message, an action in `actions` carries it out over a `transport`, and `report` shows the result.
 //! `check` reads the same playbook and catalog, and runs nothing. `pki` holds the certificates of the `agent` transport.
-//! `pinning` gathers what a run leaves with its hosts. `galaxy` installs roles and collections.
+//! `pinning` gathers what a run leaves with its hosts. `galaxy` installs roles and collections. `shard` splits a fleet
+//! between jobs, and `fault` gives each error its exit status.
+//!
+//! Called by the agent's name, the program is the agent.
 
 mod actions;
 mod catalog;

@@ -34,3 +34,8 @@ pub(crate) fn names_in(folder: &Path) -> Vec<String> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
 }
+
+/// Makes the error of an operation on a path.
+pub(crate) fn cannot<'a>(verb: &'a str, path: &'a Path) -> impl Fn(std::io::Error) -> hostwright_lang::Error + 'a {
+    move |error| hostwright_lang::Error::new(format!("cannot {verb} {}: {error}", path.display()))
+}

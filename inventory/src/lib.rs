@@ -2,7 +2,8 @@
 //!
 //! [`load`] reads the sources (`sources/`) into an [`Inventory`], which is plain data and cheap to copy when a play
 //! adds a host. [`Inventory::select`] evaluates patterns. [`VarFiles`] reads `group_vars` and `host_vars` on demand
-//! and orders everything that the inventory says about a host into [`Layer`]s.
+//! and orders everything that the inventory says about a host into [`Layer`]s. `address` expands ranges of hosts, and
+//! `sops_files` finds their encrypted variables.
 
 mod address;
 mod model;

@@ -103,6 +103,17 @@ impl Inventory {
         self.groups_of(host).iter().any(|own| **own == *group)
     }
 
+    /// The variables that a host has by its name and its groups.
+    pub fn names_of(&self, host: &str) -> [(&'static str, Value); 3] {
+        let is_address = host.parse::<std::net::IpAddr>().is_ok();
+        let short = host.split('.').next().filter(|_| !is_address).unwrap_or(host);
+        [
+            ("inventory_hostname", host.into()),
+            ("inventory_hostname_short", short.into()),
+            ("group_names", self.group_names(host)),
+        ]
+    }
+
     /// The value of the `group_names` variable.
     pub fn group_names(&self, host: &str) -> Value {
         let mut groups = self.groups_of(host);

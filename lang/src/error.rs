@@ -64,7 +64,7 @@ impl Error {
         })
     }
 
-    pub(crate) fn at_any(self, pos: Option<&Pos>) -> Error {
+    pub fn at_any(self, pos: Option<&Pos>) -> Error {
         match pos {
             Some(pos) => self.at(pos),
             None => self,

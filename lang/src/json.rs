@@ -108,14 +108,18 @@ impl Style {
 
     fn write_string(&self, text: &str, out: &mut String) {
         let quoted = serde_json::Value::from(text).to_string();
-        if !self.ensure_ascii {
-            return *out += &quoted;
-        }
-        for unit in quoted.encode_utf16() {
-            match u8::try_from(unit) {
-                Ok(byte @ ..0x7f) => out.push(byte.into()),
-                _ => *out += &format!("\\u{unit:04x}"),
-            }
+        *out += &if self.ensure_ascii { in_ascii(&quoted) } else { quoted };
+    }
+}
+
+/// JSON as Python writes it by default, with an escape for all that is not printable ASCII.
+pub fn in_ascii(json: &str) -> String {
+    let mut out = String::with_capacity(json.len());
+    for unit in json.encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte @ ..0x7f) => out.push(byte.into()),
+            _ => out += &format!("\\u{unit:04x}"),
         }
     }
+    out
 }

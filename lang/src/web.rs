@@ -1,4 +1,4 @@
-//! The controller's TLS client settings, for lookups and downloads.
+//! The controller's web requests, for lookups and downloads: whom they trust, and how errors name them.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -35,4 +35,15 @@ fn read(path: &str) -> Result<Vec<u8>> {
 fn certificates(path: &str) -> Result<Vec<ureq::tls::Certificate<'static>>> {
     let certificate = |item| if let Ok(PemItem::Certificate(found)) = item { Some(found) } else { None };
     Ok(ureq::tls::parse_pem(&read(path)?).filter_map(certificate).collect())
+}
+
+/// An address without its login, which is often a token, or its query, which may be a signature.
+pub fn shown(address: &str) -> String {
+    let Some((scheme, rest)) = address.split_once("://") else { return address.to_owned() };
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    format!(
+        "{scheme}://{}{}",
+        authority.rsplit('@').next().unwrap_or_default(),
+        path.split('?').next().unwrap_or_default()
+    )
 }

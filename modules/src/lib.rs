@@ -2,7 +2,10 @@
 //!
 //! [`run`] and [`claims`] look a task up in the list below and hand it to `driver`, which holds the shape that every
 //! module has: observe, decide, apply, claims. `host` is how modules reach the system (programs, accounts by name,
-//! downloads), and `files` also holds the changes to files that other subjects share. The other folders are subjects.
+//! downloads), and `files` also holds the changes to files that other subjects share.
+//! `context` is what the agent tells a module, `failure` why a task failed, `healing` what the resident agent needs to pin
+//! and repair a task, and `look` which tasks may be asked early. `value` and `mask` serve what a task returns.
+//! The other folders are subjects. A query only reads, and a recipe is made of other tasks.
 
 mod accounts;
 mod archives;
@@ -20,6 +23,7 @@ mod healing;
 mod host;
 mod kernel;
 mod look;
+mod mask;
 mod node;
 mod openstack;
 mod packages;
@@ -28,6 +32,7 @@ mod system;
 #[cfg(test)]
 mod testing;
 mod transfers;
+mod value;
 
 use hostwright_proto as proto;
 
@@ -38,7 +43,9 @@ pub use firewall::is_pruned_by;
 pub use healing::{Folding, Healing, Health, Settled, agree, edits_from_nothing, folding, settle, tend_together};
 pub use host::program::SYSTEM_PATH;
 pub use look::may_be_look;
-pub use node::{KubernetesVersion, node_status};
+pub use mask::{MASK, mask_spans};
+pub use node::{KubernetesVersion, RKE2_CONFIG, node_status};
+pub use storage::fstab::unescape as unescape_mount_field;
 
 /// Ties each variant of `Task` and `Detail` to the code for its message.
 macro_rules! register {

@@ -45,10 +45,18 @@ fn what_it_says_stays_data() {
         {set_fact: {both: '{{ hostvars.mock.said.stdout }} {{ hostvars.mock.ansible_hostname }}'}},
         {debug: {msg: \"{{ both }} via {{ hostvars.mock.ansible_host }} {{ hostvars.mock.ansible_connection }}\"}},
         {copy: 'content={{ both }} dest=out', when: inventory_hostname == 'a'},
-        {assert: {that: [hostvars.mock.ansible_become_exe is undefined, hostvars.mock.mirror is undefined]}}";
+        {assert: {that: [hostvars.mock.ansible_become_exe is undefined, hostvars.mock.mirror is undefined,
+            hostvars.mock.ansible_executable is undefined]}}";
     let (project, ran) = run(tasks, "-vvv --diff", |run| match run.task.and_then(|task| task.module) {
         Some(task::Module::Setup(_)) => {
-            let names = ["ansible_hostname", "ansible_host", "ansible_connection", "ansible_become_exe", "mirror"];
+            let names = [
+                "ansible_hostname",
+                "ansible_host",
+                "ansible_connection",
+                "ansible_become_exe",
+                "ansible_executable",
+                "mirror",
+            ];
             facts(names.map(|key| proto::ValueEntry { key: key.into(), value: text(TEMPLATE) }).into())
         }
         _ => {

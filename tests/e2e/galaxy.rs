@@ -198,6 +198,16 @@ fn a_collection_from_git_is_built_and_then_runs() {
 }
 
 #[test]
+fn a_collection_that_was_made_by_hand_is_not_replaced() {
+    let (site, own) = (Site::new(), ".ansible/collections/ansible_collections/acme/base/roles/own/tasks/main.yml");
+    site.project.write(own, "- ping:");
+    for options in ["", "--force"] {
+        site.install("collections: [acme.base]", options).expect(1, &["acme/base has no MANIFEST.json"]);
+    }
+    assert_eq!(site.project.read(own), "- ping:");
+}
+
+#[test]
 fn a_fault_anywhere_installs_nothing() {
     let site = Site::new();
     std::fs::write(site.project.path("changed.tar.gz"), collection("x", "1.0.0", &json!({}), "changed")).unwrap();

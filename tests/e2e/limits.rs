@@ -49,6 +49,7 @@ fn a_template_is_stopped_at_each_limit() {
         ("{{ 'a' * 10 ** 12 }}", "over 128 MiB"),
         ("{% set l = range(10000) | list %}{% for a in l %}{% for b in l %}{% endfor %}{% endfor %}", "50000000 steps"),
         ("{% set l = range(1500000) | list %}{{ [l, l] }}", "2000000"),
+        ("{{ 1 | community.general.json_query('a' * 5000) }}", "4000 characters"),
         ("{{ 9 ** 9 ** 9 ** 9 }}", "128 bits"),
         ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "recursion limit"),
         ("{{ ('[' * 200) | from_json }}", "recursion limit"),
@@ -61,6 +62,14 @@ fn a_template_is_stopped_at_each_limit() {
             2,
             message,
         );
+    }
+}
+
+#[test]
+fn a_time_beyond_reckoning_is_no_limit() {
+    let long = "99999999999999999";
+    for keywords in [format!("timeout: {long}"), format!("async: {long}, poll: 1")] {
+        Project::with_tasks(&format!("  - {{command: 'true', {keywords}}}")).run("run play.yml").expect(0, &[]);
     }
 }
 
@@ -107,7 +116,7 @@ fn files_that_multiply_are_refused() {
 #[test]
 fn a_module_takes_no_more_than_its_limit() {
     let web = Web::serve(|request| match request.path.as_str() {
-        "/round" => (307, "/round".into()),
+        "/round" | "/v1/round" => (307, format!("http://{}/round", request.header("host")).into()),
         _ => (200, vec![b'a'; 65 << 20]),
     });
     for (task, status, message) in [
@@ -118,6 +127,11 @@ fn a_module_takes_no_more_than_its_limit() {
         ("setup: {fact_path: ., gather_subset: local}", 0, "larger than 16 MiB"),
         ("uri: {url: 'WEB/large', return_content: true}", 2, "over 64 MiB"),
         ("uri: {url: 'WEB/round'}", 2, "more than 10 times"),
+        (
+            "debug: {msg: \"{{ lookup('community.hashi_vault.vault_read', 'round', url='WEB', token='t') }}\"}",
+            2,
+            "redirects",
+        ),
         ("get_url: {url: 'WEB/file', dest: file, checksum: 'sha256:WEB/large'}", 2, "over 16 MiB"),
     ] {
         let project = Project::with_tasks(&format!("  - {}", task.replace("WEB", &web.url)));
@@ -132,6 +146,7 @@ fn galaxy_takes_no_more_than_its_limits() {
     let web = Web::serve(|request| {
         let parts: Vec<&str> = request.path.split('/').collect();
         let page = match parts[..] {
+            [.., "endless", "versions", _] => json!({"data": [], "links": {"next": request.path}}),
             [.., "versions", _] => json!({"data": [{"version": "1.0.0"}], "links": {"next": null}}),
             [.., name, "versions", _, _] => {
                 let next = format!("acme.c{}", name[1..].parse::<u32>().unwrap() + 1);
@@ -163,6 +178,7 @@ fn galaxy_takes_no_more_than_its_limits() {
     for (requirements, message) in [
         ("- include: requirements.yml", "over 16 deep"),
         ("collections: [acme.c0]", "over 1000 collections"),
+        ("collections: [acme.endless]", "over 1000 pages"),
         ("- many.tar.gz", "over 200000 members"),
         ("- large.tar.gz", "over 2 GiB"),
     ] {

@@ -50,6 +50,28 @@ fn a_line_above_the_header_is_named_as_the_cause() {
 }
 
 #[test]
+fn mistakes_neither_quote_a_secret_nor_damage_a_vault() {
+    for value in ["*canary-word", "!canary-word"] {
+        let project = project();
+        project.write("host_vars/a.yml", &format!("token: {value}"));
+        project.run("vault encrypt host_vars/a.yml --vault-password-file first").expect(0, &[]);
+        project.run("run play.yml --vault-password-file first").expect(4, &["a.yml:1:"]).lacks("canary");
+    }
+    let project =
+        Project::with_tasks(r#"  - debug: {msg: "{{ lookup('password', 'kept', encrypt='sha256_crypt') }}"}"#);
+    project.shell("echo word | tee kept >first; $H vault encrypt kept --vault-password-file first").expect(0, &[]);
+    let sealed = project.read("kept");
+    project.run("run play.yml").expect(2, &["kept is vault encrypted"]);
+    assert_eq!(project.read("kept"), sealed);
+
+    project.run("run play.yml -e 'word=a canary'").expect(5, &["is not name=value"]).lacks("canary");
+    let web = crate::web::Web::serve(|_| (404, Vec::new()));
+    let address = web.url.replace("://", "://me:canary@");
+    let fetch = r#"$H exec a -m debug -a "msg={{ lookup('url', lookup('env', 'URL')) }}""#;
+    project.shell(&format!("URL={address} {fetch}")).expect(2, &["cannot fetch"]).lacks("canary");
+}
+
+#[test]
 fn files_are_edited_rekeyed_and_decrypted_without_loss() {
     let project = project();
     project.write("append", "#!/bin/sh\necho more >> \"$1\"\n");

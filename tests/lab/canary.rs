@@ -55,6 +55,14 @@ fn no_secret_gets_out() {
     let written = lab.on("h1", "cat /srv/whole");
     assert!(secrets.iter().filter(|secret| written.contains(**secret)).count() == 3, "{written}");
 
+    // Showing them on the screen does not unmask them on the host.
+    lab.here("echo labpass >become");
+    let shown = "-i hosts.ini play.yml --pin base --show-secrets --vault-password-file password -e typed=typed";
+    let again = lab.controller(&Vec::from_iter(shown.split(' '))).args(&["--become-password-file", "become"]);
+    let heal = "rm /srv/whole /srv/lines; hostwright-agent heal now; test -s /srv/whole;";
+    lab.on("h1", heal);
+    again.env("SOPS_AGE_KEY_FILE", "first.txt").finish().expect(0, &["pinned: [h1]", "vaulted-canary"]);
+
     let on_host = lab.on(
         "h1",
         "rm /srv/whole /srv/lines; hostwright-agent heal now; test -s /srv/whole

@@ -60,7 +60,7 @@ for version in 1.0 2.0; do
 done
 for name in lib weak glob-a glob-b member optional; do rpm_in rpm hw-$name 1; done
 rpm_in rpm hw-app 1 'Requires: hw-lib\nRecommends: hw-weak'
-rpm_in rpm hw-real 1 'Provides: hw-virtual = 1'
+rpm_in rpm hw-real 1 'Provides: hw-virtual = 1, hw-optional'
 rpm_in rpm hw-rival 1 'Conflicts: hw-real'
 rpm_in rpm hw-broken 1 'Requires: hw-nowhere'
 rpm_in rpm hw-modular 1 'ModularityLabel: hw-module:1:1:abcd'

@@ -15,9 +15,13 @@ impl Mounts {
     }
 
     fn parse(table: &str) -> Self {
-        let escapes = [(r"\040", " "), (r"\011", "\t"), (r"\012", "\n"), (r"\134", r"\")];
-        let unescape = |point: &str| escapes.iter().fold(point.to_owned(), |text, (from, to)| text.replace(from, to));
-        Self(table.lines().filter_map(|line| line.split(' ').nth(1)).map(unescape).collect())
+        Self(
+            table
+                .lines()
+                .filter_map(|line| line.split(' ').nth(1))
+                .map(hostwright_modules::unescape_mount_field)
+                .collect(),
+        )
     }
 
     /// The innermost mount point of each of the entry's paths.

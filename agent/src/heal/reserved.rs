@@ -1,6 +1,6 @@
 //! What a module that removes whatever it does not list must leave to the resident agent.
 
-use std::io::{self, ErrorKind};
+use std::io::{self};
 
 use hostwright_modules::Reserved;
 use hostwright_proto::Intention;
@@ -18,7 +18,7 @@ pub(crate) fn reserved(intention: Option<&Intention>) -> Result<Reserved, String
         for current in store::ledger()?.baselines.iter().filter(|current| !is_replaced(&current.name)) {
             match store::baseline(current) {
                 // The healer applies none of it, and it owns nothing.
-                Err(error) if matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::NotFound) => {}
+                Err(error) if store::is_lost(&error) => {}
                 baseline => claims.extend(baseline?.entries.into_iter().flat_map(|entry| entry.claims)),
             }
         }

@@ -4,8 +4,6 @@ use std::collections::BTreeSet;
 
 use hostwright_proto::Baseline;
 
-const MASK: &str = "********";
-
 #[derive(Default)]
 pub(super) struct Secrets(BTreeSet<String>);
 
@@ -17,14 +15,7 @@ impl Secrets {
 
     pub(super) fn mask(&self, text: &str) -> String {
         let spans = |secret| text.match_indices(secret).map(|(start, found)| (start, start + found.len()));
-        let (mut masked, mut shown_from) = (String::new(), 0);
-        for (start, end) in BTreeSet::from_iter(self.0.iter().map(String::as_str).flat_map(spans)) {
-            if start >= shown_from {
-                masked = masked + &text[shown_from..start] + MASK;
-            }
-            shown_from = shown_from.max(end);
-        }
-        masked + &text[shown_from..]
+        hostwright_modules::mask_spans(text, self.0.iter().map(String::as_str).flat_map(spans).collect())
     }
 }
 

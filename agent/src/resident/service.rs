@@ -4,7 +4,7 @@ use std::io;
 
 use super::{daemon, tool};
 
-pub(super) const PROGRAM: &str = "/usr/local/bin/hostwright-agent";
+pub(crate) const PROGRAM: &str = "/usr/local/bin/hostwright-agent";
 pub(super) const UNIT_FILE: &str = "/etc/systemd/system/hostwright-agent.service";
 pub(super) const UNIT_TEXT: &str = include_str!("hostwright-agent.service");
 const UNIT: &str = "hostwright-agent.service";

@@ -1,4 +1,4 @@
-//! Runs the system's own tools for `enroll`.
+//! Runs the system's own tools.
 
 use std::io;
 use std::process::{Command, Output, Stdio};
@@ -20,7 +20,7 @@ pub(super) fn says_yes(program: &str, arguments: &[&str]) -> bool {
     start(program, arguments).is_ok_and(|output| output.status.success())
 }
 
-fn start(program: &str, arguments: &[&str]) -> io::Result<Output> {
+pub(crate) fn start(program: &str, arguments: &[&str]) -> io::Result<Output> {
     let mut command = Command::new(program);
     command.args(arguments).env("PATH", SYSTEM_PATH).env("LC_ALL", "C").stdin(Stdio::null());
     command.output().map_err(|error| io::Error::new(error.kind(), format!("cannot start {program}: {error}")))

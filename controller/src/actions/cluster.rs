@@ -1,33 +1,17 @@
-//! The cluster modules: reads their definitions, passes `--take-over` on, and keeps Secrets out of the output.
+//! The cluster modules: reads their definitions, and passes `--take-over` on.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use hostwright_lang::{Error, FileOptions, Map, Result, Source, Value, find_file, json, yaml};
 use hostwright_proto::task::Module as Task;
 use hostwright_proto::{self as proto, request};
 
+use super::cluster_secrets::{hide_by_key, hide_secrets};
 use super::host::{self, Offer};
 use super::{Performed, search_path};
 use crate::catalog::{Bound, Module};
 use crate::engine::{Connection, Status, Step, Stop, TaskResult};
 use crate::report::Screen;
-use crate::transport::{Answer, Content, Target};
+use crate::transport::Target;
 
-/// Larger definitions travel as a file does.
-const INLINE_LIMIT: usize = 1 << 20;
-/// In a kubeconfig or a chart's values, a key with such an ending holds a credential.
-const SECRET_ENDINGS: [&str; 10] = [
-    "password",
-    "passphrase",
-    "token",
-    "secretkey",
-    "accesskey",
-    "apikey",
-    "privatekey",
-    "clientsecret",
-    "keydata",
-    "basicauth",
-];
 /// Playbooks pass these as `{{ name | default('') }}`, which kubernetes.core takes for no argument.
 const UNSET_IF_EMPTY: [&str; 10] = [
     "binary_path",
@@ -48,22 +32,6 @@ pub(super) fn covers(module: &Module) -> bool {
         .any(|file| module.message().parent_file().name().ends_with(file))
 }
 
-/// It comes before binding, whose errors quote what they refuse.
-pub(super) fn hide_credentials(arguments: &Map, screen: &Screen) {
-    for name in ["kubeconfig", "kubeconfig_path", "proxy_headers", "values", "release_values"] {
-        arguments.get(name).into_iter().for_each(|value| hide_by_key(value, screen));
-    }
-    let settings = arguments.get("set_values").into_iter().flat_map(Value::one_or_many);
-    for (key, value) in settings.filter_map(|setting| setting.get("value")?.as_str()?.split_once('=')) {
-        hide_by_key(&Value::map([(key, value)]), screen);
-    }
-    // Helm quotes an address whole when it cannot reach it.
-    arguments
-        .values()
-        .filter_map(|value| super::node_secrets::password_in(value.as_str()?))
-        .for_each(|secret| screen.hide(secret));
-}
-
 pub(super) fn without_blanks(arguments: &Map) -> Map {
     let is_blank = |name: &Value, value: &Value| {
         value.as_str() == Some("") && name.as_str().is_some_and(|name| UNSET_IF_EMPTY.contains(&name))
@@ -73,44 +41,6 @@ pub(super) fn without_blanks(arguments: &Map) -> Map {
         .filter(|(name, value)| !is_blank(name, value))
         .map(|(name, value)| (name.clone(), value.clone()))
         .collect()
-}
-
-fn hide_by_key(value: &Value, screen: &Screen) {
-    value.as_list().unwrap_or_default().iter().for_each(|item| hide_by_key(item, screen));
-    for (key, inner) in value.as_map().into_iter().flat_map(Map::iter) {
-        let key = key.to_string().to_lowercase().replace(['-', '_'], "");
-        match inner.as_str() {
-            Some(text) if SECRET_ENDINGS.iter().any(|ending| key.ends_with(ending)) => screen.hide_decrypted(text),
-            _ => hide_by_key(inner, screen),
-        }
-    }
-}
-
-/// Masks the values of every Secret in `value`, as the cluster spells them. What a playbook itself writes is
-/// masked in the clear too; what it decodes from a read, it means to use.
-pub(super) fn hide_secrets(value: &Value, is_written: bool, screen: &Screen) {
-    if value
-        .get("kind")
-        .and_then(Value::as_str)
-        .is_none_or(|kind| !["secret", "secrets"].contains(&&*kind.to_lowercase()))
-    {
-        let inner = value.as_list().unwrap_or_default().iter().chain(value.as_map().into_iter().flat_map(Map::values));
-        return inner.for_each(|inner| hide_secrets(inner, is_written, screen));
-    }
-    let values = |part: &str| {
-        Vec::from_iter(value.get(part).and_then(Value::as_map).into_iter().flat_map(Map::values).map(Value::to_string))
-    };
-    let recorded = value
-        .get("metadata")
-        .and_then(|all| all.get("annotations")?.get("kubectl.kubernetes.io/last-applied-configuration"));
-    recorded.and_then(Value::as_str).into_iter().for_each(|text| screen.hide_decrypted(text));
-    for plain in values("stringData") {
-        [BASE64_STANDARD.encode(&plain), plain].iter().for_each(|text| screen.hide_decrypted(text));
-    }
-    for encoded in values("data") {
-        let plain = is_written.then(|| String::from_utf8(BASE64_STANDARD.decode(&encoded).ok()?).ok()).flatten();
-        plain.iter().chain([&encoded]).for_each(|text| screen.hide_decrypted(text));
-    }
 }
 
 pub(super) async fn run(step: &Step<'_>, bound: &Bound) -> Performed {
@@ -169,12 +99,10 @@ fn pack(bound: &Bound, objects: Vec<Value>, offer: &mut Offer, screen: &Screen) 
         hide_secrets(&Value::map(fields.chain(kind)), true, screen);
     }
     let text = json::dump(&objects.into(), None, false)?;
-    if text.len() <= INLINE_LIMIT {
+    if text.len() <= host::INLINE_LIMIT {
         return Ok(proto::Definitions { objects: Some(text), ..Default::default() });
     }
-    let content = Content::Memory(text.into_bytes().into());
-    let blob = content.blob().map_err(|error| Error::new(error.to_string()))?;
-    offer.insert(blob.sha256.clone(), content);
+    let blob = host::offer_bytes(text.into_bytes(), offer)?;
     Ok(proto::Definitions { objects_blob: Some(blob), ..Default::default() })
 }
 
@@ -219,10 +147,8 @@ async fn read_definitions(step: &Step<'_>, bound: &Bound) -> std::result::Result
     } else if let Some(src) = bound.values.get("src").map(Value::to_string) {
         let task = proto::Task { module: Some(Task::K8sSource(proto::K8sSource { src: Some(src.clone()) })) };
         let run = request::Kind::Run(host::request(step, task)?);
-        let Answer::Outcome(outcome) = host::send(step, &Connection::of(step)?, run, &Offer::new()).await? else {
-            return Err(Answer::unasked().into());
-        };
-        let read = host::to_result(*outcome)?;
+        let outcome = host::send(step, &Connection::of(step)?, run, &Offer::new()).await?.into_outcome()?;
+        let read = host::to_result(outcome)?;
         match read.values.get("text").and_then(Value::as_str).filter(|_| read.status == Status::Ok) {
             Some(text) => objects = documents(text, &src)?,
             None => return Err(Unread::Failed(read.into())),
@@ -241,18 +167,10 @@ fn documents(text: &str, origin: &str) -> Result<Vec<Value>> {
 /// One `template`: a path, or a mapping with `path` and options.
 fn render(step: &Step, given: &Value) -> Result<Vec<Value>> {
     let mut options = FileOptions::default();
-    for (name, value) in given.as_map().into_iter().flat_map(Map::iter) {
-        let (text, flag) = (value.to_string(), value.to_bool().unwrap_or(false));
-        match &*name.to_string() {
-            "path" | "newline_sequence" => {}
-            "trim_blocks" => options.trim_blocks = flag,
-            "lstrip_blocks" => options.lstrip_blocks = flag,
-            "block_start_string" => options.block_start = text,
-            "block_end_string" => options.block_end = text,
-            "variable_start_string" => options.variable_start = text,
-            "variable_end_string" => options.variable_end = text,
-            other => return Err(Error::new(format!("`template` has no option '{other}'"))),
-        }
+    for (name, value) in
+        given.as_map().into_iter().flat_map(Map::iter).filter(|(name, _)| name.as_str() != Some("path"))
+    {
+        options.set(&name.to_string(), value)?;
     }
     let name = given.get("path").unwrap_or(given).as_str().ok_or_else(|| Error::new("`template` needs a path"))?;
     let path = find_file(&search_path(step), "templates", name)?;

@@ -7,7 +7,7 @@ use hostwright_lang::{Error, Map, Result, Value, yaml};
 use hostwright_modules::{Context, Intent, Link, Stream};
 use hostwright_proto as proto;
 
-use super::{cluster, host};
+use super::{cluster_secrets, host};
 use crate::catalog;
 use crate::engine::Status;
 use crate::report::Screen;
@@ -29,7 +29,7 @@ impl Link for Unlinked {
 
 pub(crate) fn look_up(options: &Map, screen: &Screen) -> Result<Vec<Value>> {
     let mut arguments = options.clone();
-    cluster::hide_credentials(&arguments, screen);
+    cluster_secrets::hide_credentials(&arguments, screen);
     if let Some(wanted) = arguments.remove("cluster_info") {
         let module = catalog::builtin("k8s_cluster_info");
         let access = arguments.iter().filter(|(name, _)| module.arg(&name.to_string()).is_some());
@@ -84,6 +84,6 @@ fn read(module: &str, arguments: &Map, screen: &Screen) -> Result<Map> {
     if result.status == Status::Failed {
         return Err(Error::new(result.values.get("msg").map(Value::to_string).unwrap_or_default()));
     }
-    result.values.values().for_each(|value| cluster::hide_secrets(value, false, screen));
+    result.values.values().for_each(|value| cluster_secrets::hide_secrets(value, false, screen));
     Ok(result.values)
 }

@@ -15,7 +15,6 @@ use super::host::{self, Offer};
 use crate::catalog::Bound;
 use crate::engine::{Connection, Status, Step, Stop, TaskResult};
 use crate::paths;
-use crate::transport::Answer;
 
 pub(super) async fn fetch(step: &Step<'_>, bound: &Bound) -> Performed {
     let (fetch, connection) = (bound.typed::<proto::Fetch>()?, Connection::of(step)?);
@@ -25,10 +24,8 @@ pub(super) async fn fetch(step: &Step<'_>, bound: &Bound) -> Performed {
     let ask = async |offset| {
         let task = proto::Task { module: Some(task::Module::Fetch(proto::Fetch { offset, ..fetch.clone() })) };
         let request = request::Kind::Run(host::request(step, task)?);
-        let Answer::Outcome(outcome) = host::send(step, &connection, request, &Offer::new()).await? else {
-            return Err(Stop::from(Answer::unasked()));
-        };
-        Ok(match outcome.detail.and_then(|detail| detail.module) {
+        let outcome = host::send(step, &connection, request, &Offer::new()).await?.into_outcome()?;
+        Ok::<_, Stop>(match outcome.detail.and_then(|detail| detail.module) {
             Some(detail::Module::Fetch(found)) if !outcome.failed => Ok(found),
             Some(detail::Module::Fetch(found)) => Err((outcome.msg, Some(found))),
             _ => Err((outcome.msg, None)),

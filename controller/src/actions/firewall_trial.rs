@@ -11,7 +11,6 @@ use super::host::{self, Offer};
 use crate::catalog::Bound;
 use crate::engine::{Connection, Status, Step, Stop, TaskResult};
 use crate::pinning::Note;
-use crate::playbook::Keyword;
 use crate::transport::{Answer, Call, Link, Target};
 
 /// How long the host may take over the undo itself.
@@ -20,9 +19,7 @@ const PAUSE: Duration = Duration::from_secs(1);
 
 pub(super) async fn change(step: &Step<'_>, bound: &Bound) -> Performed {
     let (connection, offer) = (Connection::of(step)?, Offer::new());
-    if step.number(Keyword::Async)?.is_some_and(|seconds| seconds > 0) {
-        return Err(Error::new(format!("{} cannot be `async`", bound.module.short_name())).into());
-    } else if matches!(connection.target()?, Target::Local { .. }) {
+    if matches!(connection.target()?, Target::Local { .. }) {
         return host::run_over(step, &connection, bound.task()?, &offer).await;
     }
     let mut run = host::request(step, bound.task()?)?;
@@ -97,11 +94,8 @@ async fn deliver(
 async fn ask(connection: &Connection<'_>, link: &Link, verdict: proto::ZoneVerdict) -> Performed {
     let task = Some(proto::Task { module: Some(task::Module::ZoneVerdict(verdict)) });
     let request = request::Kind::Run(proto::Run { task, ..Default::default() });
-    match link
+    let answer = link
         .call(Call { request, identity: connection.identity(link)?, offered: &Offer::new(), on_output: &drop })
-        .await?
-    {
-        Answer::Outcome(outcome) => Ok(host::to_result(*outcome)?),
-        _ => Err(Answer::unasked().into()),
-    }
+        .await?;
+    Ok(host::to_result(answer.into_outcome()?)?)
 }

@@ -69,6 +69,16 @@ pub(super) async fn run_over(
     Ok(TaskResult { notes, ..result })
 }
 
+/// A larger argument travels as a file does.
+pub(super) const INLINE_LIMIT: usize = 1 << 20;
+
+pub(super) fn offer_bytes(bytes: Vec<u8>, offer: &mut Offer) -> Result<proto::Blob> {
+    let content = crate::transport::Content::Memory(bytes.into());
+    let blob = content.blob().map_err(|error| Error::new(error.to_string()))?;
+    offer.insert(blob.sha256.clone(), content);
+    Ok(blob)
+}
+
 pub(super) fn is_preview(step: &Step) -> Result<bool> {
     Ok(step.flag(Keyword::CheckMode)?.unwrap_or(step.job.shared.options.check))
 }
@@ -80,7 +90,9 @@ pub(super) fn request(step: &Step, task: proto::Task) -> Result<proto::Run> {
         preview: is_preview(step)?,
         diff: step.flag(Keyword::Diff)?.unwrap_or_else(|| config.flag(Setting::DiffAlways)) && !step.no_log(),
         environment: environment(step)?,
-        deadline_ms: step.timeout()?.map(|limit| limit.as_secs() * 1000 + DEADLINE_MARGIN_MS),
+        deadline_ms: step
+            .timeout()?
+            .map(|limit| limit.as_secs().saturating_mul(1000).saturating_add(DEADLINE_MARGIN_MS)),
         live_output: config.flag(Setting::LiveOutput) && !step.no_log(),
         unread: is_unread(step),
         ..proto::Run::default()
@@ -100,10 +112,8 @@ async fn carry(step: &Step<'_>, connection: &Connection<'_>, run: proto::Run, of
         }
         return background::start(step, connection, run, seconds).await;
     }
-    match send(step, connection, request::Kind::Run(run), offer).await? {
-        Answer::Outcome(outcome) => Ok(to_result(*outcome)?),
-        _ => Err(Answer::unasked().into()),
-    }
+    let answer = send(step, connection, request::Kind::Run(run), offer).await?;
+    Ok(to_result(answer.into_outcome()?)?)
 }
 
 pub(super) async fn send(

@@ -4,6 +4,7 @@ mod argument_spec;
 mod background;
 mod cluster;
 mod cluster_lookup;
+mod cluster_secrets;
 mod copy;
 mod fetch;
 mod firewall_trial;
@@ -38,12 +39,15 @@ const NEVER_ASYNC: &[&str] = &[
     "debug",
     "etcd_snapshot",
     "fail",
+    "fetch",
+    "firewall_zone",
     "group_by",
     "include_vars",
     "kubeadm_init",
     "kubeadm_join",
     "kubeadm_upgrade",
     "load_vars",
+    "nftables",
     "pause",
     "reboot",
     "rke2",
@@ -73,7 +77,7 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
         node_secrets::hide(arguments, &step.job.shared.screen);
     }
     let filled = cluster::covers(module).then(|| cluster::without_blanks(arguments));
-    filled.iter().for_each(|arguments| cluster::hide_credentials(arguments, &step.job.shared.screen));
+    filled.iter().for_each(|arguments| cluster_secrets::hide_credentials(arguments, &step.job.shared.screen));
     // As a result and not a stop, these mistakes are open to `failed_when` and `until`.
     let as_result = |error| Ok(TaskResult::from(Stop::Failed(error)));
     let bound = match module.bind(filled.as_ref().unwrap_or(arguments)) {

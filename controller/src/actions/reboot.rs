@@ -10,8 +10,7 @@ use super::Performed;
 use super::host::{self, Offer};
 use crate::catalog::Bound;
 use crate::engine::{Connection, Status, Step, Stop, TaskResult};
-use crate::playbook::Keyword;
-use crate::transport::{Answer, Target};
+use crate::transport::Target;
 
 const CONNECT_TIMEOUT: i64 = 10;
 
@@ -26,10 +25,8 @@ struct Probe<'a> {
 impl Probe<'_> {
     async fn ask(&self, module: task::Module) -> Performed {
         let run = proto::Run { task: Some(proto::Task { module: Some(module) }), ..Default::default() };
-        match host::send(self.step, &self.connection, request::Kind::Run(run), &Offer::new()).await? {
-            Answer::Outcome(outcome) => Ok(host::to_result(*outcome)?),
-            _ => Err(Answer::unasked().into()),
-        }
+        let answer = host::send(self.step, &self.connection, request::Kind::Run(run), &Offer::new()).await?;
+        Ok(host::to_result(answer.into_outcome()?)?)
     }
 
     /// Each try is on a new connection. The error is what was wrong with the last.
@@ -81,7 +78,7 @@ pub(super) async fn reboot(step: &Step<'_>, bound: &Bound) -> Performed {
             .extend([("rebooted", Value::from(rebooted)), ("elapsed", start.elapsed().as_secs().cast_signed().into())]);
         Ok(result)
     };
-    if is_preview(step)? {
+    if host::is_preview(step)? {
         return ending(TaskResult::default(), true);
     }
     let connect_timeout = seconds(task.connect_timeout.unwrap_or(CONNECT_TIMEOUT).max(1));
@@ -113,7 +110,7 @@ pub(super) async fn reboot(step: &Step<'_>, bound: &Bound) -> Performed {
 }
 
 pub(super) async fn wait_for_connection(step: &Step<'_>, bound: &Bound) -> Performed {
-    if is_preview(step)? {
+    if host::is_preview(step)? {
         return Ok(TaskResult { status: Status::Declined, ..TaskResult::default() });
     }
     let (task, start): (proto::WaitForConnection, _) = (bound.typed()?, Instant::now());
@@ -147,10 +144,6 @@ fn command(task: &proto::Reboot) -> String {
 
 fn shell(script: &str) -> task::Module {
     task::Module::Shell(proto::Shell { cmd: Some(script.into()), ..Default::default() })
-}
-
-fn is_preview(step: &Step) -> Result<bool, Error> {
-    Ok(step.flag(Keyword::CheckMode)?.unwrap_or(step.job.shared.options.check))
 }
 
 fn seconds(count: i64) -> Duration {

@@ -12,10 +12,7 @@ use super::host::{self, Offer};
 use super::{Performed, copy};
 use crate::catalog::Bound;
 use crate::engine::Step;
-use crate::transport::Content;
 
-/// A larger body travels as a file does.
-const INLINE_LIMIT: usize = 1 << 20;
 const IN_FORMS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'-').remove(b'~').remove(b' ');
 
 pub(super) async fn uri(step: &Step<'_>, bound: &Bound) -> Performed {
@@ -24,7 +21,9 @@ pub(super) async fn uri(step: &Step<'_>, bound: &Bound) -> Performed {
     let boundary = format!("{:032x}", fastrand::u128(..));
     let (bytes, kind) = match (uri.body_format(), body) {
         (Format::Json, None | Some(Value::Str(_))) => (body.map(text), Some("application/json".into())),
-        (Format::Json, Some(data)) => (Some(ascii(&json::dump(data, None, false)?)), Some("application/json".into())),
+        (Format::Json, Some(data)) => {
+            (Some(json::in_ascii(&json::dump(data, None, false)?).into_bytes()), Some("application/json".into()))
+        }
         (Format::FormUrlencoded, _) => (body.map(form).transpose()?, Some("application/x-www-form-urlencoded".into())),
         (Format::FormMultipart, _) => {
             let parts = multipart(step, body.unwrap_or(&Value::Null), &boundary, uri.remote_src())?;
@@ -42,10 +41,8 @@ pub(super) async fn uri(step: &Step<'_>, bound: &Bound) -> Performed {
         headers.extend(kind.map(|kind| ("Content-Type".into(), kind)));
     }
     match bytes {
-        Some(bytes) if bytes.len() > INLINE_LIMIT => {
-            let content = Content::Memory(bytes.into());
-            let blob = uri.payload_blob.insert(content.blob().map_err(|error| Error::new(error.to_string()))?);
-            offer.insert(blob.sha256.clone(), content);
+        Some(bytes) if bytes.len() > host::INLINE_LIMIT => {
+            uri.payload_blob = Some(host::offer_bytes(bytes, &mut offer)?)
         }
         small => uri.payload = small,
     }
@@ -57,17 +54,6 @@ pub(super) async fn uri(step: &Step<'_>, bound: &Bound) -> Performed {
 
 fn text(value: &Value) -> Vec<u8> {
     if let Value::Bytes(bytes) = value { bytes.to_vec() } else { value.to_string().into_bytes() }
-}
-
-/// JSON as Python writes it by default.
-fn ascii(json: &str) -> Vec<u8> {
-    let escape = |unit: u16| {
-        u8::try_from(unit)
-            .ok()
-            .filter(u8::is_ascii)
-            .map_or_else(|| format!("\\u{unit:04x}").into_bytes(), |plain| vec![plain])
-    };
-    json.encode_utf16().flat_map(escape).collect()
 }
 
 /// A mapping, or a list of pairs. A value that is a list repeats its name.

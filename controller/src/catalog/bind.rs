@@ -104,7 +104,7 @@ impl<'a> Binder<'a> {
     }
 
     fn note(&mut self, error: Error, pos: Option<&Pos>) {
-        self.mistakes.push(pos.into_iter().fold(error, Error::at));
+        self.mistakes.push(error.at_any(pos));
     }
 
     fn take(&mut self, arguments: &Map, takes_rest: bool) {

@@ -71,7 +71,7 @@ pub(super) fn names(project: &Project, top: &Path, task: Option<&Task>, written:
 }
 
 fn first_found_names(terms: &Value) -> Vec<Value> {
-    let list = |value: &Value| value.as_list().map_or_else(|| vec![value.clone()], <[Value]>::to_vec);
+    let list = |value: &Value| value.one_or_many().to_vec();
     let of_term = |term: Value| match (term.get("files"), term.get("paths")) {
         (Some(files), Some(folders)) => {
             let in_folder = |folder: Value| list(files).into_iter().map(move |file| format!("{folder}/{file}").into());

@@ -15,6 +15,7 @@ mod passwords;
 mod pki;
 mod reports;
 mod run;
+mod runtime;
 mod session;
 mod vault;
 

@@ -214,7 +214,7 @@ impl Ring {
 }
 
 fn seal(plain: &[u8], key: &VaultPassword) -> Result<Vec<u8>> {
-    Ok(vault::encrypt(plain, Some(&*key.label).filter(|label| *label != "default"), &key.password)?.into_bytes())
+    Ok(vault::encrypt(plain, Some(&key.label), &key.password)?.into_bytes())
 }
 
 /// Writes nothing unless every file converts, so that a rekey never leaves a project under two passwords.

@@ -94,13 +94,12 @@ impl Config {
     ) -> Result<()> {
         // As in Ansible, only `;` starts a comment after a value; say so when that is the likely cause.
         let hint = value.contains(" #").then_some("a comment after a value starts with `;`");
-        let refuse =
-            |cause: String| Err(hint.into_iter().fold(pos.into_iter().fold(Error::new(cause), Error::at), Error::hint));
+        let refuse = |cause: String| Err(hint.into_iter().fold(Error::new(cause).at_any(pos), Error::hint));
         match spec(setting).kind {
             _ if value.is_empty() => {}
             Kind::Flag if Value::from(&*value).to_bool().is_none() => {
                 let warning = Error::new(format!("{name} is '{value}', which counts as false"));
-                self.warnings.push(hint.into_iter().fold(pos.into_iter().fold(warning, Error::at), Error::hint));
+                self.warnings.push(hint.into_iter().fold(warning.at_any(pos), Error::hint));
             }
             Kind::Number if value.trim().parse::<u64>().is_err() => {
                 return refuse(format!("{name} must be a whole number, not '{value}'"));

@@ -220,7 +220,7 @@ fn items(step: &Step, repeat: &Loop) -> Result<Arc<Vec<Value>>> {
                 _ => "write a list, or `\"{{ name }}\"`; for a lookup use `query`",
             };
             let error = Error::new(format!("`loop` needs a list, not a {}", other.type_name())).hint(hint);
-            Err(repeat.terms.pos().into_iter().fold(error, Error::at))
+            Err(error.at_any(repeat.terms.pos()))
         }
     }
 }

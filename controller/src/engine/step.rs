@@ -140,7 +140,7 @@ impl<'a> Step<'a> {
         let state = arguments.get("state").and_then(Value::as_str);
         result.removes = matches!(state, Some("absent" | "removed" | "absent_from_fstab"));
         if let Some(notify) = self.keyword(Keyword::Notify)? {
-            result.notify = notify.as_list().map_or_else(|| vec![notify.clone()], <[Value]>::to_vec);
+            result.notify = notify.one_or_many().to_vec();
         }
         if self.delegate.is_some() && self.flag(Keyword::DelegateFacts)?.unwrap_or(false) {
             for effect in &mut result.effects {

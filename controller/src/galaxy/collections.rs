@@ -213,6 +213,13 @@ impl Shelf<'_> {
             None => self.download(name, version)?,
         };
         let home = self.home().to_owned();
+        let place = home.join(name.replace('.', "/"));
+        if std::fs::read_dir(&place).is_ok_and(|mut files| files.next().is_some())
+            && !place.join("MANIFEST.json").exists()
+        {
+            let error = Error::new(format!("{} has no MANIFEST.json, so it may be somebody's work", place.display()));
+            return Err(error.hint("move it away, or install elsewhere"));
+        }
         self.stage.add(root, &home, &name.replace('.', "/"), format!("collection {name} {version}"))
     }
 

@@ -15,14 +15,16 @@ mod server;
 mod stage;
 mod versions;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use hostwright_lang::{Error, Result};
+use hostwright_lang::Result;
 pub(crate) use requirements::Requirements;
 pub(crate) use server::Servers;
 use stage::Stage;
 
+use crate::paths::cannot;
 use crate::report::{Screen, Tone};
+use hostwright_lang::web::shown;
 
 pub(crate) struct Installer<'a> {
     pub screen: &'a Screen,
@@ -48,22 +50,6 @@ impl Installer<'_> {
         stage.commit()?.iter().for_each(|line| self.screen.print(Tone::Changed, line));
         Ok(())
     }
-}
-
-/// Makes the error of an operation on a path.
-fn cannot<'a>(verb: &'a str, path: &'a Path) -> impl Fn(std::io::Error) -> Error + 'a {
-    move |error| Error::new(format!("cannot {verb} {}: {error}", path.display()))
-}
-
-/// An address without its login, which is often a token, or its query, which may be a signature.
-fn shown(address: &str) -> String {
-    let Some((scheme, rest)) = address.split_once("://") else { return address.to_owned() };
-    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    format!(
-        "{scheme}://{}{}",
-        authority.rsplit('@').next().unwrap_or_default(),
-        path.split('?').next().unwrap_or_default()
-    )
 }
 
 fn is_web(address: &str) -> bool {

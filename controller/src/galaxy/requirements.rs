@@ -56,7 +56,7 @@ pub(super) fn at(error: Error, pos: Option<&Pos>) -> Error {
     // The line itself would show a token in an address.
     match pos {
         Some(pos) if pos.source_line().contains("://") => error.context(pos),
-        _ => pos.into_iter().fold(error, Error::at),
+        _ => error.at_any(pos),
     }
 }
 

@@ -20,6 +20,7 @@ use jiff::Timestamp;
 pub(crate) use profile::server_name;
 
 use crate::config::{Config, Setting};
+use crate::paths::cannot;
 
 pub(crate) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const OWN_CREDENTIAL: &str = "identity.pem";
@@ -70,10 +71,6 @@ pub(crate) fn write_private(path: &Path, text: &str, existing: Existing) -> Resu
         File::open(&folder)?.sync_all()
     };
     write().map_err(cannot("write", path))
-}
-
-fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |error| Error::new(format!("cannot {action} {}: {error}", path.display()))
 }
 
 /// A file's content, if the file exists.

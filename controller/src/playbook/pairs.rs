@@ -14,8 +14,11 @@ const COMMAND_OPTIONS: [&str; 8] =
 pub(crate) fn parse_pairs(text: &Text) -> Result<Map> {
     match split(text, false)? {
         (pairs, None) => Ok(pairs),
-        (_, Some(rest)) => Err(Error::new(format!("'{}' is not name=value", rest.trim()))
-            .hint("quote a value that holds spaces, and write a file as @FILE")),
+        // The word may be half of a password.
+        (_, Some(_)) => {
+            Err(Error::new("a word is not name=value")
+                .hint("quote a value that holds spaces, and write a file as @FILE"))
+        }
     }
 }
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use aho_corasick::AhoCorasick;
+use hostwright_lang::json::in_ascii;
+use hostwright_modules::{MASK, mask_spans};
 
-const MASK: &str = "********";
 /// Masking a shorter password would garble everything else, and so give it away.
 pub(super) const SHORTEST_PASSWORD: usize = 4;
 pub(super) const SHORTEST_DECRYPTED: usize = 6;
@@ -54,26 +55,8 @@ impl Mask {
             return MASK.to_owned();
         }
         let found = self.searcher.iter().flat_map(|searcher| searcher.find_overlapping_iter(text));
-        let mut spans: Vec<(usize, usize)> = found.map(|found| (found.start(), found.end())).collect();
-        spans.sort_unstable();
-        let (mut masked, mut shown_from) = (String::new(), 0);
-        for (start, end) in spans {
-            if start >= shown_from {
-                masked = masked + &text[shown_from..start] + MASK;
-            }
-            shown_from = shown_from.max(end);
-        }
-        masked + &text[shown_from..]
+        mask_spans(text, found.map(|found| (found.start(), found.end())).collect())
     }
-}
-
-/// As `to_json` writes what is not ASCII.
-fn in_ascii(json: &str) -> String {
-    let spell = |unit: u16| match u8::try_from(unit) {
-        Ok(byte @ ..0x7f) => char::from(byte).to_string(),
-        _ => format!("\\u{unit:04x}"),
-    };
-    if json.is_ascii() { json.to_owned() } else { json.encode_utf16().map(spell).collect() }
 }
 
 #[cfg(test)]

@@ -110,14 +110,14 @@ impl Screen {
         self.masks().in_use(self.shows_decrypted).apply(text)
     }
 
-    /// For a report, which outlives the run: `--show-secrets` does not reach it.
-    pub(super) fn masked_for_keeping(&self, text: &str) -> String {
+    /// For a report or a baseline, which outlives the run: `--show-secrets` does not reach it.
+    pub(crate) fn masked_for_keeping(&self, text: &str) -> String {
         self.masks().everything.apply(text)
     }
 
     /// The secrets that occur in some data, for a host that has to mask them itself.
     pub(crate) fn secrets_in(&self, bytes: &[u8]) -> BTreeSet<String> {
-        self.masks().in_use(self.shows_decrypted).found_in(bytes)
+        self.masks().everything.found_in(bytes)
     }
 
     /// Prints several paragraphs with nothing from another host between them.

@@ -46,6 +46,10 @@ pub(crate) enum Answer {
 }
 
 impl Answer {
+    pub(crate) fn into_outcome(self) -> Result<Outcome> {
+        if let Self::Outcome(outcome) = self { Ok(*outcome) } else { Err(Self::unasked()) }
+    }
+
     /// The error for an answer of another kind than the request calls for.
     pub(crate) fn unasked() -> Unreachable {
         Unreachable("the agent sent a reply that was not asked for".to_owned())
@@ -262,7 +266,7 @@ async fn route(
             }
             Ok(None) => break "the agent ended the session",
             Err(status) => {
-                tracing::debug!("the session broke: {}", with_causes(&status));
+                tracing::info!("the session broke: {}", with_causes(&status));
                 // A missed keepalive looks like any other broken stream from here.
                 let silent = last_heard.lock().unwrap_or_else(PoisonError::into_inner).elapsed() > KEEPALIVE_TIMEOUT;
                 break if silent { "the host stopped answering" } else { "the agent or its link went away" };

@@ -6,8 +6,9 @@ pub(crate) const GATHERED: &str = "_ansible_facts_gathered";
 /// Facts that Ansible injects although their names lack the `ansible_` prefix.
 const UNPREFIXED: [&str; 5] =
     ["gather_subset", "module_setup", "discovered_interpreter_python", "packages", "services"];
-const CONNECTION_NAMES: [&str; 12] = [
+const CONNECTION_NAMES: [&str; 13] = [
     "connection",
+    "executable",
     "host",
     "port",
     "user",

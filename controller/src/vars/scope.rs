@@ -129,7 +129,7 @@ impl Variables {
             Error::new(format!("the file {} in vars_files was not found, so it is passed over", tried.join(" or ")));
         let first = entry.as_list().and_then(<[Value]>::first).unwrap_or(entry);
         if self.layers.iter().any(|layer| layer.contains_key("inventory_hostname")) {
-            (project.templar.options().warn)(first.pos().into_iter().fold(error, Error::at));
+            (project.templar.options().warn)(error.at_any(first.pos()));
         }
         Ok(None)
     }

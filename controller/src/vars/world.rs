@@ -149,14 +149,8 @@ impl World {
             return Ok(vars.clone());
         }
         let layers = self.files.host_layers(&self.inventory, host)?.into_iter().map(|layer| layer.vars).collect();
-        let is_address = host.parse::<std::net::IpAddr>().is_ok();
-        let short = host.split('.').next().filter(|_| !is_address).unwrap_or(host);
-        let magic = [
-            ("inventory_hostname", Value::from(&**host)),
-            ("inventory_hostname_short", short.into()),
-            ("group_names", self.inventory.group_names(host)),
-        ];
-        let vars = Arc::new(InventoryVars { layers, magic: Arc::new(magic.into_iter().collect()) });
+        let vars =
+            Arc::new(InventoryVars { layers, magic: Arc::new(self.inventory.names_of(host).into_iter().collect()) });
         known().insert(host.clone(), vars.clone());
         Ok(vars)
     }

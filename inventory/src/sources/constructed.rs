@@ -87,9 +87,7 @@ impl Reader<'_> {
         let maps = layers.iter().map(|layer| &layer.vars).chain(extra);
         let mut vars: Map =
             maps.flat_map(|map| map.iter()).map(|(name, value)| (name.clone(), value.clone())).collect();
-        vars.insert("inventory_hostname", &**host);
-        vars.insert("inventory_hostname_short", host.split('.').next().unwrap_or_default());
-        vars.insert("group_names", self.inventory.group_names(host));
+        vars.extend(self.inventory.names_of(host));
         Ok(Arc::new(vars))
     }
 

@@ -42,7 +42,7 @@ impl Default for FileOptions {
 
 impl FileOptions {
     /// Sets an option by its Jinja name.
-    pub(crate) fn set(&mut self, name: &str, value: &Value) -> Result<()> {
+    pub fn set(&mut self, name: &str, value: &Value) -> Result<()> {
         match name {
             "trim_blocks" => self.trim_blocks = value.to_bool().unwrap_or(value.is_truthy()),
             "lstrip_blocks" => self.lstrip_blocks = value.to_bool().unwrap_or(value.is_truthy()),

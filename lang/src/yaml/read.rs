@@ -134,7 +134,7 @@ impl Reader<'_> {
     }
 
     fn alias(&mut self, name: &str, depth: usize, inert: bool, pos: &Pos) -> Result<Kind> {
-        let missing = || invalid(format!("no anchor &{name} comes before this alias"), pos);
+        let missing = || invalid(format!("no anchor &{} comes before this alias", quotable(name, pos)), pos);
         let Anchored { node, nodes, height } =
             self.anchors.get(name).ok_or_else(|| missing().hint(mistakes::QUOTE_STAR))?;
         self.nodes += nodes;
@@ -205,8 +205,13 @@ fn to_inert(node: &Node) -> Node {
     Node { pos: node.pos.clone(), kind }
 }
 
+/// In a vault, an alias or a tag may well be a password that lacks its quotes.
+fn quotable<'a>(word: &'a str, pos: &Pos) -> &'a str {
+    if pos.source().is_decrypted() { "..." } else { word }
+}
+
 fn unknown_tag(tag: &str, pos: &Pos) -> Error {
-    invalid(format!("the tag {} is not supported", tag.replace(STANDARD_TAG, "!!")), pos)
+    invalid(format!("the tag {} is not supported", quotable(tag, pos).replace(STANDARD_TAG, "!!")), pos)
         .hint("a value that starts with ! must be quoted, unless it is meant as a tag")
 }
 

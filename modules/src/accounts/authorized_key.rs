@@ -10,7 +10,6 @@ use serde_json::json;
 use crate::driver::{Claim, Module, Report};
 use crate::edits::text::append;
 use crate::edits::{TextFile, text};
-use crate::facts::to_map;
 use crate::failure::{Failure, Result, refuse};
 use crate::files::attributes::Wanted;
 use crate::files::change::Change;
@@ -18,6 +17,7 @@ use crate::files::links;
 use crate::files::node::{self, Node};
 use crate::host::config_file::{file_changes, one_line, with_mode};
 use crate::host::{download, expand, names};
+use crate::value::to_map;
 use crate::{Context, Healing};
 
 pub(crate) struct Observed {

@@ -12,9 +12,9 @@ use crate::Healing;
 use crate::driver::Report;
 use crate::edits::text::append;
 use crate::edits::{IfMissing, Target, TextEdit, Written, text};
-use crate::facts::to_map;
 use crate::failure::{Result, refuse};
 use crate::files::node;
+use crate::value::to_map;
 
 struct Entry<'a> {
     /// Such as `@revoked`, or empty.
@@ -128,14 +128,10 @@ fn edit(task: &proto::KnownHosts, old: &str) -> Result<String> {
             && !given.iter().any(|(_, own)| is_same(there, own))
     });
     for (line, own) in missing {
-        let hosts = if task.hash_host() { hashed(&host, &salt()?) } else { own.hosts.into() };
+        let hosts = if task.hash_host() { hashed(&host, &crate::host::random::<20>()?) } else { own.hosts.into() };
         append(&mut new, &format!("{}\n", line.replacen(own.hosts, &hosts, 1)));
     }
     Ok(new)
-}
-
-fn salt() -> Result<[u8; 20]> {
-    Ok(ring::rand::generate(&ring::rand::SystemRandom::new()).map_err(|_| "the host has no random numbers")?.expose())
 }
 
 #[cfg(test)]

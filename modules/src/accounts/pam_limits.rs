@@ -9,6 +9,7 @@ use crate::edits::text::append;
 use crate::edits::{IfMissing, Target, TextEdit, Written, text};
 use crate::failure::{Result, refuse};
 use crate::host::config_file::one_line;
+use crate::host::step::spelt;
 
 impl TextEdit for proto::PamLimits {
     type Returns = proto::PamLimitsResult;
@@ -62,11 +63,7 @@ impl TextEdit for proto::PamLimits {
             Type::Soft => "soft",
             Type::Both | Type::Unspecified => "-",
         };
-        format!(
-            "{}\t{kind}\t{}",
-            self.domain(),
-            self.limit_item().as_str_name().trim_start_matches("ITEM_").to_lowercase()
-        )
+        format!("{}\t{kind}\t{}", self.domain(), spelt(self.limit_item().as_str_name()))
     }
 
     fn returns(&self, written: Written, returns: &mut Self::Returns) {

@@ -18,6 +18,7 @@ use crate::files::node::{self, Kind, Node};
 use crate::files::scratch::Scratch;
 use crate::host::expand;
 use crate::host::program::Program;
+use crate::host::step::spelt;
 use crate::{Context, Healing};
 
 pub(crate) struct Observed {
@@ -180,7 +181,7 @@ fn expanded(patterns: &[String], context: &Context) -> Vec<PathBuf> {
 }
 
 fn extension(format: Format) -> String {
-    format.as_str_name().trim_start_matches("FORMAT_").to_lowercase()
+    spelt(format.as_str_name())
 }
 
 fn build(

@@ -4,7 +4,6 @@ use hostwright_proto as proto;
 use jiff::{SignedDuration, Timestamp};
 use proto::Presence;
 use proto::x509_certificate::{KeyIdentifier, Provider};
-use ring::rand::{SecureRandom, SystemRandom};
 use yasna::{Tag, tags};
 
 use super::der::{self, Der};
@@ -57,8 +56,7 @@ impl Certificate {
     }
 
     fn sign(self, key: &Key, digest: &str, context: &Context) -> Result<Der> {
-        let mut serial = [0; 16];
-        SystemRandom::new().fill(&mut serial).map_err(|_| "the system has no random numbers")?;
+        let mut serial: [u8; 16] = crate::host::random()?;
         serial[0] = serial[0] & 0x3f | 0x40;
         let time = |time: String| match ("1950".."2050").contains(&time.as_str()) {
             true => der::value(tags::TAG_UTCTIME, &time.as_bytes()[2..]),

@@ -15,6 +15,7 @@ use crate::files::node;
 use crate::files::scratch::Scratch;
 use crate::host::expand;
 use crate::host::program::Program;
+use crate::host::step::spelt;
 use crate::{Context, Healing};
 
 pub(crate) struct Observed {
@@ -118,7 +119,7 @@ impl Module for proto::OpensshKeypair {
 }
 
 fn algorithm(task: &proto::OpensshKeypair) -> String {
-    task.r#type().as_str_name().trim_start_matches("TYPE_").to_lowercase()
+    spelt(task.r#type().as_str_name())
 }
 
 fn size(task: &proto::OpensshKeypair) -> Result<u32> {

@@ -6,8 +6,7 @@ use hostwright_proto as proto;
 use serde_json::Value;
 
 use super::json;
-
-pub(super) const MASK: &str = "********";
+pub(super) use crate::MASK;
 
 /// A complaint without the objects and patches that the server and kubectl quote whole, a Secret's values too.
 pub(super) fn without_quotes(complaint: &str) -> String {

@@ -124,3 +124,9 @@ impl Encoding {
         }
     }
 }
+
+/// The value in the last `NAME=value` line of that name, without its quotes.
+pub(crate) fn assigned<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    let value = text.lines().filter_map(|line| line.trim().strip_prefix(name)?.strip_prefix('=')).next_back()?;
+    Some(value.trim_matches(['"', '\'']))
+}

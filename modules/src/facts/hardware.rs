@@ -1,5 +1,6 @@
 //! Processors, memory, firmware and mounts.
 
+use crate::storage::fstab::unescape;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -145,10 +146,6 @@ fn mounts(gathering: &mut Gathering) -> Value {
         mounts.push(facts);
     }
     mounts.into()
-}
-
-fn unescape(field: &str) -> String {
-    field.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\")
 }
 
 pub(super) fn loadavg(gathering: &mut Gathering) {

@@ -8,9 +8,10 @@ use std::path::Path;
 use hostwright_proto as proto;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT, utimensat};
 
+use super::handle::Handle;
 use super::links;
 use super::mode::Mode;
-use super::node::{self, Handle, Kind, Node, Time};
+use super::node::{self, Kind, Node, Time};
 use super::{flags, selinux};
 use crate::Context;
 use crate::driver::Report;

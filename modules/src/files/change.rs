@@ -6,9 +6,10 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use super::attributes::{Differences, Wanted};
+use super::handle::Handle;
 use super::links::Place;
 use super::mode::Mode;
-use super::node::{self, Handle, Kind, Node};
+use super::node::{self, Kind, Node};
 pub(crate) use super::write::{Content, Write};
 use crate::Context;
 use crate::failure::{Attempt, Result};

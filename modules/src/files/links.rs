@@ -6,7 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use super::node::{self, Handle, Kind, MOST_LINKS, Node};
+use super::handle::Handle;
+use super::node::{self, Kind, MOST_LINKS, Node};
 use crate::failure::{Attempt, Result, refuse};
 
 /// A name in a folder that is held open, so that no link can take the folder's place.

@@ -13,6 +13,7 @@ mod diff;
 mod file;
 mod find;
 mod flags;
+pub(crate) mod handle;
 pub(crate) mod links;
 pub(crate) mod mode;
 pub(crate) mod node;

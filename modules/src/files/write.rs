@@ -10,8 +10,9 @@ use rustix::fs::{XattrFlags, getxattr, listxattr, removexattr, setxattr};
 use tempfile::NamedTempFile;
 
 use super::attributes::{Differences, Wanted, When};
+use super::handle::Handle;
 use super::links::Place;
-use super::node::{Handle, Kind, Node};
+use super::node::{Kind, Node};
 use super::{mode, selinux};
 use crate::Context;
 use crate::failure::{Attempt, Result, refuse};

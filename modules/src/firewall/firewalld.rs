@@ -137,9 +137,12 @@ impl Module for proto::Firewalld {
     }
 
     fn healing(&self) -> Healing {
+        let drops = matches!(self.target(), Target::Drop | Target::Reject)
+            || self.rich_rule().split_whitespace().any(|word| ["drop", "reject"].contains(&word));
         match subject(self) {
             Ok(Subject::Zone) if !wanted(self) => Healing::Watched("removing a zone loses its settings"),
             _ if self.timeout() > 0 => Healing::Uncovered("a rule that is meant to expire"),
+            _ if drops && wanted(self) => super::LOCKS_OUT,
             _ => Healing::Repaired,
         }
     }

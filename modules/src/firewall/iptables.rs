@@ -104,9 +104,11 @@ impl Module for proto::Iptables {
     }
 
     fn healing(&self) -> Healing {
+        let drops = self.reject_with.is_some() || ["DROP", "REJECT"].contains(&self.jump());
         match self.policy() {
             _ if self.flush() => Healing::Uncovered("a flush would drop other programs' rules"),
             Policy::Drop | Policy::Queue => super::LOCKS_OUT,
+            _ if drops && self.state() != Presence::Absent => super::LOCKS_OUT,
             _ => Healing::Repaired,
         }
     }

@@ -7,7 +7,7 @@ use hostwright_proto as proto;
 use proto::ufw::{Anchor, Direction, Logging, Policy, Rule, State};
 
 use crate::driver::{Claim, Module, Report, resource};
-use crate::facts::assigned;
+use crate::edits::text::assigned;
 use crate::failure::{Attempt, Result, refuse};
 use crate::host::step::{Step, spelt};
 use crate::{Context, Healing};
@@ -100,7 +100,8 @@ impl Module for proto::Ufw {
     }
 
     fn healing(&self) -> Healing {
-        let drops = matches!(self.policy(), Policy::Deny | Policy::Reject);
+        let drops = matches!(self.policy(), Policy::Deny | Policy::Reject)
+            || (matches!(self.rule(), Rule::Deny | Rule::Reject) && !self.delete());
         match self.state() {
             State::Reset => Healing::Uncovered("a reset drops every rule"),
             State::Reloaded => Healing::Deed("a reload"),

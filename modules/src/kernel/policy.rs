@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::facts::assigned;
+use crate::edits::text::assigned;
 use crate::failure::{Result, refuse};
 use crate::files::selinux;
 

@@ -6,7 +6,7 @@ use hostwright_proto as proto;
 
 use super::policy::{Policy, records};
 use crate::driver::{Claim, Module, Report, resource};
-use crate::facts::assigned;
+use crate::edits::text::assigned;
 use crate::failure::{Failure, Result};
 use crate::files::selinux;
 use crate::host::config_file::file_name;

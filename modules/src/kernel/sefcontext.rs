@@ -6,9 +6,9 @@ use proto::sefcontext::Kind;
 
 use super::policy::{Policy, records, reloads};
 use crate::driver::{Claim, Module, Report, resource};
-use crate::facts::to_value;
 use crate::failure::{Result, refuse};
 use crate::host::step::{self, Step, spelt};
+use crate::value::to_value;
 use crate::{Context, Healing};
 
 const NO_LABEL: &str = "<<none>>";

@@ -9,7 +9,7 @@ use proto::selinux::State;
 use crate::driver::{Claim, Module, Report, resource};
 use crate::edits::text;
 use crate::edits::text::append;
-use crate::facts::assigned;
+use crate::edits::text::assigned;
 use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::files::change::Change as FileChange;
 use crate::files::selinux::{ENFORCE, enabled};

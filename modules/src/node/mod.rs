@@ -16,3 +16,4 @@ mod zone;
 
 pub use kubeadm::node_status;
 pub use kubernetes::Version as KubernetesVersion;
+pub use rke2::service::PATH as RKE2_CONFIG;

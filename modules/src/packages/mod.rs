@@ -12,6 +12,9 @@ pub(crate) use apt::deb_versions;
 use crate::Context;
 use crate::failure::Result;
 
+const REMOVAL: crate::Healing = crate::Healing::Watched("the healer never removes a package");
+const KEEPS_VERSIONS: &str = "the healer never removes a package or changes its version";
+
 /// The names of the installed rpm packages, each with its `VERSION-RELEASE`.
 pub(crate) fn rpm_versions(context: &Context) -> Result<Vec<(String, String)>> {
     let installed = dnf::rpm::installed("/", context)?.into_iter();

@@ -13,9 +13,9 @@ use super::apt::{STATUS, fields};
 use super::dnf::rpm;
 use crate::Context;
 use crate::driver::{Query, Report};
-use crate::facts::to_map;
 use crate::failure::{Result, refuse};
 use crate::host::{expand, program};
+use crate::value::to_map;
 
 impl Query for proto::PackageFacts {
     type Returns = proto::PackageFactsResult;

@@ -81,7 +81,7 @@ fn escape(field: &str) -> String {
 }
 
 /// Undoes the octal escapes of fstab and of the kernel's tables.
-pub(super) fn unescape(field: &str) -> String {
+pub fn unescape(field: &str) -> String {
     let mut parts = field.split('\\');
     let mut plain = parts.next().unwrap_or_default().to_owned();
     for part in parts {

@@ -90,7 +90,7 @@ impl Module for proto::Lvol {
                     .sum(),
             );
         }
-        let may_cut = self.force() && !self.resizefs() && self.snapshot.is_none() && self.state() != Presence::Absent;
+        let may_cut = self.force() && !self.resizefs() && self.state() != Presence::Absent;
         let at_risk = match named(&volumes, subject(self)).filter(|_| may_cut) {
             Some(volume) => match Device::observe(volume.text("lv_path").as_ref(), context)? {
                 Some(device) => device.occupant(),

@@ -7,9 +7,9 @@ use serde_json::json;
 use super::device::{self, Device};
 use super::partitions::{Partition, Table};
 use crate::driver::{Claim, Module, Report, resource};
-use crate::facts::to_value;
 use crate::failure::{Result, refuse};
 use crate::host::step::{self, Step, spelt};
+use crate::value::to_value;
 use crate::{Context, Healing};
 
 /// How far alignment, and a GPT's copy at the disk's end, may move a partition's end.
@@ -47,80 +47,13 @@ impl Module for proto::Parted {
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
-        let (disk, table) = (self.device(), &seen.table);
-        let number = match self.number {
-            _ if self.state() == State::Info => return Ok(Vec::new()),
-            Some(number) if number > 0 => number,
-            None if table.partitions.is_empty() || self.part_start() == "0%" => 1,
-            _ => refuse!("number must be the partition's number, from 1"),
-        };
-        let asked = self.label.map(|_| spelt(self.label().as_str_name()));
-        let is_whole = table.label() == Some("loop") && asked.as_deref() != Some("loop");
-        let existing = table.partition(number).filter(|_| !is_whole);
-        if self.state() == State::Absent {
-            return Ok(existing.map(|_| Change::Layout(vec!["rm".into(), number.to_string()])).into_iter().collect());
-        }
-        for word in [self.part_start(), self.part_end()]
-            .into_iter()
-            .chain(self.fs_type.as_deref())
-            .chain(self.flags.iter().map(String::as_str))
-        {
-            // parted would read on after a space, and take the rest for more commands.
-            step::name("each place, flag and fs_type", word.trim_start_matches('-'))?;
-        }
-        if self.name().contains(['"', '\n']) {
-            refuse!("a partition's name cannot hold a double quote or a line break");
-        }
-
-        let mut script: Vec<String> = Vec::new();
-        let label = asked.as_deref().or(table.label().filter(|_| !is_whole)).unwrap_or("msdos");
-        if table.label() != Some(label) {
-            let is_empty_table =
-                table.label().is_some() && table.partitions.is_empty() && seen.device.contents.is_empty();
-            if table.label().is_some() && !is_whole && !table.partitions.is_empty() {
-                let own = table.label().unwrap_or_default();
-                refuse!("{disk} has a {own} table with partitions, which label={label} would destroy: leave label out");
-            }
-            if let Some(occupant) = seen.device.occupant().filter(|_| !is_empty_table || seen.device.busy.is_some()) {
-                refuse!("{disk} {occupant}, which a new partition table would destroy: wipe it first if that can go");
-            }
-            script.extend(["mklabel", label].map(Into::into));
-        }
-        match existing {
-            None => {
-                let first = if label == "msdos" && self.part_type() == Role::Logical { 5 } else { 1 };
-                let next = (first..).find(|free| table.partition(*free).is_none()).unwrap_or(first);
-                if next != number {
-                    report.unmet.push(format!(
-                        "{disk} has no partition {next}, so a new one would get that number and not {number}"
-                    ));
-                }
-                let role = (label != "sun").then(|| spelt(self.part_type().as_str_name()));
-                script.extend(["mkpart".into()].into_iter().chain(role).chain(self.fs_type.clone()));
-                script.extend([self.part_start(), self.part_end()].map(Into::into));
-            }
-            Some(partition) if self.resize() => {
-                let Some((now, wanted)) =
-                    table.bytes(&partition.end, "B").zip(table.bytes(self.part_end(), unit(self)))
-                else {
-                    refuse!("cannot resize to '{}': give part_end in bytes, sectors or percent", self.part_end());
-                };
-                if let Some(occupant) = seen.occupant.as_ref().filter(|_| wanted < now - SLACK) {
-                    refuse!("partition {number} of {disk} {occupant}, so it is not shrunk");
-                }
-                if (wanted - now).abs() > SLACK {
-                    script.extend(["resizepart", &number.to_string(), self.part_end()].map(Into::into));
-                }
-            }
-            Some(_) => {}
-        }
+        let changes = changes(self, seen, report)?;
         // A table can show through a RAID member, or linger under a filesystem.
-        if !script.is_empty() && !seen.device.contents.is_empty() {
-            refuse!("{disk} as a whole holds {}, so its table is left alone", seen.device.contents.join(" and "));
+        if !changes.is_empty() && !seen.device.contents.is_empty() {
+            let contents = seen.device.contents.join(" and ");
+            refuse!("{} as a whole holds {contents}, so its table is left alone", self.device());
         }
-        let marks = marks(self, existing.unwrap_or(&Partition::default()));
-        let layout = (!script.is_empty()).then_some(Change::Layout(script));
-        Ok(layout.into_iter().chain((!marks.is_empty()).then_some(Change::Marks(marks))).collect())
+        Ok(changes)
     }
 
     fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
@@ -181,6 +114,77 @@ impl Module for proto::Parted {
     }
 }
 
+fn changes(task: &proto::Parted, seen: &Observed, report: &mut Report<proto::PartedResult>) -> Result<Vec<Change>> {
+    let (disk, table) = (task.device(), &seen.table);
+    let number = match task.number {
+        _ if task.state() == State::Info => return Ok(Vec::new()),
+        Some(number) if number > 0 => number,
+        None if table.partitions.is_empty() || task.part_start() == "0%" => 1,
+        _ => refuse!("number must be the partition's number, from 1"),
+    };
+    let asked = task.label.map(|_| spelt(task.label().as_str_name()));
+    let is_whole = table.label() == Some("loop") && asked.as_deref() != Some("loop");
+    let existing = table.partition(number).filter(|_| !is_whole);
+    if task.state() == State::Absent {
+        return Ok(existing.map(|_| Change::Layout(vec!["rm".into(), number.to_string()])).into_iter().collect());
+    }
+    for word in [task.part_start(), task.part_end()]
+        .into_iter()
+        .chain(task.fs_type.as_deref())
+        .chain(task.flags.iter().map(String::as_str))
+    {
+        // parted would read on after a space, and take the rest for more commands.
+        step::name("each place, flag and fs_type", word.trim_start_matches('-'))?;
+    }
+    if task.name().contains(['"', '\n']) {
+        refuse!("a partition's name cannot hold a double quote or a line break");
+    }
+
+    let mut script: Vec<String> = Vec::new();
+    let label = asked.as_deref().or(table.label().filter(|_| !is_whole)).unwrap_or("msdos");
+    if table.label() != Some(label) {
+        let is_empty_table = table.label().is_some() && table.partitions.is_empty() && seen.device.contents.is_empty();
+        if table.label().is_some() && !is_whole && !table.partitions.is_empty() {
+            let own = table.label().unwrap_or_default();
+            refuse!("{disk} has a {own} table with partitions, which label={label} would destroy: leave label out");
+        }
+        if let Some(occupant) = seen.device.occupant().filter(|_| !is_empty_table || seen.device.busy.is_some()) {
+            refuse!("{disk} {occupant}, which a new partition table would destroy: wipe it first if that can go");
+        }
+        script.extend(["mklabel", label].map(Into::into));
+    }
+    match existing {
+        None => {
+            let first = if label == "msdos" && task.part_type() == Role::Logical { 5 } else { 1 };
+            let next = (first..).find(|free| table.partition(*free).is_none()).unwrap_or(first);
+            if next != number {
+                report.unmet.push(format!(
+                    "{disk} has no partition {next}, so a new one would get that number and not {number}"
+                ));
+            }
+            let role = (label != "sun").then(|| spelt(task.part_type().as_str_name()));
+            script.extend(["mkpart".into()].into_iter().chain(role).chain(task.fs_type.clone()));
+            script.extend([task.part_start(), task.part_end()].map(Into::into));
+        }
+        Some(partition) if task.resize() => {
+            let Some((now, wanted)) = table.bytes(&partition.end, "B").zip(table.bytes(task.part_end(), unit(task)))
+            else {
+                refuse!("cannot resize to '{}': give part_end in bytes, sectors or percent", task.part_end());
+            };
+            if let Some(occupant) = seen.occupant.as_ref().filter(|_| wanted < now - SLACK) {
+                refuse!("partition {number} of {disk} {occupant}, so it is not shrunk");
+            }
+            if (wanted - now).abs() > SLACK {
+                script.extend(["resizepart", &number.to_string(), task.part_end()].map(Into::into));
+            }
+        }
+        Some(_) => {}
+    }
+    let marks = marks(task, existing.unwrap_or(&Partition::default()));
+    let layout = (!script.is_empty()).then_some(Change::Layout(script));
+    Ok(layout.into_iter().chain((!marks.is_empty()).then_some(Change::Marks(marks))).collect())
+}
+
 fn unit(task: &proto::Parted) -> &'static str {
     match task.unit() {
         Unit::S => "s",
@@ -234,4 +238,29 @@ fn marks(task: &proto::Parted, partition: &Partition) -> Vec<String> {
         script.extend(["set", &number, flag, state].map(Into::into));
     }
     script
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_that_shows_through_a_raid_member_is_never_changed() {
+        let printed = "BYT;\n/dev/sdb:100B:scsi:512:512:gpt:Disk:;\n1:1B:50B:50B:ext4:data:;\n";
+        let decide = |task: &proto::Parted, contents: &[&str]| {
+            let device = Device { contents: contents.iter().map(|kind| (*kind).into()).collect(), ..Device::default() };
+            let seen = Observed { device, table: Table::parse(printed).unwrap(), occupant: None };
+            task.decide(&seen, &mut Report::default()).map(|changes| changes.len()).ok()
+        };
+        let (part_start, part_end, state) = (Some("0%".into()), Some("100%".into()), Some(State::Present.into()));
+        let first = proto::Parted { number: Some(1), part_start, part_end, state, ..Default::default() };
+        assert_eq!(decide(&first, &["linux_raid_member"]), Some(0));
+        for task in [
+            proto::Parted { state: Some(State::Absent.into()), ..first.clone() },
+            proto::Parted { flags: vec!["boot".into()], ..first.clone() },
+            proto::Parted { name: Some("other".into()), ..first.clone() },
+        ] {
+            assert_eq!([decide(&task, &[]), decide(&task, &["linux_raid_member"])], [Some(1), None]);
+        }
+    }
 }

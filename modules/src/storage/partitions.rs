@@ -48,7 +48,7 @@ impl Table {
         }
     }
 
-    fn parse(printed: &str) -> Option<Self> {
+    pub(super) fn parse(printed: &str) -> Option<Self> {
         let mut lines = printed.lines().filter_map(|line| line.strip_suffix(';')).map(fields);
         let style = lines.next()?.concat();
         let disk = lines.next().filter(|disk| disk.len() >= 7)?;

@@ -5,9 +5,9 @@ use serde_json::{Map, Value, json};
 
 use crate::Context;
 use crate::driver::{Query, Report};
-use crate::facts::to_map;
 use crate::failure::{Result, refuse};
 use crate::host::program::Program;
+use crate::value::to_map;
 
 const NOT_FOUND: &str = "One or more supplied key could not be found in the database.";
 

@@ -5,7 +5,7 @@ use proto::hostname::Strategy;
 
 use crate::driver::{Claim, Module, Query, Report, resource};
 use crate::edits::text::append;
-use crate::facts::assigned;
+use crate::edits::text::assigned;
 use crate::failure::{Attempt, Result, refuse};
 use crate::files::change::Change as FileChange;
 use crate::host::config_file::ConfigFile;

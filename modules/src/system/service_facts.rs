@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use crate::Context;
 use crate::driver::{Query, Report};
-use crate::facts::to_map;
 use crate::failure::Result;
 use crate::host::program::{self, Program};
+use crate::value::to_map;
 
 /// A unit in one of these states has it as its status, whether or not it is enabled.
 const TROUBLES: [&str; 3] = ["not-found", "masked", "failed"];

@@ -12,10 +12,11 @@ use proto::wait_for::State;
 
 use crate::driver::{Query, Report};
 use crate::edits::text;
-use crate::facts::{to_map, to_value};
 use crate::failure::{Attempt, Result, refuse};
 use crate::files::node;
+use crate::host::step::spelt;
 use crate::host::{expand, wait};
+use crate::value::{to_map, to_value};
 use crate::{Context, Intent};
 
 /// In the order of the kernel's numbers, from 1.
@@ -64,7 +65,7 @@ impl Query for proto::WaitFor {
             deadline: start + wait::seconds(self.timeout()),
         };
         report.returns = proto::WaitForResult {
-            state: Some(self.state().as_str_name().trim_start_matches("STATE_").to_lowercase()),
+            state: Some(spelt(self.state().as_str_name())),
             port: self.port,
             path: path.as_ref().map(|path| path.display().to_string()),
             search_regex: self.search_regex.clone(),

@@ -18,7 +18,7 @@ use crate::files::{checksum, node::Kind};
 use crate::host::download::{is_url, without_credentials};
 use crate::host::expand;
 use crate::host::http::{Address, Request};
-use crate::{Context, Healing, Intent, facts};
+use crate::{Context, Healing, Intent, value};
 
 const LIST_LIMIT: u64 = 16 << 20;
 
@@ -138,7 +138,7 @@ fn look(task: &proto::GetUrl, seen: &mut Observed, context: &Context) -> Result<
     // With no file to compare, a preview needs to know only that the address answers.
     let only_asks = context.intent == Intent::Preview && seen.old.is_none();
     let mut answer = open(task, task.url(), if only_asks { "HEAD" } else { "GET" }, modified, context)?;
-    (seen.returns.status_code, seen.msg) = (Some(facts::to_value(answer.status.into())), answer.summary);
+    (seen.returns.status_code, seen.msg) = (Some(value::to_value(answer.status.into())), answer.summary);
     match answer.status {
         Some(304) if modified.is_some() => {
             seen.returns.checksums = None;

@@ -16,7 +16,7 @@ use crate::files::scratch::Scratch;
 use crate::host::download::without_credentials;
 use crate::host::expand;
 use crate::host::http::{Body, Request, Response};
-use crate::{Context, Healing, Intent, facts};
+use crate::{Context, Healing, Intent, value};
 
 const CONTENT_LIMIT: u64 = 64 << 20;
 /// A server's header must not pass for the result's own verdict.
@@ -136,7 +136,7 @@ fn take(
         let pairs = response.cookies.iter().map(|(name, value)| format!("{name}={value}"));
         returns.cookies_string = Some(pairs.collect::<Vec<_>>().join("; "));
         returns.cookies =
-            Some(facts::to_map(response.cookies.iter().map(|(name, value)| (name.clone(), value.as_str().into()))));
+            Some(value::to_map(response.cookies.iter().map(|(name, value)| (name.clone(), value.as_str().into()))));
     }
 
     let kind = response.header("content-type").unwrap_or_default().to_lowercase();
@@ -176,7 +176,7 @@ fn take(
     } else {
         String::from_utf8_lossy(&bytes).into_owned()
     };
-    returns.json = serde_json::from_str(&text).ok().filter(|_| is_json).map(facts::to_value);
+    returns.json = serde_json::from_str(&text).ok().filter(|_| is_json).map(value::to_value);
     returns.body = (!is_parsed).then(|| text.clone());
     returns.content = task.return_content().then_some(text);
     Ok(())

@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
 
 use hostwright_proto::Ledger;
 
@@ -53,9 +52,10 @@ impl Holds {
 }
 
 fn first_line(program: &str, argument: &str) -> Option<String> {
-    let mut command = Command::new(program);
-    command.arg(argument).env("PATH", hostwright_modules::SYSTEM_PATH).stdin(Stdio::null());
-    String::from_utf8_lossy(&command.output().ok()?.stdout).lines().next().map(Into::into)
+    String::from_utf8_lossy(&crate::resident::tool::start(program, &[argument]).ok()?.stdout)
+        .lines()
+        .next()
+        .map(Into::into)
 }
 
 pub(in crate::heal) fn kubelet_version() -> Option<String> {

@@ -10,9 +10,10 @@ use hostwright_proto::{Claim, Class, Entry, Handler};
 
 use crate::heal::claims::{path_of, unit_of};
 use crate::heal::store::blobs::SIZE_LIMIT;
+use crate::resident::{paths, service};
 
 const TEMPORARY: [&str; 5] = ["/tmp", "/var/tmp", "/dev/shm", "/run", "/var/run"];
-const OUR_OWN: [&str; 3] = ["/etc/hostwright", "/var/lib/hostwright", "/usr/local/bin/hostwright-agent"];
+const OUR_OWN: [&str; 3] = [paths::CONFIG, paths::STATE, service::PROGRAM];
 /// What can lock people out or break a cluster, by the paths and the units that hold it.
 const GUARDED: [(&str, &str, &str); 6] = [
     ("accounts", "/etc/passwd /etc/shadow /etc/group /etc/gshadow /etc/nsswitch.conf /etc/sssd", "sssd"),

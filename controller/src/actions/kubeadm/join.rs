@@ -135,5 +135,5 @@ async fn with_invitation(step: &Step<'_>, task: &proto::KubeadmJoin, through: &N
 fn random(bytes: usize) -> Result<String, Error> {
     let mut random = vec![0; bytes];
     SystemRandom::new().fill(&mut random).map_err(|_| Error::new("the system has no random numbers"))?;
-    Ok(random.iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(hex::encode(random))
 }

@@ -7,7 +7,6 @@ use hostwright_proto::{self as proto, detail, request, task};
 use crate::actions::host;
 use crate::engine::{Connection, Step, Stop};
 use crate::fault::with_suggestion;
-use crate::transport::Answer;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::actions) enum Intent {
@@ -23,10 +22,7 @@ pub(in crate::actions) async fn call(
 ) -> Result<proto::Outcome, Stop> {
     let mut run = host::request(step, proto::Task { module: Some(module) })?;
     run.preview |= intent == Intent::Preview;
-    match host::send(step, &Connection::of(step)?, request::Kind::Run(run), &host::Offer::new()).await? {
-        Answer::Outcome(outcome) => Ok(*outcome),
-        _ => Err(Answer::unasked().into()),
-    }
+    Ok(host::send(step, &Connection::of(step)?, request::Kind::Run(run), &host::Offer::new()).await?.into_outcome()?)
 }
 
 /// Whatever goes wrong with a peer fails the task: the step's own host is not the one that is unreachable.

@@ -1,10 +1,10 @@
 //! RKE2's config as its files add up, and our own file among them.
 
 use hostwright_lang::{Error, Map, Result, Value, json, yaml};
+use hostwright_modules::RKE2_CONFIG as OURS;
 use hostwright_proto::rke2::Role;
 use hostwright_proto::{self as proto, Rke2SurveyResult};
 
-const OURS: &str = "/etc/rancher/rke2/config.yaml.d/90-hostwright.yaml";
 /// With their defaults.
 const FIXED: [(&str, &str); 4] = [
     ("cluster-cidr", "10.42.0.0/16"),

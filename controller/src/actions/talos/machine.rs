@@ -1,11 +1,11 @@
 //! A machine config: the main document, and the further ones that later releases of Talos move its keys to.
 
+use hostwright_modules::MASK;
 use std::path::{Path, PathBuf};
 
 use hostwright_lang::{Error, Result, json, yaml};
 use serde_json::Value;
 
-const MASK: &str = "********";
 const SECRET_ENDINGS: [&str; 6] = ["key", "token", "secret", "password", "passphrase", "auth"];
 
 #[derive(Default)]

@@ -145,7 +145,7 @@ impl Ahead {
         let answer = look.answer.await.ok().and_then(std::result::Result::ok);
         let answer = answer.filter(|answer| is_idle(answer) && disturbances == DISTURBANCES.load(Ordering::SeqCst));
         match answer {
-            Some(_) => tracing::debug!("{host}: answered by a look ahead"),
+            Some(_) => tracing::info!("{host}: answered by a look ahead"),
             None => self.with(host, |own| *own = Host { reach: 0, looks: None }),
         }
         answer

@@ -109,7 +109,7 @@ impl Client {
         let credentials = Credentials { password, key_file, private_key, passphrase };
         let mut attempt = 0;
         loop {
-            tracing::debug!("connecting to {} with {:?}", route.host, route.arguments);
+            tracing::info!("connecting to {} with {:?}", route.host, route.arguments);
             match self.dial(route.clone(), credentials.clone(), 0).await {
                 // A refused password or key is not tried again: that could lock the account.
                 Err(Unreachable(cause)) if attempt < login.retries && cause.contains("cannot connect to") => {

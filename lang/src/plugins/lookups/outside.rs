@@ -25,7 +25,8 @@ pub(super) const LOOKUPS: &[Plugin] = &[
     settled("url", URL_OPTIONS, |c| {
         each(c, |url| {
             let tls = web::tls(c.flag_or("validate_certs", true), c.get("ca_path").and_then(Value::as_str), None)?;
-            let text = fetch(c, url, tls).map_err(|error| Error::new(format!("cannot fetch {url}: {error}")))?;
+            let text =
+                fetch(c, url, tls).map_err(|error| Error::new(format!("cannot fetch {}: {error}", web::shown(url))))?;
             Ok(if c.flag_or("split_lines", true) { lines(&text) } else { vec![text.into()] })
         })
     }),

@@ -11,7 +11,7 @@ use crate::plugins::{Plugin, settled};
 use crate::python::random::Random;
 use crate::python::{count, path};
 use crate::template::lock;
-use crate::{Error, Result, Value};
+use crate::{Error, Result, Value, vault};
 
 const OPTIONS: &str = "length encrypt chars ident seed";
 pub(super) const LOWERCASE: &str = "abcdefghijklmnopqrstuvwxyz";
@@ -41,6 +41,10 @@ fn password(term: &Term<'_>) -> Result<String> {
         line.extend(term.get("ident").map(|ident| format!(" ident={ident}")));
     }
     if is_kept && stored.as_deref().map(str::trim_end) != Some(&line) {
+        if vault::is_encrypted(line.as_bytes()) {
+            let error = Error::new(format!("{} is vault encrypted, and a salt would damage it", file.display()));
+            return Err(error.hint("read it with the file lookup, and use the password_hash filter"));
+        }
         store(&file, &line).map_err(failed)?;
     }
     drop(guard);
@@ -56,7 +60,8 @@ fn store(file: &Path, line: &str) -> std::io::Result<()> {
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;
     writeln!(draft, "{line}")?;
-    draft.persist(file)?.sync_all()
+    draft.as_file().sync_all()?;
+    Ok(draft.persist(file).map(drop)?)
 }
 
 fn alphabet(term: &Term<'_>) -> String {

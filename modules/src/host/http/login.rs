@@ -2,7 +2,6 @@
 
 use base64::Engine;
 use hostwright_proto::{ChecksumAlgorithm, HttpOptions};
-use ring::rand::{SecureRandom, SystemRandom};
 use ureq::http::{HeaderMap, header};
 
 use super::Address;
@@ -45,8 +44,7 @@ impl Login {
             match scheme.to_ascii_lowercase().as_str() {
                 "basic" => Some(basic(&self.user, &self.password)),
                 "digest" => {
-                    let mut nonce = [0; 16];
-                    SystemRandom::new().fill(&mut nonce).ok()?;
+                    let nonce: [u8; 16] = crate::host::random().ok()?;
                     self.digest(details, method, address.uri.path_and_query()?.as_str(), &checksum::hex(&nonce))
                 }
                 _ => None,

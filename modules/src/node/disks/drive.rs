@@ -6,7 +6,7 @@ use std::path::Path;
 use super::attribute;
 use super::site::Site;
 use crate::Context;
-use crate::facts::assigned;
+use crate::edits::text::assigned;
 use crate::failure::{Result, refuse};
 use crate::host::step::Step;
 use crate::storage::device::{self, Device, RAID_MEMBER, entries};

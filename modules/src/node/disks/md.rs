@@ -6,7 +6,7 @@ use super::attribute;
 use super::drive::Drive;
 use super::site::Site;
 use crate::Context;
-use crate::facts::assigned;
+use crate::edits::text::assigned;
 use crate::failure::Result;
 use crate::host::step::Step;
 use crate::storage::device::{self, entries};

@@ -96,5 +96,5 @@ pub(super) fn attribute(folder: &Path, name: &str) -> String {
 
 pub(super) fn short_hash(text: &str, bytes: usize) -> String {
     let hash = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
-    hash.as_ref().iter().take(bytes).map(|byte| format!("{byte:02x}")).collect()
+    crate::files::checksum::hex(&hash.as_ref()[..bytes])
 }

@@ -8,7 +8,7 @@ use hostwright_proto as proto;
 use super::filesystem::{self, fstype};
 use super::site::{self, Site};
 use crate::driver::{Claim, Module, Report};
-use crate::facts::assigned;
+use crate::edits::text::assigned;
 use crate::failure::{Result, refuse};
 use crate::host::step::Step;
 use crate::storage::device::entries;

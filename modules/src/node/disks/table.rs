@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::MIB;
 use super::drive::Drive;
 use crate::Context;
-use crate::facts::assigned;
+use crate::edits::text::assigned;
 use crate::failure::{Failure, Result, refuse};
 use crate::host::program;
 use crate::host::step::Step;

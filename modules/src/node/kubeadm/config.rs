@@ -3,8 +3,8 @@
 use hostwright_proto as proto;
 use serde_json::{Value, json};
 
-use crate::facts::from_value;
 use crate::failure::{Result, refuse};
+use crate::value::from_value;
 
 pub(super) const INIT: &str = "InitConfiguration";
 pub(super) const CLUSTER: &str = "ClusterConfiguration";
@@ -90,7 +90,7 @@ pub(super) fn node_registration(name: &str, address: Option<&str>, taints: Vec<V
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::facts::to_value;
+    use crate::value::to_value;
 
     fn given(documents: Value) -> Result<Config> {
         Config::given(Some(&proto::KubeadmRegistration {

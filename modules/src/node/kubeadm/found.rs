@@ -4,7 +4,6 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use hostwright_proto as proto;
-use ring::rand::{SecureRandom, SystemRandom};
 use serde_json::{Value, json};
 
 use super::cluster::Api;
@@ -115,8 +114,7 @@ pub(super) fn apply(config: &Config, context: &Context) -> Result<()> {
     if config.get(INIT)["bootstrapTokens"].as_array().is_some_and(|tokens| !tokens.is_empty()) {
         return launch::enter(COMMAND, config, context);
     }
-    let mut random = [0; 11];
-    SystemRandom::new().fill(&mut random).map_err(|_| "the system has no random numbers")?;
+    let random: [u8; 11] = crate::host::random()?;
     let (id, secret) = (hex(&random[..3]), hex(&random[3..]));
     let token: Value = json!({ "token": format!("{id}.{secret}"), "ttl": "5m" });
     let mut config = config.clone();

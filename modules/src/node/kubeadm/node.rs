@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::cluster::{self, Api, CONTROL_PLANE, until};
 use crate::driver::{Claim, Module, Report};
-use crate::facts::from_value;
 use crate::failure::{Result, refuse};
 use crate::host::wait;
+use crate::value::from_value;
 use crate::{Context, Healing, Intent};
 
 const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
@@ -199,7 +199,7 @@ fn taint(text: &str) -> Option<(Value, bool)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::facts::to_value;
+    use crate::value::to_value;
 
     fn settings(labels: Value, taints: &[&str]) -> proto::NodeSettings {
         let labels = labels.as_object().unwrap().iter().map(|(key, value)| (key.clone(), to_value(value.clone())));

@@ -1,7 +1,7 @@
 //! `hostwright.node.rke2` on one host: what installs RKE2, and its `service`. The controller reads the `survey`, and
 //! decides what the config says.
 
-mod service;
+pub(super) mod service;
 mod survey;
 
 use std::path::Path;

@@ -14,7 +14,7 @@ use crate::host::config_file::{ConfigFile, with_mode};
 use crate::host::step::Step;
 use crate::{Context, Healing};
 
-const PATH: &str = "/etc/rancher/rke2/config.yaml.d/90-hostwright.yaml";
+pub const PATH: &str = "/etc/rancher/rke2/config.yaml.d/90-hostwright.yaml";
 /// Exists from before the file is written until the restart, in case the agent is killed in between.
 const RESTART_OWED: &str = "/run/hostwright-rke2-restart";
 

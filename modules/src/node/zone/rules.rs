@@ -7,7 +7,7 @@ use super::rule::{self, Rule};
 use super::spared::Spared;
 use super::zones::Zones;
 use crate::driver::{Claim, Module, Report, resource};
-use crate::facts::assigned;
+use crate::edits::text::assigned;
 use crate::failure::{Failure, Result, refuse};
 use crate::firewall::{self, View};
 use crate::host::program;

@@ -2,19 +2,19 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use super::state::fields;
 use crate::Context;
 use crate::failure::{Attempt, Result};
+use crate::files::scratch::Scratch;
 use crate::host::download::download;
 use crate::host::expand;
 use crate::host::program::Program;
 
 pub(crate) struct Deb {
     /// A download has no name on disk, so a preview leaves nothing behind.
-    file: File,
+    file: Scratch,
     pub(super) name: String,
     pub(super) architecture: String,
     pub(super) version: String,
@@ -34,7 +34,8 @@ impl Deb {
 
     fn read(file: File, context: &Context) -> Result<Self> {
         const FIELDS: [&str; 5] = ["Package", "Architecture", "Version", "Depends", "Pre-Depends"];
-        let control = Program::tool("dpkg-deb", context)?.arg("--field").arg(path_of(&file)).args(FIELDS).check()?;
+        let file = Scratch(file);
+        let control = Program::tool("dpkg-deb", context)?.arg("--field").arg(file.path()).args(FIELDS).check()?;
         let [name, architecture, version, depends, pre_depends] = fields(&control.stdout, FIELDS).map(String::from);
         let relations = depends.split([',', '|']).chain(pre_depends.split([',', '|']));
         let dependencies = relations.filter_map(|relation| relation.trim().split([' ', '(', ':']).next());
@@ -45,12 +46,8 @@ impl Deb {
     pub(super) fn stage(&self, folder: &Path, number: usize) -> Result<PathBuf> {
         let path = folder.join(format!("{number}.deb"));
         let copied =
-            File::open(path_of(&self.file)).and_then(|mut file| io::copy(&mut file, &mut File::create_new(&path)?));
+            File::open(self.file.path()).and_then(|mut file| io::copy(&mut file, &mut File::create_new(&path)?));
         copied.cannot("write", &path)?;
         Ok(path)
     }
-}
-
-fn path_of(file: &File) -> String {
-    format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd())
 }

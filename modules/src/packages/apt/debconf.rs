@@ -10,10 +10,11 @@ use proto::value::Kind;
 use super::state::fields;
 use super::tools;
 use crate::driver::{Claim, Module, Report, resource};
-use crate::facts::to_map;
 use crate::failure::{Result, refuse};
 use crate::host::config_file::one_line;
 use crate::host::program::Program;
+use crate::host::step::spelt;
+use crate::value::to_map;
 use crate::{Context, Healing};
 
 /// What `debconf-show` has in place of a password.
@@ -82,7 +83,7 @@ impl Module for proto::Debconf {
 
     fn apply(&self, _: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
         tools::wait_for_dpkg(context)?;
-        let kind = self.vtype().as_str_name().trim_start_matches("TYPE_").to_lowercase();
+        let kind = spelt(self.vtype().as_str_name());
         let line = format!("{} {} {kind} {}\n", self.name(), self.question(), answer(self)?);
         Program::tool("debconf-set-selections", context)?
             .args(self.unseen().then_some("-u"))

@@ -197,7 +197,7 @@ impl Module for proto::Apt {
             _ if !self.deb().is_empty() => Healing::Uncovered("it installs from a file or an address"),
             State::Latest => Healing::Uncovered("latest"),
             _ if self.claims().is_empty() || !matches!(plan::upgrade(self), Ok(None)) => Healing::Uncovered("latest"),
-            State::Absent => Healing::Watched("the healer never removes a package"),
+            State::Absent => crate::packages::REMOVAL,
             _ => Healing::Repaired,
         }
     }
@@ -206,7 +206,7 @@ impl Module for proto::Apt {
         let Change::Transact { .. } = change else { return None };
         let mut simulations = seen.simulated.iter().map(|(_, simulation)| &simulation.stdout);
         let only_adds = simulations.all(|simulation| state::only_adds(simulation));
-        (!only_adds).then_some("the healer never removes a package or changes its version")
+        (!only_adds).then_some(super::KEEPS_VERSIONS)
     }
 
     fn drift(&self, change: &Change) -> Option<String> {

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::Context;
-use crate::facts::assigned;
+use crate::edits::text::assigned;
 use crate::failure::{Result, refuse};
 use crate::host::download;
 use crate::packages::openpgp;

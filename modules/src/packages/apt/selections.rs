@@ -57,7 +57,7 @@ impl Module for proto::DpkgSelections {
 
     fn healing(&self) -> Healing {
         match self.selection() {
-            Selection::Deinstall | Selection::Purge => Healing::Watched("the healer never removes a package"),
+            Selection::Deinstall | Selection::Purge => crate::packages::REMOVAL,
             _ => Healing::Repaired,
         }
     }

@@ -18,16 +18,15 @@ use proto::dnf::{Backend, State};
 use tempfile::TempPath;
 
 use crate::driver::{Claim, Module, Report};
-use crate::facts::to_value;
 use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::host::download;
 use crate::host::program::Output;
+use crate::packages::KEEPS_VERSIONS;
+use crate::value::to_value;
 use crate::{Context, Healing, Intent};
 use plan::Request;
 use rpm::Package;
 use tool::Proposal;
-
-const KEEPS_VERSIONS: &str = "the healer never removes a package or changes its version";
 
 #[derive(Default)]
 pub(crate) struct Observed {
@@ -60,6 +59,9 @@ impl Module for proto::Dnf {
         }
         if self.autoremove() && plan::state(self) != State::Absent {
             refuse!("autoremove is used alone, or with state=absent");
+        }
+        if self.download_only() && plan::state(self) == State::Absent {
+            return Ok(Observed::default());
         }
         if !self.list().is_empty() {
             return Ok(Observed { listed: tool::list(self, context)?, ..Observed::default() });
@@ -174,9 +176,7 @@ impl Module for proto::Dnf {
             _ if any(plan::is_file) => Healing::Uncovered("it installs from a file or an address"),
             _ if self.autoremove() => Healing::Uncovered("autoremove"),
             State::Latest => Healing::Uncovered("latest"),
-            State::Absent if !any(|spec| spec.starts_with('@')) => {
-                Healing::Watched("the healer never removes a package")
-            }
+            State::Absent if !any(|spec| spec.starts_with('@')) => crate::packages::REMOVAL,
             _ if any(plan::is_open) => Healing::Uncovered("only the repositories know what a group or pattern holds"),
             _ => Healing::Repaired,
         }
@@ -240,6 +240,13 @@ fn request(spec: &str, task: &proto::Dnf, seen: &mut Observed, context: &Context
     request.installed = seen.installed.iter().filter(fits).cloned().collect();
     if request.installed.is_empty() && request.file.is_none() && !plan::is_open(spec) && !seen.installed.is_empty() {
         request.installed = rpm::providers(spec, task.installroot(), context)?;
+        // A name that a repository has means that package. So removing runc leaves containerd.io, which provides it.
+        if plan::state(task) == State::Absent && !request.installed.is_empty() && !spec.starts_with('/') {
+            crate::look::refuse_if_looking(context)?;
+            if !tool::query(task, &["--", spec], context)?.is_empty() {
+                request.installed.clear();
+            }
+        }
     }
     Ok(request)
 }

@@ -102,7 +102,7 @@ pub(super) fn plan(task: &proto::Dnf, requests: &[Request], installed: &[Package
     let filters: Vec<_> = filters.into_iter().filter(|(_, on)| *on).map(|(flag, _)| flag).collect();
     let mut add = |verb: &[&str], specs: Vec<String>| {
         let mut command: Vec<String> = verb.iter().map(|word| (*word).into()).collect();
-        if task.download_only() && state != State::Absent {
+        if task.download_only() {
             command.push("--downloadonly".into());
             command.extend(task.download_dir.iter().map(|folder| format!("--destdir={folder}")));
         }

@@ -11,25 +11,24 @@ use proto::pip::State;
 use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Failure, Result, refuse};
 use crate::host::program::{self, Program};
+use crate::host::step::spelt;
 use crate::host::{expand, words};
 use crate::{Context, Healing, Intent};
 use requirement::Installed;
 
 /// With one of these, a package that is there already may still be installed.
-const UNSETTLING: [&str; 12] = [
-    "-U",
+const UNSETTLING: [&str; 9] = [
     "--upgrade",
     "--force-reinstall",
-    "-I",
     "--ignore-installed",
-    "-t",
     "--target",
     "--prefix",
     "--root",
-    "-r",
     "--requirement",
-    "-c",
+    "--constraint",
+    "--editable",
 ];
+const UNSETTLING_LETTERS: [char; 6] = ['U', 'I', 't', 'r', 'c', 'e'];
 
 #[derive(Default)]
 pub(crate) struct Observed {
@@ -92,7 +91,7 @@ impl Module for proto::Pip {
             cmd: Some(proto::TextList { items: seen.command.clone() }),
             name: self.name.clone(),
             version: self.version.clone(),
-            state: Some(self.state().as_str_name().trim_start_matches("STATE_").to_lowercase()),
+            state: Some(spelt(self.state().as_str_name())),
             requirements: self.requirements.clone(),
             virtualenv: self.virtualenv.clone(),
             stdout: Some(String::new()),
@@ -145,7 +144,7 @@ impl Module for proto::Pip {
             _ if !is_plain || !goes_by_list(self) => {
                 Healing::Uncovered("only pip and its index know whether it is done")
             }
-            State::Absent => Healing::Watched("the healer never removes a package"),
+            State::Absent => crate::packages::REMOVAL,
             _ => Healing::Repaired,
         }
     }
@@ -196,7 +195,10 @@ fn names(task: &proto::Pip) -> Result<Vec<String>> {
 
 /// Whether the list of installed packages can show the task to be done.
 fn goes_by_list(task: &proto::Pip) -> bool {
-    let unsettles = |word: &str| UNSETTLING.contains(&word.split('=').next().unwrap_or(word)) || word == "-e";
+    let unsettles = |word: &str| match word.starts_with("--") {
+        true => UNSETTLING.contains(&word.split('=').next().unwrap_or(word)),
+        false => word.starts_with('-') && word.contains(UNSETTLING_LETTERS),
+    };
     task.requirements.is_none() && !task.editable() && !task.extra_args().split_whitespace().any(unsettles)
 }
 
@@ -281,4 +283,16 @@ fn start<'a>(task: &proto::Pip, command: &[String], context: &Context<'a>) -> Re
         return Err(Failure::missing(format!("chdir: {} is not a folder", folder.display())));
     }
     Ok(program.env("PIP_DISABLE_PIP_VERSION_CHECK", "1").folder(&folder))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn pip_is_asked_when_an_option_may_change_what_is_installed() {
+        let goes_by_list = |words: &str| {
+            super::goes_by_list(&hostwright_proto::Pip { extra_args: Some(words.into()), ..Default::default() })
+        };
+        assert!(["", "-q", "--no-index -f /srv/wheels"].into_iter().all(goes_by_list));
+        assert!(!["-qU", "-t/opt/x", "--constraint=c.txt", "-e ."].into_iter().any(goes_by_list));
+    }
 }

@@ -55,6 +55,10 @@
         - {name: [hw-epoch, hw-virtual], state: latest}
         - {name: hw-virtual}
         - {name: /opt/hw-real}
+        - {name: hw-optional, state: absent}
+        - {name: hw-real, state: absent, download_only: true}
+        - {name: hw-virtual, state: absent}
+        - {name: hw-real}
         - {name: hw-rival}
         - {name: hw-rival, allowerasing: true}
         - {name: hw-app, install_weak_deps: false}

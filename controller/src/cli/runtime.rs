@@ -1,0 +1,98 @@
+//! Starts the threads and the connections that a session's run needs.
+
+use std::sync::Arc;
+
+use hostwright_lang::Error;
+use tokio::runtime::{Builder, Runtime};
+
+use super::passwords;
+use super::session::Session;
+use crate::config::Setting;
+use crate::engine::{self, Run, Shared};
+use crate::fault::{Fault, Outcome};
+use crate::playbook::Playbook;
+use crate::report::{Reporter, Screen, Tone};
+use crate::transport::Connections;
+
+impl Session {
+    pub(super) fn run(
+        &self,
+        playbooks: &[Playbook],
+        mut options: engine::Options,
+        reporter: Box<dyn Reporter>,
+    ) -> Outcome<u8> {
+        let config = &self.project.config;
+        let (hosts, world) = self.hosts(false)?;
+        let mut plays = playbooks.iter().flat_map(|playbook| &playbook.plays);
+        let wants_others = plays.any(|play| world.inventory().find_host(&play.hosts.to_string()).is_none());
+        if wants_others && world.inventory().host_names().next().is_none() && config.flag(Setting::LocalhostWarning) {
+            self.screen.warn(&Error::new(
+                "the inventory has no hosts, so only localhost is available; `all` does not match it",
+            ));
+        }
+        // Two runtimes, so that a slow template can never delay a keepalive.
+        let (io, connections) = self.prepare_connections(&mut options)?;
+        let engine = start_threads(Builder::new_multi_thread().thread_stack_size(crate::STACK_BYTES))?;
+        let shared = Shared {
+            options,
+            connections,
+            hashes: Default::default(),
+            turns: Default::default(),
+            ahead: Default::default(),
+            reporter,
+            screen: self.screen.clone(),
+        };
+        self.screen.show_progress();
+        let status = Run::new(shared, hosts, world).and_then(|mut run| engine.block_on(run.playbooks(playbooks)));
+        engine.shutdown_background();
+        io.shutdown_background();
+        status
+    }
+
+    /// Gets the passwords into `options`, and starts the runtime that connections live on.
+    pub(super) fn prepare_connections(&self, options: &mut engine::Options) -> Outcome<(Runtime, Connections)> {
+        let config = &self.project.config;
+        (options.password, options.become_password) = passwords::for_hosts(config).map_err(Fault::failed)?;
+        options.password.iter().chain(&options.become_password).for_each(|password| self.screen.hide(password));
+        if config.number(Setting::Verbosity) >= Some(4) {
+            self.trace_connections();
+        }
+        raise_open_file_limit();
+
+        let io = start_threads(&mut Builder::new_multi_thread())?;
+        let screen = self.screen.clone();
+        let connections = Connections::new(io.handle().clone(), move |warning| screen.warn(&Error::new(warning)));
+        Ok((io, connections))
+    }
+
+    fn trace_connections(&self) {
+        struct ToScreen(Arc<Screen>);
+        impl std::io::Write for ToScreen {
+            fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
+                self.0.complain(Tone::Faint, String::from_utf8_lossy(line).trim_end());
+                Ok(line.len())
+            }
+
+            fn flush(&mut self) -> std::io::Result<()> {
+                Ok(())
+            }
+        }
+        use tracing_subscriber::prelude::*;
+        let screen = self.screen.clone();
+        let lines = tracing_subscriber::fmt::layer().with_writer(move || ToScreen(screen.clone()));
+        let ours = tracing_subscriber::filter::Targets::new().with_target("hostwright", tracing::Level::INFO);
+        tracing_subscriber::registry().with(lines).with(ours).init();
+    }
+}
+
+fn start_threads(builder: &mut Builder) -> Outcome<Runtime> {
+    builder.enable_all().build().map_err(|error| Fault::failed(Error::new(format!("cannot start threads: {error}"))))
+}
+
+/// Every host holds a socket, and the usual soft limit is 1024.
+fn raise_open_file_limit() {
+    use nix::sys::resource::{Resource, getrlimit, setrlimit};
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, hard.min(65_536).max(soft), hard);
+    }
+}
