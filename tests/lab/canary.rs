@@ -57,6 +57,7 @@ fn no_secret_gets_out() {
 
     // Showing them on the screen does not unmask them on the host.
     lab.here("echo labpass >become");
+    lab.inventory([("h1", "ansible_user=ops")]);
     let shown = "-i hosts.ini play.yml --pin base --show-secrets --vault-password-file password -e typed=typed";
     let again = lab.controller(&Vec::from_iter(shown.split(' '))).args(&["--become-password-file", "become"]);
     let heal = "rm /srv/whole /srv/lines; hostwright-agent heal now; test -s /srv/whole;";

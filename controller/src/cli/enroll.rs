@@ -126,12 +126,10 @@ async fn enroll(
     let EnrolmentChanges { changes, other_revocations } = change(host, request::Kind::Enroll(request)).await?;
     if other_revocations > 0 && trust.authority.is_some() {
         let warning = Error::new("some hosts refuse credentials that this authority has not revoked, and will go on");
-        screen.warn(
-            &warning.hint(format!(
-                "{} is an old copy, or they were revoked before --replace-trust",
-                trust.folder.display()
-            )),
-        );
+        screen.warn(&warning.hint(format!(
+            "{} may be an old copy, or they were revoked before --replace-trust",
+            trust.folder.display()
+        )));
     }
     host.over_agent().link().await.map_err(|stop| match stop {
         Stop::Unreachable(cause) => Error::new(format!("the agent is installed and running, but {cause}"))

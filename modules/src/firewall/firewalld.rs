@@ -137,8 +137,9 @@ impl Module for proto::Firewalld {
     }
 
     fn healing(&self) -> Healing {
+        let says = |words: &[&str]| self.rich_rule().split_whitespace().any(|word| words.contains(&word));
         let drops = matches!(self.target(), Target::Drop | Target::Reject)
-            || self.rich_rule().split_whitespace().any(|word| ["drop", "reject"].contains(&word));
+            || (says(&["drop", "reject"]) && !says(&["source", "port", "service", "icmp-type"]));
         match subject(self) {
             Ok(Subject::Zone) if !wanted(self) => Healing::Watched("removing a zone loses its settings"),
             _ if self.timeout() > 0 => Healing::Uncovered("a rule that is meant to expire"),

@@ -105,10 +105,14 @@ impl Module for proto::Iptables {
 
     fn healing(&self) -> Healing {
         let drops = self.reject_with.is_some() || ["DROP", "REJECT"].contains(&self.jump());
+        let is_narrow = !self.destination_ports.is_empty()
+            || [&self.source, &self.src_range, &self.match_set, &self.destination, &self.destination_port]
+                .iter()
+                .any(|given| given.is_some());
         match self.policy() {
             _ if self.flush() => Healing::Uncovered("a flush would drop other programs' rules"),
             Policy::Drop | Policy::Queue => super::LOCKS_OUT,
-            _ if drops && self.state() != Presence::Absent => super::LOCKS_OUT,
+            _ if drops && !is_narrow && self.state() != Presence::Absent => super::LOCKS_OUT,
             _ => Healing::Repaired,
         }
     }

@@ -10,7 +10,7 @@ pub(crate) use firewalld::{View, firewalld_runs};
 pub use firewalld_claims::is_pruned_by;
 pub(crate) use firewalld_claims::{DEFAULT_ZONE, OTHER_RULES, RUNNING, STORED, claimed_setting, setting_name};
 
-const LOCKS_OUT: crate::Healing = crate::Healing::Guarded("a firewall that drops can lock people out");
+const LOCKS_OUT: crate::Healing = crate::Healing::Guarded("a firewall that drops by default can lock people out");
 
 #[cfg(test)]
 mod tests {
@@ -21,7 +21,7 @@ mod tests {
 
     /// The rule that lets SSH in may come from a command, which the healer does not repeat.
     #[test]
-    fn what_drops_is_not_put_back_unasked() {
+    fn what_drops_everything_is_not_put_back_unasked() {
         let jump = |jump: &str, state: Presence| {
             Iptables { jump: Some(jump.into()), state: Some(state.into()), ..Default::default() }.healing()
         };
@@ -33,7 +33,9 @@ mod tests {
             assert!(matches!(healing, Healing::Guarded(_)));
         }
         let harmless = [jump("ACCEPT", Presence::Present), jump("DROP", Presence::Absent)];
-        for healing in harmless.into_iter().chain([rule(ufw::Rule::Deny, Some(true)), rich("rule accept")]) {
+        for healing in
+            harmless.into_iter().chain([rule(ufw::Rule::Deny, Some(true)), rich("rule source ipset=bad drop")])
+        {
             assert!(matches!(healing, Healing::Repaired));
         }
     }

@@ -100,8 +100,9 @@ impl Module for proto::Ufw {
     }
 
     fn healing(&self) -> Healing {
+        let is_narrow = self.to_port.is_some() || self.name.is_some() || !["", "any"].contains(&self.from_ip());
         let drops = matches!(self.policy(), Policy::Deny | Policy::Reject)
-            || (matches!(self.rule(), Rule::Deny | Rule::Reject) && !self.delete());
+            || (matches!(self.rule(), Rule::Deny | Rule::Reject) && !is_narrow && !self.delete());
         match self.state() {
             State::Reset => Healing::Uncovered("a reset drops every rule"),
             State::Reloaded => Healing::Deed("a reload"),

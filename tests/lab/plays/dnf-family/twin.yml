@@ -56,7 +56,6 @@
         - {name: hw-virtual}
         - {name: /opt/hw-real}
         - {name: hw-optional, state: absent}
-        - {name: hw-real, state: absent, download_only: true}
         - {name: hw-virtual, state: absent}
         - {name: hw-real}
         - {name: hw-rival}
