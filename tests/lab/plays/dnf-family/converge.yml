@@ -7,5 +7,4 @@
     - yum: {name: ["@Lab Tools", "@hw-module:1/common"]}
     - dnf: {name: hw-two, state: latest, update_cache: true}
     - dnf: {name: hw-glob-*, state: absent}
-    - dnf: {name: hw-two, state: absent, download_only: true}
     - community.general.dnf_versionlock: {name: hw-epoch}
