@@ -41,9 +41,6 @@ fn certificates(path: &str) -> Result<Vec<ureq::tls::Certificate<'static>>> {
 pub fn shown(address: &str) -> String {
     let Some((scheme, rest)) = address.split_once("://") else { return address.to_owned() };
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    format!(
-        "{scheme}://{}{}",
-        authority.rsplit('@').next().unwrap_or_default(),
-        path.split('?').next().unwrap_or_default()
-    )
+    let whole = format!("{scheme}://{}{path}", authority.rsplit('@').next().unwrap_or_default());
+    whole.split('?').next().unwrap_or_default().to_owned()
 }

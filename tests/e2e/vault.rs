@@ -68,7 +68,7 @@ fn mistakes_neither_quote_a_secret_nor_damage_a_vault() {
     let web = crate::web::Web::serve(|_| (404, Vec::new()));
     let address = web.url.replace("://", "://me:canary@");
     let fetch = r#"$H exec a -m debug -a "msg={{ lookup('url', lookup('env', 'URL')) }}""#;
-    project.shell(&format!("URL={address} {fetch}")).expect(2, &["cannot fetch"]).lacks("canary");
+    project.shell(&format!("URL='{address}?canary' {fetch}")).expect(2, &["cannot fetch"]).lacks("canary");
 }
 
 #[test]

@@ -80,14 +80,14 @@ fn the_dnf_side_converges() {
   tasks:
     - shell: systemd-run --unit holder sleep 1000; systemctl show -P MainPID holder >/var/lib/dnf/rpmdb_lock.pid
     - {name: What is done needs no dnf, dnf: {name: [hw-one, hw-virtual], lock_timeout: 0}}
+    - {dnf: {name: hw-weak, lock_timeout: 0}, register: held, failed_when: held.msg is not search('holds dnf')}
+    - command: systemd-run --on-active=2 --timer-property=AccuracySec=1 systemctl stop holder
+    - {dnf: {name: hw-weak}, register: waited, failed_when: waited is not changed}
     - name: Neither a provider nor a download is removed
       dnf: '{{ item }}'
       loop: [{name: hw-optional, state: absent}, {name: hw-two, state: absent, download_only: true}]
       register: left
       failed_when: left is changed
-    - {dnf: {name: hw-weak, lock_timeout: 0}, register: held, failed_when: held.msg is not search('holds dnf')}
-    - command: systemd-run --on-active=2 --timer-property=AccuracySec=1 systemctl stop holder
-    - {dnf: {name: hw-weak}, register: waited, failed_when: waited is not changed}
     - dnf: {name: ['@hw-group', '@hw-module:1/common'], state: absent}
       loop: [1, 2]
       register: removed

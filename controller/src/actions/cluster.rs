@@ -167,9 +167,9 @@ fn documents(text: &str, origin: &str) -> Result<Vec<Value>> {
 /// One `template`: a path, or a mapping with `path` and options.
 fn render(step: &Step, given: &Value) -> Result<Vec<Value>> {
     let mut options = FileOptions::default();
-    for (name, value) in
-        given.as_map().into_iter().flat_map(Map::iter).filter(|(name, _)| name.as_str() != Some("path"))
-    {
+    // Line ends make no difference to YAML.
+    let is_option = |name: &Value| !matches!(name.as_str(), Some("path" | "newline_sequence"));
+    for (name, value) in given.as_map().into_iter().flat_map(Map::iter).filter(|(name, _)| is_option(name)) {
         options.set(&name.to_string(), value)?;
     }
     let name = given.get("path").unwrap_or(given).as_str().ok_or_else(|| Error::new("`template` needs a path"))?;

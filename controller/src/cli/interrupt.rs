@@ -2,7 +2,7 @@
 //! changing task, and exits too.
 
 use std::io::{self, Write};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
@@ -16,8 +16,8 @@ const FAREWELL_LIMIT: Duration = Duration::from_secs(1);
 /// GitLab's Docker runner waits about six seconds for a cancelled job.
 const DUTY_LIMIT: Duration = Duration::from_millis(4500);
 
-/// Set by the handler itself, before the watching thread wakes.
-static IS_SIGNALLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+/// The signal's number, or 0. The handler itself sets it, before the watching thread wakes.
+static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 static LAST_DUTY: OnceLock<Box<dyn Fn(u8) + Send + Sync>> = OnceLock::new();
 
 /// Held while an editor has the terminal, and so decides for itself what Ctrl-C means.
@@ -31,17 +31,19 @@ pub(super) fn before_exit(duty: impl Fn(u8) + Send + Sync + 'static) {
 /// Watches from a thread of its own, which no template or prompt can hold up.
 pub(super) fn exit_on_signal() -> io::Result<()> {
     for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, IS_SIGNALLED.clone())?;
+        signal_hook::flag::register_usize(signal, RECEIVED.clone(), signal.unsigned_abs() as usize)?;
     }
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    // One that came between those two steps has reached only the first.
+    let early = i32::try_from(RECEIVED.load(Ordering::SeqCst)).ok().filter(|signal| *signal != 0);
     std::thread::Builder::new().spawn(move || {
         let is_for_us = |signal: &i32| {
             let is_for_us = *signal == SIGTERM || SHIELD.try_lock().is_ok();
-            IS_SIGNALLED.store(is_for_us, Ordering::SeqCst);
+            RECEIVED.store(if is_for_us { signal.unsigned_abs() as usize } else { 0 }, Ordering::SeqCst);
             is_for_us
         };
-        let status =
-            if signals.forever().find(is_for_us) == Some(SIGINT) { exit::INTERRUPTED } else { exit::TERMINATED };
+        let signal = early.or_else(|| signals.forever().find(is_for_us));
+        let status = if signal == Some(SIGINT) { exit::INTERRUPTED } else { exit::TERMINATED };
         drop(SHIELD.lock().unwrap_or_else(PoisonError::into_inner));
         crate::terminal::restore();
         if let Some(duty) = LAST_DUTY.get() {
@@ -62,7 +64,7 @@ pub(super) fn exit_on_signal() -> io::Result<()> {
 /// Does not return once a signal is ending the program. Ctrl-C also kills our children, such as a `ProxyCommand`,
 /// and the failure that follows must not get to set the exit status.
 pub(crate) fn yield_to_signal() {
-    while IS_SIGNALLED.load(Ordering::SeqCst) {
+    while RECEIVED.load(Ordering::SeqCst) != 0 {
         std::thread::sleep(Duration::from_millis(10));
     }
 }

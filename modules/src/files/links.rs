@@ -8,7 +8,7 @@ use std::{fs, io};
 
 use super::handle::Handle;
 use super::node::{self, Kind, MOST_LINKS, Node};
-use crate::failure::{Attempt, Result, refuse};
+use crate::failure::{Attempt, Failure, Result, refuse};
 
 /// A name in a folder that is held open, so that no link can take the folder's place.
 pub(crate) struct Place {
@@ -40,15 +40,34 @@ pub(crate) fn check(path: &Path) -> Result<()> {
 
 /// The content of the regular file that a path leads to, if there is one.
 pub(crate) fn read(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
-    let End { last, obstacle, .. } = Walk::along(path)?;
-    let is_file = obstacle.is_none() && last.node().cannot("look at", path)?.kind == Kind::File;
-    is_file.then(|| node::read(&last.path(), limit)).transpose().cannot("read", path)
+    let end = Walk::along(path)?;
+    // Making the missing folders would bring a file in reach that was taken for absent.
+    if end.climbs() {
+        return Err(Failure::missing(format!("{} leads back out of a folder that does not exist", path.display())));
+    }
+    let is_file = end.obstacle.is_none() && end.last.node().cannot("look at", path)?.kind == Kind::File;
+    is_file.then(|| node::read(&end.last.path(), limit)).transpose().cannot("read", path)
 }
 
 /// Where a path leads, whether or not anything is there, for a task that will write there.
 pub(crate) fn resolved(path: &Path) -> Result<PathBuf> {
-    let End { last, rest, .. } = Walk::along(path)?;
-    Ok(fs::read_link(last.path()).cannot("follow", path)?.components().chain(rest.components()).collect())
+    let mut real = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        let end = Walk::along(&real)?;
+        real = fs::read_link(end.last.path()).cannot("follow", path)?;
+        for part in end.rest.components() {
+            match part {
+                Component::ParentDir => _ = real.pop(),
+                Component::CurDir => {}
+                _ => real.push(part),
+            }
+        }
+        // Otherwise it has come back to what exists, where there may be more links.
+        if !end.climbs() {
+            return Ok(real);
+        }
+    }
+    refuse!("the links on the way to {} lead round in a circle", path.display())
 }
 
 /// As [`resolved`] for a link, and otherwise the path as it is.
@@ -69,10 +88,13 @@ impl End {
         Self { last, rest: PathBuf::new(), obstacle: None }
     }
 
+    fn climbs(&self) -> bool {
+        self.rest.components().any(|part| part == Component::ParentDir)
+    }
+
     /// A user's folder in `/proc`, and a way back out of a missing folder, lead anywhere.
     fn belongs_to(&self, uid: u32) -> bool {
-        let climbs = self.rest.components().any(|part| part == Component::ParentDir);
-        !climbs && self.last.node().is_ok_and(|last| last.uid == uid && !is_the_kernels(&last))
+        !self.climbs() && self.last.node().is_ok_and(|last| last.uid == uid && !is_the_kernels(&last))
     }
 }
 

@@ -130,3 +130,19 @@ fn a_copy_claims_each_path_once_spelt() {
     let claims = crate::claims(&proto::Task { module: Some(Task::Copy(task)) });
     assert_eq!(claims, [proto::Claim { kind: bench.arg("a/b/name").map(proto::claim::Kind::File) }]);
 }
+
+#[test]
+fn a_way_back_out_of_a_missing_folder_loses_no_line() {
+    let bench = Bench::new();
+    fs::write(bench.path("real"), "one\n").unwrap();
+    std::os::unix::fs::symlink("missing/../real", bench.path("back")).unwrap();
+    std::os::unix::fs::symlink("missing/../round", bench.path("round")).unwrap();
+    let add = |name| {
+        let (line, create) = (Some("two".into()), Some(true));
+        Task::LineInFile(proto::LineInFile { path: bench.arg(name), line, create, ..Default::default() })
+    };
+    assert!(bench.refusal(&add("missing/../real")).contains("a folder that does not exist"));
+    assert!(bench.refusal(&add("round")).contains("in a circle"));
+    bench.converge(&add("back"));
+    assert_eq!(bench.read("real"), "one\ntwo\n");
+}

@@ -138,8 +138,9 @@ impl Module for proto::Firewalld {
 
     fn healing(&self) -> Healing {
         let says = |words: &[&str]| self.rich_rule().split_whitespace().any(|word| words.contains(&word));
-        let drops = matches!(self.target(), Target::Drop | Target::Reject)
-            || (says(&["drop", "reject"]) && !says(&["source", "port", "service", "icmp-type"]));
+        let is_narrow =
+            says(&["port", "service", "icmp-type"]) || (says(&["source"]) && !self.rich_rule().contains("/0"));
+        let drops = matches!(self.target(), Target::Drop | Target::Reject) || (says(&["drop", "reject"]) && !is_narrow);
         match subject(self) {
             Ok(Subject::Zone) if !wanted(self) => Healing::Watched("removing a zone loses its settings"),
             _ if self.timeout() > 0 => Healing::Uncovered("a rule that is meant to expire"),

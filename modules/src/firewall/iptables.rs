@@ -106,9 +106,9 @@ impl Module for proto::Iptables {
     fn healing(&self) -> Healing {
         let drops = self.reject_with.is_some() || ["DROP", "REJECT"].contains(&self.jump());
         let is_narrow = !self.destination_ports.is_empty()
-            || [&self.source, &self.src_range, &self.match_set, &self.destination, &self.destination_port]
+            || [&self.source, &self.src_range, &self.match_set, &self.destination_port]
                 .iter()
-                .any(|given| given.is_some());
+                .any(|given| given.as_deref().is_some_and(super::narrows));
         match self.policy() {
             _ if self.flush() => Healing::Uncovered("a flush would drop other programs' rules"),
             Policy::Drop | Policy::Queue => super::LOCKS_OUT,

@@ -100,7 +100,7 @@ impl Module for proto::Ufw {
     }
 
     fn healing(&self) -> Healing {
-        let is_narrow = self.to_port.is_some() || self.name.is_some() || !["", "any"].contains(&self.from_ip());
+        let is_narrow = self.to_port.is_some() || self.name.is_some() || super::narrows(self.from_ip());
         let drops = matches!(self.policy(), Policy::Deny | Policy::Reject)
             || (matches!(self.rule(), Rule::Deny | Rule::Reject) && !is_narrow && !self.delete());
         match self.state() {

@@ -91,7 +91,10 @@ impl Module for proto::Lvol {
             );
         }
         let may_cut = self.force() && !self.resizefs() && self.state() != Presence::Absent;
-        let at_risk = match named(&volumes, subject(self)).filter(|_| may_cut) {
+        // The size of a snapshot that is not thin is only its room for changes.
+        let at_risk = match named(&volumes, subject(self))
+            .filter(|volume| may_cut && !volume.text("lv_attr").starts_with(['s', 'S']))
+        {
             Some(volume) => match Device::observe(volume.text("lv_path").as_ref(), context)? {
                 Some(device) => device.occupant(),
                 None => Some("is not active, so what it holds is unknown".into()),

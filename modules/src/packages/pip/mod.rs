@@ -197,7 +197,8 @@ fn names(task: &proto::Pip) -> Result<Vec<String>> {
 fn goes_by_list(task: &proto::Pip) -> bool {
     let unsettles = |word: &str| match word.starts_with("--") {
         true => UNSETTLING.contains(&word.split('=').next().unwrap_or(word)),
-        false => word.starts_with('-') && word.contains(UNSETTLING_LETTERS),
+        // What follows -i or -f is an address.
+        false => word.starts_with('-') && word.split(['i', 'f']).next().unwrap_or(word).contains(UNSETTLING_LETTERS),
     };
     task.requirements.is_none() && !task.editable() && !task.extra_args().split_whitespace().any(unsettles)
 }
@@ -292,7 +293,7 @@ mod tests {
         let goes_by_list = |words: &str| {
             super::goes_by_list(&hostwright_proto::Pip { extra_args: Some(words.into()), ..Default::default() })
         };
-        assert!(["", "-q", "--no-index -f /srv/wheels"].into_iter().all(goes_by_list));
+        assert!(["", "-q", "--no-index -f/srv/wheels"].into_iter().all(goes_by_list));
         assert!(!["-qU", "-t/opt/x", "--constraint=c.txt", "-e ."].into_iter().any(goes_by_list));
     }
 }
