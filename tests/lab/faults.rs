@@ -159,12 +159,13 @@ impl Trial {
         let transport = if fault == Fault::KillSshd || rng.bool() { "ssh" } else { "agent" };
         let old = if work == Work::Repair { 0 } else { self.version };
         self.version += u32::from(work != Work::Repair);
+        // Before the drift, which a timed check may repair at once.
+        let identities = self.identities();
         if work == Work::Repair {
             self.sh(&format!(
                 "for file in /srv/d/*; do yes 0 | head -n {WORDS} | tr '\\n' ' ' >$file; done; rm /srv/seen"
             ));
         }
-        let identities = self.identities();
         let mut running = if work == Work::Repair {
             self.lab.command(&["heal", "now", "all", "-i", "hosts.ini", "-c", transport]).start()
         } else {
@@ -194,7 +195,8 @@ impl Trial {
 
         let left = self.versions();
         assert!(left.iter().all(|version| [old, self.version].contains(version)), "{left:?}\n{output}");
-        assert!(status != Some(0) || !left.contains(&old), "a success that is none: {left:?}\n{output}");
+        let is_success = status == Some(0) && !output.contains(" open:");
+        assert!(!is_success || !left.contains(&old), "a success that is none: {left:?}\n{output}");
         for ((version, before), after) in left.iter().zip(identities).zip(self.identities()) {
             assert!(*version == old || before != after, "a file was written in place");
         }

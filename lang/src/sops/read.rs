@@ -7,6 +7,7 @@ use libyaml_safer::{Event, EventData, Parser, ScalarStyle};
 use super::Format;
 use super::tree::{Item, Leaf, Node, Type, members};
 use crate::value::MAX_NESTING;
+use crate::yaml::tag_guard;
 use crate::{Error, Map, Result, Value, json};
 
 /// A file's documents, and its metadata if it has any.
@@ -121,6 +122,9 @@ struct YamlReader {
 }
 
 fn yaml(text: &str) -> Result<Vec<Node>> {
+    if let Some(mark) = tag_guard::tag_before_comma(text) {
+        return Err(Error::new(format!("invalid YAML at line {}: {}", mark.line + 1, tag_guard::PROBLEM)));
+    }
     let mut parser = Parser::new();
     parser.set_input(text.as_bytes());
     let mut reader = YamlReader { events: VecDeque::new(), comments: VecDeque::new() };

@@ -5,6 +5,7 @@ mod json_file;
 mod mistakes;
 mod read;
 mod scalar;
+pub(crate) mod tag_guard;
 
 use std::sync::Arc;
 

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
 use libyaml_safer::{Event, EventData, Mark, Parser, ScalarStyle};
 
-use super::{Kind, Node, mistakes, scalar};
+use super::{Kind, Node, mistakes, scalar, tag_guard};
 use crate::value::{MAX_NESTING, literal};
 use crate::{Error, ErrorKind, Pos, Result, Source, Text, Value, vault};
 
@@ -32,6 +32,9 @@ pub(super) fn documents(source: &Arc<Source>) -> Result<(Vec<Node>, Vec<Error>)>
         deepest: 0,
         warnings: Vec::new(),
     };
+    if let Some(mark) = tag_guard::tag_before_comma(&text) {
+        return Err(invalid(tag_guard::PROBLEM, &reader.pos(mark)).hint("quote the value"));
+    }
     let mut roots = Vec::new();
     loop {
         match reader.next()?.data {
