@@ -18,6 +18,7 @@ printf '%s\n' "a=\"b c\\\\n\" d={{ e | f('g h') }} echo \\\\x41 chdir=/" | seed 
 grep -rhE '\{[{%]' ../conformance/cases --include='*.yml' --include='*.j2' | sed 's/^[^{]*//; s/\\/\\\\/g' | sort -u | seed template
 # shellcheck disable=SC2016  # a vault's header
 grep -rlF '$ANSIBLE_VAULT' ../conformance/cases | xargs cp -f -t corpus/vault --backup=numbered
+printf '%s\n' '%TAG !e! tag:a,1:\n--- &a\n- {b: &b [1, !!str 2, !unsafe "c"], <<: {d: *b}}\n- |+\n  e\n- >-\n  f\n- ? g\n  : 0x1' | seed yaml
 cp ../sources/sops/encrypted/* corpus/sops
 printf '%s\n' 'UUID=1 /a\\040b xfs defaults 0 2\n/dev/a /a\\040b/ ext4 # c\r\nnone swap swap sw' | seed fstab
 key='ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB'

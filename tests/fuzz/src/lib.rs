@@ -96,6 +96,11 @@ pub fn template(data: &[u8]) {
     TEMPLARS[data.len() % 2].inspect(&authored(data), data.len() % 3 == 0);
 }
 
+pub fn yaml(data: &[u8]) {
+    let read = hostwright_lang::yaml::parse(&Source::new("fuzz", text(data)));
+    let _ = read.map(|document| document.root.to_value()).map_err(|error| error.report());
+}
+
 pub fn vault(data: &[u8]) {
     use hostwright_lang::vault;
     let mut secrets = vault::Secrets::default();
