@@ -6,6 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use hostwright_modules::Draft;
 use hostwright_proto::{Job, JobQuery, JobState, Run, reply};
 use prost::Message;
 
@@ -74,8 +75,7 @@ fn path_of(job: &Job) -> io::Result<PathBuf> {
 fn store(path: &Path, state: &JobState) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(&state.encode_to_vec())?;
-    file.persist(path)?;
-    Ok(())
+    let mut draft = Draft::of(path, 0o600)?;
+    draft.file().write_all(&state.encode_to_vec())?;
+    draft.replace()
 }

@@ -134,8 +134,8 @@ impl Session {
         }
     }
 
-    fn start(&mut self, id: u64, mut run: Run, held: Option<Arc<Held>>) {
-        if let Some(job) = run.job.take() {
+    fn start(&mut self, id: u64, run: Run, held: Option<Arc<Held>>) {
+        if let Some(job) = run.job.clone() {
             self.work.spawn(job::run(id, job, run, self.replies.clone()).inspect(|()| drop(held)));
             return;
         }

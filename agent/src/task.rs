@@ -55,6 +55,7 @@ struct Line {
     live_output: bool,
     only_looks: bool,
     is_unread: bool,
+    is_background: bool,
     intention: Option<Intention>,
     runtime: runtime::Handle,
 }
@@ -76,6 +77,7 @@ pub(crate) fn prepare(id: u64, run: Run, replies: Replies) -> (Handle, Task) {
                 live_output: run.live_output,
                 only_looks: run.look,
                 is_unread: run.unread,
+                is_background: run.job.is_some(),
                 intention: run.intention.clone(),
                 ..line
             },
@@ -136,6 +138,7 @@ impl Line {
                 live_output: false,
                 only_looks: false,
                 is_unread: false,
+                is_background: false,
                 intention: None,
                 runtime,
             },
@@ -197,6 +200,10 @@ impl Link for Line {
 
     fn is_unread(&self) -> bool {
         self.is_unread
+    }
+
+    fn is_background(&self) -> bool {
+        self.is_background
     }
 
     fn cancelled(&self) -> bool {

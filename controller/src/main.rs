@@ -16,6 +16,7 @@ mod cli;
 mod config;
 mod engine;
 mod fault;
+mod file_version;
 mod galaxy;
 #[cfg(test)]
 mod manual;

@@ -2,10 +2,12 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use hostwright_ostext::{from_os, to_path};
+
 /// Expands `~` and `$VARIABLE`. A variable that is not set stays as it is written.
 pub(crate) fn expand(path: &str) -> PathBuf {
-    let home = || std::env::home_dir().map(|home| home.display().to_string());
-    shellexpand::full_with_context_no_errors(path, home, |name| std::env::var(name).ok()).into_owned().into()
+    let home = || std::env::home_dir().map(from_os);
+    to_path(&shellexpand::full_with_context_no_errors(path, home, |name| std::env::var_os(name).map(from_os)))
 }
 
 /// Makes a path absolute and removes `.` and `..`, without following links.
@@ -26,13 +28,13 @@ pub(crate) fn folder_of(file: &Path) -> PathBuf {
 
 /// A path as a variable holds it.
 pub(crate) fn to_value(path: &Path) -> hostwright_lang::Value {
-    path.display().to_string().into()
+    from_os(path).into()
 }
 
 /// The names in a folder, for suggestions.
 pub(crate) fn names_in(folder: &Path) -> Vec<String> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+    entries.map(|entry| from_os(entry.file_name())).collect()
 }
 
 /// Makes the error of an operation on a path.

@@ -1,12 +1,43 @@
 //! JSON, written as Python's `json.dumps` writes it.
 
-use crate::value::print;
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
+
+use crate::value::{MAX_NESTING, literal, print};
 use crate::{Error, ErrorKind, Result, Value};
+
+/// The fewest digits of an integer that serde_json might read as a float.
+const LONG_INTEGER: usize = 19;
 
 /// Every string in the result is inert.
 pub fn parse(text: &str) -> Result<Value> {
-    let parsed = serde_json::from_str(text);
-    parsed.map(from_serde).map_err(|error| Error::of_kind(ErrorKind::Syntax, format!("invalid JSON: {error}")))
+    if text.as_bytes().split(|byte| !byte.is_ascii_digit()).any(|digits| digits.len() >= LONG_INTEGER) {
+        return from_raw(serde_json::from_str(text).map_err(invalid)?, 0);
+    }
+    serde_json::from_str(text).map(from_serde).map_err(invalid)
+}
+
+fn invalid(error: impl std::fmt::Display) -> Error {
+    Error::of_kind(ErrorKind::Syntax, format!("invalid JSON: {error}"))
+}
+
+/// Slower, since each level is read again, but it sees each integer's digits.
+fn from_raw(raw: &RawValue, depth: usize) -> Result<Value> {
+    let text = raw.get();
+    if depth >= MAX_NESTING {
+        Err(invalid("recursion limit exceeded"))
+    } else if text.starts_with('[') {
+        let items: Vec<&RawValue> = serde_json::from_str(text).map_err(invalid)?;
+        items.into_iter().map(|item| from_raw(item, depth + 1)).collect()
+    } else if text.starts_with('{') {
+        let entries: IndexMap<String, &RawValue> = serde_json::from_str(text).map_err(invalid)?;
+        let entries = entries.into_iter().map(|(key, member)| Ok((key, from_raw(member, depth + 1)?)));
+        Ok(Value::map(entries.collect::<Result<Vec<_>>>()?))
+    } else if let Some(integer) = literal::parse_integer(text, 10)? {
+        Ok(integer)
+    } else {
+        serde_json::from_str(text).map(from_serde).map_err(invalid)
+    }
 }
 
 pub fn from_serde(value: serde_json::Value) -> Value {
@@ -50,10 +81,10 @@ impl Style {
         match value {
             Value::Null => *out += "null",
             Value::Bool(flag) => *out += &flag.to_string(),
-            Value::Int(number) => *out += &number.to_string(),
+            Value::Int(_) | Value::BigInt(_) => *out += &value.to_string(),
             Value::Float(number) => *out += &print::float(*number).replace("inf", "Infinity").replace("nan", "NaN"),
             Value::Str(text) => self.write_string(text, out),
-            Value::Bytes(bytes) => self.write_string(&String::from_utf8_lossy(bytes), out),
+            Value::Bytes(bytes) => self.write_string(&hostwright_ostext::from_bytes(bytes), out),
             Value::Time(time) if time.type_name() != "timedelta" => self.write_string(&time.iso_format("T"), out),
             Value::Vault(vault) => self.write(&Value::map([("__ansible_vault", vault.ciphertext())]), depth, out)?,
             Value::List(items) | Value::Tuple(items) => {
@@ -115,10 +146,22 @@ impl Style {
 /// JSON as Python writes it by default, with an escape for all that is not printable ASCII.
 pub fn in_ascii(json: &str) -> String {
     let mut out = String::with_capacity(json.len());
-    for unit in json.encode_utf16() {
+    for unit in with_surrogates(json).encode_utf16() {
         match u8::try_from(unit) {
             Ok(byte @ ..0x7f) => out.push(byte.into()),
             _ => out += &format!("\\u{unit:04x}"),
+        }
+    }
+    out
+}
+
+/// JSON with each byte that is not UTF-8 as the lone surrogate that Python has for it.
+pub fn with_surrogates(json: &str) -> String {
+    let mut out = String::with_capacity(json.len());
+    for character in json.chars() {
+        match hostwright_ostext::escaped_byte(character) {
+            Some(byte) => out += &format!("\\udc{byte:02x}"),
+            None => out.push(character),
         }
     }
     out

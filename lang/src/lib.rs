@@ -4,6 +4,7 @@
 //! - `value`: [`Value`], with Python's equality and printing. Its [`Text`] knows whether the project wrote it;
 //!   only such text is ever evaluated.
 //! - [`yaml`], [`json`], [`vault`], [`sops`]: the formats.
+//! - [`mask`]: which texts are secret, with all that templates have made of them.
 //! - `template`: the [`Templar`], which renders values, conditions and files against a [`Scope`].
 //! - `plugins`: the tables of filters, tests, lookups and methods.
 //! - `python`: the operators, formatting and randomness that all of these borrow from Python.
@@ -11,6 +12,7 @@
 
 mod error;
 pub mod json;
+pub mod mask;
 mod plugins;
 mod python;
 pub mod sops;

@@ -2,27 +2,25 @@
 
 use std::fmt;
 use std::num::NonZeroU32;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 use aes::cipher::{KeyIvInit, StreamCipher};
-use indexmap::IndexSet;
 use ring::rand::SecureRandom;
 use ring::{hmac, pbkdf2};
 
+use crate::mask::{Mask, Secrecy};
 use crate::value::text::Mark;
 use crate::{Error, ErrorKind, Pos, Result, Text, Value, yaml};
 
 const MAGIC: &str = "$ANSIBLE_VAULT";
 const ITERATIONS: NonZeroU32 = NonZeroU32::new(10_000).unwrap();
 const BLOCK: usize = 16;
-/// Masking anything shorter would garble ordinary output.
-const SHORTEST_MASKED: usize = 6;
 
-/// The passwords of a run, and the strings that they have uncovered.
+/// The passwords of a run, and what its output must not show.
 #[derive(Default)]
 pub struct Secrets {
     passwords: Vec<(String, Vec<u8>)>,
-    revealed: Mutex<IndexSet<String>>,
+    pub mask: Mask,
 }
 
 impl Secrets {
@@ -34,20 +32,6 @@ impl Secrets {
         self.passwords.is_empty()
     }
 
-    /// What output must mask, oldest first: inline values, the string values of decrypted YAML files,
-    /// and the whole text of other decrypted files.
-    pub fn revealed(&self) -> Vec<String> {
-        self.lock().iter().cloned().collect()
-    }
-
-    pub fn revealed_count(&self) -> usize {
-        self.lock().len()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, IndexSet<String>> {
-        self.revealed.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Notes the values of a decrypted YAML file, or all the text of any other.
     pub(crate) fn remember_file(&self, text: &str) {
         match yaml::load(text) {
@@ -56,17 +40,9 @@ impl Secrets {
         }
     }
 
-    /// Notes the strings and whole numbers in decrypted data, so that output masks them.
+    /// Notes the strings and numbers in decrypted data, so that output masks them.
     pub fn remember(&self, value: &Value) {
-        match value {
-            Value::Str(text) if text.trim().chars().count() >= SHORTEST_MASKED => {
-                self.lock().insert(text.trim().to_owned());
-            }
-            Value::Int(_) => self.remember(&value.to_string().into()),
-            Value::List(items) => items.iter().for_each(|item| self.remember(item)),
-            Value::Map(map) => map.values().for_each(|item| self.remember(item)),
-            _ => {}
-        }
+        self.mask.add_value(value, Secrecy::Decrypted);
     }
 }
 
@@ -131,6 +107,8 @@ pub fn decrypt(data: &[u8], secrets: &Secrets) -> Result<Vec<u8>> {
     let plaintext = open(data, secrets)?;
     if let Ok(text) = str::from_utf8(&plaintext) {
         secrets.remember_file(text);
+    } else if !plaintext.contains(&0) {
+        secrets.remember(&hostwright_ostext::from_bytes(&plaintext).as_ref().into());
     }
     Ok(plaintext)
 }

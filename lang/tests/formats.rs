@@ -124,6 +124,6 @@ fn decrypted_text_is_remembered_and_never_quoted() {
         yaml::parse(&Source::read(file.path(), &secrets).unwrap())
     };
     read("password: hunter22\nshort: abc\n").unwrap();
-    assert_eq!(secrets.revealed(), ["hunter22"]);
+    assert_eq!(["hunter22", "abc", "short"].map(|text| secrets.mask.secrecy_of(text).is_some()), [true, true, false]);
     assert!(!read("password: 'hunter33\n").unwrap_err().report().contains("hunter33"));
 }

@@ -69,8 +69,6 @@ fn compare(series: &str, version: AnsibleVersion) {
             let [probe, expected] = pair.as_list().unwrap() else { panic!("{line}") };
             let (probe, expected) = (probe.to_string(), json::dump(expected, None, false).unwrap());
             let result = answer(&templar, &probe, &scope).and_then(|value| json::dump(&value, None, false));
-            // Both sides pass through the JSON reader, which turns integers beyond 64 bits into floats.
-            let result = result.and_then(|text| json::dump(&json::parse(&text)?, None, false));
             let ours = result.clone().unwrap_or("\"error\"".into()).replace(project.to_str().unwrap(), "PROJECT");
             if (ours == expected) == differences.contains(&probe.as_str()) {
                 faults += &format!(

@@ -47,6 +47,10 @@ pub trait Link: Sync {
     fn is_unread(&self) -> bool {
         false
     }
+    /// Whether the task is an `async` job.
+    fn is_background(&self) -> bool {
+        false
+    }
     /// Called when a module, or each part of one, has decided to change what it claims. An error stops it.
     fn before_change(&self) -> Result<(), String> {
         Ok(())

@@ -1,8 +1,12 @@
 //! The shape of a module, and the one place that turns its decision into a preview, a diff or a change.
 
+use std::time::Duration;
+
 use hostwright_proto as proto;
 
 use crate::failure::Result;
+use crate::files::draft;
+use crate::locks::{self, Lock};
 use crate::{Context, Healing, Health, Intent};
 
 pub(crate) use proto::claim::Kind as Claim;
@@ -36,6 +40,11 @@ pub(crate) trait Module {
     fn apply(&self, change: &Self::Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()>;
 
     fn claims(&self) -> Vec<Claim>;
+
+    /// What no other task may touch from this one's first look to its last write.
+    fn locks(&self, context: &Context) -> Vec<Lock> {
+        Lock::on_claims(self.claims(), context)
+    }
 
     /// What the resident agent may do about drift. It adds its own rules for sensitive paths and units.
     fn healing(&self) -> Healing;
@@ -128,7 +137,8 @@ pub(crate) fn converge<M: Module>(
     wrap: fn(M::Returns) -> proto::detail::Module,
 ) -> proto::Outcome {
     let mut report = Report::default();
-    let result = carry_out(module, &module.preliminaries(), context, &mut report).and_then(|()| {
+    let result = lock(module, locks::RUN_PATIENCE, context).and_then(|_held| {
+        carry_out(module, &module.preliminaries(), context, &mut report)?;
         let seen = module.observe(context)?;
         let result = module.decide(&seen, &mut report).and_then(|changes| {
             check_unmet(context, &mut report)?;
@@ -159,6 +169,7 @@ pub(crate) fn tend<M: Module>(module: &M, context: &Context) -> Result<Health> {
         return Ok(Health::Right);
     }
     let mut report = Report::default();
+    let _held = lock(module, locks::HEALER_PATIENCE, context)?;
     if context.intent == Intent::Apply {
         // Without a network the package lists stay as they are, and may still do.
         let _ = carry_out(module, &module.preliminaries(), context, &mut report);
@@ -181,6 +192,24 @@ pub(crate) fn tend<M: Module>(module: &M, context: &Context) -> Result<Health> {
         carry_out(module, &changes, context, &mut report)?;
     }
     Ok(Health::Drifted { what: what.join("; "), withheld: withheld.map(Into::into) })
+}
+
+/// Takes the locks of a task that may write, and clears away what an earlier one left there when it was cut short.
+fn lock(module: &impl Module, patience: Duration, context: &Context) -> Result<Option<locks::Held>> {
+    if context.intent == Intent::Preview {
+        return Ok(None);
+    }
+    let wanted = module.locks(context);
+    let mut paths = wanted.iter().filter_map(Lock::path);
+    if context.link.only_looks() {
+        if paths.any(draft::has_leftover) {
+            crate::look::refuse_if_looking(context)?;
+        }
+        return Ok(None);
+    }
+    let held = locks::hold(&wanted, patience, context)?;
+    paths.for_each(draft::remove_leftover);
+    Ok(Some(held))
 }
 
 fn check_unmet<R>(context: &Context, report: &mut Report<R>) -> Result<()> {

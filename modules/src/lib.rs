@@ -4,7 +4,8 @@
 //! module has: observe, decide, apply, claims. `host` is how modules reach the system (programs, accounts by name,
 //! downloads), and `files` also holds the changes to files that other subjects share.
 //! `context` is what the agent tells a module, `failure` why a task failed, `healing` what the resident agent needs to pin
-//! and repair a task, and `look` which tasks may be asked early. `value` and `mask` serve what a task returns.
+//! and repair a task, `locks` what keeps two tasks apart, and `look` which tasks may be asked early.
+//! `value` and `mask` serve what a task returns.
 //! The other folders are subjects. A query only reads, and a recipe is made of other tasks.
 
 mod accounts;
@@ -22,6 +23,7 @@ mod firewall;
 mod healing;
 mod host;
 mod kernel;
+mod locks;
 mod look;
 mod mask;
 mod node;
@@ -38,7 +40,7 @@ use hostwright_proto as proto;
 
 pub use context::{Context, Intent, Link, Reserved, Stream};
 use driver::Module as _;
-pub use files::write::TEMPORARY;
+pub use files::draft::{Draft, TEMPORARY};
 pub use firewall::is_pruned_by;
 pub use healing::{Folding, Healing, Health, Settled, agree, edits_from_nothing, folding, settle, tend_together};
 pub use host::program::SYSTEM_PATH;

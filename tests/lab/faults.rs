@@ -178,7 +178,8 @@ impl Trial {
         let has_struck = match fault.on_the_host().filter(|_| !is_late && rng.bool()) {
             // From the host itself, as soon as a file is being written.
             Some(script) => {
-                let watch = format!("until compgen -G '/srv/d/.hostwright-*'; do ! {} || exit 1; done", is_new(FILES));
+                let draft = "find /proc/[0-9]*/fd -lname '/srv/d/#*' 2>/dev/null | grep -q .";
+                let watch = format!("until {draft}; do ! {} || exit 1; done", is_new(FILES));
                 self.lab.holds("h1", &format!("timeout 120 bash -c \"{watch}\" || exit; {script}"))
             }
             None => {
@@ -212,7 +213,7 @@ impl Trial {
         self.run(&format!("next{number}"), transport, true).finish().expect(0, &["pinned: [h1]"]);
         assert_eq!(self.versions(), [self.version; FILES as usize]);
         self.sh("hostwright-agent heal now; hostwright-agent status");
-        self.leftovers += self.sh("find /srv/d -name '.hostwright-*' -print -delete").lines().count();
+        assert_eq!(self.sh("find /srv/d -name '.hostwright-*'"), "", "the next run left these");
         has_struck
     }
 }
@@ -239,5 +240,5 @@ fn no_fault_loses_anything() {
             break;
         }
     }
-    println!("{count} faults: {struck:?}; temporary files left: {}", trial.leftovers);
+    println!("{count} faults: {struck:?}");
 }

@@ -52,7 +52,9 @@ fn ctrl_c_during_a_copy_leaves_the_old_file() {
     HOSTS.iter().for_each(|(host, _)| drop(lab.on(host, "echo old >/srv/file")));
 
     let running = lab.play(play, HOSTS).start();
-    HOSTS.iter().for_each(|(host, _)| lab.wait_until(host, "test -s /srv/.hostwright-*"));
+    HOSTS.iter().for_each(|(host, _)| {
+        lab.wait_until(host, "test -s \"$(find /proc/[0-9]*/fd -lname '/srv/#*' -print -quit 2>/dev/null)\"")
+    });
     running.signal(Signal::SIGINT);
     let finished = running.finish();
     assert_eq!(finished.status, Some(99), "{}", finished.output);
@@ -83,4 +85,30 @@ fn a_task_is_not_sent_again_after_its_link_breaks() {
         assert_eq!(lab.on(host, "cat /srv/steps"), "started\nfinished", "{host}");
     }
     lab.wait_until("h4", NO_PROCESS);
+}
+
+#[test]
+fn a_host_that_was_reset_between_two_tasks_is_connected_to_again() {
+    let play = "
+- hosts: all
+  gather_facts: false
+  become: true
+  tasks:
+    - shell: echo before >>/srv/steps
+    - {shell: 'touch waiting; until [ -e back ]; do sleep 0.1; done', delegate_to: localhost, become: false, run_once: true}
+    - shell: echo after >>/srv/steps
+";
+    let lab = Lab::up(3);
+    lab.ssh_config("Host *\n  IdentityFile key");
+    // h2 is reset itself, and is also the way to h3.
+    let hosts = [("h2", OPS), ("h3", "ansible_ssh_common_args='-J root@10.77.0.12'")];
+    let running = lab.play(play, hosts).start().until(|| lab.path("waiting").exists());
+    lab.hosts(&["cut", "h2"]);
+    lab.hosts(&["reboot", "h2"]);
+    lab.wait_until("h2", "ss -Hltn | grep -q :22");
+    lab.write("back", "");
+    running.finish().expect(0, &[]);
+    for (host, _) in hosts {
+        assert_eq!(lab.on(host, "cat /srv/steps"), "before\nafter", "{host}");
+    }
 }

@@ -24,6 +24,7 @@ mod homelab;
 mod host_keys;
 mod interruption;
 mod logins;
+mod meeting;
 mod nftables;
 mod node_preparation;
 mod node_storage;

@@ -40,7 +40,7 @@ fn a_user_reads_no_secret_and_swaps_no_agent() {
     let running = lab.play(&play(&tasks), [("h1", "ansible_remote_tmp=/var/tmp")]).args(&["--pin", "base"]).start();
     lab.wait_until("h1", "test -e /srv/held");
     assert_eq!(as_guest(&lab, &search), before);
-    lab.on("h1", &format!("grep -q {SECRET} /srv/.hostwright-*; touch /srv/go"));
+    lab.on("h1", &format!("grep -q {SECRET} /tmp/.hostwright-work-*/*; touch /srv/go"));
     running.finish().expect(0, &["pinned: [h1]"]);
 
     lab.on(

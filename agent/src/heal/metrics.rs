@@ -18,10 +18,10 @@ pub(super) fn publish(settings: &Settings, ledger: &Ledger, memory: &Memory) -> 
     }
     let path = folder.join(paths::METRICS_FILE);
     let write = || {
-        let mut file = tempfile::Builder::new().prefix(hostwright_modules::TEMPORARY).tempfile_in(folder)?;
-        file.write_all(text(settings, ledger, memory).as_bytes())?;
-        file.as_file().set_permissions(PermissionsExt::from_mode(0o644))?;
-        file.persist(&path).map(drop).map_err(io::Error::from)
+        let mut draft = hostwright_modules::Draft::of(&path, 0o600)?;
+        draft.file().write_all(text(settings, ledger, memory).as_bytes())?;
+        draft.file().set_permissions(PermissionsExt::from_mode(0o644))?;
+        draft.replace()
     };
     write().map_err(cannot("write", &path))
 }

@@ -33,14 +33,13 @@ pub(crate) fn replace(path: impl AsRef<Path>, bytes: &[u8], mode: u32) -> io::Re
 
 /// As [`replace`]. The new file is born in its folder, and so gets that folder's SELinux label.
 pub(crate) fn replace_from(path: &Path, mut content: impl Read, mode: u32) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("/"));
     let mut write = || {
-        let mut file = tempfile::Builder::new().prefix(hostwright_modules::TEMPORARY).tempfile_in(folder)?;
-        io::copy(&mut content, file.as_file_mut())?;
-        file.as_file().set_permissions(Permissions::from_mode(mode))?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        File::open(folder)?.sync_all()
+        let mut draft = hostwright_modules::Draft::of(path, 0o600)?;
+        io::copy(&mut content, &mut draft.file())?;
+        draft.file().set_permissions(Permissions::from_mode(mode))?;
+        draft.file().sync_all()?;
+        draft.replace()?;
+        draft.sync_folder()
     };
     write().map_err(cannot("write", path))
 }

@@ -4,7 +4,7 @@ use hostwright_lang::{Error, FileOptions, Map, Result, Source, Value, find_file,
 use hostwright_proto::task::Module as Task;
 use hostwright_proto::{self as proto, request};
 
-use super::cluster_secrets::{hide_by_key, hide_secrets};
+use super::cluster_secrets::hide_by_key;
 use super::host::{self, Offer};
 use super::{Performed, search_path};
 use crate::catalog::{Bound, Module};
@@ -82,7 +82,7 @@ pub(super) async fn run(step: &Step<'_>, bound: &Bound) -> Performed {
     }
     let mut result = host::run(step, task, &offer).await?;
     read_manifests(bound, &mut result, screen)?;
-    result.values.values().for_each(|value| hide_secrets(value, false, screen));
+    result.values.values().for_each(|value| screen.hide_cluster_secrets(value, false));
     result
         .values
         .get("status")
@@ -96,7 +96,7 @@ fn pack(bound: &Bound, objects: Vec<Value>, offer: &mut Offer, screen: &Screen) 
     for object in &objects {
         let kind = object.get("kind").or(bound.values.get("kind")).map(|kind| ("kind".into(), kind.clone()));
         let fields = object.as_map().into_iter().flat_map(Map::iter).map(|(key, value)| (key.clone(), value.clone()));
-        hide_secrets(&Value::map(fields.chain(kind)), true, screen);
+        screen.hide_cluster_secrets(&Value::map(fields.chain(kind)), true);
     }
     let text = json::dump(&objects.into(), None, false)?;
     if text.len() <= host::INLINE_LIMIT {
@@ -189,7 +189,7 @@ fn read_manifests(bound: &Bound, result: &mut TaskResult, screen: &Screen) -> Re
         }
         ("helm_template", _) => {
             let printed = result.values.get("stdout").and_then(Value::as_str).unwrap_or_default();
-            hide_secrets(&documents(printed, "").unwrap_or_default().into(), true, screen);
+            screen.hide_cluster_secrets(&documents(printed, "").unwrap_or_default().into(), true);
         }
         _ => {}
     }

@@ -84,6 +84,6 @@ fn read(module: &str, arguments: &Map, screen: &Screen) -> Result<Map> {
     if result.status == Status::Failed {
         return Err(Error::new(result.values.get("msg").map(Value::to_string).unwrap_or_default()));
     }
-    result.values.values().for_each(|value| cluster_secrets::hide_secrets(value, false, screen));
+    result.values.values().for_each(|value| screen.hide_cluster_secrets(value, false));
     Ok(result.values)
 }

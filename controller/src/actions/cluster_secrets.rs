@@ -1,7 +1,5 @@
-//! Keeps a cluster's credentials and Secrets out of the output.
+//! Keeps a cluster's credentials out of the output.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use hostwright_lang::{Map, Value};
 
 use crate::report::Screen;
@@ -44,32 +42,5 @@ pub(super) fn hide_by_key(value: &Value, screen: &Screen) {
             Some(text) if SECRET_ENDINGS.iter().any(|ending| key.ends_with(ending)) => screen.hide_decrypted(text),
             _ => hide_by_key(inner, screen),
         }
-    }
-}
-
-/// Masks the values of every Secret in `value`, as the cluster spells them. What a playbook itself writes is
-/// masked in the clear too; what it decodes from a read, it means to use.
-pub(super) fn hide_secrets(value: &Value, is_written: bool, screen: &Screen) {
-    if value
-        .get("kind")
-        .and_then(Value::as_str)
-        .is_none_or(|kind| !["secret", "secrets"].contains(&&*kind.to_lowercase()))
-    {
-        let inner = value.as_list().unwrap_or_default().iter().chain(value.as_map().into_iter().flat_map(Map::values));
-        return inner.for_each(|inner| hide_secrets(inner, is_written, screen));
-    }
-    let values = |part: &str| {
-        Vec::from_iter(value.get(part).and_then(Value::as_map).into_iter().flat_map(Map::values).map(Value::to_string))
-    };
-    let recorded = value
-        .get("metadata")
-        .and_then(|all| all.get("annotations")?.get("kubectl.kubernetes.io/last-applied-configuration"));
-    recorded.and_then(Value::as_str).into_iter().for_each(|text| screen.hide_decrypted(text));
-    for plain in values("stringData") {
-        [BASE64_STANDARD.encode(&plain), plain].iter().for_each(|text| screen.hide_decrypted(text));
-    }
-    for encoded in values("data") {
-        let plain = is_written.then(|| String::from_utf8(BASE64_STANDARD.decode(&encoded).ok()?).ok()).flatten();
-        plain.iter().chain([&encoded]).for_each(|text| screen.hide_decrypted(text));
     }
 }

@@ -2,38 +2,34 @@
 
 use std::collections::HashMap;
 use std::fs::{self, Metadata};
-use std::io::{self, Read};
+use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use std::time::SystemTime;
 
 use hostwright_lang::{Error, FileOptions, Map, Result, Value, find_file, json, vault};
+use hostwright_ostext::{from_bytes, from_os, has_escapes, to_bytes};
 use hostwright_proto::{self as proto, Blob, SourceEntry, source_entry, task};
 
 use super::host::{self, Offer};
 use super::{Performed, search_path};
 use crate::catalog::Bound;
 use crate::engine::Step;
+use crate::file_version::FileVersion;
+use crate::paths::cannot;
 use crate::transport::Content;
 
 /// The hashes of source files, so that a large one is read once and not once for each host.
 #[derive(Default)]
 pub(crate) struct Hashes(Mutex<HashMap<FileVersion, Arc<OnceLock<Result<Blob>>>>>);
 
-/// A path, with the time and size that it had.
-type FileVersion = (PathBuf, SystemTime, u64);
-
 impl Hashes {
     fn of(&self, path: &Path, file: &Metadata) -> Result<Blob> {
-        let key = (path.to_owned(), file.modified().map_err(|error| cannot_read(path, &error))?, file.len());
-        let slot = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
-        slot.get_or_init(|| Content::File(path.to_owned()).blob().map_err(|error| cannot_read(path, &error))).clone()
+        let hash = || Content::File(path.to_owned()).blob().map_err(cannot("read", path));
+        let Some(version) = FileVersion::of(file) else { return hash() };
+        let slot = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(version).or_default().clone();
+        slot.get_or_init(hash).clone()
     }
-}
-
-fn cannot_read(path: &Path, error: &io::Error) -> Error {
-    Error::new(format!("cannot read {}: {error}", path.display()))
 }
 
 /// A `Copy` under construction.
@@ -45,16 +41,12 @@ struct Sources<'a> {
 
 impl Sources<'_> {
     fn add(&mut self, path: &Path, mode: u32, kind: source_entry::Kind) {
-        self.copy.entries.push(SourceEntry {
-            path: path.to_string_lossy().into_owned(),
-            mode: mode & 0o7777,
-            kind: Some(kind),
-        });
+        self.copy.entries.push(SourceEntry { path: from_os(path), mode: mode & 0o7777, kind: Some(kind) });
     }
 
     fn add_bytes(&mut self, name: &Path, mode: u32, bytes: Vec<u8>) -> Result<()> {
         let content = Content::Memory(bytes.into());
-        let blob = content.blob().map_err(|error| cannot_read(name, &error))?;
+        let blob = content.blob().map_err(cannot("read", name))?;
         self.offer.insert(blob.sha256.clone(), content);
         self.add(name, mode, source_entry::Kind::File(blob));
         Ok(())
@@ -65,14 +57,15 @@ impl Sources<'_> {
             return Err(Error::new(format!("{} is not a regular file", path.display())));
         }
         let (mode, mut start) = (file.permissions().mode(), Vec::new());
-        fs::File::open(path)
-            .and_then(|file| file.take(64).read_to_end(&mut start))
-            .map_err(|error| cannot_read(path, &error))?;
+        fs::File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)).map_err(cannot("read", path))?;
         if self.copy.decrypt() && vault::is_encrypted(&start) {
-            let sealed = fs::read(path).map_err(|error| cannot_read(path, &error))?;
+            let sealed = fs::read(path).map_err(cannot("read", path))?;
             let plain = vault::decrypt(&sealed, &self.step.templar().options().secrets)
                 .map_err(|error| error.context(path.display()))?;
-            self.step.job.shared.screen.hide_decrypted(&String::from_utf8_lossy(&plain));
+            // A diff shows no file that has a zero byte.
+            if !plain.contains(&0) {
+                self.step.job.shared.screen.hide_decrypted(&from_bytes(&plain));
+            }
             return self.add_bytes(name, mode, plain);
         }
         let blob = self.step.job.shared.hashes.of(path, file)?;
@@ -100,8 +93,8 @@ impl Sources<'_> {
                 }
                 Some(file) => self.add_file(name, &path, &file)?,
                 None => {
-                    let target = fs::read_link(&path).map_err(|error| cannot_read(&path, &error))?;
-                    self.add(name, 0o777, source_entry::Kind::Link(target.to_string_lossy().into_owned()));
+                    let target = fs::read_link(&path).map_err(cannot("read", &path))?;
+                    self.add(name, 0o777, source_entry::Kind::Link(from_os(target)));
                 }
             }
         }
@@ -119,7 +112,7 @@ fn locate(step: &Step, subfolder: &str, src: &str) -> Result<(PathBuf, Metadata)
         return Err(Error::new("`src` is empty"));
     }
     let path = crate::paths::absolute(&find_file(&search_path(step), subfolder, src)?);
-    let file = path.metadata().map_err(|error| cannot_read(&path, &error))?;
+    let file = path.metadata().map_err(cannot("read", &path))?;
     Ok((path, file))
 }
 
@@ -176,9 +169,9 @@ pub(super) async fn copy(step: &Step<'_>, bound: &Bound) -> Performed {
     let mut sources = Sources { step, copy: bound.typed()?, offer: Offer::new() };
     if let Some(text) = sources.copy.content.take() {
         let bytes = match bound.values.get("content") {
-            Some(data @ (Value::Map(_) | Value::List(_))) => json::dump(data, None, false)?.into_bytes(),
+            Some(data @ (Value::Map(_) | Value::List(_))) => to_bytes(&json::dump(data, None, false)?).into_owned(),
             Some(Value::Bytes(bytes)) => bytes.to_vec(),
-            _ => text.into_bytes(),
+            _ => to_bytes(&text).into_owned(),
         };
         sources.copy.remote_src = None;
         sources.add_bytes(Path::new(""), 0o600, bytes)?;
@@ -235,7 +228,8 @@ fn encode(text: String, encoding: &str) -> Result<Vec<u8>> {
     let utf16 = |to_bytes: fn(u16) -> [u8; 2], text: &str| Some(text.encode_utf16().flat_map(to_bytes).collect());
     let label = encoding.to_ascii_lowercase().replace('_', "-");
     let bytes = match label.replace('-', "").as_str() {
-        "utf8" => Some(text.into_bytes()),
+        "utf8" => Some(to_bytes(&text).into_owned()),
+        _ if has_escapes(&text) => None,
         "utf8sig" => Some(format!("\u{feff}{text}").into_bytes()),
         "utf16" => utf16(u16::to_le_bytes, &format!("\u{feff}{text}")),
         "utf16le" => utf16(u16::to_le_bytes, &text),

@@ -6,6 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use hostwright_lang::{Error, Result};
+use hostwright_modules::Draft;
+use hostwright_ostext::{from_os, to_path};
 use hostwright_proto::{self as proto, FetchResult, detail, request, task};
 use md5::{Digest, Md5};
 use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
@@ -43,8 +45,7 @@ pub(super) async fn fetch(step: &Step<'_>, bound: &Bound) -> Performed {
     let dest = destination(&fetch, &about, &step.job.play.folder, &step.job.host)?;
     let cannot = |error: io::Error| Error::new(format!("cannot write {}: {error}", dest.display()));
     let result = |changed, (md5, sha1): (String, String)| {
-        let values =
-            [("file", about.file().into()), ("dest", dest.display().to_string()), ("md5sum", md5), ("checksum", sha1)];
+        let values = [("file", about.file().into()), ("dest", from_os(&dest)), ("md5sum", md5), ("checksum", sha1)];
         TaskResult { changed, ..TaskResult::of(values) }
     };
     if let Some(hashes) = hashes(&dest).ok().filter(|(_, sha1)| sha1 == about.checksum()) {
@@ -52,24 +53,23 @@ pub(super) async fn fetch(step: &Step<'_>, bound: &Bound) -> Performed {
     }
     // As in Ansible, a link at the destination is written through.
     let real = dest.canonicalize().unwrap_or_else(|_| dest.clone());
-    let (folder, mode) = (paths::folder_of(&real), real.metadata().map(|old| old.permissions()));
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(".hostwright-").permissions(mode.unwrap_or_else(|_| PermissionsExt::from_mode(0o666)));
-    let mut file = fs::create_dir_all(&folder).and_then(|()| builder.tempfile_in(&folder)).map_err(cannot)?;
+    let mode = real.metadata().map_or(0o666, |old| old.permissions().mode());
+    let mut draft =
+        fs::create_dir_all(paths::folder_of(&real)).and_then(|()| Draft::of(&real, mode)).map_err(cannot)?;
     let mut offset = 0;
     while offset < about.size() {
         let piece =
             ask(Some(offset)).await?.map_err(|(msg, _)| Error::new(msg.unwrap_or_default()))?.piece.unwrap_or_default();
         // A log may grow meanwhile. What it held at first is what the checksum is of.
         let piece = &piece[..piece.len().min((about.size() - offset).try_into().unwrap_or(usize::MAX))];
-        file.write_all(piece).map_err(cannot)?;
+        draft.file().write_all(piece).map_err(cannot)?;
         offset = if piece.is_empty() { about.size() } else { offset + piece.len() as u64 };
     }
-    let hashes = hashes(file.path()).map_err(cannot)?;
+    let hashes = hashes(&draft.path()).map_err(cannot)?;
     if fetch.validate_checksum() && hashes.1 != about.checksum() {
         return Ok(TaskResult::failure("checksum mismatch: the file changed while it was read"));
     }
-    file.persist(&real).map_err(|refusal| cannot(refusal.error))?;
+    draft.replace().map_err(cannot)?;
     let mut result = result(true, hashes);
     result.values.remove("file");
     result.values.insert("remote_checksum", about.checksum());
@@ -80,13 +80,11 @@ pub(super) async fn fetch(step: &Step<'_>, bound: &Bound) -> Performed {
 fn destination(fetch: &proto::Fetch, about: &FetchResult, top: &Path, host: &str) -> Result<PathBuf> {
     let dest = paths::absolute(&top.join(paths::expand(fetch.dest())));
     let below = match fetch.flat() {
-        true if fetch.dest().ends_with('/') => {
-            PathBuf::from(Path::new(fetch.src()).file_name().unwrap_or("..".as_ref()))
-        }
+        true if fetch.dest().ends_with('/') => PathBuf::from(to_path(fetch.src()).file_name().unwrap_or("..".as_ref())),
         true if dest.is_dir() => return Err(Error::new("dest is a folder: end it with / to fetch into it")),
         true => return Ok(dest),
-        false if fetch.src().starts_with('~') => Path::new(host).join(about.file().trim_start_matches('/')),
-        false => Path::new(host).join(fetch.src().trim_start_matches('/')),
+        false if fetch.src().starts_with('~') => Path::new(host).join(to_path(about.file().trim_start_matches('/'))),
+        false => Path::new(host).join(to_path(fetch.src().trim_start_matches('/'))),
     };
     match below.components().all(|part| matches!(part, Component::Normal(_))) {
         true => Ok(dest.join(below).components().collect()),

@@ -38,6 +38,10 @@ pub(crate) type Mistakes = Vec<Error>;
 impl Module {
     /// Binds rendered arguments. An error points at its argument if the key knows where it was written.
     pub(crate) fn bind(&'static self, arguments: &Map) -> Result<Bound> {
+        if let Some((name, _)) = arguments.iter().find(|(_, value)| !self.spec.any_bytes && has_stray_bytes(value)) {
+            let module = self.short_name();
+            return Err(Error::new(format!("`{name}` holds bytes that are not UTF-8, which {module} cannot carry")));
+        }
         let (bound, mistakes) = self.examine(arguments, Certainty::Rendered);
         mistakes.into_iter().next().map_or(Ok(bound), Err)
     }
@@ -65,6 +69,15 @@ impl Module {
         binder.check_needs(self.spec);
         let Binder { message, values, rest, mistakes, .. } = binder;
         (Bound { module: self, message, values, rest }, mistakes)
+    }
+}
+
+fn has_stray_bytes(value: &Value) -> bool {
+    match value {
+        Value::Str(text) => hostwright_ostext::has_escapes(text),
+        Value::Bytes(bytes) => str::from_utf8(bytes).is_err(),
+        Value::Map(map) => map.iter().any(|(key, member)| has_stray_bytes(key) || has_stray_bytes(member)),
+        other => other.as_list().unwrap_or_default().iter().any(has_stray_bytes),
     }
 }
 

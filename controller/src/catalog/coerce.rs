@@ -24,8 +24,8 @@ pub(super) fn to_field(field: &FieldDescriptor, value: &Value) -> Result<Field> 
 fn to_item(field: &FieldDescriptor, shape: &Shape, value: &Value) -> Result<Field> {
     Ok(match shape {
         Shape::Text if value.is_null() => Field::String(String::new()),
-        Shape::Text => Field::String(value.to_string()),
-        Shape::Bytes => Field::Bytes(value.to_string().into()),
+        Shape::Text => Field::String(text(value)),
+        Shape::Bytes => Field::Bytes(hostwright_ostext::to_bytes(&text(value)).into_owned().into()),
         Shape::Boolean => Field::Bool(value.to_bool().ok_or_else(|| expected("true or false", value))?),
         Shape::Integer => integer(&field.kind(), value).ok_or_else(|| expected("a whole number", value))?,
         Shape::Number => Field::F64(number(value).ok_or_else(|| expected("a number", value))?),
@@ -39,6 +39,13 @@ fn to_item(field: &FieldDescriptor, shape: &Shape, value: &Value) -> Result<Fiel
         }
         Shape::Record(record) => Field::Message(super::bind::record(record, &args_of(record), &mapping(value)?)?),
     })
+}
+
+fn text(value: &Value) -> String {
+    match value {
+        Value::Bytes(bytes) => hostwright_ostext::from_bytes(bytes).into_owned(),
+        other => other.to_string(),
+    }
 }
 
 fn message(field: &FieldDescriptor, typed: &impl prost::Message) -> Result<Field> {

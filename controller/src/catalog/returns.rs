@@ -97,7 +97,7 @@ fn convert(field: &FieldDescriptor, value: &Field, base64: bool) -> Value {
         Field::F64(number) => (*number).into(),
         Field::String(text) => text.as_str().into(),
         Field::Bytes(bytes) if base64 => base64::engine::general_purpose::STANDARD.encode(bytes).into(),
-        Field::Bytes(bytes) => String::from_utf8_lossy(bytes).into_owned().into(),
+        Field::Bytes(bytes) => hostwright_ostext::from_bytes(bytes).into_owned().into(),
         Field::List(items) => items.iter().map(|item| convert(field, item, base64)).collect(),
         Field::Map(entries) => {
             let mut entries: Vec<(&MapKey, &Field)> = entries.iter().collect();
@@ -139,6 +139,7 @@ fn open(value: proto::Value) -> Value {
         None => Value::Null,
         Some(Kind::Boolean(flag)) => flag.into(),
         Some(Kind::Integer(number)) => number.into(),
+        Some(Kind::LongInteger(digits)) => Value::from_digits(&digits).unwrap_or_else(|| digits.into()),
         Some(Kind::Float(number)) => number.into(),
         Some(Kind::Text(text)) => text.into(),
         Some(Kind::List(list)) => list.items.into_iter().map(open).collect(),

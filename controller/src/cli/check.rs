@@ -11,7 +11,7 @@ use super::session::{Purpose, Session, load_config};
 use crate::check::{Findings, Severity, check};
 use crate::fault::{Fault, Outcome, exit};
 use crate::playbook::load_playbook;
-use crate::report::{Tone, code_quality};
+use crate::report::{Paragraph, Tone, code_quality};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -49,8 +49,10 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
     // Errors come last, where they are seen.
     let [warnings, errors] = [(Severity::Warning, Tone::Warning, "warning"), (Severity::Error, Tone::Failed, "error")]
         .map(|(severity, tone, noun)| {
-            let reports: Vec<_> =
-                findings.of(severity).map(|finding| (tone, format!("{noun}: {}\n", finding.report()))).collect();
+            let reports: Vec<_> = findings
+                .of(severity)
+                .map(|finding| Paragraph::new(tone, format!("{noun}: {}\n", finding.report())))
+                .collect();
             session.screen.print_parts(&reports);
             (reports.len(), format!("{} {noun}{}", reports.len(), if reports.len() == 1 { "" } else { "s" }))
         });

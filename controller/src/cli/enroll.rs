@@ -78,7 +78,7 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
         };
         let (tone, word) = if changes.is_empty() { (Tone::Ok, "ok") } else { (Tone::Changed, "changed") };
         let lines: String = changes.iter().map(|change| format!("\n  {change}")).collect();
-        session.screen.print(tone, &format!("{}: {word}: {state}{lines}", host.name()));
+        session.screen.print_about(tone, host.name(), &format!("{word}: {state}{lines}"));
         Ok(())
     })?;
     Ok(session.report_stops(&results))

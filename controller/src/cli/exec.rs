@@ -12,7 +12,7 @@ use crate::config::Setting;
 use crate::engine::Options;
 use crate::fault::{Fault, Outcome, exit};
 use crate::playbook::{load_plays, node};
-use crate::report::{AdHoc, Tone};
+use crate::report::{AdHoc, Paragraph, Tone};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -59,7 +59,7 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
         let (hosts, world) = session.hosts(false)?;
         let selected = hosts.select(&world, &split_pattern(&arguments.pattern))?;
         let lines: String = selected.iter().map(|host| format!("\n    {host}")).collect();
-        session.screen.print(Tone::Plain, &format!("  hosts ({}):{lines}", selected.len()));
+        session.screen.print_parts(&[Paragraph::masked(Tone::Plain, format!("  hosts ({}):{lines}", selected.len()))]);
         return Ok(exit::OK);
     }
 

@@ -12,7 +12,7 @@ use super::session::{Purpose, Session, load_config};
 use crate::config::Setting;
 use crate::engine::{Fleet, Options, Remote, Stop};
 use crate::fault::{Fault, Outcome, exit};
-use crate::report::Tone;
+use crate::report::{Paragraph, Tone};
 
 /// What came of each host, in the inventory's order.
 pub(super) type Results<T> = Vec<(Name, Result<T, Stop>)>;
@@ -63,7 +63,7 @@ impl Session {
                 Stop::Failed(error) => (format!("failed: {}", error.report()), exit::HOSTS_FAILED),
                 Stop::Unreachable(cause) => (format!("unreachable: {cause}"), exit::HOSTS_UNREACHABLE),
             };
-            self.screen.complain(Tone::Failed, &format!("{host}: {text}"));
+            self.screen.complain_with(&Paragraph::after(Tone::Failed, format!("{host}: "), text));
             status = status.max(least);
         }
         status

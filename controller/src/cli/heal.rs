@@ -14,7 +14,7 @@ use super::fleet::Results;
 use super::session::Session;
 use crate::engine::{Remote, Stop};
 use crate::fault::{Outcome, exit};
-use crate::report::Tone;
+use crate::report::{Masker, Paragraph, Tone};
 use crate::transport::{Answer, Call, Offer};
 
 #[derive(Args)]
@@ -89,6 +89,17 @@ async fn node_status(host: &Remote<'_>) -> Option<NodeStatus> {
     }
 }
 
+/// Its keys and numbers are our own.
+fn masked(json: serde_json::Value, masker: Masker) -> serde_json::Value {
+    use serde_json::Value as Json;
+    match json {
+        Json::String(text) => masker.text(&text).into(),
+        Json::Array(items) => items.into_iter().map(|item| masked(item, masker)).collect(),
+        Json::Object(entries) => entries.into_iter().map(|(key, member)| (key, masked(member, masker))).collect(),
+        other => other,
+    }
+}
+
 pub(super) fn status(arguments: &StatusArguments) -> Outcome<u8> {
     let session = Session::for_fleet(&arguments.flags.project, &arguments.flags.connection)?;
     let results = session.each_host(&arguments.pattern, async |host| {
@@ -118,12 +129,14 @@ pub(super) fn status(arguments: &StatusArguments) -> Outcome<u8> {
         };
         if !arguments.json && !lines.is_empty() {
             let tone = described["ok"].as_bool().map_or(Tone::Skipped, |ok| if ok { Tone::Ok } else { Tone::Changed });
-            session.screen.print(tone, &format!("{host}: {}", lines.join("\n  ")));
+            session.screen.print_about(tone, host, &lines.join("\n  "));
         }
-        hosts.insert(host.to_string(), described);
+        hosts.insert(host.to_string(), masked(described, session.screen.masker()));
     }
     if arguments.json {
-        session.screen.print(Tone::Plain, &format!("{:#}", serde_json::Value::Object(hosts)));
+        session
+            .screen
+            .print_parts(&[Paragraph::masked(Tone::Plain, format!("{:#}", serde_json::Value::Object(hosts)))]);
     }
     Ok(match session.report_stops(&results) {
         exit::OK if needs_attention => EXIT_ATTENTION,
@@ -140,7 +153,7 @@ pub(super) fn heal(verb: HealVerb<Hosts>) -> Outcome<u8> {
         results.into_iter().map(|(host, result)| (host, result.and_then(|found| found.ok_or_else(outsider)))).collect();
     for (host, steered) in results.iter().filter_map(|(host, result)| Some((host, result.as_ref().ok()?))) {
         for line in report::answer(steered) {
-            session.screen.print(Tone::Plain, &format!("{host}: {line}"));
+            session.screen.print_about(Tone::Plain, host, &line);
         }
     }
     Ok(session.report_stops(&results))

@@ -12,6 +12,7 @@ use super::session::{Purpose, Session, load_config};
 use crate::config::Setting;
 use crate::fault::{Fault, Outcome, exit, with_suggestion};
 use crate::playbook::Project;
+use crate::report::{Masker, disarm};
 use crate::vars::Variables;
 
 /// Variables that say where a host came from, not what it is.
@@ -69,6 +70,7 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
         inventory: world.inventory(),
         files: hosts.var_files(),
         shown: hosts.select(&world, &["all".to_owned()])?.into_iter().collect(),
+        masker: arguments.output.is_none().then(|| session.screen.masker()),
     };
     let find = |name: &String| {
         let error = with_suggestion(
@@ -78,18 +80,7 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
         );
         view.inventory.find_host(name).ok_or_else(|| Fault::bad_options(error))
     };
-    // Masking before the dump keeps it well formed, whatever the value's type and however it would be folded.
-    let mask = |scalar: &Value| match scalar {
-        Value::Str(_) | Value::Int(_) if arguments.output.is_none() => {
-            let text = scalar.to_string();
-            Some(session.screen.masked(&text)).filter(|masked| *masked != text).map_or(scalar.clone(), Value::from)
-        }
-        _ => scalar.clone(),
-    };
-    let dump = |value: Value| {
-        let value = map_scalars(&value, &mask);
-        if arguments.yaml { yaml::dump(&value) } else { json::dump(&value, Some(4), true) }
-    };
+    let dump = |value: Value| if arguments.yaml { yaml::dump(&value) } else { json::dump(&value, Some(4), true) };
 
     let text = if let [host, name] = &arguments.explain[..] {
         let host = find(host)?;
@@ -108,7 +99,7 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
         dump(view.list()?.into())?
     };
     let text = format!("{}\n", text.trim_end());
-    let Some(path) = &arguments.output else { return Ok(super::print_data(session.screen.cleaned(&text).as_bytes())) };
+    let Some(path) = &arguments.output else { return Ok(super::print_data(disarm(&text).as_bytes())) };
     std::fs::write(path, text)
         .map_err(|error| Fault::failed(Error::new(format!("cannot write {}: {error}", path.display()))))?;
     Ok(exit::OK)
@@ -120,6 +111,8 @@ struct View<'a> {
     files: VarFiles,
     /// The hosts within `--limit`.
     shown: HashSet<Name>,
+    /// Only variables' values are masked, so that the listing stays an inventory.
+    masker: Option<Masker<'a>>,
 }
 
 impl View<'_> {
@@ -137,7 +130,14 @@ impl View<'_> {
             }
         }
         BOOKKEEPING.iter().for_each(|name| drop(vars.remove(name)));
-        vars
+        match self.masker {
+            Some(masker) => masker.named(&vars),
+            None => vars,
+        }
+    }
+
+    fn masked(&self, value: &Value) -> Value {
+        self.masker.map_or_else(|| value.clone(), |masker| masker.value(value))
     }
 
     fn host_vars(&self, host: &Name) -> Result<Map> {
@@ -245,6 +245,7 @@ impl View<'_> {
             .iter()
             .map(|layer| (owner(layer), &layer.vars))
             .chain([("--extra-vars".to_owned(), &self.project.extra_vars)]);
+        let rendered = scope.get(name).map(|raw| (self.project.templar.render(&raw, &scope), raw));
         let mut lines: Vec<String> = Vec::new();
         for (owner, vars) in owned {
             if let Some((key, value)) = vars.iter().find(|(key, _)| key.as_str() == Some(name)) {
@@ -252,19 +253,22 @@ impl View<'_> {
                     .as_text()
                     .and_then(|key| key.pos())
                     .map(|pos| format!(", {}:{}", pos.path().display(), pos.line()));
-                let shown = if matches!(value, Value::Vault(_)) { "!vault".to_owned() } else { sealed(value).repr() };
+                let shown = if matches!(value, Value::Vault(_)) {
+                    "!vault".to_owned()
+                } else {
+                    self.masked(&sealed(value)).repr()
+                };
                 lines.push(format!("{shown}  ({owner}{})", place.unwrap_or_default()));
             }
         }
-        let Some(raw) = scope.get(name) else {
+        let Some((rendered, raw)) = rendered else {
             let error = Error::new(format!("the inventory does not define '{name}' for {host}"));
             return Err(Fault::failed(with_suggestion(error, name, scope.names().iter().map(String::as_str))));
         };
-        let value = self
-            .project
-            .templar
-            .render(&raw, &scope)
-            .map_or_else(|error| format!("{} (not rendered: {error})", raw.repr()), |value| value.repr());
+        let value = match rendered {
+            Ok(value) => self.masked(&value).repr(),
+            Err(error) => self.masked(&format!("{} (not rendered: {error})", raw.repr()).into()).to_string(),
+        };
         let count = lines.len();
         let lines = lines.iter().enumerate().map(|(index, line)| {
             format!("\n  {} {line}", if index + 1 == count { "wins:      " } else { "overridden:" })

@@ -9,7 +9,7 @@ use super::session::Session;
 use crate::engine::play_title;
 use crate::fault::{Outcome, exit};
 use crate::playbook::{Item, Playbook, Task};
-use crate::report::Tone;
+use crate::report::{Paragraph, Tone};
 use crate::vars::Variables;
 
 pub(super) struct Listing {
@@ -22,6 +22,7 @@ pub(super) fn print(session: &Session, playbooks: &[Playbook], listing: &Listing
     let (hosts, world) = session.hosts(false)?;
     let (world, project) = (Arc::new(world), &session.project);
     for playbook in playbooks {
+        let masker = session.screen.masker();
         let mut lines = vec![format!("\nplaybook: {}", playbook.path.display())];
         for (index, play) in playbook.plays.iter().enumerate() {
             let scope = Variables::for_play(&world, &play.vars, &play.context)
@@ -35,10 +36,10 @@ pub(super) fn print(session: &Session, playbooks: &[Playbook], listing: &Listing
             let joined =
                 patterns.as_list().unwrap_or_default().iter().map(Value::to_string).collect::<Vec<_>>().join(",");
             let (title, tags) = (play_title(project, play, &scope), sorted(play.context.tags.iter()).join(","));
-            lines.push(format!("\n  play #{} ({joined}): {title}\tTAGS: [{tags}]", index + 1));
+            lines.push(masker.text(&format!("\n  play #{} ({joined}): {title}\tTAGS: [{tags}]", index + 1)));
             if listing.hosts {
                 let selected = hosts.of_play(&world, play, &scope)?;
-                lines.push(format!("    pattern: {patterns}\n    hosts ({}):", selected.len()));
+                lines.push(format!("    pattern: {}\n    hosts ({}):", masker.value(&patterns), selected.len()));
                 lines.extend(selected.iter().map(|host| format!("      {host}")));
             }
             let mut tasks = Vec::new();
@@ -48,15 +49,16 @@ pub(super) fn print(session: &Session, playbooks: &[Playbook], listing: &Listing
                 for task in &tasks {
                     let title = task.name.as_ref().filter(|name| name.is_truthy()).map(|name| task.title(Some(name)));
                     let tags = sorted(task.context.tags.iter()).join(", ");
-                    lines.push(format!("      {}\tTAGS: [{tags}]", title.as_ref().unwrap_or(&task.written_action)));
+                    let title = title.as_ref().unwrap_or(&task.written_action);
+                    lines.push(masker.text(&format!("      {title}\tTAGS: [{tags}]")));
                 }
             }
             if listing.tags {
                 let all = tasks.iter().flat_map(|task| task.context.tags.iter()).chain(play.context.tags.iter());
-                lines.push(format!("      TASK TAGS: [{}]", sorted(all).join(", ")));
+                lines.push(masker.text(&format!("      TASK TAGS: [{}]", sorted(all).join(", "))));
             }
         }
-        session.screen.print(Tone::Plain, &lines.join("\n"));
+        session.screen.print_parts(&[Paragraph::masked(Tone::Plain, lines.join("\n"))]);
     }
     Ok(exit::OK)
 }

@@ -57,7 +57,9 @@ pub(super) fn for_hosts(config: &Config) -> Result<(Option<String>, Option<Strin
     let get = |asks, file, question: &str| match config.path(file) {
         _ if config.flag(asks) => ask(question).map(Some),
         Some(_) if config.is(file, "-") => ask(question).map(Some),
-        Some(path) => Ok(Some(String::from_utf8_lossy(&read(&path, &[])?).into_owned())),
+        Some(path) => String::from_utf8(read(&path, &[])?).map(Some).map_err(|_| {
+            Error::new(format!("the password in {} is not UTF-8 text", path.display())).hint("save the file as UTF-8")
+        }),
         None => Ok(None),
     };
     let login = get(Setting::AskPass, Setting::ConnectionPasswordFile, "SSH password: ")?;

@@ -89,7 +89,8 @@ impl RunReports {
         }
         let targets = Targets::parse(given, &KINDS_OF_RUN)?;
         let playbooks = playbooks.iter().map(|path| path.display().to_string()).collect();
-        let reports = Arc::new(Self { recorder: Arc::new(Recorder::new(playbooks, check_mode)), targets });
+        let reports =
+            Arc::new(Self { recorder: Arc::new(Recorder::new(playbooks, check_mode, super::screen)), targets });
         let on_signal = reports.clone();
         super::interrupt::before_exit(move |status| {
             on_signal.write(status);

@@ -96,6 +96,8 @@ impl Session {
         let (hosts, mut world) =
             Hosts::load(self.project.clone(), self.sources.clone(), self.limit.as_deref(), skip_scripts)?;
         world.shard.clone_from(&self.shard);
+        let mask = &self.project.templar.options().secrets.mask;
+        mask.add_host_names(world.inventory().host_names().map(|name| &**name));
         Ok((hosts, world))
     }
 

@@ -293,15 +293,15 @@ fn write(file: &Path, content: &[u8]) -> Result<()> {
             return fs::write(file, content);
         }
         let target = file.canonicalize().unwrap_or_else(|_| file.to_owned());
-        let mut new = tempfile::NamedTempFile::new_in(crate::paths::folder_of(&target))?;
-        new.write_all(content)?;
+        let mut new = hostwright_modules::Draft::of(&target, 0o600)?;
+        new.file().write_all(content)?;
         if let Some(old) = old {
             // Only root may give a file away; for others the new owner is the one who could already replace it.
-            let _ = std::os::unix::fs::fchown(new.as_file(), Some(old.uid()), Some(old.gid()));
-            new.as_file().set_permissions(fs::Permissions::from_mode(old.mode()))?;
+            let _ = std::os::unix::fs::fchown(new.file(), Some(old.uid()), Some(old.gid()));
+            new.file().set_permissions(fs::Permissions::from_mode(old.mode()))?;
         }
-        new.as_file().sync_all()?;
-        Ok(new.persist(target).map(drop)?)
+        new.file().sync_all()?;
+        new.replace()
     };
     replace().map_err(|error: io::Error| Error::new(format!("cannot write {}: {error}", file.display())))
 }

@@ -12,7 +12,7 @@ use hostwright_proto::Pin;
 use super::batch::Batch;
 use super::{Job, Run, Stop};
 use crate::pinning;
-use crate::report::{Event, Tone};
+use crate::report::{Event, Paragraph, Tone};
 
 impl Batch<'_> {
     /// At the end of the batch, when every handler has been loaded and sees the variables that it would run with.
@@ -56,9 +56,9 @@ impl Run {
         drafts.retain(|host, draft| {
             let is_lost = self.failed.contains(host) || self.unreachable.contains(host);
             if is_lost && draft.is_enrolled() {
-                lines.push((Tone::Skipped, format!("not pinned: [{host}] => the run failed there")));
+                lines.push(Paragraph::masked(Tone::Skipped, format!("not pinned: [{host}] => the run failed there")));
             } else if !is_lost && !draft.was_reached() {
-                lines.push((Tone::Skipped, format!("not pinned: [{host}] => no task ran there")));
+                lines.push(Paragraph::masked(Tone::Skipped, format!("not pinned: [{host}] => no task ran there")));
             } else if !is_lost && !draft.is_enrolled() && (draft.is_remote() || !has_remote) {
                 outsiders.push(host.to_string());
             }
@@ -76,7 +76,7 @@ impl Run {
         for (host, answer) in join_all(pins).await {
             match answer {
                 Ok(pinned) => answers.push((host, pinned)),
-                Err(stop) => lines.push((Tone::Failed, self.count_refusal(host, stop))),
+                Err(stop) => lines.push(self.count_refusal(host, stop)),
             }
         }
         lines.splice(..0, pinning::show(&answers, request.preview));
@@ -87,18 +87,18 @@ impl Run {
         }
     }
 
-    fn count_refusal(&mut self, host: Name, stop: Stop) -> String {
+    fn count_refusal(&mut self, host: Name, stop: Stop) -> Paragraph {
         let (counters, line) = (self.stats.of(&host), format!("fatal: [{host}]"));
         match stop {
             Stop::Failed(error) => {
                 counters.failed += 1;
                 self.failed.insert(host);
-                format!("{line}: FAILED! => not pinned: {}", error.report())
+                Paragraph::after(Tone::Failed, format!("{line}: FAILED! => not pinned: "), error.report())
             }
             Stop::Unreachable(cause) => {
                 counters.unreachable += 1;
                 self.unreachable.insert(host);
-                format!("{line}: UNREACHABLE! => {cause}")
+                Paragraph::after(Tone::Failed, format!("{line}: UNREACHABLE! => "), cause.to_string())
             }
         }
     }

@@ -88,9 +88,9 @@ impl Draft {
                 note.uncover("it runs on the controller");
                 (note.entry.key, note.entry.title) = (key, title);
             }
-            note.entry.title = shared.screen.masked_for_keeping(&note.entry.title);
+            note.entry.title = shared.screen.masker_for_keeping().text(&note.entry.title);
             for handler in &mut note.entry.handlers {
-                handler.title = shared.screen.masked_for_keeping(&handler.title);
+                handler.title = shared.screen.masker_for_keeping().text(&handler.title);
             }
             note.entry.secrets = secrets_of(&note, &shared.screen);
             entries.push(note.entry);

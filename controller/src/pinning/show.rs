@@ -4,9 +4,9 @@ use hostwright_inventory::Name;
 use hostwright_proto::pinned::Verdict;
 use hostwright_proto::{Class, Pinned};
 
-use crate::report::Tone;
+use crate::report::{Paragraph, Tone};
 
-pub(crate) fn show(answers: &[(Name, Pinned)], is_preview: bool) -> Vec<(Tone, String)> {
+pub(crate) fn show(answers: &[(Name, Pinned)], is_preview: bool) -> Vec<Paragraph> {
     let mut groups: Vec<(Vec<&str>, &Pinned)> = Vec::new();
     for (host, pinned) in answers {
         match groups.iter_mut().find(|(_, known)| *known == pinned) {
@@ -22,10 +22,12 @@ pub(crate) fn show(answers: &[(Name, Pinned)], is_preview: bool) -> Vec<(Tone, S
         };
         let counts = [Class::Repaired, Class::Watched, Class::Uncovered].map(count).join(", ");
         let word = if is_preview { "would pin" } else { "pinned" };
-        lines.push((Tone::Ok, format!("{word}: [{}] => {counts}", hosts.join(", "))));
+        lines.push(Paragraph::masked(Tone::Ok, format!("{word}: [{}] => {counts}", hosts.join(", "))));
         lines.extend(pinned.verdicts.iter().map(line));
-        lines.extend(pinned.dropped.iter().map(|claim| (Tone::Changed, format!("  dropped    {claim}"))));
-        lines.extend(pinned.warnings.iter().map(|warning| (Tone::Warning, format!("  note       {warning}"))));
+        lines.extend(pinned.dropped.iter().map(|claim| Paragraph::new(Tone::Changed, format!("  dropped    {claim}"))));
+        lines.extend(
+            pinned.warnings.iter().map(|warning| Paragraph::new(Tone::Warning, format!("  note       {warning}"))),
+        );
     }
     lines
 }
@@ -38,9 +40,9 @@ fn style(class: Class) -> (Tone, &'static str) {
     }
 }
 
-fn line(verdict: &Verdict) -> (Tone, String) {
+fn line(verdict: &Verdict) -> Paragraph {
     let (tone, class) = style(verdict.class());
     let count = if verdict.count > 1 { format!(" ({} items)", verdict.count) } else { String::new() };
     let reason = if verdict.reason.is_empty() { String::new() } else { format!(": {}", verdict.reason) };
-    (tone, format!("  {class:<10} {}{count}{reason}", verdict.title))
+    Paragraph::after(tone, format!("  {class:<10} "), format!("{}{count}{reason}", verdict.title))
 }

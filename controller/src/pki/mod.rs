@@ -8,7 +8,6 @@ mod credential;
 mod ledger;
 mod profile;
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -62,13 +61,12 @@ pub(crate) enum Existing {
 
 /// Writes a whole file or none, for its owner alone.
 pub(crate) fn write_private(path: &Path, text: &str, existing: Existing) -> Result<()> {
-    let folder = crate::paths::folder_of(path);
     let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
-        if existing == Existing::Replace { file.persist(path) } else { file.persist_noclobber(path) }?;
-        File::open(&folder)?.sync_all()
+        let mut draft = hostwright_modules::Draft::of(path, 0o600)?;
+        draft.file().write_all(text.as_bytes())?;
+        draft.file().sync_all()?;
+        if existing == Existing::Replace { draft.replace() } else { draft.create(path) }?;
+        draft.sync_folder()
     };
     write().map_err(cannot("write", path))
 }

@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use std::time::SystemTime;
 
 use hostwright_lang::yaml::{self, Node};
 use hostwright_lang::{Map, Result, Templar, sops};
 
 use crate::config::{Config, Setting};
+use crate::file_version::FileVersion;
 
 struct Parsed {
-    stamp: Option<(SystemTime, u64)>,
+    version: Option<FileVersion>,
     root: Node,
     vars: OnceLock<Result<Arc<Map>>>,
 }
@@ -52,9 +52,15 @@ impl Files {
     }
 
     fn parse(&self, path: &Path) -> Result<Arc<Parsed>> {
-        let stamp = path.metadata().ok().and_then(|file| Some((file.modified().ok()?, file.len())));
+        let metadata = path.metadata().ok();
+        let version = metadata.as_ref().and_then(FileVersion::of);
+        // A pipe can be read only once.
+        let is_same = |parsed: &Parsed| match &metadata {
+            Some(file) if file.is_file() => version.is_some() && parsed.version == version,
+            other => other.is_some(),
+        };
         let mut all = self.parsed.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(parsed) = all.get(path).filter(|parsed| parsed.stamp == stamp) {
+        if let Some(parsed) = all.get(path).filter(|parsed| is_same(parsed)) {
             return Ok(parsed.clone());
         }
         let document = yaml::parse(&sops::read_source(path, &self.templar)?)?;
@@ -65,7 +71,7 @@ impl Files {
                 (self.templar.options().warn)(warning);
             }
         }
-        let parsed = Arc::new(Parsed { stamp, root: document.root, vars: OnceLock::new() });
+        let parsed = Arc::new(Parsed { version, root: document.root, vars: OnceLock::new() });
         all.insert(path.to_owned(), parsed.clone());
         Ok(parsed)
     }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use hostwright_lang::{Error, Value};
+use hostwright_lang::Error;
 
 use super::live::LiveLines;
-use super::{Event, Reporter, Screen, Tone, diff, to_json};
+use super::{Event, Paragraph, Reporter, Screen, Tone, diff, to_json};
 use crate::engine::{Status, TaskResult};
 
 pub(crate) struct AdHoc {
@@ -19,6 +19,7 @@ impl AdHoc {
         Self { screen, one_line, live: LiveLines::default() }
     }
 
+    /// It comes back masked.
     fn describe(&self, host: &str, is_command: bool, result: &TaskResult) -> (Tone, String) {
         let (tone, word) = match result.status {
             Status::Skipped | Status::Declined => return (Tone::Skipped, format!("{host} | SKIPPED")),
@@ -27,12 +28,17 @@ impl AdHoc {
             Status::Ok if result.changed => (Tone::Changed, "CHANGED"),
             Status::Ok => (Tone::Ok, "SUCCESS"),
         };
-        let text = |name| result.values.get(name).map(Value::to_string).filter(|text| !text.is_empty());
+        let masker = self.screen.masker();
+        let text =
+            |name| result.values.get(name).map(|value| masker.value(value).to_string()).filter(|text| !text.is_empty());
         let Some(rc) = text("rc").filter(|_| is_command && !result.no_log) else {
             let mut values = if result.no_log { Default::default() } else { result.to_map() };
             values.remove("failed");
             values.extend(result.error.as_ref().and_then(Error::help).map(|hint| ("hint", hint)));
-            return (tone, format!("{host} | {word} => {}", to_json(&values.into(), (!self.one_line).then_some(4))));
+            return (
+                tone,
+                format!("{host} | {word} => {}", to_json(&masker.named(&values).into(), (!self.one_line).then_some(4))),
+            );
         };
         let start = format!("{host} | {} | rc={rc}", word.trim_end_matches('!'));
         if self.one_line {
@@ -63,8 +69,9 @@ impl Reporter for AdHoc {
                 }
                 let is_command = ["command", "shell", "raw", "script"].iter().any(|name| heading.task.is(name));
                 let mut parts = self.live.finish(host);
-                parts.extend(result.diffs.iter().flat_map(|one| diff::render(one, 3)));
-                parts.push(self.describe(host, is_command, result));
+                let diffs = result.diffs.iter().flat_map(|one| diff::render(one, 3, self.screen.masker()));
+                let lines = diffs.chain([self.describe(host, is_command, result)]);
+                parts.extend(lines.map(|(tone, line)| Paragraph::masked(tone, line)));
                 self.screen.print_parts(&parts);
             }
             Event::Output { host, output, .. } => self.screen.print_parts(&self.live.add(host, output)),

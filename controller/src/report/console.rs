@@ -8,7 +8,7 @@ use hostwright_lang::{Error, Pos, Value};
 use super::explain::{Depth, explain};
 use super::live::LiveLines;
 use super::screen::Weight;
-use super::{Event, Heading, Reporter, Screen, Tone, diff, recap, to_json};
+use super::{Event, Heading, Paragraph, Reporter, Screen, Tone, diff, recap, to_json};
 use crate::config::{Config, Setting};
 use crate::engine::{Status, TaskResult};
 use crate::playbook::Origin;
@@ -43,20 +43,32 @@ impl Console {
         self.announced.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn banner(&self, text: &str) -> (Tone, String) {
-        let stars = self.screen.width().max(80).saturating_sub(text.chars().count() + 1).max(3);
-        (Tone::Plain, format!("\n{text} {}", "*".repeat(stars)))
+    fn banner(&self, words: &str) -> Paragraph {
+        let stars = self.screen.width().max(80).saturating_sub(words.chars().count() + 1).max(3);
+        Paragraph::masked(Tone::Plain, format!("\n{words} {}", "*".repeat(stars)))
+    }
+
+    fn titled(&self, kind: &str, title: &str) -> Paragraph {
+        self.banner(&format!("{kind} [{}]", self.screen.masker().text(title.trim())))
+    }
+
+    fn label(&self, item: &Value) -> String {
+        let masker = self.screen.masker();
+        format!("(item={})", masker.text(&masker.value(item).to_string()))
     }
 
     /// Prints under the task's banner, which is repeated if another task has come between.
-    fn under(&self, heading: &Heading, weight: Weight, parts: &[(Tone, String)]) {
+    fn under(&self, heading: &Heading, weight: Weight, parts: &[Paragraph]) {
         let mut announced = self.announced();
         let this = Some((heading.task.pos.clone(), heading.title.clone()));
         if std::mem::replace(&mut *announced, this.clone()) != this {
             let kind = if heading.task.origin == Origin::Handler { "RUNNING HANDLER" } else { "TASK" };
-            self.screen.open_section(&self.banner(&format!("{kind} [{}]", heading.title.trim())).1);
+            self.screen.open_section(self.titled(kind, &heading.title));
             if self.verbosity >= 2 {
-                self.screen.print_as(Weight::Routine, &[(Tone::Faint, format!("task path: {}", heading.task.pos))]);
+                self.screen.print_as(
+                    Weight::Routine,
+                    &[Paragraph::new(Tone::Faint, format!("task path: {}", heading.task.pos))],
+                );
             }
         }
         self.screen.print_as(weight, parts);
@@ -71,8 +83,8 @@ impl Console {
             .as_ref()
             .filter(|delegate| *delegate != host)
             .map_or_else(|| host.to_string(), |to| format!("{host} -> {to}"));
-        let item = label
-            .map(|label| if result.no_log { "(item=hidden by no_log)".to_owned() } else { format!("(item={label})") });
+        let item =
+            label.map(|label| if result.no_log { "(item=hidden by no_log)".to_owned() } else { self.label(label) });
         let is_loop = label.is_none() && heading.is_whole_loop(result);
 
         let mut parts = self.live.finish(host);
@@ -85,14 +97,16 @@ impl Console {
                     (false, true) => (Tone::Changed, "changed"),
                     (false, false) => (Tone::Ok, "ok"),
                 };
-                parts.extend(
-                    result.diffs.iter().filter(|_| result.changed).flat_map(|one| diff::render(one, self.diff_context)),
-                );
-                let rest = item.into_iter().chain(self.values(heading, result).filter(|_| !is_loop));
-                parts.push((
-                    tone,
-                    [format!("{word}: [{who}]")].into_iter().chain(rest).collect::<Vec<_>>().join(" => "),
-                ));
+                for one in result.diffs.iter().filter(|_| result.changed) {
+                    let lines = diff::render(one, self.diff_context, self.screen.masker());
+                    parts.extend(lines.into_iter().map(|(tone, line)| Paragraph::masked(tone, line)));
+                }
+                let mut pieces = vec![format!("{word}: [{who}]")];
+                pieces.extend(item);
+                if !is_loop {
+                    pieces.extend(self.values(heading, result));
+                }
+                parts.push(Paragraph::masked(tone, pieces.join(" => ")));
             }
             Status::Failed | Status::Unreachable => {
                 let start = match (item, result.status) {
@@ -101,10 +115,13 @@ impl Console {
                     _ => format!("fatal: [{who}]: UNREACHABLE!"),
                 };
                 let depth = if self.verbosity > 0 { Depth::Everything } else { Depth::Usual };
-                parts.extend(
-                    (!is_loop).then(|| (Tone::Failed, format!("{start} => {}", explain(heading, result, depth)))),
-                );
-                parts.extend((result.ignored && label.is_none()).then(|| (Tone::Skipped, "...ignoring".to_owned())));
+                if !is_loop {
+                    let why = explain(heading, result, depth, self.screen.masker());
+                    parts.push(Paragraph::masked(Tone::Failed, format!("{start} => {why}")));
+                }
+                if result.ignored && label.is_none() {
+                    parts.push(Paragraph::masked(Tone::Skipped, "...ignoring"));
+                }
             }
         }
         if !parts.is_empty() {
@@ -127,14 +144,17 @@ impl Console {
         if heading.task.is("debug") && result.always_shown {
             values = result.values.iter().take(1).map(|(name, value)| (name.clone(), value.clone())).collect();
         }
-        Some(to_json(&values.into(), (result.always_shown || self.verbosity >= 3).then_some(4)))
+        Some(to_json(
+            &self.screen.masker().named(&values).into(),
+            (result.always_shown || self.verbosity >= 3).then_some(4),
+        ))
     }
 }
 
 impl Reporter for Console {
     fn report(&self, event: &Event) {
         match *event {
-            Event::Play { title } => self.screen.print_parts(&[self.banner(&format!("PLAY [{}]", title.trim()))]),
+            Event::Play { title } => self.screen.print_parts(&[self.titled("PLAY", title)]),
             Event::NoHostsMatched => self.screen.print(Tone::Skipped, "skipping: no hosts matched"),
             Event::NoHostsLeft => self.screen.print_parts(&[self.banner("NO MORE HOSTS LEFT")]),
             Event::Task { heading } => {
@@ -149,28 +169,28 @@ impl Reporter for Console {
                 self.under(heading, Weight::Routine, &self.live.add(host, output))
             }
             Event::Retrying { heading, host, left } => {
-                let text = format!("FAILED - RETRYING: [{host}]: {} ({left} retries left).", heading.title);
-                self.under(heading, Weight::Routine, &[(Tone::Faint, text)]);
+                let text = format!("{} ({left} retries left).", heading.title);
+                let line = Paragraph::after(Tone::Faint, format!("FAILED - RETRYING: [{host}]: "), text);
+                self.under(heading, Weight::Routine, &[line]);
             }
-            Event::Notice { heading, text } => self.under(heading, Weight::Notable, &[(Tone::Plain, text.to_owned())]),
+            Event::Notice { heading, text } => {
+                self.under(heading, Weight::Notable, &[Paragraph::new(Tone::Plain, text)])
+            }
             Event::Item { heading, host, label, result } => self.result(heading, host, Some(label), result),
             Event::Finished { heading, host, result } => {
                 self.screen.set_working(host, false);
                 self.result(heading, host, None, result);
             }
             Event::Included { heading, what, hosts, item } => {
-                let item = item.map(|item| format!(" => (item={item})")).unwrap_or_default();
-                self.under(
-                    heading,
-                    Weight::Routine,
-                    &[(Tone::Skipped, format!("included: {what} for {}{item}", hosts.join(", ")))],
-                );
+                let item = item.map(|item| format!(" => {}", self.label(item))).unwrap_or_default();
+                let line = format!("included: {} for {}{item}", self.screen.masker().text(what), hosts.join(", "));
+                self.under(heading, Weight::Routine, &[Paragraph::masked(Tone::Skipped, line)]);
             }
             Event::Pin { baseline, lines } => {
-                self.screen.print_parts(&[&[self.banner(&format!("PIN [{baseline}]"))], lines].concat());
+                self.screen.print_parts(&[&[self.titled("PIN", baseline)], lines].concat());
             }
             Event::Recap { stats } => {
-                self.screen.print_figures(&[self.banner("PLAY RECAP")]);
+                self.screen.print_parts(&[self.banner("PLAY RECAP")]);
                 recap::counters(&self.screen, stats);
                 recap::unrun_handlers(&self.screen, stats);
                 if self.shows_custom_stats && !stats.custom.is_empty() {

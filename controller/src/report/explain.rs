@@ -2,7 +2,7 @@
 
 use hostwright_lang::{Error, Value};
 
-use super::{Heading, to_json};
+use super::{Heading, Masker, to_json};
 use crate::engine::{Status, TaskResult};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -13,12 +13,12 @@ pub(super) enum Depth {
     Everything,
 }
 
-/// Why a task failed: the cause, the source, and the command's output as text.
-pub(super) fn explain(heading: &Heading, result: &TaskResult, depth: Depth) -> String {
+/// Why a task failed: the cause, the source, and the command's output as text. It comes back masked.
+pub(super) fn explain(heading: &Heading, result: &TaskResult, depth: Depth, masker: Masker) -> String {
     let everything = depth == Depth::Everything;
-    let text = |name| result.values.get(name).filter(|value| value.is_truthy());
+    let text = |name: &str| result.values.get(name).filter(|value| value.is_truthy()).map(|value| masker.value(value));
     if result.status == Status::Unreachable {
-        return text("msg").map(Value::to_string).unwrap_or_default();
+        return text("msg").map(|msg| msg.to_string()).unwrap_or_default();
     }
     let pos = result.error.as_ref().and_then(Error::pos).unwrap_or(&heading.task.pos);
     if result.no_log {
@@ -34,13 +34,13 @@ pub(super) fn explain(heading: &Heading, result: &TaskResult, depth: Depth) -> S
         (_, _, Some(msg))
             if result.values.get("rc").and_then(Value::as_int) != Some(0) && !heading.task.is("debug") =>
         {
-            lines(msg)
+            lines(&msg)
         }
         (None, Some(retries), _) => format!("`until` did not hold after {retries} retries"),
         _ => result.kind_of_failure(),
     };
     let error = result.error.clone().unwrap_or_else(|| Error::new(cause)).at(pos);
-    let mut report = if depth == Depth::Kept { without_source(&error) } else { error.report() };
+    let mut report = masker.text(&if depth == Depth::Kept { without_source(&error) } else { error.report() });
     let shown: &[&str] =
         if everything { &["stdout", "stderr"] } else { &["assertion", "cmd", "rc", "stdout", "stderr"] };
     for (name, value) in shown.iter().filter_map(|name| Some((name, text(name)?))) {
@@ -56,7 +56,7 @@ pub(super) fn explain(heading: &Heading, result: &TaskResult, depth: Depth) -> S
         };
     }
     if everything {
-        report += &format!("\nresult: {}", to_json(&result.to_map().into(), None));
+        report += &format!("\nresult: {}", to_json(&masker.named(&result.to_map()).into(), None));
     }
     report
 }

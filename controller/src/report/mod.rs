@@ -3,12 +3,13 @@
 
 mod ad_hoc;
 mod change;
+mod cluster_secrets;
 mod console;
 mod diff;
 mod explain;
 mod files;
 mod live;
-mod mask;
+mod masker;
 mod progress;
 mod recap;
 mod record;
@@ -24,8 +25,9 @@ pub(crate) use files::{Format, Masked, code_quality};
 use hostwright_inventory::Name;
 use hostwright_lang::{Value, json};
 use hostwright_proto::Output;
+pub(crate) use masker::Masker;
 pub(crate) use record::Recorder;
-pub(crate) use screen::{Screen, Tone};
+pub(crate) use screen::{Paragraph, Screen, Tone, disarm};
 pub(crate) use slowest::Slowest;
 
 use crate::engine::{Counters, Stats, TaskResult};
@@ -96,7 +98,7 @@ pub(crate) enum Event<'a> {
     },
     Pin {
         baseline: &'a str,
-        lines: &'a [(Tone, String)],
+        lines: &'a [Paragraph],
     },
     Recap {
         stats: &'a Stats,
@@ -116,5 +118,6 @@ impl Reporter for Vec<Arc<dyn Reporter>> {
 
 /// Sorted, as Ansible prints results; but keys of mixed types cannot be.
 fn to_json(value: &Value, indent: Option<usize>) -> String {
-    json::dump(value, indent, true).or_else(|_| json::dump(value, indent, false)).unwrap_or_else(|_| value.repr())
+    let json = json::dump(value, indent, true).or_else(|_| json::dump(value, indent, false));
+    json.map_or_else(|_| value.repr(), |json| json::with_surrogates(&json))
 }

@@ -1,6 +1,6 @@
 //! The end of a playbook's output.
 
-use super::{Screen, Tone, to_json};
+use super::{Paragraph, Screen, Tone, to_json};
 use crate::engine::{Counters, Stats};
 
 pub(super) fn counters(screen: &Screen, stats: &Stats) {
@@ -31,21 +31,19 @@ pub(super) fn counters(screen: &Screen, stats: &Stats) {
 /// The next run finds nothing changed and notifies nobody, so these would otherwise be forgotten.
 pub(super) fn unrun_handlers(screen: &Screen, stats: &Stats) {
     if !stats.unrun_handlers.is_empty() {
-        let lines: Vec<String> =
-            stats.unrun_handlers.iter().map(|(handler, hosts)| format!("  {handler}: {}", hosts.join(", "))).collect();
+        let line =
+            |(handler, hosts): (&String, &Vec<_>)| format!("  {}: {}", screen.masker().text(handler), hosts.join(", "));
+        let lines: Vec<String> = stats.unrun_handlers.iter().map(line).collect();
         let text = "These handlers were notified but did not run, and another run will not notify them again:";
-        screen.print(
-            Tone::Warning,
-            &format!("{text}\n{}\n--force-handlers runs them even after a failure.\n", lines.join("\n")),
-        );
+        let text = format!("{text}\n{}\n--force-handlers runs them even after a failure.\n", lines.join("\n"));
+        screen.print_parts(&[Paragraph::masked(Tone::Warning, text)]);
     }
 }
 
 pub(super) fn custom(screen: &Screen, stats: &Stats) {
     for (host, data) in &stats.custom {
-        screen.print(
-            Tone::Plain,
-            &format!("\t{}: {}", host.as_deref().unwrap_or("RUN"), to_json(&data.clone().into(), None)),
-        );
+        let data = to_json(&screen.masker().named(data).into(), None);
+        screen
+            .print_parts(&[Paragraph::masked(Tone::Plain, format!("\t{}: {data}", host.as_deref().unwrap_or("RUN")))]);
     }
 }

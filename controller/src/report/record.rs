@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use hostwright_inventory::Name;
@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::change::Change;
 use super::explain::{Depth, explain, without_source};
 use super::files::Repository;
-use super::{Event, Heading, Reporter, Tone, diff};
+use super::{Event, Heading, Masker, Reporter, Screen, Tone, diff};
 use crate::engine::{self, Counters, TaskResult};
 
 const DIFF_CONTEXT: usize = 3;
@@ -72,7 +72,7 @@ pub(super) struct Host {
     pub(super) counters: Counters,
 }
 
-/// A run that has ended. Its text is raw, with secrets in it.
+/// A run that has ended. Its text may hold secrets that were not known yet when it was recorded.
 pub(crate) struct Record {
     pub(super) playbooks: Vec<String>,
     pub(super) check_mode: bool,
@@ -85,7 +85,11 @@ pub(crate) struct Record {
     pub(super) entries: Vec<Entry>,
 }
 
-pub(crate) struct Recorder(Mutex<Option<Recording>>);
+pub(crate) struct Recorder {
+    recording: Mutex<Option<Recording>>,
+    /// It is made with the project, which is after the reports have begun.
+    screen: fn() -> Arc<Screen>,
+}
 
 struct Recording {
     record: Record,
@@ -99,7 +103,7 @@ struct Recording {
 }
 
 impl Recorder {
-    pub(crate) fn new(playbooks: Vec<String>, check_mode: bool) -> Self {
+    pub(crate) fn new(playbooks: Vec<String>, check_mode: bool, screen: fn() -> Arc<Screen>) -> Self {
         let record = Record {
             playbooks,
             check_mode,
@@ -110,7 +114,7 @@ impl Recorder {
             errors: Vec::new(),
             entries: Vec::new(),
         };
-        Self(Mutex::new(Some(Recording {
+        let recording = Recording {
             record,
             repository: Repository::find(),
             began: Instant::now(),
@@ -118,7 +122,8 @@ impl Recorder {
             counters: BTreeMap::new(),
             running: BTreeMap::new(),
             latest: HashMap::new(),
-        })))
+        };
+        Self { recording: Mutex::new(Some(recording)), screen }
     }
 
     pub(crate) fn add_error(&self, error: &Error) {
@@ -140,16 +145,18 @@ impl Recorder {
     }
 
     fn recording(&self) -> MutexGuard<'_, Option<Recording>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.recording.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Reporter for Recorder {
     fn report(&self, event: &Event) {
         // Before the lock, since a diff can take seconds.
+        let outcome_of =
+            |heading, label, result| Outcome::of(heading, label, result, (self.screen)().masker_for_keeping());
         let outcome = match *event {
-            Event::Item { heading, label, result, .. } => Some(Outcome::of(heading, Some(label), result)),
-            Event::Finished { heading, result, .. } => Some(Outcome::of(heading, None, result)),
+            Event::Item { heading, label, result, .. } => Some(outcome_of(heading, Some(label), result)),
+            Event::Finished { heading, result, .. } => Some(outcome_of(heading, None, result)),
             _ => None,
         };
         if let Some(recording) = &mut *self.recording() {
@@ -189,8 +196,8 @@ impl Recording {
                 }
             }
             (Event::Pin { lines, .. }, _) => {
-                let refusals = lines.iter().filter(|(tone, _)| *tone == Tone::Failed);
-                self.record.errors.extend(refusals.map(|(_, line)| line.clone()));
+                let refusals = lines.iter().filter(|line| line.tone == Tone::Failed);
+                self.record.errors.extend(refusals.map(|line| format!("{}{}", line.lead, line.text)));
             }
             (Event::Recap { stats }, _) => self.counters.clone_from(&stats.hosts),
             _ => {}
@@ -221,7 +228,7 @@ impl Outcome {
         Self { item: None, status, change: None, message: String::new(), diff: String::new(), warnings: Vec::new() }
     }
 
-    fn of(heading: &Heading, label: Option<&Value>, result: &TaskResult) -> Self {
+    fn of(heading: &Heading, label: Option<&Value>, result: &TaskResult, masker: Masker) -> Self {
         let mut outcome = Self::bare(match result.status {
             engine::Status::Ok if result.changed => Status::Changed,
             engine::Status::Ok => Status::Ok,
@@ -233,14 +240,16 @@ impl Outcome {
         if label.is_none() && heading.is_whole_loop(result) {
             return outcome;
         }
-        outcome.item = label.map(|label| if result.no_log { "hidden by no_log".into() } else { label.to_string() });
+        outcome.item =
+            label.map(|label| if result.no_log { "hidden by no_log".into() } else { masker.value(label).to_string() });
         if matches!(result.status, engine::Status::Failed | engine::Status::Unreachable) {
-            outcome.message = explain(heading, result, Depth::Kept);
+            outcome.message = explain(heading, result, Depth::Kept, masker);
         }
         // As in the recap, a failure counts as a change only where it is ignored.
         outcome.change = Change::of(result).filter(|_| matches!(outcome.status, Status::Changed | Status::Ignored));
         if !result.no_log {
-            let lines = result.diffs.iter().filter(|_| result.changed).flat_map(|one| diff::render(one, DIFF_CONTEXT));
+            let lines =
+                result.diffs.iter().filter(|_| result.changed).flat_map(|one| diff::render(one, DIFF_CONTEXT, masker));
             outcome.diff = lines.map(|(_, line)| line + "\n").collect::<String>().trim_end_matches('\n').to_owned();
             outcome.warnings.clone_from(&result.warnings);
         }

@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use anstyle::AnsiColor;
 use hostwright_inventory::Name;
-use hostwright_lang::{Error, vault};
+use hostwright_lang::mask::Secrecy;
+use hostwright_lang::{Error, Value, vault};
 
-use super::mask::{Mask, SHORTEST_DECRYPTED, SHORTEST_PASSWORD};
+use super::masker::Masker;
 use super::progress::Progress;
 use super::sections::{Sections, is_gitlab};
 use crate::config::{Config, Setting};
@@ -37,23 +38,38 @@ pub(super) enum Weight {
     Notable,
 }
 
+#[derive(Clone)]
+pub(crate) struct Paragraph {
+    pub(super) tone: Tone,
+    /// Our own words, hosts' names and data that is masked already. No secret may garble them.
+    pub(super) lead: String,
+    pub(super) text: String,
+}
+
+impl Paragraph {
+    pub(crate) fn new(tone: Tone, text: impl Into<String>) -> Self {
+        Self::after(tone, "", text)
+    }
+
+    /// Only `text` is masked.
+    pub(crate) fn after(tone: Tone, lead: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { tone, lead: lead.into(), text: text.into() }
+    }
+
+    /// For text that has been through a [`Masker`], or that holds only our own words and hosts' names.
+    pub(crate) fn masked(tone: Tone, lead: impl Into<String>) -> Self {
+        Self::after(tone, lead, "")
+    }
+}
+
 pub(crate) struct Screen {
-    decrypted: Arc<vault::Secrets>,
+    secrets: Arc<vault::Secrets>,
     /// `--show-secrets`.
     shows_decrypted: bool,
     has_sections: bool,
     /// For standard output and standard error.
     colours: [bool; 2],
-    /// Apart from the state, so that reports can be written while a full pipe holds up the output.
-    masks: Mutex<Masks>,
     state: Mutex<State>,
-}
-
-#[derive(Default)]
-struct Masks {
-    passwords: Mask,
-    everything: Mask,
-    decrypted_count: usize,
 }
 
 #[derive(Default)]
@@ -66,15 +82,14 @@ struct State {
 }
 
 impl Screen {
-    pub(crate) fn new(config: &Config, decrypted: Arc<vault::Secrets>, shows_decrypted: bool) -> Self {
+    pub(crate) fn new(config: &Config, secrets: Arc<vault::Secrets>, shows_decrypted: bool) -> Self {
         let forbidden =
             config.flag(Setting::NoColor) || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
         let has_sections = is_gitlab();
         let colours = [io::stdout().is_terminal(), io::stderr().is_terminal()]
             .map(|is_terminal| has_sections || (is_terminal && !is_dumb()))
             .map(|is_possible| config.flag(Setting::ForceColor) || (is_possible && !forbidden));
-        let (masks, state) = Default::default();
-        let screen = Self { decrypted, shows_decrypted, has_sections, colours, masks, state };
+        let screen = Self { secrets, shows_decrypted, has_sections, colours, state: Mutex::default() };
         if let Some(path) = config.path(Setting::LogPath) {
             match File::options().append(true).create(true).open(&path) {
                 Ok(log) => screen.state().log = Some(log),
@@ -86,64 +101,74 @@ impl Screen {
 
     /// Masks a password or a secret argument from now on.
     pub(crate) fn hide(&self, secret: &str) {
-        let mut masks = self.masks();
-        masks.everything.add(secret, SHORTEST_PASSWORD);
-        if self.shows_decrypted {
-            masks.passwords.add(secret, SHORTEST_PASSWORD);
-        }
+        self.secrets.mask.add(secret, Secrecy::Password);
     }
 
     pub(crate) fn hide_decrypted(&self, text: &str) {
-        self.masks().everything.add(text, SHORTEST_DECRYPTED);
+        self.secrets.mask.add(text, Secrecy::Decrypted);
     }
 
-    pub(crate) fn print(&self, tone: Tone, text: &str) {
-        self.print_parts(&[(tone, text.to_owned())]);
+    /// Masks the values of every Kubernetes Secret in some data.
+    pub(crate) fn hide_cluster_secrets(&self, value: &Value, is_written: bool) {
+        super::cluster_secrets::add(value, is_written, &self.secrets.mask);
     }
 
-    /// Text as it may be shown, for output that must not be lost in silence.
-    pub(crate) fn cleaned(&self, text: &str) -> String {
-        disarm(&self.masked(text))
-    }
-
-    pub(crate) fn masked(&self, text: &str) -> String {
-        self.masks().in_use(self.shows_decrypted).apply(text)
+    pub(crate) fn masker(&self) -> Masker<'_> {
+        let least = if self.shows_decrypted { Secrecy::Password } else { Secrecy::Decrypted };
+        Masker { least, ..self.masker_for_keeping() }
     }
 
     /// For a report or a baseline, which outlives the run: `--show-secrets` does not reach it.
-    pub(crate) fn masked_for_keeping(&self, text: &str) -> String {
-        self.masks().everything.apply(text)
+    pub(crate) fn masker_for_keeping(&self) -> Masker<'_> {
+        Masker { mask: &self.secrets.mask, least: Secrecy::Decrypted }
     }
 
     /// The secrets that occur in some data, for a host that has to mask them itself.
     pub(crate) fn secrets_in(&self, bytes: &[u8]) -> BTreeSet<String> {
-        self.masks().everything.found_in(bytes)
+        let text = hostwright_ostext::from_bytes(bytes);
+        self.secrets.mask.find(&text, Secrecy::Decrypted).into_iter().map(|found| text[found.span].to_owned()).collect()
+    }
+
+    pub(crate) fn print(&self, tone: Tone, text: &str) {
+        self.print_parts(&[Paragraph::new(tone, text)]);
+    }
+
+    /// Prints text after a host's name.
+    pub(crate) fn print_about(&self, tone: Tone, host: &str, text: &str) {
+        self.print_parts(&[Paragraph::after(tone, format!("{host}: "), text)]);
+    }
+
+    fn cleaned(&self, text: &str) -> String {
+        disarm(&self.masker().text(text))
     }
 
     /// Prints several paragraphs with nothing from another host between them.
-    pub(crate) fn print_parts(&self, parts: &[(Tone, String)]) {
+    pub(crate) fn print_parts(&self, parts: &[Paragraph]) {
         self.print_as(Weight::Notable, parts);
     }
 
-    pub(super) fn print_as(&self, weight: Weight, parts: &[(Tone, String)]) {
+    pub(super) fn print_as(&self, weight: Weight, parts: &[Paragraph]) {
         if parts.is_empty() {
             return;
         }
-        let lines: Vec<String> =
-            parts.iter().map(|(tone, text)| paint(*tone, &self.cleaned(text), self.colours[0])).collect();
+        let lines: Vec<String> = parts.iter().map(|part| self.painted(part, self.colours[0])).collect();
         self.state().write(&mut io::stdout(), weight, &lines.join("\n"));
     }
 
+    fn painted(&self, Paragraph { tone, lead, text }: &Paragraph, colours: bool) -> String {
+        paint(*tone, &(disarm(lead) + &self.cleaned(text)), colours)
+    }
+
     /// In GitLab, routine text after this header is collapsed under it, until anything else is printed.
-    pub(super) fn open_section(&self, header: &str) {
+    pub(super) fn open_section(&self, header: Paragraph) {
         if !self.has_sections {
-            return self.print(Tone::Plain, header);
+            return self.print_parts(&[header]);
         }
-        let header = self.cleaned(header.trim_start());
+        let header = self.painted(&header, false);
         let mut state = self.state();
         state.close_section();
         let _ = io::stdout().write_all(state.sections.open().as_bytes());
-        state.write(&mut io::stdout(), Weight::Routine, &header);
+        state.write(&mut io::stdout(), Weight::Routine, header.trim_start());
     }
 
     pub(crate) fn close_section(&self) {
@@ -172,8 +197,12 @@ impl Screen {
     }
 
     pub(crate) fn complain(&self, tone: Tone, text: &str) {
-        let text = paint(tone, &self.cleaned(text), self.colours[1]);
-        let weight = if tone == Tone::Faint { Weight::Routine } else { Weight::Notable };
+        self.complain_with(&Paragraph::new(tone, text));
+    }
+
+    pub(crate) fn complain_with(&self, paragraph: &Paragraph) {
+        let text = self.painted(paragraph, self.colours[1]);
+        let weight = if paragraph.tone == Tone::Faint { Weight::Routine } else { Weight::Notable };
         self.state().write(&mut io::stderr(), weight, &text);
     }
 
@@ -218,24 +247,8 @@ impl Screen {
         }
     }
 
-    /// With everything that has been decrypted so far.
-    fn masks(&self) -> MutexGuard<'_, Masks> {
-        let mut masks = self.masks.lock().unwrap_or_else(PoisonError::into_inner);
-        let count = self.decrypted.revealed_count();
-        if std::mem::replace(&mut masks.decrypted_count, count) != count {
-            self.decrypted.revealed().iter().for_each(|secret| masks.everything.add(secret, SHORTEST_DECRYPTED));
-        }
-        masks
-    }
-
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Masks {
-    fn in_use(&mut self, shows_decrypted: bool) -> &mut Mask {
-        if shows_decrypted { &mut self.passwords } else { &mut self.everything }
     }
 }
 
@@ -275,12 +288,13 @@ fn is_dumb() -> bool {
     std::env::var_os("TERM").is_some_and(|term| term == "dumb")
 }
 
-/// Shows control characters, which a host could use to rewrite the terminal or the log above.
-pub(super) fn disarm(text: &str) -> String {
+/// Shows control characters, which a host could use to rewrite the terminal or the log above, and stray bytes.
+pub(crate) fn disarm(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
         match character {
             '\n' | '\t' => safe.push(character),
+            _ if let Some(byte) = hostwright_ostext::escaped_byte(character) => safe += &format!("\\x{byte:02x}"),
             _ if character.is_control() => safe += &format!("\\x{:02x}", u32::from(character)),
             _ => safe.push(character),
         }

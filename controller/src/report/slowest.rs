@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use hostwright_inventory::Name;
 use indexmap::IndexMap;
 
-use super::{Event, Reporter, Screen, Tone};
+use super::{Event, Paragraph, Reporter, Screen, Tone};
 
 const SHOWN: usize = 10;
 
@@ -44,9 +44,12 @@ impl Reporter for Slowest {
             }
             Event::Recap { .. } if !times.longest.is_empty() => {
                 let slowest = std::mem::take(&mut times.longest).sorted_by(|_, a, _, b| b.cmp(a)).take(SHOWN);
-                let lines =
-                    slowest.map(|(task, (time, host))| format!("\n{:9.3} s  {task} on {host}", time.as_secs_f64()));
-                self.screen.print(Tone::Faint, &format!("Slowest tasks:{}", String::from_iter(lines)));
+                let masker = self.screen.masker();
+                let lines = slowest.map(|(task, (time, host))| {
+                    format!("\n{:9.3} s  {} on {host}", time.as_secs_f64(), masker.text(&task))
+                });
+                let text = format!("Slowest tasks:{}", String::from_iter(lines));
+                self.screen.print_parts(&[Paragraph::masked(Tone::Faint, text)]);
             }
             _ => {}
         }

@@ -24,6 +24,8 @@ use super::{Content, Result, Unreachable, weight, with_causes};
 
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(15);
 const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(45);
+/// No host comes back from a reset sooner.
+const TRUSTED_SILENCE: Duration = Duration::from_millis(500);
 const REPLY_LIMIT: usize = 512 << 20;
 const LIVE_OUTPUT_LIMIT: usize = 16 << 20;
 
@@ -67,6 +69,7 @@ struct Shared {
     next_id: AtomicU64,
     /// Where each open call's replies go, or why the session ended.
     calls: Mutex<Result<HashMap<u64, mpsc::Sender<reply::Kind>>>>,
+    last_heard: Arc<Mutex<Instant>>,
     /// Without its vocabulary.
     welcome: Welcome,
     /// What the agent knows, if that is not exactly what we know.
@@ -97,8 +100,7 @@ impl Link {
             .map_err(|error| failed(with_causes(&error)))?;
 
         let (requests, outgoing) = mpsc::channel(4);
-        let hello = request::Kind::Hello(Hello { vocabulary_sha256: hostwright_agent::vocabulary_sha256() });
-        let _ = requests.send(Request { id: 0, r#become: None, kind: Some(hello) }).await;
+        let _ = requests.send(Request { id: 0, r#become: None, kind: Some(hello()) }).await;
         let greeting = async {
             let mut replies = AgentClient::new(channel).session(ReceiverStream::new(outgoing)).await?.into_inner();
             Ok::<_, tonic::Status>((replies.message().await?, replies))
@@ -113,13 +115,23 @@ impl Link {
 
         let vocabulary = welcome.vocabulary.take().map(|words| words.lines().map(str::to_owned).collect());
         let calls = Mutex::new(Ok(HashMap::new()));
-        let shared = Arc::new(Shared { next_id: AtomicU64::new(1), calls, welcome, vocabulary });
-        tokio::spawn(route(replies, shared.clone(), stderr, last_heard, carrier));
+        let shared = Arc::new(Shared { next_id: AtomicU64::new(1), calls, last_heard, welcome, vocabulary });
+        tokio::spawn(route(replies, shared.clone(), stderr, carrier));
         Ok(Self { requests, shared })
     }
 
     pub(super) fn is_alive(&self) -> bool {
         self.shared.calls().is_ok()
+    }
+
+    /// A host that was reset has sent no packet to say so. A greeting finds that out, and unlike a task it may be lost.
+    pub(super) async fn still_answers(&self) -> bool {
+        if self.shared.silence() < TRUSTED_SILENCE {
+            return true;
+        }
+        let answer =
+            self.call(Call { request: hello(), identity: None, offered: &Offer::new(), on_output: &drop }).await;
+        answer.is_ok() || self.is_alive()
     }
 
     /// The user that the agent runs as.
@@ -218,11 +230,19 @@ impl Link {
     }
 }
 
+fn hello() -> request::Kind {
+    request::Kind::Hello(Hello { vocabulary_sha256: hostwright_agent::vocabulary_sha256() })
+}
+
 fn end_of_transfer(error: String) -> request::Kind {
     request::Kind::BlobChunk(BlobChunk { data: Vec::new(), last: true, error: Some(error) })
 }
 
 impl Shared {
+    fn silence(&self) -> Duration {
+        self.last_heard.lock().unwrap_or_else(PoisonError::into_inner).elapsed()
+    }
+
     fn calls(&self) -> MutexGuard<'_, Result<HashMap<u64, mpsc::Sender<reply::Kind>>>> {
         self.calls.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -249,13 +269,7 @@ impl Drop for OpenCall<'_> {
     }
 }
 
-async fn route(
-    mut replies: Streaming<Reply>,
-    shared: Arc<Shared>,
-    stderr: Tail,
-    last_heard: Arc<Mutex<Instant>>,
-    _carrier: impl Send,
-) {
+async fn route(mut replies: Streaming<Reply>, shared: Arc<Shared>, stderr: Tail, _carrier: impl Send) {
     let cause = loop {
         match replies.message().await {
             Ok(Some(Reply { id, kind })) => {
@@ -268,7 +282,7 @@ async fn route(
             Err(status) => {
                 tracing::info!("the session broke: {}", with_causes(&status));
                 // A missed keepalive looks like any other broken stream from here.
-                let silent = last_heard.lock().unwrap_or_else(PoisonError::into_inner).elapsed() > KEEPALIVE_TIMEOUT;
+                let silent = shared.silence() > KEEPALIVE_TIMEOUT;
                 break if silent { "the host stopped answering" } else { "the agent or its link went away" };
             }
         }

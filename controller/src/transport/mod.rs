@@ -52,7 +52,10 @@ impl Connections {
 
     /// The open connection to `target`, or a new one.
     pub(crate) async fn link(&self, target: &Target) -> Result<Link> {
-        self.links.get(&self.runtime, target, || connect(target.clone(), self.ssh.clone(), self.warn.clone())).await
+        let pooled =
+            || self.links.get(&self.runtime, target, || connect(target.clone(), self.ssh.clone(), self.warn.clone()));
+        let link = pooled().await?;
+        if link.still_answers().await { Ok(link) } else { pooled().await }
     }
 
     /// A connection that shares nothing with the open ones, not even a jump host's, and that no task will use.

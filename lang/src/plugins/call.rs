@@ -19,6 +19,8 @@ pub(super) struct Plugin {
     parameters: &'static str,
     needs: Needs,
     function: Function,
+    /// Whether its result is made of what it is given, and so is secret if that is.
+    derives: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,17 +32,17 @@ enum Needs {
 
 /// A plugin that is given plain data: nothing undefined at any depth, and no lazy scopes.
 pub(super) const fn settled(names: &'static str, parameters: &'static str, function: Function) -> Plugin {
-    Plugin { names, parameters, needs: Needs::Settled, function }
+    Plugin { names, parameters, needs: Needs::Settled, function, derives: true }
 }
 
 /// A plugin that only moves members about. What it is given is defined, though members may not be.
 pub(super) const fn shallow(names: &'static str, parameters: &'static str, function: Function) -> Plugin {
-    Plugin { names, parameters, needs: Needs::Defined, function }
+    Plugin { names, parameters, needs: Needs::Defined, function, derives: true }
 }
 
 /// A plugin that may be given undefined values.
 pub(super) const fn lenient(names: &'static str, parameters: &'static str, function: Function) -> Plugin {
-    Plugin { names, parameters, needs: Needs::Nothing, function }
+    Plugin { names, parameters, needs: Needs::Nothing, function, derives: true }
 }
 
 #[derive(Clone, Default)]
@@ -70,6 +72,10 @@ impl Arguments {
 }
 
 impl Plugin {
+    pub(super) const fn deriving(&self, derives: bool) -> Plugin {
+        Plugin { derives, ..*self }
+    }
+
     pub(super) fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
         self.names.split(' ')
     }
@@ -90,7 +96,15 @@ impl Plugin {
         given: Arguments,
         title: impl Fn() -> String,
     ) -> Result<Value> {
-        let result = self.bind(context, input, given).and_then(|call| (self.function)(&call));
+        let result = self.bind(context, input, given).and_then(|call| {
+            let result = (self.function)(&call);
+            match &result {
+                Ok(value) if self.derives => context.mask().derive(call.values(), value),
+                Ok(_) => {}
+                Err(error) => context.mask().derive_from_error(call.values(), error),
+            }
+            result
+        });
         result.map_err(|error| match error.kind() {
             ErrorKind::Other if error.pos().is_none() => error.context(title()),
             _ => error,
@@ -150,12 +164,19 @@ pub(super) fn expected(what: &str, got: &Value) -> Error {
 pub(super) fn text_of(value: &Value) -> Cow<'_, str> {
     match value {
         Value::Str(text) => text.as_str().into(),
-        Value::Bytes(bytes) => String::from_utf8_lossy(bytes),
+        Value::Bytes(bytes) => hostwright_ostext::from_bytes(bytes),
         other => other.to_string().into(),
     }
 }
 
 impl Call<'_> {
+    /// The input and every argument.
+    fn values(&self) -> impl Iterator<Item = &Value> {
+        let bound = self.bound.iter().map(|(_, value)| value);
+        let named = self.rest.named.iter().flat_map(|(name, value)| [name, value]);
+        [&self.input].into_iter().chain(bound).chain(&self.rest.positional).chain(named)
+    }
+
     /// An argument, even if it is null.
     pub(super) fn given(&self, name: &str) -> Option<&Value> {
         self.bound.iter().find(|(known, _)| *known == name).map(|(_, value)| value)
@@ -207,7 +228,7 @@ impl Call<'_> {
     }
 
     pub(super) fn number(&self) -> Result<f64> {
-        self.input.as_float().ok_or_else(|| expected("a number", &self.input))
+        ops::to_float(&self.input.clone().defined()?)
     }
 
     pub(super) fn items(&self) -> Result<Vec<Value>> {

@@ -3,6 +3,8 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use hostwright_ostext::to_path;
+
 use super::call::expected;
 use super::collections::addresses;
 use super::filters::url::Url;
@@ -20,7 +22,7 @@ const JINJA: &[Plugin] = &[
     lenient("boolean", "", |c| is(c, |value| value.as_bool().is_some())),
     lenient("true", "", |c| is(c, |value| value.as_bool() == Some(true))),
     lenient("false", "", |c| is(c, |value| value.as_bool() == Some(false))),
-    lenient("integer", "", |c| is(c, |value| matches!(value, Value::Int(_)))),
+    lenient("integer", "", |c| is(c, |value| matches!(value, Value::Int(_) | Value::BigInt(_)))),
     lenient("float", "", |c| is(c, |value| matches!(value, Value::Float(_)))),
     lenient("number", "", |c| is(c, |value| value.as_float().is_some())),
     lenient("string", "", |c| is(c, |value| value.as_str().is_some())),
@@ -82,11 +84,11 @@ const ANSIBLE: &[Plugin] = &[
     settled("link_exists", "", |c| on_path(c, |path| path.symlink_metadata().is_ok())),
     settled("mount is_mount", "", |c| on_path(c, is_mount)),
     settled("same_file is_same_file", "f2", |c| {
-        Ok((identity(Path::new(c.string()?))? == identity(Path::new(&*c.need_text("f2")?))?).into())
+        Ok((identity(&to_path(c.string()?))? == identity(&to_path(&c.need_text("f2")?))?).into())
     }),
     settled("vaulted_file", "", |c| {
-        let content =
-            std::fs::read(c.string()?).map_err(|error| Error::new(format!("cannot read {}: {error}", c.input)))?;
+        let content = std::fs::read(to_path(c.string()?))
+            .map_err(|error| Error::new(format!("cannot read {}: {error}", c.input)))?;
         Ok(vault::is_encrypted(&content).into())
     }),
     lenient("vault_encrypted", "", |c| match &c.input {
@@ -146,7 +148,7 @@ fn field(c: &Call<'_>, name: &str, default: bool) -> Result<bool> {
 }
 
 fn on_path(c: &Call<'_>, check: fn(&Path) -> bool) -> Result<Value> {
-    Ok(check(Path::new(c.string()?)).into())
+    Ok(check(&to_path(c.string()?)).into())
 }
 
 fn identity(path: &Path) -> Result<(u64, u64)> {

@@ -34,7 +34,7 @@ pub(super) fn compare(c: &Call<'_>) -> Result<Value> {
 }
 
 fn number_or_text(part: &str) -> Value {
-    part.parse().ok().filter(|_| !part.starts_with(['+', '-'])).map_or_else(|| part.into(), Value::Int)
+    crate::value::integer::from_digits(part, 10).ok().flatten().map_or_else(|| part.into(), Value::from)
 }
 
 /// Runs of digits, of lowercase letters and of anything else. Dots only separate.

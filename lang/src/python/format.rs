@@ -1,7 +1,7 @@
 //! `template % arguments` and `template.format(...)`.
 
 use super::{limit_text, ops, string};
-use crate::value::print;
+use crate::value::{integer, print};
 use crate::{Error, Map, Result, Value};
 
 /// One field's format specification.
@@ -73,7 +73,9 @@ pub(crate) fn percent(template: &str, arguments: &Value) -> Result<String> {
         let (kind, value) = match (kind, value) {
             ('s', _) | ('c', Value::Str(_)) => ('s', value.to_string().into()),
             ('r' | 'a', _) => ('s', value.repr().into()),
-            ('d' | 'i' | 'u', Value::Float(number)) => ('d', Value::Int(*number as i128)),
+            ('d' | 'i' | 'u', Value::Float(number)) => {
+                ('d', integer::truncated(*number).ok_or_else(|| Error::new(format!("{number} is no integer")))?)
+            }
             ('i' | 'u', _) => ('d', value.clone()),
             _ => (kind, value.clone()),
         };
@@ -168,20 +170,21 @@ impl Spec {
     }
 
     fn apply(&self, value: &Value) -> Result<String> {
-        let (prefix, digits) = match (self.kind, value, value.as_whole(), value.as_float()) {
+        let (prefix, digits) = match (self.kind, value, value.as_big(), value.as_float()) {
             (None | Some('s'), Value::Str(text), ..) => {
                 let text: String = text.chars().take(self.precision.unwrap_or(usize::MAX)).collect();
                 return Ok(self.pad("", &text, '<'));
             }
             (Some('c'), _, Some(code), _) => {
-                ("", u32::try_from(code).ok().and_then(char::from_u32).into_iter().collect())
+                let character = u32::try_from(&code).ok().and_then(char::from_u32);
+                ("", character.ok_or_else(|| Error::new(format!("no character has the code {code}")))?.into())
             }
             (None | Some('d' | 'n'), _, Some(number), _) => {
-                ("", format!("{:01$}", number.unsigned_abs(), self.precision.unwrap_or(0)))
+                ("", format!("{:01$}", number.magnitude(), self.precision.unwrap_or(0)))
             }
-            (Some('b'), _, Some(number), _) => ("0b", format!("{:b}", number.unsigned_abs())),
-            (Some('o'), _, Some(number), _) => ("0o", format!("{:o}", number.unsigned_abs())),
-            (Some('x' | 'X'), _, Some(number), _) => ("0x", format!("{:x}", number.unsigned_abs())),
+            (Some('b'), _, Some(number), _) => ("0b", format!("{:b}", number.magnitude())),
+            (Some('o'), _, Some(number), _) => ("0o", format!("{:o}", number.magnitude())),
+            (Some('x' | 'X'), _, Some(number), _) => ("0x", format!("{:x}", number.magnitude())),
             (None | Some('e' | 'E' | 'f' | 'F' | 'g' | 'G' | 'n' | '%'), _, _, Some(number)) => {
                 ("", self.float(number.abs()))
             }

@@ -3,8 +3,12 @@
 use std::cmp::Ordering;
 
 use jiff::SignedDuration;
+use num_bigint::BigInt;
+use num_integer::Integer;
+use num_traits::{Signed, Zero};
 
 use super::{count, format, limit_items, limit_text, string};
+use crate::value::integer;
 use crate::{Error, Result, Time, Value};
 
 pub(crate) fn binary(operator: &str, a: &Value, b: &Value) -> Result<Value> {
@@ -19,26 +23,36 @@ pub(crate) fn binary(operator: &str, a: &Value, b: &Value) -> Result<Value> {
         "in" => Ok(contains(b, a)?.into()),
         "not in" => Ok((!contains(b, a)?).into()),
         "~" => join_text(&a.to_string(), &b.to_string()),
-        _ => match (a.as_whole().zip(b.as_whole()), a.as_float().zip(b.as_float())) {
-            (Some((a, b)), _) if operator != "/" && (operator != "**" || b >= 0) => integer(operator, a, b),
-            (_, Some((a, b))) => float(operator, a, b),
+        _ => match (a.as_big().zip(b.as_big()), a.as_float().zip(b.as_float())) {
+            (Some((a, b)), _) if operator != "/" && !(operator == "**" && b.is_negative()) => whole(operator, a, b),
+            (_, Some(_)) => float(operator, to_float(a)?, to_float(b)?),
             _ => other(operator, a, b),
         },
     }
 }
 
-fn integer(operator: &str, a: i128, b: i128) -> Result<Value> {
-    let remainder = || a.checked_rem(b).map(|rest| if rest != 0 && (rest < 0) != (b < 0) { rest + b } else { rest });
-    let result = match operator {
-        "+" => a.checked_add(b),
-        "-" => a.checked_sub(b),
-        "*" => a.checked_mul(b),
-        "**" => u32::try_from(b).ok().and_then(|b| a.checked_pow(b)),
-        _ if b == 0 => return Err(Error::new("division by zero")),
-        "%" => remainder(),
-        _ => remainder().and_then(|rest| a.checked_sub(rest)?.checked_div(b)),
-    };
-    result.map(Value::Int).ok_or_else(|| Error::new("the integer would need more than 128 bits"))
+fn whole(operator: &str, a: BigInt, b: BigInt) -> Result<Value> {
+    integer::limited(match operator {
+        "+" => a + b,
+        "-" => a - b,
+        "*" => a * b,
+        "**" => {
+            let fits = |power: &u32| a.bits().saturating_sub(1) * u64::from(*power) <= integer::MAX_BITS;
+            a.pow(u32::try_from(b).ok().filter(fits).ok_or_else(integer::too_large)?)
+        }
+        _ if b.is_zero() => return Err(Error::new("division by zero")),
+        "%" => a.mod_floor(&b),
+        _ => a.div_floor(&b),
+    })
+}
+
+/// Python's `float()` of a number.
+pub(crate) fn to_float(number: &Value) -> Result<f64> {
+    match number.as_float() {
+        Some(float) if float.is_finite() || matches!(number, Value::Float(_)) => Ok(float),
+        Some(_) => Err(Error::new("the integer is too large for a float")),
+        None => Err(Error::new(format!("expected a number, not {}", number.type_name()))),
+    }
 }
 
 fn float(operator: &str, a: f64, b: f64) -> Result<Value> {
@@ -108,6 +122,9 @@ pub(crate) fn compare(a: &Value, b: &Value) -> Result<Option<Ordering>> {
     match (a, b) {
         (Value::Undefined(error), _) | (_, Value::Undefined(error)) => Err(error.clone()),
         (Value::Int(a), Value::Int(b)) => Ok(Some(a.cmp(b))),
+        (Value::BigInt(_), _) | (_, Value::BigInt(_)) if let Some((a, b)) = a.as_big().zip(b.as_big()) => {
+            Ok(Some(a.cmp(&b)))
+        }
         (Value::Str(a), Value::Str(b)) => Ok(Some(a.as_str().cmp(b))),
         (Value::Time(a), Value::Time(b)) if a.order_key().0 == b.order_key().0 => {
             Ok(Some(a.order_key().cmp(&b.order_key())))

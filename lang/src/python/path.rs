@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use hostwright_ostext::to_path;
 use hostwright_pyregex::fnmatch;
 
 pub(crate) fn text(path: &Path) -> String {
-    path.to_string_lossy().into_owned()
+    hostwright_ostext::from_os(path)
 }
 
 /// `dirname` and `basename`.
@@ -42,7 +43,7 @@ pub(crate) fn normalize(path: &str) -> String {
 }
 
 pub(crate) fn absolute(path: &str) -> String {
-    normalize(&text(&std::env::current_dir().unwrap_or_default().join(path)))
+    normalize(&text(&std::env::current_dir().unwrap_or_default().join(to_path(path))))
 }
 
 pub(crate) fn relative(path: &str, start: &str) -> String {
@@ -55,7 +56,7 @@ pub(crate) fn relative(path: &str, start: &str) -> String {
 
 /// Resolves links as far as the path exists.
 pub(crate) fn real(path: &str) -> String {
-    let whole = std::env::current_dir().unwrap_or_default().join(path);
+    let whole = std::env::current_dir().unwrap_or_default().join(to_path(path));
     let resolved =
         whole.ancestors().find_map(|base| Some(base.canonicalize().ok()?.join(whole.strip_prefix(base).ok()?)));
     normalize(&text(&resolved.unwrap_or(whole)))
@@ -78,7 +79,8 @@ pub(crate) fn expand_variables(path: &str) -> String {
     for piece in pieces {
         let bare = piece.split_at(piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len()));
         let (name, rest) = piece.strip_prefix('{').and_then(|piece| piece.split_once('}')).unwrap_or(bare);
-        out += &std::env::var(name).map_or_else(|_| format!("${piece}"), |value| value + rest);
+        out += &std::env::var_os(name)
+            .map_or_else(|| format!("${piece}"), |value| hostwright_ostext::from_os(value) + rest);
     }
     out
 }
@@ -88,13 +90,13 @@ pub(crate) fn glob_files(pattern: &str) -> Vec<PathBuf> {
     let mut found = vec![PathBuf::from(if pattern.starts_with('/') { "/" } else { "" })];
     for part in pattern.split('/').filter(|part| !part.is_empty()) {
         if !part.contains(['*', '?', '[']) {
-            found.iter_mut().for_each(|path| path.push(part));
+            found.iter_mut().for_each(|path| path.push(to_path(part)));
             continue;
         }
         let wanted = |name: &String| fnmatch(part, name) && (part.starts_with('.') || !name.starts_with('.'));
         found = found
             .iter()
-            .flat_map(|folder| names(folder).into_iter().filter(wanted).map(|name| folder.join(name)))
+            .flat_map(|folder| names(folder).into_iter().filter(wanted).map(|name| folder.join(to_path(&name))))
             .collect();
     }
     found.retain(|path| path.is_file());
@@ -104,7 +106,7 @@ pub(crate) fn glob_files(pattern: &str) -> Vec<PathBuf> {
 /// What a folder holds, sorted. Nothing if it cannot be read.
 pub(crate) fn names(folder: &Path) -> Vec<String> {
     let entries = std::fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
-    let mut names: Vec<String> = entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+    let mut names: Vec<String> = entries.map(|entry| hostwright_ostext::from_os(entry.file_name())).collect();
     names.sort();
     names
 }

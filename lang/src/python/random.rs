@@ -18,6 +18,7 @@ impl Random {
             None => return Ok(Random::System(SystemRandom::new())),
             Some(Value::Str(text)) => [text.as_bytes(), &Sha512::digest(text.as_bytes())].concat(),
             Some(Value::Int(number)) => number.unsigned_abs().to_be_bytes().to_vec(),
+            Some(Value::BigInt(number)) => number.magnitude().to_bytes_be(),
             Some(other) => return Err(Error::new(format!("a seed is text or an integer, not {}", other.type_name()))),
         };
         let word = |bytes: &[u8]| bytes.iter().fold(0, |word, byte| word << 8 | u32::from(*byte));

@@ -124,7 +124,8 @@ fn encoding(name: &str) -> Result<Encoding> {
 
 pub(crate) fn encode(text: &str, name: &str) -> Result<Vec<u8>> {
     match encoding(name)? {
-        Encoding::Utf8 => Ok(text.into()),
+        Encoding::Utf8 => Ok(hostwright_ostext::to_bytes(text).into_owned()),
+        _ if hostwright_ostext::has_escapes(text) => Err(Error::new(format!("the text cannot be written in {name}"))),
         Encoding::Narrow(highest) if text.chars().all(|c| u32::from(c) <= highest) => {
             Ok(text.chars().map(|c| c as u8).collect())
         }

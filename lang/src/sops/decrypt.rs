@@ -143,7 +143,7 @@ impl Walk {
             let text = leaf.text();
             let fault = if text.starts_with(MARK) { "is damaged or has been moved" } else { "is not encrypted" };
             let (kind, bytes) = open(&self.cipher, &text, &self.path).ok_or_else(|| self.fault(fault))?;
-            let plain = String::from_utf8_lossy(&bytes);
+            let plain = hostwright_ostext::from_bytes(&bytes);
             // Nothing signs the type, and only text is quoted when it is printed.
             let kind = match kind {
                 "str" | "bytes" => Type::Str,

@@ -154,5 +154,6 @@ pub fn read_encrypted(path: &Path, keys: &Map, templar: &Templar) -> Result<Arc<
     let format = Format::of(path);
     let request = Request { input: format, output: format, extract: None, keys };
     let plain = decrypt(&Source::read(path, &templar.options().secrets)?.text, &request, templar);
-    Ok(Source::decrypted(path, String::from_utf8_lossy(&plain.map_err(|error| error.context(path.display()))?).into()))
+    let plain = plain.map_err(|error| error.context(path.display()))?;
+    Ok(Source::decrypted(path, hostwright_ostext::from_bytes(&plain).into()))
 }

@@ -37,8 +37,9 @@ fn from_json(value: &Value) -> Node {
         Value::List(items) => Node::List(items.iter().map(|item| member(String::new(), item)).collect()),
         Value::Null => Node::Leaf(Leaf::new(Type::Null, "")),
         Value::Bool(_) => Node::Leaf(Leaf::new(Type::Bool, value)),
-        Value::Int(number) => Node::Leaf(Leaf::new(Type::Int, number)),
-        Value::Float(number) => Node::Leaf(Leaf::new(Type::Float, number)),
+        Value::Int(number) if u64::try_from(number.unsigned_abs()).is_ok() => Node::Leaf(Leaf::new(Type::Int, number)),
+        // sops reads a larger integer as a float, and its MAC covers that.
+        _ if let Some(number) = value.as_float() => Node::Leaf(Leaf::new(Type::Float, number)),
         text => Node::text(text),
     }
 }

@@ -40,7 +40,7 @@ impl Leaf {
     }
 
     pub(super) fn text(&self) -> std::borrow::Cow<'_, str> {
-        String::from_utf8_lossy(&self.bytes)
+        hostwright_ostext::from_bytes(&self.bytes)
     }
 
     /// What an unquoted scalar means.

@@ -132,7 +132,7 @@ fn splice(context: &Context, text: &str) -> Result<(String, Map)> {
             (_, Some((quote, _))) => format!("{quote} ~ {} ~ {quote}", bind(context.to_text(&value)?.into())),
             (Value::Str(text), _) if text.pos().is_some() || is_name_or_number(text) => text.to_string(),
             (Value::Str(text), _) => bind(as_literal(text).ok_or_else(not_authored)?),
-            (Value::Int(_), _) => value.to_string(),
+            (Value::Int(_) | Value::BigInt(_), _) => value.to_string(),
             _ => bind(value),
         };
     }

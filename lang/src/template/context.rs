@@ -12,6 +12,7 @@ use super::output::Typing;
 use super::program::Mode;
 use super::variable_path::VariablePath;
 use super::{AnsibleVersion, FileOptions, Options, Overlay, Templar, lock, run};
+use crate::mask::{Mask, Secrecy};
 use crate::plugins::methods;
 use crate::python::ops;
 use crate::value::MAX_NESTING;
@@ -70,6 +71,19 @@ impl Context {
 
     pub(crate) fn options(&self) -> &Options {
         self.templar().options()
+    }
+
+    pub(crate) fn mask(&self) -> &Mask {
+        &self.options().secrets.mask
+    }
+
+    /// What a `for` loop goes through.
+    pub(super) fn iterate(&self, value: &Value) -> Result<Vec<Value>> {
+        let members = ops::iterate(value)?;
+        if value.as_str().is_some() {
+            self.mask().derive([value], &Value::list(&members));
+        }
+        Ok(members)
     }
 
     pub(crate) fn before_2_19(&self) -> bool {
@@ -176,6 +190,9 @@ impl Context {
             }
             let value = self.render_source(text).unwrap_or_else(Value::Undefined);
             let value = located(value, text);
+            if self.is_secret_template(text) {
+                self.mask().add_value(&value, Secrecy::Decrypted);
+            }
             let mut progress = lock(&self.request.progress);
             if progress.impurities == impurities {
                 progress.rendered.insert(key, (value.clone(), text.clone(), self.scope.clone()));
@@ -184,6 +201,13 @@ impl Context {
         });
         let Lazy { value, context } = result.unwrap_or_else(|error| self.lazy(Value::Undefined(error)));
         Lazy { value: located(value, text), context }
+    }
+
+    /// Whether the template was itself encrypted, and does more than name a variable.
+    fn is_secret_template(&self, text: &Text) -> bool {
+        text.pos().is_some_and(|pos| pos.source().is_decrypted())
+            && VariablePath::of_template(text).is_none()
+            && self.mask().secrecy_of(text).is_some()
     }
 
     /// Renders text that the caller knows to be authored. The result is forced.
@@ -196,7 +220,7 @@ impl Context {
         };
         let value = self.follow(&path).force().defined()?;
         // Even before 2.19, a number keeps its type when its variable stands alone.
-        if path.steps.is_empty() && matches!(value, Value::Int(_) | Value::Float(_) | Value::Null) {
+        if path.steps.is_empty() && matches!(value, Value::Int(_) | Value::BigInt(_) | Value::Float(_) | Value::Null) {
             return Ok(value);
         }
         Ok(super::output::with_final_newlines(typing.apply(value), source.len() - line.len(), "\n"))
@@ -281,7 +305,14 @@ impl Context {
         Ok(match value {
             Value::Null | Value::Omit => "".into(),
             Value::Str(text) => text.as_str().into(),
-            other => self.complete(other, !self.before_2_19(), 0)?.to_string().into(),
+            other => {
+                let complete = self.complete(other, !self.before_2_19(), 0)?;
+                let text = complete.to_string();
+                if complete.as_float().is_none() && !self.mask().is_empty() {
+                    self.mask().derive([&complete], &Value::from(&text));
+                }
+                text.into()
+            }
         })
     }
 }
@@ -348,7 +379,11 @@ impl Lazy {
                 }
                 _ => items[ops::position(key, items.len())?].clone(),
             },
-            Value::Str(text) => text.chars().nth(ops::position(key, text.chars().count())?)?.into(),
+            Value::Str(text) => {
+                let character = text.chars().nth(ops::position(key, text.chars().count())?)?.into();
+                self.context.mask().derive([&self.value], &character);
+                character
+            }
             Value::Time(time) => methods::time_attribute(time, key.as_str()?)?,
             _ => return None,
         };

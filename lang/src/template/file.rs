@@ -4,6 +4,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use hostwright_ostext::to_path;
+
 use super::output::Typing;
 use super::program::{Mode, Program};
 use super::{Context, run};
@@ -82,15 +84,17 @@ impl FileOptions {
 /// A role's `tasks` folder stands for the role as well.
 pub(crate) fn candidates(search_path: &[PathBuf], subfolder: &str, name: &str) -> Vec<PathBuf> {
     if name.starts_with(['/', '~']) {
-        return vec![path::expand_user(name).into()];
+        return vec![to_path(&path::expand_user(name))];
     }
     let mut candidates = indexmap::IndexSet::new();
     for folder in search_path {
         let role = folder.parent().filter(|role| folder.ends_with("tasks") && is_role(role));
         if name.split('/').next() != Some(subfolder) {
-            candidates.extend(role.into_iter().chain([folder.as_path()]).map(|base| base.join(subfolder).join(name)));
+            candidates.extend(
+                role.into_iter().chain([folder.as_path()]).map(|base| base.join(subfolder).join(to_path(name))),
+            );
         }
-        candidates.insert(folder.join(name));
+        candidates.insert(folder.join(to_path(name)));
     }
     candidates.into_iter().collect()
 }
@@ -121,7 +125,7 @@ impl Context {
     pub(crate) fn search_path(&self) -> Vec<PathBuf> {
         let (listed, playbook) = (self.variable("ansible_search_path"), self.variable("playbook_dir"));
         let folders = listed.as_list().unwrap_or_default().iter().filter_map(Value::as_str);
-        folders.chain([playbook.as_str().unwrap_or(".")]).map(PathBuf::from).collect()
+        folders.chain([playbook.as_str().unwrap_or(".")]).map(to_path).collect()
     }
 
     pub(super) fn load(&self, path: &Path, options: &FileOptions) -> Result<Arc<Program>> {

@@ -96,7 +96,7 @@ impl Held {
     /// The keys of an opened dictionary are given as `key` makes them.
     fn members(&self, key: impl Fn(&Value) -> Slot) -> Result<Vec<Slot>> {
         if let Some(Lazy { value, context }) = self.resolved() {
-            return Ok(ops::iterate(&value)?.into_iter().map(|member| closed(context.lazy(member))).collect());
+            return Ok(context.iterate(&value)?.into_iter().map(|member| closed(context.lazy(member))).collect());
         }
         Ok(match &*lock(&self.contents) {
             Contents::List(items) | Contents::Tuple(items) => items.clone(),
@@ -214,7 +214,7 @@ impl Run {
     pub(super) fn members(&self, slot: &Slot) -> Result<Vec<Slot>> {
         match self.opened(slot) {
             Some(held) => held.members(|key| self.hold(key)),
-            None => Ok(ops::iterate(&self.value(slot))?.into_iter().map(|member| self.hold(member)).collect()),
+            None => Ok(self.context.iterate(&self.value(slot))?.into_iter().map(|member| self.hold(member)).collect()),
         }
     }
 

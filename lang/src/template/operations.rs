@@ -8,6 +8,7 @@ use super::held::{self, Slot};
 use super::run::Run;
 use crate::plugins::{self, Arguments, methods};
 use crate::python::ops;
+use crate::value::literal;
 use crate::value::text::Mark;
 use crate::{Error, ErrorKind, Map, Result, Value};
 
@@ -29,7 +30,10 @@ const OPERATIONS: &[(&str, Operation)] = &[
     ("item", |run, _, container, args| Ok(run.item(container, &argument(run, args, 0)))),
     ("slice", |run, _, value, args| {
         let bounds = [0, 1, 2].map(|index| argument(run, args, index));
-        Ok(run.hold(ops::slice(&run.value(value), bounds.each_ref())?))
+        let whole = run.value(value);
+        let part = ops::slice(&whole, bounds.each_ref())?;
+        run.context.mask().derive([&whole], &part);
+        Ok(run.hold(part))
     }),
     ("list", |run, _, members, _| run.literal("list", natively(members))),
     ("tuple", |run, _, members, _| run.literal("tuple", natively(members))),
@@ -43,6 +47,7 @@ const OPERATIONS: &[(&str, Operation)] = &[
     ("truth", |run, _, value, _| run.require_defined(value).map(|()| value.is_true().into())),
     ("negate", |run, _, value, _| run.require_defined(value).map(|()| (!value.is_true()).into())),
     ("minus", |run, _, value, _| Ok(run.hold(ops::binary("-", &0.into(), &run.value(value).defined()?)?))),
+    ("integer", |run, _, digits, _| Ok(run.hold(literal::parse_integer(digits.as_str().unwrap_or_default(), 10)?))),
     ("missing_else", |run, _, _, _| Ok(run.hold(Value::marked("", Mark::MissingElse)))),
     ("operate", operate),
     ("filter", filter),
@@ -125,10 +130,15 @@ fn operate(run: &Run, _: &mut State<'_, '_>, first: &Slot, args: &[Slot]) -> Res
             _ => run.value(right),
         };
         let a = run.value(left);
-        result = match operator {
-            "+" | "*" | "in" | "not in" => ops::binary(operator, &a.defined()?, &b.defined()?)?,
-            _ => ops::binary(operator, &run.context.settle(&a)?, &run.context.settle(&b)?)?,
+        let (a, b) = match operator {
+            "+" | "*" | "in" | "not in" => (a.defined()?, b.defined()?),
+            _ => (run.context.settle(&a)?, run.context.settle(&b)?),
         };
+        result = ops::binary(operator, &a, &b)?;
+        // Joining lists makes no new text.
+        if result.as_list().is_none() {
+            run.context.mask().derive([&a, &b], &result);
+        }
         if result.as_bool() == Some(false) {
             break;
         }

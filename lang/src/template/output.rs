@@ -1,6 +1,7 @@
 //! What a template, macro or `set` block gives: text, or one value with its own type.
 
 use super::{AnsibleVersion, Context, Options};
+use crate::mask::{Found, Mask, Secrecy};
 use crate::python::limit_text;
 use crate::value::literal;
 use crate::value::text::Mark;
@@ -52,7 +53,8 @@ pub(super) enum Output {
     #[default]
     Empty,
     Single(Value),
-    Text(String),
+    /// With the places where values put secrets in it.
+    Text(String, Vec<Found>),
 }
 
 impl Output {
@@ -64,19 +66,34 @@ impl Output {
                 *self = Output::Single(value);
                 Ok(())
             }
-            _ => self.push_text(&context.printed(&value)?, context),
+            _ => self.push_printed(&value, context),
         }
     }
 
+    fn push_printed(&mut self, value: &Value, context: &Context) -> Result<()> {
+        let printed = context.printed(value)?;
+        let search = if value.as_str().is_some() { Mask::find_in_value } else { Mask::find };
+        self.append(&printed, search(context.mask(), &printed, Secrecy::Decrypted), context)
+    }
+
     pub(super) fn push_text(&mut self, more: &str, context: &Context) -> Result<()> {
-        let mut text = match std::mem::take(self) {
-            Output::Empty => String::new(),
-            Output::Single(first) => context.to_text(&first)?,
-            Output::Text(text) => text,
+        self.append(more, Vec::new(), context)
+    }
+
+    fn append(&mut self, more: &str, secrets: Vec<Found>, context: &Context) -> Result<()> {
+        let (mut text, mut placed) = match std::mem::take(self) {
+            Output::Empty => Default::default(),
+            Output::Single(first) => {
+                self.push_printed(&first, context)?;
+                return self.append(more, secrets, context);
+            }
+            Output::Text(text, placed) => (text, placed),
         };
         limit_text(text.len() + more.len())?;
+        let shifted = |Found { span, secrecy }| Found { span: text.len() + span.start..text.len() + span.end, secrecy };
+        placed.extend(secrets.into_iter().map(shifted));
         text += more;
-        *self = Output::Text(text);
+        *self = Output::Text(text, placed);
         Ok(())
     }
 
@@ -86,7 +103,12 @@ impl Output {
             Output::Single(value) if typing == Typing::Text => context.to_text(&value)?.into(),
             Output::Single(value) if value.is(Mark::MissingElse) => "".into(),
             Output::Single(value) => value,
-            Output::Text(text) => text.into(),
+            Output::Text(text, placed) => {
+                if !placed.is_empty() {
+                    context.mask().derive_from_placed(&text, &placed);
+                }
+                text.into()
+            }
         }))
     }
 }

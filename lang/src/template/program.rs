@@ -10,6 +10,7 @@ use minijinja::syntax::SyntaxConfig;
 
 use super::rewrite::{Rewriter, Rewritten};
 use super::{AnsibleVersion, FileOptions, Inspection, functions, lock, operations};
+use crate::value::literal;
 use crate::{Error, ErrorKind, Pos, Result, Source};
 
 /// How many steps one template may take.
@@ -36,6 +37,12 @@ pub(super) struct Program {
     pub final_newlines: usize,
     prepared: Prepared,
     file: Option<Arc<Source>>,
+}
+
+impl Program {
+    pub(super) fn is_decrypted(&self) -> bool {
+        self.file.as_ref().is_some_and(|file| file.is_decrypted())
+    }
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -198,7 +205,7 @@ fn parse_and_rewrite(
         .lstrip_blocks(options.lstrip_blocks)
         .build()
         .map_err(problem)?;
-    let masked = mask_escapes(text);
+    let masked = mask_long_integers(&mask_escapes(text));
     if masked.len() > MAX_TOKENS_IN_TAG {
         let mut in_tag = 0;
         for (token, span) in
@@ -228,6 +235,20 @@ fn parse_and_rewrite(
 /// takes strings and text from the original.
 fn mask_escapes(text: &str) -> String {
     text.replace(r"\\", "??").replace(r"\'", "??").replace("\\\"", "??").replace('\\', "?")
+}
+
+/// minijinja refuses an integer beyond 128 bits, so it is shown a zero and blanks.
+fn mask_long_integers(text: &str) -> String {
+    let mut masked = String::with_capacity(text.len());
+    for piece in text.split_inclusive(|c: char| !literal::is_in_number(c)) {
+        let word = piece.trim_end_matches(|c: char| !literal::is_in_number(c));
+        match literal::long_integer(word) {
+            Some(_) => masked += &("0".to_owned() + &" ".repeat(word.len() - 1)),
+            None => masked += word,
+        }
+        masked += &piece[word.len()..];
+    }
+    masked
 }
 
 /// minijinja needs parentheses in `for x in a, b` and `{{ a, b }}`. They replace blanks, so offsets stay the same.

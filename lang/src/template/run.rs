@@ -12,6 +12,7 @@ use super::held::{self, Slot};
 use super::output::{Output, Typing, with_final_newlines};
 use super::program::Program;
 use super::{Context, functions, lock, template_folders};
+use crate::mask::Secrecy;
 use crate::{Error, Result, Value};
 
 /// The name under which operations find the run.
@@ -28,6 +29,8 @@ pub(super) struct Run {
     /// The template's output, then that of each macro or block being collected.
     outputs: Mutex<Vec<Output>>,
     mutates: AtomicBool,
+    /// The template, or one that it includes, was encrypted.
+    is_secret: AtomicBool,
 }
 
 /// The result is forced.
@@ -40,11 +43,16 @@ pub(super) fn run(context: &Context, program: &Arc<Program>, typing: Typing, fol
         variables: Mutex::default(),
         outputs: Mutex::new(vec![Output::Empty]),
         mutates: program.rewritten.mutates.into(),
+        is_secret: program.is_decrypted().into(),
     });
     let programs = &context.templar().0.programs;
     let rendered = programs.environment.get_template(&program.name).and_then(|template| template.render(root.clone()));
     rendered.map_err(|error| programs.explain(&error))?;
-    let value = root.downcast_object_ref::<Run>().map_or(Ok(Value::Null), Run::close)?;
+    let Some(run) = root.downcast_object_ref::<Run>() else { return Ok(Value::Null) };
+    let value = run.close()?;
+    if run.is_secret.load(Ordering::Relaxed) {
+        context.mask().add_value(&value, Secrecy::Decrypted);
+    }
     Ok(with_final_newlines(value, program.final_newlines, &program.options.newline_sequence))
 }
 
@@ -91,6 +99,7 @@ impl Run {
         };
         let program = self.context.load(&path, &self.program.options)?;
         self.mutates.fetch_or(program.rewritten.mutates, Ordering::Relaxed);
+        self.is_secret.fetch_or(program.is_decrypted(), Ordering::Relaxed);
         Ok(Some(program.name.clone()))
     }
 }

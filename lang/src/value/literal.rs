@@ -1,6 +1,7 @@
 //! Python's literals, as `ast.literal_eval` reads them.
 
-use super::{MAX_NESTING, Map, Value};
+use super::{MAX_NESTING, Map, Value, integer};
+use crate::Result;
 
 /// `json_words` also accepts `true`, `false` and `null`.
 pub(crate) fn parse(text: &str, json_words: bool) -> Option<Value> {
@@ -107,7 +108,7 @@ impl Reader<'_> {
             "None" => Some(Value::Null),
             _ if !digits.starts_with(|c: char| c.is_ascii_digit() || c == '.') => None,
             _ if digits.contains(['.', 'e', 'E']) && !digits.contains(['x', 'X']) => parse_float(word).map(Value::from),
-            _ => parse_int(word, 0).map(Value::from),
+            _ => parse_integer(word, 0).ok()?,
         }
     }
 }
@@ -159,8 +160,8 @@ fn without_underscores(digits: &str) -> Option<String> {
     (!misplaced).then(|| digits.replace('_', ""))
 }
 
-/// Python's `int(text, base)`. Base 0 reads the prefix.
-pub(crate) fn parse_int(text: &str, base: u32) -> Option<i128> {
+/// Python's `int(text, base)`. Base 0 reads the prefix. It is an error only if the number is too large.
+pub(crate) fn parse_integer(text: &str, base: u32) -> Result<Option<Value>> {
     let text = text.trim().to_ascii_lowercase();
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(&text);
     let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)]
@@ -168,15 +169,34 @@ pub(crate) fn parse_int(text: &str, base: u32) -> Option<i128> {
         .filter(|(_, radix)| base == 0 || base == *radix)
         .find_map(|(prefix, radix)| Some((unsigned.strip_prefix(prefix)?, radix)));
     let (digits, radix) = prefixed.unwrap_or((unsigned, if base == 0 { 10 } else { base }));
-    if !(2..=36).contains(&radix) || digits.starts_with(['+', '-']) {
-        return None;
+    let Some(digits) = without_underscores(digits).filter(|_| (2..=36).contains(&radix)) else { return Ok(None) };
+    if base == 0 && prefixed.is_none() && digits.starts_with('0') && digits.contains(|digit| digit != '0') {
+        return Ok(None);
     }
-    let number = i128::from_str_radix(&without_underscores(digits)?, radix).ok()?;
-    let ambiguous_octal = base == 0 && prefixed.is_none() && digits.starts_with('0') && number != 0;
-    (!ambiguous_octal).then_some(if text.starts_with('-') { -number } else { number })
+    let number = integer::from_digits(&digits, radix)?;
+    Ok(number.map(|number| if text.starts_with('-') { -number } else { number }.into()))
+}
+
+/// As [`parse_integer`], for a count or an index.
+pub(crate) fn parse_int(text: &str, base: u32) -> Option<i128> {
+    parse_integer(text, base).ok()??.as_whole()
 }
 
 /// Python's `float(text)`.
 pub(crate) fn parse_float(text: &str) -> Option<f64> {
     without_underscores(text.trim())?.parse().ok()
+}
+
+/// Whether a character can be part of a number in a template.
+pub(crate) fn is_in_number(character: char) -> bool {
+    character.is_ascii_alphanumeric() || "._".contains(character)
+}
+
+/// A word of a template that is an integer beyond 128 bits.
+pub(crate) fn long_integer(word: &str) -> Option<Value> {
+    const FEWEST_CHARACTERS: usize = 32;
+    if word.len() < FEWEST_CHARACTERS {
+        return None;
+    }
+    parse_integer(word, 0).ok()?.filter(|number| matches!(number, Value::BigInt(_)))
 }

@@ -93,7 +93,7 @@ impl Map {
     /// The entries by key: numbers in order, then the rest by their text.
     pub(crate) fn sorted(&self) -> Vec<(&Value, &Value)> {
         let mut entries: Vec<_> = self.iter().collect();
-        entries.sort_by_cached_key(|(key, _)| (key.as_whole().is_none(), key.as_whole(), key.to_string()));
+        entries.sort_by_cached_key(|(key, _)| (key.as_big().is_none(), key.as_big(), key.to_string()));
         entries
     }
 

@@ -1,5 +1,6 @@
 //! The data that playbooks handle, behaving as it does in Python.
 
+pub(crate) mod integer;
 pub(crate) mod literal;
 mod map;
 pub(crate) mod print;
@@ -10,6 +11,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 pub use map::Map;
+use num_traits::ToPrimitive;
 pub use text::Text;
 pub use time::Time;
 
@@ -30,6 +32,8 @@ pub enum Value {
     Null,
     Bool(bool),
     Int(i128),
+    /// Only an integer that does not fit in `Int`.
+    BigInt(Arc<num_bigint::BigInt>),
     Float(f64),
     Str(Text),
     List(Arc<Vec<Value>>),
@@ -74,7 +78,7 @@ impl Value {
         match self {
             Value::Null => "NoneType",
             Value::Bool(_) => "bool",
-            Value::Int(_) => "int",
+            Value::Int(_) | Value::BigInt(_) => "int",
             Value::Float(_) => "float",
             Value::Str(_) | Value::Vault(_) => "str",
             Value::List(_) => "list",
@@ -98,7 +102,7 @@ impl Value {
             Value::Map(map) => !map.is_empty(),
             Value::Bytes(bytes) => !bytes.is_empty(),
             Value::Time(time) => *time != Time::Delta(0),
-            Value::Scope(_) | Value::Vault(_) | Value::Omit => true,
+            Value::BigInt(_) | Value::Scope(_) | Value::Vault(_) | Value::Omit => true,
         }
     }
 
@@ -129,7 +133,11 @@ impl Value {
 
     /// Any number, booleans included, as a float.
     pub fn as_float(&self) -> Option<f64> {
-        if let Value::Float(number) = self { Some(*number) } else { self.as_whole().map(|number| number as f64) }
+        match self {
+            Value::Float(number) => Some(*number),
+            Value::BigInt(number) => number.to_f64(),
+            _ => self.as_whole().map(|number| number as f64),
+        }
     }
 
     /// An integer as Python sees it: booleans count.
@@ -233,7 +241,7 @@ impl Value {
     /// A number that equals an integer, as that integer.
     fn as_exact_whole(&self) -> Option<i128> {
         match self {
-            Value::Float(number) if number.fract() == 0.0 && number.abs() < 1e38 => Some(*number as i128),
+            Value::Float(number) if number.fract() == 0.0 && number.abs() < i128::MAX as f64 => Some(*number as i128),
             other => other.as_whole(),
         }
     }
@@ -245,6 +253,10 @@ impl PartialEq for Value {
             (Value::Null, Value::Null) | (Value::Omit, Value::Omit) => true,
             (Value::Str(a), Value::Str(b)) => a == b,
             (Value::Float(a), Value::Float(b)) => a == b,
+            (Value::BigInt(a), Value::BigInt(b)) => a == b,
+            (big @ Value::BigInt(_), Value::Float(float)) | (Value::Float(float), big @ Value::BigInt(_)) => {
+                integer::truncated(*float).as_ref() == Some(big)
+            }
             (Value::List(a) | Value::Tuple(a), Value::List(b) | Value::Tuple(b)) => a == b,
             (Value::Map(a), Value::Map(b)) => a == b,
             (Value::Bytes(a), Value::Bytes(b)) => a == b,
@@ -269,6 +281,7 @@ impl Hash for Value {
                 map.iter().fold(0, |sum, entry| sum ^ std::hash::BuildHasher::hash_one(&hasher, entry)).hash(state);
             }
             Value::Float(number) if self.as_exact_whole().is_none() => number.to_bits().hash(state),
+            Value::BigInt(_) => self.as_float().unwrap_or_default().to_bits().hash(state),
             other => other.as_exact_whole().hash(state),
         }
     }

@@ -27,6 +27,7 @@ impl fmt::Debug for Value {
             Value::Null => f.write_str("None"),
             Value::Bool(flag) => f.write_str(if *flag { "True" } else { "False" }),
             Value::Int(number) => write!(f, "{number}"),
+            Value::BigInt(number) => write!(f, "{number}"),
             Value::Float(number) => f.write_str(&float(*number)),
             Value::Str(text) => f.write_str(&quoted(text, |c| !c.is_control() && (c == ' ' || !c.is_whitespace()))),
             Value::Bytes(bytes) => {
@@ -73,6 +74,7 @@ fn quoted(text: &str, printable: impl Fn(char) -> bool) -> String {
             '\r' => out += "\\r",
             '\t' => out += "\\t",
             _ if c == quote || c == '\\' => out.extend(['\\', c]),
+            _ if let Some(byte) = hostwright_ostext::escaped_byte(c) => out += &format!("\\udc{byte:02x}"),
             _ if printable(c) => out.push(c),
             '\0'..='\u{ff}' => out += &format!("\\x{:02x}", u32::from(c)),
             _ => out += &format!("\\u{:04x}", u32::from(c)),

@@ -86,8 +86,11 @@ impl Style {
         let (tag, text) = match value {
             Value::Null => ("null", "null".to_owned()),
             Value::Bool(flag) => ("bool", flag.to_string()),
-            Value::Int(number) => ("int", number.to_string()),
+            Value::Int(_) | Value::BigInt(_) => ("int", value.to_string()),
             Value::Float(number) => ("float", float(*number)),
+            Value::Str(text) if hostwright_ostext::has_escapes(text) => {
+                return Err(Error::new("text that is not UTF-8 has no YAML form").hint("use b64encode"));
+            }
             Value::Str(text) => ("str", text.to_string()),
             Value::Time(time @ (Time::Date(_) | Time::DateTime(..))) => ("timestamp", time.to_string()),
             Value::Vault(vault) => return Ok(tagged_block("!vault", vault.ciphertext())),

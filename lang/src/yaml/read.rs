@@ -239,7 +239,7 @@ fn typed(text: String, tag: Option<&str>, plain: bool, inert: bool, pos: &Pos) -
         "str" | "python/unicode" | "merge" => Some(string(text)),
         "null" => Some(Value::Null),
         "bool" => scalar::resolve(&text.to_lowercase()).filter(|value| value.as_bool().is_some()),
-        "int" => scalar::resolve(&text).filter(|value| matches!(value, Value::Int(_))),
+        "int" => scalar::resolve(&text).filter(|value| matches!(value, Value::Int(_) | Value::BigInt(_))),
         "float" => literal::parse_float(&text).or_else(|| scalar::resolve(&text)?.as_float()).map(Value::Float),
         "timestamp" => scalar::resolve(&text).filter(|value| matches!(value, Value::Time(_))),
         "binary" => {

@@ -4,7 +4,9 @@ use std::sync::LazyLock;
 
 use hostwright_pyregex::{Flags, Regex};
 use jiff::civil;
+use num_bigint::BigInt;
 
+use crate::value::integer::{MAX_BITS, from_digits};
 use crate::{Time, Value};
 
 /// `None` if the scalar is a string.
@@ -17,8 +19,8 @@ pub(crate) fn resolve(text: &str) -> Option<Value> {
         _ if !text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => None,
         _ => {
             let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-            let sign = if text.starts_with('-') { -1 } else { 1 };
-            let whole = integer(unsigned).map(|number| Value::Int(number * i128::from(sign)));
+            let sign: i32 = if text.starts_with('-') { -1 } else { 1 };
+            let whole = integer(unsigned).map(|number| Value::from(number * sign));
             let real = || float(unsigned, unsigned.len() < text.len()).map(|n| Value::Float(n * f64::from(sign)));
             whole.or_else(real).or_else(|| timestamp(text).map(Value::Time))
         }
@@ -29,21 +31,21 @@ fn is_digits(text: &str, radix: u32) -> bool {
     text.chars().all(|c| c == '_' || c.is_digit(radix))
 }
 
-fn digits(text: &str, radix: u32) -> Option<i128> {
-    is_digits(text, radix).then(|| i128::from_str_radix(&text.replace('_', ""), radix).ok())?
+fn digits(text: &str, radix: u32) -> Option<BigInt> {
+    is_digits(text, radix).then(|| from_digits(&text.replace('_', ""), radix).ok()?)?
 }
 
 /// Decimal, with any number of base-60 places after colons.
-fn sexagesimal(text: &str) -> Option<i128> {
+fn sexagesimal(text: &str) -> Option<BigInt> {
     let mut places = text.split(':');
     let first = digits(places.next().filter(|first| !first.starts_with('_'))?, 10)?;
     places.try_fold(first, |total, place| {
-        let place = digits(place, 10).filter(|number| *number < 60 && place.len() <= 2)?;
-        total.checked_mul(60)?.checked_add(place)
+        let place = digits(place, 10).filter(|number| *number < 60.into() && place.len() <= 2)?;
+        (total.bits() < MAX_BITS).then(|| total * 60 + place)
     })
 }
 
-fn integer(text: &str) -> Option<i128> {
+fn integer(text: &str) -> Option<BigInt> {
     match text.as_bytes() {
         [b'0', b'b', ..] => digits(&text[2..], 2),
         [b'0', b'x', ..] => digits(&text[2..], 16),
@@ -59,7 +61,7 @@ fn float(text: &str, signed: bool) -> Option<f64> {
     let (whole, rest) = text.split_once('.')?;
     if whole.contains(':') {
         let fraction: f64 = format!("0.{}", rest.replace('_', "")).parse().ok()?;
-        return is_digits(rest, 10).then_some(sexagesimal(whole)? as f64 + fraction);
+        return is_digits(rest, 10).then_some(Value::from(sexagesimal(whole)?).as_float()? + fraction);
     }
     let (fraction, exponent) = rest.split_once(['e', 'E']).unwrap_or((rest, "+0"));
     let leading = if whole.is_empty() && !signed { fraction } else { whole };

@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use hostwright_ostext::{from_os, to_path};
 use hostwright_proto as proto;
 use hostwright_pyregex::fnmatch;
 use proto::archive::Format;
@@ -19,6 +20,7 @@ use crate::files::scratch::Scratch;
 use crate::host::expand;
 use crate::host::program::Program;
 use crate::host::step::spelt;
+use crate::locks::Lock;
 use crate::{Context, Healing};
 
 pub(crate) struct Observed {
@@ -89,8 +91,7 @@ impl Module for proto::Archive {
         let named = items
             .into_iter()
             .map(|(path, node)| (path.clone(), path.strip_prefix(root).unwrap_or(&path).to_owned(), node));
-        let is_left_out =
-            |name: &Path| self.exclusion_patterns.iter().any(|pattern| fnmatch(pattern, &name.to_string_lossy()));
+        let is_left_out = |name: &Path| self.exclusion_patterns.iter().any(|pattern| fnmatch(pattern, &from_os(name)));
         let mut items: Vec<_> = named.filter(|(path, name, _)| !is_dest(path) && !is_left_out(name)).collect();
         items.sort_by(|a, b| a.0.cmp(&b.0));
         items.dedup_by(|a, b| a.0 == b.0);
@@ -110,12 +111,12 @@ impl Module for proto::Archive {
             () if is_single && !matches!(self.format(), Format::Tar | Format::Zip) => "compress",
             () => "archive",
         };
-        let shown = |paths: &[PathBuf]| paths.iter().map(|path| path.display().to_string()).collect();
+        let shown = |paths: &[PathBuf]| paths.iter().map(|path| from_os(&path)).collect();
         let returns = proto::ArchiveResult {
-            dest: Some(dest.display().to_string()),
+            dest: Some(from_os(&dest)),
             dest_state: Some(state.into()),
-            archived: items.iter().map(|(path, ..)| path.display().to_string()).collect(),
-            arcroot: Some(root.join("").display().to_string()),
+            archived: items.iter().map(|(path, ..)| from_os(&path)).collect(),
+            arcroot: Some(from_os(root.join(""))),
             missing: shown(&missing),
             expanded_paths: shown(&paths),
             expanded_exclude_paths: shown(&excluded),
@@ -168,6 +169,11 @@ impl Module for proto::Archive {
         self.dest.iter().map(|dest| expand::claimed(dest)).chain(removed).map(Claim::File).collect()
     }
 
+    fn locks(&self, context: &Context) -> Vec<Lock> {
+        let without_dest = self.path.first().filter(|_| self.dest.is_none());
+        self.dest.iter().chain(without_dest).flat_map(|path| Lock::on_argument(path, context)).collect()
+    }
+
     fn healing(&self) -> Healing {
         Healing::Uncovered("an archive is a snapshot")
     }
@@ -176,7 +182,9 @@ impl Module for proto::Archive {
 fn expanded(patterns: &[String], context: &Context) -> Vec<PathBuf> {
     let paths = patterns.iter().map(|pattern| expand::text(pattern, context.environment));
     paths
-        .flat_map(|path| if path.contains(['*', '?']) { expand::glob(".".as_ref(), &path) } else { vec![path.into()] })
+        .flat_map(
+            |path| if path.contains(['*', '?']) { expand::glob(".".as_ref(), &path) } else { vec![to_path(&path)] },
+        )
         .collect()
 }
 

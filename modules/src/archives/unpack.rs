@@ -16,6 +16,7 @@ use crate::files::links;
 use crate::files::node;
 use crate::files::scratch::Scratch;
 use crate::host::{download, expand};
+use crate::locks::Lock;
 use crate::{Context, Healing};
 
 /// By their first bytes, with Ansible's names.
@@ -128,7 +129,8 @@ impl Module for proto::Unarchive {
         };
         let Opened { job, members, differs, .. } = &**opened;
         job.wanted.check_names(false, report)?;
-        let names = members.iter().map(|member| member.name.to_string_lossy().trim_start_matches('/').to_owned());
+        let names =
+            members.iter().map(|member| hostwright_ostext::from_os(&member.name).trim_start_matches('/').to_owned());
         report.returns.files =
             self.list_files().then(|| proto::TextList { items: names.filter(|name| !name.is_empty()).collect() });
         report.returns.handler = Some(job.kind.into());
@@ -162,6 +164,10 @@ impl Module for proto::Unarchive {
 
     fn claims(&self) -> Vec<Claim> {
         vec![Claim::File(expand::claimed_through_link(self.dest()))]
+    }
+
+    fn locks(&self, context: &Context) -> Vec<Lock> {
+        [self.dest(), self.creates()].into_iter().flat_map(|path| Lock::on_argument(path, context)).collect()
     }
 
     fn healing(&self) -> Healing {

@@ -23,7 +23,7 @@ pub(super) fn survey(task: &proto::Unarchive, archive: &Path, dest: &Path) -> Re
     let (mut members, mut differs) = (Vec::new(), false);
     for index in 0..archive.len() {
         let entry = archive.by_index_raw(index).cannot("read", task.src())?;
-        let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
+        let name = hostwright_ostext::from_bytes(entry.name_raw()).into_owned();
         let matches = |patterns: &[String]| patterns.iter().any(|pattern| fnmatch(pattern, &name));
         if matches(&task.exclude)
             || !(task.include.is_empty() || matches(&task.include))
@@ -31,13 +31,19 @@ pub(super) fn survey(task: &proto::Unarchive, archive: &Path, dest: &Path) -> Re
         {
             continue;
         }
-        let name = PathBuf::from(if has_option('j') { name.rsplit('/').next().unwrap_or_default() } else { &name });
+        let name = hostwright_ostext::to_path(if has_option('j') {
+            name.rsplit('/').next().unwrap_or_default()
+        } else {
+            &name
+        });
         let path = dest.join(name.strip_prefix("/").unwrap_or(&name));
         differs = differs
             || match Node::at(&path)? {
                 None => true,
                 Some(_) if entry.is_dir() => !path.is_dir(),
-                Some(node) if entry.is_symlink() => node.kind != Kind::Link,
+                Some(node) if entry.is_symlink() => node
+                    .target
+                    .is_none_or(|target| crc(target.as_os_str().as_encoded_bytes()).ok() != Some(entry.crc32())),
                 Some(node) if task.keep_newer() && dos_time(&node) >= entry.last_modified() => false,
                 Some(node) => {
                     let is_executable = |mode: u32| mode & 0o100 != 0;
@@ -45,7 +51,7 @@ pub(super) fn survey(task: &proto::Unarchive, archive: &Path, dest: &Path) -> Re
                         || entry
                             .unix_mode()
                             .is_some_and(|mode| !sets_mode && is_executable(mode) != is_executable(node.mode))
-                        || crc(&path).cannot("read", &path)? != entry.crc32()
+                        || File::open(&path).and_then(crc).cannot("read", &path)? != entry.crc32()
                 }
             };
         members.push(Member { name, is_link: entry.is_symlink(), ..Member::default() });
@@ -53,8 +59,8 @@ pub(super) fn survey(task: &proto::Unarchive, archive: &Path, dest: &Path) -> Re
     Ok((members, differs))
 }
 
-fn crc(path: &Path) -> io::Result<u32> {
-    let mut reader = flate2::CrcReader::new(File::open(path)?);
+fn crc(content: impl io::Read) -> io::Result<u32> {
+    let mut reader = flate2::CrcReader::new(content);
     io::copy(&mut reader, &mut io::sink())?;
     Ok(reader.crc().sum())
 }
@@ -85,9 +91,9 @@ pub(super) fn write(items: &[(PathBuf, PathBuf, Node)], into: &mut dyn Write) ->
     let mut archive = ZipWriter::new_stream(into);
     for (path, name, node) in items {
         let options = SimpleFileOptions::default().unix_permissions(node.mode).large_file(node.size >= u32::MAX.into());
-        let (options, name) = (options.last_modified_time(dos_time(node).unwrap_or_default()), name.to_string_lossy());
+        let (options, name) = (options.last_modified_time(dos_time(node).unwrap_or_default()), as_text(name)?);
         match (&node.target, node.kind) {
-            (Some(target), _) => archive.add_symlink(name, target.to_string_lossy(), options)?,
+            (Some(target), _) => archive.add_symlink(name, as_text(target)?, options)?,
             (_, Kind::Folder) => archive.add_directory(name, options)?,
             (_, Kind::File) => {
                 archive.start_file(name, options)?;
@@ -97,4 +103,10 @@ pub(super) fn write(items: &[(PathBuf, PathBuf, Node)], into: &mut dyn Write) ->
         }
     }
     archive.finish().map(drop).map_err(Into::into)
+}
+
+fn as_text(name: &Path) -> io::Result<&str> {
+    let refusal =
+        || format!("a zip holds only UTF-8 names, and {} is none: use a tar format", hostwright_ostext::from_os(name));
+    name.to_str().ok_or_else(|| io::Error::other(refusal()))
 }

@@ -13,6 +13,7 @@ use crate::driver::{Claim, Module, Report};
 use crate::failure::{Attempt, Result, refuse};
 use crate::files::node;
 use crate::files::scratch::Scratch;
+use crate::files::work_folder::WorkFolder;
 use crate::host::expand;
 use crate::host::program::Program;
 use crate::host::step::spelt;
@@ -162,7 +163,7 @@ fn summary(line: &str, context: &Context) -> Result<(u32, String, String)> {
 }
 
 fn generate(task: &proto::OpensshKeypair, beside: &Path, context: &Context) -> Result<Vec<u8>> {
-    let folder = tempfile::Builder::new().prefix(crate::TEMPORARY).tempdir_in(beside).cannot("write in", beside)?;
+    let folder = WorkFolder::inside(beside)?;
     let path = folder.path().join("key");
     let format = [(Format::Pkcs1, "-mPEM"), (Format::Pkcs8, "-mPKCS8")]
         .into_iter()

@@ -5,6 +5,7 @@ mod script;
 
 use std::path::{Path, PathBuf};
 
+use hostwright_ostext::{to_bytes, to_path};
 use hostwright_proto as proto;
 use jiff::ZonedDateTime;
 
@@ -12,6 +13,7 @@ use crate::driver::{Claim, Module, Report};
 use crate::failure::{Failure, Result, refuse};
 use crate::host::program::Program;
 use crate::host::{expand, words};
+use crate::locks::Lock;
 use crate::{Context, Healing, Intent};
 
 pub(crate) struct Observed {
@@ -83,6 +85,10 @@ impl Module for proto::Command {
     fn claims(&self) -> Vec<Claim> {
         Vec::new()
     }
+
+    fn locks(&self, context: &Context) -> Vec<Lock> {
+        locks(&self.options, context)
+    }
 }
 
 impl Module for proto::Shell {
@@ -116,6 +122,10 @@ impl Module for proto::Shell {
     fn claims(&self) -> Vec<Claim> {
         Vec::new()
     }
+
+    fn locks(&self, context: &Context) -> Vec<Lock> {
+        locks(&self.options, context)
+    }
 }
 
 fn uses_argv(cmd: &str, argv: &[String]) -> Result<bool> {
@@ -133,12 +143,24 @@ fn command_words(command: &proto::Command) -> Result<Vec<String>> {
 fn observe(argv: Vec<String>, options: &Option<proto::CommandOptions>, context: &Context) -> Observed {
     let options = options.clone().unwrap_or_default();
     let given = |path: &str| (!path.is_empty()).then(|| expand::text(path, context.environment));
-    let folder = given(options.chdir()).map(PathBuf::from);
+    let folder = given(options.chdir()).map(|folder| to_path(&folder));
     let matches = |pattern: &String| !expand::glob(folder.as_deref().unwrap_or(Path::new(".")), pattern).is_empty();
     let made = given(options.creates()).filter(matches).map(|path| format!("{path} exists"));
     let gone = || given(options.removes()).filter(|path| !matches(path)).map(|path| format!("{path} does not exist"));
     let needless = made.or_else(gone);
     Observed { argv, folder_exists: folder.as_deref().is_none_or(Path::is_dir), folder, needless, options }
+}
+
+/// What is to be made once is made once. The healer leaves such a path alone, so it is no claim.
+fn locks(options: &Option<proto::CommandOptions>, context: &Context) -> Vec<Lock> {
+    // A job may be a server that holds its lock for as long as it runs. A second one must not queue up behind it.
+    if context.link.is_background() && observe(Vec::new(), options, context).needless.is_some() {
+        return Vec::new();
+    }
+    let Some(options) = options else { return Vec::new() };
+    let folder = expand::path(options.chdir(), context.environment);
+    let guards = [options.creates(), options.removes()].into_iter().filter(|path| !path.is_empty());
+    guards.flat_map(|path| Lock::on_path(&folder.join(expand::path(path, context.environment)))).collect()
 }
 
 fn decide(seen: &Observed, report: &mut Report<impl Returns>) -> Result<Vec<Run>> {
@@ -163,8 +185,8 @@ fn apply(run: &Run, context: &Context, report: &mut Report<impl Returns>) -> Res
         program = program.folder(folder);
     }
     if let Some(stdin) = run.options.stdin.as_deref().filter(|stdin| !stdin.is_empty()) {
-        program =
-            program.input([stdin, if run.options.stdin_add_newline.unwrap_or(true) { "\n" } else { "" }].concat());
+        program = program
+            .input(to_bytes(&[stdin, if run.options.stdin_add_newline.unwrap_or(true) { "\n" } else { "" }].concat()));
     }
     let execution = report.returns.execution();
     let start = ZonedDateTime::now();

@@ -1,18 +1,19 @@
 //! `script`.
 
 use std::fs::OpenOptions;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
 
 use hostwright_proto as proto;
-use nix::sys::statvfs::{FsFlags, statvfs};
 
 use super::Observed;
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Attempt, Failure, Result, refuse};
+use crate::files::work_folder::WorkFolder;
 use crate::host::config_file::file_name;
 use crate::host::program::Program;
-use crate::host::{expand, words};
+use crate::host::words;
+use crate::locks::Lock;
 use crate::{Context, Healing, Intent};
 
 impl Module for proto::Script {
@@ -22,12 +23,7 @@ impl Module for proto::Script {
     type Returns = proto::ScriptResult;
 
     fn observe(&self, context: &Context) -> Result<Observed> {
-        let Self { chdir, creates, removes, .. } = self.clone();
-        Ok(super::observe(
-            Vec::new(),
-            &Some(proto::CommandOptions { chdir, creates, removes, ..Default::default() }),
-            context,
-        ))
+        Ok(super::observe(Vec::new(), &options(self), context))
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Self::Change>> {
@@ -44,11 +40,12 @@ impl Module for proto::Script {
 
     fn apply(&self, folder: &Self::Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
         let Some(content) = &self.content else { refuse!("the task has no script") };
-        let scratch = scratch_folder(context)?;
+        let scratch = WorkFolder::temporary(context)?;
         let path = scratch.path().join(file_name("the script", self.file_name())?);
         let file = OpenOptions::new().write(true).create_new(true).mode(0o700).open(&path);
         file.and_then(|mut file| context.link.fetch(content, &mut file)).cannot("write", &path)?;
-        let line = format!("{} {} {}", self.executable(), words::join(&[path.display().to_string()]), self.arguments());
+        let line =
+            format!("{} {} {}", self.executable(), words::join(&[hostwright_ostext::from_os(&path)]), self.arguments());
         let program = Program::users("/bin/sh", context).args(["-c", &line]);
         super::raw::run(
             folder.iter().fold(program, |program, folder| program.folder(folder)),
@@ -72,17 +69,13 @@ impl Module for proto::Script {
     fn claims(&self) -> Vec<Claim> {
         Vec::new()
     }
+
+    fn locks(&self, context: &Context) -> Vec<Lock> {
+        super::locks(&options(self), context)
+    }
 }
 
-/// A private folder where a program may run, which on a hardened host is not under `/tmp`.
-fn scratch_folder(context: &Context) -> Result<tempfile::TempDir> {
-    let places = [std::env::temp_dir(), expand::path("~", context.environment), "/var/tmp".into()];
-    let runs = |place: &&PathBuf| statvfs(*place).is_ok_and(|mount| !mount.flags().contains(FsFlags::ST_NOEXEC));
-    let place: &Path = places.iter().find(runs).unwrap_or(&places[0]);
-    let private = std::fs::Permissions::from_mode(0o700);
-    tempfile::Builder::new()
-        .prefix(crate::TEMPORARY)
-        .permissions(private)
-        .tempdir_in(place)
-        .cannot("make a folder in", place)
+fn options(script: &proto::Script) -> Option<proto::CommandOptions> {
+    let proto::Script { chdir, creates, removes, .. } = script.clone();
+    Some(proto::CommandOptions { chdir, creates, removes, ..Default::default() })
 }

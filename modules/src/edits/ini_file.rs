@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use hostwright_ostext::from_os;
 use hostwright_proto as proto;
 use proto::Presence;
 
@@ -62,9 +63,7 @@ impl TextEdit for proto::IniFile {
         match written {
             Written::Refused { rc } => returns.rc = Some(rc),
             Written::BackedUp(kept) => returns.backup_file = Some(kept),
-            Written::Finished(path) => {
-                (returns.path, returns.info) = (Some(path.display().to_string()), node::info(path))
-            }
+            Written::Finished(path) => (returns.path, returns.info) = (Some(from_os(&path)), node::info(path)),
         }
     }
 }

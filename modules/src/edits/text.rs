@@ -4,34 +4,13 @@ use crate::failure::{Result, refuse};
 
 /// The largest file that is read as text.
 pub(crate) const LIMIT: u64 = 256 << 20;
-/// Bytes that are not UTF-8 stand in the text as the last private-use characters.
-const STAND_INS: u32 = 0x10_FF00;
 
 pub(crate) fn decode(bytes: &[u8]) -> String {
-    let stand_in = |byte: &u8| char::from_u32(STAND_INS + u32::from(*byte));
-    let mut text = String::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        for c in chunk.valid().chars() {
-            if u32::from(c) < STAND_INS {
-                text.push(c);
-            } else {
-                text.extend(c.encode_utf8(&mut [0; 4]).as_bytes().iter().filter_map(stand_in));
-            }
-        }
-        text.extend(chunk.invalid().iter().filter_map(stand_in));
-    }
-    text
+    hostwright_ostext::from_bytes(bytes).into_owned()
 }
 
 pub(crate) fn encode(text: &str) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(text.len());
-    for c in text.chars() {
-        match u32::from(c).checked_sub(STAND_INS) {
-            Some(byte) => bytes.push(byte as u8),
-            None => bytes.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes()),
-        }
-    }
-    bytes
+    hostwright_ostext::to_bytes(text).into_owned()
 }
 
 /// Each line with its ending.
@@ -114,6 +93,7 @@ impl Encoding {
     pub(crate) fn encode(self, text: &str) -> Result<Vec<u8>> {
         match self {
             Self::Utf8 => Ok(encode(text)),
+            _ if hostwright_ostext::has_escapes(text) => refuse!("the text holds bytes that are not UTF-8"),
             Self::Latin1 => {
                 text.chars().map(|c| u8::try_from(c).map_err(|_| format!("Latin-1 has no '{c}'").into())).collect()
             }

@@ -3,6 +3,8 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use hostwright_ostext::{from_bytes, from_os};
+use hostwright_proto as proto;
 use serde_json::{Value, json};
 
 use super::{Facts, Gathering};
@@ -10,11 +12,12 @@ use crate::failure::{Attempt, Result};
 use crate::files::node;
 use crate::host::expand;
 use crate::host::program::Program;
+use crate::value;
 
 const LIMIT: u64 = 16 << 20;
 
 pub(super) fn collect(gathering: &mut Gathering) {
-    let mut local = Facts::new();
+    let mut local = Vec::new();
     let folder = expand::path(gathering.task.fact_path(), gathering.context.environment);
     for path in if folder.is_dir() { expand::glob(&folder, "*.fact") } else { Vec::new() } {
         let neither =
@@ -22,23 +25,24 @@ pub(super) fn collect(gathering: &mut Gathering) {
         let value =
             content(&path, gathering).and_then(|text| parse(&text).ok_or_else(neither)).unwrap_or_else(|failure| {
                 gathering.warnings.push(failure.msg.clone());
-                failure.msg.into()
+                value::to_value(failure.msg.into())
             });
-        local.insert(path.file_stem().unwrap_or_default().display().to_string(), value);
+        local.push((from_os(path.file_stem().unwrap_or_default()), value));
     }
-    gathering.set("local", local);
+    let kind = Some(proto::value::Kind::Map(value::map_of(local)));
+    gathering.exact.push(("local".into(), proto::Value { kind }));
 }
 
 fn content(path: &Path, gathering: &Gathering) -> Result<String> {
     if path.metadata().cannot("look at", path)?.mode() & 0o100 != 0 {
         return Ok(Program::users(path, gathering.context).timeout(gathering.timeout).check()?.stdout);
     }
-    Ok(String::from_utf8_lossy(&node::read(path, LIMIT).cannot("read", path)?).into_owned())
+    Ok(from_bytes(&node::read(path, LIMIT).cannot("read", path)?).into_owned())
 }
 
-pub(super) fn parse(text: &str) -> Option<Value> {
+pub(super) fn parse(text: &str) -> Option<proto::Value> {
     let text = text.trim_start_matches('\u{feff}');
-    serde_json::from_str(text).ok().or_else(|| parse_ini(text))
+    value::parse(text).or_else(|| parse_ini(text).map(value::to_value))
 }
 
 /// As Python reads it: names in lower case, indented lines continue a value, and `[DEFAULT]` is in every section.

@@ -25,7 +25,7 @@ use crate::driver::{Query, Report};
 use crate::edits::text::assigned;
 use crate::failure::Result;
 use crate::host::step::Step;
-use crate::value::to_map;
+use crate::value::{map_of, to_value};
 
 /// Facts by name, without the `ansible_` prefix.
 type Facts = serde_json::Map<String, Value>;
@@ -36,6 +36,8 @@ struct Gathering<'a> {
     context: &'a Context<'a>,
     timeout: Duration,
     facts: Facts,
+    /// Those that hold what JSON's own values cannot.
+    exact: Vec<(String, proto::Value)>,
     warnings: Vec<String>,
 }
 
@@ -64,16 +66,26 @@ impl Query for proto::Setup {
         let timeout = Duration::from_secs(self.gather_timeout.unwrap_or(10).clamp(1, 86_400).cast_unsigned());
         let collectors = subset::select(&self.gather_subset, &mut report.warnings)?;
         let gather = |collect: subset::Collect| {
-            let mut gathering = Gathering { task: self, context, timeout, facts: Facts::new(), warnings: Vec::new() };
+            let mut gathering = Gathering {
+                task: self,
+                context,
+                timeout,
+                facts: Facts::new(),
+                exact: Vec::new(),
+                warnings: Vec::new(),
+            };
             collect(&mut gathering);
-            (gathering.facts, gathering.warnings)
+            let facts = gathering.facts.into_iter().map(|(name, value)| (name, to_value(value)));
+            (Vec::from_iter(facts.chain(gathering.exact)), gathering.warnings)
         };
         let gathered = thread::scope(|scope| {
             let threads: Vec<_> = collectors.into_iter().map(|collect| scope.spawn(move || gather(collect))).collect();
             threads.into_iter().map(|thread| thread.join()).collect::<thread::Result<Vec<_>>>()
         });
-        let mut all =
-            vec![("gather_subset".to_owned(), json!(self.gather_subset)), ("module_setup".into(), json!(true))];
+        let mut all = vec![
+            ("gather_subset".to_owned(), to_value(json!(self.gather_subset))),
+            ("module_setup".into(), to_value(json!(true))),
+        ];
         for (facts, warnings) in gathered.map_err(|_| "a fact collector crashed")? {
             all.extend(facts.into_iter().map(|(name, value)| (format!("ansible_{}", name.replace('-', "_")), value)));
             report.warnings.extend(warnings);
@@ -84,14 +96,14 @@ impl Query for proto::Setup {
         };
         all.retain(|(name, _)| patterns.is_empty() || matches(name));
         all.sort_by(|a, b| a.0.cmp(&b.0));
-        report.returns.ansible_facts = Some(to_map(all));
+        report.returns.ansible_facts = Some(map_of(all));
         Ok(())
     }
 }
 
 /// A file's text without the space around it, unless that leaves nothing.
 fn read(path: impl AsRef<Path>) -> Option<String> {
-    Some(String::from_utf8_lossy(&fs::read(path).ok()?).trim().to_owned()).filter(|text| !text.is_empty())
+    Some(hostwright_ostext::from_bytes(&fs::read(path).ok()?).trim().to_owned()).filter(|text| !text.is_empty())
 }
 
 /// Starts a call that may never return. The receiver can give up on it, and the thread ends when the call does.

@@ -96,9 +96,9 @@ pub(super) fn user(gathering: &mut Gathering) {
         "user_id": user.name,
         "user_uid": user.uid.as_raw(),
         "user_gid": user.gid.as_raw(),
-        "user_gecos": user.gecos.to_string_lossy(),
-        "user_dir": user.dir.to_string_lossy(),
-        "user_shell": user.shell.to_string_lossy(),
+        "user_gecos": hostwright_ostext::from_bytes(user.gecos.as_bytes()),
+        "user_dir": hostwright_ostext::from_os(&user.dir),
+        "user_shell": hostwright_ostext::from_os(&user.shell),
     }));
 }
 

@@ -71,7 +71,7 @@ fn parses_the_resolver_and_local_facts() {
         ),
         ("a=b", None),
     ] {
-        assert_eq!(local::parse(text), expected);
+        assert_eq!(local::parse(text), expected.map(crate::value::to_value));
     }
 }
 

@@ -49,7 +49,8 @@ impl Module for proto::Assemble {
     fn describe(&self, (_, content): &Self::Observed, context: &Context, report: &mut Report<Self::Returns>) {
         let (returns, dest) = (&mut report.returns, expand::text(self.dest(), context.environment));
         (returns.checksum, returns.md5sum) = [Sha1, Md5].map(|kind| Some(checksum::of_bytes(content, kind))).into();
-        (returns.info, returns.src, returns.dest) = (node::info(dest.as_ref()), self.src.clone(), Some(dest));
+        (returns.info, returns.src, returns.dest) =
+            (node::info(&hostwright_ostext::to_path(&dest)), self.src.clone(), Some(dest));
     }
 
     fn claims(&self) -> Vec<Claim> {
@@ -87,7 +88,7 @@ fn fragments(task: &proto::Assemble, context: &Context) -> Result<Vec<Vec<u8>>> 
     names.sort();
     for name in names {
         let path = Path::join(&folder, &name);
-        if path.is_file() && is_wanted(&name.to_string_lossy())? {
+        if path.is_file() && is_wanted(&hostwright_ostext::from_os(&name))? {
             fragments.push(node::read(&path, text::LIMIT).cannot("read", &path)?);
         }
     }
@@ -101,9 +102,10 @@ fn join(fragments: &[Vec<u8>], delimiter: &str, is_remote: bool) -> Vec<u8> {
     let delimiter = delimiter.split(r"\\").map(unescape).collect::<Vec<_>>().join(r"\");
     // For fragments on the controller, Ansible ends even a delimiter that has a line break of its own.
     let delimiter = if is_remote || delimiter.is_empty() { delimiter } else { delimiter + "\n" };
+    let delimiter = hostwright_ostext::to_bytes(&delimiter);
     let mut pieces: Vec<&[u8]> = Vec::new();
     for fragment in fragments {
-        pieces.extend((!pieces.is_empty() && !delimiter.is_empty()).then_some(delimiter.as_bytes()));
+        pieces.extend((!pieces.is_empty() && !delimiter.is_empty()).then_some(&*delimiter));
         pieces.push(fragment);
     }
     let mut joined = Vec::new();

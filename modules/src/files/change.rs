@@ -6,10 +6,11 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use super::attributes::{Differences, Wanted};
+use super::draft;
 use super::handle::Handle;
 use super::links::Place;
 use super::mode::Mode;
-use super::node::{self, Kind, Node};
+use super::node::{Kind, Node};
 pub(crate) use super::write::{Content, Write};
 use crate::Context;
 use crate::failure::{Attempt, Result};
@@ -151,10 +152,5 @@ fn first_mode(wanted: &Wanted, usual: u32) -> u32 {
 
 fn link(path: &Path, target: &Path, hard: bool, old: Option<&Node>) -> io::Result<()> {
     let make = |path: &Path| if hard { fs::hard_link(target, path) } else { symlink(target, path) };
-    let Some(old) = old else { return make(path) };
-    let new = tempfile::Builder::new().prefix(super::write::TEMPORARY).make_in(node::parent(path), make)?;
-    if old.kind == Kind::Folder {
-        fs::remove_dir(path)?;
-    }
-    Ok(new.persist(path)?)
+    if old.is_some() { draft::replace_by_link(path, make) } else { make(path) }
 }

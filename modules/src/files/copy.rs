@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use hostwright_ostext::{from_os, to_path};
 use hostwright_proto as proto;
 use proto::ChecksumAlgorithm::{Md5, Sha1, Sha256};
 use proto::source_entry::Kind as Entry;
@@ -15,6 +16,7 @@ use super::node::{self, Kind, Node};
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::host::expand;
+use crate::locks::{self, Lock};
 use crate::{Context, Healing, Intent};
 
 pub(crate) struct Observed {
@@ -76,7 +78,7 @@ impl Module for proto::Copy {
         match &self.entries[..] {
             entries if self.source_is_directory() => survey.tree(dest, entries),
             [proto::SourceEntry { path, mode, kind: Some(Entry::File(blob)) }] => {
-                survey.file(dest, path.as_ref(), Content::Blob(blob.clone()), *mode, blob.sha1.clone())
+                survey.file(dest, &to_path(path), Content::Blob(blob.clone()), *mode, blob.sha1.clone())
             }
             [] if self.remote_src() && self.src.is_some() => survey.remote(dest),
             _ => refuse!("the controller sent no source to copy"),
@@ -128,6 +130,9 @@ impl Module for proto::Copy {
     }
 
     fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        // A tree has too many files to hold them all at once.
+        let file = if let Change::Write(write) = change { Lock::on_path(&write.path) } else { Vec::new() };
+        let _held = locks::hold(&file, locks::RUN_PATIENCE, context)?;
         report.returns.backup_file = change.apply(context)?.or(report.returns.backup_file.take());
         Ok(())
     }
@@ -138,7 +143,7 @@ impl Module for proto::Copy {
 
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
         let returns = &mut report.returns;
-        returns.dest = Some(seen.dest.display().to_string());
+        returns.dest = Some(from_os(&seen.dest));
         returns.src.clone_from(&self.src);
         if returns.checksum.is_some() || (self.remote_src() && seen.checksum.is_none()) {
             returns.info = node::info(&seen.dest);
@@ -167,17 +172,27 @@ impl Module for proto::Copy {
         let claimed = |path: PathBuf| expand::canonical(&if self.follow() { node::followed(&path) } else { path });
         if self.source_is_directory() {
             let claim = |entry: &proto::SourceEntry| match entry.kind {
-                Some(Entry::Directory(_)) => Claim::Path(claimed(dest.join(&entry.path))),
-                _ => Claim::File(claimed(dest.join(&entry.path))),
+                Some(Entry::Directory(_)) => Claim::Path(claimed(dest.join(to_path(&entry.path)))),
+                _ => Claim::File(claimed(dest.join(to_path(&entry.path)))),
             };
             return self.entries.iter().map(claim).collect();
         }
-        let remote = Path::new(self.src()).file_name().filter(|_| !self.src().ends_with('/')).unwrap_or_default();
-        let name = self.entries.first().map_or(remote, |entry| entry.path.as_ref());
-        let path = claimed(if is_folder(&dest) { dest.join(name) } else { dest });
+        let path = claimed(single_target(self, dest));
         // Without `force`, the content is the host's own once the file exists.
         vec![if self.force.unwrap_or(true) { Claim::File(path) } else { Claim::Path(path) }]
     }
+
+    fn locks(&self, context: &Context) -> Vec<Lock> {
+        let dest = expand::path(self.dest(), context.environment);
+        Lock::on_path(&if self.source_is_directory() { dest } else { single_target(self, dest) })
+    }
+}
+
+/// Where a source that is no tree from the controller goes.
+fn single_target(task: &proto::Copy, dest: PathBuf) -> PathBuf {
+    let remote = task.src().rsplit('/').next().filter(|name| !matches!(*name, "." | "..")).unwrap_or_default();
+    let name = task.entries.first().map_or(remote, |entry| &entry.path);
+    if is_folder(&dest) { dest.join(to_path(name)) } else { dest }
 }
 
 fn ends_in_slash(path: &Path) -> bool {
@@ -211,20 +226,20 @@ impl Survey<'_> {
     fn tree(&self, dest: PathBuf, entries: &[proto::SourceEntry]) -> Result<Observed> {
         let mut items = Vec::new();
         for (index, entry) in entries.iter().enumerate() {
-            let relative = Path::new(&entry.path);
+            let relative = &to_path(&entry.path);
             if !relative.components().all(|part| matches!(part, Component::Normal(_))) {
                 refuse!("the source entry '{}' leads out of the destination", entry.path);
             }
             let (source, fresh) = match &entry.kind {
                 Some(Entry::File(blob)) => (Source::File(Content::Blob(blob.clone())), self.file_wanted(entry.mode)),
-                Some(Entry::Link(target)) => (Source::Link(target.into()), self.files.beside(None)),
+                Some(Entry::Link(target)) => (Source::Link(to_path(target)), self.files.beside(None)),
                 _ => (Source::Folder, self.folders.clone()),
             };
             // Of the folders that exist, Ansible only touches those that get no files.
             let holds_files = || {
                 let mut later = entries.iter().skip(index + 1);
                 later.any(|other| {
-                    matches!(other.kind, Some(Entry::File(_))) && Path::new(&other.path).starts_with(relative)
+                    matches!(other.kind, Some(Entry::File(_))) && Path::new(&other.path).starts_with(&entry.path)
                 })
             };
             let kept =

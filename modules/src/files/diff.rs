@@ -94,7 +94,7 @@ fn content(write: &Write, context: &Context) -> proto::Diff {
     };
     let text = |bytes: std::io::Result<Vec<u8>>, side: &str| match bytes {
         Ok(bytes) if bytes.contains(&0) => Err(format!("diff skipped: {side} file appears to be binary\n")),
-        Ok(bytes) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+        Ok(bytes) => Ok(hostwright_ostext::from_bytes(&bytes).into_owned()),
         Err(error) if error.kind() == ErrorKind::FileTooLarge => {
             Err(format!("diff skipped: {side} file size is greater than {TEXT_LIMIT}\n"))
         }

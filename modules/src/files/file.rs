@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use hostwright_ostext::from_os;
 use hostwright_proto as proto;
 use jiff::fmt::strtime;
 use jiff::tz::TimeZone;
@@ -164,8 +165,8 @@ impl Module for proto::File {
         let returns = &mut report.returns;
         let linking = matches!(seen.state, State::Link | State::Hard);
         *if linking || seen.state == State::Touch { &mut returns.dest } else { &mut returns.path } =
-            Some(seen.shown.display().to_string());
-        returns.src = seen.src.as_ref().filter(|_| linking).map(|src| src.display().to_string());
+            Some(from_os(&seen.shown));
+        returns.src = seen.src.as_ref().filter(|_| linking).map(|src| from_os(&src));
         let absent = || proto::PathInfo { state: Some("absent".into()), ..Default::default() };
         let dangling = seen.state == State::Link && !seen.shown.exists();
         returns.info = node::info(&seen.shown).filter(|_| !dangling);

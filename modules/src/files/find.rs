@@ -4,6 +4,7 @@ use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use hostwright_ostext::from_os;
 use hostwright_proto as proto;
 use hostwright_pyregex::{Flags, Regex, fnmatch};
 use proto::find::{AgeStamp, FileType};
@@ -59,7 +60,7 @@ impl Query for proto::Find {
                 Ok(listed) => listed,
                 Err(error) => {
                     warnings.push(format!("Skipped '{}' path due to this access issue: {error}", folder.display()));
-                    returns.skipped_paths.insert(folder.display().to_string(), error.to_string());
+                    returns.skipped_paths.insert(from_os(&folder), error.to_string());
                     continue;
                 }
             };
@@ -100,8 +101,11 @@ fn list(folder: &Path) -> std::io::Result<((u64, u64), Vec<Entry>)> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(folder)? {
         let path: PathBuf = entry?.path().components().collect();
-        // It may have gone since it was listed.
-        let Ok(metadata) = path.symlink_metadata() else { continue };
+        let metadata = match path.symlink_metadata() {
+            // It has gone since it was listed.
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => continue,
+            metadata => metadata?,
+        };
         entries.push((metadata.is_dir() || (metadata.is_symlink() && path.is_dir()), path, metadata));
     }
     entries.sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
@@ -133,7 +137,7 @@ impl<'a> Search<'a> {
 
     fn select(&self, path: &Path, metadata: &Metadata) -> Result<Option<proto::Inode>> {
         let task = self.task;
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let name = from_os(path.file_name().unwrap_or_default());
         let stamp = match task.age_stamp() {
             AgeStamp::Atime => metadata.atime(),
             AgeStamp::Ctime => metadata.ctime(),

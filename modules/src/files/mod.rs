@@ -10,6 +10,7 @@ pub(crate) mod change;
 pub(crate) mod checksum;
 mod copy;
 mod diff;
+pub(crate) mod draft;
 mod file;
 mod find;
 mod flags;
@@ -25,4 +26,5 @@ mod stat;
 mod temporary;
 #[cfg(test)]
 mod tests;
+pub(crate) mod work_folder;
 pub(crate) mod write;

@@ -20,8 +20,17 @@ pub(crate) fn enabled() -> bool {
 }
 
 pub(crate) fn label(path: &Path) -> Option<String> {
+    read_label(|buffer| lgetxattr(path, ATTRIBUTE, buffer))
+}
+
+/// Of what a link leads to.
+pub(super) fn label_behind(link: &Path) -> Option<String> {
+    read_label(|buffer| rustix::fs::getxattr(link, ATTRIBUTE, buffer))
+}
+
+fn read_label(read: impl FnOnce(&mut [u8]) -> rustix::io::Result<usize>) -> Option<String> {
     let mut buffer = [0; 4096];
-    let length = enabled().then(|| lgetxattr(path, ATTRIBUTE, &mut buffer[..]).ok())??;
+    let length = enabled().then(|| read(&mut buffer).ok())??;
     Some(String::from_utf8_lossy(&buffer[..length]).trim_end_matches('\0').to_owned())
 }
 

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Seek};
 use std::path::Path;
 
+use hostwright_ostext::from_os;
 use hostwright_proto as proto;
 use proto::file::State;
 use proto::task::Module as Task;
@@ -19,7 +20,9 @@ use crate::{Context, Health, Settled};
 pub(crate) fn copy(task: &proto::Copy, context: &Context) -> Result<Vec<Settled>> {
     let seen = match (task.observe(context), &task.claims()[..]) {
         // A download is often deleted once it has been copied into place.
-        (Err(failure), [Claim::File(dest) | Claim::Path(dest)]) if failure.missing && Path::new(dest).is_file() => {
+        (Err(failure), [Claim::File(dest) | Claim::Path(dest)])
+            if failure.missing && hostwright_ostext::to_path(dest).is_file() =>
+        {
             proto::Copy { src: Some(dest.clone()), dest: Some(dest.clone()), ..task.clone() }.observe(context)?
         }
         (seen, _) => seen?,
@@ -29,7 +32,7 @@ pub(crate) fn copy(task: &proto::Copy, context: &Context) -> Result<Vec<Settled>
         Source::File(content) => file(task, item, content, seen.makes_folders, is_tree),
         Source::Folder => Ok(folder(task, item, context)),
         Source::Link(target) => {
-            let src = Some(target.display().to_string());
+            let src = Some(from_os(&target));
             Ok(plain(proto::File { src, force: Some(true), follow: Some(false), ..at(item, State::Link) }))
         }
     };
@@ -49,12 +52,12 @@ fn file(task: &proto::Copy, item: &Item, content: &Content, makes_folders: bool,
     }
     // With no name in the entry, a folder that has taken the file's place is refused, and not written into.
     let (dest, name) = match item.path.file_name().filter(|_| makes_folders) {
-        Some(name) => (node::parent(&item.path).join(""), name.display().to_string()),
+        Some(name) => (node::parent(&item.path).join(""), from_os(&name)),
         None => (item.path.clone(), String::new()),
     };
     let entry = proto::SourceEntry { path: name, mode: 0, kind: Some(proto::source_entry::Kind::File(blob.clone())) };
     let copy = proto::Copy {
-        dest: Some(dest.display().to_string()),
+        dest: Some(from_os(&dest)),
         entries: vec![entry],
         file_attributes: Some(file_attributes),
         force: task.force,
@@ -75,7 +78,7 @@ fn folder(task: &proto::Copy, item: &Item, context: &Context) -> Settled {
 }
 
 fn at(item: &Item, state: State) -> proto::File {
-    proto::File { path: Some(item.path.display().to_string()), state: Some(state.into()), ..Default::default() }
+    proto::File { path: Some(from_os(&item.path)), state: Some(state.into()), ..Default::default() }
 }
 
 fn plain(file: proto::File) -> Settled {

@@ -17,7 +17,7 @@ impl Query for proto::Slurp {
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
         let source = expand::text(self.src(), context.environment);
-        let content = match node::read(source.as_ref(), LIMIT) {
+        let content = match node::read(&hostwright_ostext::to_path(&source), LIMIT) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 return Err(Failure::missing(format!("File not found: {source}")));
             }

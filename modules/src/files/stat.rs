@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
+use hostwright_ostext::from_os;
 use hostwright_proto as proto;
 use nix::unistd::{AccessFlags, access};
 
@@ -50,8 +51,8 @@ impl Query for proto::Stat {
             readable: may(AccessFlags::R_OK),
             writeable: may(AccessFlags::W_OK),
             executable: may(AccessFlags::X_OK),
-            lnk_source: target.as_ref().map(|_| node::resolve(path).display().to_string()),
-            lnk_target: target.map(|target| target.display().to_string()),
+            lnk_source: target.as_ref().map(|_| from_os(node::resolve(path))),
+            lnk_target: target.map(|target| from_os(&target)),
             mimetype,
             charset,
             flags,
@@ -75,7 +76,7 @@ pub(super) fn inode(path: &Path, metadata: &Metadata) -> proto::Inode {
     let kind = metadata.file_type();
     let bit = |bit: u32| Some(metadata.mode() & bit != 0);
     proto::Inode {
-        path: Some(path.display().to_string()),
+        path: Some(from_os(&path)),
         mode: Some(format!("{:04o}", metadata.mode() & 0o7777)),
         isdir: Some(kind.is_dir()),
         ischr: Some(kind.is_char_device()),

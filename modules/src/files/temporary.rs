@@ -3,6 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
+use hostwright_ostext::from_os;
 use hostwright_proto as proto;
 use proto::tempfile::State;
 
@@ -36,7 +37,7 @@ impl Module for proto::Tempfile {
             _ => builder.tempfile_in(folder).and_then(|made| Ok(made.keep()?.1)),
         };
         let path = made.cannot("make something in", folder)?;
-        report.returns = proto::TempfileResult { info: node::info(&path), path: Some(path.display().to_string()) };
+        report.returns = proto::TempfileResult { info: node::info(&path), path: Some(from_os(&path)) };
         Ok(())
     }
 

@@ -1,26 +1,26 @@
-//! Replacing a file atomically: a private file beside it is filled, given its attributes, checked and renamed.
+//! Replacing a file atomically: a draft is filled and given its attributes, and then takes its place.
 
-use std::fs::{self, File, OpenOptions, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, chown};
+use std::os::unix::fs::{PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 
+use hostwright_ostext::{from_os, to_path};
 use hostwright_proto as proto;
 use rustix::fs::{XattrFlags, getxattr, listxattr, removexattr, setxattr};
-use tempfile::NamedTempFile;
 
 use super::attributes::{Differences, Wanted, When};
+use super::draft::Draft;
 use super::handle::Handle;
 use super::links::Place;
 use super::node::{Kind, Node};
+use super::work_folder::WorkFolder;
 use super::{mode, selinux};
 use crate::Context;
 use crate::failure::{Attempt, Result, refuse};
 use crate::host::program::Program;
 use crate::host::{expand, words};
 
-/// How the names of our temporary files begin. Programs that read a folder of settings pass over such names.
-pub const TEMPORARY: &str = ".hostwright-";
 const ACL: &[u8] = b"system.posix_acl_access";
 
 #[derive(Clone, Debug)]
@@ -60,41 +60,41 @@ impl Write {
         let old = self.old.as_ref().filter(|old| old.kind == Kind::File);
         let old = old.map(|old| Handle::reopen_at(&place.path(), path, old)).transpose()?;
         let in_place = old.as_ref().filter(|_| self.wanted.unsafe_writes);
-        let (new, beside) = match self.temporary(&place.folder()) {
-            Err(error) if in_place.is_some() && barred(&error) => (self.temporary(&std::env::temp_dir()), false),
-            new => (new, true),
+        let validated = self.validated(old.as_ref(), context)?;
+        let (draft, beside) = match Draft::of(&place.path(), 0o600) {
+            Err(error) if in_place.is_some() && barred(&error) => {
+                (Draft::of(&std::env::temp_dir().join(path.file_name().unwrap_or_default()), 0o600), false)
+            }
+            draft => (draft, true),
         };
-        let (mut file, new) = new.cannot("write", path)?.into_parts();
-        self.content.pour(&mut file, context).cannot("write", path)?;
-        let handle = Handle::of(&file).cannot("write", path)?;
-        // Other programs have no way to the held folder.
-        let named = if beside { path.with_file_name(new.file_name().unwrap_or_default()) } else { new.to_path_buf() };
-        if beside {
-            self.dress(&handle, &named, old.as_ref(), context)?;
+        let mut draft = draft.cannot("write", path)?;
+        match validated {
+            Some(mut validated) => io::copy(&mut validated, &mut draft.file()).map(drop),
+            None => self.content.pour(&mut draft.file(), context),
         }
-        file.sync_all().cannot("write", path)?;
-        // A validator may want to run the file, which nobody can while it is open for writing.
-        drop(file);
-        self.validate(&named, context)?;
+        .cannot("write", path)?;
+        let handle = Handle::of(draft.file()).cannot("write", path)?;
+        if beside {
+            self.dress(&handle, old.as_ref(), context)?;
+        }
+        draft.file().sync_all().cannot("write", path)?;
         let kept = old.as_ref().filter(|_| self.backup).map(|old| back_up(old, place, path).cannot("back up", path));
         let kept = kept.transpose()?;
 
-        let refused = if beside {
-            new.persist(place.path()).err().map(|refusal| (refusal.error, refusal.path))
-        } else {
-            Some((ErrorKind::PermissionDenied.into(), new))
-        };
-        let written = match (refused, in_place) {
-            (None, _) => &handle,
-            (Some((error, _new)), Some(old)) if barred(&error) => {
+        let replaced = if beside { draft.replace() } else { Err(ErrorKind::PermissionDenied.into()) };
+        let written = match (replaced, in_place) {
+            (Ok(()), _) => &handle,
+            (Err(error), Some(old)) if barred(&error) => {
                 overwrite(old, &handle).cannot("write", path)?;
                 old
             }
-            (Some((error, _)), _) if error.kind() == ErrorKind::ResourceBusy => {
+            (Err(error), _) if error.kind() == ErrorKind::ResourceBusy => {
                 refuse!("cannot replace {}, which is a mount point: unsafe_writes writes in place", path.display())
             }
-            (Some((error, _)), _) => return Err(error).cannot("replace", path),
+            (Err(error), _) => return Err(error).cannot("replace", path),
         };
+        // Nobody can run a file while it is open for writing.
+        drop(draft);
         // Flags come last, since an immutable file cannot be renamed.
         self.wanted.impose(written, path, path, context)?;
         // Not every filesystem can sync a folder, and the file is in place either way.
@@ -102,16 +102,25 @@ impl Write {
         Ok(kept)
     }
 
-    fn temporary(&self, folder: &Path) -> io::Result<NamedTempFile> {
-        // Some validators go by the extension.
-        let extension = self.validate.as_ref().and(self.path.extension());
-        let suffix = extension.map(|extension| format!(".{}", extension.display())).unwrap_or_default();
-        let create = |path: &Path| OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
-        tempfile::Builder::new().prefix(TEMPORARY).suffix(&suffix).make_in(folder, create)
+    /// The content, once the task's validator has accepted it. Until then it stays out of the file's own folder, where
+    /// a daemon might read it.
+    fn validated(&self, old: Option<&Handle>, context: &Context) -> Result<Option<File>> {
+        let Some(command) = self.validate.as_deref().filter(|command| !command.is_empty()) else { return Ok(None) };
+        if !command.contains("%s") {
+            refuse!("validate must contain %s: {command}");
+        }
+        let folder = WorkFolder::temporary(context)?;
+        let copy = folder.path().join(self.path.file_name().unwrap_or_default());
+        // It is closed again at once, since a validator may want to run it.
+        let written = File::create_new(&copy).and_then(|mut file| self.content.pour(&mut file, context));
+        let content = written.and_then(|()| File::open(&copy)).cannot("write a copy to validate of", &self.path)?;
+        self.dress(&Handle::of(&content).cannot("open", &copy)?, old, context)?;
+        self.validate(command, &copy, context)?;
+        Ok(Some(content))
     }
 
     /// Gives the new file what the old one had, or what a new one gets, with the task's own attributes on top.
-    fn dress(&self, new: &Handle, source: &Path, old: Option<&Handle>, context: &Context) -> Result<()> {
+    fn dress(&self, new: &Handle, old: Option<&Handle>, context: &Context) -> Result<()> {
         let path = &self.path;
         let base_mode = match old {
             Some(old) => inherit(new, old).cannot("keep the attributes of", path)?,
@@ -121,7 +130,9 @@ impl Write {
                 0o666 & !mode::umask()
             }
         };
-        let mut node = self.wanted.complete(new.node().cannot("look at", path)?, source, path, context);
+        let mut node = self.wanted.complete(new.node().cannot("look at", path)?, &new.path(), path, context);
+        // A draft has only its descriptor's link for a name, and that link has a label of its own.
+        node.label = selinux::label_behind(&new.path());
         node.mode = base_mode;
         let differences = self.wanted.differences(&node);
         let reowned = differences.uid.is_some() || differences.gid.is_some();
@@ -138,12 +149,8 @@ impl Write {
         }
     }
 
-    fn validate(&self, new: &Path, context: &Context) -> Result<()> {
-        let Some(command) = self.validate.as_deref().filter(|command| !command.is_empty()) else { return Ok(()) };
-        if !command.contains("%s") {
-            refuse!("validate must contain %s: {command}");
-        }
-        let file = new.display().to_string();
+    fn validate(&self, command: &str, new: &Path, context: &Context) -> Result<()> {
+        let file = from_os(new);
         let fill = |word: &String| {
             let word = expand::text(word, context.environment);
             word.split("%%").map(|part| part.replace("%s", &file)).collect::<Vec<_>>().join("%")
@@ -189,7 +196,10 @@ fn inherit(new: &Handle, old: &Handle) -> io::Result<u32> {
 fn copy_extended(old: &Handle, new: &Handle, wanted: impl Fn(&[u8]) -> bool) -> io::Result<()> {
     // The kernel's limit for both.
     let (mut names, mut value) = (vec![0; 64 << 10], vec![0; 64 << 10]);
-    let length = listxattr(old.path(), &mut names[..]).unwrap_or(0);
+    let length = match listxattr(old.path(), &mut names[..]).map_err(io::Error::from) {
+        Err(error) if error.kind() == ErrorKind::Unsupported => 0,
+        listed => listed?,
+    };
     for name in names[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty() && wanted(name)) {
         let copied = getxattr(old.path(), name, &mut value[..])
             .and_then(|length| setxattr(new.path(), name, &value[..length], XattrFlags::empty()));
@@ -203,24 +213,23 @@ fn copy_extended(old: &Handle, new: &Handle, wanted: impl Fn(&[u8]) -> bool) -> 
 
 fn back_up(old: &Handle, place: &Place, path: &Path) -> io::Result<String> {
     let node = old.node()?;
-    let mut copy = tempfile::Builder::new().prefix(TEMPORARY).tempfile_in(place.folder())?;
-    io::copy(&mut File::open(old.path())?, copy.as_file_mut())?;
-    let handle = Handle::of(copy.as_file())?;
+    let mut copy = Draft::of(&place.path(), 0o600)?;
+    io::copy(&mut File::open(old.path())?, &mut copy.file())?;
+    let handle = Handle::of(copy.file())?;
     let mode = Some(inherit(&handle, old)?);
     copy_extended(old, &handle, |name| name == ACL)?;
     let (accessed, modified) = (Some(When::At(node.accessed)), Some(When::At(node.modified)));
     let rest = Differences { mode, accessed, modified, ..Differences::default() };
     rest.apply(&handle, path).map_err(|failure| io::Error::other(failure.msg))?;
-    copy.as_file().sync_all()?;
+    copy.file().sync_all()?;
     let stamp = jiff::ZonedDateTime::now().strftime("%Y-%m-%d@%H:%M:%S").to_string();
     // Ansible's number is that of a process per task; ours counts on from the agent's.
     let mut number = std::process::id();
     loop {
-        let name = |path: &Path| format!("{}.{number}.{stamp}~", path.display());
-        match copy.persist_noclobber(name(&place.path())) {
-            Ok(_) => return Ok(name(path)),
-            Err(refusal) if refusal.error.kind() == ErrorKind::AlreadyExists => copy = refusal.file,
-            Err(refusal) => return Err(refusal.error),
+        let name = |path: &Path| format!("{}.{number}.{stamp}~", from_os(path));
+        match copy.create(&to_path(&name(&place.path()))) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+            created => return created.map(|()| name(path)),
         }
         number += 1;
     }

@@ -27,7 +27,7 @@ impl ConfigFile {
         context: &Context,
     ) -> Result<Self> {
         let path = path.as_ref().to_owned();
-        let file = TextFile::observe(&path.to_string_lossy(), true, Wanted::look_up(attributes)?, context)?;
+        let file = TextFile::observe(&hostwright_ostext::from_os(&path), true, Wanted::look_up(attributes)?, context)?;
         Ok(Self { node: Node::at(&path)?, text: file.content.as_deref().map(text::decode), path, file })
     }
 

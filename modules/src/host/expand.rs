@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use hostwright_ostext::{from_os, to_path};
 use hostwright_pyregex::fnmatch;
 use nix::unistd::{User, getuid};
 
@@ -13,7 +14,7 @@ pub(crate) type Environment = BTreeMap<String, String>;
 
 /// A variable as the task sees it: its own `environment` over the agent's.
 pub(crate) fn variable(name: &str, environment: &Environment) -> Option<String> {
-    environment.get(name).cloned().or_else(|| env::var(name).ok())
+    environment.get(name).cloned().or_else(|| env::var_os(name).map(from_os))
 }
 
 /// Expands variables and then a leading `~`. What is unknown stays as it is written.
@@ -21,7 +22,7 @@ pub(crate) fn text(text: &str, environment: &Environment) -> String {
     let text = variables(text, environment);
     let Some(after) = text.strip_prefix('~') else { return text };
     let (name, rest) = after.split_at(after.find('/').unwrap_or(after.len()));
-    let home_of = |user: nix::Result<Option<User>>| Some(user.ok()??.dir.display().to_string());
+    let home_of = |user: nix::Result<Option<User>>| Some(from_os(user.ok()??.dir));
     let home = match name {
         "" => variable("HOME", environment).or_else(|| home_of(User::from_uid(getuid()))),
         name => home_of(User::from_name(name)),
@@ -34,7 +35,7 @@ pub(crate) fn text(text: &str, environment: &Environment) -> String {
 }
 
 pub(crate) fn path(path: &str, environment: &Environment) -> PathBuf {
-    text(path, environment).into()
+    to_path(&text(path, environment))
 }
 
 /// One spelling of a path, so that claims on it compare equal.
@@ -47,12 +48,17 @@ pub(crate) fn claimed_through_link(written: &str) -> String {
     canonical(&node::followed(&path(written, &Environment::new())))
 }
 
-/// An absolute path with no link among its folders, so that `/lib/x` and `/usr/lib/x` are one claim.
+/// As [`without_linked_folders`], for a claim.
 pub(crate) fn canonical(path: &Path) -> String {
+    from_os(without_linked_folders(path))
+}
+
+/// An absolute path with no link among its folders, so that `/lib/x` and `/usr/lib/x` are one.
+pub(crate) fn without_linked_folders(path: &Path) -> PathBuf {
     let path: PathBuf = path.components().collect();
     match path.file_name().filter(|_| path.is_absolute()) {
-        Some(name) => node::resolve(node::parent(&path)).join(name).display().to_string(),
-        None => path.display().to_string(),
+        Some(name) => node::resolve(node::parent(&path)).join(name),
+        None => path,
     }
 }
 
@@ -76,13 +82,13 @@ fn variables(text: &str, environment: &Environment) -> String {
 /// The paths that match a shell pattern, sorted. A relative pattern starts from `base`.
 pub(crate) fn glob(base: &Path, pattern: &str) -> Vec<PathBuf> {
     let mut found = vec![base.to_owned()];
-    for part in Path::new(pattern).iter().map(|part| part.to_string_lossy()) {
+    for part in to_path(pattern).iter().map(from_os) {
         if !part.contains(['*', '?', '[']) {
-            found.iter_mut().for_each(|path| path.push(&*part));
+            found.iter_mut().for_each(|path| path.push(to_path(&part)));
             continue;
         }
         let matches = |entry: &fs::DirEntry| {
-            let name = entry.file_name().to_string_lossy().into_owned();
+            let name = from_os(entry.file_name());
             (part.starts_with('.') || !name.starts_with('.')) && fnmatch(&part, &name)
         };
         found = found.iter().flat_map(fs::read_dir).flatten().flatten().filter(matches).map(|e| e.path()).collect();

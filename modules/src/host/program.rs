@@ -1,6 +1,6 @@
 //! The one place where programs are started: by argument list, in their own process group.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
@@ -10,6 +10,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+use hostwright_ostext::{from_bytes, from_os, to_os};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, killpg};
@@ -76,13 +77,14 @@ impl<'a> Program<'a> {
 
     /// A program that the playbook named. It gets the task's environment as it is, and is killed on cancellation.
     pub(crate) fn users(name: impl AsRef<OsStr>, context: &Context<'a>) -> Self {
-        let mut command = Command::new(name);
-        command.envs(context.environment).process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut command = Command::new(as_bytes(name));
+        command.envs(context.environment.iter().map(|(name, value)| (name, to_os(value))));
+        command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped());
         Self { context: *context, command, input: None, live: false, interruptible: true, deadline: None }
     }
 
     pub(crate) fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.command.args(args);
+        self.command.args(args.into_iter().map(as_bytes));
         self
     }
 
@@ -91,7 +93,7 @@ impl<'a> Program<'a> {
     }
 
     pub(crate) fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        self.command.env(name, value);
+        self.command.env(name, as_bytes(value));
         self
     }
 
@@ -155,12 +157,12 @@ impl<'a> Program<'a> {
     /// Its command line, for a result.
     pub(crate) fn line(&self) -> String {
         let words = [self.command.get_program()].into_iter().chain(self.command.get_args());
-        super::words::join(&words.map(|word| word.to_string_lossy().into_owned()).collect::<Vec<_>>())
+        super::words::join(&words.map(from_os).collect::<Vec<_>>())
     }
 
     fn name(&self) -> String {
         let program = Path::new(self.command.get_program());
-        program.file_name().unwrap_or(program.as_os_str()).to_string_lossy().into_owned()
+        from_os(program.file_name().unwrap_or(program.as_os_str()))
     }
 
     fn attend(&self, child: &mut Child) -> io::Result<Output> {
@@ -213,7 +215,10 @@ impl<'a> Program<'a> {
                 self.keep(stream, &buffer[..length], kept)?;
             }
         }
-        let [stdout, stderr] = kept.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        if kept.iter().any(|bytes| bytes.len() > OUTPUT_LIMIT) {
+            return Err(io::Error::other("it has ended, but printed more than 64 MiB"));
+        }
+        let [stdout, stderr] = kept.map(|bytes| from_bytes(&bytes).into_owned());
         Ok(Output { rc: status.code().unwrap_or_else(|| -status.signal().unwrap_or(0)), stdout, stderr })
     }
 
@@ -221,9 +226,11 @@ impl<'a> Program<'a> {
         if self.live && !bytes.is_empty() {
             self.context.link.output(stream, bytes);
         }
-        if kept.len() + bytes.len() <= OUTPUT_LIMIT {
+        if kept.len() <= OUTPUT_LIMIT {
             kept.extend_from_slice(bytes);
-        } else if self.interruptible {
+        }
+        // A system tool is left to finish.
+        if kept.len() > OUTPUT_LIMIT && self.interruptible {
             return Err(io::Error::other("it printed more than 64 MiB; send its output to a file"));
         }
         Ok(())
@@ -238,6 +245,11 @@ impl<'a> Program<'a> {
         }
         Ok(())
     }
+}
+
+/// A word may be text that stands for other bytes.
+fn as_bytes(word: impl AsRef<OsStr>) -> OsString {
+    word.as_ref().to_str().map_or_else(|| word.as_ref().to_owned(), to_os)
 }
 
 fn nonblocking(pipe: Option<impl Into<OwnedFd>>) -> io::Result<Option<File>> {

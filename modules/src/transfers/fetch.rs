@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 
+use hostwright_ostext::from_os;
 use hostwright_proto as proto;
 use proto::ChecksumAlgorithm::Sha1;
 
@@ -19,7 +20,7 @@ impl Query for proto::Fetch {
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
         let path = expand::path(self.src(), context.environment);
-        report.returns.file = Some(path.display().to_string());
+        report.returns.file = Some(from_os(&path));
         if !path.exists() {
             refuse!("the remote file does not exist, not transferring");
         } else if !path.is_file() {

@@ -176,7 +176,7 @@ fn take(
     } else {
         String::from_utf8_lossy(&bytes).into_owned()
     };
-    returns.json = serde_json::from_str(&text).ok().filter(|_| is_json).map(value::to_value);
+    returns.json = if is_json { value::parse(&text) } else { None };
     returns.body = (!is_parsed).then(|| text.clone());
     returns.content = task.return_content().then_some(text);
     Ok(())

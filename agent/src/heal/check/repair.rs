@@ -1,6 +1,5 @@
 //! One repair: the journal, the copy of what is overwritten, the change, and the count that finds a second owner.
 
-use std::fs;
 use std::path::Path;
 
 use hostwright_proto::Handler;
@@ -10,7 +9,7 @@ use hostwright_proto::memory::Repair;
 use super::{Check, Seen, handlers};
 use crate::heal::log::Level;
 use crate::heal::plan::Step;
-use crate::heal::store::{self, kept};
+use crate::heal::store::kept;
 use crate::heal::{chore, claims, fault, now};
 
 pub(super) const REPAIRS_A_DAY: usize = 3;
@@ -44,7 +43,6 @@ impl Check<'_> {
         let mut paths: Vec<&Path> =
             step.claims.iter().filter(whole).filter_map(claims::path_of).map(Path::new).collect();
         paths.dedup();
-        paths.iter().filter_map(|path| path.parent()).for_each(remove_leftovers);
         let owed = handlers::owe(baseline, notified).map_err(|error| error.to_string())?;
 
         let mut copies = Vec::new();
@@ -88,18 +86,5 @@ impl Check<'_> {
         }
         kept::prune();
         Ok(true)
-    }
-}
-
-/// The temporary files of a repair that was killed. No run is writing one, since the healer has the lock.
-fn remove_leftovers(folder: &Path) {
-    let is_ours = |file: &fs::DirEntry| {
-        let name = file.file_name().to_string_lossy().into_owned();
-        name.strip_prefix(hostwright_modules::TEMPORARY)
-            .and_then(|rest| rest.split('.').next())
-            .is_some_and(|random| random.len() == 6)
-    };
-    for file in store::files_in(folder).filter(is_ours) {
-        let _ = fs::remove_file(file.path());
     }
 }

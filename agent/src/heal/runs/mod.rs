@@ -116,6 +116,10 @@ impl Link for Admitting<'_> {
         self.link.is_unread()
     }
 
+    fn is_background(&self) -> bool {
+        self.link.is_background()
+    }
+
     fn before_change(&self) -> Result<(), String> {
         let mut before = self.before.lock().unwrap_or_else(PoisonError::into_inner);
         if before.is_some() {

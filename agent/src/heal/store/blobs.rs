@@ -67,18 +67,19 @@ pub(in crate::heal) fn add(
     let (folder, path) = (super::path("blobs"), path_of(blob));
     paths::make_folder(&folder, 0o700)?;
     let store = || {
-        let mut file = tempfile::Builder::new().prefix(hostwright_modules::TEMPORARY).tempfile_in(&folder)?;
+        let mut draft = hostwright_modules::Draft::of(&path, 0o600)?;
+        let mut file = draft.file();
         let local = holder.and_then(|path| open_plain(path).ok());
         let copied = local.map(|local| io::copy(&mut local.take(blob.size), &mut file)).transpose()?;
-        if copied.is_none() || pour_verified(file.as_file(), blob, &mut io::sink()).is_err() {
-            file.as_file().set_len(0)?;
+        if copied.is_none() || pour_verified(file, blob, &mut io::sink()).is_err() {
+            file.set_len(0)?;
             file.rewind()?;
             fetch(&mut file)?;
         }
-        file.as_file().sync_all()?;
+        file.sync_all()?;
         fault::point("while content is stored");
-        file.persist(&path)?;
-        File::open(&folder)?.sync_all()
+        draft.replace()?;
+        draft.sync_folder()
     };
     store().map_err(cannot("write", &path))
 }

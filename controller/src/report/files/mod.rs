@@ -47,17 +47,25 @@ struct Plan {
 impl Masked {
     /// At the end of the run, when every secret is known.
     pub(crate) fn new(mut record: Record, screen: &Screen) -> Self {
-        let name = |name: &mut String| *name = shorten_name(clean(screen, name).replace(['\n', '\t'], " "));
-        let text = |text: &mut String| *text = shorten(clean(screen, text));
-        record.playbooks.iter_mut().chain(record.hosts.iter_mut().map(|host| &mut host.name)).for_each(name);
+        let masker = screen.masker_for_keeping();
+        let own_name = |name: &mut String| *name = shorten_name(printable(name).replace(['\n', '\t'], " "));
+        let name = |name: &mut String| {
+            *name = masker.text(name);
+            own_name(name);
+        };
+        let text = |text: &mut String| *text = shorten(printable(&masker.text(text)));
+        // What reads a report finds hosts, modules and files by their names, which are no secrets.
+        record.playbooks.iter_mut().chain(record.hosts.iter_mut().map(|host| &mut host.name)).for_each(own_name);
         record.errors.iter_mut().for_each(text);
         for Entry { host, play, task, module, file, outcome, items, line: _, seconds: _, span: _ } in
             &mut record.entries
         {
-            [host, play, task, module, file].into_iter().for_each(name);
+            [host, module, file].into_iter().for_each(own_name);
+            [play, task].into_iter().for_each(name);
             for outcome in items.iter_mut().chain([outcome]) {
                 outcome.item.iter_mut().for_each(name);
-                [&mut outcome.message, &mut outcome.diff].into_iter().chain(&mut outcome.warnings).for_each(text);
+                outcome.warnings.iter_mut().chain([&mut outcome.message]).for_each(text);
+                outcome.diff = shorten(printable(&super::diff::mask_again(&outcome.diff, masker)));
             }
         }
         Self(record)
@@ -119,13 +127,9 @@ fn verdict(record: &Record) -> &'static str {
 }
 
 /// XML has no place for the last two characters of Unicode's first plane.
-fn clean(screen: &Screen, text: &str) -> String {
-    if text.is_empty() {
-        return String::new();
-    }
-    let masked = screen.masked_for_keeping(text);
-    let is_plain = masked.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n'));
-    if is_plain { masked } else { disarm(&masked).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}") }
+fn printable(text: &str) -> String {
+    let is_plain = text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n'));
+    if is_plain { text.to_owned() } else { disarm(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}") }
 }
 
 fn shorten_name(name: String) -> String {

@@ -109,15 +109,22 @@ impl Client {
         let client = self.clone();
         async move {
             let config = Arc::new(Config::resolve(&route.program, &route.arguments, &route.host).await?);
-            let jump = match config.get("proxyjump") {
-                Some(hops) => Some(client.jump_host(&route, hops, &credentials, depth).await?),
-                None => None,
+            let reach_jump_host = async || match config.get("proxyjump") {
+                Some(hops) => client.jump_host(&route, hops, &credentials, depth).await.map(Some),
+                None => Ok(None),
             };
+            let mut jump = reach_jump_host().await?;
             let _turn = match config.get("proxycommand") {
                 Some(_) => client.proxy_turns.acquire().await.ok(),
                 None => None,
             };
-            let (mut handle, trust) = client.shake_hands(&config, jump.as_deref()).await?;
+            let mut shaken = client.shake_hands(&config, jump.as_deref()).await;
+            // That a jump host was reset shows only when its connection is next used.
+            if shaken.is_err() && jump.as_ref().is_some_and(|jump| jump.handle.is_closed()) {
+                jump = reach_jump_host().await?;
+                shaken = client.shake_hands(&config, jump.as_deref()).await;
+            }
+            let (mut handle, trust) = shaken?;
             auth::log_in(&mut handle, &config, &credentials, trust, &client.keyring).await?;
             Ok(Arc::new(Connection { handle, config, _jump: jump }))
         }

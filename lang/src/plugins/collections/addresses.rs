@@ -106,10 +106,6 @@ fn ipaddr(c: &Call<'_>, families: &[u32]) -> Result<Value> {
     }
 }
 
-fn number(number: u128) -> Value {
-    i128::try_from(number).map_or(Value::Float(number as f64), Value::Int)
-}
-
 fn nth_usable(network: Network, offset: i128) -> Value {
     let is_usable = |address: &u128| network.usable().is_some_and(|(first, last)| (first..=last).contains(address));
     network.address.checked_add_signed(offset).filter(is_usable).map(|address| network.spell(address)).into()
@@ -143,11 +139,11 @@ fn answer(net: Network, written: &Value, query: &str) -> Result<Value> {
         "range_usable" => usable().map(|(first, last)| format!("{}-{}", net.spell(first), net.spell(last)))?.into(),
         "next_usable" => usable().map(|_| nth_usable(net, 1))?,
         "previous_usable" => usable().map(|_| nth_usable(net, -1))?,
-        "size_usable" => number(net.usable().map_or(0, |(first, last)| last - first + 1)),
+        "size_usable" => Value::from(net.usable().map_or(0, |(first, last)| last - first + 1)),
         "host" => is_host.then(|| cidr(net)).into(),
         "hostmask" | "wildcard" => spell(net.hostmask()),
         "int" if has_prefix => format!("{}/{}", net.address, net.prefix).into(),
-        "int" => number(net.address),
+        "int" => Value::from(net.address),
         "ip/prefix" => (is_host && !is_single).then(|| cidr(net)).into(),
         "ip_netmask" => (is_host && !is_single).then(|| pair(net.address, net.netmask())).into(),
         "ipv4" | "v4" if net.bits == 32 => same(),
@@ -180,7 +176,7 @@ fn answer(net: Network, written: &Value, query: &str) -> Result<Value> {
         "revdns" => (format!("{:032x}", net.address).chars().rev().flat_map(|c| [c, '.']).collect::<String>()
             + "ip6.arpa.")
             .into(),
-        "size" => number(net.hostmask().saturating_add(1)),
+        "size" => (num_bigint::BigInt::from(net.hostmask()) + 1_u8).into(),
         "type" => if is_base && !is_single { "network" } else { "address" }.into(),
         "version" => if net.bits == 32 { 4 } else { 6 }.into(),
         "wrap" if net.bits == 32 => same(),

@@ -1,6 +1,6 @@
 //! The filters of `community.general` and `ansible.utils` that reshape data.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use hostwright_pyregex::Flags;
 use indexmap::IndexMap;
@@ -48,6 +48,9 @@ pub(in crate::plugins) const GENERAL: &[Plugin] = &[
     settled("to_months", "year month", |c| duration(c, "mo")),
     settled("to_years", "year month", |c| duration(c, "y")),
     settled("to_toml", "", |c| {
+        if let Some(number) = long_integers(&c.input).first() {
+            return Err(Error::new(format!("{number} is too large for TOML")));
+        }
         let data: serde_json::Value = serde_json::from_str(&json::dump(&c.input, None, false)?).map_err(failed)?;
         Ok(Value::marked(toml::to_string(&data).map_err(failed)?, Mark::Verbatim))
     }),
@@ -77,7 +80,40 @@ fn json_query(c: &Call<'_>) -> Result<Value> {
     let found = jmespath::compile(&strict).and_then(|query| query.search(data)).map_err(failed)?;
     let mut originals = HashMap::new();
     index_maps(&c.input, &mut originals);
-    Ok(restore_order(&json::from_serde(serde_json::to_value(&*found).map_err(failed)?), &originals, &query))
+    let found = restore_order(&json::from_serde(serde_json::to_value(&*found).map_err(failed)?), &originals, &query);
+    let mut rounded: HashMap<u64, HashSet<&Value>> = HashMap::new();
+    for number in long_integers(&c.input) {
+        rounded.entry(number.as_float().unwrap_or_default().to_bits()).or_default().insert(number);
+    }
+    if rounded.is_empty() { Ok(found) } else { restore_integers(&found, &rounded) }
+}
+
+/// Those that do not fit in 64 bits.
+fn long_integers(value: &Value) -> Vec<&Value> {
+    match value {
+        Value::Int(_) | Value::BigInt(_) if value.as_int().is_none() => vec![value],
+        Value::Map(map) => map.values().flat_map(long_integers).collect(),
+        other => other.as_list().unwrap_or_default().iter().flat_map(long_integers).collect(),
+    }
+}
+
+/// The library holds a long integer as a float. `rounded` has the integers that each such float stands for.
+fn restore_integers(value: &Value, rounded: &HashMap<u64, HashSet<&Value>>) -> Result<Value> {
+    match value {
+        Value::List(items) => items.iter().map(|item| restore_integers(item, rounded)).collect(),
+        Value::Map(map) => {
+            let entries = map.iter().map(|(key, member)| Ok((key, restore_integers(member, rounded)?)));
+            Ok(entries.collect::<Result<Map>>()?.into())
+        }
+        Value::Float(float) if let Some(integers) = rounded.get(&float.to_bits()) => match Vec::from_iter(integers)[..]
+        {
+            [&only] => Ok(only.clone()),
+            _ => {
+                Err(Error::new(format!("several integers near {value} cannot be told apart")).hint("make text of them"))
+            }
+        },
+        other => Ok(other.clone()),
+    }
 }
 
 fn sorted_keys(map: &Map) -> Vec<String> {

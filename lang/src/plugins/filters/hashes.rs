@@ -21,7 +21,7 @@ pub(super) const FILTERS: &[Plugin] = &[
         let namespace = hex::decode(c.text_or("namespace", ANSIBLE_NAMESPACE).replace('-', "")).ok();
         let namespace =
             namespace.filter(|bytes| bytes.len() == 16).ok_or_else(|| Error::new("the namespace is not a UUID"))?;
-        let mut id = digest("sha1", &[&namespace, c.text().as_bytes()].concat())?;
+        let mut id = digest("sha1", &[&namespace, &*hostwright_ostext::to_bytes(&c.text())].concat())?;
         (id[6], id[8]) = (id[6] & 0x0f | 0x50, id[8] & 0x3f | 0x80);
         Ok([0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex::encode(&id[part])).join("-").into())
     }),
@@ -35,8 +35,11 @@ pub(super) const FILTERS: &[Plugin] = &[
     }),
     settled("vault", "secret salt vault_id wrap_object", |c| {
         c.context.note_impurity();
-        let (text, secret, label) =
-            (c.string()?.as_bytes(), c.need_text("secret")?, c.text_or("vault_id", "filter_default"));
+        let (text, secret, label) = (
+            &hostwright_ostext::to_bytes(c.string()?),
+            c.need_text("secret")?,
+            c.text_or("vault_id", "filter_default"),
+        );
         let sealed = match c.get("salt") {
             Some(salt) => vault::encrypt_with_salt(text, Some(&label), secret.as_bytes(), salt.to_string().as_bytes()),
             None => vault::encrypt(text, Some(&label), secret.as_bytes()),
@@ -49,7 +52,7 @@ pub(super) const FILTERS: &[Plugin] = &[
         }
         let mut secrets = vault::Secrets::default();
         secrets.add("", c.need_text("secret")?.as_bytes().to_vec());
-        let text = String::from_utf8_lossy(&vault::decrypt(c.string()?.as_bytes(), &secrets)?).as_ref().into();
+        let text = hostwright_ostext::from_bytes(&vault::decrypt(c.string()?.as_bytes(), &secrets)?).as_ref().into();
         c.context.options().secrets.remember(&text);
         Ok(text)
     }),
@@ -71,12 +74,7 @@ pub(in crate::plugins) fn digest(algorithm: &str, data: &[u8]) -> Result<Vec<u8>
 }
 
 fn hex_digest(c: &Call<'_>, algorithm: &str) -> Result<Value> {
-    let digest = if let Value::Bytes(bytes) = &c.input {
-        digest(algorithm, bytes)
-    } else {
-        digest(algorithm, c.text().as_bytes())
-    };
-    Ok(hex::encode(digest?).into())
+    Ok(hex::encode(digest(algorithm, &hostwright_ostext::to_bytes(&c.text()))?).into())
 }
 
 /// A `crypt(3)` scheme.

@@ -10,7 +10,7 @@ use crate::python::{count, limit_items, limit_text, ops};
 use crate::{Error, ErrorKind, Result, Value};
 
 pub(super) const FILTERS: &[Plugin] = &[
-    shallow("length count", "", |c| Ok(ops::length(&c.input)?.into())),
+    shallow("length count", "", |c| Ok(ops::length(&c.input)?.into())).deriving(false),
     shallow("list", "", |c| Ok(c.items()?.into())),
     shallow("first", "", |c| c.items()?.into_iter().next().ok_or_else(empty)),
     shallow("last", "", |c| c.items()?.pop().ok_or_else(empty)),

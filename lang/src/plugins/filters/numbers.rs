@@ -3,13 +3,16 @@
 use hostwright_pyregex::Flags;
 use jiff::civil::{Date, Time as Clock};
 use jiff::fmt::strtime::BrokenDownTime;
+use num_bigint::BigInt;
+use num_integer::Integer;
 
 use crate::plugins::call::{compile, expected};
 use crate::plugins::methods::{self, time_error};
 use crate::plugins::{Call, Plugin, settled};
 use crate::python::ops;
 use crate::python::random::Random;
-use crate::value::literal::{parse_float, parse_int};
+use crate::value::integer;
+use crate::value::literal::{parse_float, parse_integer};
 use crate::{Error, Result, Time, Value};
 
 const PREFIXES: &str = "KMGTPEZY";
@@ -17,12 +20,17 @@ const PREFIXES: &str = "KMGTPEZY";
 pub(super) const FILTERS: &[Plugin] = &[
     settled("int", "default base", |c| {
         let base = u32::try_from(c.int_or("base", 10)?).unwrap_or(1);
-        let exact = c.input.as_whole().or_else(|| parse_int(c.input.as_str()?, base));
-        let truncated = || float(&c.input).filter(|number| number.abs() < 1e38).map(|number| number as i128);
-        Ok(exact.or_else(truncated).map_or_else(|| c.given("default").cloned().unwrap_or(0.into()), Value::Int))
+        let exact = match c.input.as_str() {
+            Some(text) => parse_integer(text, base)?,
+            None => c.input.as_big().map(Value::from),
+        };
+        let truncated = || integer::truncated(float(&c.input)?);
+        Ok(exact.or_else(truncated).unwrap_or_else(|| c.given("default").cloned().unwrap_or(0.into())))
     }),
-    settled("float", "default", |c| {
-        Ok(float(&c.input).map_or_else(|| c.given("default").cloned().unwrap_or(0.0.into()), Value::Float))
+    settled("float", "default", |c| match (&c.input, float(&c.input)) {
+        (Value::BigInt(_), _) => Ok(ops::to_float(&c.input)?.into()),
+        (_, Some(number)) => Ok(number.into()),
+        (_, None) => Ok(c.given("default").cloned().unwrap_or(0.0.into())),
     }),
     settled("abs", "", |c| if c.number()? < 0.0 { ops::binary("-", &0.into(), &c.input) } else { Ok(c.input.clone()) }),
     settled("round", "precision method", round),
@@ -76,16 +84,24 @@ fn round(c: &Call<'_>) -> Result<Value> {
     let scale = 10_f64.powi(places.abs());
     let scaled =
         |round: fn(f64) -> f64| if places < 0 { round(number / scale) * scale } else { round(number * scale) / scale };
-    Ok(match (&*c.text_or("method", "common"), c.input.as_whole()) {
+    Ok(match (&*c.text_or("method", "common"), c.input.as_big()) {
         ("ceil", _) => scaled(f64::ceil).into(),
         ("floor", _) => scaled(f64::floor).into(),
         ("common", Some(whole)) if places >= 0 => whole.into(),
-        ("common", Some(_)) => (scaled(f64::round_ties_even) as i128).into(),
+        ("common", Some(whole)) => round_to_multiple(&whole, &BigInt::from(10).pow(places.unsigned_abs())).into(),
         ("common", None) if places < 0 => scaled(f64::round_ties_even).into(),
         // Formatting rounds the exact binary value, as Python does; scaling first would not.
         ("common", None) => parse_float(&format!("{number:.0$}", places as usize)).into(),
         _ => return Err(Error::new("the method is common, ceil or floor")),
     })
+}
+
+/// A tie goes to the even multiple.
+fn round_to_multiple(number: &BigInt, step: &BigInt) -> BigInt {
+    let (steps, rest) = number.div_mod_floor(step);
+    let twice: BigInt = rest * 2;
+    let goes_up = &twice > step || (&twice == step && steps.is_odd());
+    (steps + u8::from(goes_up)) * step
 }
 
 fn human_readable(c: &Call<'_>) -> Result<Value> {
@@ -115,7 +131,7 @@ fn human_to_bytes(c: &Call<'_>) -> Result<Value> {
         unit.len() == 1 || unit.get(1..) == Some(letter) || unit.to_lowercase().trim_end_matches('s').ends_with(word);
     let (number, power) =
         found.group(1).and_then(parse_float).zip(power).filter(|_| is_spelt_right).ok_or_else(invalid)?;
-    Ok(((number * 1024_f64.powi(power as i32)).round_ties_even() as i128).into())
+    integer::truncated((number * 1024_f64.powi(power as i32)).round_ties_even()).ok_or_else(invalid)
 }
 
 pub(in crate::plugins) fn generator(c: &Call<'_>) -> Result<Random> {
@@ -124,6 +140,9 @@ pub(in crate::plugins) fn generator(c: &Call<'_>) -> Result<Random> {
 }
 
 fn random(c: &Call<'_>) -> Result<Value> {
+    if matches!(c.input, Value::BigInt(_)) {
+        return Err(Error::new("the bound must fit in 128 bits"));
+    }
     let Some(end) = c.input.as_whole() else { return generator(c)?.choose(&c.items()?) };
     let (start, step) = (c.int_or("start", 0)?, c.int_or("step", 1)?.max(1));
     let choices = if end > start { end.abs_diff(start).div_ceil(step.unsigned_abs()) } else { 0 };

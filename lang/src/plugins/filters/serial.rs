@@ -99,7 +99,6 @@ fn pretty(value: &Value, column: usize, closers: usize) -> String {
     )
 }
 
-/// What is not UTF-8 stays bytes, so that it can be written or encoded again unharmed.
 fn b64decode(c: &Call<'_>) -> Result<Value> {
     let mut text = if c.flag("urlsafe") { c.text().replace('-', "+").replace('_', "/") } else { c.text().into_owned() };
     text.retain(|c| c.is_ascii_alphanumeric() || "+/=".contains(c));
@@ -108,8 +107,8 @@ fn b64decode(c: &Call<'_>) -> Result<Value> {
         GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
     );
     let bytes = engine.decode(text).map_err(|_| Error::new("the text is not valid Base64"))?;
-    match string::decode(&bytes, &c.text_or("encoding", "utf-8")) {
-        Err(_) if c.get("encoding").is_none() => Ok(Value::Bytes(bytes.into())),
-        decoded => Ok(decoded?.into()),
+    match c.get("encoding") {
+        Some(encoding) => Ok(string::decode(&bytes, &encoding.to_string())?.into()),
+        None => Ok(hostwright_ostext::from_bytes(&bytes).as_ref().into()),
     }
 }

@@ -1,6 +1,7 @@
 //! URLs.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use hostwright_ostext::{from_bytes, to_bytes};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, percent_encode};
 
 use crate::plugins::{Arguments, Call, Plugin, settled};
 use crate::{Error, Result, Value};
@@ -11,9 +12,10 @@ const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
 pub(super) const FILTERS: &[Plugin] = &[
     settled("urlencode", "", |c| {
         if !matches!(c.input, Value::Map(_) | Value::List(_)) {
-            return Ok(utf8_percent_encode(&c.text(), IN_PATH).to_string().into());
+            return Ok(percent_encode(&to_bytes(&c.text()), IN_PATH).to_string().into());
         }
-        let encode = |value: &Value| utf8_percent_encode(&value.to_string(), IN_QUERY).to_string().replace("%20", "+");
+        let encode =
+            |value: &Value| percent_encode(&to_bytes(&value.to_string()), IN_QUERY).to_string().replace("%20", "+");
         let pairs = Arguments { positional: vec![c.input.clone()], ..Arguments::default() }.into_map(c.context)?;
         Ok(pairs
             .iter()
@@ -23,7 +25,8 @@ pub(super) const FILTERS: &[Plugin] = &[
             .into())
     }),
     settled("urldecode", "", |c| {
-        Ok(percent_decode_str(&c.text().replace('+', " ")).decode_utf8_lossy().as_ref().into())
+        let bytes: Vec<u8> = percent_decode(&to_bytes(&c.text().replace('+', " "))).collect();
+        Ok(from_bytes(&bytes).as_ref().into())
     }),
     settled("urlsplit", "query", urlsplit),
 ];

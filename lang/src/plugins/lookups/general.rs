@@ -102,7 +102,10 @@ fn merge(c: &Call<'_>, path: &str, old: &Value, new: &Value) -> Result<Value> {
 
 /// A folder's folders, then its other entries, then what its folders hold. The first tree with a path keeps it.
 fn walk(root: &Path, folder: &Path, entries: &mut indexmap::IndexMap<String, Value>) -> Result<()> {
-    let mut children: Vec<_> = path::names(&root.join(folder)).into_iter().map(|name| folder.join(name)).collect();
+    let mut children: Vec<_> = path::names(&root.join(folder))
+        .into_iter()
+        .map(|name| folder.join(hostwright_ostext::to_path(&name)))
+        .collect();
     children.sort_by_key(|child| !root.join(child).is_dir());
     for child in &children {
         let entry =

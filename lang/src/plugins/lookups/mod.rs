@@ -32,6 +32,9 @@ pub(super) const TABLES: Tables = &[
 const WITH_EFFECTS: [&str; 9] =
     ["hashi_vault", "k8s", "lines", "password", "pipe", "url", "vault_kv1_get", "vault_kv2_get", "vault_read"];
 
+/// The terms of the others only say where to look, or come back as they are.
+const MADE_OF_THEIR_TERMS: [&str; 3] = ["lines", "pipe", "sequence"];
+
 /// `lookup(...)`, or `query(...)` if a list is wanted.
 pub(crate) fn call(context: &Context, mut arguments: Arguments, want_list: bool) -> Result<Value> {
     let want_list = arguments.named.remove("wantlist").is_some_and(|wanted| wanted.is_truthy()) || want_list;
@@ -62,8 +65,12 @@ fn run(context: &Context, plugin: &Plugin, name: &str, terms: Vec<Value>, named:
     if plugin.names().any(|name| WITH_EFFECTS.contains(&name)) {
         context.templar().before_effect()?;
     }
-    let items = plugin
-        .run(context, terms.into(), Arguments { positional: Vec::new(), named }, || format!("lookup '{name}'"))?;
+    let items = plugin.deriving(plugin.names().any(|name| MADE_OF_THEIR_TERMS.contains(&name))).run(
+        context,
+        terms.into(),
+        Arguments { positional: Vec::new(), named },
+        || format!("lookup '{name}'"),
+    )?;
     Ok(items.as_list().unwrap_or_default().to_vec())
 }
 

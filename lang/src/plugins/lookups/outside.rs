@@ -16,7 +16,7 @@ const URL_OPTIONS: &str = "validate_certs split_lines use_proxy username passwor
 pub(super) const LOOKUPS: &[Plugin] = &[
     lenient("env", "default", |c| {
         each(c, |term| match std::env::var_os(term.split_whitespace().next().unwrap_or_default()) {
-            Some(value) => Ok(vec![value.to_string_lossy().as_ref().into()]),
+            Some(value) => Ok(vec![hostwright_ostext::from_os(value).into()]),
             None => Ok(vec![c.given("default").cloned().unwrap_or("".into()).defined()?]),
         })
     }),
@@ -45,13 +45,16 @@ fn lines(text: &str) -> Vec<Value> {
 fn shell(c: &Call<'_>, command: &str) -> Result<String> {
     let folder = c.context.variable("playbook_dir");
     let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", command]).current_dir(folder.as_str().unwrap_or(".")).stdin(Stdio::null());
+    shell
+        .args(["-c", command].map(hostwright_ostext::to_os))
+        .current_dir(folder.as_str().unwrap_or("."))
+        .stdin(Stdio::null());
     let output = shell.output().map_err(|error| Error::new(format!("cannot run '{command}': {error}")))?;
     if !output.status.success() {
         let stderr = String::from_utf8_lossy(&output.stderr);
         return Err(Error::new(format!("'{command}' failed ({}) {}", output.status, stderr.trim()).trim_end()));
     }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    Ok(hostwright_ostext::from_bytes(&output.stdout).into_owned())
 }
 
 fn fetch(c: &Call<'_>, url: &str, tls: TlsConfig) -> Result<String, ureq::Error> {

@@ -1,11 +1,13 @@
 //! The `password` lookup: a random password, kept in a file.
 
+use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 
 use super::{Term, each};
+use crate::mask::Secrecy;
 use crate::plugins::filters::hashes::Scheme;
 use crate::plugins::{Plugin, settled};
 use crate::python::random::Random;
@@ -23,13 +25,11 @@ pub(super) const LOOKUPS: &[Plugin] =
     &[settled("password", OPTIONS, |c| each(c, |term| Ok(vec![password(&Term::parse(c, term, OPTIONS)?)?.into()])))];
 
 fn password(term: &Term<'_>) -> Result<String> {
-    // Hosts that ask at the same time must all get the password that the first one makes.
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let folder = term.call.context.variable("playbook_dir");
     let file = Path::new(folder.as_str().unwrap_or(".")).join(path::expand_user(&term.subject));
     let failed = |error: std::io::Error| Error::new(format!("{}: {error}", file.display()));
-    let guard = lock(&ONE_AT_A_TIME);
     let is_kept = term.subject != "/dev/null";
+    let guard = is_kept.then(|| lock_folder_of(&file)).transpose().map_err(failed)?;
     let stored = (is_kept && file.exists()).then(|| std::fs::read_to_string(&file)).transpose().map_err(failed)?;
     let mut line = match &stored {
         Some(line) => line.trim_end().to_owned(),
@@ -51,14 +51,26 @@ fn password(term: &Term<'_>) -> Result<String> {
     let (plain, settings) = line.rsplit_once(" salt=").unwrap_or((&line, ""));
     let ident = term.text_or("ident", "2b");
     let (salt, ident) = settings.split_once(" ident=").unwrap_or((settings, &ident));
-    scheme.map_or(Ok(plain.to_owned()), |scheme| scheme.hash(plain, salt, None, ident))
+    let result = scheme.map_or(Ok(plain.to_owned()), |scheme| scheme.hash(plain, salt, None, ident))?;
+    [plain, &result].into_iter().for_each(|secret| term.call.context.mask().add(secret, Secrecy::Decrypted));
+    Ok(result)
+}
+
+/// Hosts and runs that ask at the same time must all get the password that the first one makes.
+fn lock_folder_of(file: &Path) -> std::io::Result<(MutexGuard<'static, ()>, File)> {
+    static IN_THIS_RUN: Mutex<()> = Mutex::new(());
+    let guard = lock(&IN_THIS_RUN);
+    let folder = file.parent().unwrap_or(Path::new("."));
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let folder = File::open(folder)?;
+    // NFS locks no folders.
+    let _ = folder.lock();
+    Ok((guard, folder))
 }
 
 /// Writes the file atomically, readable by its owner alone.
 fn store(file: &Path, line: &str) -> std::io::Result<()> {
-    let folder = file.parent().unwrap_or(Path::new("."));
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(Path::new(".")))?;
     writeln!(draft, "{line}")?;
     draft.as_file().sync_all()?;
     Ok(draft.persist(file).map(drop)?)

@@ -70,6 +70,10 @@ impl Rewriter<'_> {
 
     fn constant(&mut self, constant: &Spanned<ast::Const>, embed: bool) {
         let Some(masked) = constant.value.as_str() else {
+            let written = self.original.get(constant.span().start_offset as usize..).unwrap_or_default();
+            if let Some(number) = written.split(|c| !literal::is_in_number(c)).next().and_then(literal::long_integer) {
+                return put!(self, "(\"{number}\"|integer)");
+            }
             return match f64::try_from(constant.value.clone()) {
                 Ok(number) if !constant.value.is_integer() && constant.value.is_number() => {
                     put!(self, "{:?}", number.min(f64::MAX))

@@ -121,7 +121,7 @@ pub(super) fn to_toml(value: &proto::Value) -> Option<Value> {
         Kind::Boolean(flag) => (*flag).into(),
         Kind::Integer(number) => (*number).into(),
         Kind::Float(number) => (*number).into(),
-        Kind::Text(text) => text.into(),
+        Kind::Text(text) | Kind::LongInteger(text) => text.into(),
         Kind::List(list) => list.items.iter().filter_map(to_toml).collect(),
         Kind::Map(map) => {
             map.entries.iter().filter_map(|entry| Some((&entry.key, to_toml(entry.value.as_ref()?)?))).collect()

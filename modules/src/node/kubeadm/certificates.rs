@@ -19,7 +19,7 @@ use super::launch;
 use crate::Context;
 use crate::certificates::Summary;
 use crate::failure::{Attempt, Result, refuse};
-use crate::files::write::TEMPORARY;
+use crate::files::work_folder::WorkFolder;
 use crate::host::program::Program;
 
 const PKI: &str = "/etc/kubernetes/pki";
@@ -112,7 +112,7 @@ pub(super) fn is_restart_owed() -> bool {
 /// Makes the API's certificate anew, apart from the old one, which stays in place until the new one is whole.
 pub(super) fn add_names(names: &[String], node_name: &str, context: &Context) -> Result<()> {
     let (api, pki) = (Api::local(context)?, Path::new(PKI));
-    let work = tempfile::Builder::new().prefix(TEMPORARY).tempdir_in(pki).cannot("make a folder in", pki)?;
+    let work = WorkFolder::inside(pki)?;
     for file in ["ca.crt", "ca.key"] {
         symlink(pki.join(file), work.path().join(file)).cannot("make a link in", work.path())?;
     }

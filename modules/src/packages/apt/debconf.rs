@@ -119,7 +119,7 @@ fn answer(task: &proto::Debconf) -> Result<String> {
     fn text(value: &proto::Value) -> Result<String> {
         Ok(match &value.kind {
             None => String::new(),
-            Some(Kind::Text(text)) => text.clone(),
+            Some(Kind::Text(text) | Kind::LongInteger(text)) => text.clone(),
             Some(Kind::Boolean(on)) => if *on { "True" } else { "False" }.into(),
             Some(Kind::Integer(number)) => number.to_string(),
             Some(Kind::Float(number)) => format!("{number:?}"),

@@ -1,0 +1,208 @@
+//! Which texts are secret, and where they stand in other text.
+//!
+//! A secret is known by its content, so it is still one when it comes back from a host. `derive` adds what a template
+//! makes of one, and `index` searches for them all.
+
+mod derive;
+mod index;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use index::Index;
+
+use crate::Value;
+use crate::json::in_ascii;
+
+/// In characters, as are the next. A shorter secret is part of many ordinary words, so it counts only as a whole word.
+const FOUND_INSIDE_WORDS: usize = 6;
+const PASSWORD_FOUND_INSIDE_WORDS: usize = 4;
+/// A shorter secret is an ordinary word too, so it counts only as a whole value.
+const FOUND_AS_WORD: usize = index::SHORTEST;
+/// With this many letters and digits, a secret is found whatever stands between them.
+const FOUND_BY_LETTERS: usize = 8;
+/// In bytes. A longer secret is found by its lines and its letters, without a copy for each way to escape it.
+const LONGEST_RESPELT: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Secrecy {
+    /// What `--show-secrets` shows.
+    Decrypted,
+    /// A password or a secret argument, which nothing shows.
+    Password,
+}
+
+/// A secret's place in some text.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Found {
+    pub span: Range<usize>,
+    pub secrecy: Secrecy,
+}
+
+#[derive(Default)]
+pub struct Mask(RwLock<Known>);
+
+#[derive(Default)]
+struct Known {
+    /// Each with whether it counts inside a word.
+    spellings: Index<(Secrecy, bool)>,
+    /// Secrets without their spaces and punctuation, which quoting, splitting and folding change.
+    letters: Index<Secrecy>,
+    tiny: HashMap<String, Secrecy>,
+    host_names: Index<()>,
+}
+
+impl Mask {
+    pub fn is_empty(&self) -> bool {
+        let known = self.read();
+        known.spellings.is_empty() && known.tiny.is_empty()
+    }
+
+    pub fn add(&self, secret: &str, secrecy: Secrecy) {
+        let secret = secret.trim();
+        if !secret.is_empty() && self.secrecy_of(secret) < Some(secrecy) {
+            self.write().add(secret, secrecy);
+        }
+    }
+
+    /// Adds the texts and numbers in some data, but not its keys.
+    pub fn add_value(&self, value: &Value, secrecy: Secrecy) {
+        match value {
+            Value::Str(text) => self.add(text, secrecy),
+            Value::Bytes(bytes) => self.add(&hostwright_ostext::from_bytes(bytes), secrecy),
+            Value::Int(-99..=99) => {}
+            Value::Int(_) | Value::BigInt(_) | Value::Float(_) => self.add(&value.to_string(), secrecy),
+            Value::List(items) | Value::Tuple(items) => items.iter().for_each(|item| self.add_value(item, secrecy)),
+            Value::Map(map) => map.values().for_each(|item| self.add_value(item, secrecy)),
+            _ => {}
+        }
+    }
+
+    /// A secret that is only a part of one of these names does not count there.
+    pub fn add_host_names<'a>(&self, names: impl IntoIterator<Item = &'a str>) {
+        let mut known = self.write();
+        names.into_iter().for_each(|name| known.host_names.insert(name, ()));
+    }
+
+    /// Whether the text as a whole is a secret.
+    pub fn secrecy_of(&self, text: &str) -> Option<Secrecy> {
+        let (known, text) = (self.read(), text.trim());
+        known.tiny.get(text).copied().or_else(|| Some(known.spellings.get(text)?.0))
+    }
+
+    /// The secrets in some text that are at least this secret, in order. They may overlap.
+    pub fn find(&self, text: &str, least: Secrecy) -> Vec<Found> {
+        self.read().find(text, least)
+    }
+
+    /// As [`Self::find`], for text that is a value of its own, and so may be one of the shortest secrets.
+    pub fn find_in_value(&self, text: &str, least: Secrecy) -> Vec<Found> {
+        let known = self.read();
+        match known.tiny.get(text.trim()) {
+            Some(&secrecy) if secrecy >= least => {
+                vec![Found { span: text.len() - text.trim_start().len()..text.trim_end().len(), secrecy }]
+            }
+            _ => known.find(text, least),
+        }
+    }
+
+    fn read(&self) -> RwLockReadGuard<'_, Known> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Known> {
+        self.0.write().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Known {
+    fn add(&mut self, secret: &str, secrecy: Secrecy) {
+        if secret.chars().count() < FOUND_AS_WORD {
+            self.tiny.insert(secret.to_owned(), secrecy);
+            return;
+        }
+        // Live output and an indented copy show it line by line.
+        let lines = secret.lines().map(str::trim).filter(|line| line.len() < secret.len());
+        let telling = |line: &&str| line.chars().count() >= FOUND_INSIDE_WORDS && line.contains(char::is_alphanumeric);
+        for text in lines.filter(telling).chain([secret]) {
+            let shortest = if secrecy == Secrecy::Password { PASSWORD_FOUND_INSIDE_WORDS } else { FOUND_INSIDE_WORDS };
+            let label = (secrecy, text.chars().count() >= shortest);
+            spellings(text).iter().for_each(|spelling| self.spellings.insert(spelling, label));
+            let letters = letters_of(text);
+            if letters.chars().count() >= FOUND_BY_LETTERS {
+                self.letters.insert(&letters, secrecy);
+            }
+        }
+    }
+
+    fn find(&self, text: &str, least: Secrecy) -> Vec<Found> {
+        let counts = |span: &Range<usize>, (secrecy, inside_words): (Secrecy, bool)| {
+            secrecy >= least && (inside_words || is_whole_word(text, span))
+        };
+        let spelt = self.spellings.find(text, counts).into_iter().map(|(span, (secrecy, _))| Found { span, secrecy });
+        let mut found: Vec<Found> = spelt.chain(self.find_by_letters(text, least)).collect();
+        if !found.is_empty() {
+            let names = self.host_names.find(text, |span, ()| is_whole_word(text, span));
+            found.retain(|Found { span, .. }| {
+                let name = names[..names.partition_point(|(name, ())| name.start <= span.start)].last();
+                !name.is_some_and(|(name, ())| span.end <= name.end && name != span)
+            });
+        }
+        found.sort_by_key(|found| found.span.start);
+        found
+    }
+
+    fn find_by_letters(&self, text: &str, least: Secrecy) -> Vec<Found> {
+        if self.letters.is_empty() || text.len() < FOUND_BY_LETTERS {
+            return Vec::new();
+        }
+        let mut found = self.letters.find(&letters_of(text), |_, secrecy| secrecy >= least);
+        // From places among the letters to places in the text, in one pass.
+        let mut ends: Vec<(&mut usize, bool)> =
+            found.iter_mut().flat_map(|(span, _)| [(&mut span.start, false), (&mut span.end, true)]).collect();
+        ends.sort_by_key(|(place, is_end)| (**place, !is_end));
+        let mut letters = text.char_indices().filter(|(_, character)| character.is_alphanumeric()).peekable();
+        let (mut passed, mut last_end) = (0, 0);
+        for (place, is_end) in ends {
+            while let Some((at, letter)) = letters.next_if(|_| passed < *place) {
+                (passed, last_end) = (passed + letter.len_utf8(), at + letter.len_utf8());
+            }
+            *place = if is_end { last_end } else { letters.peek().map_or(text.len(), |(at, _)| *at) };
+        }
+        found.into_iter().map(|(span, secrecy)| Found { span, secrecy }).collect()
+    }
+}
+
+fn letters_of(text: &str) -> String {
+    text.chars().filter(|character| character.is_alphanumeric()).collect()
+}
+
+/// The text itself, and as a shell's quotes, YAML's or Python's `repr` escape it, and each of those inside JSON.
+fn spellings(text: &str) -> Vec<String> {
+    if text.len() > LONGEST_RESPELT || text.bytes().all(|byte| byte.is_ascii_graphic() && !br#"'"\"#.contains(&byte)) {
+        return vec![text.to_owned()];
+    }
+    let inside = |quoted: String| quoted[1..quoted.len() - 1].to_owned();
+    let quoted = [r"'\''", r#"'"'"'"#, "''", "'"].map(|quote| text.replace('\'', quote));
+    // `command` takes the quotes and backslashes out of its words.
+    let unquoted =
+        shell_words::split(text).ok().map(|words| words.join(" ")).filter(|words| words.len() >= FOUND_INSIDE_WORDS);
+    let mut all = Vec::new();
+    for spelling in quoted.into_iter().chain(unquoted).chain([inside(Value::from(text).repr())]) {
+        let in_json = inside(serde_json::Value::from(&*spelling).to_string());
+        all.extend([in_ascii(&in_json), in_json, spelling]);
+    }
+    all
+}
+
+fn is_whole_word(text: &str, span: &Range<usize>) -> bool {
+    let (before, word, after) = (&text[..span.start], &text[span.clone()], &text[span.end..]);
+    let is_joined = |left: &str, right: &str| {
+        let ends_in_escape = [r"\n", r"\r", r"\t"].iter().any(|escape| left.ends_with(escape));
+        left.ends_with(char::is_alphanumeric) && right.starts_with(char::is_alphanumeric) && !ends_in_escape
+    };
+    !is_joined(before, word) && !is_joined(word, after)
+}

@@ -1,0 +1,115 @@
+//! What counts as a secret, and what masking leaves alone.
+
+use crate::project::{Project, Ran};
+
+const REPORTS: &str = "--report json=r.json --report markdown=r.md --report junit=r.xml";
+
+/// Encrypts `vault.yml`, and every file whose name begins with `sealed`.
+fn project(vault: &str, tasks: &str, files: &[(&str, &str)]) -> Project {
+    let play = format!("- hosts: all[0]\n  gather_facts: false\n  vars_files: [vault.yml]\n  tasks:\n{tasks}\n");
+    let project =
+        Project::new(&[&[("play.yml", &*play), ("vault.yml", vault), ("pass", "vault-password")], files].concat());
+    project.shell("$H vault encrypt --vault-password-file pass vault.yml $(ls -d sealed* 2>/dev/null)").expect(0, &[]);
+    project
+}
+
+/// With the reports after the output.
+fn run(project: &Project, options: &str) -> Ran {
+    project.shell(&format!(
+        "$H run play.yml --diff --vault-password-file pass {REPORTS} {options}; s=$?; cat r.*; exit $s"
+    ))
+}
+
+#[test]
+fn short_values_are_secret_and_ordinary_words_stay() {
+    let project = project(
+        "pin: 4821x\ncode: 7395\ntiny: Zq\nuser: root",
+        "  - copy: {dest: a, content: \"pin={{ pin }}\\nglued=x{{ pin }}y\\ncode={{ code + 1 }}\\nt={{ tiny }}\\njail=chroot\\n\"}
+  - copy: {dest: b, content: '{{ tiny }}'}
+  - debug: {msg: ['{{ tiny }}', '{{ code }}', '{{ user }}', '{{ tiny | b64encode }}']}",
+        &[],
+    );
+    let ran = run(&project, "-v");
+    ran.expect(0, &["+pin=********\n", "+jail=chroot\n"]).lacks("4821x").lacks("Zq").lacks("WnE=").lacks("\"root\"");
+    ran.lacks("=7396").lacks(" 7395");
+    assert_eq!(project.read("a"), "pin=4821x\nglued=x4821xy\ncode=7396\nt=Zq\njail=chroot\n");
+}
+
+#[test]
+fn all_that_an_encrypted_template_gives_is_secret() {
+    let project = project(
+        "url: 'db://app:Canary1@{{ inventory_hostname }}/'",
+        "  - template: {src: sealed.j2, dest: a}
+  - template: {src: outer.j2, dest: b}
+  - copy: {dest: c, content: \"x:\\n{{ lookup('template', 'sealed.j2') | indent(2, true) }}\"}
+  - copy: {dest: d, content: \"{{ url }}\\ncolour=turquoise\\n\"}",
+        &[("sealed.j2", "{{ inventory_hostname }} Canary2\nk=Zq\n"), ("outer.j2", "{% include 'sealed.j2' %}")],
+    );
+    run(&project, "-v").expect(0, &["+colour=turquoise"]).lacks("Canary").lacks("Zq");
+    assert_eq!([project.read("b"), project.read("c")], ["a Canary2\nk=Zq\n", "x:\n  a Canary2\n  k=Zq\n"]);
+}
+
+#[test]
+fn a_generated_password_and_its_hash_are_secret() {
+    let project = project(
+        "unused: nothing",
+        "  - copy: {dest: a, content: \"{{ lookup('password', 'kept chars=ascii_letters') }}\"}
+  - copy: {dest: b, content: \"{{ lookup('password', '/dev/null', encrypt='md5_crypt') }}\"}",
+        &[],
+    );
+    run(&project, "-v").expect(0, &["+********"]).lacks(&project.read("a")).lacks(&project.read("b"));
+}
+
+#[test]
+fn the_value_that_a_secret_replaces_is_hidden() {
+    let project = project(
+        "pw: Canary-new",
+        "  - {lineinfile: {path: a, regexp: ^password, line: 'password={{ pw }}'}, register: edited}
+  - debug: {var: edited.diff}
+  - copy: {dest: b, content: \"colour: blue\\ntoken: {{ pw | b64encode }}\\n\"}",
+        &[("a", "user=app\npassword=Canary-old\n"), ("b", "colour: red\nkey: Canary-older\n")],
+    );
+    let pieces = [" user=app\n-password=********\n+password=********\n", "-colour: red\n-********\n+colour: blue\n"];
+    run(&project, "--check").expect(0, &pieces).lacks("Canary");
+    run(&project, "--check --show-secrets").expect(0, &["-password=Canary-old\n+password=Canary-new\n"]);
+    assert!(!project.read("r.md").contains("Canary"));
+}
+
+#[test]
+fn names_and_structure_stay_whole() {
+    let project = project(
+        "user: postgres\nwords: [changed, status, copy, play.yml, 'true']",
+        "  - copy: {dest: a, content: \"user {{ user }}\\n\"}",
+        &[("hosts.ini", "postgres\npostgres2\n[all:vars]\nansible_connection=local\n")],
+    );
+    for host in ["postgres", "postgres2"] {
+        std::fs::write(project.path("a"), "").unwrap();
+        let ran = run(&project, &format!("-v -l {host}"));
+        ran.expect(0, &[&format!("\nchanged: [{host}] => {{\"changed\": true"), "+user ********"]);
+        let report: serde_json::Value = serde_json::from_str(&project.read("r.json")).unwrap();
+        let result = &report["results"][0];
+        let named =
+            [&report["hosts"][0]["name"], &result["host"], &result["module"], &result["file"], &result["status"]];
+        assert_eq!(named, [host, host, "copy", "play.yml", "changed"]);
+    }
+    let listed = project.run("inventory --list -e @vault.yml --vault-password-file pass");
+    let listed: serde_json::Value = serde_json::from_str(&listed.text).unwrap();
+    assert_eq!(listed["ungrouped"]["hosts"], serde_json::json!(["postgres", "postgres2"]));
+    assert_eq!(listed["_meta"]["hostvars"]["postgres"]["user"], "********");
+}
+
+#[test]
+fn a_kubernetes_secret_is_masked_before_any_task_has_handled_it() {
+    let project = project(
+        "unused: nothing",
+        "  - kubernetes.core.k8s: {definition: '{{ item }}'}
+    when: false
+    loop: [{kind: Secret, stringData: {a: Canary1}}, \"{{ lookup('file', 'secret.yml') }}\"]
+  - copy: {src: other.yml, dest: a}",
+        &[
+            ("secret.yml", "kind: Secret\ndata:\n  a: Q2FuYXJ5Mg==\n"),
+            ("other.yml", "kind: ConfigMap\ndata: {a: turquoise}\n---\nkind: Secret\nstringData:\n  a: Canary3\n"),
+        ],
+    );
+    run(&project, "").expect(0, &["turquoise"]).lacks("Canary").lacks("Q2FuYXJ5");
+}
