@@ -18,7 +18,7 @@ impl Module for proto::Group {
     fn observe(&self, _: &Context) -> Result<Option<u32>> {
         check_name(self.name())?;
         if self.local() {
-            return Ok(record("/etc/group", self.name()).and_then(|fields| fields.get(2)?.parse().ok()));
+            return Ok(record("/etc/group", self.name())?.and_then(|fields| fields.get(2)?.parse().ok()));
         }
         Ok(Group::from_name(self.name()).cannot("look up the group", self.name())?.map(|group| group.gid.as_raw()))
     }

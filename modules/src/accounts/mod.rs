@@ -13,11 +13,10 @@ mod sudoers;
 mod tests;
 mod user;
 
-use std::fs;
-
 use crate::Context;
 use crate::failure::{Result, refuse};
 use crate::host::program::{Output, Program};
+use crate::system::read_or_empty;
 
 /// One run of an account program, such as `usermod`.
 #[derive(Debug, PartialEq, Eq)]
@@ -58,11 +57,10 @@ impl Call {
 }
 
 /// The fields of an account's line in a file such as `/etc/shadow`.
-fn record(file: &str, name: &str) -> Option<Vec<String>> {
-    let content = fs::read(file).ok()?;
-    let content = String::from_utf8_lossy(&content);
-    let line = content.lines().find(|line| line.split(':').next() == Some(name))?;
-    Some(line.split(':').map(Into::into).collect())
+fn record(file: &str, name: &str) -> Result<Option<Vec<String>>> {
+    let content = read_or_empty(file)?;
+    let line = content.lines().find(|line| line.split(':').next() == Some(name));
+    Ok(line.map(|line| line.split(':').map(Into::into).collect()))
 }
 
 fn check_name(name: &str) -> Result<()> {

@@ -41,7 +41,7 @@ struct Account {
     shell: PathBuf,
     /// The groups that list the user, by number.
     member_of: BTreeMap<u32, String>,
-    /// Empty if `/etc/shadow` has no line for the user, or cannot be read.
+    /// Empty if `/etc/shadow` has no line for the user, or the task is not about it.
     shadow: Vec<String>,
 }
 
@@ -76,6 +76,7 @@ impl Module for proto::User {
         let named = self.group.as_deref().into_iter().chain(wanted_groups(self));
         let named: Vec<_> = named.filter_map(|word| Some((word, names::group(word)?))).collect();
         let account = look_up(self)?.map(|user| account(self, user, named.iter().map(|(_, group)| group)));
+        let account = account.transpose()?;
         let expanded = |path: &Option<String>| path.as_deref().map(|path| expand::text(path, context.environment));
         let home = expanded(&self.home);
         let old_home = account.as_ref().map(|account| account.home.as_path());
@@ -195,25 +196,33 @@ impl Module for proto::User {
 
 fn look_up(task: &proto::User) -> Result<Option<User>> {
     let user = User::from_name(task.name()).cannot("look up the user", task.name())?;
-    Ok(user.filter(|_| !task.local() || record("/etc/passwd", task.name()).is_some()))
+    let is_elsewhere = task.local() && record("/etc/passwd", task.name())?.is_none();
+    Ok(user.filter(|_| !is_elsewhere))
 }
 
-fn account<'g>(task: &proto::User, user: User, named: impl Iterator<Item = &'g Group>) -> Account {
+fn account<'g>(task: &proto::User, user: User, named: impl Iterator<Item = &'g Group>) -> Result<Account> {
+    let ageing = [task.password_expire_min, task.password_expire_max, task.password_expire_warn];
+    let needs_shadow = task.password.is_some()
+        || task.password_lock.is_some()
+        || task.expires.is_some()
+        || task.password_expire_account_disable.is_some()
+        || ageing.iter().any(Option::is_some);
+    let shadow = if needs_shadow { record("/etc/shadow", task.name())? } else { None };
     let gids = CString::new(task.name())
         .ok()
         .filter(|_| task.groups.is_some())
         .and_then(|name| getgrouplist(&name, user.gid).ok());
     let listed = gids.into_iter().flatten().filter_map(|gid| Group::from_gid(gid).ok().flatten());
     let member_of = listed.chain(named.cloned()).filter(|group| group.mem.contains(&user.name));
-    Account {
+    Ok(Account {
         uid: user.uid.as_raw(),
         gid: user.gid.as_raw(),
         comment: user.gecos.to_string_lossy().into_owned(),
         member_of: member_of.map(|group| (group.gid.as_raw(), group.name)).collect(),
-        shadow: record("/etc/shadow", task.name()).unwrap_or_default(),
+        shadow: shadow.unwrap_or_default(),
         home: user.dir,
         shell: user.shell,
-    }
+    })
 }
 
 impl Account {
@@ -247,9 +256,6 @@ fn expiry_date(day: i64) -> Result<String> {
 }
 
 fn check_arguments(task: &proto::User, report: &mut Report<proto::UserResult>) -> Result<()> {
-    if task.append() && task.groups.is_none() {
-        refuse!("append needs groups");
-    }
     if task.local() && (task.umask.is_some() || task.uid_min.is_some() || task.uid_max.is_some()) {
         refuse!("umask, uid_min and uid_max cannot be used with local");
     }
@@ -376,7 +382,9 @@ mod tests {
     #[test]
     fn changes_only_what_differs() {
         type Fill = fn(&mut proto::User);
-        let cases: [(bool, Fill, &str); 13] = [
+        let cases: [(bool, Fill, &str); 15] = [
+            (false, |t| t.append = Some(true), "useradd -m"),
+            (true, |t| t.append = Some(true), ""),
             (
                 false,
                 |t| (t.password, t.groups) = (Some("$6$new".into()), groups("two")),

@@ -92,7 +92,18 @@ impl Module for proto::Iptables {
     }
 
     fn apply(&self, step: &Step, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        step.check(context).map(drop)
+        step.check(context)?;
+        let rule = rule(self, target(self));
+        if self.state() != Presence::Absent || self.flush() || self.policy.is_some() || rule.is_empty() {
+            return Ok(());
+        }
+        // A rule may be there several times, and each command deletes one.
+        for tool in tools(self).iter().filter(|tool| *step == command(self, tool, "-D").args(&rule)) {
+            while command(self, tool, "-C").args(&rule).run(context)?.rc == 0 {
+                step.check(context)?;
+            }
+        }
+        Ok(())
     }
 
     fn diff(&self, step: &Step, _: &Context) -> Option<proto::Diff> {

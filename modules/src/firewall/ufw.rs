@@ -1,4 +1,5 @@
-//! `ufw`. Its settings are read from its files, which hold them while it is disabled too.
+//! `ufw`. Its settings are read from its files, which hold them while it is disabled too. While it is enabled,
+//! the kernel must have them as well.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -18,8 +19,10 @@ const TUPLE: &str = "### tuple ###";
 pub(crate) struct Observed {
     settings: String,
     defaults: String,
-    /// Its chains are in the kernel. Asked only for a task with a `state`.
+    /// Its chains are in the kernel.
     active: bool,
+    /// It is enabled, and the kernel lacks some of what its files say.
+    is_stale: bool,
     /// The command for the task's rule, if it would change the rules.
     rule: Option<Step>,
 }
@@ -34,7 +37,11 @@ impl Module for proto::Ufw {
             fs::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).cannot("read ufw's", path)
         };
         let (settings, defaults) = (read("/etc/ufw/ufw.conf")?, read("/etc/default/ufw")?);
-        let active = self.state.is_some() && Step::new("iptables -w -S ufw-user-input").run(context)?.rc == 0;
+        let running = Step::new("iptables -w -S").run(context)?.stdout;
+        let active = running.lines().any(|line| line == "-N ufw-user-input");
+        let is_stale = active
+            && assigned(&settings, "ENABLED") == Some("yes")
+            && !is_loaded(&running, &defaults, &read("/etc/ufw/user.rules")?);
         let mut rule = None;
         if self.rule() != Rule::Unspecified {
             let resets = self.state() == State::Reset;
@@ -44,7 +51,7 @@ impl Module for proto::Ufw {
             let changes = resets || differs(&Step::new("ufw --dry-run").args(&words).check(context)?, &stored);
             rule = changes.then(|| Step::new("ufw").args(words));
         }
-        Ok(Observed { settings, defaults, active, rule })
+        Ok(Observed { settings, defaults, active, is_stale, rule })
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Step>> {
@@ -79,6 +86,8 @@ impl Module for proto::Ufw {
             State::Reloaded => Some(Step::new("ufw reload")),
             _ => None,
         });
+        let stays_on = matches!(self.state(), State::Enabled | State::Unspecified);
+        steps.extend((seen.is_stale && stays_on).then(|| Step::new("ufw reload")));
         report.returns.commands = steps.iter().map(Step::line).collect();
         Ok(steps)
     }
@@ -112,6 +121,10 @@ impl Module for proto::Ufw {
         }
     }
 
+    fn withheld(&self, step: &Step, _: &Observed) -> Option<&'static str> {
+        (*step == Step::new("ufw reload")).then_some("loading ufw's rules can lock people out")
+    }
+
     fn claims(&self) -> Vec<Claim> {
         // ufw knows a rule by the traffic that it matches, whatever its action and comment.
         let traffic = Self { rule: Some(Rule::Allow.into()), delete: None, log: None, comment: None, ..self.clone() };
@@ -134,6 +147,20 @@ fn direction(task: &proto::Ufw) -> (&'static str, &'static str) {
         Direction::Routed => ("routed", "FORWARD"),
         _ => ("incoming", "INPUT"),
     }
+}
+
+/// Whether what `iptables -S` prints has ufw's policies, its way in, and as many rules as its file.
+fn is_loaded(running: &str, defaults: &str, rules: &str) -> bool {
+    let has = |line: String| running.lines().any(|own| own == line);
+    ["input", "output", "forward"].iter().all(|way| {
+        let (chain, start) = (way.to_uppercase(), format!("-A ufw-user-{way} "));
+        let accepts = assigned(defaults, &format!("DEFAULT_{chain}_POLICY")) == Some("ACCEPT");
+        let count = |text: &str| text.lines().filter(|line| line.starts_with(&start)).count();
+        has(format!("-A {chain} -j ufw-before-{way}"))
+            // Docker and the like set the policy for forwarding themselves.
+            && (has(format!("-P {chain} ACCEPT")) == accepts || *way == "forward")
+            && count(running) >= count(rules)
+    })
 }
 
 fn tuples(text: &str) -> impl Iterator<Item = &str> {
@@ -202,4 +229,21 @@ fn rule_words(task: &proto::Ufw, position: Option<i64>) -> Result<Vec<String>> {
     add("app", task.name.as_deref());
     add("comment", task.comment.as_deref());
     Ok(words)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flushed_or_opened_firewall_is_not_loaded() {
+        let (defaults, rule) =
+            ("DEFAULT_INPUT_POLICY=\"REJECT\"\nDEFAULT_OUTPUT_POLICY=\"ACCEPT\"", "-A ufw-user-input -j ACCEPT");
+        let ways = "-A INPUT -j ufw-before-input\n-A OUTPUT -j ufw-before-output\n-A FORWARD -j ufw-before-forward";
+        let running = format!("-P INPUT DROP\n-P OUTPUT ACCEPT\n{ways}\n{rule}\n");
+        assert!(is_loaded(&running, defaults, rule));
+        for (from, to) in [("INPUT DROP", "INPUT ACCEPT"), (ways, ""), (rule, "")] {
+            assert!(!is_loaded(&running.replace(from, to), defaults, rule), "{from}");
+        }
+    }
 }

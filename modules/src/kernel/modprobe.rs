@@ -11,11 +11,12 @@ use super::{about, normal};
 use crate::driver::{Claim, Module, Report, resource};
 use crate::edits::text;
 use crate::edits::text::append;
-use crate::failure::{Result, refuse};
+use crate::failure::{Attempt, Result, refuse};
 use crate::files::change::Change as FileChange;
 use crate::host::config_file::{ConfigFile, file_name, one_line};
 use crate::host::step::{self, Step};
 use crate::host::{expand, words};
+use crate::system::read_or_empty;
 use crate::{Context, Healing};
 
 const LISTS: &str = "/etc/modules-load.d";
@@ -23,13 +24,25 @@ const OPTIONS: &str = "/etc/modprobe.d";
 
 pub(crate) struct Observed {
     loaded: bool,
+    /// Those of `params` that the loaded module has otherwise.
+    differing: Vec<Parameter>,
     /// The files of each folder, the module's own first, whether or not it exists.
     lists: Vec<ConfigFile>,
     options: Vec<ConfigFile>,
 }
 
+#[derive(Clone)]
+pub(crate) struct Parameter {
+    name: String,
+    file: PathBuf,
+    wanted: String,
+    found: String,
+    is_writable: bool,
+}
+
 pub(crate) enum Change {
     Kernel(Step),
+    Set(Parameter),
     File(Box<FileChange>),
 }
 
@@ -49,7 +62,9 @@ impl Module for proto::Modprobe {
             let others: Vec<PathBuf> = others.filter(|path| *path != own && path.is_file()).collect();
             [own].iter().chain(&others).map(|path| ConfigFile::observe(path, None, context)).collect()
         };
-        Ok(Observed { loaded: is_loaded(name, context), lists: files(LISTS)?, options: files(OPTIONS)? })
+        let shown = Path::new("/sys/module").join(normal(name)).join("parameters");
+        let differing = if self.state() == Presence::Absent { Vec::new() } else { differing(&shown, self.params())? };
+        Ok(Observed { loaded: is_loaded(name, context)?, differing, lists: files(LISTS)?, options: files(OPTIONS)? })
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
@@ -61,6 +76,18 @@ impl Module for proto::Modprobe {
             (false, true) => Some(Step::new("modprobe -r --").arg(name)),
             _ => None,
         };
+        let mut changes = Vec::from_iter(kernel.map(Change::Kernel));
+        for parameter in &seen.differing {
+            let Parameter { name: key, wanted, found, .. } = parameter;
+            let state = format!("{name} is loaded with {key}={found}, and takes {wanted} only when it is loaded");
+            if parameter.is_writable {
+                changes.push(Change::Set(parameter.clone()));
+            } else if self.persistent() == Persistence::Present {
+                report.warnings.push(format!("{state} at the next boot"));
+            } else {
+                refuse!("{state}: unload it first, with state=absent");
+            }
+        }
         let mut params: Vec<_> = one_line("params", self.params().trim())?.split_whitespace().collect();
         let stored = |files, command| stored(files, command, name);
         let mut writes = Vec::new();
@@ -79,19 +106,17 @@ impl Module for proto::Modprobe {
                 writes.extend(restate(&seen.options, Some("options"), name, Some(&lines))?);
             }
         }
-        Ok(kernel
-            .map(Change::Kernel)
-            .into_iter()
-            .chain(writes.into_iter().map(|write| Change::File(write.into())))
-            .collect())
+        changes.extend(writes.into_iter().map(|write| Change::File(write.into())));
+        Ok(changes)
     }
 
     fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
         match change {
             Change::File(write) => write.apply(context).map(drop),
+            Change::Set(Parameter { file, wanted, .. }) => fs::write(file, wanted).cannot("write", file),
             Change::Kernel(step) => {
                 step.check(context)?;
-                if is_loaded(self.name(), context) == (self.state() == Presence::Absent) {
+                if is_loaded(self.name(), context)? == (self.state() == Presence::Absent) {
                     refuse!(
                         "modprobe left {} as it was: see `modprobe --showconfig` for a rule that stands in for it",
                         self.name()
@@ -105,6 +130,10 @@ impl Module for proto::Modprobe {
     fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
         match change {
             Change::Kernel(step) => step.diff(),
+            Change::Set(Parameter { name, wanted, found, .. }) => {
+                let [before, after] = [found, wanted].map(|value| format!("{name}={value}\n"));
+                Some(proto::Diff { before, after, ..Default::default() })
+            }
             Change::File(write) => Some(write.diff(context)),
         }
     }
@@ -114,6 +143,7 @@ impl Module for proto::Modprobe {
             Change::Kernel(_) => {
                 format!("{} is {}loaded", self.name(), if self.state() == Presence::Absent { "" } else { "not " })
             }
+            Change::Set(Parameter { name, found, .. }) => format!("{} has {name}={found}", self.name()),
             Change::File(write) => write.drift(),
         })
     }
@@ -130,18 +160,42 @@ impl Module for proto::Modprobe {
 }
 
 /// Loaded or built in, under its own name or for an alias.
-fn is_loaded(name: &str, context: &Context) -> bool {
-    let loaded = fs::read_to_string("/proc/modules").unwrap_or_default();
-    let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
-    let is_there = |name: &str| {
-        loaded.lines().any(|line| about(line, None, name).is_some()) || {
-            let built_in = fs::read_to_string(format!("/lib/modules/{}/modules.builtin", release.trim()));
-            let file = format!("/{}.ko", normal(name));
-            normal(&built_in.unwrap_or_default()).lines().any(|path| path.ends_with(&file))
-        }
+fn is_loaded(name: &str, context: &Context) -> Result<bool> {
+    let loaded = read_or_empty("/proc/modules")?;
+    let is_listed = |name: &str| loaded.lines().any(|line| about(line, None, name).is_some());
+    if is_listed(name) {
+        return Ok(true);
+    }
+    let release = read_or_empty("/proc/sys/kernel/osrelease")?;
+    let built_in = normal(&read_or_empty(format!("/lib/modules/{}/modules.builtin", release.trim()))?);
+    let is_built_in = |name: &str| {
+        let file = format!("/{}.ko", normal(name));
+        built_in.lines().any(|path| path.ends_with(&file))
     };
+    // It fails for a name that is no alias.
     let real_names = || Step::new("modprobe --resolve-alias --").arg(name).check(context).unwrap_or_default();
-    is_there(name) || real_names().lines().any(is_there)
+    Ok(is_built_in(name) || real_names().lines().any(|real| is_listed(real) || is_built_in(real)))
+}
+
+/// Only numbers and switches are compared, since a module shows other values in a way of its own, or not at all.
+fn differing(shown: &Path, params: &str) -> Result<Vec<Parameter>> {
+    let number = |text: &str| match text {
+        "Y" | "y" => Some(1),
+        "N" | "n" => Some(0),
+        // The kernel reads a leading 0 as octal.
+        _ => text.parse::<i128>().ok().filter(|_| text == "0" || !text.starts_with('0')),
+    };
+    let mut all = Vec::new();
+    for param in words::split(params)? {
+        let Some((name, wanted)) = param.split_once('=').filter(|(name, _)| !name.contains('/')) else { continue };
+        let file = shown.join(normal(name));
+        let (Ok(found), Ok(node)) = (fs::read_to_string(&file), file.metadata()) else { continue };
+        if number(wanted).zip(number(found.trim())).is_some_and(|(wanted, found)| wanted != found) {
+            let [name, wanted, found] = [name, wanted, found.trim()].map(Into::into);
+            all.push(Parameter { name, file, wanted, found, is_writable: !node.permissions().readonly() });
+        }
+    }
+    Ok(all)
 }
 
 /// The words of all the module's lines, sorted. `None` if it has no line.
@@ -179,4 +233,32 @@ fn restate(files: &[ConfigFile], command: Option<&str>, name: &str, mut new: Opt
         }
     }
     Ok(writes)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    #[test]
+    fn a_loaded_module_is_judged_by_its_parameters() {
+        let shown = tempfile::tempdir().unwrap();
+        for (name, value, mode) in [("size", "8", 0o644), ("nested", "N", 0o444), ("mode", "balance-rr 0", 0o444)] {
+            fs::write(shown.path().join(name), format!("{value}\n")).unwrap();
+            fs::set_permissions(shown.path().join(name), PermissionsExt::from_mode(mode)).unwrap();
+        }
+        for (params, expected) in
+            [("size=8 nested=0 mode=1 hidden=1", Some(0)), ("size=16", Some(1)), ("nested=1", None)]
+        {
+            let task = proto::Modprobe { name: Some("m".into()), params: Some(params.into()), ..Default::default() };
+            let differing = differing(shown.path(), params).unwrap();
+            let seen = Observed { loaded: true, differing, lists: Vec::new(), options: Vec::new() };
+            assert_eq!(
+                task.decide(&seen, &mut Report::default()).ok().map(|changes| changes.len()),
+                expected,
+                "{params}"
+            );
+        }
+    }
 }

@@ -1,10 +1,9 @@
 //! The SELinux policy's files. Reading them spares a start of `semanage`, which takes a second or more.
 
-use std::fs;
-
 use crate::edits::text::assigned;
 use crate::failure::{Result, refuse};
 use crate::files::selinux;
+use crate::system::read_or_empty;
 
 pub(super) const CONFIG: &str = "/etc/selinux/config";
 
@@ -16,25 +15,21 @@ impl Policy {
         if !ignore_selinux_state && !selinux::enabled() {
             refuse!("SELinux is disabled on this host.");
         }
-        match assigned(&read(CONFIG), "SELINUXTYPE") {
+        match assigned(&read_or_empty(CONFIG)?, "SELINUXTYPE") {
             Some(name) => Ok(Self(name.into())),
             None => refuse!("{CONFIG} names no SELINUXTYPE"),
         }
     }
 
-    /// A file that is installed for the running system. One that cannot be read is empty.
-    pub(super) fn installed(&self, file: &str) -> String {
-        read(&format!("/etc/selinux/{}/{file}", self.0))
+    /// A file that is installed for the running system. One that is missing is empty.
+    pub(super) fn installed(&self, file: &str) -> Result<String> {
+        read_or_empty(format!("/etc/selinux/{}/{file}", self.0))
     }
 
     /// A file of this host's own changes, in the policy's store.
-    pub(super) fn local(&self, file: &str) -> String {
-        read(&format!("/var/lib/selinux/{}/active/{file}", self.0))
+    pub(super) fn local(&self, file: &str) -> Result<String> {
+        read_or_empty(format!("/var/lib/selinux/{}/active/{file}", self.0))
     }
-}
-
-fn read(path: &str) -> String {
-    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
 }
 
 /// Whether a change should be loaded into the kernel.

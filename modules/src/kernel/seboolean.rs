@@ -30,7 +30,7 @@ impl Module for proto::Seboolean {
     fn observe(&self, context: &Context) -> Result<Observed> {
         let given = file_name("name", step::name("name", self.name())?)?;
         let policy = Policy::configured(self.ignore_selinux_state())?;
-        let renames = policy.installed("booleans.subs_dist");
+        let renames = policy.installed("booleans.subs_dist")?;
         let renamed =
             records(&renames).find(|words| words.first() == Some(&given)).and_then(|words| words.get(1).copied());
         let name = renamed.unwrap_or(given);
@@ -43,8 +43,10 @@ impl Module for proto::Seboolean {
             let line = listing.lines().find(|line| line.split_whitespace().next() == Some(name))?;
             Some(line.split([',', ')']).nth(1)?.trim() == "on")
         };
-        let local = || assigned(&policy.local("booleans.local"), name).map(|value| value == "1");
-        let stored = self.persistent().then(|| local().or_else(default)).flatten();
+        let mut stored = None;
+        if self.persistent() {
+            stored = assigned(&policy.local("booleans.local")?, name).map(|value| value == "1").or_else(default);
+        }
         Ok(Observed { name: name.into(), running: running.map(|values| values.starts_with(b"1")), stored })
     }
 

@@ -6,7 +6,7 @@ use proto::sefcontext::Kind;
 
 use super::policy::{Policy, records, reloads};
 use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Result, refuse};
+use crate::failure::{Failure, Result, refuse};
 use crate::host::step::{self, Step, spelt};
 use crate::value::to_value;
 use crate::{Context, Healing};
@@ -29,18 +29,21 @@ impl Module for proto::Sefcontext {
         let target = step::name("target", self.target())?;
         let policy = Policy::configured(self.ignore_selinux_state())?;
         let last_word = |file: &str, kind: Option<&str>| {
-            let text = policy.installed(&format!("contexts/files/file_contexts{file}"));
-            records(&text).rev().find_map(|words| match words[..] {
+            let text = policy.installed(&format!("contexts/files/file_contexts{file}"))?;
+            Ok::<_, Failure>(records(&text).rev().find_map(|words| match words[..] {
                 [own, ref middle @ .., last] if own == target && middle.first().copied() == kind => {
                     Some(last.to_owned())
                 }
                 _ => None,
-            })
+            }))
         };
-        let rule = [".local", "", ".homedirs"]
-            .into_iter()
-            .find_map(|file| Some((last_word(file, mark(self.ftype()))?, file == ".local")));
-        Ok(Observed { rule, substitute: last_word(".subs", None), reloads: reloads(self.reload) })
+        let mut rule = None;
+        for file in [".local", "", ".homedirs"] {
+            if rule.is_none() {
+                rule = last_word(file, mark(self.ftype()))?.map(|label| (label, file == ".local"));
+            }
+        }
+        Ok(Observed { rule, substitute: last_word(".subs", None)?, reloads: reloads(self.reload) })
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Step>> {

@@ -26,7 +26,7 @@ impl Module for proto::Seport {
     type Returns = proto::SeportResult;
 
     fn observe(&self, context: &Context) -> Result<Observed> {
-        let stored = Policy::configured(self.ignore_selinux_state())?.local("ports.local");
+        let stored = Policy::configured(self.ignore_selinux_state())?.local("ports.local")?;
         let rule = |words: Vec<&str>| match words[..] {
             ["portcon", own, ports, label] if own == protocol(self) => {
                 Some((range(ports)?, label.split(':').nth(2)?.to_owned()))

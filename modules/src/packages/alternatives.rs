@@ -35,6 +35,8 @@ pub(crate) struct Observed {
     group: Group,
     path: String,
     path_exists: bool,
+    /// The generic name does not lead to the choice that is recorded.
+    is_broken: bool,
 }
 
 pub(crate) struct Change {
@@ -58,12 +60,14 @@ impl Module for proto::Alternatives {
             || Some(fs::read_to_string(format!("/var/lib/alternatives/{}", self.name())).ok()?.lines().nth(1)?.into());
         group.link = group.link.or_else(recorded);
         let path = expand::text(self.path(), context.environment);
-        Ok(Observed { group, path_exists: Path::new(&path).exists(), path })
+        let leads_to = |path: &str| fs::canonicalize(path).ok();
+        let is_broken = group.link.as_ref().is_some_and(|link| leads_to(link) != leads_to(&group.current));
+        Ok(Observed { group, is_broken, path_exists: Path::new(&path).exists(), path })
     }
 
     fn decide(
         &self,
-        Observed { group, path, path_exists }: &Observed,
+        Observed { group, path, path_exists, is_broken }: &Observed,
         report: &mut Report<Self::Returns>,
     ) -> Result<Vec<Change>> {
         let (name, mut changes) = (self.name(), Vec::new());
@@ -98,10 +102,12 @@ impl Module for proto::Alternatives {
             add(&arguments, format!("Install alternative '{path}' for '{name}'."));
         }
         match self.state() {
-            State::Selected if known.is_none_or(|known| known.path != group.current) => {
+            State::Selected if *is_broken || known.is_none_or(|known| known.path != group.current) => {
                 add(&["--set", name, target], format!("Set alternative '{target}' for '{name}'."));
             }
-            State::Auto if group.is_manual => add(&["--auto", name], format!("Set alternative to auto for '{name}'.")),
+            State::Auto if group.is_manual || *is_broken => {
+                add(&["--auto", name], format!("Set alternative to auto for '{name}'."))
+            }
             _ => {}
         }
         report.msg = Some(changes.iter().map(|change| change.said.as_str()).collect::<Vec<_>>().join(" "));
@@ -109,7 +115,16 @@ impl Module for proto::Alternatives {
     }
 
     fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        Program::tool("update-alternatives", context)?.args(&change.arguments).check().map(drop)
+        Program::tool("update-alternatives", context)?.args(&change.arguments).check()?;
+        if !change.arguments.first().is_some_and(|verb| verb == "--set" || verb == "--auto") {
+            return Ok(());
+        }
+        // It leaves a file that is no link in its place, and succeeds.
+        let Observed { group, is_broken, .. } = self.observe(context)?;
+        if is_broken {
+            refuse!("{} does not lead to {}: move what is there away", group.link.unwrap_or_default(), group.current);
+        }
+        Ok(())
     }
 
     fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {

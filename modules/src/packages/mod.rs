@@ -3,6 +3,7 @@
 mod alternatives;
 mod apt;
 mod dnf;
+mod logins;
 mod openpgp;
 mod package_facts;
 mod pip;

@@ -13,7 +13,7 @@ use super::apt::{STATUS, fields};
 use super::dnf::rpm;
 use crate::Context;
 use crate::driver::{Query, Report};
-use crate::failure::{Result, refuse};
+use crate::failure::{Attempt, Result, refuse};
 use crate::host::{expand, program};
 use crate::value::to_map;
 
@@ -37,7 +37,7 @@ impl Query for proto::PackageFacts {
         let (mut packages, mut found) = (BTreeMap::<String, Vec<Value>>::new(), false);
         for manager in managers {
             let listed = match *manager {
-                "apt" if Path::new(STATUS).exists() => debs(),
+                "apt" if Path::new(STATUS).exists() => debs()?,
                 "rpm" if program::find("rpm", context).is_some() => rpms(context)?,
                 _ => continue,
             };
@@ -65,8 +65,8 @@ fn rpms(context: &Context) -> Result<Vec<(String, Value)>> {
     Ok(rpm::installed("/", context)?.into_iter().map(describe).collect())
 }
 
-fn debs() -> Vec<(String, Value)> {
-    let status = String::from_utf8_lossy(&fs::read(STATUS).unwrap_or_default()).into_owned();
+fn debs() -> Result<Vec<(String, Value)>> {
+    let status = String::from_utf8_lossy(&fs::read(STATUS).cannot("read", STATUS)?).into_owned();
     let records =
         status.split("\n\n").map(|record| fields(record, ["Package", "Version", "Architecture", "Section", "Status"]));
     let is_there =
@@ -80,7 +80,7 @@ fn debs() -> Vec<(String, Value)> {
         let about = json!({ "name": name, "version": version, "arch": arch, "category": section, "origin": origin, "source": "apt" });
         (name, about)
     };
-    records.iter().map(describe).collect()
+    Ok(records.iter().map(describe).collect())
 }
 
 /// Who publishes the installed version of each package, going by the lists that apt has fetched.

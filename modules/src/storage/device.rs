@@ -10,6 +10,7 @@ use super::mounted::{Mounted, block_number};
 use crate::Context;
 use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::host::step::Step;
+use crate::system::read_or_empty;
 
 /// Where the commonest contents have their magic: a second opinion, for when the probe says nothing.
 /// These are the very bytes that `wipefs` erases.
@@ -97,7 +98,7 @@ impl Device {
     }
 
     fn note_users(&mut self, number: Option<u64>) -> Result<()> {
-        let swaps = fs::read_to_string("/proc/swaps").unwrap_or_default();
+        let swaps = read_or_empty("/proc/swaps")?;
         if swaps.lines().filter_map(|line| line.split_whitespace().next()).any(|swap| unescape(swap) == self.path) {
             self.busy = Some("is in use as swap".into());
         }

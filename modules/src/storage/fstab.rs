@@ -71,7 +71,7 @@ pub(crate) fn source_path(source: &str) -> String {
     }
 }
 
-fn escape(field: &str) -> String {
+pub(super) fn escape(field: &str) -> String {
     let escaped = |(at, c): (usize, char)| match c {
         ' ' | '\t' | '\n' | '\x0c' | '\r' | '\\' | '&' => format!("\\{:03o}", u32::from(c)),
         '#' if at == 0 => "\\043".into(),

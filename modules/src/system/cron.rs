@@ -1,6 +1,7 @@
 //! `cron`.
 
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use hostwright_proto as proto;
@@ -40,7 +41,14 @@ impl Module for proto::Cron {
             if path == Path::new("/etc/crontab") {
                 refuse!("/etc/crontab is the system's own: name a file of /etc/cron.d");
             }
-            let attributes = (!path.exists()).then(|| with_mode(0o644));
+            let attributes = match path.metadata() {
+                Err(_) => Some(with_mode(0o644)),
+                // cron passes over a file that others can write to.
+                Ok(node) if node.mode() & 0o022 != 0 && self.state() != Presence::Absent => {
+                    Some(with_mode(node.mode() & 0o7755))
+                }
+                Ok(_) => None,
+            };
             return Ok(Table::File(ConfigFile::observe(path, attributes.as_ref(), context)?.into()));
         }
         if !self.user().is_empty() && names::user(self.user()).is_none() {
@@ -79,6 +87,7 @@ impl Module for proto::Cron {
             (report.returns.jobs, report.returns.envs) = (list(|line| line.strip_prefix(MARKER)), list(variable));
         }
         let changes = match table {
+            Table::File(file) if new == old => return Ok(Vec::from_iter(file.file.adjust().map(Change::File))),
             _ if new == old => return Ok(Vec::new()),
             Table::User(_) if old.contains(char::REPLACEMENT_CHARACTER) => {
                 refuse!("the crontab is not in UTF-8, and editing it would damage it")
@@ -204,11 +213,15 @@ fn edit(task: &proto::Cron, old: &str) -> Result<String> {
         let is_unnamed = |index: &usize| {
             Some(before[*index]) == entry && !before[..*index].last().is_some_and(|above| above.starts_with(MARKER))
         };
-        let span = match before.iter().position(|line| text::unended(line) == marker) {
-            Some(at) => at..at + 1 + usize::from(before.get(at + 1).is_some_and(|next| !next.starts_with(MARKER))),
-            None => (0..before.len()).find(is_unnamed).map_or(before.len()..before.len(), |at| at..at + 1),
-        };
-        lines.splice(span, entry.into_iter().flat_map(|entry| [&marker, entry]));
+        let span =
+            |at: usize| at..at + 1 + usize::from(before.get(at + 1).is_some_and(|next| !next.starts_with(MARKER)));
+        let mut named = (0..before.len()).filter(|at| text::unended(before[*at]) == marker).map(span);
+        let first = named
+            .next()
+            .unwrap_or_else(|| (0..before.len()).find(is_unnamed).map_or(before.len()..before.len(), |at| at..at + 1));
+        // A second job of the name would go on running.
+        named.rev().for_each(|repeated| drop(lines.drain(repeated)));
+        lines.splice(first, entry.into_iter().flat_map(|entry| [&marker, entry]));
     }
     // cron ignores a last line that has no ending.
     Ok(if lines == before && entry.is_none() {
@@ -231,6 +244,8 @@ mod tests {
             (&present, "#Ansible: b\n* * * * * x\n", "#Ansible: b\n* * * * * x\n#Ansible: a\n* * * * * x\n"),
             (&absent, "#Ansible: a\n#Ansible: b\n@daily y\n", "#Ansible: b\n@daily y\n"),
             (&present, "A=1\r\n#Ansible: a\r\n@daily y\n", "A=1\r\n#Ansible: a\n* * * * * x\n"),
+            (&absent, "#Ansible: a\n@daily y\nA=1\n#Ansible: a\n@daily z\n", "A=1\n"),
+            (&present, "#Ansible: a\n* * * * * x\n#Ansible: a\n@daily z\n", "#Ansible: a\n* * * * * x\n"),
             (&absent, "#Ansible: ab\n@daily y", "#Ansible: ab\n@daily y"),
         ] {
             assert_eq!(edit(task, old).unwrap(), new);

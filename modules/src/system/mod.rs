@@ -12,6 +12,21 @@ mod timezone;
 mod unit_state;
 mod wait_for;
 
+use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use crate::edits::text;
+use crate::failure::{Attempt, Result};
+
 fn runs_systemd() -> bool {
-    std::path::Path::new("/run/systemd/system").exists()
+    Path::new("/run/systemd/system").exists()
+}
+
+/// A text file of the system's. One that is missing is empty, and one that cannot be read is an error.
+pub(crate) fn read_or_empty(path: impl AsRef<Path>) -> Result<String> {
+    match fs::read(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+        content => Ok(text::decode(&content.cannot("read", path)?)),
+    }
 }

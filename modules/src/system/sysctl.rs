@@ -1,25 +1,33 @@
 //! `sysctl`: a kernel setting, in a file and in the running kernel.
 
+use std::collections::BTreeMap;
 use std::fs::{self, OpenOptions};
 use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use hostwright_proto as proto;
 use proto::Presence;
 
+use super::read_or_empty;
 use crate::driver::{Claim, Module, Report};
 use crate::edits::{TextFile, text};
 use crate::failure::{Attempt, Result, refuse};
 use crate::files::attributes::Wanted;
 use crate::files::change::Change as FileChange;
+use crate::files::node;
 use crate::host::expand;
 use crate::host::program::Program;
 use crate::{Context, Healing};
+
+/// Read at boot. Of two files with one name, the first folder's counts.
+const FOLDERS: [&str; 4] = ["/etc/sysctl.d", "/run/sysctl.d", "/usr/local/lib/sysctl.d", "/usr/lib/sysctl.d"];
 
 pub(crate) struct Observed {
     file: TextFile,
     /// The running kernel's value, if it has the setting.
     live: Option<String>,
+    /// A file that gives it another value at boot. It is looked for only when the kernel's value is wrong.
+    overruled_by: Option<PathBuf>,
 }
 
 pub(crate) enum Change {
@@ -35,10 +43,15 @@ impl Module for proto::Sysctl {
 
     fn observe(&self, context: &Context) -> Result<Observed> {
         let file = TextFile::observe(self.sysctl_file(), true, Wanted::default(), context)?;
-        Ok(Observed { file, live: fs::read_to_string(kernel_path(self.name())).ok() })
+        let live = live_value(self);
+        let overruled_by = match wanted_value(self).filter(|value| !is_same(live.as_deref(), value)) {
+            Some(value) => overruling(&expand::path(self.sysctl_file(), context.environment), self.name(), value)?,
+            None => None,
+        };
+        Ok(Observed { file, live, overruled_by })
     }
 
-    fn decide(&self, seen: &Observed, _: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
         let (name, value) = (self.name().trim(), wanted_value(self));
         if name.is_empty() || value == Some("") {
             refuse!("name and value cannot be blank");
@@ -48,9 +61,10 @@ impl Module for proto::Sysctl {
         }
         let edited = edit(seen.file.content.as_deref().unwrap_or_default(), name, value);
         let writes = edited.map(|content| seen.file.rewrite(content, false, None)).transpose()?.unwrap_or_default();
-        let is_live =
-            |value: &str| seen.live.as_ref().is_some_and(|live| live.split_whitespace().eq(value.split_whitespace()));
-        let live_differs = value.is_some_and(|value| !is_live(value));
+        let live_differs = value.is_some_and(|value| !is_same(seen.live.as_deref(), value));
+        let overruled =
+            seen.overruled_by.iter().map(|file| format!("{} sets {name} otherwise at boot", file.display()));
+        report.warnings.extend(overruled);
         let reload = self.reload.unwrap_or(true) && (live_differs || !writes.is_empty());
         // A setting that the kernel lacks is left to the reload, after which it is in the file for the next boot.
         let set_live = self.sysctl_set() && live_differs && (seen.live.is_some() || !reload);
@@ -71,7 +85,7 @@ impl Module for proto::Sysctl {
                 let file = OpenOptions::new().write(true).open(kernel_path(self.name()));
                 match file.and_then(|mut file| file.write_all(line.as_bytes())) {
                     Err(error) if error.kind() == ErrorKind::NotFound && self.ignoreerrors() => Ok(()),
-                    result => result.cannot("set", self.name()),
+                    result => result.cannot("set", self.name()).and_then(|()| confirm(self, report)),
                 }
             }
             Change::Reload => {
@@ -85,7 +99,7 @@ impl Module for proto::Sysctl {
                     refuse!("Failed to reload sysctl: {}", output.complaint());
                 }
                 report.warnings.extend(output.stderr.lines().map(Into::into));
-                Ok(())
+                confirm(self, report)
             }
         }
     }
@@ -130,6 +144,75 @@ fn wanted_value(task: &proto::Sysctl) -> Option<&str> {
     })
 }
 
+/// `None` also for a setting that can only be written.
+fn live_value(task: &proto::Sysctl) -> Option<String> {
+    fs::read_to_string(kernel_path(task.name())).ok()
+}
+
+/// The kernel takes hexadecimal and octal too, and shows decimal.
+fn number(word: &str) -> Option<i128> {
+    match word.strip_prefix("0x") {
+        Some(digits) => i128::from_str_radix(digits, 16).ok(),
+        None => i128::from_str_radix(word, if word.starts_with('0') { 8 } else { 10 }).ok(),
+    }
+}
+
+/// A list of numbers that is given in part keeps the rest.
+fn is_same(live: Option<&str>, wanted: &str) -> bool {
+    let Some(live) = live else { return false };
+    let numbers = |text: &str| text.split_whitespace().map(number).collect::<Option<Vec<_>>>();
+    live.split_whitespace().eq(wanted.split_whitespace())
+        || numbers(live).zip(numbers(wanted)).is_some_and(|(live, wanted)| live.starts_with(&wanted))
+}
+
+/// The kernel may take a value and then hold another, such as fewer huge pages.
+fn confirm(task: &proto::Sysctl, report: &mut Report<proto::SysctlResult>) -> Result<()> {
+    let (Some(live), Some(wanted)) = (live_value(task), wanted_value(task)) else { return Ok(()) };
+    if is_same(Some(&live), wanted) {
+        return Ok(());
+    }
+    let found = format!("{} was set to '{wanted}', and the kernel has '{}'", task.name().trim(), live.trim());
+    // Anything but a number it may only have spelt in its own way.
+    if [&live, wanted].iter().flat_map(|text| text.split_whitespace()).all(|word| number(word).is_some())
+        && !task.ignoreerrors()
+    {
+        refuse!("{found}");
+    }
+    report.warnings.push(found);
+    Ok(())
+}
+
+/// The file that has the last word on a setting at boot, if that comes after `own` and says otherwise.
+fn overruling(own: &Path, name: &str, value: &str) -> Result<Option<PathBuf>> {
+    let mut files = BTreeMap::new();
+    for file in FOLDERS.iter().rev().flat_map(|folder| expand::glob(Path::new("/"), &format!("{folder}/*.conf"))) {
+        files.insert(file.file_name().unwrap_or_default().to_owned(), file);
+    }
+    let own = node::resolve(own);
+    let Some(at) = files.values().position(|file| node::resolve(file) == own) else { return Ok(None) };
+    for file in files.values().skip(at + 1).rev() {
+        if let Some(last) = last_value(&read_or_empty(file)?, name) {
+            return Ok((!is_same(Some(last), value)).then(|| file.clone()));
+        }
+    }
+    Ok(None)
+}
+
+fn setting(line: &str) -> Option<(&str, &str)> {
+    line.split_once('=').filter(|_| !line.starts_with(['#', ';'])).map(|(key, value)| (key.trim(), value.trim()))
+}
+
+/// A key may have slashes for its dots, and a `-` before it.
+fn is_key_of(key: &str, name: &str) -> bool {
+    key == name
+        || ((key.contains('/') || name.contains('/') || key.starts_with('-'))
+            && kernel_path(key.trim_start_matches('-')) == kernel_path(name))
+}
+
+fn last_value<'a>(content: &'a str, name: &str) -> Option<&'a str> {
+    content.lines().map(str::trim).filter_map(setting).rfind(|(key, _)| is_key_of(key, name)).map(|(_, value)| value)
+}
+
 /// Whichever of `.` and `/` comes first in a name is its separator, and the other stands for a dot.
 fn kernel_path(name: &str) -> PathBuf {
     let name = name.trim();
@@ -140,19 +223,15 @@ fn kernel_path(name: &str) -> PathBuf {
 
 /// The file's new content, unless the setting is right already. As in Ansible, every setting loses its spaces.
 fn edit(content: &[u8], name: &str, value: Option<&str>) -> Option<Vec<u8>> {
-    fn setting(line: &str) -> Option<(&str, &str)> {
-        line.split_once('=').filter(|_| !line.starts_with(['#', ';'])).map(|(key, value)| (key.trim(), value.trim()))
-    }
     let content = text::decode(content);
-    let lines = content.lines().map(str::trim);
-    if lines.clone().filter_map(setting).rfind(|(key, _)| *key == name).map(|(_, value)| value) == value {
+    if last_value(&content, name) == value {
         return None;
     }
     let mut ours = value.map(|value| format!("{name}={value}\n"));
     let mut edited = String::new();
-    for line in lines {
+    for line in content.lines().map(str::trim) {
         edited.extend(match setting(line) {
-            Some((key, _)) if key == name => ours.take(),
+            Some((key, _)) if is_key_of(key, name) => ours.take(),
             Some((key, value)) => Some(format!("{key}={value}\n")),
             None => Some(format!("{line}\n")),
         });
@@ -174,8 +253,23 @@ mod tests {
             ("c=1\nc=2\n; a.b = 0\n", Some("1 2"), Some("c=1\nc=2\n; a.b = 0\na.b=1 2\n")),
             ("a.b=1\n", None, Some("")),
             ("a.bc=1\n", None, None),
+            ("a.b=1\na/b=0\n", Some("1"), Some("a.b=1\n")),
+            ("-a.b=1\n", None, Some("")),
         ] {
             assert_eq!(edit(before.as_bytes(), "a.b", value).as_deref(), after.map(str::as_bytes), "{before}");
+        }
+    }
+
+    #[test]
+    fn compares_values_as_the_kernel_reads_them() {
+        for (live, wanted, same) in [
+            ("16\n", "0x10", true),
+            ("4\t4\t1\t7", "4 4", true),
+            ("4", "4 4", false),
+            ("a b", "a", false),
+            ("0", "00", true),
+        ] {
+            assert_eq!(is_same(Some(live), wanted), same, "{live} {wanted}");
         }
     }
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use hostwright_proto as proto;
 use proto::timezone::Clock;
 
+use super::read_or_empty;
 use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Failure, Result};
 use crate::files::attributes::Wanted;
@@ -16,18 +17,21 @@ use crate::host::program::{self, Program};
 use crate::{Context, Healing};
 
 const LOCALTIME: &str = "/etc/localtime";
-/// Debian's second record of the zone, which newer releases lack.
+/// Debian's second record of the zone, which Java and others go by. Newer releases lack it.
 const NAME_FILE: &str = "/etc/timezone";
 
 pub(crate) struct Observed {
     zone: String,
     clock: Clock,
     wanted_exists: bool,
+    /// What [`NAME_FILE`] says, if there is one.
+    recorded: Option<String>,
 }
 
 /// Each holds what is replaced.
 pub(crate) enum Change {
     Zone(String),
+    NameFile(String),
     Clock(Clock),
 }
 
@@ -42,21 +46,26 @@ impl Module for proto::Timezone {
             Err(_) if !Path::new(LOCALTIME).exists() => "UTC".into(),
             Err(_) => String::new(),
         };
-        let is_local = fs::read_to_string("/etc/adjtime").is_ok_and(|text| text.lines().nth(2) == Some("LOCAL"));
+        let is_local = read_or_empty("/etc/adjtime")?.lines().nth(2) == Some("LOCAL");
         let wanted_exists =
             !self.name().contains("..") && fs::read(zone_file(self)).is_ok_and(|file| file.starts_with(b"TZif"));
-        Ok(Observed { zone, clock: if is_local { Clock::Local } else { Clock::Utc }, wanted_exists })
+        let recorded = Some(read_or_empty(NAME_FILE)?.trim().to_owned()).filter(|name| !name.is_empty());
+        Ok(Observed { zone, recorded, clock: if is_local { Clock::Local } else { Clock::Utc }, wanted_exists })
     }
 
     fn decide(&self, seen: &Observed, _: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
         let zone = self.name.as_ref().filter(|name| **name != seen.zone);
-        if let Some(name) = zone.filter(|_| !seen.wanted_exists) {
+        // With a link to a zone that is missing, the host keeps UTC.
+        let needs_file = |name: &&String| zone.is_some() || !["UTC", "Etc/UTC"].contains(&name.as_str());
+        if let Some(name) = self.name.as_ref().filter(needs_file).filter(|_| !seen.wanted_exists) {
             return Err(Failure::missing(format!(
                 "this host has no time zone '{name}': see `timedatectl list-timezones`"
             )));
         }
         let clock = (self.hwclock.is_some() && self.hwclock() != seen.clock).then_some(Change::Clock(seen.clock));
-        Ok(zone.map(|_| Change::Zone(seen.zone.clone())).into_iter().chain(clock).collect())
+        let stale = seen.recorded.clone().filter(|recorded| self.name.as_ref().is_some_and(|name| name != recorded));
+        let changes = [zone.map(|_| Change::Zone(seen.zone.clone())), stale.map(Change::NameFile), clock];
+        Ok(changes.into_iter().flatten().collect())
     }
 
     fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
@@ -64,6 +73,10 @@ impl Module for proto::Timezone {
         let (tool, arguments) = match (change, super::runs_systemd()) {
             (Change::Zone(_), true) => ("timedatectl", ["set-timezone", self.name()]),
             (Change::Zone(_), false) => return link(self, context),
+            (Change::NameFile(_), _) => {
+                let changes = ConfigFile::observe(NAME_FILE, None, context)?.write(&format!("{}\n", self.name()))?;
+                return changes.iter().try_for_each(|change| change.apply(context).map(drop));
+            }
             (Change::Clock(_), true) => ("timedatectl", ["set-local-rtc", if is_local { "yes" } else { "no" }]),
             (Change::Clock(_), false) => ("hwclock", ["--systohc", if is_local { "--localtime" } else { "--utc" }]),
         };
@@ -81,6 +94,7 @@ impl Module for proto::Timezone {
         let clock = |clock| format!("hwclock: {}\n", if clock == Clock::Local { "local" } else { "UTC" });
         let (before, after) = match change {
             Change::Zone(old) => (format!("name: {old}\n"), format!("name: {}\n", self.name())),
+            Change::NameFile(old) => (format!("{NAME_FILE}: {old}\n"), format!("{NAME_FILE}: {}\n", self.name())),
             Change::Clock(old) => (clock(*old), clock(self.hwclock())),
         };
         Some(proto::Diff { before, after, ..Default::default() })
@@ -89,6 +103,7 @@ impl Module for proto::Timezone {
     fn drift(&self, change: &Change) -> Option<String> {
         Some(match change {
             Change::Zone(old) => format!("the time zone is '{old}'"),
+            Change::NameFile(old) => format!("{NAME_FILE} says '{old}'"),
             Change::Clock(_) => "the hardware clock keeps the other time".into(),
         })
     }
@@ -110,16 +125,6 @@ fn zone_file(task: &proto::Timezone) -> PathBuf {
 /// What `timedatectl` would do, where systemd does not run.
 fn link(task: &proto::Timezone, context: &Context) -> Result<()> {
     let old = Node::at(Path::new(LOCALTIME))?;
-    let mut changes = vec![FileChange::MakeLink {
-        path: LOCALTIME.into(),
-        target: zone_file(task),
-        hard: false,
-        old,
-        wanted: Wanted::default(),
-    }];
-    let name_file = ConfigFile::observe(NAME_FILE, None, context)?;
-    if name_file.exists() {
-        changes.extend(name_file.write(&format!("{}\n", task.name()))?);
-    }
-    changes.iter().try_for_each(|change| change.apply(context).map(drop))
+    let (path, target, wanted) = (LOCALTIME.into(), zone_file(task), Wanted::default());
+    FileChange::MakeLink { path, target, hard: false, old, wanted }.apply(context).map(drop)
 }

@@ -8,6 +8,8 @@ use toml_edit::{Item, Value};
 
 use super::daemon::Release;
 use super::document::{self, Document};
+use super::runtimes::{self, RUNC_KIND};
+use super::spelling::Spelling;
 use super::{layout, registries};
 use crate::Context;
 use crate::failure::{Result, refuse};
@@ -15,10 +17,8 @@ use crate::host::config_file::{ConfigFile, with_mode};
 
 pub(super) const PATH: &str = "/etc/containerd/config.toml";
 const DEFAULT_SOCKET: &str = "/run/containerd/containerd.sock";
-const RUNC_KIND: &str = "io.containerd.runc.v2";
 /// nvidia-ctk copies all of CRI's keys into this file, where they override the main file from then on.
 const NVIDIA_DROP_IN: &str = "99-nvidia.toml";
-const NEWEST_VERSION: i64 = 4;
 
 /// One file of the config.
 #[derive(Clone)]
@@ -26,22 +26,29 @@ pub(super) struct Layer {
     pub(super) path: PathBuf,
     pub(super) document: Document,
     pub(super) version: i64,
+    pub(super) spelling: Spelling,
+    /// Before containerd 2, an import replaces a plugin's whole table, and the older tables of runtimes count.
+    pub(super) is_before_2: bool,
 }
 
 /// The main file, and then its imports in the order in which containerd reads them.
 #[derive(Clone)]
-pub(super) struct Config(pub(super) Vec<Layer>);
+pub(crate) struct Config(pub(super) Vec<Layer>);
 
 /// A key as tasks name it, and its value. `None` is no key.
 pub(super) type Wish = (Vec<String>, Option<Value>);
 
 impl Layer {
     pub(super) fn get(&self, path: &[&str]) -> Option<&Item> {
-        self.document.get(&layout::placed(path, self.version))
+        self.document.get(&self.spelling.place(path))
     }
 
-    fn set(&mut self, path: &[&str], value: Option<Value>) -> Result<()> {
-        self.document.set(&layout::placed(path, self.version), value.as_ref())
+    fn has(&self, path: &[&str], value: Option<&Value>) -> bool {
+        self.document.has(&self.spelling.place(path), value)
+    }
+
+    pub(super) fn set(&mut self, path: &[&str], value: Option<Value>) -> Result<()> {
+        self.document.set(&self.spelling.place(path), value.as_ref())
     }
 
     /// containerd refuses `bin_dir` beside `bin_dirs`, which the generated config has from 2.1.
@@ -55,27 +62,8 @@ impl Layer {
         }
     }
 
-    /// The task's wishes for this file. `cgroups` is what runc does.
-    fn wishes(&self, task: &proto::ContainerdSettings, cgroups: bool) -> Vec<Wish> {
-        let of = |name: &str, key: &[&str], value: Value| {
-            wish(&[&["cri", "containerd", "runtimes", name], key].concat(), value)
-        };
-        let cgroups_of = |name: &str, on: bool| of(name, &["options", "SystemdCgroup"], on.into());
-        let mut wishes = Vec::new();
-        for (name, program) in &task.runtimes {
-            wishes.push(of(name, &["runtime_type"], RUNC_KIND.into()));
-            wishes.push(of(name, &["options", "BinaryName"], program.into()));
-            wishes.push(cgroups_of(name, cgroups));
-        }
-        wishes.extend(registries::wishes(task));
-        wishes.extend(task.keys.iter().map(|key| (key.path.clone(), key.value.as_ref().and_then(document::to_toml))));
-        if let Some(on) = task.systemd_cgroup {
-            let kind = |name: &str| self.get(&["cri", "containerd", "runtimes", name, "runtime_type"])?.as_str();
-            let names = document::names(self.get(&["cri", "containerd", "runtimes"]));
-            let others = names.iter().map(String::as_str).filter(|name| kind(name) == Some(RUNC_KIND));
-            wishes.extend(others.chain(["runc"]).map(|name| cgroups_of(name, on)));
-        }
-        wishes.into_iter().map(|wish| self.fitted(wish)).collect()
+    fn is_nvidias(&self) -> bool {
+        self.path.ends_with(NVIDIA_DROP_IN)
     }
 
     fn grant(&mut self, wishes: &[Wish]) -> Result<()> {
@@ -94,10 +82,10 @@ impl Layer {
         Ok(())
     }
 
-    /// Whether this file has the last word on the key. Before 2.0, an import replaces a plugin's whole table.
-    fn decides(&self, path: &[&str], release: &Release) -> bool {
-        let path = layout::placed(path, self.version);
-        let is_whole = release.major < 2 && path.len() > 2 && path[0] == "plugins";
+    /// Whether this file overrides what earlier ones say of the key.
+    pub(super) fn decides(&self, path: &[&str]) -> bool {
+        let path = self.spelling.place(path);
+        let is_whole = self.is_before_2 && path.len() > 2 && path[0] == "plugins";
         self.document.get(if is_whole { &path[..2] } else { &path }).is_some()
     }
 
@@ -113,23 +101,6 @@ impl Layer {
 }
 
 impl Config {
-    /// Without a release it only finds out whether the files can be understood.
-    pub(super) fn read(main: &Path, release: Option<&Release>, context: &Context) -> Result<Self> {
-        let (mut layers, mut waiting) = (Vec::<Layer>::new(), vec![main.to_owned()]);
-        while !waiting.is_empty() {
-            let path = waiting.remove(0);
-            if layers.iter().any(|layer| layer.path == path) {
-                continue;
-            }
-            let document = Document::parse(&path, ConfigFile::observe(&path, None, context)?.text())?;
-            let version = version_of(&path, &document, layers.first().map(|main| main.version), release)?;
-            let folder = path.parent().unwrap_or(Path::new("/"));
-            waiting.extend(document::texts(document.top("imports")).iter().flat_map(|one| matching(&folder.join(one))));
-            layers.push(Layer { path, document, version });
-        }
-        Ok(Self(layers))
-    }
-
     pub(super) fn main(&self) -> &Layer {
         &self.0[0]
     }
@@ -142,9 +113,20 @@ impl Config {
         self.0.iter().map(|layer| layer.document.text()).collect()
     }
 
-    /// A key's value in the last file that has it.
+    /// A key's value, as containerd would load it.
     pub(super) fn get(&self, path: &[&str]) -> Option<&Item> {
-        self.0.iter().rev().find_map(|layer| layer.get(path))
+        self.0.iter().rfind(|layer| layer.decides(path))?.get(path)
+    }
+
+    pub(super) fn has(&self, (path, value): &Wish) -> bool {
+        let path = borrowed(path);
+        let last = self.0.iter().rfind(|layer| layer.decides(&path));
+        last.map_or(value.is_none(), |layer| layer.has(&path, value.as_ref()))
+    }
+
+    /// A text that is set and not empty, or else containerd's default.
+    pub(super) fn text_or<'a>(&'a self, key: &str, default: &'a str) -> &'a str {
+        self.get(&[key]).and_then(Item::as_str).filter(|text| !text.is_empty()).unwrap_or(default)
     }
 
     pub(super) fn socket(&self) -> &str {
@@ -176,12 +158,10 @@ impl Config {
         }
         // What an import such as nvidia-ctk's says already, the main file only repeats.
         let is_imported = |(path, value): &Wish| {
-            let has =
-                |layer: &Layer| layer.document.has(&layout::placed(&borrowed(path), layer.version), value.as_ref());
-            value.is_some() && self.0[1..].iter().any(has)
+            value.is_some() && self.0[1..].iter().any(|layer| layer.has(&borrowed(path), value.as_ref()))
         };
         let mut main = self.main().clone();
-        let mut wishes = main.wishes(&task, self.cgroups(&task, kubelet_cgroups));
+        let mut wishes = self.wishes(0, &task, self.cgroups(&task, kubelet_cgroups));
         wishes.retain(|wish| !is_imported(wish));
         main.enable_cri()?;
         main.grant(&wishes)?;
@@ -190,11 +170,26 @@ impl Config {
 
     /// Whether runc uses systemd's cgroups.
     fn cgroups(&self, task: &proto::ContainerdSettings, of_kubelet: bool) -> bool {
-        let of_runc = self.get(&["cri", "containerd", "runtimes", "runc", "options", "SystemdCgroup"]);
-        task.systemd_cgroup.or(of_runc.and_then(Item::as_bool)).unwrap_or(of_kubelet)
+        task.systemd_cgroup.or(runtimes::runc_cgroups(self)).unwrap_or(of_kubelet)
     }
 
-    /// The config as the task wants it, and all its wishes. `kubelet_cgroups` counts if the config says nothing.
+    /// The task's wishes for one file. `cgroups` is what runc does.
+    fn wishes(&self, index: usize, task: &proto::ContainerdSettings, cgroups: bool) -> Vec<Wish> {
+        let layer = &self.0[index];
+        let mut sources = vec![layer];
+        // containerd 2 merges key by key, so the main file can complete a runtime of a file that is not ours to edit.
+        if index == 0 && !layer.is_before_2 {
+            sources.extend(self.0[1..].iter().filter(|import| !import.is_nvidias()));
+        }
+        let mut wishes = runtimes::added(task, cgroups);
+        wishes.extend(registries::wishes(task, layer));
+        wishes.extend(task.keys.iter().map(|key| (key.path.clone(), key.value.as_ref().and_then(document::to_toml))));
+        wishes.extend(runtimes::cgroup_wishes(self, layer, &sources, task.systemd_cgroup));
+        wishes.into_iter().map(|wish| layer.fitted(wish)).collect()
+    }
+
+    /// The config as the task wants it, and the wishes that containerd then has to follow. `kubelet_cgroups` counts
+    /// if the config says nothing.
     pub(super) fn edited(
         &self,
         task: &proto::ContainerdSettings,
@@ -203,26 +198,29 @@ impl Config {
     ) -> Result<(Self, Vec<Wish>)> {
         let cgroups = self.cgroups(task, kubelet_cgroups);
         let (mut config, mut all) = (self.clone(), Vec::new());
-        for (index, layer) in config.0.iter_mut().enumerate() {
-            let mut wishes = layer.wishes(task, cgroups);
+        config.0[0].enable_cri()?;
+        // The task's own `settings` may bring further runtimes, so the main file is gone through twice.
+        for index in [0].into_iter().chain(0..self.0.len()) {
+            let mut wishes = config.wishes(index, task, cgroups);
+            let layer = &mut config.0[index];
+            all.extend(wishes.clone());
             if index == 0 {
-                layer.enable_cri()?;
                 layer.grant(&wishes)?;
-                // The task's own `settings` may have brought further runtimes.
-                wishes = layer.wishes(task, cgroups);
-                layer.grant(&wishes)?;
-            } else if layer.path.ends_with(NVIDIA_DROP_IN) {
-                let has_plugin = |path: &[String]| layer.document.get(&path[..path.len().min(2)]).is_some();
-                wishes.retain(|(path, _)| {
-                    path[0] == "cri" && has_plugin(&layout::placed(&borrowed(path), layer.version))
-                });
-                layer.grant(&wishes)?;
-            } else {
-                wishes.retain(|(path, _)| layer.decides(&borrowed(path), release));
-                refuse_override(layer, &wishes, release)?;
+                continue;
             }
-            all.extend(wishes);
+            if layer.is_nvidias() {
+                let is_copied = |(path, _): &&Wish| {
+                    path[0] == "cri" && layer.document.get(&layer.spelling.place(&borrowed(path))[..2]).is_some()
+                };
+                let copied = Vec::from_iter(wishes.iter().filter(is_copied).cloned());
+                layer.grant(&copied)?;
+            }
+            wishes.retain(|(path, _)| layer.decides(&borrowed(path)));
+            refuse_override(layer, &wishes, release)?;
         }
+        runtimes::check(&config, task)?;
+        // The rest are about runtimes of a table that an import replaces.
+        all.retain(|wish| config.has(wish));
         Ok((config, all))
     }
 }
@@ -232,7 +230,7 @@ fn refuse_override(layer: &Layer, wishes: &[Wish], release: &Release) -> Result<
     if document::texts(layer.document.top("disabled_plugins")).into_iter().any(layout::is_cri) {
         refuse!("{file} has CRI in disabled_plugins: take it out there");
     }
-    let placed = wishes.iter().map(|(path, value)| (layout::placed(&borrowed(path), layer.version), value));
+    let placed = wishes.iter().map(|(path, value)| (layer.spelling.place(&borrowed(path)), value));
     // containerd joins the lists at the top of its files.
     let mut unmet =
         placed.filter(|(path, _)| !layer.document.get(path).is_some_and(|item| path.len() == 1 && item.is_array()));
@@ -246,55 +244,6 @@ fn refuse_override(layer: &Layer, wishes: &[Wish], release: &Release) -> Result<
         Some((path, _)) => refuse!("{file} overrides {} with another value: remove the key there", path.join(".")),
         None => Ok(()),
     }
-}
-
-/// The version that a file has, or is about to get.
-fn version_of(path: &Path, document: &Document, of_main: Option<i64>, release: Option<&Release>) -> Result<i64> {
-    let (file, plugins) = (path.display(), document::names(document.top("plugins")));
-    let newest = release.map_or(NEWEST_VERSION, Release::newest_config);
-    let version = match document.top("version").map(Item::as_integer) {
-        Some(None) => refuse!("version in {file} must be a number"),
-        Some(Some(version @ 2..)) => version,
-        _ => {
-            let lists = ["disabled_plugins", "required_plugins"].map(|list| document::texts(document.top(list)));
-            let listed = lists.into_iter().flatten().filter(|name| *name != "cri");
-            if let Some(short) = plugins.iter().map(String::as_str).chain(listed).find(|name| !name.contains('.')) {
-                refuse!(
-                    "{file} is in config version 1, and names the plugin '{short}' in that way: give it \
-                     `version = 2` and the plugins' full names, or move it away"
-                );
-            }
-            let has = |plugin: &str| plugins.iter().any(|name| name == plugin);
-            match of_main {
-                _ if has(layout::RUNTIME) || has(layout::IMAGES) => of_main.unwrap_or(3).max(3),
-                Some(version) => version,
-                None if has(layout::SERVER) => 2,
-                None => newest.min(3),
-            }
-        }
-    };
-    match release {
-        _ if version > NEWEST_VERSION => refuse!("{file} is in config version {version}, and hostwright knows 2 to 4"),
-        Some(release) if version > newest => {
-            refuse!("{file} is in config version {version}, and containerd {} reads up to {newest}", release.text)
-        }
-        _ => Ok(version),
-    }
-}
-
-/// The files that an entry of `imports` names.
-fn matching(pattern: &Path) -> Vec<PathBuf> {
-    if !pattern.to_string_lossy().contains('*') {
-        return vec![pattern.into()];
-    }
-    let (Some(folder), Some(name)) = (pattern.parent(), pattern.file_name()) else { return Vec::new() };
-    let entries = matching(folder).into_iter().flat_map(std::fs::read_dir).flatten().flatten();
-    let fits = |entry: &std::fs::DirEntry| {
-        hostwright_pyregex::fnmatch(&name.to_string_lossy(), &entry.file_name().to_string_lossy())
-    };
-    let mut found = Vec::from_iter(entries.filter(fits).map(|entry| entry.path()));
-    found.sort();
-    found
 }
 
 /// A file to be rewritten. One that gets a password is closed to other users.

@@ -1,5 +1,5 @@
-//! Asks CRI for its status, as the kubelet would. A host may have no crictl, and modules have no gRPC client, so this
-//! is the least of HTTP/2 that one call needs.
+//! Asks CRI for its status and its pods, as the kubelet would. A host may have no crictl, and modules have no gRPC
+//! client, so this is the least of HTTP/2 that one call needs.
 
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -9,9 +9,10 @@ use prost::Message;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const ANSWER_LIMIT: u32 = 4 << 20;
-const METHOD: &str = "/runtime.v1.RuntimeService/Status";
-/// Not compressed, two bytes long: `verbose` is true.
-const REQUEST: [u8; 7] = [0, 0, 0, 0, 2, 0x08, 1];
+const SERVICE: &str = "/runtime.v1.RuntimeService";
+/// Field 1 is true.
+const VERBOSE: [u8; 2] = [0x08, 1];
+const SANDBOX_READY: i32 = 0;
 
 const DATA: u8 = 0;
 const HEADERS: u8 = 1;
@@ -30,22 +31,58 @@ struct Status {
     info: std::collections::BTreeMap<String, String>,
 }
 
+#[derive(Message)]
+struct Sandboxes {
+    #[prost(message, repeated, tag = "1")]
+    items: Vec<Sandbox>,
+}
+
+#[derive(Message)]
+pub(super) struct Sandbox {
+    #[prost(string, tag = "1")]
+    pub(super) id: String,
+    #[prost(message, required, tag = "2")]
+    pub(super) pod: Pod,
+    #[prost(int32, tag = "3")]
+    state: i32,
+}
+
+#[derive(Message)]
+pub(super) struct Pod {
+    #[prost(string, tag = "1")]
+    pub(super) name: String,
+    #[prost(string, tag = "3")]
+    pub(super) namespace: String,
+}
+
+pub(super) fn ready_sandboxes(socket: &str) -> io::Result<Vec<Sandbox>> {
+    let mut all = ask::<Sandboxes>(socket, "ListPodSandbox", &[])?.items;
+    all.retain(|sandbox| sandbox.state == SANDBOX_READY);
+    Ok(all)
+}
+
 /// The settings that the running daemon reports. They are null if it reports none.
 pub(super) fn live_config(socket: &str) -> io::Result<serde_json::Value> {
-    let answer = call(socket)?;
-    let status = Status::decode(answer.get(5..).ok_or_else(|| io::Error::other("it refuses CRI's calls"))?)?;
+    let status: Status = ask(socket, "Status", &VERBOSE)?;
     Ok(status.info.get("config").and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default())
 }
 
+/// Each message has five bytes before it: whether it is compressed, and its length.
+fn ask<M: Message + Default>(socket: &str, method: &str, request: &[u8]) -> io::Result<M> {
+    let request = [&[0], &(request.len() as u32).to_be_bytes()[..], request].concat();
+    let answer = call(socket, &format!("{SERVICE}/{method}"), &request)?;
+    Ok(M::decode(answer.get(5..).ok_or_else(|| io::Error::other("it refuses CRI's calls"))?)?)
+}
+
 /// What the answer's body holds, which after an error is nothing.
-fn call(socket: &str) -> io::Result<Vec<u8>> {
+fn call(socket: &str, method: &str, body: &[u8]) -> io::Result<Vec<u8>> {
     let mut stream = UnixStream::connect(socket)?;
     stream.set_read_timeout(Some(PATIENCE))?;
     let mut headers = Vec::new();
     for (name, value) in [
         (":method", "POST"),
         (":scheme", "http"),
-        (":path", METHOD),
+        (":path", method),
         (":authority", "localhost"),
         ("content-type", "application/grpc"),
         ("te", "trailers"),
@@ -58,7 +95,7 @@ fn call(socket: &str) -> io::Result<Vec<u8>> {
         frame(SETTINGS, 0, 0, &[&INITIAL_WINDOW[..], &window].concat()),
         frame(WINDOW_UPDATE, 0, 0, &window),
         frame(HEADERS, END_HEADERS, 1, &headers),
-        frame(DATA, END_STREAM, 1, &REQUEST),
+        frame(DATA, END_STREAM, 1, body),
     ];
     stream.write_all(&request.concat())?;
 

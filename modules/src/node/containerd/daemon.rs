@@ -1,14 +1,17 @@
-//! The running containerd: its release, its restart, and whether CRI has the wanted settings.
+//! The running containerd: its release, its unit and its restart.
 
+use std::fs;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use hostwright_proto as proto;
 
-use super::config::{self, Config, Wish};
+use super::config::{self, Config};
 use super::cri;
 use crate::driver::{Query, Report};
+use crate::edits::text::{self, assigned};
 use crate::failure::{Result, refuse};
+use crate::host::program::Program;
 use crate::host::step::Step;
 use crate::host::{program, wait};
 use crate::{Context, Intent};
@@ -40,6 +43,11 @@ impl Release {
         Some(Self { text: text.into(), major: numbers.next()??, minor: numbers.next()?? })
     }
 
+    /// These merge their files first, and then go by the version of the last.
+    pub(super) fn converts_after_merging(&self) -> bool {
+        self.major == 2 && self.minor < 3
+    }
+
     pub(super) fn newest_config(&self) -> i64 {
         match (self.major, self.minor) {
             (..2, _) => 2,
@@ -57,38 +65,73 @@ pub(super) enum State {
     Answers(serde_json::Value),
 }
 
-pub(super) fn state(socket: &str, context: &Context) -> Result<State> {
-    Ok(match cri::live_config(socket) {
+pub(super) fn state(socket: &str, unit: &Unit) -> State {
+    match cri::live_config(socket) {
         Ok(live) => State::Answers(live),
-        Err(_) if is_active(context)? => State::Silent,
+        Err(_) if unit.is_active => State::Silent,
         Err(_) => State::Stopped,
-    })
+    }
 }
 
-fn is_active(context: &Context) -> Result<bool> {
-    Ok(Step::new("systemctl is-active --quiet").arg(UNIT).run(context)?.rc == 0)
+pub(super) struct Unit {
+    is_active: bool,
+    pub(super) kill_mode: String,
+    /// The daemon's folder in `/proc`. With no daemon it is that of process 0, which does not exist.
+    process: String,
 }
 
-/// A wish about runtimes that the daemon does not follow. Other keys are reported differently by each release.
-pub(super) fn unheeded(live: &serde_json::Value, wishes: &[Wish]) -> Option<String> {
-    let of_runtimes = live.get("containerd")?;
-    let is_unheeded = |(path, value): &&Wish| {
-        let found = match config::borrowed(path)[..] {
-            ["cri", "containerd", "default_runtime_name"] => &of_runtimes["defaultRuntimeName"],
-            ["cri", "containerd", "runtimes", name, "options", key @ ("SystemdCgroup" | "BinaryName")] => {
-                &of_runtimes["runtimes"][name]["options"][key]
-            }
-            _ => return false,
-        };
-        value.as_ref().is_some_and(|value| match value.as_bool() {
-            Some(on) => found.as_bool().unwrap_or(false) != on,
-            None => found.as_str().unwrap_or_default() != value.as_str().unwrap_or_default(),
+impl Unit {
+    pub(super) fn observe(context: &Context) -> Result<Self> {
+        let shown = Step::new("systemctl show --property=ActiveState,KillMode,MainPID").arg(UNIT).check(context)?;
+        let property = |name| assigned(&shown, name).unwrap_or_default();
+        Ok(Self {
+            is_active: property("ActiveState") == "active",
+            kill_mode: property("KillMode").into(),
+            process: format!("/proc/{}", property("MainPID")),
         })
-    };
-    wishes.iter().find(is_unheeded).map(|(path, _)| path.join("."))
+    }
+
+    /// The containers' shims stay in the unit's cgroup, where any other mode kills them.
+    pub(super) fn spares_containers(&self) -> bool {
+        ["process", "none"].contains(&self.kill_mode.as_str())
+    }
+
+    /// Refuses a daemon that was started with another config than the one that tasks edit.
+    pub(super) fn check_config_path(&self) -> Result<()> {
+        let Ok(line) = fs::read(format!("{}/cmdline", self.process)) else { return Ok(()) };
+        let line = text::decode(&line);
+        let Some(given) = config_argument(&line) else { return Ok(()) };
+        let real = |path: &str| fs::canonicalize(path).unwrap_or_else(|_| path.into());
+        if real(given) != real(config::PATH) {
+            refuse!("containerd runs with the config {given}, and this task sets {}: change its unit", config::PATH);
+        }
+        Ok(())
+    }
+
+    /// The release that still runs, if another has been installed in its place.
+    pub(super) fn outdated(&self, installed: &Release, context: &Context) -> Option<String> {
+        let program = format!("{}/exe", self.process);
+        if !fs::read_link(&program).ok()?.to_string_lossy().ends_with(" (deleted)") {
+            return None;
+        }
+        let said = Program::users(program, context).arg("--version").check().ok()?.stdout;
+        Some(Release::parse(said.split_whitespace().nth(2)?)?.text).filter(|running| *running != installed.text)
+    }
 }
 
-/// Gives the settings that CRI then reports. Containers go on running, since the unit kills only its main process.
+/// From a command line with NUL between its words. Go takes one dash or two.
+pub(super) fn config_argument(line: &str) -> Option<&str> {
+    let mut words = line.split('\0');
+    while let Some(word) = words.next() {
+        let (flag, value) = word.split_once('=').map_or((word, None), |(flag, value)| (flag, Some(value)));
+        if ["-c", "--c", "-config", "--config"].contains(&flag) {
+            return value.or_else(|| words.next());
+        }
+    }
+    None
+}
+
+/// Gives the settings that CRI then reports.
 pub(super) fn restart(socket: &str, context: &Context) -> Result<serde_json::Value> {
     // Earlier starts must not count against this one.
     Step::new("systemctl reset-failed").arg(UNIT).run(context)?;
@@ -113,7 +156,7 @@ fn await_cri(socket: &str, context: &Context) -> Result<serde_json::Value> {
         };
         if let Some(fault) = plugin_fault(socket, context) {
             refuse!("containerd runs, but its CRI plugin did not load: {fault}");
-        } else if start.elapsed() > START_LIMIT || !is_active(context)? {
+        } else if start.elapsed() > START_LIMIT || !Unit::observe(context)?.is_active {
             refuse!("containerd's CRI does not answer at {socket}: {error}");
         }
         std::thread::sleep(2 * wait::TICK);

@@ -103,7 +103,7 @@ fn insert(table: &mut dyn TableLike, name: &str, item: Item) {
 }
 
 /// The value without its spelling.
-fn plain(value: &Value) -> serde_json::Value {
+pub(super) fn plain(value: &Value) -> serde_json::Value {
     match value {
         Value::String(text) => text.value().as_str().into(),
         Value::Integer(number) => (*number.value()).into(),

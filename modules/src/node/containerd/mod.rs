@@ -1,13 +1,21 @@
 //! `hostwright.node.containerd`. Its `settings` part edits the `config` and writes the `registries`, then restarts the
-//! `daemon` and asks it over `cri`. `layout` knows where each config version has a key, and `document` is the TOML.
+//! `daemon` if that has not `loaded` them, and asks over `cri` whether its `pods` are still there.
+//!
+//! `imports` finds the config's files, and `document` is the TOML of one. `layout` knows where each config version has
+//! a key, `spelling` which version counts, and `runtimes` which table a pod gets.
 
 mod config;
 mod cri;
 mod daemon;
 mod document;
+mod imports;
 mod layout;
+mod loaded;
+mod pods;
 mod registries;
+mod runtimes;
 mod settings;
+mod spelling;
 #[cfg(test)]
 mod tests;
 

@@ -1,11 +1,12 @@
 //! Registries: a folder each with `hosts.toml` and an authority, and their logins in the config.
 
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use hostwright_proto as proto;
 use toml_edit::{Item, Value};
 
-use super::config::{Config, Wish, wish};
+use super::config::{Config, Layer, Wish, wish};
 use super::document;
 use crate::failure::{Result, refuse};
 
@@ -13,14 +14,62 @@ const HOSTS_FILE: &str = "hosts.toml";
 const PEM: &str = "-----BEGIN CERTIFICATE-----";
 const DOCKER_HUB: &str = "registry-1.docker.io";
 
-/// The keys that the task's registries need.
-pub(super) fn wishes(task: &proto::ContainerdSettings) -> Vec<Wish> {
-    let folder = Some(&task.registries_path).filter(|folder| !folder.is_empty());
-    folder
-        .map(|folder| wish(&["cri", "registry", "config_path"], folder.into()))
-        .into_iter()
-        .chain(logins(task))
-        .collect()
+/// The keys that the task's registries need in one file.
+pub(super) fn wishes(task: &proto::ContainerdSettings, layer: &Layer) -> Vec<Wish> {
+    let mut wishes = logins(task);
+    // A login in the older table `auths` outranks one in `configs`.
+    for address in document::names(layer.get(&["cri", "registry", "auths"])) {
+        if wishes.iter().any(|(path, _)| path[2] == "configs" && path[3] == host_of(&address)) {
+            wishes.push((["cri", "registry", "auths", &address].map(Into::into).into(), None));
+        }
+    }
+    if !task.registries_path.is_empty() {
+        wishes.insert(0, wish(&["cri", "registry", "config_path"], task.registries_path.as_str().into()));
+    }
+    wishes
+}
+
+/// The host and port of an address, which may lack a scheme.
+fn host_of(address: &str) -> &str {
+    let rest = address.split_once("://").map_or(address, |(_, rest)| rest);
+    rest.split('/').next().unwrap_or(rest)
+}
+
+/// As containerd completes an inline address: with plain HTTP on the host itself, and with TLS elsewhere.
+fn with_scheme(address: &str) -> String {
+    if address.contains("://") {
+        return address.into();
+    }
+    let host = host_of(address);
+    let name = host.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).map_or(host, |(name, _)| name);
+    let is_local =
+        name == "localhost" || name.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+    format!("{}://{address}", if is_local { "http" } else { "https" })
+}
+
+/// The `hosts.toml` that means what an inline entry does.
+fn from_inline(name: &str, endpoints: &[&str]) -> String {
+    let mirrors = Vec::from_iter(endpoints.iter().map(|endpoint| with_scheme(endpoint)));
+    // The registry itself is tried last, unless it is among the endpoints already.
+    let server = match mirrors.iter().find(|mirror| host_of(mirror) == name) {
+        Some(own) => own.split_once("://").map(|(scheme, _)| format!("{scheme}://{name}")),
+        None => Some(with_scheme(name)).filter(|server| server.starts_with("http://")),
+    };
+    // An endpoint that has a path is used as it is.
+    let has_path = |url: &str| url.trim_end_matches('/').split('/').count() > 3;
+    hosts_file(name, &proto::Registry { mirrors, server, ..Default::default() }, &has_path)
+}
+
+/// For a registry with a port, containerd prefers the folder `HOST_PORT_` to `HOST:PORT`.
+pub(super) fn refuse_shadowed(file: &Path) -> Result<()> {
+    let Some(folder) = file.parent() else { return Ok(()) };
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let Some((host, port)) = name.rsplit_once(':') else { return Ok(()) };
+    let other = folder.with_file_name(format!("{host}_{port}_"));
+    if other.exists() {
+        refuse!("containerd reads {} in place of {}: remove that folder", other.display(), folder.display());
+    }
+    Ok(())
 }
 
 pub(super) fn logins(task: &proto::ContainerdSettings) -> Vec<Wish> {
@@ -88,7 +137,10 @@ fn check_name(name: &str) -> Result<()> {
 /// files that say the same. The task's own registries replace theirs.
 pub(super) fn carry_over(task: &proto::ContainerdSettings, config: &mut Config) -> Result<Vec<(PathBuf, String)>> {
     let mut files = Vec::new();
-    for layer in config.0.iter_mut().filter(|_| !task.registries_path.is_empty()) {
+    let last_word = config.0.iter().rposition(|layer| layer.decides(&["cri", "registry", "mirrors"]));
+    for (index, layer) in config.0.iter_mut().enumerate().filter(|_| !task.registries_path.is_empty()) {
+        // Mirrors in a table that an import replaces are not in force, and must not come to be.
+        let is_in_force = !layer.is_before_2 || Some(index) == last_word;
         let file = layer.path.display().to_string();
         for host in document::names(layer.get(&["cri", "registry", "configs"])) {
             if layer.get(&["cri", "registry", "configs", &host, "tls"]).is_some() {
@@ -101,20 +153,16 @@ pub(super) fn carry_over(task: &proto::ContainerdSettings, config: &mut Config) 
         let names = document::names(layer.get(&["cri", "registry", "mirrors"]));
         for name in &names {
             let endpoints = document::texts(layer.get(&["cri", "registry", "mirrors", name, "endpoint"]));
-            let with_scheme = |url: &str| if url.contains("://") { url.to_owned() } else { format!("https://{url}") };
-            let mirrors = endpoints.into_iter().map(with_scheme).collect();
             let name = if name == "*" { "_default" } else { name };
             check_name(name)?;
             let path = Path::new(&task.registries_path).join(name).join(HOSTS_FILE);
-            if !task.registries.contains_key(name) {
-                // An inline endpoint that has a path is used as it is.
-                let has_path = |url: &str| url.trim_end_matches('/').split('/').count() > 3;
+            if is_in_force && !task.registries.contains_key(name) {
                 files.retain(|(earlier, _)| *earlier != path);
-                files.push((path, hosts_file(name, &proto::Registry { mirrors, ..Default::default() }, &has_path)));
+                files.push((path, from_inline(name, &endpoints)));
             }
         }
         if !names.is_empty() {
-            layer.document.set(&super::layout::placed(&["cri", "registry", "mirrors"], layer.version), None)?;
+            layer.set(&["cri", "registry", "mirrors"], None)?;
         }
     }
     Ok(files)

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use hostwright_proto as proto;
 
 use super::config::{self, Config, Wish};
-use super::daemon::{self, Release, State};
-use super::{document, registries};
+use super::daemon::{self, Release, State, Unit};
+use super::{cri, document, loaded, pods, registries};
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::files::change::Change;
@@ -27,6 +27,12 @@ pub(crate) struct Observed {
     config_differs: bool,
     restart_is_owed: bool,
     daemon: State,
+    /// The config as the running daemon read it, if that is known.
+    read: Option<Config>,
+    /// The release that runs, if it is not the installed one.
+    outdated: Option<String>,
+    /// Why a restart must not happen.
+    hazard: Option<String>,
     restart: Restart,
     warnings: Vec<String>,
 }
@@ -34,7 +40,7 @@ pub(crate) struct Observed {
 #[derive(Clone)]
 pub(crate) struct Restart {
     wishes: Vec<Wish>,
-    socket: String,
+    config: Config,
     old_socket: String,
     /// Each file that changes, with its text and mode if it existed.
     old_files: Vec<(PathBuf, Option<(String, u32)>)>,
@@ -43,9 +49,18 @@ pub(crate) struct Restart {
 
 pub(crate) enum Action {
     OweRestart,
+    /// Keeps what the daemon has read, before files change in a way that needs no restart.
+    NoteLoaded(Config),
     File(Box<Change>),
-    /// With the reason, if it is not a change to the files.
-    Restart(Restart, Option<String>),
+    Restart(Restart, Reason),
+}
+
+pub(crate) enum Reason {
+    NewConfig,
+    /// The daemon is known to lack something.
+    Drift(String),
+    /// A run restarts it, and the healer does not, for the second reason.
+    Doubt(String, &'static str),
 }
 
 impl Module for proto::ContainerdSettings {
@@ -61,11 +76,16 @@ impl Module for proto::ContainerdSettings {
         let release = Release::installed(context)?;
         let old = Config::read(Path::new(config::PATH), release.as_ref(), context)?;
         let Some(release) = release else { return Err(Failure::missing("containerd is not installed".into())) };
-        let (mut new, wishes) = old.edited(self, &release, kubelet_uses_systemd())?;
-        let only_spells_out = new.is_edited() && !old.is_altered_by(self, &release, kubelet_uses_systemd())?;
+        let unit = Unit::observe(context)?;
+        unit.check_config_path()?;
+        let kubelet_cgroups = kubelet_uses_systemd(context)?;
+        // kubeadm's kubelets do, unless they are told otherwise.
+        let likely_cgroups = kubelet_cgroups.unwrap_or(true);
+        let (mut new, wishes) = old.edited(self, &release, likely_cgroups)?;
+        let only_spells_out = new.is_edited() && !old.is_altered_by(self, &release, likely_cgroups)?;
         let unmoved = new.texts();
 
-        let (mut files, mut warnings) = (Vec::new(), Vec::new());
+        let (mut files, mut warnings) = (Vec::new(), old.ignored_tables());
         for (path, text) in registries::carry_over(self, &mut new)? {
             let file = config::observe_file(&path, false, context)?;
             if file.exists() && file.text() != text {
@@ -76,6 +96,7 @@ impl Module for proto::ContainerdSettings {
         for (path, text) in registries::files(self) {
             files.push((config::observe_file(&path, false, context)?, text));
         }
+        files.iter().try_for_each(|(file, _)| registries::refuse_shadowed(&file.path))?;
         let folders = old.get(&["cri", "registry", "config_path"]).and_then(|item| item.as_str()).unwrap_or_default();
         for folder in registries::abandoned(self, &old) {
             if !folders.split(':').any(|listed| listed == self.registries_path) {
@@ -92,12 +113,12 @@ impl Module for proto::ContainerdSettings {
             files.push((file, text));
         }
 
-        let daemon = daemon::state(old.socket(), context)?;
+        let daemon = daemon::state(old.socket(), &unit);
         let as_it_is = |file: &ConfigFile| Some((file.text().into(), file.path.metadata().ok()?.permissions().mode()));
         let changing = files.iter().filter(|(file, text)| file.text() != text);
         let restart = Restart {
             wishes,
-            socket: new.socket().into(),
+            config: new.clone(),
             old_socket: old.socket().into(),
             old_files: changing.map(|(file, _)| (file.path.clone(), as_it_is(file))).collect(),
             was_stopped: matches!(daemon, State::Stopped),
@@ -108,6 +129,9 @@ impl Module for proto::ContainerdSettings {
             config_differs,
             restart_is_owed: Path::new(RESTART_OWED).exists(),
             daemon,
+            read: loaded::as_read(&old, &release),
+            outdated: unit.outdated(&release, context),
+            hazard: pods::hazard(&old, &new, &unit, kubelet_cgroups),
             restart,
             warnings,
         })
@@ -115,39 +139,47 @@ impl Module for proto::ContainerdSettings {
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Action>> {
         report.warnings.clone_from(&seen.warnings);
-        let mut actions = Vec::from_iter(seen.config_differs.then_some(Action::OweRestart));
+        let mut actions = Vec::new();
         for (file, text) in &seen.files {
             actions.extend(file.write(text)?.into_iter().map(|change| Action::File(change.into())));
         }
-        let reason = match &seen.daemon {
-            _ if seen.config_differs => None,
-            _ if seen.restart_is_owed => Some("containerd has not read its new config".into()),
-            State::Stopped => None,
-            State::Silent => Some("containerd's CRI does not answer".into()),
-            State::Answers(live) => daemon::unheeded(live, &seen.restart.wishes)
-                .map(|key| format!("the running containerd does not have the config's {key}")),
+        let reason = seen.reason_to_restart();
+        report.returns.restarted = Some(reason.is_some());
+        let Some(reason) = reason else {
+            let note = seen.read.clone().filter(|_| !actions.is_empty()).map(Action::NoteLoaded);
+            return Ok(note.into_iter().chain(actions).collect());
         };
-        let restarts = seen.config_differs || reason.is_some();
-        report.returns.restarted = Some(restarts);
-        actions.extend(restarts.then(|| Action::Restart(seen.restart.clone(), reason)));
+        if let Some(hazard) = &seen.hazard {
+            refuse!("{hazard}");
+        }
+        if seen.config_differs {
+            actions.insert(0, Action::OweRestart);
+        }
+        actions.push(Action::Restart(seen.restart.clone(), reason));
         Ok(actions)
     }
 
     fn apply(&self, action: &Action, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
         match action {
             Action::OweRestart => fs::write(RESTART_OWED, "").cannot("write", RESTART_OWED),
+            Action::NoteLoaded(config) => loaded::note(config, context),
             Action::File(change) => change.apply(context).map(drop),
             Action::Restart(restart, _) => {
+                // A CRI that does not answer has no pods to name, and is what the restart is to mend.
+                let pods = cri::ready_sandboxes(&restart.old_socket).unwrap_or_default();
                 let result = restart.attempt(context).map_err(|failure| restart.roll_back(failure, context));
                 let _ = fs::remove_file(RESTART_OWED);
-                result
+                result?;
+                loaded::note(&restart.config, context)?;
+                // Going back would bring no pod back, and takes another restart.
+                pods::check_survived(&pods, restart.config.socket())
             }
         }
     }
 
     fn diff(&self, action: &Action, context: &Context) -> Option<proto::Diff> {
         let mut diff = match action {
-            Action::OweRestart => return None,
+            Action::OweRestart | Action::NoteLoaded(_) => return None,
             Action::Restart(..) => return Step::new("systemctl restart").arg(daemon::UNIT).diff(),
             Action::File(change) => change.diff(context),
         };
@@ -162,9 +194,9 @@ impl Module for proto::ContainerdSettings {
 
     fn drift(&self, action: &Action) -> Option<String> {
         match action {
-            Action::OweRestart => None,
+            Action::OweRestart | Action::NoteLoaded(_) | Action::Restart(_, Reason::NewConfig) => None,
             Action::File(change) => Some(change.drift()),
-            Action::Restart(_, reason) => reason.clone(),
+            Action::Restart(_, Reason::Drift(what) | Reason::Doubt(what, _)) => Some(what.clone()),
         }
     }
 
@@ -172,9 +204,8 @@ impl Module for proto::ContainerdSettings {
         Healing::Repaired
     }
 
-    fn withheld(&self, action: &Action, seen: &Observed) -> Option<&'static str> {
-        let is_only_silent = matches!(seen.daemon, State::Silent) && !seen.config_differs && !seen.restart_is_owed;
-        (is_only_silent && matches!(action, Action::Restart(..))).then_some("its config is right, and it may be busy")
+    fn withheld(&self, action: &Action, _: &Observed) -> Option<&'static str> {
+        if let Action::Restart(_, Reason::Doubt(_, why)) = action { Some(why) } else { None }
     }
 
     fn parts(&self) -> Vec<Self> {
@@ -200,12 +231,41 @@ impl Module for proto::ContainerdSettings {
     }
 }
 
+impl Observed {
+    fn reason_to_restart(&self) -> Option<Reason> {
+        let live = match &self.daemon {
+            _ if self.config_differs => return Some(Reason::NewConfig),
+            _ if self.restart_is_owed => return Some(Reason::Drift("containerd has not read its new config".into())),
+            State::Stopped => return None,
+            State::Silent => {
+                let what = "containerd's CRI does not answer".into();
+                return Some(Reason::Doubt(what, "its config is right, and it may be busy"));
+            }
+            State::Answers(live) => live,
+        };
+        let lacks = |key| Reason::Drift(format!("the running containerd does not have the config's {key}"));
+        if let Some(key) = loaded::unheeded(live, &self.restart.wishes) {
+            return Some(lacks(key));
+        }
+        match loaded::unproven(live, self.read.as_ref(), &self.restart.wishes) {
+            Some(key) if self.read.is_some() => Some(lacks(key)),
+            Some(key) => Some(Reason::Doubt(
+                format!("containerd's config has changed since it started, so it may not have {key}"),
+                "a restart would also bring in whatever else was changed",
+            )),
+            None => self.outdated.as_ref().map(|running| {
+                Reason::Doubt(format!("containerd {running} still runs"), "the healer never changes a version")
+            }),
+        }
+    }
+}
+
 impl Restart {
     fn attempt(&self, context: &Context) -> Result<()> {
-        match daemon::unheeded(&daemon::restart(&self.socket, context)?, &self.wishes) {
-            Some(key) => {
-                refuse!("containerd does not take {key} from {}: does its unit name another config?", config::PATH)
-            }
+        let live = daemon::restart(self.config.socket(), context)?;
+        Unit::observe(context)?.check_config_path()?;
+        match loaded::unheeded(&live, &self.wishes) {
+            Some(key) => refuse!("containerd does not take {key} from {}: see `containerd config dump`", config::PATH),
             None => Ok(()),
         }
     }
@@ -239,8 +299,9 @@ fn restore(path: &Path, old: Option<&(String, u32)>, context: &Context) -> Resul
     Ok(())
 }
 
-/// kubeadm's kubelets do, unless they are told otherwise.
-fn kubelet_uses_systemd() -> bool {
-    let config = fs::read_to_string(KUBELET_CONFIG).unwrap_or_default();
-    !config.lines().any(|line| line.starts_with("cgroupDriver:") && line.contains("cgroupfs"))
+/// `None` if the host has no kubelet that says.
+fn kubelet_uses_systemd(context: &Context) -> Result<Option<bool>> {
+    let config = ConfigFile::observe(KUBELET_CONFIG, None, context)?;
+    let driver = config.text().lines().find_map(|line| line.strip_prefix("cgroupDriver:"));
+    Ok(driver.map(|driver| !driver.contains("cgroupfs")))
 }

@@ -4,8 +4,8 @@ use hostwright_proto as proto;
 use proto::value::Kind;
 
 use super::config::Config;
-use super::daemon::Release;
-use super::{document, key, layout, registries};
+use super::daemon::{self, Release};
+use super::{document, key, layout, loaded, registries, runtimes};
 use crate::Intent;
 use crate::failure::Result;
 use crate::testing::Bench;
@@ -182,4 +182,112 @@ fn a_diff_shows_nobodys_password() {
     let file = "[a.auth]\nusername = 'u'\npassword = 'old'\n[b]\nheader = { Authorization = ['Basic old'] }\n";
     let shown = document::without_secrets(file).unwrap();
     assert!(shown.contains("username = 'u'") && !shown.contains("old"), "{shown}");
+}
+
+const G: &str = "plugins.'io.containerd.grpc.v1.cri'";
+const R: &str = "plugins.'io.containerd.cri.v1.runtime'";
+
+#[test]
+fn keys_go_where_files_of_mixed_versions_are_heeded() {
+    let main = |version| format!("version = {version}\nimports = ['own.*']\n");
+    let older = format!("version = 2\n[{G}]\nregistry.headers = {{}}\ncontainerd.runtimes.a.runtime_type = 'a'\n");
+    let both = format!("{}[{G}.containerd.runtimes.a]\n[{R}.containerd.runtimes.b]\n", main(2));
+    for (files, release, images, runtime, ignored) in [
+        ([format!("{}[{G}]\nsandbox_image = 'a'", main(2)), "version = 3".into()], "2.1.9", 3, 3, 1),
+        ([main(2), String::new()], "2.1.9", 2, 2, 0),
+        ([main(3), "version = 2".into()], "2.1.9", 3, 3, 0),
+        ([main(3), older.clone()], "2.1.9", 2, 2, 0),
+        ([main(3), older], "2.3.0", 3, 3, 0),
+        ([both, String::new()], "2.1.9", 2, 3, 0),
+    ] {
+        let task = proto::ContainerdSettings { registries_path: "/c".into(), ..worker() };
+        let config = edited(&[&files[0], &files[1]], release, &task).unwrap();
+        let has = |path: &str, version| {
+            config.main().document.get(&layout::placed(&Vec::from_iter(path.split('.')), version)).is_some()
+        };
+        assert!(has("cri.registry.config_path", images), "{files:?}");
+        assert!(has("cri.containerd.runtimes.runc.options.SystemdCgroup", runtime), "{files:?}");
+        assert_eq!(config.ignored_tables().len(), ignored, "{files:?}");
+    }
+}
+
+#[test]
+fn the_runtime_that_pods_get_has_the_wanted_cgroups() {
+    let table = |name: &str, kind: &str| format!("[{G}.containerd.{name}]\nruntime_type = 'io.containerd.{kind}'\n");
+    let own = format!("[{G}.containerd]\ndefault_runtime_name = 'crun'\n{}", table("runtimes.crun", "runc.v2"));
+    let oldest = table("default_runtime", "runtime.v1.linux");
+    for (main, import, release, task, expected) in [
+        (table("default_runtime", "runc.v2"), "", "1.7.24", worker(), Ok(2)),
+        (table("untrusted_workload_runtime", "runc.v1"), "", "1.7.24", worker(), Ok(2)),
+        (table("default_runtime", "runc.v2"), "", "2.1.9", worker(), Ok(1)),
+        (format!("[{G}]\nsystemd_cgroup = true\n"), "", "1.7.24", worker(), Ok(1)),
+        (String::new(), &own, "2.1.9", worker(), Ok(2)),
+        (table("default_runtime", "runc.v2"), "", "1.7.24", gpu(), Err("outranks default_runtime_name")),
+        (oldest, "", "1.7.24", worker(), Err("ignores SystemdCgroup")),
+    ] {
+        let main = format!("version = 2\nimports = ['own.*']\n{main}");
+        match (edited(&[&main, import], release, &task), expected) {
+            (Ok(config), Ok(count)) => {
+                let text = config.main().document.text();
+                assert!(runtimes::default_cgroups(&config) && !text.contains("systemd_cgroup"), "{text}");
+                assert_eq!(text.matches("SystemdCgroup = true").count(), count, "{text}");
+            }
+            (Err(failure), Err(words)) => assert!(failure.msg.contains(words), "{}", failure.msg),
+            (result, _) => panic!("{main}: {:?}", result.err()),
+        }
+    }
+}
+
+#[test]
+fn inline_mirrors_keep_their_schemes() {
+    let task = proto::ContainerdSettings { registries_path: "/c".into(), ..Default::default() };
+    for (name, endpoint, server, mirror) in [
+        ("a", "127.0.0.1:5001", "https://a", "http://127.0.0.1:5001"),
+        ("a", "localhost", "https://a", "http://localhost"),
+        ("a", "[::1]:5", "https://a", "http://[::1]:5"),
+        ("a", "localhost.example.org:5", "https://a", "https://localhost.example.org:5"),
+        ("localhost:5000", "m", "http://localhost:5000", "https://m"),
+        ("a:5000", "http://a:5000", "http://a:5000", "http://a:5000"),
+    ] {
+        let file = format!("version = 2\n[{G}.registry.mirrors.'{name}']\nendpoint = ['{endpoint}']\n");
+        let files = registries::carry_over(&task, &mut edited(&[&file], "1.7.24", &task).unwrap()).unwrap();
+        assert!(files[0].1.starts_with(&format!("server = \"{server}\"\n\n[host.\"{mirror}\"]\n")), "{files:?}");
+    }
+}
+
+#[test]
+fn a_login_in_the_older_table_gives_way() {
+    let login = proto::Registry { username: Some("u".into()), password: Some("new".into()), ..Default::default() };
+    let task = proto::ContainerdSettings { registries: [("a".into(), login)].into(), ..Default::default() };
+    let file =
+        format!("version = 2\n[{G}.registry.auths]\n'https://a'.password = 'old'\n'https://b'.password = 'kept'\n");
+    let result = after(&file, "1.7.24", &[task]);
+    assert!(!result.contains("old") && result.contains("kept") && result.contains("new"), "{result}");
+}
+
+#[test]
+fn a_setting_is_in_force_only_if_reported_or_read() {
+    let keys = vec![key("cri.sandbox_image", text("pause")), key("cri.cni.bin_dir", text("/b"))];
+    let task = proto::ContainerdSettings { keys, ..Default::default() };
+    let old = edited(&[""], "1.7.24", &Default::default()).unwrap();
+    let (new, wishes) = old.edited(&task, &Release::parse("1.7.24").unwrap(), true).unwrap();
+    let live = |image: Option<&str>, folder: &str| {
+        let mut live = serde_json::json!({ "containerd": {}, "cni": { "binDir": folder } });
+        image.into_iter().for_each(|image| live["sandboxImage"] = image.into());
+        live
+    };
+    let (image, folder) = (Some("cri.sandbox_image"), Some("cri.cni.bin_dir"));
+    for (live, read, unheeded, unproven) in [
+        (live(Some("pause"), "/b"), None, None, None),
+        (live(Some("old"), "/b"), None, image, image),
+        (live(Some("pause"), ""), None, None, folder),
+        (live(None, ""), Some(&old), None, image),
+        (live(None, ""), Some(&new), None, None),
+    ] {
+        assert_eq!(loaded::unheeded(&live, &wishes).as_deref(), unheeded, "{live}");
+        assert_eq!(loaded::unproven(&live, read, &wishes).as_deref(), unproven, "{live}");
+    }
+    for (line, given) in [("d\0-l\0debug\0", None), ("d\0--config=/a\0", Some("/a")), ("d\0-c\0/a\0", Some("/a"))] {
+        assert_eq!(daemon::config_argument(line), given);
+    }
 }

@@ -48,8 +48,7 @@ impl Array {
             array.node = Some(node);
         }
         if let (None, Some(member)) = (&array.shape, members.first()) {
-            let told =
-                Step::new("mdadm --examine --export").arg(&member.device.path).check(context).unwrap_or_default();
+            let told = Step::new("mdadm --examine --export").arg(&member.device.path).check(context)?;
             let count = assigned(&told, "MD_DEVICES").and_then(|count| count.parse().ok());
             array.shape = assigned(&told, "MD_LEVEL").map(String::from).zip(count);
         }

@@ -61,16 +61,18 @@ impl Module for proto::VolumeMount {
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
         let (device, mountpoint) = (Some(seen.device.clone()), seen.task.path.clone());
         report.returns = proto::DiskResult { device, uuid: seen.uuid.clone(), mountpoint };
+        refuse_to_drop_options(seen)?;
         // With nofail the line cannot stop a boot, so it may come first.
         let (mut changes, mut last) = (Vec::new(), Vec::new());
         for change in seen.task.decide(&seen.seen, &mut Report::default())? {
-            let mount::Change::Mount { point, .. } = change else {
+            let mount::Change::Mount(mut call) = change else {
                 changes.push(Change::Mount(change));
                 continue;
             };
             // A reload can take the GPUs from running containers, so there is none without this need.
             last.extend(seen.has_stale_unit.then(|| Change::Reload(Step::new("systemctl daemon-reload"))));
-            last.push(Change::Mount(mount::Change::Mount { step: mount::step(&seen.task, &seen.device), point }));
+            call.source.clone_from(&seen.device);
+            last.push(Change::Mount(mount::Change::Mount(call)));
         }
         changes.extend(last);
         Ok(changes)
@@ -110,6 +112,20 @@ impl Module for proto::VolumeMount {
     fn claims(&self) -> Vec<Claim> {
         task(self, None).claims()
     }
+}
+
+/// A line that someone else wrote is replaced, and a task that gives no `opts` has not asked for its options to go.
+fn refuse_to_drop_options(seen: &Observed) -> Result<()> {
+    let Some([source, point, _, listed, ..]) = seen.seen.line() else { return Ok(()) };
+    let is_ours = source.starts_with("UUID=") && listed.split(',').any(|option| option == "nofail");
+    let dropped = Vec::from_iter(mount::options::in_effect(&listed).into_iter().filter(|option| *option != "rw"));
+    if !is_ours && !dropped.is_empty() && seen.task.opts() == "defaults,nofail" {
+        refuse!(
+            "fstab gives {point} the options {}: repeat them in opts, or drop them with `opts: rw`",
+            dropped.join(",")
+        );
+    }
+    Ok(())
 }
 
 fn whereabouts(known: &proto::MountedFilesystem, volume: &proto::Volume, context: &Context) -> Result<String> {

@@ -109,6 +109,13 @@ impl<'a> Api<'a> {
     }
 }
 
+/// One of Kubernetes' documents in YAML. It needs no cluster.
+pub(super) fn parse(document: &str, context: &Context) -> Result<Value> {
+    let patch = "patch --kubeconfig=/dev/null --local --filename=- --type=merge --patch={} --output=json";
+    let json = Program::tool("kubectl", context)?.args(patch.split(' ')).input(document).check()?.stdout;
+    Ok(serde_json::from_str(&json).map_err(|error| format!("kubectl gave no JSON: {error}"))?)
+}
+
 /// A member that was set up by hand may have another name than its node.
 fn is_member_of(member: &proto::kubeadm_reading_result::Member, name: &str, node: &Value) -> bool {
     let mut addresses =

@@ -3,8 +3,9 @@
 use hostwright_proto as proto;
 
 use super::certificates::{self, Expiries};
-use super::cluster::{Api, State};
-use super::config::Config;
+use super::cluster::{self, Api, State};
+use super::config::{CLUSTER, Config};
+use super::difference::lacking;
 use super::evidence::{self, ADMIN_CONF, Evidence};
 use super::found::{self, Ground};
 use super::node::Wanted;
@@ -28,6 +29,8 @@ pub(crate) enum Seen {
 pub(crate) struct Member {
     /// Why not, if its API server does not answer.
     cluster: std::result::Result<State, String>,
+    /// What the task's `configuration` and `image_repository` say, and the cluster does not have.
+    differences: Vec<String>,
     expiries: Expiries,
     lacking: Vec<String>,
     can_sign: bool,
@@ -53,7 +56,12 @@ impl Module for proto::KubeadmInit {
         let host = Evidence::gather(self.registration.as_ref().and_then(|given| given.node_name.as_deref()))?;
         let seen = if host.has_kubelet_conf {
             let cluster = Api::local(context).and_then(|api| api.state(&host.node_name, true));
+            let differences = match &cluster {
+                Ok(state) => differences(self, &given, state, context)?,
+                Err(_) => Vec::new(),
+            };
             Seen::Member(Box::new(Member {
+                differences,
                 cluster: cluster.map_err(|failure| failure.msg),
                 expiries: Expiries::read()?,
                 lacking: certificates::lacking(&self.cert_sans)?,
@@ -116,6 +124,31 @@ impl Module for proto::KubeadmInit {
     }
 }
 
+/// It compares the documents that a cluster keeps. The others are about one host, at the time that it entered.
+fn differences(task: &proto::KubeadmInit, given: &Config, state: &State, context: &Context) -> Result<Vec<String>> {
+    let mut all = lacking(given.get(CLUSTER), &state.config, CLUSTER);
+    let repository = task.image_repository.as_deref().filter(|_| given.get(CLUSTER)["imageRepository"].is_null());
+    if repository.is_some_and(|wanted| state.config["imageRepository"] != wanted) {
+        all.push("image_repository".into());
+    }
+    let kept = [
+        ("KubeletConfiguration", "kubelet-config", "kubelet"),
+        ("KubeProxyConfiguration", "kube-proxy", "config.conf"),
+    ];
+    for (kind, name, key) in kept.into_iter().filter(|(kind, ..)| !given.get(kind).is_null()) {
+        let map = Api::local(context)?.get(&format!("/api/v1/namespaces/kube-system/configmaps/{name}"))?;
+        // A cluster may have no kube-proxy.
+        if let Some(document) = map["data"][key].as_str() {
+            all.extend(lacking(given.get(kind), &cluster::parse(document, context)?, kind));
+        }
+    }
+    // An upgrade moves the versions, and the endpoint is each host's own.
+    all.retain(|path| {
+        ![".apiVersion", ".kubernetesVersion", ".containerRuntimeEndpoint"].iter().any(|key| path.ends_with(key))
+    });
+    Ok(all)
+}
+
 fn upkeep(
     task: &proto::KubeadmInit,
     host: &Evidence,
@@ -138,6 +171,13 @@ fn upkeep(
         Ok(State { config, view }) => {
             standing::of(host, view, true).refusal.map_or(Ok(()), Err)?;
             check_settled(task, view, report)?;
+            if !member.differences.is_empty() {
+                refuse!(
+                    "the cluster does not have the task's {}, and kubeadm_init does not reconfigure one: \
+                     give the task the cluster's values, or change the cluster and its ConfigMaps first",
+                    member.differences.join(", ")
+                );
+            }
             unlisted = certificates::unlisted(&task.cert_sans, config);
         }
         Err(why) if host.failure.is_some() || host.static_pods.len() < 3 => {

@@ -6,7 +6,7 @@ use hostwright_proto as proto;
 
 use super::cluster::Api;
 use super::evidence::Evidence;
-use super::{addresses, certificates};
+use super::{addresses, certificates, local_edits};
 use crate::Context;
 use crate::driver::{Query, Report};
 use crate::failure::Result;
@@ -27,6 +27,9 @@ impl Query for proto::KubeadmSurvey {
         };
         if let Some(node) = self.about.as_deref().filter(|_| serves) {
             report.returns.cluster = Some(Api::local(context)?.state(node, self.with_etcd)?.view);
+        }
+        if self.with_local_edits {
+            report.returns.local_edits = local_edits::find(&host, context)?;
         }
         if self.in_depth {
             let found = &mut report.returns;

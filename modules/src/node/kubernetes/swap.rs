@@ -1,6 +1,5 @@
 //! Swap off, and kept from coming back through fstab or a unit.
 
-use std::fs;
 use std::path::Path;
 
 use hostwright_proto as proto;
@@ -12,6 +11,7 @@ use crate::files::change::Change as FileChange;
 use crate::host::config_file::ConfigFile;
 use crate::host::expand;
 use crate::host::step::Step;
+use crate::system::read_or_empty;
 use crate::{Context, Healing};
 
 const FSTAB: &str = "/etc/fstab";
@@ -40,12 +40,11 @@ impl Module for proto::SwapOff {
         let units = Path::new("/etc/systemd/system");
         let folders = ["*.wants", "*.requires"].into_iter().flat_map(|pattern| expand::glob(units, pattern));
         let links = folders.flat_map(|folder| UNITS.map(|unit| expand::glob(&units.join(&folder), unit))).flatten();
-        let read = |path| fs::read_to_string(path).unwrap_or_default();
         Ok(Observed {
             fstab: ConfigFile::observe(FSTAB, None, context)?,
             enabled: links.filter_map(|link| Some(link.file_name()?.to_str()?.to_owned())).collect(),
-            swaps: read("/proc/swaps"),
-            meminfo: read("/proc/meminfo"),
+            swaps: read_or_empty("/proc/swaps")?,
+            meminfo: read_or_empty("/proc/meminfo")?,
         })
     }
 
@@ -67,7 +66,14 @@ impl Module for proto::SwapOff {
     fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
         match change {
             Change::Fstab(write) => write.apply(context).map(drop),
-            Change::Disable(step) | Change::TurnOff(step) => step.check(context).map(drop),
+            Change::Disable(step) => step.check(context).map(drop),
+            Change::TurnOff(step) => {
+                step.check(context)?;
+                match read_or_empty("/proc/swaps")?.lines().nth(1).and_then(|line| line.split_whitespace().next()) {
+                    Some(area) => refuse!("{area} is still in use as swap after swapoff"),
+                    None => Ok(()),
+                }
+            }
         }
     }
 

@@ -18,16 +18,14 @@ impl Module for proto::SharedMounts {
     type Returns = proto::PartResult;
 
     fn observe(&self, _: &Context) -> Result<Vec<PathBuf>> {
-        let (mounts, mut private) = (Mounted::all()?, Vec::new());
+        let mut private = Vec::new();
         for path in &self.paths {
             if !path.starts_with('/') {
                 refuse!("'{path}' must be a full path");
             }
-            let path = node::resolve(path.as_ref());
-            let above = mounts.iter().filter(|mount| path.starts_with(&mount.point));
-            let innermost = above.max_by_key(|mount| mount.point.as_os_str().len());
+            let innermost = Mounted::along(&node::resolve(path.as_ref()))?.pop();
             if let Some(mount) = innermost.filter(|mount| !mount.is_shared && !private.contains(&mount.point)) {
-                private.push(mount.point.clone());
+                private.push(mount.point);
             }
         }
         Ok(private)

@@ -1,5 +1,6 @@
 //! `hostwright.node.nftables`. Its `rules` part replaces the tables that the ruleset's `script` names, on trial.
 
+mod elements;
 mod rules;
 mod script;
 

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use hostwright_proto as proto;
 
-use super::{UNIT, script};
+use super::{UNIT, elements, script};
 use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Failure, Result, refuse};
 use crate::files::change::Change;
@@ -19,6 +19,7 @@ use crate::node::trial::{self, Trial};
 use crate::{Context, Healing};
 
 const AS_LOADED: &str = "/var/lib/hostwright-nftables/as-loaded";
+const ELEMENTS: &str = "/var/lib/hostwright-nftables/elements";
 const OLD_RULES: &str = "/var/lib/hostwright-nftables/undo.nft";
 const OLD_FILE: &str = "/var/lib/hostwright-nftables/undo.conf";
 
@@ -76,13 +77,23 @@ fn keep(path: &str, text: &str, context: &Context) -> Result<()> {
     changes.iter().try_for_each(|change| change.apply(context).map(drop))
 }
 
+/// Whether the sets still have the elements that they had just after the last load.
+fn has_elements(tables: &[String], context: &Context) -> Result<bool> {
+    let record = ConfigFile::observe(ELEMENTS, None, context)?;
+    if record.text().is_empty() {
+        return Ok(true);
+    }
+    let now = elements::lasting(tables, context)?;
+    Ok(record.text().lines().all(|element| now.contains(element)))
+}
+
 fn plan(task: &proto::NftablesRules, old_file: &str, context: &Context) -> Result<Option<Load>> {
     let (own, running) = (script::tables(&task.ruleset), script::tables(&Step::new("nft list tables").check(context)?));
     let among = |tables: &[String]| Vec::from_iter(tables.iter().filter(|one| running.contains(one)).cloned());
     let now = outline(&among(&own), context)?;
     let record = ConfigFile::observe(AS_LOADED, None, context)?;
     let then = record.text().split_once('\0').filter(|(ruleset, _)| *ruleset == task.ruleset).map(|(_, then)| then);
-    if then == Some(&now) {
+    if then == Some(&now) && has_elements(&own, context)? {
         return Ok(None);
     }
     // The file is ours now, and so are the tables that it made.
@@ -162,7 +173,11 @@ impl Module for proto::NftablesRules {
                 if loaded.rc != 0 {
                     refuse!("nft could not load the ruleset: {}", loaded.complaint());
                 }
-                let now = outline(&script::tables(&self.ruleset), context)?;
+                let tables = script::tables(&self.ruleset);
+                let now = outline(&tables, context)?;
+                let has_sets = now.lines().any(|line| line.starts_with("\tset ") || line.starts_with("\tmap "));
+                let elements = elements::lasting(if has_sets { &tables } else { &[] }, context)?;
+                keep(ELEMENTS, &Vec::from_iter(elements).join("\n"), context)?;
                 keep(AS_LOADED, &format!("{}\0{now}", self.ruleset), context)
             }),
             Action::File(change) => change.apply(context).map(drop),

@@ -23,6 +23,8 @@ pub(crate) struct Observed {
     is_running: bool,
     restart_is_owed: bool,
     has_data: bool,
+    /// Other files of the config that have changed since RKE2 started.
+    unread: Vec<String>,
 }
 
 pub(crate) enum Action {
@@ -34,6 +36,18 @@ pub(crate) enum Action {
 /// A server's unit has no time limit, and does not finish starting while etcd lacks a majority.
 fn step(task: &proto::Rke2Service, verb: &str) -> Step {
     Step::new("systemctl --no-block").args([verb, unit(task.role())])
+}
+
+fn unread(task: &proto::Rke2Service) -> Result<Vec<String>> {
+    // systemd makes this link at each start of the unit.
+    let link = fs::symlink_metadata(format!("/run/systemd/units/invocation:{}", unit(task.role())));
+    let Ok(started) = link.and_then(|link| link.modified()) else { return Ok(Vec::new()) };
+    let is_newer = |path: &String| fs::metadata(path).and_then(|file| file.modified()).is_ok_and(|time| time > started);
+    Ok(survey::config_files()?
+        .into_iter()
+        .map(|file| file.path)
+        .filter(|path| path != PATH && is_newer(path))
+        .collect())
 }
 
 impl Module for proto::Rke2Service {
@@ -50,12 +64,17 @@ impl Module for proto::Rke2Service {
             is_running: ["active", "activating"].contains(&survey::state(self.role(), context)?.as_str()),
             restart_is_owed: Path::new(RESTART_OWED).exists(),
             has_data: survey::member_as() == self.role(),
+            unread: unread(self)?,
         })
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Action>> {
         let restarts = seen.is_running && (self.restart || seen.restart_is_owed);
         report.returns.restarted = Some(restarts);
+        let unread = seen.unread.iter().filter(|_| !restarts);
+        report.warnings.extend(
+            unread.map(|path| format!("{path} has changed since RKE2 started, and counts only after a restart")),
+        );
         let mut actions = Vec::from_iter(restarts.then_some(Action::OweRestart));
         actions.extend(seen.file.write(&self.config)?.into_iter().map(|change| Action::File(change.into())));
         actions.extend(restarts.then_some("restart").or((!seen.is_running).then_some("start")).map(Action::Unit));

@@ -52,7 +52,7 @@ fn may_start(context: &Context) -> Result<bool> {
     Ok(is_enabled || state(Role::Server, context)?.starts_with("activ"))
 }
 
-fn config_files() -> Result<Vec<File>> {
+pub(super) fn config_files() -> Result<Vec<File>> {
     let is_yaml = |path: &PathBuf| path.extension().is_some_and(|end| end == "yaml" || end == "yml");
     let mut further = Vec::from_iter(entries(format!("{CONFIG}.d").as_ref()).filter(is_yaml));
     further.sort();

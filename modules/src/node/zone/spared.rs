@@ -101,12 +101,15 @@ fn listed(task: &proto::ZoneRules) -> impl Iterator<Item = &Rule> {
     task.rules.iter().chain(&task.listed)
 }
 
-/// Where sshd listens, by its own settings and by its socket's.
+/// Where sshd listens now, and where it will by its own settings and by its socket's.
 fn ssh_ports(context: &Context) -> Vec<u32> {
     let ask = |question: &str| Step::new(question).run(context).map(|output| output.stdout).unwrap_or_default();
     let said = ask("sshd -T") + &ask("systemctl show --property=Listen ssh.socket sshd.socket");
     let lines =
         said.lines().filter(|line| ["port ", "listenaddress ", "Listen="].iter().any(|start| line.starts_with(start)));
     let port = |line: &str| line.split(" (").next()?.split(" rdomain").next()?.rsplit([' ', ':']).next()?.parse().ok();
-    lines.filter_map(port).chain([SSH_PORT]).collect()
+    let sockets = ask("ss --no-header --listening --tcp --numeric --processes");
+    let open =
+        sockets.lines().filter(|line| line.contains("(\"sshd\",")).filter_map(|line| line.split_whitespace().nth(3));
+    lines.chain(open).filter_map(port).chain([SSH_PORT]).collect()
 }

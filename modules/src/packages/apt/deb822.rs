@@ -6,19 +6,21 @@ use hostwright_proto as proto;
 use proto::Presence;
 use proto::deb822_repository::Type;
 
+use super::auth;
 use super::sources::{self, Entry};
 use crate::driver::{Claim, Module, Report};
 use crate::edits::text;
 use crate::failure::{Result, refuse};
 use crate::files::change::Change;
 use crate::files::node;
-use crate::host::config_file::{ConfigFile, file_changes, one_line, with_mode};
+use crate::host::config_file::{ConfigFile, one_line, with_mode};
 use crate::host::{download, expand};
-use crate::packages::openpgp;
+use crate::packages::{logins, openpgp};
 use crate::{Context, Healing};
 
 pub(crate) struct Observed {
     file: ConfigFile,
+    logins: ConfigFile,
     /// Where an armoured and a binary key are kept.
     key_files: [ConfigFile; 2],
     downloaded: Option<Vec<u8>>,
@@ -44,9 +46,10 @@ impl Module for proto::Deb822Repository {
         };
         Ok(Observed {
             file: ConfigFile::observe(path(self), Some(&attributes), context)?,
+            logins: auth::observe(&login_name(self), context)?,
             key_files: [key_file("asc")?, key_file("gpg")?],
             downloaded: fetches(self).then(|| download::read(self.signed_by(), true, context)).transpose()?,
-            entries: sources::all_entries(),
+            entries: sources::all_entries()?,
         })
     }
 
@@ -55,7 +58,8 @@ impl Module for proto::Deb822Repository {
         report.returns.dest = Some(path(self));
         if self.state() == Presence::Absent {
             report.returns.key_filename = Some(binary.path.display().to_string());
-            return Ok([seen.file.remove()?, armoured.remove()?, binary.remove()?].into_iter().flatten().collect());
+            let removals = [seen.file.remove()?, seen.logins.remove()?, armoured.remove()?, binary.remove()?];
+            return Ok(removals.into_iter().flatten().collect());
         }
         let (mut changes, mut signed_by) = (Vec::new(), self.signed_by().to_owned());
         if let Some(key) = &seen.downloaded {
@@ -68,13 +72,27 @@ impl Module for proto::Deb822Repository {
         }
         let text = paragraph(self, &signed_by)?;
         report.unmet.extend(sources::conflict(&seen.entries, &seen.file.path, &text));
+        changes.extend(auth::store(
+            &seen.logins,
+            self.uris.iter().map(String::as_str).filter(|_| keeps_logins_apart(self)),
+        )?);
         changes.extend(seen.file.write(&text)?);
         report.returns.key_filename = signed_by.starts_with('/').then_some(signed_by);
         report.returns.repo = Some(text);
         Ok(changes)
     }
 
-    file_changes!();
+    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+        change.apply(context).map(drop)
+    }
+
+    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
+        Some(logins::hide(change.diff(context)))
+    }
+
+    fn drift(&self, change: &Change) -> Option<String> {
+        Some(change.drift())
+    }
 
     fn describe(&self, seen: &Observed, _: &Context, report: &mut Report<Self::Returns>) {
         report.returns.info = node::info(&seen.file.path);
@@ -85,8 +103,18 @@ impl Module for proto::Deb822Repository {
     }
 
     fn claims(&self) -> Vec<Claim> {
-        vec![Claim::File(expand::canonical(Path::new(&path(self))))]
+        let logins = keeps_logins_apart(self).then(|| auth::path(&login_name(self)));
+        [path(self)].into_iter().chain(logins).map(|path| Claim::File(expand::canonical(Path::new(&path)))).collect()
     }
+}
+
+/// A task that gives a `mode` has said who may read its logins.
+fn keeps_logins_apart(task: &proto::Deb822Repository) -> bool {
+    task.mode.is_none() && task.uris.iter().any(|uri| auth::has_login(uri))
+}
+
+fn login_name(task: &proto::Deb822Repository) -> String {
+    format!("sources-{}", slug(task))
 }
 
 fn fetches(task: &proto::Deb822Repository) -> bool {
@@ -114,6 +142,9 @@ fn paragraph(task: &proto::Deb822Repository, signed_by: &str) -> Result<String> 
     let list = |items: &[String]| (!items.is_empty()).then(|| items.join(" "));
     let types: Vec<String> =
         task.types().map(|kind| if kind == Type::DebSrc { "deb-src" } else { "deb" }.into()).collect();
+    let uris = Vec::from_iter(
+        task.uris.iter().map(|uri| if keeps_logins_apart(task) { auth::bare(uri) } else { uri.clone() }),
+    );
     let fields = [
         ("Allow-Downgrade-To-Insecure", flag(task.allow_downgrade_to_insecure)),
         ("Allow-Insecure", flag(task.allow_insecure)),
@@ -134,7 +165,7 @@ fn paragraph(task: &proto::Deb822Repository, signed_by: &str) -> Result<String> 
         ("Targets", list(&task.targets)),
         ("Trusted", flag(task.trusted)),
         ("Types", list(&types)),
-        ("URIs", list(&task.uris)),
+        ("URIs", list(&uris)),
     ];
     let write = |(name, value): (&str, String)| {
         if name != "Signed-By" || !value.contains('\n') {

@@ -1,7 +1,6 @@
 //! `debconf`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 
 use hostwright_proto as proto;
 use proto::debconf::Type;
@@ -14,6 +13,7 @@ use crate::failure::{Result, refuse};
 use crate::host::config_file::one_line;
 use crate::host::program::Program;
 use crate::host::step::spelt;
+use crate::system::read_or_empty;
 use crate::value::to_map;
 use crate::{Context, Healing};
 
@@ -48,7 +48,7 @@ impl Module for proto::Debconf {
         let current = match self.vtype() {
             Type::Seen => Some(rows().any(|(name, _)| name.strip_prefix("* ") == Some(self.question())).to_string()),
             Type::Password => {
-                let passwords = fs::read_to_string("/var/cache/debconf/passwords.dat").unwrap_or_default();
+                let passwords = read_or_empty("/var/cache/debconf/passwords.dat")?;
                 let mut records = passwords.split("\n\n").map(|record| fields(record, ["Name", "Value"]));
                 records.find(|[name, _]| *name == self.question()).map(|[_, value]| value.into())
             }

@@ -3,6 +3,7 @@
 //! A task that dpkg's database shows to be done starts no program. Otherwise `plan` composes one apt-get command,
 //! and its simulation says whether there is anything to do, for a preview and a real run alike.
 
+mod auth;
 mod deb;
 mod deb822;
 mod debconf;
@@ -29,6 +30,7 @@ use proto::apt::State;
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::host::program::Output;
+use crate::system::read_or_empty;
 use crate::{Context, Healing, Intent};
 use deb::Deb;
 use plan::Request;
@@ -43,6 +45,8 @@ pub(crate) struct Observed {
     database: Database,
     /// With their patterns expanded, when they are to be installed.
     requests: Vec<Request>,
+    /// Those that have another version on offer, and are held.
+    held: Vec<String>,
     /// The apt-get commands that may be needed, each with its simulation.
     simulated: Vec<(Vec<String>, Output)>,
     debs: Vec<Rc<Deb>>,
@@ -54,6 +58,7 @@ pub(crate) enum Change {
     Transact {
         command: Vec<String>,
         summary: String,
+        simulation: String,
     },
     InstallFiles(Vec<Rc<Deb>>),
     /// Keeps packages that were asked for by name from being removed as unneeded.
@@ -89,6 +94,11 @@ impl Module for proto::Apt {
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+        let held = seen
+            .held
+            .iter()
+            .map(|name| format!("{name} is held, and stays: allow_change_held_packages would upgrade it"));
+        report.warnings.extend(held);
         let mut changes = Vec::new();
         for (command, simulation) in &seen.simulated {
             keep(simulation, report).map_err(|failure| Failure::missing(failure.msg))?;
@@ -99,7 +109,13 @@ impl Module for proto::Apt {
                     .take_while(|line| !state::has_steps(line) || line.starts_with("Del "))
                     .collect::<Vec<_>>()
                     .join("\n");
-                changes.push(Change::Transact { command: command.clone(), summary });
+                changes.push(Change::Transact {
+                    command: command.clone(),
+                    summary,
+                    simulation: simulation.stdout.clone(),
+                });
+            } else if let Some(undone) = state::undone("", plan::to_install(command), &seen.database).first() {
+                refuse!("apt-get finds nothing to do, but {undone}: see `dpkg --audit`");
             }
         }
         let mut files = Vec::new();
@@ -139,7 +155,10 @@ impl Module for proto::Apt {
                 report.changed &= updated || self.clean();
                 Ok(())
             }
-            Change::Transact { command, .. } => transact(command, report),
+            Change::Transact { command, simulation, .. } => {
+                transact(command, report)?;
+                confirm(simulation, plan::to_install(command))
+            }
             Change::InstallFiles(debs) => {
                 let folder = tempfile::tempdir().cannot("make a folder in", std::env::temp_dir())?;
                 let stage =
@@ -148,6 +167,9 @@ impl Module for proto::Apt {
                 let is_needed = |name: &str| debs.iter().any(|deb| deb.dependencies.iter().any(|own| own == name));
                 let before = read_database(is_needed)?;
                 transact(&plan::command(self, "install", files), report)?;
+                let now = read_database(|_| true)?;
+                let wanted = |deb: &Rc<Deb>| format!("{}={}", now.qualify(&deb.name, &deb.architecture), deb.version);
+                confirm("", &Vec::from_iter(debs.iter().map(wanted)))?;
                 // Ansible installs a file's own dependencies by name, so autoremove never takes them.
                 let added = read_database(is_needed)?.records.into_iter().filter(|record| record.automatic);
                 let added: Vec<_> =
@@ -291,7 +313,9 @@ fn look_at_packages(task: &proto::Apt, seen: &mut Observed, context: &Context) -
                     &policy.args(["policy", "--"]).args(open.iter().map(|request| &request.name)).check()?.stdout,
                 );
             }
-            ("install", plan::installs(&open, database, &offers)?)
+            let (held, free): (Vec<_>, _) = open.into_iter().partition(|request| request.is_held(task, database));
+            seen.held = plan::installs(task, &held, database, &offers)?;
+            ("install", plan::installs(task, &free, database, &offers)?)
         }
     };
     Ok((!packages.is_empty() || task.state() == State::Fixed).then(|| plan::command(task, verb, packages)))
@@ -327,8 +351,16 @@ pub(crate) fn deb_versions(names: &[&str]) -> Result<Vec<(String, String)>> {
 
 fn read_database(concerns: impl Fn(&str) -> bool) -> Result<Database> {
     let status = fs::read(STATUS).cannot("read dpkg's database", STATUS)?;
-    let extended_states = fs::read_to_string("/var/lib/apt/extended_states").unwrap_or_default();
+    let extended_states = read_or_empty("/var/lib/apt/extended_states")?;
     Ok(Database::parse(&String::from_utf8_lossy(&status), &extended_states, concerns))
+}
+
+fn confirm(simulation: &str, names: &[String]) -> Result<()> {
+    let undone = state::undone(simulation, names, &read_database(|_| true)?);
+    if !undone.is_empty() {
+        refuse!("apt-get reported no error, but {}", undone.join(", and "));
+    }
+    Ok(())
 }
 
 /// Returns apt-get's output to the playbook, and fails if it did.

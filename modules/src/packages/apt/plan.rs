@@ -61,6 +61,12 @@ impl Request {
         }
     }
 
+    /// Whether it is installed in a version that will do, and is to stay in that.
+    pub(super) fn is_held(&self, task: &proto::Apt, database: &Database) -> bool {
+        let is_held = database.installed(&self.name).is_some_and(|own| own.is_held && self.accepts(&own.version));
+        is_held && !task.allow_change_held_packages() && !task.force()
+    }
+
     /// Whether dpkg alone can tell that there is nothing to install.
     pub(super) fn is_settled(&self, task: &proto::Apt, database: &Database) -> bool {
         let floats =
@@ -74,6 +80,7 @@ impl Request {
 
 /// The packages for `apt-get install`.
 pub(super) fn installs(
+    task: &proto::Apt,
     requests: &[Request],
     database: &Database,
     offers: &BTreeMap<String, Offer>,
@@ -85,13 +92,16 @@ pub(super) fn installs(
         let unknown = || Failure::missing(format!("No package matching '{name}' is available"));
         let offer = offers.get(name).ok_or_else(unknown)?;
         let Some(Constraint::Like(shown) | Constraint::AtLeast(shown)) = &request.version else {
-            // With no candidate it is virtual, and apt picks a provider unless one is there.
-            let right = if offer.candidate.is_some() {
-                offer.candidate.as_ref() == installed
-            } else {
-                installed.is_some() || database.is_provided(name)
-            };
-            words.extend((!right).then(|| name.clone()));
+            let providers = Vec::from_iter(database.providers(name));
+            if offer.candidate.is_some() || installed.is_some() {
+                words
+                    .extend((offer.candidate.is_some() && offer.candidate.as_ref() != installed).then(|| name.clone()));
+            } else if providers.is_empty() {
+                // It is virtual, and apt picks a provider.
+                words.push(name.clone());
+            } else if task.state() == State::Latest {
+                words.extend(providers.iter().filter(|own| !own.is_held).map(|own| own.name.clone()));
+            }
             continue;
         };
         let best = offer.candidate.iter().chain(&offer.versions).find(|version| request.accepts(version));
@@ -158,6 +168,12 @@ pub(super) fn command(task: &proto::Apt, verb: &str, packages: Vec<String>) -> V
         .chain([verb.into(), "--".into()])
         .chain(packages)
         .collect()
+}
+
+/// The packages that a command is to install.
+pub(super) fn to_install(command: &[String]) -> &[String] {
+    let verb = command.windows(2).position(|words| words == ["install", "--"]);
+    verb.map_or(&[], |at| &command[at + 2..])
 }
 
 pub(super) fn release_setting(task: &proto::Apt) -> Option<String> {

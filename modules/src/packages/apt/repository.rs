@@ -7,17 +7,20 @@ use proto::Presence;
 
 use super::ppa::Ppa;
 use super::sources::{self, Entry, Line};
-use super::tools;
+use super::{auth, tools};
 use crate::driver::{Claim, Module, Report, resource};
 use crate::edits::text;
 use crate::edits::text::append;
 use crate::failure::{Result, refuse};
 use crate::files::change::Change as FileChange;
 use crate::host::config_file::{ConfigFile, file_name, one_line, with_mode};
+use crate::packages::logins;
 use crate::{Context, Healing};
 
 pub(crate) struct Observed {
     line: Line,
+    /// Where its login goes, unless it has none or that stays in the list.
+    login: Option<ConfigFile>,
     ppa: Option<Ppa>,
     lists: Vec<ConfigFile>,
     /// Where a new line goes.
@@ -59,7 +62,8 @@ impl Module for proto::AptRepository {
         let for_home = if self.mode.is_none() && !home.exists() { with_mode(0o644) } else { given.clone() };
         let lists = sources::files("list").into_iter().map(|path| ConfigFile::observe(path, Some(&given), context));
         let (lists, home) = (lists.collect::<Result<_>>()?, ConfigFile::observe(home, Some(&for_home), context)?);
-        Ok(Observed { line, ppa, lists, home, entries: sources::all_entries() })
+        let login = login_name(self).map(|name| auth::observe(&name, context)).transpose()?;
+        Ok(Observed { line, login, ppa, lists, home, entries: sources::all_entries()? })
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
@@ -67,7 +71,13 @@ impl Module for proto::AptRepository {
         report.returns.repo.clone_from(&self.repo);
         report.returns.state = Some(if is_absent { "absent" } else { "present" }.into());
         let (mut changes, mut before) = (Vec::new(), Vec::new());
-        for (file, text) in if is_absent { removals(seen) } else { addition(seen)?.into_iter().collect() } {
+        if let Some(file) = &seen.login {
+            changes
+                .extend(auth::store(file, (!is_absent).then_some(seen.line.parts().1))?.into_iter().map(Change::File));
+            before
+                .extend((!changes.is_empty()).then(|| (file.path.clone(), file.exists().then(|| file.text().into()))));
+        }
+        for (file, text) in if is_absent { removals(seen) } else { additions(seen)? } {
             let shown = file.path.display().to_string();
             report.unmet.extend(sources::conflict(&seen.entries, &file.path, &text));
             changes.extend(seen.ppa.clone().filter(|_| !is_absent).map(Change::TrustPpa));
@@ -84,7 +94,10 @@ impl Module for proto::AptRepository {
 
     fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
         let put = |path: &Path, text: Option<&str>| {
-            let file = ConfigFile::observe(path, (!path.exists()).then(|| with_mode(0o644)).as_ref(), context)?;
+            let has_login =
+                path.starts_with(auth::FOLDER) || text.into_iter().flat_map(str::split_whitespace).any(auth::has_login);
+            let mode = if has_login { 0o600 } else { 0o644 };
+            let file = ConfigFile::observe(path, (!path.exists()).then(|| with_mode(mode)).as_ref(), context)?;
             let changes = text.map_or_else(|| file.remove(), |text| file.write(text))?;
             changes.iter().try_for_each(|change| change.apply(context).map(drop))
         };
@@ -110,7 +123,7 @@ impl Module for proto::AptRepository {
 
     fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
         let Change::File(change) = change else { return None };
-        Some(change.diff(context))
+        Some(logins::hide(change.diff(context)))
     }
 
     fn drift(&self, change: &Change) -> Option<String> {
@@ -124,7 +137,8 @@ impl Module for proto::AptRepository {
 
     fn claims(&self) -> Vec<Claim> {
         let words = self.repo().split_whitespace().map(crate::host::download::without_credentials);
-        vec![resource("apt source", words.collect::<Vec<_>>().join(" "))]
+        let login = login_name(self).map(|name| Claim::File(auth::path(&name)));
+        [resource("apt source", words.collect::<Vec<_>>().join(" "))].into_iter().chain(login).collect()
     }
 }
 
@@ -132,9 +146,23 @@ fn slug(text: &str) -> String {
     text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
 }
 
+/// Names the file for the login of the task's address. A task that gives a `mode` has said who may read its list.
+fn login_name(task: &proto::AptRepository) -> Option<String> {
+    let line = Line::parse(task.repo()).filter(|line| task.mode.is_none() && auth::has_login(line.parts().1))?;
+    let source = line.without_login();
+    let digest = ring::digest::digest(&ring::digest::SHA256, source.as_bytes());
+    let hash: String = digest.as_ref().iter().take(4).map(|byte| format!("{byte:02x}")).collect();
+    Some(format!("list-{}-{hash}", slug(source.split_once("://")?.1.split(['/', ' ']).next()?)))
+}
+
+/// A line's source, as it is compared and written.
+fn source_of(line: &Line, seen: &Observed) -> String {
+    if seen.login.is_some() { line.without_login() } else { line.source.clone() }
+}
+
 /// Whether a line of a list is the task's source, and if so whether it is enabled.
 fn state_of(line: &str, seen: &Observed) -> Option<bool> {
-    Line::parse(line).filter(|line| line.source == seen.line.source).map(|line| line.enabled)
+    Line::parse(line).filter(|line| source_of(line, seen) == source_of(&seen.line, seen)).map(|line| line.enabled)
 }
 
 fn removals(seen: &Observed) -> Vec<(&ConfigFile, String)> {
@@ -147,23 +175,34 @@ fn removals(seen: &Observed) -> Vec<(&ConfigFile, String)> {
         .collect()
 }
 
-/// A line that was commented out is brought back where it is.
-fn addition(seen: &Observed) -> Result<Option<(&ConfigFile, String)>> {
+/// A line that was commented out is brought back where it is, and one that still has a login loses it.
+fn additions(seen: &Observed) -> Result<Vec<(&ConfigFile, String)>> {
     let holder =
         |enabled| seen.lists.iter().find(|file| file.text().lines().any(|line| state_of(line, seen) == Some(enabled)));
-    if holder(true).is_some() {
-        return Ok(None);
+    let target = holder(true).is_none().then(|| holder(false).unwrap_or(&seen.home));
+    let others = seen.lists.iter().filter(|file| target.is_none_or(|target| target.path != file.path));
+    let mut edits = Vec::from_iter(others.map(|file| (file, without_login(file.text(), seen))));
+    if let Some(file) = target {
+        let text = text::as_unix(file.text(), |old| {
+            let mut lines = text::lines(old);
+            let disabled = lines.iter_mut().find(|line| state_of(line, seen).is_some());
+            let is_new = disabled.map(|line| *line = line.replacen('#', "", 1).trim_start().into()).is_none();
+            let mut new = lines.concat();
+            if is_new {
+                append(&mut new, &format!("{}\n", seen.line.source));
+            }
+            Ok(new)
+        })?;
+        edits.push((file, without_login(&text, seen)));
     }
-    let file = holder(false).unwrap_or(&seen.home);
-    let text = text::as_unix(file.text(), |old| {
-        let mut lines = text::lines(old);
-        let disabled = lines.iter_mut().find(|line| state_of(line, seen).is_some());
-        let is_new = disabled.map(|line| *line = line.replacen('#', "", 1).trim_start().into()).is_none();
-        let mut new = lines.concat();
-        if is_new {
-            append(&mut new, &format!("{}\n", seen.line.source));
-        }
-        Ok(new)
-    })?;
-    Ok(Some((file, text)))
+    edits.retain(|(file, text)| file.text() != text);
+    Ok(edits)
+}
+
+fn without_login(list: &str, seen: &Observed) -> String {
+    let edit = |line: &str| match Line::parse(line).filter(|_| seen.login.is_some() && state_of(line, seen).is_some()) {
+        Some(own) => line.replacen(own.parts().1, &auth::bare(own.parts().1), 1),
+        None => line.into(),
+    };
+    list.split_inclusive('\n').map(edit).collect()
 }

@@ -1,9 +1,11 @@
 //! apt's lists of sources, in both of their formats.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::auth;
+use crate::failure::Result;
 use crate::host::expand;
+use crate::system::read_or_empty;
 
 pub(super) const FOLDER: &str = "/etc/apt/sources.list.d";
 const MAIN_LIST: &str = "/etc/apt/sources.list";
@@ -28,7 +30,8 @@ pub(super) struct Entry {
 impl Entry {
     pub(super) fn is_for(&self, uri: &str, suite: &str) -> bool {
         let is_flat = |suite: &str| ["/", "./"].contains(&suite);
-        self.uri == uri.trim_end_matches('/') && (self.suite == suite || (is_flat(&self.suite) && is_flat(suite)))
+        self.uri == auth::bare(uri).trim_end_matches('/')
+            && (self.suite == suite || (is_flat(&self.suite) && is_flat(suite)))
     }
 }
 
@@ -39,6 +42,12 @@ impl Line {
         let words: Vec<_> = uncommented.unwrap_or(line).split('#').next()?.split_whitespace().collect();
         let is_source = matches!(words[..], ["deb" | "deb-src", _, _, ..]);
         is_source.then(|| Self { enabled: uncommented.is_none(), source: words.join(" ") })
+    }
+
+    /// Its source with no login in the address.
+    pub(super) fn without_login(&self) -> String {
+        let address = self.parts().1;
+        self.source.replacen(address, &auth::bare(address), 1)
     }
 
     /// Its options, address and suite.
@@ -56,15 +65,18 @@ pub(super) fn files(extension: &str) -> Vec<PathBuf> {
     main.into_iter().chain(expand::glob(Path::new(FOLDER), &format!("*.{extension}"))).collect()
 }
 
-pub(super) fn all_entries() -> Vec<Entry> {
-    let read = |file: PathBuf| entries(&file, &String::from_utf8_lossy(&fs::read(&file).unwrap_or_default()));
-    [files("list"), files("sources")].into_iter().flatten().flat_map(read).collect()
+pub(super) fn all_entries() -> Result<Vec<Entry>> {
+    let mut all = Vec::new();
+    for file in [files("list"), files("sources")].into_iter().flatten().filter(|file| file.is_file()) {
+        all.extend(entries(&file, &read_or_empty(&file)?));
+    }
+    Ok(all)
 }
 
 fn entries(file: &Path, text: &str) -> Vec<Entry> {
     let entry = |uri: &str, suite: &str, signed_by: &str| Entry {
         file: file.into(),
-        uri: uri.trim_end_matches('/').into(),
+        uri: auth::bare(uri).trim_end_matches('/').into(),
         suite: suite.into(),
         signed_by: signed_by.replace(',', " ").split_whitespace().collect::<Vec<_>>().join(" "),
     };

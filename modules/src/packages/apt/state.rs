@@ -12,6 +12,7 @@ pub(super) struct Record {
     pub(super) provides: Vec<String>,
     /// Installed only as a dependency.
     pub(super) automatic: bool,
+    pub(super) is_held: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +72,8 @@ impl Database {
             };
             let name = database.qualify(name, architecture);
             let (automatic, provides) = (automatic.contains(&name), provides.map(Into::into).collect());
-            database.records.push(Record { name, version: version.into(), presence, provides, automatic });
+            let is_held = status.starts_with("hold ");
+            database.records.push(Record { name, version: version.into(), presence, provides, automatic, is_held });
         }
         database
     }
@@ -86,9 +88,10 @@ impl Database {
         self.records.iter().find(|record| record.name == name && record.presence == Presence::Installed)
     }
 
-    pub(super) fn is_provided(&self, name: &str) -> bool {
-        let provides = |record: &Record| record.provides.iter().any(|provided| provided == name);
-        self.records.iter().any(|record| record.presence == Presence::Installed && provides(record))
+    /// The installed packages that provide a name.
+    pub(super) fn providers(&self, name: &str) -> impl Iterator<Item = &Record> {
+        let provides = move |record: &Record| record.provides.iter().any(|provided| provided == name);
+        self.records.iter().filter(move |record| record.presence == Presence::Installed && provides(record))
     }
 }
 
@@ -124,4 +127,32 @@ pub(super) fn only_adds(simulation: &str) -> bool {
         ["Remv" | "Purg", ..] => true,
         _ => false,
     })
+}
+
+/// What a transaction has left undone of its simulation and of the packages that its command `names`.
+pub(super) fn undone(simulation: &str, names: &[String], now: &Database) -> Vec<String> {
+    let mut undone = Vec::new();
+    for line in simulation.lines() {
+        let words = Vec::from_iter(line.split(' ').map(|word| word.trim_matches(['[', ']', '('])));
+        match words[..] {
+            ["Inst", name, old, new, ..] if old != new && now.installed(name).is_some_and(|own| own.version == old) => {
+                // A package that is new has no old version in brackets.
+                undone.extend(line.contains(&format!(" [{old}] (")).then(|| format!("{name} is still {old}")));
+            }
+            ["Remv" | "Purg", name, ..] if now.installed(name).is_some() => {
+                let comes_back = simulation.lines().any(|line| line.starts_with(&format!("Inst {name} ")));
+                undone.extend((!comes_back).then(|| format!("{name} is still installed")));
+            }
+            _ => {}
+        }
+    }
+    for word in names {
+        let (name, version) = word.split_once('=').map_or((&**word, None), |(name, version)| (name, Some(version)));
+        let is_there = match (now.installed(name), version) {
+            (Some(own), Some(version)) => own.version == version,
+            (own, _) => own.is_some() || now.providers(name).next().is_some(),
+        };
+        undone.extend((!is_there).then(|| format!("{word} is not installed")));
+    }
+    undone
 }

@@ -5,6 +5,7 @@ const DPKG_STATUS: &str = "\
 Package: dpkg\nStatus: install ok installed\nArchitecture: amd64\nVersion: 1.22\n
 Package: one\nStatus: hold ok installed\nArchitecture: all\nVersion: 1.0-1\nProvides: mta, other (= 1)
 Description: x\n Version: 9\n
+Package: free\nStatus: install ok installed\nArchitecture: all\nVersion: 1\nProvides: mta\n
 Package: one-lib\nStatus: install ok installed\nArchitecture: i386\nVersion: 1\n
 Package: one-old\nStatus: deinstall ok config-files\nArchitecture: amd64\nVersion: 1\n
 Package: one-half\nStatus: install ok half-configured\nArchitecture: amd64\nVersion: 1\n";
@@ -53,6 +54,7 @@ fn plans_only_what_is_needed() {
         ("one-lib", State::Present, "No package matching 'one-lib' is available"),
         ("one-", State::Present, "No package matching 'one-' is available"),
         ("mta", State::Present, ""),
+        ("mta", State::Latest, "free"),
         ("editor", State::Present, "editor"),
         ("--purge", State::Present, "invalid package spec: --purge"),
         ("~i", State::Absent, "invalid package spec: ~i"),
@@ -64,7 +66,7 @@ fn plans_only_what_is_needed() {
         let words = Request::parse(name).and_then(|request| match state {
             State::Absent => Ok(plan::removals(&[request], &database, false)),
             _ if request.is_settled(&task, &database) => Ok(Vec::new()),
-            _ => plan::installs(&[request], &database, &parse_policy(POLICY)),
+            _ => plan::installs(&task, &[request], &database, &parse_policy(POLICY)),
         });
         assert_eq!(words.map_or_else(|failure| failure.msg, |words| words.join(" ")), expected, "{name}");
     }
@@ -87,4 +89,21 @@ fn orders_versions_as_dpkg_does() {
 fn reads_a_simulation() {
     assert!(has_steps("1 upgraded, 0 newly installed\nInst one [1.0-1] (2.0-1 localhost [all])\n"));
     assert!(!has_steps("Installing nothing\n0 upgraded, 0 newly installed, 0 to remove and 3 not upgraded.\n"));
+}
+
+#[test]
+fn a_transaction_is_checked_against_dpkgs_records() {
+    let now = Database::parse(DPKG_STATUS, "", |_| true);
+    for (simulation, name, expected) in [
+        ("Inst one [0.9] (1.0-1 lab [all])", "one=1.0-1", ""),
+        ("Inst one (1.0-1 lab [all])", "mta", ""),
+        ("Inst one [1.0-1] (2.0-1 lab [all])", "one", "one is still 1.0-1"),
+        ("Remv one [1.0-1]\nPurg one-old", "free", "one is still installed"),
+        ("Conf one-half (1 lab [all])", "one-half", "one-half is not installed"),
+        ("", "one=2.0-1", "one=2.0-1 is not installed"),
+    ] {
+        assert_eq!(state::undone(simulation, &[name.into()], &now).join("; "), expected, "{simulation}");
+    }
+    let is_held = |name: &str| Request::parse(name).unwrap().is_held(&Default::default(), &now);
+    assert_eq!(["one", "one=1.*", "one=2.*", "free"].map(is_held), [true, true, false, false]);
 }

@@ -5,18 +5,19 @@ use std::path::{Path, PathBuf};
 
 use hostwright_proto as proto;
 
-use super::sources;
+use super::{auth, sources};
 use crate::driver::{Claim, Module, Report};
 use crate::edits::text;
 use crate::failure::{Result, refuse};
 use crate::files::change::Change;
-use crate::host::config_file::{ConfigFile, file_changes, with_mode};
+use crate::host::config_file::{ConfigFile, with_mode};
 use crate::host::{download, expand, step};
-use crate::packages::openpgp;
+use crate::packages::{logins, openpgp};
 use crate::{Context, Healing};
 
 pub(crate) struct Observed {
     own: ConfigFile,
+    login: ConfigFile,
     /// Another file lists the repository.
     is_adopted: bool,
     /// A key file that is missing or has expired, and the key for it.
@@ -30,7 +31,7 @@ impl Module for proto::AptSource {
 
     fn observe(&self, context: &Context) -> Result<Observed> {
         let own = ConfigFile::observe(path(self), Some(&with_mode(0o644)), context)?;
-        let mut entries = sources::all_entries();
+        let mut entries = sources::all_entries()?;
         entries.retain(|entry| entry.file != own.path && entry.is_for(&self.uri, &self.suite));
         let adopted = entries.iter().find(|entry| !entry.signed_by.is_empty()).or(entries.first());
         let key_path = match adopted {
@@ -48,7 +49,8 @@ impl Module for proto::AptSource {
             let file = ConfigFile::observe(file.path, Some(&with_mode(0o644)), context)?;
             fetch_key(self, context).map(|key| (file, key))
         });
-        Ok(Observed { own, is_adopted: adopted.is_some(), renewal: renewal.transpose()? })
+        let login = auth::observe(&login_name(self), context)?;
+        Ok(Observed { own, login, is_adopted: adopted.is_some(), renewal: renewal.transpose()? })
     }
 
     fn decide(&self, seen: &Observed, _: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
@@ -61,18 +63,30 @@ impl Module for proto::AptSource {
             }
             changes = file.write(&text::decode(&if wants_armour { key.clone() } else { openpgp::binary(key) }))?;
         }
+        changes.extend(auth::store(&seen.login, [self.uri.as_str()])?);
         changes.extend(if seen.is_adopted { seen.own.remove()? } else { seen.own.write(&paragraph(self)?)? });
         Ok(changes)
     }
 
-    file_changes!();
+    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+        change.apply(context).map(drop)
+    }
+
+    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
+        Some(logins::hide(change.diff(context)))
+    }
+
+    fn drift(&self, change: &Change) -> Option<String> {
+        Some(change.drift())
+    }
 
     fn healing(&self) -> Healing {
         Healing::Repaired
     }
 
     fn claims(&self) -> Vec<Claim> {
-        vec![Claim::File(path(self)), Claim::File(key_path(self))]
+        let login = auth::has_login(&self.uri).then(|| auth::path(&login_name(self)));
+        [path(self), key_path(self)].into_iter().chain(login).map(Claim::File).collect()
     }
 }
 
@@ -80,12 +94,17 @@ fn path(task: &proto::AptSource) -> String {
     format!("{}/hostwright-{}.sources", sources::FOLDER, task.name)
 }
 
+fn login_name(task: &proto::AptSource) -> String {
+    format!("node-{}", task.name)
+}
+
 fn key_path(task: &proto::AptSource) -> String {
     format!("/etc/apt/keyrings/hostwright-{}.gpg", task.name)
 }
 
 fn paragraph(task: &proto::AptSource) -> Result<String> {
-    let (uri, suite) = (step::name("mirror", &task.uri)?, step::name("the suite", &task.suite)?);
+    let uri = auth::bare(&task.uri);
+    let (uri, suite) = (step::name("mirror", &uri)?, step::name("the suite", &task.suite)?);
     let mut text = format!("Types: deb\nURIs: {uri}\nSuites: {suite}\n");
     if !task.components.is_empty() {
         text += &format!("Components: {}\n", task.components.join(" "));
@@ -110,7 +129,8 @@ fn fetch_key(task: &proto::AptSource, context: &Context) -> Result<Vec<u8>> {
 
 /// An entry with no `signed-by` works only if the host trusts the key for every repository.
 fn check_trusted(task: &proto::AptSource, file: &Path, context: &Context) -> Result<()> {
-    let address = task.uri.split_once("://").map_or("", |(_, rest)| rest).trim_end_matches('/').replace('/', "_");
+    let uri = auth::bare(&task.uri);
+    let address = uri.split_once("://").map_or("", |(_, rest)| rest).trim_end_matches('/').replace('/', "_");
     if !expand::glob("/var/lib/apt/lists".as_ref(), &format!("{address}_*Release")).is_empty() {
         return Ok(());
     }

@@ -1,10 +1,11 @@
 //! `dnf`, over the programs dnf and rpm; and beside it the modules for their settings.
 //!
-//! A task that rpm's database shows to be done never starts dnf. Otherwise `plan` composes dnf's commands, and what
-//! dnf proposes for each says whether there is anything to do, for a preview and a real run alike.
+//! A task that rpm's database shows to be done never starts dnf. Otherwise `plan` composes dnf's commands, and dnf's
+//! `proposal` for each says whether there is anything to do, for a preview and a real run alike.
 
 mod key;
 mod plan;
+mod proposal;
 mod repository;
 pub(super) mod rpm;
 mod tool;
@@ -25,8 +26,8 @@ use crate::packages::KEEPS_VERSIONS;
 use crate::value::to_value;
 use crate::{Context, Healing, Intent};
 use plan::Request;
+use proposal::Proposal;
 use rpm::Package;
-use tool::Proposal;
 
 #[derive(Default)]
 pub(crate) struct Observed {
@@ -34,6 +35,8 @@ pub(crate) struct Observed {
     /// Each command that may be needed, with dnf's answer to it.
     proposed: Vec<(Vec<String>, Output)>,
     later: Vec<String>,
+    /// The task's names for installed packages that dnf may not touch.
+    excluded: Vec<String>,
     listed: Vec<serde_json::Value>,
     /// The files that were named by URL. They last as long as this does.
     downloads: Vec<TempPath>,
@@ -74,30 +77,45 @@ impl Module for proto::Dnf {
         if !seen.proposed.is_empty() && tool::wait_for_others(self, context)? {
             seen = look(self, context)?;
         }
-        let refresh = (self.update_cache() && context.intent == Intent::Preview).then_some("--refresh");
-        for (command, answer) in &mut seen.proposed {
-            // dnf makes the folder for downloads before it asks.
-            let words = command.iter().filter(|word| !word.starts_with("--destdir="));
-            let ask = || tool::dnf(self, context)?.arg("--assumeno").args(refresh).args(words.clone()).run();
-            *answer = ask()?;
-            // The "no" has also answered the question about a key for `repo_gpgcheck`, which only dnf's cache keeps.
-            if answer.stderr.contains("Importing GPG key") {
-                tool::dnf(self, context)?.args(["--assumeyes", "makecache"]).run()?;
-                *answer = ask()?;
+        for (mut command, _) in std::mem::take(&mut seen.proposed) {
+            let mut answer = ask(self, &command, context)?;
+            let spared = seen.spare(self, &command, &answer);
+            if !spared.is_empty() {
+                command.retain(|word| !spared.contains(word));
+                if command.last().is_some_and(|word| word == "--") {
+                    continue;
+                }
+                answer = ask(self, &command, context)?;
             }
+            seen.proposed.push((command, answer));
         }
         Ok(seen)
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
         report.warnings.extend(seen.later.iter().map(|later| format!("{later}: allow_downgrade would replace it")));
+        report.warnings.extend(seen.excluded.iter().map(|spec| {
+            format!("{spec} stays as it is installed, since dnf excludes it: disable_excludes would let it change")
+        }));
         let mut changes = Vec::new();
         for (command, answer) in &seen.proposed {
-            match Proposal::of(answer) {
-                Some(proposal) if proposal.is_empty() => {}
-                Some(proposal) => changes.push(Change::Transact { command: command.clone(), proposal }),
-                None if has_nothing_to_act_on(command, answer) => {}
+            let proposal = match Proposal::of(answer) {
+                Some(proposal) => proposal,
+                None if has_nothing_to_act_on(command, answer) => continue,
                 None => return Err(Failure::missing(complaint(answer, report))),
+            };
+            if let Some(spec) = proposal::excluded(answer).first().filter(|_| !self.skip_broken()) {
+                refuse!("dnf excludes {spec}, and would leave it as it is: set disable_excludes, or lift its lock");
+            }
+            if !proposal.downgraded.is_empty() && !self.allow_downgrade() && !self.download_only() {
+                refuse!("dnf would downgrade {}: allow_downgrade would let it", proposal.downgraded.join(", "));
+            }
+            if !proposal.skipped.is_empty() {
+                let names = proposal.skipped.join(", ");
+                report.warnings.push(format!("dnf leaves out {names}, for their dependencies or conflicts"));
+            }
+            if !proposal.is_empty() {
+                changes.push(Change::Transact { command: command.clone(), proposal });
             }
         }
         let verb = if self.download_only() { "Downloaded" } else { "Installed" };
@@ -127,6 +145,14 @@ impl Module for proto::Dnf {
         };
         if output.rc != 0 {
             return Err(complaint(&output, report).into());
+        }
+        if let Change::Transact { proposal, .. } = change
+            && !self.download_only()
+        {
+            let undone = proposal.undone(&rpm::installed(self.installroot(), context)?);
+            if !undone.is_empty() {
+                refuse!("dnf reported no error, but {}", undone.join(", and "));
+            }
         }
         Ok(())
     }
@@ -205,6 +231,47 @@ impl Module for proto::Dnf {
     }
 }
 
+impl Observed {
+    /// The names to take out of a command, since what is installed for them has to stay. It notes why.
+    fn spare(&mut self, task: &proto::Dnf, command: &[String], answer: &Output) -> Vec<String> {
+        let excluded = match command.first().map(String::as_str) {
+            Some("install") => proposal::excluded(answer),
+            Some("upgrade" | "upgrade-minimal") => [proposal::excluded(answer), proposal::unmatched(answer)].concat(),
+            _ => return Vec::new(),
+        };
+        let downgraded = Proposal::of(answer).filter(|_| !task.allow_downgrade()).unwrap_or_default().downgraded;
+        let mut spared = Vec::new();
+        for spec in command.iter().skip_while(|word| *word != "--").skip(1) {
+            let is_later = |own: &&Package| own.name == plan::bare_name(spec) && downgraded.contains(&own.name);
+            if excluded.contains(&spec.as_str()) && self.installed.iter().any(|own| plan::satisfies(own, spec)) {
+                if plan::state(task) == State::Latest && !self.excluded.contains(spec) {
+                    self.excluded.push(spec.clone());
+                }
+                spared.push(spec.clone());
+            } else if let Some(later) = self.installed.iter().find(is_later) {
+                self.later.push(format!("{later} stays in place of {spec}"));
+                spared.push(spec.clone());
+            }
+        }
+        spared
+    }
+}
+
+/// What dnf would do.
+fn ask(task: &proto::Dnf, command: &[String], context: &Context) -> Result<Output> {
+    let refresh = (task.update_cache() && context.intent == Intent::Preview).then_some("--refresh");
+    // dnf makes the folder for downloads before it asks.
+    let words = command.iter().filter(|word| !word.starts_with("--destdir="));
+    let ask = || tool::dnf(task, context)?.arg("--assumeno").args(refresh).args(words.clone()).run();
+    let answer = ask()?;
+    // The "no" has also answered the question about a key for `repo_gpgcheck`, which only dnf's cache keeps.
+    if answer.stderr.contains("Importing GPG key") {
+        tool::dnf(task, context)?.args(["--assumeyes", "makecache"]).run()?;
+        return ask();
+    }
+    Ok(answer)
+}
+
 fn lines<'a>(verb: &'a str, packages: &'a [String]) -> impl Iterator<Item = proto::Value> + 'a {
     packages.iter().map(move |package| to_value(format!("{verb}: {package}").into()))
 }
@@ -260,8 +327,7 @@ fn has_nothing_to_act_on(command: &[String], answer: &Output) -> bool {
 }
 
 fn complaint(output: &Output, report: &mut Report<proto::DnfResult>) -> String {
-    let unmatched = output.stdout.lines().filter_map(|line| line.strip_prefix("No match for argument: "));
-    let failures = unmatched.map(|spec| format!("No package {spec} available.")).collect();
+    let failures = proposal::unmatched(output).iter().map(|spec| format!("No package {spec} available.")).collect();
     report.returns = proto::DnfResult { results: Vec::new(), rc: Some(1), failures };
     format!("dnf failed: {}", output.complaint())
 }

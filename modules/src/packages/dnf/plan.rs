@@ -66,7 +66,12 @@ pub(super) fn plan(task: &proto::Dnf, requests: &[Request], installed: &[Package
     for Request { spec, file, installed: matches } in requests {
         let is_later = |own: &&Package| match file {
             Some(file) => own.name == file.name && own.compare(&file.full_version()).is_gt(),
-            None => own.supersedes(spec),
+            None => match comparison(spec) {
+                Some((name, operator, version)) => {
+                    own.name == name && !operator.contains('>') && own.compare(version).is_ge()
+                }
+                None => own.supersedes(spec),
+            },
         };
         let is_there = |file: &Package| installed.iter().any(|own| own.name == file.name);
         match state {
@@ -136,6 +141,8 @@ mod tests {
             (State::Present, "kubelet", ""),
             (State::Present, "kubelet-1.34.*", ""),
             (State::Present, "kubelet-1.33.0", ""),
+            (State::Present, "kubelet-1.33.*", ""),
+            (State::Latest, "kubelet < 1.34", ""),
             (State::Present, "kubelet >= 1.30", ""),
             (State::Present, "kubelet>1.34.1", "install -- kubelet>1.34.1"),
             (State::Present, "kubelet-1.35.0", "install -- kubelet-1.35.0"),

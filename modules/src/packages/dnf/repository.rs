@@ -1,6 +1,7 @@
 //! `yum_repository`.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use hostwright_proto as proto;
 use proto::Presence;
@@ -11,8 +12,9 @@ use crate::edits::{IfMissing, Target, text};
 use crate::failure::{Failure, Result, refuse};
 use crate::files::change::Change;
 use crate::files::node;
-use crate::host::config_file::{ConfigFile, file_changes, file_name, one_line};
+use crate::host::config_file::{ConfigFile, file_name, one_line};
 use crate::host::expand;
+use crate::packages::logins;
 use crate::{Context, Healing};
 
 type Options = BTreeMap<String, String>;
@@ -31,7 +33,9 @@ impl Module for proto::YumRepository {
         file_name("file", self.file.as_deref().unwrap_or(self.name()))?;
         let path = expand::path(&path(self), context.environment);
         let folder_exists = node::parent(&path).is_dir();
-        Ok(Observed { file: ConfigFile::observe(path, self.file_attributes.as_ref(), context)?, folder_exists })
+        let mut attributes = self.file_attributes.clone().unwrap_or_default();
+        attributes.mode = attributes.mode.or_else(|| closed(self)?.mode.clone());
+        Ok(Observed { file: ConfigFile::observe(path, Some(&attributes), context)?, folder_exists })
     }
 
     fn decide(
@@ -51,14 +55,25 @@ impl Module for proto::YumRepository {
         }
     }
 
-    file_changes!();
+    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+        change.apply(context).map(drop)
+    }
+
+    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
+        Some(logins::hide(change.diff(context)))
+    }
+
+    fn drift(&self, change: &Change) -> Option<String> {
+        Some(change.drift())
+    }
 
     fn replay(&self, content: Option<&[u8]>) -> Option<Result<Option<Vec<u8>>>> {
         Some(edit(self, content.map(text::decode).as_deref()).map(|edited| edited.as_deref().map(text::encode)))
     }
 
     fn edit_target(&self) -> Option<Target<'_>> {
-        let (attributes, if_missing) = (self.file_attributes.as_ref(), IfMissing::Create);
+        // The healer can take only one set of attributes from a task, and a login's matters most.
+        let (attributes, if_missing) = (closed(self).or(self.file_attributes.as_ref()), IfMissing::Create);
         Some(Target { path: self.reposdir(), attributes, if_missing, follow: true, backup: false, validate: None })
     }
 
@@ -74,6 +89,20 @@ impl Module for proto::YumRepository {
 
 fn path(task: &proto::YumRepository) -> String {
     format!("{}/{}.repo", task.reposdir(), task.file.as_deref().unwrap_or(task.name()))
+}
+
+/// The mode that keeps a login from other users, if the task has one and gives no mode of its own.
+fn closed(task: &proto::YumRepository) -> Option<&'static proto::FileAttributes> {
+    static CLOSED: LazyLock<[proto::FileAttributes; 2]> = LazyLock::new(|| {
+        let mode = |text: &str| Some(proto::Mode { kind: Some(proto::mode::Kind::Symbolic(text.into())) });
+        ["go-rwx", "o-rwx"].map(|text| proto::FileAttributes { mode: mode(text), ..Default::default() })
+    });
+    let given = task.file_attributes.clone().unwrap_or_default();
+    let options = options(task).ok().filter(|_| task.state() != Presence::Absent && given.mode.is_none())?;
+    let has_login = |(key, value): (&String, &String)| {
+        key.ends_with("password") || value.split_whitespace().any(|word| logins::split(word).is_some())
+    };
+    options.iter().any(has_login).then(|| &CLOSED[usize::from(given.group.is_some())])
 }
 
 /// The file's new text. `None` is no file.

@@ -66,11 +66,17 @@ impl Package {
         format!("{}:{}-{}", self.epoch.unwrap_or(0), self.version, self.release)
     }
 
-    /// Whether `spec` names an earlier version of this package.
+    /// Whether every version of this package that `spec` names is an earlier one.
     pub(super) fn supersedes(&self, spec: &str) -> bool {
         let written = spec.strip_prefix(&self.name).and_then(|rest| rest.strip_prefix('-'));
-        let written = written.filter(|written| starts_version(written) && !is_pattern(written));
-        written.is_some_and(|written| self.compare(written.trim_end_matches(&format!(".{}", self.arch))).is_gt())
+        let Some(written) = written.filter(|written| starts_version(written)) else { return false };
+        let written = written.trim_end_matches(&format!(".{}", self.arch));
+        let Some(wildcard) = written.find(['*', '?', '[']) else { return self.compare(written).is_gt() };
+        // `1.*` is a series. `1*` also covers 10, so only the repositories can tell.
+        let series = written[..wildcard].strip_suffix(['.', '-']);
+        series.is_some_and(|series| {
+            self.compare(series).is_gt() && !self.answers_to(&format!("{}-{series}.*", self.name))
+        })
     }
 }
 
@@ -166,6 +172,11 @@ mod tests {
             ("python3-2:3.9.18-1.el9.x86_64", true, false),
             ("python3-3.9.*", true, false),
             ("python3-3.9.17", false, true),
+            ("python3-3.8.*", false, true),
+            ("python3-3.9.17-*", false, true),
+            ("python3-3.10.*", false, false),
+            ("python3-3.9.2?", false, false),
+            ("python3-3.1*", false, false),
             ("python3-3.9.18-0.el9.x86_64", false, true),
             ("python3-3:1.0", false, false),
             ("python3-3to2", false, false),

@@ -1,4 +1,4 @@
-//! Running dnf: a task's options, dnf's locks, and reading the transaction that it proposes.
+//! Running dnf: a task's options, dnf's locks, and its queries.
 
 use std::fs;
 use std::path::Path;
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::rpm::Package;
 use crate::Context;
 use crate::failure::{Result, refuse};
-use crate::host::program::{Output, Program};
+use crate::host::program::Program;
 use crate::host::wait;
 
 const LOCKS: [&str; 3] =
@@ -30,7 +30,8 @@ fn options(task: &proto::Dnf) -> Vec<String> {
         ("install_weak_deps", task.install_weak_deps),
         ("localpkg_gpgcheck", Some(!task.disable_gpg_check())),
         ("sslverify", task.sslverify.filter(|verify| !verify)),
-        ("strict", task.skip_broken().then_some(false)),
+        // dnf.conf may have dnf pass over a name that it cannot install.
+        ("strict", Some(!task.skip_broken())),
         ("exit_on_lock", Some(false)),
     ];
     let settings = settings.into_iter().filter_map(|(name, on)| Some(format!("--setopt={name}={}", u8::from(on?))));
@@ -85,61 +86,6 @@ pub(super) fn wait_for_others(task: &proto::Dnf, context: &Context) -> Result<bo
     Ok(true)
 }
 
-/// What dnf says that it would do.
-#[derive(Debug, Default, PartialEq, Eq)]
-pub(crate) struct Proposal {
-    /// As `name-version.arch`.
-    pub(super) incoming: Vec<String>,
-    pub(super) outgoing: Vec<String>,
-    /// As `name.arch`: those that get another version.
-    pub(super) replaced: Vec<String>,
-    /// An installed package would go, or get another version.
-    pub(super) disturbs: bool,
-    pub(super) changes_modules: bool,
-    pub(super) table: String,
-}
-
-impl Proposal {
-    /// From a run with `--assumeno`. `None` if that failed for any reason but the "no".
-    pub(super) fn of(output: &Output) -> Option<Self> {
-        (output.rc == 0 || output.stderr.contains("Operation aborted.")).then(|| Self::parse(&output.stdout))
-    }
-
-    fn parse(stdout: &str) -> Self {
-        let table = stdout.find("=====").map_or("", |start| &stdout[start..]);
-        let mut proposal = Self { table: table.into(), ..Self::default() };
-        // A row is indented by one space. One that is too wide goes on in lines that are indented further.
-        let (mut heading, mut rows) = ("", Vec::<(&str, Vec<&str>)>::new());
-        for line in table.lines().take_while(|line| *line != "Transaction Summary") {
-            match line.len() - line.trim_start().len() {
-                0 => heading = line,
-                1 => rows.push((heading, line.split_whitespace().collect())),
-                _ => rows.last_mut().into_iter().for_each(|(_, words)| words.extend(line.split_whitespace())),
-            }
-        }
-        for (heading, words) in rows {
-            let verb = heading.split([' ', ':']).next().unwrap_or_default();
-            proposal.disturbs |=
-                words.contains(&"replacing") || ["Upgrading", "Downgrading", "Removing"].contains(&verb);
-            match (verb, &words[..]) {
-                _ if heading.contains("Groups") => {}
-                _ if heading.contains("module") && !heading.contains("packages") => proposal.changes_modules = true,
-                ("Installing" | "Upgrading" | "Downgrading" | "Reinstalling", [name, arch, version, ..]) => {
-                    proposal.incoming.push(format!("{name}-{version}.{arch}"));
-                    proposal.replaced.extend((verb != "Installing").then(|| format!("{name}.{arch}")));
-                }
-                ("Removing", [name, arch, version, ..]) => proposal.outgoing.push(format!("{name}-{version}.{arch}")),
-                _ => {}
-            }
-        }
-        proposal
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.incoming.is_empty() && self.outgoing.is_empty() && !self.changes_modules
-    }
-}
-
 /// The packages that `dnf repoquery` finds, each with its repository.
 pub(super) fn query(task: &proto::Dnf, arguments: &[&str], context: &Context) -> Result<Vec<(Package, String)>> {
     let format = "--queryformat=%{name}\t%{epoch}\t%{version}\t%{release}\t%{arch}\t%{repoid}";
@@ -177,35 +123,4 @@ pub(super) fn list(task: &proto::Dnf, context: &Context) -> Result<Vec<Value>> {
         })
     };
     Ok(found.into_iter().map(describe).collect())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn reads_a_table_with_wrapped_and_skipped_rows() {
-        let proposal = Proposal::parse(
-            "Dependencies resolved.
-==========
- Package  Arch  Version  Repository  Size
-==========
-Installing group/module packages:
- a-very-long-name
-          x86_64 2:1.0-1.el9
-                         baseos      12 k
-Installing Groups:
- Some Lab Tools Too
-Skipping packages with broken dependencies:
- broken   noarch 1-1     baseos      1 k
-
-Transaction Summary
-==========
-Install  1 Package
-",
-        );
-        assert_eq!(proposal.incoming, ["a-very-long-name-2:1.0-1.el9.x86_64"]);
-        assert!(!proposal.disturbs && !proposal.changes_modules && proposal.outgoing.is_empty());
-        assert!(Proposal::parse("=====\nInstalling:\n a noarch 1-1 r 1 k\n     replacing  b.noarch 1-1\n").disturbs);
-    }
 }

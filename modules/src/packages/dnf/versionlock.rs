@@ -14,6 +14,7 @@ use crate::edits::text::append;
 use crate::failure::{Failure, Result, refuse};
 use crate::files::change::Change;
 use crate::host::config_file::{ConfigFile, file_changes, one_line};
+use crate::system::read_or_empty;
 use crate::{Context, Healing, Intent};
 
 const SETTINGS: &str = "/etc/dnf/plugins/versionlock.conf";
@@ -30,7 +31,7 @@ impl Module for proto::DnfVersionlock {
     type Returns = proto::DnfVersionlockResult;
 
     fn observe(&self, context: &Context) -> Result<Observed> {
-        let settings = fs::read_to_string(SETTINGS).unwrap_or_default();
+        let settings = read_or_empty(SETTINGS)?;
         let mut settings = settings.lines().filter_map(|line| line.split_once('='));
         let Some((_, path)) = settings.find(|(key, _)| key.trim() == "locklist") else {
             let msg = format!("{SETTINGS} names no locklist: install python3-dnf-plugin-versionlock");

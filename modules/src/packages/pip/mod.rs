@@ -1,6 +1,7 @@
-//! `pip`. A task that `pip list` shows to be done runs nothing more. For the rest only pip knows: a preview asks it
-//! with `--dry-run`, and a real run goes by what it then says that it did.
+//! `pip`. A task that `pip list` and `pip check` show to be done runs nothing more. For the rest only pip knows: a
+//! preview asks it with `--dry-run`, and a real run goes by what it then says that it did.
 
+mod dependencies;
 mod requirement;
 
 use std::path::PathBuf;
@@ -10,6 +11,7 @@ use proto::pip::State;
 
 use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Failure, Result, refuse};
+use crate::files::scratch::Scratch;
 use crate::host::program::{self, Program};
 use crate::host::step::spelt;
 use crate::host::{expand, words};
@@ -39,11 +41,20 @@ pub(crate) struct Observed {
     installed: Option<Installed>,
     /// A dry run found nothing to do.
     is_idle: bool,
+    /// The named packages are there, and something that they need is not.
+    lacks_dependencies: bool,
+    /// Only the healer carries out what it has previewed, and it never changes a version.
+    keeps_versions: bool,
 }
 
 pub(crate) enum Change {
     MakeEnvironment(Vec<String>),
-    Run { command: Vec<String>, changed_already: bool },
+    /// `constraints` are lines that hold packages at their versions.
+    Run {
+        command: Vec<String>,
+        changed_already: bool,
+        constraints: String,
+    },
 }
 
 impl Module for proto::Pip {
@@ -68,6 +79,12 @@ impl Module for proto::Pip {
             pairs.map(|(name, version)| (requirement::normal_name(name), version.into())).collect()
         };
         seen.installed = listed.ok().map(|listed| versions(listed.stdout));
+        seen.keeps_versions = context.intent == Intent::Preview;
+        let wants_dependencies = !self.extra_args().split_whitespace().any(|word| word.starts_with("--no-dep"));
+        if self.state() != State::Absent && wants_dependencies && is_settled(self, &seen)? {
+            let plain = names(self)?.iter().filter_map(|name| Some(requirement::plain(name)?.0)).collect();
+            seen.lacks_dependencies = dependencies::are_broken(plain, |words| ask(&pip)?.args(words).run())?;
+        }
         if context.intent == Intent::Preview
             && self.state() != State::Absent
             && seen.installed.is_some()
@@ -103,17 +120,29 @@ impl Module for proto::Pip {
                 seen.command.first().map_or("pip", String::as_str)
             ));
         } else if !seen.is_idle && !is_settled(self, seen)? {
-            changes.push(Change::Run { command: seen.command.clone(), changed_already: seen.make.is_some() });
+            let kept = seen.installed.iter().flatten().filter(|_| seen.keeps_versions);
+            // Distributions have versions that pip would not take as a constraint.
+            let kept = kept.filter(|(_, version)| {
+                version.starts_with(|c: char| c.is_ascii_digit()) && !version.contains(['-', '~'])
+            });
+            let constraints = kept.map(|(name, version)| format!("{name}==={version}\n")).collect();
+            changes.push(Change::Run {
+                command: seen.command.clone(),
+                changed_already: seen.make.is_some(),
+                constraints,
+            });
         }
         Ok(changes)
     }
 
     fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        let (command, changed_already) = match change {
+        let (command, changed_already, constraints) = match change {
             Change::MakeEnvironment(command) => return start(self, command, context)?.check().map(drop),
-            Change::Run { command, changed_already } => (command, *changed_already),
+            Change::Run { command, changed_already, constraints } => (command, *changed_already, constraints),
         };
-        let output = start(self, command, context)?.live().run()?;
+        let file = (!constraints.is_empty()).then(|| Scratch::in_memory(constraints.as_bytes())).transpose()?;
+        let flag = file.iter().map(|file| format!("--constraint={}", file.path().display()));
+        let output = start(self, command, context)?.args(flag).live().run()?;
         let did = if self.state() == State::Absent { "Successfully uninstalled" } else { "Successfully installed" };
         // A quiet pip does not say, so the list has to.
         let is_quiet = output.stdout.is_empty();
@@ -121,6 +150,14 @@ impl Module for proto::Pip {
         (report.returns.stdout, report.returns.stderr) = (Some(output.stdout.clone()), Some(output.stderr.clone()));
         if output.rc != 0 {
             refuse!("pip failed: {}", output.complaint());
+        }
+        // pip succeeds where it finds a package outside its environment, or has no record of its files.
+        if self.state() == State::Absent && goes_by_list(self) {
+            let now = self.observe(context)?.installed.unwrap_or_default();
+            let is_left = |name: &String| requirement::plain(name).is_some_and(|(name, _)| now.contains_key(&name));
+            if let Some(name) = names(self)?.into_iter().find(is_left) {
+                refuse!("pip reported no error, but {name} is still installed: {}", output.stdout.trim());
+            }
         }
         Ok(())
     }
@@ -205,19 +242,20 @@ fn goes_by_list(task: &proto::Pip) -> bool {
 
 fn is_settled(task: &proto::Pip, seen: &Observed) -> Result<bool> {
     let Some(installed) = seen.installed.as_ref().filter(|_| goes_by_list(task)) else { return Ok(false) };
-    Ok(names(task)?.iter().all(|name| match task.state() {
-        State::Absent => requirement::plain(name).is_some_and(|(name, _)| !installed.contains_key(&name)),
-        State::Latest | State::Forcereinstall => false,
-        _ => requirement::is_met(name, installed),
-    }))
+    Ok(!seen.lacks_dependencies
+        && names(task)?.iter().all(|name| match task.state() {
+            State::Absent => requirement::plain(name).is_some_and(|(name, _)| !installed.contains_key(&name)),
+            State::Latest | State::Forcereinstall => false,
+            _ => requirement::is_met(name, installed),
+        }))
 }
 
-/// Whether a named package is missing altogether, so that there is no need to ask the index.
+/// Whether a named package or one of its dependencies is missing, so that there is no need to ask the index.
 fn is_certain(task: &proto::Pip, seen: &Observed) -> Result<bool> {
     let is_missing = |name: &String| {
         requirement::plain(name).zip(seen.installed.as_ref()).is_some_and(|((name, _), all)| !all.contains_key(&name))
     };
-    Ok(goes_by_list(task) && names(task)?.iter().any(is_missing))
+    Ok(seen.lacks_dependencies || (goes_by_list(task) && names(task)?.iter().any(is_missing)))
 }
 
 fn arguments(task: &proto::Pip) -> Result<Vec<String>> {

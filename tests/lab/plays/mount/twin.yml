@@ -18,7 +18,6 @@
         - {path: /mnt/brief, src: tmpfs, fstype: tmpfs, opts: size=4m, state: ephemeral}
         - {path: /mnt/brief, src: tmpfs, fstype: tmpfs, opts: size=8m, state: ephemeral}
         - {path: /mnt/brief, src: /dev/nothing, fstype: xfs, state: ephemeral}
-        - {path: /mnt/brief, state: absent}
         - {path: /mnt/brief, state: unmounted}
         - {path: /mnt/brief, state: unmounted}
         - {path: /mnt/bad/deep, src: /dev/nothing, fstype: ext4, state: mounted}

@@ -2,6 +2,7 @@
 //!
 //! All progress is in the cluster: its versions, and an annotation on a node that is under way.
 
+mod edits;
 mod moves;
 mod plan;
 mod queue;
@@ -61,6 +62,16 @@ fn configuration(given: &proto::Json) -> Result<proto::Json, Error> {
     document["kind"] = "UpgradeConfiguration".into();
     if document["apiVersion"].is_null() {
         document["apiVersion"] = "kubeadm.k8s.io/v1beta4".into();
+    }
+    // Which control plane goes first is not the playbook's choice, so each needs them under both.
+    let patches =
+        ["apply", "node"].iter().find_map(|verb| document[verb].get("patches").filter(|own| !own.is_null()).cloned());
+    for verb in ["apply", "node"] {
+        let lacks_them =
+            document[verb]["patches"].is_null() && (document[verb].is_object() || document[verb].is_null());
+        if let Some(patches) = patches.clone().filter(|_| lacks_them) {
+            document[verb]["patches"] = patches;
+        }
     }
     Ok(proto::Json { text: format!("---\n{document:#}\n") })
 }
@@ -207,6 +218,10 @@ impl Upgrade<'_> {
         let patience = if is_resumed { self.timeout } else { self.timeout.min(FIRST_PATIENCE) };
         let view = self.healthy(patience, |node| node.upgrading.is_some()).await?;
         let node = self.own(&view)?;
+        // kubeadm has had its way with a node that is under way, and does not run for a control plane's kubelet.
+        if node.upgrading.is_none() && (has_pods_to_move || !node.is_control_plane) {
+            edits::check(journal.step, self.task).await?;
+        }
         // A preview comes to this in its turn.
         if self.task.drain() && node.is_ready() && !journal.is_preview {
             self.control.check_drain(node, self.task.delete_options).await?;

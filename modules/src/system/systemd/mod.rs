@@ -1,8 +1,13 @@
 //! `systemd_service` and `service`: a unit's state, through `systemctl`.
+//!
+//! `status` is about the running unit, and `boot` about its links. Each command is judged by what they say afterwards.
 
-use std::collections::BTreeMap;
+mod boot;
+mod status;
+
 use std::path::Path;
 use std::thread;
+use std::time::Duration;
 
 use hostwright_proto as proto;
 use proto::{UnitScope, UnitState};
@@ -13,24 +18,27 @@ use crate::failure::{Failure, Result, refuse};
 use crate::host::expand;
 use crate::host::program::Program;
 use crate::{Context, Healing};
+use boot::Boot;
+use status::Status;
 
 const SUFFIXES: [&str; 11] =
     ["service", "socket", "target", "timer", "mount", "automount", "swap", "path", "slice", "scope", "device"];
 const UNIT_FOLDERS: [&str; 4] =
     ["/etc/systemd/system", "/run/systemd/system", "/usr/local/lib/systemd/system", "/usr/lib/systemd/system"];
+/// For a program that fails at once to have done so.
+const FIRST_MOMENTS: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 pub(crate) struct Observed {
-    /// From `systemctl show`. It is empty where there is no manager to ask, as in a chroot.
-    status: BTreeMap<String, String>,
-    /// From `systemctl is-enabled`, which reads the disk, where `show` remembers what the last reload saw.
-    file_state: String,
+    status: Status,
+    boot: Boot,
     has_init_script: bool,
 }
 
 /// One `systemctl` command.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Verb {
+    /// With its options.
     verb: &'static str,
     unit: Option<String>,
 }
@@ -56,83 +64,82 @@ impl Module for proto::Systemd {
         // The task's `environment` could lead to another systemctl.
         let is_plain = context.link.is_unread() && context.environment.is_empty() && self.is_plainly_right();
         if is_plain && (self.state.is_none() || unit_state::is_active(&full_name(self))) {
-            let status = parse_status("LoadState=loaded\nActiveState=active");
-            return Ok(Observed { status, file_state: "enabled".into(), has_init_script: false });
+            let status = Status::parse("LoadState=loaded\nActiveState=active");
+            return Ok(Observed { status, boot: Boot { state: "enabled".into(), also: None }, has_init_script: false });
         }
-        let ask = |verb: &str| systemctl(self, context)?.args([verb, "--", name]).run();
         // A template has no status of its own, and `show` says so.
         let is_template = name.ends_with('@') || name.contains("@.");
-        let (shown, file_state) = thread::scope(|scope| {
+        let (shown, boot) = thread::scope(|scope| {
             let wanted = self.enabled.is_some() || self.masked.is_some() || is_template;
-            let file_state = wanted.then(|| scope.spawn(|| ask("is-enabled")));
-            (ask("show"), file_state.and_then(|thread| thread.join().ok()).transpose())
+            let boot = wanted.then(|| scope.spawn(|| read_boot(self, name, context)));
+            let shown = systemctl(self, context).and_then(|systemctl| systemctl.args(["show", "--", name]).run());
+            (shown, boot.and_then(|thread| thread.join().ok()).transpose())
         });
         let shown = shown?;
         if shown.rc != 0 && self.state.is_some() {
             refuse!("cannot ask systemd about {name}: {}", shown.complaint());
         }
+        let (status, mut boot) = (Status::parse(&shown.stdout), boot?.unwrap_or_default());
+        // An alias cannot be enabled, but the unit behind it can.
+        if boot.state == "alias" && !status.get("Id").is_empty() {
+            boot = read_boot(self, status.get("Id"), context)?;
+        }
         let script = Path::new("/etc/init.d").join(name.strip_suffix(".service").unwrap_or(name));
-        Ok(Observed {
-            status: parse_status(&shown.stdout),
-            file_state: file_state?.map(|output| output.stdout.trim().to_owned()).unwrap_or_default(),
-            has_init_script: self.scope() != UnitScope::User && script.is_file(),
-        })
+        Ok(Observed { status, boot, has_init_script: self.scope() != UnitScope::User && script.is_file() })
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Verb>> {
         let name = self.name();
         report.returns.name.clone_from(&self.name);
-        report.returns.status.clone_from(&seen.status);
+        report.returns.status.clone_from(&seen.status.0);
         if name.is_empty() && (self.state.is_some() || self.enabled.is_some() || self.masked.is_some()) {
             refuse!("name is empty");
         }
-        let property = |name: &str| seen.status.get(name).map(String::as_str);
-        let has_file = !["", "not-found"].contains(&seen.file_state.as_str());
-        let found = property("LoadState").is_some_and(|state| state != "not-found") || has_file || seen.has_init_script;
+        let Observed { status, boot, has_init_script } = seen;
+        let found = status.is_known() || !["", "not-found"].contains(&boot.state.as_str()) || *has_init_script;
         if !found && (self.enabled.is_some() || self.state.is_some()) {
             return Err(Failure::missing(format!("Could not find the requested service {name}: host")));
         }
-        // An alias cannot be enabled, but the unit behind it can.
-        let (file_state, unit) = match (seen.file_state.as_str(), property("UnitFileState"), property("Id")) {
-            ("alias", Some(state), Some(id)) => (state, id),
-            (state, ..) => (state, name),
-        };
+        let unit = Some(status.get("Id")).filter(|id| !id.is_empty() && *id != full_name(self)).unwrap_or(name);
         let mut verbs = Vec::new();
-        let was_masked = file_state == "masked";
         match self.masked {
-            Some(true) if !was_masked => verbs.push(("mask", name)),
-            Some(false) if was_masked => verbs.push(("unmask", name)),
+            Some(true) if boot.state != "masked" => verbs.push(("mask", name)),
+            Some(false) if boot.state == "masked-runtime" => verbs.push(("unmask --runtime", name)),
+            Some(false) if boot.is_masked() => verbs.push(("unmask", name)),
             _ => {}
         }
         if let Some(wanted) = self.enabled {
-            let is_enabled = match self.masked {
-                Some(true) => Some(false),
+            let needed = match self.masked {
+                Some(true) if wanted => refuse!("{name} cannot be both masked and enabled"),
+                Some(true) => Vec::new(),
                 // The mask hides it, so the verb is given to be sure.
-                Some(false) if was_masked => None,
-                _ => Some(["enabled", "static", "generated", "transient", "alias"].contains(&file_state)),
+                Some(false) if boot.is_masked() => vec![if wanted { "enable" } else { "disable" }],
+                _ => boot.verbs(wanted, unit, &[status.get("WantedBy"), status.get("RequiredBy")].join(" "))?,
             };
-            verbs.extend((is_enabled != Some(wanted)).then_some((if wanted { "enable" } else { "disable" }, unit)));
+            verbs.extend(needed.into_iter().map(|verb| (verb, unit)));
             report.returns.enabled = Some(wanted);
         }
         if self.state.is_some() {
             report.returns.state = Some(if self.state() == UnitState::Stopped { "stopped" } else { "started" }.into());
-            match property("ActiveState") {
-                Some(active) => verbs.extend(transition(self.state(), active).map(|verb| (verb, name))),
-                None => {
-                    report.warnings.push(format!("systemd is offline or this is a chroot: {name} was left as it is"))
-                }
+            if status.get("ActiveState").is_empty() {
+                report.warnings.push(format!("systemd is offline or this is a chroot: {name} was left as it is"));
+            } else {
+                verbs.extend(status.transition(self.state()).map(|verb| (verb, name)));
             }
         }
         Ok(verbs.into_iter().map(|(verb, unit)| Verb { verb, unit: Some(unit.into()) }).collect())
     }
 
-    fn apply(&self, Verb { verb, unit }: &Verb, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        let flags = [self.no_block().then_some("--no-block"), self.force().then_some("--force")];
-        let output = systemctl(self, context)?.args(flags.into_iter().flatten()).args([verb, "--"]).args(unit).run()?;
-        match unit {
-            _ if output.rc == 0 => Ok(()),
-            Some(unit) => refuse!("Unable to {verb} service {unit}: {}", output.complaint()),
-            None => refuse!("failure {} during {verb}: {}", output.rc, output.complaint()),
+    fn apply(&self, Verb { verb, unit }: &Verb, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        run(self, verb, unit.as_deref(), context)?;
+        match (*verb, unit) {
+            (_, None) => Ok(()),
+            ("start" | "stop" | "restart" | "reload", _) if self.no_block() => Ok(()),
+            ("start" | "stop" | "restart" | "reload", Some(unit)) => {
+                report.warnings.extend(confirm_state(self, verb, unit, context)?);
+                Ok(())
+            }
+            (_, Some(unit)) => confirm_links(self, verb, unit, context),
         }
     }
 
@@ -159,12 +166,12 @@ impl Module for proto::Systemd {
 
     fn drift(&self, Verb { verb, unit }: &Verb) -> Option<String> {
         let found = match *verb {
-            "start" => "is not running",
+            "start" | "restart" => "is not running",
             "stop" => "is running",
             "enable" => "is disabled",
-            "disable" => "is enabled",
+            "disable" | "disable --runtime" => "is enabled",
             "mask" => "is not masked",
-            "unmask" => "is masked",
+            "unmask" | "unmask --runtime" => "is masked",
             _ => return None,
         };
         Some(format!("{} {found}", unit.as_ref()?))
@@ -285,31 +292,65 @@ fn systemctl<'a>(task: &proto::Systemd, context: &Context<'a>) -> Result<Program
     Ok(systemctl.args(scope_name(task).map(|scope| format!("--{scope}"))))
 }
 
-fn transition(wanted: UnitState, active: &str) -> Option<&'static str> {
-    let running = matches!(active, "active" | "activating" | "reloading" | "refreshing");
-    match wanted {
-        UnitState::Stopped => (running || active == "deactivating").then_some("stop"),
-        _ if !running => Some("start"),
-        UnitState::Restarted => Some("restart"),
-        UnitState::Reloaded => Some("reload"),
-        UnitState::Started | UnitState::Unspecified => None,
+fn run(task: &proto::Systemd, verb: &str, unit: Option<&str>, context: &Context) -> Result<()> {
+    let flags = [task.no_block().then_some("--no-block"), task.force().then_some("--force")];
+    let systemctl = systemctl(task, context)?.args(flags.into_iter().flatten());
+    let output = systemctl.args(verb.split(' ')).arg("--").args(unit).run()?;
+    match unit {
+        _ if output.rc == 0 => Ok(()),
+        Some(unit) => refuse!("Unable to {verb} service {unit}: {}", output.complaint()),
+        None => refuse!("failure {} during {verb}: {}", output.rc, output.complaint()),
     }
 }
 
-/// `Name=value` lines. The braces of an `Exec` property may span several.
-fn parse_status(shown: &str) -> BTreeMap<String, String> {
-    let mut status = BTreeMap::new();
-    let mut lines = shown.lines();
-    while let Some(line) = lines.next() {
-        let Some((name, value)) = line.split_once('=') else { continue };
-        let mut value = value.to_owned();
-        while name.starts_with("Exec") && value.starts_with('{') && !value.trim_end().ends_with('}') {
-            let Some(more) = lines.next() else { break };
-            value.extend(["\n", more]);
-        }
-        status.insert(name.to_owned(), value.trim().to_owned());
+fn read_boot(task: &proto::Systemd, unit: &str, context: &Context) -> Result<Boot> {
+    let ask =
+        |verb: &str, unit: &str| Ok::<_, Failure>(systemctl(task, context)?.args([verb, "--", unit]).run()?.stdout);
+    let state = ask("is-enabled", unit)?.trim().to_owned();
+    let files = if state == "indirect" { ask("cat", unit)? } else { String::new() };
+    let Some(others) = boot::also(&files) else { return Ok(Boot { state, also: None }) };
+    let stem = unit.rsplit_once('.').map_or(unit, |(stem, _)| stem);
+    let (prefix, instance) = stem.split_once('@').unwrap_or((stem, ""));
+    let mut states = Vec::new();
+    for other in others {
+        let other = other.replace("%i", instance).replace("%p", prefix);
+        states.push(ask("is-enabled", &other.replace("%N", stem))?.trim().to_owned());
     }
-    status
+    // systemd passes over one that is missing or masked.
+    states.retain(|state| !["", "not-found", "masked"].contains(&state.as_str()));
+    Ok(Boot { state, also: Some(states) })
+}
+
+/// systemctl succeeds also where links stay, such as those in `/run` or a vendor's.
+fn confirm_links(task: &proto::Systemd, verb: &str, unit: &str, context: &Context) -> Result<()> {
+    let is_done = |boot: &Boot| match verb {
+        "mask" => true,
+        "unmask" | "unmask --runtime" => !boot.is_masked(),
+        _ => boot.verbs(verb == "enable", unit, "").is_ok_and(|verbs| verbs.is_empty()),
+    };
+    let mut boot = read_boot(task, unit, context)?;
+    // Links in /etc and in /run hide each other.
+    if !is_done(&boot) && verb != "enable" {
+        let other = verb.strip_suffix(" --runtime").map_or_else(|| format!("{verb} --runtime"), Into::into);
+        run(task, &other, Some(unit), context)?;
+        boot = read_boot(task, unit, context)?;
+    }
+    if !is_done(&boot) {
+        refuse!("{unit} is {} after `systemctl {verb}`: see `systemctl status {unit}`", boot.state);
+    }
+    Ok(())
+}
+
+fn confirm_state(task: &proto::Systemd, verb: &str, unit: &str, context: &Context) -> Result<Option<String>> {
+    let show =
+        || Ok::<_, Failure>(Status::parse(&systemctl(task, context)?.args(["show", "--", unit]).check()?.stdout));
+    let mut status = show()?;
+    if status.starts_blindly() && verb.ends_with("start") {
+        status.judge(verb, unit)?;
+        thread::sleep(FIRST_MOMENTS);
+        status = show()?;
+    }
+    status.judge(verb, unit)
 }
 
 #[cfg(test)]
@@ -327,7 +368,8 @@ mod tests {
             (Some(Stopped), Some(false), None, "deactivating", "enabled", "disable a, stop a"),
             (Some(Stopped), Some(true), None, "failed", "static", ""),
             (None, Some(true), None, "active", "enabled-runtime", "enable a"),
-            (None, Some(true), None, "active", "alias", "enable real.service"),
+            (None, None, Some(false), "inactive", "masked-runtime", "unmask --runtime a"),
+            (Some(Stopped), None, Some(true), "active", "masked", "stop a"),
             (None, Some(true), Some(false), "inactive", "masked", "unmask a, enable a"),
             (None, Some(false), Some(true), "inactive", "masked", ""),
         ] {
@@ -338,8 +380,8 @@ mod tests {
                 masked,
                 ..Default::default()
             };
-            let shown = format!("Id=real.service\nLoadState=loaded\nActiveState={active}\nUnitFileState=disabled\n");
-            let seen = Observed { status: parse_status(&shown), file_state: file_state.into(), has_init_script: false };
+            let status = Status::parse(&format!("Id=a.service\nLoadState=loaded\nActiveState={active}\n"));
+            let seen = Observed { status, boot: Boot { state: file_state.into(), also: None }, has_init_script: false };
             let verbs = task.decide(&seen, &mut Report::default()).unwrap();
             let verbs: Vec<_> = verbs.into_iter().map(|verb| format!("{} {}", verb.verb, verb.unit.unwrap())).collect();
             assert_eq!(verbs.join(", "), expected);
@@ -347,10 +389,17 @@ mod tests {
     }
 
     #[test]
-    fn a_command_may_span_lines() {
-        let status =
-            parse_status("ExecStart={ path=/bin/sh ; argv[]=sh -c a\nb=c ; pid=0 }\nDescription={ open\nId=a\n");
-        assert_eq!(Vec::from_iter(status.keys()), ["Description", "ExecStart", "Id"]);
-        assert!(status["ExecStart"].ends_with("a\nb=c ; pid=0 }"));
+    fn goes_by_the_unit_that_runs() {
+        let verbs = |shown: &str, state: &str, task: proto::Systemd| {
+            let boot = Boot { state: state.into(), also: None };
+            let seen = Observed { status: Status::parse(shown), boot, has_init_script: false };
+            proto::Systemd { name: Some("a".into()), ..task }.decide(&seen, &mut Report::default()).ok()
+        };
+        let only = |verb, unit: &str| Some(vec![Verb { verb, unit: Some(unit.into()) }]);
+        let stop = || proto::Systemd { state: Some(UnitState::Stopped.into()), ..Default::default() };
+        assert_eq!(verbs("LoadState=not-found\nActiveState=active", "", stop()), only("stop", "a"));
+        assert_eq!(verbs("LoadState=not-found\nActiveState=inactive", "", stop()), None);
+        let enable = proto::Systemd { enabled: Some(true), ..Default::default() };
+        assert_eq!(verbs("Id=real.service\nLoadState=loaded", "disabled", enable), only("enable", "real.service"));
     }
 }

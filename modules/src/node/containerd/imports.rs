@@ -1,0 +1,144 @@
+//! Finds the files of containerd's config, and the version in which each is read.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use toml_edit::Item;
+
+use super::config::{Config, Layer};
+use super::daemon::Release;
+use super::document::{self, Document};
+use super::layout;
+use super::spelling::Spelling;
+use crate::Context;
+use crate::failure::{Attempt, Result, refuse};
+use crate::host::config_file::ConfigFile;
+
+const NEWEST_VERSION: i64 = 4;
+
+impl Config {
+    /// Without a release it only finds out whether the files can be understood.
+    pub(super) fn read(main: &Path, release: Option<&Release>, context: &Context) -> Result<Self> {
+        let (mut files, mut waiting) = (Vec::<(PathBuf, Document)>::new(), vec![main.to_owned()]);
+        while !waiting.is_empty() {
+            let path = waiting.remove(0);
+            if files.iter().any(|(known, _)| *known == path) {
+                continue;
+            }
+            let document = Document::parse(&path, ConfigFile::observe(&path, None, context)?.text())?;
+            for pattern in patterns(&path, &document) {
+                waiting.extend(matching(&pattern)?);
+            }
+            files.push((path, document));
+        }
+        Self::of(files, release)
+    }
+
+    /// From the main file and its imports, in the order in which containerd reads them.
+    pub(super) fn of(files: Vec<(PathBuf, Document)>, release: Option<&Release>) -> Result<Self> {
+        let is_before_2 = release.is_some_and(|release| release.major < 2);
+        let mut layers = Vec::<Layer>::new();
+        for (path, document) in files {
+            let version = version_of(&path, &document, layers.first().map(|main| main.version), release)?;
+            let spelling = if is_before_2 { Spelling::plain(2) } else { Spelling::of(&[&document], version, version) };
+            layers.push(Layer { path, document, version, spelling, is_before_2 });
+        }
+        let Some(of_main) = layers.first().map(|main| main.version) else { refuse!("containerd has no config") };
+        if release.is_some_and(Release::converts_after_merging) {
+            let declared = |layer: &Layer| layer.document.top("version")?.as_integer().filter(|version| *version > 1);
+            let merged = layers.iter().rev().find_map(declared).unwrap_or(of_main);
+            let documents = Vec::from_iter(layers.iter().map(|layer| &layer.document));
+            let spelling = Spelling::of(&documents, merged, of_main);
+            layers.iter_mut().for_each(|layer| layer.spelling = spelling.clone());
+        }
+        Ok(Self(layers))
+    }
+
+    /// The files, and the folders whose change shows that an import has come or gone.
+    pub(super) fn sources(&self) -> Vec<PathBuf> {
+        let patterns = self.0.iter().flat_map(|layer| patterns(&layer.path, &layer.document));
+        let folders = patterns.filter(|pattern| is_glob(pattern)).filter_map(|glob| Some(glob.parent()?.to_owned()));
+        self.0.iter().map(|layer| layer.path.clone()).chain(folders).collect()
+    }
+
+    /// A warning for each file that has CRI keys which containerd passes over because of their version.
+    pub(super) fn ignored_tables(&self) -> Vec<String> {
+        let is_ignored = |layer: &&Layer| layer.spelling.ignores_keys_of(&layer.document);
+        let warning = |layer: &Layer| {
+            format!(
+                "containerd ignores keys of {} in {}, since it reads its config in version 3 or later: \
+                 give all of its files one version",
+                layout::SERVER,
+                layer.path.display()
+            )
+        };
+        self.0.iter().filter(is_ignored).map(warning).collect()
+    }
+}
+
+/// The version that a file has, or is about to get.
+fn version_of(path: &Path, document: &Document, of_main: Option<i64>, release: Option<&Release>) -> Result<i64> {
+    let (file, plugins) = (path.display(), document::names(document.top("plugins")));
+    let newest = release.map_or(NEWEST_VERSION, Release::newest_config);
+    let version = match document.top("version").map(Item::as_integer) {
+        Some(None) => refuse!("version in {file} must be a number"),
+        Some(Some(version @ 2..)) => version,
+        _ => {
+            let lists = ["disabled_plugins", "required_plugins"].map(|list| document::texts(document.top(list)));
+            let listed = lists.into_iter().flatten().filter(|name| *name != "cri");
+            if let Some(short) = plugins.iter().map(String::as_str).chain(listed).find(|name| !name.contains('.')) {
+                refuse!(
+                    "{file} is in config version 1, and names the plugin '{short}' in that way: give it \
+                     `version = 2` and the plugins' full names, or move it away"
+                );
+            }
+            let has = |plugin: &str| plugins.iter().any(|name| name == plugin);
+            match of_main {
+                _ if has(layout::RUNTIME) || has(layout::IMAGES) => of_main.unwrap_or(3).max(3),
+                Some(version) => version,
+                None if has(layout::SERVER) => 2,
+                None => newest.min(3),
+            }
+        }
+    };
+    match release {
+        _ if version > NEWEST_VERSION => refuse!("{file} is in config version {version}, and hostwright knows 2 to 4"),
+        Some(release) if version > newest => {
+            refuse!("{file} is in config version {version}, and containerd {} reads up to {newest}", release.text)
+        }
+        _ => Ok(version),
+    }
+}
+
+fn patterns(file: &Path, document: &Document) -> Vec<PathBuf> {
+    let folder = file.parent().unwrap_or(Path::new("/"));
+    document::texts(document.top("imports")).iter().map(|import| folder.join(import)).collect()
+}
+
+fn is_glob(pattern: &Path) -> bool {
+    pattern.to_string_lossy().contains('*')
+}
+
+/// The files that an entry of `imports` names.
+fn matching(pattern: &Path) -> Result<Vec<PathBuf>> {
+    if !is_glob(pattern) {
+        return Ok(vec![pattern.into()]);
+    }
+    let (Some(parent), Some(name)) = (pattern.parent(), pattern.file_name()) else { return Ok(Vec::new()) };
+    let mut found = Vec::new();
+    for folder in matching(parent)? {
+        let entries = match fs::read_dir(&folder) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => continue,
+            entries => entries.cannot("read", &folder)?,
+        };
+        for entry in entries {
+            let entry = entry.cannot("read", &folder)?;
+            if hostwright_pyregex::fnmatch(&name.to_string_lossy(), &entry.file_name().to_string_lossy()) {
+                found.push(entry.path());
+            }
+        }
+    }
+    found.sort();
+    Ok(found)
+}
