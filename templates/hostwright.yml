@@ -35,7 +35,18 @@ spec:
     resource_group:
       description: The apply and drift jobs that share this name run one at a time.
       default: production
+    commit:
+      description: With newest, the apply job refuses a commit that is no longer its branch's last.
+      default: newest
+      options: [newest, any]
 ---
+# With no workflow, a job that has no rules stays out of a merge request's pipeline. The preview makes such a pipeline,
+# and GitLab lets a request merge on that one alone, so the project's own tests must be in it.
+workflow:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - when: always
+
 ".$[[ inputs.name ]]:options":
   script:
     - &options |
@@ -43,9 +54,15 @@ spec:
       exec 2>&1
       reports="$CI_PROJECT_DIR/hostwright-reports"
       mkdir -p "$reports"
+      # Anyone can write to the runner's checkout, and `synchronize` or `mode: preserve` would carry that to the hosts.
+      umask go-w
+      if ! chmod -R go-w "$CI_PROJECT_DIR" 2>/dev/null; then
+        echo "This user does not own the checkout, so the job works in a copy."
+        copy=$(mktemp -d)
+        cp -RP "$CI_PROJECT_DIR/." "$copy"
+        export CI_PROJECT_DIR="$copy"
+      fi
       cd "$CI_PROJECT_DIR/$PLAYBOOK_DIRECTORY"
-      # Anyone can write to a build folder, so its ansible.cfg counts only when it is named.
-      if [ -f ansible.cfg ]; then export ANSIBLE_CONFIG="${ANSIBLE_CONFIG:-$PWD/ansible.cfg}"; fi
       set -- ${PLAYBOOK_INVENTORY:+"--inventory=$PLAYBOOK_INVENTORY"} ${PLAYBOOK_LIMIT:+"--limit=$PLAYBOOK_LIMIT"} \
         ${PLAYBOOK_EXTRA_VARS:+"--extra-vars=$PLAYBOOK_EXTRA_VARS"} -- "$PLAYBOOK_FILE"
     - &run_options |
@@ -66,6 +83,7 @@ spec:
     PLAYBOOK_TAGS: {value: "$[[ inputs.tags ]]", expand: false}
     PLAYBOOK_EXTRA_VARS: {value: "$[[ inputs.extra_vars ]]", expand: false}
     PLAYBOOK_PIN: {value: "$[[ inputs.pin ]]", expand: false}
+    PLAYBOOK_COMMIT: {value: "$[[ inputs.commit ]]", expand: false}
   artifacts:
     when: always
     access: developer
@@ -107,6 +125,17 @@ spec:
   script:
     - *options
     - *run_options
+    - |
+      # A resource group starts its jobs in any order, and an old job can be started again.
+      if [ "$PLAYBOOK_COMMIT" != any ] && [ -n "${CI_COMMIT_SHA:-}" ] && [ -n "${CI_COMMIT_BRANCH:-}" ]; then
+        if ! newest=$(git -c "safe.directory=$CI_PROJECT_DIR" ls-remote --exit-code origin "refs/heads/$CI_COMMIT_BRANCH"); then
+          echo "Cannot ask Git for the last commit of $CI_COMMIT_BRANCH. To apply without asking, set the input commit to any."
+          exit 1
+        elif [ "${newest%%[[:space:]]*}" != "$CI_COMMIT_SHA" ]; then
+          echo "$CI_COMMIT_BRANCH has a newer commit, which this job would undo. Start the job in that commit's pipeline."
+          exit 1
+        fi
+      fi
     - hostwright run ${PLAYBOOK_PIN:+"--pin=$PLAYBOOK_PIN"} "$@"
   artifacts:
     reports:

@@ -8,7 +8,6 @@
 //! - `template`: the [`Templar`], which renders values, conditions and files against a [`Scope`].
 //! - `plugins`: the tables of filters, tests, lookups and methods.
 //! - `python`: the operators, formatting and randomness that all of these borrow from Python.
-//! - [`web`]: whom HTTPS requests trust.
 
 mod error;
 pub mod json;
@@ -20,7 +19,6 @@ mod source;
 mod template;
 mod value;
 pub mod vault;
-pub mod web;
 pub mod yaml;
 
 pub use error::{Error, ErrorKind, Result, suggest};

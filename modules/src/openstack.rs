@@ -44,11 +44,8 @@ fn ask(access: &Option<OpenstackAccess>, words: &str, subject: Option<&str>, con
 
 fn images(access: &Option<OpenstackAccess>, is_wanted: &dyn Fn(&str) -> bool, context: &Context) -> Result<Vec<Value>> {
     let listed = ask(access, "image list", None, context)?;
-    let wanted = listed
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter(|row| ["ID", "Name"].iter().filter_map(|key| row[key].as_str()).any(is_wanted));
+    let rows = listed.as_array().ok_or("openstack gave no list of images")?;
+    let wanted = rows.iter().filter(|row| ["ID", "Name"].iter().filter_map(|key| row[key].as_str()).any(is_wanted));
     let show = |row: &Value| {
         let mut image = ask(access, "image show", Some(row["ID"].as_str().unwrap_or_default()), context)?;
         if let Some(fields) = image.as_object_mut() {
@@ -74,8 +71,11 @@ impl Query for proto::OpenstackImageInfo {
         let is_wanted = |name: &str| {
             self.name.as_ref().is_none_or(|wanted| wanted == name || hostwright_pyregex::fnmatch(wanted, name))
         };
-        let filters: Value =
-            self.filters.as_ref().and_then(|given| serde_json::from_str(&given.text).ok()).unwrap_or_default();
+        let filters = match self.filters.as_ref().map(|given| serde_json::from_str(&given.text)) {
+            None => Value::Null,
+            Some(Ok(filters @ (Value::Object(_) | Value::Null))) => filters,
+            Some(_) => refuse!("`filters` must be a mapping"),
+        };
         let fits = |image: &Value| {
             filters
                 .as_object()
@@ -173,8 +173,12 @@ impl Module for proto::OpenstackImage {
     }
 
     fn describe(&self, seen: &Vec<Value>, context: &Context, report: &mut Told) {
-        let fresh =
-            (report.changed && context.intent == Intent::Apply).then(|| self.observe(context).unwrap_or_default());
+        let fresh = (report.changed && context.intent == Intent::Apply).then(|| {
+            self.observe(context).unwrap_or_else(|failure| {
+                report.warnings.push(format!("the image cannot be read back: {}", failure.msg));
+                Vec::new()
+            })
+        });
         report.returns.image = fresh.as_ref().unwrap_or(seen).first().and_then(returned);
     }
 
@@ -217,7 +221,8 @@ impl Module for proto::OpenstackServerAction {
         let (command, goal) = meaning(self.action());
         let is_there =
             server["status"].as_str().is_some_and(|status| status.starts_with(goal)) && !command.starts_with("reboot");
-        Ok(Vec::from_iter(server["id"].as_str().filter(|_| !is_there).map(Into::into)))
+        let id = server["id"].as_str().ok_or("openstack gave no id for the server")?;
+        Ok(Vec::from_iter((!is_there).then(|| id.into())))
     }
 
     fn apply(&self, id: &String, context: &Context, _: &mut Told) -> Result<()> {

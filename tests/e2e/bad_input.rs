@@ -68,9 +68,35 @@ fn a_setting_is_honoured_accepted_or_refused() {
     };
     run_with("interpreter_python = auto\r\n[ssh_connection]\r\npipelining = True").expect(0, &["ok: [a]"]);
     run_with("display_ok_hosts = no").expect(0, &[]).lacks("ok: [a]");
+    run_with("display_ok_hosts = no # quiet").expect(0, &[]).lacks("ok: [a]").lacks("WARNING");
+    run_with("display_ok_hosts = yes # loud").expect(0, &["which counts as false"]).lacks("ok: [a]");
+    run_with("host_key_checking = Ture").expect(0, &["which counts as true"]);
+    run_with("[Defaults]\r\ndisplay_ok_hosts = no").expect(0, &["the section [Defaults] is passed over", "ok: [a]"]);
+    run_with("[hostwright]\r\n[DEFAULT]\r\ndisplay_ok_hosts = no").expect(0, &[]).lacks("ok: [a]");
     run_with("error_on_undefined_vars = False").expect(5, &["is not supported", "ansible.cfg:3:1"]);
     run_with("fact_caching = redis").expect(5, &["fact_caching = redis is not supported"]);
     run_with("[hostwright]\r\nansible_verison = 2.18").expect(5, &["did you mean 'ansible_version'?"]);
+}
+
+#[test]
+fn an_inventory_with_a_mistake_is_an_error_in_a_folder_too() {
+    let strays = [("README", "Hosts\nare listed here"), ("patch.yaml", "[{op: add}]"), ("admin.conf", "a b: c")];
+    let project = Project::new(&[("folder/hosts", "[web]\na")]);
+    strays.iter().for_each(|(name, text)| project.write(&format!("folder/{name}"), text));
+    let listed = project.run("inventory -i folder --graph");
+    listed.expect(0, &["|--a\n", "README:2", "patch.yaml", "admin.conf"]).lacks("|--Hosts");
+    for (name, text) in [
+        ("more", "b\nc ansible_host 192.0.2.1"),
+        ("Production", "[db]\nb\nc x='1"),
+        ("more.yml", "db: {hosts: [b]}"),
+        ("more.yml", "db:\n  hosts: a: b"),
+        ("cloud.py", "#!/bin/sh\nexit 1"),
+        ("terraform.tfstate", ""),
+    ] {
+        project.write(&format!("folder/{name}"), text);
+        project.run("inventory -i folder --graph").expect(4, &[name]).lacks("|--a");
+        std::fs::remove_file(project.path(&format!("folder/{name}"))).unwrap();
+    }
 }
 
 #[test]

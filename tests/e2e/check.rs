@@ -48,6 +48,8 @@ fn finds_every_fault_in_one_pass_and_runs_nothing() {
         "play.yml:7 warning: no handler is named 'restart ap'",
         "play.yml:8 warning: nothing defines the variable 'nobody'",
         "play.yml:11 warning: the module 'zypper' is not supported",
+        "setup-Debian.yml:1 warning: apt has no argument 'nmae'",
+        "setup-RedHat.yml:1 warning: no lookup named 'itmes'",
         "play.yml:2 error: 'stratgy' is not a keyword of a play",
         "play.yml:3 error: the role 'absent' was not found",
         "play.yml:6 error: 'state' of file must be one of",
@@ -58,8 +60,6 @@ fn finds_every_fault_in_one_pass_and_runs_nothing() {
         "play.yml:13 error: the file 'gone.yml' was not found",
         "roles/app/tasks/main.yml:2 error: could not find 'gone.txt'",
         "roles/app/templates/bad.j2:2 error: ",
-        "setup-Debian.yml:1 error: apt has no argument 'nmae'",
-        "setup-RedHat.yml:1 error: no lookup named 'itmes'",
     ];
     expect_findings(&project, &expected);
     assert!(!project.path("ran").exists());
@@ -95,7 +95,7 @@ fn looks_into_defaults_loops_and_included_templates() {
         ("templates/inner.j2", "{% if %}"),
     ]);
     let expected = [
-        "play.yml:5 warning: apt has no argument 'stat'",
+        "play.yml:5 warning: dnf has no argument 'stat'",
         "play.yml:7 warning: no filter named 'shout'",
         "play.yml:9 warning: ",
         "play.yml:9 warning: this condition is a mapping",
@@ -201,6 +201,35 @@ fn finds_nothing_in_what_only_looks_wrong() {
         ("roles/net/two/tasks/main.yml", "- ping:"),
     ]);
     assert_eq!(project.run("check play.yml").expect(0, &[]).text, "0 errors, 0 warnings\n");
+}
+
+#[test]
+fn a_task_that_may_never_run_gets_warnings_until_it_is_sure_to() {
+    let tasks = "- community.general.pkgin: {name: a}
+- {user: {name: a, login_class: b}, notify: nobody}
+- template: {src: bad.j2, dest: '{{ broken }}'}
+- copy: {src: gone, dest: a}
+- include_tasks: gone.yml";
+    let project = Project::new(&[
+        ("other.yml", tasks),
+        ("templates/bad.j2", "{% if %}"),
+        ("group_vars/all.yml", "broken: '{{ 1 | shout }}'\nmaybe: '{{ wanted | default(omit) }}'"),
+    ]);
+    let check = |tasks: &str| {
+        project.write("play.yml", &format!("[{{hosts: web, tasks: [{tasks}]}}]"));
+        project.run("check play.yml")
+    };
+    for guarded in [
+        "{include_tasks: other.yml, when: ansible_system == 'NetBSD'}",
+        "{import_tasks: other.yml, when: false}",
+        "{block: [include_tasks: other.yml], when: false}",
+    ] {
+        check(guarded).expect(0, &["0 errors, 7 warnings"]);
+        check(&format!("{guarded}, include_tasks: other.yml")).expect(4, &["6 errors, 1 warning"]);
+    }
+    check("package: {name: a, enablerepo: b}, stat: {path: a, get_md5: '{{ maybe }}'}")
+        .expect(0, &["stat has no argument 'get_md5'", "0 errors"]);
+    check("stat: {path: a, get_md5: '{{ inventory_hostname }}'}").expect(4, &["1 error"]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tar::EntryType;
 
 use crate::project::{Project, Ran};
-use crate::web::Web;
+use crate::web::{Request, Web};
 
 /// A member's text is a link's target if it starts with `->`, or with `=>` for a hard link.
 fn archive(members: &[(&str, &str)]) -> Vec<u8> {
@@ -45,7 +45,8 @@ fn collection(name: &str, version: &str, dependencies: &Value, readme: &str) -> 
     ])
 }
 
-fn galaxy() -> Web {
+/// `trouble` may give a status in place of the answer.
+fn galaxy(mut trouble: impl FnMut(&Request) -> Option<u16> + Send + 'static) -> Web {
     let releases = [
         ("app", "1.0.0", json!({"acme.base": ">=1.0.0,<2.0.0", "community.general": "*"})),
         ("app", "1.10.0", json!({"acme.base": ">=2.0.0"})),
@@ -83,7 +84,10 @@ fn galaxy() -> Web {
             .insert(format!("/download/ntp-{version}"), archive(&[("ntp/meta/main.yml", ""), ("ntp/README", version)]));
     }
     files.extend(pages.into_iter().map(|(path, page)| (path, page.to_string().into_bytes())));
-    Web::serve(move |request| files.get(&request.path).map_or((404, Vec::new()), |body| (200, body.clone())))
+    Web::serve(move |request| match (trouble(request), files.get(&request.path)) {
+        (None, Some(body)) => (200, body.clone()),
+        (status, _) => (status.unwrap_or(404), Vec::new()),
+    })
 }
 
 struct Site {
@@ -94,7 +98,7 @@ struct Site {
 impl Site {
     /// Every site has a server of its own, so that no test can ask the public one.
     fn new() -> Site {
-        let (project, server) = (Project::new(&[]), galaxy());
+        let (project, server) = (Project::new(&[]), galaxy(|_| None));
         let own = format!("[galaxy_server.own]\nurl = {}\ntoken = canary-token\n", server.url);
         project.write("ansible.cfg", &format!("[galaxy]\nserver = {}\nserver_list = own\n{own}", server.url));
         Site { project, server }
@@ -175,6 +179,46 @@ fn collections_get_the_newest_versions_that_fit_together() {
     site.install("collections: [acme.app]", "--upgrade").expect(0, &[]);
     assert_eq!(site.versions(), "acme/app/README:1.10.0 acme/base/README:2.0.0\n");
     site.project.run("galaxy collection install acme.app --pre -U").expect(0, &["acme.app 2.0.0-rc.1 was installed"]);
+}
+
+#[test]
+fn a_busy_server_is_asked_again_and_one_that_fails_is_passed_over() {
+    let mut statuses = [Some(429), Some(502), None].into_iter().cycle();
+    let (site, busy) = (Site::new(), galaxy(move |_| statuses.next().unwrap()));
+    let wanted = "{roles: [acme.ntp], collections: [acme.base]}";
+    site.install(wanted, &format!("--server {}", busy.url)).expect(0, &["acme.ntp v1.10.0 was", "acme.base 2.0.0 was"]);
+
+    let before_own = |first: &Web| {
+        let servers = [("first", first), ("own", &site.server)]
+            .map(|(name, web)| format!("[galaxy_server.{name}]\nurl = {}/api\n", web.url));
+        site.project.write("ansible.cfg", &format!("[galaxy]\nserver_list = first, own\n{}", servers.concat()));
+    };
+    let down = galaxy(|_| Some(502));
+    before_own(&down);
+    site.install(wanted, "--force").expect(0, &["is passed over", "acme.ntp v1.10.0 was", "acme.base 2.0.0 was"]);
+    assert_eq!(down.seen("").len(), 6);
+    site.install("collections: [acme.absent]", "").expect(1, &["it answers 502"]);
+
+    before_own(&galaxy(|request| (request.header("authorization") != "Token canary-given").then_some(403)));
+    site.install(wanted, "--force").expect(1, &["refuses access (403)"]);
+    site.install(wanted, "--force --server first --token canary-given --timeout 30")
+        .expect(0, &["acme.base 2.0.0 was"]);
+}
+
+#[test]
+fn a_list_with_a_missing_page_is_an_error_and_errors_can_be_ignored() {
+    let (site, torn) = (Site::new(), galaxy(|request| request.path.contains("after=1.9").then_some(404)));
+    site.install("collections: [acme.base]", &format!("--server {}", torn.url)).expect(1, &["page 3 of", "is missing"]);
+    site.is_untouched();
+    site.install("{roles: [acme.absent, acme.ntp], collections: [acme.swapped, acme.base]}", "--ignore-errors").expect(
+        0,
+        &[
+            "not installed: role acme.absent",
+            "not installed: collection acme.swapped",
+            "acme.ntp v1.10.0 was",
+            "acme.base 2.0.0 was",
+        ],
+    );
 }
 
 #[test]

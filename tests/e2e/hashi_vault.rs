@@ -7,7 +7,7 @@ use crate::web::{Request, Web};
 
 /// Each login's token is good for `uses` requests. The answers are worded as Vault 2.0 words them.
 fn vault(uses: usize) -> Web {
-    let (mut logins, mut left) = (0, 0);
+    let (mut logins, mut left, mut is_busy) = (0, 0, true);
     Web::serve(move |request: &Request| {
         let token = request.header("x-vault-token");
         let is_valid = token == "canary-root" || (token == format!("canary-login-{logins}") && left > 0);
@@ -15,6 +15,7 @@ fn vault(uses: usize) -> Web {
         let versioned = |password| json!({"data": {"data": {"password": password}, "metadata": {"version": 2}}});
         let (status, body) = match request.path.trim_start_matches("/v1/") {
             "sealed" => (503, json!({"errors": ["Vault is sealed"]})),
+            "busy" if std::mem::take(&mut is_busy) => (429, json!({"errors": ["rate limit quota exceeded"]})),
             "standby" => return (307, format!("http://{}/v1/kv/app", request.header("host")).into()),
             path if path.ends_with("/login") && request.body.contains("canary-good") => {
                 (logins, left) = (logins + 1, uses);
@@ -27,7 +28,7 @@ fn vault(uses: usize) -> Web {
             "auth/token/lookup-self" => (200, json!({"data": {}})),
             "secret/data/app" => (200, versioned("canary-{{ new }}")),
             "secret/data/app?version=1" => (200, versioned("canary-old")),
-            "kv/app" => (200, json!({"lease_duration": 60, "data": {"user": "canary-user", "port": 22}})),
+            "kv/app" | "busy" => (200, json!({"lease_duration": 60, "data": {"user": "canary-user", "port": 22}})),
             _ => (404, json!({"errors": []})),
         };
         (status, body.to_string().into())
@@ -64,6 +65,21 @@ fn every_lookup_gives_its_shape_and_shows_no_secret() {
     let asked = vault.seen("").len();
     project.shell(&format!("VAULT_ADDR={} $H check play.yml", vault.url)).expect(0, &["0 errors, 0 warnings"]);
     assert_eq!(vault.seen("").len(), asked);
+}
+
+#[test]
+fn a_path_may_name_a_version_and_a_busy_server_is_asked_again() {
+    let project = Project::with_tasks(
+        "  - assert:
+      that:
+      - lookup('hashi_vault', 'secret=secret/data/app?version=1:password') == 'canary-old'
+      - lookup('hashi_vault', 'secret/data/app?version=1').password == 'canary-old'
+      - lookup('community.hashi_vault.vault_read', 'secret/data/app?version=1').data.data.password == 'canary-old'
+      - lookup('hashi_vault', 'busy:port retries=1') == 22",
+    );
+    let vault = vault(0);
+    run(&project, &vault, "VAULT_TOKEN=canary-root").expect(0, &["asking Vault again"]);
+    assert_eq!(vault.seen("busy").len(), 2);
 }
 
 fn fleet() -> Project {

@@ -9,6 +9,7 @@ mod commands;
 mod galaxy;
 mod gitlab;
 mod hashi_vault;
+mod http;
 mod limits;
 mod look_ahead;
 mod masking;

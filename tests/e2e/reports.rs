@@ -148,7 +148,7 @@ fn only_a_failure_that_counts_fails_its_case() {
     let run = project.json("run.json");
     let statuses = run["results"].as_array().unwrap().iter().map(|result| result["status"].as_str().unwrap());
     assert_eq!(statuses.collect::<Vec<_>>(), ["ok", "unreachable", "ignored", "rescued", "failed"]);
-    assert_eq!(project.json("plan.json"), json!({"create": 0, "update": 0, "delete": 0}));
+    assert_eq!(project.json("plan.json"), json!({"error": "failed"}));
     assert!(project.markdown().0.contains("Failed with exit code 4."));
 }
 
@@ -165,11 +165,34 @@ fn a_run_that_never_starts_still_reports_why() {
     ] {
         project.run(&format!("run {arguments} {ALL}")).expect(status, causes);
         assert_eq!(project.kinds(), ["hostwright The run error"]);
+        assert_eq!(project.json("plan.json"), json!({"error": "failed"}));
         assert_eq!(project.json("run.json")["errors"].as_array().unwrap().len(), causes.len());
         for text in project.texts() {
             assert!(causes.iter().all(|cause| text.contains(cause)) && !text.contains("canary"), "{text}");
         }
     }
+}
+
+#[test]
+fn a_preview_that_missed_a_host_has_no_counts() {
+    let project =
+        Project::new(&[("play.yml", "[{hosts: all, gather_facts: false, ignore_unreachable: true, tasks: [ping: ]}]")]);
+    project.write("host_vars/b.yml", "{ansible_connection: ssh, ansible_ssh_executable: /nonexistent}");
+    for (arguments, gap) in [("", "a host was unreachable"), ("-i misspelt.ini", "no task ran on any host")] {
+        project.run(&format!("run play.yml --check {arguments} {ALL}")).expect(0, &[]);
+        assert_eq!(project.json("plan.json"), json!({"error": gap}));
+        assert!(project.markdown().0.contains(gap));
+    }
+    for shard in ["1/2", "2/2"] {
+        project.run(&format!("run play.yml --check --limit a --shard {shard} {ALL}")).expect(0, &[]);
+        assert_eq!(project.json("plan.json"), json!({"create": 0, "update": 0, "delete": 0}));
+    }
+    project.write(
+        "play.yml",
+        "[{hosts: a, gather_facts: false, tasks: [debug: {msg: \"{{ lookup('pipe', 'kill -9 $PPID') }}\"}]}]",
+    );
+    project.run(&format!("run play.yml --check {ALL}"));
+    assert_eq!(project.read("plan.json"), "");
 }
 
 #[test]

@@ -132,3 +132,21 @@ fn secrets_deep_in_a_node_modules_arguments_are_masked() {
     );
     project.run("run play.yml").expect(0, &["robot shown ******** ", "ignored=2"]).lacks("secret-");
 }
+
+/// The entry has the form in which ansible-core 2.19 writes a cacheable `set_fact`.
+#[test]
+fn the_newest_cached_facts_are_read_without_ansibles_wrappers() {
+    let tagged = |kind: &str, value| {
+        let tags = serde_json::json!([{"path": "/p.yml", "line_num": 6, "__ansible_type": "Origin"}]);
+        serde_json::json!({"value": value, "tags": tags, "__ansible_type": format!("_AnsibleTagged{kind}")})
+    };
+    let date = serde_json::json!({"iso8601": "2020-01-02", "__ansible_type": "AnsibleSerializableDate"});
+    let list = serde_json::json!([tagged("Int", 1.into()), tagged("Date", date), {"value": "plain"}]);
+    let facts = serde_json::json!({"word": tagged("Str", "new".into()), "all": tagged("List", list)});
+    let project = Project::with_tasks("  - debug: {msg: '{{ word }} {{ all }}'}");
+    project.write("cache/a", r#"{"word": "old"}"#);
+    project.write("cache/s1_a", &serde_json::json!({"__payload__": facts.to_string()}).to_string());
+    project
+        .shell("touch -d '1 hour ago' cache/a; ANSIBLE_CACHE_PLUGIN=jsonfile ANSIBLE_CACHE_PLUGIN_CONNECTION=cache $H run play.yml")
+        .expect(0, &["new [1, '2020-01-02', {'value': 'plain'}]"]);
+}

@@ -61,11 +61,23 @@ fn another_shards_inventory_is_known_and_its_results_are_not() {
             format!("{earlier} debug: {{msg: \"{{% for h in groups.all %}}{{{{ {expression} }}}}{{% endfor %}}\"}}");
         let project = project("", &task);
         project.write("shade.yml", "shade: pale");
-        project.run("run play.yml --shard 1/2 --limit n0*")
+        project.write("sets.yml", "[{set_fact: {colour: blue}, when: false}]");
+        project.write("host_vars/n40.yml", "ansible_hostname: listed");
+        project.run("run play.yml --shard 1/2 --limit n0* -e given=outright")
     };
     read("", "hostvars[h].shade ~ hostvars[h].ansible_host | default('') ~ hostvars[h].other | default('')")
         .expect(0, &[&"dark red ".repeat(40)]);
+    let harmless = "include_tasks: sets.yml, include_vars: {file: shade.yml, name: more},";
+    read(harmless, "hostvars[h].ansible_connection ~ ('other' in hostvars[h])").expect(0, &[&"localFalse".repeat(40)]);
+    read("include_vars: shade.yml,", "hostvars[h].given ~ hostvars[h].inventory_hostname").expect(0, &["outrightn40"]);
     for (earlier, expression) in [
+        ("{include_vars: shade.yml, when: false},", "hostvars[h].shade"),
+        ("{include_tasks: sets.yml, when: false},", "hostvars[h].shade"),
+        ("{include_tasks: '{{ colour }}.yml', when: false},", "hostvars[h].ansible_connection"),
+        ("{debug: , register: said, when: false},", "'said' in hostvars[h]"),
+        ("", "hostvars[h].keys() | select('match', 'ansible_eth') | list"),
+        ("", "hostvars[h] | length"),
+        ("", "hostvars.n40.ansible_hostname"),
         ("", "hostvars[h].ansible_hostname | default('')"),
         ("", "hostvars[h].ansible_facts.hostname is defined"),
         ("{debug: , register: said},", "hostvars[h].said | default('')"),

@@ -123,6 +123,11 @@ fn each_fault_of_a_state_is_named_and_no_secret_is_shown() {
         (state.replace("\"version\":4", "\"version\":5"), "the state has version 5, and only version 4 is supported"),
         (shown.replace("\"format_version\":\"1", "\"format_version\":\"2"), "`show -json` has format 2.0"),
         (shown.replacen("\"values\"", "\"planned_values\"", 1), "this is a plan"),
+        (
+            r#"{"version":4,"terraform_version":"1.11.5","serial":0,"lineage":"","outputs":{},"resources":[]}"#.into(),
+            "or there is none",
+        ),
+        (r#"{"format_version":"1.0"}"#.into(), "or there is none"),
         (format!("Refreshing...\n{shown}"), "invalid JSON"),
         (shown[..shown.len() / 2].to_owned(), "invalid JSON"),
         (sample("terraform/encrypted.tfstate"), "OpenTofu has encrypted this state"),

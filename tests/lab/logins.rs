@@ -29,9 +29,9 @@ fn with_keys() -> Lab {
 struct SshAgent(Child);
 
 impl SshAgent {
-    /// Listens at `agent.sock` in the scratch folder.
-    fn start(lab: &Lab) -> Self {
-        let socket = lab.path("agent.sock");
+    /// Listens at `name` in the scratch folder.
+    fn start(lab: &Lab, name: &str) -> Self {
+        let socket = lab.path(name);
         let agent =
             Self(Command::new("ssh-agent").args(["-D", "-a"]).arg(&socket).stdout(Stdio::null()).spawn().unwrap());
         assert!(eventually(|| socket.exists()));
@@ -87,7 +87,7 @@ fn a_passphrase_is_asked_for_once_or_named_as_missing() {
 #[test]
 fn ssh_agent_signs_and_is_forwarded_only_on_request() {
     let lab = with_keys();
-    let _agent = SshAgent::start(&lab);
+    let _agent = SshAgent::start(&lab, "agent.sock");
     let play = "
 - hosts: all
   gather_facts: false
@@ -110,12 +110,27 @@ fn ssh_agent_signs_and_is_forwarded_only_on_request() {
     lab.check_with(play, &cases, |run| run.env("SSH_AUTH_SOCK", lab.path("agent.sock")));
     lab.here("export SSH_AUTH_SOCK=agent.sock; ssh-add -qD; ssh-add -q rsa");
     lab.check_with(play, &cases[..1], |run| run.env("SSH_AUTH_SOCK", lab.path("agent.sock")));
+
+    let _other = SshAgent::start(&lab, "other.sock");
+    lab.here("SSH_AUTH_SOCK=other.sock ssh-add -q stranger");
+    let play = "
+- hosts: all
+  gather_facts: false
+  tasks:
+    - {command: ssh-add -l, register: listed}
+    - assert: {that: [listed.stdout_lines | length == 1, listed.stdout is search('ED25519')]}
+";
+    let [by_path, by_variable] = [&*lab.path("other.sock").to_string_lossy(), "$OTHER"]
+        .map(|socket| format!("ansible_private_key_file='' ansible_ssh_common_args='-o ForwardAgent={socket}'"));
+    lab.check_with(play, &[("path", &by_path, Works), ("variable", &by_variable, Works)], |run| {
+        run.env("SSH_AUTH_SOCK", lab.path("agent.sock")).env("OTHER", lab.path("other.sock"))
+    });
 }
 
 #[test]
 fn user_certificates() {
     let lab = Lab::up(1);
-    let _agent = SshAgent::start(&lab);
+    let _agent = SshAgent::start(&lab, "agent.sock");
     lab.here(
         "for key in ca beside named expired held split; do ssh-keygen -q -t ed25519 -N '' -f $key; done
         ssh-keygen -q -t rsa -b 2048 -N '' -f rsa

@@ -24,9 +24,15 @@ fn report(pipeline: &Pipeline, file: &str) -> Value {
 fn a_pipeline_previews_applies_and_finds_drift() {
     let lab = Lab::up(1);
     let mut pipeline = project(&lab);
-    assert_eq!(pipeline.jobs(Push), ["site:validate", "site:apply (manual)", "sync:validate", "sync:apply (manual)"]);
-    assert_eq!(pipeline.jobs(MergeRequest), ["site:validate", "site:preview", "sync:validate", "sync:preview"]);
-    assert_eq!(pipeline.jobs(Schedule), ["site:drift", "sync:drift"]);
+    assert_eq!(
+        pipeline.jobs(Push),
+        ["site:validate", "site:apply (manual)", "sync:validate", "sync:apply (manual)", "own-tests"]
+    );
+    assert_eq!(
+        pipeline.jobs(MergeRequest),
+        ["site:validate", "site:preview", "sync:validate", "sync:preview", "own-tests"]
+    );
+    assert_eq!(pipeline.jobs(Schedule), ["site:drift", "sync:drift", "own-tests"]);
     assert_eq!(pipeline.job("site:apply")["resource_group"], "production");
     lab.enroll(&["--heal-mode", "report"]);
 
@@ -77,6 +83,12 @@ fn a_pipeline_hands_its_file_variables_to_rsync() {
     let mut pipeline = project(&lab);
     pipeline.run("sync:apply", Push).assert_recap(&["h1"], "ok=1 changed=1");
     assert_eq!(lab.on("h1", "cat /home/ops/copy.yml"), pipeline.artifact("infra/sync.yml").trim_end());
+    assert_eq!(lab.on("h1", "stat -c %a /home/ops/copy.yml; rm /home/ops/copy.yml"), "644");
+
+    pipeline.variable("CI_COMMIT_SHA", &"1".repeat(40));
+    pipeline.start("sync:apply", Push).finish().expect(1, &["main has a newer commit"]);
+    assert!(lab.holds("h1", "test ! -e /home/ops/copy.yml"));
+    pipeline.variable("PLAYBOOK_COMMIT", "any");
 
     pipeline.file_variable("HOSTWRIGHT_KNOWN_HOSTS", "# nobody");
     pipeline.run("sync:apply", Push).expect(2, &["Host key verification failed"]);

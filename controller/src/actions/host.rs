@@ -39,13 +39,6 @@ pub(super) async fn gather_facts(step: &Step<'_>, arguments: Map) -> Performed {
     Ok(result)
 }
 
-/// `service` also takes the `module_defaults` of the module that does its work.
-pub(super) async fn service(step: &Step<'_>, arguments: &Map) -> Performed {
-    let mut all = step.module_defaults(catalog::builtin("systemd"))?;
-    all.extend(arguments.clone());
-    run_as(step, "service", all).await
-}
-
 pub(super) async fn run(step: &Step<'_>, task: proto::Task, offer: &Offer) -> Performed {
     run_over(step, &Connection::of(step)?, task, offer).await
 }

@@ -21,8 +21,8 @@ pub(super) fn include(step: &Step, bound: &Bound) -> Result<TaskResult> {
     let merges = arguments.hash_behaviour() == HashBehaviour::Merge;
     let mut vars = Map::new();
     for file in &files {
-        let read = step.job.world.project.files.vars(file)?;
-        if merges { vars.merge_recursive(&read) } else { vars.extend(Map::clone(&read)) }
+        // `hash_behaviour` is about what the host has already. Among a folder's files, the last definition wins whole.
+        vars.extend(Map::clone(&*step.job.world.project.files.vars(file)?));
     }
     if let Some(name) = &arguments.name {
         vars = [(name.as_str(), vars)].into_iter().collect();

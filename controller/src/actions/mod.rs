@@ -120,7 +120,7 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
         "reboot" => reboot::reboot(step, &bound).await,
         "rke2" => rke2::rke2(step, &bound).await,
         "script" => script::script(step, &bound).await,
-        "service" => host::service(step, arguments).await,
+        "service" => host::run(step, bound.task()?, &host::Offer::new()).await,
         "set_fact" => Ok(variables::set_fact(step, &bound)?),
         "set_stats" => Ok(variables::set_stats(&bound)?),
         "synchronize" => synchronize::synchronize(step, &bound).await,

@@ -25,7 +25,7 @@ pub(crate) fn detail_to_values(detail: &proto::Detail) -> Result<Map> {
     };
     let mut result = DynamicMessage::new(outline::message(name).clone());
     result.merge_length_delimited(rest).map_err(|error| Error::new(format!("the message cannot be read: {error}")))?;
-    Ok(record(&result))
+    record(&result)
 }
 
 /// The fields and choices in `run` that an agent with this vocabulary would drop without a word.
@@ -70,7 +70,7 @@ fn keys(message: &MessageDescriptor) -> Keys {
     })
 }
 
-fn record(message: &DynamicMessage) -> Map {
+fn record(message: &DynamicMessage) -> Result<Map> {
     let (mut values, descriptor) = (Map::new(), message.descriptor());
     for (field, (name, spec)) in descriptor.fields().zip(keys(&descriptor).iter()) {
         let name = name.clone();
@@ -78,16 +78,16 @@ fn record(message: &DynamicMessage) -> Map {
             values.extend(spec.nullable.then_some((name, Value::Null)));
             continue;
         }
-        match convert(&field, &message.get_field(&field), spec.base64) {
+        match convert(&field, &message.get_field(&field), spec.base64)? {
             Value::Map(inner) if spec.flatten => values.extend(Arc::unwrap_or_clone(inner)),
             value => drop(values.insert(name, value)),
         }
     }
-    values
+    Ok(values)
 }
 
-fn convert(field: &FieldDescriptor, value: &Field, base64: bool) -> Value {
-    match value {
+fn convert(field: &FieldDescriptor, value: &Field, base64: bool) -> Result<Value> {
+    Ok(match value {
         Field::Bool(flag) => (*flag).into(),
         Field::I32(number) => i64::from(*number).into(),
         Field::U32(number) => i64::from(*number).into(),
@@ -98,15 +98,15 @@ fn convert(field: &FieldDescriptor, value: &Field, base64: bool) -> Value {
         Field::String(text) => text.as_str().into(),
         Field::Bytes(bytes) if base64 => base64::engine::general_purpose::STANDARD.encode(bytes).into(),
         Field::Bytes(bytes) => hostwright_ostext::from_bytes(bytes).into_owned().into(),
-        Field::List(items) => items.iter().map(|item| convert(field, item, base64)).collect(),
+        Field::List(items) => items.iter().map(|item| convert(field, item, base64)).collect::<Result<Vec<_>>>()?.into(),
         Field::Map(entries) => {
             let mut entries: Vec<(&MapKey, &Field)> = entries.iter().collect();
             entries.sort_by_key(|(key, _)| *key);
-            Value::map(
-                entries
-                    .iter()
-                    .map(|(key, item)| (convert(field, &(*key).clone().into(), false), convert(field, item, base64))),
-            )
+            let mut map = Map::new();
+            for (key, item) in entries {
+                map.insert(convert(field, &key.clone().into(), false)?, convert(field, item, base64)?);
+            }
+            map.into()
         }
         Field::EnumNumber(number) => match shape_of(field) {
             Shape::Choice(choices) => {
@@ -118,9 +118,10 @@ fn convert(field: &FieldDescriptor, value: &Field, base64: bool) -> Value {
         Field::Message(message) => match shape_of(field) {
             Shape::Open => open(message.transcode_to().unwrap_or_default()),
             Shape::OpenMap => open_map(message.transcode_to().unwrap_or_default()),
-            Shape::Json => {
-                json::parse(&message.transcode_to::<proto::Json>().unwrap_or_default().text).unwrap_or_default()
-            }
+            Shape::Json => match message.transcode_to::<proto::Json>().unwrap_or_default().text.as_str() {
+                "" => Value::Null,
+                text => json::parse(text).map_err(|error| error.context(format!("the result's {}", field.name())))?,
+            },
             Shape::TextList => Value::list(message.transcode_to::<proto::TextList>().unwrap_or_default().items),
             Shape::Mode => match message.transcode_to::<proto::Mode>().unwrap_or_default().kind {
                 Some(proto::mode::Kind::Bits(bits)) => format!("{bits:04o}").into(),
@@ -128,9 +129,9 @@ fn convert(field: &FieldDescriptor, value: &Field, base64: bool) -> Value {
                 Some(proto::mode::Kind::Preserve(_)) => "preserve".into(),
                 None => Value::Null,
             },
-            _ => record(message).into(),
+            _ => record(message)?.into(),
         },
-    }
+    })
 }
 
 fn open(value: proto::Value) -> Value {

@@ -1,21 +1,25 @@
 //! One task's module, arguments and loop.
 
-use hostwright_lang::{Error, Map, PluginKind, Value, suggest};
+use hostwright_lang::{Error, Map, PluginKind, Pos, Value};
 use hostwright_pyregex::fnmatch;
 
 use super::tasks::{Walk, place_of};
 use super::{Checker, Severity};
-use crate::catalog::{self, short_name};
+use crate::catalog::{self, Module, short_name};
 use crate::playbook::{Action, Keyword, Loop, Task};
 use crate::vars::check_name;
 
 /// Modules for systems that hostwright does not run on. Their tasks sit in branches that are never taken.
-const FOREIGN_SYSTEMS: [&str; 13] = [
+const FOREIGN_SYSTEMS: [&str; 17] = [
     "zypper*",
     "pacman*",
     "apk",
     "portage",
     "pkgng",
+    "pkgin",
+    "pkg5*",
+    "opkg",
+    "xbps",
     "openbsd_pkg",
     "homebrew*",
     "macports",
@@ -32,9 +36,7 @@ impl Checker<'_> {
         match &task.action {
             Action::Module(module) => {
                 let has_defaults = context.values(Keyword::ModuleDefaults).next().is_some();
-                for mistake in module.mistakes_in(&arguments.named, arguments.mappings.is_empty() && !has_defaults) {
-                    self.findings.add(Severity::Error, mistake.at(&task.pos));
-                }
+                self.arguments(module, &arguments.named, arguments.mappings.is_empty() && !has_defaults, &task.pos);
             }
             Action::Unsupported(error)
                 if FOREIGN_SYSTEMS.iter().any(|name| fnmatch(name, short_name(&task.written_action))) =>
@@ -75,30 +77,35 @@ impl Checker<'_> {
         }
     }
 
+    /// A module never sees an argument that is omitted, so a wrong name may do no harm.
+    pub(super) fn arguments(&mut self, module: &'static Module, named: &Map, is_complete: bool, pos: &Pos) {
+        let (doubtful, sure): (Vec<_>, Vec<_>) = (Map::clone(named).into_iter())
+            .partition(|(name, value)| module.arg(&name.to_string()).is_none() && self.may_be_omitted(value));
+        for (severity, part, is_complete) in
+            [(Severity::Error, sure, is_complete), (Severity::Warning, doubtful, false)]
+        {
+            for mistake in module.mistakes_in(&part.into_iter().collect(), is_complete) {
+                self.findings.add(severity, mistake.at(pos));
+            }
+        }
+    }
+
     /// The arguments of the modules that take any name: they become variables, or go to another module.
     fn open_arguments(&mut self, task: &Task) {
         let Some(module) = task.module() else { return };
         let is_open = |name: &Value| module.arg(&name.to_string()).is_none() && !name.has_template();
         let rest = task.arguments.named.iter().filter(|(name, _)| is_open(name));
-        let receiver = match module.short_name() {
+        let receivers: &[&str] = match module.short_name() {
             "set_fact" => return rest.for_each(|(name, _)| self.variable_name(name, task)),
-            "gather_facts" => "setup",
-            "package" => "apt",
+            "gather_facts" => &["setup"],
+            "package" => &["apt", "dnf"],
             _ => return,
         };
-        // A condition or `use` may keep the task for another package manager, which has other arguments.
-        let is_sure = task.context.values(Keyword::When).next().is_none() && !task.arguments.named.contains_key("use");
-        let receiver = catalog::builtin(receiver);
-        let is_meant = |name: &str| {
-            is_sure
-                || receiver.arg(name).is_some()
-                || suggest(name, receiver.args().iter().map(|arg| &*arg.name)).is_some()
-        };
-        let rest = rest.filter(|(name, _)| is_meant(&name.to_string()));
+        // The hosts may all have the one package manager that the arguments suit.
         let rest: Map = rest.map(|(name, value)| (name.clone(), value.clone())).collect();
-        for mistake in receiver.mistakes_in(&rest, false) {
-            self.findings.add(if is_sure { Severity::Error } else { Severity::Warning }, mistake.at(&task.pos));
-        }
+        let receivers = receivers.iter().map(|name| catalog::builtin(name));
+        let nearest = receivers.min_by_key(|receiver| receiver.mistakes_in(&rest, false).len());
+        nearest.into_iter().for_each(|receiver| self.arguments(receiver, &rest, false, &task.pos));
     }
 
     fn variable_name(&mut self, name: &Value, task: &Task) {

@@ -87,7 +87,8 @@ impl Checker<'_> {
 
     fn include(&mut self, walk: &mut Walk, task: &Task, target: &str, arguments: Map, certainty: Severity) {
         let from = if task.is("include_role") { PathBuf::new() } else { crate::paths::folder_of(task.pos.path()) };
-        if !walk.followed.insert(format!("{} {target} {:?}", from.display(), arguments.get("tasks_from"))) {
+        let is_sure = certainty == Severity::Error;
+        if !walk.followed.insert(format!("{} {target} {:?} {is_sure}", from.display(), arguments.get("tasks_from"))) {
             return;
         }
         let is_guess = task.arguments.named.values().any(Value::has_template) && certainty == Severity::Warning;
@@ -103,8 +104,7 @@ impl Checker<'_> {
                 }
                 // In a run, the include's loop gives variables that `apply` or an import's name may use.
                 _ if fault.error.kind() == hostwright_lang::ErrorKind::Undefined && task.repeat.is_some() => {}
-                exit::ERROR => self.findings.add(certainty, fault.error),
-                _ => self.findings.add(Severity::Error, fault.error),
+                _ => self.findings.add(certainty, fault.error),
             }
         }
         walk.vars = loaded.vars;

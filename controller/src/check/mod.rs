@@ -25,8 +25,8 @@ struct Checker<'a> {
     project: &'a Project,
     findings: Findings,
     names: texts::Names,
-    /// The tasks that have been looked at, by place and role. A role that many plays use is checked once.
-    checked: HashSet<(String, Option<PathBuf>)>,
+    /// The tasks that have been looked at, by place, role and doubt. A role that many plays use is checked once.
+    checked: HashSet<(String, Option<PathBuf>, bool)>,
     /// Files that tasks need and that are not there, with their names as written.
     missing: Vec<(String, Error)>,
     /// The arguments of the tasks that may make, or look for, a file on the controller.
@@ -48,20 +48,26 @@ pub(crate) fn check(
         local_work: String::new(),
     };
     let mut folders = inventory_folders.to_vec();
-    for playbook in playbooks {
-        playbook.faults.iter().for_each(|fault| checker.findings.add(Severity::Error, fault.error.clone()));
-        for play in &playbook.plays {
-            checker.play(play);
-            folders.extend(Some(play.vars.folder.clone()).filter(|folder| !folders.contains(folder)));
-        }
+    for play in playbooks.iter().flat_map(|playbook| &playbook.plays) {
+        folders.extend(Some(play.vars.folder.clone()).filter(|folder| !folders.contains(folder)));
     }
     checker.inventory(inventory, &folders);
+    for playbook in playbooks {
+        playbook.faults.iter().for_each(|fault| checker.findings.add(Severity::Error, fault.error.clone()));
+        playbook.plays.iter().for_each(|play| checker.play(play));
+    }
     checker.report_missing_files();
     checker.report_variables();
     checker.findings
 }
 
 impl Checker<'_> {
+    /// What was seen where it may never run is looked at again where it is sure to.
+    fn is_unseen(&mut self, place: String, role: Option<PathBuf>) -> bool {
+        !self.checked.contains(&(place.clone(), role.clone(), false))
+            && self.checked.insert((place, role, self.findings.is_in_doubt))
+    }
+
     fn inventory(&mut self, inventory: &Inventory, folders: &[PathBuf]) {
         let inline = VarFiles::new(&[], None, self.project.templar.clone());
         let of_hosts = inventory.host_names().flat_map(|host| inline.host_layers(inventory, host));

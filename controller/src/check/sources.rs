@@ -96,10 +96,8 @@ impl Checker<'_> {
         let may_fail = [Keyword::IgnoreErrors, Keyword::FailedWhen]
             .iter()
             .any(|keyword| task.context.values(*keyword).next().is_some());
-        // These are the usual ways to include a file only if it is there.
-        let looks_first = |condition: &Value| condition.to_string().contains(name.rsplit('/').next().unwrap_or(name));
-        let is_optional = task.context.values(Keyword::When).any(looks_first)
-            || (walk.is_rescued && (task.is("include_vars") || task.is("include_tasks")));
+        // This is a usual way to include a file only if it is there.
+        let is_optional = walk.is_rescued && (task.is("include_vars") || task.is("include_tasks"));
         if certainty == Severity::Error && !may_fail && !is_optional {
             self.missing.push((name.to_owned(), error));
         } else {
@@ -124,16 +122,17 @@ impl Checker<'_> {
                 None => {}
             }
         }
+        let severity = is_certain.then(|| self.findings.at_most(Severity::Error));
         let mut pending = vec![file.to_owned()];
         while let Some(next) = pending.pop() {
             let is_included = next != file;
-            if !self.names.inspected_files.insert((next.clone(), is_certain, is_included)) {
+            if !self.names.inspected_files.insert((next.clone(), severity, is_included)) {
                 continue;
             }
             let inspection = self.project.templar.inspect_file(&next, &options);
             // An included template also sees what the one round it has set.
             let inspection = if is_included { Inspection { variables: Vec::new(), ..inspection } } else { inspection };
-            self.note(inspection, &task.context, is_certain.then_some(Severity::Error));
+            self.note(inspection, &task.context, severity);
             let folders = [search_path, &[crate::paths::folder_of(file), crate::paths::folder_of(&next)]].concat();
             pending.extend(self.included_templates(&next, &folders));
         }

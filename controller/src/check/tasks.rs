@@ -114,7 +114,7 @@ impl Checker<'_> {
         }
     }
 
-    /// `certainty` is Warning in a file that only might be included, where the context may be wrong.
+    /// `certainty` is Warning in a file that only might be included.
     pub(super) fn items(&mut self, walk: &mut Walk, items: &[Item], certainty: Severity) {
         for item in items {
             match item {
@@ -133,12 +133,21 @@ impl Checker<'_> {
     }
 
     fn task(&mut self, walk: &mut Walk, task: &Task, certainty: Severity) {
+        // Only the first condition is sure to be asked.
+        let conditions = task.context.accumulated(Keyword::When);
+        let outer_doubt = std::mem::replace(&mut self.findings.is_in_doubt, certainty == Severity::Warning);
+        conditions.iter().take(1).for_each(|first| self.conditions(first, &task.context));
+        let is_conditional = conditions.iter().any(|condition| condition.as_bool() != Some(true));
+        let certainty = if is_conditional { Severity::Warning } else { certainty };
+        self.findings.is_in_doubt = certainty == Severity::Warning;
+
         let notify = task.context.values(Keyword::Notify).next();
         let names = notify.iter().flat_map(|names| names.one_or_many());
         let names = names.filter(|name| !name.has_template());
         walk.notifications.extend(names.map(|name| (name.clone(), place_of(name, &task.pos).clone(), certainty)));
         self.definitions(task);
-        if self.checked.insert((task.pos.to_string(), task.context.role.as_ref().map(|role| role.folder.clone()))) {
+        let role = task.context.role.as_ref().map(|role| role.folder.clone());
+        if self.is_unseen(task.pos.to_string(), role) {
             self.keywords(&task.context, &task.pos, false);
             self.call(walk, task);
             self.sources(walk, task, certainty);
@@ -146,6 +155,7 @@ impl Checker<'_> {
         if task.is("include_tasks") || task.is("include_role") {
             self.follow(walk, task, certainty);
         }
+        self.findings.is_in_doubt = outer_doubt;
     }
 
     fn definitions(&mut self, task: &Task) {
@@ -175,8 +185,7 @@ impl Checker<'_> {
         let levels = levels.one_or_many().iter().filter_map(Value::as_map);
         for (name, defaults) in levels.flat_map(Map::iter) {
             if let Some((module, defaults)) = catalog::find(&name.to_string()).zip(defaults.as_map()) {
-                let mistakes = module.mistakes_in(defaults, false).into_iter();
-                mistakes.for_each(|mistake| self.findings.add(Severity::Error, mistake.at(place)));
+                self.arguments(module, defaults, false, place);
             }
         }
     }
@@ -186,7 +195,7 @@ impl Checker<'_> {
         for (keyword, value) in context.all_values() {
             let first = value.as_list().and_then(<[Value]>::first).unwrap_or(value);
             let place = place_of(first.as_map().and_then(|map| map.keys().next()).unwrap_or(first), pos);
-            if !self.checked.insert((format!("{place} {}", keyword.name()), None)) {
+            if !self.is_unseen(format!("{place} {}", keyword.name()), None) {
                 continue;
             }
             if keyword.is_condition() {

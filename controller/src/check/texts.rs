@@ -44,14 +44,14 @@ static GUARD: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) struct Names {
     /// With each value that the project's text gives it.
     defined: HashMap<String, Vec<Value>>,
-    /// With the first place that reads it.
-    read: IndexMap<String, Pos>,
+    /// With how sure it is that the reader runs, and the first such place.
+    read: IndexMap<(String, Severity), Pos>,
     /// Some condition tests whether it is defined, so its author expects that it may not be.
     optional: HashSet<String>,
     /// Kept, so that no other layer can get the address of one that has been seen.
     layers: HashMap<*const Map, Arc<Map>>,
-    /// With whether it is certain to be used, and whether another template included it.
-    pub(super) inspected_files: HashSet<(PathBuf, bool, bool)>,
+    /// With how sure its use is, and whether another template included it.
+    pub(super) inspected_files: HashSet<(PathBuf, Option<Severity>, bool)>,
     /// Where custom plugins are looked for.
     pub(super) top: PathBuf,
 }
@@ -94,6 +94,22 @@ impl Checker<'_> {
         }
     }
 
+    /// Whether a value may come to `omit`, by itself or through the variables that it reads.
+    pub(super) fn may_be_omitted(&self, value: &Value) -> bool {
+        let (mut pending, mut seen) = (vec![value], HashSet::new());
+        while let Some(value) = pending.pop() {
+            let Some(text) = value.as_text().filter(|text| text.is_template()) else { continue };
+            for word in text.split(|c: char| !c.is_alphanumeric() && c != '_') {
+                if word == "omit" {
+                    return true;
+                } else if seen.insert(word) {
+                    pending.extend(self.names.defined.get(word).into_iter().flatten());
+                }
+            }
+        }
+        false
+    }
+
     pub(super) fn conditions(&mut self, conditions: &Value, context: &Context) {
         for text in conditions.one_or_many().iter().filter_map(Value::as_text) {
             let guarded = GUARD.find_all(text).unwrap_or_default();
@@ -115,8 +131,9 @@ impl Checker<'_> {
         for error in unknown.chain(inspection.errors).collect::<Vec<_>>() {
             self.findings.add(severity.unwrap_or(Severity::Warning), error);
         }
-        for (name, pos) in inspection.variables.into_iter().filter(|_| severity.is_some()) {
-            self.names.read.entry(name).or_insert(pos);
+        let Some(severity) = severity.map(|severity| self.findings.at_most(severity)) else { return };
+        for (name, pos) in inspection.variables {
+            self.names.read.entry((name, severity)).or_insert(pos);
         }
     }
 
@@ -140,13 +157,17 @@ impl Checker<'_> {
         // An encrypted file that cannot be read may define anything.
         let knows_all = !self.findings.has_sealed_files();
         let mut next = 0;
-        while let Some((name, pos)) = self.names.read.get_index(next).map(|(name, pos)| (name.clone(), pos.clone())) {
+        let mut reported = HashSet::new();
+        while let Some(((name, severity), pos)) =
+            self.names.read.get_index(next).map(|(key, pos)| (key.clone(), pos.clone()))
+        {
             next += 1;
             let is_expected =
                 name.starts_with("ansible_") || name.starts_with("getent_") || ALWAYS_THERE.contains(&&*name);
-            match self.names.defined.get_mut(&name).map(std::mem::take) {
-                Some(values) => values.iter().for_each(|value| self.value(value, &context, Some(Severity::Error))),
+            match self.names.defined.get(&name).cloned() {
+                Some(values) => values.iter().for_each(|value| self.value(value, &context, Some(severity))),
                 None if is_expected || !knows_all || self.names.optional.contains(&name) => {}
+                None if !reported.insert(name.clone()) => {}
                 None => {
                     let warning = Error::new(format!("nothing defines the variable '{name}'")).at(&pos);
                     self.findings.add(

@@ -1,6 +1,7 @@
 //! `hostwright galaxy`.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use hostwright_lang::{Error, Result};
@@ -8,7 +9,7 @@ use hostwright_lang::{Error, Result};
 use super::session::load_config;
 use crate::config::{Config, Setting};
 use crate::fault::{Fault, Outcome, exit};
-use crate::galaxy::{Installer, Requirements, Servers};
+use crate::galaxy::{Installer, Requirements, ServerOptions, Servers};
 use crate::paths;
 use crate::report::Screen;
 
@@ -44,6 +45,15 @@ pub(super) struct Arguments {
     /// The only Galaxy server to ask: its address, or its name in server_list
     #[arg(short, long)]
     server: Option<String>,
+    /// The token for that server, or for the only one that is set. Other users can see a command line
+    #[arg(long, alias = "api-key")]
+    token: Option<String>,
+    /// How long a server may stay silent, in place of its setting
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<u32>,
+    /// Leave out, with a warning, a role or collection that cannot be had
+    #[arg(short, long)]
+    ignore_errors: bool,
     /// Replace what is installed already
     #[arg(short, long)]
     force: bool,
@@ -103,9 +113,15 @@ fn install(verb: &Verb, config: &Config, screen: &Screen) -> Result<()> {
     };
     let of_collections =
         |root: PathBuf| if root.ends_with("ansible_collections") { root } else { root.join("ansible_collections") };
+    let servers = ServerOptions {
+        server: arguments.server.clone(),
+        token: arguments.token.clone(),
+        timeout: arguments.timeout.map(|seconds| Duration::from_secs(seconds.into())),
+        ignore_certs: arguments.ignore_certs,
+    };
     let installer = Installer {
         screen,
-        servers: Servers::new(config, arguments.server.as_deref(), arguments.ignore_certs, screen)?,
+        servers: Servers::new(config, &servers, screen)?,
         roles_folder: folders(Setting::RolesPath, "roles").swap_remove(0),
         collection_folders: folders(Setting::CollectionsPath, "collections").into_iter().map(of_collections).collect(),
         force: arguments.force,
@@ -114,6 +130,7 @@ fn install(verb: &Verb, config: &Config, screen: &Screen) -> Result<()> {
         upgrade: arguments.upgrade,
         pre_releases: arguments.pre,
         with_built_in: arguments.with_built_in,
+        ignore_errors: arguments.ignore_errors,
     };
     installer.install(requirements)
 }

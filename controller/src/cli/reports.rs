@@ -32,6 +32,10 @@ impl<K: Copy> Targets<K> {
             }
             targets.push((kind, path));
         }
+        // If the command is killed outright, an earlier report must not pass for its own.
+        for (_, path) in targets.iter().filter(|(_, path)| path.is_file() && !path.is_symlink()) {
+            std::fs::write(path, "").map_err(|error| Fault::bad_options(cannot_write(path, &error)))?;
+        }
         Ok(Self(targets))
     }
 
@@ -83,14 +87,21 @@ pub(super) struct RunReports {
 
 impl RunReports {
     /// From here on a signal writes them too.
-    pub(super) fn start(given: &[String], playbooks: &[PathBuf], check_mode: bool) -> Outcome<Option<Arc<Self>>> {
+    pub(super) fn start(
+        given: &[String],
+        playbooks: &[PathBuf],
+        check_mode: bool,
+        is_shard: bool,
+    ) -> Outcome<Option<Arc<Self>>> {
         if given.is_empty() {
             return Ok(None);
         }
         let targets = Targets::parse(given, &KINDS_OF_RUN)?;
         let playbooks = playbooks.iter().map(|path| path.display().to_string()).collect();
-        let reports =
-            Arc::new(Self { recorder: Arc::new(Recorder::new(playbooks, check_mode, super::screen)), targets });
+        let reports = Arc::new(Self {
+            recorder: Arc::new(Recorder::new(playbooks, check_mode, is_shard, super::screen)),
+            targets,
+        });
         let on_signal = reports.clone();
         super::interrupt::before_exit(move |status| {
             on_signal.write(status);

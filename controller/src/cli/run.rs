@@ -73,7 +73,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
-    match RunReports::start(&arguments.report, &arguments.playbooks, arguments.run.check)? {
+    match RunReports::start(&arguments.report, &arguments.playbooks, arguments.run.check, arguments.shard.is_some())? {
         Some(reports) => reports.finish(run(arguments, Some(reports.recorder.clone()))),
         None => run(arguments, None),
     }
@@ -100,9 +100,8 @@ fn run(arguments: Arguments, recorder: Option<Arc<Recorder>>) -> Outcome<u8> {
     }
     session.refuse_faulty(&playbooks)?;
     if let Some(shard) = arguments.shard {
-        session.shard = shard
-            .for_playbooks(&playbooks, &session.project.config, &|warning| session.screen.warn(warning))?
-            .map(Arc::new);
+        session.shard =
+            shard.for_playbooks(&playbooks, &session.project, &|warning| session.screen.warn(warning))?.map(Arc::new);
     }
     if arguments.syntax_check || listing.hosts || listing.tasks || listing.tags {
         return listing::print(&session, &playbooks, &listing);

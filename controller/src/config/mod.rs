@@ -38,13 +38,16 @@ impl Config {
         };
         let folder = config.file.as_deref().and_then(Path::parent).map(Path::to_owned);
         for (setting, spec) in SETTINGS {
-            let variable = spec.variables.iter().find_map(|name| Some((*name, std::env::var(name).ok()?)));
+            let variable = spec.variables.iter().find_map(|name| Some((*name, std::env::var_os(name)?)));
             let entry = spec
                 .keys
                 .iter()
                 .find_map(|key| entries.iter().rfind(|e| key.split_once('.') == Some((&e.section, &e.key))));
             match (variable, entry) {
-                (Some((name, value)), _) => config.accept(*setting, name, value, None, None)?,
+                (Some((name, value)), _) => {
+                    let value = value.into_string().map_err(|_| Error::new(format!("{name} is not UTF-8 text")))?;
+                    config.accept(*setting, name, value, None, None)?;
+                }
                 (None, Some(entry)) => {
                     config.accept(
                         *setting,
@@ -58,13 +61,27 @@ impl Config {
             }
         }
         let kept = entries.iter().filter(|e| PLUGIN_SECTIONS.iter().any(|start| e.section.starts_with(start)));
-        config.of_plugins = kept.map(|e| (format!("{}.{}", e.section, e.key), unquote(&e.value).to_owned())).collect();
+        let named = |e: &ini::Entry| format!("{}.{}", e.section.to_ascii_lowercase(), e.key);
+        config.of_plugins = kept.map(|e| (named(e), unquote(&e.value).to_owned())).collect();
+        config.warn_of_misspelt_sections(&entries);
         let ours = || SETTINGS.iter().flat_map(|(_, spec)| spec.keys).filter_map(|key| key.strip_prefix("hostwright."));
-        if let Some(entry) = entries.iter().find(|e| e.section == "hostwright" && !ours().any(|key| key == e.key)) {
+        let mut own = entries.iter().filter(|e| e.section == "hostwright" && !e.is_inherited);
+        if let Some(entry) = own.find(|e| !ours().any(|key| key == e.key)) {
             let error = Error::new(format!("hostwright has no setting '{}'", entry.key)).at(&entry.pos);
             return Err(with_suggestion(error, &entry.key, ours()));
         }
         Ok(config)
+    }
+
+    fn warn_of_misspelt_sections(&mut self, entries: &[ini::Entry]) {
+        for section in entries.chunk_by(|one, next| one.section == next.section) {
+            let (written, proper) = (&section[0].section, section[0].section.trim().to_ascii_lowercase());
+            let mut known = SETTINGS.iter().flat_map(|(_, spec)| spec.keys).filter_map(|key| key.split_once('.'));
+            if *written != proper && known.any(|(name, _)| name == proper) {
+                let warning = Error::new(format!("the section [{written}] is passed over")).at(&section[0].pos);
+                self.warnings.push(warning.hint(format!("write [{proper}]")));
+            }
+        }
     }
 
     fn find_file(&mut self) -> Option<PathBuf> {
@@ -88,7 +105,7 @@ impl Config {
         &mut self,
         setting: Setting,
         name: &str,
-        value: String,
+        mut value: String,
         base: Option<PathBuf>,
         pos: Option<&Pos>,
     ) -> Result<()> {
@@ -98,8 +115,14 @@ impl Config {
         match spec(setting).kind {
             _ if value.is_empty() => {}
             Kind::Flag if Value::from(&*value).to_bool().is_none() => {
-                let warning = Error::new(format!("{name} is '{value}', which counts as false"));
-                self.warnings.push(hint.into_iter().fold(warning.at_any(pos), Error::hint));
+                let meant = Value::from(value.split('#').next().unwrap_or(&value).trim()).to_bool();
+                // Ansible takes all such text for false. A slip must not turn off what protects the user.
+                let counts = meant != Some(false) && [Setting::HostKeyChecking, Setting::NoLog].contains(&setting);
+                if meant != Some(counts) {
+                    let warning = Error::new(format!("{name} is '{value}', which counts as {counts}"));
+                    self.warnings.push(hint.into_iter().fold(warning.at_any(pos), Error::hint));
+                }
+                value = counts.to_string();
             }
             Kind::Number if value.trim().parse::<u64>().is_err() => {
                 return refuse(format!("{name} must be a whole number, not '{value}'"));

@@ -260,7 +260,11 @@ impl<'a> Step<'a> {
 
     /// The nearest `module_defaults` entry for a module, rendered.
     pub(crate) fn module_defaults(&self, module: &Module) -> Result<Map> {
-        let mut defaults = self.innermost_defaults(&|name| module.is_in_group(name))?;
+        let mut defaults = match module.short_name() {
+            // It also takes those of the module that does its work.
+            "service" => self.module_defaults(catalog::builtin("systemd"))?,
+            _ => self.innermost_defaults(&|name| module.is_in_group(name))?,
+        };
         defaults.extend(
             self.innermost_defaults(&|name| catalog::find(name).is_some_and(|found| std::ptr::eq(found, module)))?,
         );

@@ -10,6 +10,7 @@ use super::manifest::{self, Manifest};
 use super::requirements::{Collection, Origin, at};
 use super::resolve::{Need, Offers, Stock, resolve};
 use super::server::Server;
+use super::servers::first_with;
 use super::versions::{self, Range};
 use super::{Installer, Stage, archive, git, shown};
 use crate::report::Tone;
@@ -39,7 +40,6 @@ struct Shelf<'a> {
     sources: HashMap<String, Vec<String>>,
     named: BTreeSet<String>,
     built_in: BTreeSet<String>,
-    servers: Vec<Rc<Server>>,
     own_servers: HashMap<String, Rc<Server>>,
     listings: HashMap<String, Listing>,
     releases: HashMap<(String, String), Value>,
@@ -53,16 +53,14 @@ pub(super) fn stage(installer: &Installer, wanted: Vec<Collection>, stage: &mut 
         sources: HashMap::new(),
         named: BTreeSet::new(),
         built_in: BTreeSet::new(),
-        servers: installer.servers.listed.iter().cloned().map(Rc::new).collect(),
         own_servers: HashMap::new(),
         listings: HashMap::new(),
         releases: HashMap::new(),
     };
     let mut needs = Vec::new();
     for collection in wanted {
-        needs.extend(
-            shelf.ask_for(collection.origin, REQUIREMENTS).map_err(|error| at(error, collection.pos.as_ref()))?,
-        );
+        let asked = shelf.ask_for(collection.origin, REQUIREMENTS).map_err(|error| at(error, collection.pos.as_ref()));
+        needs.extend(installer.tolerate(asked)?);
     }
     shelf.named = needs.iter().map(|need| need.name.clone()).collect();
     let choice = resolve(&mut shelf, needs)?;
@@ -70,7 +68,8 @@ pub(super) fn stage(installer: &Installer, wanted: Vec<Collection>, stage: &mut 
         installer.screen.print(Tone::Skipped, &format!("collection {name} is built in, and is skipped"));
     }
     for (name, (version, stock)) in &choice {
-        shelf.take(name, version, *stock).map_err(|error| error.context(format!("collection {name} {version}")))?;
+        let taken = shelf.take(name, version, *stock);
+        installer.tolerate(taken.map_err(|error| error.context(format!("collection {name} {version}"))))?;
     }
     Ok(())
 }
@@ -102,7 +101,7 @@ impl Shelf<'_> {
             }
             Origin::Server { name, range, server } => {
                 let server = server.as_ref().map(|server| self.installer.servers.named(server)).transpose()?;
-                self.own_servers.extend(server.map(|server| (name.clone(), Rc::new(server))));
+                self.own_servers.extend(server.map(|server| (name.clone(), server)));
                 return Ok(vec![need(name.clone(), range.clone())]);
             }
             Origin::Git { address, subfolder, revision } => (address, format!("{address}#{subfolder},{revision:?}")),
@@ -171,15 +170,12 @@ impl Shelf<'_> {
 
     fn listing(&mut self, name: &str) -> Result<Listing> {
         if !self.listings.contains_key(name) {
-            let mut found = None;
-            for server in self.own_servers.get(name).map_or(&self.servers[..], std::slice::from_ref) {
+            let servers = self.own_servers.get(name).map_or(&self.installer.servers.listed[..], std::slice::from_ref);
+            let found = first_with(servers, self.installer.screen, |server| {
                 let mut versions = server.versions(name)?;
                 versions.sort_by_cached_key(|version| std::cmp::Reverse(versions::parse(version)));
-                if !versions.is_empty() {
-                    found = Some((server.clone(), versions));
-                    break;
-                }
-            }
+                Ok(Some(versions).filter(|versions| !versions.is_empty()))
+            })?;
             self.listings.insert(name.to_owned(), found);
         }
         Ok(self.listings[name].clone())

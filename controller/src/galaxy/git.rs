@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use hostwright_lang::{Error, Result};
+use hostwright_web::{Environment, GitLogin};
 
 use super::{cannot, shown};
 
@@ -12,14 +13,17 @@ fn git(folder: Option<&Path>, address: &str, arguments: &[&str]) -> Result<()> {
     // A hook's environment would point every command at the project's own repository.
     command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
     command.args(folder.iter().flat_map(|folder| [Path::new("-C"), folder]));
-    // The address may hold a token, so it travels in the environment, under the name that the arguments give it.
-    let known = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0usize);
-    if address != shown(address) {
-        command.env(format!("GIT_CONFIG_KEY_{known}"), format!("url.{address}.insteadOf"));
-        command
-            .env(format!("GIT_CONFIG_VALUE_{known}"), shown(address))
-            .env("GIT_CONFIG_COUNT", (known + 1).to_string());
+    // The arguments have the address as it is shown. What that leaves out travels in the environment.
+    let login = GitLogin::of(address, &Environment::new()).map_err(|error| Error::new(error.to_string()))?;
+    let mut variables = Environment::from_iter(login.variables);
+    if login.address != shown(address) {
+        let count = variables.get("GIT_CONFIG_COUNT").cloned().or_else(|| std::env::var("GIT_CONFIG_COUNT").ok());
+        let known = count.and_then(|count| count.parse().ok()).unwrap_or(0_u32);
+        variables.insert(format!("GIT_CONFIG_KEY_{known}"), format!("url.{}.insteadOf", login.address));
+        variables.insert(format!("GIT_CONFIG_VALUE_{known}"), shown(address));
+        variables.insert("GIT_CONFIG_COUNT".into(), known.saturating_add(1).to_string());
     }
+    command.envs(variables);
     command.args(["-c", "protocol.ext.allow=never"]).args(arguments).stdin(Stdio::null());
     let output = command.output().map_err(cannot("run", Path::new("git")))?;
     let said = String::from_utf8_lossy(&output.stderr).trim().replace(address, &shown(address));

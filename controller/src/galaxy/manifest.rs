@@ -146,7 +146,8 @@ pub(super) fn build(source: &Path, root: &Path) -> Result<()> {
         };
         copy().map_err(cannot("copy", name))?;
         let sum = from.is_file().then(|| sha256(from)).transpose().map_err(cannot("read", name))?;
-        files.push(listed(&name.to_string_lossy(), sum));
+        let text = name.to_str().ok_or_else(|| Error::new(format!("the name {} is not UTF-8", name.display())))?;
+        files.push(listed(text, sum));
     }
     archive::refuse_escaping_links(root)?;
 

@@ -1,30 +1,32 @@
 //! Installs roles and collections where Ansible keeps them.
 //!
-//! `requirements` reads what is wanted. `roles` and `collections` get it with its dependencies, from a `server`, from
-//! `git` or from an `archive`; `resolve` chooses collections' `versions`. All of it waits in a `stage` until the last
-//! piece is there, so that a failure installs nothing.
+//! `requirements` reads what is wanted. `roles` and `collections` get it with its dependencies: from the first of the
+//! `servers` that has it, from `git` or from an `archive`. Each `server` is asked through `http`, and `resolve` chooses
+//! collections' `versions`. All of it waits in a `stage` until the last piece is there, so that a failure installs nothing.
 
 mod archive;
 mod collections;
 mod git;
+mod http;
 mod manifest;
 mod requirements;
 mod resolve;
 mod roles;
 mod server;
+mod servers;
 mod stage;
 mod versions;
 
 use std::path::PathBuf;
 
 use hostwright_lang::Result;
+use hostwright_web::shown;
 pub(crate) use requirements::Requirements;
-pub(crate) use server::Servers;
+pub(crate) use servers::{ServerOptions, Servers};
 use stage::Stage;
 
 use crate::paths::cannot;
 use crate::report::{Screen, Tone};
-use hostwright_lang::web::shown;
 
 pub(crate) struct Installer<'a> {
     pub screen: &'a Screen,
@@ -39,6 +41,7 @@ pub(crate) struct Installer<'a> {
     pub upgrade: bool,
     pub pre_releases: bool,
     pub with_built_in: bool,
+    pub ignore_errors: bool,
 }
 
 impl Installer<'_> {
@@ -49,6 +52,17 @@ impl Installer<'_> {
         staged.map_err(|error| error.context("nothing was installed"))?;
         stage.commit()?.iter().for_each(|line| self.screen.print(Tone::Changed, line));
         Ok(())
+    }
+
+    /// With `ignore_errors`, what cannot be had is left out.
+    fn tolerate<T: Default>(&self, outcome: Result<T>) -> Result<T> {
+        match outcome {
+            Err(error) if self.ignore_errors => {
+                self.screen.warn(&error.context("not installed"));
+                Ok(T::default())
+            }
+            outcome => outcome,
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use hostwright_lang::yaml::{self, Node};
 use hostwright_lang::{Error, Result, Value};
 
 use super::requirements::{self, Role, at, field, read_yaml};
+use super::servers::first_with;
 use super::{Installer, Stage, archive, cannot, git, is_web, shown, versions};
 use crate::paths;
 use crate::report::Tone;
@@ -30,7 +31,8 @@ pub(super) fn stage(installer: &Installer, named: Vec<Role>, stage: &mut Stage) 
         seen.insert(role.name.clone(), role.version.clone());
         let force = installer.force_dependencies || (installer.force && needed_by.is_none());
         let needs = stage_one(installer, &role, force, stage)
-            .map_err(|error| at(error.context(title), role.pos.as_ref().filter(|_| needed_by.is_none())))?;
+            .map_err(|error| at(error.context(title), role.pos.as_ref().filter(|_| needed_by.is_none())));
+        let needs = installer.tolerate(needs)?;
         pending.extend(needs.into_iter().map(|need| (need, Some(role.name.clone()))));
     }
     Ok(())
@@ -119,30 +121,25 @@ fn fetch(installer: &Installer, role: &Role, scratch: &Path) -> Result<(PathBuf,
         let error = Error::new(format!("'{}' is neither OWNER.ROLE nor an archive that exists", shown(source)));
         return Err(error.hint("a Git repository needs `scm: git`"));
     };
-    for server in &installer.servers.listed {
-        let Some((record, releases)) = server.role(owner, name)? else { continue };
-        let text = |value: &Value, key| {
-            value.get(key).and_then(Value::as_str).filter(|text| !text.is_empty()).map(str::to_owned)
-        };
-        let names: Vec<String> = releases.iter().filter_map(|release| text(release, "name")).collect();
-        let branch = text(&record, "github_branch").unwrap_or_else(|| "master".into());
-        let latest = names.iter().max_by_key(|name| versions::parse(name.trim_start_matches('v')));
-        let version = version.as_ref().or(latest).unwrap_or(&branch);
-        if !names.is_empty() && !names.contains(version) && *version != branch {
-            return Err(Error::new(format!(
-                "{} has no version {version}, only {}",
-                server.address(),
-                names.join(", ")
-            )));
-        }
-        let release = releases.iter().find(|release| text(release, "name").as_ref() == Some(version));
-        let repository = text(&record, "github_user").zip(text(&record, "github_repo"));
-        let on_github =
-            repository.map(|(user, name)| format!("https://github.com/{user}/{name}/archive/{version}.tar.gz"));
-        let url = release.and_then(|release| text(release, "download_url")).or(on_github);
-        let url = url.ok_or_else(|| Error::new(format!("{} does not say where it is", server.address())))?;
-        return Ok((server.download(&url, scratch)?, Some(version.clone())));
+    let listed = &installer.servers.listed;
+    let Some((server, (record, releases))) = first_with(listed, installer.screen, |server| server.role(owner, name))?
+    else {
+        let asked: Vec<String> = listed.iter().map(|server| server.address()).collect();
+        return Err(Error::new(format!("it was not found on {}", asked.join(" or "))));
+    };
+    let text =
+        |value: &Value, key| value.get(key).and_then(Value::as_str).filter(|text| !text.is_empty()).map(str::to_owned);
+    let names: Vec<String> = releases.iter().filter_map(|release| text(release, "name")).collect();
+    let branch = text(&record, "github_branch").unwrap_or_else(|| "master".into());
+    let latest = names.iter().max_by_key(|name| versions::rank_of_tag(name));
+    let version = version.as_ref().or(latest).unwrap_or(&branch);
+    if !names.is_empty() && !names.contains(version) && *version != branch {
+        return Err(Error::new(format!("{} has no version {version}, only {}", server.address(), names.join(", "))));
     }
-    let asked: Vec<String> = installer.servers.listed.iter().map(|server| server.address()).collect();
-    Err(Error::new(format!("it was not found on {}", asked.join(" or "))))
+    let release = releases.iter().find(|release| text(release, "name").as_ref() == Some(version));
+    let repository = text(&record, "github_user").zip(text(&record, "github_repo"));
+    let on_github = repository.map(|(user, name)| format!("https://github.com/{user}/{name}/archive/{version}.tar.gz"));
+    let url = release.and_then(|release| text(release, "download_url")).or(on_github);
+    let url = url.ok_or_else(|| Error::new(format!("{} does not say where it is", server.address())))?;
+    Ok((server.download(&url, scratch)?, Some(version.clone())))
 }

@@ -1,119 +1,53 @@
-//! Galaxy servers: API 1 for roles, and 3 or 2 for collections. Also plain downloads.
+//! One Galaxy server: API 1 for roles, and 3 or 2 for collections. Also plain downloads.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use hostwright_lang::{Error, Result, Value, json, web};
+use hostwright_lang::{Error, Result, Value, json};
+use hostwright_web::{Address, Client, Response};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::archive::MOST_BYTES;
-use super::{cannot, is_web, shown};
-use crate::config::Config;
-use crate::paths;
-use crate::report::Screen;
+use super::http::{self, Answer};
+use super::shown;
 
-const PUBLIC_SERVER: &str = "https://galaxy.ansible.com";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.');
 const MOST_PAGES: usize = 1000;
+const LARGEST_PAGE: usize = 16 << 20;
 
+/// Where a server is, and how to ask it.
 #[derive(Clone)]
+pub(super) struct Access {
+    pub name: String,
+    pub url: String,
+    pub authorization: Option<String>,
+    pub needs_single_sign_on: bool,
+    pub verify: bool,
+    pub timeout: Duration,
+}
+
+impl Access {
+    pub(super) fn answers_to(&self, given: &str) -> bool {
+        self.name == given || self.url.trim_end_matches('/') == given.trim_end_matches('/')
+    }
+}
+
 pub(super) struct Server {
-    name: String,
-    url: String,
-    authorization: Option<String>,
-    needs_single_sign_on: bool,
-    verify: bool,
-    timeout: Duration,
-    agent: OnceCell<ureq::Agent>,
+    pub access: Access,
+    client: Client,
     /// The API's address, and what it says of itself.
     api: OnceCell<(String, Value)>,
+    /// Whether its last answer was that the login will not do.
+    pub has_refused: Cell<bool>,
+    /// Why it is passed over.
+    pub failure: OnceCell<Error>,
 }
 
-pub(crate) struct Servers {
-    /// In the order in which they are asked.
-    pub(super) listed: Vec<Server>,
-    configured: Vec<Server>,
-    /// With the general settings, and no login.
-    anonymous: Server,
-}
-
-impl Servers {
-    /// `chosen` is the name or address of the only server to ask.
-    pub(crate) fn new(
-        config: &Config,
-        chosen: Option<&str>,
-        ignore_certificates: bool,
-        screen: &Screen,
-    ) -> Result<Servers> {
-        let setting = |variable: &str, key: &str| {
-            let value = std::env::var(format!("ANSIBLE_GALAXY_{variable}").to_uppercase()).ok();
-            value.or_else(|| config.of_plugin(&key.to_lowercase()).map(str::to_owned)).filter(|value| !value.is_empty())
-        };
-        let flag = |value: Option<String>| Value::from(value?).to_bool();
-        let seconds = |value: Option<String>| Some(Duration::from_secs(value?.parse::<u32>().ok()?.into()));
-        let anonymous = Server {
-            name: String::new(),
-            url: setting("SERVER", "galaxy.server").unwrap_or_else(|| PUBLIC_SERVER.into()),
-            authorization: None,
-            needs_single_sign_on: false,
-            verify: !ignore_certificates && flag(setting("IGNORE", "galaxy.ignore_certs")) != Some(true),
-            timeout: seconds(setting("SERVER_TIMEOUT", "galaxy.server_timeout")).unwrap_or(Duration::from_secs(60)),
-            agent: OnceCell::new(),
-            api: OnceCell::new(),
-        };
-        let mut configured = Vec::new();
-        let names = setting("SERVER_LIST", "galaxy.server_list").unwrap_or_default();
-        for name in names.split(',').map(str::trim).filter(|name| !name.is_empty()) {
-            let own = |key| setting(&format!("SERVER_{name}_{key}"), &format!("galaxy_server.{name}.{key}"));
-            ["token", "password"].into_iter().filter_map(own).for_each(|secret| screen.hide(&secret));
-            let login = own("username").map(|user| format!("{user}:{}", own("password").unwrap_or_default()));
-            let basic = login.map(|login| format!("Basic {}", BASE64_STANDARD.encode(login)));
-            configured.push(Server {
-                name: name.to_owned(),
-                url: own("url").ok_or_else(|| Error::new(format!("[galaxy_server.{name}] has no url")))?,
-                authorization: basic.or(own("token").map(|token| format!("Token {token}"))),
-                needs_single_sign_on: own("auth_url").is_some(),
-                verify: !ignore_certificates && flag(own("validate_certs")).unwrap_or(anonymous.verify),
-                timeout: seconds(own("timeout")).unwrap_or(anonymous.timeout),
-                ..anonymous.clone()
-            });
-        }
-        let mut servers = Servers { listed: configured.clone(), configured, anonymous };
-        match chosen {
-            Some(chosen) => servers.listed = vec![servers.named(chosen)?],
-            None if servers.listed.is_empty() => servers.listed.push(servers.anonymous.clone()),
-            None => {}
-        }
-        Ok(servers)
-    }
-
-    pub(super) fn named(&self, given: &str) -> Result<Server> {
-        let is_it =
-            |server: &&Server| server.name == given || server.url.trim_end_matches('/') == given.trim_end_matches('/');
-        let other = || is_web(given).then(|| Server { url: given.to_owned(), ..self.anonymous.clone() });
-        let found = self.configured.iter().find(is_it).cloned().or_else(other);
-        found.ok_or_else(|| Error::new(format!("'{given}' is neither an address nor a name in server_list")))
-    }
-
-    pub(super) fn verifies(&self) -> bool {
-        self.anonymous.verify
-    }
-
-    /// An archive as a file: its own, or one that is downloaded into `scratch`.
-    pub(super) fn fetch(&self, source: &str, scratch: &Path) -> Result<PathBuf> {
-        match is_web(source) {
-            true => self.anonymous.download(source, scratch),
-            false => Ok(paths::expand(source.trim_start_matches("file://"))),
-        }
-    }
-}
-
-/// The scheme and the host.
-fn origin(url: &str) -> &str {
-    url.match_indices('/').nth(2).map_or(url, |(end, _)| &url[..end])
+fn cannot_get(url: &str) -> impl Fn(io::Error) -> Error + '_ {
+    move |error| Error::new(format!("cannot get {}: {error}", shown(url)))
 }
 
 fn escaped(text: &str) -> String {
@@ -121,63 +55,79 @@ fn escaped(text: &str) -> String {
 }
 
 impl Server {
+    pub(super) fn new(access: Access) -> Server {
+        let client = http::client(access.verify, access.timeout);
+        Server { access, client, api: OnceCell::new(), has_refused: Cell::new(false), failure: OnceCell::new() }
+    }
+
     pub(super) fn address(&self) -> String {
-        shown(&self.url)
+        shown(&self.access.url)
     }
 
     /// `None` for 404. The login goes only to the server's own host.
-    fn get(&self, url: &str) -> Result<Option<ureq::Body>> {
-        let tls = self.agent.get().is_none().then(|| web::tls(self.verify, None, None)).transpose()?;
-        let agent = self.agent.get_or_init(|| {
-            let config = ureq::Agent::config_builder().tls_config(tls.unwrap_or_default()).user_agent("hostwright");
-            let config = config.timeout_connect(Some(self.timeout)).timeout_recv_response(Some(self.timeout));
-            let config = config.redirect_auth_headers(ureq::config::RedirectAuthHeaders::SameHost);
-            config.timeout_recv_body(Some(self.timeout * 30)).build().new_agent()
-        });
-        let url = if url.starts_with('/') { format!("{}{url}", origin(&self.url)) } else { url.to_owned() };
-        let login = self.authorization.iter().filter(|_| origin(&url) == origin(&self.url));
-        match login.fold(agent.get(&url), |request, login| request.header("Authorization", login)).call() {
-            Ok(response) => Ok(Some(response.into_body())),
-            Err(ureq::Error::StatusCode(404)) => Ok(None),
-            Err(ureq::Error::StatusCode(status @ (401 | 403))) => {
+    fn get<T>(&self, url: &str, read: impl Fn(Response) -> io::Result<T>) -> Result<Option<T>> {
+        let home = Address::parse(&self.access.url).map_err(cannot_get(&self.access.url))?;
+        let mut address = home.join(url.as_bytes()).map_err(cannot_get(url))?;
+        let is_home = home.may_share_secrets_with(&address);
+        if is_home && address.credentials.is_none() {
+            address.credentials = home.credentials;
+        }
+        let login = self.access.authorization.as_deref().filter(|_| is_home);
+        let url = address.to_string();
+        self.has_refused.set(false);
+        match http::get(&self.client, &address, login, read).map_err(cannot_get(&url))? {
+            Answer::Whole(body) => Ok(Some(body)),
+            Answer::Status(404) => Ok(None),
+            Answer::Status(status @ (401 | 403)) => {
+                self.has_refused.set(true);
                 Err(Error::new(format!("{} refuses access ({status})", shown(&url)))
                     .hint("a server's token goes in its [galaxy_server.NAME] section of ansible.cfg"))
             }
-            Err(error) => {
-                Err(Error::new(format!("cannot get {}: {}", shown(&url), error.to_string().replace(&url, "it"))))
-            }
+            Answer::Status(status) => Err(Error::new(format!("cannot get {}: it answers {status}", shown(&url)))),
         }
     }
 
     fn json(&self, url: &str) -> Result<Option<Value>> {
-        let read =
-            |mut body: ureq::Body| json::parse(&body.read_to_string().map_err(|error| Error::new(error.to_string()))?);
-        self.get(url)?.map(read).transpose().map_err(|error| error.context(shown(url)))
+        let text = self.get(url, |response| response.text(LARGEST_PAGE))?;
+        text.map(|text| json::parse(&text).map_err(|error| error.context(shown(url)))).transpose()
     }
 
     pub(super) fn download(&self, url: &str, scratch: &Path) -> Result<PathBuf> {
-        let body = self.get(url)?.ok_or_else(|| Error::new(format!("there is nothing at {} (404)", shown(url))))?;
         let path = scratch.join("download");
-        let mut file = File::create(&path).map_err(cannot("write", &path))?;
-        let copied = std::io::copy(&mut body.into_with_config().limit(MOST_BYTES).reader(), &mut file);
-        copied.map(|_| path).map_err(cannot("download", Path::new(&shown(url))))
+        let save = |response: Response| {
+            if io::copy(&mut response.body.take(MOST_BYTES + 1), &mut File::create(&path)?)? > MOST_BYTES {
+                return Err(io::Error::other(format!("it is over {} GiB", MOST_BYTES >> 30)));
+            }
+            Ok(())
+        };
+        self.get(url, save)?.ok_or_else(|| Error::new(format!("there is nothing at {} (404)", shown(url))))?;
+        Ok(path)
     }
 
     /// The address of the first of these versions of the API that the server has.
     fn api(&self, versions: &[&str]) -> Result<Option<String>> {
-        if self.needs_single_sign_on {
+        if self.access.needs_single_sign_on {
+            self.has_refused.set(true);
             return Err(Error::new(format!(
                 "the server '{}' logs in through auth_url, which is not supported",
-                self.name
+                self.access.name
             )));
         }
         if self.api.get().is_none() {
-            let given = self.url.trim_end_matches('/');
+            let given = self.access.url.trim_end_matches('/');
             let ask = |root: String| {
                 Ok(self.json(&root)?.and_then(|about| Some((root, about.get("available_versions")?.clone()))))
             };
+            // Servers answer in many ways outside their API, so any fault there leads to a second look.
             let found: Result<_> = match ask(format!("{given}/")) {
-                Ok(None) | Err(_) if !given.ends_with("/api") => ask(format!("{given}/api/")),
+                Ok(None) if !given.ends_with("/api") => ask(format!("{given}/api/")),
+                Err(first) if !given.ends_with("/api") => {
+                    let was_refused = self.has_refused.get();
+                    ask(format!("{given}/api/")).and_then(|second| {
+                        self.has_refused.set(was_refused && second.is_none());
+                        if self.has_refused.get() { Err(first) } else { Ok(second) }
+                    })
+                }
                 first => first,
             };
             let _ = self.api.set(found?.ok_or_else(|| Error::new(format!("{} is no Galaxy server", self.address())))?);
@@ -193,14 +143,21 @@ impl Server {
     /// The entries of every page.
     fn pages(&self, first: String) -> Result<Vec<Value>> {
         let (mut entries, mut url) = (Vec::new(), first);
-        for _ in 0..MOST_PAGES {
-            let page = self.json(&url)?.unwrap_or_default();
+        for index in 0..MOST_PAGES {
+            let page = match self.json(&url)? {
+                Some(page) => page,
+                None if index == 0 => return Ok(entries),
+                None => return Err(Error::new(format!("page {} of {} is missing (404)", index + 1, shown(&url)))),
+            };
             entries.extend_from_slice(
                 page.get("data").or(page.get("results")).and_then(Value::as_list).unwrap_or_default(),
             );
             let next = [page.get("links").and_then(|links| links.get("next")), page.get("next_link"), page.get("next")];
-            match next.into_iter().flatten().find_map(Value::as_str) {
-                Some(next) => url = next.to_owned(),
+            match next.into_iter().flatten().find_map(Value::as_str).filter(|next| !next.is_empty()) {
+                Some(next) => {
+                    let joined = Address::parse(&url).and_then(|here| here.join(next.as_bytes()));
+                    url = joined.map_err(cannot_get(next))?.to_string();
+                }
                 None => return Ok(entries),
             }
         }

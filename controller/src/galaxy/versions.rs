@@ -5,10 +5,23 @@ use std::cmp::Ordering;
 use hostwright_lang::{Error, Result};
 use semver::Version;
 
-/// Missing numbers are zero.
+/// Missing numbers are zero. Unlike semver, it takes the leading zero of a date such as `24.04.1`.
 pub(super) fn parse(text: &str) -> Option<Version> {
     let (numbers, rest) = text.split_at(text.find(['-', '+']).unwrap_or(text.len()));
-    format!("{numbers}{}{rest}", ".0".repeat(2usize.saturating_sub(numbers.matches('.').count()))).parse().ok()
+    let numbers: Vec<u64> = numbers.split('.').map(|number| number.parse().ok()).collect::<Option<_>>()?;
+    let number = |index| numbers.get(index).unwrap_or(&0);
+    format!("{}.{}.{}{rest}", number(0), number(1), number(2)).parse().ok().filter(|_| numbers.len() <= 3)
+}
+
+/// A role's version is any tag. It ranks by its numbers, and a word after them, as in `2.0-rc1`, marks a pre-release.
+pub(super) fn rank_of_tag(tag: &str) -> impl Ord + use<> {
+    let numbers = |text: &str| -> Vec<u128> {
+        text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
+    };
+    let tag = tag.split('+').next().unwrap_or(tag).trim_start_matches(['v', 'V']);
+    let (release, rest) = tag.split_at(tag.find(char::is_alphabetic).unwrap_or(tag.len()));
+    let word: String = rest.chars().take_while(|c| c.is_alphabetic()).collect();
+    (numbers(release), rest.is_empty(), word, numbers(rest))
 }
 
 #[derive(Clone, Default)]
@@ -63,6 +76,14 @@ impl std::fmt::Display for Range {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn tags_rank_by_number() {
+        let tags =
+            "latest 1.2 v1.2.3.4 1.10.0 2.0.0-beta9 2.0.0-rc2 2.0.0-rc10 2.0.0 23.10.0 24.04.1 2030-01-09 2030-1-10";
+        assert!(tags.split(' ').map(rank_of_tag).is_sorted_by(|earlier, later| earlier < later));
+        assert!(parse("24.04.1") > parse("23.10.0"));
+    }
 
     #[test]
     fn ranges_compare_by_number() {

@@ -7,12 +7,15 @@ use hostwright_lang::{Error, Map, Pos, Result, Value, suggest};
 
 use super::keywords::Place;
 use super::{Action, Arguments, Context, Item, Keyword, Loader, Loop, Origin, Task, locate, pairs};
-use crate::catalog::{self, Unknown};
+use crate::catalog::{self, Module, Unknown};
 use crate::fault::{Outcome, with_suggestion};
 use crate::paths;
 
 const LOOP_CONTROLS: [&str; 7] =
     ["loop_var", "index_var", "label", "pause", "extended", "extended_allitems", "break_when"];
+
+/// Ansible lets these have arguments of any name.
+const LENIENT_MODULES: [&str; 3] = ["fetch", "meta", "raw"];
 
 /// A module's name and where it stands, with what was written after it.
 struct Call {
@@ -184,7 +187,22 @@ impl Loader<'_> {
         };
         args.iter()
             .try_for_each(|args| arguments.add_weaker(&args.to_value(), None).map_err(|error| error.at(&args.pos)))?;
+        if let Action::Module(module) = &action
+            && LENIENT_MODULES.contains(&module.short_name())
+        {
+            self.pass_over_unknown(module, &mut arguments.named);
+        }
         Ok((action, arguments))
+    }
+
+    fn pass_over_unknown(&self, module: &Module, named: &mut Map) {
+        let is_unknown = |name: &&Value| !name.has_template() && module.arg(&name.to_string()).is_none();
+        for key in named.keys().filter(is_unknown).cloned().collect::<Vec<_>>() {
+            let name = key.to_string();
+            let warning = Error::new(format!("{} has no argument '{name}', so it has no effect", module.short_name()));
+            self.warn(with_suggestion(warning.at_any(key.pos()), &name, module.args().iter().map(|arg| &*arg.name)));
+            named.remove(&name);
+        }
     }
 
     /// A task that no file holds.

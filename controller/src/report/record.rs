@@ -59,6 +59,9 @@ pub(super) struct Entry {
     /// From the start of the run.
     #[serde(skip)]
     pub(super) span: Range<Duration>,
+    /// Even if that was ignored.
+    #[serde(skip)]
+    pub(super) was_unreachable: bool,
     #[serde(flatten)]
     pub(super) outcome: Outcome,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -76,6 +79,8 @@ pub(super) struct Host {
 pub(crate) struct Record {
     pub(super) playbooks: Vec<String>,
     pub(super) check_mode: bool,
+    /// It is a shard, whose fellows may have them all.
+    pub(super) may_have_no_host: bool,
     pub(super) started: jiff::Timestamp,
     pub(super) seconds: f64,
     pub(super) exit_code: u8,
@@ -103,10 +108,16 @@ struct Recording {
 }
 
 impl Recorder {
-    pub(crate) fn new(playbooks: Vec<String>, check_mode: bool, screen: fn() -> Arc<Screen>) -> Self {
+    pub(crate) fn new(
+        playbooks: Vec<String>,
+        check_mode: bool,
+        may_have_no_host: bool,
+        screen: fn() -> Arc<Screen>,
+    ) -> Self {
         let record = Record {
             playbooks,
             check_mode,
+            may_have_no_host,
             started: jiff::Timestamp::now(),
             seconds: 0.0,
             exit_code: 0,
@@ -184,7 +195,8 @@ impl Recording {
                 let (since, entry) = self.running.remove(host).unwrap_or_else(|| self.begin(heading, host));
                 if !(result.is_steering() && outcome.status == Status::Ok) {
                     self.latest.insert(host.clone(), self.record.entries.len());
-                    self.record.entries.push(Entry { outcome, ..entry.ended(since, self.began) });
+                    let was_unreachable = result.status == engine::Status::Unreachable;
+                    self.record.entries.push(Entry { outcome, was_unreachable, ..entry.ended(since, self.began) });
                 }
             }
             (&Event::Counted { host, counters }, _) => {
@@ -216,6 +228,7 @@ impl Recording {
             line: heading.task.pos.line(),
             seconds: 0.0,
             span: Range::default(),
+            was_unreachable: false,
             outcome: Outcome { message: message.to_owned(), ..Outcome::bare(Status::Interrupted) },
             items: Vec::new(),
         };

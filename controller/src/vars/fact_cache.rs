@@ -32,15 +32,19 @@ impl FactCache {
         }))
     }
 
-    /// A missing, old or damaged entry only means that the facts are gathered again.
+    /// A missing, old or damaged entry only means that the facts are gathered again. Of two, the newer counts.
     pub(crate) fn read(&self, host: &str) -> Option<Map> {
-        self.files(host).iter().find_map(|path| {
-            let age = path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default();
-            let text = std::fs::read_to_string(path).ok().filter(|_| self.lifetime.is_none_or(|limit| age <= limit))?;
-            let entry = json::parse(&text).ok()?;
-            let wrapped = entry.get("__payload__").and_then(Value::as_str).map(json::parse);
-            wrapped.unwrap_or(Ok(entry)).ok()?.as_map().cloned()
-        })
+        let written =
+            self.files(host).into_iter().filter_map(|path| Some((path.metadata().ok()?.modified().ok()?, path)));
+        let (time, path) = written.rev().max_by_key(|(time, _)| *time)?;
+        if self.lifetime.is_some_and(|limit| time.elapsed().unwrap_or_default() > limit) {
+            return None;
+        }
+        let entry = json::parse(&std::fs::read_to_string(path).ok()?).ok()?;
+        match entry.get("__payload__").and_then(Value::as_str) {
+            Some(payload) => untagged(&json::parse(payload).ok()?)?.as_map().cloned(),
+            None => entry.as_map().cloned(),
+        }
     }
 
     pub(crate) fn write(&self, host: &str, facts: Value) -> io::Result<()> {
@@ -61,5 +65,19 @@ impl FactCache {
     /// Ours, which is also that of Ansible up to 2.18; and that of 2.19.
     fn files(&self, host: &str) -> [PathBuf; 2] {
         ["", "s1_"].map(|schema| self.folder.join(format!("{}{schema}{}", self.prefix, host.replace('/', "_"))))
+    }
+}
+
+/// Ansible 2.19 wraps what a playbook has set, at every depth, with notes on its origin. A date becomes its text.
+/// `None` if a part is of a kind that we do not know.
+fn untagged(value: &Value) -> Option<Value> {
+    match (value, value.get("__ansible_type").and_then(Value::as_str)) {
+        (_, Some(kind)) if kind.starts_with("_AnsibleTagged") => untagged(value.get("value")?),
+        (_, Some(_)) => value.get("iso8601").cloned(),
+        (Value::List(items), None) => items.iter().map(untagged).collect::<Option<Vec<_>>>().map(Value::from),
+        (Value::Map(map), None) => {
+            map.iter().map(|(key, item)| Some((key.clone(), untagged(item)?))).collect::<Option<Map>>().map(Value::from)
+        }
+        _ => Some(value.clone()),
     }
 }

@@ -24,7 +24,7 @@ const CONNECTION_NAMES: [&str; 13] = [
 const CONNECTION_FAMILIES: [&str; 9] =
     ["hashi_vault_", "ssh_", "become", "sudo", "su_", "private_key", "shell_", "package_use", "search_path"];
 
-pub(super) fn may_be_variable(name: &str) -> bool {
+pub(crate) fn may_be_variable(name: &str) -> bool {
     let Some(rest) = name.strip_prefix("ansible_") else {
         return UNPREFIXED.contains(&name) || name.starts_with("getent_");
     };

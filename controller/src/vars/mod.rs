@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use fact_cache::FactCache;
-pub(crate) use facts::GATHERED;
+pub(crate) use facts::{GATHERED, may_be_variable};
 use hostwright_lang::{Error, Map, Result, Value};
 pub(crate) use scope::Variables;
 pub(crate) use world::{HostVars, Update, World};

@@ -194,6 +194,16 @@ impl Scope for AllHosts {
     }
 }
 
+const INVENTORY_MAGIC: [&str; 7] = [
+    "group_names",
+    "groups",
+    "hostvars",
+    "inventory_dir",
+    "inventory_file",
+    "inventory_hostname",
+    "inventory_hostname_short",
+];
+
 struct InAnotherShard {
     shard: Arc<Shard>,
     host: Name,
@@ -202,14 +212,28 @@ struct InAnotherShard {
 
 impl Scope for InAnotherShard {
     fn get(&self, name: &str) -> Option<Value> {
-        self.shard.foreign_variable(&self.host, name, self.variables.get(name))
+        let listed = self.variables.get(name);
+        if self.is_fixed(name) || !self.shard.may_learn(name, listed.is_some()) {
+            return listed;
+        }
+        Some(Shard::unknown(&format!("`{name}` of {}", self.host)))
     }
 
-    /// Whoever reads them all fails at the one that is never known.
     fn names(&self) -> Vec<String> {
-        let mut names = self.variables.names();
-        names.retain(|name| name != "ansible_facts");
-        names.push("ansible_facts".into());
-        names
+        self.variables.names()
+    }
+
+    fn all_names(&self) -> Result<Vec<String>> {
+        Err(crate::shard::spans(&format!("the list of all variables of {}", self.host)))
+    }
+}
+
+impl InAnotherShard {
+    /// Nothing that a host learns outranks these, or is meant to.
+    fn is_fixed(&self, name: &str) -> bool {
+        let is_strongest = self.variables.world.as_ref().is_some_and(|world| {
+            [&world.project.extra_vars, &world.project.magic, &world.magic].iter().any(|layer| layer.contains_key(name))
+        });
+        is_strongest || INVENTORY_MAGIC.contains(&name)
     }
 }

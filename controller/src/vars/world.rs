@@ -131,9 +131,6 @@ impl World {
     }
 
     pub(crate) fn update(&mut self, host: &Name, update: &Update) {
-        if let (Some(shard), Update::Included(vars) | Update::Set(vars)) = (&self.shard, update) {
-            shard.learn(vars);
-        }
         self.hosts.entry(host.clone()).or_default().apply(update, &self.project);
     }
 

@@ -3,6 +3,7 @@
 mod constructed;
 mod ini;
 mod script;
+mod stray;
 mod terraform;
 mod tree;
 
@@ -25,7 +26,7 @@ pub struct LoadOptions {
     /// Endings of the names to pass over in a folder.
     pub ignore_extensions: Vec<String>,
     pub ignore_patterns: Vec<Regex>,
-    /// Whether a missing source, or a file in a folder that is no inventory, is an error and not a warning.
+    /// Whether a missing source, or a file in a folder that is plainly no inventory, is an error and not a warning.
     pub every_source_must_load: bool,
     /// Whether characters that cannot be in a variable's name become `_` in group names.
     pub clean_group_names: bool,
@@ -57,7 +58,19 @@ pub fn load(sources: &[String], options: &LoadOptions) -> Result<Loaded> {
         if path.is_dir() {
             reader.folders.push(path.components().collect());
             for file in files_below(&path, &|path| is_source(path, options))? {
-                reader.read_file(&file).map(|()| sources_read += 1).or_else(tolerate)?;
+                // Going on without a real source would leave hosts out of their groups, and of a pattern's `!group`.
+                let before = stray::may_be_stray(&file, &options.templar).then(|| reader.inventory.clone());
+                match (reader.read_file(&file), before) {
+                    (Ok(()), _) => sources_read += 1,
+                    (Err(error), Some(before)) => {
+                        reader.inventory = before;
+                        tolerate(error)?;
+                    }
+                    (Err(error), None) if error.help().is_some() => return Err(error),
+                    (Err(error), None) => {
+                        return Err(error.hint("if the file is no inventory, name it in inventory_ignore_patterns"));
+                    }
+                }
             }
         } else if !path.exists() && source.contains(',') {
             reader.read_list(source);

@@ -69,7 +69,8 @@ fn run(script: &Path, arguments: &[&str]) -> Result<Map> {
         let said = String::from_utf8_lossy(&output.stderr);
         return Err(Error::new(format!("{shown} failed ({}): {}", output.status, said.trim())));
     }
-    let root = yaml::parse(&Source::new(&shown, String::from_utf8_lossy(&output.stdout)))?.root;
+    let text = String::from_utf8(output.stdout).map_err(|_| Error::new(format!("{shown} must print UTF-8 text")))?;
+    let root = yaml::parse(&Source::new(&shown, text))?.root;
     match root.to_value() {
         Value::Map(map) => Ok(Arc::unwrap_or_clone(map)),
         Value::Null => Ok(Map::new()),

@@ -166,7 +166,10 @@ pub(crate) fn contains(container: &Value, item: &Value) -> Result<bool> {
         (Value::Str(text), Value::Str(part)) => Ok(text.contains(part.as_str())),
         (Value::List(items) | Value::Tuple(items), _) => Ok(items.contains(item)),
         (Value::Map(map), _) => Ok(map.get_key(item).is_some()),
-        (Value::Scope(scope), _) => Ok(item.as_str().is_some_and(|name| scope.get(name).is_some())),
+        (Value::Scope(scope), _) => match item.as_str().and_then(|name| scope.get(name)) {
+            Some(Value::Undefined(error)) if error.kind() != crate::ErrorKind::Undefined => Err(error),
+            found => Ok(found.is_some()),
+        },
         _ => Err(Error::new(format!("cannot look for {} in {}", item.type_name(), container.type_name()))),
     }
 }
@@ -176,7 +179,7 @@ pub(crate) fn iterate(value: &Value) -> Result<Vec<Value>> {
     match value {
         Value::List(items) | Value::Tuple(items) => Ok(items.to_vec()),
         Value::Map(map) => Ok(map.keys().map(key).collect()),
-        Value::Scope(scope) => Ok(scope.names().into_iter().map(Value::from).collect()),
+        Value::Scope(scope) => Ok(scope.all_names()?.into_iter().map(Value::from).collect()),
         Value::Str(text) => Ok(text.chars().map(Value::from).collect()),
         Value::Bytes(bytes) => Ok(bytes.iter().map(|byte| i32::from(*byte).into()).collect()),
         Value::Undefined(error) => Err(error.clone()),

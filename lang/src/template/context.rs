@@ -251,7 +251,7 @@ impl Context {
             Value::Scope(scope) => {
                 let inside = self.within(scope.clone());
                 // A host's variables hold `hostvars` again, without end.
-                let names = scope.names().into_iter().filter(|name| name != "hostvars");
+                let names = scope.all_names()?.into_iter().filter(|name| name != "hostvars");
                 let entry = |name: String| {
                     let raw = scope.get(&name)?;
                     let forced = inside.force(&raw);

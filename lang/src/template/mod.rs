@@ -227,6 +227,10 @@ impl Scope for Overlay {
         let hidden = |name: &String| self.front.contains_key(name);
         self.back.names().into_iter().filter(|name| !hidden(name)).chain(self.front.names()).collect()
     }
+
+    fn all_names(&self) -> Result<Vec<String>> {
+        self.back.all_names().map(|_| self.names())
+    }
 }
 
 /// Nothing here is left half changed by a panic, so a poisoned lock is as good as any.

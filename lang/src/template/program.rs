@@ -205,7 +205,7 @@ fn parse_and_rewrite(
         .lstrip_blocks(options.lstrip_blocks)
         .build()
         .map_err(problem)?;
-    let masked = mask_long_integers(&mask_escapes(text));
+    let masked = mask_long_integers(&mask_blanks(&mask_escapes(text)));
     if masked.len() > MAX_TOKENS_IN_TAG {
         let mut in_tag = 0;
         for (token, span) in
@@ -247,6 +247,19 @@ fn mask_long_integers(text: &str) -> String {
             None => masked += word,
         }
         masked += &piece[word.len()..];
+    }
+    masked
+}
+
+/// To Jinja, all that Unicode calls white space is a blank, such as a no-break space that was pasted in from a web page.
+/// minijinja is shown as many plain spaces as that has bytes.
+fn mask_blanks(text: &str) -> String {
+    let mut masked = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character.is_whitespace() && !character.is_ascii_whitespace() {
+            true => masked.extend(std::iter::repeat_n(' ', character.len_utf8())),
+            false => masked.push(character),
+        }
     }
     masked
 }

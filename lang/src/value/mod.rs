@@ -24,6 +24,10 @@ pub(crate) const MAX_NESTING: usize = 128;
 pub trait Scope: Send + Sync {
     fn get(&self, name: &str) -> Option<Value>;
     fn names(&self) -> Vec<String>;
+    /// For a template that goes through the names. It fails where there may be more than are known.
+    fn all_names(&self) -> Result<Vec<String>, Error> {
+        Ok(self.names())
+    }
 }
 
 #[derive(Clone, Default)]

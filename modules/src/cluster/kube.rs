@@ -60,12 +60,12 @@ impl Module for proto::Kube {
         if output.rc != 0 && !is_harmless && self.state() != State::Present {
             refuse!("kubectl failed: {}", output.complaint());
         }
-        let live = api::objects_printed(&output.stdout);
+        let live = api::objects_printed(&output.stdout)?;
         let mut foreseen = Vec::new();
         if self.state() == State::Present && live.iter().any(|object| !owners::of(object).is_empty()) {
             foreseen = api::objects_printed(
                 &command(self, "apply", context)?.args(AS_JSON).arg("--dry-run=server").run()?.stdout,
-            );
+            )?;
         }
         Ok(Some((live, foreseen)))
     }

@@ -34,11 +34,11 @@ pub(crate) fn download_verifying(url: &str, verify: bool, into: &mut dyn Write, 
     if let Some(path) = url.strip_prefix("file://") {
         return File::open(path).and_then(|mut file| io::copy(&mut file, into)).map(drop).cannot("read", path);
     }
-    fetch(url, verify, into, context).cannot("download", without_credentials(url))
+    let options = HttpOptions { validate_certs: Some(verify), use_netrc: Some(true), ..HttpOptions::default() };
+    fetch(url, options, into, context).cannot("download", without_credentials(url))
 }
 
-fn fetch(url: &str, verify: bool, into: &mut dyn Write, context: &Context) -> io::Result<()> {
-    let options = HttpOptions { validate_certs: Some(verify), use_netrc: Some(true), ..HttpOptions::default() };
+pub(crate) fn fetch(url: &str, options: HttpOptions, into: &mut dyn Write, context: &Context) -> io::Result<()> {
     let mut response =
         Request { method: "GET", options, patience: PATIENCE, ..Request::default() }.send(url, context)?;
     if !response.status.is_success() {

@@ -126,7 +126,7 @@ fn take(
     let shown = response.address.to_string();
     let returns = &mut report.returns;
     returns.headers = headers(&response);
-    if let Some(location) = response.header("location").and_then(|location| response.address.join(&location).ok()) {
+    if let Some(location) = response.headers.get("location").and_then(|to| response.address.join(to.as_bytes()).ok()) {
         returns.headers.insert("location".into(), location.to_string());
     }
     if response.was_redirected || without_credentials(task.url()) != task.url() {
@@ -174,7 +174,7 @@ fn take(
     let text = if is_latin {
         bytes.iter().copied().map(char::from).collect()
     } else {
-        String::from_utf8_lossy(&bytes).into_owned()
+        hostwright_ostext::from_bytes(&bytes).into_owned()
     };
     returns.json = if is_json { value::parse(&text) } else { None };
     returns.body = (!is_parsed).then(|| text.clone());

@@ -66,6 +66,11 @@ impl Config {
             let rule = rules.iter().find(|rule| rule.get("if").is_none_or(|test| holds(&text(test), variables)))?;
             Some(rule.get("when").map_or(usual, text)).filter(|when| when != "never")
         };
+        // Such a job has GitLab's default, `only: [branches, tags]`.
+        let has_no_rules = job["rules"].is_null() && self.0["workflow"]["rules"].is_null();
+        if has_no_rules && variables["CI_PIPELINE_SOURCE"] == "merge_request_event" {
+            return None;
+        }
         decide(&self.0["workflow"]).and(decide(job))
     }
 }

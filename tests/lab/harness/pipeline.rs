@@ -32,7 +32,12 @@ pub(crate) struct Pipeline<'a> {
 impl Lab {
     /// A project whose repository starts empty. Fill it with [`Pipeline::commit`] or [`Pipeline::commit_folder`].
     pub(crate) fn pipeline(&self) -> Pipeline<'_> {
-        self.here(&format!("mkdir -p {REPOSITORY} {BUILD}.tmp"));
+        // Its one commit only gives the branch a head. A job gets the files as they lie in the folder.
+        self.here(&format!(
+            "mkdir -p {REPOSITORY} {BUILD}.tmp; cd {REPOSITORY}; git init -qb main; git remote add origin $PWD
+            git -c user.name=lab -c user.email=lab@example.com commit -qm first --allow-empty"
+        ));
+        let commit = self.here(&format!("git -C {REPOSITORY} rev-parse HEAD")).trim().to_owned();
         // In place of this machine's SSH settings. It has no key and knows no host.
         self.write(
             "image_ssh_config",
@@ -41,6 +46,7 @@ impl Lab {
         let settings = [
             ("ANSIBLE_SSH_ARGS", format!("-F {}", self.path("image_ssh_config").display())),
             ("ANSIBLE_TIMEOUT", "120".to_owned()),
+            ("CI_COMMIT_SHA", commit),
         ];
         Pipeline { lab: self, variables: settings.map(|(name, value)| (name.to_owned(), value)).into() }
     }

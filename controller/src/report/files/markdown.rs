@@ -5,7 +5,7 @@
 
 use indexmap::IndexMap;
 
-use super::{Plan, verdict};
+use super::{Plan, gap, verdict};
 use crate::engine::Counters;
 use crate::report::record::{Host, Outcome, Record, Status};
 
@@ -44,10 +44,11 @@ fn summary(record: &Record) -> String {
         true => format!("{create} to create, {update} to update, {delete} to delete."),
         false => format!("{create} created, {update} updated, {delete} deleted."),
     };
-    match verdict(record) {
-        "ok" => "No changes.".to_owned(),
-        "changed" => counts,
-        "interrupted" => format!("**Interrupted.** {counts}"),
+    match (verdict(record), gap(record)) {
+        ("ok" | "changed", Some(gap)) => format!("**Incomplete**: {gap}. {counts}"),
+        ("ok", None) => "No changes.".to_owned(),
+        ("changed", None) => counts,
+        ("interrupted", _) => format!("**Interrupted.** {counts}"),
         _ => format!("**Failed** with exit code {}. {counts}", record.exit_code),
     }
 }

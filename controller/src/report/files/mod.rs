@@ -57,8 +57,19 @@ impl Masked {
         // What reads a report finds hosts, modules and files by their names, which are no secrets.
         record.playbooks.iter_mut().chain(record.hosts.iter_mut().map(|host| &mut host.name)).for_each(own_name);
         record.errors.iter_mut().for_each(text);
-        for Entry { host, play, task, module, file, outcome, items, line: _, seconds: _, span: _ } in
-            &mut record.entries
+        for Entry {
+            host,
+            play,
+            task,
+            module,
+            file,
+            outcome,
+            items,
+            line: _,
+            seconds: _,
+            span: _,
+            was_unreachable: _,
+        } in &mut record.entries
         {
             [host, module, file].into_iter().for_each(own_name);
             [play, task].into_iter().for_each(name);
@@ -76,7 +87,7 @@ impl Masked {
         Ok(match format {
             Format::Json => json(record)? + "\n",
             Format::Junit => junit::render(record).map_err(std::io::Error::other)?,
-            Format::Plan => serde_json::to_string(&Plan::of(record))? + "\n",
+            Format::Plan => plan(record)? + "\n",
             Format::Markdown => markdown::render(record),
             Format::Trace => trace::render(record),
         })
@@ -92,6 +103,26 @@ impl Plan {
 
     fn is_empty(&self) -> bool {
         self.create + self.update + self.delete == 0
+    }
+}
+
+/// GitLab shows any file with the three counts as a success, and one without them as a plan that failed.
+fn plan(record: &Record) -> serde_json::Result<String> {
+    match (verdict(record), gap(record)) {
+        (word @ ("failed" | "interrupted"), _) => serde_json::to_string(&json!({"error": word})),
+        (_, Some(gap)) => serde_json::to_string(&json!({"error": gap})),
+        _ => serde_json::to_string(&Plan::of(record)),
+    }
+}
+
+/// Why a run that did not fail still cannot say what its hosts need.
+fn gap(record: &Record) -> Option<&'static str> {
+    if record.entries.iter().any(|entry| entry.was_unreachable) {
+        Some("a host was unreachable")
+    } else if record.hosts.is_empty() && !record.may_have_no_host {
+        Some("no task ran on any host")
+    } else {
+        None
     }
 }
 

@@ -96,10 +96,24 @@ impl Config {
         match self.settings.get("identityagent").and_then(|values| values.first()).map(String::as_str) {
             None | Some("SSH_AUTH_SOCK") => std::env::var_os("SSH_AUTH_SOCK").map(PathBuf::from),
             Some("none") => None,
-            Some(socket) => match socket.strip_prefix('$') {
-                Some(variable) => std::env::var_os(variable).map(PathBuf::from),
-                None => Some(self.path(socket)),
-            },
+            Some(socket) => self.socket(socket),
+        }
+    }
+
+    /// The agent that the host may use. One that is named never gives way to the login agent.
+    pub(super) fn forwarded_agent(&self) -> Option<PathBuf> {
+        match self.get("forwardagent")? {
+            "no" | "false" => None,
+            "yes" | "true" => self.agent_socket(),
+            socket => self.socket(socket),
+        }
+    }
+
+    /// A path, or `$VARIABLE`.
+    fn socket(&self, written: &str) -> Option<PathBuf> {
+        match written.strip_prefix('$') {
+            Some(variable) => std::env::var_os(variable).map(PathBuf::from),
+            None => Some(self.path(written)),
         }
     }
 
@@ -146,6 +160,14 @@ fn local_user() -> (String, PathBuf) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn forwards_only_the_agent_that_is_meant() {
+        for (setting, expected) in [("no", None), ("yes", Some("/login")), ("/own", Some("/own")), ("$NOT_SET", None)] {
+            let config = Config::parse(&format!("identityagent /login\nforwardagent {setting}\n"));
+            assert_eq!(config.forwarded_agent(), expected.map(PathBuf::from), "{setting}");
+        }
+    }
 
     #[test]
     fn expands_tokens_and_names_the_host_as_known_hosts_does() {

@@ -89,7 +89,7 @@ impl client::Handler for Peer {
         _: &mut Session,
     ) -> std::result::Result<(), Self::Error> {
         let trusted = matches!(progress(&self.check), Check::Decided(Ok(Trust::Full)));
-        if let Some(socket) = self.config.agent_socket().filter(|_| trusted && self.config.is_on("forwardagent"))
+        if let Some(socket) = self.config.forwarded_agent().filter(|_| trusted)
             && let Ok(mut agent) = UnixStream::connect(socket).await
         {
             reply.accept().await;

@@ -156,7 +156,7 @@ async fn execute(connection: &Arc<Connection>, script: &Script, program: &Progra
     let config = &connection.config;
     let opening = async {
         let channel = connection.handle.channel_open_session().await?;
-        if config.is_on("forwardagent") {
+        if config.forwarded_agent().is_some() {
             channel.agent_forward(false).await?;
         }
         let sent = |name: &str| config.all("sendenv").any(|pattern| hostwright_pyregex::fnmatch(pattern, name));

@@ -143,6 +143,6 @@ impl Recipe {
             let said = String::from_utf8_lossy(&output.stderr);
             return Err(Error::new(format!("`{} state pull` failed: {}", program.display(), said.trim())));
         }
-        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        String::from_utf8(output.stdout).map_err(|_| Error::new("the state is not UTF-8 text"))
     }
 }

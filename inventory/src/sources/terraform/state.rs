@@ -58,7 +58,7 @@ pub(in crate::sources) fn looks_like_state(text: &str) -> bool {
 impl State {
     pub(super) fn parse(text: &str) -> Result<State> {
         if text.trim().is_empty() {
-            return Err(Error::new("the state is empty").hint("run `tofu apply`, or fetch it with `tofu state pull`"));
+            return Err(missing());
         }
         let root = json::parse(text)?;
         let (mut instances, outputs) = match (root.get("version"), root.get("format_version").map(Value::to_string)) {
@@ -72,6 +72,11 @@ impl State {
             _ if root.get("backend").is_some() => {
                 return Err(Error::new("this file only says where the state is kept")
                     .hint("name its project's folder as project_path in a source file"));
+            }
+            // What `state pull` and `show -json` print, with no complaint, when the backend has no such state.
+            (Some(Value::Int(4)), _) if is_blank(&root) => return Err(missing()),
+            (None, Some(version)) if version.starts_with(['0', '1']) && root.get("values").is_none() => {
+                return Err(missing());
             }
             (Some(Value::Int(4)), _) => {
                 (items(&root, "resources").iter().flat_map(stored).collect(), root.get("outputs"))
@@ -103,6 +108,16 @@ impl State {
     pub(super) fn of_kind<'s>(&'s self, kind: &'s str) -> impl Iterator<Item = &'s Instance> {
         self.instances.iter().filter(move |instance| instance.kind == kind)
     }
+}
+
+/// A state that was ever stored has a lineage or a serial number, even when all in it has been destroyed.
+fn is_blank(root: &Value) -> bool {
+    text(root, "lineage").is_none() && ["serial", "resources", "outputs"].iter().all(|name| !flag(root, name))
+}
+
+fn missing() -> Error {
+    Error::new("the state is empty, or there is none")
+        .hint("check the backend's address and the workspace, or run `tofu apply`")
 }
 
 fn instance(resource: &Value, module: Option<&str>) -> Instance {

@@ -188,5 +188,5 @@ const VARIABLES: &[Plugin] = &[
 fn matching_names(c: &Call<'_>, pattern: &str) -> Result<Vec<String>> {
     let regex = compile(pattern, Flags::default())?;
     let matching = |name: String| regex.is_match(&name).map(|found| found.then_some(name)).transpose();
-    Ok(c.context.scope.names().into_iter().filter_map(matching).collect::<Result<_, _>>()?)
+    Ok(c.context.scope.all_names()?.into_iter().filter_map(matching).collect::<Result<_, _>>()?)
 }

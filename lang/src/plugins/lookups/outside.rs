@@ -1,15 +1,15 @@
 //! The lookups that ask the controller's environment, a command, a web server or a cluster.
 
+use std::io;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use ureq::tls::TlsConfig;
+use hostwright_web::{self as web, Address, Authorities, Client, Login, Proxy, Redirects, Request, Settings, Trust};
 
 use super::each;
 use crate::plugins::{Call, Plugin, lenient, settled};
 use crate::python::{MAX_TEXT, string};
-use crate::{Error, Result, Value, web};
+use crate::{Error, Result, Value};
 
 const URL_OPTIONS: &str = "validate_certs split_lines use_proxy username password headers force timeout http_agent force_basic_auth follow_redirects ca_path";
 
@@ -24,9 +24,8 @@ pub(super) const LOOKUPS: &[Plugin] = &[
     settled("lines", "", |c| each(c, |command| Ok(lines(&shell(c, command)?)))),
     settled("url", URL_OPTIONS, |c| {
         each(c, |url| {
-            let tls = web::tls(c.flag_or("validate_certs", true), c.get("ca_path").and_then(Value::as_str), None)?;
             let text =
-                fetch(c, url, tls).map_err(|error| Error::new(format!("cannot fetch {}: {error}", web::shown(url))))?;
+                fetch(c, url).map_err(|error| Error::new(format!("cannot fetch {}: {error}", web::shown(url))))?;
             Ok(if c.flag_or("split_lines", true) { lines(&text) } else { vec![text.into()] })
         })
     }),
@@ -57,33 +56,38 @@ fn shell(c: &Call<'_>, command: &str) -> Result<String> {
     Ok(hostwright_ostext::from_bytes(&output.stdout).into_owned())
 }
 
-fn fetch(c: &Call<'_>, url: &str, tls: TlsConfig) -> Result<String, ureq::Error> {
+fn fetch(c: &Call<'_>, url: &str) -> io::Result<String> {
     let seconds =
         c.get("timeout").and_then(Value::as_float).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let timeout = Some(seconds.unwrap_or(Duration::from_secs(10)).min(Duration::from_secs(86_400)));
-    let follows = !matches!(&*c.text_or("follow_redirects", "all"), "none" | "no" | "False");
-    let config = ureq::Agent::config_builder()
-        .tls_config(tls)
-        .timeout_connect(timeout)
-        .timeout_recv_response(timeout)
-        .timeout_recv_body(timeout.map(|timeout| timeout * 30))
-        .max_redirects(if follows { 10 } else { 0 })
-        .user_agent(c.text_or("http_agent", "ansible-httpget"))
-        .proxy(ureq::Proxy::try_from_env().filter(|_| c.flag_or("use_proxy", true)));
-    let mut request = config.build().new_agent().get(url);
-    for (name, value) in c.get("headers").and_then(Value::as_map).into_iter().flatten() {
-        request = request.header(name.to_string(), value.to_string());
-    }
+    let own = c.get("ca_path").and_then(Value::as_str);
+    let client = Client::new(Settings {
+        proxy: if c.flag_or("use_proxy", true) { Proxy::FromEnvironment } else { Proxy::None },
+        trust: Trust {
+            is_blind: !c.flag_or("validate_certs", true),
+            authorities: own.map_or(Authorities::Usual, |path| Authorities::Only(path.into())),
+            identity: None,
+        },
+        patience: seconds.unwrap_or(Duration::from_secs(10)).min(Duration::from_secs(86_400)),
+        ..Settings::default()
+    });
+    let mut headers = vec![("User-Agent".to_owned(), c.text_or("http_agent", "ansible-httpget").to_string())];
     if c.flag("force") {
-        request = request.header("Cache-Control", "no-cache");
+        headers.push(("Cache-Control".into(), "no-cache".into()));
     }
-    if let Some(user) = c.get("username") {
-        let login = BASE64_STANDARD.encode(format!("{user}:{}", c.text_or("password", "")));
-        request = request.header("Authorization", format!("Basic {login}"));
+    let given = c.get("headers").and_then(Value::as_map).into_iter().flatten();
+    headers.extend(given.map(|(name, value)| (name.to_string(), value.to_string())));
+    let password = c.text_or("password", "").to_string();
+    let follows = !matches!(&*c.text_or("follow_redirects", "all"), "none" | "no" | "False");
+    let request = Request {
+        method: "GET",
+        headers: headers.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect(),
+        login: c.get("username").map(|user| Login { user: user.to_string(), password, is_eager: true }),
+        redirects: if follows { Redirects::All } else { Redirects::None },
+        ..Request::default()
+    };
+    let response = request.send(&client, &Address::parse(url)?)?;
+    if !response.status.is_success() {
+        return Err(io::Error::other(response.summary()));
     }
-    let mut response = request.call()?;
-    if response.status().is_redirection() {
-        return Err(ureq::Error::StatusCode(response.status().as_u16()));
-    }
-    response.body_mut().with_config().limit(MAX_TEXT as u64).lossy_utf8(true).read_to_string()
+    response.text(MAX_TEXT)
 }

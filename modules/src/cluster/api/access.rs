@@ -4,8 +4,10 @@ use std::env;
 use std::path::PathBuf;
 
 use hostwright_proto as proto;
+use hostwright_web::Address;
 use serde_json::{Value, json};
 
+use super::proxy;
 use crate::Context;
 use crate::cluster::json::{self, slot, text};
 use crate::failure::{Failure, Result, refuse};
@@ -21,6 +23,8 @@ pub(in crate::cluster) struct Access {
     login: proto::ClusterLogin,
     /// KUBECONFIG's value.
     files: String,
+    /// The API server is reached through the proxy that the variables name, as Helm reaches it.
+    pub(in crate::cluster) heeds_proxy_variables: bool,
     _inline: Option<Scratch>,
 }
 
@@ -64,6 +68,9 @@ impl Access {
         }
         let is_on = |word: String| !["0", "false", "no", "off"].contains(&word.to_lowercase().as_str());
         given.validate_certs = given.validate_certs.or(ours("VERIFY_SSL").map(is_on));
+        if let Some(both) = ours("PROXY_HEADERS_PROXY_BASIC_AUTH") {
+            login.proxy_headers.entry("proxy_basic_auth".into()).or_insert(both);
+        }
         if login.impersonate_groups.is_empty() {
             login
                 .impersonate_groups
@@ -80,7 +87,7 @@ impl Access {
         let files = files.as_deref().unwrap_or("~/.kube/config");
         refuse_content(files, "a kubeconfig is a path, or in `kubeconfig` a mapping, as `from_yaml` gives it")?;
         let files = files.split(':').map(|file| expand::text(file, context.environment)).collect::<Vec<_>>().join(":");
-        Ok(Self { given, login, files, _inline: inline })
+        Ok(Self { given, login, files, heeds_proxy_variables: false, _inline: inline })
     }
 
     /// Without this, both programs would try a server on localhost.
@@ -131,19 +138,25 @@ impl Access {
         let (mut cluster, mut user) = (found["clusters"][0]["cluster"].clone(), found["users"][0]["user"].clone());
         self.overrule(&mut cluster, &mut user);
         let mut variables = vec![("KUBECONFIG", self.files.clone())];
+        let server = address_of(&cluster, context);
+        match proxy::named(&self.login, server.as_ref())? {
+            _ if self.heeds_proxy_variables => {}
+            // A pod's own settings are in no file, and have no login plugin.
+            Some(proxy) if cluster.is_null() => variables.push(("HTTPS_PROXY", proxy)),
+            Some(proxy) => *slot(&mut cluster, &["proxy-url"]) = proxy.into(),
+            None => variables.extend(server.iter().flat_map(|server| proxy::exemption(server, context))),
+        }
         let (mut file, mut name) = (None, self.given.context.clone());
         if (&cluster, &user) != (&found["clusters"][0]["cluster"], &found["users"][0]["user"]) {
             if text(&cluster["server"]).is_empty() {
                 refuse!("these ways to log in need a `host` or a kubeconfig");
             }
+            self.anchor_plugin(&mut user);
             config["clusters"] = json!([{"name": "task", "cluster": cluster}]);
             config["users"] = json!([{"name": "task", "user": user}]);
             let own = file.insert(Scratch::in_memory(config.to_string().as_bytes())?);
             (variables[0].1, name) = (own.path().display().to_string(), None);
         }
-        let (proxy, exempt) = self.proxy();
-        variables.extend(["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"].map(|name| (name, proxy.clone())));
-        variables.extend(["NO_PROXY", "no_proxy"].map(|name| (name, exempt.clone())));
         Ok(Kubectl { cluster, user, variables, context: name, _files: (file, self._inline) })
     }
 
@@ -175,16 +188,27 @@ impl Access {
         }
     }
 
-    /// The proxy with its login, and whom it is not for.
-    fn proxy(&self) -> (String, String) {
-        let proxy = self.login.proxy.clone().unwrap_or_default();
-        let escape = |part| percent_encoding::utf8_percent_encode(part, percent_encoding::NON_ALPHANUMERIC);
-        let proxy = match self.login.proxy_headers.get("proxy_basic_auth").and_then(|both| both.split_once(':')) {
-            Some((user, password)) => proxy.replacen("://", &format!("://{}:{}@", escape(user), escape(password)), 1),
-            None => proxy,
-        };
-        (proxy, self.login.no_proxy.clone().unwrap_or_default())
+    /// A login plugin's relative path starts at its kubeconfig's folder, which a copy in memory lacks.
+    fn anchor_plugin(&self, user: &mut Value) {
+        let command = text(&user["exec"]["command"]);
+        let beside = env::split_paths(&self.files)
+            .filter_map(|file| std::path::absolute(file.with_file_name("").join(command)).ok());
+        if let Some(found) = beside.filter(|_| command.contains('/')).find(|path| path.is_file()) {
+            *slot(user, &["exec", "command"]) = found.display().to_string().into();
+        }
     }
+}
+
+fn address_of(cluster: &Value, context: &Context) -> Option<Address> {
+    let in_pod = |part| expand::variable(&format!("KUBERNETES_SERVICE_{part}"), context.environment);
+    let server = match text(&cluster["server"]) {
+        "" => match (in_pod("HOST")?, in_pod("PORT")?) {
+            (host, port) if host.contains(':') => format!("[{host}]:{port}"),
+            (host, port) => format!("{host}:{port}"),
+        },
+        named => named.to_owned(),
+    };
+    Address::parse(&if server.contains("://") { server } else { format!("https://{server}") }).ok()
 }
 
 /// A later message would quote it as a path, with the keys in it.

@@ -2,6 +2,7 @@
 
 mod access;
 mod discovery;
+mod proxy;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -19,11 +20,14 @@ use super::json::{self, text};
 use super::shown;
 use crate::Context;
 use crate::failure::{Attempt, Failure, Result, refuse};
-use crate::host::http::{Body, Request};
+use crate::host::http::{Body, Request, Response};
 use crate::host::program::Program;
 use crate::host::wait;
 
 const PATIENCE: Duration = Duration::from_secs(75);
+/// How often a request is sent to a server that is too busy for it, and the longest wait in between.
+const BUSY_TRIES: usize = 10;
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// How long a kind that nothing defines is waited for: an operator may be about to.
 pub(super) const KIND_PATIENCE: Duration = Duration::from_secs(30);
 /// The shell ends the proxy when its own input closes, so that even a killed agent leaves no open door.
@@ -77,7 +81,11 @@ impl Api {
         login: &Option<proto::ClusterLogin>,
         context: &Context,
     ) -> Result<Self> {
-        let kubectl = Access::new(access, login, context)?.for_kubectl(context)?;
+        Self::with(Access::new(access, login, context)?, context)
+    }
+
+    pub(super) fn with(access: Access, context: &Context) -> Result<Self> {
+        let kubectl = access.for_kubectl(context)?;
         let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
         let folder = tempfile::Builder::new().permissions(private).tempdir().cannot("make", "a temporary folder")?;
         let guard = Program::tool("sh", context)?.args(["-c", GUARD]).arg(folder.path()).arg(access::locate(context)?);
@@ -117,9 +125,15 @@ impl Api {
                 message: format!("cannot reach the API server at {}: {cause}; {remedy}", self.kubectl.server()),
             }
         };
-        let response = request
-            .send(&format!("http://localhost{path}"), context)
-            .map_err(|error| unreachable(error.to_string()))?;
+        let send = || {
+            request.send(&format!("http://localhost{path}"), context).map_err(|error| unreachable(error.to_string()))
+        };
+        let mut response = send()?;
+        for _ in 1..BUSY_TRIES {
+            let Some(pause) = pause_asked(method, path, &response) else { break };
+            wait::sleep(pause.min(LONGEST_PAUSE), context)?;
+            response = send()?;
+        }
         for warning in response.headers.get_all("warning").iter().filter_map(|warning| warning.to_str().ok()) {
             let warning = warning.trim_start_matches("299 - ");
             let warning = json::parse(warning).map_or(warning.to_owned(), |quoted| text(&quoted).to_owned());
@@ -176,6 +190,18 @@ impl Api {
     }
 }
 
+/// How long to wait before the request is sent again, if the server has turned it away unread.
+fn pause_asked(method: &str, path: &str, response: &Response) -> Option<Duration> {
+    let asked = hostwright_web::retry_after(&response.headers);
+    match response.status.as_u16() {
+        // There it is a disruption budget's answer, for which a drain has a wait of its own.
+        429 if path.ends_with("/eviction") => None,
+        429 => asked.or(Some(Duration::from_secs(1))),
+        500.. if method == "GET" => asked,
+        _ => None,
+    }
+}
+
 impl Drop for Api {
     fn drop(&mut self) {
         // This closes its input first.
@@ -229,13 +255,17 @@ pub(super) fn objects_in(manifest: &str, context: &Context) -> Result<Vec<Value>
     if output.rc != 0 && !output.stderr.contains("no objects passed") {
         refuse!("kubectl cannot read the manifest: {}", output.complaint());
     }
-    Ok(objects_printed(&output.stdout))
+    objects_printed(&output.stdout)
 }
 
 /// What `--output=json` gave: objects one after another, or a list of them.
-pub(super) fn objects_printed(output: &str) -> Vec<Value> {
-    let values = serde_json::Deserializer::from_str(output).into_iter::<Value>().map_while(std::result::Result::ok);
-    values
-        .flat_map(|value| if value["kind"] == "List" { json::items(&value["items"]).to_vec() } else { vec![value] })
-        .collect()
+pub(super) fn objects_printed(output: &str) -> Result<Vec<Value>> {
+    let mut objects = Vec::new();
+    for value in serde_json::Deserializer::from_str(output).into_iter::<Value>() {
+        match value.map_err(|error| format!("kubectl printed objects that cannot be read: {error}"))? {
+            list if list["kind"] == "List" => objects.extend_from_slice(json::items(&list["items"])),
+            one => objects.push(one),
+        }
+    }
+    Ok(objects)
 }

@@ -66,11 +66,7 @@ impl<'a> Start<'a> {
     }
 
     fn flux(&self, words: &[&str]) -> Result<Program<'a>> {
-        let mut flux = self.api.kubectl.prepare(Program::tool("flux", self.context)?);
-        // Unlike kubectl, it has to reach the Git server.
-        for name in ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy"] {
-            flux = flux.env(name, expand::variable(name, self.context.environment).unwrap_or_default());
-        }
+        let flux = self.api.kubectl.prepare(Program::tool("flux", self.context)?);
         let timeout = format!("--timeout={}s", self.task.wait_timeout());
         Ok(flux.args(words).args([format!("--namespace={}", self.task.namespace()), timeout]))
     }

@@ -1,68 +1,137 @@
-//! A chart and its values, as Helm's flags. Values reach Helm through files in memory.
+//! A chart and its values, as Helm's flags. Values and logins reach Helm through files in memory.
 
-use hostwright_proto::helm_chart::setting::Type;
-use hostwright_proto::{self as proto};
+use hostwright_proto as proto;
 
+use super::logins::{Entry, OneRepository, is_private};
 use super::program::{Helm, output_of};
+use super::set_values::{self, Flag};
 use crate::Context;
 use crate::cluster::json;
-use crate::failure::{Result, refuse};
+use crate::failure::{Attempt, Result, refuse};
 use crate::files::scratch::Scratch;
-use crate::host::expand;
+use crate::host::program::Program;
+use crate::host::{download, expand};
+
+/// Helm's name for a `chart_repo_url` that holds a login.
+const OWN_REPOSITORY: &str = "hostwright-private";
 
 pub(super) struct Chart {
-    pub(super) flags: Vec<String>,
     pub(super) reference: String,
-    _files: Vec<Scratch>,
+    /// The flags that say where it is.
+    source: Vec<String>,
+    /// Those that say what to make of it.
+    values: Vec<String>,
+    repository: Option<OneRepository>,
+    files: Vec<Scratch>,
 }
 
 impl Chart {
-    pub(super) fn new(given: &Option<proto::HelmChart>, context: &Context) -> Result<Self> {
-        let (given, mut files) = (given.clone().unwrap_or_default(), Vec::new());
-        let mut stash = |content: &str| {
-            let file = Scratch::in_memory(content.as_bytes())?;
-            let path = file.path().display().to_string();
-            files.push(file);
-            Result::Ok(path)
+    pub(super) fn new(given: &Option<proto::HelmChart>, helm: &Helm, context: &Context) -> Result<Self> {
+        let given = given.clone().unwrap_or_default();
+        let mut chart = Self {
+            reference: String::new(),
+            source: Vec::new(),
+            values: Vec::new(),
+            repository: None,
+            files: Vec::new(),
         };
-        let mut flags = Vec::from_iter(
-            given.values_files.iter().map(|file| format!("--values={}", expand::text(file, context.environment))),
-        );
-        match json::given(&given.release_values)? {
-            serde_json::Value::Null => {}
-            values if values.is_object() => flags.push(format!("--values={}", stash(&values.to_string())?)),
+        chart.take_values(&given, context)?;
+        chart.take_source(&given, helm, context)?;
+        Ok(chart)
+    }
+
+    /// Tells a command where the chart is.
+    pub(super) fn source_for<'a>(&self, helm: Program<'a>) -> Program<'a> {
+        match &self.repository {
+            Some(repository) => repository.known_to(helm).args(&self.source),
+            None => helm.args(&self.source),
+        }
+    }
+
+    /// Tells it that, and the values.
+    pub(super) fn flags_for<'a>(&self, helm: Program<'a>) -> Program<'a> {
+        self.source_for(helm.args(&self.values))
+    }
+
+    fn take_values(&mut self, given: &proto::HelmChart, context: &Context) -> Result<()> {
+        for file in &given.values_files {
+            let path = self.reachable(&expand::text(file, context.environment), given, context)?;
+            self.values.push(format!("--values={path}"));
+        }
+        let own = match json::given(&given.release_values)? {
+            serde_json::Value::Null => None,
+            values if values.is_object() => Some(Flag::Values(values.to_string())),
             _ => refuse!("`values` must be a mapping"),
-        }
-        for setting in &given.set_values {
-            flags.push(match (setting.value_type(), setting.value().split_once('=')) {
-                (Type::Json, _) => format!("--set-json={}", setting.value()),
-                (Type::File, _) => format!("--set-file={}", setting.value()),
-                (how, Some((key, value))) if is_plain_text(key, value, how) => {
-                    format!("--set-file={key}={}", stash(value)?)
+        };
+        for flag in own.into_iter().chain(set_values::flags(&given.set_values)?) {
+            let flag = match flag {
+                Flag::Values(text) => format!("--values={}", self.keep(Scratch::in_memory(text.as_bytes())?)),
+                Flag::Text { key, text } => {
+                    format!("--set-file={key}={}", self.keep(Scratch::in_memory(text.as_bytes())?))
                 }
-                (Type::String, _) => format!("--set-string={}", setting.value()),
-                _ => format!("--set={}", setting.value()),
-            });
+                Flag::File { key, source } => {
+                    let path = self.reachable(&source, given, context)?;
+                    format!("--set-file={key}={}", path.replace('\\', r"\\").replace(',', r"\,"))
+                }
+                Flag::Plain(flag) => flag,
+            };
+            self.values.push(flag);
         }
-        let named = [("repo", &given.chart_repo_url), ("version", &given.chart_version)];
-        flags.extend(named.into_iter().filter_map(|(flag, value)| {
-            Some(format!("--{flag}={}", value.as_ref().filter(|value| !value.is_empty())?))
-        }));
+        self.values.extend(given.disable_hook().then(|| "--no-hooks".into()));
+        Ok(())
+    }
+
+    fn take_source(&mut self, given: &proto::HelmChart, helm: &Helm, context: &Context) -> Result<()> {
+        self.reference = self.reachable(&expand::text(given.chart_ref(), context.environment), given, context)?;
+        match given.chart_repo_url() {
+            "" => {}
+            url if !is_private(url) => self.source.push(format!("--repo={url}")),
+            url => {
+                let is_insecure = given.insecure_skip_tls_verify();
+                let entry = Entry {
+                    name: OWN_REPOSITORY,
+                    url,
+                    username: "",
+                    password: "",
+                    passes_credentials: false,
+                    is_insecure,
+                };
+                self.repository = Some(OneRepository::fetch(&entry, helm, context)?);
+                self.reference = format!("{OWN_REPOSITORY}/{}", self.reference);
+            }
+        }
         let switches = [
-            (given.disable_hook(), "--no-hooks"),
+            (!given.chart_version().is_empty(), &*format!("--version={}", given.chart_version())),
             (given.insecure_skip_tls_verify(), "--insecure-skip-tls-verify"),
             (given.plain_http(), "--plain-http"),
         ];
-        flags.extend(switches.into_iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| flag.into()));
-        Ok(Self { flags, reference: expand::text(given.chart_ref(), context.environment), _files: files })
+        self.source.extend(switches.into_iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| flag.into()));
+        Ok(())
     }
-}
 
-/// Whether Helm would take the setting for one piece of text, which a file can then give it instead.
-fn is_plain_text(key: &str, value: &str, how: Type) -> bool {
-    let is_typed = value.parse::<i64>().is_ok() || ["true", "false", "null"].contains(&&*value.to_lowercase());
-    let has_syntax = key.contains(',') || key.ends_with('\\') || value.contains([',', '\\']) || value.starts_with('{');
-    !value.is_empty() && !has_syntax && (how == Type::String || !is_typed)
+    /// A path or an address that may stand on a command line. What is behind a login is downloaded first.
+    fn reachable(&mut self, source: &str, given: &proto::HelmChart, context: &Context) -> Result<String> {
+        if !is_private(source) {
+            return Ok(source.to_owned());
+        } else if source.starts_with("oci://") {
+            refuse!("an oci:// address cannot hold a login: use `helm registry login --password-stdin`");
+        } else if !source.starts_with("http") {
+            // The scheme of a plugin, which has its own use for a query.
+            return Ok(source.to_owned());
+        }
+        let mut file = Scratch::in_memory(b"")?;
+        // Helm sends a login unasked, and some servers hide what they have from a request without one.
+        let validate_certs = Some(!given.insecure_skip_tls_verify());
+        let options = proto::HttpOptions { validate_certs, force_basic_auth: Some(true), ..Default::default() };
+        download::fetch(source, options, &mut file.0, context).cannot("download", hostwright_web::shown(source))?;
+        Ok(self.keep(file))
+    }
+
+    fn keep(&mut self, file: Scratch) -> String {
+        let path = file.path().display().to_string();
+        self.files.push(file);
+        path
+    }
 }
 
 pub(super) fn needs_refresh(given: &Option<proto::HelmChart>) -> bool {
@@ -79,25 +148,4 @@ pub(super) fn refresh(helm: &Helm, given: &Option<proto::HelmChart>, context: &C
         output_of(helm.command(&["dependency", "update", "--"], context)?.arg(folder))?;
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::Intent;
-    use crate::testing::Bench;
-
-    #[test]
-    fn text_values_stay_off_the_command_line() {
-        let setting = |value: &str| proto::helm_chart::Setting { value: Some(value.into()), value_type: 0 };
-        let given = proto::HelmChart {
-            release_values: Some(proto::Json { text: r#"{"a": "hunter2"}"#.into() }),
-            set_values: ["b=hunter2", "c=7", "d=x,e=y", "f={x}"].map(setting).into(),
-            ..Default::default()
-        };
-        let chart = Chart::new(&Some(given), &Bench::new().context(Intent::Apply)).unwrap();
-        assert_eq!(std::fs::read_to_string(chart.flags[1].strip_prefix("--set-file=b=").unwrap()).unwrap(), "hunter2");
-        assert_eq!(chart.flags[2..], ["--set=c=7", "--set=d=x,e=y", "--set=f={x}"]);
-        assert!(!chart.flags.concat().contains("hunter2"));
-    }
 }

@@ -2,10 +2,11 @@
 
 use hostwright_proto::helm_plugin::State;
 use hostwright_proto::{self as proto};
+use hostwright_web::GitLogin;
 
 use super::program::{self, Helm, output_of};
 use crate::driver::{Claim, Module, Report};
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, refuse};
 use crate::host::{download, expand};
 use crate::{Context, Healing};
 
@@ -102,7 +103,15 @@ impl Module for proto::HelmPlugin {
                 let install = install.args((helm.version >= (4, 0) && !self.verify()).then_some("--verify=false"));
                 let path = self.plugin_path();
                 let source = if download::is_url(path) { path.into() } else { expand::text(path, context.environment) };
-                match program::perform(install.args(["--", &source]), &mut report.returns) {
+                let GitLogin { address, variables } =
+                    GitLogin::of(&source, context.environment).map_err(|error| error.to_string())?;
+                if address != source && [".tgz", ".tar.gz", ".tar"].iter().any(|end| address.ends_with(end)) {
+                    refuse!(
+                        "Helm would show this archive's login to the host's users: unpack it with `unarchive`, and name that folder"
+                    );
+                }
+                let install = variables.iter().fold(install, |install, (name, value)| install.env(name, value));
+                match program::perform(install.args(["--", &address]), &mut report.returns) {
                     Err(failure) if failure.msg.contains("plugin already exists") => {
                         (report.changed, report.msg, report.returns.rc) =
                             (false, Some("Plugin already exists".into()), Some(1));

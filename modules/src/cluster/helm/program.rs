@@ -115,10 +115,13 @@ pub(super) fn failure(complaint: &str) -> Failure {
         }
         () => ("", false),
     };
-    Failure {
-        msg: format!("helm failed: {}{remedy}", without_quotes(complaint.trim_start_matches("Error: "))),
-        missing,
-    }
+    let complaint = without_logins(&without_quotes(complaint.trim_start_matches("Error: ")));
+    Failure { msg: format!("helm failed: {complaint}{remedy}"), missing }
+}
+
+/// Helm quotes an address whole.
+fn without_logins(text: &str) -> String {
+    text.split_inclusive(char::is_whitespace).map(download::without_credentials).collect()
 }
 
 pub(super) fn output_of(helm: Program) -> Result<String> {
@@ -128,10 +131,10 @@ pub(super) fn output_of(helm: Program) -> Result<String> {
 
 /// Runs it as the task's deed, whose command and output are returned.
 pub(super) fn perform(helm: Program, returns: &mut proto::HelmResult) -> Result<()> {
-    returns.command = Some(Vec::from_iter(helm.line().split(' ').map(download::without_credentials)).join(" "));
+    returns.command = Some(helm.line());
     let output = helm.run()?;
     let done = if output.rc == 0 { Ok(()) } else { Err(failure(&output.complaint())) };
-    (returns.stdout, returns.stderr) = (Some(output.stdout), Some(without_quotes(&output.stderr)));
+    (returns.stdout, returns.stderr) = (Some(output.stdout), Some(without_logins(&without_quotes(&output.stderr))));
     done
 }
 

@@ -8,6 +8,7 @@ use hostwright_proto::{self as proto, ChecksumAlgorithm};
 use serde_json::{Value, json};
 
 use super::chart::{self, Chart};
+use super::fingerprint;
 use super::program::{self, EVERY_STATE, Helm, NO_CRDS, Name, output_of};
 use super::rivals::{self, Members};
 use crate::cluster::api::{self, KIND_PATIENCE, Pace};
@@ -21,6 +22,8 @@ use crate::{Context, Healing, Intent};
 
 /// The release's label for its chart's content, which shows an edit that came with no new version.
 const CONTENT: &str = "hostwright-chart";
+/// The same for all of its files, where [`CONTENT`] cannot show every edit.
+const FILES: &str = "hostwright-files";
 /// Helm 4 would otherwise keep to the client's side for a release that Helm 3 made, and refuse the first flag.
 const OVERRULE: [&str; 2] = ["--force-conflicts", "--server-side=true"];
 const WEBHOOK_PATIENCE: Duration = Duration::from_secs(120);
@@ -38,6 +41,8 @@ pub(crate) struct Observed {
     unforeseen: Option<String>,
     /// The coming objects, if they are known.
     manifest: Option<String>,
+    /// The labels that the coming revision gets.
+    labels: Vec<(&'static str, String)>,
     differs: bool,
     has_kubectl: bool,
     /// Looked at only when something is to change, and kubectl is there.
@@ -94,7 +99,7 @@ fn upgrade_command<'a>(
         (task.force() && !is_4, "--force"),
     ];
     let upgrade =
-        helm.within(task.release_namespace(), &["upgrade", "--install"], context)?.args(&chart.flags).args(more);
+        chart.flags_for(helm.within(task.release_namespace(), &["upgrade", "--install"], context)?).args(more);
     let upgrade = upgrade.args(switches.iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| flag)).args(patience(task));
     // Helm 4 applies on the server, where replacing is not allowed, and overruling is what does the same.
     let upgrade = upgrade.args(OVERRULE.iter().filter(|_| task.force() && is_4));
@@ -143,7 +148,7 @@ fn rendered(task: &proto::Helm, seen: &Observed, context: &Context) -> Result<St
     let template = seen.helm.within(task.release_namespace(), &["template", "--no-hooks", &version], context)?;
     let template = template.args(served).args(task.skip_schema_validation().then_some("--skip-schema-validation"));
     let template = template.args(task.post_renderer.iter().map(|name| format!("--post-renderer={name}")));
-    let said = output_of(template.args(&seen.chart.flags).args(["--", task.release_name(), &seen.chart.reference]))?;
+    let said = output_of(seen.chart.flags_for(template).args(["--", task.release_name(), &seen.chart.reference]))?;
     // A line such as `Pulled: ...` may come first.
     Ok(said.split_once("---\n").unwrap_or_default().1.into())
 }
@@ -152,10 +157,21 @@ fn is_installed(current: &Value) -> bool {
     current.is_object() && current["status"] != "uninstalled"
 }
 
-/// `None` where it cannot be known: with `reuse_values`, Helm puts the last release's values in the chart's place.
-fn label_of(task: &proto::Helm, seen: &Observed) -> Option<String> {
-    let reuses = task.reuse_values() && !task.reset_values() && is_installed(&seen.current);
-    (seen.coming.is_object() && !reuses).then(|| content_of(&seen.coming))
+fn labels_of(task: &proto::Helm, seen: &Observed, context: &Context) -> Result<Vec<(&'static str, String)>> {
+    let mut labels = Vec::new();
+    // With `reuse_values`, Helm puts the last release's values in the chart's place.
+    let reuses = task.reuse_values() && !task.reset_values();
+    if seen.coming.is_object() && !(reuses && is_installed(&seen.current)) {
+        labels.push((CONTENT, content_of(&seen.coming)));
+    }
+    // A chart that has to be downloaded again is spared that if the dry run shows all of it.
+    let is_local = std::path::Path::new(&seen.chart.reference).exists();
+    let has_subcharts = seen.coming["chart"]["metadata"]["dependencies"].is_array() || seen.coming.is_null();
+    let is_readable = seen.unforeseen.as_ref().is_none_or(|why| why.contains(NO_CRDS));
+    if is_readable && (is_local || reuses || has_subcharts) {
+        labels.push((FILES, fingerprint::of(&seen.chart, &seen.helm, context)?));
+    }
+    Ok(labels)
 }
 
 fn needs_upgrade(task: &proto::Helm, seen: &Observed, context: &Context) -> Result<bool> {
@@ -164,8 +180,15 @@ fn needs_upgrade(task: &proto::Helm, seen: &Observed, context: &Context) -> Resu
         && current["chart"] == chart_of(coming)
         && text(&current["app_version"]) == text(&coming["chart"]["metadata"]["appVersion"])
         && current["values"] == program::mapping(&coming["config"]);
-    let Some(label) = label_of(task, seen).filter(|_| is_same) else { return Ok(!is_same) };
-    Ok(seen.helm.listed(name_of(task), &[&format!("--selector={CONTENT},{CONTENT}!={label}")], context)?.is_object())
+    if !is_same {
+        return Ok(true);
+    }
+    for (name, hash) in &seen.labels {
+        if seen.helm.listed(name_of(task), &[&format!("--selector={name},{name}!={hash}")], context)?.is_object() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn hands_over(seen: &Observed) -> bool {
@@ -212,7 +235,7 @@ impl Module for proto::Helm {
     fn observe(&self, context: &Context) -> Result<Rc<Observed>> {
         let helm = Helm::find(&self.binary_path, &self.access, context)?;
         let (current, chart) =
-            (helm.status(name_of(self), &EVERY_STATE, false, context)?, Chart::new(&self.chart, context)?);
+            (helm.status(name_of(self), &EVERY_STATE, false, context)?, Chart::new(&self.chart, &helm, context)?);
         let is_installed = is_installed(&current);
         let has_kubectl = api::locate_kubectl(context).is_ok();
         let mut seen = Observed {
@@ -222,6 +245,7 @@ impl Module for proto::Helm {
             coming: Value::Null,
             unforeseen: None,
             manifest: None,
+            labels: Vec::new(),
             differs: is_installed,
             has_kubectl,
             members: None,
@@ -231,6 +255,7 @@ impl Module for proto::Helm {
                 refuse!("{}", stuck(self, &seen.current));
             }
             foresee(self, &mut seen, context)?;
+            seen.labels = labels_of(self, &seen, context)?;
             seen.differs = needs_upgrade(self, &seen, context)?;
         }
         let is_known = seen.unforeseen.is_none() || seen.manifest.is_some();
@@ -298,8 +323,8 @@ impl Module for proto::Helm {
                 program::perform(uninstall.args(["--", self.release_name()]), &mut report.returns)
             }
             Change::Upgrade(seen) => {
-                let label = label_of(self, seen).map(|label| format!("--labels={CONTENT}={label}"));
-                let mut flags = Vec::from_iter(label.as_deref());
+                let labels = Vec::from_iter(seen.labels.iter().map(|(name, hash)| format!("--labels={name}={hash}")));
+                let mut flags = Vec::from_iter(labels.iter().map(String::as_str));
                 let rivals = seen.members.as_ref().filter(|_| hands_over(seen));
                 if let Some(members) = rivals {
                     flags.push("--take-ownership");
@@ -365,7 +390,10 @@ impl Module for proto::Helm {
             }
             Intent::Apply if self.release_state() == State::Absent => Value::Null,
             Intent::Apply if seen.differs => {
-                seen.helm.status(name_of(self), &EVERY_STATE, false, context).unwrap_or_default()
+                seen.helm.status(name_of(self), &EVERY_STATE, false, context).unwrap_or_else(|failure| {
+                    report.warnings.push(format!("the release's new status cannot be read: {}", failure.msg));
+                    Value::Null
+                })
             }
             Intent::Apply => seen.current.clone(),
         };

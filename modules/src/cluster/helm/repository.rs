@@ -3,10 +3,11 @@
 use hostwright_proto::helm::State;
 use hostwright_proto::{self as proto};
 
+use super::logins::{Entry, is_private};
 use super::program::{self, Helm, output_of};
 use crate::cluster::json::{self, items, text};
 use crate::driver::{Claim, Module, Report};
-use crate::failure::{Result, refuse};
+use crate::failure::{Attempt, Result, refuse};
 use crate::host::download::without_credentials;
 use crate::{Context, Healing};
 
@@ -39,7 +40,10 @@ impl Module for proto::HelmRepository {
         let mut has_login = true;
         if self.repo_password.is_some() {
             let file = output_of(helm.command(&["env", "HELM_REPOSITORY_CONFIG"], context)?)?;
-            let config = std::fs::read_to_string(file.trim()).unwrap_or_default();
+            let config = match std::fs::read_to_string(file.trim()) {
+                Err(error) if error.kind() == std::io::ErrorKind::NotFound => String::new(),
+                read => read.cannot("read", file.trim())?,
+            };
             let own =
                 config.split("\n- ").find(|entry| has_setting(entry, "name", self.repo_name())).unwrap_or_default();
             has_login = has_setting(own, "username", self.repo_username())
@@ -65,13 +69,25 @@ impl Module for proto::HelmRepository {
         }
     }
 
-    fn apply(&self, _: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
         let helm = Helm::find(&self.binary_path, &None, context)?;
         if self.repo_state() == State::Absent {
             return program::perform(
                 helm.command(&["repo", "remove", "--", self.repo_name()], context)?,
                 &mut report.returns,
             );
+        }
+        if is_private(self.repo_url()) {
+            let entry = Entry {
+                name: self.repo_name(),
+                url: self.repo_url(),
+                username: self.repo_username(),
+                password: self.repo_password(),
+                passes_credentials: self.pass_credentials(),
+                is_insecure: self.insecure_skip_tls_verify(),
+            };
+            report.returns = program::silence();
+            return entry.add(&helm, change.before.is_some(), context);
         }
         let mut add = helm.command(&["repo", "add"], context)?;
         if let Some(password) = &self.repo_password {

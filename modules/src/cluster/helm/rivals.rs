@@ -42,10 +42,9 @@ pub(super) fn open_as_helm(access: &Option<proto::ClusterAccess>, context: &Cont
             *setting = variable(ours).or_else(|| variable(helms));
         }
     }
-    let either = |name: &str| variable(name).or_else(|| variable(&name.to_lowercase()));
-    let login =
-        proto::ClusterLogin { proxy: either("HTTPS_PROXY"), no_proxy: either("NO_PROXY"), ..Default::default() };
-    Api::open(&Some(access), &Some(login), context)
+    let mut access = api::Access::new(&Some(access), &None, context)?;
+    access.heeds_proxy_variables = true;
+    Api::with(access, context)
 }
 
 impl Members {

@@ -34,9 +34,9 @@ fn render(
     into: Option<&Path>,
     context: &Context,
 ) -> Result<proto::HelmResult> {
-    let chart = Chart::new(&task.chart, context)?;
+    let chart = Chart::new(&task.chart, helm, context)?;
     let template =
-        helm.command(&["template"], context)?.args(&chart.flags).args(task.include_crds().then_some("--include-crds"));
+        chart.flags_for(helm.command(&["template"], context)?).args(task.include_crds().then_some("--include-crds"));
     let template = template.args(task.show_only.iter().map(|file| format!("--show-only={file}")));
     let template = template.args(task.release_namespace.iter().map(|name| format!("--namespace={name}")));
     let template = template.args(into.map(|folder| format!("--output-dir={}", folder.display())));

@@ -41,7 +41,7 @@ pub(super) fn all(
         Some((_, Some(blob))) => {
             let mut bytes = Vec::new();
             context.link.fetch(blob, &mut bytes).cannot("get", "the definitions")?;
-            json::parse(&String::from_utf8_lossy(&bytes))?
+            json::parse(str::from_utf8(&bytes).map_err(|_| "the definitions are not UTF-8 text")?)?
         }
         _ => return Ok(vec![named(name)?]),
     };

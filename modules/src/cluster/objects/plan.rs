@@ -211,7 +211,8 @@ impl Plan {
     }
 
     fn error(edit: &Edit, rejection: &Rejection) -> Value {
-        let reason = ureq::http::StatusCode::from_u16(rejection.code).ok().and_then(|code| code.canonical_reason());
+        let reason =
+            hostwright_web::http::StatusCode::from_u16(rejection.code).ok().and_then(|code| code.canonical_reason());
         json!({"changed": false, "result": {}, "error": {"msg": rejected(edit, rejection).msg, "reason": reason}})
     }
 

@@ -78,10 +78,18 @@ impl Wait {
                 Err(rejection) => return Err(rejection.into()),
             };
             if lack.is_none() || !pace.again(self.timeout, &subject, context)? {
+                api.warnings.borrow_mut().extend(self.warning(&now));
                 let unmet = lack.map(|lack| self.timed_out(&subject, &lack));
                 return Ok(Waited { object: now, seconds: pace.elapsed().as_secs(), unmet });
             }
         }
+    }
+
+    /// As in kubernetes.core, a Job that has failed ends the wait, and the playbook may look at its status.
+    pub(super) fn warning(&self, object: &Value) -> Option<String> {
+        let failed = holds(object, "Failed").filter(|_| matches!(self.goal, Goal::Ready) && object["kind"] == "Job")?;
+        let (subject, why) = (json::title(object), text(&failed["message"]));
+        Some(format!("{subject} has failed: {why}; for the task to fail too, wait for the condition Complete"))
     }
 
     pub(super) fn timed_out(&self, subject: &str, lack: &str) -> String {
@@ -139,9 +147,16 @@ impl Wait {
                     )
                 }),
             },
+            (Goal::Ready, "Job") if holds(object, "Complete").or(holds(object, "Failed")).is_none() => {
+                Some(format!("it has not ended: {} of its pods are active", count("active")))
+            }
             (Goal::Ready, _) => None,
         }
     }
+}
+
+fn holds<'a>(object: &'a Value, condition: &str) -> Option<&'a Value> {
+    items(&object["status"]["conditions"]).iter().find(|one| one["type"] == condition && one["status"] == "True")
 }
 
 #[cfg(test)]
@@ -163,6 +178,7 @@ mod tests {
     #[test]
     fn a_workload_is_ready_only_when_all_of_it_is_new() {
         let wait = Wait { goal: Goal::Ready, ..Wait::default() };
+        let ended = |how: &str, status: &str| json!({"conditions": [{"type": how, "status": status}]});
         let on_delete = json!({"replicas": 2, "updateStrategy": {"type": "OnDelete"}});
         for (kind, spec, status, lack) in [
             ("Deployment", json!({"replicas": 0}), json!({}), None),
@@ -181,6 +197,10 @@ mod tests {
             ),
             ("DaemonSet", json!({}), json!({"desiredNumberScheduled": 0}), None),
             ("StatefulSet", on_delete, json!({"readyReplicas": 2}), None),
+            ("Job", json!({}), json!({"active": 1}), Some("it has not ended: 1 of its pods are active")),
+            ("Job", json!({}), ended("Complete", "False"), Some("it has not ended: 0 of its pods are active")),
+            ("Job", json!({}), ended("Complete", "True"), None),
+            ("Job", json!({}), ended("Failed", "True"), None),
             ("Pod", json!({}), json!({"phase": "Pending"}), Some("it is Pending, and no container has started")),
         ] {
             let mut object =

@@ -42,6 +42,7 @@ impl Query for proto::K8sInfo {
             if (unready.is_some() || awaits_any) && pace.again(wait.timeout, awaited, context)? {
                 continue;
             }
+            report.warnings.extend(found.iter().filter_map(|object| wait.warning(object)));
             report.returns.resources =
                 found.iter().map(|object| json::returned(&json::without(object, &self.hidden_fields))).collect();
             match unready {

@@ -93,6 +93,7 @@ fn releases(api: &Api, warnings: &mut Vec<String>, context: &Context) -> Result<
         let Some(release) =
             decode(text(&record["data"]["release"])).and_then(|inner| unpack(str::from_utf8(&inner).ok()?))
         else {
+            warnings.push(format!("Helm's record {} cannot be read, and is left out", json::title(&record)));
             continue;
         };
         let namespace = text(&release["namespace"]);

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use hostwright_proto as proto;
+use hostwright_web::GitLogin;
 
 use crate::Context;
 use crate::failure::{Result, refuse};
@@ -13,7 +14,9 @@ pub(super) struct Git<'a> {
     pub(super) task: &'a proto::Git,
     pub(super) context: &'a Context<'a>,
     pub(super) dest: PathBuf,
+    /// Without its login, which is in `variables`.
     pub(super) repo: String,
+    variables: Vec<(String, String)>,
 }
 
 /// What `version` turned out to be.
@@ -49,8 +52,10 @@ impl<'a> Git<'a> {
             true => format!("file://{}", expand::text(task.repo(), context.environment)),
             false => task.repo().into(),
         };
+        let GitLogin { address: repo, variables } =
+            GitLogin::of(&repo, context.environment).map_err(|error| error.to_string())?;
         let dest = expand::path(task.dest(), context.environment);
-        Ok(Self { task, context, dest: std::path::absolute(&dest).unwrap_or(dest), repo })
+        Ok(Self { task, context, dest: std::path::absolute(&dest).unwrap_or(dest), repo, variables })
     }
 
     pub(super) fn outside(&self) -> Result<Program<'a>> {
@@ -71,6 +76,7 @@ impl<'a> Git<'a> {
         }
         let ssh = ["GIT_SSH_COMMAND", "GIT_SSH"].iter().find_map(|name| expand::variable(name, environment));
         let ssh = format!("{} {} {}", ssh.as_deref().unwrap_or("ssh"), task.ssh_opts(), words::join(&options));
+        let git = self.variables.iter().fold(git, |git, (name, value)| git.env(name, value));
         // Else even `git status` writes the index.
         Ok(git.env("GIT_SSH_COMMAND", ssh).env("GIT_TERMINAL_PROMPT", "0").env("GIT_OPTIONAL_LOCKS", "0"))
     }

@@ -16,3 +16,6 @@ variables:
 default:
   before_script:
     - export LOGIN=ops
+
+own-tests:
+  script: ["true"]

@@ -67,7 +67,9 @@ fn read(options: &Options<'_>, path: &str, version: Option<u64>) -> Result<Value
 fn by_term(c: &Call<'_>, term: &str) -> Result<Vec<Value>> {
     let mut written = Map::new();
     for (index, word) in term.split_whitespace().enumerate() {
-        let pair = word.split_once('=').or((index == 0).then_some(("secret", word)));
+        // The `=` of a path's query names no option.
+        let pair =
+            word.split_once('=').filter(|(name, _)| !name.contains('?')).or((index == 0).then_some(("secret", word)));
         let (name, value) =
             pair.ok_or_else(|| Error::new(format!("word {} of the term is not NAME=VALUE", index + 1)))?;
         if written.insert(name, value).is_some() {

@@ -1,13 +1,15 @@
 //! Requests to one Vault server.
 
+use std::io;
 use std::time::Duration;
 
+use hostwright_web::http::{HeaderMap, HeaderName, HeaderValue};
+use hostwright_web::{self as web, Address, Authorities, Body, Client, Proxy, Settings, Trust};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use ureq::http::Request;
 
 use super::options::Options;
 use crate::python::MAX_TEXT;
-use crate::{Error, Result, Value, json, web};
+use crate::{Error, Result, Value, json};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const MOST_REDIRECTS: usize = 5;
@@ -18,11 +20,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 pub(super) struct Route {
     url: String,
     namespace: Option<String>,
-    verify: bool,
-    authorities: Option<String>,
-    client: Option<(String, String)>,
-    proxy: Option<String>,
-    timeout: u64,
+    settings: Settings,
     retries: Retries,
 }
 
@@ -35,6 +33,12 @@ struct Retries {
 }
 
 impl Retries {
+    /// A server that says when to come back is asked again, whatever the list of statuses.
+    fn cover(&self, answer: &Answer) -> bool {
+        self.statuses.contains(&answer.status.into())
+            || (answer.retry_after.is_some() && [413, 429, 503].contains(&answer.status))
+    }
+
     fn of(options: &Options<'_>) -> Result<Retries> {
         let warn = options.text("retry_action")?.as_deref() != Some("ignore");
         Ok(match options.structured("retries")? {
@@ -49,7 +53,7 @@ impl Retries {
             }
             _ => {
                 let total = options.number("retries")?.unwrap_or(0);
-                Retries { total, backoff: 0.3, statuses: vec![412, 500, 502, 503], warn }
+                Retries { total, backoff: 0.3, statuses: vec![412, 429, 500, 502, 503], warn }
             }
         })
     }
@@ -67,14 +71,23 @@ impl Route {
             Value::Map(by_scheme) => by_scheme.get(scheme).map(Value::to_string),
             _ => Some(given.to_string()),
         });
+        let identity = options.text("cert_auth_public_key")?.zip(options.text("cert_auth_private_key")?);
+        let own =
+            options.text("ca_cert")?.or_else(|| std::env::var("VAULT_CAPATH").ok().filter(|path| !path.is_empty()));
+        let settings = Settings {
+            proxy: proxy.map_or(Proxy::FromEnvironment, Proxy::Named),
+            trust: Trust {
+                is_blind: !options.flag("validate_certs")?.unwrap_or(!skips),
+                authorities: own.map_or(Authorities::Usual, |path| Authorities::Only(path.into())),
+                identity: identity.map(|(certificate, key)| (certificate.into(), key.into())),
+            },
+            patience: Duration::from_secs(options.number("timeout")?.unwrap_or(30).min(86_400)),
+            ..Settings::default()
+        };
         Ok(Route {
             url: url.trim_end_matches('/').to_owned(),
             namespace: options.text("namespace")?,
-            verify: options.flag("validate_certs")?.unwrap_or(!skips),
-            authorities: options.text("ca_cert")?,
-            client: options.text("cert_auth_public_key")?.zip(options.text("cert_auth_private_key")?),
-            proxy,
-            timeout: options.number("timeout")?.unwrap_or(30).min(86_400),
+            settings,
             retries: Retries::of(options)?,
         })
     }
@@ -82,12 +95,13 @@ impl Route {
 
 pub(super) struct Server {
     pub route: Route,
-    agent: ureq::Agent,
+    client: Client,
 }
 
 pub(super) struct Answer {
     pub status: u16,
     pub body: Value,
+    retry_after: Option<Duration>,
 }
 
 impl Answer {
@@ -101,16 +115,8 @@ impl Answer {
 }
 
 impl Server {
-    pub(super) fn new(route: Route) -> Result<Server> {
-        let proxy = route.proxy.as_deref().map(ureq::Proxy::new).transpose();
-        let client = route.client.as_ref().map(|(certificate, key)| (certificate.as_str(), key.as_str()));
-        let config = ureq::Agent::config_builder()
-            .tls_config(web::tls(route.verify, route.authorities.as_deref(), client)?)
-            .timeout_global(Some(Duration::from_secs(route.timeout)))
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .proxy(proxy.map_err(|_| Error::new("proxies holds no valid address"))?.or_else(ureq::Proxy::try_from_env));
-        Ok(Server { route, agent: config.build().new_agent() })
+    pub(super) fn new(route: Route) -> Server {
+        Server { client: Client::new(route.settings.clone()), route }
     }
 
     /// The address, without any login in it.
@@ -129,17 +135,18 @@ impl Server {
         let retries = &self.route.retries;
         let mut answer = self.send(url, token, body);
         for attempt in 0..retries.total {
-            if answer.as_ref().is_ok_and(|answer| !retries.statuses.contains(&answer.status.into())) {
+            if answer.as_ref().is_ok_and(|answer| !retries.cover(answer)) {
                 break;
             } else if retries.warn {
                 let left = retries.total - attempt;
                 options.context.warn(Error::new(format!("asking Vault again: at most {left} more times")));
             }
             let pause = Duration::try_from_secs_f64(retries.backoff * (attempt.min(32) as f64).exp2());
-            std::thread::sleep(pause.unwrap_or_default().min(LONGEST_PAUSE));
+            let asked = answer.as_ref().ok().and_then(|answer| answer.retry_after);
+            std::thread::sleep(asked.or(pause.ok()).unwrap_or_default().min(LONGEST_PAUSE));
             answer = self.send(url, token, body);
         }
-        match answer.map_err(|error| error.context(format!("cannot reach Vault at {}", self.name())))? {
+        match answer.map_err(|error| Error::new(format!("cannot reach Vault at {}: {error}", self.name())))? {
             answer if answer.status == 503 && answer.complaint().contains("sealed") => {
                 Err(Error::new(format!("Vault at {} is sealed", self.name())).hint("run `vault operator unseal`"))
             }
@@ -147,38 +154,36 @@ impl Server {
         }
     }
 
-    /// A standby node answers with the address of the active one.
-    fn send(&self, url: &str, token: Option<&str>, body: &str) -> Result<Answer> {
-        let failed = |error: &dyn std::fmt::Display| Error::new(error.to_string());
-        let mut url = url.to_owned();
+    /// A standby node answers with the address of the active one, which needs the token too.
+    fn send(&self, url: &str, token: Option<&str>, body: &str) -> io::Result<Answer> {
+        let first = Address::parse(url)?;
+        let login = first.credentials.as_ref().map(|(user, password)| web::basic(user, password));
+        let (method, body) = if body.is_empty() { ("GET", None) } else { ("POST", Some(Body::Bytes(body.as_bytes()))) };
+        let mut address = first.clone();
         for _ in 0..=MOST_REDIRECTS {
-            let headers = [
-                ("X-Vault-Request", Some("true")),
-                ("X-Vault-Token", token),
-                ("X-Vault-Namespace", self.route.namespace.as_deref()),
-            ];
-            let request = headers
-                .into_iter()
-                .filter_map(|(name, value)| Some((name, value?)))
-                .fold(Request::builder().uri(&url), |request, (name, value)| request.header(name, value));
-            let sent = match body {
-                "" => request.body(()).map(|request| self.agent.run(request)),
-                _ => request.method("POST").body(body).map(|request| self.agent.run(request)),
-            };
-            let mut response = sent.map_err(|error| failed(&error))?.map_err(|error| failed(&error))?;
-            let status = response.status();
-            match response.headers().get("Location").and_then(|next| next.to_str().ok()) {
-                Some(next) if status.is_redirection() && url.starts_with("https:") && !next.starts_with("https:") => {
-                    return Err(Error::new("it redirects to an address without TLS"));
-                }
-                Some(next) if status.is_redirection() => url = next.to_owned(),
-                _ => {
-                    let text = response.body_mut().with_config().limit(MAX_TEXT as u64).read_to_string();
-                    let body = json::parse(&text.map_err(|error| failed(&error))?).unwrap_or_default();
-                    return Ok(Answer { status: status.as_u16(), body });
-                }
+            let mut headers = HeaderMap::new();
+            for (name, value) in [
+                ("x-vault-request", Some("true")),
+                ("x-vault-token", token),
+                ("x-vault-namespace", self.route.namespace.as_deref()),
+                ("authorization", login.as_deref().filter(|_| first.may_share_secrets_with(&address))),
+            ] {
+                let Some(value) = value else { continue };
+                headers.insert(HeaderName::from_static(name), HeaderValue::from_str(value).map_err(io::Error::other)?);
             }
+            let (head, mut content) = self.client.exchange(method, &address, headers, body, true)?.into_parts();
+            let Some(location) = head.headers.get("location").filter(|_| head.status.is_redirection()) else {
+                let text = content.with_config().limit(MAX_TEXT as u64).read_to_string().map_err(io::Error::other)?;
+                // What is not JSON is a proxy's page, or nothing. Whoever needs a body says so.
+                let body = json::parse(&text).unwrap_or_default();
+                return Ok(Answer { status: head.status.as_u16(), body, retry_after: web::retry_after(&head.headers) });
+            };
+            let next = address.join(location.as_bytes())?;
+            if address.is_secure() && !next.is_secure() {
+                return Err(io::Error::other("it redirects to an address without TLS"));
+            }
+            address = next;
         }
-        Err(Error::new("it redirects without end"))
+        Err(io::Error::other("it redirects without end"))
     }
 }

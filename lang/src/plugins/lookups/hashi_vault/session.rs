@@ -90,14 +90,17 @@ impl Sessions {
         if let Some(known) = all.iter().find(|known| known.server.route == route && known.credential == credential) {
             return Ok(known.clone());
         }
-        let session = Arc::new(Session { server: Server::new(route)?, credential, login: Mutex::default() });
+        let session = Arc::new(Session { server: Server::new(route), credential, login: Mutex::default() });
         all.push(session.clone());
         Ok(session)
     }
 
     pub(super) fn read(&self, options: &Options<'_>, path: &str, version: Option<u64>) -> Result<Value> {
         let session = self.find(options)?;
-        let query = version.map(|version| format!("?version={version}")).unwrap_or_default();
+        let (path, written) = path.split_once('?').map_or((path, None), |(path, query)| (path, Some(query.to_owned())));
+        let parts: Vec<String> =
+            version.map(|version| format!("version={version}")).into_iter().chain(written).collect();
+        let query = if parts.is_empty() { String::new() } else { format!("?{}", parts.join("&")) };
         let answer = session.get(options, &(session.server.address(path) + &query))?;
         let said = answer.complaint();
         match answer.status {
@@ -160,6 +163,11 @@ impl Session {
             return Err(Error::new("a token needs no login"));
         };
         let answer = self.server.ask(options, &self.server.address(path), None, body)?;
+        if answer.status == 429 {
+            return Err(
+                Error::new(format!("Vault is too busy for a login ({})", answer.complaint())).hint("set retries")
+            );
+        }
         let granted = |name| answer.body.get("auth")?.get(name);
         let token = granted("client_token").inspect(|token| options.context.options().secrets.remember(token));
         let refusal = || Error::new(format!("Vault refuses the {method} login at {path} ({})", answer.complaint()));

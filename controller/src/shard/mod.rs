@@ -1,14 +1,16 @@
 //! `--shard I/N`: one of several runs that divide the hosts between them, and cannot hear from one another.
 
-use std::collections::HashSet;
-use std::str::FromStr;
-use std::sync::{Arc, PoisonError, RwLock};
+mod learnable;
 
-use hostwright_lang::{Error, Map, Result, Value};
+use std::str::FromStr;
+
+use hostwright_lang::{Error, Result, Value};
 use ring::digest::{SHA256, digest};
 
-use crate::config::{Config, Setting};
-use crate::playbook::{Context, Keyword, Playbook, Task, walk};
+use self::learnable::Learnable;
+use crate::config::Setting;
+use crate::playbook::{Context, Keyword, Playbook, Project, Task, walk};
+use crate::vars::may_be_variable;
 
 /// Their meaning spans the play's hosts.
 const SPANNING_KEYWORDS: [Keyword; 6] = [
@@ -29,22 +31,15 @@ const SPANNING_MODULES: [&str; 8] = [
     "talos_bootstrap",
     "talos_config",
 ];
-/// After one of these, a host may have a variable of any name.
-const OPEN_MODULES: [&str; 7] =
-    ["getent", "include_role", "include_tasks", "include_vars", "load_vars", "package_facts", "service_facts"];
-/// Templates ask a host's variables for these too, and no fact has their name.
-const NEVER_LEARNT: &str =
-    "ansible_host ansible_port ansible_user ansible_connection dict lookup namespace now omit q query range undef";
+/// Templates ask a host's variables for these too.
+const FUNCTIONS: [&str; 9] = ["dict", "lookup", "namespace", "now", "omit", "q", "query", "range", "undef"];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Shard {
     /// From 1.
     index: u64,
     count: u64,
-    /// What the playbooks register or set, as far as their text and this shard's own run show.
-    learnt: Arc<RwLock<HashSet<String>>>,
-    /// They may set more than can be known before they run.
-    is_open: bool,
+    learnable: Learnable,
 }
 
 impl FromStr for Shard {
@@ -54,11 +49,11 @@ impl FromStr for Shard {
         let numbers = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
         let (index, count) =
             numbers.filter(|(index, count)| (1..=*count).contains(index)).ok_or("write I/N, with I from 1 to N")?;
-        Ok(Self { index, count, learnt: Arc::default(), is_open: true })
+        Ok(Self { index, count, learnable: Learnable::default() })
     }
 }
 
-fn spans(what: &str) -> Error {
+pub(crate) fn spans(what: &str) -> Error {
     Error::new(format!("{what} involves hosts of other shards")).hint("run this playbook without --shard")
 }
 
@@ -67,12 +62,12 @@ impl Shard {
     pub(crate) fn for_playbooks(
         self,
         playbooks: &[Playbook],
-        config: &Config,
+        project: &Project,
         warn: &dyn Fn(&Error),
     ) -> Result<Option<Self>> {
         if self.count == 1 {
             return Ok(None);
-        } else if config.flag(Setting::AnyErrorsFatal) {
+        } else if project.config.flag(Setting::AnyErrorsFatal) {
             return Err(spans("the setting `any_errors_fatal`"));
         }
         let (plays, mut tasks) = (Vec::from_iter(playbooks.iter().flat_map(|playbook| &playbook.plays)), Vec::new());
@@ -85,17 +80,7 @@ impl Shard {
         if let Some(other) = plays.iter().find(|play| play.hosts != plays[0].hosts) {
             warn(&Error::new("this play does not wait for the earlier ones to finish in other shards").at(&other.pos));
         }
-        let names = |task: &Task| {
-            let set = Vec::from_iter(task.arguments.named.keys().filter(|_| task.is("set_fact")));
-            let is_open = task.module().is_none_or(|module| OPEN_MODULES.contains(&module.short_name()))
-                || (task.is("set_fact") && !task.arguments.mappings.is_empty())
-                || set.iter().any(|name| name.has_template());
-            (!is_open).then(|| Vec::from_iter(set.into_iter().map(Value::to_string).chain(task.register.clone())))
-        };
-        let known = Vec::from_iter(tasks.iter().map(|task| names(task)));
-        let is_open = known.iter().any(Option::is_none);
-        let learnt = Arc::new(RwLock::new(known.into_iter().flatten().flatten().collect()));
-        Ok(Some(Self { learnt, is_open, ..self }))
+        Ok(Some(Self { learnable: Learnable::of(project, &plays), ..self }))
     }
 
     /// It goes by the name alone, so a host stays in its shard when others come and go.
@@ -124,18 +109,12 @@ impl Shard {
         checked.map_err(|error| error.at(&task.pos))
     }
 
-    /// A variable of a host in another shard, given what the inventory says. It fails where that run may know better.
-    pub(crate) fn foreign_variable(&self, host: &str, name: &str, listed: Option<Value>) -> Option<Value> {
-        let may_be_learnt = || name.starts_with("ansible_") || self.is_open;
-        let is_unknown = name == "ansible_facts"
-            || self.learnt.read().unwrap_or_else(PoisonError::into_inner).contains(name)
-            || (listed.is_none() && may_be_learnt() && !NEVER_LEARNT.split(' ').any(|known| known == name));
-        if is_unknown { Some(Self::unknown(&format!("`{name}` of {host}"))) } else { listed }
-    }
-
-    /// A host of this shard has set these, so the other shards' hosts may have too.
-    pub(crate) fn learn(&self, variables: &Map) {
-        self.learnt.write().unwrap_or_else(PoisonError::into_inner).extend(variables.keys().map(Value::to_string));
+    /// Whether a host of another shard may have this variable from its own run, whatever the inventory says.
+    pub(crate) fn may_learn(&self, name: &str, is_listed: bool) -> bool {
+        let is_fact = name == "ansible_facts" || may_be_variable(name);
+        is_fact
+            || self.learnable.names.contains(name)
+            || (self.learnable.is_open && (is_listed || !FUNCTIONS.contains(&name)))
     }
 
     /// A value that fails whoever reads it, even with `default`.

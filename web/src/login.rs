@@ -1,51 +1,48 @@
 //! Basic and digest authentication, and `~/.netrc`.
 
 use base64::Engine;
-use hostwright_proto::{ChecksumAlgorithm, HttpOptions};
+use md5::{Digest, Md5};
+use ring::digest::{SHA256, SHA512, digest};
 use ureq::http::{HeaderMap, header};
 
-use super::Address;
-use crate::Context;
-use crate::files::checksum;
-use crate::host::expand;
+use crate::Address;
 
-pub(super) struct Login {
-    user: String,
-    password: String,
+#[derive(Clone)]
+pub struct Login {
+    pub user: String,
+    pub password: String,
     /// It is sent before the server asks.
-    is_eager: bool,
+    pub is_eager: bool,
 }
 
-pub(super) fn basic(user: &str, password: &str) -> String {
+/// The value of an `Authorization` header.
+pub fn basic(user: &str, password: &str) -> String {
     format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(format!("{user}:{password}")))
 }
 
 impl Login {
-    pub(super) fn for_server(address: &Address, options: &HttpOptions, context: &Context) -> Option<Self> {
-        let named = (!options.url_username().is_empty())
-            .then(|| (options.url_username().into(), options.url_password().into()));
-        if let Some((user, password)) = named.or_else(|| address.credentials.clone()) {
-            return Some(Self { user, password, is_eager: options.force_basic_auth() });
-        }
-        let file = expand::variable("NETRC", context.environment).unwrap_or_else(|| "~/.netrc".into());
-        let text = options.use_netrc().then(|| std::fs::read_to_string(expand::path(&file, context.environment)))?;
-        in_netrc(&text.ok()?, address.host()).map(|(user, password)| Self { user, password, is_eager: true })
+    pub fn in_address(address: &Address, is_eager: bool) -> Option<Self> {
+        address.credentials.clone().map(|(user, password)| Self { user, password, is_eager })
     }
 
-    pub(super) fn unasked(&self) -> Option<String> {
+    pub fn in_netrc(text: &str, host: &str) -> Option<Self> {
+        in_netrc(text, host).map(|(user, password)| Self { user, password, is_eager: true })
+    }
+
+    pub(crate) fn unasked(&self) -> Option<String> {
         self.is_eager.then(|| basic(&self.user, &self.password))
     }
 
     /// The answer to a server's challenge.
-    pub(super) fn answer(&self, headers: &HeaderMap, method: &str, address: &Address) -> Option<String> {
+    pub(crate) fn answer(&self, headers: &HeaderMap, method: &str, address: &Address) -> Option<String> {
         let challenges = headers.get_all(header::WWW_AUTHENTICATE).iter().filter_map(|line| line.to_str().ok());
         challenges.filter(|_| !self.is_eager).find_map(|challenge| {
             let (scheme, details) = challenge.split_once(' ').unwrap_or((challenge, ""));
             match scheme.to_ascii_lowercase().as_str() {
                 "basic" => Some(basic(&self.user, &self.password)),
                 "digest" => {
-                    let nonce: [u8; 16] = crate::host::random().ok()?;
-                    self.digest(details, method, address.uri.path_and_query()?.as_str(), &checksum::hex(&nonce))
+                    let nonce: [u8; 16] = ring::rand::generate(&ring::rand::SystemRandom::new()).ok()?.expose();
+                    self.digest(details, method, address.uri.path_and_query()?.as_str(), &hex::encode(nonce))
                 }
                 _ => None,
             }
@@ -66,8 +63,13 @@ impl Login {
             fields.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim_matches('"'))
         };
         let (realm, nonce, name) = (field("realm")?, field("nonce")?, field("algorithm").unwrap_or("MD5"));
-        let algorithm = checksum::named(&name.replace('-', "")).filter(|found| *found != ChecksumAlgorithm::Sha1)?;
-        let hash = |parts: &[&str]| checksum::of_bytes(parts.join(":").as_bytes(), algorithm);
+        let algorithm: fn(&[u8]) -> String = match name.replace('-', "").to_ascii_lowercase().as_str() {
+            "md5" => |bytes| hex::encode(Md5::digest(bytes)),
+            "sha256" => |bytes| hex::encode(digest(&SHA256, bytes)),
+            "sha512" => |bytes| hex::encode(digest(&SHA512, bytes)),
+            _ => return None,
+        };
+        let hash = |parts: &[&str]| algorithm(parts.join(":").as_bytes());
         let (secret, request) = (hash(&[&self.user, realm, &self.password]), hash(&[method, path]));
         let (proof, counted) = match field("qop") {
             None => (hash(&[&secret, nonce, &request]), String::new()),
@@ -105,6 +107,24 @@ fn in_netrc(text: &str, host: &str) -> Option<(String, String)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// The example in section 3.9.1 of RFC 7616.
+    #[test]
+    fn answers_a_digest_challenge() {
+        let login = Login { user: "Mufasa".into(), password: "Circle of Life".into(), is_eager: false };
+        for (algorithm, proof) in [
+            ("MD5", "8ca523f5e9506fed4657c9700eebdbec"),
+            ("SHA-256", "753927fa0e85d155564e2e272a28d1802ca10daf4496794697cf8db5856cb6c1"),
+        ] {
+            let nonce = "7ypf/xlj9XXwfDPEoM4URrv/xwf94BcCAzFZH4GiTo0v";
+            let details = format!(
+                r#"realm="http-auth@example.org", qop="auth, auth-int", algorithm={algorithm}, nonce="{nonce}""#
+            );
+            let answer =
+                login.digest(&details, "GET", "/dir/index.html", "f2/wE4q74E6zIJEtWaHKaf5wv/H5QzzpXusqGemxURZJ");
+            assert!(answer.unwrap().contains(proof), "{algorithm}");
+        }
+    }
 
     #[test]
     fn reads_netrc() {

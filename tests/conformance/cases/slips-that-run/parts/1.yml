@@ -1,0 +1,2 @@
+config: {a: 1, b: {x: 1}}
+only: first
