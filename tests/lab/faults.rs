@@ -65,8 +65,6 @@ struct Trial {
     lab: Lab,
     /// What the files hold.
     version: u32,
-    /// Temporary files that were left beside them.
-    leftovers: usize,
 }
 
 fn play() -> String {
@@ -96,7 +94,7 @@ impl Trial {
         lab.enroller(&["--valid-for", "100ms"]).finish();
         lab.on("h1", "sleep 2; cp /etc/hostwright/host.pem /root/expired.pem");
         lab.enroll(&[]);
-        let trial = Self { lab, version: 1, leftovers: 0 };
+        let trial = Self { lab, version: 1 };
         trial.run("first", "ssh", true).finish().expect(0, &[]);
         trial
     }
