@@ -81,7 +81,7 @@ lay_out hostwright-agent --agent
 lay_out hostwright
 manual=$work/hostwright/usr/share/doc/hostwright
 # Tracked files only: running an example leaves credentials beside it.
-mkdir -p "$manual"; git ls-files -z README.md docs examples templates | xargs -0 cp -P --parents -t "$manual"
+mkdir -p "$manual"; git ls-files -z README.md CHANGELOG.md docs examples templates | xargs -0 cp -P --parents -t "$manual"
 
 summary="Runs hostwright's tasks on a host, and heals it"
 deb hostwright-agent "$summary"

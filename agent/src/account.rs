@@ -37,8 +37,9 @@ pub(crate) fn login_environment(user: &str) -> io::Result<BTreeMap<String, OsStr
     let account = find(user)?;
     let mut environment = BTreeMap::from([("PATH".to_owned(), SYSTEM_PATH.into())]);
     for text in ENVIRONMENT_FILES.iter().filter_map(|file| std::fs::read(file).ok()) {
+        let text = hostwright_ostext::from_bytes(&text);
         environment
-            .extend(assignments(&String::from_utf8_lossy(&text)).map(|(name, value)| (name.into(), value.into())));
+            .extend(assignments(&text).map(|(name, value)| (name.into(), hostwright_ostext::to_path(value).into())));
     }
     let runtime = format!("/run/user/{}", account.uid);
     environment.extend(Path::new(&runtime).is_dir().then(|| ("XDG_RUNTIME_DIR".to_owned(), runtime.into())));

@@ -113,3 +113,24 @@ fn a_kubernetes_secret_is_masked_before_any_task_has_handled_it() {
     );
     run(&project, "").expect(0, &["turquoise"]).lacks("Canary").lacks("Q2FuYXJ5");
 }
+
+#[test]
+fn a_diff_shows_no_private_key_from_anywhere() {
+    let pem = |label: &str, body: &str| format!("-----BEGIN {label}-----\n{body}\n-----END {label}-----\n");
+    let bundle = pem("CERTIFICATE", "Public1Public1") + &pem("EC PRIVATE KEY", "Canary1Canary1\nCanary2Canary2==");
+    let project = project(
+        "{}",
+        "  - copy: {src: bundle.pem, dest: old.pem, remote_src: true}
+  - copy: {dest: config, content: \"name: admin\\nclient-key-data: {{ lookup('file', 'other.pem') | b64encode }}\\n\"}
+  - copy: {dest: age, content: '# mine\n\n      AGE-SECRET-KEY-1CANARY4'}",
+        &[
+            ("bundle.pem", &bundle),
+            ("old.pem", &pem("OPENSSH PRIVATE KEY", "Canary0Canary0")),
+            ("other.pem", &pem("PRIVATE KEY", "Canary3Canary3")),
+        ],
+    );
+    let ran = run(&project, "");
+    ran.expect(0, &["+Public1Public1\n", "+name: admin\n", "+client-key-data: ********\n", "+# mine\n"]);
+    ran.lacks("Canary").lacks("CANARY").lacks("LS0tLS1");
+    assert_eq!(project.read("old.pem"), bundle);
+}

@@ -82,3 +82,11 @@ fn a_tool_that_prints_past_the_limit_fails_its_task() {
     project.run("run play.yml").expect(2, &["printed more than 64 MiB"]);
     assert!(project.path("finished").exists());
 }
+
+#[test]
+fn custom_statistics_add_up_exactly() {
+    let project = Project::with_tasks("  - {set_stats: {data: {n: '{{ 2 ** 126 }}'}}, loop: [1, 2, 3, 4]}");
+    project
+        .shell("ANSIBLE_SHOW_CUSTOM_STATS=1 $H run play.yml")
+        .expect(0, &["340282366920938463463374607431768211456"]);
+}

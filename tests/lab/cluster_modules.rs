@@ -469,6 +469,14 @@ fn kube_reports_as_kubesprays_does(cluster: &Cluster) {
             .run(&format!("kube: {{filename: /root/kube.yml, namespace: default, state: {state}}}"), &[])
             .expect(0, &[said, "changed=0"]);
     }
+    for (size, status, said) in [(1, 0, "created"), (1, 0, "unchanged"), (2, 2, "would delete what it holds")] {
+        let claim = format!(
+            "{{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: sprayed}},
+              spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: {size}Gi}}}}}}}}"
+        );
+        cluster.lab.put_text("h1", &format!("---\n{claim}"), "/root/kube.yml");
+        cluster.run("kube: {filename: /root/kube.yml, namespace: default}", &[]).expect(status, &[said]);
+    }
     file("cilium");
     cluster.run("kube: {filename: /root/kube.yml}", &[]).expect(2, &["changing data.same is refused"]);
     cluster.run("kube: {resource: cm, name: cilium, state: absent}", &[]).expect(2, &["deleting it is refused"]);

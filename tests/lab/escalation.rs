@@ -140,6 +140,10 @@ fn each_user_has_one_worker_until_its_account_changes() {
     - user: {name: app, state: absent}
     - {shell: echo $PPID, register: root_again}
     - assert: {that: "root_again.stdout == root.results[0].stdout"}
+
+    - pam_limits: {domain: root, limit_type: '-', limit_item: nofile, value: 777, dest: /etc/security/limits.conf}
+    - {shell: ulimit -n, register: limit}
+    - assert: {that: "limit.stdout == '777'"}
 "#;
     prepared(1).check(play, &[("h1", OPS, Works)]);
 }

@@ -12,6 +12,18 @@ fn transfers_converge_and_lose_nothing() {
     let lab = Lab::for_play("transfers");
     lab.assert_converges("transfers", &[]);
 
+    let same_size_and_time = r#"
+- hosts: all
+  gather_facts: false
+  tasks:
+    - shell: echo new >/srv/from; echo old >/srv/to; touch -r /srv/from /srv/to
+    - {synchronize: {src: /srv/from, dest: /srv/to, checksum: false}, delegate_to: h1, register: hasty}
+    - {synchronize: {src: /srv/from, dest: /srv/to}, delegate_to: h1, register: usual}
+    - assert: {that: usual.changed and not hasty.changed}
+"#;
+    lab.check(same_size_and_time, &[("h1", "", Works)]);
+    assert_eq!(lab.on("h1", "cat /srv/to"), "new");
+
     lab.on(
         "h1",
         "cd /var/made; mkdir -p evil/a evil/b/out /opt/in /opt/safe; ln -s /opt/safe evil/a/out; echo x >evil/b/out/x

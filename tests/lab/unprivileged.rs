@@ -87,6 +87,27 @@ fn a_users_link_turns_no_task_and_no_repair_elsewhere() {
         }
     }
 
+    // A link leads root to read only what its owner could.
+    lab.on("h1", &format!("umask 077; echo {SECRET} >/etc/closed; install -D -m 644 /etc/closed /root/inner/open"));
+    as_guest(
+        &lab,
+        "cd /srv/guest; mkdir parts; ln -s /etc/closed parts/1; ln -s /root/inner inner; ln -s /etc/hostname open",
+    );
+    for task in [
+        "copy: {src: /srv/guest/parts/1, dest: /srv/out, remote_src: true}",
+        "copy: {src: /srv/guest/parts, dest: /srv/out, remote_src: true, local_follow: true}",
+        "copy: {src: /srv/guest/inner/, dest: /srv/out, remote_src: true}",
+        "assemble: {src: /srv/guest/parts, dest: /srv/out}",
+        "unarchive: {src: /srv/guest/parts/1, dest: /srv, remote_src: true}",
+        "archive: {path: /srv/guest/inner, dest: /srv/out.tgz}",
+        "slurp: {src: /srv/guest/inner/open}",
+        "fetch: {src: /srv/guest/parts/1, dest: fetched}",
+    ] {
+        lab.play(&play(task), [("h1", "")]).finish().expect(2, &["which is not that user's"]);
+    }
+    let open = "copy: {src: /srv/guest/open, dest: /srv/out, remote_src: true}, slurp: {src: /srv/guest/folder/conf}";
+    lab.play(&play(open), [("h1", "")]).finish().expect(0, &["ok=2"]);
+
     let key = play("user: {name: guest, generate_ssh_key: true, ssh_key_file: .ssh/keys/id}");
     lab.play(&key, [("h1", "")]).finish().expect(2, &["which is not that user's"]);
 

@@ -5,6 +5,7 @@ pub(crate) mod terminal;
 
 use std::collections::HashMap;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -44,12 +45,22 @@ fn leave_closed_folder() {
     }
 }
 
-/// What a new process of this user would be given: the account's own lines, its groups, and PAM's environment.
+/// What a new process of this user would be given: the account's own lines, its groups, and what PAM and sudo add.
 fn login_settings(user: &str) -> Vec<String> {
     let read = |path| String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned();
     let accounts = read("/etc/passwd") + &read("/etc/group");
     let own = accounts.lines().filter(|line| line.split([':', ',']).any(|field| field == user));
-    own.map(str::to_owned).chain(["/etc/environment", "/etc/default/locale"].map(read)).collect()
+    let environment = ["/etc/environment", "/etc/default/locale"].map(read);
+    own.map(str::to_owned).chain(environment).chain(rule_versions()).collect()
+}
+
+/// The login user cannot read sudo's rules, but sees when they change.
+fn rule_versions() -> impl Iterator<Item = String> {
+    let folders = ["/etc/security/limits.d", "/etc/sudoers.d"];
+    let named = ["/etc/security/limits.conf", "/etc/sudoers"].into_iter().chain(folders).map(PathBuf::from);
+    let members = folders.into_iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
+    let found = named.chain(members).flat_map(std::fs::metadata);
+    found.map(|file| format!("{} {}.{}", file.ino(), file.ctime(), file.ctime_nsec()))
 }
 
 /// The agent's end of a worker. Dropping it lets the worker finish its tasks and exit.

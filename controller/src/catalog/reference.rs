@@ -95,8 +95,8 @@ fn arguments(args: &[Arg], indent: usize) -> String {
 
 fn returns(message: &MessageDescriptor, indent: usize) -> String {
     let describe = |(name, field, spec): (String, FieldDescriptor, hostwright_proto::ReturnSpec)| {
-        let line =
-            format!("{:indent$}{name} ({})\n{}", "", type_name(&field), wrapped(&about_field(&field), indent + 4));
+        let kind = if spec.integer { "int".into() } else { type_name(&field) };
+        let line = format!("{:indent$}{name} ({kind})\n{}", "", wrapped(&about_field(&field), indent + 4));
         match shape_of(&field) {
             Shape::Record(inner) if spec.flatten => returns(&inner, indent),
             Shape::Record(inner) => line + &returns(&inner, indent + 4),

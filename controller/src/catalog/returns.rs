@@ -80,6 +80,12 @@ fn record(message: &DynamicMessage) -> Result<Map> {
         }
         match convert(&field, &message.get_field(&field), spec.base64)? {
             Value::Map(inner) if spec.flatten => values.extend(Arc::unwrap_or_clone(inner)),
+            Value::Str(digits)
+                if spec.integer
+                    && let Some(number) = Value::from_digits(&digits) =>
+            {
+                values.insert(name, number);
+            }
             value => drop(values.insert(name, value)),
         }
     }

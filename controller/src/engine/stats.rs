@@ -35,7 +35,7 @@ impl Stats {
         for (name, new) in data {
             let value = match (custom.get_key(name).filter(|_| aggregate), new) {
                 (None, _) => new.clone(),
-                (Some(Value::Int(old)), Value::Int(new)) => Value::Int(old.saturating_add(*new)),
+                (Some(old), Value::Int(_) | Value::BigInt(_)) if let Some(sum) = old.integer_sum(new) => sum,
                 (Some(Value::Float(old)), Value::Float(new)) => (old + new).into(),
                 (Some(Value::Str(old)), Value::Str(new)) => format!("{old}{new}").into(),
                 (Some(Value::List(old)), Value::List(new)) => old.iter().chain(new.iter()).cloned().collect(),

@@ -34,7 +34,7 @@ pub(crate) fn load_playbook(project: &Project, name: &Path) -> Playbook {
             Err(Fault::failed(Error::new(format!("{} is a folder, not a playbook", name.display()))))
         }
         None if name.exists() => Ok(paths::absolute(name)),
-        None => locate::file(&[here], &name.to_string_lossy()),
+        None => locate::file(&[here], &hostwright_ostext::from_os(name)),
     };
     match root.and_then(|path| Ok(project.files.yaml(&path)?)) {
         Ok(root) => {

@@ -50,10 +50,9 @@ impl FactCache {
     pub(crate) fn write(&self, host: &str, facts: Value) -> io::Result<()> {
         let text = json::dump(&facts, Some(4), true).map_err(io::Error::other)?;
         std::fs::create_dir_all(&self.folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(text.as_bytes())?;
-        file.persist(&self.files(host)[0])?;
-        Ok(())
+        let mut draft = hostwright_modules::Draft::of(&self.files(host)[0], 0o600)?;
+        draft.file().write_all(text.as_bytes())?;
+        draft.replace()
     }
 
     pub(crate) fn forget(&self, host: &str) {

@@ -29,6 +29,11 @@ impl Value {
         super::literal::parse_integer(text, 10).ok()?
     }
 
+    /// The sum of two integers, unless one is none.
+    pub fn integer_sum(&self, other: &Value) -> Option<Value> {
+        Some((self.as_big()? + other.as_big()?).into())
+    }
+
     /// An integer of any size. Booleans count.
     pub(crate) fn as_big(&self) -> Option<BigInt> {
         if let Value::BigInt(number) = self { Some(BigInt::clone(number)) } else { self.as_whole().map(BigInt::from) }

@@ -78,6 +78,8 @@ impl Module for proto::Archive {
             if self.remove() {
                 links::check(if path.is_dir() { path } else { node::parent(path) })?;
             }
+            let is_packed_as_link = path.is_symlink() && !path.is_dir() && !is_single;
+            links::source(if is_packed_as_link { node::parent(path) } else { path })?;
             match Node::at(path)? {
                 None => missing.push((*path).clone()),
                 // With the `/`, a link to a folder is followed.

@@ -81,7 +81,7 @@ impl Module for proto::Unarchive {
                 download::download_verifying(self.src(), self.validate_certs.unwrap_or(true), &mut copy.0, context)?;
                 Some(copy)
             }
-            None if !src.exists() => {
+            None if links::source(&src)?.is_none() => {
                 return Ok(Observed::Missing(format!("Source '{}' does not exist", src.display())));
             }
             None => None,

@@ -13,6 +13,8 @@ use crate::host::program::Program;
 use crate::{Context, Healing, Intent};
 
 const AS_JSON: [&str; 2] = ["--output=json", "--show-managed-fields"];
+/// Deleting one of these deletes what it holds.
+const HOLD_DATA: [&str; 4] = ["Namespace", "PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition"];
 
 /// The live objects, and those with another owner as an apply would leave them. `None` in a preview.
 type Observed = Option<(Vec<Value>, Vec<Value>)>;
@@ -42,6 +44,28 @@ fn command<'a>(task: &proto::Kube, verb: &str, context: &Context<'a>) -> Result<
     })
 }
 
+/// `--force` deletes what cannot be patched, and makes it anew.
+fn refuse_to_replace_data(task: &proto::Kube, live: &[Value], context: &Context) -> Result<()> {
+    let holders = Vec::from_iter(live.iter().filter(|object| HOLD_DATA.contains(&json::text(&object["kind"]))));
+    if holders.is_empty() {
+        return Ok(());
+    }
+    // It names each object that it could patch, as `KIND[.GROUP]/NAME`.
+    let trial = command(task, "apply", context)?.args(["--dry-run=server", "--output=name"]).run()?;
+    let patched = Vec::from_iter(trial.stdout.lines().filter_map(|line| {
+        let (resource, name) = line.split_once('/')?;
+        Some((resource.split('.').next()?, name))
+    }));
+    for object in holders {
+        let (kind, name) = (json::text(&object["kind"]), json::text(&object["metadata"]["name"]));
+        if !patched.contains(&(&kind.to_lowercase(), name)) {
+            let cause = shown::without_quotes(&trial.complaint());
+            refuse!("the {kind} {name} cannot be patched, and making it anew would delete what it holds: {cause}");
+        }
+    }
+    Ok(())
+}
+
 impl Module for proto::Kube {
     type Observed = Observed;
     type Change = ();
@@ -61,6 +85,9 @@ impl Module for proto::Kube {
             refuse!("kubectl failed: {}", output.complaint());
         }
         let live = api::objects_printed(&output.stdout)?;
+        if self.state() == State::Present {
+            refuse_to_replace_data(self, &live, context)?;
+        }
         let mut foreseen = Vec::new();
         if self.state() == State::Present && live.iter().any(|object| !owners::of(object).is_empty()) {
             foreseen = api::objects_printed(

@@ -9,7 +9,7 @@ use proto::ChecksumAlgorithm::{Md5, Sha1};
 
 use super::attributes::Wanted;
 use super::change::Change;
-use super::{checksum, node};
+use super::{checksum, links, node};
 use crate::driver::{Claim, Module, Report};
 use crate::edits::{TextFile, text};
 use crate::failure::{Attempt, Failure, Result, refuse};
@@ -89,7 +89,8 @@ fn fragments(task: &proto::Assemble, context: &Context) -> Result<Vec<Vec<u8>>> 
     for name in names {
         let path = Path::join(&folder, &name);
         if path.is_file() && is_wanted(&hostwright_ostext::from_os(&name))? {
-            fragments.push(node::read(&path, text::LIMIT).cannot("read", &path)?);
+            let fragment = links::existing_source(&path).and_then(|file| node::read(&file.path(), text::LIMIT));
+            fragments.push(fragment.cannot("read", &path)?);
         }
     }
     Ok(fragments)

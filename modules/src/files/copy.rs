@@ -253,6 +253,7 @@ impl Survey<'_> {
 
     fn remote(&self, dest: PathBuf) -> Result<Observed> {
         let src = expand::path(self.task.src(), self.context.environment);
+        links::source(&src)?;
         let real = node::resolve(&src);
         let name = Path::new(src.file_name().unwrap_or_default());
         match Node::at(&real)? {
@@ -287,6 +288,7 @@ impl Survey<'_> {
             node::walk(&src, |mut path, mut node| {
                 let dest = dest.join(path.strip_prefix(&src).unwrap_or(&path));
                 if node.kind == Kind::Link && self.task.local_follow() && path.exists() {
+                    links::source(&path)?;
                     path = node::resolve(&path);
                     node = Node::at(&path)?.unwrap_or(node);
                     if node.kind == Kind::Folder && depth >= 8 {

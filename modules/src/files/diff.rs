@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::attributes::When;
 use super::change::{Change, Content, Write};
-use super::flags;
 use super::node::{self, Kind, Node, Time};
+use super::{flags, links};
 use crate::Context;
 
 /// Ansible's limit.
@@ -85,7 +85,7 @@ fn content(write: &Write, context: &Context) -> proto::Diff {
         _ => Ok(Vec::new()),
     };
     let after = match &write.content {
-        Content::File(path) => node::read(path, TEXT_LIMIT),
+        Content::File(path) => links::existing_source(path).and_then(|file| node::read(&file.path(), TEXT_LIMIT)),
         Content::Blob(blob) if blob.size > TEXT_LIMIT => Err(ErrorKind::FileTooLarge.into()),
         content => {
             let mut bytes = Vec::new();

@@ -1,4 +1,5 @@
-//! Keeps a user from steering root's changes with a link. Root follows a user's link only to what that user owns.
+//! Keeps a user from steering root with a link. Root follows a user's link only to what that user owns, or to read a
+//! file that the user could read too.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -47,6 +48,36 @@ pub(crate) fn read(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
     }
     let is_file = end.obstacle.is_none() && end.last.node().cannot("look at", path)?.kind == Kind::File;
     is_file.then(|| node::read(&end.last.path(), limit)).transpose().cannot("read", path)
+}
+
+/// A hold on what a task reads and passes on, unless nothing is there.
+pub(crate) fn source(path: &Path) -> Result<Option<Handle>> {
+    let mut walk = Walk { whole: path, links: 0, borrowed: Some(Vec::new()) };
+    let end = walk.run()?;
+    match end.obstacle {
+        Some(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
+        Some(error) => return Err(error).cannot("read", path),
+        None => {}
+    }
+    match walk.borrowed.into_iter().flatten().find(|(uid, _)| !is_file_open_to(&end.last, *uid)) {
+        Some((_, refusal)) => Err(refusal),
+        None => Ok(Some(end.last)),
+    }
+}
+
+/// As [`source`], for one that has been seen to exist.
+pub(crate) fn existing_source(path: &Path) -> io::Result<Handle> {
+    source(path).map_err(|failure| io::Error::other(failure.msg))?.ok_or_else(|| io::ErrorKind::NotFound.into())
+}
+
+/// Groups and ACLs are not asked.
+fn is_file_open_to(file: &Handle, uid: u32) -> bool {
+    let allows = |found: &fs::Metadata, bit: u32| found.uid() == uid || found.mode() & bit != 0;
+    let Ok(real) = fs::read_link(file.path()) else { return false };
+    file.path().metadata().is_ok_and(|found| found.is_file() && allows(&found, 0o004))
+        && real.ancestors().skip(1).all(|folder| folder.metadata().is_ok_and(|found| allows(&found, 0o001)))
 }
 
 /// Where a path leads, whether or not anything is there, for a task that will write there.
@@ -109,15 +140,22 @@ fn is_roots_alone(folder: &Handle) -> bool {
 struct Walk<'a> {
     whole: &'a Path,
     links: usize,
+    /// Only when reading: the owners of links that lead out of what they own, each with the refusal that may be due.
+    borrowed: Option<Vec<(u32, Failure)>>,
 }
 
 impl Walk<'_> {
     fn along(path: &Path) -> Result<End> {
+        Walk { whole: path, links: 0, borrowed: None }.run()
+    }
+
+    fn run(&mut self) -> Result<End> {
+        let path = self.whole;
         if let Ok(last) = Handle::without_links(path) {
             return Ok(End::reached(last));
         }
         let start = Handle::open(Path::new(if path.is_absolute() { "/" } else { "." })).cannot("reach", path)?;
-        Walk { whole: path, links: 0 }.from(start, path)
+        self.from(start, path)
     }
 
     fn from(&mut self, mut here: Handle, path: &Path) -> Result<End> {
@@ -146,14 +184,17 @@ impl Walk<'_> {
             let is_a_users = found.uid != 0 && nix::unistd::geteuid().is_root() && !is_roots_alone(&here);
             let end = self.from(here, target)?;
             if is_a_users && !end.belongs_to(found.uid) {
-                refuse!(
+                let refusal = Failure::from(format!(
                     "{} goes through {}, a user's link to {}, which is not that user's: if the link is meant, name \
                      its target, or give it to root with `chown -h`",
                     self.whole.display(),
                     Path::new(&part).display(),
                     target.display()
-                );
-            } else if end.obstacle.is_some() {
+                ));
+                let Some(borrowed) = &mut self.borrowed else { return Err(refusal) };
+                borrowed.push((found.uid, refusal));
+            }
+            if end.obstacle.is_some() {
                 return Ok(End { rest: end.rest.join(parts), ..end });
             }
             here = end.last;

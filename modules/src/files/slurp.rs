@@ -1,10 +1,8 @@
 //! `slurp`: a file's content.
 
-use std::io::ErrorKind;
-
 use hostwright_proto as proto;
 
-use super::node;
+use super::{links, node};
 use crate::Context;
 use crate::driver::{Query, Report};
 use crate::failure::{Attempt, Failure, Result};
@@ -17,12 +15,10 @@ impl Query for proto::Slurp {
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
         let source = expand::text(self.src(), context.environment);
-        let content = match node::read(&hostwright_ostext::to_path(&source), LIMIT) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                return Err(Failure::missing(format!("File not found: {source}")));
-            }
-            content => content.cannot("read", &source)?,
+        let Some(file) = links::source(&hostwright_ostext::to_path(&source))? else {
+            return Err(Failure::missing(format!("File not found: {source}")));
         };
+        let content = node::read(&file.path(), LIMIT).cannot("read", &source)?;
         report.returns =
             proto::SlurpResult { content: Some(content), source: Some(source), encoding: Some("base64".into()) };
         Ok(())

@@ -12,7 +12,7 @@ use rustix::fs::{XattrFlags, getxattr, listxattr, removexattr, setxattr};
 use super::attributes::{Differences, Wanted, When};
 use super::draft::Draft;
 use super::handle::Handle;
-use super::links::Place;
+use super::links::{self, Place};
 use super::node::{Kind, Node};
 use super::work_folder::WorkFolder;
 use super::{mode, selinux};
@@ -48,7 +48,7 @@ impl Content {
         match self {
             Self::Bytes(bytes) => into.write_all(bytes),
             Self::Blob(blob) => context.link.fetch(blob, into),
-            Self::File(path) => io::copy(&mut File::open(path)?, into).map(drop),
+            Self::File(path) => io::copy(&mut File::open(links::existing_source(path)?.path())?, into).map(drop),
         }
     }
 }

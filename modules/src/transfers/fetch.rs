@@ -10,7 +10,7 @@ use proto::ChecksumAlgorithm::Sha1;
 use crate::Context;
 use crate::driver::{Query, Report};
 use crate::failure::{Attempt, Result, refuse};
-use crate::files::checksum;
+use crate::files::{checksum, links};
 use crate::host::expand;
 
 const PIECE_BYTES: u64 = 4 << 20;
@@ -21,12 +21,13 @@ impl Query for proto::Fetch {
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
         let path = expand::path(self.src(), context.environment);
         report.returns.file = Some(from_os(&path));
-        if !path.exists() {
+        let Some(source) = links::source(&path)? else {
             refuse!("the remote file does not exist, not transferring");
-        } else if !path.is_file() {
+        };
+        if !source.path().is_file() {
             refuse!("{} is not a regular file, and only those can be fetched", path.display());
         }
-        let mut file = File::open(&path).cannot("read", &path)?;
+        let mut file = File::open(source.path()).cannot("read", &path)?;
         let Some(offset) = self.offset else {
             report.returns.checksum = Some(checksum::of(&mut file, Sha1).cannot("read", &path)?);
             report.returns.size = Some(file.stream_position().cannot("read", &path)?);

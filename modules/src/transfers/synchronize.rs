@@ -69,6 +69,13 @@ fn rsync(task: &proto::Synchronize, context: &Context) -> Result<proto::Synchron
     Ok(proto::SynchronizeResult { cmd, rc: Some(0), stdout_lines: lines.map(Into::into).collect() })
 }
 
+/// By size and time alone, rsync calls a file right that was replaced within one second, or by a reproducible build.
+fn compares_content(task: &proto::Synchronize) -> bool {
+    let own_ways = ["--size-only", "--ignore-times", "--modify-window", "--append", "--no-checksum", "--no-c"];
+    let is_own_way = |option: &String| own_ways.contains(&option.split('=').next().unwrap_or_default());
+    task.checksum.unwrap_or_else(|| !task.rsync_opts.iter().any(is_own_way))
+}
+
 fn options(task: &proto::Synchronize, context: &Context) -> Vec<String> {
     let switches = [
         (task.delay_updates(), "--delay-updates"),
@@ -76,7 +83,7 @@ fn options(task: &proto::Synchronize, context: &Context) -> Vec<String> {
         (task.compress(), "--compress"),
         (task.delete(), "--delete-after"),
         (task.existing_only(), "--existing"),
-        (task.checksum(), "--checksum"),
+        (compares_content(task), "--checksum"),
         (task.copy_links(), "--copy-links"),
         (task.archive(), "--archive"),
         (task.dirs(), "--dirs"),

@@ -16,6 +16,7 @@ use crate::files::scratch::Scratch;
 use crate::host::download::without_credentials;
 use crate::host::expand;
 use crate::host::http::{Body, Request, Response};
+use crate::locks::Lock;
 use crate::{Context, Healing, Intent, value};
 
 const CONTENT_LIMIT: u64 = 64 << 20;
@@ -73,6 +74,11 @@ impl Module for proto::Uri {
 
     fn claims(&self) -> Vec<Claim> {
         self.dest.iter().map(|dest| Claim::File(expand::claimed(dest))).collect()
+    }
+
+    fn locks(&self, context: &Context) -> Vec<Lock> {
+        let paths = [&self.dest, &self.creates, &self.removes].into_iter().flatten();
+        paths.flat_map(|path| Lock::on_argument(path, context)).collect()
     }
 
     fn healing(&self) -> Healing {

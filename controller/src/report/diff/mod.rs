@@ -1,5 +1,6 @@
 //! `--diff`. The texts are compared as they are, and each line is masked afterwards.
 
+mod private_keys;
 mod replaced;
 
 use std::time::Duration;
@@ -62,7 +63,10 @@ pub(super) fn render(diff: &Diff, context: usize, masker: Masker) -> Vec<(Tone, 
 
 fn masked_sides(diff: &Diff, compared: &TextDiff<'_, '_, str>, masker: Masker) -> [Vec<String>; 2] {
     let texts = [diff.before.as_str(), diff.after.as_str()];
-    texts.iter().for_each(|text| cluster_secrets::add_manifest(text, masker.mask));
+    for text in texts {
+        cluster_secrets::add_manifest(text, masker.mask);
+        private_keys::add(text, masker.mask);
+    }
     let split = || {
         let [mut before, mut after] = texts.map(|text| lines(text, masker));
         for operation in compared.ops().iter().filter(|operation| operation.tag() != similar::DiffTag::Equal) {

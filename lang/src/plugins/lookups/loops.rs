@@ -101,10 +101,11 @@ fn sequence(c: &Call<'_>, term: &str) -> Result<Vec<Value>> {
         (Some(end), None) if end != start && (end > start) != (stride > 0) => {
             return Err(Error::new("the stride must be negative to count backwards, and positive otherwise"));
         }
-        (Some(end), None) => end.saturating_add(stride.signum()),
-        (None, Some(count)) => start.saturating_add(count.saturating_mul(stride)),
+        (Some(end), None) => end.checked_add(stride.signum()),
+        (None, Some(count)) => count.checked_mul(stride).and_then(|span| start.checked_add(span)),
         _ => return Err(Error::new("give either end or count")),
     };
+    let stop = stop.ok_or_else(|| Error::new("the sequence's numbers would need more than 128 bits"))?;
     let template = term.text_or("format", "%d");
     ops::range(start, stop, stride)?.map(|number| Ok(format::percent(&template, &number.into())?.into())).collect()
 }

@@ -68,9 +68,13 @@ fn lock_folder_of(file: &Path) -> std::io::Result<(MutexGuard<'static, ()>, File
     Ok((guard, folder))
 }
 
-/// Writes the file atomically, readable by its owner alone.
+/// Writes the file atomically, readable by its owner alone. The folder is locked, so a draft that is there is a leftover.
 fn store(file: &Path, line: &str) -> std::io::Result<()> {
-    let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(Path::new(".")))?;
+    let folder = file.parent().unwrap_or(Path::new("."));
+    let mut name = std::ffi::OsString::from(".hostwright-");
+    name.push(file.file_name().unwrap_or_default());
+    let _ = std::fs::remove_file(folder.join(&name));
+    let mut draft = tempfile::Builder::new().prefix(&name).rand_bytes(0).tempfile_in(folder)?;
     writeln!(draft, "{line}")?;
     draft.as_file().sync_all()?;
     Ok(draft.persist(file).map(drop)?)

@@ -27,7 +27,7 @@ pub(super) fn of(chart: &Chart, helm: &Helm, context: &Context) -> Result<String
     };
     output_of(command.arg("--destination").arg(folder.path()).args(["--", &chart.reference]))?;
     let archive =
-        fs::read_dir(&folder).and_then(|mut files| files.next().unwrap_or(Err(io::ErrorKind::NotFound.into())));
+        fs::read_dir(folder.path()).and_then(|mut files| files.next().unwrap_or(Err(io::ErrorKind::NotFound.into())));
     of_archive(&archive.cannot("find", "the chart's archive")?.path())
 }
 

@@ -6,12 +6,12 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use tempfile::TempDir;
 
 use super::program::{self, Helm, output_of};
 use crate::Context;
 use crate::failure::{Attempt, Result, refuse};
 use crate::files::scratch::Scratch;
+use crate::files::work_folder::WorkFolder;
 use crate::host::program::Program;
 
 const EMPTY_LIST: &str = "apiVersion: \"\"\nrepositories:\n";
@@ -21,9 +21,8 @@ pub(super) fn is_private(address: &str) -> bool {
     hostwright_web::shown(address) != address
 }
 
-pub(super) fn private_folder() -> Result<TempDir> {
-    let folder = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir();
-    folder.cannot("make", "a temporary folder")
+pub(super) fn private_folder() -> Result<WorkFolder> {
+    WorkFolder::inside(&std::env::temp_dir())
 }
 
 /// An entry of Helm's list of repositories.
@@ -76,9 +75,10 @@ impl Entry<'_> {
         };
         // The new list is made and tried beside the old one, with a cache of no worth.
         let scratch = private_folder()?;
-        let draft = tempfile::NamedTempFile::new_in(list.parent().unwrap_or(folder)).cannot("write", &list)?;
+        let beside = WorkFolder::inside(list.parent().unwrap_or(folder))?;
+        let draft = beside.path().join("repositories.yaml");
         let ask = |words: &[&str]| {
-            let helm = helm.command(words, context)?.env("HELM_REPOSITORY_CONFIG", draft.path());
+            let helm = helm.command(words, context)?.env("HELM_REPOSITORY_CONFIG", &draft);
             output_of(helm.env("HELM_REPOSITORY_CACHE", scratch.path()))
         };
         fs::write(&draft, old).cannot("write", &list)?;
@@ -90,6 +90,7 @@ impl Entry<'_> {
             refuse!("{} does not end with its list of repositories, so it is left alone", list.display());
         };
         let mut file = File::create(&draft).cannot("write", &list)?;
+        file.set_permissions(PermissionsExt::from_mode(0o600)).cannot("write", &list)?;
         file.write_all(new.as_bytes()).and_then(|()| file.sync_all()).cannot("write", &list)?;
         ask(&["repo", "list"])?;
 
@@ -98,7 +99,7 @@ impl Entry<'_> {
             let entry = entry.cannot("read", fetched.cache.path())?;
             fs::copy(entry.path(), cache.join(entry.file_name())).cannot("write to", &cache)?;
         }
-        draft.persist(&list).map(drop).cannot("write", &list)
+        fs::rename(&draft, &list).cannot("write", &list)
     }
 
     /// `None` unless the list is the last thing in the file, where Helm puts it.
@@ -122,7 +123,7 @@ impl Entry<'_> {
 /// A list of one repository, in memory, with its index.
 pub(super) struct OneRepository {
     list: Scratch,
-    cache: TempDir,
+    cache: WorkFolder,
 }
 
 impl OneRepository {

@@ -8,6 +8,7 @@ use super::program::{self, Helm, output_of};
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Failure, Result, refuse};
 use crate::host::{download, expand};
+use crate::locks::Lock;
 use crate::{Context, Healing};
 
 /// The name and version of each plugin.
@@ -125,6 +126,10 @@ impl Module for proto::HelmPlugin {
 
     fn claims(&self) -> Vec<Claim> {
         Vec::new()
+    }
+
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![Lock::Named("helm plugins".into())]
     }
 
     fn healing(&self) -> Healing {

@@ -18,6 +18,7 @@ use crate::failure::{Result, refuse};
 use crate::files::checksum;
 use crate::host::program::Program;
 use crate::host::wait;
+use crate::locks::Lock;
 use crate::{Context, Healing, Intent};
 
 /// The release's label for its chart's content, which shows an edit that came with no new version.
@@ -402,6 +403,10 @@ impl Module for proto::Helm {
 
     fn claims(&self) -> Vec<Claim> {
         Vec::new()
+    }
+
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![Lock::Named(format!("helm release {}", self.release_name()))]
     }
 
     fn healing(&self) -> Healing {

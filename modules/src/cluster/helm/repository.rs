@@ -9,6 +9,7 @@ use crate::cluster::json::{self, items, text};
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Attempt, Result, refuse};
 use crate::host::download::without_credentials;
+use crate::locks::Lock;
 use crate::{Context, Healing};
 
 pub(crate) struct Observed {
@@ -117,6 +118,10 @@ impl Module for proto::HelmRepository {
 
     fn claims(&self) -> Vec<Claim> {
         Vec::new()
+    }
+
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![Lock::Named("helm repositories".into())]
     }
 
     fn healing(&self) -> Healing {

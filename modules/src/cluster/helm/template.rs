@@ -6,9 +6,10 @@ use std::rc::Rc;
 use hostwright_proto as proto;
 
 use super::chart::{self, Chart};
+use super::logins::private_folder;
 use super::program::{self, Helm};
 use crate::driver::{Claim, Module, Report};
-use crate::failure::{Attempt, Result};
+use crate::failure::Result;
 use crate::host::expand;
 use crate::{Context, Healing};
 
@@ -59,12 +60,12 @@ impl Module for proto::HelmTemplate {
         let Some(folder) = output_folder(self, context) else {
             return Ok(Observed { rendered: render(self, &helm, None, context)?, helm, stale: Vec::new() });
         };
-        let trial = tempfile::tempdir().cannot("make", "a temporary folder")?;
+        let trial = private_folder()?;
         let mut rendered = render(self, &helm, Some(trial.path()), context)?;
         let written = rendered
             .stdout()
             .lines()
-            .filter_map(|line| Path::new(line.strip_prefix("wrote ")?).strip_prefix(&trial).ok());
+            .filter_map(|line| Path::new(line.strip_prefix("wrote ")?).strip_prefix(trial.path()).ok());
         let is_stale =
             |file: &&Path| std::fs::read(trial.path().join(file)).ok() != std::fs::read(folder.join(file)).ok();
         let mut stale = Vec::from_iter(written.filter(is_stale).map(|file| folder.join(file)));

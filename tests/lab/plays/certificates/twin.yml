@@ -77,6 +77,7 @@
         - {path: bad.crt, state: absent}
       register: done
       ignore_errors: true
+    - assert: {that: "done.results[0].serial_number is integer"}
     - import_tasks: ../record.yml
       vars:
         skip: [serial_number, notBefore, notAfter]
