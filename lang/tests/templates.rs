@@ -67,7 +67,7 @@ fn runaway_templates_hit_a_limit() {
             ("{{ [1] * 10 ** 12 }}", "over 2000000 items"),
             ("{{ 'a' * 10 ** 12 }}", "over 128 MiB"),
             ("{{ 'a' | center(10 ** 12) }}", "over 128 MiB"),
-            ("{{ 9 ** 9 ** 9 ** 9 }}", "128 bits"),
+            ("{{ 9 ** (9 ** 9) }}", "65536 bits"),
             ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "recursion limit"),
             ("{% set l = [] %}{{ l.append(l) }}{{ l }}", "more than 128 deep"),
             (

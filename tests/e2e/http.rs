@@ -137,13 +137,10 @@ fn an_answer_is_carried_whole_or_is_an_error() {
     let run = |tasks: &str| Project::with_tasks(&tasks.replace("WEB", &server.url)).run("run play.yml");
     run("  - {uri: {url: WEB/large}, register: r}\n  - debug: {msg: \"<{{ r.json.id[0] }} {{ r.content is defined }}>\"}")
         .expect(0, &["<18446744073709551615 False>"]);
-    for task in [
-        "uri: {url: WEB/bytes, return_content: true}",
-        "debug: {msg: \"{{ lookup('url', 'WEB/bytes') }}\"}",
-        r#"debug: {msg: '{{ lookup("pipe", "printf ''\351''") }}'}"#,
-    ] {
-        run(&format!("  - {task}")).expect(2, &["not UTF-8"]);
-    }
+    run(r#"  - {uri: {url: WEB/bytes, return_content: true}, register: r}
+  - debug: {msg: '<{{ r.content | b64encode }} {{ lookup("pipe", "printf ''caf\351''") | b64encode }}>'}"#)
+    .expect(0, &["<Y2Fm6Q== Y2Fm6Q==>"]);
+    run("  - debug: {msg: \"{{ lookup('url', 'WEB/bytes') }}\"}").expect(2, &["not UTF-8"]);
 }
 
 /// Git's own trace has the arguments of every program that it starts.

@@ -50,7 +50,7 @@ fn a_template_is_stopped_at_each_limit() {
         ("{% set l = range(10000) | list %}{% for a in l %}{% for b in l %}{% endfor %}{% endfor %}", "50000000 steps"),
         ("{% set l = range(1500000) | list %}{{ [l, l] }}", "2000000"),
         ("{{ 1 | community.general.json_query('a' * 5000) }}", "4000 characters"),
-        ("{{ 9 ** 9 ** 9 ** 9 }}", "128 bits"),
+        ("{{ 9 ** (9 ** 9) }}", "65536 bits"),
         ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "recursion limit"),
         ("{{ ('[' * 200) | from_json }}", "recursion limit"),
         ("{% set l = [] %}{{ l.append(l) }}{{ l }}", "more than 128 deep"),

@@ -31,7 +31,7 @@ const STEPS: &[&str] = &[
     "X | password_hash('md5', 'salt')",
     "X | hash('sha1') | int(base=16) | string",
     "X | replace('a', '4') | replace('e', '3')",
-    "X | regex_replace('(.)(.)', '\\\\2\\\\1')",
+    "X | regex_replace('(.)(.)', '\\2\\1')",
     "X | regex_findall('[A-Za-z0-9]') | join",
     "X | list | join('.')",
     "X | list | sort | join",
@@ -145,12 +145,16 @@ fn nothing_made_of_a_secret_is_shown_and_hosts_get_the_right_bytes() {
     for seed in 0..seeds {
         let (variables, play) = generate(&mut fastrand::Rng::with_seed(seed));
         let (in_the_clear, expected) = run(&variables, &play, false);
+        let others = String::from_iter((0..CHAINS).map(|number| format!("s{number}: Other\n")));
+        let (_, with_other_secrets) = run(&others, &play, false);
         assert!(leaked(&expected, &in_the_clear).len() > CHAINS, "seed {seed}: the search finds too little");
 
         let (shown, written) = run(&variables, &play, true);
         assert_eq!(written, expected, "seed {seed}");
         let secrets = variables.lines().map(|line| serde_json::from_str(line.split_once(' ').unwrap().1).unwrap());
-        let all: Vec<String> = written.into_iter().chain(secrets).collect();
+        // A chain may drop all of its secret, and go on with its own padding.
+        let dependent = written.into_iter().zip(with_other_secrets).filter(|(own, other)| own != other);
+        let all: Vec<String> = dependent.map(|(own, _)| own).chain(secrets).collect();
         let leaks = leaked(&all, &shown);
         let telling: Vec<&str> =
             shown.lines().filter(|line| !leaks.is_empty() && !leaked(&all, line).is_empty()).take(5).collect();

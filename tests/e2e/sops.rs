@@ -64,7 +64,6 @@ fn variables_are_decrypted_wherever_they_are_and_never_shown() {
         std::fs::remove_file(project.path(place)).unwrap();
     }
     std::fs::remove_file(project.path("certificate")).unwrap();
-    // What a template makes of a secret is new text.
     let masked = run(&project, KEY, "-e @app.yml -e templated=x -vvvv --diff");
     masked.expect(0, &["<********> <x> <eu-north>", "+********"]).lacks("canary");
     assert_eq!(project.read("certificate"), "canary-line-one\ncanary-line-two\n");
@@ -76,10 +75,10 @@ fn variables_are_decrypted_wherever_they_are_and_never_shown() {
 
 #[test]
 fn sops_files_outrank_the_plain_files_of_their_folder() {
-    let project = project("  - debug: {msg: 'port {{ db.port }}'}");
+    let project = project("  - debug: {msg: 'port {{ \"from SOPS\" if db.port == 5432 else db.port }}'}");
     project.write("group_vars/all.sops.json", &encrypted("app.json"));
     project.write("group_vars/all.yml", "db: {port: 1}");
-    run(&project, KEY, "").expect(0, &["port 5432"]);
+    run(&project, KEY, "").expect(0, &["port from SOPS"]);
     run(&project, &format!("{KEY} ANSIBLE_VARS_ENABLED=community.sops.sops,host_group_vars"), "")
         .expect(0, &["port 1"]);
     project.shell(&format!("{KEY} $H inventory --host b")).expect(0, &["\"password\": \"********\""]).lacks("canary");
@@ -88,7 +87,7 @@ fn sops_files_outrank_the_plain_files_of_their_folder() {
     run(&project, KEY, "").expect(4, &["host_vars/a.sops.yml is not encrypted"]);
     project.run("check play.yml").expect(4, &["host_vars/a.sops.yml is not encrypted"]);
     run(&project, &format!("{KEY} ANSIBLE_VARS_SOPS_PLUGIN_HANDLE_UNENCRYPTED_FILES=warn"), "")
-        .expect(0, &["is not encrypted", "port 5432"]);
+        .expect(0, &["is not encrypted", "port from SOPS"]);
 }
 
 #[test]
@@ -112,7 +111,7 @@ fn load_vars_extract_and_the_filter() {
 
 #[test]
 fn keys_are_found_where_sops_finds_them() {
-    let project = project("  - debug: {msg: 'port {{ db.port }}'}");
+    let project = project("  - debug: {msg: 'port {{ \"from SOPS\" if db.port == 5432 else db.port }}'}");
     project.write("group_vars/all.sops.json", &encrypted("recipients.json"));
     project.write("print-key", "#!/bin/sh\necho >> calls\ncat second.txt\n");
     for environment in [
@@ -125,14 +124,14 @@ fn keys_are_found_where_sops_finds_them() {
         "mkdir -p h/.ssh; cp ed25519 h/.ssh/id_ed25519; HOME=$PWD/h",
         "printf '[community.sops]\\nage_keyfile = first.txt\\n' >> ansible.cfg;",
     ] {
-        run(&project, environment, "").expect(0, &["port 5432"]);
+        run(&project, environment, "").expect(0, &["port from SOPS"]);
     }
     assert_eq!(project.read("calls"), "\n");
 
     project.write("group_vars/all.sops.json", &encrypted("groups.json"));
     run(&project, "", "").expect(4, &["it needs age keys of 2 groups, and those of 1 were found"]);
     for other in ["second.txt", "third.txt"] {
-        run(&project, &format!("SOPS_AGE_KEY=\"$(cat {other})\""), "").expect(0, &["port 5432"]);
+        run(&project, &format!("SOPS_AGE_KEY=\"$(cat {other})\""), "").expect(0, &["port from SOPS"]);
     }
 }
 

@@ -103,8 +103,20 @@ impl Sources<'_> {
     }
 
     async fn send(self) -> Performed {
-        host::run(self.step, proto::Task { module: Some(task::Module::Copy(self.copy)) }, &self.offer).await
+        write_content(self.step, task::Module::Copy(self.copy), &self.offer).await
     }
+}
+
+/// The checksums of a file that holds a secret are secrets too, since a guess can be tried against them.
+async fn write_content(step: &Step<'_>, module: task::Module, offer: &Offer) -> Performed {
+    let result = host::run(step, proto::Task { module: Some(module) }, offer).await?;
+    let screen = &step.job.shared.screen;
+    let holds_secret = |content: &Content| matches!(content, Content::Memory(bytes) if screen.has_secret(bytes));
+    if offer.values().any(holds_secret) {
+        let checksums = ["checksum", "md5sum"].into_iter().filter_map(|name| result.values.get(name)?.as_str());
+        checksums.for_each(|checksum| screen.hide_decrypted(checksum));
+    }
+    Ok(result)
 }
 
 fn locate(step: &Step, subfolder: &str, src: &str) -> Result<(PathBuf, Metadata)> {
@@ -162,7 +174,7 @@ pub(super) async fn assemble(step: &Step<'_>, bound: &Bound) -> Performed {
         sources.add_tree(&folder, false)?;
         assemble.entries = sources.copy.entries.into_iter().filter(|entry| !entry.path.contains('/')).collect();
     }
-    host::run(step, proto::Task { module: Some(task::Module::Assemble(assemble)) }, &sources.offer).await
+    write_content(step, task::Module::Assemble(assemble), &sources.offer).await
 }
 
 pub(super) async fn copy(step: &Step<'_>, bound: &Bound) -> Performed {

@@ -123,6 +123,11 @@ impl Screen {
         Masker { mask: &self.secrets.mask, least: Secrecy::Decrypted }
     }
 
+    pub(crate) fn has_secret(&self, bytes: &[u8]) -> bool {
+        let mask = &self.secrets.mask;
+        !mask.is_empty() && !mask.find_in_value(&hostwright_ostext::from_bytes(bytes), Secrecy::Decrypted).is_empty()
+    }
+
     /// The secrets that occur in some data, for a host that has to mask them itself.
     pub(crate) fn secrets_in(&self, bytes: &[u8]) -> BTreeSet<String> {
         let text = hostwright_ostext::from_bytes(bytes);

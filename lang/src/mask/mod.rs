@@ -145,7 +145,8 @@ impl Known {
         let spelt = self.spellings.find(text, counts).into_iter().map(|(span, (secrecy, _))| Found { span, secrecy });
         let mut found: Vec<Found> = spelt.chain(self.find_by_letters(text, least)).collect();
         if !found.is_empty() {
-            let names = self.host_names.find(text, |span, ()| is_whole_word(text, span));
+            let mut names = self.host_names.find(text, |span, ()| is_whole_word(text, span));
+            names.dedup_by(|(inner, ()), (outer, ())| inner.end <= outer.end);
             found.retain(|Found { span, .. }| {
                 let name = names[..names.partition_point(|(name, ())| name.start <= span.start)].last();
                 !name.is_some_and(|(name, ())| span.end <= name.end && name != span)
