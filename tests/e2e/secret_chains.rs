@@ -87,12 +87,25 @@ fn secret(rng: &mut fastrand::Rng) -> String {
     format!("Q{middle}z")
 }
 
-/// The variables and the playbook. Each chain has two stages, which become files `out/cN` and `out/dN`.
-fn generate(rng: &mut fastrand::Rng) -> (String, String) {
-    let (mut variables, mut play) = (String::new(), String::new());
+/// Another secret of the same shape is padded and quoted alike.
+fn next_letter(character: char) -> char {
+    match character {
+        'a'..='y' | 'A'..='Y' | '0'..='8' => char::from(character as u8 + 1),
+        'z' => 'a',
+        other => other,
+    }
+}
+
+fn as_variables(secrets: impl Iterator<Item = String>) -> String {
+    secrets.enumerate().map(|(number, secret)| format!("s{number}: {}\n", serde_json::Value::from(secret))).collect()
+}
+
+/// The secrets and the playbook. Each chain has two stages, which become files `out/cN` and `out/dN`.
+fn generate(rng: &mut fastrand::Rng) -> (Vec<String>, String) {
+    let (mut secrets, mut play) = (Vec::new(), String::new());
     let mut task = |text: String| play += &format!("  - {text}\n    ignore_errors: true\n");
     for number in 0..CHAINS {
-        variables += &format!("s{number}: {}\n", serde_json::Value::from(secret(rng)));
+        secrets.push(secret(rng));
         for (from, to) in [("s", "c"), ("c", "d")] {
             let (mut expression, name) = (format!("{from}{number}"), format!("{to}{number}"));
             for _ in 0..rng.usize(1..=3) {
@@ -103,7 +116,7 @@ fn generate(rng: &mut fastrand::Rng) -> (String, String) {
             task(rng.choice(SINKS).unwrap().replace('X', &name));
         }
     }
-    (variables, format!("- hosts: a\n  gather_facts: false\n  vars_files: [vars.yml]\n  tasks:\n{play}"))
+    (secrets, format!("- hosts: a\n  gather_facts: false\n  vars_files: [vars.yml]\n  tasks:\n{play}"))
 }
 
 /// All that a run showed, and the files that it wrote.
@@ -141,17 +154,18 @@ fn leaked<'a>(values: &'a [String], shown: &str) -> Vec<&'a String> {
 
 #[test]
 fn nothing_made_of_a_secret_is_shown_and_hosts_get_the_right_bytes() {
-    let seeds = std::env::var("SEEDS").map_or(SEEDS, |given| given.parse().unwrap());
-    for seed in 0..seeds {
-        let (variables, play) = generate(&mut fastrand::Rng::with_seed(seed));
+    let number = |name, usual| std::env::var(name).map_or(usual, |given| given.parse().unwrap());
+    let (first, seeds) = (number("SEED", 0), number("SEEDS", SEEDS));
+    for seed in first..first + seeds {
+        let (secrets, play) = generate(&mut fastrand::Rng::with_seed(seed));
+        let variables = as_variables(secrets.iter().cloned());
         let (in_the_clear, expected) = run(&variables, &play, false);
-        let others = String::from_iter((0..CHAINS).map(|number| format!("s{number}: Other\n")));
+        let others = as_variables(secrets.iter().map(|secret| secret.chars().map(next_letter).collect()));
         let (_, with_other_secrets) = run(&others, &play, false);
         assert!(leaked(&expected, &in_the_clear).len() > CHAINS, "seed {seed}: the search finds too little");
 
         let (shown, written) = run(&variables, &play, true);
         assert_eq!(written, expected, "seed {seed}");
-        let secrets = variables.lines().map(|line| serde_json::from_str(line.split_once(' ').unwrap().1).unwrap());
         // A chain may drop all of its secret, and go on with its own padding.
         let dependent = written.into_iter().zip(with_other_secrets).filter(|(own, other)| own != other);
         let all: Vec<String> = dependent.map(|(own, _)| own).chain(secrets).collect();

@@ -84,6 +84,11 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
         Ok(bound) => bound,
         Err(error) => return as_result(error),
     };
+    if matches!(module.short_name(), "command" | "shell" | "raw" | "script")
+        && let Some(line) = arguments.get("cmd").and_then(|line| line.as_str())
+    {
+        step.job.shared.screen.hide_words_of_secrets_in(line);
+    }
     if NEVER_ASYNC.contains(&module.short_name()) && step.number(Keyword::Async)?.is_some_and(|seconds| seconds > 0) {
         return Err(Error::new(format!("{} cannot be `async`", module.short_name())).into());
     }

@@ -108,6 +108,10 @@ impl Screen {
         self.secrets.mask.add(text, Secrecy::Decrypted);
     }
 
+    pub(crate) fn hide_words_of_secrets_in(&self, command: &str) {
+        self.secrets.mask.add_words_of(command);
+    }
+
     /// Masks the values of every Kubernetes Secret in some data.
     pub(crate) fn hide_cluster_secrets(&self, value: &Value, is_written: bool) {
         super::cluster_secrets::add(value, is_written, &self.secrets.mask);

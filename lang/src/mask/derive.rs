@@ -140,6 +140,8 @@ impl Mask {
 
     fn add_unaccounted(&self, text: &str, account: &Account<'_>) {
         let found = self.find_in_value(text, account.inputs.secrecy);
+        // Each may be spelt or folded anew here, and the next step starts from that.
+        found.iter().for_each(|found| self.add(&text[found.span.clone()], found.secrecy));
         let (mut start, mut telling, mut shown) = (0, Vec::new(), 0);
         let (mut found, mut covered_to) = (found.iter().peekable(), 0);
         for line in text.split_inclusive('\n') {

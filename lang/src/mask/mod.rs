@@ -26,6 +26,8 @@ const FOUND_AS_WORD: usize = index::SHORTEST;
 const FOUND_BY_LETTERS: usize = 8;
 /// In bytes. A longer secret is found by its lines and its letters, without a copy for each way to escape it.
 const LONGEST_RESPELT: usize = 4096;
+/// In bytes. A longer secret in a command is a script, whose words are everyday ones.
+const LONGEST_PHRASE: usize = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Secrecy {
@@ -47,6 +49,8 @@ pub struct Mask(RwLock<Known>);
 
 #[derive(Default)]
 struct Known {
+    /// As they were added. What is known only as another's spelling has no spellings of its own yet.
+    added: HashMap<String, Secrecy>,
     /// Each with whether it counts inside a word.
     spellings: Index<(Secrecy, bool)>,
     /// Secrets without their spaces and punctuation, which quoting, splitting and folding change.
@@ -63,7 +67,7 @@ impl Mask {
 
     pub fn add(&self, secret: &str, secrecy: Secrecy) {
         let secret = secret.trim();
-        if !secret.is_empty() && self.secrecy_of(secret) < Some(secrecy) {
+        if !secret.is_empty() && self.read().added.get(secret) < Some(&secrecy) {
             self.write().add(secret, secrecy);
         }
     }
@@ -78,6 +82,22 @@ impl Mask {
             Value::List(items) | Value::Tuple(items) => items.iter().for_each(|item| self.add_value(item, secrecy)),
             Value::Map(map) => map.values().for_each(|item| self.add_value(item, secrecy)),
             _ => {}
+        }
+    }
+
+    /// A command line is split into words, and the program may quote any one of them alone.
+    pub fn add_words_of(&self, command: &str) {
+        let mut covered_to = 0;
+        for Found { span, secrecy } in self.find(command, Secrecy::Decrypted) {
+            let is_inside_another = span.end <= covered_to;
+            covered_to = covered_to.max(span.end);
+            if is_inside_another || span.len() > LONGEST_PHRASE {
+                continue;
+            }
+            let secret = &command[span];
+            let unquoted = shell_words::split(secret).unwrap_or_default();
+            let words = secret.split_whitespace().chain(unquoted.iter().map(String::as_str));
+            words.filter(|word| word.chars().count() >= FOUND_INSIDE_WORDS).for_each(|word| self.add(word, secrecy));
         }
     }
 
@@ -120,6 +140,7 @@ impl Mask {
 
 impl Known {
     fn add(&mut self, secret: &str, secrecy: Secrecy) {
+        self.added.insert(secret.to_owned(), secrecy);
         if secret.chars().count() < FOUND_AS_WORD {
             self.tiny.insert(secret.to_owned(), secrecy);
             return;
@@ -127,13 +148,18 @@ impl Known {
         // Live output and an indented copy show it line by line.
         let lines = secret.lines().map(str::trim).filter(|line| line.len() < secret.len());
         let telling = |line: &&str| line.chars().count() >= FOUND_INSIDE_WORDS && line.contains(char::is_alphanumeric);
-        for text in lines.filter(telling).chain([secret]) {
+        // Programs escape what is not ASCII in ways of their own, and leave what stands between.
+        let runs = secret.split(|c: char| !c.is_ascii()).filter(|run| run.len() < secret.len() && !run.contains('\n'));
+        for text in lines.chain(runs.map(str::trim)).filter(telling).chain([secret]) {
             let shortest = if secrecy == Secrecy::Password { PASSWORD_FOUND_INSIDE_WORDS } else { FOUND_INSIDE_WORDS };
             let label = (secrecy, text.chars().count() >= shortest);
-            spellings(text).iter().for_each(|spelling| self.spellings.insert(spelling, label));
-            let letters = letters_of(text);
-            if letters.chars().count() >= FOUND_BY_LETTERS {
-                self.letters.insert(&letters, secrecy);
+            for spelling in spellings(text) {
+                self.spellings.insert(&spelling, label);
+                // The letters of an escape, as in `\u00e9`, stay however often it is escaped again.
+                let letters = letters_of(&spelling);
+                if letters.chars().count() >= FOUND_BY_LETTERS {
+                    self.letters.insert(&letters, secrecy);
+                }
             }
         }
     }
@@ -165,7 +191,7 @@ impl Known {
         let mut ends: Vec<(&mut usize, bool)> =
             found.iter_mut().flat_map(|(span, _)| [(&mut span.start, false), (&mut span.end, true)]).collect();
         ends.sort_by_key(|(place, is_end)| (**place, !is_end));
-        let mut letters = text.char_indices().filter(|(_, character)| character.is_alphanumeric()).peekable();
+        let mut letters = letters(text).peekable();
         let (mut passed, mut last_end) = (0, 0);
         for (place, is_end) in ends {
             while let Some((at, letter)) = letters.next_if(|_| passed < *place) {
@@ -177,8 +203,15 @@ impl Known {
     }
 }
 
+/// An escaped line break or tab is a space too.
+fn letters(text: &str) -> impl Iterator<Item = (usize, char)> {
+    text.char_indices().filter(|&(at, character)| {
+        character.is_alphanumeric() && !(matches!(character, 'n' | 'r' | 't') && text[..at].ends_with('\\'))
+    })
+}
+
 fn letters_of(text: &str) -> String {
-    text.chars().filter(|character| character.is_alphanumeric()).collect()
+    letters(text).map(|(_, letter)| letter).collect()
 }
 
 /// The text itself, and as a shell's quotes, YAML's or Python's `repr` escape it, and each of those inside JSON.
@@ -191,8 +224,10 @@ fn spellings(text: &str) -> Vec<String> {
     // `command` takes the quotes and backslashes out of its words.
     let unquoted =
         shell_words::split(text).ok().map(|words| words.join(" ")).filter(|words| words.len() >= FOUND_INSIDE_WORDS);
+    // Python escapes `'` only in text that also has a `"`.
+    let reprs = [inside(Value::from(text).repr()), inside(Value::from(format!("\"{text}")).repr()).split_off(1)];
     let mut all = Vec::new();
-    for spelling in quoted.into_iter().chain(unquoted).chain([inside(Value::from(text).repr())]) {
+    for spelling in quoted.into_iter().chain(unquoted).chain(reprs) {
         let in_json = inside(serde_json::Value::from(&*spelling).to_string());
         all.extend([in_ascii(&in_json), in_json, spelling]);
     }

@@ -95,3 +95,10 @@ fn a_piece_that_an_error_quotes_is_derived() {
     mask.derive_from_error([&"2030-01-hunter22".into()], &crate::Error::new("cannot read 'hunter22' as a day"));
     assert_marks(&mask, "cannot read '«hunter22»' as a day");
 }
+
+#[test]
+fn a_program_may_quote_one_word_of_a_secret_or_escape_a_letter() {
+    let mask = mask_of(&["correct horse battery", "grünes-Pferd"]);
+    mask.add_words_of("remove --force correct horse battery");
+    assert_marks(&mask, r"remove --force: no '«correct»', no '«battery»', no 'gr\303\274«nes-Pferd»'");
+}
