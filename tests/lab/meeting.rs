@@ -13,7 +13,7 @@ fn tasks_of_several_users_and_connections_lose_nothing() {
     - {cron: {name: '{{ inventory_hostname }}', user: ops, job: 'true'}, become: true}
     - {user: {name: 'u-{{ inventory_hostname }}', create_home: false}, become: true}
 ";
-    let lab = Lab::up(1);
+    let lab = Lab::of_kinds(&["ubuntu"]);
     lab.on("h1", "install -d -m 777 /srv/shared");
     lab.sshd("h1", "");
     // Each has a connection of its own.

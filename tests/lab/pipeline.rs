@@ -57,7 +57,7 @@ fn a_pipeline_previews_applies_and_finds_drift() {
     pipeline.variable("ANSIBLE_TRANSPORT", "agent");
     pipeline.variable("SSH_PRIVATE_KEY", "");
     lab.on("h1", "echo edited >/srv/site/greeting");
-    pipeline.run("site:drift", Schedule).expect(10, &["-edited"]);
+    pipeline.run("site:drift", Schedule).expect(10, &["-********\n", "+it's $HOME"]);
     assert_eq!(pipeline.job("site:drift")["allow_failure"], json!({"exit_codes": 10}));
     assert_eq!(report(&pipeline, "plan.json"), json!({"create": 0, "update": 1, "delete": 0}));
     assert_eq!(lab.on("h1", "cat /srv/site/greeting"), "edited");
