@@ -30,8 +30,24 @@ impl Source {
             let line = valid.split(|byte| *byte == b'\n').count();
             Error::new(format!("{} is not UTF-8 text (line {line})", path.display())).hint("save the file as UTF-8")
         })?;
-        let text = text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text);
-        Ok(Arc::new(Source { path: path.to_owned(), text, decrypted }))
+        Ok(Source::of_file(path, &text, decrypted, secrets))
+    }
+
+    /// As [`Self::read`], for a template or settings, where a byte of another encoding is carried along.
+    pub fn read_any_bytes(path: &Path, secrets: &vault::Secrets) -> Result<Arc<Source>> {
+        let (bytes, decrypted) = read_bytes(path, secrets)?;
+        if [b"\xff\xfe", b"\xfe\xff"].iter().any(|mark| bytes.starts_with(*mark)) {
+            return Err(Error::new(format!("{} is UTF-16 text", path.display())).hint("save the file as UTF-8"));
+        }
+        Ok(Source::of_file(path, &hostwright_ostext::from_bytes(&bytes), decrypted, secrets))
+    }
+
+    fn of_file(path: &Path, text: &str, decrypted: bool, secrets: &vault::Secrets) -> Arc<Source> {
+        if !decrypted && !secrets.is_empty() {
+            secrets.mask.add_open_file(text);
+        }
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text).to_owned();
+        Arc::new(Source { path: path.to_owned(), text, decrypted })
     }
 
     /// The lines, whichever system ended them.

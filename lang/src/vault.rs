@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::num::NonZeroU32;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use aes::cipher::{KeyIvInit, StreamCipher};
 use ring::rand::SecureRandom;
@@ -15,6 +15,9 @@ use crate::{Error, ErrorKind, Pos, Result, Text, Value, yaml};
 const MAGIC: &str = "$ANSIBLE_VAULT";
 const ITERATIONS: NonZeroU32 = NonZeroU32::new(10_000).unwrap();
 const BLOCK: usize = 16;
+
+/// YAML is read without the passwords at hand, so its `!vault` values wait here.
+static UNOPENED: Mutex<Vec<Weak<Inline>>> = Mutex::new(Vec::new());
 
 /// The passwords of a run, and what its output must not show.
 #[derive(Default)]
@@ -36,8 +39,15 @@ impl Secrets {
     pub(crate) fn remember_file(&self, text: &str) {
         match yaml::load(text) {
             Ok(data @ (Value::Map(_) | Value::List(_))) => self.remember(&data),
-            _ => self.remember(&text.into()),
+            _ => self.mask.add_file(text, Secrecy::Decrypted),
         }
+    }
+
+    /// Notes every `!vault` value that has been read and that a password opens. A host may hold one that no task uses.
+    pub fn remember_inline_values(&self) {
+        // Whoever comes meanwhile must not show anything before this is done.
+        let mut unopened = crate::template::lock(&UNOPENED);
+        unopened.drain(..).filter_map(|value| value.upgrade()).for_each(|value| _ = value.reveal(self));
     }
 
     /// Notes the strings and numbers in decrypted data, so that output masks them.
@@ -60,8 +70,10 @@ pub struct Inline {
 }
 
 impl Inline {
-    pub fn new(ciphertext: String, pos: Pos) -> Inline {
-        Inline { ciphertext, pos, plaintext: OnceLock::new() }
+    pub fn new(ciphertext: String, pos: Pos) -> Arc<Inline> {
+        let value = Arc::new(Inline { ciphertext, pos, plaintext: OnceLock::new() });
+        crate::template::lock(&UNOPENED).push(Arc::downgrade(&value));
+        value
     }
 
     pub fn ciphertext(&self) -> &str {
@@ -108,7 +120,7 @@ pub fn decrypt(data: &[u8], secrets: &Secrets) -> Result<Vec<u8>> {
     if let Ok(text) = str::from_utf8(&plaintext) {
         secrets.remember_file(text);
     } else if !plaintext.contains(&0) {
-        secrets.remember(&hostwright_ostext::from_bytes(&plaintext).as_ref().into());
+        secrets.mask.add_file(&hostwright_ostext::from_bytes(&plaintext), Secrecy::Decrypted);
     }
     Ok(plaintext)
 }

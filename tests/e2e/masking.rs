@@ -135,3 +135,33 @@ fn a_diff_shows_no_private_key_from_anywhere() {
     ran.lacks("Canary").lacks("CANARY").lacks("LS0tLS1");
     assert_eq!(project.read("old.pem"), bundle);
 }
+
+#[test]
+fn an_inline_value_is_secret_before_any_task_uses_it() {
+    let project = project(
+        "{}",
+        "  - lineinfile: {path: app.conf, regexp: ^workers, line: workers=8}
+  - {slurp: {src: app.conf}, register: read}
+  - debug: {var: read}",
+        &[("app.conf", "licence=Canary1\nworkers=4\n"), ("group_vars/all.yml", "")],
+    );
+    let encrypt = "$H vault encrypt_string --vault-password-file pass -n licence Canary1 >group_vars/all.yml";
+    project.shell(encrypt).expect(0, &[]);
+    run(&project, "-v").expect(0, &[" licence=********\n", "+workers=8\n"]).lacks("Canary").lacks("bGljZW5jZT1D");
+}
+
+#[test]
+fn an_encrypted_files_tokens_are_secret_and_the_words_of_plain_files_are_not() {
+    let unit = |name: &str| format!("[Unit]\nDescription={name}\n[Service]\nRestart=always\n");
+    let project = project(
+        "word: Canary2",
+        "  - template: {src: sealed.j2, dest: a}
+  - {shell: cut -d= -f3 a; false, ignore_errors: true}
+  - debug: {msg: \"{{ ('db://me:' ~ word ~ '@h/') | urlsplit }} {{ {'k': word} | dict2items }}\"}
+  - template: {src: plain.j2, dest: b}
+  - copy: {dest: c, content: \"hostname={{ 'db' }}\\nvalue=1\\n\"}",
+        &[("sealed.j2", &(unit("App") + "Environment=LICENCE=Canary123\n")), ("plain.j2", &unit("Application two"))],
+    );
+    let shown = ["+[Unit]\n+Description=Application two\n+[Service]\n+Restart=always\n", "+hostname=db\n+value=1\n"];
+    run(&project, "-v").expect(0, &shown).lacks("Canary").lacks("Description=App\n");
+}

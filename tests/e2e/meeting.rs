@@ -35,11 +35,13 @@ fn a_run_inside_a_command_may_write_what_that_command_creates() {
 }
 
 #[test]
-fn a_job_does_not_queue_behind_the_server_that_it_finds_running() {
+fn no_task_queues_behind_a_server_that_runs_as_a_job() {
     let project = Project::with_tasks(
         "  - {shell: 'touch pid; until [ -e stop ]; do sleep 0.02; done', args: {creates: pid}, async: 60, poll: 0}
   - wait_for: {path: pid, sleep: 0}
   - {shell: touch twice, args: {creates: pid}, async: 30, poll: 1}
+  - {shell: touch twice, args: {creates: pid}, timeout: 30}
+  - {file: {path: pid, mode: '0600'}, timeout: 30}
   - file: {path: stop, state: touch}",
     );
     project.run("run play.yml").expect(0, &[]);
@@ -67,4 +69,31 @@ fn content_under_validation_is_not_in_its_folder_and_a_killed_task_leaves_nothin
     project.run("run play.yml -e check=./accepts").expect(0, &[]);
     assert_eq!((project.read("conf.d/app.toml"), ours()), ("old\nnew\n".into(), 0));
     assert_eq!(fs::read_dir(project.path("conf.d")).unwrap().count(), 1);
+}
+
+#[test]
+fn an_archive_that_was_half_unpacked_is_finished_despite_creates() {
+    let project = Project::with_tasks(
+        "  - unarchive: {src: app.tar, dest: out, creates: out/app}
+    environment: {PATH: '{{ tools }}/usr/bin:/bin'}",
+    );
+    project.write("app/file", "whole");
+    project.write(
+        "bin/tar",
+        "#!/bin/sh\ncase \"$*\" in *--extract*) mkdir out/app; kill -KILL $PPID ;; *) PATH=${PATH#*:} exec tar \"$@\" ;; esac\n",
+    );
+    project.shell("mkdir out; tar -cf app.tar app; $H run play.yml -e tools=$PWD/bin:").expect(4, &["UNREACHABLE"]);
+    assert!(project.path("out/app").exists());
+    project.run("run play.yml -e tools=").expect(0, &["changed=1"]);
+    assert_eq!((project.read("out/app/file"), fs::read_dir(project.path("out")).unwrap().count()), ("whole".into(), 1));
+    project.run("run play.yml -e tools=").expect(0, &["skipped=1"]);
+}
+
+#[test]
+fn hosts_that_fetch_one_file_to_one_place_change_it_once() {
+    let project = Project::new(&[
+        ("play.yml", "[{hosts: all, gather_facts: false, tasks: [fetch: {src: play.yml, dest: copy, flat: true}]}]"),
+        ("hosts.ini", "h[1:6] ansible_connection=local"),
+    ]);
+    assert_eq!(project.run("run play.yml").expect(0, &[]).text.matches("changed=1").count(), 1);
 }

@@ -90,3 +90,25 @@ fn custom_statistics_add_up_exactly() {
         .shell("ANSIBLE_SHOW_CUSTOM_STATS=1 $H run play.yml")
         .expect(0, &["340282366920938463463374607431768211456"]);
 }
+
+#[test]
+fn a_latin_1_byte_in_a_template_or_the_settings_is_carried_along() {
+    let project = Project::with_tasks(
+        "  - template: {src: old.j2, dest: a}\n  - copy: {content: \"{{ lookup('file', 'a') }}\", dest: b}",
+    );
+    std::fs::write(project.path("old.j2"), b"{% if 1: %}caf\xe9 {{ 1 }}{% else: %}{% endif %}").unwrap();
+    std::fs::write(project.path("old.cfg"), b"[defaults]\n# caf\xe9\ntimeout = 5.0\n").unwrap();
+    project.shell("ANSIBLE_CONFIG=old.cfg $H run play.yml -i hosts.ini").expect(0, &[]);
+    assert_eq!(["a", "b"].map(|name| std::fs::read(project.path(name)).unwrap()), [b"caf\xe9 1"; 2]);
+}
+
+#[test]
+fn close_integers_are_told_apart_or_refused() {
+    let show = |expression: &str| {
+        Project::with_tasks(&format!("  - debug: {{msg: \"<{{{{ {expression} }}}}>\"}}")).run("run play.yml")
+    };
+    show("[2 ** 53 + 1 > 2.0 ** 53, 2.0 ** 53 < 2 ** 53 + 1, 2 ** 53 > 2.0 ** 53]")
+        .expect(0, &["<[True, True, False]>"]);
+    show("[2 ** 53, 2 ** 54] | json_query('[?@ == `9007199254740992`]')").expect(0, &["<[9007199254740992]>"]);
+    show("[2 ** 53] | json_query('[?@ == `9007199254740993`]')").expect(2, &["cannot be told apart"]);
+}

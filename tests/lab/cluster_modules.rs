@@ -253,8 +253,8 @@ fn a_login_plugin_has_the_proxy_and_a_busy_server_is_asked_again(cluster: &Clust
         echo "$HTTPS_PROXY" >/root/plugins-proxy
         echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "'$(cat /root/token)'"}}'"#;
     cluster.lab.put_text("h1", plugin, "/root/plugin");
-    cluster.on("cd /root; chmod +x plugin; kubectl create token default >token; cp .kube/config plugged; export KUBECONFIG=plugged
-        kubectl config set-credentials plugged --exec-command ./plugin --exec-api-version client.authentication.k8s.io/v1 --exec-interactive-mode Never
+    cluster.on("cd /root; install -D plugin bin/plugin; kubectl create token default >token; cp .kube/config plugged; export KUBECONFIG=plugged
+        kubectl config set-credentials plugged --exec-command bin/plugin --exec-api-version client.authentication.k8s.io/v1 --exec-interactive-mode Never
         kubectl config set-context --current --user plugged");
     let behind_proxy = |more: &str| {
         format!(

@@ -7,6 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use hostwright_lang::mask::Secrecy;
 use hostwright_lang::{Error, FileOptions, Map, Result, Value, find_file, json, vault};
 use hostwright_ostext::{from_bytes, from_os, has_escapes, to_bytes};
 use hostwright_proto::{self as proto, Blob, SourceEntry, source_entry, task};
@@ -18,6 +19,9 @@ use crate::engine::Step;
 use crate::file_version::FileVersion;
 use crate::paths::cannot;
 use crate::transport::Content;
+
+/// In bytes. A plain file up to this size may share lines with an encrypted one, and is read to tell them apart.
+const LARGEST_SETTINGS: u64 = 64 << 10;
 
 /// The hashes of source files, so that a large one is read once and not once for each host.
 #[derive(Default)]
@@ -58,15 +62,18 @@ impl Sources<'_> {
         }
         let (mode, mut start) = (file.permissions().mode(), Vec::new());
         fs::File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)).map_err(cannot("read", path))?;
+        let secrets = &self.step.templar().options().secrets;
         if self.copy.decrypt() && vault::is_encrypted(&start) {
             let sealed = fs::read(path).map_err(cannot("read", path))?;
-            let plain = vault::decrypt(&sealed, &self.step.templar().options().secrets)
-                .map_err(|error| error.context(path.display()))?;
+            let plain = vault::decrypt(&sealed, secrets).map_err(|error| error.context(path.display()))?;
             // A diff shows no file that has a zero byte.
             if !plain.contains(&0) {
-                self.step.job.shared.screen.hide_decrypted(&from_bytes(&plain));
+                secrets.mask.add_file(&from_bytes(&plain), Secrecy::Decrypted);
             }
             return self.add_bytes(name, mode, plain);
+        }
+        if !secrets.is_empty() && file.len() <= LARGEST_SETTINGS {
+            secrets.mask.add_open_file(&from_bytes(&fs::read(path).map_err(cannot("read", path))?));
         }
         let blob = self.step.job.shared.hashes.of(path, file)?;
         self.offer.insert(blob.sha256.clone(), Content::File(path.to_owned()));

@@ -1,10 +1,13 @@
-//! `fetch`: reads a host's file piece by piece into a place that the host cannot choose.
+//! `fetch`: reads a host's file piece by piece into a place that the host cannot choose. And `slurp`.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use hostwright_lang::{Error, Result};
 use hostwright_modules::Draft;
 use hostwright_ostext::{from_os, to_path};
@@ -17,6 +20,17 @@ use super::host::{self, Offer};
 use crate::catalog::Bound;
 use crate::engine::{Connection, Status, Step, Stop, TaskResult};
 use crate::paths;
+
+/// The content comes in base64, which must not show a secret either.
+pub(super) async fn slurp(step: &Step<'_>, bound: &Bound) -> Performed {
+    let (result, screen) = (host::run(step, bound.task()?, &Offer::new()).await?, &step.job.shared.screen);
+    if let Some(encoded) = result.values.get("content").and_then(|content| content.as_str())
+        && BASE64_STANDARD.decode(encoded).is_ok_and(|content| screen.has_secret(&content))
+    {
+        screen.hide_decrypted(encoded);
+    }
+    Ok(result)
+}
 
 pub(super) async fn fetch(step: &Step<'_>, bound: &Bound) -> Performed {
     let (fetch, connection) = (bound.typed::<proto::Fetch>()?, Connection::of(step)?);
@@ -48,7 +62,8 @@ pub(super) async fn fetch(step: &Step<'_>, bound: &Bound) -> Performed {
         let values = [("file", about.file().into()), ("dest", from_os(&dest)), ("md5sum", md5), ("checksum", sha1)];
         TaskResult { changed, ..TaskResult::of(values) }
     };
-    if let Some(hashes) = hashes(&dest).ok().filter(|(_, sha1)| sha1 == about.checksum()) {
+    let fetched = || hashes(&dest).ok().filter(|(_, sha1)| sha1 == about.checksum());
+    if let Some(hashes) = fetched() {
         return Ok(result(false, hashes));
     }
     // As in Ansible, a link at the destination is written through.
@@ -68,6 +83,12 @@ pub(super) async fn fetch(step: &Step<'_>, bound: &Bound) -> Performed {
     let hashes = hashes(&draft.path()).map_err(cannot)?;
     if fetch.validate_checksum() && hashes.1 != about.checksum() {
         return Ok(TaskResult::failure("checksum mismatch: the file changed while it was read"));
+    }
+    // Another host may have brought the same file meanwhile.
+    static REPLACING: Mutex<()> = Mutex::new(());
+    let _alone = REPLACING.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(hashes) = fetched() {
+        return Ok(result(false, hashes));
     }
     draft.replace().map_err(cannot)?;
     let mut result = result(true, hashes);

@@ -72,6 +72,7 @@ pub(crate) fn takes_raw(module: &Module, argument: &str) -> bool {
 }
 
 pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments: &Map) -> Performed {
+    step.templar().options().secrets.remember_inline_values();
     module.secrets_in(arguments).iter().for_each(|secret| step.job.shared.screen.hide(secret));
     if module.is_our_own() || module.name().starts_with("openstack.") {
         node_secrets::hide(arguments, &step.job.shared.screen);
@@ -128,6 +129,7 @@ pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments:
         "service" => host::run(step, bound.task()?, &host::Offer::new()).await,
         "set_fact" => Ok(variables::set_fact(step, &bound)?),
         "set_stats" => Ok(variables::set_stats(&bound)?),
+        "slurp" => fetch::slurp(step, &bound).await,
         "synchronize" => synchronize::synchronize(step, &bound).await,
         "talos_bootstrap" => talos::bootstrap(step, &bound).await,
         "talos_config" => talos::config(step, &bound).await,

@@ -140,7 +140,9 @@ impl Checker<'_> {
 
     /// One that is missing is only a warning, since its tag may be in a branch that is never taken.
     fn included_templates(&mut self, file: &Path, folders: &[PathBuf]) -> Vec<PathBuf> {
-        let Ok(source) = Source::read(file, &self.project.templar.options().secrets) else { return Vec::new() };
+        let Ok(source) = Source::read_any_bytes(file, &self.project.templar.options().secrets) else {
+            return Vec::new();
+        };
         let (mut files, text) = (Vec::new(), source.lines().collect::<Vec<_>>().join("\n"));
         for tag in INCLUSION.find_all(&text).unwrap_or_default() {
             match tag.group(1).map(|name| find_file(folders, "templates", name)) {

@@ -33,7 +33,7 @@ impl Config {
         let mut config = Self::default();
         config.file = config.find_file();
         let entries = match &config.file {
-            Some(file) => ini::parse(&Source::read(file, &vault::Secrets::default())?)?,
+            Some(file) => ini::parse(&Source::read_any_bytes(file, &vault::Secrets::default())?)?,
             None => Vec::new(),
         };
         let folder = config.file.as_deref().and_then(Path::parent).map(Path::to_owned);
@@ -123,6 +123,13 @@ impl Config {
                     self.warnings.push(hint.into_iter().fold(warning.at_any(pos), Error::hint));
                 }
                 value = counts.to_string();
+            }
+            Kind::Number
+                if let Some((whole, zeros)) = value.trim().split_once('.')
+                    && whole.parse::<u64>().is_ok()
+                    && zeros.bytes().all(|digit| digit == b'0') =>
+            {
+                value = whole.to_owned();
             }
             Kind::Number if value.trim().parse::<u64>().is_err() => {
                 return refuse(format!("{name} must be a whole number, not '{value}'"));

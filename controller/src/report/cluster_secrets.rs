@@ -12,7 +12,12 @@ pub(super) fn add(value: &Value, is_written: bool, mask: &Mask) {
     if !matches!(kind.as_deref(), Some("secret" | "secrets")) {
         return members(value).for_each(|inner| add(inner, is_written, mask));
     }
-    let hide = |text: &str| mask.add(text, Secrecy::Decrypted);
+    // The diff of an object comes with its values masked already.
+    let hide = |text: &str| {
+        if !text.starts_with(hostwright_modules::MASK) {
+            mask.add(text, Secrecy::Decrypted);
+        }
+    };
     let values = |part: &str| {
         Vec::from_iter(value.get(part).and_then(Value::as_map).into_iter().flat_map(Map::values).map(Value::to_string))
     };

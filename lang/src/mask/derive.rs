@@ -5,13 +5,12 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::ops::Range;
 
-use super::{FOUND_AS_WORD, FOUND_INSIDE_WORDS, Found, Mask, Secrecy};
+use super::{FOUND_AS_WORD, FOUND_INSIDE_WORDS, Found, Mask, Secrecy, line_around};
 use crate::{Error, Value};
 
-/// What JSON, YAML and Python call their constants.
-const CONSTANTS: [&str; 6] = ["true", "false", "null", "True", "False", "None"];
+/// What JSON, YAML and Python call their constants and types.
+const CONSTANTS: [&str; 11] = ["true", "false", "null", "True", "False", "None", "str", "int", "float", "list", "dict"];
 /// A shorter run of punctuation is taken for a format's own.
 const TELLING_PUNCTUATION: usize = 3;
 /// In bytes. An error that quotes more than this quotes a whole value.
@@ -21,6 +20,7 @@ const LONGEST_SEARCHED_ERROR: usize = 2000;
 struct Leaf<'a> {
     text: Cow<'a, str>,
     is_number: bool,
+    is_key: bool,
 }
 
 /// False if it holds a host's variables, which are only passed along.
@@ -31,11 +31,16 @@ fn collect<'a>(value: &'a Value, leaves: &mut Vec<Leaf<'a>>) -> bool {
         Value::Int(_) | Value::BigInt(_) | Value::Float(_) => (value.to_string().into(), true),
         Value::Time(_) => (value.to_string().into(), false),
         Value::List(items) | Value::Tuple(items) => return items.iter().all(|item| collect(item, leaves)),
-        Value::Map(map) => return map.iter().all(|(key, member)| collect(key, leaves) && collect(member, leaves)),
+        Value::Map(map) => {
+            let first = leaves.len();
+            map.keys().for_each(|key| _ = collect(key, leaves));
+            leaves[first..].iter_mut().for_each(|leaf| leaf.is_key = true);
+            return map.values().all(|member| collect(member, leaves));
+        }
         Value::Scope(_) => return false,
         _ => return true,
     };
-    leaves.push(Leaf { text, is_number });
+    leaves.push(Leaf { text, is_number, is_key: false });
     true
 }
 
@@ -75,6 +80,8 @@ impl Mask {
         let Some(inputs) = self.take_apart(&given) else { return };
         let mut made = Vec::new();
         collect(output, &mut made);
+        // A key is the filter's own word, such as `port`, or was a secret already.
+        made.retain(|leaf| !leaf.is_key);
         // A command may print the characters of a list with spaces between them.
         if output.as_list().is_some() && made.iter().all(|leaf| leaf.text.chars().count() < FOUND_AS_WORD) {
             self.add(&String::from_iter(made.iter().map(|leaf| &*leaf.text)), inputs.secrecy);
@@ -124,7 +131,7 @@ impl Mask {
 
     fn take_apart<'a>(&self, leaves: &'a [Leaf<'_>]) -> Option<Inputs<'a>> {
         let (mut secrecy, mut secrets, mut open) = (None, Vec::new(), Vec::new());
-        for Leaf { text, is_number } in leaves {
+        for Leaf { text, is_number, .. } in leaves {
             let search = if *is_number { Mask::find } else { Mask::find_in_value };
             let found = search(self, text, Secrecy::Decrypted);
             if found.is_empty() {
@@ -141,7 +148,9 @@ impl Mask {
     fn add_unaccounted(&self, text: &str, account: &Account<'_>) {
         let found = self.find_in_value(text, account.inputs.secrecy);
         // Each may be spelt or folded anew here, and the next step starts from that.
-        found.iter().for_each(|found| self.add(&text[found.span.clone()], found.secrecy));
+        let mut outermost = found.clone();
+        outermost.dedup_by(|inner, outer| inner.span.end <= outer.span.end);
+        outermost.into_iter().for_each(|found| self.add(&text[found.span], found.secrecy));
         let (mut start, mut telling, mut shown) = (0, Vec::new(), 0);
         let (mut found, mut covered_to) = (found.iter().peekable(), 0);
         for line in text.split_inclusive('\n') {
@@ -167,11 +176,6 @@ impl Mask {
         }
         telling.into_iter().for_each(|line| self.add(line, account.inputs.secrecy));
     }
-}
-
-fn line_around(text: &str, span: &Range<usize>) -> Range<usize> {
-    let start = text[..span.start].rfind('\n').map_or(0, |newline| newline + 1);
-    start..text[span.end..].find('\n').map_or(text.len(), |newline| span.end + newline)
 }
 
 /// Decides whether a piece of a result could have been made without the secrets.

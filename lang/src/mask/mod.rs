@@ -3,15 +3,17 @@
 //! A secret is known by its content, so it is still one when it comes back from a host. `derive` adds what a template
 //! makes of one, and `index` searches for them all.
 
+mod credential;
 mod derive;
 mod index;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+pub use credential::credential_in;
 use index::Index;
 
 use crate::Value;
@@ -57,6 +59,10 @@ struct Known {
     letters: Index<Secrecy>,
     tiny: HashMap<String, Secrecy>,
     host_names: Index<()>,
+    /// The letters of those that are only a line or another part of a secret, such as `[Unit]` in an encrypted file.
+    parts: HashSet<String>,
+    /// The letters of the lines of the project's plain files. In one of those lines, a part is no secret.
+    open_lines: HashSet<String>,
 }
 
 impl Mask {
@@ -83,6 +89,22 @@ impl Mask {
             Value::Map(map) => map.values().for_each(|item| self.add_value(item, secrecy)),
             _ => {}
         }
+    }
+
+    /// Adds the text of an encrypted file. A program may print one of its tokens without the rest of the line.
+    pub fn add_file(&self, text: &str, secrecy: Secrecy) {
+        if self.read().added.get(text.trim()) >= Some(&secrecy) {
+            return;
+        }
+        self.add(text, secrecy);
+        let (mut known, parts) = (self.write(), text.lines().flat_map(credential::telling_parts));
+        parts.filter(|part| is_telling(part)).for_each(|part| known.add_part(part, secrecy));
+    }
+
+    /// Notes the text of a file of the project that was not encrypted.
+    pub fn add_open_file(&self, text: &str) {
+        let lines = Vec::from_iter(text.lines().map(letters_of));
+        self.write().open_lines.extend(lines);
     }
 
     /// A command line is split into words, and the program may quote any one of them alone.
@@ -147,21 +169,43 @@ impl Known {
         }
         // Live output and an indented copy show it line by line.
         let lines = secret.lines().map(str::trim).filter(|line| line.len() < secret.len());
-        let telling = |line: &&str| line.chars().count() >= FOUND_INSIDE_WORDS && line.contains(char::is_alphanumeric);
         // Programs escape what is not ASCII in ways of their own, and leave what stands between.
         let runs = secret.split(|c: char| !c.is_ascii()).filter(|run| run.len() < secret.len() && !run.contains('\n'));
-        for text in lines.chain(runs.map(str::trim)).filter(telling).chain([secret]) {
-            let shortest = if secrecy == Secrecy::Password { PASSWORD_FOUND_INSIDE_WORDS } else { FOUND_INSIDE_WORDS };
-            let label = (secrecy, text.chars().count() >= shortest);
-            for spelling in spellings(text) {
-                self.spellings.insert(&spelling, label);
-                // The letters of an escape, as in `\u00e9`, stay however often it is escaped again.
-                let letters = letters_of(&spelling);
-                if letters.chars().count() >= FOUND_BY_LETTERS {
-                    self.letters.insert(&letters, secrecy);
-                }
+        for part in lines.chain(runs.map(str::trim)).filter(|part| is_telling(part)) {
+            self.add_part(part, secrecy);
+        }
+        self.parts.remove(&letters_of(secret));
+        self.add_spellings(secret, secrecy);
+    }
+
+    fn add_part(&mut self, part: &str, secrecy: Secrecy) {
+        if !self.added.contains_key(part) {
+            self.parts.insert(letters_of(part));
+        }
+        self.add_spellings(part, secrecy);
+    }
+
+    fn add_spellings(&mut self, text: &str, secrecy: Secrecy) {
+        let shortest = if secrecy == Secrecy::Password { PASSWORD_FOUND_INSIDE_WORDS } else { FOUND_INSIDE_WORDS };
+        let label = (secrecy, text.chars().count() >= shortest);
+        for spelling in spellings(text) {
+            self.spellings.insert(&spelling, label);
+            // The letters of an escape, as in `\u00e9`, stay however often it is escaped again.
+            let letters = letters_of(&spelling);
+            if letters.chars().count() >= FOUND_BY_LETTERS {
+                self.letters.insert(&letters, secrecy);
             }
         }
+    }
+
+    fn is_part_in_the_open(&self, text: &str, span: &Range<usize>) -> bool {
+        if self.open_lines.is_empty() || !self.parts.contains(&letters_of(&text[span.clone()])) {
+            return false;
+        }
+        // No line of a plain file is sought in more than this.
+        let from = text.floor_char_boundary(span.start.saturating_sub(LONGEST_PHRASE));
+        let near = &text[from..text.floor_char_boundary(span.end + LONGEST_PHRASE)];
+        self.open_lines.contains(&letters_of(&near[line_around(near, &(span.start - from..span.end - from))]))
     }
 
     fn find(&self, text: &str, least: Secrecy) -> Vec<Found> {
@@ -170,6 +214,7 @@ impl Known {
         };
         let spelt = self.spellings.find(text, counts).into_iter().map(|(span, (secrecy, _))| Found { span, secrecy });
         let mut found: Vec<Found> = spelt.chain(self.find_by_letters(text, least)).collect();
+        found.retain(|found| !self.is_part_in_the_open(text, &found.span));
         if !found.is_empty() {
             let mut names = self.host_names.find(text, |span, ()| is_whole_word(text, span));
             names.dedup_by(|(inner, ()), (outer, ())| inner.end <= outer.end);
@@ -201,6 +246,15 @@ impl Known {
         }
         found.into_iter().map(|(span, secrecy)| Found { span, secrecy }).collect()
     }
+}
+
+fn is_telling(part: &str) -> bool {
+    part.chars().count() >= FOUND_INSIDE_WORDS && part.contains(char::is_alphanumeric)
+}
+
+fn line_around(text: &str, span: &Range<usize>) -> Range<usize> {
+    let start = text[..span.start].rfind('\n').map_or(0, |newline| newline + 1);
+    start..text[span.end..].find('\n').map_or(text.len(), |newline| span.end + newline)
 }
 
 /// An escaped line break or tab is a space too.

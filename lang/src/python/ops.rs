@@ -134,10 +134,21 @@ pub(crate) fn compare(a: &Value, b: &Value) -> Result<Option<Ordering>> {
             difference.map_or(Ok(Some(a.len().cmp(&b.len()))), |(a, b)| compare(a, b))
         }
         _ => match a.as_float().zip(b.as_float()) {
+            // An integer beyond 53 bits was rounded on its way to a float.
+            Some((x, y))
+                if x == y
+                    && let Some((a, b)) = exact(a).zip(exact(b)) =>
+            {
+                Ok(Some(a.cmp(&b)))
+            }
             Some((a, b)) => Ok(a.partial_cmp(&b)),
             None => Err(Error::new(format!("cannot compare {} with {}", a.type_name(), b.type_name()))),
         },
     }
+}
+
+fn exact(number: &Value) -> Option<num_bigint::BigInt> {
+    number.as_big().or_else(|| crate::value::integer::truncated(number.as_float()?)?.as_big())
 }
 
 /// A stable sort by the first of each pair. The standard one may panic when a comparison fails halfway.

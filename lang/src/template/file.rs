@@ -129,7 +129,7 @@ impl Context {
     }
 
     pub(super) fn load(&self, path: &Path, options: &FileOptions) -> Result<Arc<Program>> {
-        let source = Source::read(path, &self.options().secrets)?;
+        let source = Source::read_any_bytes(path, &self.options().secrets)?;
         self.templar().0.programs.get(&source.text, Mode::File, options, Some(&source))
     }
 

@@ -202,7 +202,7 @@ impl Templar {
     }
 
     pub fn inspect_file(&self, path: &Path, options: &FileOptions) -> Inspection {
-        match Source::read(path, &self.options().secrets) {
+        match Source::read_any_bytes(path, &self.options().secrets) {
             Ok(source) => self
                 .0
                 .programs

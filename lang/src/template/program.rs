@@ -224,7 +224,7 @@ fn parse_and_rewrite(
     let (parsed, tree) = match machinery::parse(&masked, "", syntax.clone()) {
         Ok(tree) => (&masked, tree),
         Err(error) => {
-            enclosed = enclose_bare_tuples(&masked, syntax.clone());
+            enclosed = enclose_bare_tuples(&mask_final_colons(&masked, syntax.clone()), syntax.clone());
             (&enclosed, machinery::parse(&enclosed, "", syntax).map_err(|_| problem(error))?)
         }
     };
@@ -260,6 +260,18 @@ fn mask_blanks(text: &str) -> String {
             true => masked.extend(std::iter::repeat_n(' ', character.len_utf8())),
             false => masked.push(character),
         }
+    }
+    masked
+}
+
+/// Jinja lets a tag end in a colon, as Python's `if x:` does.
+fn mask_final_colons(text: &str, syntax: SyntaxConfig) -> String {
+    let (mut masked, mut colon) = (text.to_owned(), None);
+    for (token, span) in machinery::tokenize(text, false, syntax).map_while(Result::ok) {
+        if let (Token::BlockEnd, Some(at)) = (&token, colon) {
+            masked.replace_range(at..=at, " ");
+        }
+        colon = matches!(token, Token::Colon).then_some(span.start_offset as usize);
     }
     masked
 }

@@ -51,7 +51,10 @@ pub(super) fn run(context: &Context, program: &Arc<Program>, typing: Typing, fol
     let Some(run) = root.downcast_object_ref::<Run>() else { return Ok(Value::Null) };
     let value = run.close()?;
     if run.is_secret.load(Ordering::Relaxed) {
-        context.mask().add_value(&value, Secrecy::Decrypted);
+        match value.as_str() {
+            Some(text) => context.mask().add_file(text, Secrecy::Decrypted),
+            None => context.mask().add_value(&value, Secrecy::Decrypted),
+        }
     }
     Ok(with_final_newlines(value, program.final_newlines, &program.options.newline_sequence))
 }

@@ -40,7 +40,7 @@ impl Reader<'_> {
                 let entries: IndexMap<String, &RawValue> = serde_json::from_str(text).ok()?;
                 let tagged = |tag: &str| serde_json::from_str::<String>(entries.get(tag)?.get()).ok();
                 if let Some(ciphertext) = tagged("__ansible_vault") {
-                    Kind::Scalar(Value::Vault(Arc::new(vault::Inline::new(ciphertext, pos.clone()))))
+                    Kind::Scalar(Value::Vault(vault::Inline::new(ciphertext, pos.clone())))
                 } else if let Some(inert) = tagged("__ansible_unsafe") {
                     Kind::Scalar(inert.into())
                 } else {

@@ -235,7 +235,7 @@ fn typed(text: String, tag: Option<&str>, plain: bool, inert: bool, pos: &Pos) -
     let name = tag.trim_start_matches(STANDARD_TAG);
     let value = match name {
         "!unsafe" => plain.then(|| scalar::resolve(&text)).flatten().or_else(|| Some(text.into())),
-        "!vault" | "!vault-encrypted" => Some(Value::Vault(Arc::new(vault::Inline::new(text, pos.clone())))),
+        "!vault" | "!vault-encrypted" => Some(Value::Vault(vault::Inline::new(text, pos.clone()))),
         "str" | "python/unicode" | "merge" => Some(string(text)),
         "null" => Some(Value::Null),
         "bool" => scalar::resolve(&text.to_lowercase()).filter(|value| value.as_bool().is_some()),

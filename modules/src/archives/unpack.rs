@@ -68,7 +68,8 @@ impl Module for proto::Unarchive {
     fn observe(&self, context: &Context) -> Result<Observed> {
         let [src, dest, creates] =
             [self.src(), self.dest(), self.creates()].map(|path| expand::path(path, context.environment));
-        if self.creates.is_some() && creates.exists() {
+        let is_unfinished = unfinished_mark(self, &dest).exists();
+        if self.creates.is_some() && creates.exists() && !is_unfinished {
             return Ok(Observed::Needless(format!("skipped, since {} exists", creates.display())));
         } else if !dest.is_dir() {
             return Ok(Observed::Missing(format!("dest '{}' must be an existing dir", dest.display())));
@@ -112,7 +113,7 @@ impl Module for proto::Unarchive {
         let wanted = Wanted::look_up(self.file_attributes.as_ref())?;
         let mut job = Job { archive, dest, kind, wanted, paths, needs_attributes: false };
         job.needs_attributes = !job.adjustments(context)?.is_empty();
-        Ok(Observed::Opened(Box::new(Opened { job, members, differs, _copy: copy })))
+        Ok(Observed::Opened(Box::new(Opened { job, members, differs: differs || is_unfinished, _copy: copy })))
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
@@ -140,8 +141,17 @@ impl Module for proto::Unarchive {
 
     fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
         match change {
-            Change::Extract(job) if job.kind == ZIP => zip::extract(self, &job.archive, &job.dest, context),
-            Change::Extract(job) => tar::extract(self, &job.archive, &job.dest, context),
+            Change::Extract(job) => {
+                let mark = unfinished_mark(self, &job.dest);
+                // A user who cannot write to `dest` itself may still unpack into its folders.
+                let _ = File::create_new(&mark);
+                let extract = if job.kind == ZIP { zip::extract } else { tar::extract };
+                let extracted = extract(self, &job.archive, &job.dest, context);
+                if extracted.is_ok() || self.creates.is_none() {
+                    let _ = std::fs::remove_file(mark);
+                }
+                extracted
+            }
             Change::Dress(job) => {
                 job.adjustments(context)?.iter().rev().try_for_each(|change| change.apply(context).map(drop))
             }
@@ -173,6 +183,13 @@ impl Module for proto::Unarchive {
     fn healing(&self) -> Healing {
         Healing::Uncovered("an archive's files are not pinned")
     }
+}
+
+/// It is there while the archive is unpacked, so that `creates` does not take half of the work for all.
+fn unfinished_mark(task: &proto::Unarchive, dest: &Path) -> PathBuf {
+    let task_name = task.creates.as_deref().unwrap_or(task.src());
+    let hash = crate::files::checksum::of_bytes(task_name.as_bytes(), proto::ChecksumAlgorithm::Sha256);
+    dest.join(format!("{}{hash:.16}-unpacking~", crate::files::draft::TEMPORARY))
 }
 
 impl Job {

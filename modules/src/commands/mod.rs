@@ -153,14 +153,18 @@ fn observe(argv: Vec<String>, options: &Option<proto::CommandOptions>, context: 
 
 /// What is to be made once is made once. The healer leaves such a path alone, so it is no claim.
 fn locks(options: &Option<proto::CommandOptions>, context: &Context) -> Vec<Lock> {
-    // A job may be a server that holds its lock for as long as it runs. A second one must not queue up behind it.
-    if context.link.is_background() && observe(Vec::new(), options, context).needless.is_some() {
-        return Vec::new();
-    }
     let Some(options) = options else { return Vec::new() };
     let folder = expand::path(options.chdir(), context.environment);
     let guards = [options.creates(), options.removes()].into_iter().filter(|path| !path.is_empty());
-    guards.flat_map(|path| Lock::on_path(&folder.join(expand::path(path, context.environment)))).collect()
+    let locks = guards.flat_map(|path| Lock::on_path(&folder.join(expand::path(path, context.environment))));
+    if !context.link.is_background() {
+        return locks.collect();
+    }
+    // A job may be a server, which never lets go. So it holds up only other jobs, and only until the path is there.
+    if observe(Vec::new(), &Some(options.clone()), context).needless.is_some() {
+        return Vec::new();
+    }
+    locks.filter_map(|lock| Some(Lock::Named(format!("job {}", hostwright_ostext::from_os(lock.path()?))))).collect()
 }
 
 fn decide(seen: &Observed, report: &mut Report<impl Returns>) -> Result<Vec<Run>> {

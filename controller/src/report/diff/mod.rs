@@ -5,7 +5,7 @@ mod replaced;
 
 use std::time::Duration;
 
-use hostwright_lang::mask::Found;
+use hostwright_lang::mask::{Found, Secrecy, credential_in};
 use hostwright_proto::Diff;
 use similar::{ChangeTag, TextDiff};
 
@@ -81,6 +81,10 @@ fn masked_sides(diff: &Diff, compared: &TextDiff<'_, '_, str>, masker: Masker) -
         [before, after] = split();
     }
     replaced::hide_old_lines(&mut before, &after);
+    // A line that stays tells nothing of the change, and a later task may replace its value by a secret.
+    for line in after.iter_mut().filter(|line| !line.differs && masker.least == Secrecy::Decrypted) {
+        line.secrets.extend(credential_in(line.text).map(|span| Found { span, secrecy: Secrecy::Decrypted }));
+    }
     [before, after].map(|side| side.iter().map(|line| masked(line.text, &line.secrets)).collect())
 }
 
@@ -110,7 +114,7 @@ pub(super) fn mask_again(rendered: &str, masker: Masker) -> String {
 
 #[cfg(test)]
 mod tests {
-    use hostwright_lang::mask::{Mask, Secrecy};
+    use hostwright_lang::mask::Mask;
 
     use super::*;
 
@@ -120,6 +124,7 @@ mod tests {
             ("a=red\npw=old-one\n", "a=blue\npw=hunter22\n", "-a=red|-pw=********|+a=blue|+pw=********"),
             ("db://u:old-one@a/\n", "db://u:hunter22@a/\n", "-db://u:********@a/|+db://u:********@a/"),
             ("db://u:old-one@a/\n", "db://u:hunter22@b/\n", "-db://u:********|+db://u:********@b/"),
+            ("token: abc\na=1\n", "token: abc\na=2\n", " token: ********|-a=1|+a=2"),
             ("pw=ab\n", "pw=hunter22\n", "-pw=********|+pw=********"),
             ("pw=old-one\n# old-one\n", "pw=hunter22\n# old-one\n", "-pw=********|+pw=********| # ********"),
             ("pw=old-one\na=1\n", "a=1\npw=hunter22\n", "-pw=********| a=1|+pw=********"),

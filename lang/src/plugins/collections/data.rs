@@ -48,7 +48,7 @@ pub(in crate::plugins) const GENERAL: &[Plugin] = &[
     settled("to_months", "year month", |c| duration(c, "mo")),
     settled("to_years", "year month", |c| duration(c, "y")),
     settled("to_toml", "", |c| {
-        if let Some(number) = long_integers(&c.input).first() {
+        if let Some(number) = integers(&c.input).into_iter().find(|number| number.as_int().is_none()) {
             return Err(Error::new(format!("{number} is too large for TOML")));
         }
         let data: serde_json::Value = serde_json::from_str(&json::dump(&c.input, None, false)?).map_err(failed)?;
@@ -76,24 +76,42 @@ fn json_query(c: &Call<'_>) -> Result<Value> {
         false => Ok(part.to_owned()),
     };
     let strict = query.split('`').enumerate().map(quote).collect::<Result<Vec<_>>>()?.join("`");
+    refuse_rounded_comparison(&c.input, &query)?;
     let data = jmespath::Variable::from_json(&json::dump(&c.input, None, false)?).map_err(failed)?;
     let found = jmespath::compile(&strict).and_then(|query| query.search(data)).map_err(failed)?;
     let mut originals = HashMap::new();
     index_maps(&c.input, &mut originals);
     let found = restore_order(&json::from_serde(serde_json::to_value(&*found).map_err(failed)?), &originals, &query);
     let mut rounded: HashMap<u64, HashSet<&Value>> = HashMap::new();
-    for number in long_integers(&c.input) {
+    for number in integers(&c.input).into_iter().filter(|number| number.as_int().is_none()) {
         rounded.entry(number.as_float().unwrap_or_default().to_bits()).or_default().insert(number);
     }
     if rounded.is_empty() { Ok(found) } else { restore_integers(&found, &rounded) }
 }
 
-/// Those that do not fit in 64 bits.
-fn long_integers(value: &Value) -> Vec<&Value> {
+/// The library compares numbers as floats, to within their last digit.
+fn refuse_rounded_comparison(data: &Value, query: &str) -> Result<()> {
+    const EXACT_BELOW: f64 = (1_u64 << 51) as f64;
+    if !["==", "!=", "<", ">", "sort", "max", "min", "contains", "sum"].iter().any(|word| query.contains(word)) {
+        return Ok(());
+    }
+    let literals = Vec::from_iter(query.split('`').filter_map(Value::from_digits));
+    let all = HashSet::<&Value>::from_iter(integers(data).into_iter().chain(&literals));
+    let sizes = all.into_iter().filter_map(Value::as_float).map(f64::abs);
+    let mut sizes = Vec::from_iter(sizes.filter(|size| *size >= EXACT_BELOW));
+    sizes.sort_by(f64::total_cmp);
+    match sizes.array_windows().find(|[low, high]| high - low <= high * 2.0 * f64::EPSILON) {
+        Some([near, _]) => Err(Error::new(format!("several integers near {near:e} cannot be told apart"))
+            .hint("use `selectattr`, or make text of them")),
+        None => Ok(()),
+    }
+}
+
+fn integers(value: &Value) -> Vec<&Value> {
     match value {
-        Value::Int(_) | Value::BigInt(_) if value.as_int().is_none() => vec![value],
-        Value::Map(map) => map.values().flat_map(long_integers).collect(),
-        other => other.as_list().unwrap_or_default().iter().flat_map(long_integers).collect(),
+        Value::Int(_) | Value::BigInt(_) => vec![value],
+        Value::Map(map) => map.values().flat_map(integers).collect(),
+        other => other.as_list().unwrap_or_default().iter().flat_map(integers).collect(),
     }
 }
 

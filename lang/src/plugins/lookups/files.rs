@@ -41,6 +41,9 @@ pub(super) fn find(c: &Call<'_>, subfolder: &str, name: &str) -> Result<PathBuf>
 
 fn read(c: &Call<'_>, name: &str, encoding: &str) -> Result<String> {
     let (bytes, _) = read_bytes(&find(c, "files", name)?, &c.context.options().secrets)?;
+    if encoding.eq_ignore_ascii_case("utf-8") {
+        return Ok(hostwright_ostext::from_bytes(&bytes).into_owned());
+    }
     string::decode(&bytes, encoding).map_err(|error| error.context(name))
 }
 
