@@ -1,24 +1,57 @@
 //! Keeps a restart of containerd from costing a node its pods, or at least from doing so unnoticed.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use super::config::Config;
 use super::cri::{self, Sandbox};
 use super::daemon::Unit;
 use super::runtimes;
-use crate::failure::{Result, refuse};
+use crate::failure::{Attempt, Result, refuse};
 use crate::storage::device::entries;
+use crate::system::read_or_empty;
 
 const FOLDERS: [(&str, &str); 2] = [("state", "/run/containerd"), ("root", "/var/lib/containerd")];
 const PODS_NAMED: usize = 10;
 
+/// Each running container has a bundle, in a folder for its namespace.
+pub(super) fn bundles(config: &Config) -> Vec<PathBuf> {
+    let [state, _] = FOLDERS.map(|(key, default)| config.text_or(key, default));
+    let namespaces = entries(&Path::new(state).join("io.containerd.runtime.v2.task"));
+    namespaces.flat_map(|namespace| entries(&namespace)).collect()
+}
+
+/// With cgroup v1, systemd at times moves a container's process out of its cgroup in the `devices` hierarchy. runc
+/// then lists no process for it, and a containerd that starts drops it as a leaked shim. So each is put back.
+pub(super) fn return_to_cgroups(bundles: &[PathBuf]) -> Result<()> {
+    for bundle in bundles {
+        let Ok(process) = read_or_empty(bundle.join("init.pid"))?.trim().parse::<u32>() else { continue };
+        let table = format!("/proc/{process}/cgroup");
+        let Ok(cgroups) = fs::read_to_string(&table) else { continue };
+        let id = hostwright_ostext::from_os(bundle.file_name().unwrap_or_default());
+        let Some(own) = cgroup_left(&cgroups, &id) else { continue };
+        let members = format!("/sys/fs/cgroup/devices{own}/cgroup.procs");
+        let moved = fs::write(&members, process.to_string());
+        // It may have ended meanwhile.
+        if Path::new(&table).exists() {
+            moved.cannot("keep a container through containerd's restart, by adding it to", &members)?;
+        }
+    }
+    Ok(())
+}
+
+/// The container's cgroup, if a process is in it in one hierarchy and has left it in `devices`.
+fn cgroup_left<'a>(cgroups: &'a str, id: &str) -> Option<&'a str> {
+    let of = |hierarchy: &str| cgroups.lines().find_map(|line| Some(line.split_once(hierarchy)?.1));
+    let (devices, own) = (of(":devices:")?, of(":freezer:")?);
+    let is_the_containers = own.rsplit('/').next()?.contains(id);
+    (is_the_containers && devices != own).then_some(own)
+}
+
 /// Why a restart with the new config would end containers that run now. `kubelet_cgroups` is whether the kubelet is
 /// set to systemd's, if there is a kubelet.
 pub(super) fn hazard(old: &Config, new: &Config, unit: &Unit, kubelet_cgroups: Option<bool>) -> Option<String> {
-    let [state, _] = FOLDERS.map(|(key, default)| old.text_or(key, default));
-    // Each running container has a bundle, in a folder for its namespace.
-    let namespaces = entries(&Path::new(state).join("io.containerd.runtime.v2.task"));
-    let count = namespaces.flat_map(|namespace| entries(&namespace)).count();
+    let count = bundles(old).len();
     if count == 0 {
         return None;
     }
@@ -60,4 +93,22 @@ pub(super) fn check_survived(before: &[Sandbox], socket: &str) -> Result<()> {
         before.len(),
         names.join(", ")
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_containers_own_process_is_put_back() {
+        for (cgroups, expected) in [
+            ("6:freezer:/pod/cri-abc.scope\n5:devices:/pod\n", Some("/pod/cri-abc.scope")),
+            ("6:freezer:/pod/cri-abc.scope\n5:devices:/pod/cri-abc.scope\n", None),
+            ("6:freezer:/pod/cri-abc.scope/inner\n5:devices:/pod/cri-abc.scope\n", None),
+            ("6:freezer:/\n5:devices:/system.slice/other.service\n", None),
+            ("0::/pod/cri-abc.scope\n", None),
+        ] {
+            assert_eq!(cgroup_left(cgroups, "abc"), expected, "{cgroups}");
+        }
+    }
 }

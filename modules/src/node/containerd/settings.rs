@@ -33,6 +33,7 @@ pub(crate) struct Observed {
     outdated: Option<String>,
     /// Why a restart must not happen.
     hazard: Option<String>,
+    bundles: Vec<PathBuf>,
     restart: Restart,
     warnings: Vec<String>,
 }
@@ -48,6 +49,8 @@ pub(crate) struct Restart {
 }
 
 pub(crate) enum Action {
+    /// Readies the containers with these bundles for a restart.
+    KeepContainers(Vec<PathBuf>),
     OweRestart,
     /// Keeps what the daemon has read, before files change in a way that needs no restart.
     NoteLoaded(Config),
@@ -132,6 +135,7 @@ impl Module for proto::ContainerdSettings {
             read: loaded::as_read(&old, &release),
             outdated: unit.outdated(&release, context),
             hazard: pods::hazard(&old, &new, &unit, kubelet_cgroups),
+            bundles: pods::bundles(&old),
             restart,
             warnings,
         })
@@ -155,12 +159,14 @@ impl Module for proto::ContainerdSettings {
         if seen.config_differs {
             actions.insert(0, Action::OweRestart);
         }
+        actions.insert(0, Action::KeepContainers(seen.bundles.clone()));
         actions.push(Action::Restart(seen.restart.clone(), reason));
         Ok(actions)
     }
 
     fn apply(&self, action: &Action, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
         match action {
+            Action::KeepContainers(bundles) => pods::return_to_cgroups(bundles),
             Action::OweRestart => fs::write(RESTART_OWED, "").cannot("write", RESTART_OWED),
             Action::NoteLoaded(config) => loaded::note(config, context),
             Action::File(change) => change.apply(context).map(drop),
@@ -179,7 +185,7 @@ impl Module for proto::ContainerdSettings {
 
     fn diff(&self, action: &Action, context: &Context) -> Option<proto::Diff> {
         let mut diff = match action {
-            Action::OweRestart | Action::NoteLoaded(_) => return None,
+            Action::KeepContainers(_) | Action::OweRestart | Action::NoteLoaded(_) => return None,
             Action::Restart(..) => return Step::new("systemctl restart").arg(daemon::UNIT).diff(),
             Action::File(change) => change.diff(context),
         };
@@ -194,7 +200,8 @@ impl Module for proto::ContainerdSettings {
 
     fn drift(&self, action: &Action) -> Option<String> {
         match action {
-            Action::OweRestart | Action::NoteLoaded(_) | Action::Restart(_, Reason::NewConfig) => None,
+            Action::KeepContainers(_) | Action::OweRestart | Action::NoteLoaded(_) => None,
+            Action::Restart(_, Reason::NewConfig) => None,
             Action::File(change) => Some(change.drift()),
             Action::Restart(_, Reason::Drift(what) | Reason::Doubt(what, _)) => Some(what.clone()),
         }
