@@ -74,7 +74,8 @@ pub(crate) fn takes_raw(module: &Module, argument: &str) -> bool {
 pub(crate) async fn perform(step: &Step<'_>, module: &'static Module, arguments: &Map) -> Performed {
     step.templar().options().secrets.remember_inline_values();
     module.secrets_in(arguments).iter().for_each(|secret| step.job.shared.screen.hide(secret));
-    if module.is_our_own() || module.name().starts_with("openstack.") {
+    let is_repository = matches!(module.short_name(), "apt_repository" | "deb822_repository" | "yum_repository");
+    if module.is_our_own() || module.name().starts_with("openstack.") || is_repository {
         node_secrets::hide(arguments, &step.job.shared.screen);
     }
     let filled = cluster::covers(module).then(|| cluster::without_blanks(arguments));

@@ -12,6 +12,7 @@ use crate::failure::{Failure, Result, refuse};
 use crate::host::config_file::file_name;
 use crate::host::expand;
 use crate::host::program::Program;
+use crate::locks::Lock;
 use crate::{Context, Healing};
 
 /// A generic name, as `--display` shows it.
@@ -137,6 +138,11 @@ impl Module for proto::Alternatives {
 
     fn healing(&self) -> Healing {
         Healing::Repaired
+    }
+
+    /// Packages' scripts change alternatives too, and update-alternatives has no lock of its own.
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![Lock::packages()]
     }
 
     fn claims(&self) -> Vec<Claim> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use hostwright_proto as proto;
@@ -14,7 +14,9 @@ use super::dnf::rpm;
 use crate::Context;
 use crate::driver::{Query, Report};
 use crate::failure::{Attempt, Result, refuse};
+use crate::host::program::Program;
 use crate::host::{expand, program};
+use crate::system::read_or_empty;
 use crate::value::to_map;
 
 impl Query for proto::PackageFacts {
@@ -37,7 +39,7 @@ impl Query for proto::PackageFacts {
         let (mut packages, mut found) = (BTreeMap::<String, Vec<Value>>::new(), false);
         for manager in managers {
             let listed = match *manager {
-                "apt" if Path::new(STATUS).exists() => debs()?,
+                "apt" if Path::new(STATUS).exists() => debs(context)?,
                 "rpm" if program::find("rpm", context).is_some() => rpms(context)?,
                 _ => continue,
             };
@@ -65,7 +67,7 @@ fn rpms(context: &Context) -> Result<Vec<(String, Value)>> {
     Ok(rpm::installed("/", context)?.into_iter().map(describe).collect())
 }
 
-fn debs() -> Result<Vec<(String, Value)>> {
+fn debs(context: &Context) -> Result<Vec<(String, Value)>> {
     let status = String::from_utf8_lossy(&fs::read(STATUS).cannot("read", STATUS)?).into_owned();
     let records =
         status.split("\n\n").map(|record| fields(record, ["Package", "Version", "Architecture", "Section", "Status"]));
@@ -73,7 +75,7 @@ fn debs() -> Result<Vec<(String, Value)>> {
         |status: &str| !status.is_empty() && !status.ends_with("not-installed") && !status.ends_with("config-files");
     let records: Vec<_> = records.filter(|[.., status]| is_there(status)).collect();
     let native = records.iter().find(|[name, ..]| *name == "dpkg").map_or("", |record| record[2]);
-    let origins = origins(&records.iter().map(|[name, version, ..]| (*name, *version)).collect());
+    let origins = origins(&records.iter().map(|[name, version, ..]| (*name, *version)).collect(), context)?;
     let describe = |[name, version, arch, section, _]: &[&str; 5]| {
         let origin = origins.get(*name).map_or("", String::as_str);
         let name = if ["all", native].contains(arch) { (*name).into() } else { format!("{name}:{arch}") };
@@ -84,18 +86,17 @@ fn debs() -> Result<Vec<(String, Value)>> {
 }
 
 /// Who publishes the installed version of each package, going by the lists that apt has fetched.
-fn origins(versions: &HashMap<&str, &str>) -> HashMap<String, String> {
+fn origins(versions: &HashMap<&str, &str>, context: &Context) -> Result<HashMap<String, String>> {
     let (lists, mut origins) = (Path::new("/var/lib/apt/lists"), HashMap::new());
     for release in expand::glob(lists, "*Release") {
-        let text = fs::read_to_string(&release).unwrap_or_default();
+        let text = read_or_empty(&release)?;
         let ([origin], name) = (fields(&text, ["Origin"]), release.to_string_lossy());
         let prefix = name.trim_end_matches("Release").trim_end_matches("In");
-        for list in expand::glob(lists, "*_Packages").iter().filter(|list| list.to_string_lossy().starts_with(prefix)) {
+        let own =
+            ["*_Packages", "*_Packages.[glxz][z4s]*"].into_iter().flat_map(|pattern| expand::glob(lists, pattern));
+        for list in own.filter(|list| list.to_string_lossy().starts_with(prefix)) {
             let mut package = None;
-            for line in File::open(list)
-                .into_iter()
-                .flat_map(|file| BufReader::new(file).lines().map_while(std::io::Result::ok))
-            {
+            for_each_line(&list, context, |line| {
                 if let Some(name) = line.strip_prefix("Package: ") {
                     package = versions.get_key_value(name);
                 } else if let Some((name, _)) =
@@ -103,8 +104,26 @@ fn origins(versions: &HashMap<&str, &str>) -> HashMap<String, String> {
                 {
                     origins.entry((*name).to_owned()).or_insert_with(|| origin.to_owned());
                 }
-            }
+            })?;
         }
     }
-    origins
+    Ok(origins)
+}
+
+/// A list may be larger than a program's output can be, so one that is compressed is read as it is unpacked.
+fn for_each_line(list: &Path, context: &Context, mut take: impl FnMut(&str)) -> Result<()> {
+    let mut read = |source: &mut dyn Read| {
+        let mut lines = BufReader::new(source).split(b'\n');
+        lines.try_for_each(|line| line.map(|line| take(&hostwright_ostext::from_bytes(&line)))).cannot("read", list)
+    };
+    if list.to_string_lossy().ends_with("_Packages") {
+        return read(&mut File::open(list).cannot("read", list)?);
+    }
+    let mut helper = Program::users("/usr/lib/apt/apt-helper", context).arg("cat-file").arg(list).start()?;
+    let unpacked = helper.stdout.take().map_or(Ok(()), |mut output| read(&mut output));
+    let ended = helper.wait_with_output().cannot("unpack", list)?;
+    if !ended.status.success() {
+        refuse!("cannot unpack {}: {}", list.display(), String::from_utf8_lossy(&ended.stderr).trim());
+    }
+    unpacked
 }

@@ -72,10 +72,7 @@ impl Module for proto::Deb822Repository {
         }
         let text = paragraph(self, &signed_by)?;
         report.unmet.extend(sources::conflict(&seen.entries, &seen.file.path, &text));
-        changes.extend(auth::store(
-            &seen.logins,
-            self.uris.iter().map(String::as_str).filter(|_| keeps_logins_apart(self)),
-        )?);
+        changes.extend(auth::store(&seen.logins, self.uris.iter().map(String::as_str))?);
         changes.extend(seen.file.write(&text)?);
         report.returns.key_filename = signed_by.starts_with('/').then_some(signed_by);
         report.returns.repo = Some(text);
@@ -103,14 +100,9 @@ impl Module for proto::Deb822Repository {
     }
 
     fn claims(&self) -> Vec<Claim> {
-        let logins = keeps_logins_apart(self).then(|| auth::path(&login_name(self)));
+        let logins = self.uris.iter().any(|uri| auth::has_login(uri)).then(|| auth::path(&login_name(self)));
         [path(self)].into_iter().chain(logins).map(|path| Claim::File(expand::canonical(Path::new(&path)))).collect()
     }
-}
-
-/// A task that gives a `mode` has said who may read its logins.
-fn keeps_logins_apart(task: &proto::Deb822Repository) -> bool {
-    task.mode.is_none() && task.uris.iter().any(|uri| auth::has_login(uri))
 }
 
 fn login_name(task: &proto::Deb822Repository) -> String {
@@ -142,9 +134,7 @@ fn paragraph(task: &proto::Deb822Repository, signed_by: &str) -> Result<String> 
     let list = |items: &[String]| (!items.is_empty()).then(|| items.join(" "));
     let types: Vec<String> =
         task.types().map(|kind| if kind == Type::DebSrc { "deb-src" } else { "deb" }.into()).collect();
-    let uris = Vec::from_iter(
-        task.uris.iter().map(|uri| if keeps_logins_apart(task) { auth::bare(uri) } else { uri.clone() }),
-    );
+    let uris = Vec::from_iter(task.uris.iter().map(|uri| auth::bare(uri)));
     let fields = [
         ("Allow-Downgrade-To-Insecure", flag(task.allow_downgrade_to_insecure)),
         ("Allow-Insecure", flag(task.allow_insecure)),

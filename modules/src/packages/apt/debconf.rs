@@ -13,6 +13,7 @@ use crate::failure::{Result, refuse};
 use crate::host::config_file::one_line;
 use crate::host::program::Program;
 use crate::host::step::spelt;
+use crate::locks::Lock;
 use crate::system::read_or_empty;
 use crate::value::to_map;
 use crate::{Context, Healing};
@@ -107,6 +108,11 @@ impl Module for proto::Debconf {
             Type::Password => Healing::Uncovered("a package forgets a password once it has used it"),
             _ => Healing::Repaired,
         }
+    }
+
+    /// debconf fails while a package's script has its database open.
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![Lock::packages()]
     }
 
     fn claims(&self) -> Vec<Claim> {

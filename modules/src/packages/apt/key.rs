@@ -9,6 +9,7 @@ use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Attempt, Result, refuse};
 use crate::host::program::Program;
 use crate::host::{download, expand};
+use crate::locks::Lock;
 use crate::packages::openpgp;
 use crate::{Context, Healing, Intent};
 
@@ -109,6 +110,11 @@ impl Module for proto::AptKey {
 
     fn drift(&self, _: &Change) -> Option<String> {
         Some("apt's keys are not as pinned".into())
+    }
+
+    /// A refresh must not find the keyring half written.
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![Lock::packages()]
     }
 
     fn claims(&self) -> Vec<Claim> {

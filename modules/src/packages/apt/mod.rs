@@ -30,6 +30,7 @@ use proto::apt::State;
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::host::program::Output;
+use crate::locks::Lock;
 use crate::system::read_or_empty;
 use crate::{Context, Healing, Intent};
 use deb::Deb;
@@ -237,6 +238,11 @@ impl Module for proto::Apt {
 
     fn parts(&self) -> Vec<Self> {
         self.name.iter().map(|name| Self { name: vec![name.clone()], ..self.clone() }).collect()
+    }
+
+    /// An upgrade or a refresh claims no package.
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![Lock::packages()]
     }
 
     fn claims(&self) -> Vec<Claim> {

@@ -14,12 +14,13 @@ use crate::edits::text::append;
 use crate::failure::{Result, refuse};
 use crate::files::change::Change as FileChange;
 use crate::host::config_file::{ConfigFile, file_name, one_line, with_mode};
+use crate::locks::Lock;
 use crate::packages::logins;
 use crate::{Context, Healing};
 
 pub(crate) struct Observed {
     line: Line,
-    /// Where its login goes, unless it has none or that stays in the list.
+    /// Where its login goes, if it has one.
     login: Option<ConfigFile>,
     ppa: Option<Ppa>,
     lists: Vec<ConfigFile>,
@@ -135,6 +136,13 @@ impl Module for proto::AptRepository {
         Healing::Repaired
     }
 
+    /// It may edit any list, and then refreshes.
+    fn locks(&self, context: &Context) -> Vec<Lock> {
+        let named = self.filename.iter().map(|name| Path::new(sources::FOLDER).join(format!("{name}.list")));
+        let lists = sources::files("list").into_iter().chain(named).flat_map(|list| Lock::on_path(&list));
+        lists.chain(Lock::on_claims(self.claims(), context)).chain([Lock::packages()]).collect()
+    }
+
     fn claims(&self) -> Vec<Claim> {
         let words = self.repo().split_whitespace().map(crate::host::download::without_credentials);
         let login = login_name(self).map(|name| Claim::File(auth::path(&name)));
@@ -146,9 +154,9 @@ fn slug(text: &str) -> String {
     text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
 }
 
-/// Names the file for the login of the task's address. A task that gives a `mode` has said who may read its list.
+/// Names the file for the login of the task's address.
 fn login_name(task: &proto::AptRepository) -> Option<String> {
-    let line = Line::parse(task.repo()).filter(|line| task.mode.is_none() && auth::has_login(line.parts().1))?;
+    let line = Line::parse(task.repo()).filter(|line| auth::has_login(line.parts().1))?;
     let source = line.without_login();
     let digest = ring::digest::digest(&ring::digest::SHA256, source.as_bytes());
     let hash: String = digest.as_ref().iter().take(4).map(|byte| format!("{byte:02x}")).collect();

@@ -11,6 +11,7 @@ use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Attempt, Failure, Result};
 use crate::host::config_file::one_line;
 use crate::host::program::Program;
+use crate::locks::Lock;
 use crate::{Context, Healing};
 
 impl Module for proto::DpkgSelections {
@@ -60,6 +61,10 @@ impl Module for proto::DpkgSelections {
             Selection::Deinstall | Selection::Purge => crate::packages::REMOVAL,
             _ => Healing::Repaired,
         }
+    }
+
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![Lock::packages()]
     }
 
     fn claims(&self) -> Vec<Claim> {

@@ -12,6 +12,7 @@ use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Attempt, Result, refuse};
 use crate::host::download;
 use crate::host::program::Program;
+use crate::locks::Lock;
 use crate::packages::openpgp::{self, Key};
 use crate::{Context, Healing};
 
@@ -100,6 +101,11 @@ impl Module for proto::RpmKey {
 
     fn drift(&self, _: &Change) -> Option<String> {
         Some("rpm's keys are not as pinned".into())
+    }
+
+    /// The keys are in rpm's database.
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![Lock::packages()]
     }
 
     fn claims(&self) -> Vec<Claim> {

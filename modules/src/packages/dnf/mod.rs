@@ -19,10 +19,13 @@ use proto::dnf::{Backend, State};
 use tempfile::TempPath;
 
 use crate::driver::{Claim, Module, Report};
+use crate::edits::text::assigned;
 use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::host::download;
 use crate::host::program::Output;
+use crate::locks::Lock;
 use crate::packages::KEEPS_VERSIONS;
+use crate::system::read_or_empty;
 use crate::value::to_value;
 use crate::{Context, Healing, Intent};
 use plan::Request;
@@ -97,6 +100,8 @@ impl Module for proto::Dnf {
         report.warnings.extend(seen.excluded.iter().map(|spec| {
             format!("{spec} stays as it is installed, since dnf excludes it: disable_excludes would let it change")
         }));
+        // Playbooks take `rc` for the verdict, so it stays 1 until nothing has been refused.
+        report.returns.rc = Some(1);
         let mut changes = Vec::new();
         for (command, answer) in &seen.proposed {
             let proposal = match Proposal::of(answer) {
@@ -104,7 +109,8 @@ impl Module for proto::Dnf {
                 None if has_nothing_to_act_on(command, answer) => continue,
                 None => return Err(Failure::missing(complaint(answer, report))),
             };
-            if let Some(spec) = proposal::excluded(answer).first().filter(|_| !self.skip_broken()) {
+            let may_skip = self.skip_broken() && plan::state(self) != State::Absent;
+            if let Some(spec) = proposal::excluded(answer).first().filter(|_| !may_skip) {
                 refuse!("dnf excludes {spec}, and would leave it as it is: set disable_excludes, or lift its lock");
             }
             if !proposal.downgraded.is_empty() && !self.allow_downgrade() && !self.download_only() {
@@ -134,6 +140,7 @@ impl Module for proto::Dnf {
                 .collect();
             results.extend(lines(verb, &proposal.incoming).chain(lines("Removed", &outgoing)));
         }
+        report.returns.rc = self.list().is_empty().then_some(0);
         Ok(changes)
     }
 
@@ -151,6 +158,7 @@ impl Module for proto::Dnf {
         {
             let undone = proposal.undone(&rpm::installed(self.installroot(), context)?);
             if !undone.is_empty() {
+                report.returns.rc = Some(1);
                 refuse!("dnf reported no error, but {}", undone.join(", and "));
             }
         }
@@ -175,9 +183,6 @@ impl Module for proto::Dnf {
             _ => "Nothing to do",
         };
         report.msg = Some(msg.into());
-        if self.list().is_empty() {
-            report.returns.rc.get_or_insert(0);
-        }
         // One transaction may have altered what the next had to do.
         if context.intent == Intent::Apply
             && report.changed
@@ -222,6 +227,11 @@ impl Module for proto::Dnf {
 
     fn parts(&self) -> Vec<Self> {
         tool::items(&self.name).map(|name| Self { name: vec![name.into()], ..self.clone() }).collect()
+    }
+
+    /// An upgrade or a file claims no package.
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        Vec::from_iter(self.list.is_none().then(Lock::packages))
     }
 
     fn claims(&self) -> Vec<Claim> {
@@ -281,9 +291,29 @@ fn look(task: &proto::Dnf, context: &Context) -> Result<Observed> {
     let mut seen = Observed { installed: rpm::installed(task.installroot(), context)?, ..Observed::default() };
     let requests =
         tool::items(&task.name).map(|spec| request(spec, task, &mut seen, context)).collect::<Result<Vec<_>>>()?;
-    let plan = plan::plan(task, &requests, &seen.installed);
+    let mut plan = plan::plan(task, &requests, &seen.installed);
+    if plan::state(task) == State::Absent && !task.download_only() {
+        plan.commands.extend(stream_reset(task)?);
+    }
     seen.proposed = plan.commands.into_iter().map(|command| (command, Output::default())).collect();
     Ok(Observed { later: plan.later, ..seen })
+}
+
+/// `dnf remove @module` leaves the module's stream enabled, and it goes on hiding other streams' packages.
+fn stream_reset(task: &proto::Dnf) -> Result<Option<Vec<String>>> {
+    let mut enabled = Vec::new();
+    for spec in tool::items(&task.name).filter_map(|spec| spec.strip_prefix('@')) {
+        let (module, profile) = spec.split_once('/').unwrap_or((spec, ""));
+        let (name, stream) = module.split_once(':').unwrap_or((module, ""));
+        let state = read_or_empty(format!("{}/etc/dnf/modules.d/{name}.module", task.installroot()))?;
+        let has = |key| assigned(&state, key).unwrap_or_default();
+        let keeps_a_profile =
+            !profile.is_empty() && has("profiles").split(',').any(|own| !["", profile].contains(&own.trim()));
+        if has("state") == "enabled" && ["", has("stream")].contains(&stream) && !keeps_a_profile {
+            enabled.push(name.to_owned());
+        }
+    }
+    Ok((!enabled.is_empty()).then(|| ["module", "reset", "--"].map(String::from).into_iter().chain(enabled).collect()))
 }
 
 fn request(spec: &str, task: &proto::Dnf, seen: &mut Observed, context: &Context) -> Result<Request> {

@@ -49,6 +49,10 @@ impl Module for proto::YumRepository {
             return Err(Failure::missing(format!("the folder {} does not exist", self.reposdir())));
         }
         file.file.check_names(report)?;
+        let mode = self.file_attributes.as_ref().and_then(|given| given.mode.as_ref()?.kind.as_ref());
+        if matches!(mode, Some(proto::mode::Kind::Bits(bits)) if bits & 0o004 != 0) && has_login(self) {
+            report.warnings.push(format!("mode lets every user read the login in {}: leave mode out", path(self)));
+        }
         match edit(self, file.exists().then(|| file.text()))? {
             Some(text) => file.write(&text),
             None => file.remove(),
@@ -98,11 +102,14 @@ fn closed(task: &proto::YumRepository) -> Option<&'static proto::FileAttributes>
         ["go-rwx", "o-rwx"].map(|text| proto::FileAttributes { mode: mode(text), ..Default::default() })
     });
     let given = task.file_attributes.clone().unwrap_or_default();
-    let options = options(task).ok().filter(|_| task.state() != Presence::Absent && given.mode.is_none())?;
-    let has_login = |(key, value): (&String, &String)| {
+    (given.mode.is_none() && has_login(task)).then(|| &CLOSED[usize::from(given.group.is_some())])
+}
+
+fn has_login(task: &proto::YumRepository) -> bool {
+    let is_login = |(key, value): (&String, &String)| {
         key.ends_with("password") || value.split_whitespace().any(|word| logins::split(word).is_some())
     };
-    options.iter().any(has_login).then(|| &CLOSED[usize::from(given.group.is_some())])
+    task.state() != Presence::Absent && options(task).is_ok_and(|options| options.iter().any(is_login))
 }
 
 /// The file's new text. `None` is no file.

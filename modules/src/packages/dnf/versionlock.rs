@@ -14,6 +14,7 @@ use crate::edits::text::append;
 use crate::failure::{Failure, Result, refuse};
 use crate::files::change::Change;
 use crate::host::config_file::{ConfigFile, file_changes, one_line};
+use crate::locks::Lock;
 use crate::system::read_or_empty;
 use crate::{Context, Healing, Intent};
 
@@ -103,6 +104,10 @@ impl Module for proto::DnfVersionlock {
 
     fn parts(&self) -> Vec<Self> {
         self.name.iter().map(|name| Self { name: vec![name.clone()], ..self.clone() }).collect()
+    }
+
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![Lock::packages()]
     }
 
     fn claims(&self) -> Vec<Claim> {

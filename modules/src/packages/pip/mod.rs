@@ -15,6 +15,7 @@ use crate::files::scratch::Scratch;
 use crate::host::program::{self, Program};
 use crate::host::step::spelt;
 use crate::host::{expand, words};
+use crate::locks::Lock;
 use crate::{Context, Healing, Intent};
 use requirement::Installed;
 
@@ -63,8 +64,7 @@ impl Module for proto::Pip {
     type Returns = proto::PipResult;
 
     fn observe(&self, context: &Context) -> Result<Observed> {
-        let base = folder(self, context).or_else(|| std::env::current_dir().ok()).unwrap_or_default();
-        let environment = self.virtualenv.as_ref().map(|path| base.join(expand::path(path, context.environment)));
+        let environment = environment(self, context);
         let pip = pip(self, environment.as_ref(), context);
         let mut seen = Observed { command: [pip.clone(), arguments(self)?].concat(), ..Observed::default() };
         if let Some(environment) = environment.filter(|path| !path.join("bin/activate").exists()) {
@@ -204,6 +204,14 @@ impl Module for proto::Pip {
         names(self).unwrap_or_default().into_iter().map(part).collect()
     }
 
+    /// pip has no lock of its own, and a file of requirements claims nothing.
+    fn locks(&self, context: &Context) -> Vec<Lock> {
+        match environment(self, context) {
+            Some(folder) => Lock::on_path(&folder),
+            None => vec![Lock::Named("pip".into())],
+        }
+    }
+
     fn claims(&self) -> Vec<Claim> {
         let place = self
             .virtualenv
@@ -256,6 +264,11 @@ fn is_certain(task: &proto::Pip, seen: &Observed) -> Result<bool> {
         requirement::plain(name).zip(seen.installed.as_ref()).is_some_and(|((name, _), all)| !all.contains_key(&name))
     };
     Ok(seen.lacks_dependencies || (goes_by_list(task) && names(task)?.iter().any(is_missing)))
+}
+
+fn environment(task: &proto::Pip, context: &Context) -> Option<PathBuf> {
+    let base = folder(task, context).or_else(|| std::env::current_dir().ok()).unwrap_or_default();
+    task.virtualenv.as_ref().map(|path| base.join(expand::path(path, context.environment)))
 }
 
 fn arguments(task: &proto::Pip) -> Result<Vec<String>> {
