@@ -67,12 +67,10 @@ impl Module for proto::AuthorizedKey {
         let homeless = user.as_ref().filter(|user| self.path.is_none() && !user.dir.is_dir());
         let unmet = unmet.or(homeless.map(|user| format!("the home {} does not exist", user.dir.display())));
         let keys = match self.key().trim() {
-            url if download::is_url(url) => {
-                String::from_utf8_lossy(&download::read(url, self.validate_certs(), context)?).into()
-            }
+            url if download::is_url(url) => text::decode(&download::read(url, self.validate_certs(), context)?),
             keys => keys.into(),
         };
-        let file = TextFile::observe(&path.to_string_lossy(), self.follow(), owned(0o600)?, context)?;
+        let file = TextFile::observe(&hostwright_ostext::from_os(&path), self.follow(), owned(0o600)?, context)?;
         let folder = (self.manage_dir() && !is_shared).then_some((folder, found, owned(0o700)?));
         Ok(Observed { path, file, keys, folder, warning, unmet })
     }

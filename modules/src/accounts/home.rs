@@ -10,10 +10,12 @@ use crate::Context;
 use crate::failure::{Attempt, Result};
 use crate::files::{links, node};
 use crate::host::program::Program;
+use crate::system::read_or_empty;
 
 pub(super) fn make(user: &User, skeleton: Option<&str>, context: &Context) -> Result<()> {
     let home = &user.dir;
     links::check(home)?;
+    let mode = mode(&read_or_empty("/etc/login.defs")?);
     fs::create_dir_all(node::parent(home)).cannot("make the folder", node::parent(home))?;
     // Closed until it is filled, so that nobody can put a link in the way.
     DirBuilder::new().mode(0o700).create(home).cannot("make the folder", home)?;
@@ -22,7 +24,6 @@ pub(super) fn make(user: &User, skeleton: Option<&str>, context: &Context) -> Re
         let cp = Program::tool("cp", context)?.args(["-RPT", "--preserve=mode,timestamps", "--"]);
         cp.arg(skeleton.join(".")).arg(home).check()?;
     }
-    let mode = mode(&fs::read_to_string("/etc/login.defs").unwrap_or_default());
     fs::set_permissions(home, Permissions::from_mode(mode)).cannot("change the mode of", home)?;
     let owner = format!("+{}:+{}", user.uid, user.gid);
     Program::tool("chown", context)?.args(["-hR", &owner, "--"]).arg(home).check().map(drop)

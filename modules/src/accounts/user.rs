@@ -12,6 +12,7 @@ use proto::user::UpdatePassword;
 
 use super::{Call, check_name, home, record, ssh_key};
 use crate::driver::{Claim, Module, Report};
+use crate::edits::text;
 use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::files::node;
 use crate::host::program::Program;
@@ -174,7 +175,7 @@ impl Module for proto::User {
         let Some(user) = look_up(self).ok().flatten().filter(|_| !absent) else { return };
         returns.password = self.password.as_ref().map(|_| "NOT_LOGGING_PASSWORD".into());
         (returns.uid, returns.group) = (Some(user.uid.as_raw()), Some(user.gid.as_raw()));
-        returns.comment = Some(user.gecos.to_string_lossy().into_owned());
+        returns.comment = Some(text::decode(user.gecos.as_bytes()));
         (returns.home, returns.shell) = (Some(user.dir.display().to_string()), Some(user.shell.display().to_string()));
         returns.groups = self.groups.as_ref().map(|groups| groups.items.join(","));
         if self.generate_ssh_key() {
@@ -217,7 +218,7 @@ fn account<'g>(task: &proto::User, user: User, named: impl Iterator<Item = &'g G
     Ok(Account {
         uid: user.uid.as_raw(),
         gid: user.gid.as_raw(),
-        comment: user.gecos.to_string_lossy().into_owned(),
+        comment: text::decode(user.gecos.as_bytes()),
         member_of: member_of.map(|group| (group.gid.as_raw(), group.name)).collect(),
         shadow: shadow.unwrap_or_default(),
         home: user.dir,

@@ -7,6 +7,7 @@ use proto::iptables::{Action, Policy, Syn, Version};
 use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Result, refuse};
 use crate::host::step::{self, Step, spelt};
+use crate::locks::Lock;
 use crate::{Context, Healing};
 
 /// What one IP version has.
@@ -126,6 +127,11 @@ impl Module for proto::Iptables {
             _ if drops && !is_narrow && self.state() != Presence::Absent => super::LOCKS_OUT,
             _ => Healing::Repaired,
         }
+    }
+
+    /// A flush claims nothing.
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![Lock::Named("iptables".into())]
     }
 
     fn claims(&self) -> Vec<Claim> {

@@ -11,6 +11,7 @@ use crate::driver::{Claim, Module, Report, resource};
 use crate::edits::text::assigned;
 use crate::failure::{Attempt, Result, refuse};
 use crate::host::step::{Step, spelt};
+use crate::locks::Lock;
 use crate::{Context, Healing};
 
 /// Marks the line that sums up one rule in ufw's files.
@@ -37,7 +38,7 @@ impl Module for proto::Ufw {
             fs::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).cannot("read ufw's", path)
         };
         let (settings, defaults) = (read("/etc/ufw/ufw.conf")?, read("/etc/default/ufw")?);
-        let running = Step::new("iptables -w -S").run(context)?.stdout;
+        let running = Step::new("iptables -w -S").check(context)?;
         let active = running.lines().any(|line| line == "-N ufw-user-input");
         let is_stale = active
             && assigned(&settings, "ENABLED") == Some("yes")
@@ -123,6 +124,11 @@ impl Module for proto::Ufw {
 
     fn withheld(&self, step: &Step, _: &Observed) -> Option<&'static str> {
         (*step == Step::new("ufw reload")).then_some("loading ufw's rules can lock people out")
+    }
+
+    /// A reload claims nothing.
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![Lock::Named("ufw".into())]
     }
 
     fn claims(&self) -> Vec<Claim> {

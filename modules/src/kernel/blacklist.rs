@@ -33,7 +33,7 @@ impl TextEdit for proto::KernelBlacklist {
             name: self.name.clone(),
             state: self.state,
             filename: self.blacklist_file.clone(),
-            lines: String::from_utf8_lossy(&edited).lines().map(Into::into).collect(),
+            lines: text::decode(&edited).lines().map(Into::into).collect(),
             is_blacklisted: Some(wanted),
         };
         Ok(edited)

@@ -8,6 +8,8 @@ mod sefcontext;
 mod selinux;
 mod seport;
 
+use crate::locks::Lock;
+
 /// The kernel takes `-` and `_` in a module's name for the same.
 fn normal(module: &str) -> String {
     module.replace('-', "_")
@@ -19,4 +21,9 @@ fn about<'a>(line: &'a str, command: Option<&str>, module: &str) -> Option<Vec<&
     let is_about =
         command.is_none_or(|command| words.next() == Some(command)) && normal(words.next()?) == normal(module);
     is_about.then(|| words.collect())
+}
+
+/// Every change to SELinux's store rewrites all of it, and its programs wait only seconds for each other.
+pub(crate) fn policy_lock() -> Lock {
+    Lock::Named("SELinux policy".into())
 }

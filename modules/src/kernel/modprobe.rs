@@ -16,6 +16,7 @@ use crate::files::change::Change as FileChange;
 use crate::host::config_file::{ConfigFile, file_name, one_line};
 use crate::host::step::{self, Step};
 use crate::host::{expand, words};
+use crate::locks::Lock;
 use crate::system::read_or_empty;
 use crate::{Context, Healing};
 
@@ -150,6 +151,11 @@ impl Module for proto::Modprobe {
 
     fn healing(&self) -> Healing {
         Healing::Repaired
+    }
+
+    fn locks(&self, context: &Context) -> Vec<Lock> {
+        let own = [LISTS, OPTIONS].map(|folder| Path::new(folder).join(format!("{}.conf", self.name())));
+        own.iter().flat_map(|file| Lock::on_path(file)).chain(Lock::on_claims(self.claims(), context)).collect()
     }
 
     fn claims(&self) -> Vec<Claim> {

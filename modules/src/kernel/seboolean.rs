@@ -11,6 +11,7 @@ use crate::failure::{Failure, Result};
 use crate::files::selinux;
 use crate::host::config_file::file_name;
 use crate::host::step::{self, Step};
+use crate::locks::Lock;
 use crate::{Context, Healing};
 
 pub(crate) struct Observed {
@@ -80,6 +81,10 @@ impl Module for proto::Seboolean {
 
     fn healing(&self) -> Healing {
         Healing::Repaired
+    }
+
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![super::policy_lock()]
     }
 
     fn claims(&self) -> Vec<Claim> {

@@ -8,6 +8,7 @@ use super::policy::{Policy, records, reloads};
 use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Failure, Result, refuse};
 use crate::host::step::{self, Step, spelt};
+use crate::locks::Lock;
 use crate::value::to_value;
 use crate::{Context, Healing};
 
@@ -110,6 +111,10 @@ impl Module for proto::Sefcontext {
 
     fn healing(&self) -> Healing {
         Healing::Repaired
+    }
+
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![super::policy_lock()]
     }
 
     fn claims(&self) -> Vec<Claim> {

@@ -7,6 +7,7 @@ use super::policy::{Policy, records, reloads};
 use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Result, refuse};
 use crate::host::step::Step;
+use crate::locks::Lock;
 use crate::{Context, Healing};
 
 /// The first port and the last.
@@ -93,6 +94,10 @@ impl Module for proto::Seport {
 
     fn parts(&self) -> Vec<Self> {
         self.ports.iter().map(|ports| Self { ports: vec![ports.clone()], ..self.clone() }).collect()
+    }
+
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![super::policy_lock()]
     }
 
     fn claims(&self) -> Vec<Claim> {

@@ -10,6 +10,7 @@ use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Result, refuse};
 use crate::host::step::{Step, spelt};
 use crate::host::{expand, words};
+use crate::locks::Lock;
 use crate::{Context, Healing};
 
 pub(crate) struct Observed {
@@ -111,6 +112,11 @@ impl Module for proto::Filesystem {
 
     fn healing(&self) -> Healing {
         super::WATCHED
+    }
+
+    /// No other task may take the device for blank meanwhile.
+    fn locks(&self, context: &Context) -> Vec<Lock> {
+        Lock::on_argument(self.dev(), context)
     }
 
     fn claims(&self) -> Vec<Claim> {

@@ -54,7 +54,7 @@ pub(super) fn room(fstype: Type, device: &Device, context: &Context) -> Result<u
 /// For a type that [`room`] knows.
 pub(super) fn step(fstype: Type, device: &Device) -> Result<Step> {
     let mounted = |tool| match &device.mount_point {
-        Some(point) => Ok(Step::new(tool).arg(point.to_string_lossy())),
+        Some(point) => Ok(Step::new(tool).arg(hostwright_ostext::from_os(point))),
         None => refuse!("{} must be mounted for its filesystem to grow", device.path),
     };
     let tool = match fstype {

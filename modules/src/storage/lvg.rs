@@ -9,6 +9,7 @@ use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Result, refuse};
 use crate::host::step::{self, Step};
 use crate::host::words;
+use crate::locks::Lock;
 use crate::{Context, Healing};
 
 pub(crate) struct Observed {
@@ -138,6 +139,12 @@ impl Module for proto::Lvg {
 
     fn healing(&self) -> Healing {
         super::WATCHED
+    }
+
+    /// No other task may take its devices for blank meanwhile.
+    fn locks(&self, context: &Context) -> Vec<Lock> {
+        let devices = self.pvs.iter().flat_map(|device| Lock::on_argument(device, context));
+        devices.chain(Lock::on_claims(self.claims(), context)).collect()
     }
 
     fn claims(&self) -> Vec<Claim> {

@@ -9,6 +9,7 @@ use super::partitions::{Partition, Table};
 use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Result, refuse};
 use crate::host::step::{self, Step, spelt};
+use crate::locks::Lock;
 use crate::value::to_value;
 use crate::{Context, Healing};
 
@@ -106,6 +107,11 @@ impl Module for proto::Parted {
 
     fn healing(&self) -> Healing {
         if self.state() == State::Info { Healing::Reads } else { super::WATCHED }
+    }
+
+    /// No other task may take the device for blank meanwhile.
+    fn locks(&self, context: &Context) -> Vec<Lock> {
+        Lock::on_argument(self.device(), context)
     }
 
     fn claims(&self) -> Vec<Claim> {

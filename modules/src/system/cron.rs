@@ -89,9 +89,6 @@ impl Module for proto::Cron {
         let changes = match table {
             Table::File(file) if new == old => return Ok(Vec::from_iter(file.file.adjust().map(Change::File))),
             _ if new == old => return Ok(Vec::new()),
-            Table::User(_) if old.contains(char::REPLACEMENT_CHARACTER) => {
-                refuse!("the crontab is not in UTF-8, and editing it would damage it")
-            }
             Table::User(_) => vec![Change::Install { old: old.into(), new }],
             Table::File(file) => {
                 if is_emptied { file.remove()? } else { file.write(&new)? }.into_iter().map(Change::File).collect()
@@ -103,7 +100,7 @@ impl Module for proto::Cron {
     fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
         match change {
             Change::File(change) => change.apply(context).map(drop),
-            Change::Install { new, .. } => crontab(self, context)?.arg("-").input(new.as_str()).check().map(drop),
+            Change::Install { new, .. } => crontab(self, context)?.arg("-").input(text::encode(new)).check().map(drop),
             // Beside the file, cron might run it.
             Change::BackUp(old) => {
                 let made = tempfile::Builder::new().prefix("crontab").disable_cleanup(true).tempfile();

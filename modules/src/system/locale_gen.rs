@@ -1,7 +1,5 @@
 //! `locale_gen`.
 
-use std::fs;
-
 use hostwright_proto as proto;
 use proto::Presence;
 
@@ -12,6 +10,7 @@ use crate::failure::{Failure, Result};
 use crate::files::change::Change as FileChange;
 use crate::host::config_file::ConfigFile;
 use crate::host::program::Program;
+use crate::locks::Lock;
 use crate::{Context, Healing};
 
 const LIST: &str = "/etc/locale.gen";
@@ -36,7 +35,7 @@ impl Module for proto::LocaleGen {
     type Returns = proto::LocaleGenResult;
 
     fn observe(&self, context: &Context) -> Result<Observed> {
-        let supported = SUPPORTED.map(|path| fs::read_to_string(path).unwrap_or_default()).join("\n");
+        let supported = SUPPORTED.iter().map(super::read_or_empty).collect::<Result<Vec<_>>>()?.join("\n");
         Ok(Observed { compiled: compiled(context)?, supported, list: ConfigFile::observe(LIST, None, context)? })
     }
 
@@ -87,6 +86,10 @@ impl Module for proto::LocaleGen {
 
     fn parts(&self) -> Vec<Self> {
         self.name.iter().map(|name| Self { name: vec![name.clone()], ..self.clone() }).collect()
+    }
+
+    fn locks(&self, context: &Context) -> Vec<Lock> {
+        [Lock::on_path(LIST.as_ref()), Lock::on_claims(self.claims(), context)].concat()
     }
 
     fn claims(&self) -> Vec<Claim> {

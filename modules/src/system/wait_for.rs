@@ -139,7 +139,7 @@ impl Watch<'_> {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
             content => content.cannot("read", path)?,
         };
-        let content = String::from_utf8_lossy(&content);
+        let content = hostwright_ostext::from_bytes(&content);
         let Some(found) = pattern.search(&content)? else { return Ok(false) };
         returns.match_groups = (1..=pattern.groups()).map(|index| to_value(found.group(index).into())).collect();
         let names = pattern.as_str().split("(?P<").skip(1).filter_map(|rest| Some(rest.split_once('>')?.0));
@@ -163,7 +163,7 @@ impl Watch<'_> {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => continue,
                 _ => break,
             }
-            if pattern.is_match(&String::from_utf8_lossy(&heard))? {
+            if pattern.is_match(&hostwright_ostext::from_bytes(&heard))? {
                 return Ok(true);
             }
         }

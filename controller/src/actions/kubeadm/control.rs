@@ -114,7 +114,10 @@ impl<'a> Control<'a> {
             let flaws = view::etcd_flaws(&reading.members).chain([format!("{host}: {why}")]);
             return Err(self.silent(Vec::from_iter(flaws).join("; ")));
         }
-        Ok((reading.answers.iter().map(|text| serde_json::from_str(text).unwrap_or_default()).collect(), reading))
+        // Null means that there is no such object, so an answer that cannot be read must not become that.
+        let unread = |error| Error::new(format!("{host} gave an answer that is not JSON: {error}"));
+        let answers = reading.answers.iter().map(|text| serde_json::from_str(text).map_err(unread));
+        Ok((answers.collect::<Result<_>>()?, reading))
     }
 
     /// What is at a path of the API, or null.

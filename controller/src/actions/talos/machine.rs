@@ -19,7 +19,10 @@ impl Machine {
     /// The error does not quote the text, which is full of keys.
     pub(super) fn parse(text: &str) -> Result<Self> {
         let documents = yaml::load_all(text).map_err(|_| Error::new("it is not YAML"))?;
-        let plain = |document| Ok(serde_json::from_str(&json::dump(document, None, false)?).unwrap_or_default());
+        let plain = |document| {
+            let text = json::dump(document, None, false)?;
+            serde_json::from_str(&text).map_err(|_| Error::new("it has a value that JSON cannot hold"))
+        };
         let machine = Self(documents.iter().map(plain).collect::<Result<_>>()?);
         match machine.main() {
             Value::Null => Err(Error::new("it is not a Talos machine config")),

@@ -35,7 +35,8 @@ pub(super) async fn run(arguments: &[&str]) -> Result<Said> {
         .map_err(|_| Error::new(format!("no answer in {} s", CALL_LIMIT.as_secs())))?;
     let output = output
         .map_err(|error| Error::new(format!("cannot run talosctl: {error}")).hint("install it on the controller"))?;
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| hostwright_ostext::from_bytes(&bytes).into_owned());
     if output.status.success() { Ok(Said { stdout, stderr }) } else { Err(Error::new(stderr.trim().to_owned())) }
 }
 

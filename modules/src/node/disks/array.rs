@@ -13,6 +13,7 @@ use super::table::{Entry, NewPartition, Remnant, Table};
 use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Failure, Result, refuse};
 use crate::host::step::Step;
+use crate::locks::Lock;
 use crate::storage::WATCHED;
 use crate::{Context, Healing, Intent};
 
@@ -155,6 +156,13 @@ impl Module for proto::RaidArray {
         let uuid = self.known.as_ref().and_then(site::by_udev).and_then(md::healthy);
         let initramfs = self.layout.as_ref().is_some_and(proto::RaidLayout::initramfs);
         uuid.is_some_and(|uuid| listing::is_plainly_right(&uuid, initramfs))
+    }
+
+    /// No other task may take its devices for blank meanwhile.
+    fn locks(&self, context: &Context) -> Vec<Lock> {
+        let devices = self.layout.iter().flat_map(|layout| &layout.devices);
+        let devices = devices.flat_map(|device| Lock::on_argument(device, context));
+        devices.chain(Lock::on_claims(self.claims(), context)).collect()
     }
 
     fn claims(&self) -> Vec<Claim> {

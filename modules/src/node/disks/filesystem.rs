@@ -12,6 +12,7 @@ use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Result, refuse};
 use crate::host::step::{self, Step};
 use crate::host::words;
+use crate::locks::Lock;
 use crate::node::packages::Need;
 use crate::storage::WATCHED;
 use crate::{Context, Healing};
@@ -131,6 +132,15 @@ impl Module for proto::VolumeFilesystem {
 
     fn is_plainly_right(&self) -> bool {
         self.known.as_ref().and_then(site::by_udev).is_some()
+    }
+
+    /// No other task may take the device for blank meanwhile.
+    fn locks(&self, context: &Context) -> Vec<Lock> {
+        let mut locks = Lock::on_claims(self.claims(), context);
+        if let Some(Place::Device(name)) = &self.place {
+            locks.extend(Lock::on_argument(name, context));
+        }
+        locks
     }
 
     fn claims(&self) -> Vec<Claim> {

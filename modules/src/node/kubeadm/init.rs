@@ -13,6 +13,7 @@ use super::{addresses, launch, standing};
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Result, refuse};
 use crate::host::step::Step;
+use crate::locks::Lock;
 use crate::node::kubernetes::Version;
 use crate::{Context, Healing};
 
@@ -29,7 +30,7 @@ pub(crate) enum Seen {
 pub(crate) struct Member {
     /// Why not, if its API server does not answer.
     cluster: std::result::Result<State, String>,
-    /// What the task's `configuration` and `image_repository` say, and the cluster does not have.
+    /// What the task's `configuration`, `image_repository` and `advertise_address` say, and the cluster does not have.
     differences: Vec<String>,
     expiries: Expiries,
     lacking: Vec<String>,
@@ -119,17 +120,25 @@ impl Module for proto::KubeadmInit {
         super::NOT_PINNED
     }
 
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![Lock::Named("kubeadm".into())]
+    }
+
     fn claims(&self) -> Vec<Claim> {
         Vec::new()
     }
 }
 
-/// It compares the documents that a cluster keeps. The others are about one host, at the time that it entered.
+/// Of the documents, it compares those that a cluster keeps. The others are about one host, at the time that it entered.
 fn differences(task: &proto::KubeadmInit, given: &Config, state: &State, context: &Context) -> Result<Vec<String>> {
     let mut all = lacking(given.get(CLUSTER), &state.config, CLUSTER);
     let repository = task.image_repository.as_deref().filter(|_| given.get(CLUSTER)["imageRepository"].is_null());
     if repository.is_some_and(|wanted| state.config["imageRepository"] != wanted) {
         all.push("image_repository".into());
+    }
+    let address = task.registration.as_ref().and_then(|given| given.advertise_address.as_deref()?.parse().ok());
+    if address.is_some() && address != Some(Api::local(context)?.server.ip()) {
+        all.push("advertise_address".into());
     }
     let kept = [
         ("KubeletConfiguration", "kubelet-config", "kubelet"),

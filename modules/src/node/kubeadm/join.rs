@@ -16,6 +16,7 @@ use super::{addresses, launch, standing};
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Attempt, Result, refuse};
 use crate::host::step::Step;
+use crate::locks::Lock;
 use crate::node::kubernetes::Version;
 use crate::{Context, Healing};
 
@@ -171,6 +172,10 @@ impl Module for proto::KubeadmJoin {
 
     fn healing(&self) -> Healing {
         super::NOT_PINNED
+    }
+
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![Lock::Named("kubeadm".into())]
     }
 
     fn claims(&self) -> Vec<Claim> {

@@ -57,5 +57,5 @@ impl Module for proto::SharedMounts {
 }
 
 fn step(point: &std::path::Path) -> Step {
-    Step::new("mount --make-shared").arg(point.to_string_lossy())
+    Step::new("mount --make-shared").arg(hostwright_ostext::from_os(point))
 }

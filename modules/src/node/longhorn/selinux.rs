@@ -10,6 +10,7 @@ use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Attempt, Result, refuse};
 use crate::files::selinux;
 use crate::host::step::Step;
+use crate::locks::Lock;
 use crate::node::disks::attribute;
 use crate::{Context, Healing};
 
@@ -65,6 +66,10 @@ impl Module for proto::SelinuxCapability {
 
     fn healing(&self) -> Healing {
         Healing::Repaired
+    }
+
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![crate::kernel::policy_lock()]
     }
 
     fn claims(&self) -> Vec<Claim> {

@@ -15,6 +15,7 @@ use crate::failure::{Attempt, Result, refuse};
 use crate::host::program::Program;
 use crate::host::step::Step;
 use crate::storage::device::entries;
+use crate::system::read_or_empty;
 
 const CONFIG: &str = "/etc/rancher/rke2/config.yaml";
 const KUBECONFIG: &str = "/etc/rancher/rke2/rke2.yaml";
@@ -62,14 +63,21 @@ pub(super) fn config_files() -> Result<Vec<File>> {
     [CONFIG.into()].into_iter().chain(further).filter(|path: &PathBuf| path.is_file()).map(read).collect()
 }
 
+fn if_any(path: &str) -> Result<Option<String>> {
+    Ok(Some(read_or_empty(path)?).filter(|text| !text.is_empty()))
+}
+
 fn node(name: &str, context: &Context) -> Result<Node> {
     let kubectl = Program::users(format!("{DATA}/bin/kubectl"), context).args(["--kubeconfig", KUBECONFIG]);
     let options = ["--cache-dir=/proc/none", "--request-timeout=20s", "--ignore-not-found", "--output=json"];
     let printed = kubectl.args(["get", "node"]).args(options).args(["--", name]).check()?.stdout;
-    let node: Value = serde_json::from_str(&printed).unwrap_or_default();
+    if printed.trim().is_empty() {
+        return Ok(Node::Absent);
+    }
+    // A node that is not ready may be deleted, so an answer that cannot be read must not pass for one.
+    let node: Value = serde_json::from_str(&printed).map_err(|error| format!("kubectl gave no JSON: {error}"))?;
     let is_ready = |condition: &Value| condition["type"] == "Ready" && condition["status"] == "True";
     Ok(match node["status"]["conditions"].as_array() {
-        _ if printed.trim().is_empty() => Node::Absent,
         Some(conditions) if conditions.iter().any(is_ready) => Node::Ready,
         _ => Node::NotReady,
     })
@@ -98,8 +106,8 @@ impl Query for proto::Rke2Survey {
             may_start: role == Role::Unspecified && program().is_some() && may_start(context)?,
             host_name: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().to_lowercase(),
             version: version(context),
-            token: fs::read_to_string(format!("{DATA}/server/token")).ok(),
-            kubeconfig: fs::read_to_string(KUBECONFIG).ok(),
+            token: if_any(&format!("{DATA}/server/token"))?,
+            kubeconfig: if_any(KUBECONFIG)?,
             complaint: (!is_up && program().is_some()).then(|| complaint(context)).flatten(),
             ..Default::default()
         };

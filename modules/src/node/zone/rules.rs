@@ -13,6 +13,7 @@ use crate::firewall::{self, View};
 use crate::host::program;
 use crate::host::step::Step;
 use crate::node::trial::{self, Trial};
+use crate::system::read_or_empty;
 use crate::{Context, Healing};
 
 const RELOAD: &str = "firewall-cmd --reload";
@@ -60,7 +61,7 @@ impl Module for proto::ZoneRules {
         check_new(&self.rules, &stored, view, context)?;
         let spared = Spared::observe(self, view, &Vec::from_iter(running.iter().chain([&stored])), context)?;
         let agent_port = self.trial.as_ref().and_then(|_| context.link.reserved().ok()?.agent_port);
-        let ufw = std::fs::read_to_string("/etc/ufw/ufw.conf").unwrap_or_default();
+        let ufw = read_or_empty("/etc/ufw/ufw.conf")?;
         let has_ufw_on = assigned(&ufw, "ENABLED") == Some("yes") && program::find("ufw", context).is_some();
         Ok(Observed { stored, running, profiles, spared, agent_port, has_ufw_on })
     }

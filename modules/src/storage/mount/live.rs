@@ -32,6 +32,8 @@ pub(crate) struct Live {
     given: Vec<&'static str>,
     /// In bytes. A tmpfs may be a share of it.
     memory: u64,
+    /// The device takes no discards, so the kernel drops that option.
+    ignores_discard: bool,
 }
 
 impl Live {
@@ -49,6 +51,10 @@ impl Live {
         } else {
             Vec::new()
         };
+        // A partition has its disk's queue.
+        let limits = sysfs.iter().flat_map(|own| ["queue", "../queue"].map(|queue| own.join(queue)));
+        let ignores_discard =
+            limits.flat_map(|queue| fs::read(queue.join("discard_max_bytes"))).any(|limit| limit == b"0\n");
         // The table of mounts leaves out the options of ext4 that are the filesystem's defaults.
         if let Some(name) = sysfs.map(|sysfs| node::resolve(&sysfs)).as_deref().and_then(Path::file_name)
             && let Ok(all) = fs::read_to_string(Path::new("/proc/fs/ext4").join(name).join("options"))
@@ -57,7 +63,7 @@ impl Live {
         }
         let memory =
             nix::sys::sysinfo::sysinfo().map_err(|error| format!("cannot ask for the memory's size: {error}"))?;
-        Ok(Self { mounted, given, memory: memory.ram_total() })
+        Ok(Self { mounted, given, memory: memory.ram_total(), ignores_discard })
     }
 
     /// The options that would have to come into force for the mount to be as `wanted` says.
@@ -146,6 +152,7 @@ impl Live {
         let fstype = self.mounted.fstype.as_str();
         let Some((name, value)) = option.split_once('=') else {
             return match (fstype, option) {
+                (_, "discard") if self.ignores_discard => None,
                 ("xfs", "discard") | (_, "lazytime") => Some(shows(option)),
                 ("xfs", "quota" | "uquota" | "usrquota") => Some(shows("usrquota")),
                 ("xfs", "gquota" | "grpquota") => Some(shows("grpquota")),
@@ -235,6 +242,7 @@ mod tests {
             mounted: Mounted::parse(&format!("2 1 0:9 / /m {shown}")).unwrap(),
             given: given.into(),
             memory: 1 << 30,
+            ignores_discard: false,
         }
     }
 
@@ -257,6 +265,12 @@ mod tests {
         ] {
             assert_eq!(live(shown, &[]).unmet(wanted).join(","), unmet, "{shown} {wanted}");
         }
+    }
+
+    #[test]
+    fn discard_is_not_asked_of_a_disk_that_has_none() {
+        let plain = Live { ignores_discard: true, ..live("rw - xfs d rw,noquota", &[]) };
+        assert_eq!(plain.unmet("discard,nodev"), ["nodev"]);
     }
 
     #[test]

@@ -86,7 +86,10 @@ impl Status {
         }
         // A unit that systemd has unloaded again shows this too, but with no time.
         if !self.is_up() && self.get("ConditionResult") == "no" && !self.get("ConditionTimestamp").is_empty() {
-            refuse!("{unit} did not start, since one of its conditions does not hold: see `systemctl status {unit}`");
+            let skipped =
+                format!("{unit} did not start, since a condition does not hold: see `systemctl status {unit}`");
+            // Such as open-iscsi with no target to log in to: it has nothing to do.
+            return if self.get("Type") == "oneshot" { Ok(Some(skipped)) } else { Err(skipped.into()) };
         }
         let has_ended = self.get("ActiveState") == "inactive" && self.get("Type") != "oneshot";
         Ok(has_ended
@@ -114,6 +117,7 @@ mod tests {
             ("start", "ActiveState=inactive Type=oneshot ConditionResult=no", "fine"),
             ("start", "ActiveState=inactive Type=simple", "warned"),
             ("start", "ActiveState=inactive ConditionResult=no ConditionTimestamp=then", "failed"),
+            ("start", "ActiveState=inactive Type=oneshot ConditionResult=no ConditionTimestamp=then", "warned"),
             ("reload", "ActiveState=failed", "failed"),
             ("restart", &format!("{looping} Result=exit-code"), "failed"),
             ("start", &format!("{looping} Result=success"), "fine"),
