@@ -93,6 +93,52 @@ fn five_nodes_are_upgraded_while_a_service_answers() {
     cluster.steer(&["status"], "!h6").expect(0, &["kubelet 1.34.3; Kubernetes certificates: 36"]);
 }
 
+#[test]
+#[ignore = "builds a cluster"]
+fn patches_outlast_an_upgrade_and_a_setting_that_the_cluster_lacks_is_refused() {
+    let cluster = Cluster::bare(&["ubuntu", "ubuntu"]);
+    let lab = &cluster.lab;
+    lab.script("mirror.sh", &["kubernetes-older"]);
+    cluster.group("h1", "h2");
+    cluster.site(&["-e", OLDER]).expect(0, &[]);
+    assert_changes(&cluster.site(&["-e", OLDER]), &["h1", "h2"], false);
+
+    for (arguments, said) in [
+        ("image_repository: other.example.org", "image_repository"),
+        ("advertise_address: 192.0.2.1", "advertise_address"),
+        ("configuration: [{kind: KubeletConfiguration, maxPods: 50}]", "KubeletConfiguration.maxPods"),
+        (
+            "configuration: [{kind: ClusterConfiguration, apiServer: {extraArgs: [{name: v, value: '2'}]}}]",
+            "extraArgs.v",
+        ),
+    ] {
+        cluster.task("h1", "kubeadm_init", arguments).finish().expect(2, &["the cluster does not have", said]);
+    }
+
+    let upgrade = |more: &str| {
+        let usual = "version: '1.34', control_plane: [h1], drain: false, mirror: 'http://ctl:8880/mirror/kubernetes'";
+        let checks = "apply: {ignorePreflightErrors: [CoreDNSUnsupportedPlugins, CoreDNSMigration]}";
+        cluster.task("h1,h2", "kubeadm_upgrade", &format!("{usual}, configuration: {{{checks}, {more}}}"))
+    };
+    upgrade("").args(&["--check"]).finish().expect(0, &[]);
+    lab.on("h1", "mkdir /srv/patches; echo 'metadata: {labels: {patched: by-us}}' >/srv/patches/kube-scheduler.yaml");
+    lab.on("h1", "kubeadm init phase control-plane scheduler --patches /srv/patches --kubernetes-version v1.33.4");
+    lab.on("h2", "echo 'maxPods: 50' >>/var/lib/kubelet/config.yaml");
+    lab.wait_until("h1", &format!("{KUBECTL} -n kube-system wait --for=condition=Ready pod -l patched"));
+    let refused = upgrade("").finish().expect(2, &["kube-scheduler.metadata.labels.patched", "kubelet.maxPods"]);
+    assert!(!refused.output.contains("changed=1"), "{}", refused.output);
+
+    let patches = "node: {patches: {directory: /srv/patches}}";
+    upgrade(patches).finish().expect(2, &["this host has no folder /srv/patches"]);
+    lab.on("h2", "mkdir /srv/patches; echo 'maxPods: 50' >/srv/patches/kubeletconfiguration.yaml");
+    assert_changes(&upgrade(patches).start().finish_slowly(), &["h1", "h2"], true);
+    assert_eq!(cluster.nodes(), "h1 Ready v1.34.3\nh2 Ready v1.34.3");
+    lab.on("h1", &format!("grep by-us {MANIFESTS}/kube-scheduler.yaml"));
+    assert_eq!(cluster.kubectl("get node h2 -o jsonpath={.status.capacity.pods}"), "50");
+    assert_changes(&upgrade("").finish(), &["h1", "h2"], false);
+    cluster.site(&[]).expect(0, &[]);
+}
+
 fn what_cannot_work_is_refused(cluster: &Cluster) {
     for (version, said) in [
         ("1.35", ["would skip a minor version", "upgrade to \"1.34\" first"]),

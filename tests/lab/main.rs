@@ -34,6 +34,7 @@ mod pipeline;
 mod playbooks;
 mod rke2;
 mod routes;
+mod running_system;
 mod storage;
 mod talos;
 mod transfers;

@@ -88,7 +88,8 @@ fn the_example_builds_heals_and_mends_a_cluster() {
     let by_hand = format!("server: https://h1:9345\ntoken: {TOKEN}\ntls-san: [\"192.0.2.9\", \"10.77.0.14\"]\n");
     lab.put_text("h3", &by_hand, "/etc/rancher/rke2/config.yaml");
     lab.on("h3", &format!("rm -r {OURS} /var/cache/hostwright-rke2"));
-    run(&lab, &["--limit", "h3"]).expect(0, &["changed=1", "\"restarted\": false"]);
+    let unread = "config.yaml has changed since RKE2 started";
+    run(&lab, &["--limit", "h3"]).expect(0, &["changed=1", "\"restarted\": false", unread]);
     for (variables, said) in
         [("rke2_token=not-the-one", "another token"), ("rke2_version=v1.34.1+rke2r1", "is not changed to")]
     {

@@ -52,6 +52,15 @@ fn kernel_settings_and_ufw_converge_and_survive_a_reboot() {
     let lab = Lab::of_kinds(&["vm"]);
     lab.assert_converges("kernel", &["/var/log"]);
     lab.assert_converges("ufw", &["/var/log"]);
+    let run = |task: &str| {
+        lab.play(&format!("[{{hosts: all, gather_facts: false, tasks: [{task}]}}]"), [("h1", "")]).finish()
+    };
+    lab.on("h1", "iptables -P INPUT ACCEPT");
+    run("ufw: {state: enabled}").assert_recap(&["h1"], "ok=1 changed=1");
+    lab.on("h1", "iptables -S INPUT | grep -x -- '-P INPUT DROP'; modprobe loop max_part=0; modprobe iscsi_tcp");
+    run("modprobe: {name: iscsi_tcp, params: debug_iscsi_tcp=1}").assert_recap(&["h1"], "ok=1 changed=1");
+    assert_eq!(lab.on("h1", "cat /sys/module/iscsi_tcp/parameters/debug_iscsi_tcp"), "1");
+    run("modprobe: {name: loop, params: max_part=7}").expect(2, &["loop is loaded with max_part=0"]);
     lab.on("h1", "systemctl enable ufw");
     lab.hosts(&["reboot", "h1"]);
     let state = "grep -o ^dummy /proc/modules; getenforce; ufw status | head -n 1";

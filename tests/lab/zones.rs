@@ -108,7 +108,9 @@ fn the_proof_takes_the_runs_own_way_and_the_undo_needs_no_controller() {
 #[test]
 fn baselines_share_a_zone_and_the_healer_keeps_it() {
     let lab = Lab::up(1);
-    lab.sshd("h1", "Port 22\nPort 2200");
+    // It listens on the port that its settings no longer name.
+    lab.sshd("h1", "Port 22\nPort 2200\nPort 2300");
+    lab.on("h1", "sed -i /2300/d /etc/ssh/sshd_config.d/00-test.conf");
     lab.on("h1", "firewall-offline-cmd --zone=internal --add-interface=eth0; firewall-offline-cmd --zone=internal --add-port=2000-2999/tcp; systemctl start firewalld");
     lab.enroll(&["--heal-every", "1d"]);
     let pin = |name: &str, play: &str| lab.play(play, [("h1", "")]).args(&["--pin", name]).finish();
@@ -130,7 +132,7 @@ fn baselines_share_a_zone_and_the_healer_keeps_it() {
         ports.dedup();
         ports.join(" ")
     };
-    let kept = "10000-10999/tcp 2200/tcp 7440/tcp 80/tcp 8472/udp";
+    let kept = "10000-10999/tcp 2200/tcp 2300/tcp 7440/tcp 80/tcp 8472/udp";
     assert_eq!(ports(), kept);
 
     lab.on("h1", "firewall-cmd --zone=public --change-interface=cni0; firewall-cmd --zone=internal --add-port=23/tcp");
