@@ -55,7 +55,7 @@ fn kernel_settings_and_ufw_converge_and_survive_a_reboot() {
     let run = |task: &str| {
         lab.play(&format!("[{{hosts: all, gather_facts: false, tasks: [{task}]}}]"), [("h1", "")]).finish()
     };
-    lab.on("h1", "iptables -P INPUT ACCEPT");
+    lab.on("h1", "iptables -P INPUT ACCEPT; iptables -F INPUT");
     run("ufw: {state: enabled}").assert_recap(&["h1"], "ok=1 changed=1");
     lab.on("h1", "iptables -S INPUT | grep -x -- '-P INPUT DROP'; modprobe loop max_part=0; modprobe iscsi_tcp");
     run("modprobe: {name: iscsi_tcp, params: debug_iscsi_tcp=1}").assert_recap(&["h1"], "ok=1 changed=1");

@@ -77,7 +77,7 @@ impl TextEdit for proto::KnownHosts {
             ("name", json!(self.name)),
             ("key", json!(self.key)),
             ("state", json!(if self.state() == Presence::Absent { "absent" } else { "present" })),
-            ("path", json!(hostwright_ostext::from_os(&path))),
+            ("path", json!(hostwright_ostext::from_os(path))),
             ("hash_host", json!(self.hash_host())),
         ];
         returns.arguments = Some(to_map(arguments.map(|(name, value)| (name.into(), value))));

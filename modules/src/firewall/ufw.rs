@@ -24,6 +24,8 @@ pub(crate) struct Observed {
     active: bool,
     /// It is enabled, and the kernel lacks some of what its files say.
     is_stale: bool,
+    /// The commands that lead the kernel's own chains into ufw's again.
+    jumps: Vec<Step>,
     /// The command for the task's rule, if it would change the rules.
     rule: Option<Step>,
 }
@@ -40,9 +42,20 @@ impl Module for proto::Ufw {
         let (settings, defaults) = (read("/etc/ufw/ufw.conf")?, read("/etc/default/ufw")?);
         let running = Step::new("iptables -w -S").check(context)?;
         let active = running.lines().any(|line| line == "-N ufw-user-input");
-        let is_stale = active
-            && assigned(&settings, "ENABLED") == Some("yes")
-            && !is_loaded(&running, &defaults, &read("/etc/ufw/user.rules")?);
+        let is_enabled = assigned(&settings, "ENABLED") == Some("yes");
+        let is_stale = active && is_enabled && !is_loaded(&running, &defaults, &read("/etc/ufw/user.rules")?);
+        let loads = match self.state() {
+            State::Enabled => is_stale || !(active && is_enabled),
+            State::Reloaded => is_enabled,
+            State::Unspecified => is_stale,
+            _ => false,
+        };
+        let mut jumps = Vec::new();
+        if loads {
+            jumps = missing_jumps("iptables", "ufw", &running);
+            // It fails on a kernel without IPv6, which has no chains to lead into.
+            jumps.extend(missing_jumps("ip6tables", "ufw6", &Step::new("ip6tables -w -S").run(context)?.stdout));
+        }
         let mut rule = None;
         if self.rule() != Rule::Unspecified {
             let resets = self.state() == State::Reset;
@@ -52,7 +65,7 @@ impl Module for proto::Ufw {
             let changes = resets || differs(&Step::new("ufw --dry-run").args(&words).check(context)?, &stored);
             rule = changes.then(|| Step::new("ufw").args(words));
         }
-        Ok(Observed { settings, defaults, active, is_stale, rule })
+        Ok(Observed { settings, defaults, active, is_stale, jumps, rule })
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Step>> {
@@ -63,6 +76,7 @@ impl Module for proto::Ufw {
             _ => None,
         };
         let mut steps = Vec::from_iter(first.map(Step::new));
+        steps.extend(seen.jumps.clone());
         steps.extend(seen.rule.clone());
         if self.policy.is_some() {
             let (direction, chain) = direction(self);
@@ -169,6 +183,23 @@ fn is_loaded(running: &str, defaults: &str, rules: &str) -> bool {
     })
 }
 
+/// ufw adds these only when it makes its chains. After a flush it would load its policy with no way to its rules, and
+/// so drop everything.
+fn missing_jumps(tool: &str, prefix: &str, running: &str) -> Vec<Step> {
+    let has = |line: &str| running.lines().any(|own| own == line);
+    let mut steps = Vec::new();
+    for way in ["input", "output", "forward"] {
+        for stage in ["before-logging", "before", "after", "after-logging", "reject", "track"] {
+            let chain = format!("{prefix}-{stage}-{way}");
+            let jump = format!("-A {} -j {chain}", way.to_uppercase());
+            if has(&format!("-N {chain}")) && !has(&jump) {
+                steps.push(Step::new(&format!("{tool} -w {jump}")));
+            }
+        }
+    }
+    steps
+}
+
 fn tuples(text: &str) -> impl Iterator<Item = &str> {
     text.lines().filter(|line| line.starts_with(TUPLE))
 }
@@ -240,6 +271,13 @@ fn rule_words(task: &proto::Ufw, position: Option<i64>) -> Result<Vec<String>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_chain_that_nothing_leads_to_gets_a_jump() {
+        let running = "-N ufw-before-input\n-N ufw-after-input\n-A INPUT -j ufw-after-input\n-N ufw-user-input\n";
+        assert_eq!(missing_jumps("iptables", "ufw", running), [Step::new("iptables -w -A INPUT -j ufw-before-input")]);
+        assert_eq!(missing_jumps("iptables", "ufw", "-P INPUT ACCEPT\n"), []);
+    }
 
     #[test]
     fn a_flushed_or_opened_firewall_is_not_loaded() {
