@@ -87,7 +87,8 @@ impl Mask {
             self.add(&String::from_iter(made.iter().map(|leaf| &*leaf.text)), inputs.secrecy);
         }
         let passed: HashSet<&str> = given.iter().map(|leaf| &*leaf.text).collect();
-        made.retain(|leaf| !passed.contains(&*leaf.text) && !(leaf.is_number && leaf.text.len() <= FOUND_AS_WORD));
+        let is_small_number = |leaf: &Leaf| leaf.is_number && leaf.text.len() <= FOUND_AS_WORD;
+        made.retain(|leaf| !passed.contains(&*leaf.text) && !is_small_number(leaf));
         if made.is_empty() {
             return;
         }

@@ -49,7 +49,7 @@ fn a_short_secret_counts_as_a_word_and_a_tiny_one_as_a_value() {
 #[test]
 fn a_secret_is_found_when_it_was_split_or_folded() {
     let mask = mask_of(&["correct hörse battery"]);
-    for expected in [r#"["é", "«correct", "hörse", "battery»"]"#, "a: «correct hörse\n  battery»", "correct hörse"]
+    for expected in [r#"["é", "«correct", "hörse", "battery»"]"#, "a: «correct hörse\n  battery»", "hörse bat"]
     {
         assert_marks(&mask, expected);
     }

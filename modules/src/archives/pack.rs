@@ -113,11 +113,11 @@ impl Module for proto::Archive {
             () if is_single && !matches!(self.format(), Format::Tar | Format::Zip) => "compress",
             () => "archive",
         };
-        let shown = |paths: &[PathBuf]| paths.iter().map(|path| from_os(&path)).collect();
+        let shown = |paths: &[PathBuf]| paths.iter().map(from_os).collect();
         let returns = proto::ArchiveResult {
             dest: Some(from_os(&dest)),
             dest_state: Some(state.into()),
-            archived: items.iter().map(|(path, ..)| from_os(&path)).collect(),
+            archived: items.iter().map(|(path, ..)| from_os(path)).collect(),
             arcroot: Some(from_os(root.join(""))),
             missing: shown(&missing),
             expanded_paths: shown(&paths),

@@ -63,7 +63,7 @@ impl TextEdit for proto::IniFile {
         match written {
             Written::Refused { rc } => returns.rc = Some(rc),
             Written::BackedUp(kept) => returns.backup_file = Some(kept),
-            Written::Finished(path) => (returns.path, returns.info) = (Some(from_os(&path)), node::info(path)),
+            Written::Finished(path) => (returns.path, returns.info) = (Some(from_os(path)), node::info(path)),
         }
     }
 }

@@ -166,7 +166,7 @@ impl Module for proto::File {
         let linking = matches!(seen.state, State::Link | State::Hard);
         *if linking || seen.state == State::Touch { &mut returns.dest } else { &mut returns.path } =
             Some(from_os(&seen.shown));
-        returns.src = seen.src.as_ref().filter(|_| linking).map(|src| from_os(&src));
+        returns.src = seen.src.as_ref().filter(|_| linking).map(from_os);
         let absent = || proto::PathInfo { state: Some("absent".into()), ..Default::default() };
         let dangling = seen.state == State::Link && !seen.shown.exists();
         returns.info = node::info(&seen.shown).filter(|_| !dangling);

@@ -32,7 +32,7 @@ pub(crate) fn copy(task: &proto::Copy, context: &Context) -> Result<Vec<Settled>
         Source::File(content) => file(task, item, content, seen.makes_folders, is_tree),
         Source::Folder => Ok(folder(task, item, context)),
         Source::Link(target) => {
-            let src = Some(from_os(&target));
+            let src = Some(from_os(target));
             Ok(plain(proto::File { src, force: Some(true), follow: Some(false), ..at(item, State::Link) }))
         }
     };
@@ -52,7 +52,7 @@ fn file(task: &proto::Copy, item: &Item, content: &Content, makes_folders: bool,
     }
     // With no name in the entry, a folder that has taken the file's place is refused, and not written into.
     let (dest, name) = match item.path.file_name().filter(|_| makes_folders) {
-        Some(name) => (node::parent(&item.path).join(""), from_os(&name)),
+        Some(name) => (node::parent(&item.path).join(""), from_os(name)),
         None => (item.path.clone(), String::new()),
     };
     let entry = proto::SourceEntry { path: name, mode: 0, kind: Some(proto::source_entry::Kind::File(blob.clone())) };

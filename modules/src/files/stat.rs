@@ -76,7 +76,7 @@ pub(super) fn inode(path: &Path, metadata: &Metadata) -> proto::Inode {
     let kind = metadata.file_type();
     let bit = |bit: u32| Some(metadata.mode() & bit != 0);
     proto::Inode {
-        path: Some(from_os(&path)),
+        path: Some(from_os(path)),
         mode: Some(format!("{:04o}", metadata.mode() & 0o7777)),
         isdir: Some(kind.is_dir()),
         ischr: Some(kind.is_char_device()),

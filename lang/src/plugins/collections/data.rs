@@ -1,6 +1,6 @@
 //! The filters of `community.general` and `ansible.utils` that reshape data.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use hostwright_pyregex::Flags;
 use indexmap::IndexMap;
@@ -96,8 +96,8 @@ fn refuse_rounded_comparison(data: &Value, query: &str) -> Result<()> {
         return Ok(());
     }
     let literals = Vec::from_iter(query.split('`').filter_map(Value::from_digits));
-    let all = HashSet::<&Value>::from_iter(integers(data).into_iter().chain(&literals));
-    let sizes = all.into_iter().filter_map(Value::as_float).map(f64::abs);
+    let all = BTreeMap::from_iter(integers(data).into_iter().chain(&literals).map(|n| (n.as_big(), n)));
+    let sizes = all.into_values().filter_map(Value::as_float).map(f64::abs);
     let mut sizes = Vec::from_iter(sizes.filter(|size| *size >= EXACT_BELOW));
     sizes.sort_by(f64::total_cmp);
     match sizes.array_windows().find(|[low, high]| high - low <= high * 2.0 * f64::EPSILON) {
