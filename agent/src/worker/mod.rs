@@ -173,7 +173,8 @@ async fn relay(
 }
 
 fn read_frames<M: Message + Default>(input: impl AsyncRead) -> impl Stream<Item = io::Result<M>> {
-    FramedRead::new(input, LengthDelimitedCodec::new()).map(|frame| Ok(M::decode(frame?)?))
+    // From a slice, as elsewhere: each type of buffer puts a decoder of every message into the agent.
+    FramedRead::new(input, LengthDelimitedCodec::new()).map(|frame| Ok(M::decode(&frame?[..])?))
 }
 
 async fn write_frames<M: Message>(output: impl AsyncWrite + Unpin, messages: &mut mpsc::Receiver<M>) {
