@@ -174,6 +174,10 @@ impl Known {
         for part in lines.chain(runs.map(str::trim)).filter(|part| is_telling(part)) {
             self.add_part(part, secrecy);
         }
+        // Short lines are everyday words, unless the whole secret was folded into such.
+        if secret.contains('\n') && !secret.lines().any(is_telling) {
+            secret.lines().for_each(|line| self.add_part(line.trim(), secrecy));
+        }
         self.parts.remove(&letters_of(secret));
         self.add_spellings(secret, secrecy);
     }

@@ -102,3 +102,9 @@ fn a_program_may_quote_one_word_of_a_secret_or_escape_a_letter() {
     mask.add_words_of("remove --force correct horse battery");
     assert_marks(&mask, r"remove --force: no '«correct»', no '«battery»', no 'gr\303\274«nes-Pferd»'");
 }
+
+#[test]
+fn a_secret_that_was_folded_into_short_lines_is_found_line_by_line() {
+    let mask = mask_of(&["becdf\nc06b8\n96f", "if true; then\nexit\nfi"]);
+    assert_marks(&mask, "[a] «c06b8», exit");
+}
