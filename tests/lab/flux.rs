@@ -163,6 +163,9 @@ fn a_failed_move_leaves_flux_as_it_was(fleet: &Fleet) {
     let task = "provider: gitlab, url: 'https://10.77.0.1:8929/platform/fleet', path: clusters/a, token: mistaken";
     fleet.run(task, &TAKE_OVER).expect(2, &["401 Unauthorized"]);
     assert_eq!(fleet.lab.on("h1", &state), before);
+    // The Kustomization was made anew, and has no status until its controller has seen it.
+    let applied = "kubectl -n flux-system get kustomization flux-system -o jsonpath={.status.lastAppliedRevision}";
+    fleet.lab.wait_until("h1", &format!("{applied} | grep sha1"));
 }
 
 fn gitlab_and_plain_git_are_pushed_to(fleet: &Fleet) {
