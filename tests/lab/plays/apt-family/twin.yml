@@ -26,7 +26,7 @@
         - {repo: "deb [signed-by=/share/keys/lab.gpg] {{ url }} noble stable", filename: stable, mode: "0640"}
         - {repo: "deb   [signed-by=/share/keys/lab.gpg]  {{ url }} noble stable"}
         - {repo: "deb http://ctl:8880/nothing noble main", update_cache_retries: 1}
-        - {repo: "deb [arch=amd64] http://me:pw@a.example.org:81/x-y/z/ noble main # why", update_cache: false}
+        - {repo: "deb [arch=amd64] http://a.example.org:81/x-y/z/ noble main # why", update_cache: false}
         - {repo: "deb-src http://b.example.org noble main", filename: stable, update_cache: false}
         - {repo: "deb http://off.example.org noble main", update_cache: false}
         - {repo: nonsense}
@@ -35,7 +35,7 @@
     - {import_tasks: ../record.yml, vars: {show: "tail /etc/apt/sources.list.d/*"}}
     - apt_repository: {repo: "{{ item }}", state: absent, update_cache: false}
       loop:
-        - deb [arch=amd64] http://me:pw@a.example.org:81/x-y/z/ noble main
+        - deb [arch=amd64] http://a.example.org:81/x-y/z/ noble main
         - deb-src http://b.example.org noble main
         - deb http://off.example.org noble main
         - deb http://never.example.org noble main
