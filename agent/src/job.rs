@@ -27,7 +27,7 @@ pub(crate) async fn run(id: u64, job: Job, mut run: Run, replies: Replies) {
     replies.send(id, reply::Kind::JobState(state.clone())).await;
 
     run.live_output = false;
-    let (_handle, task) = task::prepare(id, run, replies);
+    let (_handle, task) = task::prepare(id, run, replies, Default::default());
     let deadline = task.deadline();
     let outcome = task.run().await;
     state.timed_out = outcome.failed && deadline.is_some_and(|deadline| Instant::now() >= deadline);

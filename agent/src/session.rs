@@ -8,13 +8,15 @@ use std::sync::Arc;
 use futures_util::{FutureExt, Stream, StreamExt};
 use hostwright_modules::Link;
 use hostwright_proto::task::Module;
-use hostwright_proto::{Become, CHUNK_BYTES, Outcome, Part, Reply, Request, Run, Welcome, reply, request};
+use hostwright_proto::{
+    Admitted, Become, CHUNK_BYTES, Finish, Outcome, Part, Reply, Request, Run, Welcome, reply, request,
+};
 use nix::unistd::{Uid, User};
 use prost::Message;
 use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
-use crate::heal::runs::{Held, RunLock};
+use crate::heal::runs::{Held, RunLock, Visit};
 use crate::resident::settings::Settings;
 use crate::resident::{enrol, unenrol};
 use crate::worker::Worker;
@@ -56,17 +58,30 @@ pub(crate) fn failure(msg: impl Into<String>) -> Outcome {
 
 /// Serves requests until they end, then waits for the work that must not be cut short.
 pub(crate) async fn run<E>(requests: impl Stream<Item = Result<Request, E>>, replies: Replies) {
-    let (lock, work) = (RunLock::default(), TaskTracker::new());
-    let mut session = Session { replies, tasks: HashMap::new(), workers: Vec::new(), work, lock };
+    let mut session = Session {
+        replies,
+        tasks: HashMap::new(),
+        workers: Vec::new(),
+        work: TaskTracker::new(),
+        background: TaskTracker::new(),
+        lock: RunLock::default(),
+        visit: Arc::default(),
+    };
     let mut requests = pin!(requests);
     while let Some(Ok(request)) = requests.next().await {
         session.serve(request).await;
     }
-    let Session { tasks, workers, work, lock, .. } = session;
-    drop((tasks, workers));
+    let Session { tasks, workers, work, background, lock, visit, .. } = session;
+    drop(tasks);
+    for (_, worker) in workers {
+        work.spawn(worker.finish());
+    }
     work.close();
     work.wait().await;
+    let _ = tokio::task::spawn_blocking(move || visit.finish(Finish::default())).await;
     drop(lock);
+    background.close();
+    background.wait().await;
 }
 
 struct Session {
@@ -74,7 +89,10 @@ struct Session {
     tasks: HashMap<u64, task::Handle>,
     workers: Vec<(Become, Worker)>,
     work: TaskTracker,
+    /// Jobs, and the workers that may have some. They do not keep the host locked.
+    background: TaskTracker,
     lock: RunLock,
+    visit: Arc<Visit>,
 }
 
 impl Session {
@@ -92,10 +110,10 @@ impl Session {
             self.release_account(&request).await;
         }
         if let Some(identity) = request.r#become.take() {
-            if is_look {
+            if is_look || matches!(request.kind, Some(request::Kind::Finish(_))) {
                 return match self.workers.iter().find(|(known, worker)| *known == identity && worker.is_alive()) {
                     Some((_, worker)) => worker.submit(request).await,
-                    None => self.replies.fail(id, "a look starts no worker").await,
+                    None => self.replies.fail(id, "this request starts no worker").await,
                 };
             }
             return self.worker(identity).submit(request).await;
@@ -128,6 +146,20 @@ impl Session {
             Some(request::Kind::Unenroll(_)) => self.errand(id, |_| unenrol::run().map(reply::Kind::EnrolmentChanges)),
             Some(request::Kind::Pin(pin)) => self.errand(id, |link| heal::pin(pin, link).map(reply::Kind::Pinned)),
             Some(request::Kind::Steer(steer)) => self.errand(id, |_| heal::steer(steer).map(reply::Kind::Steered)),
+            Some(request::Kind::Checkup(asked)) => {
+                self.errand(id, move |link| {
+                    heal::checkup(&asked, link).map(|()| reply::Kind::Outcome(Outcome::default()))
+                });
+            }
+            Some(request::Kind::Finish(said)) => {
+                let visit = self.visit.clone();
+                self.errand(id, move |_| {
+                    Ok(reply::Kind::Admitted(Admitted { warnings: visit.finish(said), ..Admitted::default() }))
+                });
+            }
+            Some(request::Kind::Notifications(changes)) => {
+                self.errand(id, |_| heal::runs::amend(changes).map(reply::Kind::Admitted));
+            }
             None => {
                 self.replies.fail(id, "the agent does not know this request: it is older than the controller").await
             }
@@ -136,10 +168,10 @@ impl Session {
 
     fn start(&mut self, id: u64, run: Run, held: Option<Arc<Held>>) {
         if let Some(job) = run.job.clone() {
-            self.work.spawn(job::run(id, job, run, self.replies.clone()).inspect(|()| drop(held)));
+            self.background.spawn(job::run(id, job, run, self.replies.clone()));
             return;
         }
-        let (handle, task) = task::prepare(id, run, self.replies.clone());
+        let (handle, task) = task::prepare(id, run, self.replies.clone(), self.visit.clone());
         self.track(id, handle, task.run().map(reply::Kind::Outcome).inspect(|_| drop(held)));
     }
 
@@ -174,7 +206,7 @@ impl Session {
             worker.is_alive() && !(*known == identity && worker.is_idle() && worker.is_outdated())
         });
         let index = self.workers.iter().position(|(known, _)| *known == identity).unwrap_or_else(|| {
-            let worker = Worker::start(identity.clone(), self.replies.clone(), &self.work);
+            let worker = Worker::start(identity.clone(), self.replies.clone(), &self.background);
             self.workers.push((identity, worker));
             self.workers.len() - 1
         });

@@ -11,6 +11,7 @@ use ring::digest;
 use tokio::runtime;
 use tokio::sync::{Semaphore, mpsc};
 
+use crate::heal::runs::Visit;
 use crate::session::{Replies, failure};
 
 /// Looks come by the dozen, and most take less time than starting a thread for each would.
@@ -63,9 +64,10 @@ struct Line {
 pub(crate) struct Task {
     run: Run,
     line: Line,
+    visit: Arc<Visit>,
 }
 
-pub(crate) fn prepare(id: u64, run: Run, replies: Replies) -> (Handle, Task) {
+pub(crate) fn prepare(id: u64, run: Run, replies: Replies, visit: Arc<Visit>) -> (Handle, Task) {
     let (mut handle, line) = Line::open(id, replies);
     handle.preview = run.preview || run.look;
     let deadline = run.deadline_ms.and_then(|ms| Instant::now().checked_add(Duration::from_millis(ms)));
@@ -82,6 +84,7 @@ pub(crate) fn prepare(id: u64, run: Run, replies: Replies) -> (Handle, Task) {
                 ..line
             },
             run,
+            visit,
         },
     )
 }
@@ -104,7 +107,7 @@ impl Task {
     }
 
     pub(crate) async fn run(self) -> Outcome {
-        let Self { run, line } = self;
+        let Self { run, line, visit } = self;
         let _turn = if run.look { LOOKS.acquire().await.ok() } else { None };
         let thread = tokio::task::spawn_blocking(move || {
             let Some(task) = &run.task else { return failure("the request holds no task") };
@@ -115,7 +118,7 @@ impl Task {
             }
             let intent = if run.preview { Intent::Preview } else { Intent::Apply };
             let context = Context { intent, diff: run.diff, environment: &run.environment, link: &line };
-            crate::heal::runs::run_admitted(&run, task, &context)
+            visit.run(&run, task, &context)
         });
         thread.await.unwrap_or_else(|error| failure(format!("a bug in hostwright stopped the module: {error}")))
     }

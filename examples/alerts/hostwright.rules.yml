@@ -1,4 +1,4 @@
-# Prometheus alert rules for the metrics in docs/healing.md.
+# Prometheus alert rules for the metrics in docs/healing-rules.md.
 groups:
   - name: hostwright
     rules:
@@ -34,7 +34,7 @@ groups:
         for: 1d
         labels: {severity: info}
         annotations:
-          summary: "A run changed {{ $labels.instance }} and was not pinned"
+          summary: "A run changed {{ $labels.instance }} and was not pinned, or a repair there was taken back"
       - alert: HostwrightCertificateExpiring
         expr: hostwright_certificate_expiry_timestamp_seconds - time() < 30 * 86400
         labels: {severity: warning}

@@ -1,5 +1,6 @@
 //! The shape of a module, and the one place that turns its decision into a preview, a diff or a change.
 
+use std::path::Path;
 use std::time::Duration;
 
 use hostwright_proto as proto;
@@ -7,7 +8,7 @@ use hostwright_proto as proto;
 use crate::failure::Result;
 use crate::files::draft;
 use crate::locks::{self, Lock};
-use crate::{Context, Healing, Health, Intent};
+use crate::{Context, Environment, Healing, Health, Intent};
 
 pub(crate) use proto::claim::Kind as Claim;
 
@@ -39,11 +40,12 @@ pub(crate) trait Module {
 
     fn apply(&self, change: &Self::Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()>;
 
-    fn claims(&self) -> Vec<Claim>;
+    /// `environment` is the task's, for the variables in its paths.
+    fn claims(&self, environment: &Environment) -> Vec<Claim>;
 
     /// What no other task may touch from this one's first look to its last write.
     fn locks(&self, context: &Context) -> Vec<Lock> {
-        Lock::on_claims(self.claims(), context)
+        Lock::on_claims(self.claims(context.environment), context)
     }
 
     /// What the resident agent may do about drift. It adds its own rules for sensitive paths and units.
@@ -66,6 +68,24 @@ pub(crate) trait Module {
 
     /// The drift that calls for a change, in a few words for the healer's log. It never quotes a file.
     fn drift(&self, _change: &Self::Change) -> Option<String> {
+        None
+    }
+
+    /// The task as the healer runs it, where a run would also touch what it does not claim.
+    fn narrowed(&self) -> Option<Self>
+    where
+        Self: Sized,
+    {
+        None
+    }
+
+    /// The path that a change alters, for a task that can claim a whole tree.
+    fn path_of<'c>(&self, _change: &'c Self::Change) -> Option<&'c Path> {
+        None
+    }
+
+    /// The unit that it restarts by itself, with no handler.
+    fn restarts(&self) -> Option<&'static str> {
         None
     }
 
@@ -168,6 +188,8 @@ pub(crate) fn tend<M: Module>(module: &M, context: &Context) -> Result<Health> {
     if module.is_plainly_right() {
         return Ok(Health::Right);
     }
+    let narrowed = module.narrowed();
+    let module = narrowed.as_ref().unwrap_or(module);
     let mut report = Report::default();
     let _held = lock(module, locks::HEALER_PATIENCE, context)?;
     if context.intent == Intent::Apply {
@@ -181,7 +203,8 @@ pub(crate) fn tend<M: Module>(module: &M, context: &Context) -> Result<Health> {
         return Err(unmet.into());
     }
     if counted().next().is_none() {
-        let drifted = |(what, why): (String, &str)| Health::Drifted { what, withheld: Some(why.into()) };
+        let drifted =
+            |(what, why): (String, &str)| Health::Drifted { what, withheld: Some(why.into()), paths: Vec::new() };
         return Ok(module.tolerated(&seen).map_or(Health::Right, drifted));
     }
     let mut what: Vec<String> = counted().filter_map(|change| module.drift(change)).collect();
@@ -191,7 +214,8 @@ pub(crate) fn tend<M: Module>(module: &M, context: &Context) -> Result<Health> {
     if context.intent == Intent::Apply && withheld.is_none() {
         carry_out(module, &changes, context, &mut report)?;
     }
-    Ok(Health::Drifted { what: what.join("; "), withheld: withheld.map(Into::into) })
+    let paths = changes.iter().filter_map(|change| module.path_of(change)).map(hostwright_ostext::from_os).collect();
+    Ok(Health::Drifted { what: what.join("; "), withheld: withheld.map(Into::into), paths })
 }
 
 /// Takes the locks of a task that may write, and clears away what an earlier one left there when it was cut short.

@@ -40,9 +40,14 @@ use hostwright_proto as proto;
 
 pub use context::{Context, Intent, Link, Reserved, Stream};
 use driver::Module as _;
+pub use facts::facts_now;
 pub use files::draft::{Draft, TEMPORARY};
 pub use firewall::is_pruned_by;
-pub use healing::{Folding, Healing, Health, Settled, agree, edits_from_nothing, folding, settle, tend_together};
+pub use healing::{
+    Folding, Healing, Health, Settled, Source, agree, edits_from_nothing, folding, idle_among, named_by_command,
+    settle, source, survives, tend_together, unit_wishes,
+};
+pub use host::expand::{Environment, claimed as claimed_path};
 pub use host::program::SYSTEM_PATH;
 pub use look::may_be_look;
 pub use mask::{MASK, mask_spans};
@@ -68,11 +73,13 @@ macro_rules! register {
         }
 
         /// What the task owns on its host. Commands and reads own nothing.
-        pub fn claims(task: &proto::Task) -> Vec<proto::Claim> {
+        pub fn claims(task: &proto::Task, environment: &Environment) -> Vec<proto::Claim> {
             let kinds = match &task.module {
-                $(Some(proto::task::Module::$module(module)) => module.claims(),)*
+                $(Some(proto::task::Module::$module(module)) => module.claims(environment),)*
                 $(Some(proto::task::Module::$query(_)) => Vec::new(),)*
-                $(Some(proto::task::Module::$recipe(_)) => return parts(task).iter().flat_map(claims).collect(),)*
+                $(Some(proto::task::Module::$recipe(_)) => {
+                    return parts(task).iter().flat_map(|part| claims(part, environment)).collect();
+                })*
                 None => Vec::new(),
             };
             kinds.into_iter().map(|kind| proto::Claim { kind: Some(kind) }).collect()
@@ -96,6 +103,14 @@ macro_rules! register {
                 _ => return node::recipe::finest_parts(task),
             };
             parts.into_iter().map(|part| proto::Task { module: Some(part) }).collect()
+        }
+
+        /// The unit that the task restarts when it changes that unit's settings.
+        pub fn restarts(task: &proto::Task) -> Option<&'static str> {
+            match &task.module {
+                $(Some(proto::task::Module::$module(module)) => module.restarts(),)*
+                _ => None,
+            }
         }
 
         /// `None` unless the task is a recipe.

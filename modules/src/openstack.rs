@@ -11,7 +11,7 @@ use crate::driver::{Claim, Module, Query, Report};
 use crate::failure::{Result, refuse};
 use crate::host::program::Program;
 use crate::host::{expand, wait};
-use crate::{Context, Healing, Intent};
+use crate::{Context, Environment, Healing, Intent};
 
 const UNCOVERED: Healing = Healing::Uncovered("it talks to a cloud");
 type Told = Report<proto::OpenstackResult>;
@@ -182,7 +182,7 @@ impl Module for proto::OpenstackImage {
         report.returns.image = fresh.as_ref().unwrap_or(seen).first().and_then(returned);
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 
@@ -243,7 +243,7 @@ impl Module for proto::OpenstackServerAction {
         }
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 

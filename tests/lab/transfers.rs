@@ -61,10 +61,13 @@ fn transfers_converge_and_lose_nothing() {
     lab.play(&reads, [("h1", "")]).finish().assert_recap(&["h1"], "ok=2 changed=2");
     assert_eq!(lab.on("h1", "cmp /opt/answer /opt/got; stat -c %a /opt/made.*"), "600");
 
-    // What was downloaded is healed with no network.
+    // A download with a checksum is healed with no network.
     lab.enroll(&["--no-listen"]);
-    let download = play("get_url: {url: 'http://ctl:8880/tools/InRelease', dest: /opt/got, mode: '0600'}");
-    lab.play(&download, [("h1", "")]).args(&["--pin", "base"]).finish().expect(0, &["1 repaired"]);
+    let checksum = lab.on("h1", "sha256sum /opt/got | cut -c-64");
+    let download = play(&format!(
+        "get_url: {{url: 'http://ctl:8880/tools/InRelease', dest: /opt/got, mode: '0600', checksum: 'sha256:{checksum}'}}"
+    ));
+    lab.play(&download, [("h1", "")]).args(&["--pin", "base"]).finish().expect(0, &["will keep 1 in place"]);
     lab.hosts(&["cut", "h1"]);
     lab.on("h1", "rm /opt/got; hostwright-agent heal now; cmp /opt/answer /opt/got");
 }

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use hostwright_modules::{self as modules, Context, Health, Intent, Link, Reserved, Stream};
 use hostwright_proto::chore::Kind;
 use hostwright_proto::chore_result::{Drift, Source};
+use hostwright_proto::task::Module;
 use hostwright_proto::{Blob, Chore, ChoreResult, Entry, Task};
 use prost::Message;
 
@@ -29,7 +30,14 @@ pub(super) fn examine(step: &Step) -> Result<Option<Drift>, String> {
 
 /// What was wrong with a step, if anything. Unless that was withheld, it is now right.
 pub(super) fn repair(step: &Step) -> Result<Option<Drift>, String> {
-    on_step(Kind::Repair, step)
+    let Some(download) = step.download() else { return on_step(Kind::Repair, step) };
+    Ok(perform(Kind::Handle, [&download], "")?.drift)
+}
+
+/// Runs a task that takes a repair back.
+pub(super) fn run_as_root(module: Module) -> Result<(), String> {
+    let entry = Entry { task: Some(Task { module: Some(module) }), user: "root".into(), ..Entry::default() };
+    run_handler(&[entry])
 }
 
 pub(super) fn is_right(step: &Step) -> bool {
@@ -47,11 +55,17 @@ pub(super) fn run_handler(entries: &[Entry]) -> Result<(), String> {
 /// The entry as it is pinned, with its claims: one entry, or one for each file of a tree.
 pub(super) fn settle(entry: &Entry) -> Result<(Vec<Entry>, Vec<Source>), String> {
     let ChoreResult { settled, sources, .. } = perform(Kind::Settle, [entry], "")?;
-    let complete = |Entry { task, claims, blobs, .. }| Entry {
+    let complete = |Entry { task, claims, blobs, download, source, .. }| Entry {
         task,
         claims,
         blobs,
+        download,
+        source,
         secrets: entry.secrets.clone(),
+        facts: entry.facts.clone(),
+        at_once: entry.at_once,
+        playbooks: entry.playbooks.clone(),
+        depends_on: entry.depends_on.clone(),
         ..bare(entry, &entry.handlers)
     };
     Ok((settled.into_iter().map(complete).collect(), sources))
@@ -131,15 +145,19 @@ fn carry_out(chore: &Chore, link: &Stored) -> ChoreResult {
         (Kind::Settle, [task]) => return settled(task, &last.blobs, &context).unwrap_or_else(failed),
         (Kind::Handle, [task]) => {
             let outcome = modules::run(task, &context);
-            return ChoreResult { error: outcome.failed.then(|| outcome.msg().into()), ..ChoreResult::default() };
+            let error = outcome.failed.then(|| outcome.msg().into());
+            return ChoreResult { error, drift: outcome.changed.then(Drift::default), ..ChoreResult::default() };
         }
         (_, [task]) => modules::tend(task, &context),
         _ => modules::tend_together(&chore.path, &tasks, &context),
     };
     match health {
         Ok(Health::Right) => ChoreResult::default(),
-        Ok(Health::Drifted { what, withheld }) => {
-            ChoreResult { drift: Some(Drift { what, withheld }), ..ChoreResult::default() }
+        Ok(Health::Drifted { what, withheld, paths }) => {
+            let is_folded = chore.kind() == Kind::Examine && tasks.len() > 1;
+            let idle = if is_folded { modules::idle_among(&chore.path, &tasks, &context) } else { Vec::new() };
+            let idle = idle.into_iter().map(|index| index as u32).collect();
+            ChoreResult { drift: Some(Drift { what, withheld, paths, idle }), ..ChoreResult::default() }
         }
         Err(error) => failed(error),
     }
@@ -149,6 +167,7 @@ fn settled(task: &Task, offered: &[Blob], context: &Context) -> Result<ChoreResu
     let mut result = ChoreResult::default();
     for part in modules::settle(task, context)? {
         let blobs = match part.content {
+            Some(_) if part.download.is_some() => Vec::new(),
             Some((blob, holder)) => {
                 let source =
                     |path: std::path::PathBuf| Source { sha256: blob.sha256.clone(), path: path.display().to_string() };
@@ -158,8 +177,9 @@ fn settled(task: &Task, offered: &[Blob], context: &Context) -> Result<ChoreResu
             None if part.task == *task => offered.to_vec(),
             None => Vec::new(),
         };
-        let claims = modules::claims(&part.task);
-        result.settled.push(Entry { task: Some(part.task), claims, blobs, ..Entry::default() });
+        let claims = modules::claims(&part.task, context.environment);
+        let (task, download, source) = (Some(part.task), part.download, part.source.unwrap_or_default());
+        result.settled.push(Entry { task, claims, blobs, download, source, ..Entry::default() });
     }
     Ok(result)
 }

@@ -2,10 +2,15 @@
 
 use std::path::Path;
 
-use hostwright_proto::Claim;
 use hostwright_proto::claim::Kind;
+use hostwright_proto::{Claim, Entry};
 
 const CLAIMS_NAMED: usize = 4;
+
+/// What an entry's task claims, as the host is now.
+pub(super) fn of(entry: &Entry) -> Vec<Claim> {
+    entry.task.iter().flat_map(|task| hostwright_modules::claims(task, &entry.environment)).collect()
+}
 
 pub(super) fn path_of(claim: &Claim) -> Option<&str> {
     match claim.kind.as_ref()? {
@@ -48,6 +53,27 @@ pub(super) fn is_key_in_file(one: &Claim, other: &Claim) -> bool {
         }
         _ => false,
     }
+}
+
+/// The file in which both claim nothing but parts.
+pub(super) fn shared_file<'c>(first: &'c [Claim], second: &[Claim]) -> Option<&'c str> {
+    let path = path_of(first.first()?)?;
+    let is_part = |claim: &Claim| matches!(&claim.kind, Some(Kind::FileKey(key)) if key.path == path);
+    first.iter().chain(second).all(is_part).then_some(path)
+}
+
+/// Whether it is the unit or sysctl of this name, or is at or below this path, or is a tree that holds it.
+pub(super) fn answers_to(claim: &Claim, name: &str) -> bool {
+    match (&claim.kind, unit_of(claim)) {
+        (_, Some(unit)) => unit == name || unit.strip_suffix(".service") == Some(name),
+        (Some(Kind::Sysctl(key)), _) => key == name,
+        _ => name.starts_with('/') && touch(claim, &on_tree(name)),
+    }
+}
+
+/// A claim on a path with all below it, spelt as the modules spell theirs.
+pub(super) fn on_tree(path: &str) -> Claim {
+    Claim { kind: Some(Kind::File(hostwright_modules::claimed_path(path, &Default::default()))) }
 }
 
 /// Whether any of the first is so related to any of the second.

@@ -31,9 +31,7 @@ pub(crate) struct Here {}
 pub(crate) fn main(command: Command) -> ExitCode {
     let answered = match command {
         Command::Status { json } => status(json),
-        Command::Heal(verb) | Command::Bare(verb) => {
-            ask(verb.into_request().1).map(|steered| (report::answer(&steered), ExitCode::SUCCESS))
-        }
+        Command::Heal(verb) | Command::Bare(verb) => heal(verb.into_request().1),
     };
     let (lines, status) = answered.unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "[ERROR]: {error}");
@@ -48,6 +46,14 @@ fn ask(verb: steer::Verb) -> io::Result<Steered> {
     umask(Mode::from_bits_truncate(0o022));
     let by = format!("{} on the host", std::env::var("SUDO_USER").unwrap_or_else(|_| "root".into()));
     super::steer(Steer { by, verb: Some(verb), holder: None })
+}
+
+fn heal(verb: steer::Verb) -> io::Result<(Vec<String>, ExitCode)> {
+    let steered = ask(verb)?;
+    for failure in &steered.failures {
+        let _ = writeln!(io::stderr(), "[ERROR]: {}", report::one_line(failure));
+    }
+    Ok((report::answer(&steered), if steered.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }))
 }
 
 fn status(as_json: bool) -> io::Result<(Vec<String>, ExitCode)> {

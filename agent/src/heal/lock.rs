@@ -27,7 +27,6 @@ pub(crate) struct Held {
 }
 
 pub(super) fn for_healer(description: &str) -> Holder {
-    // A check that hangs, as on a dead network disk, outlives the service. This says what to end.
     let description = format!("{description} (process {})", std::process::id());
     Holder { run: format!("{HEALER}{}", fastrand::u64(..)), description, brief: false }
 }

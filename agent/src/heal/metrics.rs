@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use hostwright_proto::finding::Kind;
 use hostwright_proto::{Ledger, Memory};
 
-use super::now;
+use super::{now, pauses};
 use crate::resident::paths::{self, cannot};
 use crate::resident::settings::Settings;
 
@@ -30,6 +30,7 @@ fn text(settings: &Settings, ledger: &Ledger, memory: &Memory) -> String {
     let count = |count: usize| Some(count as f64);
     let of_kind = |kind| count(memory.findings.iter().filter(|finding| finding.kind() == kind).count());
     let is_paused = ledger.paused_until.is_some_and(|end| end > now());
+    let paused_things = pauses::in_force(ledger).filter(|pause| !pause.only.is_empty()).count();
     let metrics = [
         ("last_check_timestamp_seconds", "When the last check ended.", memory.last_check.map(|time| time as f64)),
         ("check_interval_seconds", "The time between checks.", Some(settings.heal_every.as_secs_f64())),
@@ -40,9 +41,14 @@ fn text(settings: &Settings, ledger: &Ledger, memory: &Memory) -> String {
         ("damaged_baselines", "Baselines that cannot be read.", of_kind(Kind::Damaged)),
         ("open_drift", "What the last check found and did not put right.", count(memory.findings.len())),
         ("second_owners", "Claims that something else keeps changing.", of_kind(Kind::SecondOwner)),
-        ("suspended_claims", "Claims that a run has changed without a pin.", count(ledger.suspensions.len())),
+        (
+            "suspended_claims",
+            "Claims that a run has changed without a pin, or whose repair was taken back.",
+            count(ledger.suspensions.len()),
+        ),
         ("owed_handlers", "Handlers that still have to run.", count(ledger.owed.len())),
         ("paused", "Whether healing is paused.", count(is_paused.into())),
+        ("paused_things", "Paths and units that are paused one by one.", count(paused_things)),
         (
             "certificate_expiry_timestamp_seconds",
             "When the host's certificate expires.",

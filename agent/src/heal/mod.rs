@@ -3,7 +3,8 @@
 //! - `pin` turns a run's draft into a baseline, and `store` keeps it. One ledger names the current baselines, the
 //!   suspended claims and the owed handlers.
 //! - `check` is the healer. It looks at the `plan`'s steps, each through a `chore` that runs as the task's user.
-//! - `runs` is what an ordinary run does here: it takes the `lock`, and suspends what it is about to change.
+//! - `units` sees whether services stay up, after a repair and at the end of a pinning run.
+//! - `runs` is what an ordinary run does here: it takes the `lock`, and suspends what it changes or wants otherwise.
 //! - `steer` and `status` answer people, through the controller or the `command` line on the host.
 //!
 //! Each of these works in a short-lived process, so all state is in files.
@@ -12,12 +13,15 @@ mod check;
 mod chore;
 mod claims;
 pub(crate) mod command;
+mod facts;
 mod fault;
 mod lock;
 mod log;
+mod marks;
 mod metrics;
 mod mounts;
 mod owners;
+mod pauses;
 mod pin;
 mod plan;
 pub mod report;
@@ -27,13 +31,14 @@ mod secrets;
 mod status;
 mod steer;
 mod store;
+mod units;
 pub(crate) mod verbs;
 
 use std::io;
 
 pub(crate) use check::on_timer as timed_check;
 pub(crate) use chore::{ARGUMENT as CHORE_ARGUMENT, serve as serve_chore};
-pub(crate) use pin::pin;
+pub(crate) use pin::{checkup, pin};
 pub(crate) use steer::steer;
 
 use crate::resident::settings::Settings;

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use hostwright_modules::{Folding, folding};
+use hostwright_proto::claim::Kind;
 use hostwright_proto::ledger::Suspension;
-use hostwright_proto::{Claim, Class, Entry};
+use hostwright_proto::{Claim, Class, Entry, Resource};
 
 use super::claims;
 
@@ -18,7 +19,13 @@ pub(super) struct Step<'a> {
 
 impl<'a> Step<'a> {
     pub(super) fn alone(index: usize, entry: &'a Entry) -> Self {
-        Self { members: vec![(index, entry)], path: None, claims: entry.claims.clone() }
+        let mut claims = entry.claims.clone();
+        // A command claims nothing, and can be suspended all the same.
+        if claims.is_empty() {
+            let itself = Resource { kind: "task".into(), name: format!("'{}'", entry.title) };
+            claims.push(Claim { kind: Some(Kind::Resource(itself)) });
+        }
+        Self { members: vec![(index, entry)], path: None, claims }
     }
 
     pub(super) fn entries(&self) -> impl DoubleEndedIterator<Item = &'a Entry> + '_ {
@@ -32,12 +39,24 @@ impl<'a> Step<'a> {
     }
 
     pub(super) fn subject(&self) -> String {
-        if self.claims.is_empty() { self.title() } else { claims::words(&self.claims) }
+        claims::words(&self.claims)
     }
 
     /// Why it is only watched, if it is.
     pub(super) fn watched(&self) -> Option<&'a str> {
         self.entries().find(|entry| entry.class() != Class::Repaired).map(|entry| entry.reason.as_str())
+    }
+
+    /// The download that makes its file, as an entry of its own.
+    pub(super) fn download(&self) -> Option<Entry> {
+        let entry = self.entries().find(|entry| entry.download.is_some())?;
+        Some(Entry { task: entry.download.clone(), download: None, ..entry.clone() })
+    }
+
+    /// How many hosts may repair it together, if the play set a limit.
+    pub(super) fn at_once(&self) -> Option<u32> {
+        let of_handlers = self.entries().flat_map(|entry| &entry.handlers).map(|handler| handler.at_once);
+        self.entries().map(|entry| entry.at_once).chain(of_handlers).filter(|limit| *limit > 0).min()
     }
 
     pub(super) fn is_suspended(&self, baseline: &str, suspensions: &[Suspension]) -> bool {
@@ -52,7 +71,7 @@ pub(super) fn steps(entries: &[Entry]) -> Vec<Step<'_>> {
     let mut steps = Vec::new();
     let mut chains: HashMap<(&str, &str), Vec<(usize, &Entry)>> = HashMap::new();
     for (index, entry) in entries.iter().enumerate().filter(|(_, entry)| entry.class() != Class::Uncovered) {
-        let folding = entry.task.as_ref().map_or(Folding::Apart, folding);
+        let folding = entry.task.as_ref().filter(|_| entry.download.is_none()).map_or(Folding::Apart, folding);
         match entry.claims.iter().find_map(claims::path_of).filter(|_| folding != Folding::Apart) {
             None => steps.push(Step::alone(index, entry)),
             Some(path) => {

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hostwright_proto::finding::Kind;
+use hostwright_proto::host_status::Suspended;
+use hostwright_proto::ledger::Pause;
 use hostwright_proto::{Finding, HostStatus, NodeStatus, Steered};
 use jiff::fmt::friendly::SpanPrinter;
 use serde_json::{Value, json};
@@ -27,9 +29,22 @@ pub fn needs_attention(status: &HostStatus) -> bool {
     !status.drift.is_empty() || !status.suspended.is_empty() || status.overdue || !status.running
 }
 
-/// Of certificates that are near their end.
+/// Of certificates that are near their end, and of baselines that need a new pin.
 pub fn warnings(status: &HostStatus) -> impl Iterator<Item = String> {
-    certificate_warning(status).into_iter().chain(status.node.as_ref().and_then(|node| node_warning(node, status.now)))
+    let outdated = status.baselines.iter().filter(|baseline| baseline.needs_pin).map(|baseline| {
+        format!(
+            "the baseline '{0}' is from an earlier hostwright, so its repairs do not heed conditions, sources on the \
+             host or `serial`: pin it again, with a full run and `--pin {0}`",
+            baseline.name
+        )
+    });
+    let of_node = status.node.as_ref().and_then(|node| node_warning(node, status.now));
+    certificate_warning(status).into_iter().chain(of_node).chain(outdated)
+}
+
+/// How a restart under `serial` or `throttle` is made.
+pub(super) fn in_turns(at_once: u32) -> String {
+    format!("by `heal now`, {at_once} {} at a time", if at_once == 1 { "host" } else { "hosts" })
 }
 
 fn certificate_warning(status: &HostStatus) -> Option<String> {
@@ -51,7 +66,8 @@ pub fn lines(status: &HostStatus) -> Vec<String> {
         (status.overdue, "check overdue"),
         (!status.drift.is_empty(), "drift"),
         (!status.suspended.is_empty(), "suspended"),
-        (status.paused_until.is_some(), "paused"),
+        (status.paused_until.is_some() || !status.pauses.is_empty(), "paused"),
+        (status.baselines.iter().any(|baseline| baseline.needs_pin), "needs a new pin"),
     ];
     let troubles: Vec<&str> = troubles.into_iter().filter(|(holds, _)| *holds).map(|(_, word)| word).collect();
     let mut lines = vec![if troubles.is_empty() { "ok".into() } else { troubles.join(", ") }];
@@ -62,13 +78,18 @@ pub fn lines(status: &HostStatus) -> Vec<String> {
     lines.extend(status.node.iter().map(|node| node_line(node, status.now)));
     lines.extend(status.baselines.is_empty().then(|| "nothing is pinned".into()));
     lines.extend(status.baselines.iter().map(|baseline| {
-        let counts = format!("{} repaired, {} watched", baseline.repaired, baseline.watched);
+        let counts = format!("keeps {} in place, watches {}", baseline.repaired, baseline.watched);
         format!("baseline {}: {counts}; pinned {} by {}", baseline.name, time(baseline.pinned_at), baseline.pinned_by)
     }));
     lines.push(
         status.last_check.map_or_else(|| "no check since boot".into(), |end| format!("last check {}", time(end))),
     );
-    lines.extend(status.paused_until.map(|end| format!("paused until {}", time(end))));
+    let is_explained = status.pauses.iter().any(|pause| pause.only.is_empty());
+    lines.extend(status.paused_until.filter(|_| !is_explained).map(|end| format!("paused until {}", time(end))));
+    lines.extend(status.pauses.iter().map(describe_pause));
+    lines.extend(status.notified.iter().map(|one| {
+        format!("the next run of {} owes the handler '{}' (since {})", one.playbook, one.title, time(one.since))
+    }));
     lines.extend(status.lock_holder.iter().map(|holder| format!("locked by {holder}")));
     lines.extend(open_lines(status));
     lines.iter().map(|line| one_line(line)).collect()
@@ -140,10 +161,25 @@ pub fn answer(steered: &Steered) -> Vec<String> {
 /// What is not as pinned.
 fn open_lines(status: &HostStatus) -> Vec<String> {
     let drift = status.drift.iter().map(|finding| format!("{} (since {})", describe(finding), time(finding.since)));
-    let suspended = status.suspended.iter().map(|one| {
-        format!("suspended: {} ({}): changed by {} (since {})", one.subject, one.baseline, one.by, time(one.since))
-    });
+    let suspended =
+        status.suspended.iter().map(|one| format!("{} (since {})", describe_suspended(one), time(one.since)));
     drift.chain(suspended).map(|line| one_line(&line)).collect()
+}
+
+pub(super) fn describe_suspended(Suspended { baseline, subject, by, taken_back, .. }: &Suspended) -> String {
+    if taken_back.is_empty() {
+        return format!("suspended: {subject} ({baseline}): changed by {by}");
+    }
+    format!(
+        "taken back: {subject} ({baseline}): after its repair {taken_back}; \
+         it is left alone until the next pin or `heal resume --suspended`"
+    )
+}
+
+pub(super) fn describe_pause(Pause { only, until, by, reason }: &Pause) -> String {
+    let what = if only.is_empty() { "healing" } else { only };
+    let why = if reason.is_empty() { String::new() } else { format!(": {reason}") };
+    format!("{what} is paused until {}, by {by}{why}", time(*until))
 }
 
 pub(super) fn describe(finding: &Finding) -> String {
@@ -161,17 +197,25 @@ pub(super) fn describe(finding: &Finding) -> String {
 pub fn to_json(status: &HostStatus) -> Value {
     let baselines = status.baselines.iter().map(|one| {
         json!({"name": one.name, "pinned_at": time(one.pinned_at), "pinned_by": one.pinned_by,
-               "repaired": one.repaired, "watched": one.watched})
+               "repaired": one.repaired, "watched": one.watched, "needs_pin": one.needs_pin})
     });
     let drift = status.drift.iter().map(|one| {
         let kind = one.kind().as_str_name().trim_start_matches("KIND_").to_lowercase();
         json!({"kind": kind, "baseline": one.baseline, "task": one.title, "subject": one.subject,
                "detail": one.detail, "since": time(one.since)})
     });
-    let suspended = status
-        .suspended
+    let given = |text: &str| Some(text.to_owned()).filter(|text| !text.is_empty());
+    let suspended = status.suspended.iter().map(|one| {
+        json!({"baseline": one.baseline, "subject": one.subject, "by": one.by, "since": time(one.since),
+               "taken_back": given(&one.taken_back)})
+    });
+    let pauses = status.pauses.iter().map(
+        |one| json!({"only": given(&one.only), "until": time(one.until), "by": one.by, "reason": given(&one.reason)}),
+    );
+    let notified = status
+        .notified
         .iter()
-        .map(|one| json!({"baseline": one.baseline, "subject": one.subject, "by": one.by, "since": time(one.since)}));
+        .map(|one| json!({"playbook": one.playbook, "handler": one.title, "since": time(one.since)}));
     json!({
         "ok": !needs_attention(status),
         "version": status.version,
@@ -186,10 +230,12 @@ pub fn to_json(status: &HostStatus) -> Value {
         "checks": status.checks,
         "overdue": status.overdue,
         "paused_until": status.paused_until.map(time),
+        "pauses": Vec::from_iter(pauses),
         "locked_by": status.lock_holder,
         "drift": Vec::from_iter(drift),
         "suspended": Vec::from_iter(suspended),
         "owed_handlers": status.owed_handlers,
+        "owed_by_runs": Vec::from_iter(notified),
     })
 }
 
@@ -198,7 +244,7 @@ pub(super) fn time(seconds: i64) -> String {
 }
 
 /// A path or a program's message must not pass for another line, or steer a terminal.
-pub(super) fn one_line(text: &str) -> String {
+pub fn one_line(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 

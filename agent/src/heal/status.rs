@@ -4,11 +4,12 @@ use std::io;
 use std::time::UNIX_EPOCH;
 
 use hostwright_proto::host_status::{Baseline, Suspended};
-use hostwright_proto::{Class, Finding, HostStatus, Ledger, finding};
+use hostwright_proto::ledger::Pause;
+use hostwright_proto::{Class, Finding, HostStatus, Ledger, Notified, finding};
 
 use super::runs::desk;
 use super::secrets::Secrets;
-use super::{claims, lock, now, store};
+use super::{claims, lock, now, pauses, store};
 use crate::resident::settings::{self, HealMode, Settings};
 
 /// A check is overdue after this many intervals and seconds.
@@ -26,7 +27,7 @@ pub(super) fn gather(settings: &Settings) -> io::Result<HostStatus> {
             let (baseline, subject) = (current.name.clone(), format!("baseline {}", current.name));
             if !drift.iter().any(|finding| finding.subject == subject) {
                 let (kind, detail) = (finding::Kind::Damaged.into(), error.to_string());
-                drift.push(Finding { kind, baseline, subject, detail, since: now(), title: String::new() });
+                drift.push(Finding { kind, baseline, subject, detail, since: now(), ..Finding::default() });
             }
             Vec::new()
         });
@@ -37,6 +38,7 @@ pub(super) fn gather(settings: &Settings) -> io::Result<HostStatus> {
             pinned_by: current.pinned_by.clone(),
             repaired: count(Class::Repaired),
             watched: count(Class::Watched),
+            needs_pin: entries.iter().any(|entry| entry.playbooks.is_empty()),
         });
     }
 
@@ -60,6 +62,13 @@ pub(super) fn gather(settings: &Settings) -> io::Result<HostStatus> {
         paused_until: ledger.paused_until.filter(|end| *end > now()),
         owed_handlers: ledger.owed.iter().flat_map(|owed| &owed.handler).map(|handler| handler.title.clone()).collect(),
         lock_holder: holder.map(|holder| holder.description),
+        pauses: pauses::in_force(&ledger)
+            .map(|pause| Pause { only: secrets.mask(&pause.only), ..pause.clone() })
+            .collect(),
+        notified: store::notified::all()
+            .into_iter()
+            .map(|one| Notified { notification: String::new(), ..one })
+            .collect(),
         node: hostwright_modules::node_status(),
     })
 }
@@ -77,7 +86,7 @@ fn suspended(ledger: &Ledger, secrets: &Secrets) -> Vec<Suspended> {
         let (baseline, subject) = (one.baseline.clone(), secrets.mask(&claims::words(&one.claim)));
         if !all.iter().any(|known| known.baseline == baseline && known.subject == subject) {
             let by = one.by.clone().unwrap_or_default().description;
-            all.push(Suspended { baseline, subject, by, since: one.since });
+            all.push(Suspended { baseline, subject, by, since: one.since, taken_back: secrets.mask(&one.taken_back) });
         }
     }
     all

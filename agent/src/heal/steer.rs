@@ -5,50 +5,34 @@ use std::io;
 use hostwright_proto::steer::{Unpin, Verb};
 use hostwright_proto::{Ledger, Steer, Steered};
 
+use super::check::{self, Occasion};
 use super::log::{self, Level};
-use super::report::time;
-use super::{check, enrolment, lock, lock_enrolled, metrics, now, status, store};
+use super::{enrolment, lock, lock_enrolled, metrics, pauses, report, status, store};
 
 pub(crate) fn steer(Steer { by, verb, holder }: Steer) -> io::Result<Steered> {
     let settings = enrolment()?;
     let holder = holder.unwrap_or_else(|| lock::for_healer(&format!("`heal` by {by}")));
     let locked = || lock_enrolled(&holder);
-    let done =
-        match verb.ok_or_else(|| io::Error::other("this agent does not know that verb: enroll the host again"))? {
-            Verb::Status(_) => return Ok(Steered { lines: Vec::new(), status: Some(status::gather(&settings)?) }),
-            Verb::Log(wanted) => return Ok(Steered { lines: log::tail(wanted.lines as usize), status: None }),
-            Verb::Now(_) => {
-                let lines = locked().and_then(|_held| check::run(&settings))?;
-                return Ok(Steered { lines, status: Some(status::gather(&settings)?) });
-            }
-            Verb::Pause(pause) => {
-                let end = now().saturating_add_unsigned(pause.seconds);
-                store::change_ledger(|ledger| Ok(ledger.paused_until.replace(end)))?;
-                format!("paused until {}", time(end))
-            }
-            Verb::Resume(_) => locked().and_then(|_held| resume())?,
-            Verb::Unpin(which) => locked().and_then(|_held| unpin(&which))?,
-        };
+    let unknown = || io::Error::other("this agent does not know that verb: enroll the host again");
+    let done = match verb.ok_or_else(unknown)? {
+        Verb::Status(_) => return Ok(Steered { status: Some(status::gather(&settings)?), ..Steered::default() }),
+        Verb::Log(wanted) => return Ok(Steered { lines: log::tail(wanted.lines as usize), ..Steered::default() }),
+        Verb::Now(asked) => {
+            let occasion = if asked.out_of_turn { Occasion::OutOfTurn } else { Occasion::InTurn };
+            let mut steered = locked().and_then(|_held| check::run(&settings, occasion))?;
+            let status = status::gather(&settings)?;
+            let taken_back = status.suspended.iter().filter(|one| !one.taken_back.is_empty());
+            steered.failures.extend(taken_back.map(report::describe_suspended));
+            return Ok(Steered { status: Some(status), ..steered });
+        }
+        Verb::Pause(asked) => pauses::pause(&asked, &by)?,
+        Verb::Resume(asked) => locked().and_then(|_held| pauses::resume(&asked))?,
+        Verb::Unpin(which) => locked().and_then(|_held| unpin(&which))?,
+    };
     log::write(Level::Notice, &format!("{done}, by {by}"));
     // The next check says why, if they cannot be written.
     let _ = metrics::publish(&settings, &store::ledger()?, &store::memory());
-    Ok(Steered { lines: vec![done], status: None })
-}
-
-fn resume() -> io::Result<String> {
-    let lifted = store::change_ledger(|ledger| {
-        ledger.paused_until = None;
-        ledger.owed.iter_mut().for_each(|owed| owed.failures = 0);
-        Ok(std::mem::take(&mut ledger.suspensions).len())
-    })?;
-    let mut memory = store::memory();
-    memory.recent.clear();
-    store::remember(&memory)?;
-    Ok(match lifted {
-        0 => "resumed".into(),
-        1 => "resumed, with 1 suspended claim".into(),
-        count => format!("resumed, with {count} suspended claims"),
-    })
+    Ok(Steered { lines: vec![done], ..Steered::default() })
 }
 
 fn unpin(which: &Unpin) -> io::Result<String> {
@@ -57,6 +41,7 @@ fn unpin(which: &Unpin) -> io::Result<String> {
         ledger.baselines.retain(|current| !names.contains(&current.name));
         ledger.suspensions.retain(|suspension| !names.contains(&suspension.baseline));
         ledger.owed.retain(|owed| !names.contains(&owed.baseline));
+        ledger.trials.retain(|trial| !names.contains(&trial.baseline));
         Ok(names)
     })?;
     store::sweep();

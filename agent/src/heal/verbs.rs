@@ -17,9 +17,24 @@ pub enum Verb<H: Args> {
         /// How long
         #[arg(long = "for", value_name = "TIME", default_value = "1h", value_parser = crate::period::parse)]
         period: Duration,
+        /// Pause just this file, folder or unit. May be given again
+        #[arg(long, value_name = "PATH|UNIT")]
+        only: Vec<String>,
+        /// Why, for whoever reads `status`
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
     },
-    /// End a pause, and heal again what was suspended or given up.
-    Resume(H),
+    /// End a pause.
+    Resume {
+        #[command(flatten)]
+        hosts: H,
+        /// Also heal again what runs have suspended, and what the healer has given up
+        #[arg(long)]
+        suspended: bool,
+        /// Just this file, folder or unit. May be given again
+        #[arg(long, value_name = "PATH|UNIT")]
+        only: Vec<String>,
+    },
     /// Show what drifted and what was done.
     Log {
         #[command(flatten)]
@@ -44,11 +59,12 @@ pub enum Verb<H: Args> {
 impl<H: Args> Verb<H> {
     pub fn into_request(self) -> (H, steer::Verb) {
         match self {
-            Self::Now(hosts) => (hosts, steer::Verb::Now(steer::Now {})),
-            Self::Pause { hosts, period } => {
-                (hosts, steer::Verb::Pause(steer::Pause { seconds: period.as_secs().max(1) }))
+            Self::Now(hosts) => (hosts, steer::Verb::Now(steer::Now::default())),
+            Self::Pause { hosts, period, only, reason } => {
+                let (seconds, reason) = (period.as_secs().max(1), reason.unwrap_or_default());
+                (hosts, steer::Verb::Pause(steer::Pause { seconds, only, reason }))
             }
-            Self::Resume(hosts) => (hosts, steer::Verb::Resume(steer::Resume {})),
+            Self::Resume { hosts, suspended, only } => (hosts, steer::Verb::Resume(steer::Resume { suspended, only })),
             Self::Log { hosts, lines } => (hosts, steer::Verb::Log(steer::Log { lines })),
             Self::Unpin { hosts, baselines, all } => (hosts, steer::Verb::Unpin(steer::Unpin { baselines, all })),
         }

@@ -26,6 +26,7 @@ use crate::session::{self, Replies};
 
 /// How long a worker may take to exit. One with a background job stays, and is not waited for.
 const EXIT_LIMIT: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// The worker's own end: a session on its standard input and output.
 pub(crate) async fn serve(input: impl AsyncRead, output: impl AsyncWrite + Unpin) -> io::Result<()> {
@@ -121,6 +122,14 @@ impl Worker {
     pub(crate) async fn retire(self) {
         drop(self.requests);
         let _ = tokio::time::timeout(EXIT_LIMIT, self.relay).await;
+    }
+
+    /// Ends the worker, and waits until it has answered every request. Its jobs may go on.
+    pub(crate) async fn finish(self) {
+        drop(self.requests);
+        while !self.unanswered.ids().is_empty() {
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
     }
 
     pub(crate) fn is_alive(&self) -> bool {

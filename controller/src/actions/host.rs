@@ -123,6 +123,7 @@ pub(super) async fn send(
     }
     if let (request::Kind::Run(run), Some((version, vocabulary))) = (&mut request, link.foreign_vocabulary()) {
         run.unread &= vocabulary.contains("Run.unread");
+        run.notifies.retain(|_| vocabulary.contains("Run.notifies"));
         let unknown = Vec::from_iter(catalog::unknown_words(run, vocabulary)?);
         if !unknown.is_empty() {
             let error = Error::new(format!("the host's agent ({version}) does not know {}", unknown.join(", ")));
@@ -131,6 +132,9 @@ pub(super) async fn send(
     }
     let on_output = |output| shared.reporter.report(&Event::Output { heading, host, output: &output });
     let identity = connection.identity(&link)?;
+    if let request::Kind::Run(run) = &request {
+        shared.visits.note(step, (&target, &link), identity.as_ref(), run).await;
+    }
     Ok(shared.ahead.call(step, (&target, &link), Call { request, identity, offered, on_output: &on_output }).await?)
 }
 

@@ -87,6 +87,8 @@ pub(super) async fn reboot(step: &Step<'_>, bound: &Bound) -> Performed {
     if before.status != Status::Ok {
         return ending(TaskResult::failure(format!("boot_time_command failed: {}", complaint(&before))), false);
     }
+    // The session may be given no time to end by itself.
+    step.job.shared.visits.finish(&step.job.shared, Some(&probe.connection.target()?)).await;
     match timeout(seconds(task.reboot_timeout()), probe.ask(shell(&command(&task)))).await {
         // The reboot may well cut its own command short, by a signal or by the link.
         Ok(Ok(told)) if told.status != Status::Ok && !was_killed(&told) => {

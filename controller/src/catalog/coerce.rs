@@ -134,7 +134,7 @@ fn mode(value: &Value) -> Result<proto::Mode> {
     Ok(proto::Mode { kind: Some(kind) })
 }
 
-fn open(value: &Value) -> proto::Value {
+pub(crate) fn open(value: &Value) -> proto::Value {
     use proto::value::Kind;
     let kind = match value {
         Value::Null => None,

@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use futures_util::future::join_all;
 use hostwright_inventory::{Name, split_pattern};
 use hostwright_lang::Error;
-use tokio::sync::Semaphore;
 
 use super::flags::{ConnectionFlags, ProjectFlags};
 use super::session::{Purpose, Session, load_config};
@@ -30,6 +28,11 @@ impl Session {
         pattern: &str,
         work: impl AsyncFn(&Remote) -> Result<T, Stop>,
     ) -> Outcome<Results<T>> {
+        self.on_hosts(pattern, async |fleet, names| fleet.each(names, work).await)
+    }
+
+    /// Gives `work` the hosts of a pattern, and the means to reach them.
+    pub(super) fn on_hosts<T>(&self, pattern: &str, work: impl AsyncFnOnce(&Fleet, &[Name]) -> T) -> Outcome<T> {
         let config = &self.project.config;
         let (mut hosts, mut world) = self.hosts(false)?;
         let folder = config.path(Setting::PlaybookDir).unwrap_or_else(|| crate::paths::absolute(".".as_ref()));
@@ -45,14 +48,9 @@ impl Session {
         let mut options = Options::default();
         let (io, connections) = self.prepare_connections(&mut options)?;
         let fleet = Fleet { world: Arc::new(world), options, connections, screen: self.screen.clone() };
-        let forks = config.number(Setting::Forks).and_then(|count| usize::try_from(count).ok());
-        let turns = Semaphore::new(forks.filter(|count| *count > 0).unwrap_or(usize::MAX).min(names.len()));
-        let results = io.block_on(join_all(names.iter().map(async |name| {
-            let _turn = turns.acquire().await;
-            work(&fleet.remote(name)?).await
-        })));
+        let done = io.block_on(work(&fleet, &names));
         io.shutdown_background();
-        Ok(names.into_iter().zip(results).collect())
+        Ok(done)
     }
 
     /// Names the hosts that failed or could not be reached, on standard error, and gives the exit status for them.

@@ -17,6 +17,8 @@ use crate::fault::{Outcome, exit};
 use crate::report::{Masker, Paragraph, Tone};
 use crate::transport::{Answer, Call, Offer};
 
+pub(super) const NOT_ENROLLED: &str = "it is not enrolled";
+
 #[derive(Args)]
 pub(super) struct StatusArguments {
     /// The hosts
@@ -147,14 +149,40 @@ pub(super) fn status(arguments: &StatusArguments) -> Outcome<u8> {
 pub(super) fn heal(verb: HealVerb<Hosts>) -> Outcome<u8> {
     let (hosts, verb) = verb.into_request();
     let session = Session::for_fleet(&hosts.flags.project, &hosts.flags.connection)?;
-    let results = session.each_host(&hosts.pattern, async |host| ask(host, &verb).await)?;
-    let outsider = || Error::new("it is not enrolled").hint("run `hostwright enroll` first").into();
-    let results: Results<Steered> =
-        results.into_iter().map(|(host, result)| (host, result.and_then(|found| found.ok_or_else(outsider)))).collect();
-    for (host, steered) in results.iter().filter_map(|(host, result)| Some((host, result.as_ref().ok()?))) {
-        for line in report::answer(steered) {
-            session.screen.print_about(Tone::Plain, host, &line);
+    let results = session.on_hosts(&hosts.pattern, async |fleet, names| match &verb {
+        steer::Verb::Now(_) => super::heal_now::in_turns(fleet, names).await,
+        other => fleet.each(names, async |host| steer(host, other).await).await,
+    })?;
+    let mut checked = Results::new();
+    for (host, result) in results {
+        for line in result.iter().flat_map(report::answer) {
+            session.screen.print_about(Tone::Plain, &host, &line);
         }
+        let failures = result.map(|steered| Vec::from_iter(steered.failures.iter().map(|line| report::one_line(line))));
+        let is_sound = |failures: Vec<String>| match failures.is_empty() {
+            true => Ok(()),
+            false => Err(Error::new(failures.join("\n")).into()),
+        };
+        checked.push((host, failures.and_then(is_sound)));
     }
-    Ok(session.report_stops(&results))
+    Ok(session.report_stops(&checked))
+}
+
+/// For a verb of `heal`, which only an enrolled host has.
+pub(super) async fn steer(host: &Remote<'_>, verb: &steer::Verb) -> Result<Steered, Stop> {
+    // An older agent would pass over the option, and pause or resume more than was asked.
+    let is_narrow = match verb {
+        steer::Verb::Pause(pause) => !pause.only.is_empty() || !pause.reason.is_empty(),
+        steer::Verb::Resume(resume) => !resume.only.is_empty() || !resume.suspended,
+        _ => false,
+    };
+    let link = host.link().await?;
+    if let Some((version, _)) =
+        link.foreign_vocabulary().filter(|(_, words)| is_narrow && !words.contains("Ledger.pauses"))
+    {
+        let error = Error::new(format!("the host's agent ({version}) can only pause all, or resume with --suspended"));
+        return Err(error.hint("run `hostwright enroll` to upgrade it").into());
+    }
+    let outsider = || Error::new(NOT_ENROLLED).hint("run `hostwright enroll` first").into();
+    ask(host, verb).await?.ok_or_else(outsider)
 }

@@ -8,6 +8,7 @@ mod flags;
 mod fleet;
 mod galaxy;
 mod heal;
+mod heal_now;
 mod interrupt;
 mod inventory;
 mod listing;

@@ -39,6 +39,7 @@ impl Session {
             hashes: Default::default(),
             turns: Default::default(),
             ahead: Default::default(),
+            visits: Default::default(),
             reporter,
             screen: self.screen.clone(),
         };

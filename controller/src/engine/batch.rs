@@ -8,7 +8,7 @@ use hostwright_lang::{Error, Map, Scope, Value};
 use indexmap::{IndexMap, IndexSet};
 
 use super::cursor::Cursor;
-use super::{Handlers, Job, Run, Strategy};
+use super::{Handlers, Job, Reach, Run, Stage, Strategy};
 use crate::config::Setting;
 use crate::fault::{Fault, Outcome};
 use crate::playbook::{Block, Item, Items, Keyword, Origin, Play, Task, walk};
@@ -31,6 +31,7 @@ pub(super) enum Ending {
 pub(super) struct Batch<'r> {
     pub(super) run: &'r mut Run,
     pub(super) vars: Arc<PlayVars>,
+    pub(super) stage: Arc<Stage>,
     /// `ansible_play_hosts_all`, which is in the inventory's order whatever `order` says.
     pub(super) all_hosts: IndexSet<Name>,
     pub(super) size: usize,
@@ -40,6 +41,8 @@ pub(super) struct Batch<'r> {
     pub(super) handlers: Handlers,
     pub(super) strategy: Strategy,
     pub(super) max_fail_percentage: Option<f64>,
+    /// The play's own `any_errors_fatal`.
+    pub(super) any_errors_fatal: bool,
     pub(super) ending: Option<Ending>,
     /// How many hosts were out of the play when `ansible_play_hosts` was worked out. None when it must be again.
     pub(super) lost: Option<usize>,
@@ -58,7 +61,7 @@ impl<'r> Batch<'r> {
     pub(super) fn new(
         run: &'r mut Run,
         play: &Play,
-        vars: PlayVars,
+        (vars, stage): (PlayVars, Stage),
         scope: &Arc<dyn Scope>,
         hosts: &[Name],
     ) -> Outcome<Self> {
@@ -79,12 +82,21 @@ impl<'r> Batch<'r> {
             })
         });
 
+        let any_errors_fatal = flag(Keyword::AnyErrorsFatal).ok().flatten();
+        let pattern = super::selection::pattern_of(&project, play, scope)?;
+        if run.shared.options.pinning.is_some() {
+            hosts.iter().for_each(|host| run.drafts.entry(host.clone()).or_default().outline_play(play));
+        }
+
         let items = outline(play, force_handlers);
         let cursor = |host: &Name| {
             let mut cursor = Cursor::new(items.clone());
             let has_facts = || run.world.host(host).facts.contains_key(crate::vars::GATHERED);
             if !gathers || (project.config.is(Setting::Gathering, "smart") && has_facts()) {
                 cursor.pass();
+            }
+            for guard in crate::pinning::guards_of_pattern(&pattern, &run.world.host(host)) {
+                cursor.guard(Reach::Play, guard);
             }
             if run.failed.contains(host) {
                 cursor.abort();
@@ -93,17 +105,18 @@ impl<'r> Batch<'r> {
             }
             (host.clone(), cursor)
         };
-        let pattern = super::selection::pattern_of(&project, play, scope)?;
         let mut batch = Self {
             cursors: hosts.iter().map(cursor).collect(),
             all_hosts: run.hosts.select(&run.world, &pattern)?.into_iter().collect(),
             vars: Arc::new(PlayVars { pattern, ..vars }),
+            stage: Arc::new(stage),
             size: hosts.len(),
             ended: HashSet::new(),
             handlers: Handlers::default(),
             strategy: Strategy::named(&strategy.unwrap_or_default().to_string())
                 .map_err(|error| error.at(&play.pos))?,
             max_fail_percentage: percentage.transpose()?,
+            any_errors_fatal: any_errors_fatal.unwrap_or_else(|| project.config.flag(Setting::AnyErrorsFatal)),
             ending: None,
             lost: None,
             run,
@@ -119,13 +132,18 @@ impl<'r> Batch<'r> {
             Strategy::Free | Strategy::HostPinned => self.run_freely().await?,
         }
         self.render_handlers().await;
+        self.check_health().await;
+        let remembered = self.record_debts().await;
         for (host, cursor) in &self.cursors {
             if cursor.is_doomed() {
                 self.run.failed.insert(host.clone());
             }
             if cursor.is_doomed() || self.run.unreachable.contains(host) {
                 for handler in cursor.owed(&self.handlers) {
-                    self.run.stats.unrun_handlers.entry(self.handlers.title(handler)).or_default().push(host.clone());
+                    let stats = &mut self.run.stats;
+                    let list =
+                        if remembered.contains(host) { &mut stats.owed_handlers } else { &mut stats.unrun_handlers };
+                    list.entry(self.handlers.title(handler)).or_default().push(host.clone());
                 }
             }
         }
@@ -142,6 +160,9 @@ impl<'r> Batch<'r> {
             if name.has_template() { rendered().ok() } else { Some(name.clone()) }.map(|name| name.to_string())
         };
         groups.iter().for_each(|group| self.handlers.add(group, &render));
+        if !self.handlers.is_empty() && !self.stage.has_handlers {
+            Arc::make_mut(&mut self.stage).has_handlers = true;
+        }
     }
 
     pub(super) fn refresh_role_names(&mut self) {
@@ -237,6 +258,9 @@ impl<'r> Batch<'r> {
         Job {
             route: looks_ahead.then(|| self.cursors[host].clone()),
             scout: None,
+            guard: self.cursors[host].dependence(),
+            is_in_rescued_block: self.cursors[host].would_be_rescued(),
+            stage: self.stage.clone(),
             shared: self.run.shared.clone(),
             world: self.run.world.clone(),
             play: self.vars.clone(),

@@ -10,7 +10,7 @@ use super::batch::{Batch, Ending, Launch};
 use super::{Effect, Status, Stop, TaskResult};
 use crate::config::Setting;
 use crate::fault::{Fault, Outcome, exit, with_suggestion};
-use crate::playbook::{Inclusion, Items, Keyword, Loader, Origin};
+use crate::playbook::{Inclusion, Items, Keyword, Loader, Origin, Task};
 use crate::report::Event;
 use crate::vars::Update;
 
@@ -42,7 +42,10 @@ impl Batch<'_> {
             }
             let mut inclusions = Vec::new();
             let mut steering = None;
-            let effects = if result.status == Status::Ok { std::mem::take(&mut result.effects) } else { Vec::new() };
+            let mut effects = std::mem::take(&mut result.effects);
+            let always_counts =
+                |effect: &Effect| matches!(effect, Effect::Guard(..) | Effect::Learn(_, Update::Depends { .. }));
+            effects.retain(|effect| result.status == Status::Ok || always_counts(effect));
             for effect in effects {
                 match effect {
                     Effect::Learn(Some(delegate), update) => self.run.learn(&delegate, &update),
@@ -56,6 +59,12 @@ impl Batch<'_> {
                             .for_each(|sharer| self.run.stats.set_custom(Some(sharer.clone()), &data, aggregate));
                     }
                     Effect::Include(inclusion) => inclusions.push(inclusion),
+                    Effect::Guard(reach, dependence) => {
+                        // What one host does for all, or ends for all, is guarded for all.
+                        for guarded in followers.iter().chain([&host]) {
+                            self.cursors[guarded].guard(reach, dependence.clone());
+                        }
+                    }
                     Effect::Meta(action) => steering = Some(action),
                     Effect::AddHost { .. } | Effect::JoinGroup { .. } => {
                         let inventory = Arc::make_mut(&mut self.run.world).inventory_mut();
@@ -79,6 +88,7 @@ impl Batch<'_> {
             if result.status == Status::Ok && result.changed {
                 self.notify(launch, &host, &result.notify)?;
             }
+            self.take_on_debts(launch, &host, &result);
             match steering {
                 Some(action) => self.steer(launch, &host, action)?,
                 None if launch.task.is("meta") && result.is_skipped() => self.cursors[&host].pass(),
@@ -103,6 +113,9 @@ impl Batch<'_> {
         let (counters, cursor) = (self.run.stats.of(host), &mut self.cursors[host]);
         if matches!(result.status, Status::Ok | Status::Failed) {
             cursor.note_work();
+        }
+        if matches!(result.status, Status::Failed | Status::Unreachable) && !result.ignored {
+            cursor.note_loss();
         }
         match result.status {
             Status::Skipped | Status::Declined => counters.skipped += 1,
@@ -214,10 +227,8 @@ impl Batch<'_> {
             }
             sequences.push((host, ranks));
         }
-        let loaded = distinct
-            .iter()
-            .map(|(inclusion, hosts)| self.load(launch, inclusion, hosts))
-            .collect::<Outcome<Vec<_>>>()?;
+        let loaded = distinct.iter().map(|(inclusion, hosts)| self.load(launch, inclusion, hosts));
+        let (loaded, outlines): (Vec<_>, Vec<_>) = loaded.collect::<Outcome<_>>()?;
 
         let mut failed = Vec::new();
         for (host, ranks) in sequences {
@@ -226,6 +237,10 @@ impl Batch<'_> {
                     self.run.stats.of(&host).ok += lists.len() as u64;
                     self.cursors[&host].note_work();
                     self.cursors[&host].include(lists);
+                    if self.run.shared.options.pinning.is_some() {
+                        let outlines = ranks.iter().flat_map(|rank| outlines[*rank].clone()).collect();
+                        self.run.drafts.entry(host).or_default().outline_include(&launch.task, outlines);
+                    }
                 }
                 Err(error) => {
                     let no_log = ranks.iter().any(|rank| distinct[*rank].0.no_log);
@@ -246,7 +261,13 @@ impl Batch<'_> {
     }
 
     /// A missing file fails the hosts that wanted it. A mistake inside one ends the run, as it would have at the start.
-    fn load(&mut self, launch: &Launch, inclusion: &Inclusion, hosts: &[Name]) -> Outcome<Result<Items>> {
+    /// Beside the items come all its tasks, whatever the tags select.
+    fn load(
+        &mut self,
+        launch: &Launch,
+        inclusion: &Inclusion,
+        hosts: &[Name],
+    ) -> Outcome<(Result<Items>, Vec<Arc<Task>>)> {
         if hosts.iter().any(|host| self.cursors[host].depth() > INCLUDE_DEPTH_LIMIT) {
             let error =
                 Error::new(format!("includes are nested more than {INCLUDE_DEPTH_LIMIT} deep")).at(&launch.task.pos);
@@ -258,7 +279,7 @@ impl Batch<'_> {
         let loaded = Loader::new(&project, (*self.vars).clone()).include(&launch.task, inclusion);
         match loaded.faults.into_iter().next() {
             Some(fault) if fault.status == exit::INVALID => return Err(fault),
-            Some(fault) => return Ok(Err(fault.error)),
+            Some(fault) => return Ok((Err(fault.error), Vec::new())),
             None => {}
         }
         self.vars = Arc::new(loaded.vars);
@@ -267,7 +288,7 @@ impl Batch<'_> {
         let item = inclusion.loop_vars.get("ansible_loop_var").and_then(|name| inclusion.loop_vars.get_key(name));
         let item = item.filter(|_| !inclusion.no_log);
         self.run.shared.reporter.report(&Event::Included { heading: &launch.heading, what: &loaded.what, hosts, item });
-        Ok(Ok(loaded.items))
+        Ok((Ok(loaded.items), loaded.written))
     }
 }
 

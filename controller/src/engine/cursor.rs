@@ -4,7 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::handlers::Handlers;
+use super::result::Reach;
 use crate::playbook::{Block, Item, Items, Role, Task};
+use crate::vars::Dependence;
 
 #[derive(Clone, Default)]
 pub(super) struct Cursor {
@@ -12,6 +14,10 @@ pub(super) struct Cursor {
     /// Names that have been notified. They are looked up at the flush, when every handler has been loaded.
     notified: Vec<String>,
     due: BTreeSet<usize>,
+    /// Handlers that were begun and did not succeed.
+    unfinished: BTreeSet<usize>,
+    /// Names that wait for the play's last flush, unless a task has them notified sooner.
+    carried: Vec<String>,
     finished_roles: Arc<HashSet<Arc<str>>>,
     failed: bool,
 }
@@ -24,6 +30,8 @@ struct Frame {
     /// Orders the different lists that hosts can be in at one item of the frame outside.
     rank: usize,
     kind: Kind,
+    /// Each holds up to the item at this index.
+    guards: Vec<(usize, Arc<Dependence>)>,
 }
 
 #[derive(Clone)]
@@ -47,7 +55,7 @@ enum Part {
 
 impl Frame {
     fn new(items: Items, kind: Kind) -> Self {
-        Self { items, index: 0, rank: 0, kind }
+        Self { items, index: 0, rank: 0, kind, guards: Vec::new() }
     }
 
     fn of_block(block: Arc<Block>, part: Part) -> Self {
@@ -56,7 +64,7 @@ impl Frame {
             Part::Rescue => (1, &block.rescue),
             Part::Always { .. } => (2, &block.always),
         };
-        Self { items: items.clone(), index: 0, rank, kind: Kind::Block(block, part) }
+        Self { rank, ..Self::new(items.clone(), Kind::Block(block.clone(), part)) }
     }
 
     fn rescues(&self) -> bool {
@@ -91,7 +99,12 @@ impl Cursor {
                     self.pass()
                 }
                 Some(Item::Role(role, items)) => self.frames.push(Frame::new(items, Kind::Role { role, ran: false })),
-                Some(Item::Flush) => self.flush(),
+                Some(Item::Flush) => {
+                    if frame.index + 1 == frame.items.len() && self.frames.len() == 1 {
+                        self.notified.append(&mut self.carried);
+                    }
+                    self.flush();
+                }
                 None => self.leave(),
             }
         }
@@ -143,6 +156,50 @@ impl Cursor {
         self.frames.push(Frame::new(Items::default(), Kind::Handlers));
     }
 
+    /// Takes on a notification from an earlier run, or from a task that failed half way.
+    pub(super) fn carry(&mut self, name: &str) {
+        self.carried.push(name.to_owned());
+    }
+
+    /// Of the handlers that answer to this name, notifies those that are carried.
+    pub(super) fn make_due(&mut self, name: &str, handlers: &Handlers) {
+        let meant = handlers.answering(name);
+        let is_meant = |carried: &mut String| handlers.answering(carried).iter().any(|index| meant.contains(index));
+        self.notified.extend(self.carried.extract_if(.., is_meant));
+    }
+
+    /// Notes that the current task has not succeeded, in case it is a handler.
+    pub(super) fn note_loss(&mut self) {
+        let handlers = self.frames.iter().filter(|frame| matches!(frame.kind, Kind::Handlers));
+        self.unfinished.extend(handlers.map(|frame| frame.index));
+    }
+
+    pub(super) fn guard(&mut self, reach: Reach, dependence: Arc<Dependence>) {
+        let mut frames = self.frames.iter_mut();
+        let frame = match reach {
+            Reach::Included => frames.next_back(),
+            Reach::Block => frames.rfind(|frame| frame.rescues()),
+            Reach::Role => frames.rfind(|frame| matches!(frame.kind, Kind::Role { .. })),
+            Reach::Play => frames.next(),
+        };
+        if let Some(frame) = frame {
+            frame.guards.retain(|(last, _)| *last >= frame.index);
+            frame.guards.push((if matches!(reach, Reach::Included) { frame.index } else { usize::MAX }, dependence));
+        }
+    }
+
+    /// What the host has decided about getting to the current task.
+    pub(super) fn dependence(&self) -> Dependence {
+        let mut all = Dependence::default();
+        for frame in &self.frames {
+            frame.guards.iter().filter(|(last, _)| *last >= frame.index).for_each(|(_, guard)| all.add(guard));
+            if matches!(frame.kind, Kind::Block(_, Part::Rescue)) {
+                all.add(&Dependence::on("a failure in its block".into()));
+            }
+        }
+        all
+    }
+
     pub(super) fn notify(&mut self, name: &str) {
         if !self.notified.iter().any(|known| known == name) {
             self.notified.push(name.to_owned());
@@ -172,7 +229,8 @@ impl Cursor {
 
     /// Leaves the play at once, with no `always` and no handlers. A failure on its way out still counts.
     pub(super) fn end(&mut self) {
-        *self = Self { failed: self.is_doomed(), ..Self::default() };
+        self.failed = self.is_doomed();
+        self.frames.clear();
     }
 
     /// Leaves the play at once, as a failure.
@@ -204,13 +262,19 @@ impl Cursor {
         self.due.iter().copied().chain(self.notified.iter().flat_map(|name| handlers.answering(name))).collect()
     }
 
+    /// Those, and the others that the next run has to make up for.
+    pub(super) fn debts(&self, handlers: &Handlers) -> BTreeSet<usize> {
+        let carried = self.carried.iter().flat_map(|name| handlers.answering(name));
+        self.owed(handlers).into_iter().chain(self.unfinished.iter().copied()).chain(carried).collect()
+    }
+
     /// The top frame has run out of items.
     fn leave(&mut self) {
         let Some(frame) = self.frames.pop() else { return };
         match frame.kind {
             Kind::List(lists, next) => match lists.get(next).cloned() {
                 Some((rank, items)) => {
-                    self.frames.push(Frame { items, index: 0, rank, kind: Kind::List(lists, next + 1) })
+                    self.frames.push(Frame { rank, ..Frame::new(items, Kind::List(lists, next + 1)) })
                 }
                 None => self.pass(),
             },

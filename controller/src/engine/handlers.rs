@@ -47,6 +47,17 @@ impl Handlers {
         self.all[index].task.title(self.all[index].name.as_deref().map(Value::from).as_ref())
     }
 
+    /// A name that it answers to: its own, unless another handler has taken that.
+    pub(super) fn notification_for(&self, index: usize) -> Option<&str> {
+        let own = self.by_name.iter().filter(|(_, named)| **named == index).map(|(name, _)| name.as_str());
+        let topics = self.by_topic.iter().filter(|(_, listeners)| listeners.contains(&index));
+        own.min_by_key(|name| name.len()).or_else(|| topics.map(|(topic, _)| topic.as_str()).min())
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
     /// The handler of this name, and all that listen to it; of listeners with one name, only the winner.
     pub(crate) fn answering(&self, notification: &str) -> Vec<usize> {
         let mut names = HashSet::new();

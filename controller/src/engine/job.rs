@@ -9,16 +9,17 @@ use hostwright_lang::{Error, Map, Result, Value};
 use super::ahead::Scout;
 use super::cursor::Cursor;
 use super::step::Step;
-use super::{Effect, Shared, Status, Stop, TaskResult};
+use super::{Effect, Shared, Stage, Status, Stop, TaskResult};
 use crate::playbook::{Loop, Task};
 use crate::report::{Event, Heading};
-use crate::vars::{HostVars, PlayVars, Update, World, check_name};
+use crate::vars::{Dependence, HostVars, PlayVars, Update, World, check_name};
 
 #[derive(Clone)]
 pub(crate) struct Job {
     pub(crate) shared: Arc<Shared>,
     pub(crate) world: Arc<World>,
     pub(crate) play: Arc<PlayVars>,
+    pub(crate) stage: Arc<Stage>,
     pub(crate) task: Arc<Task>,
     pub(crate) heading: Arc<Heading>,
     pub(crate) host: Name,
@@ -27,6 +28,10 @@ pub(crate) struct Job {
     /// Where the host stands, if the tasks after this one may be looked at ahead.
     pub(super) route: Option<Cursor>,
     pub(crate) scout: Option<Arc<Scout>>,
+    /// In a run that pins: what the host has decided about getting this far.
+    pub(super) guard: Dependence,
+    /// Whether a failure would be rescued.
+    pub(crate) is_in_rescued_block: bool,
 }
 
 impl Job {
@@ -49,7 +54,10 @@ impl Job {
 
     pub(super) async fn once(&self, learnt: &HostVars, item: usize, loop_vars: Map) -> TaskResult {
         match Step::new(self, learnt, loop_vars) {
-            Ok(step) => Step { item, ..step }.run().await,
+            Ok(mut step) => {
+                step.item = item;
+                step.run().await
+            }
             Err(error) => Stop::Failed(error).into(),
         }
     }
@@ -66,6 +74,7 @@ impl Job {
             Err(error) => return step.conclude(step.skipped().ok().flatten().ok_or(Stop::Failed(error))),
         };
 
+        let of_items = Self { guard: step.dependence(), ..self.clone() };
         let mut whole = TaskResult { ignored: true, ..TaskResult::default() };
         let (mut results, mut statuses) = (Vec::new(), Vec::new());
         for index in 0..plan.items.len() {
@@ -73,7 +82,7 @@ impl Job {
                 tokio::time::sleep(plan.pause).await;
             }
             let loop_vars = plan.vars(index);
-            let mut result = self.once(&learnt, index, loop_vars.clone()).await;
+            let mut result = of_items.once(&learnt, index, loop_vars.clone()).await;
             result.values.extend(loop_vars.clone());
             self.remember(&result, &mut learnt);
             let (label, stop) = self.after_item(repeat, &learnt, loop_vars).unwrap_or_else(|error| {

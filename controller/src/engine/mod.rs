@@ -4,12 +4,15 @@
 //! host. Its `strategy` picks the cursors that advance and starts a [`Job`] for each, on a snapshot of the world.
 //! A job is a loop of [`Step`]s, and changes nothing shared: it returns a [`TaskResult`], which the batch `commit`s.
 //! On the way to its host, a step may be answered by what [`ahead`] has asked already.
+//! On enrolled hosts, `visits` tells the agent when the run is over, `debts` has it remember handlers that did not
+//! run, and `pins` stores the baseline.
 
 pub(crate) mod ahead;
 mod batch;
 mod commit;
 mod connection;
 mod cursor;
+mod debts;
 mod handlers;
 mod job;
 mod pins;
@@ -17,9 +20,11 @@ mod prompt;
 mod remote;
 mod result;
 mod selection;
+mod stage;
 mod stats;
 mod step;
 mod strategy;
+mod visits;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -32,11 +37,13 @@ use hostwright_lang::{Scope, Value};
 use indexmap::IndexMap;
 pub(crate) use job::Job;
 pub(crate) use remote::{Fleet, Remote};
-pub(crate) use result::{Effect, Status, Stop, TaskResult};
+pub(crate) use result::{Effect, Reach, Status, Stop, TaskResult};
 pub(crate) use selection::{Hosts, play_title};
+pub(crate) use stage::Stage;
 pub(crate) use stats::{Counters, Stats};
 pub(crate) use step::{Step, find_module};
 pub(crate) use strategy::Strategy;
+pub(crate) use visits::Visits;
 
 use crate::actions::{Hashes, Turns};
 use crate::config::Setting;
@@ -54,6 +61,8 @@ pub(crate) struct Options {
     pub(crate) become_password: Option<String>,
     pub(crate) start_at_task: Option<String>,
     pub(crate) step: bool,
+    /// Tags, `--start-at-task` or `--step` leave tasks out.
+    pub(crate) is_partial: bool,
     pub(crate) flush_cache: bool,
     pub(crate) exit_on_change: bool,
     /// Every result is printed whole.
@@ -70,6 +79,7 @@ pub(crate) struct Shared {
     pub(crate) hashes: Hashes,
     pub(crate) turns: Turns,
     pub(crate) ahead: ahead::Ahead,
+    pub(crate) visits: Visits,
     pub(crate) reporter: Box<dyn Reporter>,
     pub(crate) screen: Arc<Screen>,
 }
@@ -89,6 +99,8 @@ pub(crate) struct Run {
     /// `--step`, until the user says to go on.
     stepping: bool,
     drafts: IndexMap<Name, Draft>,
+    /// Those of all the run's plays.
+    stages: Vec<Stage>,
 }
 
 impl Run {
@@ -117,15 +129,18 @@ impl Run {
             waiting_for,
             stepping,
             drafts: IndexMap::new(),
+            stages: Vec::new(),
         })
     }
 
     /// Runs each playbook until one has failures, and returns the exit status.
     pub(crate) async fn playbooks(&mut self, playbooks: &[Playbook]) -> Outcome<u8> {
+        let plays = playbooks.iter().flat_map(|playbook| playbook.plays.iter().map(move |play| (playbook, play)));
+        self.stages = plays.map(|(playbook, play)| Stage::of(playbook, play)).collect();
         for (index, playbook) in playbooks.iter().enumerate() {
             let (mut aborted, mut is_cut) = (false, false);
             for play in &playbook.plays {
-                let ending = self.play(play).await?;
+                let ending = self.play(play, Stage::of(playbook, play)).await?;
                 aborted = ending == Some(Ending::Abort);
                 is_cut = aborted || ending == Some(Ending::NoHostsLeft);
                 if is_cut {
@@ -134,7 +149,9 @@ impl Run {
             }
             let is_last = index + 1 == playbooks.len();
             if is_last || aborted || !self.failed.is_empty() || !self.unreachable.is_empty() {
-                self.pin(is_cut || !is_last).await;
+                self.drop_stale_debts().await;
+                self.shared.visits.finish(&self.shared, None).await;
+                self.pin(playbooks, is_cut || !is_last).await;
             }
             self.shared.reporter.report(&Event::Recap { stats: &self.stats });
             let status = match () {
@@ -153,7 +170,7 @@ impl Run {
         Ok(if has_changed && self.shared.options.exit_on_change { exit::CHANGED } else { exit::OK })
     }
 
-    async fn play(&mut self, play: &Play) -> Outcome<Option<Ending>> {
+    async fn play(&mut self, play: &Play, stage: Stage) -> Outcome<Option<Ending>> {
         self.hosts.move_to(Arc::make_mut(&mut self.world), &play.vars.folder);
         let mut vars = play.vars.clone();
         let answers = prompt::ask_all(play, &self.play_scope(play, &vars)?, &self.world.project, &self.shared.screen)?;
@@ -174,10 +191,12 @@ impl Run {
             self.shared.reporter.report(&Event::Play { title: &title });
             self.shared.reporter.report(&Event::NoHostsMatched);
         }
-        for hosts in selection::batches(&self.world.project, play, &scope, &all)? {
+        let sizes = selection::batch_sizes(&self.world.project, play, &scope, all.len())?;
+        let stage = Stage { serial: sizes.iter().copied().flatten().min(), ..stage };
+        for hosts in selection::batches(&sizes, &all) {
             self.shared.reporter.report(&Event::Play { title: &title });
             let lost_before = self.failed.len() + self.unreachable.len();
-            let ending = Batch::new(self, play, vars.clone(), &scope, hosts)?.run().await?;
+            let ending = Batch::new(self, play, (vars.clone(), stage.clone()), &scope, hosts)?.run().await?;
             if ending.is_some_and(|ending| ending != Ending::Batch) {
                 return Ok(ending);
             }
@@ -204,7 +223,7 @@ impl Run {
                         .warn(&hostwright_lang::Error::new(format!("cannot write the fact cache: {error}")));
                 }
             }
-            Update::Included(_) | Update::Set(_) => {}
+            Update::Included(_) | Update::Set(_) | Update::Depends { .. } => {}
         }
     }
 

@@ -1,4 +1,5 @@
-//! The engine's part in `--pin`: it renders the handlers that a repair would owe, and pins when the run is over.
+//! The engine's part in `--pin`: it renders the handlers that a repair would owe, has the hosts' units checked, and
+//! pins when the run is over.
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
@@ -9,9 +10,10 @@ use hostwright_inventory::Name;
 use hostwright_lang::Error;
 use hostwright_proto::Pin;
 
-use super::batch::Batch;
-use super::{Job, Run, Stop};
+use super::batch::{Batch, Ending};
+use super::{Job, Run, Stage, Stop};
 use crate::pinning;
+use crate::playbook::Playbook;
 use crate::report::{Event, Paragraph, Tone};
 
 impl Batch<'_> {
@@ -43,16 +45,50 @@ impl Batch<'_> {
             }
         }
     }
+
+    /// Under `serial`, a host that is left with a dead unit must fail before the next batch begins.
+    pub(super) async fn check_health(&mut self) {
+        if self.stage.serial.is_none() {
+            return;
+        }
+        let alive = |host: &&Name| !self.cursors[*host].is_doomed();
+        let hosts = Vec::from_iter(self.cursors.keys().filter(alive).cloned());
+        let lines = self.run.check_health(&hosts).await;
+        let Some(pinning) = self.run.shared.options.pinning.as_ref().filter(|_| !lines.is_empty()) else { return };
+        self.run.shared.reporter.report(&Event::Pin { baseline: &pinning.intention.baseline, lines: &lines });
+
+        let lost = self.cursors.iter().filter(|(host, cursor)| cursor.is_doomed() || self.run.failed.contains(*host));
+        let too_many =
+            self.max_fail_percentage.is_some_and(|most| lost.count() as f64 * 100.0 > most * self.size as f64);
+        if too_many || self.any_errors_fatal {
+            self.run.shared.reporter.report(&Event::NoHostsLeft);
+            self.ending = Some(Ending::Abort);
+        }
+    }
 }
 
 impl Run {
+    /// Fails those of the hosts where a unit that the run wants started is down, and says why.
+    async fn check_health(&mut self, hosts: &[Name]) -> Vec<Paragraph> {
+        let is_due = |host: &&Name| !self.failed.contains(*host) && !self.unreachable.contains(*host);
+        let due = hosts.iter().filter(is_due).filter(|_| !self.shared.options.check);
+        let drafts = due.filter_map(|host| Some((host, self.drafts.get(host).filter(|draft| draft.is_enrolled())?)));
+        let answers = join_all(drafts.map(async |(host, draft)| (host, draft.check_health(&self.shared).await))).await;
+        let stops =
+            Vec::from_iter(answers.into_iter().filter_map(|(host, answer)| Some((host.clone(), answer.err()?))));
+        stops.into_iter().map(|(host, stop)| self.count_refusal(host, stop)).collect()
+    }
+
     /// A host that cannot be pinned counts as failed.
-    pub(super) async fn pin(&mut self, was_cut_short: bool) {
+    pub(super) async fn pin(&mut self, playbooks: &[Playbook], was_cut_short: bool) {
         let shared = self.shared.clone();
         let Some(pinning) = &shared.options.pinning else { return };
+        let lost_before = &self.failed | &self.unreachable;
+        let mut lines = self.check_health(&Vec::from_iter(self.drafts.keys().cloned())).await;
         let mut drafts = std::mem::take(&mut self.drafts);
+        drafts.retain(|host, draft| draft.has_notes() && (lost_before.contains(host) || !self.failed.contains(host)));
         let has_remote = drafts.values().any(pinning::Draft::is_remote);
-        let (mut lines, mut outsiders) = (Vec::new(), Vec::new());
+        let mut outsiders = Vec::new();
         drafts.retain(|host, draft| {
             let is_lost = self.failed.contains(host) || self.unreachable.contains(host);
             if is_lost && draft.is_enrolled() {
@@ -71,6 +107,13 @@ impl Run {
             preview: shared.options.check,
             ..Pin::default()
         };
+        let playbook_names = Vec::from_iter(self.stages.iter().flat_map(Stage::playbooks));
+        for draft in drafts.values_mut().filter(|_| request.merge) {
+            // It is not known which of the plays that were not reached are for the host.
+            let plays = playbooks.iter().flat_map(|playbook| &playbook.plays).filter(|_| was_cut_short);
+            plays.for_each(|play| draft.outline_play(play));
+            draft.name_playbooks(&playbook_names);
+        }
         let pins = drafts.into_iter().map(async |(host, draft)| (host, draft.pin(&shared, request.clone()).await));
         let mut answers = Vec::new();
         for (host, answer) in join_all(pins).await {

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use hostwright_inventory::Name;
 use hostwright_lang::Error;
 use hostwright_proto::request;
+use tokio::sync::Semaphore;
 
 use super::connection::{Connection, Transport};
 use super::{Options, Stop};
+use crate::config::Setting;
 use crate::report::Screen;
 use crate::transport::{Answer, Call, Connections, Link, Offer};
 use crate::vars::World;
@@ -30,6 +33,21 @@ pub(crate) struct Remote<'a> {
 impl Fleet {
     pub(crate) fn remote<'a>(&'a self, name: &'a Name) -> Result<Remote<'a>, Stop> {
         Ok(Remote { name, connections: &self.connections, connection: Connection::outside_play(self, name)? })
+    }
+
+    /// Does `work` on all these hosts at once, or on as many as `forks` allows. The results keep their order.
+    pub(crate) async fn each<T>(
+        &self,
+        names: &[Name],
+        work: impl AsyncFn(&Remote) -> Result<T, Stop>,
+    ) -> Vec<(Name, Result<T, Stop>)> {
+        let forks = self.world.project.config.number(Setting::Forks).and_then(|count| usize::try_from(count).ok());
+        let turns = Semaphore::new(forks.filter(|count| *count > 0).unwrap_or(usize::MAX).min(names.len()));
+        let results = join_all(names.iter().map(async |name| {
+            let _turn = turns.acquire().await;
+            work(&self.remote(name)?).await
+        }));
+        names.iter().cloned().zip(results.await).collect()
     }
 }
 

@@ -9,7 +9,7 @@ use hostwright_proto::{Diff, meta};
 use crate::pinning::Note;
 use crate::playbook::Inclusion;
 use crate::transport::Unreachable;
-use crate::vars::Update;
+use crate::vars::{Dependence, Update};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Status {
@@ -44,6 +44,19 @@ pub(crate) enum Effect {
     },
     Include(Inclusion),
     Meta(meta::Action),
+    /// In a run that pins: the host has a say in whether these tasks run. It counts whatever the task's status.
+    Guard(Reach, Arc<Dependence>),
+}
+
+/// The tasks that a guard covers.
+#[derive(Clone, Copy)]
+pub(crate) enum Reach {
+    /// Those that the current task includes.
+    Included,
+    /// The rest of the nearest block that has a `rescue`.
+    Block,
+    Role,
+    Play,
 }
 
 #[derive(Clone, Default)]

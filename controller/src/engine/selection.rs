@@ -162,26 +162,32 @@ pub(crate) fn play_title(project: &Project, play: &Play, scope: &Arc<dyn Scope>)
         .map_or_else(|| title.to_string(), |items| items.iter().map(Value::to_string).collect::<Vec<_>>().join(","))
 }
 
-/// Cuts the hosts up as `serial` says. Its last size goes on repeating.
-pub(super) fn batches<'h>(
+/// The sizes that `serial` gives for this many hosts. `None` is all of them, however many they are.
+pub(super) fn batch_sizes(
     project: &Project,
     play: &Play,
     scope: &Arc<dyn Scope>,
-    hosts: &'h [Name],
-) -> Result<Vec<&'h [Name]>> {
+    hosts: usize,
+) -> Result<Vec<Option<usize>>> {
     let serial = play.context.evaluate(Keyword::Serial, &project.templar, scope)?.unwrap_or_else(|| 0i64.into());
     let size = |value: &Value| match value.to_string().trim().strip_suffix('%') {
-        Some(percent) => Ok((Keyword::Serial.to_number(&percent.into())? as usize * hosts.len() / 100).max(1)),
-        None => Keyword::Serial.to_number(value).map(|count| count as usize),
+        Some(percent) => {
+            let percent = Keyword::Serial.to_number(&percent.into())? as usize;
+            Ok((percent < 100).then(|| (percent * hosts / 100).max(1)))
+        }
+        None => Ok(Some(Keyword::Serial.to_number(value)? as usize).filter(|count| *count > 0)),
     };
-    let sizes = serial.one_or_many().iter().map(size).collect::<Result<Vec<_>>>();
-    let sizes = sizes.map_err(|error| error.at(&play.pos))?;
+    serial.one_or_many().iter().map(size).collect::<Result<_>>().map_err(|error| error.at(&play.pos))
+}
+
+/// Cuts the hosts up. The last size goes on repeating.
+pub(super) fn batches<'h>(sizes: &[Option<usize>], hosts: &'h [Name]) -> Vec<&'h [Name]> {
     let (mut batches, mut rest) = (Vec::new(), hosts);
     while !rest.is_empty() {
-        let size = sizes.get(batches.len()).or(sizes.last()).copied().filter(|size| *size > 0).unwrap_or(usize::MAX);
+        let size = sizes.get(batches.len()).or(sizes.last()).copied().flatten().unwrap_or(usize::MAX);
         let batch;
         (batch, rest) = rest.split_at(size.min(rest.len()));
         batches.push(batch);
     }
-    Ok(batches)
+    batches
 }

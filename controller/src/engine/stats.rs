@@ -23,6 +23,8 @@ pub(crate) struct Stats {
     pub(crate) custom: BTreeMap<Option<Name>, Map>,
     /// Handlers that were notified on hosts that then dropped out.
     pub(crate) unrun_handlers: BTreeMap<String, Vec<Name>>,
+    /// Those that enrolled hosts remember for the next run.
+    pub(crate) owed_handlers: BTreeMap<String, Vec<Name>>,
 }
 
 impl Stats {

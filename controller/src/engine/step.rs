@@ -11,7 +11,7 @@ use crate::catalog::{self, Module, Unknown};
 use crate::config::{Config, Setting};
 use crate::playbook::{Action, Arguments, Keyword, parse_arguments};
 use crate::report::Event;
-use crate::vars::{HostVars, Variables};
+use crate::vars::{Dependence, HostVars, Reads, Variables};
 
 const DEFAULT_RETRIES: u64 = 3;
 const DEFAULT_DELAY: Duration = Duration::from_secs(5);
@@ -26,14 +26,24 @@ pub(crate) struct Step<'a> {
     pub(super) variables: Variables,
     pub(crate) scope: Arc<dyn Scope>,
     pub(crate) delegate: Option<Name>,
+    /// In a run that pins: what `scope` has been asked for. The connection's variables do not count.
+    reads: Option<Arc<Reads>>,
 }
 
 impl<'a> Step<'a> {
     pub(super) fn new(job: &'a Job, learnt: &'a HostVars, loop_vars: Map) -> Result<Self> {
         let variables =
             Variables::for_task(&job.world, (&job.host, learnt), &job.play, &job.task)?.with(loop_vars.clone());
-        let scope = super::connection::with_stand_ins(variables.clone(), job).into_scope();
-        Ok(Self { job, learnt, loop_vars, item: 0, variables, scope, delegate: None })
+        let is_noted = job.shared.options.pinning.is_some() && job.scout.is_none();
+        let reads = is_noted.then(|| Arc::new(Reads::new(job.host.clone(), job.guard.clone())));
+        let scope = super::connection::with_stand_ins(variables.clone(), job);
+        let scope = scope.telling(reads.as_ref(), (&job.host, learnt)).into_scope();
+        Ok(Self { job, learnt, loop_vars, item: 0, variables, scope, delegate: None, reads })
+    }
+
+    /// What the host has decided about the step so far. Only a run that pins knows it.
+    pub(crate) fn dependence(&self) -> Dependence {
+        self.reads.as_ref().map(|reads| reads.dependence()).unwrap_or_default()
     }
 
     /// The host that the step runs on.
@@ -44,7 +54,7 @@ impl<'a> Step<'a> {
     /// For an action that also needs another host.
     pub(crate) fn delegated_to(&self, host: &Name) -> Self {
         let (loop_vars, variables, scope) = (self.loop_vars.clone(), self.variables.clone(), self.scope.clone());
-        Self { loop_vars, variables, scope, delegate: Some(host.clone()), ..*self }
+        Self { loop_vars, variables, scope, delegate: Some(host.clone()), reads: self.reads.clone(), ..*self }
     }
 
     pub(super) async fn run(mut self) -> TaskResult {
@@ -296,7 +306,8 @@ impl<'a> Step<'a> {
     }
 
     pub(crate) fn scope_with(&self, vars: Map) -> Arc<dyn Scope> {
-        super::connection::with_stand_ins(self.variables.clone(), self.job).with(vars).into_scope()
+        let variables = super::connection::with_stand_ins(self.variables.clone(), self.job).with(vars);
+        variables.telling(self.reads.as_ref(), (&self.job.host, self.learnt)).into_scope()
     }
 
     pub(crate) fn keyword(&self, keyword: Keyword) -> Result<Option<Value>> {

@@ -1,14 +1,15 @@
 //! One host's baseline while the run is making it, and the request that pins it.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use hostwright_lang::Error;
-use hostwright_proto::{Baseline, Class, Entry, Handler, Pin, Pinned, reply, request};
+use hostwright_proto::{self as proto, Baseline, Checkup, Class, Entry, Handler, Outline, Pin, Pinned, reply, request};
 use prost::Message;
 
 use super::note::{Note, Way};
 use crate::engine::{Shared, Status, Stop, TaskResult};
-use crate::playbook::{Origin, Task};
+use crate::playbook::{Origin, Play, Task};
 use crate::report::Screen;
 use crate::transport::{Answer, Call, Content, Offer, Target};
 
@@ -21,6 +22,14 @@ pub(crate) struct Draft {
     /// How many of the notes have their handlers.
     resolved: usize,
     way: Option<Way>,
+    /// The tasks and handlers that really ran, in their order, each with whether that was on the controller.
+    ran: Vec<(proto::Task, bool)>,
+    /// All tasks of the host's plays and includes, whether or not they ran.
+    written: Vec<Arc<[Arc<Task>]>>,
+    includes: Vec<Arc<Task>>,
+    /// Set for a partial pin.
+    playbooks: Vec<String>,
+    has_notes: bool,
 }
 
 /// A handler as one host would run it.
@@ -36,11 +45,36 @@ impl Way {
     fn is_local(&self) -> bool {
         matches!(self.target, Target::Local { .. })
     }
+
+    /// Has root serve a request. A failed outcome is an error.
+    async fn call(&self, shared: &Shared, request: request::Kind, offered: &Offer) -> Result<Answer, Stop> {
+        let link = shared.connections.link(&self.target).await?;
+        if let Some((version, _)) = link.foreign_vocabulary().filter(|(_, words)| !words.contains("Request.checkup")) {
+            let error = Error::new(format!("the host's agent ({version}) is too old to store this baseline"));
+            return Err(error.hint("run `hostwright enroll` to upgrade it").into());
+        }
+        match link.call(Call { request, identity: self.root.clone()?, offered, on_output: &drop }).await? {
+            Answer::Outcome(outcome) if outcome.failed => Err(Error::new(outcome.msg()).into()),
+            answer => Ok(answer),
+        }
+    }
+}
+
+/// It travels as content, since it can be larger than a message.
+fn offer(baseline: &Baseline, offered: &mut Offer) -> Result<proto::Blob, Error> {
+    let content = Content::Memory(baseline.encode_to_vec().into());
+    let blob = content.blob().map_err(|error| Error::new(error.to_string()))?;
+    offered.insert(blob.sha256.clone(), content);
+    Ok(blob)
 }
 
 impl Draft {
     pub(crate) fn record(&mut self, task: &Task, title: &str, notes: Vec<Note>) {
+        self.has_notes = true;
         for mut note in notes {
+            if let (Some(task), Some(way)) = (&note.entry.task, &note.way) {
+                self.ran.push((task.clone(), way.is_local()));
+            }
             let is_better = |way: &&Way| !way.is_local() || self.way.as_ref().is_none_or(Way::is_local);
             self.way = note.way.as_ref().filter(is_better).cloned().or(self.way.take());
             if task.origin == Origin::Written {
@@ -48,6 +82,35 @@ impl Draft {
                 self.notes.push(note);
             }
         }
+    }
+
+    pub(crate) fn outline_play(&mut self, play: &Play) {
+        self.written.push(play.written.clone());
+    }
+
+    pub(crate) fn outline_include(&mut self, include: &Arc<Task>, written: Arc<[Arc<Task>]>) {
+        self.includes.push(include.clone());
+        self.written.push(written);
+    }
+
+    pub(crate) fn name_playbooks(&mut self, names: &[String]) {
+        self.playbooks = Vec::from_iter(BTreeSet::from_iter(names.iter().cloned()));
+    }
+
+    /// So that a partial pin can drop the entries of tasks that are gone.
+    fn outline(&self) -> Option<Outline> {
+        let keys = |tasks: &mut dyn Iterator<Item = &Arc<Task>>| {
+            Vec::from_iter(BTreeSet::from_iter(tasks.map(|task| task.identity())))
+        };
+        (!self.playbooks.is_empty()).then(|| Outline {
+            playbooks: self.playbooks.clone(),
+            tasks: keys(&mut self.written.iter().flat_map(|tasks| tasks.iter())),
+            includes: keys(&mut self.includes.iter()),
+        })
+    }
+
+    pub(crate) fn has_notes(&self) -> bool {
+        self.has_notes
     }
 
     /// What each task without its handlers yet notifies. [`Self::attach`] takes their handlers in this order.
@@ -78,8 +141,18 @@ impl Draft {
         self.way.as_ref().is_some_and(|way| !way.is_local())
     }
 
+    /// Fails if a unit that the run wants started is down, or does not stay up.
+    pub(crate) async fn check_health(&self, shared: &Shared) -> Result<(), Stop> {
+        let Some(way) = &self.way else { return Ok(()) };
+        let own = self.ran.iter().filter(|(_, is_local)| *is_local == way.is_local());
+        let entries = own.map(|(task, _)| Entry { task: Some(task.clone()), ..Entry::default() }).collect();
+        let mut offered = Offer::new();
+        let ran = Some(offer(&Baseline { entries, ..Baseline::default() }, &mut offered)?);
+        way.call(shared, request::Kind::Checkup(Checkup { ran }), &offered).await.map(drop)
+    }
+
     pub(crate) async fn pin(self, shared: &Shared, request: Pin) -> Result<Pinned, Stop> {
-        let is_remote = self.is_remote();
+        let (is_remote, outline) = (self.is_remote(), self.outline());
         let way = self.way.ok_or_else(|| Error::new("no task ran on this host"))?;
         let (mut entries, mut offered) = (Vec::new(), Offer::new());
         for mut note in self.notes {
@@ -96,15 +169,9 @@ impl Draft {
             entries.push(note.entry);
             offered.extend(note.offer);
         }
-        let draft = Content::Memory(Baseline { entries, kubelet: None }.encode_to_vec().into());
-        let blob = draft.blob().map_err(|error| Error::new(error.to_string()))?;
-        offered.insert(blob.sha256.clone(), draft);
-
-        let request = request::Kind::Pin(Pin { draft: Some(blob), holder: Some(super::RUN.clone()), ..request });
-        let link = shared.connections.link(&way.target).await?;
-        let call = Call { request, identity: way.root?, offered: &offered, on_output: &drop };
-        match link.call(call).await? {
-            Answer::Outcome(outcome) if outcome.failed => Err(Error::new(outcome.msg()).into()),
+        let draft = Some(offer(&Baseline { entries, kubelet: None, outline }, &mut offered)?);
+        let request = request::Kind::Pin(Pin { draft, holder: Some(super::RUN.clone()), ..request });
+        match way.call(shared, request, &offered).await? {
             Answer::Other(ref reply) if let reply::Kind::Pinned(pinned) = &**reply => Ok(pinned.clone()),
             _ => Err(Answer::unasked().into()),
         }
@@ -125,7 +192,8 @@ fn secrets_of(note: &Note, screen: &Screen) -> Vec<String> {
 /// `result` is that of a job which rendered the handler and sent nothing.
 pub(crate) fn handler(title: String, order: usize, result: TaskResult, is_remote: bool) -> Rendered {
     let bar = |note: &Note| match &note.entry {
-        Entry { task: None, keeps_earlier, .. } => keeps_earlier.then(|| "depends on a registered result".into()),
+        entry if !entry.depends_on.is_empty() => Some(format!("depends on {}", entry.depends_on)),
+        Entry { task: None, .. } => None,
         entry if entry.class() == Class::Uncovered => Some(format!("is not for the agent ({})", entry.reason)),
         _ => (is_remote && note.way.as_ref().is_some_and(Way::is_local)).then(|| "runs on the controller".into()),
     };
@@ -133,7 +201,8 @@ pub(crate) fn handler(title: String, order: usize, result: TaskResult, is_remote
         Status::Failed | Status::Unreachable => Some("needs the controller".into()),
         _ => result.notes.iter().find_map(bar),
     };
-    let handler = Handler { title, order: order as u32, entries: Vec::new(), barred };
+    let at_once = result.notes.iter().map(|note| note.entry.at_once).max().unwrap_or(0);
+    let handler = Handler { title, order: order as u32, entries: Vec::new(), barred, at_once };
     let mut rendered =
         Rendered { handler, offer: Offer::new(), notify: result.notify.iter().map(ToString::to_string).collect() };
     if rendered.handler.barred.is_none() {

@@ -2,19 +2,20 @@
 //!
 //! Each step leaves a `note` of the task that it sent, or of why it was skipped. A host's notes, with its handlers
 //! rendered but not run, make its `draft`, which is sent when the run is over. `show` prints the answers.
+//! `flow` follows what the host has had a say in from one task to the next.
 
 mod draft;
+mod flow;
 mod note;
-mod registered;
 mod show;
 
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicBool;
 
 pub(crate) use draft::{Draft, handler};
+pub(crate) use flow::guards_of_pattern;
 use hostwright_proto::{Holder, Intention};
-pub(crate) use note::{Note, annotate, announce};
-use registered::Registered;
+pub(crate) use note::{Note, annotate, announce, is_delegated};
 pub(crate) use show::show;
 
 static RUN: LazyLock<Holder> = LazyLock::new(|| {
@@ -32,12 +33,11 @@ pub(crate) struct Pinning {
     pub(crate) intention: Intention,
     /// The run has left tasks out, so it adds to the baseline and does not replace it.
     pub(crate) is_partial: AtomicBool,
-    registered: Registered,
 }
 
 impl Pinning {
     pub(crate) fn new(intention: Intention, is_partial: bool) -> Self {
-        Self { intention, is_partial: is_partial.into(), registered: Registered::default() }
+        Self { intention, is_partial: is_partial.into() }
     }
 }
 

@@ -1,16 +1,19 @@
 //! What one step leaves for its host's draft.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use hostwright_lang::{Result, Value};
 use hostwright_proto::meta::Action;
-use hostwright_proto::{self as proto, Become, Blob, Class, Entry, Holder};
+use hostwright_proto::{self as proto, Become, Blob, Class, Entry, Fact, Holder};
+use prost::Message;
+use ring::digest::{SHA256, digest};
 
-use super::Pinning;
+use super::flow;
 use crate::engine::{Connection, Effect, Status, Step, Stop, TaskResult};
 use crate::playbook::Keyword;
 use crate::transport::{Offer, Target};
-use crate::vars::Update;
+use crate::vars::Dependence;
 
 #[derive(Clone, Default)]
 pub(crate) struct Note {
@@ -46,6 +49,8 @@ impl Note {
             environment: run.environment.clone(),
             tagged_heal: is_tagged(step, "heal"),
             no_log: step.no_log(),
+            at_once: at_once(step)?,
+            playbooks: step.job.stage.playbooks(),
             ..Entry::default()
         };
         let way = match is_delegated(step) {
@@ -59,6 +64,7 @@ impl Note {
             }
         };
         let mut note = Self { entry, way, ..Self::default() };
+        note.rest_on(&step.dependence());
         match uncovered(step, run) {
             Some(why) => note.uncover(why),
             None => note.offer.clone_from(offer),
@@ -77,6 +83,15 @@ impl Note {
         Self { entry: Entry { keeps_earlier, ..Entry::default() }, ..Self::default() }
     }
 
+    fn rest_on(&mut self, dependence: &Dependence) {
+        let hash = |value| digest(&SHA256, &crate::catalog::coerce::open(value).encode_to_vec()).as_ref().to_vec();
+        let facts = dependence.facts.iter();
+        let facts = facts
+            .map(|(name, value)| Fact { name: name.clone(), sha256: value.as_ref().map(hash).unwrap_or_default() });
+        self.entry.facts = facts.collect();
+        self.entry.depends_on = dependence.cause.as_deref().unwrap_or_default().into();
+    }
+
     /// Its arguments may be secret, and the host has no more use for them.
     pub(super) fn uncover(&mut self, why: &str) {
         let (task, class) = (Some(proto::Task::default()), Class::Uncovered.into());
@@ -89,13 +104,19 @@ fn is_tagged(step: &Step, tag: &str) -> bool {
     step.job.task.context.tags.iter().any(|own| own == tag)
 }
 
+fn at_once(step: &Step) -> Result<u32> {
+    let throttle = step.number(Keyword::Throttle)?.filter(|count| *count > 0);
+    let limit = throttle.into_iter().chain(step.job.stage.serial.map(|count| count as u64)).min();
+    Ok(limit.map_or(0, |count| count.try_into().unwrap_or(u32::MAX)))
+}
+
 /// With `changed_when: false` a task never notifies.
-fn never_changes(step: &Step) -> bool {
+pub(super) fn never_changes(step: &Step) -> bool {
     let is_false = |condition: &&Value| condition.to_inert().to_string().trim().eq_ignore_ascii_case("false");
     step.job.task.context.accumulated(Keyword::ChangedWhen).iter().any(is_false)
 }
 
-fn is_delegated(step: &Step) -> bool {
+pub(crate) fn is_delegated(step: &Step) -> bool {
     step.delegate.as_ref().is_some_and(|delegate| *delegate != step.job.host)
 }
 
@@ -115,30 +136,34 @@ fn uncovered(step: &Step, run: &proto::Run) -> Option<&'static str> {
     }
 }
 
-/// Tells an enrolled host whose task this is, and which baseline it is meant for.
+/// Tells an enrolled host whose task this is, which baseline it is meant for, and what it notifies.
 pub(crate) fn announce(step: &Step, run: &mut proto::Run) {
     run.holder = Some(Holder { brief: is_delegated(step), ..super::RUN.clone() });
     let pinning = step.job.shared.options.pinning.as_ref().filter(|_| uncovered(step, run).is_none());
     run.intention = pinning.map(|pinning| pinning.intention.clone());
+    if !run.preview && !is_delegated(step) && !never_changes(step) {
+        // One that reads the task's own result is known only afterwards.
+        let names = step.keyword(Keyword::Notify).ok().flatten().unwrap_or_else(|| Value::from(Vec::new()));
+        let notified = |name: &Value| step.job.stage.notified(&name.to_string(), &step.job.shared.screen);
+        run.notifies = names.one_or_many().iter().map(notified).collect();
+    }
 }
 
 /// Completes the notes of a step that is over.
 pub(crate) fn annotate(step: &Step, result: &mut TaskResult) {
-    let Some(Pinning { is_partial, registered, .. }) = &step.job.shared.options.pinning else { return };
-    let task = &step.job.task;
-    let terms = task.repeat.as_ref().map(|repeat| &repeat.terms);
-    let reads_result = |sources: Vec<&Value>| registered.feeds(sources.into_iter().chain(terms), &*step.scope);
-    let conditions = || task.context.accumulated(Keyword::When);
-
+    let Some(pinning) = &step.job.shared.options.pinning else { return };
+    let dependence = Arc::new(step.dependence());
     match result.status {
         Status::Skipped => {
-            let keeps_earlier = reads_result(Vec::from_iter(result.values.get("false_condition")));
-            result.notes.push(Note::skipped(keeps_earlier));
+            let mut note = Note::skipped(dependence.cause.is_some());
+            note.rest_on(&dependence);
+            if !dependence.is_empty() {
+                note.entry.skipped_subject = flow::subject_of(step).unwrap_or_default();
+            }
+            result.notes.push(note);
         }
         Status::Unreachable => result.notes.push(Note::skipped(true)),
         Status::Failed => result.notes.iter_mut().for_each(|note| note.uncover("it failed")),
-        // That its condition held in this run says nothing of a repair.
-        Status::Ok if step.job.only_renders && reads_result(conditions()) => result.notes.push(Note::skipped(true)),
         Status::Ok | Status::Declined if never_changes(step) => {}
         Status::Ok | Status::Declined => {
             for note in result.notes.iter_mut().filter(|note| note.entry.class() != Class::Uncovered) {
@@ -146,20 +171,13 @@ pub(crate) fn annotate(step: &Step, result: &mut TaskResult) {
             }
         }
     }
-    if task.is("set_fact") && reads_result([conditions(), task.arguments.named.values().collect()].concat()) {
-        registered.add(task.arguments.named.keys().map(Value::to_string));
-        for effect in &result.effects {
-            if let Effect::Learn(_, Update::Set(vars)) = effect {
-                registered.add(vars.keys().map(Value::to_string));
-            }
-        }
-    }
     let leaves_tasks_out = |effect: &Effect| match effect {
         Effect::Meta(Action::EndHost | Action::EndPlay | Action::EndBatch | Action::EndRole) => {
-            reads_result(conditions())
+            dependence.cause.is_some()
         }
         other => matches!(other, Effect::Meta(Action::ClearHostErrors)),
     };
-    is_partial.fetch_or(result.effects.iter().any(leaves_tasks_out), Ordering::Relaxed);
-    registered.add(task.register.clone());
+    pinning.is_partial.fetch_or(result.effects.iter().any(leaves_tasks_out), Ordering::Relaxed);
+    let passed_on = flow::pass_on(step, result, &dependence);
+    result.effects.extend(passed_on);
 }

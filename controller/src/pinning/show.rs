@@ -18,11 +18,14 @@ pub(crate) fn show(answers: &[(Name, Pinned)], is_preview: bool) -> Vec<Paragrap
     for (hosts, pinned) in groups {
         let count = |class| {
             let of_class = pinned.verdicts.iter().filter(|verdict| verdict.class() == class);
-            format!("{} {}", of_class.map(|verdict| u64::from(verdict.count)).sum::<u64>(), style(class).1)
+            of_class.map(|verdict| u64::from(verdict.count)).sum::<u64>()
         };
-        let counts = [Class::Repaired, Class::Watched, Class::Uncovered].map(count).join(", ");
+        let [kept, watched, uncovered] = [Class::Repaired, Class::Watched, Class::Uncovered].map(count);
+        let verb = if is_preview { "would" } else { "will" };
+        let counts = format!("{verb} keep {kept} in place, watch {watched}, and leave {uncovered} uncovered");
         let word = if is_preview { "would pin" } else { "pinned" };
         lines.push(Paragraph::masked(Tone::Ok, format!("{word}: [{}] => {counts}", hosts.join(", "))));
+        lines.extend((!pinned.verdicts.is_empty()).then(|| Paragraph::masked(Tone::Faint, "  ON DRIFT   TASK")));
         lines.extend(pinned.verdicts.iter().map(line));
         lines.extend(pinned.dropped.iter().map(|claim| Paragraph::new(Tone::Changed, format!("  dropped    {claim}"))));
         lines.extend(

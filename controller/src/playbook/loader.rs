@@ -34,6 +34,8 @@ pub(crate) struct Loader<'a> {
     pub(super) has_gaps: bool,
     /// The files and roles being imported, outermost first.
     importing: Vec<PathBuf>,
+    /// As [`Loaded::written`].
+    pub(super) written: Vec<Arc<Task>>,
     pub(super) task_count: usize,
     pub(super) role_count: usize,
 }
@@ -48,6 +50,8 @@ pub(crate) struct Inclusion {
 
 pub(crate) struct Loaded {
     pub(crate) items: Items,
+    /// Every task that is no handler, whether or not the tags select it.
+    pub(crate) written: Vec<Arc<Task>>,
     /// The file or role, for the announcement.
     pub(crate) what: String,
     pub(crate) handlers: Vec<Vec<Arc<Task>>>,
@@ -68,6 +72,7 @@ impl<'a> Loader<'a> {
             faults,
             has_gaps: false,
             importing,
+            written: Vec::new(),
             task_count: 0,
             role_count: 0,
         }
@@ -78,7 +83,8 @@ impl<'a> Loader<'a> {
         self.origin = task.origin;
         let loaded = self.load_inclusion(task, inclusion);
         let (items, what) = self.recover(loaded, &task.pos).unwrap_or_default();
-        Loaded { items: items.into(), what, handlers: self.handlers, vars: self.vars, faults: self.faults }
+        let Self { written, handlers, vars, faults, .. } = self;
+        Loaded { items: items.into(), written, what, handlers, vars, faults }
     }
 
     fn load_inclusion(&mut self, task: &Task, inclusion: &Inclusion) -> Outcome<(Vec<Item>, String)> {

@@ -18,6 +18,8 @@ pub(crate) struct Play {
     pub(crate) prompts: Vec<Map>,
     /// `pre_tasks`, roles with `tasks`, and `post_tasks`. Handlers run after each.
     pub(crate) sections: [Items; 3],
+    /// Every task of those, whether or not the tags select it.
+    pub(crate) written: Arc<[Arc<Task>]>,
     pub(crate) gathering: Arc<Task>,
     /// Whether all of it could be loaded.
     pub(crate) is_whole: bool,

@@ -147,6 +147,7 @@ impl Loader<'_> {
             prompts,
             is_whole: !self.has_gaps && self.faults.iter().all(|fault| fault.status == crate::fault::exit::INVALID),
             sections: [before, main.into(), after],
+            written: std::mem::take(&mut self.written).into(),
             handlers: std::mem::take(&mut self.handlers),
         })
     }

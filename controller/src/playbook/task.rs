@@ -82,7 +82,11 @@ impl Loader<'_> {
         }
         let Some(module) = task.module().filter(|_| is_import) else {
             let selected = self.origin == Origin::Handler || self.project.tags.selects(&task.context.tags);
-            return Ok(selected.then(|| Item::Task(Arc::new(task))).into_iter().collect());
+            let task = Arc::new(task);
+            if self.origin != Origin::Handler {
+                self.written.push(task.clone());
+            }
+            return Ok(selected.then_some(Item::Task(task)).into_iter().collect());
         };
         if task.repeat.is_some() {
             let include = short_name.replace("import", "include");

@@ -30,13 +30,16 @@ pub(super) fn counters(screen: &Screen, stats: &Stats) {
 
 /// The next run finds nothing changed and notifies nobody, so these would otherwise be forgotten.
 pub(super) fn unrun_handlers(screen: &Screen, stats: &Stats) {
-    if !stats.unrun_handlers.is_empty() {
-        let line =
-            |(handler, hosts): (&String, &Vec<_>)| format!("  {}: {}", screen.masker().text(handler), hosts.join(", "));
-        let lines: Vec<String> = stats.unrun_handlers.iter().map(line).collect();
-        let text = "These handlers were notified but did not run, and another run will not notify them again:";
-        let text = format!("{text}\n{}\n--force-handlers runs them even after a failure.\n", lines.join("\n"));
-        screen.print_parts(&[Paragraph::masked(Tone::Warning, text)]);
+    let line =
+        |(handler, hosts): (&String, &Vec<_>)| format!("  {}: {}\n", screen.masker().text(handler), hosts.join(", "));
+    let forgotten = ("another run will not notify them again", "--force-handlers runs them even after a failure.\n");
+    let remembered = ("the next run of this playbook will run them", "");
+    for (handlers, (then, hint)) in [(&stats.unrun_handlers, forgotten), (&stats.owed_handlers, remembered)] {
+        if !handlers.is_empty() {
+            let lines: String = handlers.iter().map(line).collect();
+            let text = format!("These handlers were notified but did not run, and {then}:\n{lines}{hint}");
+            screen.print_parts(&[Paragraph::masked(Tone::Warning, text)]);
+        }
     }
 }
 

@@ -58,6 +58,11 @@ impl Connections {
         if link.still_answers().await { Ok(link) } else { pooled().await }
     }
 
+    /// The open connection to `target`, if there is one.
+    pub(crate) fn open(&self, target: &Target) -> Option<Link> {
+        self.links.peek(target)
+    }
+
     /// A connection that shares nothing with the open ones, not even a jump host's, and that no task will use.
     pub(crate) async fn another(&self, target: &Target) -> Result<Link> {
         let attempt = self.runtime.spawn(connect(target.clone(), Arc::new(self.ssh.unconnected()), self.warn.clone()));

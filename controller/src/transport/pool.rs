@@ -37,6 +37,12 @@ impl<K: Clone + Eq + Hash, V: Clone + Send + Sync + 'static> Pool<K, V> {
         attempt
     }
 
+    /// The one that is open and alive.
+    pub(super) fn peek(&self, key: &K) -> Option<V> {
+        let attempts = self.attempts.lock().unwrap_or_else(PoisonError::into_inner);
+        attempts.get(key)?.peek()?.as_ref().ok().filter(|open| (self.is_alive)(open)).cloned()
+    }
+
     pub(super) fn remove(&self, key: &K) {
         self.attempts.lock().unwrap_or_else(PoisonError::into_inner).remove(key);
     }

@@ -1,5 +1,6 @@
 //! Which variables a task sees. A scope is a list of shared layers; nothing is merged or copied.
 
+mod dependence;
 mod fact_cache;
 mod facts;
 mod scope;
@@ -9,6 +10,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use dependence::{Dependence, Reads};
 pub(crate) use fact_cache::FactCache;
 pub(crate) use facts::{GATHERED, may_be_variable};
 use hostwright_lang::{Error, Map, Result, Value};

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use hostwright_inventory::Name;
 use hostwright_lang::{Error, ErrorKind, Map, Result, Scope, Value};
 
-use super::{HostVars, PlayVars, World};
+use super::{HostVars, PlayVars, Reads, World};
 use crate::config::Setting;
 use crate::paths;
 use crate::playbook::{Context, Project, Task};
@@ -20,6 +20,14 @@ pub(crate) struct Variables {
     world: Option<Arc<World>>,
     /// `hash_behaviour = merge`.
     merges: bool,
+    reader: Option<Arc<Reader>>,
+}
+
+/// Where a scope tells what is read of one host.
+struct Reader {
+    reads: Arc<Reads>,
+    host: Name,
+    learnt: HostVars,
 }
 
 /// A host, with what it has learnt so far.
@@ -57,7 +65,8 @@ impl Variables {
     }
 
     fn empty(project: &Project, world: Option<Arc<World>>) -> Self {
-        Self { layers: Vec::with_capacity(32), world, merges: project.config.is(Setting::HashBehaviour, "merge") }
+        let merges = project.config.is(Setting::HashBehaviour, "merge");
+        Self { layers: Vec::with_capacity(32), world, merges, reader: None }
     }
 
     /// Lays out Ansible's order of precedence.
@@ -146,15 +155,23 @@ impl Variables {
         self
     }
 
+    /// Has what is read of this host, and through `hostvars` of others, noted.
+    pub(crate) fn telling(mut self, reads: Option<&Arc<Reads>>, (host, learnt): Host) -> Self {
+        self.reader =
+            reads.map(|reads| Arc::new(Reader { reads: reads.clone(), host: host.clone(), learnt: learnt.clone() }));
+        self
+    }
+
     pub(crate) fn into_scope(self) -> Arc<dyn Scope> {
         Arc::new(self)
     }
-}
 
-impl Scope for Variables {
-    fn get(&self, name: &str) -> Option<Value> {
+    fn find(&self, name: &str) -> Option<Value> {
         match (name, &self.world) {
-            ("hostvars", Some(world)) => return Some(Value::Scope(Arc::new(AllHosts(world.clone())))),
+            ("hostvars", Some(world)) => {
+                let reads = self.reader.as_ref().map(|reader| reader.reads.clone());
+                return Some(Value::Scope(Arc::new(AllHosts(world.clone(), reads))));
+            }
             ("groups", Some(world)) => return Some(world.groups()),
             _ => {}
         }
@@ -168,6 +185,22 @@ impl Scope for Variables {
         maps.into_iter().rev().for_each(|map| merged.merge_recursive(map));
         Some(merged.into())
     }
+}
+
+impl Scope for Variables {
+    fn get(&self, name: &str) -> Option<Value> {
+        let found = self.find(name);
+        if let Some(Reader { reads, host, learnt }) = self.reader.as_deref() {
+            reads.note_variable((host, learnt), name, found.as_ref());
+        }
+        found
+    }
+
+    fn note_key(&self, map: &Arc<Map>, key: &Value) {
+        if let Some(reader) = &self.reader {
+            reader.reads.note_key(map, key);
+        }
+    }
 
     fn names(&self) -> Vec<String> {
         let keys = self.layers.iter().flat_map(|layer| layer.keys()).filter_map(Value::as_str);
@@ -177,7 +210,7 @@ impl Scope for Variables {
 }
 
 /// `hostvars`.
-struct AllHosts(Arc<World>);
+struct AllHosts(Arc<World>, Option<Arc<Reads>>);
 
 impl Scope for AllHosts {
     fn get(&self, name: &str) -> Option<Value> {
@@ -186,7 +219,8 @@ impl Scope for AllHosts {
             Some(shard) => Value::Scope(Arc::new(InAnotherShard { shard, host: host.clone(), variables })),
             None => Value::Scope(variables.into_scope()),
         };
-        Some(Variables::for_host(&self.0, &host).map_or_else(Value::Undefined, scope))
+        let telling = |variables: Variables| variables.telling(self.1.as_ref(), (&host, &self.0.host(&host)));
+        Some(Variables::for_host(&self.0, &host).map(telling).map_or_else(Value::Undefined, scope))
     }
 
     fn names(&self) -> Vec<String> {

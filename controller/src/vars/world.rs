@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use hostwright_inventory::{Inventory, Name, VarFiles};
 use hostwright_lang::{Map, Result, Value};
 
-use super::facts;
+use super::{Dependence, facts};
 use crate::playbook::Project;
 use crate::shard::Shard;
 
@@ -20,6 +20,8 @@ pub(crate) struct HostVars {
     pub(super) included: Arc<Map>,
     /// `set_fact` and `register`.
     pub(super) set: Arc<Map>,
+    /// In a run that pins: the variables whose values the host has had a say in.
+    pub(super) dependences: Arc<HashMap<String, Arc<Dependence>>>,
 }
 
 #[derive(Clone)]
@@ -31,9 +33,19 @@ pub(crate) enum Update {
     Included(Arc<Map>),
     Set(Arc<Map>),
     ClearFacts,
+    /// What these variables now depend on. Unless it `replaces`, that adds to what they did.
+    Depends {
+        names: Vec<String>,
+        dependence: Arc<Dependence>,
+        replaces: bool,
+    },
 }
 
 impl HostVars {
+    pub(crate) fn dependence_of(&self, name: &str) -> Option<&Arc<Dependence>> {
+        self.dependences.get(name)
+    }
+
     pub(crate) fn apply(&mut self, update: &Update, project: &Project) {
         let add = |to: &mut Arc<Map>, new: &Map| Arc::make_mut(to).extend(new.clone());
         match update {
@@ -42,6 +54,16 @@ impl HostVars {
             }
             Update::Included(vars) => add(&mut self.included, vars),
             Update::Set(vars) => add(&mut self.set, vars),
+            Update::Depends { names, dependence, replaces } => {
+                let all = Arc::make_mut(&mut self.dependences);
+                for name in names {
+                    let mut joined = dependence.clone();
+                    if let Some(earlier) = all.get(name).filter(|_| !replaces) {
+                        Arc::make_mut(&mut joined).add(earlier);
+                    }
+                    all.insert(name.clone(), joined);
+                }
+            }
             Update::ClearFacts => (self.facts, self.fact_vars) = Default::default(),
             Update::Facts(new) | Update::Cacheable(new) => {
                 // Dropped here and not when they are read, so that they never reach the cache either.

@@ -371,7 +371,10 @@ impl Lazy {
     pub(super) fn member(&self, key: &Value) -> Option<Lazy> {
         let member = match &self.value {
             Value::Scope(scope) => return Some(self.context.within(scope.clone()).lazy(scope.get(key.as_str()?)?)),
-            Value::Map(map) => map.get_key(key)?.clone(),
+            Value::Map(map) => {
+                self.context.scope.note_key(map, key);
+                map.get_key(key)?.clone()
+            }
             Value::List(items) | Value::Tuple(items) => match key.as_str() {
                 // The pairs that `groupby` makes have names too.
                 Some(name) if matches!(self.value, Value::Tuple(_)) => {

@@ -231,6 +231,10 @@ impl Scope for Overlay {
     fn all_names(&self) -> Result<Vec<String>> {
         self.back.all_names().map(|_| self.names())
     }
+
+    fn note_key(&self, map: &Arc<Map>, key: &Value) {
+        self.back.note_key(map, key);
+    }
 }
 
 /// Nothing here is left half changed by a panic, so a poisoned lock is as good as any.

@@ -28,6 +28,8 @@ pub trait Scope: Send + Sync {
     fn all_names(&self) -> Result<Vec<String>, Error> {
         Ok(self.names())
     }
+    /// A template has asked a dictionary for one key.
+    fn note_key(&self, _map: &Arc<Map>, _key: &Value) {}
 }
 
 #[derive(Clone, Default)]

@@ -18,7 +18,7 @@ use crate::files::node::{self, Node};
 use crate::host::config_file::{file_changes, one_line, with_mode};
 use crate::host::{download, expand, names};
 use crate::value::to_map;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     path: PathBuf,
@@ -128,7 +128,7 @@ impl Module for proto::AuthorizedKey {
         Healing::Guarded("an SSH key")
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let path = path(self, &Default::default())
             .map_or_else(|| format!("~{}/.ssh/authorized_keys", self.user()), |path| expand::canonical(&path));
         if self.exclusive() && self.state() != Presence::Absent {

@@ -7,7 +7,7 @@ use proto::Presence;
 use super::{Call, check_name, record};
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Attempt, Result, refuse};
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 impl Module for proto::Group {
     /// The group's number, if it exists.
@@ -64,7 +64,7 @@ impl Module for proto::Group {
         Healing::Guarded("an account")
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![Claim::Group(self.name().into())]
     }
 }

@@ -12,7 +12,7 @@ use crate::files::attributes::Wanted;
 use crate::files::change::Change;
 use crate::host::config_file::file_name;
 use crate::host::expand;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 const CONTROLS: [&str; 7] = ["required", "requisite", "sufficient", "optional", "include", "substack", "definitive"];
 const OUTCOMES: &str = "success open_err symbol_err service_err system_err buf_err perm_denied auth_err \
@@ -137,7 +137,7 @@ impl Module for proto::Pamd {
         Healing::Guarded("PAM")
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
         let part = match self.state() {
             State::Before | State::After => self.new_module_path().into(),
             State::ArgsPresent | State::ArgsAbsent => {
@@ -147,7 +147,7 @@ impl Module for proto::Pamd {
         };
         let key = format!("{} {} {} {part}", kind(self.r#type()), control(self.control()), self.module_path());
         vec![Claim::FileKey(proto::FileKey {
-            path: expand::claimed_through_link(&path(self)),
+            path: expand::claimed_through_link(&path(self), environment),
             key: key.trim_end().into(),
         })]
     }

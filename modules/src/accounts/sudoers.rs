@@ -11,7 +11,7 @@ use crate::failure::{Result, refuse};
 use crate::files::change::Change;
 use crate::host::config_file::{ConfigFile, file_changes, file_name, one_line, with_mode};
 use crate::host::{expand, program};
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     file: ConfigFile,
@@ -59,7 +59,7 @@ impl Module for proto::Sudoers {
         Healing::Guarded("a sudo rule")
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![Claim::File(expand::canonical(&path(self)))]
     }
 }

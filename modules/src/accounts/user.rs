@@ -17,7 +17,7 @@ use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::files::node;
 use crate::host::program::Program;
 use crate::host::{expand, names};
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 #[derive(Default)]
 pub(crate) struct Observed {
@@ -190,7 +190,7 @@ impl Module for proto::User {
         }
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![Claim::User(self.name().into())]
     }
 }

@@ -21,7 +21,7 @@ use crate::host::expand;
 use crate::host::program::Program;
 use crate::host::step::spelt;
 use crate::locks::Lock;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     dest: PathBuf,
@@ -164,11 +164,11 @@ impl Module for proto::Archive {
         report.returns.info = node::info(&seen.dest);
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
         let removed =
             self.path.iter().filter(|_| self.remove()).flat_map(|pattern| expand::glob(".".as_ref(), pattern));
         let removed = removed.map(|path| expand::canonical(&path));
-        self.dest.iter().map(|dest| expand::claimed(dest)).chain(removed).map(Claim::File).collect()
+        self.dest.iter().map(|dest| expand::claimed(dest, environment)).chain(removed).map(Claim::File).collect()
     }
 
     fn locks(&self, context: &Context) -> Vec<Lock> {

@@ -17,7 +17,7 @@ use crate::files::node;
 use crate::files::scratch::Scratch;
 use crate::host::{download, expand};
 use crate::locks::Lock;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 /// By their first bytes, with Ansible's names.
 const KINDS: [(&[u8], &str); 5] = [
@@ -172,8 +172,8 @@ impl Module for proto::Unarchive {
         }
     }
 
-    fn claims(&self) -> Vec<Claim> {
-        vec![Claim::File(expand::claimed_through_link(self.dest()))]
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        vec![Claim::File(expand::claimed_through_link(self.dest(), environment))]
     }
 
     fn locks(&self, context: &Context) -> Vec<Lock> {

@@ -14,7 +14,7 @@ use super::output::{self, Change, Output};
 use super::request::Subject;
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Failure, Result, refuse};
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 const LABEL: &str = "CERTIFICATE";
 pub(super) const TIME: &str = "%Y%m%d%H%M%SZ";
@@ -128,8 +128,8 @@ impl Module for proto::X509Certificate {
         (returns.ca_cert, returns.ca_privatekey) = (self.ownca_path.clone(), self.ownca_privatekey_path.clone());
     }
 
-    fn claims(&self) -> Vec<Claim> {
-        output::claims(&self.file)
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        output::claims(&self.file, environment)
     }
 
     fn healing(&self) -> Healing {

@@ -125,6 +125,6 @@ impl Change {
     }
 }
 
-pub(super) fn claims(file: &Option<proto::PemFile>) -> Vec<Claim> {
-    file.iter().map(|file| Claim::File(expand::claimed_through_link(file.path()))).collect()
+pub(super) fn claims(file: &Option<proto::PemFile>, environment: &crate::Environment) -> Vec<Claim> {
+    file.iter().map(|file| Claim::File(expand::claimed_through_link(file.path(), environment))).collect()
 }

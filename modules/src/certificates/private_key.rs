@@ -12,7 +12,7 @@ use super::{Fit, der, replaces};
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Result, refuse};
 use crate::files::checksum;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 /// With its name in playbooks, its name in OpenSSL, and its identifier.
 const TYPES: [(Type, &str, &str, &str); 7] = [
@@ -107,8 +107,8 @@ impl Module for proto::OpensslPrivatekey {
             });
     }
 
-    fn claims(&self) -> Vec<Claim> {
-        output::claims(&self.file)
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        output::claims(&self.file, environment)
     }
 
     fn healing(&self) -> Healing {

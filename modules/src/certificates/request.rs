@@ -11,7 +11,7 @@ use super::output::{self, Change, Output};
 use super::{extensions, names};
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Failure, Result, refuse};
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 const LABEL: &str = "CERTIFICATE REQUEST";
 const EXTENSION_REQUEST: &str = "1.2.840.113549.1.9.14";
@@ -113,8 +113,8 @@ impl Module for proto::OpensslCsr {
         };
     }
 
-    fn claims(&self) -> Vec<Claim> {
-        output::claims(&self.file)
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        output::claims(&self.file, environment)
     }
 
     fn healing(&self) -> Healing {

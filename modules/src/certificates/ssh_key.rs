@@ -17,7 +17,7 @@ use crate::files::work_folder::WorkFolder;
 use crate::host::expand;
 use crate::host::program::Program;
 use crate::host::step::spelt;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     private: Output,
@@ -110,8 +110,10 @@ impl Module for proto::OpensshKeypair {
         };
     }
 
-    fn claims(&self) -> Vec<Claim> {
-        ["", ".pub"].map(|end| Claim::File(expand::claimed_through_link(&format!("{}{end}", self.path())))).into()
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        ["", ".pub"]
+            .map(|end| Claim::File(expand::claimed_through_link(&format!("{}{end}", self.path()), environment)))
+            .into()
     }
 
     fn healing(&self) -> Healing {

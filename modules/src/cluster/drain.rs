@@ -12,7 +12,7 @@ use super::json::{entries, items, text};
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Failure, Result, refuse};
 use crate::host::wait::seconds;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 /// How long a disruption budget may hold an eviction up, when the task gives no time.
 const BUDGET_PATIENCE: Duration = Duration::from_secs(120);
@@ -176,7 +176,7 @@ impl Module for proto::K8sDrain {
         Some(proto::Diff { prepared: Some(lines), ..Default::default() })
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 

@@ -7,7 +7,7 @@ use crate::driver::{Claim, Module, Report};
 use crate::failure::{Result, refuse};
 use crate::host::program::Program;
 use crate::host::words;
-use crate::{Context, Healing, Intent};
+use crate::{Context, Environment, Healing, Intent};
 
 /// kubectl's own last line, by which the program's failure differs from kubectl's.
 const ENDED: &str = "command terminated with exit code ";
@@ -53,7 +53,7 @@ impl Module for proto::K8sExec {
         }
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 

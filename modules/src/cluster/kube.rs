@@ -10,7 +10,7 @@ use crate::driver::{Claim, Module, Report};
 use crate::failure::{Result, refuse};
 use crate::host::expand;
 use crate::host::program::Program;
-use crate::{Context, Healing, Intent};
+use crate::{Context, Environment, Healing, Intent};
 
 const AS_JSON: [&str; 2] = ["--output=json", "--show-managed-fields"];
 /// Deleting one of these deletes what it holds.
@@ -136,7 +136,7 @@ impl Module for proto::Kube {
         false
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 

@@ -14,7 +14,7 @@ use crate::failure::{Failure, Result, refuse};
 use crate::host::program::Program;
 use crate::host::{expand, words};
 use crate::locks::Lock;
-use crate::{Context, Healing, Intent};
+use crate::{Context, Environment, Healing, Intent};
 
 pub(crate) struct Observed {
     /// What to start, with variables expanded.
@@ -82,7 +82,7 @@ impl Module for proto::Command {
         Healing::Command
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 
@@ -119,7 +119,7 @@ impl Module for proto::Shell {
         Healing::Command
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 

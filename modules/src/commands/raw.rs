@@ -7,7 +7,7 @@ use crate::driver::{Claim, Module, Report};
 use crate::failure::{Result, refuse};
 use crate::host::expand;
 use crate::host::program::Program;
-use crate::{Context, Healing, Intent};
+use crate::{Context, Environment, Healing, Intent};
 
 impl Module for proto::Raw {
     /// The shell.
@@ -41,7 +41,7 @@ impl Module for proto::Raw {
         Healing::Command
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 }

@@ -14,7 +14,7 @@ use crate::host::config_file::file_name;
 use crate::host::program::Program;
 use crate::host::words;
 use crate::locks::Lock;
-use crate::{Context, Healing, Intent};
+use crate::{Context, Environment, Healing, Intent};
 
 impl Module for proto::Script {
     type Observed = Observed;
@@ -66,7 +66,7 @@ impl Module for proto::Script {
         Healing::Command
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 

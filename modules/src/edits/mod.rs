@@ -19,7 +19,7 @@ use crate::files::change::{Change, Content, Write};
 use crate::files::links;
 use crate::files::node::{self, Kind, Node};
 use crate::host::expand;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 pub(crate) trait TextEdit {
     type Returns: Default;
@@ -201,9 +201,10 @@ impl<E: TextEdit> Module for E {
         Some(change.drift())
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
         let Target { path, follow, .. } = self.target();
-        let path = if follow { expand::claimed_through_link(path) } else { expand::claimed(path) };
+        let path =
+            if follow { expand::claimed_through_link(path, environment) } else { expand::claimed(path, environment) };
         vec![Claim::FileKey(proto::FileKey { path, key: self.key() })]
     }
 }

@@ -101,6 +101,15 @@ impl Query for proto::Setup {
     }
 }
 
+/// All facts, as a play with the default settings would gather them.
+pub fn facts_now() -> proto::ValueMap {
+    let (gather_subset, fact_path) = (vec!["all".into()], Some("/etc/ansible/facts.d".into()));
+    let mut report = Report::default();
+    let _ = proto::Setup { gather_subset, fact_path, ..Default::default() }
+        .read(&crate::node::recipe::UNLINKED, &mut report);
+    report.returns.ansible_facts.unwrap_or_default()
+}
+
 /// A file's text without the space around it, unless that leaves nothing.
 fn read(path: impl AsRef<Path>) -> Option<String> {
     Some(hostwright_ostext::from_bytes(&fs::read(path).ok()?).trim().to_owned()).filter(|text| !text.is_empty())

@@ -14,7 +14,7 @@ use crate::driver::{Claim, Module, Report};
 use crate::edits::{TextFile, text};
 use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::host::expand;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 impl Module for proto::Assemble {
     /// The file, and what it should hold.
@@ -24,7 +24,7 @@ impl Module for proto::Assemble {
 
     fn observe(&self, context: &Context) -> Result<Self::Observed> {
         let file = TextFile::observe(self.dest(), false, Wanted::look_up(self.file_attributes.as_ref())?, context)?;
-        Ok((file, join(&fragments(self, context)?, self.delimiter(), self.remote_src.unwrap_or(true))))
+        Ok((file, content(self, context)?))
     }
 
     fn decide(&self, (file, content): &Self::Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
@@ -53,13 +53,21 @@ impl Module for proto::Assemble {
             (node::info(&hostwright_ostext::to_path(&dest)), self.src.clone(), Some(dest));
     }
 
-    fn claims(&self) -> Vec<Claim> {
-        vec![Claim::File(expand::claimed(self.dest()))]
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        vec![Claim::File(expand::claimed(self.dest(), environment))]
     }
 
     fn healing(&self) -> Healing {
         Healing::Repaired
     }
+
+    fn drift(&self, change: &Change) -> Option<String> {
+        Some(change.drift())
+    }
+}
+
+pub(crate) fn content(task: &proto::Assemble, context: &Context) -> Result<Vec<u8>> {
+    Ok(join(&fragments(task, context)?, task.delimiter(), task.remote_src.unwrap_or(true)))
 }
 
 fn fragments(task: &proto::Assemble, context: &Context) -> Result<Vec<Vec<u8>>> {

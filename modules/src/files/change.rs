@@ -57,7 +57,7 @@ impl Change {
         paths.iter().map(|path| Self::MakeFolder { path: path.clone(), wanted: wanted.clone() }).collect()
     }
 
-    fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         match self {
             Self::MakeFolder { path, .. }
             | Self::MakeEmptyFile { path, .. }

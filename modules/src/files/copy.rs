@@ -17,7 +17,7 @@ use crate::driver::{Claim, Module, Report};
 use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::host::expand;
 use crate::locks::{self, Lock};
-use crate::{Context, Healing, Intent};
+use crate::{Context, Environment, Healing, Intent};
 
 pub(crate) struct Observed {
     /// As the result shows it.
@@ -167,8 +167,12 @@ impl Module for proto::Copy {
         Some(change.drift())
     }
 
-    fn claims(&self) -> Vec<Claim> {
-        let dest = expand::path(self.dest(), &expand::Environment::new());
+    fn path_of<'c>(&self, change: &'c Change) -> Option<&'c Path> {
+        Some(change.path())
+    }
+
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        let dest = expand::path(self.dest(), environment);
         let claimed = |path: PathBuf| expand::canonical(&if self.follow() { node::followed(&path) } else { path });
         if self.source_is_directory() {
             let claim = |entry: &proto::SourceEntry| match entry.kind {

@@ -16,7 +16,7 @@ use super::node::{self, Kind, Node};
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Failure, Result, refuse};
 use crate::host::expand;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     /// The state asked for, or else the one that the path has.
@@ -189,9 +189,13 @@ impl Module for proto::File {
         Some(change.drift())
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
         let follows = matches!(self.state(), State::File | State::Directory) && self.follow.unwrap_or(true);
-        let path = if follows { expand::claimed_through_link(self.path()) } else { expand::claimed(self.path()) };
+        let path = if follows {
+            expand::claimed_through_link(self.path(), environment)
+        } else {
+            expand::claimed(self.path(), environment)
+        };
         let whole = matches!(self.state(), State::Absent | State::Link | State::Hard) || self.recurse();
         vec![if whole { Claim::File(path) } else { Claim::Path(path) }]
     }

@@ -4,7 +4,7 @@
 //! of changes that every module which writes files decides in. `write` replaces a file atomically, and `links`
 //! decides which links root may follow on the way.
 
-mod assemble;
+pub(crate) mod assemble;
 pub(crate) mod attributes;
 pub(crate) mod change;
 pub(crate) mod checksum;

@@ -1,4 +1,4 @@
-//! The pinned form of a `copy`: one task for each path, and a source on the host replaced by its content.
+//! A `copy` that is pinned by its content: one task for each path, none of which needs the source.
 
 use std::fs::File;
 use std::io::{self, Seek};
@@ -18,7 +18,7 @@ use crate::failure::{Attempt, Result};
 use crate::{Context, Health, Settled};
 
 pub(crate) fn copy(task: &proto::Copy, context: &Context) -> Result<Vec<Settled>> {
-    let seen = match (task.observe(context), &task.claims()[..]) {
+    let seen = match (task.observe(context), &task.claims(context.environment)[..]) {
         // A download is often deleted once it has been copied into place.
         (Err(failure), [Claim::File(dest) | Claim::Path(dest)])
             if failure.missing && hostwright_ostext::to_path(dest).is_file() =>
@@ -65,7 +65,7 @@ fn file(task: &proto::Copy, item: &Item, content: &Content, makes_folders: bool,
         directory_mode: task.directory_mode.clone(),
         ..Default::default()
     };
-    Ok(Settled { task: proto::Task { module: Some(Task::Copy(copy)) }, content: Some((blob, holder)) })
+    Ok(Settled { content: Some((blob, holder)), ..Settled::of(Task::Copy(copy)) })
 }
 
 /// `copy` leaves most folders that exist as they are, so their attributes are pinned only where they hold.
@@ -82,7 +82,7 @@ fn at(item: &Item, state: State) -> proto::File {
 }
 
 fn plain(file: proto::File) -> Settled {
-    Settled { task: proto::Task { module: Some(Task::File(file)) }, content: None }
+    Settled::of(Task::File(file))
 }
 
 fn mode_now(item: &Item) -> Option<proto::Mode> {

@@ -11,7 +11,7 @@ use super::node;
 use crate::driver::{Claim, Module, Report};
 use crate::failure::{Attempt, Result};
 use crate::host::expand;
-use crate::{Context, Healing, Intent};
+use crate::{Context, Environment, Healing, Intent};
 
 impl Module for proto::Tempfile {
     type Observed = PathBuf;
@@ -47,7 +47,7 @@ impl Module for proto::Tempfile {
         }
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 

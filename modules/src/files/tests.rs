@@ -127,7 +127,7 @@ fn a_copy_claims_each_path_once_spelt() {
     let bench = Bench::new();
     let mut task = copy(&bench, "a//./b/", "x");
     task.entries[0].path = "name".into();
-    let claims = crate::claims(&proto::Task { module: Some(Task::Copy(task)) });
+    let claims = crate::claims(&proto::Task { module: Some(Task::Copy(task)) }, &crate::Environment::new());
     assert_eq!(claims, [proto::Claim { kind: bench.arg("a/b/name").map(proto::claim::Kind::File) }]);
 }
 

@@ -9,7 +9,7 @@ use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Failure, Result, refuse};
 use crate::host::program;
 use crate::host::step::Step;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum View {
@@ -155,7 +155,7 @@ impl Module for proto::Firewalld {
         if self.permanent() && self.immediate() && !self.offline() { vec![only(true), only(false)] } else { Vec::new() }
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let stored = self.permanent().then(|| resource(STORED, named(self)));
         stored
             .into_iter()

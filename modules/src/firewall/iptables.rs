@@ -8,7 +8,7 @@ use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Result, refuse};
 use crate::host::step::{self, Step, spelt};
 use crate::locks::Lock;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 /// What one IP version has.
 pub(crate) struct Observed {
@@ -134,7 +134,7 @@ impl Module for proto::Iptables {
         vec![Lock::Named("iptables".into())]
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let what = if self.policy.is_some() { "policy".into() } else { rule(self, target(self)).join(" ") };
         let name = format!("{} {} {what}", spelt(self.table().as_str_name()), self.chain());
         tools(self).iter().filter(|_| !self.flush()).map(|tool| resource(tool, name.trim_end())).collect()

@@ -12,7 +12,7 @@ use crate::edits::text::assigned;
 use crate::failure::{Attempt, Result, refuse};
 use crate::host::step::{Step, spelt};
 use crate::locks::Lock;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 /// Marks the line that sums up one rule in ufw's files.
 const TUPLE: &str = "### tuple ###";
@@ -145,7 +145,7 @@ impl Module for proto::Ufw {
         vec![Lock::Named("ufw".into())]
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         // ufw knows a rule by the traffic that it matches, whatever its action and comment.
         let traffic = Self { rule: Some(Rule::Allow.into()), delete: None, log: None, comment: None, ..self.clone() };
         let rule = self.rule.and_then(|_| rule_words(&traffic, None).ok());

@@ -1,17 +1,25 @@
-//! Whether two tasks on one claim want the same, going by their arguments alone.
+//! Whether two tasks on one claim can both have their way.
 
 use hostwright_proto as proto;
 use proto::file::State;
 use proto::task::Module as Task;
 
 use super::fold::attributes_of;
+use crate::edits::text;
+use crate::files::links;
 
 /// Whether `task` can run without undoing `pinned`, which is settled and claims something that it claims.
 pub fn agree(task: &proto::Task, pinned: &proto::Task) -> bool {
     let only_attributes =
         |file: &proto::File| matches!(file.state(), State::File | State::Unspecified) || file.recurse();
-    let is_file = |task: &proto::Task| matches!(task.module, Some(Task::Copy(_))) || crate::edit_target(task).is_some();
+    let is_file = |task: &proto::Task| {
+        matches!(task.module, Some(Task::Copy(_) | Task::Assemble(_))) || crate::edit_target(task).is_some()
+    };
     let same_content = match (&task.module, &pinned.module) {
+        (Some(Task::Copy(copy)), Some(Task::Copy(theirs))) if theirs.remote_src() => {
+            let forces = copy.force.unwrap_or(true) && theirs.force.unwrap_or(true);
+            !forces || (copy.remote_src() && copy.src == theirs.src)
+        }
         (Some(Task::Copy(copy)), Some(Task::Copy(theirs))) => {
             let hashes = |copy: &proto::Copy| -> Vec<Vec<u8>> {
                 let kinds = copy.entries.iter().filter_map(|entry| entry.kind.as_ref());
@@ -39,6 +47,14 @@ pub fn agree(task: &proto::Task, pinned: &proto::Task) -> bool {
     same_content && attributes_of(task).zip(attributes_of(pinned)).is_none_or(|(ours, theirs)| fit(ours, theirs))
 }
 
+/// Whether an edit would still hold after the pinned edits of the same file were made again.
+pub fn survives<'t>(edit: &proto::Task, pinned: impl IntoIterator<Item = &'t proto::Task>, path: &str) -> bool {
+    let replayed = |content: Option<Vec<u8>>, task| crate::replay(task, content.as_deref())?.ok();
+    let Ok(now) = links::read(&hostwright_ostext::to_path(path), text::LIMIT) else { return false };
+    let Some(repaired) = pinned.into_iter().try_fold(now, replayed) else { return false };
+    crate::replay(edit, repaired.as_deref()).is_some_and(|edited| edited.is_ok_and(|edited| edited == repaired))
+}
+
 /// `service` and `systemd` say the same in two ways.
 fn unit(task: &proto::Task) -> Option<(Option<i32>, Option<bool>, Option<bool>)> {
     let unit = match &task.module {
@@ -50,7 +66,7 @@ fn unit(task: &proto::Task) -> Option<(Option<i32>, Option<bool>, Option<bool>)>
 }
 
 /// No attribute is given two values.
-fn fit(ours: &proto::FileAttributes, theirs: &proto::FileAttributes) -> bool {
+pub(super) fn fit(ours: &proto::FileAttributes, theirs: &proto::FileAttributes) -> bool {
     fn texts(given: &proto::FileAttributes) -> [&Option<String>; 7] {
         [&given.owner, &given.group, &given.seuser, &given.serole, &given.setype, &given.selevel, &given.attributes]
     }

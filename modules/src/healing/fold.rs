@@ -1,17 +1,20 @@
 //! Several tasks on one path as one: their edits are replayed in memory, and only the end state is compared.
 
+use hostwright_ostext::to_path;
 use hostwright_proto as proto;
 use proto::file::State;
 use proto::mode::Kind as ModeKind;
 use proto::task::Module as Task;
 
+use super::agree::fit;
 use crate::driver::{self, Claim, Module, Report};
-use crate::edits::TextFile;
+use crate::edits::{TextFile, text};
 use crate::failure::{Attempt, Failure, Result};
 use crate::files::attributes::Wanted;
 use crate::files::change::Change;
 use crate::files::mode::Mode;
-use crate::{Context, Healing, Health};
+use crate::files::{assemble, links, node};
+use crate::{Context, Environment, Healing, Health, Intent};
 
 /// How a settled task relates to the earlier ones on its path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +29,8 @@ pub enum Folding {
 
 pub fn folding(task: &proto::Task) -> Folding {
     match &task.module {
+        Some(Task::Copy(copy)) if copy.remote_src() && to_path(copy.src()).is_dir() => Folding::Apart,
+        Some(Task::Assemble(_)) => Folding::Starts,
         Some(Task::Copy(copy)) if copy.force.unwrap_or(true) => Folding::Starts,
         Some(Task::Copy(_)) => Folding::Continues,
         Some(Task::File(file)) => match file.state() {
@@ -57,6 +62,54 @@ pub fn tend_together(path: &str, tasks: &[proto::Task], context: &Context) -> st
     health.map_err(|failure| failure.msg)
 }
 
+/// The places of those tasks on `path` that a run would report as unchanged, and so would not notify for.
+pub fn idle_among(path: &str, tasks: &[proto::Task], context: &Context) -> Vec<usize> {
+    let context = &Context { intent: Intent::Preview, ..*context };
+    let (place, mut idle) = (to_path(path), Vec::new());
+    let Ok(mut content) = links::read(&place, text::LIMIT) else { return idle };
+    for (index, task) in tasks.iter().enumerate() {
+        let Ok(next) = replay(path, task, content.clone(), context) else { return idle };
+        let only_attributes = match as_file(task) {
+            Some(file) => file.clone(),
+            None => proto::File {
+                path: Some(path.into()),
+                file_attributes: attributes_of(task).cloned(),
+                ..Default::default()
+            },
+        };
+        let is_undone = |earlier| attributes_of(earlier).zip(attributes_of(task)).is_some_and(|(a, b)| !fit(a, b));
+        let is_dressed = || driver::tend(&only_attributes, context) == Ok(Health::Right);
+        if next == content && !tasks[..index].iter().any(is_undone) && is_dressed() {
+            idle.push(index);
+        }
+        content = next;
+    }
+    idle
+}
+
+/// What a task makes of a file's content, where `None` is no file.
+fn replay(path: &str, task: &proto::Task, content: Option<Vec<u8>>, context: &Context) -> Result<Option<Vec<u8>>> {
+    Ok(match &task.module {
+        Some(Task::Copy(copy)) if content.is_some() && !copy.force.unwrap_or(true) => content,
+        Some(Task::Copy(copy)) if copy.remote_src() => {
+            let source = links::existing_source(&to_path(copy.src()));
+            Some(source.and_then(|file| node::read(&file.path(), text::LIMIT)).cannot("read", copy.src())?)
+        }
+        Some(Task::Copy(copy)) => {
+            let mut bytes = Vec::new();
+            for entry in &copy.entries {
+                if let Some(proto::source_entry::Kind::File(blob)) = &entry.kind {
+                    context.link.fetch(blob, &mut bytes).cannot("read the pinned copy of", path)?;
+                }
+            }
+            Some(bytes)
+        }
+        Some(Task::Assemble(joined)) => Some(assemble::content(joined, context)?),
+        Some(Task::File(file)) => content.filter(|_| file.state() != State::Absent),
+        _ => crate::replay(task, content.as_deref()).unwrap_or(Ok(content))?,
+    })
+}
+
 fn as_file(task: &proto::Task) -> Option<&proto::File> {
     if let Some(Task::File(file)) = &task.module { Some(file) } else { None }
 }
@@ -64,6 +117,7 @@ fn as_file(task: &proto::Task) -> Option<&proto::File> {
 pub(super) fn attributes_of(task: &proto::Task) -> Option<&proto::FileAttributes> {
     match &task.module {
         Some(Task::Copy(copy)) => copy.file_attributes.as_ref(),
+        Some(Task::Assemble(joined)) => joined.file_attributes.as_ref(),
         Some(Task::File(file)) => file.file_attributes.as_ref(),
         _ => crate::edit_target(task)?.attributes,
     }
@@ -84,6 +138,8 @@ fn attributes(tasks: &[proto::Task], is_folder: bool) -> proto::FileAttributes {
                 let parsed = Mode::given(given.mode.as_ref()).ok().flatten();
                 parsed.map(|mode| ModeKind::Bits(mode.on(bits, is_folder))).or(then)
             }
+            // The source's mode, which a file that is there has kept.
+            (_, Some(ModeKind::Preserve(_))) => None,
             (first, then) => then.or(first),
         };
         all.mode = kind.map(|kind| proto::Mode { kind: Some(kind) });
@@ -107,20 +163,7 @@ impl Module for Replay<'_> {
             TextFile::observe(self.path, false, Wanted::look_up(Some(&attributes(self.tasks, false)))?, context)?;
         let mut content = file.content.clone();
         for task in self.tasks {
-            content = match &task.module {
-                Some(Task::Copy(copy)) if content.is_some() && !copy.force.unwrap_or(true) => content,
-                Some(Task::Copy(copy)) => {
-                    let mut bytes = Vec::new();
-                    for entry in &copy.entries {
-                        if let Some(proto::source_entry::Kind::File(blob)) = &entry.kind {
-                            context.link.fetch(blob, &mut bytes).cannot("read the pinned copy of", self.path)?;
-                        }
-                    }
-                    Some(bytes)
-                }
-                Some(Task::File(file)) => content.filter(|_| file.state() != State::Absent),
-                _ => crate::replay(task, content.as_deref()).unwrap_or(Ok(content))?,
-            };
+            content = replay(self.path, task, content, context)?;
         }
         Ok((file, content))
     }
@@ -137,6 +180,7 @@ impl Module for Replay<'_> {
         file.check_names(report)?;
         let validate = self.tasks.iter().rev().find_map(|task| match &task.module {
             Some(Task::Copy(copy)) => copy.validate.as_deref(),
+            Some(Task::Assemble(joined)) => joined.validate.as_deref(),
             _ => crate::edit_target(task)?.validate,
         });
         let changes = file.rewrite(content.clone(), false, validate)?;
@@ -147,7 +191,7 @@ impl Module for Replay<'_> {
         change.apply(context).map(drop)
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![Claim::File(self.path.into())]
     }
 

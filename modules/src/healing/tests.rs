@@ -47,7 +47,9 @@ fn tasks_on_one_path_are_compared_by_their_end_state() {
     ];
     let tend = |intent| tend_together(path.as_ref().unwrap(), &tasks, &bench.context(intent)).unwrap();
 
-    assert!(matches!(tend(Intent::Preview), Health::Drifted { what, withheld: None } if what.ends_with("is missing")));
+    assert!(
+        matches!(tend(Intent::Preview), Health::Drifted { what, withheld: None, .. } if what.ends_with("is missing"))
+    );
     assert_eq!(bench.snapshot(), []);
     tend(Intent::Apply);
     assert_eq!(bench.read("conf"), "a=3\nb=1\n");
@@ -72,15 +74,39 @@ fn a_tree_that_should_be_absent_is_left_but_a_file_goes() {
 }
 
 #[test]
-fn a_copy_on_the_host_is_pinned_by_content_even_when_its_source_has_gone() {
+fn a_copy_whose_source_has_gone_is_pinned_by_content() {
     let bench = Bench::new();
     fs::write(bench.path("dest"), "payload").unwrap();
     let remote =
         proto::Copy { src: bench.arg("gone"), dest: bench.arg("dest"), remote_src: Some(true), ..Default::default() };
     let settled = settle(&task(Module::Copy(remote)), &bench.context(Intent::Preview)).unwrap();
-    let [Settled { task, content }] = &settled[..] else { panic!() };
+    let [Settled { task, content, .. }] = &settled[..] else { panic!() };
     assert_eq!(*content, Some((blob(b"payload"), Some(bench.path("dest")))));
     assert!(matches!(&task.module, Some(Module::Copy(copy)) if copy.src.is_none() && !copy.remote_src()));
+}
+
+#[test]
+fn edits_fold_on_todays_source() {
+    let bench = Bench::new();
+    let path = bench.arg("dest");
+    let remote =
+        proto::Copy { src: bench.arg("src"), dest: path.clone(), remote_src: Some(true), ..Default::default() };
+    let tasks = [task(Module::Copy(remote)), line(path.clone(), "^a=", "a=2")];
+    for (source, expected) in [("a=1\nb=1\n", "a=2\nb=1\n"), ("a=1\nb=5\n", "a=2\nb=5\n")] {
+        fs::write(bench.path("src"), source).unwrap();
+        tend_together(path.as_ref().unwrap(), &tasks, &bench.context(Intent::Apply)).unwrap();
+        assert_eq!(bench.read("dest"), expected);
+    }
+}
+
+#[test]
+fn an_edit_survives_the_repair_of_another_line() {
+    let bench = Bench::new();
+    let path = bench.arg("conf");
+    fs::write(bench.path("conf"), "a=2\nb=2\n").unwrap();
+    for (pinned, expected) in [(line(path.clone(), "^b=", "b=1"), true), (line(path.clone(), "^a", "a=1"), false)] {
+        assert_eq!(survives(&line(path.clone(), "^a=", "a=2"), [&pinned], path.as_ref().unwrap()), expected);
+    }
 }
 
 #[test]

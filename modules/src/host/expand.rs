@@ -10,7 +10,8 @@ use nix::unistd::{User, getuid};
 
 use crate::files::node;
 
-pub(crate) type Environment = BTreeMap<String, String>;
+/// A task's own variables.
+pub type Environment = BTreeMap<String, String>;
 
 /// A variable as the task sees it: its own `environment` over the agent's.
 pub(crate) fn variable(name: &str, environment: &Environment) -> Option<String> {
@@ -39,13 +40,13 @@ pub(crate) fn path(path: &str, environment: &Environment) -> PathBuf {
 }
 
 /// One spelling of a path, so that claims on it compare equal.
-pub(crate) fn claimed(written: &str) -> String {
-    canonical(&path(written, &Environment::new()))
+pub fn claimed(written: &str, environment: &Environment) -> String {
+    canonical(&path(written, environment))
 }
 
 /// As [`claimed`], for a task that works on what a link points to.
-pub(crate) fn claimed_through_link(written: &str) -> String {
-    canonical(&node::followed(&path(written, &Environment::new())))
+pub(crate) fn claimed_through_link(written: &str, environment: &Environment) -> String {
+    canonical(&node::followed(&path(written, environment)))
 }
 
 /// As [`without_linked_folders`], for a claim.

@@ -18,7 +18,7 @@ use crate::host::step::{self, Step};
 use crate::host::{expand, words};
 use crate::locks::Lock;
 use crate::system::read_or_empty;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 const LISTS: &str = "/etc/modules-load.d";
 const OPTIONS: &str = "/etc/modprobe.d";
@@ -155,10 +155,13 @@ impl Module for proto::Modprobe {
 
     fn locks(&self, context: &Context) -> Vec<Lock> {
         let own = [LISTS, OPTIONS].map(|folder| Path::new(folder).join(format!("{}.conf", self.name())));
-        own.iter().flat_map(|file| Lock::on_path(file)).chain(Lock::on_claims(self.claims(), context)).collect()
+        own.iter()
+            .flat_map(|file| Lock::on_path(file))
+            .chain(Lock::on_claims(self.claims(context.environment), context))
+            .collect()
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let persists = matches!(self.persistent(), Persistence::Present | Persistence::Absent);
         let at_boot = persists.then(|| resource("kernel module at boot", normal(self.name())));
         [resource("kernel module", normal(self.name()))].into_iter().chain(at_boot).collect()

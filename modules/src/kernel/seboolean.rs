@@ -12,7 +12,7 @@ use crate::files::selinux;
 use crate::host::config_file::file_name;
 use crate::host::step::{self, Step};
 use crate::locks::Lock;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     /// The policy's present name for it.
@@ -87,7 +87,7 @@ impl Module for proto::Seboolean {
         vec![super::policy_lock()]
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![resource("SELinux boolean", self.name())]
     }
 }

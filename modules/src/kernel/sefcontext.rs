@@ -10,7 +10,7 @@ use crate::failure::{Failure, Result, refuse};
 use crate::host::step::{self, Step, spelt};
 use crate::locks::Lock;
 use crate::value::to_value;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 const NO_LABEL: &str = "<<none>>";
 
@@ -117,7 +117,7 @@ impl Module for proto::Sefcontext {
         vec![super::policy_lock()]
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![resource(
             "SELinux file context",
             format!("{} {}", self.target(), mark(self.ftype()).unwrap_or_default()).trim_end(),

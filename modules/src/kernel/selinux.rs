@@ -16,7 +16,7 @@ use crate::files::selinux::{ENFORCE, enabled};
 use crate::host::config_file::{ConfigFile, file_name};
 use crate::host::step::{Step, spelt};
 use crate::host::{expand, program};
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     running: State,
@@ -138,8 +138,8 @@ impl Module for proto::Selinux {
         Some(content.map(|old| Ok(text::encode(&edit(self, &text::decode(old))?))).transpose())
     }
 
-    fn claims(&self) -> Vec<Claim> {
-        let path = expand::claimed_through_link(self.configfile());
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        let path = expand::claimed_through_link(self.configfile(), environment);
         vec![Claim::FileKey(proto::FileKey { path, key: "SELINUX".into() }), resource("SELinux", "mode")]
     }
 }

@@ -8,7 +8,7 @@ use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::{Result, refuse};
 use crate::host::step::Step;
 use crate::locks::Lock;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 /// The first port and the last.
 type Range = (u16, u16);
@@ -100,7 +100,7 @@ impl Module for proto::Seport {
         vec![super::policy_lock()]
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         self.ports
             .iter()
             .map(|ports| resource("SELinux port", format!("{}/{}", ports.trim(), protocol(self))))

@@ -120,7 +120,7 @@ pub(crate) fn finest_parts(task: &proto::Task) -> Vec<proto::Task> {
 }
 
 /// For a look at the host outside any task.
-pub(super) static UNLINKED: Context =
+pub(crate) static UNLINKED: Context =
     Context { intent: Intent::Preview, diff: false, environment: &NO_VARIABLES, link: &Unlinked };
 static NO_VARIABLES: BTreeMap<String, String> = BTreeMap::new();
 

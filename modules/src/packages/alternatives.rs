@@ -13,7 +13,7 @@ use crate::host::config_file::file_name;
 use crate::host::expand;
 use crate::host::program::Program;
 use crate::locks::Lock;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 /// A generic name, as `--display` shows it.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -145,7 +145,7 @@ impl Module for proto::Alternatives {
         vec![Lock::packages()]
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let mut claims = vec![resource(
             "alternative",
             format!("{} for {}", self.path.as_deref().unwrap_or(self.family()), self.name()),

@@ -11,7 +11,7 @@ use crate::failure::{Result, refuse};
 use crate::host::step::{Step, spelt};
 use crate::host::{expand, words};
 use crate::locks::Lock;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     device: Option<Device>,
@@ -119,7 +119,7 @@ impl Module for proto::Filesystem {
         Lock::on_argument(self.dev(), context)
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![resource("filesystem on", self.dev())]
     }
 }

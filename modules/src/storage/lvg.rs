@@ -10,7 +10,7 @@ use crate::failure::{Result, refuse};
 use crate::host::step::{self, Step};
 use crate::host::words;
 use crate::locks::Lock;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     exists: bool,
@@ -144,10 +144,10 @@ impl Module for proto::Lvg {
     /// No other task may take its devices for blank meanwhile.
     fn locks(&self, context: &Context) -> Vec<Lock> {
         let devices = self.pvs.iter().flat_map(|device| Lock::on_argument(device, context));
-        devices.chain(Lock::on_claims(self.claims(), context)).collect()
+        devices.chain(Lock::on_claims(self.claims(context.environment), context)).collect()
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![resource("volume group", self.vg())]
     }
 }

@@ -12,7 +12,7 @@ use crate::failure::{Failure, Result, refuse};
 use crate::files::node;
 use crate::host::step::{self, Step};
 use crate::host::words;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     group: Option<Row>,
@@ -166,7 +166,7 @@ impl Module for proto::Lvol {
         super::WATCHED
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![resource("logical volume", format!("{}/{}", self.vg(), subject(self)))]
     }
 }

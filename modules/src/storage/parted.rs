@@ -11,7 +11,7 @@ use crate::failure::{Result, refuse};
 use crate::host::step::{self, Step, spelt};
 use crate::locks::Lock;
 use crate::value::to_value;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 /// How far alignment, and a GPT's copy at the disk's end, may move a partition's end.
 const SLACK: f64 = 2.0 * 1024.0 * 1024.0;
@@ -114,7 +114,7 @@ impl Module for proto::Parted {
         Lock::on_argument(self.device(), context)
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let name = format!("{} of {}", self.number.unwrap_or(1), self.device());
         (self.state() != State::Info).then(|| resource("partition", name)).into_iter().collect()
     }

@@ -14,7 +14,7 @@ use crate::files::change::Change as FileChange;
 use crate::host::config_file::{ConfigFile, one_line, with_mode};
 use crate::host::program::Program;
 use crate::host::{expand, names};
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 /// Ansible's, so that the jobs which it wrote are found.
 const MARKER: &str = "#Ansible: ";
@@ -131,7 +131,7 @@ impl Module for proto::Cron {
         Healing::Repaired
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let key = if self.env() { format!("{}=", self.name()) } else { format!("{MARKER}{}", self.name()) };
         let user = || self.user.clone().or_else(own_name).unwrap_or_default();
         vec![match file(self) {

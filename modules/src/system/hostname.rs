@@ -10,7 +10,7 @@ use crate::failure::{Attempt, Result, refuse};
 use crate::files::change::Change as FileChange;
 use crate::host::config_file::ConfigFile;
 use crate::host::program::Program;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 /// The kernel's limit.
 const LONGEST: usize = 64;
@@ -126,7 +126,7 @@ impl Module for proto::Hostname {
         Healing::Guarded("a network setting")
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![resource("setting", "hostname")]
     }
 }

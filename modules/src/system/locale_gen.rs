@@ -11,7 +11,7 @@ use crate::files::change::Change as FileChange;
 use crate::host::config_file::ConfigFile;
 use crate::host::program::Program;
 use crate::locks::Lock;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 const LIST: &str = "/etc/locale.gen";
 const SUPPORTED: [&str; 2] = ["/usr/share/i18n/SUPPORTED", "/usr/local/share/i18n/SUPPORTED"];
@@ -89,10 +89,10 @@ impl Module for proto::LocaleGen {
     }
 
     fn locks(&self, context: &Context) -> Vec<Lock> {
-        [Lock::on_path(LIST.as_ref()), Lock::on_claims(self.claims(), context)].concat()
+        [Lock::on_path(LIST.as_ref()), Lock::on_claims(self.claims(context.environment), context)].concat()
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         self.name.iter().map(|name| resource("locale", normal(name))).collect()
     }
 }

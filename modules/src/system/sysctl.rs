@@ -17,7 +17,7 @@ use crate::files::change::Change as FileChange;
 use crate::files::node;
 use crate::host::expand;
 use crate::host::program::Program;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 /// Read at boot. Of two files with one name, the first folder's counts.
 const FOLDERS: [&str; 4] = ["/etc/sysctl.d", "/run/sysctl.d", "/usr/local/lib/sysctl.d", "/usr/lib/sysctl.d"];
@@ -113,6 +113,11 @@ impl Module for proto::Sysctl {
         Healing::Repaired
     }
 
+    /// A reload would also set the file's other keys, which may be suspended or paused.
+    fn narrowed(&self) -> Option<Self> {
+        self.reload.unwrap_or(true).then(|| Self { reload: Some(false), sysctl_set: Some(true), ..self.clone() })
+    }
+
     fn drift(&self, change: &Change) -> Option<String> {
         match change {
             Change::File(change) => Some(change.drift()),
@@ -125,11 +130,13 @@ impl Module for proto::Sysctl {
         Some(Ok(edited.or_else(|| content.map(Into::into))))
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
         let key = self.name().trim().replace('/', ".");
         let live = self.state() != Presence::Absent && (self.sysctl_set() || self.reload.unwrap_or(true));
-        let in_file =
-            Claim::FileKey(proto::FileKey { path: expand::claimed_through_link(self.sysctl_file()), key: key.clone() });
+        let in_file = Claim::FileKey(proto::FileKey {
+            path: expand::claimed_through_link(self.sysctl_file(), environment),
+            key: key.clone(),
+        });
         [in_file].into_iter().chain(live.then_some(Claim::Sysctl(key))).collect()
     }
 }

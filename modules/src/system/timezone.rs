@@ -14,7 +14,7 @@ use crate::files::change::Change as FileChange;
 use crate::files::node::Node;
 use crate::host::config_file::ConfigFile;
 use crate::host::program::{self, Program};
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 const LOCALTIME: &str = "/etc/localtime";
 /// Debian's second record of the zone, which Java and others go by. Newer releases lack it.
@@ -112,7 +112,7 @@ impl Module for proto::Timezone {
         Healing::Repaired
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let given = [("time zone", self.name.is_some()), ("hardware clock", self.hwclock.is_some())];
         given.into_iter().filter(|(_, is_given)| *is_given).map(|(name, _)| resource("setting", name)).collect()
     }

@@ -18,7 +18,7 @@ use crate::files::{checksum, node::Kind};
 use crate::host::download::{is_url, without_credentials};
 use crate::host::expand;
 use crate::host::http::{Address, Request};
-use crate::{Context, Healing, Intent, value};
+use crate::{Context, Environment, Healing, Intent, value};
 
 const LIST_LIMIT: u64 = 16 << 20;
 
@@ -101,13 +101,17 @@ impl Module for proto::GetUrl {
         (report.returns.dest, report.returns.info) = (Some(seen.path.display().to_string()), node::info(&seen.path));
     }
 
-    fn claims(&self) -> Vec<Claim> {
-        let dest = expand::path(self.dest(), &expand::Environment::new());
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        let dest = expand::path(self.dest(), environment);
         vec![Claim::File(expand::canonical(&if dest.is_dir() { dest.join(name_in(self.url())) } else { dest }))]
     }
 
     fn healing(&self) -> Healing {
         Healing::Repaired
+    }
+
+    fn drift(&self, change: &Change) -> Option<String> {
+        Some(change.drift())
     }
 }
 

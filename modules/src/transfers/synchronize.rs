@@ -6,7 +6,7 @@ use crate::driver::{Claim, Module, Report};
 use crate::failure::{Result, refuse};
 use crate::host::program::Program;
 use crate::host::{expand, words};
-use crate::{Context, Healing, Intent};
+use crate::{Context, Environment, Healing, Intent};
 
 /// Marks the lines that name a change.
 const MARK: &str = "<<CHANGED>>";
@@ -31,7 +31,7 @@ impl Module for proto::Synchronize {
         Ok(())
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 

@@ -17,7 +17,7 @@ use crate::host::download::without_credentials;
 use crate::host::expand;
 use crate::host::http::{Body, Request, Response};
 use crate::locks::Lock;
-use crate::{Context, Healing, Intent, value};
+use crate::{Context, Environment, Healing, Intent, value};
 
 const CONTENT_LIMIT: u64 = 64 << 20;
 /// A server's header must not pass for the result's own verdict.
@@ -72,8 +72,8 @@ impl Module for proto::Uri {
         }
     }
 
-    fn claims(&self) -> Vec<Claim> {
-        self.dest.iter().map(|dest| Claim::File(expand::claimed(dest))).collect()
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        self.dest.iter().map(|dest| Claim::File(expand::claimed(dest, environment))).collect()
     }
 
     fn locks(&self, context: &Context) -> Vec<Lock> {

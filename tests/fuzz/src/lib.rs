@@ -26,11 +26,11 @@ mod heal {
     /// The checksum would keep a fuzzer from the message, so that is also read alone.
     pub fn baseline(data: &[u8]) {
         use hostwright_proto::{Baseline, Ledger};
-        let _ = (envelope::open::<Baseline>("baseline", data), envelope::open::<Ledger>("ledger", data));
+        let _ = (envelope::open::<Baseline>(data), envelope::open::<Ledger>(data));
         let body = data.splitn(2, |byte| *byte == b'\n').last().unwrap_or_default();
         if let Ok(baseline) = envelope::decode_whole::<Baseline>(body) {
-            let sealed = envelope::seal("baseline", &baseline);
-            envelope::open::<Baseline>("baseline", &sealed).expect("what was stored opens");
+            let sealed = envelope::seal(&baseline);
+            envelope::open::<Baseline>(&sealed).expect("what was stored opens");
         }
     }
 }

@@ -32,7 +32,7 @@ fn a_killed_repair_leaves_old_or_new_and_owes_its_handler() {
         }
         for second in 1 2 3 5 7 9; do
             first=1
-            while printf old | tee /srv/d/a /srv/d/b >/srv/seen; hostwright-agent resume >/dev/null; strike $first; do
+            while printf old | tee /srv/d/a /srv/d/b >/srv/seen; hostwright-agent resume --suspended >/dev/null; strike $first; do
                 strike $second || :
                 hostwright-agent now >/dev/null; is seen 'a0 b0 ' 'a0 b0 '
                 [ "$(ls -A /srv/d | xargs)" = 'a b' ]; hostwright-agent status >/dev/null
@@ -65,9 +65,9 @@ fn a_killed_pin_leaves_old_or_new() {
 
             let seen =
                 host.sh("flock /run/hostwright/lock cat /srv/d/a /srv/d/b; echo; hostwright-agent now >/dev/null
-                cat /srv/d/a /srv/d/b; echo; rm -r /srv/d; hostwright-agent resume >/dev/null
+                cat /srv/d/a /srv/d/b; echo; rm -r /srv/d; hostwright-agent resume --suspended >/dev/null
                 hostwright-agent now >/dev/null; hostwright-agent status >/dev/null; rm /var/lib/hostwright/heal.log
-                hostwright-agent resume >/dev/null; cat /srv/seen");
+                hostwright-agent resume --suspended >/dev/null; cat /srv/seen");
             let [left, healed, baseline] = seen.lines().collect::<Vec<_>>()[..] else { panic!("{seen}") };
             assert_eq!(left, healed, "the healer undid a run that ended {was_struck}");
             let is_new = baseline == format!("a{version} b{version}");

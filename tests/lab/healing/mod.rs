@@ -1,8 +1,16 @@
 //! Pinning and healing.
 
+mod breakage;
+mod conditions;
+mod controls;
 mod faults;
+mod later_runs;
+mod owed;
 mod pins;
 mod repairs;
+mod rerun;
+mod rolling;
+mod sources;
 
 use crate::harness::Lab;
 
@@ -19,6 +27,16 @@ impl Host {
         host.lab.inventory([("h1", variables)]);
         host.command(0, &["enroll", "all", "--no-listen", "--heal-every", heal_every]);
         host
+    }
+
+    /// `h1` to `hN`.
+    fn fleet(count: usize, heal_every: &str) -> Self {
+        let hosts = Self { lab: Lab::up(count) };
+        let names = Vec::from_iter((1..=count).map(|number| format!("h{number}")));
+        hosts.lab.inventory(names.iter().map(|name| (name.as_str(), "")));
+        hosts.command(0, &["enroll", "all", "--no-listen", "--heal-every", heal_every]);
+        names.iter().for_each(|name| hosts.lab.wait_until(name, &format!("[ {CHECKS} -gt 0 ]")));
+        hosts
     }
 
     /// For a test that starts each check itself.
@@ -61,6 +79,13 @@ impl Host {
         let so_far = self.sh(&format!("echo {CHECKS}"));
         self.lab.wait_until("h1", &format!("[ {CHECKS} -ge $(({so_far} + {more})) ]"));
     }
+}
+
+/// A task that installs a service with these lines.
+fn unit(name: &str, lines: &str) -> String {
+    format!(
+        "{{name: Unit {name}, copy: {{dest: /etc/systemd/system/{name}.service, content: \"[Service]\\n{lines}\\n\"}}}}"
+    )
 }
 
 #[track_caller]

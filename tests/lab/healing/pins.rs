@@ -22,7 +22,7 @@ fn a_run_without_a_pin_is_not_undone() {
         assert_eq!(host.sh(&format!("cat {path}")), "other");
         assert_says(&host.command(10, &["status"]), &[&format!("suspended: {path} (base): changed by the run of ")]);
 
-        host.command(0, &["heal", "resume", "h1"]);
+        host.command(0, &["heal", "resume", "h1", "--suspended"]);
         host.heal_after(&format!("rm {path}"));
         assert_eq!(host.sh(&format!("cat {path}; stat -c ' %U' {path}")), format!("pinned {owner}"));
         // A run that only puts drift right leaves nothing suspended.
@@ -53,7 +53,10 @@ fn each_claim_has_one_owner() {
     assert_says(&output, &["'first' gives up /srv/a"]);
     host.heal_after("rm /srv/a");
     assert_eq!(host.sh("cat /srv/a"), "two");
-    assert_says(&host.command(0, &["status"]), &["baseline first: 0 repaired", "baseline second: 1 repaired"]);
+    assert_says(
+        &host.command(0, &["status"]),
+        &["baseline first: keeps 0 in place", "baseline second: keeps 1 in place"],
+    );
 }
 
 #[test]
@@ -67,16 +70,19 @@ fn later_pins_replace_or_merge() {
         {include_tasks: once.yml, when: is_new},
         {fail: {}, when: v == 'bad'}]";
     let healed = || {
-        host.heal_after("rm -f /srv/*; hostwright-agent resume");
+        host.heal_after("rm -f /srv/*; hostwright-agent resume --suspended");
         host.sh("grep -r '' /srv | sort | xargs")
     };
-    assert_says(&host.run(0, play, &["--pin", "base", "-e", "v=one", "--check"]), &["would pin: [h1] => 3 repaired"]);
+    assert_says(
+        &host.run(0, play, &["--pin", "base", "-e", "v=one", "--check"]),
+        &["would pin: [h1] => would keep 2 in place, watch 1,"],
+    );
     assert_eq!(healed(), "");
     for (flags, status, expected) in [
-        (&["-e", "v=one"][..], 0, "/srv/a:one /srv/b:one /srv/once:once"),
-        (&["-e", "v=two", "--tags", "a"], 0, "/srv/a:two /srv/b:one /srv/once:once"),
-        (&["-e", "v=bad"], 2, "/srv/a:two /srv/b:one /srv/once:once"),
-        (&["-e", "v=three"], 0, "/srv/a:three /srv/once:once"),
+        (&["-e", "v=one"][..], 0, "/srv/a:one /srv/b:one"),
+        (&["-e", "v=two", "--tags", "a"], 0, "/srv/a:two /srv/b:one"),
+        (&["-e", "v=bad"], 2, "/srv/a:two /srv/b:one"),
+        (&["-e", "v=three"], 0, "/srv/a:three"),
     ] {
         let output = host.run(status, play, &[&["--pin", "base"], flags].concat());
         assert_eq!(output.contains("dropped    /srv/b"), flags.contains(&"v=three"), "{output}");
@@ -88,8 +94,9 @@ fn later_pins_replace_or_merge() {
 #[test]
 fn a_file_past_the_limit_is_only_watched() {
     let host = Host::without_timer("");
-    host.sh("truncate -s 257M /srv/large");
-    let pinned = host.run(0, "tasks: [copy: {src: /srv/large, remote_src: true, dest: /srv/copy}]", &["--pin", "base"]);
+    host.sh("truncate -s 257M /var/tmp/large");
+    let play = "tasks: [copy: {src: /var/tmp/large, remote_src: true, dest: /srv/copy}]";
+    let pinned = host.run(0, play, &["--pin", "base"]);
     assert_says(&pinned, &["a file over 256 MiB"]);
     assert_eq!(host.sh("ls /var/lib/hostwright/blobs 2>/dev/null | wc -l"), "0");
 }
@@ -101,11 +108,12 @@ fn one_run_has_the_host() {
     let slow = "[{hosts: all, gather_facts: false, tasks: [
         {command: 'true'}, {meta: reset_connection}, {shell: touch /tmp/began; until test -e /tmp/end; do sleep .1; done}]}]";
     host.lab.write("slow.yml", slow);
+    host.sh("printf drift >/srv/a");
     let first = host.lab.controller(&["-i", "hosts.ini", "slow.yml"]).start();
     host.lab.wait_until("h1", "test -e /tmp/began");
     // The lock outlasts its controller, until the task is over.
     first.signal(nix::sys::signal::Signal::SIGKILL);
-    host.sh("printf drift >/srv/a; hostwright-agent timed-check || test $? = 75");
+    host.sh("hostwright-agent timed-check || test $? = 75");
     assert_eq!(host.sh("cat /srv/a"), "drift");
     let second = format!("become: true, {}", copy("second", "/srv/b"));
     host.run(0, &second, &["--check"]);

@@ -109,7 +109,7 @@ fn the_healer_holds_back() {
     let holds = |cause: &str, words: &str, cure: &str| {
         assert_says(&host.heal_after(&format!("printf drift >/srv/a; {cause}")), &[words]);
         assert_eq!(host.sh("cat /srv/a"), "drift");
-        host.heal_after(&format!("{cure}; hostwright-agent resume"));
+        host.heal_after(&format!("{cure}; hostwright-agent resume --suspended"));
         assert_eq!(host.sh("cat /srv/a"), "pinned");
     };
     let busy = "cp /bin/sleep /srv/kubeadm; systemd-run -q -u busy -p Type=exec /srv/kubeadm 999";
@@ -124,7 +124,8 @@ fn the_healer_holds_back() {
     host.sh("rm -r /srv/tree");
 
     let fight = "printf theirs >/srv/a; hostwright-agent heal now >/dev/null; cat /srv/a; echo";
-    let rounds = host.sh(&format!("hostwright-agent resume >/dev/null; for n in 1 2 3 4 5; do {fight}; done"));
+    let rounds =
+        host.sh(&format!("hostwright-agent resume --suspended >/dev/null; for n in 1 2 3 4 5; do {fight}; done"));
     assert_eq!(rounds, "pinned\npinned\npinned\ntheirs\ntheirs");
     assert_says(&host.command(10, &["status"]), &["second owner: /srv/a"]);
     holds(":", "it has a second owner", ":");
@@ -162,8 +163,8 @@ fn handlers_run_only_where_they_may() {
     assert_says(
         &host.run(0, play, &["--pin", "base"]),
         &[
-            "=> 4 repaired, 3 watched, 5 uncovered",
-            "watched    I: its handler 'Depends' depends on a registered result",
+            "=> will keep 4 in place, watch 3, and leave 5 uncovered",
+            "watched    I: its handler 'Depends' depends on the registered result 'made'",
             "watched    L: the task that writes its file is uncovered",
             "watched    B: its handler 'Plain' is a command that is not tagged",
         ],
@@ -173,7 +174,10 @@ fn handlers_run_only_where_they_may() {
     assert_eq!(host.sh("echo /srv/*; cat /srv/ran"), "/srv/a /srv/c /srv/d /srv/e /srv/ran /srv/then /srv/tries\nh1");
     host.sh("for n in 1 2 3 4; do hostwright-agent now; done");
     assert_eq!(host.sh("wc -l </srv/tries"), "3");
-    assert_says(&host.heal_after("touch /srv/fixed; hostwright-agent resume"), &["ran the handler 'Broken'"]);
+    assert_says(
+        &host.heal_after("touch /srv/fixed; hostwright-agent resume --suspended"),
+        &["ran the handler 'Broken'"],
+    );
 }
 
 #[test]

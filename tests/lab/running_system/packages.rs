@@ -59,6 +59,7 @@ fn dnf_changes_no_version_unasked_and_says_what_stays() {
             Warns("hw-two stays as it is installed"),
             "at hw-one 2.0; at hw-two 1.0",
         ),
+        ("", "dnf: {name: hw-one, state: latest, exclude: 'hw-o*'}", Fails("hw-one"), ""),
         ("", "dnf: {name: hw-two, state: absent, skip_broken: true}", Fails("dnf excludes hw-two"), ""),
         ("", "dnf: {name: 'hw-tw*'}", Unchanged, ""),
         ("", "dnf: {name: hw-two-2.0}", Fails("match: hw-two-2.0"), "at hw-two 1.0"),

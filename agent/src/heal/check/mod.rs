@@ -1,27 +1,38 @@
 //! The healer: one check of every baseline.
+//!
+//! Each drifted step gets a `repair`, unless one of the `holds` or `refusals` applies. Then the `handlers` run, and the
+//! `trials` see whether the units stay up. If one does not, the `former` state is put back.
 
+mod deadline;
+mod former;
 mod handlers;
 pub(super) mod holds;
+mod refusals;
 mod repair;
+mod trials;
 
 use std::collections::{HashMap, HashSet};
 use std::io;
+use std::time::Instant;
 
+use deadline::Deadline;
 use holds::Holds;
 use hostwright_proto::chore_result::Drift;
 use hostwright_proto::finding::Kind;
 use hostwright_proto::ledger::Current;
-use hostwright_proto::{Baseline, Finding, Ledger, Memory};
-use repair::REPAIRS_A_DAY;
+use hostwright_proto::{Baseline, Entry, Finding, Ledger, Memory, Steered, Trial};
+use refusals::Left;
 
 use super::claims::{any, touch};
+use super::facts::Facts;
 use super::log::{self, Level};
-use super::mounts::Mounts;
 use super::plan::{self, Step};
 use super::report::describe;
+use super::runs::snapshot;
 use super::secrets::Secrets;
+use super::store::kept::Keeper;
 use super::store::{self, blobs};
-use super::{chore, enrolment, fault, lock, metrics, now};
+use super::{chore, enrolment, fault, lock, marks, metrics, now};
 use crate::resident::settings::Settings;
 
 /// A repair can need a later one first, or undo an earlier one, as a package's install may.
@@ -29,18 +40,37 @@ const PASSES: usize = 4;
 /// On a healthy host, larger content is only measured.
 const ALWAYS_HASHED: u64 = 64 << 10;
 
-/// Why each step was left as it is, by its place.
-type Left = HashMap<usize, (Kind, String)>;
-
 /// How a step was found. An error is often drift too, such as a missing folder.
 type Seen = Result<Option<Drift>, String>;
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Occasion {
+    Timer,
+    /// `heal now`, while other hosts are checked too.
+    OutOfTurn,
+    /// `heal now`, which may restart what the play had under `serial` or `throttle`.
+    InTurn,
+}
+
 struct Check<'a> {
     settings: &'a Settings,
+    occasion: Occasion,
+    deadline: Deadline,
     memory: Memory,
     holds: Holds,
+    facts: Facts,
+    keeper: Keeper,
     secrets: Secrets,
+    /// Whether each unit that a repair may concern was up before the first.
+    were_up: HashMap<String, bool>,
+    /// The tasks of the handlers that this check's repairs have notified.
+    cleared: Vec<Vec<Entry>>,
+    /// When a unit or a handler was last acted on.
+    last_action: Option<Instant>,
+    /// The repairs that concern no unit, and so are in no journal.
+    plain_repairs: Vec<Trial>,
     found: Vec<Finding>,
+    failures: Vec<String>,
     lines: Vec<String>,
 }
 
@@ -48,19 +78,38 @@ struct Check<'a> {
 pub(crate) fn on_timer() -> io::Result<bool> {
     let settings = enrolment()?;
     match lock::try_acquire(&lock::for_healer("the healer"))? {
-        Ok(_held) => run(&settings).map(|_| true),
+        Ok(_held) => run(&settings, Occasion::Timer).map(|_| true),
         Err(_) => Ok(false),
     }
 }
 
-/// Returns what it logged. The caller holds the lock.
-pub(super) fn run(settings: &Settings) -> io::Result<Vec<String>> {
-    let (memory, holds) = (store::memory(), Holds::default());
-    let mut check =
-        Check { settings, memory, holds, secrets: Secrets::default(), found: Vec::new(), lines: Vec::new() };
+/// Returns what it logged, and its failures. The caller holds the lock.
+pub(super) fn run(settings: &Settings, occasion: Occasion) -> io::Result<Steered> {
+    let mut check = Check {
+        settings,
+        occasion,
+        deadline: Deadline::start()?,
+        memory: store::memory(),
+        holds: Holds::default(),
+        facts: Facts::default(),
+        keeper: Keeper::default(),
+        secrets: Secrets::default(),
+        were_up: HashMap::new(),
+        cleared: Vec::new(),
+        last_action: None,
+        plain_repairs: Vec::new(),
+        found: Vec::new(),
+        failures: Vec::new(),
+        lines: Vec::new(),
+    };
+    check.memory.hangs.retain(|_, time| deadline::is_recent(*time));
+    if !check.has_hung(deadline::AT_THE_START) {
+        snapshot::close_abandoned();
+    }
     let checked = store::ledger().and_then(|ledger| {
         ledger.baselines.iter().for_each(|current| check.baseline(current, &ledger));
-        check.run_owed_handlers()
+        let ran = check.run_owed_handlers()?;
+        check.conclude_trials(&ran)
     });
     if let Err(error) = checked {
         let (subject, detail) = ("the ledger".into(), error.to_string());
@@ -72,6 +121,42 @@ pub(super) fn run(settings: &Settings) -> io::Result<Vec<String>> {
 impl Check<'_> {
     fn note(&mut self, level: Level, text: &str) {
         self.lines.push(log::write(level, &self.secrets.mask(text)));
+    }
+
+    fn has_hung(&self, subject: &str) -> bool {
+        !self.memory.hangs.is_empty() && self.memory.hangs.contains_key(&self.secrets.mask(subject))
+    }
+
+    /// The first look at a step in this check. Only this one asks a download's server about a file that is as pinned.
+    fn look(&mut self, step: &Step) -> Seen {
+        let seen = self.look_again(step);
+        match step.download().filter(|_| self.occasion != Occasion::Timer && seen == Ok(None)) {
+            Some(download) => self.ask_server(step, &download).or(seen),
+            None => seen,
+        }
+    }
+
+    fn look_again(&mut self, step: &Step) -> Seen {
+        let subject = step.subject();
+        if self.has_hung(&subject) {
+            return Err(deadline::HUNG.into());
+        }
+        self.deadline.renew(self.secrets.mask(&subject), deadline::LOOK);
+        let seen = chore::examine(step);
+        let Some(download) = step.download().filter(|_| seen != Ok(None)) else { return seen };
+        if marks::of(step).iter().all(|mark| self.memory.current_downloads.contains(mark)) {
+            return Ok(None);
+        }
+        let seen = self.ask_server(step, &download);
+        if seen == Ok(None) {
+            self.memory.current_downloads.extend(marks::of(step));
+        }
+        seen
+    }
+
+    fn ask_server(&self, step: &Step, download: &Entry) -> Seen {
+        self.deadline.renew(self.secrets.mask(&step.subject()), deadline::CHANGE);
+        chore::examine(&Step::alone(0, download))
     }
 
     fn baseline(&mut self, current: &Current, ledger: &Ledger) {
@@ -88,83 +173,82 @@ impl Check<'_> {
 
     fn tend(&mut self, name: &str, baseline: &Baseline, ledger: &Ledger) -> io::Result<()> {
         self.secrets.learn(baseline);
-        let mut steps = plan::steps(&baseline.entries);
-        steps.retain(|step| !step.is_suspended(name, &ledger.suspensions));
-        let examine = || {
-            let all = steps.iter().map(chore::examine).enumerate();
+        let all = plan::steps(&baseline.entries);
+        let (suspended, steps): (Vec<Step>, Vec<Step>) =
+            all.into_iter().partition(|step| step.is_suspended(name, &ledger.suspensions));
+        let examine = |check: &mut Self, look: fn(&mut Self, &Step) -> Seen| {
+            let all = steps.iter().map(|step| look(check, step)).enumerate();
             all.filter(|(_, seen)| *seen != Ok(None)).collect::<Vec<(usize, Seen)>>()
         };
-        let mut drifted = examine();
+        let mut drifted = examine(self, Self::look);
         let mut verified = HashSet::new();
         let content = store::with_handlers(&baseline.entries).flat_map(|entry| &entry.blobs);
         for blob in content.filter(|blob| verified.insert(&blob.sha256)) {
             blobs::verify(blob, if drifted.is_empty() { ALWAYS_HASHED } else { u64::MAX })?;
         }
 
-        let mut left = Left::new();
+        let mut left = HashMap::new();
         for _ in 0..PASSES {
             let changed;
-            (changed, left) = self.pass(name, baseline, &steps, &drifted);
+            (changed, left) = self.pass((name, baseline), (&steps, &suspended), &drifted);
             if !changed {
                 break;
             }
-            drifted = examine();
+            let again = examine(self, Self::look_again);
+            // What only a server showed to be out of date, and is left so, stays open.
+            drifted.retain(|(index, _)| left.contains_key(index) && steps[*index].download().is_some());
+            drifted.retain(|(index, _)| !again.iter().any(|(other, _)| other == index));
+            drifted.extend(again);
+            drifted.sort_by_key(|(index, _)| *index);
         }
         for (index, seen) in drifted {
-            let Some((kind, why)) = left.remove(&index) else { continue };
-            self.memory.failures += u64::from(kind == Kind::Failed);
-            self.found.push(finding(name, &steps[index], seen, kind, &why));
+            let left = left.remove(&index).unwrap_or_else(|| Left::failed("it is not right after its repair".into()));
+            self.memory.failures += u64::from(left.kind == Kind::Failed);
+            self.found.push(finding(name, &steps[index], seen, &left));
         }
         Ok(())
     }
 
-    /// Repairs what it may. Says whether that changed anything, and what it left.
-    fn pass(&mut self, name: &str, baseline: &Baseline, steps: &[Step], drifted: &[(usize, Seen)]) -> (bool, Left) {
-        let mut left = Left::new();
-        let mut changed = false;
+    /// Repairs what it may. Says whether that changed anything, and why it left each of the other steps.
+    fn pass(
+        &mut self,
+        baseline: (&str, &Baseline),
+        (steps, suspended): (&[Step], &[Step]),
+        drifted: &[(usize, Seen)],
+    ) -> (bool, HashMap<usize, Left>) {
+        let (mut changed, mut left) = (false, HashMap::new());
+        let mut open = Vec::from_iter(drifted.iter().map(|(index, _)| &steps[*index]));
         for (index, seen) in drifted {
             let step = &steps[*index];
             // An earlier repair may have put this right too, or made it possible to look at.
-            let seen = &if changed { chore::examine(step) } else { seen.clone() };
-            if *seen == Ok(None) {
-                continue;
-            }
-            let with_it = drifted.iter().map(|(other, _)| &steps[*other]).filter(|other| {
+            let seen = &if changed && step.download().is_none() { self.look_again(step) } else { seen.clone() };
+            let with_it = drifted.iter().map(|(other, seen)| (&steps[*other], seen)).filter(|(other, _)| {
                 std::ptr::eq(*other, step) || (other.watched().is_none() && any(touch, &other.claims, &step.claims))
             });
-            let notified: Vec<_> = with_it.flat_map(Step::entries).flat_map(|entry| &entry.handlers).collect();
-            let outcome = self
-                .refusal(step, seen, baseline)
-                .map_or_else(|| self.repair(name, step, seen, &notified).map_err(|error| (Kind::Failed, error)), Err);
+            let notified: Vec<_> = with_it.flat_map(|(step, seen)| handlers::notified_by(step, seen)).collect();
+            let outcome = if *seen == Ok(None) {
+                Ok(false)
+            } else if let Some(why) =
+                self.refusal(step, seen, baseline.1, &notified, open.iter().copied().chain(suspended))
+            {
+                Err(why)
+            } else {
+                self.repair(baseline, step, seen, &notified).map_err(Left::failed)
+            };
             match outcome {
-                Ok(repaired) => changed |= repaired,
+                Ok(repaired) => {
+                    changed |= repaired;
+                    open.retain(|other| !std::ptr::eq(*other, step));
+                }
                 Err(why) => drop(left.insert(*index, why)),
             }
         }
         (changed, left)
     }
 
-    /// Why the drift must be left as it is.
-    fn refusal(&mut self, step: &Step, seen: &Seen, baseline: &Baseline) -> Option<(Kind, String)> {
-        let withheld = seen.as_ref().ok().and_then(|drift| drift.as_ref()?.withheld.clone());
-        if let Some(why) = step.watched().map(|why| format!("it is only watched ({why})")).or(withheld) {
-            return Some((Kind::Reported, why));
-        } else if let Some(point) = Mounts::now().missing(step.entries()) {
-            return Some((Kind::Reported, format!("{point} is not mounted, as it was at the pin")));
-        } else if self.has_second_owner(step) {
-            let why = format!("it was repaired {REPAIRS_A_DAY} times in a day, so it has a second owner");
-            return Some((Kind::SecondOwner, format!("{why}: stop that, then run `heal resume`")));
-        }
-        // Read anew, so that a pause takes hold in the middle of a check.
-        let hold = match store::ledger() {
-            Ok(ledger) => self.holds.reason(self.settings, &ledger, baseline.kubelet.as_deref()),
-            Err(error) => Some(error.to_string()),
-        };
-        hold.map(|why| (Kind::Reported, why))
-    }
-
     /// Logs what is new since the last check, and only that.
-    fn finish(mut self) -> io::Result<Vec<String>> {
+    fn finish(mut self) -> io::Result<Steered> {
+        self.deadline.renew("the record of the check".into(), deadline::LOOK);
         let same =
             |a: &Finding, b: &Finding| (&a.baseline, &a.title, &a.subject) == (&b.baseline, &b.title, &b.subject);
         let (before, mut found) = (std::mem::take(&mut self.memory.findings), std::mem::take(&mut self.found));
@@ -188,11 +272,11 @@ impl Check<'_> {
         if let Err(error) = metrics::publish(self.settings, &store::ledger().unwrap_or_default(), &self.memory) {
             tracing::warn!("{error}");
         }
-        Ok(self.lines)
+        Ok(Steered { lines: self.lines, status: None, failures: self.failures })
     }
 }
 
-fn finding(baseline: &str, step: &Step, seen: Seen, kind: Kind, why: &str) -> Finding {
+fn finding(baseline: &str, step: &Step, seen: Seen, Left { kind, why, at_once }: &Left) -> Finding {
     let what = seen.map_or_else(|error| error, |drift| drift.unwrap_or_default().what);
     let detail = match what.as_str() {
         "" => format!("it is not as pinned; not repaired: {why}"),
@@ -200,7 +284,8 @@ fn finding(baseline: &str, step: &Step, seen: Seen, kind: Kind, why: &str) -> Fi
         _ => format!("{what}; not repaired: {why}"),
     };
     Finding {
-        kind: kind.into(),
+        kind: (*kind).into(),
+        at_once: *at_once,
         baseline: baseline.into(),
         title: step.title(),
         subject: step.subject(),

@@ -8,8 +8,10 @@ use hostwright_proto::claim::Kind;
 use hostwright_proto::task::Module;
 use hostwright_proto::{Claim, Class, Entry, Handler};
 
-use crate::heal::claims::{path_of, unit_of};
+use crate::heal::claims::{self, path_of, unit_of};
+use crate::heal::plan::Step;
 use crate::heal::store::blobs::SIZE_LIMIT;
+use crate::heal::units;
 use crate::resident::{paths, service};
 
 const TEMPORARY: [&str; 5] = ["/tmp", "/var/tmp", "/dev/shm", "/run", "/var/run"];
@@ -59,6 +61,7 @@ pub(super) fn of(entry: &Entry) -> (Class, String) {
     let guarded = match healing {
         Some(Healing::Watched(why)) => return (Class::Watched, why.into()),
         _ if is_too_large(entry) => return (Class::Watched, format!("a file over {} MiB", SIZE_LIMIT >> 20)),
+        _ if !entry.depends_on.is_empty() => return (Class::Watched, format!("it depends on {}", entry.depends_on)),
         _ if entry.tagged_heal => None,
         Some(Healing::Guarded(why)) => Some(why.to_owned()),
         _ => entry.claims.iter().find_map(guard).map(Into::into).or_else(|| entry.handlers.iter().find_map(barred)),
@@ -71,7 +74,7 @@ pub(super) fn watch_orphaned_edits(entries: &mut [Entry]) {
     let mut is_written_by_uncovered: HashMap<String, bool> = HashMap::new();
     for entry in entries {
         let (Some(task), Some(path)) = (&entry.task, entry.claims.iter().find_map(path_of)) else { continue };
-        if matches!(task.module, Some(Module::Copy(_))) {
+        if matches!(task.module, Some(Module::Copy(_) | Module::Assemble(_))) {
             is_written_by_uncovered.insert(path.into(), entry.class() == Class::Uncovered);
         } else if entry.class() == Class::Repaired
             && is_written_by_uncovered.get(path) == Some(&true)
@@ -81,6 +84,12 @@ pub(super) fn watch_orphaned_edits(entries: &mut [Entry]) {
             entry.reason = "the task that writes its file is uncovered".into();
         }
     }
+}
+
+/// Whether a repair of the step can take a running service down.
+pub(super) fn may_restart(step: &Step) -> bool {
+    let restarts = units::Restarts::of(step.entries(), step.entries().flat_map(|entry| &entry.handlers));
+    restarts.is_opaque || !restarts.units.is_empty()
 }
 
 fn is_too_large(entry: &Entry) -> bool {
@@ -129,7 +138,7 @@ fn reboots(entry: &Entry) -> bool {
     let words = list.iter().map(String::as_str).chain([text]);
     let words = words.flat_map(|text| text.split(|c: char| c.is_whitespace() || ";&|()`'\"".contains(c)));
     let programs = words.map(|word| word.rsplit('/').next().unwrap_or(word).trim_end_matches(".target"));
-    let claims = entry.task.iter().flat_map(modules::claims).collect::<Vec<_>>();
+    let claims = claims::of(entry);
     let started = claims.iter().filter(|claim| matches!(claim.kind, Some(Kind::UnitState(_))));
     let units = started.filter_map(unit_of).map(|unit| stem(unit).trim_start_matches("systemd-"));
     programs.chain(units).any(|name| REBOOTS.contains(&name))
@@ -139,7 +148,7 @@ fn reboots(entry: &Entry) -> bool {
 pub(super) fn vet(handler: &mut Handler) {
     handler.entries.retain(|entry| entry.task.as_ref().is_some_and(|task| modules::healing(task) != Healing::Reads));
     for entry in &mut handler.entries {
-        entry.claims = entry.task.iter().flat_map(modules::claims).collect();
+        entry.claims = claims::of(entry);
     }
     handler.barred = handler.barred.take().or_else(|| handler.entries.iter().find_map(bar));
     if handler.barred.is_some() {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use hostwright_proto::Entry;
+use hostwright_proto::{Entry, Outline};
 
 /// Between the key of an include and those of its tasks.
 const SEPARATOR: char = '\n';
@@ -13,11 +13,29 @@ pub(super) struct Merged {
     pub(super) is_fresh: bool,
 }
 
+/// Whether the entry is of the task with this key, or of one that it includes.
+pub(super) fn is_within(entry: &Entry, key: &str) -> bool {
+    entry.key.strip_prefix(key).is_some_and(|rest| rest.is_empty() || rest.starts_with(SEPARATOR))
+}
+
+/// False if the entry's playbook no longer has its task for this host, as after a rename or a move.
+pub(super) fn is_still_written(entry: &Entry, outline: &Outline) -> bool {
+    if !entry.playbooks.is_empty() && !entry.playbooks.iter().any(|own| outline.playbooks.contains(own)) {
+        return true;
+    }
+    let ends = entry.key.match_indices(SEPARATOR).map(|(end, _)| end).chain([entry.key.len()]);
+    for key in ends.map(|end| &entry.key[..end]) {
+        if !outline.tasks.iter().any(|task| task == key) {
+            return false;
+        } else if !outline.includes.iter().any(|include| include == key) {
+            break;
+        }
+    }
+    true
+}
+
 /// `draft` has an entry without a task for each task that was skipped.
 pub(super) fn merge(earlier: Vec<Entry>, draft: Vec<Entry>, is_partial: bool) -> Vec<Merged> {
-    let is_within = |entry: &Entry, key: &str| {
-        entry.key.strip_prefix(key).is_some_and(|rest| rest.is_empty() || rest.starts_with(SEPARATOR))
-    };
     let reached: HashSet<&str> = draft.iter().map(|entry| entry.key.as_str()).collect();
     let (skipped, ran): (Vec<&Entry>, Vec<&Entry>) = draft.iter().partition(|entry| entry.task.is_none());
     let stays = |old: &Entry| {
@@ -67,6 +85,24 @@ mod tests {
             }
         };
         text.split_whitespace().map(entry).collect()
+    }
+
+    #[test]
+    fn knows_the_tasks_that_are_gone() {
+        let keys = |text: &str| entries(text).into_iter().map(|entry| entry.key).collect();
+        let outline = Outline { playbooks: vec!["site.yml".into()], tasks: keys("a i i/a j"), includes: keys("i") };
+        for (key, playbook, expected) in [
+            ("a", "site.yml", true),
+            ("b", "site.yml", false),
+            ("b", "other.yml", true),
+            ("i/a", "site.yml", true),
+            ("i/b", "site.yml", false),
+            ("j/b", "site.yml", true),
+            ("k/a", "site.yml", false),
+        ] {
+            let entry = Entry { playbooks: vec![playbook.into()], ..entries(key).remove(0) };
+            assert_eq!(is_still_written(&entry, &outline), expected, "{key} of {playbook}");
+        }
     }
 
     #[test]

@@ -1,23 +1,27 @@
 //! Turns a run's draft into a baseline, and commits it.
 
+mod checkup;
 mod classes;
 mod merge;
+mod premises;
 mod verify;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 use std::path::Path;
 
-use hostwright_modules::{self as modules, Link};
+pub(crate) use checkup::checkup;
+use hostwright_modules::Link;
 use hostwright_proto::ledger::Current;
 use hostwright_proto::pinned::Verdict;
-use hostwright_proto::{Baseline, Claim, Class, Entry, Intention, Ledger, Pin, Pinned};
+use hostwright_proto::{Baseline, Blob, Claim, Class, Entry, Intention, Ledger, Pin, Pinned};
 use merge::Merged;
 
 use super::check::holds;
 use super::claims::{self, any, overlap, touch};
 use super::log::{self, Level};
-use super::report::check_name;
+use super::report::{check_name, in_turns};
+use super::runs::snapshot;
 use super::store::{self, blobs};
 use super::{chore, enrolment, fault, lock_enrolled, metrics, mounts, now, owners, plan};
 
@@ -33,20 +37,37 @@ pub(crate) fn pin(request: Pin, link: &dyn Link) -> io::Result<Pinned> {
     let name = &check_name(&intention.baseline).map_err(io::Error::other)?;
     let _held = (!request.preview).then(|| lock_enrolled(&holder)).transpose()?;
     fault::point("before the draft is read");
-    let draft = fetch_draft(&request, link)?;
+    let draft = fetch_draft(request.draft.as_ref(), link)?;
+    if !request.preview {
+        snapshot::close_abandoned();
+    }
     let ledger = store::ledger()?;
     let mut pinned = Pinned::default();
-    let earlier = earlier_entries(&ledger, name, &mut pinned.warnings)?;
+    let mut earlier = earlier_entries(&ledger, name, &mut pinned.warnings)?;
     let claimed_before: Vec<Claim> = earlier.iter().flat_map(|entry| entry.claims.clone()).collect();
 
-    let mut holders = Holders::new();
-    let mut fresh: Vec<Entry> =
-        draft.entries.into_iter().flat_map(|entry| prepare(entry, request.preview, &mut holders)).collect();
+    if let Some(outline) = &draft.outline {
+        earlier.retain(|entry| merge::is_still_written(entry, outline));
+    }
+
+    let (mut holders, mut drafted) = (Holders::new(), draft.entries);
+    let (skipped, unfixed) = (premises::skipped(&drafted), premises::unfixed_sources(&drafted));
+    let mut fresh = Vec::new();
+    for (entry, unfixed) in drafted.drain(..).zip(unfixed) {
+        let mut prepared = prepare(entry, request.preview, &mut holders);
+        if let Some(source) = unfixed {
+            prepared.iter_mut().for_each(|entry| premises::watch_unless_followed(entry, &source, request.preview));
+        }
+        fresh.extend(prepared);
+    }
     let mounted = mounts::Mounts::now();
     fresh.iter_mut().for_each(|entry| entry.mount_points = mounted.under(entry));
     let mut merged = merge::merge(earlier, fresh, request.merge);
+    premises::apply(&mut merged, &skipped, request.preview);
     if !request.preview {
-        let fresh = merged.iter().filter(|one| one.is_fresh).flat_map(|one| &one.entry.claims);
+        let was_skipped = |entry: &Entry| skipped.iter().any(|skipped| merge::is_within(entry, &skipped.key));
+        let fresh = merged.iter().filter(|one| one.is_fresh || was_skipped(&one.entry));
+        let fresh = fresh.flat_map(|one| &one.entry.claims);
         let suspended = ledger.suspensions.iter().filter(|suspension| suspension.baseline == *name);
         let changed: Vec<Claim> = fresh.chain(suspended.flat_map(|suspension| &suspension.claim)).cloned().collect();
         store_content(&merged, &holders, link).inspect_err(|_| store::sweep())?;
@@ -65,23 +86,25 @@ pub(crate) fn pin(request: Pin, link: &dyn Link) -> io::Result<Pinned> {
     }
     let current = Current { name: name.clone(), generation: 0, pinned_at: now(), pinned_by: holder.description };
     let (by, count) = (current.pinned_by.clone(), entries.len());
-    let baseline = Baseline { entries, kubelet: holds::kubelet_version() };
+    let baseline = Baseline { entries, kubelet: holds::kubelet_version(), outline: None };
     let committed = taken.and_then(|taken| store::change_ledger(|ledger| commit(ledger, current, &baseline, &taken)));
     store::sweep();
     let ledger = committed?;
     log::write(Level::Notice, &format!("pinned {name}: {count} entries, by {by}"));
 
     let mut memory = store::memory();
-    let is_ours = |claims: &[Claim]| baseline.entries.iter().any(|entry| any(touch, &entry.claims, claims));
-    memory.recent.retain(|repair| !repair.claims.is_empty() && !is_ours(&repair.claims));
+    let steps = plan::steps(&baseline.entries);
+    let is_ours = |claims: &[Claim]| steps.iter().any(|step| any(touch, &step.claims, claims));
+    memory.recent.retain(|repair| !is_ours(&repair.claims));
+    memory.hangs.clear();
     memory.findings.retain(|finding| finding.baseline != *name);
     let published = store::remember(&memory).and_then(|()| metrics::publish(&settings, &ledger, &memory));
     pinned.warnings.extend(published.err().map(|error| error.to_string()));
     Ok(pinned)
 }
 
-fn fetch_draft(request: &Pin, link: &dyn Link) -> io::Result<Baseline> {
-    let draft = request.draft.as_ref().filter(|draft| draft.size <= DRAFT_LIMIT);
+fn fetch_draft(draft: Option<&Blob>, link: &dyn Link) -> io::Result<Baseline> {
+    let draft = draft.filter(|draft| draft.size <= DRAFT_LIMIT);
     let draft = draft.ok_or_else(|| io::Error::other(format!("the run's tasks are over {} MiB", DRAFT_LIMIT >> 20)))?;
     let mut bytes = Vec::new();
     link.fetch(draft, &mut bytes)?;
@@ -101,7 +124,7 @@ fn earlier_entries(ledger: &Ledger, name: &str, warnings: &mut Vec<String>) -> i
 
 /// Gives a draft's entry its pinned form, claims and class.
 fn prepare(mut entry: Entry, is_preview: bool, holders: &mut Holders) -> Vec<Entry> {
-    let unsettled = |entry: Entry| Entry { claims: entry.task.iter().flat_map(modules::claims).collect(), ..entry };
+    let unsettled = |entry: Entry| Entry { claims: claims::of(&entry), ..entry };
     let uncovered =
         |entry, why: String| vec![Entry { class: Class::Uncovered.into(), reason: why, ..unsettled(entry) }];
     if entry.task.is_none() || entry.class() == Class::Uncovered {
@@ -144,9 +167,13 @@ fn conclude(merged: Vec<Merged>, verdicts: &mut Vec<Verdict>) -> Vec<Entry> {
     classes::watch_orphaned_edits(&mut entries);
     let mut classes = vec![None; entries.len()];
     for step in plan::steps(&entries) {
-        let class = step.watched().map_or((Class::Repaired, ""), |why| (Class::Watched, why));
+        let class = match (step.watched(), step.at_once().filter(|_| classes::may_restart(&step))) {
+            (Some(why), _) => (Class::Watched, why.to_owned()),
+            (None, Some(limit)) => (Class::Repaired, format!("not on the timer, but {}", in_turns(limit))),
+            (None, None) => (Class::Repaired, String::new()),
+        };
         for (index, _) in &step.members {
-            classes[*index].get_or_insert((class.0, class.1.to_owned()));
+            classes[*index].get_or_insert_with(|| class.clone());
         }
     }
     for ((entry, class), is_fresh) in entries.iter_mut().zip(classes).zip(fresh) {
@@ -210,6 +237,7 @@ fn commit(
     taken: &[(Current, Baseline)],
 ) -> io::Result<Ledger> {
     ledger.suspensions.retain(|suspension| suspension.baseline != current.name);
+    ledger.trials.retain(|trial| trial.baseline != current.name);
     ledger.owed.iter_mut().filter(|owed| owed.baseline == current.name).for_each(|owed| owed.failures = 0);
     store::add_baseline(ledger, current, baseline)?;
     for (current, rest) in taken {

@@ -1,15 +1,19 @@
 //! What an ordinary run does on an enrolled host: it takes the lock, and has each change admitted first.
+//!
+//! `admission` suspends what a task claims. `snapshot` finds, when the run is over, what else it has left different.
 
 mod admission;
 pub(crate) mod desk;
+pub(super) mod snapshot;
+mod suspensions;
 
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use hostwright_modules::{self as modules, Context, Healing, Link, Reserved, Stream};
-use hostwright_proto::{Admission, Admitted, Blob, Holder, Outcome, Run, Task};
+use hostwright_proto::{Admission, Admitted, Blob, Entry, Finish, Holder, Notifications, Outcome, Run, Task};
 
 pub(crate) use super::lock::Held;
 use super::{fault, lock};
@@ -28,8 +32,7 @@ pub(crate) struct RunLock {
 impl RunLock {
     /// Takes the lock if the task may write, and names the holder in it. The task keeps the result while it runs.
     pub(crate) async fn take_for(&mut self, run: &mut Run) -> Result<Option<Arc<Held>>, String> {
-        let may_write = !run.preview && run.task.as_ref().is_some_and(|task| modules::healing(task) != Healing::Reads);
-        if !may_write || !Path::new(settings::FILE).exists() {
+        if !concerns_the_healer(run) {
             run.holder = None;
             return Ok(None);
         }
@@ -58,22 +61,84 @@ impl RunLock {
     }
 }
 
-/// Runs a task that [`RunLock::take_for`] has seen.
-pub(crate) fn run_admitted(run: &Run, task: &Task, context: &Context) -> Outcome {
-    if run.holder.is_none() {
-        return modules::run(task, context);
+fn concerns_the_healer(run: &Run) -> bool {
+    let may_write = !run.preview && run.task.as_ref().is_some_and(|task| modules::healing(task) != Healing::Reads);
+    may_write && Path::new(settings::FILE).exists()
+}
+
+/// What one session's tasks have asked for since it began, or since the run last said that it had finished.
+#[derive(Default)]
+pub(crate) struct Visit(Mutex<Option<Admission>>);
+
+impl Visit {
+    fn open(&self) -> MutexGuard<'_, Option<Admission>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
-    let link = Admitting { link: context.link, run, task, before: Mutex::default() };
-    let mut outcome = modules::run(task, &Context { link: &link, ..*context });
-    if let Some((admission, before)) = link.before.into_inner().unwrap_or_else(PoisonError::into_inner) {
-        fault::point("after a run's change");
-        outcome.warnings.extend(before.warnings);
-        if before.suspends {
-            let after = ask(&Admission { done: true, ..admission });
-            outcome.warnings.extend(after.map_or_else(|error| vec![error.to_string()], |after| after.warnings));
+
+    fn with<T>(&self, run: &Run, work: impl FnOnce(&mut Admission) -> T) -> T {
+        let mut open = self.open();
+        let ending = open.get_or_insert_with(|| Admission { snapshot: fastrand::u64(..), ..Admission::default() });
+        ending.holder = run.holder.clone().or(ending.holder.take());
+        ending.intention = run.intention.clone().or(ending.intention.take());
+        work(ending)
+    }
+
+    /// Has what the tasks left different suspended, and returns the warnings about it.
+    pub(crate) fn finish(&self, said: Finish) -> Vec<String> {
+        let Some(mut ending) = self.open().take() else { return Vec::new() };
+        ending.holder = said.holder.or(ending.holder);
+        ending.intention = said.intention.or(ending.intention);
+        ending.ending.get_or_insert_default();
+        let failed = |error| vec![format!("the healer may undo this run: {error}")];
+        ask(&ending).map_or_else(failed, |admitted| admitted.warnings)
+    }
+
+    /// Runs a task that [`RunLock::take_for`] has seen.
+    pub(crate) fn run(&self, run: &Run, task: &Task, context: &Context) -> Outcome {
+        if !concerns_the_healer(run) {
+            return modules::run(task, context);
         }
+        // Neither of these ends with the session's lock.
+        if run.job.is_some() || run.holder.as_ref().is_some_and(|holder| holder.brief) {
+            let own = Self::default();
+            let mut outcome = own.run_admitted(run, task, context);
+            outcome.warnings.extend(own.finish(Finish::default()));
+            return outcome;
+        }
+        self.run_admitted(run, task, context)
     }
-    outcome
+
+    fn run_admitted(&self, run: &Run, task: &Task, context: &Context) -> Outcome {
+        let snapshot = self.with(run, |ending| ending.snapshot);
+        let link = Admitting { link: context.link, run, task, snapshot, before: Mutex::default() };
+        let mut outcome =
+            modules::run(task, &Context { link: if run.look { context.link } else { &link }, ..*context });
+        if let Some((admission, before)) = link.before.into_inner().unwrap_or_else(PoisonError::into_inner) {
+            fault::point("after a run's change");
+            outcome.warnings.extend(before.warnings);
+            if before.suspends {
+                let after = ask(&Admission { done: true, notifications: None, ..admission });
+                outcome.warnings.extend(after.map_or_else(|error| vec![error.to_string()], |after| after.warnings));
+            }
+        }
+        let is_command = modules::healing(task) == Healing::Command;
+        let has_spoken = if is_command { outcome.changed } else { !outcome.failed };
+        let claims = match is_command {
+            true => modules::named_by_command(task, &run.environment),
+            false => modules::claims(task, &run.environment),
+        };
+        if has_spoken && !claims.is_empty() {
+            let entry =
+                Entry { task: Some(task.clone()), claims, environment: run.environment.clone(), ..Entry::default() };
+            self.with(run, |ending| ending.ending.get_or_insert_default().tasks.push(entry));
+        }
+        outcome
+    }
+}
+
+/// Amends the list of handlers that runs owe, and returns it.
+pub(crate) fn amend(notifications: Notifications) -> io::Result<Admitted> {
+    ask(&Admission { notifications: Some(notifications), ..Admission::default() })
 }
 
 fn ask(admission: &Admission) -> io::Result<Admitted> {
@@ -84,6 +149,7 @@ struct Admitting<'a> {
     link: &'a dyn Link,
     run: &'a Run,
     task: &'a Task,
+    snapshot: u64,
     before: Mutex<Option<(Admission, Admitted)>>,
 }
 
@@ -129,13 +195,14 @@ impl Link for Admitting<'_> {
             holder: self.run.holder.clone(),
             intention: self.run.intention.clone(),
             task: Some(self.task.clone()),
-            claims: modules::claims(self.task),
+            claims: modules::claims(self.task, &self.run.environment),
             environment: self.run.environment.clone(),
-            done: false,
+            snapshot: self.snapshot,
+            is_job: self.run.job.is_some(),
+            notifications: Some(Notifications { owed: self.run.notifies.clone(), settled: Vec::new() })
+                .filter(|notifications| !notifications.owed.is_empty()),
+            ..Admission::default()
         };
-        if admission.claims.is_empty() {
-            return Ok(());
-        }
         let mut admitted =
             ask(&admission).map_err(|error| format!("cannot tell the healer of this change: {error}"))?;
         admitted.refusal.take().map_or(Ok(()), Err)?;

@@ -2,19 +2,60 @@
 
 use std::io::{self, ErrorKind};
 
+use hostwright_proto::{Baseline, Ledger, Memory, Notifications, Snapshot};
 use prost::Message;
 use ring::digest::{SHA256, digest};
 
-const VERSION: u32 = 1;
+/// Each version only adds fields, so the newest reader opens them all.
+pub(in crate::heal) trait Stored: Message + Default {
+    const KIND: &str;
+    const NEWEST: u32 = 1;
 
-pub(super) fn seal(kind: &str, message: &impl Message) -> Vec<u8> {
+    /// The version that it is written as.
+    fn version(&self) -> u32 {
+        Self::NEWEST
+    }
+}
+
+impl Stored for Baseline {
+    const KIND: &str = "baseline";
+    const NEWEST: u32 = 2;
+}
+
+impl Stored for Ledger {
+    const KIND: &str = "ledger";
+    const NEWEST: u32 = 2;
+
+    /// An ordinary run writes it too, and must not stop a resident agent that is yet to be upgraded.
+    fn version(&self) -> u32 {
+        let fits_the_first = self.pauses.is_empty()
+            && self.trials.is_empty()
+            && self.suspensions.iter().all(|suspension| suspension.taken_back.is_empty())
+            && self.owed.iter().all(|owed| owed.at_once == 0);
+        if fits_the_first { 1 } else { Self::NEWEST }
+    }
+}
+
+impl Stored for Notifications {
+    const KIND: &str = "notifications";
+}
+
+impl Stored for Snapshot {
+    const KIND: &str = "snapshot";
+}
+
+impl Stored for Memory {
+    const KIND: &str = "memory";
+}
+
+pub(super) fn seal<M: Stored>(message: &M) -> Vec<u8> {
     let body = message.encode_to_vec();
-    let header = format!("hostwright {kind} {VERSION} {}\n", hex::encode(digest(&SHA256, &body)));
+    let header = format!("hostwright {} {} {}\n", M::KIND, message.version(), hex::encode(digest(&SHA256, &body)));
     [header.into_bytes(), body].concat()
 }
 
 /// Fails with `InvalidData` for a damaged file, and with `Unsupported` for one that a newer agent wrote.
-pub(super) fn open<M: Message + Default>(kind: &str, bytes: &[u8]) -> io::Result<M> {
+pub(super) fn open<M: Stored>(bytes: &[u8]) -> io::Result<M> {
     let damaged = || io::Error::new(ErrorKind::InvalidData, "it is damaged");
     let (header, body) = bytes.split_at(bytes.iter().position(|byte| *byte == b'\n').ok_or_else(damaged)? + 1);
     let header = String::from_utf8_lossy(header);
@@ -22,8 +63,8 @@ pub(super) fn open<M: Message + Default>(kind: &str, bytes: &[u8]) -> io::Result
         return Err(damaged());
     };
     match version.parse::<u32>() {
-        Ok(version) if version > VERSION => Err(too_new()),
-        Ok(VERSION) if found == kind && hash == hex::encode(digest(&SHA256, body)) => decode_whole(body),
+        Ok(version) if version > M::NEWEST => Err(too_new()),
+        Ok(1..) if found == M::KIND && hash == hex::encode(digest(&SHA256, body)) => decode_whole(body),
         _ => Err(damaged()),
     }
 }
@@ -53,7 +94,7 @@ mod tests {
         let unit = proto::Systemd { name: Some("app".into()), state, ..Default::default() };
         let task = Some(proto::Task { module: Some(proto::task::Module::Systemd(unit)) });
         let entry = Entry { task, user: "root".into(), claims: vec![claim("state app.service")], ..Entry::default() };
-        Handler { title: "Restart".into(), order: 2, entries: vec![entry], barred: None }
+        Handler { title: "Restart".into(), order: 2, entries: vec![entry], ..Handler::default() }
     }
 
     fn baseline() -> Baseline {
@@ -76,7 +117,7 @@ mod tests {
             no_log: true,
             ..Entry::default()
         };
-        Baseline { entries: vec![entry], kubelet: Some("Kubernetes v1.34.1".into()) }
+        Baseline { entries: vec![entry], kubelet: Some("Kubernetes v1.34.1".into()), outline: None }
     }
 
     fn ledger() -> Ledger {
@@ -90,22 +131,70 @@ mod tests {
                 pinned_by: "a run".into(),
             }],
             generation: 3,
-            suspensions: vec![ledger::Suspension { baseline: name(), claim: Some(claim("key /a b")), by, since: time }],
+            suspensions: vec![ledger::Suspension {
+                baseline: name(),
+                claim: Some(claim("key /a b")),
+                by,
+                since: time,
+                ..Default::default()
+            }],
             owed: vec![ledger::Owed {
                 baseline: name(),
                 handler: Some(handler()),
                 failures: 1,
                 last_failure: "no".into(),
+                at_once: 0,
             }],
             paused_until: Some(time),
+            ..Ledger::default()
         }
     }
 
     #[test]
     fn the_first_formats_still_open() {
-        assert_eq!(open::<Baseline>("baseline", BASELINE_1).unwrap(), baseline());
-        assert_eq!(open::<Ledger>("ledger", LEDGER_1).unwrap(), ledger());
-        assert_eq!((&*seal("baseline", &baseline()), &*seal("ledger", &ledger())), (BASELINE_1, LEDGER_1));
+        assert_eq!(open::<Baseline>(BASELINE_1).unwrap(), baseline());
+        assert_eq!(open::<Ledger>(LEDGER_1).unwrap(), ledger());
+        assert_eq!(seal(&ledger()), LEDGER_1);
+    }
+
+    #[track_caller]
+    fn assert_golden<M: Stored + PartialEq + std::fmt::Debug>(message: M, golden: &[u8]) {
+        assert_eq!(open::<M>(golden).unwrap(), message);
+        assert_eq!(seal(&message), golden);
+    }
+
+    #[test]
+    fn the_newest_formats_are_as_released() {
+        let mut second = baseline();
+        let entry = &mut second.entries[0];
+        entry.facts = vec![proto::Fact { name: "ansible_hostname".into(), sha256: vec![9; 32] }];
+        (entry.at_once, entry.handlers[0].at_once, entry.download) = (2, 1, entry.task.clone());
+        (entry.source, entry.playbooks) = ("/srv/source".into(), vec!["site.yml".into()]);
+        assert_golden(second, include_bytes!("baseline-2.golden"));
+
+        let mut second = ledger();
+        (second.owed[0].at_once, second.suspensions[0].taken_back) = (1, "app.service has failed".into());
+        second.pauses = vec![ledger::Pause { only: "/a".into(), until: 5, by: "ops".into(), reason: "why".into() }];
+        let (kind, path, content) = (proto::former::Kind::File.into(), "/a".into(), "/kept/a".into());
+        second.trials = vec![proto::Trial {
+            baseline: "node".into(),
+            claims: vec![claim("file /a")],
+            formers: vec![proto::Former { kind, path, content, uid: 1, gid: 2, mode: 0o640 }],
+            handlers: vec![handler()],
+            units: vec!["app.service".into()],
+            working: vec!["app.service".into()],
+        }];
+        assert_golden(second, include_bytes!("ledger-2.golden"));
+
+        let [playbook, play, notification, title, user] =
+            ["site.yml", "Web", "restart", "re***", "ops"].map(Into::into);
+        let owed = vec![proto::Notified { playbook, play, notification, title, user, since: 5 }];
+        assert_golden(Notifications { owed, settled: Vec::new() }, include_bytes!("notifications-1.golden"));
+
+        let intention = Some(proto::Intention { baseline: "node".into(), take_over: Vec::new() });
+        let (holder, user, boot) = (ledger().suspensions.remove(0).by, "ops".into(), "b".into());
+        let snapshot = Snapshot { holder, intention, user, boot, is_job: true, marks: vec![1, 2] };
+        assert_golden(snapshot, include_bytes!("snapshot-1.golden"));
     }
 
     #[test]
@@ -114,14 +203,14 @@ mod tests {
             let mut flipped = BASELINE_1.to_vec();
             flipped[index] ^= 0x40;
             for bytes in [&BASELINE_1[..index], &flipped] {
-                assert_eq!(open::<Baseline>("baseline", bytes).unwrap_err().kind(), ErrorKind::InvalidData, "{index}");
+                assert_eq!(open::<Baseline>(bytes).unwrap_err().kind(), ErrorKind::InvalidData, "{index}");
             }
         }
     }
 
     #[test]
     fn what_a_newer_agent_wrote_is_not_half_read() {
-        assert_eq!(open::<Ledger>("ledger", b"hostwright ledger 2 00\n").unwrap_err().kind(), ErrorKind::Unsupported);
+        assert_eq!(open::<Ledger>(b"hostwright ledger 3 00\n").unwrap_err().kind(), ErrorKind::Unsupported);
         let with_field_15 = [baseline().encode_to_vec(), vec![15 << 3, 1]].concat();
         assert_eq!(decode_whole::<Baseline>(&with_field_15).unwrap_err().kind(), ErrorKind::Unsupported);
     }

@@ -3,30 +3,43 @@
 pub(super) mod blobs;
 mod envelope;
 pub(super) mod kept;
+pub(super) mod notified;
 
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use envelope::Stored;
 pub(super) use envelope::decode_whole;
 use hostwright_proto::ledger::{Current, Suspension};
 use hostwright_proto::{Baseline, Entry, Holder, Ledger, Memory};
-use prost::Message;
 
-use super::{fault, now};
+use super::{fault, now, plan};
 use crate::resident::paths::{self, RUNTIME, STATE, cannot};
 
 pub(super) fn path(name: &str) -> PathBuf {
     Path::new(STATE).join(name)
 }
 
-fn read<M: Message + Default>(kind: &str, path: &Path) -> io::Result<M> {
-    fs::read(path).and_then(|bytes| envelope::open(kind, &bytes)).map_err(cannot("read", path))
+pub(super) fn read<M: Stored>(path: &Path) -> io::Result<M> {
+    fs::read(path).and_then(|bytes| envelope::open(&bytes)).map_err(cannot("read", path))
+}
+
+pub(super) fn write(path: &Path, message: &impl Stored) -> io::Result<()> {
+    paths::replace(path, &envelope::seal(message), 0o600)
+}
+
+/// Keeps other writers of the ledger and the notifications waiting.
+fn take_turn() -> io::Result<File> {
+    paths::make_folders()?;
+    let turn = File::open(STATE).map_err(cannot("open", STATE))?;
+    turn.lock()?;
+    Ok(turn)
 }
 
 pub(super) fn ledger() -> io::Result<Ledger> {
-    match read("ledger", &path("ledger")) {
+    match read(&path("ledger")) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Ledger::default()),
         Err(error) if error.kind() == ErrorKind::InvalidData => Ok(salvage()),
         read => read,
@@ -47,12 +60,14 @@ fn salvage() -> Ledger {
     let by = Holder { description: "the loss of the damaged ledger".into(), ..Holder::default() };
     let mut suspensions = Vec::new();
     for current in &baselines {
-        let claims = baseline(current).into_iter().flat_map(|read| read.entries).flat_map(|entry| entry.claims);
+        let entries = baseline(current).unwrap_or_default().entries;
+        let claims = plan::steps(&entries).into_iter().flat_map(|step| step.claims);
         suspensions.extend(claims.map(|claim| Suspension {
             baseline: current.name.clone(),
             claim: Some(claim),
             by: Some(by.clone()),
             since: now(),
+            taken_back: String::new(),
         }));
     }
     Ledger { baselines, generation, suspensions, ..Ledger::default() }
@@ -60,15 +75,13 @@ fn salvage() -> Ledger {
 
 /// Changes the ledger durably, or not at all.
 pub(super) fn change_ledger<T>(change: impl FnOnce(&mut Ledger) -> io::Result<T>) -> io::Result<T> {
-    paths::make_folders()?;
-    let turn = File::open(STATE).map_err(cannot("open", STATE))?;
-    turn.lock()?;
+    let _turn = take_turn()?;
     let before = ledger()?;
     let mut after = before.clone();
     let result = change(&mut after)?;
     if after != before {
         fault::point("before the ledger is written");
-        paths::replace(path("ledger"), &envelope::seal("ledger", &after), 0o600)?;
+        write(&path("ledger"), &after)?;
         fault::point("after the ledger is written");
     }
     Ok(result)
@@ -79,7 +92,19 @@ fn baseline_path(current: &Current) -> PathBuf {
 }
 
 pub(super) fn baseline(current: &Current) -> io::Result<Baseline> {
-    read("baseline", &baseline_path(current))
+    read(&baseline_path(current))
+}
+
+/// With their names, but for those that are lost.
+pub(super) fn baselines(ledger: &Ledger) -> io::Result<Vec<(&str, Baseline)>> {
+    let mut baselines = Vec::new();
+    for current in &ledger.baselines {
+        match baseline(current) {
+            Err(error) if is_lost(&error) => {}
+            read => baselines.push((current.name.as_str(), read?)),
+        }
+    }
+    Ok(baselines)
 }
 
 /// Whether an error of [`baseline`] means that it is damaged or gone. Then it is not applied, and owns nothing.
@@ -93,7 +118,7 @@ pub(super) fn add_baseline(ledger: &mut Ledger, mut current: Current, baseline: 
     current.generation = ledger.generation;
     paths::make_folder(path("baselines"), 0o700)?;
     fault::point("before the baseline is written");
-    paths::replace(baseline_path(&current), &envelope::seal("baseline", baseline), 0o600)?;
+    write(&baseline_path(&current), baseline)?;
     match ledger.baselines.iter_mut().find(|old| old.name == current.name) {
         Some(old) => *old = current,
         None => ledger.baselines.push(current),
@@ -118,7 +143,8 @@ pub(super) fn sweep() {
     };
     remove_others("baselines", &wanted);
     let Ok(baselines) = ledger.baselines.iter().map(baseline).collect::<io::Result<Vec<_>>>() else { return };
-    let owed = ledger.owed.iter().flat_map(|owed| &owed.handler).flat_map(|handler| &handler.entries);
+    let on_trial = ledger.trials.iter().flat_map(|trial| &trial.handlers);
+    let owed = ledger.owed.iter().flat_map(|owed| &owed.handler).chain(on_trial).flat_map(|handler| &handler.entries);
     let entries = baselines.iter().flat_map(|baseline| with_handlers(&baseline.entries)).chain(owed);
     wanted.extend(entries.flat_map(|entry| &entry.blobs).map(blobs::path_of));
     remove_others("blobs", &wanted);
@@ -133,10 +159,10 @@ fn memory_path() -> PathBuf {
 }
 
 pub(super) fn memory() -> Memory {
-    read("memory", &memory_path()).unwrap_or_default()
+    read(&memory_path()).unwrap_or_default()
 }
 
 /// The caller holds the lock.
 pub(super) fn remember(memory: &Memory) -> io::Result<()> {
-    paths::replace(memory_path(), &envelope::seal("memory", memory), 0o600)
+    write(&memory_path(), memory)
 }

@@ -15,7 +15,7 @@ use super::json::{items, text};
 use crate::driver::{Claim, Module, Report};
 use crate::failure::Result;
 use crate::host::program::{self, Program};
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 /// Flux leaves alone an object with this annotation, whatever its repository says of it.
 const RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
@@ -133,7 +133,7 @@ impl Module for proto::FluxBootstrap {
         report.returns.revision = live.sync["status"]["lastAppliedRevision"].as_str().map(Into::into);
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 

@@ -9,7 +9,7 @@ use crate::driver::{Claim, Module, Report};
 use crate::failure::{Failure, Result, refuse};
 use crate::host::{download, expand};
 use crate::locks::Lock;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 /// The name and version of each plugin.
 type Installed = Vec<(String, String)>;
@@ -124,7 +124,7 @@ impl Module for proto::HelmPlugin {
         }
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 

@@ -19,7 +19,7 @@ use crate::files::checksum;
 use crate::host::program::Program;
 use crate::host::wait;
 use crate::locks::Lock;
-use crate::{Context, Healing, Intent};
+use crate::{Context, Environment, Healing, Intent};
 
 /// The release's label for its chart's content, which shows an edit that came with no new version.
 const CONTENT: &str = "hostwright-chart";
@@ -401,7 +401,7 @@ impl Module for proto::Helm {
         report.returns.status = Some(json::returned(&status));
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 

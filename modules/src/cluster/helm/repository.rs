@@ -10,7 +10,7 @@ use crate::driver::{Claim, Module, Report};
 use crate::failure::{Attempt, Result, refuse};
 use crate::host::download::without_credentials;
 use crate::locks::Lock;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     url: Option<String>,
@@ -116,7 +116,7 @@ impl Module for proto::HelmRepository {
         change.counts.then(|| proto::Diff { before: line(change.before.as_ref()), after, ..Default::default() })
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 

@@ -11,7 +11,7 @@ use super::program::{self, Helm};
 use crate::driver::{Claim, Module, Report};
 use crate::failure::Result;
 use crate::host::expand;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     helm: Rc<Helm>,
@@ -100,7 +100,7 @@ impl Module for proto::HelmTemplate {
         })
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 

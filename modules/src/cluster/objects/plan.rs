@@ -368,7 +368,7 @@ macro_rules! planned {
                 plan.describe(context, report);
             }
 
-            fn claims(&self) -> Vec<crate::driver::Claim> {
+            fn claims(&self, _: &crate::Environment) -> Vec<crate::driver::Claim> {
                 Vec::new()
             }
 

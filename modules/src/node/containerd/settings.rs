@@ -14,7 +14,7 @@ use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::files::change::Change;
 use crate::host::config_file::{ConfigFile, with_mode};
 use crate::host::step::Step;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 /// Exists from before the config is written until containerd has read it, in case the agent is killed in between.
 const RESTART_OWED: &str = "/run/hostwright-containerd-restart";
@@ -211,6 +211,10 @@ impl Module for proto::ContainerdSettings {
         Healing::Repaired
     }
 
+    fn restarts(&self) -> Option<&'static str> {
+        Some(daemon::UNIT)
+    }
+
     fn withheld(&self, action: &Action, _: &Observed) -> Option<&'static str> {
         if let Action::Restart(_, Reason::Doubt(_, why)) = action { Some(why) } else { None }
     }
@@ -225,7 +229,7 @@ impl Module for proto::ContainerdSettings {
         parts
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let keys = self.keys.iter().map(|key| key.path.join("."));
         let keys = keys.chain(self.systemd_cgroup.map(|_| "SystemdCgroup".into()));
         let keys = keys.chain(self.runtimes.keys().map(|name| format!("cri.containerd.runtimes.{name}")));

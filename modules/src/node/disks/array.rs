@@ -15,7 +15,7 @@ use crate::failure::{Failure, Result, refuse};
 use crate::host::step::Step;
 use crate::locks::Lock;
 use crate::storage::WATCHED;
-use crate::{Context, Healing, Intent};
+use crate::{Context, Environment, Healing, Intent};
 
 pub(crate) struct Observed {
     pub(super) layout: Layout,
@@ -162,10 +162,10 @@ impl Module for proto::RaidArray {
     fn locks(&self, context: &Context) -> Vec<Lock> {
         let devices = self.layout.iter().flat_map(|layout| &layout.devices);
         let devices = devices.flat_map(|device| Lock::on_argument(device, context));
-        devices.chain(Lock::on_claims(self.claims(), context)).collect()
+        devices.chain(Lock::on_claims(self.claims(context.environment), context)).collect()
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let (given, volume) = (self.layout.clone().unwrap_or_default(), self.volume.clone().unwrap_or_default());
         let array = Layout::of(&given, volume.mountpoint()).map(|layout| resource("array", layout.path()));
         let whole = given.devices.iter().filter(|_| given.size.is_none());

@@ -15,7 +15,7 @@ use crate::host::words;
 use crate::locks::Lock;
 use crate::node::packages::Need;
 use crate::storage::WATCHED;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 /// What gets the filesystem.
 pub(crate) enum Target {
@@ -136,14 +136,14 @@ impl Module for proto::VolumeFilesystem {
 
     /// No other task may take the device for blank meanwhile.
     fn locks(&self, context: &Context) -> Vec<Lock> {
-        let mut locks = Lock::on_claims(self.claims(), context);
+        let mut locks = Lock::on_claims(self.claims(context.environment), context);
         if let Some(Place::Device(name)) = &self.place {
             locks.extend(Lock::on_argument(name, context));
         }
         locks
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         match &self.place {
             Some(Place::Device(name)) => vec![resource("filesystem on", name)],
             _ => vec![resource("filesystem for", volume(self).mountpoint())],

@@ -14,7 +14,7 @@ use crate::host::step::Step;
 use crate::storage::device::entries;
 use crate::storage::mount;
 use crate::storage::mounted::block_number;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 /// Stands for a UUID that a preview cannot know.
 pub(super) const NEW: &str = "(new)";
@@ -109,8 +109,8 @@ impl Module for proto::VolumeMount {
         task(self, Some(&self.filesystem.as_ref()?.known.as_ref()?.uuid)).replay(content)
     }
 
-    fn claims(&self) -> Vec<Claim> {
-        task(self, None).claims()
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        task(self, None).claims(environment)
     }
 }
 

@@ -15,7 +15,7 @@ use crate::failure::{Result, refuse};
 use crate::host::step::Step;
 use crate::locks::Lock;
 use crate::node::kubernetes::Version;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 /// With fewer days left, a certificate that is not renewed gets a warning.
 const WARNING_DAYS: u32 = 30;
@@ -124,7 +124,7 @@ impl Module for proto::KubeadmInit {
         vec![Lock::Named("kubeadm".into())]
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 }

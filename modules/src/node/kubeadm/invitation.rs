@@ -9,7 +9,7 @@ use super::config::{CLUSTER, Config, INIT};
 use super::launch;
 use crate::driver::{Claim, Module, Report};
 use crate::failure::Result;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 /// If the controller dies. A control plane pulls its images before it is done with the token.
 const LIFETIME: SignedDuration = SignedDuration::from_mins(30);
@@ -69,7 +69,7 @@ impl Module for proto::KubeadmInvitation {
         super::NOT_PINNED
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 }

@@ -18,7 +18,7 @@ use crate::failure::{Attempt, Result, refuse};
 use crate::host::step::Step;
 use crate::locks::Lock;
 use crate::node::kubernetes::Version;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     host: Evidence,
@@ -178,7 +178,7 @@ impl Module for proto::KubeadmJoin {
         vec![Lock::Named("kubeadm".into())]
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 }

@@ -6,7 +6,7 @@ use super::certificates;
 use super::evidence::{Evidence, STATIC_PODS};
 use crate::driver::{Claim, Module, Report, resource};
 use crate::failure::Result;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 impl Module for proto::KubeadmMembership {
     /// Everything that is wrong.
@@ -47,7 +47,7 @@ impl Module for proto::KubeadmMembership {
         Healing::Watched("cluster membership")
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![resource("cluster", "membership")]
     }
 }

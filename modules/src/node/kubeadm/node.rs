@@ -11,7 +11,7 @@ use crate::driver::{Claim, Module, Report};
 use crate::failure::{Result, refuse};
 use crate::host::wait;
 use crate::value::from_value;
-use crate::{Context, Healing, Intent};
+use crate::{Context, Environment, Healing, Intent};
 
 const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 /// For a kubelet to register, and for a patch to get in between the controllers' own.
@@ -76,7 +76,7 @@ impl Module for proto::KubeadmNode {
         super::NOT_PINNED
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 }

@@ -16,7 +16,7 @@ use crate::host::program::Program;
 use crate::host::step::Step;
 use crate::host::wait;
 use crate::node::kubernetes::Version;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 const FOLDER: &str = "/etc/kubernetes";
 
@@ -51,7 +51,7 @@ impl Module for proto::KubeadmStep {
         Healing::Uncovered("a deed, which the healer never repeats")
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
 }

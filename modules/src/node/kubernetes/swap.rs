@@ -12,7 +12,7 @@ use crate::host::config_file::ConfigFile;
 use crate::host::expand;
 use crate::host::step::Step;
 use crate::system::read_or_empty;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 const FSTAB: &str = "/etc/fstab";
 /// Swap units, and the services that call `swapon` themselves.
@@ -101,7 +101,7 @@ impl Module for proto::SwapOff {
         Healing::Repaired
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![Claim::FileKey(proto::FileKey { path: FSTAB.into(), key: "swap".into() }), resource("host", "swap")]
     }
 }

@@ -17,7 +17,7 @@ use crate::host::config_file::ConfigFile;
 use crate::host::step::{self, Step};
 use crate::node::disks::{attribute, short_hash};
 use crate::storage::device::entries;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 const FILE: &str = "/etc/iscsi/initiatorname.iscsi";
 const OURS: &str = "iqn.2016-04.com.open-iscsi:hw-";
@@ -107,7 +107,11 @@ impl Module for proto::IscsiInitiator {
         Healing::Repaired
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn restarts(&self) -> Option<&'static str> {
+        Some("iscsid.service")
+    }
+
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![Claim::FileKey(proto::FileKey { path: FILE.into(), key: "InitiatorName".into() })]
     }
 }

@@ -13,7 +13,7 @@ use crate::host::config_file::ConfigFile;
 use crate::host::step::Step;
 use crate::node::disks::attribute;
 use crate::storage::device::entries;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     file: ConfigFile,
@@ -88,7 +88,7 @@ impl Module for proto::MultipathBlacklist {
         Healing::Repaired
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![Claim::File(path(self))]
     }
 }

@@ -9,7 +9,7 @@ use crate::failure::{Result, refuse};
 use crate::files::node;
 use crate::host::step::Step;
 use crate::storage::mounted::Mounted;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 impl Module for proto::SharedMounts {
     /// The mount points that are not shared.
@@ -51,7 +51,7 @@ impl Module for proto::SharedMounts {
         Healing::Repaired
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         self.paths.iter().map(|path| resource("mount propagation of", path)).collect()
     }
 }

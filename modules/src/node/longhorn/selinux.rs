@@ -12,7 +12,7 @@ use crate::files::selinux;
 use crate::host::step::Step;
 use crate::locks::Lock;
 use crate::node::disks::attribute;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 const KERNEL: &str = "/sys/fs/selinux";
 
@@ -72,7 +72,7 @@ impl Module for proto::SelinuxCapability {
         vec![crate::kernel::policy_lock()]
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![resource("SELinux module", &self.module)]
     }
 }

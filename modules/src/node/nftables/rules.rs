@@ -16,7 +16,7 @@ use crate::host::program;
 use crate::host::step::Step;
 use crate::node::packages::Family;
 use crate::node::trial::{self, Trial};
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 const AS_LOADED: &str = "/var/lib/hostwright-nftables/as-loaded";
 const ELEMENTS: &str = "/var/lib/hostwright-nftables/elements";
@@ -213,7 +213,7 @@ impl Module for proto::NftablesRules {
         Healing::Repaired
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let tables = script::tables(&self.ruleset).into_iter().map(|table| resource("nftables table", table));
         tables.chain([Claim::File(path().into())]).collect()
     }

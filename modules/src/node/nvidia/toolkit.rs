@@ -8,7 +8,7 @@ use crate::driver::{Claim, Module, Report};
 use crate::failure::{Failure, Result};
 use crate::host::program;
 use crate::host::step::Step;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 const RUNTIME: &str = "nvidia-container-runtime";
 /// From 1.18. The first starts the second when the driver changes, which also runs at boot.
@@ -73,7 +73,7 @@ impl Module for proto::NvidiaToolkit {
         Some("the toolkit's unit for CDI is disabled".into())
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         CDI_UNITS.iter().filter(|_| self.cdi).map(|unit| Claim::UnitEnabled((*unit).into())).collect()
     }
 

@@ -12,7 +12,7 @@ use crate::failure::{Attempt, Failure, Result};
 use crate::files::change::Change;
 use crate::host::config_file::{ConfigFile, with_mode};
 use crate::host::step::Step;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 pub const PATH: &str = "/etc/rancher/rke2/config.yaml.d/90-hostwright.yaml";
 /// Exists from before the file is written until the restart, in case the agent is killed in between.
@@ -114,6 +114,10 @@ impl Module for proto::Rke2Service {
         Healing::Repaired
     }
 
+    fn restarts(&self) -> Option<&'static str> {
+        Some(unit(self.role()))
+    }
+
     fn withheld(&self, action: &Action, seen: &Observed) -> Option<&'static str> {
         match action {
             Action::Unit("restart") if self.role() == Role::Server => Some("servers restart one at a time"),
@@ -122,7 +126,7 @@ impl Module for proto::Rke2Service {
         }
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![Claim::File(PATH.into()), Claim::UnitState(unit(self.role()).into())]
     }
 }

@@ -14,7 +14,7 @@ use crate::host::program;
 use crate::host::step::Step;
 use crate::node::trial::{self, Trial};
 use crate::system::read_or_empty;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 const RELOAD: &str = "firewall-cmd --reload";
 const BESIDE_UFW: &str = "ufw is on as well, and drops what it does not allow itself: run `ufw disable`";
@@ -152,7 +152,7 @@ impl Module for proto::ZoneRules {
         parts
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let zones = self.zones.iter().map(|zone| resource(firewall::STORED, format!("zone {zone}")));
         let rules = self.rules.iter().flat_map(|one| {
             let place = format!("zone {}", one.zone);

@@ -16,7 +16,7 @@ use crate::files::node;
 use crate::host::config_file::{ConfigFile, one_line, with_mode};
 use crate::host::{download, expand};
 use crate::packages::{logins, openpgp};
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     file: ConfigFile,
@@ -99,7 +99,7 @@ impl Module for proto::Deb822Repository {
         if fetches(self) { Healing::Uncovered("it reads its key from an address") } else { Healing::Repaired }
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let logins = self.uris.iter().any(|uri| auth::has_login(uri)).then(|| auth::path(&login_name(self)));
         [path(self)].into_iter().chain(logins).map(|path| Claim::File(expand::canonical(Path::new(&path)))).collect()
     }

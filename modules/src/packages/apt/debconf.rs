@@ -16,7 +16,7 @@ use crate::host::step::spelt;
 use crate::locks::Lock;
 use crate::system::read_or_empty;
 use crate::value::to_map;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 /// What `debconf-show` has in place of a password.
 const OMITTED: &str = "(password omitted)";
@@ -115,7 +115,7 @@ impl Module for proto::Debconf {
         vec![Lock::packages()]
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let kind = if self.vtype() == Type::Seen { "debconf flag" } else { "debconf question" };
         self.question.iter().map(|question| resource(kind, question)).collect()
     }

@@ -11,7 +11,7 @@ use crate::host::program::Program;
 use crate::host::{download, expand};
 use crate::locks::Lock;
 use crate::packages::openpgp;
-use crate::{Context, Healing, Intent};
+use crate::{Context, Environment, Healing, Intent};
 
 pub(crate) struct Observed {
     trusted: Vec<String>,
@@ -117,7 +117,7 @@ impl Module for proto::AptKey {
         vec![Lock::packages()]
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let inline = || openpgp::keys(self.data().as_bytes()).first().map(|key| key.id().into());
         let id = openpgp::normal_id(self.id()).or_else(inline).map(|id| tail(&id, 16).to_owned());
         let name = id.or_else(|| self.file.clone()).unwrap_or_else(|| download::without_credentials(self.url()));

@@ -32,7 +32,7 @@ use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::host::program::Output;
 use crate::locks::Lock;
 use crate::system::read_or_empty;
-use crate::{Context, Healing, Intent};
+use crate::{Context, Environment, Healing, Intent};
 use deb::Deb;
 use plan::Request;
 use state::Database;
@@ -219,7 +219,9 @@ impl Module for proto::Apt {
             _ if is_housekeeping(self) => Healing::Deed("it only looks after apt's cache"),
             _ if !self.deb().is_empty() => Healing::Uncovered("it installs from a file or an address"),
             State::Latest => Healing::Uncovered("latest"),
-            _ if self.claims().is_empty() || !matches!(plan::upgrade(self), Ok(None)) => Healing::Uncovered("latest"),
+            _ if self.claims(&Environment::new()).is_empty() || !matches!(plan::upgrade(self), Ok(None)) => {
+                Healing::Uncovered("latest")
+            }
             State::Absent => crate::packages::REMOVAL,
             _ => Healing::Repaired,
         }
@@ -245,7 +247,7 @@ impl Module for proto::Apt {
         vec![Lock::packages()]
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let requests = self.name.iter().filter_map(|name| Request::parse(name).ok());
         requests
             .filter(|request| request.name != "*" && self.state() != State::BuildDep)

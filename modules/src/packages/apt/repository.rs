@@ -16,7 +16,7 @@ use crate::files::change::Change as FileChange;
 use crate::host::config_file::{ConfigFile, file_name, one_line, with_mode};
 use crate::locks::Lock;
 use crate::packages::logins;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     line: Line,
@@ -140,10 +140,10 @@ impl Module for proto::AptRepository {
     fn locks(&self, context: &Context) -> Vec<Lock> {
         let named = self.filename.iter().map(|name| Path::new(sources::FOLDER).join(format!("{name}.list")));
         let lists = sources::files("list").into_iter().chain(named).flat_map(|list| Lock::on_path(&list));
-        lists.chain(Lock::on_claims(self.claims(), context)).chain([Lock::packages()]).collect()
+        lists.chain(Lock::on_claims(self.claims(context.environment), context)).chain([Lock::packages()]).collect()
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let words = self.repo().split_whitespace().map(crate::host::download::without_credentials);
         let login = login_name(self).map(|name| Claim::File(auth::path(&name)));
         [resource("apt source", words.collect::<Vec<_>>().join(" "))].into_iter().chain(login).collect()

@@ -12,7 +12,7 @@ use crate::failure::{Attempt, Failure, Result};
 use crate::host::config_file::one_line;
 use crate::host::program::Program;
 use crate::locks::Lock;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 impl Module for proto::DpkgSelections {
     /// The package's mark, if dpkg knows the package.
@@ -67,7 +67,7 @@ impl Module for proto::DpkgSelections {
         vec![Lock::packages()]
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![resource("dpkg selection", self.name())]
     }
 }

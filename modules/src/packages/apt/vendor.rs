@@ -13,7 +13,7 @@ use crate::files::change::Change;
 use crate::host::config_file::{ConfigFile, with_mode};
 use crate::host::{download, expand, step};
 use crate::packages::{logins, openpgp};
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     own: ConfigFile,
@@ -84,7 +84,7 @@ impl Module for proto::AptSource {
         Healing::Repaired
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let login = auth::has_login(&self.uri).then(|| auth::path(&login_name(self)));
         [path(self), key_path(self)].into_iter().chain(login).map(Claim::File).collect()
     }

@@ -14,7 +14,7 @@ use crate::host::download;
 use crate::host::program::Program;
 use crate::locks::Lock;
 use crate::packages::openpgp::{self, Key};
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 /// The name under which rpm lists each of its keys.
 pub(super) const PACKAGE: &str = "gpg-pubkey";
@@ -108,7 +108,7 @@ impl Module for proto::RpmKey {
         vec![Lock::packages()]
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![resource("rpm key", download::without_credentials(self.key()))]
     }
 }

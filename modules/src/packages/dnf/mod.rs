@@ -15,6 +15,7 @@ use std::fs::File;
 use std::path::Path;
 
 use hostwright_proto as proto;
+use hostwright_pyregex::fnmatch;
 use proto::dnf::{Backend, State};
 use tempfile::TempPath;
 
@@ -27,7 +28,7 @@ use crate::locks::Lock;
 use crate::packages::KEEPS_VERSIONS;
 use crate::system::read_or_empty;
 use crate::value::to_value;
-use crate::{Context, Healing, Intent};
+use crate::{Context, Environment, Healing, Intent};
 use plan::Request;
 use proposal::Proposal;
 use rpm::Package;
@@ -234,7 +235,7 @@ impl Module for proto::Dnf {
         Vec::from_iter(self.list.is_none().then(Lock::packages))
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let names =
             tool::items(&self.name).filter(|spec| *spec != "*" && !plan::is_file(spec) && !self.download_only());
         names.map(|spec| Claim::Package(plan::bare_name(spec).into())).collect()
@@ -253,7 +254,12 @@ impl Observed {
         let mut spared = Vec::new();
         for spec in command.iter().skip_while(|word| *word != "--").skip(1) {
             let is_later = |own: &&Package| own.name == plan::bare_name(spec) && downgraded.contains(&own.name);
-            if excluded.contains(&spec.as_str()) && self.installed.iter().any(|own| plan::satisfies(own, spec)) {
+            // A task that excludes what it names asks for two things, and fails.
+            let excludes_itself = tool::items(&task.exclude).any(|pattern| fnmatch(pattern, plan::bare_name(spec)));
+            if excluded.contains(&spec.as_str())
+                && !excludes_itself
+                && self.installed.iter().any(|own| plan::satisfies(own, spec))
+            {
                 if plan::state(task) == State::Latest && !self.excluded.contains(spec) {
                     self.excluded.push(spec.clone());
                 }

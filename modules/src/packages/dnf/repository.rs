@@ -15,7 +15,7 @@ use crate::files::node;
 use crate::host::config_file::{ConfigFile, file_name, one_line};
 use crate::host::expand;
 use crate::packages::logins;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 
 type Options = BTreeMap<String, String>;
 
@@ -85,8 +85,8 @@ impl Module for proto::YumRepository {
         Healing::Repaired
     }
 
-    fn claims(&self) -> Vec<Claim> {
-        let path = expand::claimed_through_link(&path(self));
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        let path = expand::claimed_through_link(&path(self), environment);
         vec![Claim::FileKey(proto::FileKey { path, key: format!("[{}]", self.name()) })]
     }
 }

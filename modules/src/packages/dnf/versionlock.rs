@@ -16,7 +16,7 @@ use crate::files::change::Change;
 use crate::host::config_file::{ConfigFile, file_changes, one_line};
 use crate::locks::Lock;
 use crate::system::read_or_empty;
-use crate::{Context, Healing, Intent};
+use crate::{Context, Environment, Healing, Intent};
 
 const SETTINGS: &str = "/etc/dnf/plugins/versionlock.conf";
 
@@ -110,7 +110,7 @@ impl Module for proto::DnfVersionlock {
         vec![Lock::packages()]
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         self.name.iter().map(|name| resource("version lock", name)).collect()
     }
 }

@@ -16,7 +16,7 @@ use crate::host::program::{self, Program};
 use crate::host::step::spelt;
 use crate::host::{expand, words};
 use crate::locks::Lock;
-use crate::{Context, Healing, Intent};
+use crate::{Context, Environment, Healing, Intent};
 use requirement::Installed;
 
 /// With one of these, a package that is there already may still be installed.
@@ -212,7 +212,7 @@ impl Module for proto::Pip {
         }
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let place = self
             .virtualenv
             .as_ref()

@@ -26,7 +26,7 @@ use crate::host::download::without_credentials;
 use crate::host::expand;
 use crate::host::program::Program;
 use crate::host::step::Step;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 use call::Call;
 use live::Live;
 
@@ -197,10 +197,10 @@ impl Module for proto::Mount {
         Some(new.map(|new| Some(text::encode(&new)).filter(|new| content.is_some() || !new.is_empty())))
     }
 
-    fn claims(&self) -> Vec<Claim> {
-        let point = expand::claimed(self.path());
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        let point = expand::claimed(self.path(), environment);
         let key = if self.fstype() == "swap" { format!("{point} {}", self.src()) } else { point.clone() };
-        let line = Claim::FileKey(proto::FileKey { path: expand::claimed_through_link(fstab(self)), key });
+        let line = Claim::FileKey(proto::FileKey { path: expand::claimed_through_link(fstab(self), environment), key });
         match self.state() {
             State::Mounted => vec![line, resource("mount", point)],
             State::Absent if point.starts_with('/') => vec![line, resource("mount", point)],

@@ -17,7 +17,7 @@ use crate::driver::{Claim, Module, Report};
 use crate::failure::{Failure, Result, refuse};
 use crate::host::expand;
 use crate::host::program::Program;
-use crate::{Context, Healing};
+use crate::{Context, Environment, Healing};
 use boot::Boot;
 use status::Status;
 
@@ -150,7 +150,7 @@ impl Module for proto::Systemd {
     fn healing(&self) -> Healing {
         match self.state() {
             UnitState::Restarted | UnitState::Reloaded => Healing::Deed("a restart or reload"),
-            _ if self.claims().is_empty() => Healing::Deed("a reload of systemd"),
+            _ if self.claims(&Environment::new()).is_empty() => Healing::Deed("a reload of systemd"),
             _ => Healing::Repaired,
         }
     }
@@ -187,7 +187,7 @@ impl Module for proto::Systemd {
         parts.into_iter().filter(|part| *part != bare).collect()
     }
 
-    fn claims(&self) -> Vec<Claim> {
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
         let scope = scope_name(self).map(|scope| format!("{scope}/")).unwrap_or_default();
         let unit = || format!("{scope}{}", full_name(self));
         let state = self.state.map(|_| Claim::UnitState(unit()));
@@ -244,8 +244,8 @@ impl Module for proto::Service {
         unit(self).parts().into_iter().map(|part| Self { systemd: Some(part), ..self.clone() }).collect()
     }
 
-    fn claims(&self) -> Vec<Claim> {
-        unit(self).claims()
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        unit(self).claims(environment)
     }
 }
 

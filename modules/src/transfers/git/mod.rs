@@ -12,7 +12,7 @@ use crate::driver::{Claim, Module, Report};
 use crate::failure::{Result, refuse};
 use crate::files::links;
 use crate::host::expand;
-use crate::{Context, Healing, Intent};
+use crate::{Context, Environment, Healing, Intent};
 
 pub(crate) struct Observed {
     checkout: Option<Checkout>,
@@ -221,8 +221,12 @@ impl Module for proto::Git {
         }
     }
 
-    fn claims(&self) -> Vec<Claim> {
-        self.dest.iter().chain(&self.archive).map(|path| Claim::File(expand::claimed_through_link(path))).collect()
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        self.dest
+            .iter()
+            .chain(&self.archive)
+            .map(|path| Claim::File(expand::claimed_through_link(path, environment)))
+            .collect()
     }
 
     fn healing(&self) -> Healing {

@@ -1,0 +1,144 @@
+//! After the repairs and their handlers: sees that the units stay up, and takes back what has broken one.
+
+use std::collections::BTreeSet;
+use std::io;
+
+use hostwright_proto::finding::Kind;
+use hostwright_proto::ledger::Suspension;
+use hostwright_proto::{Finding, Handler, Holder, Trial};
+
+use super::handlers::{self, Ran};
+use super::{Check, deadline, former};
+use crate::heal::log::Level;
+use crate::heal::units::{self, Down};
+use crate::heal::{chore, claims, fault, now, store};
+use crate::resident::tool;
+
+impl Check<'_> {
+    /// The trials come from the ledger, so that those of a check that was killed are seen through.
+    pub(super) fn conclude_trials(&mut self, ran: &Ran) -> io::Result<()> {
+        let ledger = store::ledger()?;
+        let mut trials = ledger.trials.clone();
+        trials.retain(|trial| !trial.handlers.iter().any(|handler| ran.is_held(handler)));
+        if trials.is_empty() || self.hold(&ledger, None).is_some() {
+            return Ok(());
+        }
+        self.deadline.renew("the units of a repair".into(), deadline::CHANGE);
+        let concerned: BTreeSet<String> = trials.iter().flat_map(|trial| trial.units.clone()).collect();
+        let working: BTreeSet<String> = trials.iter().flat_map(|trial| trial.working.clone()).collect();
+        let has_acted = self.last_action.is_some();
+        fault::point("before the units are watched");
+        let mut down = units::watch(&(&concerned | &working), self.last_action);
+        // Somebody may well stop a unit meanwhile.
+        down.retain(|down| !down.is_clean || (has_acted && concerned.contains(&down.unit)));
+        // A unit that refuses to reload its settings would not survive its next start.
+        for (handler, error) in ran.failures() {
+            for unit in units::wanted(&handler.entries).intersection(&working) {
+                if !down.iter().any(|known| known.unit == *unit) {
+                    let why = format!("the handler '{}' failed: {error}", handler.title);
+                    down.push(Down { unit: unit.clone(), why, is_clean: false });
+                }
+            }
+        }
+        let (broken, never_up): (Vec<Down>, Vec<Down>) =
+            down.into_iter().partition(|down| working.contains(&down.unit));
+        for Down { unit, why, .. } in never_up {
+            let baseline = trials.iter().find(|trial| trial.units.contains(&unit)).map(|trial| trial.baseline.clone());
+            self.fail(baseline.unwrap_or_default(), &unit, format!("after a repair {why}"));
+        }
+        if !broken.is_empty() {
+            self.recover(&trials, &broken)?;
+        }
+        store::change_ledger(|ledger| {
+            ledger.trials.retain(|trial| !trials.contains(trial));
+            Ok(())
+        })
+    }
+
+    fn fail(&mut self, baseline: String, unit: &str, detail: String) {
+        self.memory.failures += 1;
+        self.failures.push(self.secrets.mask(&detail));
+        let (kind, subject) = (Kind::Failed.into(), format!("unit {unit}"));
+        self.found.push(Finding { kind, baseline, subject, detail, ..Finding::default() });
+    }
+
+    /// Takes back the repairs that restarted the broken units, and if that is not enough, all the others.
+    fn recover(&mut self, trials: &[Trial], broken: &[Down]) -> io::Result<()> {
+        let names: BTreeSet<String> = broken.iter().map(|down| down.unit.clone()).collect();
+        let why = Vec::from_iter(broken.iter().map(|down| down.why.as_str())).join("; ");
+        let restarts_one = |trial: &&Trial| trial.units.iter().any(|unit| names.contains(unit));
+        let (mut suspects, mut others): (Vec<&Trial>, Vec<&Trial>) = trials.iter().partition(restarts_one);
+        if suspects.is_empty() {
+            suspects = std::mem::take(&mut others);
+        }
+        let plain = std::mem::take(&mut self.plain_repairs);
+        others.extend(&plain);
+        let mut down = self.take_back(&suspects, &names, &why)?;
+        if !down.is_empty() && !others.is_empty() {
+            down = self.take_back(&others, &names, &why)?;
+        }
+        let baseline = suspects.first().map(|trial| trial.baseline.clone()).unwrap_or_default();
+        for Down { unit, why, .. } in &down {
+            self.fail(baseline.clone(), unit, format!("even with the repairs taken back, {why}"));
+        }
+        for unit in names.iter().filter(|unit| !down.iter().any(|down| down.unit == **unit)) {
+            self.note(Level::Notice, &format!("{unit} is up again"));
+        }
+        Ok(())
+    }
+
+    /// Returns the units that are still down.
+    fn take_back(&mut self, trials: &[&Trial], broken: &BTreeSet<String>, why: &str) -> io::Result<Vec<Down>> {
+        self.deadline.renew("taking a repair back".into(), deadline::CHANGE);
+        let mut handlers: Vec<&Handler> = Vec::new();
+        for handler in trials.iter().flat_map(|trial| &trial.handlers) {
+            if !handlers.iter().any(|known| known.entries == handler.entries) {
+                handlers.push(handler);
+            }
+        }
+        handlers.sort_by_key(|handler| handlers::rank(handler));
+        // First, so that no later check makes the repair again, whatever becomes of this one.
+        give_up(trials, why)?;
+        fault::point("before a repair is taken back");
+        for trial in trials.iter().rev() {
+            let restored = trial.formers.iter().rev().try_for_each(|former| former::restore(former, &mut self.keeper));
+            let subject = format!("{} ({})", claims::words(&trial.claims), trial.baseline);
+            match restored {
+                Ok(()) => self.note(Level::Trouble, &format!("took back the repair of {subject}: after it {why}")),
+                Err(error) => self.note(Level::Trouble, &format!("cannot take back the repair of {subject}: {error}")),
+            }
+            self.memory.failures += 1;
+        }
+        fault::point("after a repair is taken back");
+
+        // The units' own state tells below whether these have worked.
+        let systemctl = |arguments: &[&str]| drop(tool::start("systemctl", arguments));
+        if trials.iter().flat_map(|trial| &trial.formers).any(|former| former.path.contains("/systemd/")) {
+            systemctl(&["daemon-reload"]);
+        }
+        broken.iter().for_each(|unit| systemctl(&["reset-failed", "--", unit]));
+        handlers.iter().for_each(|handler| drop(chore::run_handler(&handler.entries)));
+        for unit in broken - &units::up(broken) {
+            systemctl(&["reset-failed", "--", &unit]);
+            systemctl(&["restart", "--", &unit]);
+        }
+        handlers::forget(&handlers)?;
+        let is_moot = |finding: &Finding| handlers.iter().any(|handler| finding.subject == handlers::subject(handler));
+        self.found.retain(|finding| !is_moot(finding));
+        Ok(units::watch(broken, None))
+    }
+}
+
+fn give_up(trials: &[&Trial], why: &str) -> io::Result<()> {
+    store::change_ledger(|ledger| {
+        for trial in trials {
+            for claim in &trial.claims {
+                let (baseline, claim) = (trial.baseline.clone(), Some(claim.clone()));
+                ledger.suspensions.retain(|known| known.baseline != baseline || known.claim != claim);
+                let by = Some(Holder { description: "the healer".into(), ..Holder::default() });
+                ledger.suspensions.push(Suspension { baseline, claim, by, since: now(), taken_back: why.into() });
+            }
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,22 @@
+//! A pin is a health check: the units that the run wants started must be up, and stay up.
+
+use std::collections::BTreeSet;
+use std::io;
+
+use hostwright_modules::{self as modules, Healing, Link};
+use hostwright_proto::{Checkup, Entry};
+
+use crate::heal::units;
+
+pub(crate) fn checkup(request: &Checkup, link: &dyn Link) -> io::Result<()> {
+    let ran = super::fetch_draft(request.ran.as_ref(), link)?.entries;
+    // A script may have passed over its own line, so it can only take a wish back.
+    let is_module = |entry: &&Entry| entry.task.as_ref().is_some_and(|task| modules::healing(task) != Healing::Command);
+    let by_modules = units::wanted(ran.iter().filter(is_module));
+    let wanted: BTreeSet<String> = units::wanted(&ran).intersection(&by_modules).cloned().collect();
+    let down = Vec::from_iter(units::watch(&wanted, None).into_iter().map(|down| down.why));
+    if down.is_empty() {
+        return Ok(());
+    }
+    Err(io::Error::other(format!("the run leaves a unit down that it wants started: {}", down.join("; "))))
+}

@@ -1,0 +1,56 @@
+//! What an enrolled host is told of the play that a task is in.
+
+use std::path::Path;
+
+use hostwright_proto::Notified;
+
+use crate::playbook::{Play, Playbook};
+use crate::report::Screen;
+
+#[derive(Clone)]
+pub(crate) struct Stage {
+    /// The playbook on the command line.
+    pub(super) playbook: String,
+    /// The one that holds the play.
+    pub(super) file: String,
+    /// The play's name or its hosts, as they are written.
+    pub(super) play: String,
+    /// Its smallest batch, if it has `serial`.
+    pub(crate) serial: Option<usize>,
+    pub(super) has_handlers: bool,
+}
+
+impl Stage {
+    pub(super) fn of(playbook: &Playbook, play: &Play) -> Self {
+        Self {
+            playbook: name_in_project(&playbook.path),
+            file: name_in_project(play.pos.path()),
+            play: play.name.as_ref().unwrap_or(&play.hosts).to_inert().to_string(),
+            serial: None,
+            has_handlers: false,
+        }
+    }
+
+    pub(crate) fn playbooks(&self) -> Vec<String> {
+        let mut names = vec![self.playbook.clone(), self.file.clone()];
+        names.dedup();
+        names
+    }
+
+    pub(crate) fn notified(&self, notification: &str, screen: &Screen) -> Notified {
+        Notified {
+            playbook: self.file.clone(),
+            play: self.play.clone(),
+            notification: notification.into(),
+            title: screen.masker_for_keeping().text(notification),
+            ..Notified::default()
+        }
+    }
+}
+
+/// The same in every checkout: its path in the Git repository, or else its bare name.
+fn name_in_project(file: &Path) -> String {
+    let file = file.canonicalize().unwrap_or_else(|_| file.to_owned());
+    let root = file.ancestors().find(|folder| folder.join(".git").exists()).or(file.parent());
+    root.and_then(|root| file.strip_prefix(root).ok()).unwrap_or(&file).display().to_string()
+}
