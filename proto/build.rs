@@ -38,6 +38,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     tonic_prost_build::configure()
         .build_client(grpc)
         .build_server(grpc)
+        .codec_path("crate::codec::Protobuf")
         .btree_map(".")
         .compile_fds(compiler.file_descriptor_set())?;
     Ok(())

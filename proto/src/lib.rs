@@ -3,6 +3,8 @@
 //! `agent.proto` is the service, `task.proto` lists the modules, and `options.proto` holds the
 //! annotations that make each module's message its one description.
 
+#[cfg(feature = "grpc")]
+mod codec;
 #[allow(clippy::all, clippy::unwrap_used, unreachable_pub, rustdoc::all)]
 mod generated {
     include!(concat!(env!("OUT_DIR"), "/hostwright.v1.rs"));
