@@ -285,6 +285,6 @@ fn drift_is_found_and_put_right(estate: &Estate) {
     assert_eq!(lab.on("h4", "firewall-cmd --get-zone-of-interface=cni0"), "trusted");
     for host in ["h1", "h2", "h3", "h4"] {
         // It exits with 10 on drift or a suspension.
-        lab.on(host, "hostwright-agent heal now; hostwright-agent status");
+        println!("{}", lab.on(host, "hostwright-agent heal now >/dev/null; hostwright-agent status"));
     }
 }

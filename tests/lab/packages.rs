@@ -136,3 +136,21 @@ fn the_healer_installs_a_missing_package_and_leaves_versions_alone() {
     let said = lab.on("h1", "rpm -U /share/samples/rpm/hw-one-2.0.rpm; hostwright-agent heal now; cat /opt/hw-one");
     assert!(said.contains("hw-one-2.0-1.el9.noarch stays in place of hw-one-1.1") && said.ends_with("\n2.0"), "{said}");
 }
+
+#[test]
+fn a_missing_package_is_not_installed_at_the_cost_of_anothers_version() {
+    for (kind, manager, drift) in [
+        ("ubuntu", "apt", "dpkg -r needy; dpkg -i /share/samples/deb/hw-one_1.0-1.deb"),
+        ("rocky", "dnf", "rpm -e needy; rpm -U --oldpackage /share/samples/rpm/hw-one-1.0.rpm"),
+    ] {
+        let lab = Lab::of_kinds(&[kind]);
+        lab.enroll(&["--no-listen", "--heal-every", "1d"]);
+        lab.on("h1", &format!("/share/samples/use {manager}"));
+        let play =
+            format!("[{{hosts: all, gather_facts: false, tasks: [{manager}: {{name: needy, update_cache: true}}]}}]");
+        lab.play(&play, [("h1", "")]).args(&["--pin", "node"]).finish().expect(0, &["will keep 1 in place"]);
+        let said = lab.on("h1", &format!("{drift}; hostwright-agent heal now"));
+        assert!(said.contains("never removes a package or changes its version"), "{said}");
+        assert!(lab.holds("h1", "grep ^1.0 /opt/hw-one && test ! -e /opt/needy"), "{manager}");
+    }
+}

@@ -52,6 +52,7 @@ wheel() {
 rm -rf /share/samples.new; mkdir /share/samples.new; cd /share/samples.new
 
 deb hw-one 1.0-1; deb hw-one 2.0-1; deb hw-lib 1; deb hw-app 1 'Depends: hw-lib\n'
+deb needy 1 'Depends: hw-one (>= 2)\n'
 /lab/sign.sh "$PWD/deb"
 
 for version in 1.0 1.1 2.0; do rpm_in rpm hw-one $version; done
@@ -61,6 +62,7 @@ done
 for name in lib weak glob-a glob-b member optional; do rpm_in rpm hw-$name 1; done
 rpm_in rpm hw-app 1 'Requires: hw-lib\nRecommends: hw-weak'
 rpm_in rpm hw-real 1 'Provides: hw-virtual = 1, hw-optional'
+rpm_in rpm needy 1 'Requires: hw-one >= 2'
 rpm_in rpm hw-rival 1 'Conflicts: hw-real'
 rpm_in rpm hw-broken 1 'Requires: hw-nowhere'
 rpm_in rpm hw-modular 1 'ModularityLabel: hw-module:1:1:abcd'

@@ -88,15 +88,19 @@ pub(super) async fn reboot(step: &Step<'_>, bound: &Bound) -> Performed {
         return ending(TaskResult::failure(format!("boot_time_command failed: {}", complaint(&before))), false);
     }
     // The session may be given no time to end by itself.
-    step.job.shared.visits.finish(&step.job.shared, Some(&probe.connection.target()?)).await;
+    let (shared, target) = (&step.job.shared, probe.connection.target()?);
+    shared.visits.finish(shared, Some(&target)).await;
     match timeout(seconds(task.reboot_timeout()), probe.ask(shell(&command(&task)))).await {
         // The reboot may well cut its own command short, by a signal or by the link.
         Ok(Ok(told)) if told.status != Status::Ok && !was_killed(&told) => {
             return ending(TaskResult::failure(format!("the reboot command failed: {}", complaint(&told))), false);
         }
         Ok(Err(Stop::Failed(error))) => return Err(error.into()),
-        _ => sleep(seconds(task.post_reboot_delay())).await,
+        _ => {}
     }
+    // Otherwise what the boot changes would count as that command's doing.
+    let _ = timeout(Duration::from_secs(2), shared.visits.finish(shared, Some(&target))).await;
+    sleep(seconds(task.post_reboot_delay())).await;
     let is_new = |boot: &str| !boot.is_empty() && boot != text(&before, "stdout");
     let outcome = match probe.until(shell(task.boot_time_command()), task.reboot_timeout(), is_new).await? {
         Ok(()) => probe

@@ -7,7 +7,7 @@ use hostwright_proto::{self as proto, task};
 use super::host::{self, Offer};
 use super::{Performed, search_path};
 use crate::catalog::Bound;
-use crate::engine::{Connection, Step};
+use crate::engine::{Connection, Step, Stop};
 use crate::transport::{Login, Target};
 
 pub(super) async fn synchronize(step: &Step<'_>, bound: &Bound) -> Performed {
@@ -35,8 +35,30 @@ pub(super) async fn synchronize(step: &Step<'_>, bound: &Bound) -> Performed {
             sync.rsync_path = Some(format!("sudo -n -u {} rsync", shell_words::quote(&user)));
         }
     }
+    if has_two_machines && sync.mode() != Direction::Pull {
+        tell_the_healer(step, &own).await?;
+    }
     let runner = if has_two_machines && step.delegate.is_none() { runner.on_controller() } else { runner };
     host::run_over(step, &runner, proto::Task { module: Some(task::Module::Synchronize(sync)) }, &Offer::new()).await
+}
+
+/// rsync goes round the host's agent. An idle command has that take the lock, and see what the run leaves different.
+async fn tell_the_healer(step: &Step<'_>, own: &Connection<'_>) -> Result<(), Stop> {
+    if step.job.only_renders || host::is_preview(step)? {
+        return Ok(());
+    }
+    // rsync may well reach a host that the agent cannot run on.
+    let link = step.job.shared.connections.link(&own.target()?).await;
+    if !link.is_ok_and(|link| link.enrolled_as().is_some()) {
+        return Ok(());
+    }
+    let idle = task::Module::Command(proto::Command { cmd: Some("true".into()), ..Default::default() });
+    let run = proto::Run { task: Some(proto::Task { module: Some(idle) }), ..Default::default() };
+    let step = step.delegated_to(&step.job.host);
+    match host::send(&step, own, proto::request::Kind::Run(run), &Offer::new()).await?.into_outcome()? {
+        outcome if outcome.failed => Err(hostwright_lang::Error::new(outcome.msg()).into()),
+        _ => Ok(()),
+    }
 }
 
 /// For each option ssh keeps the first value, so the task's own come first.

@@ -75,6 +75,22 @@ fn a_run_that_is_cut_off_is_not_undone() {
 }
 
 #[test]
+fn rsync_is_not_undone_and_a_reboot_suspends_nothing() {
+    let host = Host::without_timer("");
+    host.sh("dpkg -i /share/tools/*.deb >/dev/null 2>&1");
+    let play = format!(
+        "tasks: [{}, {{service: {{name: app, state: started}}}}, {{copy: {{dest: /srv/a, content: pinned}}}}]",
+        unit("app", "ExecStart=sleep infinity")
+    );
+    host.run(0, &play, &["--pin", "node"]);
+    host.lab.write("a", "synced");
+    host.run(0, "tasks: [{synchronize: {src: a, dest: /srv/a}}, {reboot: }]", &[]);
+    host.lab.wait_until("h1", "systemctl is-system-running | grep -E 'running|degraded'");
+    host.heal_after(":");
+    assert_eq!(host.sh("systemctl is-active app; cat /srv/a"), "active\nsynced");
+}
+
+#[test]
 fn a_background_job_frees_the_lock() {
     let host = Host::without_timer(OPS);
     let pinned = "become: true, tasks: [{copy: {dest: '/srv/{{ item }}', content: pinned}, loop: [a, b]}]";

@@ -62,6 +62,10 @@ pub(in crate::heal) fn kubelet_version() -> Option<String> {
     first_line("kubelet", "--version")?.split_whitespace().last().map(Into::into)
 }
 
+pub(in crate::heal) fn is_shutting_down() -> bool {
+    first_line("systemctl", "is-system-running").is_some_and(|state| state == "stopping")
+}
+
 fn booting() -> Option<String> {
     match first_line("systemctl", "is-system-running")?.as_str() {
         "initializing" | "starting" => Some("the host is booting".into()),

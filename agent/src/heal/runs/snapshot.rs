@@ -16,6 +16,7 @@ use nix::unistd::User;
 use super::admission::is_within_reach;
 use super::suspensions::{self, Verdict};
 use crate::account;
+use crate::heal::check::holds::is_shutting_down;
 use crate::heal::claims::{self, any, overlap, touch};
 use crate::heal::log::{self, Level};
 use crate::heal::plan::{self, Step};
@@ -158,15 +159,16 @@ impl Ended<'_> {
 
     fn judge<'b>(&self, name: &'b str, baseline: &'b Baseline, ledger: &Ledger) -> Verdict<'b> {
         let before: HashSet<u64> = self.snapshot.marks.iter().copied().collect();
-        // What a reboot loses is drift, and not the run's wish.
-        let has_rebooted = !before.is_empty() && self.snapshot.boot != boot();
+        // What a reboot or a shutdown loses is drift, and not the run's wish.
+        let is_lost =
+            |claim: &Claim| claims::path_of(claim).is_none() && (self.snapshot.boot != boot() || is_shutting_down());
         let mut verdict = Verdict { name, baseline, right: Vec::new(), wrong: Vec::new() };
         for step in steps_within_reach(baseline, self.limited) {
             let mut at_stake: Vec<Claim> = Vec::new();
             if !before.is_empty() {
                 let changed = step.claims.iter().zip(marks::of(&step)).filter(|(_, mark)| !before.contains(mark));
                 let changed = changed.map(|(claim, _)| claim);
-                at_stake.extend(changed.filter(|claim| !has_rebooted || claims::path_of(claim).is_some()).cloned());
+                at_stake.extend(changed.filter(|claim| !is_lost(claim)).cloned());
             }
             let spoken = Vec::from_iter(self.tasks.iter().filter(|task| any(touch, &task.claims, &step.claims)));
             let is_refreshed = spoken.iter().any(|task| step.entries().any(|entry| entry.download == task.task));
