@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use hostwright_modules::{Folding, folding};
+use hostwright_modules::{Folding, folding, inherits_from};
 use hostwright_proto::claim::Kind;
 use hostwright_proto::ledger::Suspension;
 use hostwright_proto::{Claim, Class, Entry, Resource};
@@ -77,7 +77,8 @@ pub(super) fn steps(entries: &[Entry]) -> Vec<Step<'_>> {
             Some(path) => {
                 let chain = chains.entry((path, &entry.user)).or_default();
                 if folding == Folding::Starts {
-                    chain.clear();
+                    let matters = |(task, earlier)| inherits_from(task, earlier);
+                    chain.retain(|(_, earlier)| entry.task.as_ref().zip(earlier.task.as_ref()).is_some_and(matters));
                 }
                 chain.push((index, entry));
             }
@@ -101,7 +102,7 @@ pub(super) fn steps(entries: &[Entry]) -> Vec<Step<'_>> {
 #[cfg(test)]
 mod tests {
     use hostwright_proto::task::Module;
-    use hostwright_proto::{Task, file};
+    use hostwright_proto::{FileAttributes, Task, file};
 
     use super::*;
     use crate::heal::claims::tests::claim;
@@ -113,6 +114,11 @@ mod tests {
             "copy" => (Module::Copy(Default::default()), vec![format!("file {path}")]),
             "line" => (Module::LineInFile(Default::default()), vec![format!("key {path} k")]),
             "sysctl" => (Module::Sysctl(Default::default()), vec![format!("key {path} k"), "state live".into()]),
+            "chown" => {
+                let file_attributes = Some(FileAttributes { owner: Some("ops".into()), ..Default::default() });
+                let file = hostwright_proto::File { file_attributes, ..file(file::State::File) };
+                (Module::File(file), vec![format!("path {path}")])
+            }
             "link" => (Module::File(file(file::State::Link)), vec![format!("file {path}")]),
             _ => (Module::Systemd(Default::default()), vec![format!("state {path}")]),
         };
@@ -125,6 +131,7 @@ mod tests {
         for (entries, expected) in [
             ("copy /a, unit u, line /a, line /b", "[[0, 2], [1], [3]]"),
             ("line /a, copy /a, copy /a", "[[2]]"),
+            ("copy /a, chown /a, copy /a", "[[1, 2]]"),
             ("sysctl /a, sysctl /a", "[[0], [1]]"),
             ("copy /a, sysctl /a", "[[0, 1], [1]]"),
             ("copy /a, link /a", "[[0], [1]]"),

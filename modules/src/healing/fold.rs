@@ -19,7 +19,7 @@ use crate::{Context, Environment, Healing, Health, Intent};
 /// How a settled task relates to the earlier ones on its path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Folding {
-    /// What they did no longer matters. Later ones may build on it.
+    /// Only the attributes that they set still matter. Later ones may build on it.
     Starts,
     /// It builds on what they left.
     Continues,
@@ -41,6 +41,12 @@ pub fn folding(task: &proto::Task) -> Folding {
         _ if crate::replay(task, Some(b"")).is_some() => Folding::Continues,
         _ => Folding::Apart,
     }
+}
+
+/// Whether a task that starts a file anew leaves an attribute as an earlier one has set it.
+pub fn inherits_from(task: &proto::Task, earlier: &proto::Task) -> bool {
+    let own = attributes_of(task).cloned().unwrap_or_default();
+    as_file(task).is_none() && attributes(&[earlier.clone(), task.clone()], false) != own
 }
 
 /// Whether it is an edit that makes its file where there is none.

@@ -9,7 +9,7 @@ mod tests;
 mod wishes;
 
 pub use agree::{agree, survives};
-pub use fold::{Folding, edits_from_nothing, folding, idle_among, tend_together};
+pub use fold::{Folding, edits_from_nothing, folding, idle_among, inherits_from, tend_together};
 pub use settle::{Settled, Source, settle, source};
 pub use wishes::{named_by_command, unit_wishes};
 

@@ -3,6 +3,7 @@
 //! `SEED` is the first seed, and `SEEDS` their number.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::panic::AssertUnwindSafe;
 
 use fastrand::Rng;
 
@@ -242,7 +243,14 @@ fn the_healer_does_only_what_a_rerun_would() {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let (first, count) = (setting("SEED", 1), setting("SEEDS", 6));
     let twins = Host::fleet(2, "1d");
-    let totals = (first..first + count).map(|seed| compare(&twins, seed)).fold([0, 0], |[a, b], [c, d]| [a + c, b + d]);
+    let (mut totals, mut wrong) = ([0, 0], Vec::new());
+    for seed in first..first + count {
+        match std::panic::catch_unwind(AssertUnwindSafe(|| compare(&twins, seed))) {
+            Ok([repaired, reported]) => totals = [totals[0] + repaired, totals[1] + reported],
+            Err(_) => wrong.push(seed),
+        }
+    }
+    assert!(wrong.is_empty(), "these seeds fail: {wrong:?}");
     println!("{count} seeds: {} things repaired as by the rerun, {} left and reported", totals[0], totals[1]);
     assert!(count < 6 || totals.iter().all(|total| *total > 0));
 }
