@@ -44,8 +44,8 @@ pub use facts::facts_now;
 pub use files::draft::{Draft, TEMPORARY};
 pub use firewall::is_pruned_by;
 pub use healing::{
-    Folding, Healing, Health, Settled, Source, agree, edits_from_nothing, folding, idle_among, inherits_from,
-    named_by_command, settle, source, survives, tend_together, unit_wishes,
+    Folding, Healing, Health, Settled, Source, agree, command_words, edits_from_nothing, folding, idle_among,
+    inherits_from, named_by_command, settle, source, survives, tend_together, unit_wishes,
 };
 pub use host::expand::{Environment, claimed as claimed_path};
 pub use host::program::SYSTEM_PATH;

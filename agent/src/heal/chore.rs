@@ -49,7 +49,20 @@ fn on_step(kind: Kind, step: &Step) -> Result<Option<Drift>, String> {
 }
 
 pub(super) fn run_handler(entries: &[Entry]) -> Result<(), String> {
-    entries.iter().try_for_each(|entry| perform(Kind::Handle, [entry], "").map(drop))
+    for entry in entries {
+        let mut result = perform(Kind::Handle, [entry], "");
+        for _ in 0..entry.retries {
+            if result.is_ok() {
+                break;
+            }
+            std::thread::sleep(Duration::from_secs(entry.delay.into()));
+            result = perform(Kind::Handle, [entry], "");
+        }
+        if !entry.may_fail {
+            result?;
+        }
+    }
+    Ok(())
 }
 
 /// The entry as it is pinned, with its claims: one entry, or one for each file of a tree.

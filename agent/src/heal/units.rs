@@ -59,6 +59,22 @@ pub(super) fn up(units: &BTreeSet<String>) -> BTreeSet<String> {
     units.iter().filter(is_up).cloned().collect()
 }
 
+pub(super) fn running_services() -> Vec<String> {
+    let arguments = ["list-units", "--type=service", "--state=running", "--plain", "--full", "--no-legend"];
+    let listed = tool::start("systemctl", &arguments).map(|output| output.stdout).unwrap_or_default();
+    String::from_utf8_lossy(&listed).lines().filter_map(|line| line.split_whitespace().next()).map(Into::into).collect()
+}
+
+/// Those that are not up, or have been started or reloaded since that moment.
+pub(super) fn disturbed(units: &BTreeSet<String>, since: Instant) -> Vec<String> {
+    if units.is_empty() {
+        return Vec::new();
+    }
+    let Shown(all) = Shown::of_all(units.iter().map(String::as_str));
+    let is_disturbed = |shown: &Shown| shown.get("ActiveState") != "active" || shown.age() < since.elapsed();
+    all.split("\n\n").map(|one| Shown(one.into())).filter(is_disturbed).map(|shown| shown.get("Id").into()).collect()
+}
+
 /// Those of the units that are down, and that a start of any of `started` would bring up.
 pub(super) fn pulled_in(started: &BTreeSet<String>, units: &BTreeSet<String>) -> BTreeSet<String> {
     if started.is_empty() || units.is_empty() {
@@ -125,7 +141,12 @@ struct Shown(String);
 
 impl Shown {
     fn of(unit: &str) -> Self {
-        let output = tool::start("systemctl", &["show", PROPERTIES, "--", unit]);
+        Self::of_all([unit])
+    }
+
+    /// With an empty line between two.
+    fn of_all<'u>(units: impl IntoIterator<Item = &'u str>) -> Self {
+        let output = tool::start("systemctl", &Vec::from_iter(["show", PROPERTIES, "--"].into_iter().chain(units)));
         Self(output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default())
     }
 

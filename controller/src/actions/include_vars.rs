@@ -12,7 +12,7 @@ use crate::engine::{Effect, Step, TaskResult};
 use crate::paths;
 use crate::vars::Update;
 
-pub(super) fn include(step: &Step, bound: &Bound) -> Result<TaskResult> {
+pub(crate) fn include(step: &Step, bound: &Bound) -> Result<TaskResult> {
     let arguments: IncludeVars = bound.typed()?;
     let files = match &arguments.dir {
         Some(folder) => files_in(&find_folder(step, folder)?, &arguments)?,

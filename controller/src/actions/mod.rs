@@ -27,6 +27,7 @@ mod variables;
 pub(crate) use cluster_lookup::look_up as look_up_in_cluster;
 pub(crate) use copy::Hashes;
 use hostwright_lang::{Error, Map};
+pub(crate) use include_vars::include as include_vars;
 pub(crate) use kubeadm::Turns;
 
 use crate::catalog::Module;

@@ -1,7 +1,6 @@
 //! `heal now` on many hosts. All are checked at once; the restarts under `serial` or `throttle` then take turns.
 
 use hostwright_inventory::Name;
-use hostwright_lang::Error;
 use hostwright_proto::finding::Kind;
 use hostwright_proto::{Finding, Steered, steer};
 
@@ -20,11 +19,11 @@ pub(super) async fn in_turns(fleet: &Fleet, hosts: &[Name]) -> Results<Steered> 
     loop {
         waiting.retain(|index| {
             let Some(blocker) = blocker(&results, *index) else { return true };
-            let text = format!("its restart was not made, since {blocker} is in trouble and may not be serving");
-            let error = Error::new(text).hint(format!("mend {blocker}, or leave it out of the pattern"));
             if let Ok(steered) = &mut results[*index].1 {
-                steered.lines.push(error.report());
-                steered.failures.push(error.message().to_string());
+                steered.failures.push(format!(
+                    "its restart was not made, since {blocker} is in trouble and may not be serving: \
+                     mend that host, or leave it out of the pattern"
+                ));
             }
             false
         });

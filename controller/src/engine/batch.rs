@@ -259,7 +259,7 @@ impl<'r> Batch<'r> {
             route: looks_ahead.then(|| self.cursors[host].clone()),
             scout: None,
             guard: self.cursors[host].dependence(),
-            is_in_rescued_block: self.cursors[host].would_be_rescued(),
+            rescue: self.cursors[host].rescue(),
             stage: self.stage.clone(),
             shared: self.run.shared.clone(),
             world: self.run.world.clone(),

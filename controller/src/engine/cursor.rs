@@ -243,6 +243,14 @@ impl Cursor {
         self.failed = false;
     }
 
+    /// The nearest that a failure would lead to.
+    pub(super) fn rescue(&self) -> Option<Items> {
+        match &self.frames.iter().rfind(|frame| frame.rescues())?.kind {
+            Kind::Block(block, _) => Some(block.rescue.clone()),
+            _ => None,
+        }
+    }
+
     pub(super) fn would_be_rescued(&self) -> bool {
         self.frames.iter().any(Frame::rescues)
     }

@@ -4,6 +4,7 @@
 //! connection. At the end of a batch, the list is corrected to what is really still owed.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 use hostwright_inventory::Name;
@@ -39,10 +40,18 @@ impl Batch<'_> {
         };
         for debt in account.inherited.extract_if(.., is_ours) {
             cursor.carry(&debt.notification);
+            account.taken_on.extend(
+                self.handlers.answering(&debt.notification).into_iter().map(|index| self.handlers.get(index).clone()),
+            );
             let text =
                 format!("{host} is still owed the handler '{}', which an earlier run notified", debt.notification);
             shared.reporter.report(&Event::Notice { heading: &launch.heading, text: &text });
             account.recorded.push(debt);
+        }
+        let was_owed = account.taken_on.extract_if(.., |handler| Arc::ptr_eq(handler, &launch.task)).count() > 0;
+        if was_owed && result.status == Status::Skipped {
+            let text = format!("{host} was owed the handler '{}', which this run skips", launch.heading.title);
+            shared.screen.warn(&Error::new(text).at(&launch.task.pos).hint("do by hand what it would have done"));
         }
         // The earlier items of such a loop will find nothing to do next time.
         let is_lost = matches!(result.status, Status::Failed | Status::Unreachable) && !result.ignored;
@@ -80,7 +89,7 @@ impl Batch<'_> {
 }
 
 impl Run {
-    /// Where a whole run has succeeded and met no handler of a debt's name, that handler is gone.
+    /// Where a whole run has succeeded and met no handler of a debt's name, no later one will.
     pub(super) async fn drop_stale_debts(&self) {
         if self.shared.options.check || self.shared.options.is_partial {
             return;
@@ -94,7 +103,8 @@ impl Run {
             let settled = Vec::from_iter(account.inherited.extract_if(.., is_ours));
             for Notified { title, playbook, .. } in &settled {
                 let title = hostwright_agent::report::one_line(title);
-                let text = format!("{host} was owed the handler '{title}', which {playbook} no longer has for it");
+                let text =
+                    format!("{host} was owed the handler '{title}', which this run of {playbook} has not loaded");
                 self.shared.screen.warn(&Error::new(text).hint("do by hand what that handler did"));
             }
             if !settled.is_empty() {

@@ -10,7 +10,7 @@ use super::ahead::Scout;
 use super::cursor::Cursor;
 use super::step::Step;
 use super::{Effect, Shared, Stage, Status, Stop, TaskResult};
-use crate::playbook::{Loop, Task};
+use crate::playbook::{Items, Loop, Task};
 use crate::report::{Event, Heading};
 use crate::vars::{Dependence, HostVars, PlayVars, Update, World, check_name};
 
@@ -30,8 +30,8 @@ pub(crate) struct Job {
     pub(crate) scout: Option<Arc<Scout>>,
     /// In a run that pins: what the host has decided about getting this far.
     pub(super) guard: Dependence,
-    /// Whether a failure would be rescued.
-    pub(crate) is_in_rescued_block: bool,
+    /// The `rescue` that a failure would lead to.
+    pub(crate) rescue: Option<Items>,
 }
 
 impl Job {

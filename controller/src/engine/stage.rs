@@ -13,7 +13,7 @@ pub(crate) struct Stage {
     pub(super) playbook: String,
     /// The one that holds the play.
     pub(super) file: String,
-    /// The play's name or its hosts, as they are written.
+    /// The play's name or its hosts, as they are written, and its place among the plays that share those.
     pub(super) play: String,
     /// Its smallest batch, if it has `serial`.
     pub(crate) serial: Option<usize>,
@@ -22,10 +22,13 @@ pub(crate) struct Stage {
 
 impl Stage {
     pub(super) fn of(playbook: &Playbook, play: &Play) -> Self {
+        let written = |play: &Play| play.name.as_ref().unwrap_or(&play.hosts).to_inert().to_string();
+        let earlier = playbook.plays.iter().take_while(|other| !std::ptr::eq(*other, play));
+        let namesakes = earlier.filter(|other| other.pos.path() == play.pos.path() && written(other) == written(play));
         Self {
             playbook: name_in_project(&playbook.path),
             file: name_in_project(play.pos.path()),
-            play: play.name.as_ref().unwrap_or(&play.hosts).to_inert().to_string(),
+            play: format!("{} ({})", written(play), namesakes.count() + 1),
             serial: None,
             has_handlers: false,
         }

@@ -109,7 +109,7 @@ impl<'a> Step<'a> {
         }
         let (module, arguments) = self.call()?;
         let until = self.job.task.context.accumulated(Keyword::Until);
-        let retries = self.number(Keyword::Retries)?.or((!until.is_empty()).then_some(DEFAULT_RETRIES)).unwrap_or(0);
+        let retries = self.retry_count()?;
         let mut attempt = 0;
         let mut result = loop {
             attempt += 1;
@@ -160,6 +160,18 @@ impl<'a> Step<'a> {
             }
         }
         Ok(result)
+    }
+
+    fn retry_count(&self) -> Result<u64> {
+        let has_until = !self.job.task.context.accumulated(Keyword::Until).is_empty();
+        Ok(self.number(Keyword::Retries)?.or(has_until.then_some(DEFAULT_RETRIES)).unwrap_or(0))
+    }
+
+    /// How often it may be tried again, and after how long.
+    pub(crate) fn retries(&self) -> Result<(u64, Duration)> {
+        let delay = self.keyword(Keyword::Delay)?.map(|delay| seconds(&delay, "delay")).transpose()?;
+        let count = self.retry_count()?;
+        Ok((count, if count == 0 { Duration::ZERO } else { delay.unwrap_or(DEFAULT_DELAY) }))
     }
 
     async fn attempt(&self, module: &'static Module, arguments: &Map) -> std::result::Result<TaskResult, Stop> {
@@ -230,7 +242,7 @@ impl<'a> Step<'a> {
     }
 
     /// The module and its rendered arguments.
-    fn call(&self) -> Result<(&'static Module, Map)> {
+    pub(crate) fn call(&self) -> Result<(&'static Module, Map)> {
         let task = &self.job.task;
         let (module, inline) = match &task.action {
             Action::Module(module) => (*module, None),

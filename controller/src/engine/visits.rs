@@ -1,7 +1,7 @@
 //! The run's sessions with enrolled hosts, and the handlers that those hosts say are owed.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::join_all;
 use hostwright_inventory::Name;
@@ -11,6 +11,7 @@ use indexmap::IndexMap;
 
 use super::{Shared, Step, Stop};
 use crate::pinning;
+use crate::playbook::Task;
 use crate::transport::{Answer, Call, Link, Offer, Target};
 
 #[derive(Default)]
@@ -28,6 +29,8 @@ pub(super) struct Account {
     pub(super) target: Target,
     /// From earlier runs. No play of this run has taken them on yet.
     pub(super) inherited: Vec<Notified>,
+    /// The handlers of those that a play has taken on, until it reaches them.
+    pub(super) taken_on: Vec<Arc<Task>>,
     /// What the host may have on record for the current play.
     pub(super) recorded: Vec<Notified>,
     /// What the tasks that have changed nothing so far would have it record.
@@ -54,7 +57,13 @@ impl Visits {
         let host = &step.job.host;
         if step.job.stage.has_handlers && !self.state().accounts.contains_key(host) {
             let inherited = amend(&step.job.shared, host, link, Notifications::default()).await.unwrap_or_default();
-            let account = Account { target: target.clone(), inherited, recorded: Vec::new(), announced: Vec::new() };
+            let account = Account {
+                target: target.clone(),
+                inherited,
+                taken_on: Vec::new(),
+                recorded: Vec::new(),
+                announced: Vec::new(),
+            };
             self.state().accounts.insert(host.clone(), account);
         }
         let mut state = self.state();

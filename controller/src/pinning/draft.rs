@@ -72,8 +72,8 @@ impl Draft {
     pub(crate) fn record(&mut self, task: &Task, title: &str, notes: Vec<Note>) {
         self.has_notes = true;
         for mut note in notes {
-            if let (Some(task), Some(way)) = (&note.entry.task, &note.way) {
-                self.ran.push((task.clone(), way.is_local()));
+            if let (Some(task), Some(way)) = (note.ran.take(), &note.way) {
+                self.ran.push((task, way.is_local()));
             }
             let is_better = |way: &&Way| !way.is_local() || self.way.as_ref().is_none_or(Way::is_local);
             self.way = note.way.as_ref().filter(is_better).cloned().or(self.way.take());

@@ -2,24 +2,17 @@
 
 use std::sync::Arc;
 
-use hostwright_lang::Value;
+use hostwright_inventory::Name;
+use hostwright_lang::{Map, Value};
+use hostwright_modules::Healing;
+use hostwright_proto::Task;
+use hostwright_proto::task::Module;
 
+use super::forgone::variables_of;
 use super::note::never_changes;
 use crate::engine::{Effect, Reach, Status, Step, TaskResult};
-use crate::playbook::Keyword;
-use crate::vars::{Dependence, HostVars, Update};
-
-/// The modules whose skipped tasks may contest a pinned thing, each with the arguments that can name it.
-const SUBJECTS: [(&str, &[&str]); 3] = [
-    ("assemble blockinfile copy file get_url ini_file lineinfile replace template", &["dest", "path", "name"]),
-    ("service systemd systemd_service", &["name", "service", "unit"]),
-    ("sysctl", &["name", "key"]),
-];
-
-/// No variable can have this name.
-fn group_key(group: &str) -> String {
-    format!("group {group}")
-}
+use crate::playbook::{Keyword, walk};
+use crate::vars::{Dependence, HostVars, Update, group_key};
 
 /// What the host has decided about its being among a play's hosts, through `group_by`.
 pub(crate) fn guards_of_pattern(pattern: &[String], learnt: &HostVars) -> Vec<Arc<Dependence>> {
@@ -27,41 +20,80 @@ pub(crate) fn guards_of_pattern(pattern: &[String], learnt: &HostVars) -> Vec<Ar
     pattern.iter().filter_map(of_term).collect()
 }
 
+pub(super) fn depends(host: Option<Name>, names: Vec<String>, dependence: &Arc<Dependence>, replaces: bool) -> Effect {
+    Effect::Learn(host, Update::Depends { names, dependence: dependence.clone(), replaces })
+}
+
 pub(super) fn pass_on(step: &Step, result: &TaskResult, dependence: &Arc<Dependence>) -> Vec<Effect> {
     let (task, is_skipped) = (&step.job.task, result.status == Status::Skipped);
-    let depends = |host, names, dependence: &Arc<Dependence>, replaces| {
-        Effect::Learn(host, Update::Depends { names, dependence: dependence.clone(), replaces })
-    };
-    let mut effects = Vec::new();
-    for effect in &result.effects {
-        match effect {
-            Effect::Learn(host, Update::Set(vars) | Update::Included(vars)) => {
-                // What `include_vars` loads does not outrank what `set_fact` has set.
-                let replaces = matches!(effect, Effect::Learn(_, Update::Set(_)));
-                effects.push(depends(host.clone(), vars.keys().map(Value::to_string).collect(), dependence, replaces));
-            }
-            Effect::JoinGroup { group, .. } => effects.push(depends(None, vec![group_key(group)], dependence, false)),
-            _ => {}
-        }
-    }
-    if task.is("set_fact") && is_skipped {
-        effects.push(depends(None, task.arguments.named.keys().map(Value::to_string).collect(), dependence, false));
-    } else if task.is("group_by") {
+    let mut effects = Vec::from_iter(result.effects.iter().filter_map(|effect| of_effect(step, effect, dependence)));
+    if task.is("group_by") {
         effects.push(depends(None, vec!["group_names".into()], dependence, false));
     }
     if let Some(name) = &task.register {
-        let own = Arc::new(Dependence::on(format!("the registered result '{name}'")));
-        effects.push(depends(None, vec![name.clone()], if is_skipped { dependence } else { &own }, false));
+        let mut own = Dependence::on(format!("the registered result '{name}'"));
+        own.facts.extend(existence(result));
+        effects.push(depends(
+            None,
+            vec![name.clone()],
+            &if is_skipped { dependence.clone() } else { own.into() },
+            false,
+        ));
     }
     if !dependence.is_empty() {
         effects.extend(reach(step).map(|reach| Effect::Guard(reach, dependence.clone())));
     }
-    let is_probe = never_changes(step) || task.context.values(Keyword::FailedWhen).next().is_some();
-    if is_probe && !is_skipped && step.job.is_in_rescued_block {
-        let cause = "a test earlier in its block, which has a `rescue`";
-        effects.push(Effect::Guard(Reach::Block, Arc::new(Dependence::on(cause.into()))));
+    if task.is("assert") || task.is("fail") {
+        // Such gates stand before most plays, so they only count where the host can see the answer change.
+        let mut of_paths = Dependence { cause: None, facts: dependence.facts.clone() };
+        of_paths.facts.retain(|name, _| name.starts_with('/'));
+        effects.extend((!of_paths.is_empty()).then(|| Effect::Guard(Reach::Play, of_paths.into())));
+    }
+    if let Some(rescue) = &step.job.rescue {
+        let mut names = Vec::new();
+        walk(rescue, &mut |task| names.extend(variables_of(step, task)));
+        effects.push(depends(None, names, &Arc::new(Dependence::on("a failure in a block".into())), false));
+        if is_test(step, result) {
+            let cause = "a test earlier in its block, which has a `rescue`";
+            effects.push(Effect::Guard(Reach::Block, Arc::new(Dependence::on(cause.into()))));
+        }
     }
     effects
+}
+
+fn of_effect(step: &Step, effect: &Effect, dependence: &Arc<Dependence>) -> Option<Effect> {
+    let names = |vars: &Map| vars.keys().map(Value::to_string).collect();
+    Some(match effect {
+        Effect::Learn(host, Update::Set(vars)) => depends(host.clone(), names(vars), dependence, true),
+        // It does not outrank what `set_fact` has set.
+        Effect::Learn(host, Update::Included(vars)) => depends(host.clone(), names(vars), dependence, false),
+        Effect::JoinGroup { group, .. } => depends(None, vec![group_key(group)], dependence, false),
+        // A new host counts as one of the inventory's, wherever its name came from.
+        Effect::AddHost { name, groups, vars } if step.job.world.inventory().lists(name) => {
+            let all = groups.iter().map(|group| group_key(group)).chain(["group_names".into()]).chain(names(vars));
+            let cause = Dependence { cause: dependence.cause.clone(), ..Dependence::default() };
+            depends(Some(name.as_str().into()), all.collect(), &cause.into(), false)
+        }
+        _ => return None,
+    })
+}
+
+/// What a `stat` on the host itself has found, as a fact that is named by its path.
+fn existence(result: &TaskResult) -> Option<(String, Option<Value>)> {
+    let note = result.notes.first().filter(|note| note.way.is_some())?;
+    let Some(Module::Stat(stat)) = &note.entry.task.as_ref()?.module else { return None };
+    let exists = result.values.get("stat")?.get("exists")?.clone();
+    stat.path().starts_with('/').then(|| (stat.path().to_owned(), Some(exists)))
+}
+
+/// Whether the task may be there to fail, and so to choose between the rest of its block and the `rescue`.
+fn is_test(step: &Step, result: &TaskResult) -> bool {
+    let can_tell = |task: &Task| match &task.module {
+        Some(Module::Stat(_) | Module::Setup(_)) => false,
+        _ => matches!(hostwright_modules::healing(task), Healing::Command | Healing::Reads),
+    };
+    let is_judged = never_changes(step) || step.job.task.context.values(Keyword::FailedWhen).next().is_some();
+    result.status != Status::Skipped && (is_judged || result.notes.iter().flat_map(|note| &note.ran).any(can_tell))
 }
 
 /// The tasks that would not run, had the step come out otherwise.
@@ -77,17 +109,4 @@ fn reach(step: &Step) -> Option<Reach> {
         },
         _ => None,
     }
-}
-
-/// The path, unit or sysctl that a skipped task would have set, if that can be told.
-pub(super) fn subject_of(step: &Step) -> Option<String> {
-    let (module, named) = (step.job.task.module()?.short_name(), &step.job.task.arguments.named);
-    let (_, arguments) = SUBJECTS.iter().find(|(modules, _)| modules.split(' ').any(|name| name == module))?;
-    let rendered = |argument: &str| Some(step.render(named.get(argument)?).ok()?.to_string());
-    if rendered("state").is_some_and(|state| ["restarted", "reloaded", "touch"].contains(&state.as_str()))
-        || step.no_log()
-    {
-        return None;
-    }
-    arguments.iter().find_map(|argument| rendered(argument))
 }

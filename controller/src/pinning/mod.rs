@@ -2,10 +2,12 @@
 //!
 //! Each step leaves a `note` of the task that it sent, or of why it was skipped. A host's notes, with its handlers
 //! rendered but not run, make its `draft`, which is sent when the run is over. `show` prints the answers.
-//! `flow` follows what the host has had a say in from one task to the next.
+//! `flow` follows what the host has had a say in from one task to the next, and `forgone` what a skipped task
+//! would have set.
 
 mod draft;
 mod flow;
+mod forgone;
 mod note;
 mod show;
 

@@ -10,6 +10,7 @@ use prost::Message;
 use ring::digest::{SHA256, digest};
 
 use super::flow;
+use super::forgone::Forgone;
 use crate::engine::{Connection, Effect, Status, Step, Stop, TaskResult};
 use crate::playbook::Keyword;
 use crate::transport::{Offer, Target};
@@ -21,6 +22,8 @@ pub(crate) struct Note {
     pub(super) entry: Entry,
     pub(super) offer: Offer,
     pub(super) notify: Vec<String>,
+    /// The task for the check of the run's units, even if it is not pinned.
+    pub(super) ran: Option<proto::Task>,
     /// None for a task that was skipped or delegated.
     pub(super) way: Option<Way>,
 }
@@ -63,7 +66,14 @@ impl Note {
                 Some(Way { target, root: connection.root(&link), is_enrolled: link.enrolled_as().is_some() })
             }
         };
-        let mut note = Self { entry, way, ..Self::default() };
+        if step.job.only_renders {
+            let (retries, delay) = step.retries()?;
+            (entry.retries, entry.delay) = (retries.try_into().unwrap_or(u32::MAX), delay.as_secs_f32().ceil() as u32);
+            entry.may_fail =
+                matches!(step.flag(Keyword::IgnoreErrors), Ok(Some(true))) || is_never(step, Keyword::FailedWhen);
+        }
+        let ran = run.task.clone().filter(|_| !is_tagged(step, "no_heal") && !run.preview);
+        let mut note = Self { entry, way, ran, ..Self::default() };
         note.rest_on(&step.dependence());
         match uncovered(step, run) {
             Some(why) => note.uncover(why),
@@ -112,8 +122,12 @@ fn at_once(step: &Step) -> Result<u32> {
 
 /// With `changed_when: false` a task never notifies.
 pub(super) fn never_changes(step: &Step) -> bool {
+    is_never(step, Keyword::ChangedWhen)
+}
+
+fn is_never(step: &Step, keyword: Keyword) -> bool {
     let is_false = |condition: &&Value| condition.to_inert().to_string().trim().eq_ignore_ascii_case("false");
-    step.job.task.context.accumulated(Keyword::ChangedWhen).iter().any(is_false)
+    step.job.task.context.accumulated(keyword).iter().any(is_false)
 }
 
 pub(crate) fn is_delegated(step: &Step) -> bool {
@@ -158,12 +172,19 @@ pub(crate) fn annotate(step: &Step, result: &mut TaskResult) {
             let mut note = Note::skipped(dependence.cause.is_some());
             note.rest_on(&dependence);
             if !dependence.is_empty() {
-                note.entry.skipped_subject = flow::subject_of(step).unwrap_or_default();
+                let forgone = Forgone::of(step);
+                note.entry.skipped_subjects = forgone.subjects;
+                result.effects.push(flow::depends(None, forgone.variables, &dependence, false));
             }
             result.notes.push(note);
         }
         Status::Unreachable => result.notes.push(Note::skipped(true)),
-        Status::Failed => result.notes.iter_mut().for_each(|note| note.uncover("it failed")),
+        Status::Failed => {
+            for note in &mut result.notes {
+                note.uncover("it failed");
+                note.ran = None;
+            }
+        }
         Status::Ok | Status::Declined if never_changes(step) => {}
         Status::Ok | Status::Declined => {
             for note in result.notes.iter_mut().filter(|note| note.entry.class() != Class::Uncovered) {

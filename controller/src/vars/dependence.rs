@@ -60,6 +60,11 @@ impl Dependence {
     }
 }
 
+/// Stands among a host's variables for its being in a group. No variable can have this name.
+pub(crate) fn group_key(group: &str) -> String {
+    format!("group {group}")
+}
+
 /// Gathers the dependence of one step, as its templates read variables.
 pub(crate) struct Reads {
     host: Name,
@@ -71,7 +76,9 @@ struct State {
     dependence: Dependence,
     /// Each `ansible_facts` that was handed out, with whether it is that of the step's own host.
     fact_maps: Vec<(Arc<Map>, HostVars, bool)>,
-    /// How often one was handed out and then not asked for a key, which means that all of it was used.
+    /// `groups`, if the host has had a say in its own.
+    groups: Option<(Arc<Map>, HostVars)>,
+    /// How often `ansible_facts` was handed out and then not asked for a key, which means that all of it was used.
     used_whole: usize,
 }
 
@@ -97,6 +104,9 @@ impl Reads {
         let (mut state, is_own) = (self.state(), *host == self.host);
         match found {
             _ if learnt.dependences.contains_key(name) => state.note_derived(learnt, name, is_own),
+            Some(Value::Map(map)) if name == "groups" && is_own && learnt.dependences.contains_key("group_names") => {
+                state.groups = Some((map.clone(), learnt.clone()));
+            }
             _ if name.starts_with("ansible_failed_") => state.note_cause("a failure in its block".into()),
             Some(Value::Map(map)) if name == "ansible_facts" && !learnt.facts.is_empty() => {
                 state.used_whole += 1;
@@ -116,6 +126,11 @@ impl Reads {
 
     pub(super) fn note_key(&self, map: &Arc<Map>, key: &Value) {
         let mut state = self.state();
+        if let Some((groups, learnt)) = state.groups.clone().filter(|(groups, _)| Arc::ptr_eq(groups, map)) {
+            // A group that is not there is one that the host might have joined.
+            let name = if groups.get_key(key).is_some() { group_key(&key.to_string()) } else { "group_names".into() };
+            state.note_derived(&learnt, &name, true);
+        }
         let Some((_, learnt, is_own)) = state.fact_maps.iter().find(|(known, ..)| Arc::ptr_eq(known, map)).cloned()
         else {
             return;

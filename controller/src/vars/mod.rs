@@ -10,7 +10,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(crate) use dependence::{Dependence, Reads};
+pub(crate) use dependence::{Dependence, Reads, group_key};
 pub(crate) use fact_cache::FactCache;
 pub(crate) use facts::{GATHERED, may_be_variable};
 use hostwright_lang::{Error, Map, Result, Value};

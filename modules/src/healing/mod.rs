@@ -11,7 +11,7 @@ mod wishes;
 pub use agree::{agree, survives};
 pub use fold::{Folding, edits_from_nothing, folding, idle_among, inherits_from, tend_together};
 pub use settle::{Settled, Source, settle, source};
-pub use wishes::{named_by_command, unit_wishes};
+pub use wishes::{command_words, named_by_command, unit_wishes};
 
 /// What may be done about a task's drift. Each text says why, for the list that pinning prints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -47,6 +47,12 @@ pub fn named_by_command(task: &proto::Task, environment: &Environment) -> Vec<pr
     kinds.into_iter().map(|kind| proto::Claim { kind: Some(kind) }).collect()
 }
 
+/// Every word of a command, with redirections and assignments taken apart.
+pub fn command_words(task: &proto::Task) -> Vec<String> {
+    let words = command_lines(task).concat();
+    words.iter().flat_map(|word| word.split(['<', '>', '=', ' '])).map(Into::into).collect()
+}
+
 /// The words of each simple command, without `sudo`.
 fn command_lines(task: &proto::Task) -> Vec<Vec<String>> {
     let (script, argv) = match &task.module {

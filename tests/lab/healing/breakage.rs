@@ -99,3 +99,42 @@ fn a_pin_that_leaves_a_unit_dead_fails_and_spares_the_others() {
     let failed = hosts.run(2, &play(""), &["--pin", "demo", "-e", "does='sleep 2'"]);
     assert_says(&failed, &["fatal: [h1]", "fatal: [h2]", "demo.service is not running"]);
 }
+
+#[test]
+fn a_script_that_restarts_the_service_is_verified_too() {
+    let host = Host::without_timer("");
+    host.sh("echo old >/srv/accepted; echo 'systemctl restart --no-block web' >/srv/control");
+    let service = format!("tasks: [{}]", unit("web", &format!("ExecStartPre={TEST}\\nExecStart=sleep infinity")));
+    host.run(0, &service, &[]);
+    let play = "handlers: [{name: Restart, command: sh /srv/control, tags: [heal]}],
+        tasks: [{copy: {dest: /etc/web.conf, content: old}, notify: Restart}]";
+    host.run(0, play, &["--pin", "node"]);
+    host.sh(&format!("{MIGRATE}; ! hostwright-agent now"));
+    assert_eq!(host.sh(STATE), "active new ops 640");
+}
+
+#[test]
+fn no_handler_runs_after_one_that_failed() {
+    let host = Host::without_timer("");
+    host.sh("echo old >/srv/accepted");
+    let gates = format!(
+        "handlers: [{{name: Excused, listen: Restart, command: 'false', ignore_errors: true, tags: [heal]}},
+        {{name: Test, listen: Restart, command: {TEST}, tags: [heal]}}, "
+    );
+    host.run(0, &web("ExecStart=sleep infinity", "restarted").replace("handlers: [", &gates), &["--pin", "node"]);
+    let invocation = "systemctl show -p InvocationID web";
+    let before = host.sh(&format!("{MIGRATE}; {invocation}"));
+    assert_says(&host.command(2, &["heal", "now", "h1"]), &["the handler 'Test' failed"]);
+    assert_eq!([host.sh(STATE), host.sh(invocation)], ["active new ops 640".into(), before]);
+    assert!(!host.command(10, &["status"]).contains("owed"));
+}
+
+#[test]
+fn a_pin_checks_the_units_of_commands_and_hidden_tasks() {
+    let host = Host::without_timer("");
+    host.run(0, &format!("tasks: [{}]", unit("web", "ExecStart=sh -c 'sleep 1; false'")), &[]);
+    for task in ["command: systemctl restart web", "service: {name: web, state: restarted}, no_log: true"] {
+        assert_says(&host.run(2, &format!("tasks: [{{{task}}}]"), &["--pin", "node"]), &["web.service has failed"]);
+    }
+    host.run(0, "tasks: [{service: {name: web, state: restarted}, tags: [no_heal]}]", &["--pin", "node"]);
+}

@@ -104,3 +104,42 @@ fn a_lasting_fact_is_gathered_again_before_a_repair() {
     assert_says(&checked, &["the fact ansible_local has changed since the pin"]);
     assert_eq!(host.sh("cat /srv/role /srv/name"), "replicah1");
 }
+
+#[test]
+fn what_a_rerun_might_not_skip_is_heeded() {
+    let host = Host::without_timer("");
+    host.lab.write("live.yml", "loaded: live");
+    host.lab.write("inner.yml", "[{copy: {dest: /srv/included, content: live}}, {set_fact: {inner: 1}}]");
+    let seed = |name: &str, when: &str| format!("{{copy: {{dest: /srv/{name}, content: seed}}, when: \"{when}\"}}");
+    let tasks = [
+        seed("plain", "true"),
+        format!(
+            "{{block: [{{command: test ! -e /srv/db}}, {}], rescue: [set_fact: {{live: 1}}]}}",
+            seed("tested", "true")
+        ),
+        seed("not_rescued", "live is not defined"),
+        "{stat: {path: /srv/db}, register: db}, {group_by: {key: 'new_{{ not db.stat.exists }}'}}".into(),
+        seed("grouped", "inventory_hostname in groups.new_True"),
+        "{add_host: {name: h1, groups: todo}, when: not db.stat.exists}".into(),
+        "{block: [{set_fact: {'key_{{ item }}': 1}, loop: [a]}, include_vars: live.yml, include_tasks: inner.yml],
+          when: db.stat.exists}"
+            .into(),
+        seed("keyed", "key_a is not defined"),
+        seed("loaded", "loaded is not defined"),
+        seed("inner", "inner is not defined"),
+        seed("included", "true"),
+        "{fail: , when: db.stat.exists}".into(),
+        seed("gated", "true"),
+    ];
+    let plays = format!(
+        "[{{hosts: all, tasks: [{}]}}, {{hosts: todo, tasks: [{}]}}]",
+        tasks.join(",\n"),
+        seed("added", "true")
+    );
+    host.lab.write("plays.yml", &plays);
+    assert_says(&host.command(0, &["run", "plays.yml", "--pin", "node"]), &["will keep 2 in place, watch 8,"]);
+    host.heal_after("rm /srv/gated");
+    let checked = host.heal_after("test -e /srv/gated; touch /srv/db; for file in /srv/*; do printf live >$file; done");
+    assert_says(&checked, &["the existence of /srv/db has changed since the pin"]);
+    assert_eq!(host.sh("grep -l seed /srv/*"), "/srv/plain");
+}

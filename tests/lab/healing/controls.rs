@@ -92,3 +92,15 @@ fn a_baseline_of_the_first_format_heals_and_asks_for_a_new_pin() {
     host.run(0, play, &["--pin", "node"]);
     assert_says(&host.command(0, &["status"]), &["h1: ok"]);
 }
+
+#[test]
+fn a_pin_forgets_an_owed_handler_that_the_playbook_has_lost() {
+    let host = Host::without_timer("");
+    let play = "handlers: [{name: Old, shell: test ! -e /srv/refuse && touch /srv/ran, tags: [heal]}],
+        tasks: [{copy: {dest: /srv/a, content: a}, notify: Old}]";
+    host.run(0, play, &["--pin", "node"]);
+    assert_says(&host.heal_after("rm /srv/*; touch /srv/refuse"), &["failed: handler 'Old'"]);
+    host.run(0, "tasks: [copy: {dest: /srv/a, content: a}]", &["--pin", "node"]);
+    host.heal_after("rm /srv/refuse");
+    assert_eq!(host.sh("ls /srv"), "a");
+}

@@ -96,10 +96,10 @@ fn a_background_job_frees_the_lock() {
     let pinned = "become: true, tasks: [{copy: {dest: '/srv/{{ item }}', content: pinned}, loop: [a, b]}]";
     host.run(0, pinned, &["--pin", "node"]);
     let jobs = "tasks: [{command: sleep 1000, async: 3600, poll: 0},
-        {shell: 'until test -e /srv/go; do sleep .1; done; printf job >/srv/b', async: 3600, poll: 0, become: true}]";
+        {shell: 'until test -e /srv/go; do printf job >/srv/b; sleep .1; done', async: 3600, poll: 0, become: true}]";
     host.run(0, jobs, &[]);
     host.command(0, &["exec", "h1", "-b", "-m", "copy", "-a", "dest=/srv/x content=y"]);
-    host.heal_after("printf drift >/srv/a");
+    assert_says(&host.heal_after("printf drift >/srv/a"), &["names it, and is still running"]);
     host.sh("touch /srv/go");
     host.lab.wait_until("h1", "hostwright-agent status | grep 'suspended: /srv/b'");
     host.heal_after(":");

@@ -51,7 +51,10 @@ fn a_killed_controller_loses_no_handler() {
 
     host.run(2, PLAY, &["-e", "v=2 then=false"]);
     let renamed = PLAY.replace("name: Read", "name: Other");
-    assert_says(&host.run(0, &renamed, &["-e", "v=2"]), &["was owed the handler 'Read', which play.yml no longer has"]);
+    assert_says(
+        &host.run(0, &renamed, &["-e", "v=2"]),
+        &["was owed the handler 'Read', which this run of play.yml has not loaded"],
+    );
     assert!(!host.command(0, &["status"]).contains("owes"));
 }
 
@@ -68,4 +71,20 @@ fn only_a_change_is_owed_for() {
     assert!(is_owed());
     host.run(0, &play("copy: {dest: /srv/a, content: a}"), &[]);
     assert_eq!((is_owed(), host.sh("wc -l </srv/noted").as_str()), (false, "1"));
+}
+
+#[test]
+fn a_debt_goes_to_its_own_play_and_is_never_dropped_in_silence() {
+    let host = Host::without_timer("");
+    let play = |number: u8, more: &str| {
+        format!(
+            "{{hosts: all, gather_facts: false, handlers: [{{name: Note, shell: echo {number} >>/srv/ran}},
+                {{name: Guarded, shell: echo guarded >>/srv/ran, when: made is changed}}],
+              tasks: [{{copy: {{dest: /srv/{number}, content: a}}, register: made, notify: [Note, Guarded]}}{more}]}}"
+        )
+    };
+    host.lab.write("two.yml", &format!("[{}, {}]", play(1, ""), play(2, ", {fail: , when: bad is defined}")));
+    host.command(2, &["run", "two.yml", "-e", "bad=1"]);
+    assert_says(&host.command(0, &["run", "two.yml"]), &["h1 was owed the handler 'Guarded', which this run skips"]);
+    assert_eq!(host.sh("xargs </srv/ran"), "1 guarded 2");
 }

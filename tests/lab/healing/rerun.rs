@@ -187,6 +187,7 @@ fn compare(twins: &Host, seed: u64) -> [usize; 2] {
         pinned = twins.command(0, &["run", "site.yml", "--pin", "node"]);
     }
 
+    let as_pinned = state("h1");
     let mut story = Vec::from_iter((0..random.u8(1..6)).map(|_| playbook.drift(random)));
     on_both(&story.join("\n"));
     let later = Vec::from_iter((0..random.u8(..3)).map(|_| playbook.later_task(random)));
@@ -227,6 +228,13 @@ fn compare(twins: &Host, seed: u64) -> [usize; 2] {
             let is_reported = [" (", ","].iter().any(|after| open.contains(&format!("{thing}{after}")));
             let is_made =
                 |(name, subject): &(String, String)| subject == thing && open.contains(&format!("task '{name}'"));
+            // It has not drifted, and the pin has said that only a rerun can tell what it should be.
+            let is_watched = |(name, subject): &(String, String)| {
+                subject == thing && pinned.contains(&format!("watched    {name}: "))
+            };
+            if was == as_pinned.get(thing) && playbook.subjects.iter().any(is_watched) {
+                continue;
+            }
             assert!(
                 is_reported || playbook.subjects.iter().any(is_made),
                 "the healer left it, and did not say so\n{}",

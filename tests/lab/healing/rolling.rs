@@ -55,3 +55,21 @@ fn a_host_that_breaks_calls_off_the_turns_of_the_others() {
     assert_says(&checked, &["h1: failed: taken back: /etc/db.conf", "h3: failed: its restart was not made, since h1"]);
     assert_eq!(invocations(), before);
 }
+
+#[test]
+fn a_turn_lasts_until_the_handlers_own_wait_is_over() {
+    let hosts = Host::fleet(2, "1d");
+    let lines =
+        "RuntimeDirectory=db\\nExecStart=sh -c 'touch /srv/began; sleep 7; touch /run/db/ready; exec sleep infinity'";
+    let play = format!(
+        "serial: 1, handlers: [{{name: Restart, systemd: {{name: db, state: restarted, daemon_reload: true}}}},
+        {{name: Wait, listen: Restart, wait_for: {{path: /run/db/ready}}}}],
+        tasks: [{}, {{copy: {{dest: /etc/db.conf, content: a}}, notify: Restart}}]",
+        unit("db", lines)
+    );
+    hosts.run(0, &play, &["--pin", "node"]);
+    HOSTS[..2].iter().for_each(|host| drop(hosts.lab.on(host, "rm /etc/db.conf")));
+    hosts.command(0, &["heal", "now", "all"]);
+    let time = |host, path| hosts.lab.on(host, &format!("stat -c %.3Y {path}")).parse::<f64>().unwrap();
+    assert!(time("h1", "/run/db/ready") < time("h2", "/srv/began"));
+}

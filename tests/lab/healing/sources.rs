@@ -19,6 +19,8 @@ fn sources_on_the_host_are_followed() {
     host.heal_after(&format!("echo newer | tee {sources}; echo by hand >/srv/mirror/a"));
     assert_eq!(host.sh(copies), "newer newer newer newer\n2");
     assert_eq!(host.sh("cat /var/lib/hostwright/kept/*mirror_a; stat -c %a /srv/all.conf"), "by hand\n600");
+    // A source that keeps moving is no second owner.
+    host.sh("for word in one two three four newer; do echo $word >/srv/live.pem; hostwright-agent now; cmp /srv/live.pem /srv/site.pem; done");
     assert_says(&host.heal_after("rm /srv/live.pem"), &["Source /srv/live.pem not found"]);
     assert_eq!(host.sh("cat /srv/site.pem"), "newer");
 }

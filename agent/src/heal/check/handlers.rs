@@ -1,5 +1,6 @@
 //! The journal of owed handlers: written before a repair, and cleared when they have run.
 
+use std::collections::HashMap;
 use std::io;
 use std::time::Instant;
 
@@ -26,8 +27,8 @@ impl Ran {
         self.0.iter().any(|(known, failure)| known.entries == handler.entries && failure.is_none())
     }
 
-    pub(super) fn failures(&self) -> impl Iterator<Item = (&Handler, &String)> {
-        self.0.iter().filter_map(|(handler, failure)| Some((handler, failure.as_ref()?)))
+    pub(super) fn failure(&self, handler: &Handler) -> Option<&String> {
+        self.0.iter().find(|(known, _)| known.entries == handler.entries)?.1.as_ref()
     }
 }
 
@@ -95,15 +96,21 @@ impl Check<'_> {
             owed.handler.as_ref().map(rank).map(|(later, order)| (later, owed.baseline.clone(), order))
         });
         let mut ran = Ran::default();
+        // As in a run, the handlers after one that has failed do not run: it may be the test of a config.
+        let mut failed: HashMap<&str, &str> = HashMap::new();
         for owed in &all {
             let Some(handler) = &owed.handler else { continue };
-            let (left, failure) = match self.hold_on(owed, handler)? {
+            let after = |first| Left::reported(format!("it is owed; not run: the handler '{first}' has failed"));
+            let (left, failure) = match failed.get(&*owed.baseline).map(after).or(self.hold_on(owed, handler)?) {
                 Some(held) => (held, None),
                 None => match self.run_handler(owed, handler)? {
                     Some(error) => (Left::failed(error.clone()), Some(error)),
                     None => continue,
                 },
             };
+            if left.kind == Kind::Failed {
+                failed.insert(&owed.baseline, &handler.title);
+            }
             ran.0.push((handler.clone(), failure));
             self.found.push(Finding {
                 kind: left.kind.into(),

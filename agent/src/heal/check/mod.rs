@@ -55,6 +55,7 @@ pub(super) enum Occasion {
 struct Check<'a> {
     settings: &'a Settings,
     occasion: Occasion,
+    began: Instant,
     deadline: Deadline,
     memory: Memory,
     holds: Holds,
@@ -63,6 +64,8 @@ struct Check<'a> {
     secrets: Secrets,
     /// Whether each unit that a repair may concern was up before the first.
     were_up: HashMap<String, bool>,
+    /// The services that were running before the first repair whose handler names none.
+    running: Option<Vec<String>>,
     /// The tasks of the handlers that this check's repairs have notified.
     cleared: Vec<Vec<Entry>>,
     /// When a unit or a handler was last acted on.
@@ -88,6 +91,7 @@ pub(super) fn run(settings: &Settings, occasion: Occasion) -> io::Result<Steered
     let mut check = Check {
         settings,
         occasion,
+        began: Instant::now(),
         deadline: Deadline::start()?,
         memory: store::memory(),
         holds: Holds::default(),
@@ -95,6 +99,7 @@ pub(super) fn run(settings: &Settings, occasion: Occasion) -> io::Result<Steered
         keeper: Keeper::default(),
         secrets: Secrets::default(),
         were_up: HashMap::new(),
+        running: None,
         cleared: Vec::new(),
         last_action: None,
         plain_repairs: Vec::new(),
@@ -256,7 +261,8 @@ impl Check<'_> {
             (finding.subject, finding.detail) =
                 (self.secrets.mask(&finding.subject), self.secrets.mask(&finding.detail));
             finding.since = before.iter().find(|old| same(old, finding)).map_or_else(now, |old| old.since);
-            if !before.iter().any(|old| same(old, finding) && old.detail == finding.detail) {
+            let is_about_to_go = finding.at_once > 0 && self.occasion == Occasion::OutOfTurn;
+            if !is_about_to_go && !before.iter().any(|old| same(old, finding) && old.detail == finding.detail) {
                 self.note(Level::Trouble, &describe(finding));
             }
         }

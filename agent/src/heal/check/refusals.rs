@@ -65,10 +65,10 @@ impl Check<'_> {
                 .or_else(|| self.hold(&ledger, baseline.kubelet.as_deref())),
             Err(error) => Some(error.to_string()),
         };
-        if let Some(why) = hold {
+        if let Some(why) = hold.or_else(|| snapshot::job_at(&step.claims)) {
             return Some(Left::reported(why));
         } else if let Some(fact) = step.entries().find_map(|entry| self.facts.changed(entry)) {
-            return Some(Left::reported(format!("the fact {fact} has changed since the pin: pin again")));
+            return Some(Left::reported(format!("{fact} has changed since the pin: pin again")));
         }
         let at_once = step.at_once().filter(|_| self.occasion != Occasion::InTurn)?;
         Restarts::of(step.entries(), notified.iter().copied()).would_disrupt().then(|| Left::for_its_turn(at_once))

@@ -9,7 +9,7 @@ use hostwright_proto::{Baseline, Handler, Trial};
 use super::{Check, Seen, deadline, former, handlers};
 use crate::heal::log::Level;
 use crate::heal::plan::Step;
-use crate::heal::{chore, fault, now, store, units};
+use crate::heal::{chore, fault, marks, now, store, units};
 
 pub(super) const REPAIRS_A_DAY: usize = 3;
 const DAY: i64 = 24 * 60 * 60;
@@ -23,6 +23,10 @@ impl Check<'_> {
     /// For a step that has drifted. Once true, it stays so until a pin, `heal resume --suspended` or a reboot.
     pub(super) fn has_second_owner(&mut self, step: &Step) -> bool {
         self.recent(step).is_some_and(|repair| {
+            // Nobody has touched the copy: its source has moved on.
+            if !repair.marks.is_empty() && repair.marks == marks::of(step) {
+                repair.times.clear();
+            }
             repair.times.retain(|time| *time > now() - DAY);
             repair.second_owner |= repair.times.len() >= REPAIRS_A_DAY;
             repair.second_owner
@@ -51,12 +55,16 @@ impl Check<'_> {
             self.were_up.extend(unknown.into_iter().map(|unit: String| (unit.clone(), up.contains(&unit))));
             working = all.into_iter().filter(|unit| self.were_up[unit]).collect();
         }
+        let is_opaque = units::Restarts::of([], &handlers).is_opaque;
+        let others =
+            if is_opaque { self.running.get_or_insert_with(units::running_services).clone() } else { Vec::new() };
         let paths = seen.iter().flatten().flat_map(|drift| drift.paths.clone()).collect::<Vec<_>>();
         Ok(Trial {
             baseline: name.into(),
             claims: step.claims.clone(),
             formers: former::save(&step.claims, &paths, &mut self.keeper).map_err(|error| error.to_string())?,
             handlers,
+            others,
             units: own.into_iter().collect(),
             working: working.into_iter().collect(),
         })
@@ -121,11 +129,16 @@ impl Check<'_> {
             }
         }
         self.memory.repairs += 1;
+        let follows = step.entries().any(|entry| !entry.source.is_empty() || entry.download.is_some());
+        let marks = if follows { marks::of(step) } else { Vec::new() };
         match self.recent(step) {
-            Some(repair) => repair.times.push(now()),
+            Some(repair) => {
+                repair.times.push(now());
+                repair.marks = marks;
+            }
             None => {
                 let (subject, claims) = (step.subject(), step.claims.clone());
-                self.memory.recent.push(Repair { subject, claims, times: vec![now()], second_owner: false });
+                self.memory.recent.push(Repair { subject, claims, times: vec![now()], second_owner: false, marks });
             }
         }
         Ok(true)

@@ -19,21 +19,29 @@ impl Check<'_> {
     pub(super) fn conclude_trials(&mut self, ran: &Ran) -> io::Result<()> {
         let ledger = store::ledger()?;
         let mut trials = ledger.trials.clone();
-        trials.retain(|trial| !trial.handlers.iter().any(|handler| ran.is_held(handler)));
+        let is_due = |trial: &Trial| {
+            trial.handlers.iter().any(|handler| ran.failure(handler).is_some())
+                || !trial.handlers.iter().any(|handler| ran.is_held(handler))
+        };
+        trials.retain(is_due);
         if trials.is_empty() || self.hold(&ledger, None).is_some() {
             return Ok(());
         }
         self.deadline.renew("the units of a repair".into(), deadline::CHANGE);
         let concerned: BTreeSet<String> = trials.iter().flat_map(|trial| trial.units.clone()).collect();
-        let working: BTreeSet<String> = trials.iter().flat_map(|trial| trial.working.clone()).collect();
+        let mut working: BTreeSet<String> = trials.iter().flat_map(|trial| trial.working.clone()).collect();
+        working.extend(units::disturbed(&trials.iter().flat_map(|trial| trial.others.clone()).collect(), self.began));
         let has_acted = self.last_action.is_some();
         fault::point("before the units are watched");
         let mut down = units::watch(&(&concerned | &working), self.last_action);
         // Somebody may well stop a unit meanwhile.
         down.retain(|down| !down.is_clean || (has_acted && concerned.contains(&down.unit)));
-        // A unit that refuses to reload its settings would not survive its next start.
-        for (handler, error) in ran.failures() {
-            for unit in units::wanted(&handler.entries).intersection(&working) {
+        // A unit whose settings fail their test or a reload would not survive its next start.
+        for (trial, handler) in trials.iter().flat_map(|trial| trial.handlers.iter().map(move |one| (trial, one))) {
+            let Some(error) = ran.failure(handler) else { continue };
+            let named = units::wanted(&handler.entries);
+            let is_meant = |unit: &&String| working.contains(*unit) && (named.is_empty() || named.contains(*unit));
+            for unit in trial.units.iter().filter(is_meant) {
                 if !down.iter().any(|known| known.unit == *unit) {
                     let why = format!("the handler '{}' failed: {error}", handler.title);
                     down.push(Down { unit: unit.clone(), why, is_clean: false });
@@ -47,7 +55,7 @@ impl Check<'_> {
             self.fail(baseline.unwrap_or_default(), &unit, format!("after a repair {why}"));
         }
         if !broken.is_empty() {
-            self.recover(&trials, &broken)?;
+            self.recover(&trials, &broken, ran)?;
         }
         store::change_ledger(|ledger| {
             ledger.trials.retain(|trial| !trials.contains(trial));
@@ -63,9 +71,8 @@ impl Check<'_> {
     }
 
     /// Takes back the repairs that restarted the broken units, and if that is not enough, all the others.
-    fn recover(&mut self, trials: &[Trial], broken: &[Down]) -> io::Result<()> {
+    fn recover(&mut self, trials: &[Trial], broken: &[Down], ran: &Ran) -> io::Result<()> {
         let names: BTreeSet<String> = broken.iter().map(|down| down.unit.clone()).collect();
-        let why = Vec::from_iter(broken.iter().map(|down| down.why.as_str())).join("; ");
         let restarts_one = |trial: &&Trial| trial.units.iter().any(|unit| names.contains(unit));
         let (mut suspects, mut others): (Vec<&Trial>, Vec<&Trial>) = trials.iter().partition(restarts_one);
         if suspects.is_empty() {
@@ -73,9 +80,9 @@ impl Check<'_> {
         }
         let plain = std::mem::take(&mut self.plain_repairs);
         others.extend(&plain);
-        let mut down = self.take_back(&suspects, &names, &why)?;
+        let mut down = self.take_back(&suspects, broken, ran)?;
         if !down.is_empty() && !others.is_empty() {
-            down = self.take_back(&others, &names, &why)?;
+            down = self.take_back(&others, broken, ran)?;
         }
         let baseline = suspects.first().map(|trial| trial.baseline.clone()).unwrap_or_default();
         for Down { unit, why, .. } in &down {
@@ -88,7 +95,8 @@ impl Check<'_> {
     }
 
     /// Returns the units that are still down.
-    fn take_back(&mut self, trials: &[&Trial], broken: &BTreeSet<String>, why: &str) -> io::Result<Vec<Down>> {
+    fn take_back(&mut self, trials: &[&Trial], down: &[Down], ran: &Ran) -> io::Result<Vec<Down>> {
+        let broken: &BTreeSet<String> = &down.iter().map(|down| down.unit.clone()).collect();
         self.deadline.renew("taking a repair back".into(), deadline::CHANGE);
         let mut handlers: Vec<&Handler> = Vec::new();
         for handler in trials.iter().flat_map(|trial| &trial.handlers) {
@@ -98,11 +106,12 @@ impl Check<'_> {
         }
         handlers.sort_by_key(|handler| handlers::rank(handler));
         // First, so that no later check makes the repair again, whatever becomes of this one.
-        give_up(trials, why)?;
+        give_up(trials, down)?;
         fault::point("before a repair is taken back");
         for trial in trials.iter().rev() {
             let restored = trial.formers.iter().rev().try_for_each(|former| former::restore(former, &mut self.keeper));
             let subject = format!("{} ({})", claims::words(&trial.claims), trial.baseline);
+            let why = why_for(trial, down);
             match restored {
                 Ok(()) => self.note(Level::Trouble, &format!("took back the repair of {subject}: after it {why}")),
                 Err(error) => self.note(Level::Trouble, &format!("cannot take back the repair of {subject}: {error}")),
@@ -117,11 +126,17 @@ impl Check<'_> {
             systemctl(&["daemon-reload"]);
         }
         broken.iter().for_each(|unit| systemctl(&["reset-failed", "--", unit]));
-        handlers.iter().for_each(|handler| drop(chore::run_handler(&handler.entries)));
+        // One that never ran has nothing to make up for.
+        let mut again = handlers.iter().filter(|handler| !ran.is_held(handler));
+        let _ = again.try_for_each(|handler| chore::run_handler(&handler.entries));
         for unit in broken - &units::up(broken) {
             systemctl(&["reset-failed", "--", &unit]);
             systemctl(&["restart", "--", &unit]);
         }
+        let standing =
+            store::ledger()?.trials.into_iter().filter(|other| trials.iter().all(|own| own.claims != other.claims));
+        let still_owed = Vec::from_iter(standing.flat_map(|other| other.handlers));
+        handlers.retain(|handler| !ran.is_held(handler) || !still_owed.contains(handler));
         handlers::forget(&handlers)?;
         let is_moot = |finding: &Finding| handlers.iter().any(|handler| finding.subject == handlers::subject(handler));
         self.found.retain(|finding| !is_moot(finding));
@@ -129,14 +144,27 @@ impl Check<'_> {
     }
 }
 
-fn give_up(trials: &[&Trial], why: &str) -> io::Result<()> {
+/// What has become of the trial's own units, or else of any.
+fn why_for(trial: &Trial, down: &[Down]) -> String {
+    let is_own = |down: &Down| trial.units.contains(&down.unit);
+    let has_own = down.iter().any(is_own);
+    Vec::from_iter(down.iter().filter(|down| !has_own || is_own(down)).map(|down| down.why.as_str())).join("; ")
+}
+
+fn give_up(trials: &[&Trial], down: &[Down]) -> io::Result<()> {
     store::change_ledger(|ledger| {
         for trial in trials {
             for claim in &trial.claims {
                 let (baseline, claim) = (trial.baseline.clone(), Some(claim.clone()));
                 ledger.suspensions.retain(|known| known.baseline != baseline || known.claim != claim);
                 let by = Some(Holder { description: "the healer".into(), ..Holder::default() });
-                ledger.suspensions.push(Suspension { baseline, claim, by, since: now(), taken_back: why.into() });
+                ledger.suspensions.push(Suspension {
+                    baseline,
+                    claim,
+                    by,
+                    since: now(),
+                    taken_back: why_for(trial, down),
+                });
             }
         }
         Ok(())

@@ -1,6 +1,5 @@
 //! A pin is a health check: the units that the run wants started must be up, and stay up.
 
-use std::collections::BTreeSet;
 use std::io;
 
 use hostwright_modules::{self as modules, Healing, Link};
@@ -10,11 +9,12 @@ use crate::heal::units;
 
 pub(crate) fn checkup(request: &Checkup, link: &dyn Link) -> io::Result<()> {
     let ran = super::fetch_draft(request.ran.as_ref(), link)?.entries;
-    // A script may have passed over its own line, so it can only take a wish back.
     let is_module = |entry: &&Entry| entry.task.as_ref().is_some_and(|task| modules::healing(task) != Healing::Command);
     let by_modules = units::wanted(ran.iter().filter(is_module));
-    let wanted: BTreeSet<String> = units::wanted(&ran).intersection(&by_modules).cloned().collect();
-    let down = Vec::from_iter(units::watch(&wanted, None).into_iter().map(|down| down.why));
+    let mut down = units::watch(&units::wanted(&ran), None);
+    // A script may have passed over its own line, so there only a failure counts.
+    down.retain(|down| !down.is_clean || by_modules.contains(&down.unit));
+    let down = Vec::from_iter(down.into_iter().map(|down| down.why));
     if down.is_empty() {
         return Ok(());
     }

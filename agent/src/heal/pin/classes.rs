@@ -6,7 +6,7 @@ use std::path::Path;
 use hostwright_modules::{self as modules, Healing};
 use hostwright_proto::claim::Kind;
 use hostwright_proto::task::Module;
-use hostwright_proto::{Claim, Class, Entry, Handler};
+use hostwright_proto::{Claim, Class, Entry, Handler, Task};
 
 use crate::heal::claims::{self, path_of, unit_of};
 use crate::heal::plan::Step;
@@ -146,7 +146,10 @@ fn reboots(entry: &Entry) -> bool {
 
 /// Leaves out a handler's reads, gives the rest their claims, and bars it if the agent may not run one of them.
 pub(super) fn vet(handler: &mut Handler) {
-    handler.entries.retain(|entry| entry.task.as_ref().is_some_and(|task| modules::healing(task) != Healing::Reads));
+    // A wait keeps the next host from its turn until this one is ready.
+    let matters =
+        |task: &Task| modules::healing(task) != Healing::Reads || matches!(task.module, Some(Module::WaitFor(_)));
+    handler.entries.retain(|entry| entry.task.as_ref().is_some_and(matters));
     for entry in &mut handler.entries {
         entry.claims = claims::of(entry);
     }
@@ -171,7 +174,7 @@ fn bar(entry: &Entry) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use hostwright_proto::{self as proto, Task, UnitState};
+    use hostwright_proto::{self as proto, UnitState};
 
     use super::*;
     use crate::heal::claims::tests::claim;

@@ -238,7 +238,17 @@ fn commit(
 ) -> io::Result<Ledger> {
     ledger.suspensions.retain(|suspension| suspension.baseline != current.name);
     ledger.trials.retain(|trial| trial.baseline != current.name);
-    ledger.owed.iter_mut().filter(|owed| owed.baseline == current.name).for_each(|owed| owed.failures = 0);
+    // What is still owed is the handler as the playbook has it now.
+    ledger.owed.retain_mut(|owed| {
+        if owed.baseline != current.name {
+            return true;
+        }
+        let mut handlers = baseline.entries.iter().flat_map(|entry| &entry.handlers);
+        let title = owed.handler.take().unwrap_or_default().title;
+        owed.handler = handlers.find(|handler| handler.title == title && handler.barred.is_none()).cloned();
+        owed.failures = 0;
+        owed.handler.is_some()
+    });
     store::add_baseline(ledger, current, baseline)?;
     for (current, rest) in taken {
         let is_left =

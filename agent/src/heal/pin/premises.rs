@@ -24,16 +24,12 @@ pub(super) fn skipped(draft: &[Entry]) -> Vec<Entry> {
 
 pub(super) fn apply(merged: &mut [Merged], skipped: &[Entry], is_preview: bool) {
     let facts = Facts::default();
+    let resolve = |skipped: &Entry| Vec::from_iter(skipped.skipped_subjects.iter().map(|name| claims::on_tree(name)));
+    let subjects = Vec::from_iter(skipped.iter().map(resolve));
     for Merged { entry, is_fresh } in &mut *merged {
-        for skipped in skipped {
-            let Entry { title, depends_on, skipped_subject: subject, .. } = skipped;
-            // Only the very path counts, since most tasks on a folder leave what is in it alone.
-            let is_named = |claim| match claims::path_of(claim) {
-                Some(path) => claims::path_of(&claims::on_tree(subject)) == Some(path),
-                None => answers_to(claim, subject),
-            };
-            let is_contested =
-                !subject.is_empty() && (entry.claims.iter().any(is_named) || feeds(&claims::on_tree(subject), entry));
+        for (skipped, subjects) in skipped.iter().zip(&subjects) {
+            let Entry { title, depends_on, .. } = skipped;
+            let is_contested = subjects.iter().any(|subject| concerns(subject, entry));
             if !*is_fresh && !depends_on.is_empty() && is_within(entry, &skipped.key) {
                 watch(entry, format!("it depends on {depends_on}"));
             } else if is_contested && !depends_on.is_empty() {
@@ -46,12 +42,15 @@ pub(super) fn apply(merged: &mut [Merged], skipped: &[Entry], is_preview: bool) 
         }
         if *is_fresh
             && !is_preview
-            && let Some(fact) = facts.changed(entry).map(str::to_owned)
+            && let Some(fact) = facts.changed(entry)
         {
-            watch(entry, format!("it depends on the fact {fact}, which is no longer as the play saw it"));
+            watch(entry, format!("it depends on {fact}, which is no longer as the play saw it"));
         }
     }
     for index in 0..merged.len() {
+        if merged[index].entry.source.is_empty() {
+            continue;
+        }
         let is_source = |other: &&Merged| other.entry.claims.iter().any(|claim| feeds(claim, &merged[index].entry));
         let sources = Vec::from_iter(merged.iter().filter(is_source).map(|other| &other.entry));
         let facts = Vec::from_iter(sources.iter().flat_map(|source| source.facts.clone()));
@@ -61,6 +60,13 @@ pub(super) fn apply(merged: &mut [Merged], skipped: &[Entry], is_preview: bool) 
         }
         merged[index].entry.facts.extend(facts);
     }
+}
+
+/// Of paths only the very one counts, since most tasks on a folder leave what is in it alone.
+fn concerns(subject: &Claim, entry: &Entry) -> bool {
+    let Some(Kind::File(name)) = &subject.kind else { return false };
+    let is_named = |claim| claims::path_of(claim).map_or_else(|| answers_to(claim, name), |path| path == name);
+    entry.claims.iter().any(is_named) || feeds(subject, entry)
 }
 
 /// Whether a claim is on the source that the entry follows.

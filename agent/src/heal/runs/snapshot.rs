@@ -79,11 +79,33 @@ pub(super) fn open(admission: &Admission, limited: Option<&User>) -> io::Result<
         boot: boot(),
         is_job: admission.is_job,
         marks: marks.as_ref().cloned().unwrap_or_default(),
+        named: if admission.is_job { named_by_job(admission, limited)? } else { Vec::new() },
     };
     paths::make_folder(folder(), 0o700)?;
     // One with no marks compares nothing, and saves each further task the same wait.
     store::write(&path, &snapshot)?;
     marks.map(drop)
+}
+
+fn named_by_job(admission: &Admission, limited: Option<&User>) -> io::Result<Vec<Claim>> {
+    let words = Vec::from_iter(admission.task.iter().flat_map(modules::command_words));
+    let is_named = |claim: &Claim| match claims::path_of(claim) {
+        Some(path) => words.iter().any(|word| word == path),
+        None => words.iter().any(|word| claims::answers_to(claim, word)),
+    };
+    let mut named = Vec::new();
+    for (_, baseline) in store::baselines(&store::ledger()?)? {
+        let within_reach = baseline.entries.into_iter().filter(|entry| is_within_reach(entry, limited));
+        named.extend(within_reach.flat_map(|entry| entry.claims).filter(is_named));
+    }
+    Ok(named)
+}
+
+/// Why these must be left alone for now, if a job that is still running names one of them.
+pub(in crate::heal) fn job_at(claims: &[Claim]) -> Option<String> {
+    let mut stored = store::files_in(&folder()).filter_map(|file| store::read::<Snapshot>(&file.path()).ok());
+    let holder = stored.find(|snapshot| any(overlap, &snapshot.named, claims))?.holder.unwrap_or_default();
+    Some(format!("a background job of {} names it, and is still running", holder.description))
 }
 
 /// Ends the work that a snapshot went before. There is no snapshot if it changed nothing.

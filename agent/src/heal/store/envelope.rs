@@ -170,6 +170,8 @@ mod tests {
         entry.facts = vec![proto::Fact { name: "ansible_hostname".into(), sha256: vec![9; 32] }];
         (entry.at_once, entry.handlers[0].at_once, entry.download) = (2, 1, entry.task.clone());
         (entry.source, entry.playbooks) = ("/srv/source".into(), vec!["site.yml".into()]);
+        let of_handler = &mut entry.handlers[0].entries[0];
+        (of_handler.retries, of_handler.delay, of_handler.may_fail) = (3, 5, true);
         assert_golden(second, include_bytes!("baseline-2.golden"));
 
         let mut second = ledger();
@@ -183,6 +185,7 @@ mod tests {
             handlers: vec![handler()],
             units: vec!["app.service".into()],
             working: vec!["app.service".into()],
+            others: vec!["cron.service".into()],
         }];
         assert_golden(second, include_bytes!("ledger-2.golden"));
 
@@ -193,7 +196,8 @@ mod tests {
 
         let intention = Some(proto::Intention { baseline: "node".into(), take_over: Vec::new() });
         let (holder, user, boot) = (ledger().suspensions.remove(0).by, "ops".into(), "b".into());
-        let snapshot = Snapshot { holder, intention, user, boot, is_job: true, marks: vec![1, 2] };
+        let snapshot =
+            Snapshot { holder, intention, user, boot, is_job: true, marks: vec![1, 2], named: vec![claim("file /a")] };
         assert_golden(snapshot, include_bytes!("snapshot-1.golden"));
     }
 
