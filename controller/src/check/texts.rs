@@ -12,17 +12,10 @@ use super::{Checker, Severity};
 use crate::fault::with_suggestion;
 use crate::playbook::{Context, custom_plugin};
 
-/// The variables that are there without being defined, besides those that start with `ansible_`.
-const ALWAYS_THERE: [&str; 19] = [
+/// The variables that are there without being defined, besides the inventory's and those that start with `ansible_`.
+const ALWAYS_THERE: [&str; 12] = [
     "environment",
     "gather_subset",
-    "group_names",
-    "groups",
-    "hostvars",
-    "inventory_dir",
-    "inventory_file",
-    "inventory_hostname",
-    "inventory_hostname_short",
     "module_setup",
     "packages",
     "play_hosts",
@@ -162,8 +155,9 @@ impl Checker<'_> {
             self.names.read.get_index(next).map(|(key, pos)| (key.clone(), pos.clone()))
         {
             next += 1;
-            let is_expected =
-                name.starts_with("ansible_") || name.starts_with("getent_") || ALWAYS_THERE.contains(&&*name);
+            let is_expected = name.starts_with("ansible_")
+                || name.starts_with("getent_")
+                || ALWAYS_THERE.iter().chain(&crate::vars::INVENTORY_MAGIC).any(|known| *known == name);
             match self.names.defined.get(&name).cloned() {
                 Some(values) => values.iter().for_each(|value| self.value(value, &context, Some(severity))),
                 None if is_expected || !knows_all || self.names.optional.contains(&name) => {}

@@ -14,7 +14,7 @@ pub(crate) use dependence::{Dependence, Reads, group_key};
 pub(crate) use fact_cache::FactCache;
 pub(crate) use facts::{GATHERED, may_be_variable};
 use hostwright_lang::{Error, Map, Result, Value};
-pub(crate) use scope::Variables;
+pub(crate) use scope::{INVENTORY_MAGIC, Variables};
 pub(crate) use world::{HostVars, Update, World};
 
 use crate::paths;

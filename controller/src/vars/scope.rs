@@ -228,7 +228,7 @@ impl Scope for AllHosts {
     }
 }
 
-const INVENTORY_MAGIC: [&str; 7] = [
+pub(crate) const INVENTORY_MAGIC: [&str; 7] = [
     "group_names",
     "groups",
     "hostvars",

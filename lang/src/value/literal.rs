@@ -1,5 +1,9 @@
 //! Python's literals, as `ast.literal_eval` reads them.
 
+use std::sync::LazyLock;
+
+use hostwright_pyregex::{Flags, Regex};
+
 use super::{MAX_NESTING, Map, Value, integer};
 use crate::Result;
 
@@ -160,9 +164,20 @@ fn without_underscores(digits: &str) -> Option<String> {
     (!misplaced).then(|| digits.replace('_', ""))
 }
 
+/// Python's numbers take the decimal digits of any script. Unicode has each script's ten in a row, from zero.
+fn with_ascii_digits(text: &str) -> String {
+    static DIGIT: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\d", Flags::default()).ok());
+    let is_digit = |c: &char| DIGIT.as_ref().is_some_and(|digit| digit.is_match(&c.to_string()).unwrap_or(false));
+    let ascii = |c: char| {
+        let place = ('\u{80}'..=c).rev().take_while(is_digit).count();
+        place.checked_sub(1).and_then(|place| char::from_digit(place as u32 % 10, 10)).unwrap_or(c)
+    };
+    text.chars().map(ascii).collect()
+}
+
 /// Python's `int(text, base)`. Base 0 reads the prefix. It is an error only if the number is too large.
 pub(crate) fn parse_integer(text: &str, base: u32) -> Result<Option<Value>> {
-    let text = text.trim().to_ascii_lowercase();
+    let text = with_ascii_digits(text.trim()).to_ascii_lowercase();
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(&text);
     let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)]
         .into_iter()
@@ -184,7 +199,7 @@ pub(crate) fn parse_int(text: &str, base: u32) -> Option<i128> {
 
 /// Python's `float(text)`.
 pub(crate) fn parse_float(text: &str) -> Option<f64> {
-    without_underscores(text.trim())?.parse().ok()
+    without_underscores(&with_ascii_digits(text.trim()))?.parse().ok()
 }
 
 /// Whether a character can be part of a number in a template.
