@@ -22,6 +22,13 @@ pub(super) fn covering(ledger: &Ledger, claims: &[Claim]) -> Option<String> {
     in_force(ledger).find(|pause| claims.iter().any(|claim| answers_to(claim, &pause.only))).map(describe_pause)
 }
 
+/// The units that are paused, or that a run has suspended. A paused name may also be a path's.
+pub(super) fn spared_units(ledger: &Ledger) -> BTreeSet<String> {
+    let by_runs = ledger.suspensions.iter().filter(|one| one.taken_back.is_empty()).flat_map(|one| &one.claim);
+    let paused = in_force(ledger).flat_map(|pause| [pause.only.clone(), format!("{}.service", pause.only)]);
+    by_runs.filter_map(claims::unit_of).map(String::from).chain(paused).collect()
+}
+
 pub(super) fn pause(asked: &steer::Pause, by: &str) -> io::Result<String> {
     let until = now().saturating_add_unsigned(asked.seconds);
     store::change_ledger(|ledger| {

@@ -86,6 +86,10 @@ impl<'r> Batch<'r> {
         let pattern = super::selection::pattern_of(&project, play, scope)?;
         if run.shared.options.pinning.is_some() {
             hosts.iter().for_each(|host| run.drafts.entry(host.clone()).or_default().outline_play(play));
+            if run.shared.options.is_partial {
+                let update = crate::pinning::results_left_out(play);
+                hosts.iter().for_each(|host| run.learn(host, &update));
+            }
         }
 
         let items = outline(play, force_handlers);

@@ -11,13 +11,19 @@ use hostwright_proto::task::Module;
 use super::forgone::variables_of;
 use super::note::never_changes;
 use crate::engine::{Effect, Reach, Status, Step, TaskResult};
-use crate::playbook::{Keyword, walk};
+use crate::playbook::{Keyword, Play, walk};
 use crate::vars::{Dependence, HostVars, Update, group_key};
 
 /// What the host has decided about its being among a play's hosts, through `group_by`.
 pub(crate) fn guards_of_pattern(pattern: &[String], learnt: &HostVars) -> Vec<Arc<Dependence>> {
     let of_term = |term: &String| learnt.dependence_of(&group_key(term.trim_start_matches(['&', '!']))).cloned();
     pattern.iter().filter_map(of_term).collect()
+}
+
+/// A partial run may leave out the task that registers a result, and a condition then falls back on its `default`.
+pub(crate) fn results_left_out(play: &Play) -> Update {
+    let names = play.written.iter().filter_map(|task| task.register.clone()).collect();
+    Update::Depends { names, dependence: Dependence::on("a registered result".into()).into(), replaces: false }
 }
 
 pub(super) fn depends(host: Option<Name>, names: Vec<String>, dependence: &Arc<Dependence>, replaces: bool) -> Effect {

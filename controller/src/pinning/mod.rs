@@ -15,7 +15,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::AtomicBool;
 
 pub(crate) use draft::{Draft, handler};
-pub(crate) use flow::guards_of_pattern;
+pub(crate) use flow::{guards_of_pattern, results_left_out};
 use hostwright_proto::{Holder, Intention};
 pub(crate) use note::{Note, annotate, announce, is_delegated};
 pub(crate) use show::show;

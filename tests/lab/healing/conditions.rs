@@ -21,6 +21,17 @@ fn a_first_boot_guard_is_never_replayed_over_data() {
 }
 
 #[test]
+fn a_guard_counts_even_if_the_tags_leave_its_test_out() {
+    let host = Host::without_timer("");
+    let play = "tasks: [{stat: {path: /srv/db}, register: db},
+        {name: Seed, copy: {dest: /srv/db, content: seed}, when: not db.stat.exists | default(false), tags: [seed]}]";
+    assert_says(
+        &host.run(0, play, &["--pin", "node", "--tags", "seed"]),
+        &["watched    Seed: it depends on a registered"],
+    );
+}
+
+#[test]
 fn every_way_of_depending_on_the_host_is_seen() {
     let host = Host::without_timer("");
     host.sh("mkdir /srv/in; echo x >/srv/in/a");

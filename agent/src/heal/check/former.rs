@@ -96,6 +96,11 @@ pub(super) fn restore(former: &Former, keeper: &mut Keeper) -> Result<(), String
         mode: Some(proto::Mode { kind: Some(proto::mode::Kind::Bits(former.mode)) }),
         ..Default::default()
     });
+    // The service, or a person, may have written to it since the repair.
+    let loses_content = matches!(former.kind(), Kind::File | Kind::Link | Kind::Nothing);
+    if loses_content && place.symlink_metadata().is_ok_and(|found| found.is_file()) {
+        keeper.keep(&place).map_err(|error| error.to_string())?;
+    }
     let src = Some(former.content.clone());
     let file = proto::File { path: path.clone(), follow: Some(false), ..Default::default() };
     let module = match former.kind() {
@@ -112,11 +117,7 @@ pub(super) fn restore(former: &Former, keeper: &mut Keeper) -> Result<(), String
             Err(_) => return Ok(()),
             // One that has been filled since stays.
             Ok(found) if found.is_dir() => return std::fs::remove_dir(&place).or(Ok(())),
-            Ok(found) => {
-                // The service may have written to it.
-                found.is_file().then(|| keeper.keep(&place)).transpose().map_err(|error| error.to_string())?;
-                Module::File(proto::File { state: Some(file::State::Absent.into()), ..file })
-            }
+            Ok(_) => Module::File(proto::File { state: Some(file::State::Absent.into()), ..file }),
         },
     };
     chore::run_as_root(module)

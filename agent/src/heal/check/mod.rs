@@ -1,12 +1,14 @@
 //! The healer: one check of every baseline.
 //!
-//! Each drifted step gets a `repair`, unless one of the `holds` or `refusals` applies. Then the `handlers` run, and the
-//! `trials` see whether the units stay up. If one does not, the `former` state is put back.
+//! It `looks` at each step. A drifted one gets a `repair`, unless one of the `holds` or `refusals` applies. Then the
+//! `handlers` run, and the `trials` see whether the units stay up. If one does not,
+//! the `former` state is put back.
 
 mod deadline;
 mod former;
 mod handlers;
 pub(super) mod holds;
+mod looks;
 mod refusals;
 mod repair;
 mod trials;
@@ -32,7 +34,7 @@ use super::runs::snapshot;
 use super::secrets::Secrets;
 use super::store::kept::Keeper;
 use super::store::{self, blobs};
-use super::{chore, enrolment, fault, lock, marks, metrics, now};
+use super::{enrolment, fault, lock, metrics, now};
 use crate::resident::settings::Settings;
 
 /// A repair can need a later one first, or undo an earlier one, as a package's install may.
@@ -126,42 +128,6 @@ pub(super) fn run(settings: &Settings, occasion: Occasion) -> io::Result<Steered
 impl Check<'_> {
     fn note(&mut self, level: Level, text: &str) {
         self.lines.push(log::write(level, &self.secrets.mask(text)));
-    }
-
-    fn has_hung(&self, subject: &str) -> bool {
-        !self.memory.hangs.is_empty() && self.memory.hangs.contains_key(&self.secrets.mask(subject))
-    }
-
-    /// The first look at a step in this check. Only this one asks a download's server about a file that is as pinned.
-    fn look(&mut self, step: &Step) -> Seen {
-        let seen = self.look_again(step);
-        match step.download().filter(|_| self.occasion != Occasion::Timer && seen == Ok(None)) {
-            Some(download) => self.ask_server(step, &download).or(seen),
-            None => seen,
-        }
-    }
-
-    fn look_again(&mut self, step: &Step) -> Seen {
-        let subject = step.subject();
-        if self.has_hung(&subject) {
-            return Err(deadline::HUNG.into());
-        }
-        self.deadline.renew(self.secrets.mask(&subject), deadline::LOOK);
-        let seen = chore::examine(step);
-        let Some(download) = step.download().filter(|_| seen != Ok(None)) else { return seen };
-        if marks::of(step).iter().all(|mark| self.memory.current_downloads.contains(mark)) {
-            return Ok(None);
-        }
-        let seen = self.ask_server(step, &download);
-        if seen == Ok(None) {
-            self.memory.current_downloads.extend(marks::of(step));
-        }
-        seen
-    }
-
-    fn ask_server(&self, step: &Step, download: &Entry) -> Seen {
-        self.deadline.renew(self.secrets.mask(&step.subject()), deadline::CHANGE);
-        chore::examine(&Step::alone(0, download))
     }
 
     fn baseline(&mut self, current: &Current, ledger: &Ledger) {

@@ -83,9 +83,7 @@ impl Check<'_> {
 
 /// Why these tasks must wait, if they would start a unit that a run has stopped or that is paused.
 pub(super) fn would_start<'e>(ledger: &Ledger, entries: impl IntoIterator<Item = &'e Entry>) -> Option<String> {
-    let suspended = ledger.suspensions.iter().flat_map(|one| &one.claim).filter_map(claims::unit_of).map(String::from);
-    let paused = pauses::in_force(ledger).flat_map(|pause| [pause.only.clone(), format!("{}.service", pause.only)]);
-    let unit = units::pulled_in(&units::wanted(entries), &suspended.chain(paused).collect()).pop_first()?;
+    let unit = units::pulled_in(&units::wanted(entries), &pauses::spared_units(ledger)).pop_first()?;
     Some(format!("it would start {unit}, which is suspended or paused"))
 }
 

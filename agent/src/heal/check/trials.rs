@@ -11,7 +11,7 @@ use super::handlers::{self, Ran};
 use super::{Check, deadline, former};
 use crate::heal::log::Level;
 use crate::heal::units::{self, Down};
-use crate::heal::{chore, claims, fault, now, store};
+use crate::heal::{chore, claims, fault, now, pauses, store};
 use crate::resident::tool;
 
 impl Check<'_> {
@@ -34,7 +34,8 @@ impl Check<'_> {
         let has_acted = self.last_action.is_some();
         fault::point("before the units are watched");
         let mut down = units::watch(&(&concerned | &working), self.last_action);
-        // Somebody may well stop a unit meanwhile.
+        // Somebody may well stop a unit meanwhile, or be at work on it.
+        down.retain(|down| !pauses::spared_units(&ledger).contains(&down.unit));
         down.retain(|down| !down.is_clean || (has_acted && concerned.contains(&down.unit)));
         // A unit whose settings fail their test or a reload would not survive its next start.
         for (trial, handler) in trials.iter().flat_map(|trial| trial.handlers.iter().map(move |one| (trial, one))) {
