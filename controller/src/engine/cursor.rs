@@ -270,10 +270,12 @@ impl Cursor {
         self.due.iter().copied().chain(self.notified.iter().flat_map(|name| handlers.answering(name))).collect()
     }
 
-    /// Those, and the others that the next run has to make up for.
-    pub(super) fn debts(&self, handlers: &Handlers) -> BTreeSet<usize> {
+    /// The handlers that the next run has to make up for. At a play's own end, those that are still due have been
+    /// notified by handlers, perhaps in a circle.
+    pub(super) fn debts(&self, handlers: &Handlers, has_left_early: bool) -> BTreeSet<usize> {
+        let owed = if has_left_early || self.is_doomed() { self.owed(handlers) } else { BTreeSet::new() };
         let carried = self.carried.iter().flat_map(|name| handlers.answering(name));
-        self.owed(handlers).into_iter().chain(self.unfinished.iter().copied()).chain(carried).collect()
+        owed.into_iter().chain(self.unfinished.iter().copied()).chain(carried).collect()
     }
 
     /// The top frame has run out of items.

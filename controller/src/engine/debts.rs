@@ -76,8 +76,8 @@ impl Batch<'_> {
                 remembered.insert(host.clone());
                 continue;
             }
-            let names =
-                cursor.debts(&self.handlers).into_iter().filter_map(|index| self.handlers.notification_for(index));
+            let debts = cursor.debts(&self.handlers, self.ending.is_some() || self.ended.contains(host));
+            let names = debts.into_iter().filter_map(|index| self.handlers.notification_for(index));
             let owed = Vec::from_iter(names.map(|name| self.stage.notified(name, &shared.screen)));
             if !owed.is_empty() || !settled.is_empty() {
                 wanted.push((host.clone(), account.target.clone(), Notifications { owed, settled }));

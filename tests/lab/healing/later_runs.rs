@@ -98,10 +98,11 @@ fn a_background_job_frees_the_lock() {
     let jobs = "tasks: [{command: sleep 1000, async: 3600, poll: 0},
         {shell: 'until test -e /srv/go; do printf job >/srv/b; sleep .1; done', async: 3600, poll: 0, become: true}]";
     host.run(0, jobs, &[]);
-    host.command(0, &["exec", "h1", "-b", "-m", "copy", "-a", "dest=/srv/x content=y"]);
+    host.lab.wait_until("h1", "grep job /srv/b");
     assert_says(&host.heal_after("printf drift >/srv/a"), &["names it, and is still running"]);
     host.sh("touch /srv/go");
     host.lab.wait_until("h1", "hostwright-agent status | grep 'suspended: /srv/b'");
     host.heal_after(":");
     assert_eq!(host.sh("cat /srv/a /srv/b"), "pinnedjob");
+    host.command(0, &["exec", "h1", "-b", "-m", "copy", "-a", "dest=/srv/x content=y"]);
 }

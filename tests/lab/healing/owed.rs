@@ -66,6 +66,9 @@ fn only_a_change_is_owed_for() {
     let is_owed = || host.command(0, &["status"]).contains("owes");
     host.run(2, &play("copy: {dest: /srv/a, content: a, validate: 'false %s'}"), &[]);
     host.run(0, &play("command: 'true', register: done, changed_when: done.rc == 1"), &[]);
+    let circle = "handlers: [{name: A, command: 'true', notify: B}, {name: B, command: 'true', notify: A}],
+        tasks: [{command: 'true', notify: A}]";
+    host.run(0, circle, &[]);
     assert!(!is_owed());
     host.run(2, &play("copy: {dest: '{{ item }}', content: a}, loop: [/srv/a, /nowhere/a]"), &[]);
     assert!(is_owed());

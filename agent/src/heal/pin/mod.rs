@@ -21,7 +21,7 @@ use super::check::holds;
 use super::claims::{self, any, overlap, touch};
 use super::log::{self, Level};
 use super::report::{check_name, in_turns};
-use super::runs::snapshot;
+use super::runs::{snapshot, suspensions};
 use super::store::{self, blobs};
 use super::{chore, enrolment, fault, lock_enrolled, metrics, mounts, now, owners, plan};
 
@@ -90,6 +90,7 @@ pub(crate) fn pin(request: Pin, link: &dyn Link) -> io::Result<Pinned> {
     let committed = taken.and_then(|taken| store::change_ledger(|ledger| commit(ledger, current, &baseline, &taken)));
     store::sweep();
     let ledger = committed?;
+    let ledger = suspensions::lift_those_of(&holder.run).unwrap_or(ledger);
     log::write(Level::Notice, &format!("pinned {name}: {count} entries, by {by}"));
 
     let mut memory = store::memory();

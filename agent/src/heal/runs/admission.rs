@@ -111,9 +111,7 @@ fn after(
         steps.retain(|step| step.entries().any(is_touched));
         let agrees =
             |step: &Step| step.entries().any(|entry| entry.download == admission.task) || chore::is_right(step);
-        let (right, wrong): (Vec<Step>, Vec<Step>) = steps.into_iter().partition(agrees);
-        let [right, wrong] = [right, wrong].map(|steps| Vec::from_iter(steps.into_iter().flat_map(|step| step.claims)));
-        let verdict = Verdict { name, baseline, right, wrong };
+        let verdict = Verdict::on(name, baseline, steps, agrees);
         store::change_ledger(|ledger| {
             verdict.lift(ledger);
             Ok(())

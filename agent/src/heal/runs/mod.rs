@@ -5,7 +5,7 @@
 mod admission;
 pub(crate) mod desk;
 pub(super) mod snapshot;
-mod suspensions;
+pub(super) mod suspensions;
 
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;

@@ -10,6 +10,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use hostwright_modules::{self as modules, Healing};
+use hostwright_proto::claim::Kind;
 use hostwright_proto::{Admission, Admitted, Baseline, Claim, Entry, Holder, Ledger, Snapshot};
 use nix::unistd::User;
 
@@ -173,6 +174,7 @@ impl Ended<'_> {
                 Ok(())
             })?;
             verdict.wrong.retain(|claim| !known.iter().any(|one| one.claim.as_ref() == Some(claim)));
+            verdict.wrong.retain(|claim| !self.is_ended_by_its_pin(claim));
             warnings.extend(verdict.announce(holder, self.snapshot.intention.as_ref(), "it"));
         }
         paths::remove(file)?;
@@ -211,6 +213,15 @@ impl Ended<'_> {
         }
         verdict.wrong.dedup();
         verdict
+    }
+
+    /// An exclusive zone spares a rule once that is pinned, so its suspension is worth no warning.
+    fn is_ended_by_its_pin(&self, pinned: &Claim) -> bool {
+        let prunes = |own: &Claim| match (&own.kind, &pinned.kind) {
+            (Some(Kind::Resource(own)), Some(Kind::Resource(pinned))) => modules::is_pruned_by(own, pinned),
+            _ => false,
+        };
+        self.snapshot.intention.is_some() && self.tasks.iter().flat_map(|task| &task.claims).any(prunes)
     }
 
     /// Whether a repair of the step could undo what a task has asked for.

@@ -1,11 +1,14 @@
 //! Adds and lifts suspensions, and tells the run and the log of them.
 
+use std::io;
+
 use hostwright_proto::ledger::Suspension;
 use hostwright_proto::{Baseline, Claim, Holder, Intention, Ledger};
 
 use crate::heal::log::{self, Level};
+use crate::heal::plan::{self, Step};
 use crate::heal::secrets::Secrets;
-use crate::heal::{claims, now};
+use crate::heal::{chore, claims, now, store};
 
 /// More things than this share one warning.
 const WARNINGS_LIMIT: usize = 8;
@@ -35,7 +38,18 @@ pub(super) struct Verdict<'a> {
     pub(super) wrong: Vec<Claim>,
 }
 
-impl Verdict<'_> {
+impl<'a> Verdict<'a> {
+    pub(super) fn on(
+        name: &'a str,
+        baseline: &'a Baseline,
+        steps: Vec<Step>,
+        is_right: impl Fn(&Step) -> bool,
+    ) -> Self {
+        let (right, wrong): (Vec<Step>, Vec<Step>) = steps.into_iter().partition(is_right);
+        let [right, wrong] = [right, wrong].map(|steps| steps.into_iter().flat_map(|step| step.claims).collect());
+        Self { name, baseline, right, wrong }
+    }
+
     pub(super) fn lift(&self, ledger: &mut Ledger) {
         let is_right = |claim: &Claim| self.right.contains(claim) && !self.wrong.contains(claim);
         ledger.suspensions.retain(|one| one.baseline != self.name || !one.claim.as_ref().is_some_and(is_right));
@@ -66,4 +80,24 @@ impl Verdict<'_> {
         };
         subjects.into_iter().map(announce).collect()
     }
+}
+
+/// After a run's pin: lifts its suspensions in other baselines, where the new one has made them right.
+pub(in crate::heal) fn lift_those_of(run: &str) -> io::Result<Ledger> {
+    let ledger = store::ledger()?;
+    let own = ledger.suspensions.iter().filter(|one| one.by.as_ref().is_some_and(|by| by.run == run));
+    let own = Vec::from_iter(own.cloned());
+    if own.is_empty() {
+        return Ok(ledger);
+    }
+    for (name, baseline) in &store::baselines(&ledger)? {
+        let mut steps = plan::steps(&baseline.entries);
+        steps.retain(|step| step.is_suspended(name, &own));
+        let verdict = Verdict::on(name, baseline, steps, chore::is_right);
+        store::change_ledger(|ledger| {
+            verdict.lift(ledger);
+            Ok(())
+        })?;
+    }
+    store::ledger()
 }
