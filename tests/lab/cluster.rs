@@ -49,6 +49,8 @@ fn one_playbook_builds_a_cluster_and_keeps_it() {
     assert_changes(&first, &ALL, true);
     assert_no_join_secret(&(cluster.lab.here("cat out.*") + &first.output));
     assert!(first.output.contains("client-key-data: ********"));
+    // The control planes joined before there was a pod network, so no task has waited for them.
+    cluster.kubectl("wait --for=condition=Ready nodes --all --timeout=90s");
     cluster.assert_whole();
     pods_reach_each_other(&cluster);
 
