@@ -5,7 +5,7 @@
 //! message, an action in `actions` carries it out over a `transport`, and `report` shows the result.
 //! `check` reads the same playbook and catalog, and runs nothing. `pki` holds the certificates of the `agent` transport.
 //! `pinning` gathers what a run leaves with its hosts. `galaxy` installs roles and collections. `shard` splits a fleet
-//! between jobs, and `fault` gives each error its exit status.
+//! between jobs, and `fault` gives each error its exit status. `plugins` gathers the filters and lookups.
 //!
 //! Called by the agent's name, the program is the agent.
 
@@ -24,6 +24,7 @@ mod paths;
 mod pinning;
 mod pki;
 mod playbook;
+mod plugins;
 mod report;
 mod shard;
 mod terminal;

@@ -1,5 +1,7 @@
 //! Keeps `docs/reference` and the lists in `docs/compatibility.md` equal to what the program runs on.
 
+use hostwright_lang::PluginKind;
+
 use crate::catalog;
 use crate::config::{Kind, SETTINGS};
 use crate::playbook::all_keywords;
@@ -58,6 +60,7 @@ fn lists() -> Vec<(&'static str, String)> {
                 .map(|key| key.trim_start_matches("defaults.")),
         )
     };
+    let plugins = crate::plugins::for_listing();
     vec![
         (
             "modules",
@@ -70,9 +73,9 @@ fn lists() -> Vec<(&'static str, String)> {
             format!("| Module | Argument | Why |\n|---|---|---|\n{}", refused.collect::<String>().trim_end()),
         ),
         ("keywords", places.map(|(title, place)| format!("{title}:\n{}", keywords(place))).join("\n\n")),
-        ("filters", words(hostwright_lang::filter_names())),
-        ("tests", words(hostwright_lang::test_names())),
-        ("lookups", words(hostwright_lang::lookup_names())),
+        ("filters", words(plugins.names(PluginKind::Filter))),
+        ("tests", words(plugins.names(PluginKind::Test))),
+        ("lookups", words(plugins.names(PluginKind::Lookup))),
         ("honoured settings", settings(false)),
         ("refused settings", settings(true)),
     ]

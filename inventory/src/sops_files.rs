@@ -5,7 +5,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use hostwright_lang::{Error, Options, Result, Value, sops};
+use hostwright_lang::{Error, Options, Result, Value};
+use hostwright_secrets::sops;
 
 use crate::var_files::find_vars_files;
 

@@ -9,7 +9,7 @@ fn read(name: &str, text: &str) -> Result<Inventory> {
     let path = folder.path().join(name);
     std::fs::write(&path, text).unwrap();
     let options = LoadOptions {
-        templar: Templar::new(Options::default()),
+        templar: Templar::new(Options::default(), hostwright_lang::builtin_plugins()),
         extra_vars: Arc::default(),
         ignore_extensions: Vec::new(),
         ignore_patterns: Vec::new(),

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use hostwright_lang::{Error, Map, Result, Templar, Value, sops, vault, yaml};
+use hostwright_lang::{Error, Map, Result, Templar, Value, vault, yaml};
+use hostwright_secrets::sops;
 
 use crate::model::{ALL, Inventory, Name};
 use crate::sops_files::{self, SopsFiles};
@@ -176,7 +177,7 @@ pub fn files_below(path: &Path, wanted: &dyn Fn(&Path) -> bool) -> Result<Vec<Pa
 }
 
 fn read_vars(path: &Path, templar: &Templar) -> Result<Arc<Map>> {
-    let document = yaml::parse(&sops::read_source(path, templar)?)?;
+    let document = yaml::parse(&sops::read_source(path, templar.options())?)?;
     document.warnings.into_iter().for_each(|warning| (templar.options().warn)(warning));
     vars_of(&document.root)
 }

@@ -57,7 +57,7 @@ impl Error {
     }
 
     /// Hints at the one of `candidates` that `word` may be a misspelling of.
-    pub(crate) fn suggesting(self, word: &str, candidates: impl FnOnce() -> Vec<String> + Send + 'static) -> Error {
+    pub fn suggesting(self, word: &str, candidates: impl FnOnce() -> Vec<String> + Send + 'static) -> Error {
         let word = word.to_owned();
         self.hint_with(move || {
             Some(format!("did you mean '{}'?", suggest(&word, candidates().iter().map(String::as_str))?))

@@ -1,28 +1,43 @@
-//! The language of playbooks: values, YAML with positions, Jinja as Ansible has it, vault and SOPS.
+//! The language of playbooks: values, YAML with positions, and Jinja as Ansible has it.
 //!
-//! - `source` and `error`: files, positions in them, and errors that point there.
-//! - `value`: [`Value`], with Python's equality and printing. Its [`Text`] knows whether the project wrote it;
-//!   only such text is ever evaluated.
-//! - [`yaml`], [`json`], [`vault`], [`sops`]: the formats.
-//! - [`mask`]: which texts are secret, with all that templates have made of them.
-//! - `template`: the [`Templar`], which renders values, conditions and files against a [`Scope`].
-//! - `plugins`: the tables of filters, tests, lookups and methods.
-//! - `python`: the operators, formatting and randomness that all of these borrow from Python.
+//! Each layer uses only those before it:
+//!
+//! 1. `source` and `error`: files, positions in them, and errors that point there.
+//! 2. `value`: [`Value`], with Python's equality and printing. Its [`Text`] knows whether the project wrote it;
+//!    only such text is ever evaluated.
+//! 3. `python`: the operators, formatting, dates and randomness that templates borrow from Python.
+//! 4. [`json`] and [`yaml`]: the formats.
+//! 5. [`mask`]: which texts are secret, with all that templates have made of them. [`vault`] feeds it what is
+//!    decrypted, and `files` reads the project's files through that.
+//! 6. [`plugin`]: the interface of filters, tests and lookups, and the `options` that they see. `methods` has those of
+//!    strings, lists and dates.
+//! 7. `template`: the [`Templar`], which renders values, conditions and files against a [`Scope`]. Beside it, `builtin`
+//!    has this crate's own plugins. Neither knows the other.
 
+mod builtin;
 mod error;
+mod files;
 pub mod json;
 pub mod mask;
-mod plugins;
+mod methods;
+mod options;
+pub mod plugin;
 mod python;
-pub mod sops;
 mod source;
+pub mod sync;
 mod template;
 mod value;
 pub mod vault;
 pub mod yaml;
 
+pub use builtin::builtin_plugins;
 pub use error::{Error, ErrorKind, Result, suggest};
-pub use plugins::{PluginKind, filter_names, lookup_names, test_names};
+pub use files::find_file;
+pub use options::{AnsibleVersion, FileOptions, HostMatcher, Options};
+pub use plugin::PluginKind;
+pub use python::MAX_TEXT;
+pub use python::path::expand_user;
+pub use python::string::lines as split_lines;
 pub use source::{Pos, Source};
-pub use template::{AnsibleVersion, FileOptions, HostMatcher, Inspection, Options, Templar, find_file};
-pub use value::{Map, Scope, Text, Time, Value};
+pub use template::{Inspection, Templar};
+pub use value::{InlineVault, MAX_NESTING, Map, Scope, Text, Time, Value};

@@ -4,8 +4,6 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::{Error, Result, vault};
-
 pub struct Source {
     pub path: PathBuf,
     pub text: String,
@@ -18,36 +16,9 @@ impl Source {
         Arc::new(Source { path: path.into(), text: text.into(), decrypted: false })
     }
 
-    pub(crate) fn decrypted(path: &Path, text: String) -> Arc<Source> {
+    /// The plaintext of an encrypted file.
+    pub fn decrypted(path: &Path, text: String) -> Arc<Source> {
         Arc::new(Source { path: path.to_owned(), text, decrypted: true })
-    }
-
-    /// Reads a UTF-8 file, decrypting it if it is a vault and dropping a byte order mark.
-    pub fn read(path: &Path, secrets: &vault::Secrets) -> Result<Arc<Source>> {
-        let (bytes, decrypted) = read_bytes(path, secrets)?;
-        let text = String::from_utf8(bytes).map_err(|error| {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            let line = valid.split(|byte| *byte == b'\n').count();
-            Error::new(format!("{} is not UTF-8 text (line {line})", path.display())).hint("save the file as UTF-8")
-        })?;
-        Ok(Source::of_file(path, &text, decrypted, secrets))
-    }
-
-    /// As [`Self::read`], for a template or settings, where a byte of another encoding is carried along.
-    pub fn read_any_bytes(path: &Path, secrets: &vault::Secrets) -> Result<Arc<Source>> {
-        let (bytes, decrypted) = read_bytes(path, secrets)?;
-        if [b"\xff\xfe", b"\xfe\xff"].iter().any(|mark| bytes.starts_with(*mark)) {
-            return Err(Error::new(format!("{} is UTF-16 text", path.display())).hint("save the file as UTF-8"));
-        }
-        Ok(Source::of_file(path, &hostwright_ostext::from_bytes(&bytes), decrypted, secrets))
-    }
-
-    fn of_file(path: &Path, text: &str, decrypted: bool, secrets: &vault::Secrets) -> Arc<Source> {
-        if !decrypted && !secrets.is_empty() {
-            secrets.mask.add_open_file(text);
-        }
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text).to_owned();
-        Arc::new(Source { path: path.to_owned(), text, decrypted })
     }
 
     /// The lines, whichever system ended them.
@@ -58,15 +29,6 @@ impl Source {
     pub fn is_decrypted(&self) -> bool {
         self.decrypted
     }
-}
-
-/// A file's content, and whether it had to be decrypted.
-pub(crate) fn read_bytes(path: &Path, secrets: &vault::Secrets) -> Result<(Vec<u8>, bool)> {
-    let bytes = std::fs::read(path).map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))?;
-    if !vault::is_encrypted(&bytes) {
-        return Ok((bytes, false));
-    }
-    Ok((vault::decrypt(&bytes, secrets).map_err(|error| error.context(path.display()))?, true))
 }
 
 impl fmt::Debug for Source {

@@ -1,8 +1,6 @@
-//! YAML, JSON, Python's literals and vault.
+//! YAML, JSON and Python's literals.
 
-use std::path::Path;
-
-use hostwright_lang::{ErrorKind, Result, Source, Value, json, vault, yaml};
+use hostwright_lang::{ErrorKind, Result, Source, Value, json, yaml};
 
 fn parse(text: &str) -> Result<yaml::Document> {
     yaml::parse(&Source::new("play.yml", text))
@@ -93,37 +91,4 @@ fn reads_python_literals() {
     ] {
         assert_eq!(Value::from_literal(text).map(|value| value.repr()).as_deref(), expected, "{text}");
     }
-}
-
-fn secrets(password: &str) -> vault::Secrets {
-    let mut secrets = vault::Secrets::default();
-    secrets.add("other", b"not this one".to_vec());
-    secrets.add("default", password.into());
-    secrets
-}
-
-#[test]
-fn vault_says_why_it_cannot_decrypt() {
-    let sealed = std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/project/files/secret.txt")).unwrap();
-    assert_eq!(vault::decrypt(&sealed, &secrets("probe password")).unwrap(), b"in the vault {{ n }}\n");
-    for (data, secrets, cause) in [
-        (&sealed[..], secrets("wrong"), "password is wrong"),
-        (&sealed[..], vault::Secrets::default(), "no vault password"),
-        (&sealed[..61], secrets("probe password"), "damaged"),
-    ] {
-        let error = vault::decrypt(data, &secrets).unwrap_err();
-        assert!(error.kind() == ErrorKind::Vault && error.message().contains(cause), "{error}");
-    }
-}
-
-#[test]
-fn decrypted_text_is_remembered_and_never_quoted() {
-    let (secrets, file) = (secrets("pw"), tempfile::NamedTempFile::new().unwrap());
-    let read = |text: &str| {
-        std::fs::write(&file, vault::encrypt(text.as_bytes(), Some("prod"), b"pw").unwrap()).unwrap();
-        yaml::parse(&Source::read(file.path(), &secrets).unwrap())
-    };
-    read("password: hunter22\nshort: abc\n").unwrap();
-    assert_eq!(["hunter22", "abc", "short"].map(|text| secrets.mask.secrecy_of(text).is_some()), [true, true, false]);
-    assert!(!read("password: 'hunter33\n").unwrap_err().report().contains("hunter33"));
 }

@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hostwright_lang::{
-    AnsibleVersion, FileOptions, Map, Options, Pos, Result, Scope, Source, Templar, Text, Value, json, vault, yaml,
+    AnsibleVersion, FileOptions, Map, Options, Pos, Result, Scope, Source, Templar, Text, Value, builtin_plugins, json,
+    vault, yaml,
 };
+use hostwright_secrets::vault::Passwords;
 
 fn tests() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests")
@@ -51,9 +53,9 @@ fn answer(templar: &Templar, probe: &str, scope: &Arc<dyn Scope>) -> Result<Valu
 
 /// Every probe gives Ansible's answer, except those in `differences.txt`, which must not.
 fn compare(series: &str, version: AnsibleVersion) {
-    let mut secrets = vault::Secrets::default();
-    secrets.add("default", b"probe password".to_vec());
-    let templar = Templar::new(Options { version, secrets: Arc::new(secrets), ..Options::default() });
+    let secrets = Arc::new(vault::Secrets::new(Passwords::one("default", b"probe password".to_vec())));
+    let plugins = builtin_plugins().with(hostwright_secrets::plugins());
+    let templar = Templar::new(Options { version, secrets, ..Options::default() }, plugins);
     let (scope, project) = (scope(), tests().join("project"));
     let differences = std::fs::read_to_string(tests().join("differences.txt")).unwrap();
     let differences = differences.lines().filter_map(|line| line.split_once(" => "));

@@ -1,10 +1,11 @@
 //! What the recorded probes cannot show: errors, limits, trust, inspection and side effects.
 
-use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
-use hostwright_lang::{AnsibleVersion, FileOptions, Map, Options, Result, Scope, Source, Templar, Value, yaml};
+use hostwright_lang::{
+    AnsibleVersion, FileOptions, Map, Options, Result, Scope, Source, Templar, Value, builtin_plugins, yaml,
+};
 
 use crate::recorded::{authored, on_big_stack};
 
@@ -13,8 +14,12 @@ fn scope(variables: &str) -> Arc<dyn Scope> {
     Arc::new(root.as_map().cloned().unwrap_or_default())
 }
 
+fn templar_with(options: Options) -> Templar {
+    Templar::new(options, builtin_plugins())
+}
+
 fn render(template: &str, variables: &str) -> Result<Value> {
-    Templar::new(Options::default()).render(&authored(template), &scope(variables))
+    templar_with(Options::default()).render(&authored(template), &scope(variables))
 }
 
 #[test]
@@ -49,7 +54,7 @@ fn errors_in_files_point_at_their_own_line() {
         let file = folder.path().join("main.j2");
         std::fs::write(&file, text).unwrap();
         let error =
-            Templar::new(Options::default()).render_file(&file, &FileOptions::default(), &scope("")).unwrap_err();
+            templar_with(Options::default()).render_file(&file, &FileOptions::default(), &scope("")).unwrap_err();
         assert!(error.pos().unwrap().to_string().ends_with(place), "{}", error.report());
     }
 }
@@ -100,7 +105,7 @@ fn data_is_never_evaluated() {
     let data = [("code", code.clone()), ("braces", braces.clone()), ("quoted", format!("' ~ {code} ~ '"))];
     let scope: Arc<dyn Scope> = Arc::new(Map::from_iter(data));
     for version in [AnsibleVersion::V2_18, AnsibleVersion::V2_19] {
-        let templar = Templar::new(Options { version, ..Options::default() });
+        let templar = templar_with(Options { version, ..Options::default() });
         for template in [
             "{{ braces }}",
             "{{ [braces] | first }}",
@@ -125,7 +130,7 @@ fn data_is_never_evaluated() {
 fn a_list_of_conditions_stays_authored_through_a_variable() {
     let scope = scope("n: 5\nchecks: [n == 5, n > 5]");
     for version in [AnsibleVersion::V2_18, AnsibleVersion::V2_19] {
-        let templar = Templar::new(Options { version, ..Options::default() });
+        let templar = templar_with(Options { version, ..Options::default() });
         let checks = templar.render(&authored("{{ checks }}"), &scope).unwrap();
         let results = checks.as_list().unwrap().iter().map(|check| templar.condition(check, &scope).unwrap());
         assert_eq!(results.collect::<Vec<_>>(), [true, false]);
@@ -136,16 +141,16 @@ fn a_list_of_conditions_stays_authored_through_a_variable() {
 fn a_condition_that_is_not_a_boolean_warns_or_fails() {
     let (sender, warnings) = std::sync::mpsc::channel();
     let options = Options { warn: Arc::new(move |warning| sender.send(warning).unwrap()), ..Options::default() };
-    assert!(Templar::new(options).condition(&authored("[1]"), &scope("")).unwrap());
+    assert!(templar_with(options).condition(&authored("[1]"), &scope("")).unwrap());
     assert!(warnings.try_recv().unwrap().message().contains("not a boolean"));
-    let strict = Templar::new(Options { allow_broken_conditionals: false, ..Options::default() });
+    let strict = templar_with(Options { allow_broken_conditionals: false, ..Options::default() });
     assert!(strict.condition(&authored("[1]"), &scope("")).is_err());
 }
 
 #[test]
 fn inspection_finds_unknown_plugins_and_unguarded_variables() {
     let template = "{% for x in a %}{{ x | nof }}{{ loop.index }}{% endfor %}{{ b.c | default(d) | select('not') }}{{ q('nol', omit) }}";
-    let templar = Templar::new(Options::default());
+    let templar = templar_with(Options::default());
     let inspection = templar.inspect(authored(template).as_text().unwrap(), false);
     let unknown: Vec<_> = inspection.unknown.iter().map(|(kind, name, _)| format!("{kind} {name}")).collect();
     assert_eq!(unknown, ["filter nof", "test not", "lookup nol"]);
@@ -163,22 +168,6 @@ fn a_password_is_made_once_and_kept_private() {
     assert_eq!((first.to_string().len(), ask().unwrap()), (12, first.clone()));
     assert_eq!(std::fs::read_to_string(&file).unwrap(), format!("{first}\n"));
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-}
-
-#[test]
-fn the_url_lookup_reads_lines_and_reports_failures() {
-    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let template = format!("{{{{ q('url', 'http://{}/', use_proxy=false) }}}}", listener.local_addr().unwrap());
-    let server = std::thread::spawn(move || {
-        for status in ["200 OK", "404 Not Found"] {
-            let (mut stream, _) = listener.accept().unwrap();
-            BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
-            write!(stream, "HTTP/1.1 {status}\r\nContent-Length: 4\r\nConnection: close\r\n\r\na\nb\n").unwrap();
-        }
-    });
-    assert_eq!(render(&template, "").unwrap().repr(), "['a', 'b']");
-    assert!(render(&template, "").unwrap_err().message().contains("404"));
-    server.join().unwrap();
 }
 
 /// The bcrypt hash is what Python's `bcrypt` package gives.

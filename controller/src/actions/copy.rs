@@ -65,14 +65,14 @@ impl Sources<'_> {
         let secrets = &self.step.templar().options().secrets;
         if self.copy.decrypt() && vault::is_encrypted(&start) {
             let sealed = fs::read(path).map_err(cannot("read", path))?;
-            let plain = vault::decrypt(&sealed, secrets).map_err(|error| error.context(path.display()))?;
+            let plain = secrets.decrypt(&sealed).map_err(|error| error.context(path.display()))?;
             // A diff shows no file that has a zero byte.
             if !plain.contains(&0) {
                 secrets.mask.add_file(&from_bytes(&plain), Secrecy::Decrypted);
             }
             return self.add_bytes(name, mode, plain);
         }
-        if !secrets.is_empty() && file.len() <= LARGEST_SETTINGS {
+        if secrets.has_passwords() && file.len() <= LARGEST_SETTINGS {
             secrets.mask.add_open_file(&from_bytes(&fs::read(path).map_err(cannot("read", path))?));
         }
         let blob = self.step.job.shared.hashes.of(path, file)?;

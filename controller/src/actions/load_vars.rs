@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use hostwright_inventory::vars_of;
-use hostwright_lang::{Map, Result, Value, find_file, sops, yaml};
+use hostwright_lang::{Map, Result, Value, find_file, yaml};
 use hostwright_proto::{LoadVars, load_vars::Expressions};
+use hostwright_secrets::sops;
 
 use crate::catalog::Bound;
 use crate::engine::{Effect, Step, TaskResult};
@@ -14,8 +15,9 @@ use crate::vars::Update;
 pub(super) fn load(step: &Step, bound: &Bound) -> Result<TaskResult> {
     let arguments: LoadVars = bound.typed()?;
     let file = find_file(&super::search_path(step), "vars", arguments.file())?;
-    let written =
-        Value::Map(vars_of(&yaml::parse(&sops::read_encrypted(&file, &bound.values, step.templar())?)?.root)?);
+    let written = Value::Map(vars_of(
+        &yaml::parse(&sops::read_encrypted(&file, &bound.values, step.templar().options())?)?.root,
+    )?);
     let read = match arguments.expressions() {
         Expressions::LazyEvaluation => written,
         Expressions::EvaluateOnLoad => step.templar().render(&written, &step.scope)?,

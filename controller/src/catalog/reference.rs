@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use hostwright_lang::plugin::{PluginKind, Registry};
 use prost_reflect::{FieldDescriptor, FileDescriptor, MessageDescriptor};
 
 use super::spec::{Arg, Module, Shape, args_of, returns_of, shape_of};
@@ -30,13 +31,9 @@ pub(crate) fn index(modules: &[Module]) -> String {
     modules.iter().map(line).collect()
 }
 
-pub(crate) fn plugins() -> String {
-    let kinds = [
-        ("Filters", hostwright_lang::filter_names()),
-        ("Tests", hostwright_lang::test_names()),
-        ("Lookups", hostwright_lang::lookup_names()),
-    ];
-    kinds.map(|(kind, names)| format!("{kind}:\n{}", wrapped(&names.join(" "), 2))).join("\n")
+pub(crate) fn plugins(registry: &Registry) -> String {
+    let kinds = [("Filters", PluginKind::Filter), ("Tests", PluginKind::Test), ("Lookups", PluginKind::Lookup)];
+    kinds.map(|(title, kind)| format!("{title}:\n{}", wrapped(&registry.names(kind).join(" "), 2))).join("\n")
 }
 
 /// YAML for ansible-lint, which otherwise refuses a module whose collection is not installed.

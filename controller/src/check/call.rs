@@ -125,7 +125,9 @@ impl Checker<'_> {
         names.for_each(|name| self.variable_name(name, task));
         let is_literal = !terms.as_text().is_some_and(|text| text.is_template());
         let mistake = match lookup {
-            Some(name) if !PluginKind::Lookup.has(name) => self.unknown_plugin(PluginKind::Lookup, name, context),
+            Some(name) if !self.project.templar.plugins().has(PluginKind::Lookup, name) => {
+                self.unknown_plugin(PluginKind::Lookup, name, context)
+            }
             None if is_literal && terms.as_list().is_none() => {
                 Error::new(format!("`loop` needs a list, not a {}", terms.type_name()))
                     .hint("write a list, or `\"{{ name }}\"`")

@@ -140,7 +140,7 @@ impl Checker<'_> {
             Some(file) => {
                 Error::new(format!("the custom Python {noun} '{name}' ({}) is not supported", file.display()))
             }
-            None => kind.unknown(name),
+            None => self.project.templar.plugins().unknown(kind, name),
         }
     }
 

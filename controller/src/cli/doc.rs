@@ -42,7 +42,7 @@ pub(super) fn main(arguments: &Arguments) -> Outcome<u8> {
             modules.iter().filter(|module| module.name() == wanted.name()).map(reference::page).collect()
         }
         None if arguments.schema => format!("{:#}\n", schema::of_playbooks(&modules)),
-        None if arguments.plugins => reference::plugins(),
+        None if arguments.plugins => reference::plugins(&crate::plugins::for_listing()),
         None if arguments.mock_modules => reference::mock_modules(&modules),
         None => reference::index(&modules),
     };

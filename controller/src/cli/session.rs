@@ -7,6 +7,7 @@ use hostwright_inventory::{Inventory, split_pattern, vars_of};
 use hostwright_lang::{
     AnsibleVersion, Error, ErrorKind, Map, Options, Pos, Result, Source, Templar, Text, Value, vault, yaml,
 };
+use hostwright_secrets::vault::Passwords;
 
 use super::flags::ProjectFlags;
 use super::passwords;
@@ -45,19 +46,19 @@ pub(super) fn load_config() -> Outcome<Config> {
 impl Session {
     pub(super) fn open(mut config: Config, flags: &ProjectFlags, purpose: Purpose) -> Outcome<Self> {
         flags.apply(&mut config);
-        let mut secrets = vault::Secrets::default();
+        let mut vault_passwords = Passwords::default();
         let mut passwords = Vec::new();
         for password in passwords::vault(&config, &flags.vault, false) {
             match password {
                 Ok(found) => {
                     passwords.push(String::from_utf8_lossy(&found.password).into_owned());
-                    secrets.add(&found.label, found.password);
+                    vault_passwords.add(&found.label, found.password);
                 }
                 Err(error) if purpose == Purpose::Check => config.warnings.push(error),
                 Err(error) => return Err(Fault::failed(error)),
             }
         }
-        let secrets = Arc::new(secrets);
+        let secrets = Arc::new(vault::Secrets::new(vault_passwords));
         let screen =
             super::SCREEN.get_or_init(|| Arc::new(Screen::new(&config, secrets.clone(), flags.show_secrets))).clone();
         passwords.iter().for_each(|password| screen.hide_decrypted(password));
@@ -122,9 +123,8 @@ fn templar(
         let inventory = inventory.lock().unwrap_or_else(PoisonError::into_inner).clone();
         Ok(inventory.select(&split_pattern(pattern))?.hosts.iter().map(ToString::to_string).collect())
     };
-    let for_secrets = screen.clone();
-    let read_cluster = move |options: &Map| crate::actions::look_up_in_cluster(options, &for_secrets);
-    let templar = Templar::new(Options {
+    let plugins = crate::plugins::for_run(screen.clone());
+    let options = Options {
         version: release(config).0,
         allow_broken_conditionals: config.flag(Setting::AllowBrokenConditionals),
         jinja2_native: config.flag(Setting::Jinja2Native),
@@ -132,8 +132,9 @@ fn templar(
         warn: Arc::new(move |warning| screen.warn(&warning)),
         config: Arc::new(config.to_map()),
         match_hosts: Some(Arc::new(match_hosts)),
-    });
-    templar.with_cluster_reader(read_cluster).with_effect_gate(engine::ahead::before_effect)
+        before_effect: engine::ahead::before_effect,
+    };
+    Templar::new(options, plugins)
 }
 
 /// The chosen series, and the minor and patch numbers of its last release.

@@ -8,7 +8,8 @@ use std::process::Command;
 use std::sync::PoisonError;
 
 use clap::{Args, Subcommand};
-use hostwright_lang::{Error, Result, vault};
+use hostwright_lang::{Error, Result};
+use hostwright_secrets::vault::{self, Decrypt, Passwords};
 
 use super::flags::VaultFlags;
 use super::passwords::{self, VaultPassword};
@@ -205,9 +206,8 @@ impl Ring {
     fn open(&self, file: &Path, sealed: &[u8]) -> Result<(Vec<u8>, &VaultPassword)> {
         let mut outcome = Err(Error::new("it is not encrypted"));
         for key in self.passwords.iter().filter(|_| vault::is_encrypted(sealed)) {
-            let mut secrets = vault::Secrets::default();
-            secrets.add(&key.label, key.password.clone());
-            outcome = outcome.or_else(|_| Ok((vault::decrypt(sealed, &secrets)?, key)));
+            let password = Passwords::one(&key.label, key.password.clone());
+            outcome = outcome.or_else(|_| Ok((password.decrypt(sealed)?, key)));
         }
         outcome.map_err(|error: Error| error.context(file.display()))
     }

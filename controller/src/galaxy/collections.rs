@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use hostwright_lang::{Error, Result, Value};
+use hostwright_lang::{Error, PluginKind, Result, Value};
 
 use super::manifest::{self, Manifest};
 use super::requirements::{Collection, Origin, at};
@@ -21,8 +21,9 @@ const REQUIREMENTS: &str = "the requirements";
 /// Whether hostwright has this collection's modules or plugins itself. Kubespray is wanted for its playbooks.
 fn is_built_in(collection: &str) -> bool {
     let modules = catalog::modules().iter().flat_map(|module| &module.spec.names).map(String::as_str);
-    let plugins = [hostwright_lang::filter_names(), hostwright_lang::test_names(), hostwright_lang::lookup_names()];
-    let mut names = modules.chain(plugins.into_iter().flatten());
+    let registry = crate::plugins::for_listing();
+    let plugins = [PluginKind::Filter, PluginKind::Test, PluginKind::Lookup].map(|kind| registry.names(kind));
+    let mut names = modules.chain(plugins.iter().flatten().map(String::as_str));
     ["ansible.netcommon", "cloud.terraform"].contains(&collection)
         || (collection != "kubernetes_sigs.kubespray"
             && names.any(|name| name.rsplit_once('.').is_some_and(|(own, _)| own == collection)))

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use hostwright_lang::yaml::{self, Node};
-use hostwright_lang::{Map, Result, Templar, sops};
+use hostwright_lang::{Map, Result, Templar};
+use hostwright_secrets::sops;
 
 use crate::config::{Config, Setting};
 use crate::file_version::FileVersion;
@@ -63,7 +64,7 @@ impl Files {
         if let Some(parsed) = all.get(path).filter(|parsed| is_same(parsed)) {
             return Ok(parsed.clone());
         }
-        let document = yaml::parse(&sops::read_source(path, &self.templar)?)?;
+        let document = yaml::parse(&sops::read_source(path, self.templar.options())?)?;
         for warning in document.warnings {
             if self.refuse_duplicate_keys {
                 return Err(warning);

@@ -10,8 +10,9 @@ mod tree;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hostwright_lang::{Error, ErrorKind, Map, Pos, Result, Templar, Value, sops, yaml};
+use hostwright_lang::{Error, ErrorKind, Map, Pos, Result, Templar, Value, yaml};
 use hostwright_pyregex::Regex;
+use hostwright_secrets::sops;
 
 use crate::address::{expand, split_port};
 use crate::model::{Inventory, Name, UNGROUPED};
@@ -122,7 +123,7 @@ impl Reader<'_> {
         if script::is_program(path) {
             return if self.options.skip_scripts { Ok(()) } else { self.read_script(path) };
         }
-        let source = sops::read_source(path, &self.options.templar)?;
+        let source = sops::read_source(path, self.options.templar.options())?;
         if path.extension().is_some_and(|extension| extension == "tfstate") || terraform::looks_like_state(&source.text)
         {
             return self.read_state(path, &source.text);

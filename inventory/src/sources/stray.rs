@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use hostwright_lang::{Templar, sops, yaml};
+use hostwright_lang::{Templar, yaml};
+use hostwright_secrets::sops;
 
 use super::{ini, script, terraform};
 
@@ -20,7 +21,7 @@ pub(super) fn may_be_stray(path: &Path, templar: &Templar) -> bool {
     if script::is_program(path) {
         return false;
     }
-    let Ok(source) = sops::read_source(path, templar) else { return is_named_otherwise };
+    let Ok(source) = sops::read_source(path, templar.options()) else { return is_named_otherwise };
     if ini::has_sections(&source) || terraform::looks_like_state(&source.text) {
         return false;
     }

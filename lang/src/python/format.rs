@@ -1,6 +1,6 @@
 //! `template % arguments` and `template.format(...)`.
 
-use super::{limit_text, ops, string};
+use super::{limit_text, position, string};
 use crate::value::{integer, print};
 use crate::{Error, Map, Result, Value};
 
@@ -137,7 +137,7 @@ impl Fields<'_> {
             first => first.parse().map_or_else(|_| self.named.get(first), |index: usize| self.positional.get(index)),
         };
         let value = steps.fold(first, |value, step| match value?.as_list() {
-            Some(items) => items.get(ops::position(&Value::Int(step.parse().ok()?), items.len())?),
+            Some(items) => items.get(position(&Value::Int(step.parse().ok()?), items.len())?),
             None => value?.get(step),
         });
         let value = value.ok_or_else(|| Error::new(format!("the format has no argument for {{{field}}}")))?;

@@ -1,17 +1,19 @@
-//! What templates borrow from Python: operators, formatting, strings, paths and seeded randomness.
+//! What templates borrow from Python: operators, formatting, strings, dates, paths and seeded randomness.
 
+pub(crate) mod datetime;
 pub(crate) mod format;
 pub(crate) mod ops;
 pub(crate) mod path;
 pub(crate) mod random;
+pub(crate) mod regex;
 pub(crate) mod string;
 
-use crate::{Error, Result};
+use crate::{Error, Result, Value};
 
 /// The longest list that one operation may make.
 pub(crate) const MAX_ITEMS: usize = 2_000_000;
 /// The longest text that one operation or template may make, in bytes.
-pub(crate) const MAX_TEXT: usize = 128 << 20;
+pub const MAX_TEXT: usize = 128 << 20;
 
 pub(crate) fn limit_items(count: usize) -> Result<usize> {
     if count > MAX_ITEMS { Err(Error::new(format!("the list would have over {MAX_ITEMS} items"))) } else { Ok(count) }
@@ -28,4 +30,10 @@ pub(crate) fn limit_text(length: usize) -> Result<usize> {
 /// A count as Python reads one: a negative number is none at all.
 pub(crate) fn count(number: i128) -> usize {
     usize::try_from(number.max(0)).unwrap_or(usize::MAX)
+}
+
+/// An index that may count from the end.
+pub(crate) fn position(index: &Value, length: usize) -> Option<usize> {
+    let index = index.as_whole()?;
+    usize::try_from(if index < 0 { index + length as i128 } else { index }).ok().filter(|index| *index < length)
 }

@@ -213,12 +213,6 @@ pub(crate) fn length(value: &Value) -> Result<usize> {
     }
 }
 
-/// An index that may count from the end.
-pub(crate) fn position(index: &Value, length: usize) -> Option<usize> {
-    let index = index.as_whole()?;
-    usize::try_from(if index < 0 { index + length as i128 } else { index }).ok().filter(|index| *index < length)
-}
-
 pub(crate) fn range(start: i128, stop: i128, step: i128) -> Result<impl Iterator<Item = i128>> {
     if step == 0 {
         return Err(Error::new("the step cannot be zero"));

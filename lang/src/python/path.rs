@@ -62,7 +62,8 @@ pub(crate) fn real(path: &str) -> String {
     normalize(&text(&resolved.unwrap_or(whole)))
 }
 
-pub(crate) fn expand_user(path: &str) -> String {
+/// Replaces a leading `~` or `~name` by that home folder.
+pub fn expand_user(path: &str) -> String {
     let Some(rest) = path.strip_prefix('~') else { return path.to_owned() };
     let (user, rest) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
     let home = match user {

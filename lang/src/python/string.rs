@@ -85,7 +85,7 @@ pub(crate) fn split<'a>(text: &'a str, separator: Option<&str>, limit: i128, fro
     Ok(found)
 }
 
-pub(crate) fn lines(text: &str, keep_ends: bool) -> Vec<&str> {
+pub fn lines(text: &str, keep_ends: bool) -> Vec<&str> {
     let (mut lines, mut rest) = (Vec::new(), text);
     while !rest.is_empty() {
         let is_break = |c| matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');

@@ -1,11 +1,13 @@
 //! Conditions and bare expressions, and the templates that people put inside them.
 
+use super::context::Context;
 use super::output::Typing;
-use super::program::Mode;
+use super::rewrite::Mode;
+use super::run;
 use super::variable_path::VariablePath;
-use super::{Context, FileOptions, run};
+use crate::plugin::PluginContext;
 use crate::value::literal;
-use crate::{Error, ErrorKind, Map, Result, Text, Value};
+use crate::{Error, ErrorKind, FileOptions, Map, Result, Text, Value};
 
 pub(super) fn holds(context: &Context, condition: &Value) -> Result<bool> {
     let value = match condition {
@@ -93,7 +95,7 @@ fn not_authored() -> Error {
 }
 
 fn evaluate_source(context: &Context, source: &str) -> Result<Value> {
-    let program = context.templar().0.programs.get(source, Mode::Expression, &FileOptions::default(), None)?;
+    let program = context.programs().get(source, Mode::Expression, &FileOptions::default(), None)?;
     run::run(context, &program, Typing::Native, Vec::new())
 }
 

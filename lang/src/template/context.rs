@@ -1,37 +1,48 @@
 //! Lazy variables: a value is rendered only as far as it is read.
 //!
 //! A value goes through these stages. *Resolved*: it is not itself a template, though its members may be.
-//! *Forced*: no template is left at any depth, and those that failed are `Undefined`. *Settled*: scopes are expanded
-//! and any failure is raised. *Finished*: tuples are lists and `omit` is dropped.
+//! *Forced*: no template is left at any depth, and those that failed are `Undefined`. *Materialized*: scopes are
+//! expanded and any failure is raised. *Finished*: tuples are lists and `omit` is dropped.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use super::output::Typing;
-use super::program::Mode;
+use super::overlay::Overlay;
+use super::program::Programs;
+use super::rewrite::Mode;
+use super::run;
 use super::variable_path::VariablePath;
-use super::{AnsibleVersion, FileOptions, Options, Overlay, Templar, lock, run};
-use crate::mask::{Mask, Secrecy};
-use crate::plugins::methods;
-use crate::python::ops;
+use crate::mask::Secrecy;
+use crate::plugin::{PluginContext, Registry};
+use crate::python::{datetime, ops, position};
+use crate::sync::lock;
 use crate::value::MAX_NESTING;
-use crate::{Error, ErrorKind, Map, Result, Scope, Text, Value};
+use crate::{Error, ErrorKind, FileOptions, Map, Options, Result, Scope, Text, Value};
 
 /// How many templates may be waiting on one another.
 const MAX_TEMPLATE_DEPTH: usize = 200;
 /// How many lists and maps one request may rebuild. Variables that each name the last one twice double this.
 const MAX_REBUILT: usize = 2_000_000;
 
+/// What all requests to one templar share.
+pub(super) struct Shared {
+    pub options: Options,
+    pub plugins: Registry,
+    pub programs: Programs,
+}
+
 /// One request to the templar, and the scope that is being read.
 #[derive(Clone)]
-pub(crate) struct Context {
+pub(super) struct Context {
     request: Arc<Request>,
     pub scope: Arc<dyn Scope>,
 }
 
 struct Request {
-    templar: Templar,
+    shared: Arc<Shared>,
     progress: Mutex<Progress>,
 }
 
@@ -58,23 +69,15 @@ pub(super) struct Lazy {
 }
 
 impl Context {
-    pub(super) fn new(templar: &Templar, scope: &Arc<dyn Scope>) -> Context {
+    pub(super) fn new(shared: &Arc<Shared>, scope: &Arc<dyn Scope>) -> Context {
         Context {
-            request: Arc::new(Request { templar: templar.clone(), progress: Mutex::default() }),
+            request: Arc::new(Request { shared: shared.clone(), progress: Mutex::default() }),
             scope: scope.clone(),
         }
     }
 
-    pub(crate) fn templar(&self) -> &Templar {
-        &self.request.templar
-    }
-
-    pub(crate) fn options(&self) -> &Options {
-        self.templar().options()
-    }
-
-    pub(crate) fn mask(&self) -> &Mask {
-        &self.options().secrets.mask
+    pub(super) fn programs(&self) -> &Programs {
+        &self.request.shared.programs
     }
 
     /// What a `for` loop goes through.
@@ -84,18 +87,6 @@ impl Context {
             self.mask().derive([value], &Value::list(&members));
         }
         Ok(members)
-    }
-
-    pub(crate) fn before_2_19(&self) -> bool {
-        self.options().version < AnsibleVersion::V2_19
-    }
-
-    pub(crate) fn warn(&self, warning: Error) {
-        (self.options().warn)(warning);
-    }
-
-    pub(crate) fn note_impurity(&self) {
-        lock(&self.request.progress).impurities += 1;
     }
 
     fn within(&self, scope: Arc<dyn Scope>) -> Context {
@@ -137,22 +128,6 @@ impl Context {
     pub(super) fn follow(&self, path: &VariablePath<'_>) -> Lazy {
         let start = self.read(self.raw_variable(path.name).unwrap_or_else(|| self.undefined_variable(path.name)));
         path.steps.iter().fold(start, |value, step| value.item(step))
-    }
-
-    /// A variable, forced.
-    pub(crate) fn variable(&self, name: &str) -> Value {
-        self.follow(&VariablePath { name, steps: Vec::new() }).force()
-    }
-
-    /// A variable that may set a plugin's option, unless nothing defines it or it is null.
-    pub(crate) fn optional_variable(&self, name: &str) -> Result<Option<Value>> {
-        let value = self.scope.get(name).map(|_| self.settle(&self.variable(name))).transpose()?;
-        Ok(value.filter(|value| !matches!(value, Value::Null | Value::Omit)))
-    }
-
-    /// `container[key]`, forced.
-    pub(crate) fn item(&self, container: &Value, key: &Value) -> Value {
-        self.lazy(container.clone()).item(key).force()
     }
 
     /// Runs `work` one template deeper, refusing cycles and runaway recursion.
@@ -215,7 +190,7 @@ impl Context {
         let typing = Typing::of(self.options());
         let line = source.strip_suffix('\n').unwrap_or(source);
         let Some(path) = VariablePath::of_template(line) else {
-            let program = self.templar().0.programs.get(source, Mode::Value, &FileOptions::default(), None)?;
+            let program = self.programs().get(source, Mode::Value, &FileOptions::default(), None)?;
             return run::run(self, &program, typing, Vec::new());
         };
         let value = self.follow(&path).force().defined()?;
@@ -226,7 +201,7 @@ impl Context {
         Ok(super::output::with_final_newlines(typing.apply(value), source.len() - line.len(), "\n"))
     }
 
-    pub(crate) fn force(&self, raw: &Value) -> Value {
+    pub(super) fn force(&self, raw: &Value) -> Value {
         self.lazy(raw.clone()).force()
     }
 
@@ -244,38 +219,9 @@ impl Context {
         progress.exhausted.clone().map_or(Ok(()), Err)
     }
 
-    /// A map, or a scope's variables, forced.
-    pub(crate) fn mapping(&self, value: &Value) -> Result<Arc<Map>> {
-        match value {
-            Value::Map(map) => Ok(map.clone()),
-            Value::Scope(scope) => {
-                let inside = self.within(scope.clone());
-                // A host's variables hold `hostvars` again, without end.
-                let names = scope.all_names()?.into_iter().filter(|name| name != "hostvars");
-                let entry = |name: String| {
-                    let raw = scope.get(&name)?;
-                    let forced = inside.force(&raw);
-                    let stays_raw = self.before_2_19() && first_failure(&forced).is_some();
-                    Some((name, if stays_raw { raw.to_inert() } else { forced }))
-                };
-                Ok(Arc::new(names.filter_map(entry).collect()))
-            }
-            Value::Undefined(error) => Err(error.clone()),
-            other => Err(Error::new(format!("expected a dictionary, not {}", other.type_name()))),
-        }
-    }
-
-    pub(crate) fn settle(&self, forced: &Value) -> Result<Value> {
-        self.complete(forced, false, 0)
-    }
-
-    pub(crate) fn finish(&self, forced: &Value) -> Result<Value> {
-        self.complete(forced, true, 0)
-    }
-
     fn complete(&self, value: &Value, finish: bool, depth: usize) -> Result<Value> {
         let holds = value.holds();
-        if !(holds.unsettled || finish && holds.transient) {
+        if !(holds.deferred || finish && holds.transient) {
             return Ok(value.clone());
         }
         self.enter(depth)?;
@@ -297,7 +243,7 @@ impl Context {
     }
 
     /// A forced value as it appears among a template's text.
-    pub(crate) fn to_text(&self, value: &Value) -> Result<String> {
+    pub(super) fn to_text(&self, value: &Value) -> Result<String> {
         Ok(self.printed(value)?.into_owned())
     }
 
@@ -317,11 +263,69 @@ impl Context {
     }
 }
 
+impl PluginContext for Context {
+    fn options(&self) -> &Options {
+        &self.request.shared.options
+    }
+
+    fn plugins(&self) -> &Registry {
+        &self.request.shared.plugins
+    }
+
+    fn scope(&self) -> &dyn Scope {
+        &*self.scope
+    }
+
+    fn note_impurity(&self) {
+        lock(&self.request.progress).impurities += 1;
+    }
+
+    fn variable(&self, name: &str) -> Value {
+        self.follow(&VariablePath { name, steps: Vec::new() }).force()
+    }
+
+    fn item(&self, container: &Value, key: &Value) -> Value {
+        self.lazy(container.clone()).item(key).force()
+    }
+
+    fn mapping(&self, value: &Value) -> Result<Arc<Map>> {
+        match value {
+            Value::Map(map) => Ok(map.clone()),
+            Value::Scope(scope) => {
+                let inside = self.within(scope.clone());
+                // A host's variables hold `hostvars` again, without end.
+                let names = scope.all_names()?.into_iter().filter(|name| name != "hostvars");
+                let entry = |name: String| {
+                    let raw = scope.get(&name)?;
+                    let forced = inside.force(&raw);
+                    let stays_raw = self.before_2_19() && first_failure(&forced).is_some();
+                    Some((name, if stays_raw { raw.to_inert() } else { forced }))
+                };
+                Ok(Arc::new(names.filter_map(entry).collect()))
+            }
+            Value::Undefined(error) => Err(error.clone()),
+            other => Err(Error::new(format!("expected a dictionary, not {}", other.type_name()))),
+        }
+    }
+
+    fn materialize(&self, forced: &Value) -> Result<Value> {
+        self.complete(forced, false, 0)
+    }
+
+    fn finish(&self, forced: &Value) -> Result<Value> {
+        self.complete(forced, true, 0)
+    }
+
+    fn render_file(&self, path: &Path, options: &FileOptions, extra: Map, convert: bool) -> Result<Value> {
+        self.run_file(path, options, extra, convert)
+    }
+}
+
 /// Points a failure, and the failures that a list or map defers, at the template they came from.
 fn located(value: Value, template: &Text) -> Value {
     match value {
         Value::Undefined(error) => Value::Undefined(error.at_any(template.pos())),
-        _ if !value.holds().unsettled => value,
+        _ if !value.holds().deferred => value,
         Value::List(items) => items.iter().map(|item| located(item.clone(), template)).collect(),
         Value::Map(map) => Value::map(map.iter().map(|(key, member)| (key, located(member.clone(), template)))),
         other => other,
@@ -331,7 +335,7 @@ fn located(value: Value, template: &Text) -> Value {
 fn first_failure(value: &Value) -> Option<Value> {
     match value {
         Value::Undefined(_) => Some(value.clone()),
-        _ if !value.holds().unsettled => None,
+        _ if !value.holds().deferred => None,
         Value::Map(map) => map.values().find_map(first_failure),
         other => other.as_list()?.iter().find_map(first_failure),
     }
@@ -342,7 +346,7 @@ impl Lazy {
         match &self.value {
             Value::Str(text) if text.is_template() => self.context.render_text(text),
             Value::Vault(vault) => {
-                let value = vault.reveal(&self.context.options().secrets).map_or_else(Value::Undefined, Value::Str);
+                let value = self.context.options().secrets.reveal(vault).map_or_else(Value::Undefined, Value::Str);
                 Lazy { value, ..self }
             }
             _ => self,
@@ -380,14 +384,14 @@ impl Lazy {
                 Some(name) if matches!(self.value, Value::Tuple(_)) => {
                     items.get(["grouper", "list"].iter().position(|field| *field == name)?)?.clone()
                 }
-                _ => items[ops::position(key, items.len())?].clone(),
+                _ => items[position(key, items.len())?].clone(),
             },
             Value::Str(text) => {
-                let character = text.chars().nth(ops::position(key, text.chars().count())?)?.into();
+                let character = text.chars().nth(position(key, text.chars().count())?)?.into();
                 self.context.mask().derive([&self.value], &character);
                 character
             }
-            Value::Time(time) => methods::time_attribute(time, key.as_str()?)?,
+            Value::Time(time) => datetime::time_attribute(time, key.as_str()?)?,
             _ => return None,
         };
         Some(self.context.lazy(member))

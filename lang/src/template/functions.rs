@@ -1,4 +1,4 @@
-//! The functions that every template has, unless a variable takes the name.
+//! The global functions and variadic macros, as objects that minijinja can call.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -6,14 +6,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use minijinja::State;
 use minijinja::value::{Kwargs, Object, ObjectRepr};
 
+use super::globals::{self, NAMES};
 use super::held::Slot;
-use super::operations::{arguments, split_keywords};
-use super::program::Mode;
-use super::run::Run;
-use crate::plugins::{self, lookups};
+use super::run::{Run, split_keywords};
+use crate::plugin::dispatch;
 use crate::{Error, Result};
-
-const NAMES: [&str; 10] = ["lookup", "query", "q", "range", "dict", "now", "undef", "namespace", "cycler", "joiner"];
 
 pub(super) fn named(name: &str) -> Option<Slot> {
     NAMES.into_iter().find(|known| *known == name).map(|name| Slot::from_object(Function(name)))
@@ -21,20 +18,6 @@ pub(super) fn named(name: &str) -> Option<Slot> {
 
 pub(super) fn name_of(slot: &Slot) -> Option<&'static str> {
     slot.downcast_object_ref::<Function>().map(|function| function.0)
-}
-
-/// Whether a template has this name without any scope defining it.
-pub(super) fn is_provided(name: &str, mode: Mode) -> bool {
-    NAMES.contains(&name)
-        || matches!(name, "omit" | "vars" | "loop" | "caller" | "super" | "self")
-        || (mode == Mode::File && (name == "ansible_managed" || is_file_variable(name)))
-}
-
-fn is_file_variable(name: &str) -> bool {
-    matches!(
-        name.strip_prefix("template_"),
-        Some("host" | "path" | "fullpath" | "destpath" | "run_date" | "uid" | "mtime")
-    )
 }
 
 #[derive(Debug)]
@@ -54,23 +37,23 @@ impl Object for Function {
                 Ok(Slot::from_object(Cycler { items, turns: AtomicUsize::new(0) }))
             }
             "joiner" => {
-                let given = arguments(run, args);
+                let given = run.arguments(args);
                 let separator = given.positional.first().or(given.named.get("sep")).cloned();
                 let items = [run.hold(""), run.hold(separator.unwrap_or(", ".into()))];
                 let calls = AtomicUsize::new(0);
                 Ok(Slot::from_function(move || items[calls.fetch_add(1, Ordering::Relaxed).min(1)].clone()))
             }
             "lookup" | "query" | "q" => {
-                Ok(run.hold(lookups::call(&run.context, arguments(run, args), self.0 != "lookup")?))
+                Ok(run.hold(dispatch::lookup(&run.context, run.arguments(args), self.0 != "lookup")?))
             }
-            name => Ok(run.hold(plugins::function(&run.context, name, arguments(run, args))?)),
+            name => Ok(run.hold(globals::call(&run.context, name, run.arguments(args))?)),
         })
     }
 }
 
 fn namespace(run: &Run, args: &[Slot]) -> Result<Slot> {
     let (positional, named) = split_keywords(args);
-    let given = arguments(run, positional).into_map(&run.context)?;
+    let given = run.arguments(positional).into_map(&run.context)?;
     let pairs = given.iter().map(|(name, value)| (name.to_string(), run.hold(value))).chain(named);
     let defaults = minijinja::value::from_args(&[Slot::from_pairs(pairs)]).map(|(defaults,)| defaults);
     defaults.and_then(minijinja::functions::namespace).map_err(|error| run.explain(error))

@@ -10,10 +10,12 @@ use indexmap::IndexMap;
 use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
 
 use super::context::{Lazy, missing};
+use super::functions;
 use super::run::Run;
-use super::{functions, lock};
-use crate::plugins::Arguments;
-use crate::python::{limit_items, ops};
+use crate::methods::is_mutator;
+use crate::plugin::{Arguments, PluginContext};
+use crate::python::{limit_items, ops, position};
+use crate::sync::lock;
 use crate::value::MAX_NESTING;
 use crate::{Error, ErrorKind, Map, Result, Value};
 
@@ -56,12 +58,6 @@ fn closed(lazy: Lazy) -> Slot {
 
 pub(super) fn is_ours(slot: &Slot) -> bool {
     slot.as_object().is_none() || slot.downcast_object_ref::<Held>().is_some()
-}
-
-pub(super) fn is_mutator(method: &str) -> bool {
-    let mutators =
-        "append extend insert remove pop clear sort reverse update setdefault popitem __setitem__ __delitem__";
-    mutators.split(' ').any(|mutator| mutator == method)
 }
 
 impl Value {
@@ -225,7 +221,7 @@ impl Run {
                 Some(lazy) => Some(closed(lazy.item(key))),
                 None => match &*lock(&held.contents) {
                     Contents::List(items) | Contents::Tuple(items) => {
-                        ops::position(key, items.len()).map(|at| items[at].clone())
+                        position(key, items.len()).map(|at| items[at].clone())
                     }
                     Contents::Dict(entries) => entries.get(key).cloned(),
                     Contents::Unread(_) | Contents::Closed(_) => None,
@@ -334,17 +330,15 @@ impl Run {
             ("reverse", []) => edit(&mut |items| items.reverse()),
             ("insert", [_, item]) if let Some(index) = first().as_whole() => edit(&mut |items| {
                 let beyond = if index < 0 { 0 } else { items.len() };
-                items.insert(ops::position(&index.into(), items.len()).unwrap_or(beyond), item.clone());
+                items.insert(position(&index.into(), items.len()).unwrap_or(beyond), item.clone());
             }),
             ("pop", [] | [_]) | ("__delitem__", [_]) => {
                 let index = first();
-                change(&mut |items| Some(items.remove(ops::position(&index, items.len())?)))
+                change(&mut |items| Some(items.remove(position(&index, items.len())?)))
             }
             ("__setitem__", [_, item]) => {
                 let index = first();
-                change(&mut |items| {
-                    ops::position(&index, items.len()).map(|at| items[at] = item.clone()).map(Slot::from)
-                })
+                change(&mut |items| position(&index, items.len()).map(|at| items[at] = item.clone()).map(Slot::from))
             }
             ("remove", [_]) => {
                 let unwanted = first();

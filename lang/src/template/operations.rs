@@ -1,16 +1,16 @@
 //! The filters that a rewritten template is made of. A template's own filters are reached through `filter`.
 
-use minijinja::value::{Kwargs, Rest, ValueOrKwargs};
+use minijinja::value::{Rest, ValueOrKwargs};
 use minijinja::{Environment, State};
 
 use super::functions;
 use super::held::{self, Slot};
-use super::run::Run;
-use crate::plugins::{self, Arguments, methods};
+use super::run::{Run, split_keywords};
+use crate::plugin::{PluginContext, dispatch};
 use crate::python::ops;
 use crate::value::literal;
 use crate::value::text::Mark;
-use crate::{Error, ErrorKind, Map, Result, Value};
+use crate::{Error, ErrorKind, Map, Result, Value, methods};
 
 type Operation = fn(&Run, &mut State<'_, '_>, &Slot, &[Slot]) -> Result<Slot>;
 
@@ -92,28 +92,6 @@ fn split_name(args: &[Slot]) -> (&str, &[Slot]) {
     args.split_first().map_or(("", args), |(name, rest)| (name.as_str().unwrap_or_default(), rest))
 }
 
-/// Splits off the keyword arguments.
-pub(super) fn split_keywords(args: &[Slot]) -> (&[Slot], Vec<(String, Slot)>) {
-    match args
-        .split_last()
-        .and_then(|(last, rest)| Some((Kwargs::try_from(last.clone()).ok().filter(|_| last.is_kwargs())?, rest)))
-    {
-        Some((keywords, rest)) => {
-            let pair = |name: &str| (name.to_owned(), keywords.peek::<Slot>(name).unwrap_or_default());
-            (rest, keywords.args().map(pair).collect())
-        }
-        None => (args, Vec::new()),
-    }
-}
-
-pub(super) fn arguments(run: &Run, args: &[Slot]) -> Arguments {
-    let (positional, named) = split_keywords(args);
-    Arguments {
-        positional: positional.iter().map(|arg| run.value(arg)).collect(),
-        named: named.iter().map(|(name, arg)| (name, run.value(arg))).collect(),
-    }
-}
-
 /// Ends a collection of output. A macro returns minijinja's empty output, and means what was collected.
 fn close(run: &Run, returned: Slot) -> Result<Slot> {
     let collected = run.close()?;
@@ -132,7 +110,7 @@ fn operate(run: &Run, _: &mut State<'_, '_>, first: &Slot, args: &[Slot]) -> Res
         let a = run.value(left);
         let (a, b) = match operator {
             "+" | "*" | "in" | "not in" => (a.defined()?, b.defined()?),
-            _ => (run.context.settle(&a)?, run.context.settle(&b)?),
+            _ => (run.context.materialize(&a)?, run.context.materialize(&b)?),
         };
         result = ops::binary(operator, &a, &b)?;
         // Joining lists makes no new text.
@@ -154,7 +132,7 @@ fn filter(run: &Run, _: &mut State<'_, '_>, input: &Slot, args: &[Slot]) -> Resu
         return Ok(input.clone());
     }
     let input = if matches!(name, "length" | "count") { run.shallow(input) } else { run.value(input) };
-    Ok(run.hold(plugins::filter(&run.context, name, input, arguments(run, args))?))
+    Ok(run.hold(dispatch::filter(&run.context, name, input, run.arguments(args))?))
 }
 
 fn test(run: &Run, _: &mut State<'_, '_>, input: &Slot, args: &[Slot]) -> Result<Slot> {
@@ -164,7 +142,7 @@ fn test(run: &Run, _: &mut State<'_, '_>, input: &Slot, args: &[Slot]) -> Result
         "defined" | "undefined" | "mapping" | "string" | "none" | "iterable" | "sequence" => run.shallow(input),
         _ => run.value(input),
     };
-    Ok(plugins::test(&run.context, name, input, arguments(run, args))?.into())
+    Ok(dispatch::test(&run.context, name, input, run.arguments(args))?.into())
 }
 
 fn method(run: &Run, state: &mut State<'_, '_>, receiver: &Slot, args: &[Slot]) -> Result<Slot> {
@@ -173,7 +151,7 @@ fn method(run: &Run, state: &mut State<'_, '_>, receiver: &Slot, args: &[Slot]) 
         let mut call = |args: &[Slot]| receiver.call_method(state, name, args).map_err(|error| run.explain(error));
         return match name {
             "cycle" => call(args),
-            "changed" => call(&[Value::from(arguments(run, args).positional).repr().into()]),
+            "changed" => call(&[Value::from(run.arguments(args).positional).repr().into()]),
             _ => {
                 run.open();
                 close(run, call(args)?)
@@ -184,13 +162,13 @@ fn method(run: &Run, state: &mut State<'_, '_>, receiver: &Slot, args: &[Slot]) 
     let named: Map = named.iter().map(|(name, arg)| (name, run.value(arg))).collect();
     match run.container_method(receiver, name, positional, named)? {
         Some(result) => Ok(result),
-        None => Ok(run.hold(methods::call(&run.context, name, run.value(receiver), arguments(run, args))?)),
+        None => Ok(run.hold(methods::call(&run.context, name, run.value(receiver), run.arguments(args))?)),
     }
 }
 
 /// Turns the name in an `include`, or the first of a list that exists, into a compiled template's.
 fn load(run: &Run, _: &mut State<'_, '_>, names: &Slot, args: &[Slot]) -> Result<Slot> {
-    let names = run.context.settle(&run.value(names))?;
+    let names = run.context.materialize(&run.value(names))?;
     for name in names.one_or_many() {
         if let Some(compiled) = run.load(&name.to_string())? {
             return Ok(compiled.into());

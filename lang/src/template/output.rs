@@ -1,11 +1,12 @@
 //! What a template, macro or `set` block gives: text, or one value with its own type.
 
-use super::{AnsibleVersion, Context, Options};
+use super::context::Context;
 use crate::mask::{Found, Mask, Secrecy};
+use crate::plugin::PluginContext;
 use crate::python::limit_text;
 use crate::value::literal;
 use crate::value::text::Mark;
-use crate::{Result, Value};
+use crate::{AnsibleVersion, Options, Result, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Typing {

@@ -8,22 +8,25 @@ use minijinja::Environment;
 use minijinja::machinery::{self, Token};
 use minijinja::syntax::SyntaxConfig;
 
-use super::rewrite::{Rewriter, Rewritten};
-use super::{AnsibleVersion, FileOptions, Inspection, functions, lock, operations};
+use super::globals;
+use super::rewrite::{Mode, Rewriter, Rewritten};
+use crate::plugin::{PluginKind, Registry};
+use crate::sync::lock;
 use crate::value::literal;
-use crate::{Error, ErrorKind, Pos, Result, Source};
+use crate::{AnsibleVersion, Error, ErrorKind, FileOptions, Pos, Result, Source};
 
 /// How many steps one template may take.
 const FUEL: u64 = 50_000_000;
 /// The parser recurses on a chain of operators, so one tag's length is bounded.
 const MAX_TOKENS_IN_TAG: usize = 20_000;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Mode {
-    /// A string in YAML. Backslashes inside its `{{ }}` are not escapes.
-    Value,
-    Expression,
-    File,
+/// What can be told about a template without running it.
+#[derive(Clone, Debug, Default)]
+pub struct Inspection {
+    pub errors: Vec<Error>,
+    pub unknown: Vec<(PluginKind, String, Pos)>,
+    /// Variables that are read, and nowhere in the template set or guarded by `default` or `defined`.
+    pub variables: Vec<(String, Pos)>,
 }
 
 /// A line and a column.
@@ -60,7 +63,8 @@ fn named(programs: &Mutex<Vec<Arc<Program>>>, name: &str) -> Option<Arc<Program>
 }
 
 impl Programs {
-    pub(super) fn new(version: AnsibleVersion) -> Programs {
+    /// `add_operations` gives minijinja the filters that rewritten templates call.
+    pub(super) fn new(version: AnsibleVersion, add_operations: fn(&mut Environment<'static>)) -> Programs {
         let by_index = Arc::<Mutex<_>>::default();
         let programs = by_index.clone();
         let mut environment = Environment::empty();
@@ -68,7 +72,7 @@ impl Programs {
         environment.set_auto_reload(false);
         environment.set_debug(false);
         environment.set_fuel(Some(FUEL));
-        operations::register(&mut environment);
+        add_operations(&mut environment);
         Programs { environment, version, by_content: Mutex::default(), by_index }
     }
 
@@ -117,14 +121,15 @@ impl Programs {
         text: &str,
         mode: Mode,
         options: &FileOptions,
+        registry: &Registry,
         pos: impl Fn(Place) -> Pos,
     ) -> Inspection {
         match self.compile(text, mode, options) {
             Err((error, place)) => Inspection { errors: vec![error.at(&pos(place))], ..Inspection::default() },
             Ok((prepared, _, Rewritten { plugins, variables, .. })) => {
                 let pos = |offset| pos(prepared.place(offset));
-                let unknown = plugins.into_iter().filter(|(kind, name, _)| !kind.has(name));
-                let variables = variables.into_iter().filter(|(name, _)| !functions::is_provided(name, mode));
+                let unknown = plugins.into_iter().filter(|(kind, name, _)| !registry.has(*kind, name));
+                let variables = variables.into_iter().filter(|(name, _)| !globals::is_provided(name, mode));
                 Inspection {
                     errors: Vec::new(),
                     unknown: unknown.map(|(kind, name, offset)| (kind, name, pos(offset))).collect(),

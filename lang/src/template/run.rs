@@ -6,13 +6,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use minijinja::State;
-use minijinja::value::Object;
+use minijinja::value::{Kwargs, Object};
 
+use super::context::Context;
+use super::file::template_folders;
+use super::functions;
 use super::held::{self, Slot};
 use super::output::{Output, Typing, with_final_newlines};
 use super::program::Program;
-use super::{Context, functions, lock, template_folders};
 use crate::mask::Secrecy;
+use crate::plugin::{Arguments, PluginContext};
+use crate::sync::lock;
 use crate::{Error, Result, Value};
 
 /// The name under which operations find the run.
@@ -45,7 +49,7 @@ pub(super) fn run(context: &Context, program: &Arc<Program>, typing: Typing, fol
         mutates: program.rewritten.mutates.into(),
         is_secret: program.is_decrypted().into(),
     });
-    let programs = &context.templar().0.programs;
+    let programs = context.programs();
     let rendered = programs.environment.get_template(&program.name).and_then(|template| template.render(root.clone()));
     rendered.map_err(|error| programs.explain(&error))?;
     let Some(run) = root.downcast_object_ref::<Run>() else { return Ok(Value::Null) };
@@ -57,6 +61,18 @@ pub(super) fn run(context: &Context, program: &Arc<Program>, typing: Typing, fol
         }
     }
     Ok(with_final_newlines(value, program.final_newlines, &program.options.newline_sequence))
+}
+
+/// Splits off the keyword arguments, which minijinja passes as one last argument.
+pub(super) fn split_keywords(args: &[Slot]) -> (&[Slot], Vec<(String, Slot)>) {
+    if let Some((last, rest)) = args.split_last()
+        && last.is_kwargs()
+        && let Ok(keywords) = Kwargs::try_from(last.clone())
+    {
+        let pair = |name: &str| (name.to_owned(), keywords.peek::<Slot>(name).unwrap_or_default());
+        return (rest, keywords.args().map(pair).collect());
+    }
+    (args, Vec::new())
 }
 
 impl Run {
@@ -71,8 +87,16 @@ impl Run {
         result.map_err(|error| minijinja::Error::from(minijinja::ErrorKind::InvalidOperation).with_source(error))
     }
 
+    pub(super) fn arguments(&self, args: &[Slot]) -> Arguments {
+        let (positional, named) = split_keywords(args);
+        Arguments {
+            positional: positional.iter().map(|arg| self.value(arg)).collect(),
+            named: named.iter().map(|(name, arg)| (name, self.value(arg))).collect(),
+        }
+    }
+
     pub(super) fn explain(&self, error: minijinja::Error) -> Error {
-        self.context.templar().0.programs.explain(&error)
+        self.context.programs().explain(&error)
     }
 
     /// Whether lists and dictionaries must keep their identity, which costs a copy of each one that is read.

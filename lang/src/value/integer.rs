@@ -24,11 +24,6 @@ impl From<u128> for Value {
 }
 
 impl Value {
-    /// An integer in decimal, unless the text is none or is past the limit.
-    pub fn from_digits(text: &str) -> Option<Value> {
-        super::literal::parse_integer(text, 10).ok()?
-    }
-
     /// The sum of two integers, unless one is none.
     pub fn integer_sum(&self, other: &Value) -> Option<Value> {
         Some((self.as_big()? + other.as_big()?).into())

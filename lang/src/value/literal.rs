@@ -7,6 +7,18 @@ use hostwright_pyregex::{Flags, Regex};
 use super::{MAX_NESTING, Map, Value, integer};
 use crate::Result;
 
+impl Value {
+    /// An integer in decimal, unless the text is none or is past the limit.
+    pub fn from_digits(text: &str) -> Option<Value> {
+        parse_integer(text, 10).ok()?
+    }
+
+    /// Python's `ast.literal_eval`. Strings are inert, and tuples and sets become lists.
+    pub fn from_literal(text: &str) -> Option<Value> {
+        parse(text, false)
+    }
+}
+
 /// `json_words` also accepts `true`, `false` and `null`.
 pub(crate) fn parse(text: &str, json_words: bool) -> Option<Value> {
     let mut reader = Reader { rest: text, json_words };
@@ -108,7 +120,9 @@ impl Reader<'_> {
         match word {
             "True" => Some(true.into()),
             "False" => Some(false.into()),
-            "true" | "false" | "null" if self.json_words => crate::json::parse(word).ok(),
+            "true" if self.json_words => Some(true.into()),
+            "false" if self.json_words => Some(false.into()),
+            "null" if self.json_words => Some(Value::Null),
             "None" => Some(Value::Null),
             _ if !digits.starts_with(|c: char| c.is_ascii_digit() || c == '.') => None,
             _ if digits.contains(['.', 'e', 'E']) && !digits.contains(['x', 'X']) => parse_float(word).map(Value::from),

@@ -1,5 +1,6 @@
 //! The data that playbooks handle, behaving as it does in Python.
 
+pub(crate) mod inline_vault;
 pub(crate) mod integer;
 pub(crate) mod literal;
 mod map;
@@ -10,15 +11,16 @@ pub(crate) mod time;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+pub use inline_vault::InlineVault;
 pub use map::Map;
 use num_traits::ToPrimitive;
 pub use text::Text;
 pub use time::Time;
 
-use crate::{Error, Pos, vault};
+use crate::{Error, Pos};
 
 /// How deeply lists and maps may nest, in any format.
-pub(crate) const MAX_NESTING: usize = 128;
+pub const MAX_NESTING: usize = 128;
 
 /// Variables as they were written, before any templating.
 pub trait Scope: Send + Sync {
@@ -49,7 +51,7 @@ pub enum Value {
     /// A lazy mapping, whose values are rendered against the scope itself when they are read.
     Scope(Arc<dyn Scope>),
     /// A `!vault` value, decrypted when it is rendered.
-    Vault(Arc<vault::Inline>),
+    Vault(Arc<InlineVault>),
     Omit,
     /// Exists only while a template runs. Rendering turns it into a list.
     Tuple(Arc<Vec<Value>>),
@@ -63,7 +65,7 @@ pub(crate) struct Holds {
     /// Templates or vaults.
     pub unrendered: bool,
     /// Scopes or undefined values.
-    pub unsettled: bool,
+    pub deferred: bool,
     /// Tuples or `omit`.
     pub transient: bool,
 }
@@ -72,7 +74,7 @@ impl Holds {
     fn of<'a>(values: impl Iterator<Item = &'a Value>) -> Holds {
         values.map(Value::holds).fold(Holds::default(), |a, b| Holds {
             unrendered: a.unrendered | b.unrendered,
-            unsettled: a.unsettled | b.unsettled,
+            deferred: a.deferred | b.deferred,
             transient: a.transient | b.transient,
         })
     }
@@ -194,7 +196,7 @@ impl Value {
         match self {
             Value::Str(text) => Holds { unrendered: text.is_template(), ..nothing },
             Value::Vault(_) => Holds { unrendered: true, ..nothing },
-            Value::Scope(_) | Value::Undefined(_) => Holds { unsettled: true, ..nothing },
+            Value::Scope(_) | Value::Undefined(_) => Holds { deferred: true, ..nothing },
             Value::Omit => Holds { transient: true, ..nothing },
             Value::List(items) => Holds::of(items.iter()),
             Value::Tuple(items) => Holds { transient: true, ..Holds::of(items.iter()) },
@@ -212,11 +214,6 @@ impl Value {
             Value::Map(map) => Value::map(map.iter().map(|(key, value)| (key.to_inert(), value.to_inert()))),
             other => other.clone(),
         }
-    }
-
-    /// Python's `ast.literal_eval`. Strings are inert, and tuples and sets become lists.
-    pub fn from_literal(text: &str) -> Option<Value> {
-        literal::parse(text, false)
     }
 
     pub fn map<K: Into<Value>, V: Into<Value>>(pairs: impl IntoIterator<Item = (K, V)>) -> Value {

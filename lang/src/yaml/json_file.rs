@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
 use super::{Kind, Node};
-use crate::value::MAX_NESTING;
-use crate::{Pos, Source, Text, Value, json, vault};
+use crate::value::{InlineVault, MAX_NESTING};
+use crate::{Pos, Source, Text, Value, json};
 
 pub(super) fn parse(source: &Arc<Source>) -> Option<Node> {
     if !source.text.trim_start().starts_with(['{', '[']) {
@@ -40,7 +40,7 @@ impl Reader<'_> {
                 let entries: IndexMap<String, &RawValue> = serde_json::from_str(text).ok()?;
                 let tagged = |tag: &str| serde_json::from_str::<String>(entries.get(tag)?.get()).ok();
                 if let Some(ciphertext) = tagged("__ansible_vault") {
-                    Kind::Scalar(Value::Vault(vault::Inline::new(ciphertext, pos.clone())))
+                    Kind::Scalar(Value::Vault(InlineVault::new(ciphertext, pos.clone())))
                 } else if let Some(inert) = tagged("__ansible_unsafe") {
                     Kind::Scalar(inert.into())
                 } else {

@@ -1,15 +1,16 @@
 //! YAML 1.1 as Ansible reads and writes it.
 
 pub(crate) mod emit;
+mod input;
 mod json_file;
 mod mistakes;
 mod read;
 mod scalar;
-pub(crate) mod tag_guard;
 
 use std::sync::Arc;
 
-pub(crate) use scalar::resolve;
+pub use input::{Input, TagBeforeComma};
+pub use scalar::resolve;
 
 use crate::{Error, ErrorKind, Pos, Result, Source, Value};
 

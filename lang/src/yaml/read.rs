@@ -7,9 +7,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
 use libyaml_safer::{Event, EventData, Mark, Parser, ScalarStyle};
 
-use super::{Kind, Node, mistakes, scalar, tag_guard};
-use crate::value::{MAX_NESTING, literal};
-use crate::{Error, ErrorKind, Pos, Result, Source, Text, Value, vault};
+use super::{Input, Kind, Node, TagBeforeComma, mistakes, scalar};
+use crate::value::{InlineVault, MAX_NESTING, literal};
+use crate::{Error, ErrorKind, Pos, Result, Source, Text, Value};
 
 /// How many nodes aliases may add to a file.
 const MAX_ALIASED_NODES: usize = 1_000_000;
@@ -17,24 +17,19 @@ const STANDARD_TAG: &str = "tag:yaml.org,2002:";
 
 /// Each document's root, and warnings.
 pub(super) fn documents(source: &Arc<Source>) -> Result<(Vec<Node>, Vec<Error>)> {
-    // The parser panics on a block scalar that ends the input without a newline, so it always gets one.
-    let added_newline = !source.text.ends_with(['\n', '\r']);
-    let text = [source.text.as_str(), if added_newline { "\n" } else { "" }].concat();
-    let mut parser = Parser::new();
-    parser.set_input(text.as_bytes());
+    let input = Input::new(&source.text).map_err(|TagBeforeComma(mark)| {
+        invalid(TagBeforeComma::PROBLEM, &pos_of(source, mark)).hint("quote the value")
+    })?;
     let mut reader = Reader {
         source,
-        parser,
-        added_line: added_newline.then(|| source.text.split('\n').count() as u64),
+        parser: input.parser(),
+        added_line: input.has_added_newline.then(|| source.text.split('\n').count() as u64),
         anchors: HashMap::new(),
         nodes: 0,
         aliased_nodes: 0,
         deepest: 0,
         warnings: Vec::new(),
     };
-    if let Some(mark) = tag_guard::tag_before_comma(&text) {
-        return Err(invalid(tag_guard::PROBLEM, &reader.pos(mark)).hint("quote the value"));
-    }
     let mut roots = Vec::new();
     loop {
         match reader.next()?.data {
@@ -72,15 +67,15 @@ fn invalid(problem: impl std::fmt::Display, pos: &Pos) -> Error {
     Error::of_kind(ErrorKind::Syntax, format!("invalid YAML: {problem}")).at(pos)
 }
 
-impl Reader<'_> {
-    fn pos(&self, mark: Mark) -> Pos {
-        Pos::new(self.source.clone(), mark.line as usize + 1, mark.column as usize + 1)
-    }
+fn pos_of(source: &Arc<Source>, mark: Mark) -> Pos {
+    Pos::new(source.clone(), mark.line as usize + 1, mark.column as usize + 1)
+}
 
+impl Reader<'_> {
     fn next(&mut self) -> Result<Event> {
         self.parser.parse().map_err(|error| {
-            let stopped = self.pos(error.problem_mark().unwrap_or_default());
-            let began = error.context_mark().map_or_else(|| stopped.clone(), |mark| self.pos(mark));
+            let stopped = pos_of(self.source, error.problem_mark().unwrap_or_default());
+            let began = error.context_mark().map_or_else(|| stopped.clone(), |mark| pos_of(self.source, mark));
             let problem = [error.context(), Some(error.problem())].into_iter().flatten().collect::<Vec<_>>().join(", ");
             let at_end = stopped.line() > self.source.text.lines().count();
             let error = invalid(&problem, if at_end || problem.contains("simple key") { &began } else { &stopped });
@@ -97,7 +92,7 @@ impl Reader<'_> {
     }
 
     fn node(&mut self, event: Event, depth: usize, inert: bool) -> Result<Node> {
-        let pos = self.pos(event.start_mark);
+        let pos = pos_of(self.source, event.start_mark);
         let (nodes_before, deepest_outside) = (self.nodes, std::mem::take(&mut self.deepest));
         self.nodes += 1;
         self.reach(depth, &pos)?;
@@ -235,7 +230,7 @@ fn typed(text: String, tag: Option<&str>, plain: bool, inert: bool, pos: &Pos) -
     let name = tag.trim_start_matches(STANDARD_TAG);
     let value = match name {
         "!unsafe" => plain.then(|| scalar::resolve(&text)).flatten().or_else(|| Some(text.into())),
-        "!vault" | "!vault-encrypted" => Some(Value::Vault(vault::Inline::new(text, pos.clone()))),
+        "!vault" | "!vault-encrypted" => Some(Value::Vault(InlineVault::new(text, pos.clone()))),
         "str" | "python/unicode" | "merge" => Some(string(text)),
         "null" => Some(Value::Null),
         "bool" => scalar::resolve(&text.to_lowercase()).filter(|value| value.as_bool().is_some()),

@@ -10,7 +10,7 @@ use crate::value::integer::{MAX_BITS, from_digits};
 use crate::{Time, Value};
 
 /// `None` if the scalar is a string.
-pub(crate) fn resolve(text: &str) -> Option<Value> {
+pub fn resolve(text: &str) -> Option<Value> {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
         "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Some(true.into()),

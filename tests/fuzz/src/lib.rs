@@ -39,7 +39,7 @@ use std::sync::LazyLock;
 
 pub use heal::baseline;
 use hostwright_inventory::{Inventory, LoadOptions};
-use hostwright_lang::{AnsibleVersion, Map, Options, Pos, Source, Templar, Text};
+use hostwright_lang::{builtin_plugins, AnsibleVersion, Map, Options, Pos, Source, Templar, Text};
 use russh::keys::ssh_key::public::Ed25519PublicKey;
 use tempfile::NamedTempFile;
 
@@ -58,7 +58,7 @@ fn file(data: &[u8], ending: &str) -> NamedTempFile {
 }
 
 fn inventory(data: &[u8]) -> Option<Inventory> {
-    static TEMPLAR: LazyLock<Templar> = LazyLock::new(|| Templar::new(Options::default()));
+    static TEMPLAR: LazyLock<Templar> = LazyLock::new(|| Templar::new(Options::default(), builtin_plugins()));
     let options = LoadOptions {
         templar: TEMPLAR.clone(),
         extra_vars: Default::default(),
@@ -91,7 +91,7 @@ pub fn pairs(data: &[u8]) {
 /// It rewrites and compiles, and evaluates nothing: a lookup would run what the fuzzer wrote.
 pub fn template(data: &[u8]) {
     static TEMPLARS: LazyLock<[Templar; 2]> = LazyLock::new(|| {
-        [AnsibleVersion::V2_17, AnsibleVersion::V2_19].map(|version| Templar::new(Options { version, ..Options::default() }))
+        [AnsibleVersion::V2_17, AnsibleVersion::V2_19].map(|version| Templar::new(Options { version, ..Options::default() }, builtin_plugins()))
     });
     TEMPLARS[data.len() % 2].inspect(&authored(data), data.len() % 3 == 0);
 }
@@ -102,16 +102,15 @@ pub fn yaml(data: &[u8]) {
 }
 
 pub fn vault(data: &[u8]) {
-    use hostwright_lang::vault;
-    let mut secrets = vault::Secrets::default();
-    secrets.add("default", b"word".into());
-    let _ = (vault::label(data), vault::decrypt(data, &secrets));
+    use hostwright_secrets::vault::{Passwords, label};
+    let secrets = hostwright_lang::vault::Secrets::new(Passwords::one("default", b"word".into()));
+    let _ = (label(data), secrets.decrypt(data));
 }
 
 pub fn sops(data: &[u8]) {
     let ending = [".yml", ".json", ".env", ".ini", ".txt"][data.len() % 5];
     let keys = Map::from_iter([("age_key", include_str!("../../sources/sops/keys/first.txt"))]);
-    let _ = hostwright_lang::sops::read_encrypted(file(data, ending).path(), &keys, &Templar::new(Options::default()));
+    let _ = hostwright_secrets::sops::read_encrypted(file(data, ending).path(), &keys, &Options::default());
 }
 
 /// The first line gives the entry that is then set, and must be read back.

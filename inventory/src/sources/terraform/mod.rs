@@ -14,7 +14,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use hostwright_lang::yaml::Node;
-use hostwright_lang::{Error, Map, Result, Value, sops};
+use hostwright_lang::{Error, Map, Result, Value};
+use hostwright_secrets::sops;
 use indexmap::IndexSet;
 use machines::Machine;
 use recipe::{Origin, Recipe};
@@ -39,7 +40,9 @@ impl Reader<'_> {
                 // A pipeline checks the playbooks before there is a state.
                 Origin::File(file) if self.options.skip_scripts && !file.exists() => return Ok(()),
                 Origin::Project(_) if self.options.skip_scripts => return Ok(()),
-                Origin::File(file) => (file, State::parse(&sops::read_source(file, &self.options.templar)?.text)),
+                Origin::File(file) => {
+                    (file, State::parse(&sops::read_source(file, self.options.templar.options())?.text))
+                }
                 Origin::Project(folder) => (folder, recipe.pull(folder).and_then(|text| State::parse(&text))),
             };
             states.push(state.map_err(|error| error.context(path.display()))?);

@@ -4,7 +4,7 @@ use minijinja::machinery::Span;
 use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, Spanned, UnaryOpKind};
 
 use super::{CAPTURED, Rewriter};
-use crate::template::held;
+use crate::methods::is_mutator;
 use crate::value::literal;
 use crate::value::text::has_markers;
 use crate::{AnsibleVersion, PluginKind};
@@ -184,7 +184,7 @@ impl Rewriter<'_> {
     pub(super) fn call(&mut self, call: &Spanned<ast::Call<'_>>) {
         match &call.expr {
             Expr::GetAttr(method) if !matches!(&method.expr, Expr::Var(var) if var.id == "self") => {
-                self.out.mutates |= held::is_mutator(method.name);
+                self.out.mutates |= is_mutator(method.name);
                 self.through(&method.expr, &format!("|method(\"{}\",", method.name));
                 self.arguments(&call.args, false);
             }

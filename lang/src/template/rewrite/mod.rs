@@ -10,8 +10,15 @@ use indexmap::IndexMap;
 use minijinja::machinery::Span;
 use minijinja::machinery::ast::{self, Expr, Spanned, Stmt};
 
-use super::program::Mode;
 use crate::{AnsibleVersion, PluginKind};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Mode {
+    /// A string in YAML. Backslashes inside its `{{ }}` are not escapes.
+    Value,
+    Expression,
+    File,
+}
 
 #[derive(Default)]
 pub(super) struct Rewritten {

@@ -1,0 +1,259 @@
+//! The filters of `community.general` and `ansible.utils` that reshape data.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use hostwright_pyregex::Flags;
+use indexmap::IndexMap;
+
+use crate::builtin::filters::{dictionaries, lists};
+use crate::builtin::version;
+use crate::plugin::{Arguments, Call, Plugin, expected, shallow, strict};
+use crate::python::ops;
+use crate::python::regex::compile;
+use crate::value::text::Mark;
+use crate::{Error, Map, Result, Value, json};
+
+const KEY_OPTIONS: &str = "target matching_parameter";
+/// Each level of a query's parentheses is a level of recursion in its parser.
+const MAX_QUERY: usize = 4000;
+
+pub(in crate::builtin) const GENERAL: &[Plugin] = &[
+    strict("json_query", "expr", json_query),
+    shallow("dict_kv", "key", |c| Ok(Value::map([(c.need("key")?, &c.input)]))),
+    shallow("dict", "", |c| {
+        Ok(Arguments { positional: vec![c.input.clone()], named: Map::new() }.into_map(c.context)?.into())
+    }),
+    shallow("groupby_as_dict", "attribute", |c| dictionaries::rekey(c, &c.need_text("attribute")?, false)),
+    strict("counter", "", |c| {
+        let mut counts = IndexMap::<Value, usize>::new();
+        c.items()?.into_iter().for_each(|item| *counts.entry(item).or_default() += 1);
+        Ok(Value::map(counts))
+    }),
+    strict("version_sort", "reverse", |c| {
+        let keyed = c.items()?.into_iter().map(|item| (version::loose(&item.to_string()), item)).collect();
+        Ok(ops::sort(keyed, c.flag("reverse"))?.into_iter().map(|(_, item)| item).collect())
+    }),
+    strict("keep_keys", KEY_OPTIONS, |c| filter_keys(c, true)),
+    strict("remove_keys", KEY_OPTIONS, |c| filter_keys(c, false)),
+    strict("lists_mergeby", "* recursive list_merge", lists_mergeby),
+    strict("lists_union", "* flatten", |c| fold_sets(c, |_, _| true)),
+    strict("lists_intersect", "* flatten", |c| fold_sets(c, |in_a, in_b| in_a && in_b)),
+    strict("lists_difference", "* flatten", |c| fold_sets(c, |_, in_b| !in_b)),
+    strict("lists_symmetric_difference", "* flatten", |c| fold_sets(c, |in_a, in_b| in_a != in_b)),
+    strict("to_milliseconds", "year month", |c| duration(c, "ms")),
+    strict("to_seconds", "year month", |c| duration(c, "s")),
+    strict("to_minutes", "year month", |c| duration(c, "m")),
+    strict("to_hours", "year month", |c| duration(c, "h")),
+    strict("to_days", "year month", |c| duration(c, "d")),
+    strict("to_weeks", "year month", |c| duration(c, "w")),
+    strict("to_months", "year month", |c| duration(c, "mo")),
+    strict("to_years", "year month", |c| duration(c, "y")),
+    strict("to_toml", "", |c| {
+        if let Some(number) = integers(&c.input).into_iter().find(|number| number.as_int().is_none()) {
+            return Err(Error::new(format!("{number} is too large for TOML")));
+        }
+        let data: serde_json::Value = serde_json::from_str(&json::dump(&c.input, None, false)?).map_err(failed)?;
+        Ok(Value::marked(toml::to_string(&data).map_err(failed)?, Mark::Verbatim))
+    }),
+];
+
+pub(in crate::builtin) const UTILS: &[Plugin] = &[
+    strict("keep_keys", KEY_OPTIONS, |c| filter_keys_deeply(c, &c.input, true)),
+    strict("remove_keys", KEY_OPTIONS, |c| filter_keys_deeply(c, &c.input, false)),
+];
+
+fn failed(error: impl std::fmt::Display) -> Error {
+    Error::new(error.to_string())
+}
+
+fn json_query(c: &Call<'_>) -> Result<Value> {
+    let query = c.need_text("expr")?;
+    if query.len() > MAX_QUERY {
+        return Err(Error::new(format!("the query is longer than {MAX_QUERY} characters")));
+    }
+    // Python's JMESPath reads a literal that is not JSON as a string.
+    let quote = |(index, part): (usize, &str)| match index % 2 == 1 && json::parse(part).is_err() {
+        true => json::dump(&part.trim().into(), None, false),
+        false => Ok(part.to_owned()),
+    };
+    let strict = query.split('`').enumerate().map(quote).collect::<Result<Vec<_>>>()?.join("`");
+    refuse_rounded_comparison(&c.input, &query)?;
+    let data = jmespath::Variable::from_json(&json::dump(&c.input, None, false)?).map_err(failed)?;
+    let found = jmespath::compile(&strict).and_then(|query| query.search(data)).map_err(failed)?;
+    let mut originals = HashMap::new();
+    index_maps(&c.input, &mut originals);
+    let found = restore_order(&json::from_serde(serde_json::to_value(&*found).map_err(failed)?), &originals, &query);
+    let mut rounded: HashMap<u64, HashSet<&Value>> = HashMap::new();
+    for number in integers(&c.input).into_iter().filter(|number| number.as_int().is_none()) {
+        rounded.entry(number.as_float().unwrap_or_default().to_bits()).or_default().insert(number);
+    }
+    if rounded.is_empty() { Ok(found) } else { restore_integers(&found, &rounded) }
+}
+
+/// The library compares numbers as floats, to within their last digit.
+fn refuse_rounded_comparison(data: &Value, query: &str) -> Result<()> {
+    const EXACT_BELOW: f64 = (1_u64 << 51) as f64;
+    if !["==", "!=", "<", ">", "sort", "max", "min", "contains", "sum"].iter().any(|word| query.contains(word)) {
+        return Ok(());
+    }
+    let literals = Vec::from_iter(query.split('`').filter_map(Value::from_digits));
+    let all = BTreeMap::from_iter(integers(data).into_iter().chain(&literals).map(|n| (n.as_big(), n)));
+    let sizes = all.into_values().filter_map(Value::as_float).map(f64::abs);
+    let mut sizes = Vec::from_iter(sizes.filter(|size| *size >= EXACT_BELOW));
+    sizes.sort_by(f64::total_cmp);
+    match sizes.array_windows().find(|[low, high]| high - low <= high * 2.0 * f64::EPSILON) {
+        Some([near, _]) => Err(Error::new(format!("several integers near {near:e} cannot be told apart"))
+            .hint("use `selectattr`, or make text of them")),
+        None => Ok(()),
+    }
+}
+
+fn integers(value: &Value) -> Vec<&Value> {
+    match value {
+        Value::Int(_) | Value::BigInt(_) => vec![value],
+        Value::Map(map) => map.values().flat_map(integers).collect(),
+        other => other.as_list().unwrap_or_default().iter().flat_map(integers).collect(),
+    }
+}
+
+/// The library holds a long integer as a float. `rounded` has the integers that each such float stands for.
+fn restore_integers(value: &Value, rounded: &HashMap<u64, HashSet<&Value>>) -> Result<Value> {
+    match value {
+        Value::List(items) => items.iter().map(|item| restore_integers(item, rounded)).collect(),
+        Value::Map(map) => {
+            let entries = map.iter().map(|(key, member)| Ok((key, restore_integers(member, rounded)?)));
+            Ok(entries.collect::<Result<Map>>()?.into())
+        }
+        Value::Float(float) if let Some(integers) = rounded.get(&float.to_bits()) => match Vec::from_iter(integers)[..]
+        {
+            [&only] => Ok(only.clone()),
+            _ => {
+                Err(Error::new(format!("several integers near {value} cannot be told apart")).hint("make text of them"))
+            }
+        },
+        other => Ok(other.clone()),
+    }
+}
+
+fn sorted_keys(map: &Map) -> Vec<String> {
+    map.sorted().into_iter().map(|(key, _)| key.to_string()).collect()
+}
+
+fn index_maps<'v>(value: &'v Value, by_keys: &mut HashMap<Vec<String>, &'v Map>) {
+    if let Value::Map(map) = value {
+        by_keys.entry(sorted_keys(map)).or_insert(map);
+        map.values().for_each(|member| index_maps(member, by_keys));
+    }
+    value.as_list().into_iter().flatten().for_each(|item| index_maps(item, by_keys));
+}
+
+/// The library sorts keys. They are put back as the input had them, or else as the query names them.
+fn restore_order(value: &Value, originals: &HashMap<Vec<String>, &Map>, query: &str) -> Value {
+    match value {
+        Value::List(items) => items.iter().map(|item| restore_order(item, originals, query)).collect(),
+        Value::Map(map) => {
+            let original = originals.get(&sorted_keys(map));
+            let mut entries: Vec<_> = map.iter().collect();
+            entries.sort_by_cached_key(|(key, _)| match original {
+                Some(original) => original.keys().position(|known| known == *key),
+                None => query.find(&format!("{key}:")).or_else(|| query.find(&format!("{key}\":"))),
+            });
+            Value::map(entries.into_iter().map(|(key, member)| (key, restore_order(member, originals, query))))
+        }
+        other => other.clone(),
+    }
+}
+
+fn is_target(c: &Call<'_>, key: &Value) -> Result<bool> {
+    let (targets, key) = (c.need("target")?, key.to_string());
+    targets.one_or_many().iter().map(Value::to_string).try_fold(false, |found, target| {
+        Ok(found
+            || match &*c.text_or("matching_parameter", "equal") {
+                "equal" => key == target,
+                "starts_with" => key.starts_with(&target),
+                "ends_with" => key.ends_with(&target),
+                "regex" => compile(&target, Flags::default())?.match_start(&key)?.is_some(),
+                _ => return Err(Error::new("matching_parameter is equal, starts_with, ends_with or regex")),
+            })
+    })
+}
+
+fn filter_keys(c: &Call<'_>, keep: bool) -> Result<Value> {
+    let filter = |item: &Value| {
+        let mut kept = Map::new();
+        for (key, member) in &*c.context.mapping(item)? {
+            kept.extend((is_target(c, key)? == keep).then_some((key, member)));
+        }
+        Ok(kept.into())
+    };
+    c.input.as_list().ok_or_else(|| expected("a list", &c.input))?.iter().map(filter).collect()
+}
+
+/// When keeping, a list or dictionary under any other key stays too, unless nothing is left of it.
+fn filter_keys_deeply(c: &Call<'_>, value: &Value, keep: bool) -> Result<Value> {
+    match value {
+        Value::List(items) => items.iter().map(|item| filter_keys_deeply(c, item, keep)).collect(),
+        Value::Map(map) => {
+            let mut kept = Map::new();
+            for (key, member) in map.iter() {
+                let is_container = matches!(member, Value::List(_) | Value::Map(_));
+                let member = match is_target(c, key)? {
+                    true => keep.then(|| member.clone()),
+                    false => Some(filter_keys_deeply(c, member, keep)?)
+                        .filter(|left| !keep || (is_container && left.is_truthy())),
+                };
+                kept.extend(member.map(|member| (key, member)));
+            }
+            Ok(kept.into())
+        }
+        other => Ok(other.clone()),
+    }
+}
+
+fn lists_mergeby(c: &Call<'_>) -> Result<Value> {
+    let (index, more) = c.rest.positional.split_last().ok_or_else(|| Error::new("it needs the key to merge by"))?;
+    let mut merged = IndexMap::<Value, Map>::new();
+    for item in lists::flatten(&[std::slice::from_ref(&c.input), more].concat(), 2, true) {
+        let item = c.context.mapping(&item)?;
+        if let Some(key) = item.get_key(index) {
+            dictionaries::merge(
+                merged.entry(key.clone()).or_default(),
+                &item,
+                c.flag("recursive"),
+                &c.text_or("list_merge", "replace"),
+            )?;
+        }
+    }
+    Ok(Value::list(ops::sort(merged.into_iter().collect(), false)?.into_iter().map(|(_, item)| item)))
+}
+
+fn fold_sets(c: &Call<'_>, keep: fn(bool, bool) -> bool) -> Result<Value> {
+    let sets = if c.flag("flatten") { c.items()? } else { vec![c.input.clone()] };
+    let mut sets = sets.iter().chain(&c.rest.positional);
+    let first = sets.next().cloned().unwrap_or(Vec::new().into());
+    sets.try_fold(lists::set_operation(&first, &first, |_, _| true)?, |result, next| {
+        lists::set_operation(&result, next, keep)
+    })
+}
+
+fn duration(c: &Call<'_>, wanted: &str) -> Result<Value> {
+    let days = |name, default| c.get(name).and_then(Value::as_float).unwrap_or(default) * 86_400e3;
+    let milliseconds = |unit: &str| match unit {
+        "ms" | "msec" | "msecs" | "msecond" | "mseconds" | "millisecond" | "milliseconds" => Ok(1.0),
+        "s" | "sec" | "secs" | "second" | "seconds" => Ok(1e3),
+        "m" | "min" | "mins" | "minute" | "minutes" => Ok(60e3),
+        "h" | "hour" | "hours" => Ok(3600e3),
+        "d" | "day" | "days" => Ok(86_400e3),
+        "w" | "week" | "weeks" => Ok(7.0 * 86_400e3),
+        "mo" | "month" | "months" => Ok(days("month", 30.0)),
+        "y" | "year" | "years" => Ok(days("year", 365.0)),
+        _ => Err(Error::new(format!("'{unit}' is not a unit of time"))),
+    };
+    let mut total = 0.0;
+    for part in c.string()?.split_whitespace() {
+        let (number, unit) = part.split_at(part.find(char::is_alphabetic).unwrap_or(part.len()));
+        total += number.parse::<f64>().map_err(|_| Error::new(format!("'{part}' is not a length of time")))?
+            * milliseconds(unit)?;
+    }
+    Ok((total / milliseconds(wanted)?).into())
+}

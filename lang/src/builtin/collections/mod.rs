@@ -1,0 +1,7 @@
+//! The plugins of Ansible's collections that playbooks commonly use.
+
+pub(super) mod addresses;
+pub(super) mod certificate;
+pub(super) mod data;
+pub(super) mod difference;
+mod network;

@@ -1,0 +1,241 @@
+//! Lists: picking, ordering, grouping and combining.
+
+use std::cmp::Ordering;
+
+use indexmap::{IndexMap, IndexSet};
+
+use crate::plugin::{Arguments, Call, Plugin, dispatch, lenient, shallow, strict, text_of};
+use crate::python::{count, limit_items, limit_text, ops};
+use crate::{Error, ErrorKind, Result, Value};
+
+pub(super) const FILTERS: &[Plugin] = &[
+    shallow("length count", "", |c| Ok(ops::length(&c.input)?.into())).only_counting(),
+    shallow("list", "", |c| Ok(c.items()?.into())),
+    shallow("first", "", |c| c.items()?.into_iter().next().ok_or_else(empty)),
+    shallow("last", "", |c| c.items()?.pop().ok_or_else(empty)),
+    shallow("reverse", "", |c| match c.input.as_str() {
+        Some(text) => Ok(text.chars().rev().collect::<String>().into()),
+        None => Ok(c.items()?.into_iter().rev().collect()),
+    }),
+    shallow("join", "d attribute", |c| {
+        let (items, separator) = (attributes(c)?, c.given("d").map(text_of).unwrap_or_default());
+        limit_text(items.len().saturating_mul(separator.len()))?;
+        Ok(items.iter().map(text_of).collect::<Vec<_>>().join(&separator).into())
+    }),
+    shallow("sum", "attribute start", |c| {
+        attributes(c)?
+            .iter()
+            .try_fold(c.get("start").cloned().unwrap_or(0.into()), |sum, item| ops::binary("+", &sum, item))
+    }),
+    lenient("map", "* **", map),
+    shallow("select", "* **", |c| select(c, false, true)),
+    shallow("reject", "* **", |c| select(c, false, false)),
+    shallow("selectattr", "* **", |c| select(c, true, true)),
+    shallow("rejectattr", "* **", |c| select(c, true, false)),
+    shallow("sort", "reverse case_sensitive attribute", |c| {
+        Ok(ops::sort(keyed(c)?, c.flag("reverse"))?.into_iter().map(|(_, item)| item).collect())
+    }),
+    shallow("min", "case_sensitive attribute", |c| extreme(c, Ordering::Less)),
+    shallow("max", "case_sensitive attribute", |c| extreme(c, Ordering::Greater)),
+    shallow("unique", "case_sensitive attribute", |c| {
+        let mut seen = IndexSet::new();
+        Ok(keyed(c)?.into_iter().filter_map(|(key, item)| seen.insert(key).then_some(item)).collect())
+    }),
+    shallow("groupby", "attribute default case_sensitive", groupby),
+    strict("union", "b", |c| combine_sets(c, |_, _| true)),
+    strict("intersect", "b", |c| combine_sets(c, |in_a, in_b| in_a && in_b)),
+    strict("difference", "b", |c| combine_sets(c, |_, in_b| !in_b)),
+    strict("symmetric_difference", "b", |c| combine_sets(c, |in_a, in_b| in_a != in_b)),
+    shallow("flatten", "levels skip_nulls", |c| {
+        Ok(flatten(&c.items()?, count(c.int_or("levels", i128::MAX)?), c.flag_or("skip_nulls", true)).into())
+    }),
+    shallow("batch", "linecount fill_with", |c| {
+        let size = limit_items(count(c.need_int("linecount")?))?.max(1);
+        Ok(c.items()?.chunks(size).map(|batch| filled(batch, size, c.get("fill_with"))).collect())
+    }),
+    shallow("slice", "slices fill_with", |c| {
+        let (items, slices) = (c.items()?, limit_items(count(c.need_int("slices")?))?.max(1));
+        let (size, longer) = (items.len() / slices, items.len() % slices);
+        let start = |index: usize| index * size + index.min(longer);
+        Ok((0..slices)
+            .map(|index| filled(&items[start(index)..start(index + 1)], size + 1, c.get("fill_with")))
+            .collect())
+    }),
+    shallow("zip", "* strict", |c| {
+        let lists = lists(c)?;
+        if c.flag("strict") && lists.iter().any(|list| list.len() != lists[0].len()) {
+            return Err(Error::new("the lists differ in length"));
+        }
+        Ok(zip(&lists, lists.iter().map(Vec::len).min(), &Value::Null))
+    }),
+    shallow("zip_longest", "* fillvalue", |c| {
+        let lists = lists(c)?;
+        Ok(zip(&lists, lists.iter().map(Vec::len).max(), c.get("fillvalue").unwrap_or(&Value::Null)))
+    }),
+    shallow("product", "* repeat", |c| {
+        let lists = lists(c)?;
+        let factors = limit_items(lists.len().saturating_mul(count(c.int_or("repeat", 1)?)))?;
+        Ok(product(lists.iter().cycle().take(factors))?.into_iter().map(Value::tuple).collect())
+    }),
+    shallow("permutations", "r", |c| arrangements(c, |chosen, next| !chosen.contains(&next))),
+    shallow("combinations", "r", |c| arrangements(c, |chosen, next| chosen.last().is_none_or(|last| next > *last))),
+];
+
+fn empty() -> Error {
+    Error::of_kind(ErrorKind::Undefined, "there is no such item: the list is empty")
+}
+
+/// Follows `a.b.0` into an item. What is missing is undefined, unless there is a default.
+pub(super) fn attribute(c: &Call<'_>, item: &Value, path: &Value, default: Option<&Value>) -> Value {
+    let found = match path.as_str() {
+        Some(path) => path.split('.').fold(item.clone(), |value, step| {
+            c.context.item(&value, &step.parse::<u64>().map_or_else(|_| step.into(), Value::from))
+        }),
+        None => c.context.item(item, path),
+    };
+    match (&found, default) {
+        (Value::Undefined(error), Some(default)) if error.kind() == ErrorKind::Undefined => default.clone(),
+        _ => found,
+    }
+}
+
+/// The items, or their attribute if the call names one, settled.
+fn attributes(c: &Call<'_>) -> Result<Vec<Value>> {
+    let pick = |item: Value| c.get("attribute").map(|path| attribute(c, &item, path, c.get("default"))).unwrap_or(item);
+    c.items()?.into_iter().map(|item| c.context.materialize(&pick(item))).collect()
+}
+
+pub(super) fn fold_case(c: &Call<'_>, key: Value) -> Value {
+    key.as_str().filter(|_| !c.flag("case_sensitive")).map(|text| text.to_lowercase().into()).unwrap_or(key)
+}
+
+/// Each item after the key that it is compared by.
+fn keyed(c: &Call<'_>) -> Result<Vec<(Value, Value)>> {
+    let items = c.items()?;
+    let keys: Vec<Value> = match c.get("attribute").and_then(Value::as_str).filter(|paths| paths.contains(',')) {
+        Some(paths) => {
+            let part =
+                |item, path: &str| Ok(fold_case(c, c.context.materialize(&attribute(c, item, &path.into(), None))?));
+            items.iter().map(|item| paths.split(',').map(|path| part(item, path)).collect()).collect::<Result<_>>()?
+        }
+        None => attributes(c)?.into_iter().map(|key| fold_case(c, key)).collect(),
+    };
+    Ok(keys.into_iter().zip(items).collect())
+}
+
+fn extreme(c: &Call<'_>, better: Ordering) -> Result<Value> {
+    let mut items = keyed(c)?.into_iter();
+    let first = items.next().ok_or_else(empty)?;
+    let pick = |best: (Value, Value), next: (Value, Value)| {
+        Ok(if ops::compare(&next.0, &best.0)? == Some(better) { next } else { best })
+    };
+    items.try_fold(first, pick).map(|(_, item)| item)
+}
+
+fn groupby(c: &Call<'_>) -> Result<Value> {
+    let path = c.need("attribute")?;
+    let mut groups = IndexMap::<Value, Vec<Value>>::new();
+    for (key, item) in ops::sort(keyed(c)?, false)? {
+        groups.entry(key).or_default().push(item);
+    }
+    Ok(groups
+        .into_values()
+        .map(|items| Value::tuple([attribute(c, &items[0], path, c.get("default")), items.into()]))
+        .collect())
+}
+
+/// Jinja's `map` and `select` take anything false for an empty list.
+fn items_or_none(c: &Call<'_>) -> Result<Vec<Value>> {
+    if c.input.clone().defined()?.is_truthy() { c.items() } else { Ok(Vec::new()) }
+}
+
+fn map(c: &Call<'_>) -> Result<Value> {
+    let (items, named) = (items_or_none(c)?.into_iter(), &c.rest.named);
+    match (c.rest.positional.split_first(), named.get("attribute")) {
+        (Some((filter, positional)), _) => {
+            let filter = filter.clone().defined()?.to_string();
+            let arguments = Arguments { positional: positional.to_vec(), named: named.clone() };
+            items.map(|item| dispatch::filter(c.context, &filter, item, arguments.clone())).collect()
+        }
+        (None, Some(path)) => Ok(items
+            .map(|item| attribute(c, &item, path, named.get("default").filter(|value| !value.is_null())))
+            .collect()),
+        (None, None) => Err(Error::new("it needs a filter's name or attribute=")),
+    }
+}
+
+fn select(c: &Call<'_>, by_attribute: bool, wanted: bool) -> Result<Value> {
+    let split = c.rest.positional.split_at_checked(usize::from(by_attribute));
+    let (path, test) = split.ok_or_else(|| Error::new("it needs an attribute's name"))?;
+    let mut kept = Vec::new();
+    for item in items_or_none(c)? {
+        let subject = path.first().map_or_else(|| item.clone(), |path| attribute(c, &item, path, None));
+        let passes = match test.split_first() {
+            None => subject.defined()?.is_truthy(),
+            Some((name, positional)) => {
+                let arguments = Arguments { positional: positional.to_vec(), named: c.rest.named.clone() };
+                dispatch::test(c.context, &text_of(name), subject, arguments)?
+            }
+        };
+        kept.extend((passes == wanted).then_some(item));
+    }
+    Ok(kept.into())
+}
+
+/// The items of either list that `keep` accepts, once each and in the order first seen.
+pub(in crate::builtin) fn set_operation(a: &Value, b: &Value, keep: fn(bool, bool) -> bool) -> Result<Value> {
+    let (a, b) = (IndexSet::<Value>::from_iter(ops::iterate(a)?), IndexSet::<Value>::from_iter(ops::iterate(b)?));
+    Ok(a.union(&b).filter(|item| keep(a.contains(*item), b.contains(*item))).cloned().collect())
+}
+
+fn combine_sets(c: &Call<'_>, keep: fn(bool, bool) -> bool) -> Result<Value> {
+    set_operation(&c.input, c.need("b")?, keep)
+}
+
+pub(in crate::builtin) fn flatten(items: &[Value], levels: usize, skip_nulls: bool) -> Vec<Value> {
+    let is_null = |item: &Value| item.is_null() || matches!(item.as_str(), Some("None" | "null"));
+    let members = |item: &Value| match item.as_list() {
+        Some(inner) if levels > 0 => flatten(inner, levels - 1, skip_nulls),
+        _ => vec![item.clone()],
+    };
+    items.iter().filter(|item| !(skip_nulls && is_null(item))).flat_map(members).collect()
+}
+
+fn filled(items: &[Value], size: usize, fill: Option<&Value>) -> Value {
+    items.iter().chain(fill.into_iter().cycle()).take(size).cloned().collect()
+}
+
+/// The input and the positional arguments, each as a list.
+fn lists(c: &Call<'_>) -> Result<Vec<Vec<Value>>> {
+    std::iter::once(&c.input).chain(&c.rest.positional).map(ops::iterate).collect()
+}
+
+pub(in crate::builtin) fn zip(lists: &[Vec<Value>], length: Option<usize>, fill: &Value) -> Value {
+    (0..length.unwrap_or(0))
+        .map(|index| Value::tuple(lists.iter().map(|list| list.get(index).unwrap_or(fill))))
+        .collect()
+}
+
+pub(in crate::builtin) fn product<'a>(lists: impl IntoIterator<Item = &'a Vec<Value>>) -> Result<Vec<Vec<Value>>> {
+    lists.into_iter().try_fold(vec![Vec::new()], |rows: Vec<Vec<Value>>, list| {
+        limit_items(rows.len().saturating_mul(list.len()))?;
+        Ok(rows.iter().flat_map(|row| list.iter().map(|item| row.iter().chain([item]).cloned().collect())).collect())
+    })
+}
+
+/// Every way to pick `r` items in which each position `may_follow` those before it.
+fn arrangements(c: &Call<'_>, may_follow: fn(&[usize], usize) -> bool) -> Result<Value> {
+    let items = c.items()?;
+    let mut rows = vec![Vec::new()];
+    for _ in 0..count(c.int_or("r", items.len() as i128)?).min(items.len() + 1) {
+        let mut longer = Vec::new();
+        for row in &rows {
+            longer.extend(
+                (0..items.len()).filter(|next| may_follow(row, *next)).map(|next| [&row[..], &[next]].concat()),
+            );
+            limit_items(longer.len())?;
+        }
+        rows = longer;
+    }
+    Ok(rows.iter().map(|row| Value::tuple(row.iter().map(|index| &items[*index]))).collect())
+}

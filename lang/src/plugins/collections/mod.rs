@@ -1,8 +1,0 @@
-//! The plugins of Ansible's collections that playbooks commonly use.
-
-pub(super) mod addresses;
-pub(super) mod certificate;
-pub(super) mod data;
-pub(super) mod difference;
-mod network;
-pub(super) mod sops;
