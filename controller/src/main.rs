@@ -1,37 +1,23 @@
 //! `hostwright`, the controller.
 //!
-//! A command in `cli` reads the `config`, loads the inventory and the `playbook`, and hands them to the `engine`.
-//! For each task and host the engine renders the arguments against the `vars`, the `catalog` binds them to a typed
-//! message, an action in `actions` carries it out over a `transport`, and `report` shows the result.
-//! `check` reads the same playbook and catalog, and runs nothing. `pki` holds the certificates of the `agent` transport.
-//! `pinning` gathers what a run leaves with its hosts. `galaxy` installs roles and collections. `shard` splits a fleet
-//! between jobs, and `fault` gives each error its exit status. `plugins` gathers the filters and lookups.
+//! This crate is the command line (`cli`), the output (`report`), `galaxy`, and the wiring of the crates beside it.
+//! A command loads the inventory and the `playbook`, and hands them to the `engine`, with the built-in `actions`, those
+//! of `orchestration`, its reporters, and for `--pin` the hook of `pinning`. The `catalog` binds each task's arguments
+//! to a typed message, which travels over a `transport`. All text leaves through the `screen`.
+//! `plugins` gathers the filters and lookups.
 //!
 //! Called by the agent's name, the program is the agent.
 
-mod actions;
-mod catalog;
-mod check;
 mod cli;
-mod config;
-mod engine;
-mod fault;
-mod file_version;
 mod galaxy;
 #[cfg(test)]
 mod manual;
-mod paths;
-mod pinning;
-mod pki;
-mod playbook;
 mod plugins;
 mod report;
-mod shard;
-mod terminal;
-mod transport;
-mod vars;
 
 use std::process::ExitCode;
+
+use hostwright_common::fault;
 
 /// Templates and loading recurse. Their documented limits are set for a stack of this size.
 const STACK_BYTES: usize = 64 << 20;

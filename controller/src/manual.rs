@@ -1,10 +1,9 @@
 //! Keeps `docs/reference` and the lists in `docs/compatibility.md` equal to what the program runs on.
 
+use hostwright_catalog as catalog;
+use hostwright_catalog::keywords::all_keywords;
+use hostwright_common::config::{Kind, SETTINGS};
 use hostwright_lang::PluginKind;
-
-use crate::catalog;
-use crate::config::{Kind, SETTINGS};
-use crate::playbook::all_keywords;
 
 const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs");
 const GENERATED: &str = "<!-- Written by `UPDATE=1 cargo test --workspace`. -->";

@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use hostwright_common::fault::{Fault, Outcome, exit};
 use hostwright_inventory::Inventory;
+use hostwright_playbook::check::{Findings, Severity, check};
+use hostwright_playbook::load_playbook;
+use hostwright_screen::{Paragraph, Tone};
 
 use super::flags::ProjectFlags;
 use super::reports::Targets;
 use super::session::{Purpose, Session, load_config};
-use crate::check::{Findings, Severity, check};
-use crate::fault::{Fault, Outcome, exit};
-use crate::playbook::load_playbook;
-use crate::report::{Paragraph, Tone, code_quality};
+use crate::report::code_quality;
 
 #[derive(Args)]
 pub(super) struct Arguments {

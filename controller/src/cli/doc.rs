@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, CommandFactory};
+use hostwright_catalog::{self as catalog, reference, schema};
+use hostwright_common::fault::{Fault, Outcome, exit};
 use hostwright_lang::Error;
 
 use super::print_data;
-use crate::catalog::{self, reference, schema};
-use crate::engine::find_module;
-use crate::fault::{Fault, Outcome, exit};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -38,7 +37,7 @@ pub(super) fn main(arguments: &Arguments) -> Outcome<u8> {
     let modules = catalog::documented_modules();
     let text = match &arguments.module {
         Some(name) => {
-            let wanted = find_module(name).map_err(Fault::failed)?;
+            let wanted = hostwright_catalog::require(name).map_err(Fault::failed)?;
             modules.iter().filter(|module| module.name() == wanted.name()).map(reference::page).collect()
         }
         None if arguments.schema => format!("{:#}\n", schema::of_playbooks(&modules)),

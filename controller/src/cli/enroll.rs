@@ -4,18 +4,18 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use hostwright_agent::period;
+use hostwright_common::config::Config;
+use hostwright_common::fault::Outcome;
+use hostwright_engine::{Remote, Stop};
 use hostwright_lang::{Error, Result};
+use hostwright_pki::{self as pki, Authority, Credential, DAY};
 use hostwright_proto::{Enroll, Enrolment, EnrolmentChanges, EnrolmentQuery, Listening, Unenroll, reply, request};
+use hostwright_screen::{Screen, Tone};
+use hostwright_transport::{Answer, Offer};
 
 use super::flags::{ConnectionFlags, ProjectFlags};
 use super::session::Session;
-use crate::config::Config;
-use crate::engine::{Remote, Stop};
-use crate::fault::Outcome;
-use crate::pki::{self, Authority, Credential, DAY};
-use crate::report::{Screen, Tone};
-use crate::transport::{Answer, Offer};
-use hostwright_agent::period;
 
 /// A certificate with fewer days left is renewed.
 const RENEWAL_DAYS: u32 = 90;

@@ -3,16 +3,17 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use hostwright_common::config::Setting;
+use hostwright_common::fault::{Fault, Outcome, exit};
+use hostwright_engine::Options;
 use hostwright_inventory::split_pattern;
 use hostwright_lang::{Error, Map, Pos, Source, Text, Value, yaml};
+use hostwright_playbook::{load_plays, node};
+use hostwright_screen::{Paragraph, Tone};
 
 use super::flags::{ProjectFlags, RunFlags};
 use super::session::{Purpose, Session, load_config};
-use crate::config::Setting;
-use crate::engine::Options;
-use crate::fault::{Fault, Outcome, exit};
-use crate::playbook::{load_plays, node};
-use crate::report::{AdHoc, Paragraph, Tone};
+use crate::report::AdHoc;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -65,13 +66,13 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
 
     let (name, text) =
         (config.text(Setting::ModuleName).unwrap_or_default(), config.text(Setting::ModuleArgs).unwrap_or_default());
-    let module = crate::engine::find_module(name).map_err(Fault::bad_options)?;
-    if text.is_empty() && module.spec.free_form == "cmd" {
+    let module = hostwright_catalog::require(name).map_err(Fault::bad_options)?;
+    if text.is_empty() && module.takes_command_line() {
         return Err(Fault::bad_options(
             Error::new(format!("{name} needs a command")).hint("give it with -a, or choose a module with -m"),
         ));
     }
-    let source = Source::new(crate::paths::absolute("--args".as_ref()), text);
+    let source = Source::new(hostwright_common::paths::absolute("--args".as_ref()), text);
     let pos = Pos::new(source.clone(), 1, 1);
     let mapping = yaml::parse(&source)
         .ok()
@@ -89,7 +90,7 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
         ("tasks", Value::list([task])),
     ]);
 
-    let folder = config.path(Setting::PlaybookDir).unwrap_or_else(|| crate::paths::absolute(".".as_ref()));
+    let folder = config.path(Setting::PlaybookDir).unwrap_or_else(|| hostwright_common::paths::absolute(".".as_ref()));
     let playbooks = [load_plays(&session.project, &node(&Value::list([play]), &pos), &folder)];
     session.refuse_faulty(&playbooks)?;
     let options = Options {
@@ -98,5 +99,5 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
         shows_values: true,
         ..Options::default()
     };
-    session.run(&playbooks, options, Box::new(AdHoc::new(session.screen.clone(), arguments.one_line)))
+    session.run(&playbooks, options, Box::new(AdHoc::new(session.screen.clone(), arguments.one_line)), None)
 }

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args};
-
-use crate::config::{Config, Setting};
+use hostwright_common::config::{Config, Setting};
 
 #[derive(Args)]
 pub(super) struct ProjectFlags {

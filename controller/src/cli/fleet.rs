@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
+use hostwright_common::config::Setting;
+use hostwright_common::fault::{Fault, Outcome, exit};
+use hostwright_engine::{Fleet, Options, Remote, Stop};
 use hostwright_inventory::{Name, split_pattern};
 use hostwright_lang::Error;
+use hostwright_screen::{Paragraph, Tone};
 
 use super::flags::{ConnectionFlags, ProjectFlags};
 use super::session::{Purpose, Session, load_config};
-use crate::config::Setting;
-use crate::engine::{Fleet, Options, Remote, Stop};
-use crate::fault::{Fault, Outcome, exit};
-use crate::report::{Paragraph, Tone};
 
 /// What came of each host, in the inventory's order.
 pub(super) type Results<T> = Vec<(Name, Result<T, Stop>)>;
@@ -35,7 +35,8 @@ impl Session {
     pub(super) fn on_hosts<T>(&self, pattern: &str, work: impl AsyncFnOnce(&Fleet, &[Name]) -> T) -> Outcome<T> {
         let config = &self.project.config;
         let (mut hosts, mut world) = self.hosts(false)?;
-        let folder = config.path(Setting::PlaybookDir).unwrap_or_else(|| crate::paths::absolute(".".as_ref()));
+        let folder =
+            config.path(Setting::PlaybookDir).unwrap_or_else(|| hostwright_common::paths::absolute(".".as_ref()));
         hosts.move_to(&mut world, &folder);
         let names = hosts.select(&world, &split_pattern(pattern))?;
         if names.is_empty() {

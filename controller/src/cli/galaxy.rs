@@ -4,14 +4,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
+use hostwright_common::config::{Config, Setting};
+use hostwright_common::fault::{Fault, Outcome, exit};
+use hostwright_common::paths;
 use hostwright_lang::{Error, Result};
+use hostwright_screen::Screen;
 
 use super::session::load_config;
-use crate::config::{Config, Setting};
-use crate::fault::{Fault, Outcome, exit};
 use crate::galaxy::{Installer, Requirements, ServerOptions, Servers};
-use crate::paths;
-use crate::report::Screen;
 
 #[derive(Subcommand)]
 pub(super) enum Verb {

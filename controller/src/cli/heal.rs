@@ -3,19 +3,19 @@
 use clap::Args;
 use hostwright_agent::HealVerb;
 use hostwright_agent::report::{self, EXIT_ATTENTION};
+use hostwright_common::fault::{Outcome, exit};
+use hostwright_engine::{Remote, Stop};
 use hostwright_lang::Error;
 use hostwright_proto::{
     HostStatus, KubeadmSurvey, NodeStatus, Run, Stat, Steer, Steered, Task, detail, reply, request, steer, task,
 };
+use hostwright_screen::{Masker, Paragraph, Tone};
+use hostwright_transport::{Answer, Call, Offer};
 use serde_json::json;
 
 use super::flags::{ConnectionFlags, ProjectFlags};
 use super::fleet::Results;
 use super::session::Session;
-use crate::engine::{Remote, Stop};
-use crate::fault::{Outcome, exit};
-use crate::report::{Masker, Paragraph, Tone};
-use crate::transport::{Answer, Call, Offer};
 
 pub(super) const NOT_ENROLLED: &str = "it is not enrolled";
 
@@ -52,7 +52,7 @@ async fn ask(host: &Remote<'_>, verb: &steer::Verb) -> Result<Option<Steered>, S
     if host.link().await?.enrolled_as().is_none() {
         return Ok(None);
     }
-    let request = Steer { by: crate::pinning::operator(), verb: Some(verb.clone()), holder: None };
+    let request = Steer { by: hostwright_engine::operator(), verb: Some(verb.clone()), holder: None };
     match host.call_as_root(request::Kind::Steer(request), &Offer::new()).await? {
         Answer::Other(ref reply) if let reply::Kind::Steered(steered) = &**reply => Ok(Some(steered.clone())),
         _ => Err(Answer::unasked().into()),

@@ -1,12 +1,12 @@
 //! `heal now` on many hosts. All are checked at once; the restarts under `serial` or `throttle` then take turns.
 
+use hostwright_engine::{Fleet, Stop};
 use hostwright_inventory::Name;
 use hostwright_proto::finding::Kind;
 use hostwright_proto::{Finding, Steered, steer};
 
 use super::fleet::Results;
 use super::heal::steer;
-use crate::engine::{Fleet, Stop};
 
 async fn check(fleet: &Fleet, hosts: &[Name], out_of_turn: bool) -> Results<Steered> {
     fleet.each(hosts, async |host| steer(host, &steer::Verb::Now(steer::Now { out_of_turn })).await).await

@@ -6,10 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
+use hostwright_common::fault::exit;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
-
-use crate::fault::exit;
 
 /// How long the farewell may wait for a terminal or pipe that is not being read.
 const FAREWELL_LIMIT: Duration = Duration::from_secs(1);
@@ -45,7 +44,7 @@ pub(super) fn exit_on_signal() -> io::Result<()> {
         let signal = early.or_else(|| signals.forever().find(is_for_us));
         let status = if signal == Some(SIGINT) { exit::INTERRUPTED } else { exit::TERMINATED };
         drop(SHIELD.lock().unwrap_or_else(PoisonError::into_inner));
-        crate::terminal::restore();
+        hostwright_common::terminal::restore();
         if let Some(duty) = LAST_DUTY.get() {
             within(DUTY_LIMIT, move || duty(status));
         }

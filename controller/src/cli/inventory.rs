@@ -4,16 +4,16 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
+use hostwright_common::config::Setting;
+use hostwright_common::fault::{Fault, Outcome, exit, with_suggestion};
 use hostwright_inventory::{Inventory, Layer, Name, VarFiles};
 use hostwright_lang::{Error, Map, Result, Scope, Value, json, yaml};
+use hostwright_playbook::Project;
+use hostwright_playbook::vars::Variables;
+use hostwright_screen::{Masker, disarm};
 
 use super::flags::ProjectFlags;
 use super::session::{Purpose, Session, load_config};
-use crate::config::Setting;
-use crate::fault::{Fault, Outcome, exit, with_suggestion};
-use crate::playbook::Project;
-use crate::report::{Masker, disarm};
-use crate::vars::Variables;
 
 /// Variables that say where a host came from, not what it is.
 const BOOKKEEPING: [&str; 2] = ["inventory_file", "inventory_dir"];
@@ -64,7 +64,7 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
     let session = Session::open(config, &arguments.project, Purpose::Run { check_mode: false })?;
     let (mut hosts, mut world) = session.hosts(false)?;
     let folder = session.project.config.path(Setting::PlaybookDir);
-    hosts.move_to(&mut world, &folder.unwrap_or_else(|| crate::paths::absolute(".".as_ref())));
+    hosts.move_to(&mut world, &folder.unwrap_or_else(|| hostwright_common::paths::absolute(".".as_ref())));
     let view = View {
         project: &session.project,
         inventory: world.inventory(),

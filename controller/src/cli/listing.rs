@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use hostwright_common::fault::{Outcome, exit};
+use hostwright_engine::play_title;
 use hostwright_lang::Value;
+use hostwright_playbook::vars::Variables;
+use hostwright_playbook::{Item, Playbook, Task};
+use hostwright_screen::{Paragraph, Tone};
 
 use super::session::Session;
-use crate::engine::play_title;
-use crate::fault::{Outcome, exit};
-use crate::playbook::{Item, Playbook, Task};
-use crate::report::{Paragraph, Tone};
-use crate::vars::Variables;
 
 pub(super) struct Listing {
     pub(super) hosts: bool,
@@ -26,7 +26,7 @@ pub(super) fn print(session: &Session, playbooks: &[Playbook], listing: &Listing
         let mut lines = vec![format!("\nplaybook: {}", playbook.path.display())];
         for (index, play) in playbook.plays.iter().enumerate() {
             let scope = Variables::for_play(&world, &play.vars, &play.context)
-                .map_err(crate::fault::Fault::failed)?
+                .map_err(hostwright_common::fault::Fault::failed)?
                 .into_scope();
             let patterns = project.templar.render(&play.hosts, &scope).map_err(|error| error.at(&play.pos))?;
             let patterns = Value::list(patterns.one_or_many().iter().map(Value::to_string));

@@ -12,6 +12,7 @@ mod heal_now;
 mod interrupt;
 mod inventory;
 mod listing;
+mod log;
 mod passwords;
 mod pki;
 mod reports;
@@ -25,11 +26,11 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use clap::{CommandFactory, Parser};
+use hostwright_common::config::Config;
+use hostwright_common::fault::{Fault, Outcome, exit};
+use hostwright_screen::Screen;
 
 pub(crate) use self::interrupt::yield_to_signal;
-use crate::config::Config;
-use crate::fault::{Fault, Outcome, exit};
-use crate::report::Screen;
 
 /// Runs Ansible playbooks through a small agent. Hosts need no Python.
 #[derive(Parser)]

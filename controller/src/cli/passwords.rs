@@ -5,11 +5,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use hostwright_common::config::{Config, Setting};
+use hostwright_common::terminal::{self, Echo};
 use hostwright_lang::{Error, Result};
 
 use super::flags::VaultFlags;
-use crate::config::{Config, Setting};
-use crate::terminal::{self, Echo};
 
 pub(super) struct VaultPassword {
     pub(super) label: String,
@@ -42,7 +42,7 @@ pub(super) fn vault_password(config: &Config, id: &str, new: bool) -> Result<Vau
         }
         password.trim().as_bytes().to_vec()
     } else {
-        let path = crate::paths::absolute(&crate::paths::expand(source));
+        let path = hostwright_common::paths::absolute(&hostwright_common::paths::expand(source));
         let is_client = path.file_stem().is_some_and(|stem| stem.to_string_lossy().ends_with("-client"));
         read(&path, &if is_client { vec!["--vault-id", &label] } else { Vec::new() })?
     };

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Subcommand;
+use hostwright_agent::period;
+use hostwright_common::fault::{Fault, Outcome, exit};
 use hostwright_lang::{Error, Result};
+use hostwright_pki::{self as pki, Authority, DAY, Existing};
+use hostwright_screen::{Screen, Tone};
 
 use super::print_data;
 use super::session::load_config;
-use crate::fault::{Fault, Outcome, exit};
-use crate::pki::{self, Authority, DAY, Existing};
-use crate::report::{Screen, Tone};
-use hostwright_agent::period;
 
 /// The name of the credential that comes with an authority.
 const OWNER: &str = "owner";

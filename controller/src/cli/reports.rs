@@ -4,11 +4,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use hostwright_common::fault::{Fault, Outcome, exit, with_suggestion};
+use hostwright_common::paths;
 use hostwright_lang::Error;
 use nix::unistd::{AccessFlags, access};
 
-use crate::fault::{Fault, Outcome, exit, with_suggestion};
-use crate::paths;
 use crate::report::{Format, Masked, Recorder};
 
 const KINDS_OF_RUN: [(&str, Format); 5] = [

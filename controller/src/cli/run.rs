@@ -6,21 +6,21 @@ use std::sync::Arc;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use hostwright_agent::report::check_name;
+use hostwright_catalog::short_name;
+use hostwright_common::config::{Config, Setting};
+use hostwright_common::fault::{Fault, Outcome};
+use hostwright_engine::{Hook, Options, Reporter};
 use hostwright_lang::Error;
+use hostwright_pinning::Pinning;
+use hostwright_playbook::load_playbook;
+use hostwright_playbook::shard::Shard;
 use hostwright_proto::Intention;
 
 use super::flags::{ProjectFlags, RunFlags};
 use super::listing::{self, Listing};
 use super::reports::RunReports;
 use super::session::{Purpose, Session, load_config};
-use crate::catalog::short_name;
-use crate::config::{Config, Setting};
-use crate::engine::Options;
-use crate::fault::{Fault, Outcome};
-use crate::pinning::Pinning;
-use crate::playbook::load_playbook;
-use crate::report::{Console, Recorder, Reporter, Slowest};
-use crate::shard::Shard;
+use crate::report::{Console, Recorder, Slowest};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -112,9 +112,10 @@ fn run(arguments: Arguments, recorder: Option<Arc<Recorder>>) -> Outcome<u8> {
         || arguments.start_at_task.is_some()
         || arguments.step;
     let intention = arguments.pin.map(|baseline| Intention { baseline, take_over: arguments.take_over.clone() });
+    let hook = intention.map(|intention| Arc::new(Pinning::new(intention)) as Arc<dyn Hook>);
     let options = Options {
         take_over: arguments.take_over,
-        pinning: intention.map(|intention| Pinning::new(intention, is_partial)),
+
         check: arguments.run.check,
         start_at_task: arguments.start_at_task,
         step: arguments.step,
@@ -129,7 +130,7 @@ fn run(arguments: Arguments, recorder: Option<Arc<Recorder>>) -> Outcome<u8> {
     if session.project.config.number(Setting::Verbosity).is_some_and(|level| level > 0) {
         reporters.push(Arc::new(Slowest::new(session.screen.clone())));
     }
-    session.run(&playbooks, options, Box::new(reporters))
+    session.run(&playbooks, options, Box::new(reporters), hook)
 }
 
 /// A callback that only restyles the output is accepted. One whose output a program reads must not vanish in silence.

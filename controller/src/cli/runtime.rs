@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
+use hostwright_common::config::Setting;
+use hostwright_common::fault::{Fault, Outcome};
+use hostwright_engine::{self as engine, Actions, Hook, Reporter, Run, Shared};
 use hostwright_lang::Error;
+use hostwright_playbook::Playbook;
+use hostwright_transport::Connections;
 use tokio::runtime::{Builder, Runtime};
 
 use super::passwords;
 use super::session::Session;
-use crate::config::Setting;
-use crate::engine::{self, Run, Shared};
-use crate::fault::{Fault, Outcome};
-use crate::playbook::Playbook;
-use crate::report::{Reporter, Screen, Tone};
-use crate::transport::Connections;
 
 impl Session {
     pub(super) fn run(
@@ -20,6 +19,7 @@ impl Session {
         playbooks: &[Playbook],
         mut options: engine::Options,
         reporter: Box<dyn Reporter>,
+        hook: Option<Arc<dyn Hook>>,
     ) -> Outcome<u8> {
         let config = &self.project.config;
         let (hosts, world) = self.hosts(false)?;
@@ -33,18 +33,13 @@ impl Session {
         // Two runtimes, so that a slow template can never delay a keepalive.
         let (io, connections) = self.prepare_connections(&mut options)?;
         let engine = start_threads(Builder::new_multi_thread().thread_stack_size(crate::STACK_BYTES))?;
-        let shared = Shared {
-            options,
-            connections,
-            hashes: Default::default(),
-            turns: Default::default(),
-            ahead: Default::default(),
-            visits: Default::default(),
-            reporter,
-            screen: self.screen.clone(),
-        };
+        let shared = Shared::new(options, connections, reporter, self.screen.clone());
+        let mut actions = Actions::default();
+        hostwright_actions::register(&mut actions);
+        hostwright_orchestration::register(&mut actions);
         self.screen.show_progress();
-        let status = Run::new(shared, hosts, world).and_then(|mut run| engine.block_on(run.playbooks(playbooks)));
+        let status =
+            Run::new(shared, actions, hook, hosts, world).and_then(|mut run| engine.block_on(run.playbooks(playbooks)));
         engine.shutdown_background();
         io.shutdown_background();
         status
@@ -55,34 +50,12 @@ impl Session {
         let config = &self.project.config;
         (options.password, options.become_password) = passwords::for_hosts(config).map_err(Fault::failed)?;
         options.password.iter().chain(&options.become_password).for_each(|password| self.screen.hide(password));
-        if config.number(Setting::Verbosity) >= Some(4) {
-            self.trace_connections();
-        }
         raise_open_file_limit();
 
         let io = start_threads(&mut Builder::new_multi_thread())?;
         let screen = self.screen.clone();
         let connections = Connections::new(io.handle().clone(), move |warning| screen.warn(&Error::new(warning)));
         Ok((io, connections))
-    }
-
-    fn trace_connections(&self) {
-        struct ToScreen(Arc<Screen>);
-        impl std::io::Write for ToScreen {
-            fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
-                self.0.complain(Tone::Faint, String::from_utf8_lossy(line).trim_end());
-                Ok(line.len())
-            }
-
-            fn flush(&mut self) -> std::io::Result<()> {
-                Ok(())
-            }
-        }
-        use tracing_subscriber::prelude::*;
-        let screen = self.screen.clone();
-        let lines = tracing_subscriber::fmt::layer().with_writer(move || ToScreen(screen.clone()));
-        let ours = tracing_subscriber::filter::Targets::new().with_target("hostwright", tracing::Level::INFO);
-        tracing_subscriber::registry().with(lines).with(ours).init();
     }
 }
 

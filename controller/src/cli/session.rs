@@ -3,21 +3,21 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use hostwright_common::config::{Config, Setting};
+use hostwright_common::fault::{Fault, Outcome};
+use hostwright_common::paths;
+use hostwright_engine::{self as engine, Hosts};
 use hostwright_inventory::{Inventory, split_pattern, vars_of};
 use hostwright_lang::{
     AnsibleVersion, Error, ErrorKind, Map, Options, Pos, Result, Source, Templar, Text, Value, vault, yaml,
 };
+use hostwright_playbook::vars::World;
+use hostwright_playbook::{Files, Playbook, Project, TagFilter, parse_pairs};
+use hostwright_screen::Screen;
 use hostwright_secrets::vault::Passwords;
 
 use super::flags::ProjectFlags;
 use super::passwords;
-use crate::config::{Config, Setting};
-use crate::engine::{self, Hosts};
-use crate::fault::{Fault, Outcome};
-use crate::paths;
-use crate::playbook::{Files, Playbook, Project, TagFilter, parse_pairs};
-use crate::report::Screen;
-use crate::vars::World;
 
 const DEFAULT_INVENTORY: &str = "/etc/ansible/hosts";
 
@@ -36,7 +36,7 @@ pub(super) struct Session {
     pub(super) screen: Arc<Screen>,
     sources: Vec<String>,
     limit: Option<String>,
-    pub(super) shard: Option<Arc<crate::shard::Shard>>,
+    pub(super) shard: Option<Arc<hostwright_playbook::shard::Shard>>,
 }
 
 pub(super) fn load_config() -> Outcome<Config> {
@@ -63,6 +63,7 @@ impl Session {
             super::SCREEN.get_or_init(|| Arc::new(Screen::new(&config, secrets.clone(), flags.show_secrets))).clone();
         passwords.iter().for_each(|password| screen.hide_decrypted(password));
         config.warnings.iter().for_each(|warning| screen.warn(warning));
+        super::log::start(&config, &screen).map_err(Fault::bad_options)?;
 
         let inventory: Arc<Mutex<Arc<Inventory>>> = Arc::default();
         let templar = templar(&config, secrets, screen.clone(), inventory.clone());

@@ -8,6 +8,9 @@ use std::process::Command;
 use std::sync::PoisonError;
 
 use clap::{Args, Subcommand};
+use hostwright_common::config::{Config, Setting};
+use hostwright_common::fault::{Fault, Outcome, exit};
+use hostwright_common::terminal::{self, Echo};
 use hostwright_lang::{Error, Result};
 use hostwright_secrets::vault::{self, Decrypt, Passwords};
 
@@ -15,9 +18,6 @@ use super::flags::VaultFlags;
 use super::passwords::{self, VaultPassword};
 use super::session::load_config;
 use super::{interrupt, print_data};
-use crate::config::{Config, Setting};
-use crate::fault::{Fault, Outcome, exit};
-use crate::terminal::{self, Echo};
 
 const STANDARD_STREAM: &str = "-";
 

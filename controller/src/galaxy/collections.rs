@@ -4,7 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use hostwright_catalog as catalog;
+use hostwright_common::paths;
 use hostwright_lang::{Error, PluginKind, Result, Value};
+use hostwright_screen::Tone;
 
 use super::manifest::{self, Manifest};
 use super::requirements::{Collection, Origin, at};
@@ -13,8 +16,6 @@ use super::server::Server;
 use super::servers::first_with;
 use super::versions::{self, Range};
 use super::{Installer, Stage, archive, git, shown};
-use crate::report::Tone;
-use crate::{catalog, paths};
 
 const REQUIREMENTS: &str = "the requirements";
 

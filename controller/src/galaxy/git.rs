@@ -27,7 +27,7 @@ fn git(folder: Option<&Path>, address: &str, arguments: &[&str]) -> Result<()> {
     command.args(["-c", "protocol.ext.allow=never"]).args(arguments).stdin(Stdio::null());
     let output = command.output().map_err(cannot("run", Path::new("git")))?;
     let said = String::from_utf8_lossy(&output.stderr).trim().replace(address, &shown(address));
-    output.status.success().then_some(()).ok_or_else(|| Error::new(format!("git {} failed: {said}", arguments[0])))
+    if output.status.success() { Ok(()) } else { Err(Error::new(format!("git {} failed: {said}", arguments[0]))) }
 }
 
 /// Checks out a branch, tag or commit in a new folder of `scratch`.

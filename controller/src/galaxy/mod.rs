@@ -19,14 +19,13 @@ mod versions;
 
 use std::path::PathBuf;
 
+use hostwright_common::paths::cannot;
 use hostwright_lang::Result;
+use hostwright_screen::{Screen, Tone};
 use hostwright_web::shown;
 pub(crate) use requirements::Requirements;
 pub(crate) use servers::{ServerOptions, Servers};
 use stage::Stage;
-
-use crate::paths::cannot;
-use crate::report::{Screen, Tone};
 
 pub(crate) struct Installer<'a> {
     pub screen: &'a Screen,

@@ -2,13 +2,13 @@
 
 use std::path::{Component, Path};
 
+use hostwright_common::fault::with_suggestion;
+use hostwright_common::paths;
 use hostwright_lang::yaml::{self, Node};
 use hostwright_lang::{Error, Pos, Result, Source, Value};
 
 use super::versions::Range;
 use super::{is_web, shown};
-use crate::fault::with_suggestion;
-use crate::paths;
 
 const MOST_INCLUDE_DEPTH: usize = 16;
 

@@ -3,14 +3,14 @@
 use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 
+use hostwright_common::paths;
 use hostwright_lang::yaml::{self, Node};
 use hostwright_lang::{Error, Result, Value};
+use hostwright_screen::Tone;
 
 use super::requirements::{self, Role, at, field, read_yaml};
 use super::servers::first_with;
 use super::{Installer, Stage, archive, cannot, git, is_web, shown, versions};
-use crate::paths;
-use crate::report::Tone;
 
 const RECORD: &str = "meta/.galaxy_install_info";
 

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
+use hostwright_common::config::Config;
+use hostwright_common::paths;
 use hostwright_lang::{Error, Result, Value};
+use hostwright_screen::Screen;
 
 use super::is_web;
 use super::server::{Access, Server};
-use crate::config::Config;
-use crate::paths;
-use crate::report::Screen;
 
 const PUBLIC_SERVER: &str = "https://galaxy.ansible.com";
 

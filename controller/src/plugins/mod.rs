@@ -6,12 +6,11 @@ use std::sync::Arc;
 
 use hostwright_lang::plugin::{BUILTIN, Plugin, PluginKind, Registry, Table};
 use hostwright_lang::{Error, Map, Result, Value, builtin_plugins};
-
-use crate::report::Screen;
+use hostwright_screen::Screen;
 
 /// The screen learns the secrets that the `k8s` lookup reads.
 pub(crate) fn for_run(screen: Arc<Screen>) -> Registry {
-    registry(move |options| crate::actions::look_up_in_cluster(options, &screen))
+    registry(move |options| hostwright_actions::look_up_in_cluster(options, &screen))
 }
 
 /// For a command that only lists their names.

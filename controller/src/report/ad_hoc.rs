@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use hostwright_engine::{Event, Reporter, Status, TaskResult};
 use hostwright_lang::Error;
+use hostwright_screen::{Paragraph, Screen, Tone};
 
 use super::live::LiveLines;
-use super::{Event, Paragraph, Reporter, Screen, Tone, diff, to_json};
-use crate::engine::{Status, TaskResult};
+use super::{diff, to_json};
 
 pub(crate) struct AdHoc {
     screen: Arc<Screen>,
@@ -67,7 +68,7 @@ impl Reporter for AdHoc {
                 for warning in result.warnings.iter().filter(|_| !result.no_log) {
                     self.screen.warn(&Error::new(warning.as_str()));
                 }
-                let is_command = ["command", "shell", "raw", "script"].iter().any(|name| heading.task.is(name));
+                let is_command = heading.task.module().is_some_and(|module| module.takes_command_line());
                 let mut parts = self.live.finish(host);
                 let diffs = result.diffs.iter().flat_map(|one| diff::render(one, 3, self.screen.masker()));
                 let lines = diffs.chain([self.describe(host, is_command, result)]);

@@ -1,9 +1,8 @@
 //! Whether a change creates, updates or deletes, for the plan's counts.
 
+use hostwright_engine::TaskResult;
 use hostwright_proto::Diff;
 use serde::Serialize;
-
-use crate::engine::TaskResult;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]

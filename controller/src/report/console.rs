@@ -2,16 +2,16 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use hostwright_common::config::{Config, Setting};
+use hostwright_engine::{Event, Heading, Reporter, Status, TaskResult};
 use hostwright_inventory::Name;
 use hostwright_lang::{Error, Pos, Value};
+use hostwright_playbook::Origin;
+use hostwright_screen::{Paragraph, Screen, Tone, Weight};
 
 use super::explain::{Depth, explain};
 use super::live::LiveLines;
-use super::screen::Weight;
-use super::{Event, Heading, Paragraph, Reporter, Screen, Tone, diff, recap, to_json};
-use crate::config::{Config, Setting};
-use crate::engine::{Status, TaskResult};
-use crate::playbook::Origin;
+use super::{diff, recap, to_json};
 
 pub(crate) struct Console {
     screen: Arc<Screen>,
@@ -125,7 +125,7 @@ impl Console {
             }
         }
         if !parts.is_empty() {
-            let says_nothing = result.status == Status::Ok && !result.changed && !heading.task.is("debug");
+            let says_nothing = result.status == Status::Ok && !result.changed && !heading.task.spec().prints;
             self.under(
                 heading,
                 if says_nothing || result.is_skipped() { Weight::Routine } else { Weight::Notable },
@@ -141,7 +141,7 @@ impl Console {
         }
         let mut values = result.to_map();
         values.remove("failed");
-        if heading.task.is("debug") && result.always_shown {
+        if heading.task.spec().prints && result.always_shown {
             values = result.values.iter().take(1).map(|(name, value)| (name.clone(), value.clone())).collect();
         }
         Some(to_json(

@@ -1,9 +1,10 @@
 //! A failure in words.
 
+use hostwright_engine::{Heading, Status, TaskResult};
 use hostwright_lang::{Error, Value};
+use hostwright_screen::Masker;
 
-use super::{Heading, Masker, to_json};
-use crate::engine::{Status, TaskResult};
+use super::to_json;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Depth {
@@ -32,7 +33,7 @@ pub(super) fn explain(heading: &Heading, result: &TaskResult, depth: Depth, mask
     };
     let cause = match (text("failed_when_result"), text("attempts"), text("msg")) {
         (_, _, Some(msg))
-            if result.values.get("rc").and_then(Value::as_int) != Some(0) && !heading.task.is("debug") =>
+            if result.values.get("rc").and_then(Value::as_int) != Some(0) && !heading.task.spec().prints =>
         {
             lines(&msg)
         }

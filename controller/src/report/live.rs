@@ -5,8 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use hostwright_inventory::Name;
 use hostwright_proto::Output;
-
-use super::{Paragraph, Tone};
+use hostwright_screen::{Paragraph, Tone};
 
 /// An unfinished line is held back, so that a secret in it can be masked whole; but not for ever.
 const LONGEST_LINE: usize = 64 * 1024;

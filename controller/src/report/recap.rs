@@ -1,14 +1,18 @@
 //! The end of a playbook's output.
 
-use super::{Paragraph, Screen, Tone, to_json};
-use crate::engine::{Counters, Stats};
+use hostwright_engine::{Counters, Stats};
+use hostwright_screen::{Paragraph, Screen, Tone};
+
+use super::to_json;
 
 pub(super) fn counters(screen: &Screen, stats: &Stats) {
     for (host, Counters { ok, changed, unreachable, failed, skipped, rescued, ignored }) in &stats.hosts {
-        let overall = match () {
-            () if failed + unreachable > 0 => Tone::Failed,
-            () if *changed > 0 => Tone::Changed,
-            () => Tone::Ok,
+        let overall = if failed + unreachable > 0 {
+            Tone::Failed
+        } else if *changed > 0 {
+            Tone::Changed
+        } else {
+            Tone::Ok
         };
         let figures = [
             ("ok", ok, Tone::Ok),

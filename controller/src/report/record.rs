@@ -5,15 +5,16 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use hostwright_engine::{self as engine, Counters, Event, Heading, Reporter, TaskResult};
 use hostwright_inventory::Name;
 use hostwright_lang::{Error, Value};
+use hostwright_screen::{Masker, Screen, Tone};
 use serde::Serialize;
 
 use super::change::Change;
+use super::diff;
 use super::explain::{Depth, explain, without_source};
 use super::files::Repository;
-use super::{Event, Heading, Masker, Reporter, Screen, Tone, diff};
-use crate::engine::{self, Counters, TaskResult};
 
 const DIFF_CONTEXT: usize = 3;
 

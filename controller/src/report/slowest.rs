@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use hostwright_engine::{Event, Reporter};
 use hostwright_inventory::Name;
+use hostwright_screen::{Paragraph, Screen, Tone};
 use indexmap::IndexMap;
-
-use super::{Event, Paragraph, Reporter, Screen, Tone};
 
 const SHOWN: usize = 10;
 

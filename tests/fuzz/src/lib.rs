@@ -4,16 +4,18 @@
 
 #![allow(dead_code, unused_macros, unused_imports, reason = "only the parsers of those files are called")]
 
+extern crate self as hostwright_common;
+
 #[path = "../../../modules/src/failure.rs"]
 mod failure;
 #[path = "../../../modules/src/storage/fstab.rs"]
 mod fstab;
-#[path = "../../../controller/src/transport/ssh/known_hosts.rs"]
+#[path = "../../../controller/transport/src/ssh/known_hosts.rs"]
 mod known_hosts;
-#[path = "../../../controller/src/playbook/pairs.rs"]
+#[path = "../../../controller/playbook/src/pairs.rs"]
 mod pairs;
 
-#[path = "../../../controller/src/config/quotes.rs"]
+#[path = "../../../controller/common/src/config/quotes.rs"]
 mod config;
 #[path = "../../../modules/src/edits"]
 mod edits {

@@ -7,10 +7,8 @@ use std::time::Duration;
 
 use hostwright_lang::mask::{Found, Secrecy, credential_in};
 use hostwright_proto::Diff;
+use hostwright_screen::{Masker, Pieces, Tone, masked};
 use similar::{ChangeTag, TextDiff};
-
-use super::masker::{Masker, Pieces, masked};
-use super::{Tone, cluster_secrets};
 
 /// After this long the comparison settles for a longer diff.
 const EFFORT: Duration = Duration::from_secs(2);
@@ -64,7 +62,7 @@ pub(super) fn render(diff: &Diff, context: usize, masker: Masker) -> Vec<(Tone, 
 fn masked_sides(diff: &Diff, compared: &TextDiff<'_, '_, str>, masker: Masker) -> [Vec<String>; 2] {
     let texts = [diff.before.as_str(), diff.after.as_str()];
     for text in texts {
-        cluster_secrets::add_manifest(text, masker.mask);
+        masker.add_manifest(text);
         private_keys::add(text, masker.mask);
     }
     let split = || {

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use hostwright_playbook::check::{Findings, Severity};
+use hostwright_screen::Screen;
 use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
 use super::{Repository, printable, shorten};
-use crate::check::{Findings, Severity};
-use crate::report::Screen;
 
 /// A finding that has no place is put at the top of `playbook`.
 pub(crate) fn code_quality(findings: &Findings, playbook: &Path, screen: &Screen) -> String {

@@ -3,10 +3,10 @@
 //! Whatever is not our own words stands in code, where GitLab makes no link, mention or markup of it. None of it
 //! starts a line, where GitLab would look for a quick action such as `/merge`.
 
+use hostwright_engine::Counters;
 use indexmap::IndexMap;
 
-use super::{Plan, gap, verdict};
-use crate::engine::Counters;
+use super::{PlanCounts, gap, verdict};
 use crate::report::record::{Host, Outcome, Record, Status};
 
 /// A comment may have a million characters.
@@ -39,7 +39,7 @@ pub(super) fn render(record: &Record) -> String {
 }
 
 fn summary(record: &Record) -> String {
-    let Plan { create, update, delete } = Plan::of(record);
+    let PlanCounts { create, update, delete } = PlanCounts::of(record);
     let counts = match record.check_mode {
         true => format!("{create} to create, {update} to update, {delete} to delete."),
         false => format!("{create} created, {update} updated, {delete} deleted."),

@@ -8,14 +8,13 @@ mod trace;
 use std::path::{Path, PathBuf};
 
 pub(crate) use code_quality::code_quality;
+use hostwright_common::fault::exit;
+use hostwright_screen::{Screen, disarm};
 use serde::Serialize;
 use serde_json::json;
 
-use super::Screen;
 use super::change::Change;
 use super::record::{Entry, Record};
-use super::screen::disarm;
-use crate::fault::exit;
 
 /// Of the JSON report. It changes only if a field changes its meaning or goes.
 const FORMAT: u32 = 1;
@@ -38,7 +37,7 @@ pub(crate) enum Format {
 pub(crate) struct Masked(Record);
 
 #[derive(Serialize)]
-struct Plan {
+struct PlanCounts {
     create: usize,
     update: usize,
     delete: usize,
@@ -94,7 +93,7 @@ impl Masked {
     }
 }
 
-impl Plan {
+impl PlanCounts {
     fn of(record: &Record) -> Self {
         let outcomes = || record.entries.iter().flat_map(Entry::outcomes);
         let count = |change| outcomes().filter(|outcome| outcome.change == Some(change)).take(LARGEST_COUNT).count();
@@ -111,7 +110,7 @@ fn plan(record: &Record) -> serde_json::Result<String> {
     match (verdict(record), gap(record)) {
         (word @ ("failed" | "interrupted"), _) => serde_json::to_string(&json!({"error": word})),
         (_, Some(gap)) => serde_json::to_string(&json!({"error": gap})),
-        _ => serde_json::to_string(&Plan::of(record)),
+        _ => serde_json::to_string(&PlanCounts::of(record)),
     }
 }
 
@@ -141,7 +140,7 @@ fn json(record: &Record) -> serde_json::Result<String> {
         "seconds": record.seconds,
         "exit_code": record.exit_code,
         "status": verdict(record),
-        "plan": Plan::of(record),
+        "plan": PlanCounts::of(record),
         "hosts": record.hosts,
         "errors": record.errors,
     });
@@ -150,7 +149,7 @@ fn json(record: &Record) -> serde_json::Result<String> {
 
 fn verdict(record: &Record) -> &'static str {
     match record.exit_code {
-        exit::OK | exit::CHANGED if Plan::of(record).is_empty() => "ok",
+        exit::OK | exit::CHANGED if PlanCounts::of(record).is_empty() => "ok",
         exit::OK | exit::CHANGED => "changed",
         exit::INTERRUPTED | exit::TERMINATED => "interrupted",
         _ => "failed",
@@ -182,14 +181,14 @@ pub(super) struct Repository(PathBuf);
 
 impl Repository {
     pub(super) fn find() -> Self {
-        let here = crate::paths::absolute(Path::new("."));
+        let here = hostwright_common::paths::absolute(Path::new("."));
         let named = std::env::var_os("CI_PROJECT_DIR").and_then(|folder| Path::new(&folder).canonicalize().ok());
         let cloned = || here.ancestors().find(|folder| folder.join(".git").exists()).map(Path::to_owned);
         Self(named.or_else(cloned).unwrap_or(here))
     }
 
     pub(super) fn name_of(&self, file: &Path) -> String {
-        let file = crate::paths::absolute(file);
+        let file = hostwright_common::paths::absolute(file);
         file.strip_prefix(&self.0).unwrap_or(&file).display().to_string()
     }
 }

@@ -1,0 +1,175 @@
+//! Turns an agent's typed result into values. All of its text is inert.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+
+use base64::Engine;
+use hostwright_lang::{Error, Map, Result, Value, json};
+use hostwright_proto as proto;
+use prost::Message;
+use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, MapKey, MessageDescriptor, ReflectMessage, Value as Field};
+
+use super::outline;
+use super::spec::{Shape, returns_of, shape_of};
+
+pub fn detail_to_values(detail: &proto::Detail) -> Result<Map> {
+    static RESULTS: LazyLock<HashMap<u32, String>> = LazyLock::new(|| outline::variants("Detail").collect());
+    // Facts are deep, and by reflection each level would be measured again for every level above it.
+    if let Some(proto::detail::Module::Setup(proto::SetupResult { ansible_facts: Some(facts) })) = &detail.module {
+        return Ok(Map::from_iter([("ansible_facts", open_map(facts.clone()))]));
+    }
+    let encoded = detail.encode_to_vec();
+    let mut rest = encoded.as_slice();
+    let Some(name) = prost::encoding::decode_key(&mut rest).ok().and_then(|(number, _)| RESULTS.get(&number)) else {
+        return Ok(Map::new());
+    };
+    let mut result = DynamicMessage::new(outline::message(name).clone());
+    result.merge_length_delimited(rest).map_err(|error| Error::new(format!("the message cannot be read: {error}")))?;
+    record(&result)
+}
+
+/// The fields and choices in `run` that an agent with this vocabulary would drop without a word.
+pub fn unknown_words(run: &proto::Run, vocabulary: &HashSet<String>) -> Result<BTreeSet<String>> {
+    fn collect(message: &DynamicMessage, words: &mut BTreeSet<String>) {
+        for (field, value) in message.fields() {
+            words.insert(field.full_name().to_owned());
+            for item in value.as_list().unwrap_or(std::slice::from_ref(value)) {
+                match (item, field.kind()) {
+                    (Field::Message(inner), _) => collect(inner, words),
+                    (Field::EnumNumber(number), Kind::Enum(choices)) => {
+                        words.extend(choices.get_value(*number).map(|choice| choice.full_name().to_owned()));
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+    let mut words = BTreeSet::new();
+    collect(&reflect("hostwright.v1.Run", run)?, &mut words);
+    let words = words.iter().map(|word| word.trim_start_matches("hostwright.v1."));
+    Ok(words.filter(|word| !vocabulary.contains(*word)).map(str::to_owned).collect())
+}
+
+fn reflect(name: &str, typed: &impl prost::Message) -> Result<DynamicMessage> {
+    let descriptor = super::POOL.get_message_by_name(name).ok_or_else(|| Error::new(format!("{name} is unknown")))?;
+    let mut message = DynamicMessage::new(descriptor);
+    message.transcode_from(typed).map_err(|error| Error::new(format!("the message cannot be read: {error}")))?;
+    Ok(message)
+}
+
+type Keys = Arc<[(Value, proto::ReturnSpec)]>;
+
+/// Each field's key and annotation. Reading those costs more than the rest of a result.
+fn keys(message: &MessageDescriptor) -> Keys {
+    static KNOWN: LazyLock<RwLock<HashMap<String, Keys>>> = LazyLock::new(RwLock::default);
+    let known = KNOWN.read().unwrap_or_else(PoisonError::into_inner).get(message.full_name()).cloned();
+    known.unwrap_or_else(|| {
+        let keys: Keys = returns_of(message).map(|(name, _, spec)| (name.into(), spec)).collect();
+        KNOWN.write().unwrap_or_else(PoisonError::into_inner).insert(message.full_name().into(), keys.clone());
+        keys
+    })
+}
+
+fn record(message: &DynamicMessage) -> Result<Map> {
+    let (mut values, descriptor) = (Map::new(), message.descriptor());
+    for (field, (name, spec)) in descriptor.fields().zip(keys(&descriptor).iter()) {
+        let name = name.clone();
+        if !message.has_field(&field) && (field.supports_presence() || spec.omit_empty) {
+            values.extend(spec.nullable.then_some((name, Value::Null)));
+            continue;
+        }
+        match convert(&field, &message.get_field(&field), spec.base64)? {
+            Value::Map(inner) if spec.flatten => values.extend(Arc::unwrap_or_clone(inner)),
+            Value::Str(digits)
+                if spec.integer
+                    && let Some(number) = Value::from_digits(&digits) =>
+            {
+                values.insert(name, number);
+            }
+            value => drop(values.insert(name, value)),
+        }
+    }
+    Ok(values)
+}
+
+fn convert(field: &FieldDescriptor, value: &Field, base64: bool) -> Result<Value> {
+    Ok(match value {
+        Field::Bool(flag) => (*flag).into(),
+        Field::I32(number) => i64::from(*number).into(),
+        Field::U32(number) => i64::from(*number).into(),
+        Field::I64(number) => (*number).into(),
+        Field::U64(number) => Value::Int((*number).into()),
+        Field::F32(number) => f64::from(*number).into(),
+        Field::F64(number) => (*number).into(),
+        Field::String(text) => text.as_str().into(),
+        Field::Bytes(bytes) if base64 => base64::engine::general_purpose::STANDARD.encode(bytes).into(),
+        Field::Bytes(bytes) => hostwright_ostext::from_bytes(bytes).into_owned().into(),
+        Field::List(items) => items.iter().map(|item| convert(field, item, base64)).collect::<Result<Vec<_>>>()?.into(),
+        Field::Map(entries) => {
+            let mut entries: Vec<(&MapKey, &Field)> = entries.iter().collect();
+            entries.sort_by_key(|(key, _)| *key);
+            let mut map = Map::new();
+            for (key, item) in entries {
+                map.insert(convert(field, &key.clone().into(), false)?, convert(field, item, base64)?);
+            }
+            map.into()
+        }
+        Field::EnumNumber(number) => match shape_of(field) {
+            Shape::Choice(choices) => {
+                let choice = choices.into_iter().find(|(known, _)| known == number);
+                choice.and_then(|(_, spellings)| spellings.into_iter().next()).map_or(Value::Null, Value::from)
+            }
+            _ => Value::Null,
+        },
+        Field::Message(message) => match shape_of(field) {
+            Shape::Open => open(message.transcode_to().unwrap_or_default()),
+            Shape::OpenMap => open_map(message.transcode_to().unwrap_or_default()),
+            Shape::Json => match message.transcode_to::<proto::Json>().unwrap_or_default().text.as_str() {
+                "" => Value::Null,
+                text => json::parse(text).map_err(|error| error.context(format!("the result's {}", field.name())))?,
+            },
+            Shape::TextList => Value::list(message.transcode_to::<proto::TextList>().unwrap_or_default().items),
+            Shape::Mode => match message.transcode_to::<proto::Mode>().unwrap_or_default().kind {
+                Some(proto::mode::Kind::Bits(bits)) => format!("{bits:04o}").into(),
+                Some(proto::mode::Kind::Symbolic(text)) => text.into(),
+                Some(proto::mode::Kind::Preserve(_)) => "preserve".into(),
+                None => Value::Null,
+            },
+            _ => record(message)?.into(),
+        },
+    })
+}
+
+fn open(value: proto::Value) -> Value {
+    use proto::value::Kind;
+    match value.kind {
+        None => Value::Null,
+        Some(Kind::Boolean(flag)) => flag.into(),
+        Some(Kind::Integer(number)) => number.into(),
+        Some(Kind::LongInteger(digits)) => Value::from_digits(&digits).unwrap_or_else(|| digits.into()),
+        Some(Kind::Float(number)) => number.into(),
+        Some(Kind::Text(text)) => text.into(),
+        Some(Kind::List(list)) => list.items.into_iter().map(open).collect(),
+        Some(Kind::Map(map)) => open_map(map),
+    }
+}
+
+fn open_map(map: proto::ValueMap) -> Value {
+    Value::map(map.entries.into_iter().map(|entry| (entry.key, open(entry.value.unwrap_or_default()))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_older_agent_is_not_sent_what_it_would_drop() {
+        let arguments = [("path", "/a"), ("state", "touch")].into_iter().collect();
+        let task = crate::builtin("file").bind(&arguments).unwrap().task().unwrap();
+        let run = proto::Run { task: Some(task), preview: true, ..Default::default() };
+        let all = || hostwright_proto::VOCABULARY.lines().map(str::to_owned);
+        assert_eq!(unknown_words(&run, &all().collect()).unwrap(), BTreeSet::new());
+        let older = all().filter(|word| word != "Run.preview" && !word.ends_with("STATE_TOUCH")).collect();
+        assert_eq!(Vec::from_iter(unknown_words(&run, &older).unwrap()), ["File.STATE_TOUCH", "Run.preview"]);
+    }
+}

@@ -1,0 +1,8 @@
+//! What every part of the controller needs: its `config`, the `fault`s that end it, `paths` on its machine, the
+//! `file_version` that tells whether a file is still the same, and questions at the `terminal`.
+
+pub mod config;
+pub mod fault;
+pub mod file_version;
+pub mod paths;
+pub mod terminal;

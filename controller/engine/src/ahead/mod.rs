@@ -1,0 +1,204 @@
+//! Look-ahead: while one task is on its way, the coming ones are asked as looks, which write nothing.
+//!
+//! `scout` guesses the coming requests. A guess can only waste work, because an answer is used only for the very same
+//! request, and only if nothing that could have changed any host has happened since it was asked.
+
+pub(crate) mod scout;
+
+use std::cell::Cell;
+use std::collections::{HashMap, VecDeque};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use hostwright_inventory::Name;
+use hostwright_lang::{Error, Result};
+use hostwright_proto::{self as proto, Become, request};
+use hostwright_transport::{self as transport, Answer, Call, Link, Offer, Target};
+use tokio_util::task::AbortOnDropHandle;
+
+/// The most looks that a host is asked at once.
+const REACH: usize = 128;
+/// Fewer would cost more to guess than they save.
+const LEAST_REACH: usize = 4;
+/// Something outside the run may change a host too.
+const SHELF_LIFE: Duration = Duration::from_secs(5);
+
+/// Counts what may have changed a host. Lookups reach it from inside a template, where there is no run to ask.
+static DISTURBANCES: AtomicU64 = AtomicU64::new(0);
+
+/// Voids every answer so far.
+pub fn disturb() {
+    DISTURBANCES.fetch_add(1, Ordering::SeqCst);
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Scouting {
+    No,
+    Yes,
+    /// A lookup was refused, so what has been rendered since is not what the real task will see.
+    Halted,
+}
+
+thread_local! {
+    /// A scout never waits, so nothing else runs on its thread meanwhile.
+    static SCOUTING: Cell<Scouting> = const { Cell::new(Scouting::No) };
+}
+
+/// A task that is only guessed at may never run, so it gives no warning and its lookups have no effect.
+fn without_effects(scout: impl FnOnce()) {
+    SCOUTING.set(Scouting::Yes);
+    hostwright_screen::without_warnings(scout);
+    SCOUTING.set(Scouting::No);
+}
+
+fn is_halted() -> bool {
+    SCOUTING.get() == Scouting::Halted
+}
+
+/// Comes before a lookup that runs a program, writes or uses the network.
+pub fn before_effect() -> Result<()> {
+    if SCOUTING.get() != Scouting::No {
+        SCOUTING.set(Scouting::Halted);
+        return Err(Error::new("a look ahead has no effects"));
+    }
+    disturb();
+    Ok(())
+}
+
+/// Guesses up to so many coming requests, which may become this user.
+pub(crate) type Guesser<'a> = dyn Fn(Option<Become>, usize) -> Vec<(Question, Offer)> + Sync + 'a;
+
+/// A request with everything that decides its answer.
+#[derive(PartialEq)]
+pub(crate) struct Question {
+    pub(crate) run: proto::Run,
+    pub(crate) identity: Option<Become>,
+}
+
+struct Look {
+    question: Question,
+    answer: AbortOnDropHandle<transport::Result<Answer>>,
+}
+
+/// One host's looks, in the order of their tasks.
+struct Looks {
+    waiting: VecDeque<Look>,
+    target: Target,
+    disturbances: u64,
+    asked: Instant,
+}
+
+/// How far it pays to look ahead on a host. Waste ends that, and each idle task earns some of it back.
+struct Host {
+    reach: usize,
+    looks: Option<Looks>,
+}
+
+#[derive(Default)]
+pub(crate) struct Ahead(Mutex<HashMap<Name, Host>>);
+
+/// Counts as a disturbance unless it is forgotten, so also when its request is cancelled.
+struct Underway;
+
+impl Drop for Underway {
+    fn drop(&mut self) {
+        disturb();
+    }
+}
+
+impl Ahead {
+    fn hosts(&self) -> MutexGuard<'_, HashMap<Name, Host>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn with<T>(&self, host: &Name, work: impl FnOnce(&mut Host) -> T) -> T {
+        work(self.hosts().entry(host.clone()).or_insert(Host { reach: REACH, looks: None }))
+    }
+
+    /// Every request of a task goes through here. It is answered by a look, or else sent. Only one that has a `guesser`
+    /// can be answered by a look, or be followed by looks.
+    pub(crate) async fn call(
+        &self,
+        host: &Name,
+        (target, link): (&Target, &Link),
+        call: Call<'_>,
+        guesser: Option<&Guesser<'_>>,
+    ) -> transport::Result<Answer> {
+        let (request::Kind::Run(run), Some(guesser)) = (&call.request, guesser) else {
+            let _underway = Underway;
+            return link.call(call).await;
+        };
+        let question = Question { run: run.clone(), identity: call.identity.clone() };
+        let answer = match self.take(host, target, &question).await {
+            Some(answer) => answer,
+            None => {
+                let (underway, disturbances) = (Underway, DISTURBANCES.load(Ordering::SeqCst));
+                let look_further = async {
+                    self.ask(host, (target, link), &|reach| guesser(question.identity.clone(), reach), disturbances)
+                };
+                let (answer, ()) = futures_util::future::join(link.call(call), look_further).await;
+                if answer.as_ref().is_ok_and(is_idle) {
+                    std::mem::forget(underway);
+                }
+                answer?
+            }
+        };
+        self.with(host, |own| match is_idle(&answer) {
+            true => own.reach = (own.reach + 2).min(REACH),
+            false => *own = Host { reach: 0, looks: None },
+        });
+        Ok(answer)
+    }
+
+    async fn take(&self, host: &Name, target: &Target, question: &Question) -> Option<Answer> {
+        let (look, disturbances) = self.with(host, |own| {
+            let looks = own.looks.as_mut()?;
+            let is_fresh = looks.disturbances == DISTURBANCES.load(Ordering::SeqCst)
+                && looks.asked.elapsed() < SHELF_LIFE
+                && looks.target == *target;
+            match looks.waiting.iter().position(|look| look.question == *question).filter(|_| is_fresh) {
+                Some(index) => Some((looks.waiting.drain(..=index).next_back()?, looks.disturbances)),
+                None => {
+                    own.reach = if looks.waiting.is_empty() { own.reach } else { 0 };
+                    own.looks = None;
+                    None
+                }
+            }
+        })?;
+        let answer = look.answer.await.ok().and_then(std::result::Result::ok);
+        let answer = answer.filter(|answer| is_idle(answer) && disturbances == DISTURBANCES.load(Ordering::SeqCst));
+        match answer {
+            Some(_) => tracing::info!("answered by a look ahead"),
+            None => self.with(host, |own| *own = Host { reach: 0, looks: None }),
+        }
+        answer
+    }
+
+    fn ask(
+        &self,
+        host: &Name,
+        (target, link): (&Target, &Link),
+        guess: &dyn Fn(usize) -> Vec<(Question, Offer)>,
+        disturbances: u64,
+    ) {
+        let reach = self.with(host, |own| own.reach);
+        if reach < LEAST_REACH {
+            return;
+        }
+        let send = |(question, offered): (Question, Offer)| {
+            let (link, identity) = (link.clone(), question.identity.clone());
+            let request = request::Kind::Run(proto::Run { look: true, ..question.run.clone() });
+            let answer =
+                async move { link.call(Call { request, identity, offered: &offered, on_output: &|_| {} }).await };
+            Look { question, answer: AbortOnDropHandle::new(tokio::spawn(answer)) }
+        };
+        let waiting = guess(reach).into_iter().map(send).collect();
+        let looks = Looks { waiting, target: target.clone(), disturbances, asked: Instant::now() };
+        self.with(host, |own| own.looks = Some(looks));
+    }
+}
+
+fn is_idle(answer: &Answer) -> bool {
+    matches!(answer, Answer::Outcome(outcome) if outcome.idle)
+}

@@ -1,0 +1,273 @@
+//! What an action sees of the run: one step's host, variables and keywords.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hostwright_catalog::Module;
+use hostwright_common::config::{Config, Setting};
+use hostwright_inventory::{Inventory, Name};
+use hostwright_lang::{Error, Map, Result, Scope, Templar, Value};
+use hostwright_playbook::vars::{Dependence, HostVars, PlayVars, Reads, Variables};
+use hostwright_playbook::{Items, Keyword, Project, Task};
+use hostwright_proto::Output;
+use hostwright_screen::Screen;
+use hostwright_transport::Connections;
+
+use crate::action::Action;
+use crate::connection::{stand_ins_of_delegate, with_stand_ins};
+use crate::event::Event;
+use crate::job::Job;
+use crate::shared::Options;
+use crate::stage::Stage;
+
+const DEFAULT_RETRIES: u64 = 3;
+const DEFAULT_DELAY: Duration = Duration::from_secs(5);
+
+/// It reads a snapshot. An action changes the run only through the directives of its result.
+pub struct Context<'a> {
+    pub(crate) job: &'a Job,
+    pub(crate) learnt: &'a HostVars,
+    pub(crate) loop_vars: Map,
+    /// Its place in the loop, from 0.
+    pub(crate) item: usize,
+    /// Without the stand-ins for connection variables that `scope` has.
+    pub(crate) variables: Variables,
+    pub(crate) scope: Arc<dyn Scope>,
+    pub(crate) delegate: Option<Name>,
+    /// In a run with a hook: what `scope` has been asked for. The connection's variables do not count.
+    reads: Option<Arc<Reads>>,
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn new(job: &'a Job, learnt: &'a HostVars, loop_vars: Map) -> Result<Self> {
+        let variables =
+            Variables::for_task(&job.world, (&job.host, learnt), &job.play, &job.task)?.with(loop_vars.clone());
+        let reads = job.hook.as_ref().map(|_| Arc::new(Reads::new(job.host.clone(), job.guard.clone())));
+        let scope = with_stand_ins(variables.clone(), job).telling(reads.as_ref(), (&job.host, learnt)).into_scope();
+        Ok(Self { job, learnt, loop_vars, item: 0, variables, scope, delegate: None, reads })
+    }
+
+    /// Applies `delegate_to`.
+    pub(crate) fn follow_delegation(&mut self) -> Result<()> {
+        self.delegate = self.text(Keyword::DelegateTo)?.map(|name| self.delegate_named(&name));
+        if let Some(delegate) = &self.delegate {
+            self.variables = self.variables.clone().over(stand_ins_of_delegate(self, delegate)?);
+            self.scope = self.scope_with(Map::new());
+        }
+        Ok(())
+    }
+
+    /// A delegate may also be named by its address.
+    fn delegate_named(&self, name: &str) -> Name {
+        let inventory = self.inventory();
+        let has_address =
+            |host: &&Name| inventory.inline_host_var(host, "ansible_host").and_then(Value::as_str) == Some(name);
+        inventory
+            .find_host(name)
+            .or_else(|| inventory.host_names().find(has_address).cloned())
+            .unwrap_or_else(|| name.into())
+    }
+
+    /// For an action that also needs another host.
+    pub fn delegated_to(&self, host: &Name) -> Self {
+        let (loop_vars, variables, scope) = (self.loop_vars.clone(), self.variables.clone(), self.scope.clone());
+        Self { loop_vars, variables, scope, delegate: Some(host.clone()), reads: self.reads.clone(), ..*self }
+    }
+
+    pub fn action_of(&self, module: &Module) -> &'a dyn Action {
+        self.job.actions.of(module)
+    }
+}
+
+/// The hosts and the play.
+impl Context<'_> {
+    /// The host whose task it is.
+    pub fn host(&self) -> &Name {
+        &self.job.host
+    }
+
+    pub fn delegate(&self) -> Option<&Name> {
+        self.delegate.as_ref()
+    }
+
+    /// The host that the step runs on.
+    pub fn target(&self) -> &Name {
+        self.delegate().unwrap_or(self.host())
+    }
+
+    /// Whether it runs on another host than its own.
+    pub fn is_delegated(&self) -> bool {
+        self.target() != self.host()
+    }
+
+    pub fn facts_of_target(&self) -> Arc<Map> {
+        match self.delegate() {
+            Some(delegate) => self.job.world.host(delegate).facts,
+            None => self.learnt.facts.clone(),
+        }
+    }
+
+    pub fn inventory(&self) -> &Inventory {
+        self.job.world.inventory()
+    }
+
+    pub fn task(&self) -> &Task {
+        &self.job.task
+    }
+
+    /// As the task is announced.
+    pub fn title(&self) -> &str {
+        &self.job.heading.title
+    }
+
+    pub fn play(&self) -> &PlayVars {
+        &self.job.play
+    }
+
+    /// A host's place in `ansible_play_hosts`, if it is still in the play.
+    pub fn position_in_play(&self, host: &str) -> Option<usize> {
+        let hosts = self.play().magic.get("ansible_play_hosts")?.as_list()?;
+        hosts.iter().position(|listed| listed.as_str() == Some(host))
+    }
+
+    pub fn stage(&self) -> &Stage {
+        &self.job.stage
+    }
+
+    /// The `rescue` that a failure would lead to.
+    pub fn rescue(&self) -> Option<&Items> {
+        self.job.rescue.as_ref()
+    }
+
+    /// What the host has decided about the step so far. Only a run with a hook knows it.
+    pub fn dependence(&self) -> Dependence {
+        self.reads.as_ref().map(|reads| reads.dependence()).unwrap_or_default()
+    }
+}
+
+/// The project and the run.
+impl Context<'_> {
+    pub fn project(&self) -> &Project {
+        &self.job.world.project
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.project().config
+    }
+
+    /// Where the task's files are looked for.
+    pub fn search_path(&self) -> Vec<PathBuf> {
+        self.task().search_path(&self.play().folder)
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.job.shared.options
+    }
+
+    pub fn connections(&self) -> &Connections {
+        &self.job.shared.connections
+    }
+
+    pub fn screen(&self) -> &Screen {
+        &self.job.shared.screen
+    }
+
+    pub fn notice(&self, text: &str) {
+        self.job.shared.reporter.report(&Event::Notice { heading: &self.job.heading, text });
+    }
+
+    /// Shows output while the task runs.
+    pub fn show_output(&self, output: &Output) {
+        self.job.shared.reporter.report(&Event::Output { heading: &self.job.heading, host: self.host(), output });
+    }
+}
+
+/// Variables and templates.
+impl Context<'_> {
+    pub fn templar(&self) -> &Templar {
+        &self.project().templar
+    }
+
+    pub fn loop_vars(&self) -> &Map {
+        &self.loop_vars
+    }
+
+    pub fn scope(&self) -> &Arc<dyn Scope> {
+        &self.scope
+    }
+
+    pub fn scope_with(&self, vars: Map) -> Arc<dyn Scope> {
+        let variables = with_stand_ins(self.variables.clone(), self.job).with(vars);
+        variables.telling(self.reads.as_ref(), (self.host(), self.learnt)).into_scope()
+    }
+
+    pub fn render(&self, value: &Value) -> Result<Value> {
+        self.templar().render(value, &self.scope)
+    }
+
+    pub fn first_false<'v>(&self, conditions: impl IntoIterator<Item = &'v Value>) -> Result<Option<&'v Value>> {
+        for condition in conditions {
+            if !self.templar().condition(condition, &self.scope)? {
+                return Ok(Some(condition));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The task's keywords.
+impl Context<'_> {
+    pub(crate) fn keyword(&self, keyword: Keyword) -> Result<Option<Value>> {
+        self.task().context.evaluate(keyword, self.templar(), &self.scope)
+    }
+
+    pub fn flag(&self, keyword: Keyword) -> Result<Option<bool>> {
+        self.keyword(keyword)?.map(|value| keyword.to_flag(&value)).transpose()
+    }
+
+    pub fn number(&self, keyword: Keyword) -> Result<Option<u64>> {
+        self.keyword(keyword)?.map(|value| keyword.to_number(&value)).transpose()
+    }
+
+    fn text(&self, keyword: Keyword) -> Result<Option<String>> {
+        Ok(self.keyword(keyword)?.map(|value| value.to_string()).filter(|text| !text.is_empty()))
+    }
+
+    pub fn is_preview(&self) -> Result<bool> {
+        Ok(self.flag(Keyword::CheckMode)?.unwrap_or(self.options().check))
+    }
+
+    /// In doubt, hide.
+    pub fn no_log(&self) -> bool {
+        self.flag(Keyword::NoLog).map_or(true, |hidden| hidden.unwrap_or_else(|| self.config().flag(Setting::NoLog)))
+    }
+
+    /// Whether a condition such as `changed_when` is written as `false`.
+    pub fn is_never(&self, keyword: Keyword) -> bool {
+        let is_false = |condition: &&Value| condition.to_inert().to_string().trim().eq_ignore_ascii_case("false");
+        self.task().context.accumulated(keyword).iter().any(is_false)
+    }
+
+    pub(crate) fn timeout(&self) -> Result<Option<Duration>> {
+        let seconds = self.number(Keyword::Timeout)?.or(self.config().number(Setting::TaskTimeout));
+        Ok(seconds.filter(|seconds| *seconds > 0).map(Duration::from_secs))
+    }
+
+    /// How often it may be tried again.
+    pub fn retry_count(&self) -> Result<u64> {
+        let has_until = !self.task().context.accumulated(Keyword::Until).is_empty();
+        Ok(self.number(Keyword::Retries)?.unwrap_or(if has_until { DEFAULT_RETRIES } else { 0 }))
+    }
+
+    /// The time between two attempts.
+    pub fn delay(&self) -> Result<Duration> {
+        self.keyword(Keyword::Delay)?.map_or(Ok(DEFAULT_DELAY), |delay| seconds(&delay, "delay"))
+    }
+}
+
+pub(crate) fn seconds(value: &Value, keyword: &str) -> Result<Duration> {
+    let number = value.to_string().trim().parse::<f64>().ok();
+    let parsed = number.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok());
+    parsed.ok_or_else(|| Error::new(format!("`{keyword}` must be a number of seconds, not {}", value.repr())))
+}

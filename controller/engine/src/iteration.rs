@@ -1,0 +1,234 @@
+//! A task's loop on one host: its items, the variables that each sees, and the result that sums them up.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hostwright_lang::{Error, Map, Result, Value};
+use hostwright_playbook::Loop;
+use hostwright_playbook::vars::{HostVars, Update, check_name};
+
+use crate::context::{Context, seconds};
+use crate::job::Job;
+use crate::result::{Directive, Status, Stop, TaskResult};
+use crate::step;
+
+/// A loop in progress.
+pub(crate) struct Iteration<'a> {
+    /// For what is rendered once, outside the items.
+    outer: Context<'a>,
+    /// The items' job, which depends on whatever chose them.
+    job: Job,
+    repeat: &'a Loop,
+    items: LoopItems,
+    /// Later items see what earlier ones set and registered.
+    learnt: HostVars,
+    whole: TaskResult,
+    results: Vec<Value>,
+    statuses: Vec<Status>,
+    is_broken_off: bool,
+}
+
+impl<'a> Iteration<'a> {
+    /// The error is the task's result, where its items cannot be worked out.
+    pub(crate) fn begin(
+        job: &'a Job,
+        learnt: &'a HostVars,
+        repeat: &'a Loop,
+    ) -> std::result::Result<Self, Box<TaskResult>> {
+        let outer = Context::new(job, learnt, Map::new()).map_err(|error| Box::new(Stop::Failed(error).into()))?;
+        let items = LoopItems::new(&outer, repeat).map_err(|error| {
+            // `when: list is defined` is the usual guard for a list that may not be.
+            let skipped = step::skipped(&outer).ok().flatten();
+            Box::new(step::conclude(&outer, skipped.ok_or(Stop::Failed(error))))
+        })?;
+        Ok(Self {
+            job: Job { guard: outer.dependence(), ..job.clone() },
+            outer,
+            repeat,
+            items,
+            learnt: learnt.clone(),
+            whole: TaskResult { ignored: true, ..TaskResult::default() },
+            results: Vec::new(),
+            statuses: Vec::new(),
+            is_broken_off: false,
+        })
+    }
+
+    fn index(&self) -> usize {
+        self.statuses.len()
+    }
+
+    pub(crate) fn has_next(&self) -> bool {
+        !self.is_broken_off && self.index() < self.items.len()
+    }
+
+    /// How long to wait before the next item.
+    pub(crate) fn pause(&self) -> Option<Duration> {
+        Some(self.items.pause).filter(|pause| self.index() > 0 && !pause.is_zero())
+    }
+
+    /// That of the next item.
+    pub(crate) fn context(&self) -> Result<Context<'_>> {
+        let mut context = Context::new(&self.job, &self.learnt, self.items.vars(self.index()))?;
+        context.item = self.index();
+        Ok(context)
+    }
+
+    /// Takes the next item's result. `show` gets it as it will count, with the item's label.
+    pub(crate) fn record(&mut self, mut result: TaskResult, show: &dyn Fn(&Value, &TaskResult)) {
+        let (index, loop_vars) = (self.index(), self.items.vars(self.index()));
+        result.values.extend(loop_vars.clone());
+        self.remember(&result);
+        let (label, breaks) = match self.label_and_break(loop_vars) {
+            Ok(found) => found,
+            Err(error) => {
+                result = TaskResult { no_log: result.no_log, ignored: result.ignored, ..Stop::Failed(error).into() };
+                (None, true)
+            }
+        };
+        show(label.as_ref().unwrap_or(&self.items.items[index]), &result);
+        self.is_broken_off = breaks;
+        self.results.push(Value::from(result.to_registered()));
+        self.statuses.push(result.status);
+        let whole = &mut self.whole;
+        whole.changed |= result.changed;
+        whole.no_log |= result.no_log;
+        whole.ignored &= result.ignored || !matches!(result.status, Status::Failed | Status::Unreachable);
+        whole.directives.append(&mut result.directives);
+        whole.notify.append(&mut result.notify);
+        whole.notes.append(&mut result.notes);
+    }
+
+    fn remember(&mut self, result: &TaskResult) {
+        let project = &self.job.world.project;
+        for directive in &result.directives {
+            if let Directive::Learn(_, update) = directive {
+                self.learnt.apply(update, project);
+            }
+        }
+        if let Some(name) = self.job.task.register.as_deref() {
+            self.learnt.apply(&Update::Set(Arc::new([(name, result.to_registered())].into_iter().collect())), project);
+        }
+    }
+
+    /// The item's label, and whether `break_when` holds.
+    fn label_and_break(&self, loop_vars: Map) -> Result<(Option<Value>, bool)> {
+        let label = self.repeat.control.get("label");
+        let break_when = self.repeat.control.get("break_when").filter(|conditions| !conditions.is_null());
+        if label.is_none() && break_when.is_none() {
+            return Ok((None, false));
+        }
+        let context = Context::new(self.outer.job, &self.learnt, loop_vars)?;
+        let breaks = match break_when {
+            Some(conditions) => context.first_false(conditions.one_or_many())?.is_none(),
+            None => false,
+        };
+        // A label is only for show, and a skipped item often lacks what it names.
+        Ok((label.and_then(|label| context.render(label).ok()), breaks))
+    }
+
+    pub(crate) fn summary(self) -> TaskResult {
+        let Self { outer, mut whole, results, statuses, .. } = self;
+        let all_skipped = statuses.iter().all(|status| matches!(status, Status::Skipped | Status::Declined));
+        let (status, key, text) = if statuses.is_empty() {
+            (Status::Skipped, "skipped_reason", "No items in the list")
+        } else if statuses.contains(&Status::Unreachable) {
+            (Status::Unreachable, "msg", "All items completed")
+        } else if statuses.contains(&Status::Failed) {
+            (Status::Failed, "msg", "One or more items failed")
+        } else if all_skipped {
+            (Status::Skipped, "msg", "All items skipped")
+        } else {
+            (Status::Ok, "msg", "All items completed")
+        };
+        whole.status = status;
+        // An item that ran out of retries says so even where `failed_when` excuses it.
+        if results.iter().any(|result| result.get("failed").is_some_and(Value::is_truthy)) {
+            whole.values.insert("failed", true);
+        }
+        whole.values.extend([("results", results.into()), ("skipped", all_skipped.into()), (key, Value::from(text))]);
+        // With no item, no step has told the hook of this task.
+        if let Some(hook) = outer.job.hook.as_ref().filter(|_| statuses.is_empty()) {
+            hook.step_ended(&outer, &mut whole);
+        }
+        whole
+    }
+}
+
+/// A loop's items and `loop_control`, worked out for one host.
+pub(crate) struct LoopItems {
+    items: Arc<Vec<Value>>,
+    item_name: Value,
+    index_name: Option<Value>,
+    pause: Duration,
+    extended: bool,
+    all_items: bool,
+}
+
+impl LoopItems {
+    pub(crate) fn new(context: &Context, repeat: &Loop) -> Result<Self> {
+        let option = |name| {
+            let value = repeat.control.get(name).map(|value| context.render(value)).transpose()?;
+            Ok::<_, Error>(value.filter(|value| !matches!(value, Value::Null | Value::Omit)))
+        };
+        let item_name = option("loop_var")?.unwrap_or_else(|| "item".into());
+        let index_name = option("index_var")?;
+        index_name.iter().chain([&item_name]).try_for_each(check_name)?;
+        let pause = option("pause")?.map(|pause| seconds(&pause, "pause")).transpose()?;
+        let flag = |name, default| Ok::<_, Error>(option(name)?.and_then(|flag| flag.to_bool()).unwrap_or(default));
+        Ok(Self {
+            items: items(context, repeat)?,
+            item_name,
+            index_name,
+            pause: pause.unwrap_or_default(),
+            extended: flag("extended", false)?,
+            all_items: flag("extended_allitems", true)?,
+        })
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.items.len()
+    }
+
+    pub(crate) fn vars(&self, index: usize) -> Map {
+        let mut vars = Map::new();
+        vars.insert(self.item_name.clone(), self.items[index].clone());
+        vars.insert("ansible_loop_var", self.item_name.clone());
+        if let Some(name) = &self.index_name {
+            vars.extend([(name.clone(), index.into()), ("ansible_index_var".into(), name.clone())]);
+        }
+        if self.extended {
+            let length = self.items.len();
+            let mut about: Map = [("index", index + 1), ("index0", index)].into_iter().collect();
+            about.extend([("first", index == 0), ("last", index + 1 == length)]);
+            about.extend([("length", length), ("revindex", length - index), ("revindex0", length - index - 1)]);
+            if self.all_items {
+                about.insert("allitems", Value::List(self.items.clone()));
+            }
+            about.extend(self.items.get(index + 1).map(|next| ("nextitem", next.clone())));
+            about.extend(index.checked_sub(1).map(|previous| ("previtem", self.items[previous].clone())));
+            vars.insert("ansible_loop", about);
+        }
+        vars
+    }
+}
+
+fn items(context: &Context, repeat: &Loop) -> Result<Arc<Vec<Value>>> {
+    if let Some(lookup) = &repeat.lookup {
+        let action = &context.task().written_action;
+        let subfolder = ["template", "var"].into_iter().find(|kind| action.contains(kind)).unwrap_or("file");
+        let scope = context.scope_with([("_hostwright_subfolder", format!("{subfolder}s"))].into_iter().collect());
+        return Ok(Arc::new(context.templar().lookup(lookup, &repeat.terms, &scope)?));
+    }
+    match context.render(&repeat.terms)? {
+        Value::List(items) => Ok(items),
+        other => {
+            let hint = match other {
+                Value::Map(_) => "use `| dict2items` to loop over a mapping",
+                _ => "write a list, or `\"{{ name }}\"`; for a lookup use `query`",
+            };
+            let error = Error::new(format!("`loop` needs a list, not a {}", other.type_name())).hint(hint);
+            Err(error.at_any(repeat.terms.pos()))
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! Sends a step's requests to its host's agent.
+
+use std::collections::BTreeMap;
+
+use futures_util::future::BoxFuture;
+use hostwright_common::config::Setting;
+use hostwright_lang::{Error, ErrorKind, Result, Value};
+use hostwright_playbook::Keyword;
+use hostwright_proto::{self as proto, Holder, request, task};
+use hostwright_transport::{Answer, Call, Link, Offer, Target};
+
+use crate::action::Execution;
+use crate::ahead::{Guesser, scout};
+use crate::background;
+use crate::connection::Connection;
+use crate::context::Context;
+use crate::holder::holder;
+use crate::hook::Outgoing;
+use crate::request::Request;
+use crate::result::{Note, Stop, TaskResult};
+
+/// How long after our own timer the agent's fires. Its own is for when the controller has gone.
+const DEADLINE_MARGIN_MS: u64 = 1000;
+
+impl Context<'_> {
+    /// Has the step's host run a task, as the task's keywords say.
+    pub fn run(&self, request: Request) -> Execution<'_> {
+        Box::pin(async move { self.run_over(&Connection::of(self)?, request).await })
+    }
+
+    pub fn run_over<'s>(&'s self, connection: &'s Connection<'s>, request: Request) -> Execution<'s> {
+        Box::pin(async move {
+            let Request { task, offer } = request;
+            let run = self.request(task)?;
+            let notes = self.note(connection, &run, &offer).await?;
+            let result = match self.number(Keyword::Async)?.filter(|seconds| *seconds > 0 && !run.preview) {
+                Some(_) if !offer.is_empty() => {
+                    return Err(Error::new("a task that sends files cannot be `async`").into());
+                }
+                Some(seconds) => background::start(self, connection, run, seconds).await?,
+                None => {
+                    let answer = self.send(connection, request::Kind::Run(run), &offer).await?;
+                    TaskResult::from_outcome(answer.into_outcome()?)?
+                }
+            };
+            Ok(TaskResult { notes, ..result })
+        })
+    }
+
+    /// Adds to a task what the keywords and settings say about running it.
+    pub fn request(&self, task: proto::Task) -> Result<proto::Run> {
+        let config = self.config();
+        // Only `register`, `-v` and `exec` get at the values of a task that succeeds.
+        let is_shown = self.options().shows_values || config.number(Setting::Verbosity) > Some(0);
+        Ok(proto::Run {
+            task: Some(task),
+            preview: self.is_preview()?,
+            diff: self.flag(Keyword::Diff)?.unwrap_or_else(|| config.flag(Setting::DiffAlways)) && !self.no_log(),
+            environment: self.environment()?,
+            deadline_ms: self
+                .timeout()?
+                .map(|limit| limit.as_secs().saturating_mul(1000).saturating_add(DEADLINE_MARGIN_MS)),
+            live_output: config.flag(Setting::LiveOutput) && !self.no_log(),
+            unread: self.task().register.is_none() && !is_shown,
+            ..proto::Run::default()
+        })
+    }
+
+    /// What the run's hook keeps of a request, for the step's result.
+    pub async fn note(
+        &self,
+        connection: &Connection<'_>,
+        run: &proto::Run,
+        offer: &Offer,
+    ) -> std::result::Result<Vec<Note>, Stop> {
+        let Some(hook) = &self.job.hook else { return Ok(Vec::new()) };
+        Ok(vec![hook.note_sent(Outgoing { context: self, connection, run, offer }).await?])
+    }
+
+    /// For an action of many requests: has the hook keep this one task in their place.
+    pub async fn note_instead(&self, module: task::Module) -> std::result::Result<Vec<Note>, Stop> {
+        let run = self.request(proto::Task { module: Some(module) })?;
+        self.note(&Connection::of(self)?, &run, &Offer::new()).await
+    }
+
+    /// Sends any request as it is. The hook keeps no note of it.
+    pub fn send<'s>(
+        &'s self,
+        connection: &'s Connection<'s>,
+        mut request: request::Kind,
+        offered: &'s Offer,
+    ) -> BoxFuture<'s, std::result::Result<Answer, Stop>> {
+        Box::pin(async move {
+            let shared = &self.job.shared;
+            let target = connection.target()?;
+            let link = shared.connections.link(&target).await?;
+            if let request::Kind::Run(run) = &mut request {
+                self.announce(&link, run);
+                check_vocabulary(&link, run)?;
+            }
+            let identity = connection.identity(&link)?;
+            let guess = |identity, reach| scout::guess(self, (&target, &link), identity, reach);
+            let mut guesser: Option<&Guesser<'_>> = None;
+            if let request::Kind::Run(run) = &request {
+                if link.enrolled_as().is_some() && !self.is_delegated() {
+                    if self.stage().has_handlers {
+                        shared.enrolled.open_account(shared, self.host(), (&target, &link)).await;
+                    }
+                    shared.enrolled.note(self.host(), &target, identity.as_ref(), run);
+                }
+                if scout::may_start(self, &link, run) {
+                    guesser = Some(&guess);
+                }
+            }
+            let on_output = |output| self.show_output(&output);
+            let call = Call { request, identity, offered, on_output: &on_output };
+            Ok(shared.ahead.call(self.host(), (&target, &link), call, guesser).await?)
+        })
+    }
+
+    /// Tells an enrolled host that the run has finished there, as it does for all at its end.
+    pub async fn finish_session(&self, target: &Target) {
+        let (shared, intention) = (&self.job.shared, self.job.hook.as_ref().map(|hook| hook.intention()));
+        shared.enrolled.finish(shared, intention, Some(target)).await;
+    }
+
+    /// Tells an enrolled host whose task this is, and what it notifies.
+    pub(crate) fn announce(&self, link: &Link, run: &mut proto::Run) {
+        if link.enrolled_as().is_none() {
+            return;
+        }
+        run.holder = Some(Holder { brief: self.is_delegated(), ..holder() });
+        if let Some(hook) = &self.job.hook {
+            hook.announce(self, run);
+        }
+        // With `changed_when: false` a task never notifies.
+        if !run.preview && !self.is_delegated() && !self.is_never(Keyword::ChangedWhen) {
+            // One that reads the task's own result is known only afterwards.
+            let names = self.keyword(Keyword::Notify).ok().flatten().unwrap_or_else(|| Value::from(Vec::new()));
+            let notified = |name: &Value| self.stage().notified(&name.to_string(), self.screen());
+            run.notifies = names.one_or_many().iter().map(notified).collect();
+        }
+    }
+
+    fn environment(&self) -> Result<BTreeMap<String, String>> {
+        let (task, mut environment) = (self.task(), BTreeMap::new());
+        for level in task.context.accumulated(Keyword::Environment) {
+            let level = match self.render(level) {
+                // A play's `environment` often reads `ansible_env`, which this very task is about to gather.
+                Err(error) if error.kind() == ErrorKind::Undefined && task.spec().gathers_facts => continue,
+                level => level?,
+            };
+            for vars in level.one_or_many() {
+                match vars {
+                    Value::Map(vars) => {
+                        environment.extend(vars.iter().map(|(name, value)| (name.to_string(), value.to_string())))
+                    }
+                    nothing if !nothing.is_truthy() || matches!(nothing, Value::Omit) => {}
+                    other => {
+                        let cause =
+                            format!("`environment` is a {} and not a mapping, so it is passed over", other.type_name());
+                        self.screen().warn(&Error::new(cause).at(&task.pos));
+                    }
+                }
+            }
+        }
+        Ok(environment)
+    }
+}
+
+/// An agent of another version would drop the fields that it does not know.
+fn check_vocabulary(link: &Link, run: &proto::Run) -> Result<()> {
+    let Some((version, vocabulary)) = link.foreign_vocabulary() else { return Ok(()) };
+    let unknown = Vec::from_iter(hostwright_catalog::unknown_words(run, vocabulary)?);
+    if unknown.is_empty() {
+        return Ok(());
+    }
+    let error = Error::new(format!("the host's agent ({version}) does not know {}", unknown.join(", ")));
+    Err(error.hint("use the agent that was built with this controller"))
+}

@@ -1,0 +1,42 @@
+//! What lasts for a whole run, and every job can reach.
+
+use std::sync::Arc;
+
+use hostwright_screen::Screen;
+use hostwright_transport::Connections;
+
+use crate::ahead::Ahead;
+use crate::enrolled::Enrolled;
+use crate::event::Reporter;
+
+#[derive(Default)]
+pub struct Options {
+    pub check: bool,
+    pub password: Option<String>,
+    pub become_password: Option<String>,
+    pub start_at_task: Option<String>,
+    pub step: bool,
+    /// Tags, `--start-at-task` or `--step` leave tasks out.
+    pub is_partial: bool,
+    pub flush_cache: bool,
+    pub exit_on_change: bool,
+    /// Every result is printed whole.
+    pub shows_values: bool,
+    /// The owners in a cluster whose objects the run may change.
+    pub take_over: Vec<String>,
+}
+
+pub struct Shared {
+    pub options: Options,
+    pub connections: Connections,
+    pub reporter: Box<dyn Reporter>,
+    pub screen: Arc<Screen>,
+    pub(crate) ahead: Ahead,
+    pub(crate) enrolled: Enrolled,
+}
+
+impl Shared {
+    pub fn new(options: Options, connections: Connections, reporter: Box<dyn Reporter>, screen: Arc<Screen>) -> Self {
+        Self { options, connections, reporter, screen, ahead: Ahead::default(), enrolled: Enrolled::default() }
+    }
+}

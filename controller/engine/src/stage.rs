@@ -1,0 +1,58 @@
+//! What an enrolled host is told of the play that a task is in.
+
+use std::path::Path;
+
+use hostwright_playbook::{Play, Playbook};
+use hostwright_proto::Notified;
+use hostwright_screen::Screen;
+
+#[derive(Clone)]
+pub struct Stage {
+    /// The playbook on the command line.
+    pub(crate) playbook: String,
+    /// The one that holds the play.
+    pub(crate) file: String,
+    /// The play's name or its hosts, as they are written, and its place among the plays that share those.
+    pub(crate) play: String,
+    /// Its smallest batch, if it has `serial`.
+    pub serial: Option<usize>,
+    pub(crate) has_handlers: bool,
+}
+
+impl Stage {
+    pub(crate) fn of(playbook: &Playbook, play: &Play) -> Self {
+        let written = |play: &Play| play.name.as_ref().unwrap_or(&play.hosts).to_inert().to_string();
+        let earlier = playbook.plays.iter().take_while(|other| !std::ptr::eq(*other, play));
+        let namesakes = earlier.filter(|other| other.pos.path() == play.pos.path() && written(other) == written(play));
+        Self {
+            playbook: name_in_project(&playbook.path),
+            file: name_in_project(play.pos.path()),
+            play: format!("{} ({})", written(play), namesakes.count() + 1),
+            serial: None,
+            has_handlers: false,
+        }
+    }
+
+    pub fn playbooks(&self) -> Vec<String> {
+        let mut names = vec![self.playbook.clone(), self.file.clone()];
+        names.dedup();
+        names
+    }
+
+    pub(crate) fn notified(&self, notification: &str, screen: &Screen) -> Notified {
+        Notified {
+            playbook: self.file.clone(),
+            play: self.play.clone(),
+            notification: notification.into(),
+            title: screen.masker_for_keeping().text(notification),
+            ..Notified::default()
+        }
+    }
+}
+
+/// The same in every checkout: its path in the Git repository, or else its bare name.
+fn name_in_project(file: &Path) -> String {
+    let file = file.canonicalize().unwrap_or_else(|_| file.to_owned());
+    let root = file.ancestors().find(|folder| folder.join(".git").exists()).or(file.parent());
+    root.and_then(|root| file.strip_prefix(root).ok()).unwrap_or(&file).display().to_string()
+}

@@ -1,0 +1,253 @@
+//! One item of a task on one host. It is prepared, which asks no host, and then executed.
+
+use hostwright_catalog::{Bound, Module};
+use hostwright_lang::{Error, Map, Result, Value};
+use hostwright_playbook::Keyword;
+
+use crate::action::Action;
+use crate::connection::Connection;
+use crate::context::Context;
+use crate::event::Event;
+use crate::hook::Outgoing;
+use crate::job::Job;
+use crate::request::Request;
+use crate::result::{Directive, Performed, Status, Stop, TaskResult};
+
+/// A module with its rendered arguments.
+pub(crate) struct Step<'a> {
+    module: &'static Module,
+    arguments: Map,
+    pub(crate) action: &'a dyn Action,
+}
+
+pub(crate) enum Prepared<'a> {
+    Ready(Step<'a>),
+    Skipped(Box<TaskResult>),
+}
+
+/// Prepares a step, and executes it.
+pub(crate) async fn run(context: Result<Context<'_>>) -> TaskResult {
+    let mut context = match context {
+        Ok(context) => context,
+        Err(error) => return Stop::Failed(error).into(),
+    };
+    let performed = match prepare(&mut context) {
+        Ok(Prepared::Ready(step)) => step.execute(&mut context).await,
+        Ok(Prepared::Skipped(result)) => Ok(*result),
+        Err(error) => Err(error.into()),
+    };
+    conclude(&context, performed)
+}
+
+/// Prepares a step, and has the hook note the request that it would send.
+pub(crate) async fn describe(context: Result<Context<'_>>) -> TaskResult {
+    let mut context = match context {
+        Ok(context) => context,
+        Err(error) => return Stop::Failed(error).into(),
+    };
+    let performed = match prepare(&mut context) {
+        Ok(Prepared::Ready(step)) => step.describe(&context).await,
+        Ok(Prepared::Skipped(result)) => Ok(*result),
+        Err(error) => Err(error.into()),
+    };
+    conclude(&context, performed)
+}
+
+/// Evaluates `when`, turns the context to the delegate, and renders the arguments.
+pub(crate) fn prepare<'a>(context: &mut Context<'a>) -> Result<Prepared<'a>> {
+    if let Some(result) = skipped(context)? {
+        return Ok(Prepared::Skipped(result.into()));
+    }
+    context.follow_delegation()?;
+    let (module, arguments) = context.arguments()?;
+    Ok(Prepared::Ready(Step { module, arguments, action: context.action_of(module) }))
+}
+
+/// The result of a task whose `when` does not hold.
+pub(crate) fn skipped(context: &Context) -> Result<Option<TaskResult>> {
+    let condition = context.first_false(context.task().context.accumulated(Keyword::When))?;
+    Ok(condition.map(|condition| {
+        let reasons =
+            [("skip_reason", "Conditional result was False".into()), ("false_condition", condition.to_inert())];
+        TaskResult { status: Status::Skipped, ..TaskResult::of(reasons) }
+    }))
+}
+
+/// Adds what the keywords say about showing and counting a result.
+pub(crate) fn conclude(context: &Context, performed: Performed) -> TaskResult {
+    let mut result = performed.unwrap_or_else(TaskResult::from);
+    let tolerance = match result.status {
+        Status::Failed => Some(Keyword::IgnoreErrors),
+        Status::Unreachable => Some(Keyword::IgnoreUnreachable),
+        _ => None,
+    };
+    match tolerance.map(|keyword| context.flag(keyword)) {
+        Some(Err(error)) => result = Stop::Failed(error).into(),
+        tolerated => result.ignored = matches!(tolerated, Some(Ok(Some(true)))),
+    }
+    result.no_log = context.no_log();
+    result.delegate.clone_from(&context.delegate);
+    if let Some(hook) = &context.job.hook {
+        hook.step_ended(context, &mut result);
+    }
+    result
+}
+
+impl Step<'_> {
+    /// Masks the secrets among the arguments first, since an error quotes what it refuses.
+    pub(crate) fn bind(&self, context: &Context) -> Result<Bound> {
+        let screen = context.screen();
+        context.templar().options().secrets.remember_inline_values();
+        for secret in self.module.secrets_in(&self.arguments) {
+            screen.hide(&secret);
+        }
+        let adjusted = self.action.adjust(context, &self.arguments);
+        let bound = self.module.bind(adjusted.as_ref().unwrap_or(&self.arguments))?;
+        if self.module.takes_command_line()
+            && let Some(line) = self.arguments.get("cmd").and_then(Value::as_str)
+        {
+            screen.hide_words_of_secrets_in(line);
+        }
+        Ok(bound)
+    }
+
+    fn check_async(&self, context: &Context) -> Result<()> {
+        if self.module.spec.never_async && context.number(Keyword::Async)?.is_some_and(|seconds| seconds > 0) {
+            return Err(Error::new(format!("{} cannot be `async`", self.module.short_name())));
+        }
+        Ok(())
+    }
+
+    /// Attempts it until it succeeds, `until` holds, or the retries have run out.
+    async fn execute(&self, context: &mut Context<'_>) -> Performed {
+        let Job { task, heading, host, shared, .. } = context.job;
+        let until = task.context.accumulated(Keyword::Until);
+        let retries = context.retry_count()?;
+        let mut attempt = 0;
+        let result = loop {
+            attempt += 1;
+            let mut result = self.attempt_in_time(context).await?;
+            if retries > 0 {
+                result.values.insert("attempts", Value::Int(attempt.into()));
+            }
+            judge(context, &mut result);
+            let is_done = match until.as_slice() {
+                _ if retries == 0 => true,
+                [] => result.status != Status::Failed,
+                conditions => holds_after(context, &result, conditions)?,
+            };
+            if is_done {
+                break result;
+            }
+            if attempt > retries {
+                result.values.insert("attempts", Value::Int(retries.into()));
+                // `failed_when` has the last word, though the result still says that it failed.
+                if result.values.get("failed_when_result").and_then(Value::as_bool) == Some(false) {
+                    result.values.insert("failed", true);
+                } else {
+                    result.status = Status::Failed;
+                }
+                break result;
+            }
+            // The next attempt's assertions and template files see what this one registered.
+            context.scope =
+                context.scope_with(task.register.iter().map(|name| (&**name, result.to_registered())).collect());
+            shared.reporter.report(&Event::Retrying { heading, host, left: retries + 1 - attempt });
+            tokio::time::sleep(context.delay()?).await;
+        };
+        self.complete(context, result)
+    }
+
+    async fn attempt_in_time(&self, context: &Context<'_>) -> Performed {
+        let Some(limit) = context.timeout()? else { return self.attempt(context).await };
+        tokio::time::timeout(limit, self.attempt(context)).await.unwrap_or_else(|_| {
+            let mut result =
+                TaskResult::failure(format!("Task failed: Timed out after {} second(s).", limit.as_secs()));
+            result.values.insert("timedout", Value::map([("period", Value::Int(limit.as_secs().into()))]));
+            Ok(result)
+        })
+    }
+
+    async fn attempt(&self, context: &Context<'_>) -> Performed {
+        let bound = match self.bind(context) {
+            Ok(bound) => bound,
+            // As a result and not a stop, such a mistake is open to `failed_when` and `until`.
+            Err(error) => return Ok(Stop::Failed(error).into()),
+        };
+        self.check_async(context)?;
+        tracing::debug!(module = %self.module.name(), on = %context.target(), "executing");
+        self.action.execute(context, &bound).await
+    }
+
+    async fn describe(&self, context: &Context<'_>) -> Performed {
+        let bound = match self.bind(context) {
+            Ok(bound) => bound,
+            Err(error) => return self.complete(context, Stop::Failed(error).into()),
+        };
+        self.check_async(context)?;
+        let mut result = TaskResult::default();
+        if let (Some(Request { task, offer }), Some(hook)) = (self.action.prepare(context, &bound)?, &context.job.hook)
+        {
+            let (connection, run) = (Connection::of(context)?, context.request(task)?);
+            let outgoing = Outgoing { context, connection: &connection, run: &run, offer: &offer };
+            result.notes.push(hook.note_prepared(outgoing).await?);
+        }
+        self.complete(context, result)
+    }
+
+    /// Applies `notify` and `delegate_facts`.
+    fn complete(&self, context: &Context, mut result: TaskResult) -> Performed {
+        let state = self.arguments.get("state").and_then(Value::as_str);
+        result.removes = matches!(state, Some("absent" | "removed" | "absent_from_fstab"));
+        if let Some(notify) = context.keyword(Keyword::Notify)? {
+            result.notify = notify.one_or_many().to_vec();
+        }
+        if context.delegate.is_some() && context.flag(Keyword::DelegateFacts)?.unwrap_or(false) {
+            for directive in &mut result.directives {
+                if let Directive::Learn(host, _) = directive {
+                    host.clone_from(&context.delegate);
+                }
+            }
+        }
+        Ok(result)
+    }
+}
+
+/// Applies `changed_when`, then `failed_when`.
+fn judge(context: &Context, result: &mut TaskResult) {
+    for keyword in [Keyword::ChangedWhen, Keyword::FailedWhen] {
+        let conditions = context.task().context.accumulated(keyword);
+        if conditions.is_empty() || result.is_skipped() || result.values.contains_key("timedout") {
+            continue;
+        }
+        match holds_after(context, result, &conditions) {
+            Ok(changed) if keyword == Keyword::ChangedWhen => result.changed = changed,
+            Ok(failed) => {
+                if failed {
+                    result.status = Status::Failed;
+                } else {
+                    (result.status, result.error) = (Status::Ok, None);
+                }
+                result.values.insert("failed_when_result", failed);
+            }
+            Err(error) => {
+                result.values.insert(format!("{}_result", keyword.name()), error.message());
+                (result.status, result.error) = (Status::Failed, Some(error));
+                return;
+            }
+        }
+    }
+}
+
+/// Evaluates conditions that may read the task's own result and facts.
+fn holds_after(context: &Context, result: &TaskResult, conditions: &[&Value]) -> Result<bool> {
+    let mut learnt = context.learnt.clone();
+    for directive in &result.directives {
+        if let Directive::Learn(_, update) = directive {
+            learnt.apply(update, context.project());
+        }
+    }
+    let mut locals = context.loop_vars.clone();
+    locals.extend(context.task().register.as_deref().map(|name| (name, result.to_registered())));
+    Ok(Context::new(context.job, &learnt, locals)?.first_false(conditions.iter().copied())?.is_none())
+}

@@ -1,0 +1,60 @@
+//! Takes a job through its steps: one, or one for each item of its loop.
+
+use hostwright_lang::Map;
+use tracing::Instrument;
+
+use crate::context::Context;
+use crate::event::Event;
+use crate::iteration::Iteration;
+use crate::job::Job;
+use crate::result::TaskResult;
+use crate::step;
+
+/// Executes the task, and reports as it goes.
+pub(crate) fn run(job: Job) -> impl Future<Output = TaskResult> {
+    let task = tracing::info_span!("task", name = %job.heading.title);
+    let host = tracing::info_span!(parent: &task, "host", name = %job.host);
+    let work = async move {
+        let Job { shared, heading, host, .. } = &job;
+        shared.reporter.report(&Event::Working { heading, host });
+        let result = run_steps(&job).await;
+        tracing::debug!(status = ?result.status, changed = result.changed, "finished");
+        shared.reporter.report(&Event::Finished { heading, host, result: &result });
+        result
+    };
+    work.instrument(host)
+}
+
+async fn run_steps(job: &Job) -> TaskResult {
+    let Job { shared, heading, host, .. } = job;
+    let learnt = job.world.host(host);
+    let Some(repeat) = &job.task.repeat else { return step::run(Context::new(job, &learnt, Map::new())).await };
+    let mut iteration = match Iteration::begin(job, &learnt, repeat) {
+        Ok(iteration) => iteration,
+        Err(result) => return *result,
+    };
+    while iteration.has_next() {
+        if let Some(pause) = iteration.pause() {
+            tokio::time::sleep(pause).await;
+        }
+        let result = step::run(iteration.context()).await;
+        iteration
+            .record(result, &|label, result| shared.reporter.report(&Event::Item { heading, host, label, result }));
+    }
+    iteration.summary()
+}
+
+/// Prepares the task for the run's hook. Nothing is sent or shown.
+pub(crate) async fn prepare(job: &Job) -> TaskResult {
+    let learnt = job.world.host(&job.host);
+    let Some(repeat) = &job.task.repeat else { return step::describe(Context::new(job, &learnt, Map::new())).await };
+    let mut iteration = match Iteration::begin(job, &learnt, repeat) {
+        Ok(iteration) => iteration,
+        Err(result) => return *result,
+    };
+    while iteration.has_next() {
+        let result = step::describe(iteration.context()).await;
+        iteration.record(result, &|_, _| {});
+    }
+    iteration.summary()
+}

@@ -1,0 +1,79 @@
+//! The order in which hosts take their tasks.
+
+use hostwright_common::config::{Config, Setting};
+
+use super::harness::{run, run_with};
+
+#[test]
+fn linear_waits_for_every_host_and_reports_as_each_ends() {
+    let ran = run(
+        "a,b",
+        r#"tasks: [{name: first, command: "one {{ 'after b:one' if inventory_hostname == 'a' else '' }}"},
+                   {name: second, command: two changes}]"#,
+    );
+    assert_eq!(ran.steps, "b:one a:one a:two b:two");
+    assert_eq!(ran.events, ["play test", "task first", "b Ok", "a Ok", "task second", "a Ok", "b Ok"]);
+    assert_eq!(ran.recap, ["a ok=2 changed=1", "b ok=2 changed=1"]);
+    assert_eq!(ran.status, 0);
+}
+
+#[test]
+fn free_lets_a_host_run_ahead() {
+    let ran = run(
+        "a,b",
+        r#"strategy: free,
+           tasks: [{command: "one {{ 'after b:two' if inventory_hostname == 'a' else '' }}"}, {command: two}]"#,
+    );
+    assert_eq!(ran.steps, "b:one b:two a:one a:two");
+}
+
+#[test]
+fn only_host_pinned_keeps_a_fork_for_its_host() {
+    for (strategy, expected) in [
+        ("linear", "a:one b:one a:two b:two"),
+        ("free", "a:one b:one a:two b:two"),
+        ("host_pinned", "a:one a:two b:one b:two"),
+    ] {
+        let mut config = Config::default();
+        config.set(Setting::Forks, Some(1));
+        let play = format!("strategy: {strategy}, tasks: [{{command: one}}, {{command: two}}]");
+        assert_eq!(run_with("a,b", &play, config, None).steps, expected, "{strategy}");
+    }
+}
+
+#[test]
+fn serial_and_order_make_the_batches() {
+    for (keywords, expected, batches) in [
+        ("serial: 2", "a:x b:x a:y b:y c:x d:x c:y d:y", 2),
+        ("serial: [1, 100%]", "a:x a:y b:x c:x d:x b:y c:y d:y", 2),
+        ("serial: 75%", "a:x b:x c:x a:y b:y c:y d:x d:y", 2),
+        ("serial: 1, order: reverse_sorted", "d:x d:y c:x c:y b:x b:y a:x a:y", 4),
+    ] {
+        let ran = run("a,b,c,d", &format!("{keywords}, tasks: [{{command: 'x'}}, {{command: 'y'}}]"));
+        assert_eq!(ran.steps, expected, "{keywords}");
+        assert_eq!(ran.events.iter().filter(|event| *event == "play test").count(), batches, "{keywords}");
+    }
+}
+
+#[test]
+fn run_once_runs_once_in_each_batch_and_shares_its_result() {
+    let ran = run(
+        "a,b,c",
+        r#"serial: 2, tasks: [{command: "{{ inventory_hostname }}", run_once: true, register: first},
+                              {command: "saw-{{ first.label }}"}]"#,
+    );
+    assert_eq!(ran.steps, "a:a a:saw-a b:saw-a c:c c:saw-c");
+}
+
+#[test]
+fn meta_ends_a_host_a_batch_or_the_play() {
+    for (action, expected) in [
+        ("end_host", "a:one b:one b:two c:one c:two"),
+        ("end_batch", "a:one b:one c:one c:two"),
+        ("end_play", "a:one b:one"),
+    ] {
+        let meta = format!("{{meta: {action}, when: inventory_hostname == 'a'}}");
+        let ran = run("a,b,c", &format!("serial: 2, tasks: [{{command: one}}, {meta}, {{command: two}}]"));
+        assert_eq!((ran.steps.as_str(), ran.status), (expected, 0), "{action}");
+    }
+}

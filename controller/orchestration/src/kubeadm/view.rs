@@ -1,0 +1,207 @@
+//! A cluster's nodes, control plane and etcd at one moment, and what is wrong with them.
+
+use std::sync::Arc;
+
+use hostwright_modules::KubernetesVersion as Version;
+use hostwright_proto::kubeadm_reading_result::Member;
+use serde_json::Value;
+use tokio::time::Instant;
+
+/// On a node whose upgrade has begun and not ended: the step that it is in.
+pub(super) const UPGRADING: &str = "hostwright/upgrading";
+/// On a node that we have cordoned, as opposed to its operator.
+pub(super) const CORDONED: &str = "hostwright/cordoned";
+pub(super) const PATHS: [&str; 3] = [
+    "/api/v1/nodes",
+    "/api/v1/namespaces/kube-system/pods?labelSelector=tier%3Dcontrol-plane",
+    "/api/v1/namespaces/kube-system/configmaps/kubeadm-config",
+];
+const COMPONENTS: [&str; 3] = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+
+/// The last view of a cluster, with when it was asked for. A thousand hosts that start together share one.
+pub(crate) type LastView = Option<(String, Instant, Arc<View>)>;
+
+#[derive(Clone, Default)]
+pub(crate) struct View {
+    pub(super) nodes: Vec<Node>,
+    /// None for external etcd.
+    pub(super) members: Vec<Member>,
+    /// What `kubeadm-config` says, which `kubeadm upgrade apply` changes near its end.
+    pub(super) version: Option<Version>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Node {
+    pub(super) name: String,
+    pub(super) addresses: Vec<String>,
+    pub(super) is_control_plane: bool,
+    /// Why it is not ready.
+    pub(super) flaw: Option<String>,
+    pub(super) is_cordoned: bool,
+    pub(super) is_cordoned_by_us: bool,
+    pub(super) upgrading: Option<String>,
+    pub(super) kubelet: Option<Version>,
+    pub(super) components: Vec<Component>,
+}
+
+/// One of a control plane's static pods, other than etcd.
+#[derive(Clone)]
+pub(super) struct Component {
+    pub(super) name: String,
+    pub(super) version: Option<Version>,
+    pub(super) is_ready: bool,
+}
+
+pub(super) fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub(super) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn readiness(object: &Value) -> &Value {
+    items(&object["status"]["conditions"]).iter().find(|one| one["type"] == "Ready").unwrap_or(&Value::Null)
+}
+
+impl Node {
+    pub(super) fn of(node: &Value, pods: &[Value]) -> Self {
+        let (name, ready, notes) = (text(&node["metadata"]["name"]), readiness(node), &node["metadata"]["annotations"]);
+        let is_cordoned = node["spec"]["unschedulable"] == true;
+        Self {
+            name: name.into(),
+            addresses: items(&node["status"]["addresses"]).iter().map(|one| text(&one["address"]).into()).collect(),
+            is_control_plane: node["metadata"]["labels"].get("node-role.kubernetes.io/control-plane").is_some(),
+            flaw: (ready["status"] != "True").then(|| format!("{name} is not ready ({})", text(&ready["message"]))),
+            is_cordoned,
+            is_cordoned_by_us: is_cordoned && notes.get(CORDONED).is_some(),
+            upgrading: notes[UPGRADING].as_str().map(Into::into),
+            kubelet: Version::parse(text(&node["status"]["nodeInfo"]["kubeletVersion"])),
+            components: pods.iter().filter(|pod| pod["spec"]["nodeName"] == name).filter_map(Component::of).collect(),
+        }
+    }
+
+    pub(super) fn is_ready(&self) -> bool {
+        self.flaw.is_none()
+    }
+
+    /// Whether all of its static pods have this version or a later one.
+    pub(super) fn serves(&self, version: Version) -> bool {
+        COMPONENTS
+            .iter()
+            .all(|name| self.components.iter().any(|own| own.name == *name && own.version >= Some(version)))
+    }
+
+    pub(super) fn flaws(&self) -> Vec<String> {
+        let is_up = |name: &str| self.components.iter().any(|own| own.name == name && own.is_ready);
+        let down = COMPONENTS.iter().filter(|name| self.is_control_plane && self.is_ready() && !is_up(name));
+        self.flaw.iter().cloned().chain(down.map(|name| format!("{name} is not ready on {}", self.name))).collect()
+    }
+}
+
+impl Component {
+    fn of(pod: &Value) -> Option<Self> {
+        let name = Some(text(&pod["metadata"]["labels"]["component"])).filter(|name| COMPONENTS.contains(name))?;
+        let tag = text(&pod["spec"]["containers"][0]["image"]).split('@').next()?.rsplit(':').next()?;
+        // A tag has `_` for the `+` of a vendor's build.
+        let version = Version::parse(&tag.replace('_', "+"));
+        Some(Self { name: name.into(), version, is_ready: readiness(pod)["status"] == "True" })
+    }
+}
+
+impl View {
+    /// From the answers to [`PATHS`].
+    pub(super) fn of([nodes, pods, config]: &[Value; 3], members: Vec<Member>) -> Self {
+        let mut lines = text(&config["data"]["ClusterConfiguration"]).lines();
+        let version = lines.find_map(|line| line.strip_prefix("kubernetesVersion:"));
+        Self {
+            nodes: items(&nodes["items"]).iter().map(|node| Node::of(node, items(&pods["items"]))).collect(),
+            members,
+            version: version.and_then(|version| Version::parse(version.trim().trim_matches(['"', '\'']))),
+        }
+    }
+
+    pub(super) fn node(&self, name: &str) -> Option<&Node> {
+        self.nodes.iter().find(|node| node.name == name)
+    }
+
+    /// Every version that the control plane has, which is one unless it is being upgraded.
+    pub(super) fn versions(&self) -> impl Iterator<Item = Version> {
+        self.nodes.iter().flat_map(|node| &node.components).filter_map(|one| one.version).chain(self.version)
+    }
+
+    pub(super) fn flaws(&self, is_excused: impl Fn(&Node) -> bool) -> Vec<String> {
+        let nodes = self.nodes.iter().filter(|node| !is_excused(node)).flat_map(Node::flaws);
+        etcd_flaws(&self.members).chain(nodes).collect()
+    }
+}
+
+pub(super) fn title(member: &Member) -> String {
+    if member.name.is_empty() { member.peer_urls.join(",") } else { member.name.clone() }
+}
+
+pub(super) fn etcd_flaws(members: &[Member]) -> impl Iterator<Item = String> {
+    members.iter().filter_map(|one| Some(format!("etcd's member {} is unhealthy ({})", title(one), one.flaw.as_ref()?)))
+}
+
+/// A cluster in a few words a node: its name, which begins with `cp` for a control plane, and then facts.
+#[cfg(test)]
+pub(super) fn sample(version: &str, nodes: &str) -> View {
+    use serde_json::json;
+    let (mut all, mut pods, mut members) = (Vec::new(), Vec::new(), Vec::new());
+    for (index, words) in nodes.split(',').enumerate() {
+        let name = words.split_whitespace().next().unwrap();
+        let has = |fact: &str| words.split(' ').any(|own| own == fact);
+        let value = |key: &str| words.split(' ').find_map(|own| own.strip_prefix(key)?.strip_prefix('='));
+        let ready = |is_ready| json!([{"type": "Ready", "status": if is_ready { "True" } else { "Unknown" }}]);
+        let mut node = json!({
+            "metadata": {"name": name, "annotations": {"hostwright/upgrading": value("in")}},
+            "spec": {"unschedulable": has("cordoned") || has("ours")},
+            "status": {
+                "conditions": ready(!has("down")),
+                "addresses": [{"address": format!("192.0.2.{index}")}],
+                "nodeInfo": {"kubeletVersion": format!("v{}", value("kubelet").unwrap_or(version))},
+            },
+        });
+        if has("ours") {
+            node["metadata"]["annotations"]["hostwright/cordoned"] = "true".into();
+        }
+        if name.starts_with("cp") {
+            node["metadata"]["labels"] = json!({"node-role.kubernetes.io/control-plane": ""});
+            pods.extend(COMPONENTS.map(|component| {
+                let image = format!("registry:5000/{component}:v{}", value("api").unwrap_or(version));
+                json!({
+                    "metadata": {"labels": {"component": component}},
+                    "spec": {"nodeName": name, "containers": [{"image": image}]},
+                    "status": {"conditions": ready(!has(component))},
+                })
+            }));
+            members.push(Member {
+                id: index.to_string(),
+                name: if has("unstarted") { String::new() } else { name.into() },
+                peer_urls: vec![format!("https://192.0.2.{index}:2380")],
+                is_learner: has("unstarted"),
+                flaw: (has("down") || has("sick") || has("unstarted")).then(|| "it is silent".into()),
+            });
+        }
+        all.extend((!has("deleted")).then_some(node));
+    }
+    let config = json!({"data": {"ClusterConfiguration": format!("kind: x\nkubernetesVersion: v{version}\n")}});
+    View::of(&[json!({"items": all}), json!({"items": pods}), config], members)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_what_is_unhealthy() {
+        let view = sample("1.33.4", "cp1 kube-scheduler, cp2 sick, w1 down, w2 down, w3");
+        let expected = [
+            "etcd's member cp2 is unhealthy (it is silent)",
+            "kube-scheduler is not ready on cp1",
+            "w1 is not ready ()",
+        ];
+        assert_eq!(view.flaws(|node| node.name == "w2"), expected);
+    }
+}

@@ -1,0 +1,176 @@
+//! What a host has had a say in. A pin must know it, since the healer cannot ask the playbook again.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use hostwright_inventory::Name;
+use hostwright_lang::{Map, Value};
+
+use super::{HostVars, facts};
+
+/// They change from one moment to the next.
+const FLEETING_FACTS: [&str; 8] =
+    ["date_time", "loadavg", "lvm", "memfree_mb", "memory_mb", "mounts", "swapfree_mb", "uptime_seconds"];
+/// They stay as the host was installed, or describe the login rather than the host.
+const FIXED_FACTS: [&str; 9] = [
+    "architecture",
+    "distribution",
+    "env",
+    "gather_subset",
+    "is_chroot",
+    "machine",
+    "module_setup",
+    "os_family",
+    "system",
+];
+const FIXED_FAMILIES: [&str; 10] = [
+    "discovered_",
+    "effective_",
+    "pkg_mgr",
+    "python",
+    "real_",
+    "service_mgr",
+    "system_capabilities",
+    "user_",
+    "userspace_",
+    "virtualization_",
+];
+
+/// What a task, or a variable's value, would have to be worked out from again.
+#[derive(Clone, Default)]
+pub struct Dependence {
+    /// The first thing that only a rerun can tell, in words.
+    pub cause: Option<Arc<str>>,
+    /// Facts that seldom change, and that the host can compare by itself. `None` for one that it lacks.
+    pub facts: BTreeMap<String, Option<Value>>,
+}
+
+impl Dependence {
+    pub fn on(cause: String) -> Self {
+        Self { cause: Some(cause.into()), facts: BTreeMap::new() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.cause.is_none() && self.facts.is_empty()
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.cause = self.cause.take().or_else(|| other.cause.clone());
+        self.facts.extend(other.facts.clone());
+    }
+}
+
+/// Stands among a host's variables for its being in a group. No variable can have this name.
+pub fn group_key(group: &str) -> String {
+    format!("group {group}")
+}
+
+/// Gathers the dependence of one step, as its templates read variables.
+pub struct Reads {
+    host: Name,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    dependence: Dependence,
+    /// Each `ansible_facts` that was handed out, with whether it is that of the step's own host.
+    fact_maps: Vec<(Arc<Map>, HostVars, bool)>,
+    /// `groups`, if the host has had a say in its own.
+    groups: Option<(Arc<Map>, HostVars)>,
+    /// How often `ansible_facts` was handed out and then not asked for a key, which means that all of it was used.
+    used_whole: usize,
+}
+
+impl Reads {
+    pub fn new(host: Name, inherited: Dependence) -> Self {
+        Self { host, state: Mutex::new(State { dependence: inherited, ..State::default() }) }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn dependence(&self) -> Dependence {
+        let state = self.state();
+        let mut dependence = state.dependence.clone();
+        if state.used_whole > 0 {
+            dependence.add(&Dependence::on("all of ansible_facts".into()));
+        }
+        dependence
+    }
+
+    pub(super) fn note_variable(&self, (host, learnt): (&Name, &HostVars), name: &str, found: Option<&Value>) {
+        let (mut state, is_own) = (self.state(), *host == self.host);
+        match found {
+            _ if learnt.dependences.contains_key(name) => state.note_derived(learnt, name, is_own),
+            Some(Value::Map(map)) if name == "groups" && is_own && learnt.dependences.contains_key("group_names") => {
+                state.groups = Some((map.clone(), learnt.clone()));
+            }
+            _ if name.starts_with("ansible_failed_") => state.note_cause("a failure in its block".into()),
+            Some(Value::Map(map)) if name == "ansible_facts" && !learnt.facts.is_empty() => {
+                state.used_whole += 1;
+                if !state.fact_maps.iter().any(|(known, ..)| Arc::ptr_eq(known, map)) {
+                    state.fact_maps.push((map.clone(), learnt.clone(), is_own));
+                }
+            }
+            // Another layer has given it.
+            _ if found != learnt.facts.get(name) => {}
+            Some(_) => state.note_fact(learnt, name, is_own),
+            None if name.starts_with("ansible_") && facts::may_be_variable(name) => {
+                state.note_fact(learnt, name, is_own)
+            }
+            None => {}
+        }
+    }
+
+    pub(super) fn note_key(&self, map: &Arc<Map>, key: &Value) {
+        let mut state = self.state();
+        if let Some((groups, learnt)) = state.groups.clone().filter(|(groups, _)| Arc::ptr_eq(groups, map)) {
+            // A group that is not there is one that the host might have joined.
+            let name = if groups.get_key(key).is_some() { group_key(&key.to_string()) } else { "group_names".into() };
+            state.note_derived(&learnt, &name, true);
+        }
+        let Some((_, learnt, is_own)) = state.fact_maps.iter().find(|(known, ..)| Arc::ptr_eq(known, map)).cloned()
+        else {
+            return;
+        };
+        state.used_whole = state.used_whole.saturating_sub(1);
+        let key = key.to_string();
+        if learnt.dependences.contains_key(&key) {
+            state.note_derived(&learnt, &key, is_own);
+        } else if learnt.facts.contains_key(&key) {
+            state.note_fact(&learnt, &key, is_own);
+        } else {
+            state.note_fact(&learnt, &format!("ansible_{key}"), is_own);
+        }
+    }
+}
+
+impl State {
+    fn note_cause(&mut self, cause: String) {
+        self.dependence.cause.get_or_insert_with(|| cause.into());
+    }
+
+    /// Another host's lasting facts count as the inventory does: the healer cannot see either change.
+    fn note_derived(&mut self, learnt: &HostVars, name: &str, is_own: bool) {
+        match learnt.dependences.get(name) {
+            Some(derived) if is_own => self.dependence.add(derived),
+            Some(derived) => self.dependence.cause = self.dependence.cause.take().or_else(|| derived.cause.clone()),
+            None => {}
+        }
+    }
+
+    fn note_fact(&mut self, learnt: &HostVars, name: &str, is_own: bool) {
+        let (short, value) = (name.trim_start_matches("ansible_"), learnt.facts.get(name));
+        if FIXED_FACTS.contains(&short) || FIXED_FAMILIES.iter().any(|family| short.starts_with(family)) {
+            return;
+        }
+        // The others come from modules such as `package_facts`.
+        if value.is_some() && (FLEETING_FACTS.contains(&short) || short == name) {
+            self.note_cause(format!("the changing fact {name}"));
+        } else if is_own && (value.is_some() || learnt.facts.contains_key(facts::GATHERED)) {
+            self.dependence.facts.insert(name.into(), value.cloned());
+        }
+    }
+}

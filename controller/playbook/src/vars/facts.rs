@@ -1,0 +1,60 @@
+//! Which of a host's facts are kept. They become variables, and a host must not steer a connection, or replace a
+//! variable of the playbook's, by what it reports.
+
+/// Among a host's stored facts once a play has gathered them, as in Ansible's cache. It is no variable.
+pub const GATHERED: &str = "_ansible_facts_gathered";
+/// Facts that Ansible injects although their names lack the `ansible_` prefix.
+const UNPREFIXED: [&str; 5] =
+    ["gather_subset", "module_setup", "discovered_interpreter_python", "packages", "services"];
+const CONNECTION_NAMES: [&str; 13] = [
+    "connection",
+    "executable",
+    "host",
+    "port",
+    "user",
+    "password",
+    "timeout",
+    "remote_tmp",
+    "async_dir",
+    "host_key_checking",
+    "pipelining",
+    "facts",
+    "managed",
+];
+const CONNECTION_FAMILIES: [&str; 9] =
+    ["hashi_vault_", "ssh_", "become", "sudo", "su_", "private_key", "shell_", "package_use", "search_path"];
+
+pub(crate) fn may_be_variable(name: &str) -> bool {
+    let Some(rest) = name.strip_prefix("ansible_") else {
+        return UNPREFIXED.contains(&name) || name.starts_with("getent_");
+    };
+    let steers = CONNECTION_NAMES.contains(&rest)
+        || rest.ends_with("_interpreter")
+        || CONNECTION_FAMILIES.iter().any(|family| rest.starts_with(family));
+    !steers || rest.starts_with("ssh_host_key_") && rest.contains("_public")
+}
+
+/// A fact's key in `ansible_facts`.
+pub(super) fn namespaced(name: &str) -> &str {
+    name.strip_prefix("ansible_").filter(|rest| *rest != "local").unwrap_or(name)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_host_cannot_steer_by_its_facts() {
+        for name in [
+            "ansible_host",
+            "ansible_ssh_common_args",
+            "ansible_become_exe",
+            "ansible_ssh_host_key_checking",
+            "ansible_hashi_vault_addr",
+            "mirror",
+        ] {
+            assert!(!super::may_be_variable(name), "{name}");
+        }
+        for name in ["ansible_hostname", "ansible_user_id", "ansible_ssh_host_key_rsa_public", "module_setup"] {
+            assert!(super::may_be_variable(name), "{name}");
+        }
+    }
+}

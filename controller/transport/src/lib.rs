@@ -1,0 +1,113 @@
+//! Reaches the agent on a host. Everything here runs on the I/O runtime and knows no playbook.
+//!
+//! [`Connections`] keeps a `pool` of [`Link`]s, one for each [`Target`]. A link is a gRPC session over pipes (`local`),
+//! `ssh` or TLS (`resident`). `program` finds the agent to upload, `content` is what a task offers its host, and
+//! `weight` bounds what a reply may hold.
+
+mod content;
+mod link;
+mod local;
+mod pool;
+mod program;
+mod resident;
+mod ssh;
+mod weight;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use content::Content;
+pub use link::{Answer, Call, Link, Offer};
+use pool::Pool;
+pub use resident::Resident;
+pub use ssh::Login;
+use tokio::runtime::Handle;
+use tokio_util::task::AbortOnDropHandle;
+
+/// Why a host cannot be reached, or stopped answering.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{cause}")]
+pub struct Unreachable {
+    cause: String,
+    /// No login was tried, so another attempt cannot lock an account.
+    is_before_login: bool,
+}
+
+impl Unreachable {
+    pub fn new(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), is_before_login: false }
+    }
+
+    fn before_login(cause: String) -> Self {
+        Self { cause, is_before_login: true }
+    }
+}
+
+pub type Result<T> = std::result::Result<T, Unreachable>;
+type Warn = Arc<dyn Fn(String) + Send + Sync>;
+
+/// Everything that decides which agent answers. Tasks with equal targets share a connection.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Target {
+    Local { folder: PathBuf },
+    Ssh(Box<Login>),
+    Agent(Resident),
+}
+
+/// The run's open connections.
+pub struct Connections {
+    runtime: Handle,
+    links: Pool<Target, Link>,
+    ssh: Arc<ssh::Client>,
+    warn: Warn,
+}
+
+impl Connections {
+    pub fn new(runtime: Handle, warn: impl Fn(String) + Send + Sync + 'static) -> Self {
+        let warn: Warn = Arc::new(warn);
+        Self { runtime, links: Pool::new(Link::is_alive), ssh: Arc::new(ssh::Client::new(warn.clone())), warn }
+    }
+
+    /// The open connection to `target`, or a new one.
+    pub async fn link(&self, target: &Target) -> Result<Link> {
+        let pooled =
+            || self.links.get(&self.runtime, target, || connect(target.clone(), self.ssh.clone(), self.warn.clone()));
+        let link = pooled().await?;
+        if link.still_answers().await { Ok(link) } else { pooled().await }
+    }
+
+    /// The open connection to `target`, if there is one.
+    pub fn open(&self, target: &Target) -> Option<Link> {
+        self.links.peek(target)
+    }
+
+    /// A connection that shares nothing with the open ones, not even a jump host's, and that no task will use.
+    pub async fn another(&self, target: &Target) -> Result<Link> {
+        let attempt = self.runtime.spawn(connect(target.clone(), Arc::new(self.ssh.unconnected()), self.warn.clone()));
+        AbortOnDropHandle::new(attempt).await.map_err(|error| Unreachable::new(error.to_string()))?
+    }
+
+    /// Makes the next task log in again. Tasks in flight finish on the old connection.
+    pub fn reset(&self, target: &Target) {
+        self.links.remove(target);
+    }
+}
+
+async fn connect(target: Target, ssh: Arc<ssh::Client>, warn: Warn) -> Result<Link> {
+    match target {
+        Target::Local { folder } => local::connect(&folder).await,
+        Target::Ssh(login) => ssh.connect(&login).await,
+        Target::Agent(resident) => resident::connect(&resident, &warn).await,
+    }
+}
+
+/// An error and its causes on one line.
+fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}

@@ -1,0 +1,124 @@
+//! The `agent` transport: TLS to an enrolled host's own port, with a certificate on each side.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use hostwright_agent::launch::{self, Pipes};
+use hostwright_pki::{self as pki, Credential, DAY};
+use jiff::Timestamp;
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::rustls::pki_types::ServerName;
+use tokio_rustls::rustls::{self, AlertDescription, CertificateError};
+
+use super::{Link, Result, Unreachable, Warn};
+
+const START_LIMIT: Duration = Duration::from_secs(60);
+const WARNING_DAYS: u32 = 30;
+
+/// How to reach one resident agent.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Resident {
+    /// The inventory name that its certificate must be for.
+    pub name: String,
+    pub host: String,
+    pub port: u16,
+    /// For the TCP connection, and again for the handshake.
+    pub timeout: Duration,
+    pub credential: PathBuf,
+}
+
+/// Each file is read once, since a fleet shares one.
+fn credential(file: &Path) -> Result<Arc<Credential>> {
+    static LOADED: Mutex<BTreeMap<PathBuf, Arc<Credential>>> = Mutex::new(BTreeMap::new());
+    let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(known) = loaded.get(file) {
+        return Ok(known.clone());
+    }
+    let credential = Arc::new(Credential::load(file).map_err(|error| Unreachable::new(with_hint(&error)))?);
+    loaded.insert(file.into(), credential.clone());
+    Ok(credential)
+}
+
+pub(super) async fn connect(resident: &Resident, warn: &Warn) -> Result<Link> {
+    let Resident { name, host, port, timeout: limit, credential: file } = resident;
+    let credential = credential(file)?;
+    let now = Timestamp::now();
+    if (now..now + DAY * WARNING_DAYS).contains(&credential.expires) {
+        let (file, date) = (file.display(), pki::date(credential.expires));
+        warn(format!("the credential {file} expires on {date}: get another with `hostwright pki issue`"));
+    }
+
+    let stream = within(*limit, TcpStream::connect((host.as_str(), *port))).await.map_err(|error| {
+        Unreachable::new(format!(
+            "cannot connect to {host} port {port}: {error}; the host must be enrolled, with that port open to this machine"
+        ))
+    })?;
+    let _ = stream.set_nodelay(true);
+    let refused = |error: io::Error| {
+        let cause = error.get_ref().and_then(|cause| cause.downcast_ref());
+        let cause = cause.and_then(|cause| explain(cause, name, &credential));
+        Unreachable::new(format!(
+            "{host} port {port} {}",
+            cause.unwrap_or_else(|| format!("failed the handshake: {error}"))
+        ))
+    };
+    let expected = ServerName::try_from(pki::server_name(name)).map_err(|error| Unreachable::new(error.to_string()))?;
+    let handshake = TlsConnector::from(credential.tls.clone()).connect(expected, stream);
+    let (stdout, stdin) = tokio::io::split(within(*limit, handshake).await.map_err(refused)?);
+
+    // In TLS 1.3 the host's verdict on our certificate comes with the first read.
+    let pipes = Pipes { stdin: Box::new(stdin), stdout: Box::new(stdout), stderr: Box::new(tokio::io::empty()) };
+    let started = launch::start(pipes, None, None, START_LIMIT).await.map_err(|error| match error {
+        launch::Error::Io(error) => refused(error),
+        other => Unreachable::new(format!("{other}; see `journalctl -u hostwright-agent` on the host")),
+    })?;
+    Link::open(started, ()).await
+}
+
+async fn within<T>(limit: Duration, work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    timeout(limit, work).await.unwrap_or_else(|_| Err(io::Error::other(format!("no answer in {} s", limit.as_secs()))))
+}
+
+fn with_hint(error: &hostwright_lang::Error) -> String {
+    error.help().map_or_else(|| error.to_string(), |help| format!("{error}; {help}"))
+}
+
+/// What the other end did, and what to try.
+fn explain(error: &rustls::Error, name: &str, credential: &Credential) -> Option<String> {
+    use AlertDescription as Alert;
+    use CertificateError::*;
+    Some(match error {
+        rustls::Error::InvalidCertificate(fault) => match fault {
+            NotValidForName | NotValidForNameContext { .. } => {
+                format!("answers under another host's name than '{name}': check ansible_host")
+            }
+            UnknownIssuer | BadSignature => {
+                "has a certificate from another authority than this credential's: check HOSTWRIGHT_IDENTITY".into()
+            }
+            Expired | ExpiredContext { .. } => "has an expired certificate: renew it with `hostwright enroll`".into(),
+            NotValidYet | NotValidYetContext { .. } => {
+                "has a certificate that is not valid yet: check this machine's clock".into()
+            }
+            _ => return None,
+        },
+        rustls::Error::AlertReceived(alert) => {
+            let cause = match alert {
+                Alert::CertificateRevoked => "it is revoked".into(),
+                Alert::CertificateExpired if credential.expires < Timestamp::now() => {
+                    format!("it expired on {}; get another with `hostwright pki issue`", pki::date(credential.expires))
+                }
+                Alert::CertificateExpired => "it is not valid by the host's clock, which may be wrong".into(),
+                Alert::UnknownCA | Alert::DecryptError => "another authority issued it".into(),
+                Alert::UnsupportedCertificate => "it is not a controller's".into(),
+                _ => return None,
+            };
+            format!("refused the credential: {cause}")
+        }
+        _ => return None,
+    })
+}

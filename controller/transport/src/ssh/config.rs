@@ -1,0 +1,180 @@
+//! The user's SSH settings for one host, as `ssh -G` resolves them.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use nix::unistd::{Uid, User};
+use tokio::process::Command;
+
+use crate::{Result, Unreachable};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(super) struct Config {
+    settings: HashMap<String, Vec<String>>,
+}
+
+impl Config {
+    /// Asks OpenSSH, the only program that gets every `Match` and `Include` right. It does not connect.
+    pub(super) async fn resolve(program: &str, arguments: &[String], host: &str) -> Result<Self> {
+        let output = Command::new(program)
+            .args(["-G", "-T"])
+            .args(arguments)
+            .args(["--", host])
+            .stdin(Stdio::null())
+            .output()
+            .await
+            .map_err(|error| {
+                Unreachable::new(format!(
+                    "cannot run {program} to read the SSH settings: {error}; install the OpenSSH client"
+                ))
+            })?;
+        if !output.status.success() {
+            let said = String::from_utf8_lossy(&output.stderr);
+            let cause = said.lines().take_while(|line| !line.starts_with("usage:")).collect::<Vec<_>>().join("; ");
+            return Err(Unreachable::new(format!("ssh refuses the settings for {host}: {cause}")));
+        }
+        Ok(Self::parse(&String::from_utf8_lossy(&output.stdout)))
+    }
+
+    pub(super) fn parse(text: &str) -> Self {
+        let mut settings = HashMap::<String, Vec<String>>::new();
+        for (key, value) in text.lines().filter_map(|line| line.split_once(' ')) {
+            settings.entry(key.to_ascii_lowercase()).or_default().push(value.to_owned());
+        }
+        Self { settings }
+    }
+
+    pub(super) fn all(&self, key: &str) -> impl Iterator<Item = &str> {
+        self.settings.get(key).into_iter().flatten().map(String::as_str).filter(|value| *value != "none")
+    }
+
+    pub(super) fn get(&self, key: &str) -> Option<&str> {
+        self.all(key).next()
+    }
+
+    pub(super) fn is_on(&self, key: &str) -> bool {
+        self.get(key).is_some_and(|value| !matches!(value, "no" | "false"))
+    }
+
+    pub(super) fn hostname(&self) -> &str {
+        self.get("hostname").unwrap_or_default()
+    }
+
+    pub(super) fn user(&self) -> &str {
+        self.get("user").unwrap_or_default()
+    }
+
+    pub(super) fn port(&self) -> u16 {
+        self.get("port").and_then(|port| port.parse().ok()).unwrap_or(22)
+    }
+
+    pub(super) fn timeout(&self) -> Duration {
+        let seconds = self.get("connecttimeout").and_then(|seconds| seconds.parse().ok());
+        seconds.filter(|seconds| *seconds > 0).map_or(DEFAULT_TIMEOUT, Duration::from_secs)
+    }
+
+    /// `ServerAliveInterval` and `ServerAliveCountMax`.
+    pub(super) fn keepalive(&self) -> (Option<Duration>, usize) {
+        let seconds = self.get("serveraliveinterval").and_then(|seconds| seconds.parse().ok());
+        let count = self.get("serveralivecountmax").and_then(|count| count.parse().ok());
+        (seconds.filter(|seconds| *seconds > 0).map(Duration::from_secs), count.unwrap_or(3))
+    }
+
+    /// The name that known_hosts files use.
+    pub(super) fn known_as(&self) -> String {
+        match (self.get("hostkeyalias"), self.port()) {
+            (Some(alias), _) => alias.to_owned(),
+            (None, 22) => self.hostname().to_owned(),
+            (None, port) => format!("[{}]:{port}", self.hostname()),
+        }
+    }
+
+    pub(super) fn agent_socket(&self) -> Option<PathBuf> {
+        match self.settings.get("identityagent").and_then(|values| values.first()).map(String::as_str) {
+            None | Some("SSH_AUTH_SOCK") => std::env::var_os("SSH_AUTH_SOCK").map(PathBuf::from),
+            Some("none") => None,
+            Some(socket) => self.socket(socket),
+        }
+    }
+
+    /// The agent that the host may use. One that is named never gives way to the login agent.
+    pub(super) fn forwarded_agent(&self) -> Option<PathBuf> {
+        match self.get("forwardagent")? {
+            "no" | "false" => None,
+            "yes" | "true" => self.agent_socket(),
+            socket => self.socket(socket),
+        }
+    }
+
+    /// A path, or `$VARIABLE`.
+    fn socket(&self, written: &str) -> Option<PathBuf> {
+        match written.strip_prefix('$') {
+            Some(variable) => std::env::var_os(variable).map(PathBuf::from),
+            None => Some(self.path(written)),
+        }
+    }
+
+    /// A setting that lists files on one line.
+    pub(super) fn files(&self, key: &str) -> Vec<PathBuf> {
+        self.all(key).flat_map(str::split_whitespace).map(|file| self.path(file)).collect()
+    }
+
+    pub(super) fn path(&self, written: &str) -> PathBuf {
+        let expanded = self.expand(written);
+        expanded.strip_prefix("~/").map_or_else(|| PathBuf::from(&expanded), |rest| local_user().1.join(rest))
+    }
+
+    /// Fills in `%h` and its kin.
+    pub(super) fn expand(&self, text: &str) -> String {
+        let mut expanded = String::new();
+        let mut characters = text.chars();
+        while let Some(character) = characters.next() {
+            if character != '%' {
+                expanded.push(character);
+                continue;
+            }
+            expanded += &match characters.next() {
+                Some('h') => self.hostname().to_owned(),
+                Some('n') => self.get("host").unwrap_or(self.hostname()).to_owned(),
+                Some('p') => self.port().to_string(),
+                Some('r') => self.user().to_owned(),
+                Some('u') => local_user().0,
+                Some('d') => local_user().1.display().to_string(),
+                Some('i') => Uid::current().to_string(),
+                Some('%') | None => "%".to_owned(),
+                Some(other) => format!("%{other}"),
+            };
+        }
+        expanded
+    }
+}
+
+/// Name and home from the account database, which OpenSSH believes rather than `$HOME`.
+fn local_user() -> (String, PathBuf) {
+    User::from_uid(Uid::current()).ok().flatten().map(|user| (user.name, user.dir)).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn forwards_only_the_agent_that_is_meant() {
+        for (setting, expected) in [("no", None), ("yes", Some("/login")), ("/own", Some("/own")), ("$NOT_SET", None)] {
+            let config = Config::parse(&format!("identityagent /login\nforwardagent {setting}\n"));
+            assert_eq!(config.forwarded_agent(), expected.map(PathBuf::from), "{setting}");
+        }
+    }
+
+    #[test]
+    fn expands_tokens_and_names_the_host_as_known_hosts_does() {
+        let config = Config::parse("host web\nhostname 192.0.2.7\nport 2200\nuser ops\nproxycommand none\n");
+        assert_eq!(config.expand("nc %h %p # %r@%n 100%%"), "nc 192.0.2.7 2200 # ops@web 100%");
+        assert_eq!(config.known_as(), "[192.0.2.7]:2200");
+        assert_eq!(config.get("proxycommand"), None);
+        assert_eq!(Config::parse("hostname a\nport 2200\nhostkeyalias b\n").known_as(), "b");
+    }
+}
