@@ -34,6 +34,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     fs::write(out.join("vocabulary.txt"), vocabulary)?;
 
+    let mut conversions = String::new();
+    for field in pool.get_message_by_name("hostwright.v1.Task").ok_or("there is no Task")?.fields() {
+        let message = field.kind().as_message().ok_or("a module must be a message")?.name().to_owned();
+        writeln!(conversions, "into_task!({message});")?;
+    }
+    fs::write(out.join("conversions.rs"), conversions)?;
+
     let grpc = env::var_os("CARGO_FEATURE_GRPC").is_some();
     tonic_prost_build::configure()
         .build_client(grpc)

@@ -5,7 +5,7 @@ use std::ffi::{CString, OsString};
 use std::io;
 use std::path::Path;
 
-use hostwright_modules::SYSTEM_PATH;
+use hostwright_host::program::SYSTEM_PATH;
 use nix::unistd::{User, initgroups, setgid, setuid};
 
 /// Where a login gets the system's own variables: the locale on Rocky and on Ubuntu, then everything else.

@@ -6,11 +6,11 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use hostwright_modules::Draft;
+use hostwright_host::files::draft::Draft;
 use hostwright_proto::{Job, JobQuery, JobState, Run, reply};
 use prost::Message;
 
-use crate::session::Replies;
+use crate::replies::Replies;
 use crate::task;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);

@@ -13,6 +13,7 @@ mod heal;
 mod job;
 pub mod launch;
 pub mod period;
+mod replies;
 mod resident;
 mod server;
 mod session;
@@ -27,7 +28,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 pub use heal::report;
-use heal::runs::desk;
+use heal::runs::admission_socket;
 pub use heal::verbs::Verb as HealVerb;
 pub use resident::bundle;
 use tokio::net::unix::pipe::{Receiver, Sender};
@@ -51,10 +52,10 @@ enum Role {
     #[command(name = TIMED_CHECK_ARGUMENT, hide = true)]
     TimedCheck,
     /// Look at or repair pinned tasks as this user.
-    #[command(name = heal::CHORE_ARGUMENT, hide = true)]
-    Chore { user: String },
+    #[command(name = heal::MODULE_CALL_ARGUMENT, hide = true)]
+    ModuleCall { user: String },
     /// Admit a change by a task of this user.
-    #[command(name = desk::ARGUMENT, hide = true)]
+    #[command(name = admission_socket::ARGUMENT, hide = true)]
     Admit { uid: u32 },
     /// Serve one controller on standard input and output.
     #[command(name = SERVE_ARGUMENT)]
@@ -108,8 +109,8 @@ pub fn main() -> ExitCode {
             Ok(false) => return ExitCode::from(resident::timer::GAVE_WAY),
             checked => checked.map(drop),
         },
-        Role::Chore { user } => heal::serve_chore(&user),
-        Role::Admit { uid } => desk::serve(uid),
+        Role::ModuleCall { user } => heal::serve_module_call(&user),
+        Role::Admit { uid } => admission_socket::serve(uid),
         Role::Serve => on_stdio(server::serve),
         Role::Daemon => resident::daemon::run(),
         Role::Work { user } => user.as_deref().map_or(Ok(()), account::log_in).and_then(|()| on_stdio(worker::serve)),

@@ -48,7 +48,7 @@ impl Agent for Service {
     type SessionStream = BoxStream<'static, Result<Reply, Status>>;
 
     async fn session(&self, call: tonic::Request<Streaming<Request>>) -> Result<Response<Self::SessionStream>, Status> {
-        let (replies, outgoing) = session::Replies::channel();
+        let (replies, outgoing) = crate::replies::Replies::channel();
         self.sessions.spawn(session::run(call.into_inner(), replies));
         Ok(Response::new(ReceiverStream::new(outgoing).map(Ok).boxed()))
     }

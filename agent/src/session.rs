@@ -6,8 +6,8 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::{FutureExt, Stream, StreamExt};
-use hostwright_modules::Link;
-use hostwright_proto::task::Module;
+use hostwright_host::Link;
+use hostwright_host::claim::Claim;
 use hostwright_proto::{
     Admitted, Become, CHUNK_BYTES, Finish, Outcome, Part, Reply, Request, Run, Welcome, reply, request,
 };
@@ -17,44 +17,11 @@ use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
 use crate::heal::runs::{Held, RunLock, Visit};
+use crate::replies::{Replies, failure};
 use crate::resident::settings::Settings;
 use crate::resident::{enrol, unenrol};
 use crate::worker::Worker;
 use crate::{heal, job, task};
-
-/// The way back to the controller. Sending to one that has gone does nothing.
-#[derive(Clone)]
-pub(crate) struct Replies(mpsc::Sender<Reply>);
-
-impl Replies {
-    pub(crate) fn channel() -> (Self, mpsc::Receiver<Reply>) {
-        let (sender, receiver) = mpsc::channel(16);
-        (Self(sender), receiver)
-    }
-
-    /// Sends a reply of any size.
-    pub(crate) async fn send(&self, id: u64, kind: reply::Kind) {
-        let reply = Reply { id, kind: Some(kind) };
-        if reply.encoded_len() <= 2 * CHUNK_BYTES {
-            let _ = self.0.send(reply).await;
-            return;
-        }
-        let encoded = reply.encode_to_vec();
-        let mut chunks = encoded.chunks(CHUNK_BYTES).peekable();
-        while let Some(data) = chunks.next() {
-            let part = Part { data: data.to_vec(), last: chunks.peek().is_none() };
-            let _ = self.0.send(Reply { id, kind: Some(reply::Kind::Part(part)) }).await;
-        }
-    }
-
-    pub(crate) async fn fail(&self, id: u64, msg: impl Into<String>) {
-        self.send(id, reply::Kind::Outcome(failure(msg))).await;
-    }
-}
-
-pub(crate) fn failure(msg: impl Into<String>) -> Outcome {
-    Outcome { failed: true, msg: Some(msg.into()), ..Outcome::default() }
-}
 
 /// Serves requests until they end, then waits for the work that must not be cut short.
 pub(crate) async fn run<E>(requests: impl Stream<Item = Result<Request, E>>, replies: Replies) {
@@ -139,26 +106,34 @@ impl Session {
             Some(request::Kind::JobQuery(query)) => {
                 self.work.spawn(job::answer(id, query, self.replies.clone()));
             }
-            Some(request::Kind::EnrolmentQuery(_)) => self.errand(id, |_| enrol::survey().map(reply::Kind::Enrolment)),
-            Some(request::Kind::Enroll(wanted)) => {
-                self.errand(id, move |_| enrol::run(&wanted).map(reply::Kind::EnrolmentChanges));
+            Some(request::Kind::EnrolmentQuery(_)) => {
+                self.serve_on_thread(id, |_| enrol::survey().map(reply::Kind::Enrolment))
             }
-            Some(request::Kind::Unenroll(_)) => self.errand(id, |_| unenrol::run().map(reply::Kind::EnrolmentChanges)),
-            Some(request::Kind::Pin(pin)) => self.errand(id, |link| heal::pin(pin, link).map(reply::Kind::Pinned)),
-            Some(request::Kind::Steer(steer)) => self.errand(id, |_| heal::steer(steer).map(reply::Kind::Steered)),
+            Some(request::Kind::Enroll(wanted)) => {
+                self.serve_on_thread(id, move |_| enrol::run(&wanted).map(reply::Kind::EnrolmentChanges));
+            }
+            Some(request::Kind::Unenroll(_)) => {
+                self.serve_on_thread(id, |_| unenrol::run().map(reply::Kind::EnrolmentChanges))
+            }
+            Some(request::Kind::Pin(pin)) => {
+                self.serve_on_thread(id, |link| heal::pin(pin, link).map(reply::Kind::Pinned))
+            }
+            Some(request::Kind::Steer(steer)) => {
+                self.serve_on_thread(id, |_| heal::steer(steer).map(reply::Kind::Steered))
+            }
             Some(request::Kind::Checkup(asked)) => {
-                self.errand(id, move |link| {
+                self.serve_on_thread(id, move |link| {
                     heal::checkup(&asked, link).map(|()| reply::Kind::Outcome(Outcome::default()))
                 });
             }
             Some(request::Kind::Finish(said)) => {
                 let visit = self.visit.clone();
-                self.errand(id, move |_| {
+                self.serve_on_thread(id, move |_| {
                     Ok(reply::Kind::Admitted(Admitted { warnings: visit.finish(said), ..Admitted::default() }))
                 });
             }
             Some(request::Kind::Notifications(changes)) => {
-                self.errand(id, |_| heal::runs::amend(changes).map(reply::Kind::Admitted));
+                self.serve_on_thread(id, |_| heal::runs::amend(changes).map(reply::Kind::Admitted));
             }
             None => {
                 self.replies.fail(id, "the agent does not know this request: it is older than the controller").await
@@ -176,9 +151,10 @@ impl Session {
     }
 
     /// Serves a request on a thread of its own. An error is answered with a failed `Outcome`.
-    fn errand(&mut self, id: u64, work: impl FnOnce(&dyn Link) -> io::Result<reply::Kind> + Send + 'static) {
+    fn serve_on_thread(&mut self, id: u64, work: impl FnOnce(&dyn Link) -> io::Result<reply::Kind> + Send + 'static) {
         let failed = |error: io::Error| reply::Kind::Outcome(failure(error.to_string()));
-        let (handle, reply) = task::errand(id, self.replies.clone(), move |link| work(link).unwrap_or_else(failed));
+        let (handle, reply) =
+            task::serve_on_thread(id, self.replies.clone(), move |link| work(link).unwrap_or_else(failed));
         self.track(id, handle, reply);
     }
 
@@ -192,9 +168,17 @@ impl Session {
     /// `usermod` and `userdel` refuse an account that has a process, as an idle worker is.
     async fn release_account(&mut self, request: &Request) {
         let Some(request::Kind::Run(run)) = &request.kind else { return };
-        let Some(Module::User(account)) = run.task.as_ref().and_then(|task| task.module.as_ref()) else { return };
+        let is_idle_other =
+            |identity: &Become, worker: &Worker| request.r#become.as_ref() != Some(identity) && worker.is_idle();
+        let Some(task) =
+            run.task.as_ref().filter(|_| self.workers.iter().any(|(identity, worker)| is_idle_other(identity, worker)))
+        else {
+            return;
+        };
+        let claims = hostwright_modules::claims(task, &run.environment);
         let in_the_way = |(identity, worker): &mut (Become, Worker)| {
-            identity.user == account.name() && request.r#become.as_ref() != Some(identity) && worker.is_idle()
+            is_idle_other(identity, worker)
+                && claims.iter().any(|claim| claim.kind == Some(Claim::User(identity.user.clone())))
         };
         for (_, worker) in self.workers.extract_if(.., in_the_way).collect::<Vec<_>>() {
             worker.retire().await;

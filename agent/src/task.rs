@@ -1,18 +1,18 @@
-//! One task or errand on a thread of its own, and its link to the controller.
+//! One task or other request on a thread of its own, and its link to the controller.
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use hostwright_modules::{Context, Intent, Link, Reserved, Stream};
+use hostwright_host::{Context, Intent, Link, Reserved, Stream};
 use hostwright_proto::{Blob, BlobChunk, CHUNK_BYTES, Intention, Outcome, Output, Run, reply};
 use ring::digest;
 use tokio::runtime;
 use tokio::sync::{Semaphore, mpsc};
 
 use crate::heal::runs::Visit;
-use crate::session::{Replies, failure};
+use crate::replies::{Replies, failure};
 
 /// Looks come by the dozen, and most take less time than starting a thread for each would.
 static LOOKS: Semaphore = Semaphore::const_new(3);
@@ -46,7 +46,7 @@ impl Drop for Handle {
     }
 }
 
-/// The thread's end of a task or an errand.
+/// The thread's end of a task or another request.
 struct Line {
     id: u64,
     replies: Replies,
@@ -90,7 +90,7 @@ pub(crate) fn prepare(id: u64, run: Run, replies: Replies, visit: Arc<Visit>) ->
 }
 
 /// Any other request that may block. Like a change, it is finished even if the controller goes away.
-pub(crate) fn errand(
+pub(crate) fn serve_on_thread(
     id: u64,
     replies: Replies,
     work: impl FnOnce(&dyn Link) -> reply::Kind + Send + 'static,

@@ -2,16 +2,20 @@
 
 use std::time::{Duration, Instant};
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::program::Program;
+use hostwright_host::{Context, Environment, Intent, expand, wait};
 use hostwright_proto::openstack_image::State;
 use hostwright_proto::openstack_server_action::Action;
 use hostwright_proto::{self as proto, OpenstackAccess};
 use serde_json::Value;
 
-use crate::driver::{Claim, Module, Query, Report};
-use crate::failure::{Result, refuse};
-use crate::host::program::Program;
-use crate::host::{expand, wait};
-use crate::{Context, Environment, Healing, Intent};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, QueryModule, StateModule};
+use crate::driver::report::Report;
 
 const UNCOVERED: Healing = Healing::Uncovered("it talks to a cloud");
 type Told = Report<proto::OpenstackResult>;
@@ -64,7 +68,7 @@ fn returned(value: &Value) -> Option<proto::Json> {
     Some(proto::Json { text: value.to_string() })
 }
 
-impl Query for proto::OpenstackImageInfo {
+impl QueryModule for proto::OpenstackImageInfo {
     type Returns = proto::OpenstackResult;
 
     fn read(&self, context: &Context, report: &mut Told) -> Result<()> {
@@ -124,7 +128,7 @@ fn settings(task: &proto::OpenstackImage, image: &Value) -> Words {
     flags.into_iter().chain(task.tags.iter().filter(|tag| !has_tag(tag)).map(|tag| format!("--tag={tag}"))).collect()
 }
 
-impl Module for proto::OpenstackImage {
+impl StateModule for proto::OpenstackImage {
     type Observed = Vec<Value>;
     type Change = Words;
     type Returns = proto::OpenstackResult;
@@ -158,22 +162,28 @@ impl Module for proto::OpenstackImage {
         Ok(vec![[vec![verb.into()], flags, vec!["--".into(), subject.into()]].concat()])
     }
 
-    fn apply(&self, words: &Words, context: &Context, _: &mut Told) -> Result<()> {
+    fn effects(&self, words: &Words, seen: &Vec<Value>, _: &Context) -> Vec<Effect> {
+        let claim = resource("OpenStack image", self.name());
+        let effect = if self.state() == State::Absent {
+            Effect::delete(claim)
+        } else {
+            Effect::create_or_update(!seen.is_empty(), claim)
+        };
+        vec![effect.shown_as_text(format!("openstack image {}", words.join(" ")))]
+    }
+
+    fn apply(&self, words: &Words, door: &Door, _: &mut Told) -> Result<()> {
         let (verb, rest) = words.split_at(1);
         let file = self
             .filename
             .iter()
             .filter(|_| verb == ["create"])
-            .map(|path| format!("--file={}", expand::text(path, context.environment)));
-        openstack(&self.access, context)?.arg("image").args(verb).args(file).args(rest).check().map(drop)
-    }
-
-    fn diff(&self, words: &Words, _: &Context) -> Option<proto::Diff> {
-        Some(proto::Diff { prepared: Some(format!("openstack image {}", words.join(" "))), ..Default::default() })
+            .map(|path| format!("--file={}", expand::text(path, door.environment)));
+        openstack(&self.access, door)?.arg("image").args(verb).args(file).args(rest).check().map(drop)
     }
 
     fn describe(&self, seen: &Vec<Value>, context: &Context, report: &mut Told) {
-        let fresh = (report.changed && context.intent == Intent::Apply).then(|| {
+        let fresh = (report.changed() && context.intent == Intent::Apply).then(|| {
             self.observe(context).unwrap_or_else(|failure| {
                 report.warnings.push(format!("the image cannot be read back: {}", failure.msg));
                 Vec::new()
@@ -185,7 +195,9 @@ impl Module for proto::OpenstackImage {
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
+}
 
+impl Healable for proto::OpenstackImage {
     fn healing(&self) -> Healing {
         UNCOVERED
     }
@@ -207,7 +219,7 @@ fn meaning(action: Action) -> (&'static str, &'static str) {
     }
 }
 
-impl Module for proto::OpenstackServerAction {
+impl StateModule for proto::OpenstackServerAction {
     type Observed = Value;
     /// The server's id.
     type Change = String;
@@ -225,20 +237,30 @@ impl Module for proto::OpenstackServerAction {
         Ok(Vec::from_iter((!is_there).then(|| id.into())))
     }
 
-    fn apply(&self, id: &String, context: &Context, _: &mut Told) -> Result<()> {
+    fn effects(&self, _: &String, server: &Value, _: &Context) -> Vec<Effect> {
+        let claim = resource("OpenStack server", self.name());
+        vec![match self.action() {
+            Action::RebootSoft | Action::RebootHard => Effect::restart(claim),
+            action => Effect::update(claim)
+                .was_if_known("status", server["status"].as_str())
+                .becomes("status", meaning(action).1),
+        }]
+    }
+
+    fn apply(&self, id: &String, door: &Door, _: &mut Told) -> Result<()> {
         let ((command, goal), start) = (meaning(self.action()), Instant::now());
-        openstack(&self.access, context)?.arg("server").args(command.split(' ')).args(["--", id]).check()?;
+        openstack(&self.access, door)?.arg("server").args(command.split(' ')).args(["--", id]).check()?;
         let Some(limit) = self.access.as_ref().filter(|given| given.wait()).map(|given| wait::seconds(given.timeout()))
         else {
             return Ok(());
         };
         loop {
-            match ask(&self.access, "server show", Some(id), context)?["status"].as_str().unwrap_or_default() {
+            match ask(&self.access, "server show", Some(id), door)?["status"].as_str().unwrap_or_default() {
                 status if status.starts_with(goal) => return Ok(()),
                 status if status == "ERROR" || start.elapsed() > limit => {
                     refuse!("the server {} is {status}, not {goal}", self.name())
                 }
-                _ => wait::sleep(Duration::from_secs(2), context)?,
+                _ => wait::sleep(Duration::from_secs(2), door)?,
             }
         }
     }
@@ -246,7 +268,9 @@ impl Module for proto::OpenstackServerAction {
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
+}
 
+impl Healable for proto::OpenstackServerAction {
     fn healing(&self) -> Healing {
         UNCOVERED
     }

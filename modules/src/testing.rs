@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::{fs, io};
 
+use hostwright_host::files::node;
+use hostwright_host::{Context, Intent, Link, Stream};
 use hostwright_proto as proto;
 use ring::digest::{SHA256, digest};
-
-use crate::files::node;
-use crate::{Context, Intent, Link, Stream};
 
 pub(crate) struct Bench {
     folder: tempfile::TempDir,

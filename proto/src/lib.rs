@@ -12,6 +12,17 @@ mod generated {
 
 pub use generated::*;
 
+macro_rules! into_task {
+    ($message:ident) => {
+        impl $message {
+            pub fn into_task(self) -> Task {
+                Task { module: Some(task::Module::$message(self)) }
+            }
+        }
+    };
+}
+include!(concat!(env!("OUT_DIR"), "/conversions.rs"));
+
 impl kubeadm_reading_result::Member {
     /// The addresses at which its peers reach this member of etcd.
     pub fn hosts(&self) -> impl Iterator<Item = &str> {

@@ -79,6 +79,40 @@ impl Project {
 }
 
 #[test]
+fn a_run_has_the_effects_that_its_preview_listed() {
+    let project = Project::with_tasks(
+        "  - {name: Close it, file: {path: old, mode: '0600'}}
+  - {name: Add, copy: {content: new, dest: fresh, mode: '0640'}}
+  - {name: Cut, lineinfile: {path: list, line: b, state: absent}}
+  - {name: Hide, copy: {content: new, dest: hidden}, no_log: true}
+  - {name: Run, command: 'true'}
+  - {name: Read, stat: {path: old}}",
+    );
+    project.write("old", "");
+    project.write("list", "a\nb\n");
+    project.run("run play.yml --check --report effects=preview --report plan=plan.json").expect(0, &[]);
+    assert_eq!(project.json("plan.json"), json!({"create": 2, "update": 1, "delete": 1}));
+    project.run("run play.yml --report effects=run").expect(0, &[]);
+    assert_eq!(project.read("preview"), project.read("run"));
+
+    let lines = Vec::from_iter(project.read("run").lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
+    let outline = |line: &Value| {
+        let [effect] = &line["effects"].as_array().unwrap()[..] else { panic!("{line}") };
+        let name = effect["name"].as_str().and_then(|name| name.rsplit('/').next());
+        json!([line["task"], effect["kind"], name, effect["after"], effect["reversal"]])
+    };
+    assert_eq!(
+        Vec::from_iter(lines.iter().map(outline)),
+        [
+            json!(["Close it", "update", "old", {"mode": "0600"}, "journal"]),
+            json!(["Add", "create", "fresh", {"mode": "0640", "state": "file"}, "journal"]),
+            json!(["Cut", "delete", "list", {"state": "file"}, "journal"]),
+            json!(["Run", "opaque", null, null, "impossible"]),
+        ]
+    );
+}
+
+#[test]
 fn a_preview_counts_what_it_would_create_update_and_delete() {
     let project = Project::with_tasks(
         "  - {name: Write, copy: {content: \"new\\n\", dest: '{{ item }}'}, loop: [fresh, old, empty, same]}

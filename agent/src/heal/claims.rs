@@ -73,7 +73,7 @@ pub(super) fn answers_to(claim: &Claim, name: &str) -> bool {
 
 /// A claim on a path with all below it, spelt as the modules spell theirs.
 pub(super) fn on_tree(path: &str) -> Claim {
-    Claim { kind: Some(Kind::File(hostwright_modules::claimed_path(path, &Default::default()))) }
+    Claim { kind: Some(Kind::File(hostwright_host::expand::claimed(path, &Default::default()))) }
 }
 
 /// Whether any of the first is so related to any of the second.

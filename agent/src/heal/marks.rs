@@ -9,14 +9,14 @@ use hostwright_proto::claim::Kind;
 use ring::digest::{SHA256, digest};
 
 use super::plan::Step;
-use super::{chore, claims};
+use super::{claims, module_call};
 
 /// One for each of the step's claims. It examines the step only where no file shows the state.
 pub(super) fn of(step: &Step) -> Vec<u64> {
     let mut examined = None;
     let mark = |claim: &Claim| {
         let state = cheap_state(claim)
-            .unwrap_or_else(|| examined.get_or_insert_with(|| format!("{:?}", chore::examine(step))).clone());
+            .unwrap_or_else(|| examined.get_or_insert_with(|| format!("{:?}", module_call::examine(step))).clone());
         let keys: String = step.entries().map(|entry| entry.key.as_str()).collect();
         let hash = digest(&SHA256, format!("{keys}\0{}\0{state}", claims::word(claim)).as_bytes());
         hash.as_ref().first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))

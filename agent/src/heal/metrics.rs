@@ -18,7 +18,7 @@ pub(super) fn publish(settings: &Settings, ledger: &Ledger, memory: &Memory) -> 
     }
     let path = folder.join(paths::METRICS_FILE);
     let write = || {
-        let mut draft = hostwright_modules::Draft::of(&path, 0o600)?;
+        let mut draft = hostwright_host::files::draft::Draft::of(&path, 0o600)?;
         draft.file().write_all(text(settings, ledger, memory).as_bytes())?;
         draft.file().set_permissions(PermissionsExt::from_mode(0o644))?;
         draft.replace()

@@ -2,7 +2,7 @@
 //!
 //! - `pin` turns a run's draft into a baseline, and `store` keeps it. One ledger names the current baselines, the
 //!   suspended claims and the owed handlers.
-//! - `check` is the healer. It looks at the `plan`'s steps, each through a `chore` that runs as the task's user.
+//! - `check` is the healer. It looks at the `plan`'s steps, each through a `module_call` that runs as the task's user.
 //! - `units` sees whether services stay up, after a repair and at the end of a pinning run.
 //! - `runs` is what an ordinary run does here: it takes the `lock`, and suspends what it changes or wants otherwise.
 //! - `steer` and `status` answer people, through the controller or the `command` line on the host.
@@ -10,7 +10,6 @@
 //! Each of these works in a short-lived process, so all state is in files.
 
 mod check;
-mod chore;
 mod claims;
 pub(crate) mod command;
 mod facts;
@@ -19,6 +18,7 @@ mod lock;
 mod log;
 mod marks;
 mod metrics;
+mod module_call;
 mod mounts;
 mod owners;
 mod pauses;
@@ -37,7 +37,7 @@ pub(crate) mod verbs;
 use std::io;
 
 pub(crate) use check::on_timer as timed_check;
-pub(crate) use chore::{ARGUMENT as CHORE_ARGUMENT, serve as serve_chore};
+pub(crate) use module_call::{ARGUMENT as MODULE_CALL_ARGUMENT, serve as serve_module_call};
 pub(crate) use pin::{checkup, pin};
 pub(crate) use steer::steer;
 

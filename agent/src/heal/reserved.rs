@@ -1,8 +1,8 @@
 //! What a module that removes whatever it does not list must leave to the resident agent.
 
-use std::io::{self};
+use std::io;
 
-use hostwright_modules::Reserved;
+use hostwright_host::Reserved;
 use hostwright_proto::Intention;
 
 use super::store;

@@ -7,7 +7,7 @@ use hostwright_proto::host_status::{Baseline, Suspended};
 use hostwright_proto::ledger::Pause;
 use hostwright_proto::{Class, Finding, HostStatus, Ledger, Notified, finding};
 
-use super::runs::desk;
+use super::runs::admission_socket;
 use super::secrets::Secrets;
 use super::{claims, lock, now, pauses, store};
 use crate::resident::settings::{self, HealMode, Settings};
@@ -49,7 +49,7 @@ pub(super) fn gather(settings: &Settings) -> io::Result<HostStatus> {
     Ok(HostStatus {
         now: now(),
         version: env!("CARGO_PKG_VERSION").into(),
-        running: desk::is_open(),
+        running: admission_socket::is_open(),
         certificate_expires: settings.certificate_expires,
         heal_every_ms: settings.heal_every.as_millis().try_into().unwrap_or(u64::MAX),
         report_only: settings.heal_mode == HealMode::Report,

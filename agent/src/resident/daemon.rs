@@ -6,12 +6,10 @@ use std::io;
 use std::time::Duration;
 
 use sd_notify::NotifyState;
-use tokio::process::Command;
 
 use super::listener::Listener;
 use super::settings::{self, Settings};
 use super::{paths, timer};
-use crate::{SELF, account};
 
 /// What `systemctl status` shows while all is well.
 pub(super) const HEALTHY: &str = "running";
@@ -23,11 +21,11 @@ pub(crate) fn run() -> io::Result<()> {
     let settings = Settings::load()?.ok_or_else(missing)?;
     paths::make_folders()?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let desk = crate::heal::runs::desk::open()?;
+        let admissions = crate::heal::runs::admission_socket::open()?;
         tokio::select! {
             never = timer::run(settings.heal_every) => match never {},
             never = listen(settings.listen) => match never {},
-            never = desk => match never {},
+            never = admissions => match never {},
             never = feed_watchdog() => match never {},
         }
     })
@@ -72,13 +70,4 @@ fn notify(states: &[NotifyState]) {
     if let Err(error) = sd_notify::notify(states) {
         tracing::warn!("cannot reach systemd: {error}");
     }
-}
-
-/// This program in another role, with the folder and the variables of root's login and none of systemd's.
-pub(crate) fn child(role: &str) -> io::Result<Command> {
-    let home = Some(account::find("0")?.dir).filter(|home| home.is_dir());
-    let mut command = Command::new(SELF);
-    command.arg0("hostwright-agent").arg(role).current_dir(home.unwrap_or_else(|| "/".into()));
-    command.env_clear().envs(account::login_environment("0")?);
-    Ok(command)
 }

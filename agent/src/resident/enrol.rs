@@ -14,8 +14,7 @@ use super::bundle::Bundle;
 use super::settings::{self, HealMode, Settings};
 use super::stored::unless_damaged;
 use super::trust::{self, REVOCATIONS, Revocations};
-use super::undo::{self, Undo};
-use super::{firewall, paths, service, unenrol};
+use super::{firewall, paths, service, spares, unenrol};
 
 const USUAL_INTERVAL: Duration = Duration::from_secs(300);
 const USUAL_METRICS_FOLDER: &str = "/var/lib/node_exporter/textfile_collector";
@@ -49,7 +48,7 @@ pub(crate) fn survey() -> io::Result<Enrolment> {
 pub(crate) fn run(request: &Enroll) -> io::Result<EnrolmentChanges> {
     let _turn = take_turn()?;
     let earlier = unless_damaged(Settings::load())?;
-    let settings = settle(request, earlier.as_ref())?;
+    let settings = merged_settings(request, earlier.as_ref())?;
     let is_first = [settings::FILE, service::UNIT_FILE].iter().all(|file| !Path::new(file).exists());
     let new_folders =
         Vec::from_iter([paths::CONFIG, paths::STATE].into_iter().filter(|path| !Path::new(path).exists()));
@@ -93,7 +92,7 @@ pub(super) fn take_turn() -> io::Result<File> {
 }
 
 /// The request's settings over the earlier ones.
-fn settle(request: &Enroll, earlier: Option<&Settings>) -> io::Result<Settings> {
+fn merged_settings(request: &Enroll, earlier: Option<&Settings>) -> io::Result<Settings> {
     if let Some(earlier) = earlier.filter(|earlier| earlier.name != request.name && !request.replace_trust) {
         let cause = format!("this host is enrolled as '{}': pass --replace-trust to rename it", earlier.name);
         return Err(io::Error::other(cause));
@@ -163,16 +162,18 @@ fn begin_change() -> io::Result<()> {
 
 /// Writes the files that differ and has the service run with them, or else puts everything back.
 fn install(files: Vec<Wanted>, is_first: bool, changes: &mut Vec<String>) -> io::Result<()> {
-    let mut undo = Undo::default();
+    let (door, originals) = (spares::open_door()?, Vec::from_iter(files.iter().map(|file| Path::new(file.path))));
+    let roll_back =
+        || door.roll_back().map_err(io::Error::from).and_then(|()| spares::remove_spares(originals.clone()));
     let attempt = || -> io::Result<()> {
         for file in files {
             let path = Path::new(file.path);
-            if !undo::holds(path, file.content()?, file.mode)? {
+            if !spares::holds(path, file.content()?, file.mode)? {
                 begin_change()?;
                 if let Some(folder) = path.parent().filter(|folder| !folder.exists()) {
                     paths::make_folder(folder, 0o755)?;
                 }
-                undo.replace(path, file.content()?, file.mode)?;
+                door.replace_file(path, file.content()?, file.mode).map_err(paths::cannot("write", path))?;
                 changes.push(file.change);
             }
         }
@@ -183,11 +184,11 @@ fn install(files: Vec<Wanted>, is_first: bool, changes: &mut Vec<String>) -> io:
         Ok(())
     };
     let Err(cause) = attempt() else {
-        return paths::remove(RESTART_OWED).and_then(|_| undo.forget());
+        return paths::remove(RESTART_OWED).and_then(|_| spares::remove_spares(originals.clone()));
     };
     let (recovery, done) = match is_first {
-        true => (service::retire().and(undo.roll_back()).and_then(|()| service::reload()), "Nothing is left installed"),
-        false => (undo.roll_back().and_then(|()| service::restart()), "The earlier agent is back, and running"),
+        true => (service::retire().and(roll_back()).and_then(|()| service::reload()), "Nothing is left installed"),
+        false => (roll_back().and_then(|()| service::restart()), "The earlier agent is back, and running"),
     };
     Err(io::Error::other(match recovery.and_then(|()| paths::remove(RESTART_OWED)) {
         Ok(_) => format!("{cause}\n{done}"),

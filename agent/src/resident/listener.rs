@@ -15,7 +15,7 @@ use tokio_rustls::server::TlsStream;
 use tokio_rustls::{TlsAcceptor, rustls};
 
 use super::handshakes::{Handshakes, Place};
-use super::{bundle, daemon, trust};
+use super::{bundle, child, trust};
 
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
 const GOODBYE_LIMIT: Duration = Duration::from_secs(2);
@@ -112,7 +112,7 @@ impl Gate {
 }
 
 async fn relay(mut stream: TlsStream<TcpStream>) -> io::Result<()> {
-    let mut agent = daemon::child(crate::SERVE_ARGUMENT)?.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let mut agent = child::command(crate::SERVE_ARGUMENT)?.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     if let Some((mut input, mut output)) = agent.stdin.take().zip(agent.stdout.take()) {
         let (mut from_caller, mut to_caller) = tokio::io::split(&mut stream);
         tokio::select! {

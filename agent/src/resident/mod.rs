@@ -4,6 +4,7 @@
 //! that. The service is the `daemon`, whose `timer` starts the checks and whose `listener` lets controllers in.
 
 pub mod bundle;
+pub(crate) mod child;
 pub(crate) mod daemon;
 pub(crate) mod enrol;
 mod firewall;
@@ -12,10 +13,10 @@ mod listener;
 pub(crate) mod paths;
 pub(crate) mod service;
 pub(crate) mod settings;
+mod spares;
 mod stored;
 pub(crate) mod timer;
 pub(crate) mod tool;
 mod trust;
-mod undo;
 pub(crate) mod unenrol;
 mod zone;

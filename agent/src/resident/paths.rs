@@ -5,6 +5,8 @@ use std::io::{self, Read};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
+use hostwright_host::files::draft;
+
 /// Settings and trust. Anyone may list it.
 pub(crate) const CONFIG: &str = "/etc/hostwright";
 /// What must survive a reboot. Only root may enter it.
@@ -33,15 +35,7 @@ pub(crate) fn replace(path: impl AsRef<Path>, bytes: &[u8], mode: u32) -> io::Re
 
 /// As [`replace`]. The new file is born in its folder, and so gets that folder's SELinux label.
 pub(crate) fn replace_from(path: &Path, mut content: impl Read, mode: u32) -> io::Result<()> {
-    let mut write = || {
-        let mut draft = hostwright_modules::Draft::of(path, 0o600)?;
-        io::copy(&mut content, &mut draft.file())?;
-        draft.file().set_permissions(Permissions::from_mode(mode))?;
-        draft.file().sync_all()?;
-        draft.replace()?;
-        draft.sync_folder()
-    };
-    write().map_err(cannot("write", path))
+    draft::replace(path, &mut content, mode).map_err(cannot("write", path))
 }
 
 /// Removes a file or a whole folder, and says whether it was there.

@@ -5,7 +5,7 @@ use std::fs::{File, TryLockError};
 use std::io;
 use std::time::Duration;
 
-use super::{daemon, paths};
+use super::{child, paths};
 
 const FIRST_CHECK_WITHIN: Duration = Duration::from_secs(10);
 /// The exit status of a check that found the host locked.
@@ -32,7 +32,7 @@ pub(super) async fn run(interval: Duration) -> Infallible {
 async fn check() -> io::Result<bool> {
     let Some(turn) = take_turn()? else { return Ok(false) };
     // As its standard input the lock lasts as long as the child, which may outlive this daemon.
-    let mut child = daemon::child(crate::TIMED_CHECK_ARGUMENT)?.stdin(turn).spawn()?;
+    let mut child = child::command(crate::TIMED_CHECK_ARGUMENT)?.stdin(turn).spawn()?;
     let status = child.wait().await?;
     match status.code() {
         Some(0) => Ok(true),

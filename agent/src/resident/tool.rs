@@ -3,7 +3,7 @@
 use std::io;
 use std::process::{Command, Output, Stdio};
 
-use hostwright_modules::SYSTEM_PATH;
+use hostwright_host::program::SYSTEM_PATH;
 
 /// What a program printed. It must succeed.
 pub(super) fn run(program: &str, arguments: &[&str]) -> io::Result<String> {

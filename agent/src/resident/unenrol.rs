@@ -9,7 +9,7 @@ use hostwright_proto::EnrolmentChanges;
 
 use super::settings::Settings;
 use super::stored::unless_damaged;
-use super::{enrol, firewall, paths, service, timer, undo};
+use super::{enrol, firewall, paths, service, spares, timer};
 
 /// Enough for a repair that installs packages.
 const LAST_CHECK_LIMIT: Duration = Duration::from_secs(600);
@@ -28,7 +28,7 @@ pub(crate) fn run() -> io::Result<EnrolmentChanges> {
     settings.iter().try_for_each(remove_metrics)?;
     let mut removed = Vec::new();
     for path in [service::UNIT_FILE, service::PROGRAM, paths::STATE, paths::CONFIG] {
-        paths::remove(undo::spare(Path::new(path)))?;
+        paths::remove(spares::spare(Path::new(path)))?;
         removed.extend(paths::remove(path)?.then_some(path));
     }
     if !removed.is_empty() {

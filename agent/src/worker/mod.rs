@@ -22,7 +22,8 @@ use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
 use tokio_util::task::TaskTracker;
 
 use crate::launch::Started;
-use crate::session::{self, Replies};
+use crate::replies::Replies;
+use crate::session;
 
 /// How long a worker may take to exit. One with a background job stays, and is not waited for.
 const EXIT_LIMIT: Duration = Duration::from_secs(2);

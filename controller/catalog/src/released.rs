@@ -1,4 +1,4 @@
-//! Keeps the promise that released messages, arguments and defaults never change.
+//! Keeps the promise that stored messages, those between releases, arguments and defaults never change.
 
 use std::collections::BTreeSet;
 
@@ -7,10 +7,41 @@ use super::spec::{Shape, returns_of, shape_of};
 
 const SNAPSHOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../proto/released.txt");
 
+/// What is stored on a host, or passes between programs that may be of different releases.
+const ROOTS: [&str; 10] = [
+    "Request",
+    "Reply",
+    "Admission",
+    "Admitted",
+    "Baseline",
+    "Ledger",
+    "Snapshot",
+    "Notifications",
+    "Memory",
+    "JobState",
+];
+
+/// The full names of the messages and enums that lie below the roots, or below a module's return values.
+fn frozen() -> BTreeSet<String> {
+    let returned = super::modules().iter().map(|module| module.spec.returns.as_str()).filter(|name| !name.is_empty());
+    let mut unvisited = Vec::from_iter(ROOTS.into_iter().chain(returned).map(|name| format!("hostwright.v1.{name}")));
+    let mut names = BTreeSet::new();
+    while let Some(name) = unvisited.pop() {
+        let message = POOL.get_message_by_name(&name).unwrap();
+        if names.insert(name) {
+            for kind in message.fields().map(|field| field.kind()) {
+                unvisited.extend(kind.as_message().map(|inner| inner.full_name().to_owned()));
+                names.extend(kind.as_enum().map(|choices| choices.full_name().to_owned()));
+            }
+        }
+    }
+    names
+}
+
 fn contract() -> BTreeSet<String> {
     let short = |name: &str| name.replace("hostwright.v1.", "");
-    let mut facts = BTreeSet::new();
-    for message in POOL.all_messages().filter(|message| message.package_name() == "hostwright.v1") {
+    let (frozen, mut facts) = (frozen(), BTreeSet::new());
+    for message in POOL.all_messages().filter(|message| frozen.contains(message.full_name())) {
         for (key, field, _) in returns_of(&message) {
             let (name, repeated) = (short(field.full_name()), if field.is_list() { "repeated " } else { "" });
             facts.insert(format!(
@@ -21,7 +52,7 @@ fn contract() -> BTreeSet<String> {
             facts.extend((key != field.name()).then(|| format!("field {name} is returned as {key}")));
         }
     }
-    for choices in POOL.all_enums().filter(|choices| choices.package_name() == "hostwright.v1") {
+    for choices in POOL.all_enums().filter(|choices| frozen.contains(choices.full_name())) {
         facts.extend(
             choices.values().map(|choice| format!("value {} = {}", short(choice.full_name()), choice.number())),
         );

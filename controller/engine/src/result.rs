@@ -67,8 +67,8 @@ pub enum Reach {
 pub struct TaskResult {
     pub status: Status,
     pub changed: bool,
-    /// The task asked for something to be absent.
-    pub removes: bool,
+    /// What it changed on a host. A task that ran on the controller alone has none.
+    pub effects: Vec<proto::Effect>,
     /// The return values, without the flags above.
     pub values: Map,
     pub diffs: Vec<Diff>,
@@ -134,7 +134,7 @@ impl TaskResult {
 
     /// What an agent has answered.
     pub fn from_outcome(outcome: proto::Outcome) -> Result<Self, Error> {
-        let proto::Outcome { changed, failed, skipped, msg, warnings, diffs, detail, .. } = outcome;
+        let proto::Outcome { changed, failed, skipped, msg, warnings, diffs, effects, detail, .. } = outcome;
         let mut values = detail.as_ref().map(hostwright_catalog::detail_to_values).transpose()?.unwrap_or_default();
         values.extend(msg.map(|msg| ("msg", msg)));
         for stream in ["stdout", "stderr"] {
@@ -153,6 +153,7 @@ impl TaskResult {
         Ok(Self {
             status,
             changed,
+            effects,
             values,
             diffs,
             warnings,

@@ -197,8 +197,6 @@ impl Step<'_> {
 
     /// Applies `notify` and `delegate_facts`.
     fn complete(&self, context: &Context, mut result: TaskResult) -> Performed {
-        let state = self.arguments.get("state").and_then(Value::as_str);
-        result.removes = matches!(state, Some("absent" | "removed" | "absent_from_fstab"));
         if let Some(notify) = context.keyword(Keyword::Notify)? {
             result.notify = notify.one_or_many().to_vec();
         }

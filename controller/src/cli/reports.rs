@@ -11,12 +11,13 @@ use nix::unistd::{AccessFlags, access};
 
 use crate::report::{Format, Masked, Recorder};
 
-const KINDS_OF_RUN: [(&str, Format); 5] = [
+const KINDS_OF_RUN: [(&str, Format); 6] = [
     ("json", Format::Json),
     ("junit", Format::Junit),
     ("plan", Format::Plan),
     ("markdown", Format::Markdown),
     ("trace", Format::Trace),
+    ("effects", Format::Effects),
 ];
 
 /// The files that were asked for, each with its kind.

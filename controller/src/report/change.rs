@@ -1,7 +1,7 @@
 //! Whether a change creates, updates or deletes, for the plan's counts.
 
 use hostwright_engine::TaskResult;
-use hostwright_proto::Diff;
+use hostwright_proto::effect::Kind;
 use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -13,12 +13,15 @@ pub(super) enum Change {
 }
 
 impl Change {
+    /// The first effect that says more than that something happened decides.
     pub(super) fn of(result: &TaskResult) -> Option<Self> {
-        result.changed.then(|| match result.diffs.first() {
-            _ if result.removes => Self::Delete,
-            Some(diff) if starts_from_nothing(diff) => Self::Create,
-            _ => Self::Update,
-        })
+        let first = result.effects.iter().find_map(|effect| match effect.kind() {
+            Kind::Create => Some(Self::Create),
+            Kind::Update => Some(Self::Update),
+            Kind::Delete => Some(Self::Delete),
+            Kind::Restart | Kind::Opaque | Kind::Unknown => None,
+        });
+        result.changed.then(|| first.unwrap_or(Self::Update))
     }
 
     pub(super) fn word(self) -> &'static str {
@@ -27,16 +30,5 @@ impl Change {
             Self::Update => "update",
             Self::Delete => "delete",
         }
-    }
-}
-
-/// A file that exists is named in the first header, even when it is empty or cannot be shown.
-fn starts_from_nothing(diff: &Diff) -> bool {
-    let has_after = !diff.after.is_empty() || !diff.after_header.is_empty();
-    match diff.before.trim() {
-        "" => diff.before_header.is_empty() && has_after,
-        "{}" => diff.before_header.is_empty(),
-        _ if !diff.before_header.is_empty() => false,
-        before => serde_json::from_str::<serde_json::Value>(before).is_ok_and(|before| before["state"] == "absent"),
     }
 }

@@ -5,6 +5,7 @@ mod ad_hoc;
 mod change;
 mod console;
 mod diff;
+mod effect;
 mod explain;
 mod files;
 mod live;

@@ -13,6 +13,7 @@ use serde::Serialize;
 
 use super::change::Change;
 use super::diff;
+use super::effect::Effect;
 use super::explain::{Depth, explain, without_source};
 use super::files::Repository;
 
@@ -39,6 +40,9 @@ pub(super) struct Outcome {
     pub(super) status: Status,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) change: Option<Change>,
+    /// They have a report of their own.
+    #[serde(skip)]
+    pub(super) effects: Vec<Effect>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(super) message: String,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -239,7 +243,15 @@ impl Recording {
 
 impl Outcome {
     fn bare(status: Status) -> Self {
-        Self { item: None, status, change: None, message: String::new(), diff: String::new(), warnings: Vec::new() }
+        Self {
+            item: None,
+            status,
+            change: None,
+            effects: Vec::new(),
+            message: String::new(),
+            diff: String::new(),
+            warnings: Vec::new(),
+        }
     }
 
     fn of(heading: &Heading, label: Option<&Value>, result: &TaskResult, masker: Masker) -> Self {
@@ -266,6 +278,7 @@ impl Outcome {
                 result.diffs.iter().filter(|_| result.changed).flat_map(|one| diff::render(one, DIFF_CONTEXT, masker));
             outcome.diff = lines.map(|(_, line)| line + "\n").collect::<String>().trim_end_matches('\n').to_owned();
             outcome.warnings.clone_from(&result.warnings);
+            outcome.effects = result.effects.iter().map(Effect::from).collect();
         }
         outcome
     }

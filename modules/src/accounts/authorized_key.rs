@@ -3,22 +3,27 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use hostwright_host::claim::Claim;
+use hostwright_host::config_file::{one_line, with_mode};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::files::attributes::Wanted;
+use hostwright_host::files::change::Change;
+use hostwright_host::files::links;
+use hostwright_host::files::node::{self, Node};
+use hostwright_host::text::{self, append};
+use hostwright_host::text_file::TextFile;
+use hostwright_host::{Context, Environment, expand, names};
 use hostwright_proto as proto;
 use proto::Presence;
 use serde_json::json;
 
-use crate::driver::{Claim, Module, Report};
-use crate::edits::text::append;
-use crate::edits::{TextFile, text};
-use crate::failure::{Failure, Result, refuse};
-use crate::files::attributes::Wanted;
-use crate::files::change::Change;
-use crate::files::links;
-use crate::files::node::{self, Node};
-use crate::host::config_file::{file_changes, one_line, with_mode};
-use crate::host::{download, expand, names};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
+use crate::net::download;
 use crate::value::to_map;
-use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     path: PathBuf,
@@ -40,7 +45,7 @@ struct Key<'a> {
     comment: &'a str,
 }
 
-impl Module for proto::AuthorizedKey {
+impl StateModule for proto::AuthorizedKey {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::AuthorizedKeyResult;
@@ -98,7 +103,14 @@ impl Module for proto::AuthorizedKey {
         Ok(changes)
     }
 
-    file_changes!();
+    fn effects(&self, change: &Change, _: &Observed, context: &Context) -> Vec<Effect> {
+        let removed = (self.state() == Presence::Absent).then(|| format!("keys of {}", self.user()));
+        vec![change.effect(context).deleting_key(removed)]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        change.apply(door).map(drop)
+    }
 
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
         let given = self.path.as_ref().map(|path| expand::text(path, context.environment));
@@ -121,13 +133,6 @@ impl Module for proto::AuthorizedKey {
         };
     }
 
-    fn healing(&self) -> Healing {
-        if download::is_url(self.key()) && !self.key().starts_with("file:") {
-            return Healing::Uncovered("it reads its keys from an address");
-        }
-        Healing::Guarded("an SSH key")
-    }
-
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         let path = path(self, &Default::default())
             .map_or_else(|| format!("~{}/.ssh/authorized_keys", self.user()), |path| expand::canonical(&path));
@@ -139,9 +144,22 @@ impl Module for proto::AuthorizedKey {
             .map(|line| Claim::FileKey(proto::FileKey { path: path.clone(), key: key(line) }))
             .collect()
     }
+
+    fn may_be_look(&self) -> bool {
+        !self.key().contains("://")
+    }
 }
 
-fn path(task: &proto::AuthorizedKey, environment: &expand::Environment) -> Option<PathBuf> {
+impl Healable for proto::AuthorizedKey {
+    fn healing(&self) -> Healing {
+        if download::is_url(self.key()) && !self.key().starts_with("file:") {
+            return Healing::Uncovered("it reads its keys from an address");
+        }
+        Healing::Guarded("an SSH key")
+    }
+}
+
+fn path(task: &proto::AuthorizedKey, environment: &Environment) -> Option<PathBuf> {
     let given = task.path.as_ref().map(|path| expand::path(path, environment));
     given.or_else(|| Some(names::user(task.user())?.dir.join(".ssh/authorized_keys")))
 }

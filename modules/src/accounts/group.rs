@@ -1,15 +1,20 @@
 //! `group`.
 
+use hostwright_host::claim::Claim;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use nix::unistd::Group;
 use proto::Presence;
 
 use super::{Call, check_name, record};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Attempt, Result, refuse};
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
-impl Module for proto::Group {
+impl StateModule for proto::Group {
     /// The group's number, if it exists.
     type Observed = Option<u32>;
     type Change = Call;
@@ -49,22 +54,37 @@ impl Module for proto::Group {
         Ok(vec![call])
     }
 
-    fn apply(&self, call: &Call, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        let output = call.run(context)?;
+    fn effects(&self, _: &Call, gid: &Option<u32>, _: &Context) -> Vec<Effect> {
+        let claim = Claim::Group(self.name().into());
+        vec![match (self.state(), gid) {
+            (Presence::Absent, _) => Effect::delete(claim).was_if_known("gid", *gid),
+            (_, Some(gid)) => Effect::update(claim).changing("gid", gid, self.gid()),
+            (_, None) => Effect::create(claim).becomes_if_given("gid", self.gid),
+        }]
+    }
+
+    fn apply(&self, call: &Call, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        let output = call.run(door)?;
         if output.rc == 0 { Ok(()) } else { Err(output.complaint().into()) }
     }
 
     fn describe(&self, seen: &Option<u32>, context: &Context, report: &mut Report<Self::Returns>) {
-        let gid = if report.changed { self.observe(context).ok().flatten() } else { *seen };
+        let gid = if report.changed() { self.observe(context).ok().flatten() } else { *seen };
         let state = Some(if self.state() == Presence::Absent { "absent" } else { "present" }.into());
         report.returns = proto::GroupResult { name: self.name.clone(), state, gid, system: gid.map(|_| self.system()) };
     }
 
-    fn healing(&self) -> Healing {
-        Healing::Guarded("an account")
-    }
-
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![Claim::Group(self.name().into())]
+    }
+
+    fn may_be_look(&self) -> bool {
+        true
+    }
+}
+
+impl Healable for proto::Group {
+    fn healing(&self) -> Healing {
+        Healing::Guarded("an account")
     }
 }

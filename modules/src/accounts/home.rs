@@ -1,32 +1,30 @@
 //! Making a home folder for an account that exists without one, which `usermod` cannot do.
 
-use std::fs::{self, DirBuilder, Permissions};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
+use hostwright_host::door::Door;
+use hostwright_host::failure::{Attempt, Result};
+use hostwright_host::files::{links, node};
+use hostwright_host::program::Program;
 use nix::unistd::User;
 
-use crate::Context;
-use crate::failure::{Attempt, Result};
-use crate::files::{links, node};
-use crate::host::program::Program;
 use crate::system::read_or_empty;
 
-pub(super) fn make(user: &User, skeleton: Option<&str>, context: &Context) -> Result<()> {
+pub(super) fn make(user: &User, skeleton: Option<&str>, door: &Door) -> Result<()> {
     let home = &user.dir;
     links::check(home)?;
     let mode = mode(&read_or_empty("/etc/login.defs")?);
-    fs::create_dir_all(node::parent(home)).cannot("make the folder", node::parent(home))?;
+    door.make_folders(node::parent(home), 0o777).cannot("make the folder", node::parent(home))?;
     // Closed until it is filled, so that nobody can put a link in the way.
-    DirBuilder::new().mode(0o700).create(home).cannot("make the folder", home)?;
+    door.make_folder(home, 0o700).cannot("make the folder", home)?;
     let skeleton = Path::new(skeleton.unwrap_or("/etc/skel"));
     if skeleton.is_dir() {
-        let cp = Program::tool("cp", context)?.args(["-RPT", "--preserve=mode,timestamps", "--"]);
+        let cp = Program::tool("cp", door)?.args(["-RPT", "--preserve=mode,timestamps", "--"]);
         cp.arg(skeleton.join(".")).arg(home).check()?;
     }
-    fs::set_permissions(home, Permissions::from_mode(mode)).cannot("change the mode of", home)?;
+    door.set_mode(home, mode).cannot("change the mode of", home)?;
     let owner = format!("+{}:+{}", user.uid, user.gid);
-    Program::tool("chown", context)?.args(["-hR", &owner, "--"]).arg(home).check().map(drop)
+    Program::tool("chown", door)?.args(["-hR", &owner, "--"]).arg(home).check().map(drop)
 }
 
 fn mode(login_defs: &str) -> u32 {

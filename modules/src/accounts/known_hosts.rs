@@ -2,18 +2,18 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::node;
+use hostwright_host::text::{self, append};
 use hostwright_proto as proto;
 use hostwright_pyregex::fnmatch;
 use proto::Presence;
 use ring::hmac;
 use serde_json::json;
 
-use crate::Healing;
-use crate::driver::Report;
-use crate::edits::text::append;
-use crate::edits::{IfMissing, Target, TextEdit, Written, text};
-use crate::failure::{Result, refuse};
-use crate::files::node;
+use crate::driver::healing::{Healing, IfMissing, Target};
+use crate::driver::report::Report;
+use crate::edits::{TextEdit, Written};
 use crate::value::to_map;
 
 struct Entry<'a> {
@@ -64,6 +64,10 @@ impl TextEdit for proto::KnownHosts {
 
     fn edit(&self, content: &[u8], _: &mut Report<Self::Returns>) -> Result<Vec<u8>> {
         Ok(text::encode(&text::as_unix(&text::decode(content), |old| edit(self, old))?))
+    }
+
+    fn removes(&self) -> bool {
+        self.state() == Presence::Absent
     }
 
     fn key(&self) -> String {
@@ -128,7 +132,7 @@ fn edit(task: &proto::KnownHosts, old: &str) -> Result<String> {
             && !given.iter().any(|(_, own)| is_same(there, own))
     });
     for (line, own) in missing {
-        let hosts = if task.hash_host() { hashed(&host, &crate::host::random::<20>()?) } else { own.hosts.into() };
+        let hosts = if task.hash_host() { hashed(&host, &hostwright_host::random::<20>()?) } else { own.hosts.into() };
         append(&mut new, &format!("{}\n", line.replacen(own.hosts, &hosts, 1)));
     }
     Ok(new)

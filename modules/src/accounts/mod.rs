@@ -13,9 +13,10 @@ mod sudoers;
 mod tests;
 mod user;
 
-use crate::Context;
-use crate::failure::{Result, refuse};
-use crate::host::program::{Output, Program};
+use hostwright_host::Context;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::program::{Output, Program};
+
 use crate::system::read_or_empty;
 
 /// One run of an account program, such as `usermod`.
@@ -45,6 +46,10 @@ impl Call {
     /// Overrides a setting of `/etc/login.defs`.
     fn setting(&mut self, key: &str, value: Option<impl ToString>) -> &mut Self {
         self.option("-K", value.map(|value| format!("{key}={}", value.to_string())))
+    }
+
+    fn adds_user(&self) -> bool {
+        self.program.ends_with("useradd")
     }
 
     fn if_any_options(self) -> Option<Self> {

@@ -1,15 +1,15 @@
 //! `pam_limits`.
 
+use hostwright_host::config_file::one_line;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::step::spelt;
+use hostwright_host::text::{self, append};
 use hostwright_proto as proto;
 use proto::pam_limits::{Item, Type};
 
-use crate::Healing;
-use crate::driver::Report;
-use crate::edits::text::append;
-use crate::edits::{IfMissing, Target, TextEdit, Written, text};
-use crate::failure::{Result, refuse};
-use crate::host::config_file::one_line;
-use crate::host::step::spelt;
+use crate::driver::healing::{Healing, IfMissing, Target};
+use crate::driver::report::Report;
+use crate::edits::{TextEdit, Written};
 
 impl TextEdit for proto::PamLimits {
     type Returns = proto::PamLimitsResult;

@@ -2,17 +2,21 @@
 
 use std::fmt;
 
+use hostwright_host::claim::Claim;
+use hostwright_host::config_file::file_name;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::files::attributes::Wanted;
+use hostwright_host::files::change::Change;
+use hostwright_host::text_file::TextFile;
+use hostwright_host::{Context, Environment, expand, text};
 use hostwright_proto as proto;
 use proto::pamd::{State, Type};
 
-use crate::driver::{Claim, Module, Report};
-use crate::edits::{TextFile, text};
-use crate::failure::{Failure, Result, refuse};
-use crate::files::attributes::Wanted;
-use crate::files::change::Change;
-use crate::host::config_file::file_name;
-use crate::host::expand;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 const CONTROLS: [&str; 7] = ["required", "requisite", "sufficient", "optional", "include", "substack", "definitive"];
 const OUTCOMES: &str = "success open_err symbol_err service_err system_err buf_err perm_denied auth_err \
@@ -95,7 +99,7 @@ fn kind(kind: Type) -> String {
     kind.as_str_name().trim_start_matches("TYPE_").replace("QUIET_", "-").to_lowercase()
 }
 
-impl Module for proto::Pamd {
+impl StateModule for proto::Pamd {
     type Observed = TextFile;
     type Change = Change;
     type Returns = proto::PamdResult;
@@ -115,26 +119,14 @@ impl Module for proto::Pamd {
         file.rewrite(text::encode(&new), self.backup(), None)
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        report.returns.backupdest = Some(change.apply(context)?.unwrap_or_default());
+    fn effects(&self, change: &Change, _: &TextFile, context: &Context) -> Vec<Effect> {
+        let removed = (self.state() == State::Absent).then(|| self.module_path().into());
+        vec![change.effect(context).deleting_key(removed)]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        report.returns.backupdest = Some(change.apply(door)?.unwrap_or_default());
         Ok(())
-    }
-
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        Some(change.diff(context))
-    }
-
-    fn drift(&self, change: &Change) -> Option<String> {
-        Some(change.drift())
-    }
-
-    fn replay(&self, content: Option<&[u8]>) -> Option<Result<Option<Vec<u8>>>> {
-        let edited = content.map(|content| text::as_unix(&text::decode(content), |old| edit(self, old, &mut 0)));
-        Some(edited.transpose().map(|edited| edited.as_deref().map(text::encode)))
-    }
-
-    fn healing(&self) -> Healing {
-        Healing::Guarded("PAM")
     }
 
     fn claims(&self, environment: &Environment) -> Vec<Claim> {
@@ -150,6 +142,21 @@ impl Module for proto::Pamd {
             path: expand::claimed_through_link(&path(self), environment),
             key: key.trim_end().into(),
         })]
+    }
+
+    fn may_be_look(&self) -> bool {
+        true
+    }
+}
+
+impl Healable for proto::Pamd {
+    fn healing(&self) -> Healing {
+        Healing::Guarded("PAM")
+    }
+
+    fn replay(&self, content: Option<&[u8]>) -> Option<Result<Option<Vec<u8>>>> {
+        let edited = content.map(|content| text::as_unix(&text::decode(content), |old| edit(self, old, &mut 0)));
+        Some(edited.transpose().map(|edited| edited.as_deref().map(text::encode)))
     }
 }
 

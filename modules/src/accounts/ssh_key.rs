@@ -1,18 +1,15 @@
 //! A user's own SSH key.
 
-use std::fs::DirBuilder;
-use std::os::unix::fs::{DirBuilderExt, lchown};
 use std::path::{Path, PathBuf};
 
+use hostwright_host::door::Door;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::links::{self, Place};
+use hostwright_host::files::node;
+use hostwright_host::program::Program;
+use hostwright_host::{Context, expand};
 use hostwright_proto as proto;
 use nix::unistd::{User, geteuid, gethostname};
-
-use crate::Context;
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::links::{self, Place};
-use crate::files::node;
-use crate::host::expand;
-use crate::host::program::Program;
 
 /// Where the private key goes.
 pub(super) fn path(task: &proto::User, home: &Path, context: &Context) -> PathBuf {
@@ -30,8 +27,8 @@ fn as_user<'a>(program: &str, user: &User, context: &Context<'a>) -> Result<Prog
     Ok(if geteuid().is_root() { program.user(user.uid.as_raw(), user.gid.as_raw()) } else { program })
 }
 
-pub(super) fn generate(task: &proto::User, user: &User, context: &Context) -> Result<()> {
-    let private = path(task, &user.dir, context);
+pub(super) fn generate(task: &proto::User, user: &User, door: &Door) -> Result<()> {
+    let private = path(task, &user.dir, door);
     if private.starts_with(&user.dir) && !user.dir.is_dir() {
         refuse!("User {} home directory does not exist", user.name);
     }
@@ -42,14 +39,14 @@ pub(super) fn generate(task: &proto::User, user: &User, context: &Context) -> Re
     let folder = node::parent(&private);
     if !folder.exists() {
         let place = Place::of(folder)?;
-        DirBuilder::new().mode(0o700).create(place.path()).cannot("make the folder", folder)?;
-        lchown(place.path(), Some(user.uid.as_raw()), Some(user.gid.as_raw())).cannot("change the owner of", folder)?;
+        door.make_folder(place.path(), 0o700).cannot("make the folder", folder)?;
+        door.set_owner(place.path(), user.uid.as_raw(), user.gid.as_raw()).cannot("change the owner of", folder)?;
     }
     let usual = || format!("ansible-generated on {}", gethostname().unwrap_or_default().display());
     let comment = task.ssh_key_comment.clone().unwrap_or_else(usual);
     // With no terminal, ssh-keygen takes its answers from standard input: leave to overwrite, and the passphrase.
     let answers = format!("{}{passphrase}\n{passphrase}\n", if private.exists() { "y\n" } else { "" });
-    let keygen = as_user("setsid", user, context)?.args(["--wait", "ssh-keygen", "-q", "-t", task.ssh_key_type()]);
+    let keygen = as_user("setsid", user, door)?.args(["--wait", "ssh-keygen", "-q", "-t", task.ssh_key_type()]);
     let bits = task.ssh_key_bits.filter(|bits| *bits > 0).map(|bits| format!("-b{bits}"));
     let keygen = keygen.args(bits).args(["-C", &comment, "-f"]).arg(&private);
     let output = if passphrase.is_empty() { keygen.args(["-N", ""]) } else { keygen };

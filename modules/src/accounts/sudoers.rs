@@ -2,16 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
+use hostwright_host::claim::Claim;
+use hostwright_host::config_file::{ConfigFile, file_name, one_line, with_mode};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::change::Change;
+use hostwright_host::{Context, Environment, expand, program};
 use hostwright_proto as proto;
 use proto::Presence;
 use proto::sudoers::Validation;
 
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Result, refuse};
-use crate::files::change::Change;
-use crate::host::config_file::{ConfigFile, file_changes, file_name, one_line, with_mode};
-use crate::host::{expand, program};
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 pub(crate) struct Observed {
     file: ConfigFile,
@@ -19,7 +23,7 @@ pub(crate) struct Observed {
     folder_exists: bool,
 }
 
-impl Module for proto::Sudoers {
+impl StateModule for proto::Sudoers {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::SudoersResult;
@@ -53,14 +57,26 @@ impl Module for proto::Sudoers {
         seen.file.write_checked(&rule(self)?, validates.then_some("visudo -c -f %s"))
     }
 
-    file_changes!();
+    fn effects(&self, change: &Change, _: &Observed, context: &Context) -> Vec<Effect> {
+        vec![change.effect(context)]
+    }
 
-    fn healing(&self) -> Healing {
-        Healing::Guarded("a sudo rule")
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        change.apply(door).map(drop)
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![Claim::File(expand::canonical(&path(self)))]
+    }
+
+    fn may_be_look(&self) -> bool {
+        true
+    }
+}
+
+impl Healable for proto::Sudoers {
+    fn healing(&self) -> Healing {
+        Healing::Guarded("a sudo rule")
     }
 }
 

@@ -1,9 +1,9 @@
 //! What the modules that edit a line of a system file have in common.
 
+use hostwright_host::names;
 use hostwright_proto as proto;
 use proto::task::Module;
 
-use crate::host::names;
 use crate::testing::Bench;
 
 #[test]

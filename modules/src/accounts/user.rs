@@ -2,22 +2,24 @@
 
 use std::collections::BTreeMap;
 use std::ffi::CString;
-use std::fs;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::claim::{self, Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Failure, Result, refuse};
+use hostwright_host::files::{links, node};
+use hostwright_host::program::Program;
+use hostwright_host::{Context, Environment, expand, names, text};
 use hostwright_proto as proto;
 use nix::unistd::{Group, User, getgrouplist};
 use proto::Presence;
 use proto::user::UpdatePassword;
 
 use super::{Call, check_name, home, record, ssh_key};
-use crate::driver::{Claim, Module, Report};
-use crate::edits::text;
-use crate::failure::{Attempt, Failure, Result, refuse};
-use crate::files::node;
-use crate::host::program::Program;
-use crate::host::{expand, names};
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 #[derive(Default)]
 pub(crate) struct Observed {
@@ -67,7 +69,7 @@ pub(crate) enum Change {
     GenerateKey,
 }
 
-impl Module for proto::User {
+impl StateModule for proto::User {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::UserResult;
@@ -131,21 +133,47 @@ impl Module for proto::User {
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, seen: &Observed, _: &Context) -> Vec<Effect> {
+        let claim = Claim::User(self.name().into());
+        let home = || seen.home.as_ref().map(PathBuf::from).or_else(|| Some(seen.account.as_ref()?.home.clone()));
+        match (change, &seen.account) {
+            (Change::MakeParent(folder), _) => {
+                node::missing_folders(folder).iter().map(claim::node).map(Effect::create).collect()
+            }
+            (Change::MakeHome, _) => Vec::from_iter(home().map(claim::file).map(Effect::create)),
+            (Change::GenerateKey, _) => {
+                let key = resource("SSH key of", self.name());
+                vec![Effect::create_or_update(seen.has_key, key)]
+            }
+            (Change::SetPassword, _) => vec![Effect::update(resource("password of", self.name()))],
+            (Change::Call(_), Some(account)) if self.state() == Presence::Absent => {
+                // Its password is not recorded, and its home may go with it.
+                vec![account.recorded_in(Effect::delete(claim)).irreversible()]
+            }
+            (Change::Call(_), Some(account)) => {
+                vec![with_wanted(self, seen, account.recorded_in(Effect::update(claim)))]
+            }
+            (Change::Call(call), None) if call.adds_user() => vec![with_wanted(self, seen, Effect::create(claim))],
+            // These finish a new account.
+            (Change::Call(_), None) => Vec::new(),
+        }
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         let user = || names::user(self.name()).ok_or_else(|| format!("the user {} cannot be looked up", self.name()));
         match change {
             Change::MakeParent(folder) => {
-                fs::create_dir_all(crate::files::links::resolved(folder)?).cannot("make the folder", folder)
+                door.make_folders(links::resolved(folder)?, 0o777).cannot("make the folder", folder)
             }
-            Change::MakeHome => home::make(&user()?, self.skeleton.as_deref(), context),
-            Change::GenerateKey => ssh_key::generate(self, &user()?, context),
+            Change::MakeHome => home::make(&user()?, self.skeleton.as_deref(), door),
+            Change::GenerateKey => ssh_key::generate(self, &user()?, door),
             Change::SetPassword => {
                 let line =
                     format!("{}:{}{}\n", self.name(), if self.password_lock() { "!" } else { "" }, self.password());
-                Program::tool("chpasswd", context)?.arg("-e").input(line).check().map(drop)
+                Program::tool("chpasswd", door)?.arg("-e").input(line).check().map(drop)
             }
             Change::Call(call) => {
-                let output = call.run(context)?;
+                let output = call.run(door)?;
                 if output.rc != 0 {
                     report.returns.rc = Some(output.rc);
                     return Err(output.complaint().into());
@@ -183,15 +211,21 @@ impl Module for proto::User {
         }
     }
 
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
+        vec![Claim::User(self.name().into())]
+    }
+
+    fn may_be_look(&self) -> bool {
+        true
+    }
+}
+
+impl Healable for proto::User {
     fn healing(&self) -> Healing {
         match self.remove() {
             true => Healing::Watched("it would delete a home folder"),
             false => Healing::Guarded("an account"),
         }
-    }
-
-    fn claims(&self, _: &Environment) -> Vec<Claim> {
-        vec![Claim::User(self.name().into())]
     }
 }
 
@@ -226,7 +260,34 @@ fn account<'g>(task: &proto::User, user: User, named: impl Iterator<Item = &'g G
     })
 }
 
+fn with_wanted(task: &proto::User, seen: &Observed, effect: Effect) -> Effect {
+    effect
+        .becomes_if_given("uid", task.uid)
+        .becomes_if_given("group", task.group.as_ref())
+        .becomes_if_given("groups", task.groups.as_ref().map(|groups| groups.items.join(",")))
+        .becomes_if_given("comment", task.comment.as_ref())
+        .becomes_if_given("home", seen.home.as_ref())
+        .becomes_if_given("shell", seen.shell.as_ref())
+        .becomes_if_given("password_lock", task.password_lock)
+}
+
 impl Account {
+    fn recorded_in(&self, effect: Effect) -> Effect {
+        let groups = Vec::from_iter(self.member_of.values().map(String::as_str));
+        effect
+            .was("uid", self.uid)
+            .was("group", self.gid)
+            .was("groups", groups.join(","))
+            .was("comment", &self.comment)
+            .was("home", self.home.display())
+            .was("shell", self.shell.display())
+            .was_if_known("password_lock", self.shadow.get(1).map(|hash| hash.starts_with('!')))
+            .was_if_known(
+                "ageing",
+                self.shadow.get(Days::Min as usize..=Days::Expires as usize).map(|days| days.join(":")),
+            )
+    }
+
     /// An empty field is -1, as the programs take it.
     fn days(&self, field: Days) -> Option<i64> {
         self.shadow.get(field as usize).map(|days| days.parse().unwrap_or(-1))

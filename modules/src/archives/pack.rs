@@ -1,27 +1,30 @@
 //! `archive`. The new archive is built aside, and replaces the old one only if it differs.
 
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::claim::{self, Claim};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::attributes::Wanted;
+use hostwright_host::files::change::Change as FileChange;
+use hostwright_host::files::links::{self, Place};
+use hostwright_host::files::node::{self, Kind, Node};
+use hostwright_host::files::scratch::Scratch;
+use hostwright_host::locks::Lock;
+use hostwright_host::program::Program;
+use hostwright_host::step::spelt;
+use hostwright_host::{Context, Environment, expand};
 use hostwright_ostext::{from_os, to_path};
 use hostwright_proto as proto;
 use hostwright_pyregex::fnmatch;
 use proto::archive::Format;
 
 use super::zip;
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::attributes::Wanted;
-use crate::files::change::Change as FileChange;
-use crate::files::links::{self, Place};
-use crate::files::node::{self, Kind, Node};
-use crate::files::scratch::Scratch;
-use crate::host::expand;
-use crate::host::program::Program;
-use crate::host::step::spelt;
-use crate::locks::Lock;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 pub(crate) struct Observed {
     dest: PathBuf,
@@ -40,7 +43,7 @@ pub(crate) enum Change {
     RemoveSources(Vec<(PathBuf, Kind)>),
 }
 
-impl Module for proto::Archive {
+impl StateModule for proto::Archive {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::ArchiveResult;
@@ -107,11 +110,14 @@ impl Module for proto::Archive {
         let built =
             (has_sources && folder_exists).then(|| build(self, is_single, root, &items, &dest, context)).transpose()?;
         let is_same = built.as_ref().map(|built| built.equals(&dest, old.as_ref())).transpose()?.unwrap_or(true);
-        let state = match () {
-            () if !has_sources && old.is_none() => "absent",
-            () if has_sources && !missing.is_empty() => "incomplete",
-            () if is_single && !matches!(self.format(), Format::Tar | Format::Zip) => "compress",
-            () => "archive",
+        let state = if !has_sources && old.is_none() {
+            "absent"
+        } else if has_sources && !missing.is_empty() {
+            "incomplete"
+        } else if is_single && !matches!(self.format(), Format::Tar | Format::Zip) {
+            "compress"
+        } else {
+            "archive"
         };
         let shown = |paths: &[PathBuf]| paths.iter().map(from_os).collect();
         let returns = proto::ArchiveResult {
@@ -132,7 +138,7 @@ impl Module for proto::Archive {
         if !seen.folder_exists {
             report.unmet.push(format!("Destination directory {} does not exist", node::parent(&seen.dest).display()));
         }
-        seen.wanted.check_names(false, report)?;
+        seen.wanted.check_names(false, &mut report.unmet)?;
         let written = match &seen.fresh {
             Some(content) => Some(content.replace(&seen.dest, seen.old.as_ref(), &seen.wanted, false)?),
             None => seen.old.as_ref().and_then(|old| FileChange::adjust(&seen.dest, old, &seen.wanted)),
@@ -147,14 +153,21 @@ impl Module for proto::Archive {
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, seen: &Observed, _: &Context) -> Vec<Effect> {
         match change {
-            Change::File(change) => change.apply(context).map(drop),
+            Change::File(change) => vec![change.effect_without_diff()],
+            Change::RemoveSources(_) => seen.items.iter().map(|(path, ..)| Effect::delete(claim::file(path))).collect(),
+        }
+    }
+
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        match change {
+            Change::File(change) => change.apply(door).map(drop),
             // A folder stays if it holds anything that is not in the archive.
             Change::RemoveSources(sources) => {
                 sources.iter().rev().try_for_each(|(path, kind)| match (kind, Place::of(path)) {
-                    (Kind::Folder, place) => place.map(|place| drop(fs::remove_dir(place.path()))).or(Ok(())),
-                    (_, place) => fs::remove_file(place?.path()).cannot("remove", path),
+                    (Kind::Folder, place) => place.map(|place| drop(door.remove_empty_folder(place.path()))).or(Ok(())),
+                    (_, place) => door.remove_file(place?.path()).map(drop).cannot("remove", path),
                 })
             }
         }
@@ -175,7 +188,9 @@ impl Module for proto::Archive {
         let without_dest = self.path.first().filter(|_| self.dest.is_none());
         self.dest.iter().chain(without_dest).flat_map(|path| Lock::on_argument(path, context)).collect()
     }
+}
 
+impl Healable for proto::Archive {
     fn healing(&self) -> Healing {
         Healing::Uncovered("an archive is a snapshot")
     }

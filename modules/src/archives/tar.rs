@@ -6,12 +6,12 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::Context;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::program::Program;
 use hostwright_proto as proto;
 
 use super::Member;
-use crate::Context;
-use crate::failure::{Result, refuse};
-use crate::host::program::Program;
 
 fn tar<'a>(
     task: &proto::Unarchive,

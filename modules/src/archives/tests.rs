@@ -25,7 +25,7 @@ fn unpack(bench: &Bench, src: &str) -> Module {
 /// Applies a task twice, and returns whether each run changed something.
 fn twice(bench: &Bench, task: &Module) -> [bool; 2] {
     [(); 2].map(|()| {
-        let outcome = bench.run(task, crate::Intent::Apply);
+        let outcome = bench.run(task, hostwright_host::Intent::Apply);
         assert!(!outcome.failed, "{outcome:?}");
         outcome.changed
     })

@@ -5,19 +5,23 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
+use hostwright_host::claim::{self, Claim};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::attributes::Wanted;
+use hostwright_host::files::change::Change as FileChange;
+use hostwright_host::files::scratch::Scratch;
+use hostwright_host::files::{links, node};
+use hostwright_host::locks::Lock;
+use hostwright_host::{Context, Environment, expand};
 use hostwright_proto as proto;
 
 use super::{Member, tar, zip};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::attributes::Wanted;
-use crate::files::change::Change as FileChange;
-use crate::files::links;
-use crate::files::node;
-use crate::files::scratch::Scratch;
-use crate::host::{download, expand};
-use crate::locks::Lock;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
+use crate::net::download;
 
 /// By their first bytes, with Ansible's names.
 const KINDS: [(&[u8], &str); 5] = [
@@ -57,10 +61,10 @@ pub(crate) struct Job {
 
 pub(crate) enum Change {
     Extract(Job),
-    Dress(Job),
+    SetAttributes(Job),
 }
 
-impl Module for proto::Unarchive {
+impl StateModule for proto::Unarchive {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::UnarchiveResult;
@@ -129,39 +133,47 @@ impl Module for proto::Unarchive {
             }
         };
         let Opened { job, members, differs, .. } = &**opened;
-        job.wanted.check_names(false, report)?;
+        job.wanted.check_names(false, &mut report.unmet)?;
         let names =
             members.iter().map(|member| hostwright_ostext::from_os(&member.name).trim_start_matches('/').to_owned());
         report.returns.files =
             self.list_files().then(|| proto::TextList { items: names.filter(|name| !name.is_empty()).collect() });
         report.returns.handler = Some(job.kind.into());
         let extract = differs.then(|| Change::Extract(job.clone()));
-        Ok(extract.into_iter().chain((*differs || job.needs_attributes).then(|| Change::Dress(job.clone()))).collect())
+        Ok(extract
+            .into_iter()
+            .chain((*differs || job.needs_attributes).then(|| Change::SetAttributes(job.clone())))
+            .collect())
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Effect> {
+        let (Change::Extract(job) | Change::SetAttributes(job)) = change;
+        let effect = Effect::update(claim::file(&job.dest));
+        vec![match change {
+            Change::Extract(_) => {
+                effect.shown_as_text(format!("{} paths are unpacked in {}", job.paths.len(), job.dest.display()))
+            }
+            Change::SetAttributes(_) => effect,
+        }]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
         match change {
             Change::Extract(job) => {
                 let mark = unfinished_mark(self, &job.dest);
                 // A user who cannot write to `dest` itself may still unpack into its folders.
-                let _ = File::create_new(&mark);
+                let _ = door.create_file(&mark, 0o666);
                 let extract = if job.kind == ZIP { zip::extract } else { tar::extract };
-                let extracted = extract(self, &job.archive, &job.dest, context);
+                let extracted = extract(self, &job.archive, &job.dest, door);
                 if extracted.is_ok() || self.creates.is_none() {
-                    let _ = std::fs::remove_file(mark);
+                    let _ = door.remove_mark(mark);
                 }
                 extracted
             }
-            Change::Dress(job) => {
-                job.adjustments(context)?.iter().rev().try_for_each(|change| change.apply(context).map(drop))
+            Change::SetAttributes(job) => {
+                job.adjustments(door)?.iter().rev().try_for_each(|change| change.apply(door).map(drop))
             }
         }
-    }
-
-    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
-        let Change::Extract(job) = change else { return None };
-        let text = format!("{} paths are unpacked in {}", job.paths.len(), job.dest.display());
-        Some(proto::Diff { prepared: Some(text), ..Default::default() })
     }
 
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
@@ -179,7 +191,9 @@ impl Module for proto::Unarchive {
     fn locks(&self, context: &Context) -> Vec<Lock> {
         [self.dest(), self.creates()].into_iter().flat_map(|path| Lock::on_argument(path, context)).collect()
     }
+}
 
+impl Healable for proto::Unarchive {
     fn healing(&self) -> Healing {
         Healing::Uncovered("an archive's files are not pinned")
     }
@@ -188,8 +202,8 @@ impl Module for proto::Unarchive {
 /// It is there while the archive is unpacked, so that `creates` does not take half of the work for all.
 fn unfinished_mark(task: &proto::Unarchive, dest: &Path) -> PathBuf {
     let task_name = task.creates.as_deref().unwrap_or(task.src());
-    let hash = crate::files::checksum::of_bytes(task_name.as_bytes(), proto::ChecksumAlgorithm::Sha256);
-    dest.join(format!("{}{hash:.16}-unpacking~", crate::files::draft::TEMPORARY))
+    let hash = hostwright_host::files::checksum::of_bytes(task_name.as_bytes(), proto::ChecksumAlgorithm::Sha256);
+    dest.join(format!("{}{hash:.16}-unpacking~", hostwright_host::files::draft::TEMPORARY))
 }
 
 impl Job {

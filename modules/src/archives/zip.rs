@@ -4,16 +4,16 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use hostwright_host::Context;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::node::{Kind, Node};
+use hostwright_host::program::Program;
 use hostwright_proto as proto;
 use hostwright_pyregex::fnmatch;
 use zip::write::SimpleFileOptions;
 use zip::{DateTime, ZipArchive, ZipWriter};
 
 use super::Member;
-use crate::Context;
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::node::{Kind, Node};
-use crate::host::program::Program;
 
 /// The members, and whether unpacking them would change something.
 pub(super) fn survey(task: &proto::Unarchive, archive: &Path, dest: &Path) -> Result<(Vec<Member>, bool)> {

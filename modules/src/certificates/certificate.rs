@@ -1,5 +1,10 @@
 //! `x509_certificate`.
 
+use hostwright_host::claim::Claim;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use jiff::{SignedDuration, Timestamp};
 use proto::Presence;
@@ -12,9 +17,9 @@ use super::names;
 use super::openssl::{self, Key};
 use super::output::{self, Change, Output};
 use super::request::Subject;
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Failure, Result, refuse};
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 const LABEL: &str = "CERTIFICATE";
 pub(super) const TIME: &str = "%Y%m%d%H%M%SZ";
@@ -56,7 +61,7 @@ impl Certificate {
     }
 
     fn sign(self, key: &Key, digest: &str, context: &Context) -> Result<Der> {
-        let mut serial: [u8; 16] = crate::host::random()?;
+        let mut serial: [u8; 16] = hostwright_host::random()?;
         serial[0] = serial[0] & 0x3f | 0x40;
         let time = |time: String| match ("1950".."2050").contains(&time.as_str()) {
             true => der::value(tags::TAG_UTCTIME, &time.as_bytes()[2..]),
@@ -77,7 +82,7 @@ impl Certificate {
     }
 }
 
-impl Module for proto::X509Certificate {
+impl StateModule for proto::X509Certificate {
     /// The file, and whether it is as asked, or what is missing to tell.
     type Observed = (Output, std::result::Result<bool, String>);
     type Change = Change;
@@ -105,15 +110,14 @@ impl Module for proto::X509Certificate {
         Ok(Vec::from_iter(file.change(given.state(), given.force() || *fits != Ok(true), given.backup(), report)?))
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        let digest = if self.provider() == Provider::Ownca { self.ownca_digest() } else { self.selfsigned_digest() };
-        let make =
-            || wanted(self, context).and_then(|(key, new)| Ok(der::to_pem(new.sign(&key, digest, context)?, LABEL)));
-        change.apply(make, context).map(|kept| report.returns.backup_file = kept)
+    fn effects(&self, change: &Change, _: &Self::Observed, context: &Context) -> Vec<Effect> {
+        vec![change.effect(context)]
     }
 
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        Some(change.diff(context))
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        let digest = if self.provider() == Provider::Ownca { self.ownca_digest() } else { self.selfsigned_digest() };
+        let make = || wanted(self, door).and_then(|(key, new)| Ok(der::to_pem(new.sign(&key, digest, door)?, LABEL)));
+        change.apply(make, door).map(|kept| report.returns.backup_file = kept)
     }
 
     fn describe(&self, (file, _): &Self::Observed, _: &Context, report: &mut Report<Self::Returns>) {
@@ -131,7 +135,9 @@ impl Module for proto::X509Certificate {
     fn claims(&self, environment: &Environment) -> Vec<Claim> {
         output::claims(&self.file, environment)
     }
+}
 
+impl Healable for proto::X509Certificate {
     fn healing(&self) -> Healing {
         output::HEALING
     }

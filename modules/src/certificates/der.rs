@@ -1,9 +1,8 @@
 //! The few shapes of DER that requests and certificates are made of.
 
+use hostwright_host::failure::{Failure, Result};
 use yasna::models::{ObjectIdentifier, TaggedDerValue};
 use yasna::{PCBit, Tag, construct_der, parse_der, tags};
-
-use crate::failure::{Failure, Result};
 
 pub(super) type Der = Vec<u8>;
 

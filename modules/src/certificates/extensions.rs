@@ -1,12 +1,12 @@
 //! The extensions of a request, from its task, and comparing two lists of them.
 
+use hostwright_host::failure::{Result, refuse};
 use hostwright_proto as proto;
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use yasna::{Tag, tags};
 
 use super::der::{self, Der};
 use super::names;
-use crate::failure::{Result, refuse};
 
 pub(super) const SUBJECT_KEY: &str = "2.5.29.14";
 pub(super) const AUTHORITY_KEY: &str = "2.5.29.35";

@@ -15,10 +15,10 @@ mod request;
 mod ssh_key;
 mod summary;
 
+use hostwright_host::failure::{Result, refuse};
 use hostwright_proto::Regenerate;
-pub(crate) use summary::Summary;
 
-use crate::failure::{Result, refuse};
+pub(crate) use summary::Summary;
 
 /// How a key that exists was found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,10 +2,10 @@
 
 use std::net::IpAddr;
 
+use hostwright_host::failure::{Result, refuse};
 use yasna::{Tag, tags};
 
 use super::der::{self, Der};
-use crate::failure::{Result, refuse};
 
 /// A field's identifier and its names.
 const FIELDS: [(&str, &str); 23] = [

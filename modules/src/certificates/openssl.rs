@@ -2,15 +2,14 @@
 
 use std::path::Path;
 
+use hostwright_host::failure::{Attempt, Failure, Result, refuse};
+use hostwright_host::files::node;
+use hostwright_host::files::scratch::Scratch;
+use hostwright_host::program::Program;
+use hostwright_host::{Context, expand};
 use yasna::tags;
 
 use super::der::{self, Der};
-use crate::Context;
-use crate::failure::{Attempt, Failure, Result, refuse};
-use crate::files::node;
-use crate::files::scratch::Scratch;
-use crate::host::expand;
-use crate::host::program::Program;
 
 pub(super) const FILE_LIMIT: u64 = 1 << 20;
 pub(super) const PASSPHRASE: &str = "env:HOSTWRIGHT_PASSPHRASE";

@@ -2,18 +2,21 @@
 
 use std::path::PathBuf;
 
+use hostwright_host::claim::{self, Claim};
+use hostwright_host::door::Door;
+use hostwright_host::effect::{Effect, Kind as EffectKind};
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::attributes::Wanted;
+use hostwright_host::files::change::{Change as FileChange, Content, Write};
+use hostwright_host::files::links;
+use hostwright_host::files::node::{self, Kind, Node};
+use hostwright_host::{Context, expand};
 use hostwright_proto as proto;
 use proto::Presence;
 
 use super::openssl::FILE_LIMIT;
-use crate::driver::{Claim, Report};
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::attributes::Wanted;
-use crate::files::change::{Change as FileChange, Content, Write};
-use crate::files::links;
-use crate::files::node::{self, Kind, Node};
-use crate::host::expand;
-use crate::{Context, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::report::Report;
 
 pub(super) const HEALING: Healing = Healing::Watched("a new key or certificate would not be the old one");
 
@@ -78,7 +81,7 @@ impl Output {
         } else if !self.folder_exists {
             report.unmet.push(format!("The directory {} does not exist", node::parent(&self.path).display()));
         }
-        self.wanted.check_names(false, report)?;
+        self.wanted.check_names(false, &mut report.unmet)?;
         Ok(match self.node.as_ref().filter(|_| !is_stale) {
             Some(node) => {
                 FileChange::adjust(&self.path, node, &self.wanted).map(|change| Change::Adjust(change.into()))
@@ -95,36 +98,35 @@ impl Output {
 
 impl Change {
     /// Returns where the old file was kept, if it was.
-    pub(super) fn apply(&self, make: impl FnOnce() -> Result<Vec<u8>>, context: &Context) -> Result<Option<String>> {
+    pub(super) fn apply(&self, make: impl FnOnce() -> Result<Vec<u8>>, door: &Door) -> Result<Option<String>> {
         let write = |file: &Output, content, backup| {
             let (path, old, wanted) = (file.path.clone(), file.node.clone(), file.wanted.clone());
             FileChange::Write(Write { path, content: Content::Bytes(content), old, wanted, backup, validate: None })
-                .apply(context)
+                .apply(door)
         };
         match self {
             Self::Write { file, backup, .. } => write(file, make()?, *backup),
-            Self::Adjust(change) => change.apply(context),
+            Self::Adjust(change) => change.apply(door),
             Self::Remove { file, backup } => {
                 let kept = if *backup { write(file, Vec::new(), true)? } else { None };
-                std::fs::remove_file(&file.path).cannot("remove", &file.path).map(|()| kept)
+                door.remove_file(&file.path).cannot("remove", &file.path).map(|_| kept)
             }
         }
     }
 
     /// It never shows a key.
-    pub(super) fn diff(&self, context: &Context) -> proto::Diff {
-        let (file, what) = match self {
-            Self::Adjust(change) => return change.diff(context),
-            Self::Write { file, from_old: true, .. } => (file, "is converted"),
-            Self::Write { file, .. } => {
-                (file, if file.node.is_some() { "is replaced by a new one" } else { "is made" })
-            }
-            Self::Remove { file, .. } => (file, "is removed"),
+    pub(super) fn effect(&self, context: &Context) -> Effect {
+        let (file, kind, what) = match self {
+            Self::Adjust(change) => return change.effect(context),
+            Self::Write { file, from_old: true, .. } => (file, EffectKind::Update, "is converted"),
+            Self::Write { file, .. } if file.node.is_some() => (file, EffectKind::Update, "is replaced by a new one"),
+            Self::Write { file, .. } => (file, EffectKind::Create, "is made"),
+            Self::Remove { file, .. } => (file, EffectKind::Delete, "is removed"),
         };
-        proto::Diff { prepared: Some(format!("{} {what}", file.path.display())), ..Default::default() }
+        Effect::new(kind, claim::file(&file.path)).journalled().shown_as_text(format!("{} {what}", file.path.display()))
     }
 }
 
-pub(super) fn claims(file: &Option<proto::PemFile>, environment: &crate::Environment) -> Vec<Claim> {
+pub(super) fn claims(file: &Option<proto::PemFile>, environment: &hostwright_host::Environment) -> Vec<Claim> {
     file.iter().map(|file| Claim::File(expand::claimed_through_link(file.path(), environment))).collect()
 }

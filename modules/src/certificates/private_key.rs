@@ -1,6 +1,12 @@
 //! `openssl_privatekey`.
 
 use base64::Engine;
+use hostwright_host::claim::Claim;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::checksum;
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::openssl_privatekey::{Format, Mismatch, Type};
 use proto::{Presence, Regenerate};
@@ -9,10 +15,9 @@ use yasna::tags;
 use super::openssl::{Key, PASSPHRASE, openssl};
 use super::output::{self, Change, Output};
 use super::{Fit, der, replaces};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Result, refuse};
-use crate::files::checksum;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 /// With its name in playbooks, its name in OpenSSL, and its identifier.
 const TYPES: [(Type, &str, &str, &str); 7] = [
@@ -32,7 +37,7 @@ pub(crate) struct Observed {
     format_fits: bool,
 }
 
-impl Module for proto::OpensslPrivatekey {
+impl StateModule for proto::OpensslPrivatekey {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::OpensslPrivatekeyResult;
@@ -47,10 +52,12 @@ impl Module for proto::OpensslPrivatekey {
             Some(_) => Fit::Differs,
             None => Fit::Unreadable,
         };
-        let found = match () {
-            () if has("BEGIN PRIVATE KEY") || has("BEGIN ENCRYPTED PRIVATE KEY") => Format::Pkcs8,
-            () if has("BEGIN ") => Format::Pkcs1,
-            () => Format::Raw,
+        let found = if has("BEGIN PRIVATE KEY") || has("BEGIN ENCRYPTED PRIVATE KEY") {
+            Format::Pkcs8
+        } else if has("BEGIN ") {
+            Format::Pkcs1
+        } else {
+            Format::Raw
         };
         let format_fits = matches!(self.format(), Format::AutoIgnore | Format::Unspecified) || found == format(self);
         Ok(Observed { file, fit, format_fits })
@@ -75,18 +82,18 @@ impl Module for proto::OpensslPrivatekey {
         Ok(Vec::from_iter(change))
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        let make = || match change {
-            Change::Write { file, from_old: true, .. } => {
-                encode(self, file.content.as_deref().unwrap_or_default(), context)
-            }
-            _ => encode(self, generate(self, context)?.as_bytes(), context),
-        };
-        change.apply(make, context).map(|kept| report.returns.backup_file = kept)
+    fn effects(&self, change: &Change, _: &Self::Observed, context: &Context) -> Vec<Effect> {
+        vec![change.effect(context)]
     }
 
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        Some(change.diff(context))
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        let make = || match change {
+            Change::Write { file, from_old: true, .. } => {
+                encode(self, file.content.as_deref().unwrap_or_default(), door)
+            }
+            _ => encode(self, generate(self, door)?.as_bytes(), door),
+        };
+        change.apply(make, door).map(|kept| report.returns.backup_file = kept)
     }
 
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
@@ -110,7 +117,9 @@ impl Module for proto::OpensslPrivatekey {
     fn claims(&self, environment: &Environment) -> Vec<Claim> {
         output::claims(&self.file, environment)
     }
+}
 
+impl Healable for proto::OpensslPrivatekey {
     fn healing(&self) -> Healing {
         output::HEALING
     }
@@ -162,7 +171,8 @@ fn is_as_asked(task: &proto::OpensslPrivatekey, key: &Key, context: &Context) ->
 
 fn generate(task: &proto::OpensslPrivatekey, context: &Context) -> Result<String> {
     let (kind, _, algorithm, _) = names(task);
-    let genpkey = || Ok::<_, crate::failure::Failure>(openssl("genpkey", "", context)?.args(["-algorithm", algorithm]));
+    let genpkey =
+        || Ok::<_, hostwright_host::failure::Failure>(openssl("genpkey", "", context)?.args(["-algorithm", algorithm]));
     let made = match kind {
         Type::Rsa => genpkey()?.args(["-pkeyopt", &format!("rsa_keygen_bits:{}", task.size())]),
         Type::Ecc => genpkey()?.args(["-pkeyopt", &format!("ec_paramgen_curve:{}", curve(task))]),

@@ -1,5 +1,10 @@
 //! `openssl_csr`.
 
+use hostwright_host::claim::Claim;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::Presence;
 use proto::value::Kind;
@@ -9,9 +14,9 @@ use super::der::{self, Der};
 use super::openssl::{self, Key};
 use super::output::{self, Change, Output};
 use super::{extensions, names};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Failure, Result, refuse};
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 const LABEL: &str = "CERTIFICATE REQUEST";
 const EXTENSION_REQUEST: &str = "1.2.840.113549.1.9.14";
@@ -53,7 +58,7 @@ impl Subject {
     }
 }
 
-impl Module for proto::OpensslCsr {
+impl StateModule for proto::OpensslCsr {
     /// The file, and whether it is as asked, or what is missing to tell.
     type Observed = (Output, std::result::Result<bool, String>);
     type Change = Change;
@@ -78,20 +83,20 @@ impl Module for proto::OpensslCsr {
         Ok(Vec::from_iter(file.change(given.state(), given.force() || *fits != Ok(true), given.backup(), report)?))
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, _: &Self::Observed, context: &Context) -> Vec<Effect> {
+        vec![change.effect(context)]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         let make = || {
-            let (key, Subject { name, public_key, extensions }) = wanted(self, context)?;
+            let (key, Subject { name, public_key, extensions }) = wanted(self, door)?;
             let listed = [der::oid(EXTENSION_REQUEST)?, der::holding(tags::TAG_SET, [der::sequence(&extensions)])];
             let attributes = der::holding(Tag::context(0), (!extensions.is_empty()).then(|| der::sequence(listed)));
             let signed =
-                key.sign(der::sequence([der::integer(0), name, public_key, attributes]), self.digest(), context)?;
+                key.sign(der::sequence([der::integer(0), name, public_key, attributes]), self.digest(), door)?;
             Ok(der::to_pem(signed, LABEL))
         };
-        change.apply(make, context).map(|kept| report.returns.backup_file = kept)
-    }
-
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        Some(change.diff(context))
+        change.apply(make, door).map(|kept| report.returns.backup_file = kept)
     }
 
     fn describe(&self, (file, _): &Self::Observed, _: &Context, report: &mut Report<Self::Returns>) {
@@ -116,7 +121,9 @@ impl Module for proto::OpensslCsr {
     fn claims(&self, environment: &Environment) -> Vec<Claim> {
         output::claims(&self.file, environment)
     }
+}
 
+impl Healable for proto::OpensslCsr {
     fn healing(&self) -> Healing {
         output::HEALING
     }

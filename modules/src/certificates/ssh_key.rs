@@ -3,21 +3,25 @@
 use std::fs;
 use std::path::Path;
 
+use hostwright_host::claim::Claim;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::node;
+use hostwright_host::files::scratch::Scratch;
+use hostwright_host::files::work_folder::WorkFolder;
+use hostwright_host::program::Program;
+use hostwright_host::step::spelt;
+use hostwright_host::{Context, Environment, expand};
 use hostwright_proto as proto;
 use proto::openssh_keypair::{Format, Type};
 use proto::{Presence, Regenerate};
 
 use super::output::{self, Change, Output};
 use super::{Fit, replaces};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::node;
-use crate::files::scratch::Scratch;
-use crate::files::work_folder::WorkFolder;
-use crate::host::expand;
-use crate::host::program::Program;
-use crate::host::step::spelt;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 pub(crate) struct Observed {
     private: Output,
@@ -33,7 +37,7 @@ pub(crate) enum Half {
     Public(Change, String),
 }
 
-impl Module for proto::OpensshKeypair {
+impl StateModule for proto::OpensshKeypair {
     type Observed = Observed;
     type Change = Half;
     type Returns = proto::OpensshKeypairResult;
@@ -80,22 +84,22 @@ impl Module for proto::OpensshKeypair {
         Ok(private.into_iter().chain(public.map(|change| Half::Public(change, comment.into()))).collect())
     }
 
-    fn apply(&self, half: &Half, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        let path = expand::path(self.path(), context.environment);
+    fn effects(&self, half: &Half, _: &Observed, context: &Context) -> Vec<Effect> {
+        let (Half::Private(change) | Half::Public(change, _)) = half;
+        vec![change.effect(context)]
+    }
+
+    fn apply(&self, half: &Half, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        let path = expand::path(self.path(), door.environment);
         let line = |comment: &str| {
-            let key = public_half(self, &fs::read(&path).cannot("read", &path)?, context)?;
+            let key = public_half(self, &fs::read(&path).cannot("read", &path)?, door)?;
             Ok((format!("{} {comment}", key.ok_or("ssh-keygen cannot read the key")?).trim_end().to_owned() + "\n")
                 .into())
         };
         match half {
-            Half::Private(change) => change.apply(|| generate(self, node::parent(&path), context), context).map(drop),
-            Half::Public(change, comment) => change.apply(|| line(comment), context).map(drop),
+            Half::Private(change) => change.apply(|| generate(self, node::parent(&path), door), door).map(drop),
+            Half::Public(change, comment) => change.apply(|| line(comment), door).map(drop),
         }
-    }
-
-    fn diff(&self, half: &Half, context: &Context) -> Option<proto::Diff> {
-        let (Half::Private(change) | Half::Public(change, _)) = half;
-        Some(change.diff(context))
     }
 
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
@@ -115,7 +119,9 @@ impl Module for proto::OpensshKeypair {
             .map(|end| Claim::File(expand::claimed_through_link(&format!("{}{end}", self.path()), environment)))
             .into()
     }
+}
 
+impl Healable for proto::OpensshKeypair {
     fn healing(&self) -> Healing {
         output::HEALING
     }

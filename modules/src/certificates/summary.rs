@@ -2,13 +2,13 @@
 
 use std::net::IpAddr;
 
+use hostwright_host::failure::Result;
+use hostwright_host::files::checksum;
 use hostwright_proto::ChecksumAlgorithm::Sha256;
 use jiff::Timestamp;
 
 use super::certificate::{Certificate, TIME};
 use super::{der, extensions, names};
-use crate::failure::Result;
-use crate::files::checksum;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Summary {

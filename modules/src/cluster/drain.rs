@@ -3,16 +3,21 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::{Effect, shown_together, summary};
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::wait::seconds;
+use hostwright_host::{Context, Environment};
+use hostwright_proto as proto;
 use hostwright_proto::k8s_drain::{Options, State};
-use hostwright_proto::{self as proto};
 use serde_json::{Value, json};
 
 use super::api::{self, Api, Pace, Rejection};
 use super::json::{entries, items, text};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Failure, Result, refuse};
-use crate::host::wait::seconds;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 /// How long a disruption budget may hold an eviction up, when the task gives no time.
 const BUDGET_PATIENCE: Duration = Duration::from_secs(120);
@@ -112,7 +117,7 @@ fn evict(task: &proto::K8sDrain, api: &Api, pods: &[Value], has_cordoned: bool, 
     Ok(())
 }
 
-impl Module for proto::K8sDrain {
+impl StateModule for proto::K8sDrain {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::K8sDrainResult;
@@ -154,32 +159,39 @@ impl Module for proto::K8sDrain {
             .collect())
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Effect> {
+        match change {
+            Change::Cordon(_, cordons) => {
+                let effect = Effect::update(resource("node", self.name())).changing("unschedulable", !cordons, cordons);
+                vec![effect.shown_as_text(format!("{}cordon {}", if *cordons { "" } else { "un" }, self.name()))]
+            }
+            Change::Evict(_, pods, _) => {
+                let lines: String = pods.iter().map(|pod| format!("evict {}\n", name_of(pod))).collect();
+                shown_together(pods.iter().map(|pod| Effect::delete(resource("pod", name_of(pod)))), summary(lines))
+            }
+        }
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         let done = match change {
             Change::Cordon(api, cordons) => {
                 let (path, patch) = (
                     format!("{}?fieldManager={}", node_path(self), super::owners::MANAGER),
                     json!({"spec": {"unschedulable": cordons}}),
                 );
-                api.send("PATCH", &path, Some(("merge-patch+json", &patch)), context).map(drop).map_err(Into::into)
+                api.send("PATCH", &path, Some(("merge-patch+json", &patch)), door).map(drop).map_err(Into::into)
             }
-            Change::Evict(api, pods, has_cordoned) => evict(self, api, pods, *has_cordoned, context),
+            Change::Evict(api, pods, has_cordoned) => evict(self, api, pods, *has_cordoned, door),
         };
         done.inspect_err(|_| report.returns.result = None)
-    }
-
-    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
-        let lines = match change {
-            Change::Cordon(_, cordons) => format!("{}cordon {}", if *cordons { "" } else { "un" }, self.name()),
-            Change::Evict(_, pods, _) => pods.iter().map(|pod| format!("evict {}\n", name_of(pod))).collect(),
-        };
-        Some(proto::Diff { prepared: Some(lines), ..Default::default() })
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
+}
 
+impl Healable for proto::K8sDrain {
     fn healing(&self) -> Healing {
         super::UNCOVERED
     }

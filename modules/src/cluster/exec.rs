@@ -1,34 +1,36 @@
 //! `k8s_exec`.
 
+use hostwright_host::door::Door;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::program::Program;
+use hostwright_host::{Context, words};
 use hostwright_proto as proto;
 
 use super::api::Access;
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Result, refuse};
-use crate::host::program::Program;
-use crate::host::words;
-use crate::{Context, Environment, Healing, Intent};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{ActModule, Ending, Forecast};
+use crate::driver::report::Report;
 
 /// kubectl's own last line, by which the program's failure differs from kubectl's.
 const ENDED: &str = "command terminated with exit code ";
 
-impl Module for proto::K8sExec {
-    type Observed = ();
-    type Change = Vec<String>;
+impl ActModule for proto::K8sExec {
+    /// The command's words.
+    type Prepared = Vec<String>;
     type Returns = proto::K8sExecResult;
 
-    fn observe(&self, _: &Context) -> Result<()> {
-        Ok(())
+    fn prepare(&self, _: &Context, _: &mut Report<Self::Returns>) -> Result<Option<Vec<String>>> {
+        words::split(self.command()).map(Some)
     }
 
-    fn decide(&self, (): &(), _: &mut Report<Self::Returns>) -> Result<Vec<Vec<String>>> {
-        Ok(vec![words::split(self.command())?])
+    fn forecast(&self, _: &Vec<String>, _: &Context, report: &mut Report<Self::Returns>) -> Result<Forecast> {
+        report.msg = Some("the command would have run in the pod".into());
+        Ok(Forecast::Unknown)
     }
 
-    fn apply(&self, command: &Vec<String>, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        let kubectl = Access::new(&self.access, &self.login, context)?.for_kubectl(context)?;
-        let exec =
-            kubectl.prepare(Program::users(super::api::locate_kubectl(context)?, context)).args(["exec", "--quiet"]);
+    fn run(&self, command: &Vec<String>, door: &Door, report: &mut Report<Self::Returns>) -> Result<Ending> {
+        let kubectl = Access::new(&self.access, &self.login, door)?.for_kubectl(door)?;
+        let exec = kubectl.prepare(Program::users(super::api::locate_kubectl(door)?, door)).args(["exec", "--quiet"]);
         let exec = exec.args([format!("--namespace={}", self.namespace()), format!("pod/{}", self.pod())]);
         let output =
             exec.args(self.container.iter().map(|name| format!("--container={name}"))).arg("--").args(command).run()?;
@@ -40,21 +42,7 @@ impl Module for proto::K8sExec {
         let rc = Some(output.rc);
         report.returns =
             proto::K8sExecResult { rc, return_code: rc, stdout: Some(output.stdout), stderr: Some(stderr) };
-        if output.rc != 0 {
-            refuse!("non-zero return code");
-        }
-        Ok(())
-    }
-
-    fn describe(&self, (): &(), context: &Context, report: &mut Report<Self::Returns>) {
-        match context.intent {
-            Intent::Preview => report.skip("the command would have run in the pod"),
-            Intent::Apply => report.changed = report.returns.rc.is_some(),
-        }
-    }
-
-    fn claims(&self, _: &Environment) -> Vec<Claim> {
-        Vec::new()
+        Ok(Ending::of_exit_status(output.rc))
     }
 
     fn healing(&self) -> Healing {

@@ -1,9 +1,8 @@
 //! Small tools for objects as JSON.
 
+use hostwright_host::failure::Result;
 use hostwright_proto as proto;
 use serde_json::{Map, Value};
-
-use crate::failure::Result;
 
 pub(super) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 

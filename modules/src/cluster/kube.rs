@@ -1,23 +1,25 @@
 //! `kube`: kubespray's wrapper of `kubectl apply` and `kubectl delete`.
 
+use hostwright_host::door::Door;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::program::Program;
+use hostwright_host::{Context, Intent, expand};
+use hostwright_proto as proto;
 use hostwright_proto::kube::State;
-use hostwright_proto::{self as proto};
 use serde_json::Value;
 
-use super::owners::{self, Deed};
+use super::owners::{self, Operation};
 use super::{api, json, shown};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Result, refuse};
-use crate::host::expand;
-use crate::host::program::Program;
-use crate::{Context, Environment, Healing, Intent};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{ActModule, Ending, Forecast};
+use crate::driver::report::Report;
 
 const AS_JSON: [&str; 2] = ["--output=json", "--show-managed-fields"];
 /// Deleting one of these deletes what it holds.
 const HOLD_DATA: [&str; 4] = ["Namespace", "PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition"];
 
-/// The live objects, and those with another owner as an apply would leave them. `None` in a preview.
-type Observed = Option<(Vec<Value>, Vec<Value>)>;
+/// The live objects, and those with another owner as an apply would leave them.
+type Observed = (Vec<Value>, Vec<Value>);
 
 fn command<'a>(task: &proto::Kube, verb: &str, context: &Context<'a>) -> Result<Program<'a>> {
     let program = task
@@ -66,81 +68,74 @@ fn refuse_to_replace_data(task: &proto::Kube, live: &[Value], context: &Context)
     Ok(())
 }
 
-impl Module for proto::Kube {
-    type Observed = Observed;
-    type Change = ();
+impl ActModule for proto::Kube {
+    type Prepared = ();
     type Returns = proto::KubeResult;
 
-    fn observe(&self, context: &Context) -> Result<Observed> {
+    fn prepare(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<Option<()>> {
         if context.intent == Intent::Preview {
-            return Ok(None);
+            return Ok(Some(()));
         }
-        let get = command(self, "get", context)?.args(AS_JSON).arg("--ignore-not-found");
-        let output = get.args((self.all() && self.state() == State::Exists).then_some("--all-namespaces")).run()?;
-        // A kind that the cluster lacks has no objects, and an apply says for itself what is wrong.
-        let is_harmless = ["doesn't have a resource type", "no matches for kind", "does not exist"]
-            .iter()
-            .any(|words| output.stderr.contains(words));
-        if output.rc != 0 && !is_harmless && self.state() != State::Present {
-            refuse!("kubectl failed: {}", output.complaint());
-        }
-        let live = api::objects_printed(&output.stdout)?;
-        if self.state() == State::Present {
-            refuse_to_replace_data(self, &live, context)?;
-        }
-        let mut foreseen = Vec::new();
-        if self.state() == State::Present && live.iter().any(|object| !owners::of(object).is_empty()) {
-            foreseen = api::objects_printed(
-                &command(self, "apply", context)?.args(AS_JSON).arg("--dry-run=server").run()?.stdout,
-            )?;
-        }
-        Ok(Some((live, foreseen)))
-    }
-
-    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<()>> {
-        let Some((live, foreseen)) = seen else {
-            report.skip("kube has no check mode");
-            return Ok(Vec::new());
-        };
+        let (live, foreseen) = observe(self, context)?;
         if self.state() == State::Exists {
             report.msg = Some(if live.is_empty() { "False" } else { "True" }.into());
-            return Ok(Vec::new());
+            return Ok(None);
         }
-        for object in live {
-            let deed = match foreseen.iter().find(|after| after["metadata"]["uid"] == object["metadata"]["uid"]) {
-                _ if self.state() == State::Absent => Deed::Delete,
+        for object in &live {
+            let operation = match foreseen.iter().find(|after| after["metadata"]["uid"] == object["metadata"]["uid"]) {
+                _ if self.state() == State::Absent => Operation::Delete,
                 Some(after) if json::content(after) == json::content(object) => continue,
-                Some(after) => Deed::Change(after),
+                Some(after) => Operation::Change(after),
                 // What cannot be patched, `--force` deletes and makes again.
-                None => Deed::Replace,
+                None => Operation::Replace,
             };
-            report.warnings.extend(owners::judge(object, &deed, &self.take_over)?);
+            report.warnings.extend(owners::judge(object, &operation, &self.take_over)?);
         }
         report.msg = Some("success: ".into());
-        Ok(Vec::from_iter((self.state() == State::Present || !live.is_empty()).then_some(())))
+        Ok((self.state() == State::Present || !live.is_empty()).then_some(()))
     }
 
-    fn apply(&self, (): &(), context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+    fn forecast(&self, (): &(), _: &Context, report: &mut Report<Self::Returns>) -> Result<Forecast> {
+        report.msg = Some("kube has no check mode".into());
+        Ok(Forecast::Unknown)
+    }
+
+    fn run(&self, (): &(), door: &Door, report: &mut Report<Self::Returns>) -> Result<Ending> {
         let kubectl = match self.state() {
-            State::Absent => command(self, "delete", context)?
+            State::Absent => command(self, "delete", door)?
                 .arg("--ignore-not-found")
                 .args((self.all() && self.filename.is_empty()).then_some("--all")),
-            _ => command(self, "apply", context)?.arg("--force").args(self.wait().then_some("--wait")),
+            _ => command(self, "apply", door)?.arg("--force").args(self.wait().then_some("--wait")),
         };
         let output = kubectl.check().map_err(|failure| shown::without_quotes(&failure.msg))?;
         report.msg = Some(format!("success: {}", Vec::from_iter(output.stdout.lines()).join(" ")));
-        Ok(())
-    }
-
-    fn counts(&self, (): &()) -> bool {
-        false
-    }
-
-    fn claims(&self, _: &Environment) -> Vec<Claim> {
-        Vec::new()
+        Ok(Ending::Unreported)
     }
 
     fn healing(&self) -> Healing {
         super::UNCOVERED
     }
+}
+
+fn observe(task: &proto::Kube, context: &Context) -> Result<Observed> {
+    let get = command(task, "get", context)?.args(AS_JSON).arg("--ignore-not-found");
+    let output = get.args((task.all() && task.state() == State::Exists).then_some("--all-namespaces")).run()?;
+    // A kind that the cluster lacks has no objects, and an apply says for ittask what is wrong.
+    let is_harmless = ["doesn't have a resource type", "no matches for kind", "does not exist"]
+        .iter()
+        .any(|words| output.stderr.contains(words));
+    if output.rc != 0 && !is_harmless && task.state() != State::Present {
+        refuse!("kubectl failed: {}", output.complaint());
+    }
+    let live = api::objects_printed(&output.stdout)?;
+    if task.state() == State::Present {
+        refuse_to_replace_data(task, &live, context)?;
+    }
+    let mut foreseen = Vec::new();
+    if task.state() == State::Present && live.iter().any(|object| !owners::of(object).is_empty()) {
+        foreseen = api::objects_printed(
+            &command(task, "apply", context)?.args(AS_JSON).arg("--dry-run=server").run()?.stdout,
+        )?;
+    }
+    Ok((live, foreseen))
 }

@@ -14,6 +14,6 @@ mod objects;
 mod owners;
 mod shown;
 
-use crate::Healing;
+use crate::driver::healing::Healing;
 
 const UNCOVERED: Healing = Healing::Uncovered("it talks to a cluster");

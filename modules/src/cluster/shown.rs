@@ -2,10 +2,13 @@
 
 use std::fmt::Write;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::effect::Effect;
 use hostwright_proto as proto;
 use serde_json::Value;
 
 use super::json;
+
 pub(super) use crate::MASK;
 
 /// A complaint without the objects and patches that the server and kubectl quote whole, a Secret's values too.
@@ -19,6 +22,19 @@ pub(super) fn without_quotes(complaint: &str) -> String {
 }
 
 /// An object that the server has not seen has its kind as the task spells it.
+pub(super) fn claim(object: &Value) -> Claim {
+    resource("cluster object", json::title(object))
+}
+
+/// Null stands for no object.
+pub(super) fn effect(before: &Value, after: &Value) -> Effect {
+    let effect = match after {
+        Value::Null => Effect::delete(claim(before)),
+        _ => Effect::create_or_update(!before.is_null(), claim(after)),
+    };
+    effect.shown_as(diff(before, after))
+}
+
 fn is_secret(object: &Value) -> bool {
     ["secret", "secrets"].iter().any(|kind| json::text(&object["kind"]).eq_ignore_ascii_case(kind))
 }

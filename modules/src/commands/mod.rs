@@ -5,28 +5,36 @@ mod script;
 
 use std::path::{Path, PathBuf};
 
+use hostwright_host::door::Door;
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::locks::Lock;
+use hostwright_host::program::Program;
+use hostwright_host::{Context, Intent, expand, words};
 use hostwright_ostext::{to_bytes, to_path};
 use hostwright_proto as proto;
 use jiff::ZonedDateTime;
 
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Failure, Result, refuse};
-use crate::host::program::Program;
-use crate::host::{expand, words};
-use crate::locks::Lock;
-use crate::{Context, Environment, Healing, Intent};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{ActModule, Ending, Forecast};
+use crate::driver::report::Report;
 
-pub(crate) struct Observed {
-    /// What to start, with variables expanded.
-    argv: Vec<String>,
-    folder: Option<PathBuf>,
-    folder_exists: bool,
-    /// Why `creates` or `removes` says that there is nothing to do.
-    needless: Option<String>,
-    options: proto::CommandOptions,
+/// The guard that says that there is nothing to do, with its path.
+enum Guard {
+    Creates(String),
+    Removes(String),
 }
 
-pub(crate) struct Run {
+impl Guard {
+    fn finding(&self) -> String {
+        match self {
+            Self::Creates(path) => format!("{path} exists"),
+            Self::Removes(path) => format!("{path} does not exist"),
+        }
+    }
+}
+
+pub(crate) struct Invocation {
+    /// With variables expanded.
     argv: Vec<String>,
     folder: Option<PathBuf>,
     options: proto::CommandOptions,
@@ -49,82 +57,75 @@ impl Returns for proto::ShellResult {
     }
 }
 
-impl Module for proto::Command {
-    type Observed = Observed;
-    type Change = Run;
+impl ActModule for proto::Command {
+    type Prepared = Invocation;
     type Returns = proto::CommandResult;
 
-    fn observe(&self, context: &Context) -> Result<Observed> {
-        let mut argv = command_words(self)?;
-        if self.expand_argument_vars.unwrap_or(true) {
-            argv.iter_mut().for_each(|word| *word = expand::text(word, context.environment));
-        }
-        Ok(observe(argv, &self.options, context))
-    }
-
-    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Run>> {
+    fn prepare(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<Option<Invocation>> {
+        let words = command_words(self)?;
         if let Some(executable) = &self.executable {
             report.warnings.push(format!("command does not use 'executable' ({executable}): use shell"));
         }
-        report.returns.cmd = command_words(self)?;
-        decide(seen, report)
+        let argv = match self.expand_argument_vars {
+            Some(false) => words.clone(),
+            _ => words.iter().map(|word| expand::text(word, context.environment)).collect(),
+        };
+        report.returns.cmd = words;
+        prepare(argv, &self.options, context, report)
     }
 
-    fn apply(&self, run: &Run, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        apply(run, context, report)
+    fn forecast(&self, invocation: &Invocation, _: &Context, report: &mut Report<Self::Returns>) -> Result<Forecast> {
+        report.msg = Some("Command would have run if not in check mode".into());
+        Ok(forecast(&invocation.options))
     }
 
-    fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
-        describe(seen, context, report);
+    fn run(&self, invocation: &Invocation, door: &Door, report: &mut Report<Self::Returns>) -> Result<Ending> {
+        run(invocation, door, report)
     }
 
     fn healing(&self) -> Healing {
         Healing::Command
     }
 
-    fn claims(&self, _: &Environment) -> Vec<Claim> {
-        Vec::new()
-    }
-
     fn locks(&self, context: &Context) -> Vec<Lock> {
         locks(&self.options, context)
+    }
+
+    fn may_be_look(&self, is_preview: bool) -> bool {
+        is_preview || self.options.as_ref().is_some_and(has_guard)
     }
 }
 
-impl Module for proto::Shell {
-    type Observed = Observed;
-    type Change = Run;
+impl ActModule for proto::Shell {
+    type Prepared = Invocation;
     type Returns = proto::ShellResult;
 
-    fn observe(&self, context: &Context) -> Result<Observed> {
+    fn prepare(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<Option<Invocation>> {
         let script = if uses_argv(self.cmd(), &self.argv)? { words::join(&self.argv) } else { self.cmd().to_owned() };
         let shell = self.executable.as_deref().filter(|shell| !shell.is_empty()).unwrap_or("/bin/sh");
-        Ok(observe(vec![expand::text(shell, context.environment), "-c".into(), script], &self.options, context))
+        report.returns.cmd = Some(script.clone());
+        prepare(vec![expand::text(shell, context.environment), "-c".into(), script], &self.options, context, report)
     }
 
-    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Run>> {
-        report.returns.cmd = seen.argv.last().cloned();
-        decide(seen, report)
+    fn forecast(&self, invocation: &Invocation, _: &Context, report: &mut Report<Self::Returns>) -> Result<Forecast> {
+        report.msg = Some("Command would have run if not in check mode".into());
+        Ok(forecast(&invocation.options))
     }
 
-    fn apply(&self, run: &Run, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        apply(run, context, report)
-    }
-
-    fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
-        describe(seen, context, report);
+    fn run(&self, invocation: &Invocation, door: &Door, report: &mut Report<Self::Returns>) -> Result<Ending> {
+        run(invocation, door, report)
     }
 
     fn healing(&self) -> Healing {
         Healing::Command
     }
 
-    fn claims(&self, _: &Environment) -> Vec<Claim> {
-        Vec::new()
-    }
-
     fn locks(&self, context: &Context) -> Vec<Lock> {
         locks(&self.options, context)
+    }
+
+    fn may_be_look(&self, is_preview: bool) -> bool {
+        is_preview || self.options.as_ref().is_some_and(has_guard)
     }
 }
 
@@ -140,15 +141,20 @@ fn command_words(command: &proto::Command) -> Result<Vec<String>> {
     if uses_argv(command.cmd(), &command.argv)? { Ok(command.argv.clone()) } else { words::split(command.cmd()) }
 }
 
-fn observe(argv: Vec<String>, options: &Option<proto::CommandOptions>, context: &Context) -> Observed {
-    let options = options.clone().unwrap_or_default();
+fn folder(options: &proto::CommandOptions, context: &Context) -> Option<PathBuf> {
+    (!options.chdir().is_empty()).then(|| to_path(&expand::text(options.chdir(), context.environment)))
+}
+
+fn has_guard(options: &proto::CommandOptions) -> bool {
+    !options.creates().is_empty() || !options.removes().is_empty()
+}
+
+fn stopping_guard(options: &proto::CommandOptions, context: &Context) -> Option<Guard> {
     let given = |path: &str| (!path.is_empty()).then(|| expand::text(path, context.environment));
-    let folder = given(options.chdir()).map(|folder| to_path(&folder));
+    let folder = folder(options, context);
     let matches = |pattern: &String| !expand::glob(folder.as_deref().unwrap_or(Path::new(".")), pattern).is_empty();
-    let made = given(options.creates()).filter(matches).map(|path| format!("{path} exists"));
-    let gone = || given(options.removes()).filter(|path| !matches(path)).map(|path| format!("{path} does not exist"));
-    let needless = made.or_else(gone);
-    Observed { argv, folder_exists: folder.as_deref().is_none_or(Path::is_dir), folder, needless, options }
+    let made = given(options.creates()).filter(matches).map(Guard::Creates);
+    made.or_else(|| given(options.removes()).filter(|path| !matches(path)).map(Guard::Removes))
 }
 
 /// What is to be made once is made once. The healer leaves such a path alone, so it is no claim.
@@ -161,36 +167,51 @@ fn locks(options: &Option<proto::CommandOptions>, context: &Context) -> Vec<Lock
         return locks.collect();
     }
     // A job may be a server, which never lets go. So it holds up only other jobs, and only until the path is there.
-    if observe(Vec::new(), &Some(options.clone()), context).needless.is_some() {
+    if stopping_guard(options, context).is_some() {
         return Vec::new();
     }
     locks.filter_map(|lock| Some(Lock::Named(format!("job {}", hostwright_ostext::from_os(lock.path()?))))).collect()
 }
 
-fn decide(seen: &Observed, report: &mut Report<impl Returns>) -> Result<Vec<Run>> {
-    let execution = report.returns.execution();
+fn prepare(
+    argv: Vec<String>,
+    options: &Option<proto::CommandOptions>,
+    context: &Context,
+    report: &mut Report<impl Returns>,
+) -> Result<Option<Invocation>> {
+    let options = options.clone().unwrap_or_default();
+    let (folder, execution) = (folder(&options, context), report.returns.execution());
     (execution.stdout, execution.stderr) = (Some(String::new()), Some(String::new()));
-    if let Some(folder) = seen.folder.as_ref().filter(|_| !seen.folder_exists) {
+    if let Some(folder) = folder.as_ref().filter(|folder| !folder.is_dir()) {
         let msg = format!("Unable to change directory before execution: {} is not a folder", folder.display());
         return Err(Failure::missing(msg));
     }
     execution.rc = Some(0);
-    if let Some(reason) = &seen.needless {
-        execution.stdout = Some(format!("skipped, since {reason}"));
-        return Ok(Vec::new());
+    if let Some(finding) = stopping_guard(&options, context).map(|guard| guard.finding()) {
+        execution.stdout = Some(format!("skipped, since {finding}"));
+        let verb = if context.intent == Intent::Preview { "Would" } else { "Did" };
+        report.msg = Some(format!("{verb} not run command since {finding}"));
+        return Ok(None);
     }
-    Ok(vec![Run { argv: seen.argv.clone(), folder: seen.folder.clone(), options: seen.options.clone() }])
+    report.msg = Some(String::new());
+    Ok(Some(Invocation { argv, folder, options }))
 }
 
-fn apply(run: &Run, context: &Context, report: &mut Report<impl Returns>) -> Result<()> {
-    let Some((name, args)) = run.argv.split_first() else { refuse!("no command given") };
-    let mut program = Program::users(name, context).args(args).live();
-    if let Some(folder) = &run.folder {
+/// Only a guard can tell whether running would change anything.
+fn forecast(options: &proto::CommandOptions) -> Forecast {
+    if has_guard(options) { Forecast::Change } else { Forecast::Unknown }
+}
+
+fn run(invocation: &Invocation, door: &Door, report: &mut Report<impl Returns>) -> Result<Ending> {
+    let Some((name, args)) = invocation.argv.split_first() else { refuse!("no command given") };
+    let mut program = Program::users(name, door).args(args).live();
+    if let Some(folder) = &invocation.folder {
         program = program.folder(folder);
     }
-    if let Some(stdin) = run.options.stdin.as_deref().filter(|stdin| !stdin.is_empty()) {
-        program = program
-            .input(to_bytes(&[stdin, if run.options.stdin_add_newline.unwrap_or(true) { "\n" } else { "" }].concat()));
+    if let Some(stdin) = invocation.options.stdin.as_deref().filter(|stdin| !stdin.is_empty()) {
+        program = program.input(to_bytes(
+            &[stdin, if invocation.options.stdin_add_newline.unwrap_or(true) { "\n" } else { "" }].concat(),
+        ));
     }
     let execution = report.returns.execution();
     let start = ZonedDateTime::now();
@@ -199,7 +220,7 @@ fn apply(run: &Run, context: &Context, report: &mut Report<impl Returns>) -> Res
         format!("Error executing command: {name}: {error}")
     })?;
     let end = ZonedDateTime::now();
-    if run.options.strip_empty_ends.unwrap_or(true) {
+    if invocation.options.strip_empty_ends.unwrap_or(true) {
         for text in [&mut output.stdout, &mut output.stderr] {
             text.truncate(text.trim_end_matches(['\r', '\n']).len());
         }
@@ -215,24 +236,7 @@ fn apply(run: &Run, context: &Context, report: &mut Report<impl Returns>) -> Res
         end: shown(&end),
         delta: Some(format!("{}:{:02}:{:02}.{micros:06}", seconds / 3600, seconds / 60 % 60, seconds % 60)),
     };
-    if output.rc != 0 {
-        refuse!("non-zero return code");
-    }
-    Ok(())
-}
-
-fn describe(seen: &Observed, context: &Context, report: &mut Report<impl Returns>) {
-    let preview = context.intent == Intent::Preview;
-    report.changed |= report.returns.execution().end.is_some();
-    report.msg = Some(match &seen.needless {
-        Some(reason) => format!("{} not run command since {reason}", if preview { "Would" } else { "Did" }),
-        None if preview => "Command would have run if not in check mode".into(),
-        None => String::new(),
-    });
-    // Only a guard can tell whether running would change anything.
-    if preview && report.changed && seen.options.creates().is_empty() && seen.options.removes().is_empty() {
-        (report.changed, report.skipped) = (false, true);
-    }
+    Ok(Ending::of_exit_status(output.rc))
 }
 
 #[cfg(test)]

@@ -1,56 +1,48 @@
 //! `raw`.
 
+use hostwright_host::door::Door;
+use hostwright_host::failure::Result;
+use hostwright_host::program::Program;
+use hostwright_host::{Context, expand};
 use hostwright_proto as proto;
 use nix::unistd::{User, getuid};
 
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Result, refuse};
-use crate::host::expand;
-use crate::host::program::Program;
-use crate::{Context, Environment, Healing, Intent};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{ActModule, Ending, Forecast};
+use crate::driver::report::Report;
 
-impl Module for proto::Raw {
+impl ActModule for proto::Raw {
     /// The shell.
-    type Observed = String;
-    type Change = String;
+    type Prepared = String;
     type Returns = proto::RawResult;
 
-    fn observe(&self, context: &Context) -> Result<String> {
+    fn prepare(&self, context: &Context, _: &mut Report<Self::Returns>) -> Result<Option<String>> {
         // sshd would hand the line to the login shell, and sudo to sh.
         let login = User::from_uid(getuid())
             .ok()
             .flatten()
             .filter(|_| expand::variable("SUDO_USER", context.environment).is_none());
         let login = login.map(|user| user.shell.display().to_string()).filter(|shell| shell.ends_with("sh"));
-        Ok(self.executable.clone().filter(|shell| !shell.is_empty()).or(login).unwrap_or_else(|| "/bin/sh".into()))
+        Ok(Some(
+            self.executable.clone().filter(|shell| !shell.is_empty()).or(login).unwrap_or_else(|| "/bin/sh".into()),
+        ))
     }
 
-    fn decide(&self, shell: &String, _: &mut Report<Self::Returns>) -> Result<Vec<String>> {
-        Ok(vec![shell.clone()])
+    fn forecast(&self, _: &String, _: &Context, _: &mut Report<Self::Returns>) -> Result<Forecast> {
+        Ok(Forecast::Unknown)
     }
 
-    fn apply(&self, shell: &String, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        run(Program::users(shell, context).args(["-c", self.cmd()]), &mut report.returns.ending)
-    }
-
-    fn describe(&self, _: &String, context: &Context, report: &mut Report<Self::Returns>) {
-        (report.changed, report.skipped) = (report.returns.ending.is_some(), context.intent == Intent::Preview);
+    fn run(&self, shell: &String, door: &Door, report: &mut Report<Self::Returns>) -> Result<Ending> {
+        run(Program::users(shell, door).args(["-c", self.cmd()]), &mut report.returns.ending)
     }
 
     fn healing(&self) -> Healing {
         Healing::Command
     }
-
-    fn claims(&self, _: &Environment) -> Vec<Claim> {
-        Vec::new()
-    }
 }
 
-pub(super) fn run(program: Program, ending: &mut Option<proto::Ending>) -> Result<()> {
+pub(super) fn run(program: Program, ending: &mut Option<proto::Ending>) -> Result<Ending> {
     let output = program.live().run()?;
     *ending = Some(proto::Ending { rc: Some(output.rc), stdout: Some(output.stdout), stderr: Some(output.stderr) });
-    if output.rc != 0 {
-        refuse!("non-zero return code");
-    }
-    Ok(())
+    Ok(Ending::of_exit_status(output.rc))
 }

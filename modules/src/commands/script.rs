@@ -1,81 +1,70 @@
 //! `script`.
 
-use std::fs::OpenOptions;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
+use hostwright_host::config_file::file_name;
+use hostwright_host::door::Door;
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::files::work_folder::WorkFolder;
+use hostwright_host::locks::Lock;
+use hostwright_host::program::Program;
+use hostwright_host::{Context, words};
 use hostwright_proto as proto;
 
-use super::Observed;
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Attempt, Failure, Result, refuse};
-use crate::files::work_folder::WorkFolder;
-use crate::host::config_file::file_name;
-use crate::host::program::Program;
-use crate::host::words;
-use crate::locks::Lock;
-use crate::{Context, Environment, Healing, Intent};
+use super::Guard;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{ActModule, Ending, Forecast};
+use crate::driver::report::Report;
 
-impl Module for proto::Script {
-    type Observed = Observed;
+impl ActModule for proto::Script {
     /// The folder to run it in.
-    type Change = Option<PathBuf>;
+    type Prepared = Option<PathBuf>;
     type Returns = proto::ScriptResult;
 
-    fn observe(&self, context: &Context) -> Result<Observed> {
-        Ok(super::observe(Vec::new(), &options(self), context))
-    }
-
-    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Self::Change>> {
-        if let Some(reason) = &seen.needless {
-            let guard = if reason.ends_with("exists") { "creates" } else { "removes" };
-            (report.skipped, report.msg) = (true, Some(format!("{reason}, matching {guard} option")));
-            return Ok(Vec::new());
+    fn prepare(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<Option<Self::Prepared>> {
+        if let Some(guard) = super::stopping_guard(&options(self), context) {
+            let option = match guard {
+                Guard::Creates(_) => "creates",
+                Guard::Removes(_) => "removes",
+            };
+            report.skip(&format!("{}, matching {option} option", guard.finding()));
+            return Ok(None);
         }
-        if !seen.folder_exists {
+        let folder = super::folder(&options(self), context);
+        if folder.as_ref().is_some_and(|folder| !folder.is_dir()) {
             return Err(Failure::missing(format!("chdir: {} is not a folder", self.chdir())));
         }
-        Ok(vec![seen.folder.clone()])
+        Ok(Some(folder))
     }
 
-    fn apply(&self, folder: &Self::Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+    fn forecast(&self, _: &Self::Prepared, _: &Context, _: &mut Report<Self::Returns>) -> Result<Forecast> {
+        Ok(super::forecast(&options(self)))
+    }
+
+    fn run(&self, folder: &Self::Prepared, door: &Door, report: &mut Report<Self::Returns>) -> Result<Ending> {
         let Some(content) = &self.content else { refuse!("the task has no script") };
-        let scratch = WorkFolder::temporary(context)?;
-        let path = scratch.path().join(file_name("the script", self.file_name())?);
-        let file = OpenOptions::new().write(true).create_new(true).mode(0o700).open(&path);
-        file.and_then(|mut file| context.link.fetch(content, &mut file)).cannot("write", &path)?;
+        let scratch = WorkFolder::temporary(door)?;
+        let name = file_name("the script", self.file_name())?;
+        let path = scratch.fill(name, 0o700, |file| door.link.fetch(content, file))?;
         let line =
             format!("{} {} {}", self.executable(), words::join(&[hostwright_ostext::from_os(&path)]), self.arguments());
-        let program = Program::users("/bin/sh", context).args(["-c", &line]);
+        let program = Program::users("/bin/sh", door).args(["-c", &line]);
         super::raw::run(
             folder.iter().fold(program, |program, folder| program.folder(folder)),
             &mut report.returns.ending,
         )
     }
 
-    fn describe(&self, _: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
-        report.changed |= report.returns.ending.is_some();
-        // Only a guard can tell whether running would change anything.
-        if context.intent == Intent::Preview && report.changed && self.creates().is_empty() && self.removes().is_empty()
-        {
-            (report.changed, report.skipped) = (false, true);
-        }
-    }
-
     fn healing(&self) -> Healing {
         Healing::Command
     }
 
-    fn claims(&self, _: &Environment) -> Vec<Claim> {
-        Vec::new()
-    }
-
     fn locks(&self, context: &Context) -> Vec<Lock> {
-        super::locks(&options(self), context)
+        super::locks(&Some(options(self)), context)
     }
 }
 
-fn options(script: &proto::Script) -> Option<proto::CommandOptions> {
+fn options(script: &proto::Script) -> proto::CommandOptions {
     let proto::Script { chdir, creates, removes, .. } = script.clone();
-    Some(proto::CommandOptions { chdir, creates, removes, ..Default::default() })
+    proto::CommandOptions { chdir, creates, removes, ..Default::default() }
 }

@@ -1,13 +1,14 @@
 //! `blockinfile`: lines between two markers.
 
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::text::{self, unended};
 use hostwright_proto as proto;
 use hostwright_pyregex::{Flags, Regex};
 use proto::Presence;
 
-use super::text::{self, unended};
-use super::{IfMissing, Target, TextEdit, Written};
-use crate::driver::Report;
-use crate::failure::{Result, refuse};
+use super::{TextEdit, Written};
+use crate::driver::healing::{IfMissing, Target};
+use crate::driver::report::Report;
 
 impl TextEdit for proto::BlockInFile {
     type Returns = proto::BlockInFileResult;
@@ -25,13 +26,20 @@ impl TextEdit for proto::BlockInFile {
     fn edit(&self, content: &[u8], report: &mut Report<Self::Returns>) -> Result<Vec<u8>> {
         let before = text::decode(content);
         let after = text::as_unix(&before, |text| place(self, text))?;
-        report.msg = Some(String::from(match () {
-            () if after == before => "",
-            () if self.state() == Presence::Absent || self.block().is_empty() => "Block removed",
-            () if before.is_empty() && self.create() => "File created",
-            () => "Block inserted",
+        report.msg = Some(String::from(if after == before {
+            ""
+        } else if self.state() == Presence::Absent || self.block().is_empty() {
+            "Block removed"
+        } else if before.is_empty() && self.create() {
+            "File created"
+        } else {
+            "Block inserted"
         }));
         Ok(text::encode(&after))
+    }
+
+    fn removes(&self) -> bool {
+        self.state() == Presence::Absent
     }
 
     fn key(&self) -> String {

@@ -2,14 +2,16 @@
 
 use std::ops::Range;
 
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::node;
+use hostwright_host::text;
 use hostwright_ostext::from_os;
 use hostwright_proto as proto;
 use proto::Presence;
 
-use super::{IfMissing, Target, TextEdit, Written, text};
-use crate::driver::Report;
-use crate::failure::{Result, refuse};
-use crate::files::node;
+use super::{TextEdit, Written};
+use crate::driver::healing::{IfMissing, Target};
+use crate::driver::report::Report;
 
 const BLANKS: [char; 2] = [' ', '\t'];
 
@@ -50,6 +52,10 @@ impl TextEdit for proto::IniFile {
             Ok(if body.is_empty() && editor.msg == "OK" { String::new() } else { editor.lines.concat() })
         })?;
         Ok(text::encode(&[mark, &after].concat()))
+    }
+
+    fn removes(&self) -> bool {
+        self.state() == Presence::Absent
     }
 
     fn key(&self) -> String {

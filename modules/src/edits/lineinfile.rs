@@ -1,13 +1,14 @@
 //! `lineinfile`: one line, present or absent.
 
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::text::{self, unended};
 use hostwright_proto as proto;
 use hostwright_pyregex::{Flags, Regex};
 use proto::Presence;
 
-use super::text::{self, unended};
-use super::{IfMissing, Target, TextEdit, Written};
-use crate::driver::Report;
-use crate::failure::{Result, refuse};
+use super::{TextEdit, Written};
+use crate::driver::healing::{IfMissing, Target};
+use crate::driver::report::Report;
 
 impl TextEdit for proto::LineInFile {
     type Returns = proto::LineInFileResult;
@@ -49,6 +50,10 @@ impl TextEdit for proto::LineInFile {
             place(self, &mut lines, chosen.copied(), regexp.as_ref())?.into()
         });
         Ok(text::encode(&lines.concat()))
+    }
+
+    fn removes(&self) -> bool {
+        self.state() == Presence::Absent
     }
 
     fn key(&self) -> String {

@@ -6,20 +6,23 @@ mod lineinfile;
 mod replace;
 #[cfg(test)]
 mod tests;
-pub(crate) mod text;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use hostwright_host::claim::Claim;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::files::attributes::Wanted;
+use hostwright_host::files::change::Change;
+use hostwright_host::files::node::Kind;
+use hostwright_host::text_file::TextFile;
+use hostwright_host::{Context, Environment, expand};
 use hostwright_proto as proto;
 
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Failure, Result, refuse};
-use crate::files::attributes::Wanted;
-use crate::files::change::{Change, Content, Write};
-use crate::files::links;
-use crate::files::node::{self, Kind, Node};
-use crate::host::expand;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::{Healing, IfMissing, Target};
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 pub(crate) trait TextEdit {
     type Returns: Default;
@@ -32,31 +35,17 @@ pub(crate) trait TextEdit {
     /// What sets this edit's part of the file apart from that of others.
     fn key(&self) -> String;
 
+    /// Whether it takes that part out.
+    fn removes(&self) -> bool {
+        false
+    }
+
     /// Fills in the return values, whose names differ from module to module.
     fn returns(&self, written: Written, returns: &mut Self::Returns);
 
     fn healing(&self) -> Healing {
         Healing::Repaired
     }
-}
-
-/// The file to edit, and how.
-pub(crate) struct Target<'a> {
-    pub(crate) path: &'a str,
-    pub(crate) attributes: Option<&'a proto::FileAttributes>,
-    pub(crate) if_missing: IfMissing,
-    /// Edit what a link points to, rather than put a file in its place.
-    pub(crate) follow: bool,
-    pub(crate) backup: bool,
-    pub(crate) validate: Option<&'a str>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum IfMissing {
-    Fail,
-    Create,
-    CreateUnlessEmpty,
-    Pass,
 }
 
 /// What there is to return about the file.
@@ -66,59 +55,7 @@ pub(crate) enum Written<'a> {
     Finished(&'a Path),
 }
 
-/// A text file as it was found.
-pub(crate) struct TextFile {
-    shown: PathBuf,
-    path: PathBuf,
-    node: Option<Node>,
-    /// `None` if there is no regular file to read.
-    pub(crate) content: Option<Vec<u8>>,
-    missing_folders: Vec<PathBuf>,
-    wanted: Wanted,
-}
-
-impl TextFile {
-    pub(crate) fn observe(path: &str, follow: bool, wanted: Wanted, context: &Context) -> Result<Self> {
-        let shown = expand::path(path, context.environment);
-        let path = if follow { links::followed(&shown)? } else { shown.clone() };
-        let node = wanted.observe(&path, context)?;
-        // Its content is read through a link even where the link is then replaced.
-        let content = links::read(&path, text::LIMIT)?;
-        let missing_folders = if node.is_none() { node::missing_folders(node::parent(&path)) } else { Vec::new() };
-        Ok(Self { shown, path, node, content, missing_folders, wanted })
-    }
-
-    /// The change, if any, that gives the file as it is the wanted attributes.
-    pub(crate) fn adjust(&self) -> Option<Change> {
-        Change::adjust(&self.path, self.node.as_ref()?, &self.wanted)
-    }
-
-    pub(crate) fn check_names<R>(&self, report: &mut Report<R>) -> Result<()> {
-        self.wanted.check_names(self.node.is_some(), report)
-    }
-
-    /// The changes that give it this content, which are none if it has it.
-    pub(crate) fn rewrite(&self, content: Vec<u8>, backup: bool, validate: Option<&str>) -> Result<Vec<Change>> {
-        if self.node.as_ref().is_some_and(|node| matches!(node.kind, Kind::Folder | Kind::Special)) {
-            refuse!("Path {} is not a regular file", self.shown.display());
-        }
-        if Some(&content) == self.content.as_ref() {
-            return Ok(Vec::new());
-        }
-        let mut changes = Change::make_folders(&self.missing_folders, &Wanted::default());
-        changes.push(Change::Write(Write {
-            path: self.path.clone(),
-            content: Content::Bytes(content),
-            old: self.node.clone(),
-            wanted: self.wanted.clone(),
-            backup,
-            validate: validate.map(Into::into),
-        }));
-        Ok(changes)
-    }
-}
-
-impl<E: TextEdit> Module for E {
+impl<E: TextEdit> StateModule for E {
     type Observed = TextFile;
     type Change = Change;
     type Returns = E::Returns;
@@ -147,7 +84,7 @@ impl<E: TextEdit> Module for E {
             return Ok(Vec::new());
         }
         let mut changes = file.rewrite(edited, target.backup, target.validate)?;
-        file.check_names(report)?;
+        file.check_names(&mut report.unmet)?;
         if let Some(adjust) = file.adjust() {
             let msg = report.msg.get_or_insert_default();
             if changes.is_empty() {
@@ -162,21 +99,34 @@ impl<E: TextEdit> Module for E {
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        if let Some(kept) = change.apply(context)? {
+    fn effects(&self, change: &Change, _: &TextFile, context: &Context) -> Vec<Effect> {
+        vec![change.effect(context).deleting_key(self.removes().then(|| self.key()))]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        if let Some(kept) = change.apply(door)? {
             self.returns(Written::BackedUp(kept), &mut report.returns);
         }
         Ok(())
-    }
-
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        Some(change.diff(context))
     }
 
     fn describe(&self, file: &TextFile, _: &Context, report: &mut Report<Self::Returns>) {
         self.returns(Written::Finished(&file.shown), &mut report.returns);
     }
 
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        let Target { path, follow, .. } = self.target();
+        let path =
+            if follow { expand::claimed_through_link(path, environment) } else { expand::claimed(path, environment) };
+        vec![Claim::FileKey(proto::FileKey { path, key: self.key() })]
+    }
+
+    fn may_be_look(&self) -> bool {
+        true
+    }
+}
+
+impl<E: TextEdit> Healable for E {
     fn healing(&self) -> Healing {
         TextEdit::healing(self)
     }
@@ -195,16 +145,5 @@ impl<E: TextEdit> Module for E {
 
     fn edit_target(&self) -> Option<Target<'_>> {
         Some(self.target())
-    }
-
-    fn drift(&self, change: &Change) -> Option<String> {
-        Some(change.drift())
-    }
-
-    fn claims(&self, environment: &Environment) -> Vec<Claim> {
-        let Target { path, follow, .. } = self.target();
-        let path =
-            if follow { expand::claimed_through_link(path, environment) } else { expand::claimed(path, environment) };
-        vec![Claim::FileKey(proto::FileKey { path, key: self.key() })]
     }
 }

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use hostwright_host::failure::Result;
+use hostwright_host::text::Encoding;
 use hostwright_proto as proto;
 use hostwright_pyregex::{Flags, Regex};
 
-use super::text::Encoding;
-use super::{IfMissing, Target, TextEdit, Written};
-use crate::driver::Report;
-use crate::failure::Result;
+use super::{TextEdit, Written};
+use crate::driver::healing::{IfMissing, Target};
+use crate::driver::report::Report;
 
 impl TextEdit for proto::Replace {
     type Returns = proto::ReplaceResult;

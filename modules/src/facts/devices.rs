@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
+use hostwright_host::step::Step;
 use serde_json::{Value, json};
 
 use super::{Facts, Gathering, read};
-use crate::host::step::Step;
 use crate::storage::lvm;
 
 /// For each kind of link, the links that each device has.

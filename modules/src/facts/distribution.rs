@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
+use hostwright_host::program::{self, Program};
 use serde_json::{Value, json};
 
 use super::{Gathering, assigned, read};
-use crate::host::program::{self, Program};
 
 /// The `ID` in os-release, and Ansible's names for the distribution and its family.
 const KNOWN: [(&str, &str, &str); 15] = [

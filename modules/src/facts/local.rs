@@ -3,15 +3,15 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use hostwright_host::expand;
+use hostwright_host::failure::{Attempt, Result};
+use hostwright_host::files::node;
+use hostwright_host::program::Program;
 use hostwright_ostext::{from_bytes, from_os};
 use hostwright_proto as proto;
 use serde_json::{Value, json};
 
 use super::{Facts, Gathering};
-use crate::failure::{Attempt, Result};
-use crate::files::node;
-use crate::host::expand;
-use crate::host::program::Program;
 use crate::value;
 
 const LIMIT: u64 = 16 << 20;

@@ -16,15 +16,16 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{fs, thread};
 
+use hostwright_host::failure::Result;
+use hostwright_host::step::Step;
+use hostwright_host::text::assigned;
+use hostwright_host::{Context, Intent};
 use hostwright_proto as proto;
 use hostwright_pyregex::fnmatch;
 use serde_json::{Value, json};
 
-use crate::Context;
-use crate::driver::{Query, Report};
-use crate::edits::text::assigned;
-use crate::failure::Result;
-use crate::host::step::Step;
+use crate::driver::kinds::QueryModule;
+use crate::driver::report::Report;
 use crate::value::{map_of, to_value};
 
 /// Facts by name, without the `ansible_` prefix.
@@ -59,7 +60,7 @@ impl Gathering<'_> {
     }
 }
 
-impl Query for proto::Setup {
+impl QueryModule for proto::Setup {
     type Returns = proto::SetupResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
@@ -106,7 +107,7 @@ pub fn facts_now() -> proto::ValueMap {
     let (gather_subset, fact_path) = (vec!["all".into()], Some("/etc/ansible/facts.d".into()));
     let mut report = Report::default();
     let _ = proto::Setup { gather_subset, fact_path, ..Default::default() }
-        .read(&crate::node::recipe::UNLINKED, &mut report);
+        .read(&Context::unlinked(Intent::Preview), &mut report);
     report.returns.ansible_facts.unwrap_or_default()
 }
 

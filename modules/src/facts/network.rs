@@ -4,13 +4,13 @@ use std::fs;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::path::Path;
 
+use hostwright_host::step::Step;
 use nix::ifaddrs::{InterfaceAddress, getifaddrs};
 use nix::net::if_::{InterfaceFlags, if_indextoname};
 use nix::sys::socket::SockaddrStorage;
 use serde_json::{Value, json};
 
 use super::{Facts, Gathering, read, route};
-use crate::host::step::Step;
 
 /// The addresses whose routes Ansible calls the default ones. They are only looked up in the routing table.
 const FAR_AWAY: [(&str, IpAddr); 2] = [

@@ -5,14 +5,14 @@ use std::path::Path;
 use std::time::Instant;
 use std::{env, iter};
 
+use hostwright_host::program::{self, Program};
+use hostwright_host::words;
 use jiff::ZonedDateTime;
 use nix::sys::utsname::uname;
 use nix::unistd::{User, getegid, geteuid, getgid, getuid};
 use serde_json::{Value, json};
 
 use super::{Facts, Gathering, detached, read};
-use crate::host::program::{self, Program};
-use crate::host::words;
 
 pub(super) fn collect(gathering: &mut Gathering) {
     let Ok(system) = uname() else { return };
@@ -105,11 +105,14 @@ pub(super) fn user(gathering: &mut Gathering) {
 pub(super) fn service_mgr(gathering: &mut Gathering) {
     let has_systemd = Path::new("/run/systemd/system").exists()
         || Path::new("/sbin/init").read_link().is_ok_and(|init| init.ends_with("systemd"));
-    let manager = match () {
-        () if has_systemd => "systemd",
-        () if Path::new("/sbin/openrc").exists() => "openrc",
-        () if Path::new("/etc/init.d").exists() => "sysvinit",
-        () => "service",
+    let manager = if has_systemd {
+        "systemd"
+    } else if Path::new("/sbin/openrc").exists() {
+        "openrc"
+    } else if Path::new("/etc/init.d").exists() {
+        "sysvinit"
+    } else {
+        "service"
     };
     gathering.set("service_mgr", manager);
 }

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use hostwright_host::files::selinux;
+use hostwright_host::step::Step;
 use serde_json::json;
 
 use super::{Gathering, assigned, read};
-use crate::files::selinux;
-use crate::host::step::Step;
 
 pub(super) fn apparmor(gathering: &mut Gathering) {
     let enabled = Path::new("/sys/kernel/security/apparmor").exists();

@@ -1,7 +1,8 @@
 //! Which collectors `gather_subset` asks for.
 
+use hostwright_host::failure::{Result, refuse};
+
 use super::{Gathering, devices, distribution, hardware, local, network, platform, security, virtualization};
-use crate::failure::{Result, refuse};
 
 pub(super) type Collect = fn(&mut Gathering);
 

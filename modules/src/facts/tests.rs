@@ -1,5 +1,6 @@
+use hostwright_host::Intent;
+
 use super::*;
-use crate::Intent;
 use crate::testing::Bench;
 
 #[test]

@@ -3,20 +3,24 @@
 use std::fs;
 use std::path::Path;
 
+use hostwright_host::claim::Claim;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Failure, Result, refuse};
+use hostwright_host::files::attributes::Wanted;
+use hostwright_host::files::change::Change;
+use hostwright_host::files::{checksum, links, node};
+use hostwright_host::text_file::TextFile;
+use hostwright_host::{Context, Environment, expand, text};
 use hostwright_proto as proto;
 use hostwright_pyregex::{Flags, Regex};
 use proto::ChecksumAlgorithm::{Md5, Sha1};
 
-use super::attributes::Wanted;
-use super::change::Change;
-use super::{checksum, links, node};
-use crate::driver::{Claim, Module, Report};
-use crate::edits::{TextFile, text};
-use crate::failure::{Attempt, Failure, Result, refuse};
-use crate::host::expand;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
-impl Module for proto::Assemble {
+impl StateModule for proto::Assemble {
     /// The file, and what it should hold.
     type Observed = (TextFile, Vec<u8>);
     type Change = Change;
@@ -28,7 +32,7 @@ impl Module for proto::Assemble {
     }
 
     fn decide(&self, (file, content): &Self::Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
-        file.check_names(report)?;
+        file.check_names(&mut report.unmet)?;
         let changes = file.rewrite(content.clone(), self.backup(), self.validate.as_deref())?;
         if let Some(Change::MakeFolder { path, .. }) = changes.first() {
             report.unmet.push(format!("Destination directory {} does not exist", path.display()));
@@ -37,13 +41,13 @@ impl Module for proto::Assemble {
         Ok(if changes.is_empty() { file.adjust().into_iter().collect() } else { changes })
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        report.returns.backup_file = change.apply(context)?;
-        Ok(())
+    fn effects(&self, change: &Change, _: &Self::Observed, context: &Context) -> Vec<Effect> {
+        vec![change.effect(context)]
     }
 
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        Some(change.diff(context))
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        report.returns.backup_file = change.apply(door)?;
+        Ok(())
     }
 
     fn describe(&self, (_, content): &Self::Observed, context: &Context, report: &mut Report<Self::Returns>) {
@@ -56,13 +60,11 @@ impl Module for proto::Assemble {
     fn claims(&self, environment: &Environment) -> Vec<Claim> {
         vec![Claim::File(expand::claimed(self.dest(), environment))]
     }
+}
 
+impl Healable for proto::Assemble {
     fn healing(&self) -> Healing {
         Healing::Repaired
-    }
-
-    fn drift(&self, change: &Change) -> Option<String> {
-        Some(change.drift())
     }
 }
 

@@ -2,22 +2,25 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use hostwright_host::claim::Claim;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Failure, Result, refuse};
+use hostwright_host::files::attributes::Wanted;
+use hostwright_host::files::change::{Change, Content, Write};
+use hostwright_host::files::mode::Mode;
+use hostwright_host::files::node::{self, Kind, Node};
+use hostwright_host::files::{checksum, links};
+use hostwright_host::locks::Lock;
+use hostwright_host::{Context, Environment, Intent, expand};
 use hostwright_ostext::{from_os, to_path};
 use hostwright_proto as proto;
 use proto::ChecksumAlgorithm::{Md5, Sha1, Sha256};
 use proto::source_entry::Kind as Entry;
 
-use super::attributes::Wanted;
-use super::change::{Change, Content, Write};
-use super::checksum;
-use super::links;
-use super::mode::Mode;
-use super::node::{self, Kind, Node};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Attempt, Failure, Result, refuse};
-use crate::host::expand;
-use crate::locks::{self, Lock};
-use crate::{Context, Environment, Healing, Intent};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 pub(crate) struct Observed {
     /// As the result shows it.
@@ -59,7 +62,7 @@ struct Survey<'a> {
     preserve: bool,
 }
 
-impl Module for proto::Copy {
+impl StateModule for proto::Copy {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::CopyResult;
@@ -123,26 +126,23 @@ impl Module for proto::Copy {
             changes.extend(change);
         }
         if !left_alone {
-            seen.folders.check_names(seen.items.iter().any(|item| item.same), report)?;
+            seen.folders.check_names(seen.items.iter().any(|item| item.same), &mut report.unmet)?;
             report.returns.checksum.clone_from(&seen.checksum);
         }
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        // A tree has too many files to hold them all at once.
-        let file = if let Change::Write(write) = change { Lock::on_path(&write.path) } else { Vec::new() };
-        let _held = locks::hold(&file, locks::RUN_PATIENCE, context)?;
-        report.returns.backup_file = change.apply(context)?.or(report.returns.backup_file.take());
+    fn effects(&self, change: &Change, _: &Observed, context: &Context) -> Vec<Effect> {
+        vec![change.effect(context)]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        report.returns.backup_file = change.apply(door)?.or(report.returns.backup_file.take());
         Ok(())
     }
 
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        Some(change.diff(context))
-    }
-
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
-        let returns = &mut report.returns;
+        let (changed, returns) = (report.changed(), &mut report.returns);
         returns.dest = Some(from_os(&seen.dest));
         returns.src.clone_from(&self.src);
         if returns.checksum.is_some() || (self.remote_src() && seen.checksum.is_none()) {
@@ -152,23 +152,11 @@ impl Module for proto::Copy {
         match &item.source {
             Source::File(Content::File(source)) => returns.md5sum = checksum::of_file(source, Md5).ok(),
             _ if item.same => returns.path.clone_from(&returns.dest),
-            _ if report.changed && context.intent == Intent::Apply => {
+            _ if changed && context.intent == Intent::Apply => {
                 returns.md5sum = checksum::of_file(&item.path, Md5).ok();
             }
             _ => {}
         }
-    }
-
-    fn healing(&self) -> Healing {
-        Healing::Repaired
-    }
-
-    fn drift(&self, change: &Change) -> Option<String> {
-        Some(change.drift())
-    }
-
-    fn path_of<'c>(&self, change: &'c Change) -> Option<&'c Path> {
-        Some(change.path())
     }
 
     fn claims(&self, environment: &Environment) -> Vec<Claim> {
@@ -189,6 +177,16 @@ impl Module for proto::Copy {
     fn locks(&self, context: &Context) -> Vec<Lock> {
         let dest = expand::path(self.dest(), context.environment);
         Lock::on_path(&if self.source_is_directory() { dest } else { single_target(self, dest) })
+    }
+
+    fn may_be_look(&self) -> bool {
+        true
+    }
+}
+
+impl Healable for proto::Copy {
+    fn healing(&self) -> Healing {
+        Healing::Repaired
     }
 }
 

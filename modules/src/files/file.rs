@@ -3,20 +3,24 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::claim::Claim;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::files::attributes::{Wanted, When};
+use hostwright_host::files::change::Change;
+use hostwright_host::files::links;
+use hostwright_host::files::node::{self, Kind, Node};
+use hostwright_host::{Context, Environment, expand};
 use hostwright_ostext::from_os;
 use hostwright_proto as proto;
 use jiff::fmt::strtime;
 use jiff::tz::TimeZone;
 use proto::file::State;
 
-use super::attributes::{Wanted, When};
-use super::change::Change;
-use super::links;
-use super::node::{self, Kind, Node};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Failure, Result, refuse};
-use crate::host::expand;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 pub(crate) struct Observed {
     /// The state asked for, or else the one that the path has.
@@ -40,7 +44,7 @@ pub(crate) struct Observed {
     exits: Vec<PathBuf>,
 }
 
-impl Module for proto::File {
+impl StateModule for proto::File {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::FileResult;
@@ -127,7 +131,7 @@ impl Module for proto::File {
         if path.as_os_str().is_empty() && seen.state != State::Absent {
             refuse!("path is empty");
         }
-        wanted.check_names(seen.node.is_some(), report)?;
+        wanted.check_names(seen.node.is_some(), &mut report.unmet)?;
         let adjusted = |node| Change::adjust(path, node, wanted).into_iter().collect::<Vec<_>>();
         Ok(match (seen.state, &seen.node) {
             (State::Absent, None) => Vec::new(),
@@ -153,12 +157,12 @@ impl Module for proto::File {
         })
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        change.apply(context).map(drop)
+    fn effects(&self, change: &Change, _: &Observed, context: &Context) -> Vec<Effect> {
+        vec![change.effect(context)]
     }
 
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        Some(change.diff(context))
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        change.apply(door).map(drop)
     }
 
     fn describe(&self, seen: &Observed, _: &Context, report: &mut Report<Self::Returns>) {
@@ -175,20 +179,6 @@ impl Module for proto::File {
         }
     }
 
-    fn healing(&self) -> Healing {
-        let times = [self.access_time(), self.modification_time()];
-        if self.state() == State::Touch || times.contains(&"now") { Healing::Deed("touch") } else { Healing::Repaired }
-    }
-
-    fn withheld(&self, change: &Change, _: &Observed) -> Option<&'static str> {
-        let is_tree = matches!(change, Change::Remove { node, .. } if node.kind == Kind::Folder);
-        is_tree.then_some("the healer never deletes a directory tree")
-    }
-
-    fn drift(&self, change: &Change) -> Option<String> {
-        Some(change.drift())
-    }
-
     fn claims(&self, environment: &Environment) -> Vec<Claim> {
         let follows = matches!(self.state(), State::File | State::Directory) && self.follow.unwrap_or(true);
         let path = if follows {
@@ -198,6 +188,22 @@ impl Module for proto::File {
         };
         let whole = matches!(self.state(), State::Absent | State::Link | State::Hard) || self.recurse();
         vec![if whole { Claim::File(path) } else { Claim::Path(path) }]
+    }
+
+    fn may_be_look(&self) -> bool {
+        true
+    }
+}
+
+impl Healable for proto::File {
+    fn healing(&self) -> Healing {
+        let times = [self.access_time(), self.modification_time()];
+        if self.state() == State::Touch || times.contains(&"now") { Healing::Act("touch") } else { Healing::Repaired }
+    }
+
+    fn withheld(&self, change: &Change, _: &Observed) -> Option<&'static str> {
+        let is_tree = matches!(change, Change::Remove { node, .. } if node.kind == Kind::Folder);
+        is_tree.then_some("the healer never deletes a directory tree")
     }
 }
 

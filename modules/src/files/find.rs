@@ -4,18 +4,19 @@ use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::mode::Mode;
+use hostwright_host::files::{checksum, node};
+use hostwright_host::text::{self, Encoding};
+use hostwright_host::{Context, expand};
 use hostwright_ostext::from_os;
 use hostwright_proto as proto;
 use hostwright_pyregex::{Flags, Regex, fnmatch};
 use proto::find::{AgeStamp, FileType};
 
-use super::mode::Mode;
-use super::{checksum, node, stat};
-use crate::Context;
-use crate::driver::{Query, Report};
-use crate::edits::text::{self, Encoding};
-use crate::failure::{Attempt, Result, refuse};
-use crate::host::expand;
+use super::stat;
+use crate::driver::kinds::QueryModule;
+use crate::driver::report::Report;
 
 const AGE_UNITS: [(char, i64); 5] = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400), ('w', 604_800)];
 const SIZE_UNITS: [(char, i64); 5] = [('b', 1), ('k', 1 << 10), ('m', 1 << 20), ('g', 1 << 30), ('t', 1 << 40)];
@@ -37,7 +38,7 @@ struct Search<'a> {
     now: i64,
 }
 
-impl Query for proto::Find {
+impl QueryModule for proto::Find {
     type Returns = proto::FindResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
@@ -84,12 +85,18 @@ impl Query for proto::Find {
             folders.extend(entries.iter().rev().filter(enters).map(|entry| (entry.1.clone(), above.clone())));
         }
         (returns.matched, returns.examined) = (Some(returns.files.len() as u64), Some(examined));
-        report.msg = Some(String::from(match () {
-            () if returns.files.len() >= limit => "Limit of matches reached",
-            () if returns.skipped_paths.is_empty() => "All paths examined",
-            () => "Not all paths examined, check warnings for details",
+        report.msg = Some(String::from(if returns.files.len() >= limit {
+            "Limit of matches reached"
+        } else if returns.skipped_paths.is_empty() {
+            "All paths examined"
+        } else {
+            "Not all paths examined, check warnings for details"
         }));
         Ok(())
+    }
+
+    fn may_be_look(&self) -> bool {
+        true
     }
 }
 

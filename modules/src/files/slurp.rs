@@ -1,16 +1,16 @@
 //! `slurp`: a file's content.
 
+use hostwright_host::failure::{Attempt, Failure, Result};
+use hostwright_host::files::{links, node};
+use hostwright_host::{Context, expand};
 use hostwright_proto as proto;
 
-use super::{links, node};
-use crate::Context;
-use crate::driver::{Query, Report};
-use crate::failure::{Attempt, Failure, Result};
-use crate::host::expand;
+use crate::driver::kinds::QueryModule;
+use crate::driver::report::Report;
 
 const LIMIT: u64 = 64 << 20;
 
-impl Query for proto::Slurp {
+impl QueryModule for proto::Slurp {
     type Returns = proto::SlurpResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
@@ -22,5 +22,9 @@ impl Query for proto::Slurp {
         report.returns =
             proto::SlurpResult { content: Some(content), source: Some(source), encoding: Some("base64".into()) };
         Ok(())
+    }
+
+    fn may_be_look(&self) -> bool {
+        true
     }
 }

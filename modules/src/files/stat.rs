@@ -5,18 +5,18 @@ use std::io::ErrorKind;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
+use hostwright_host::failure::{Attempt, Result};
+use hostwright_host::files::{checksum, flags, node};
+use hostwright_host::program::Program;
+use hostwright_host::{Context, expand, names};
 use hostwright_ostext::from_os;
 use hostwright_proto as proto;
 use nix::unistd::{AccessFlags, access};
 
-use super::{checksum, flags, node};
-use crate::Context;
-use crate::driver::{Query, Report};
-use crate::failure::{Attempt, Result};
-use crate::host::program::Program;
-use crate::host::{expand, names};
+use crate::driver::kinds::QueryModule;
+use crate::driver::report::Report;
 
-impl Query for proto::Stat {
+impl QueryModule for proto::Stat {
     type Returns = proto::StatResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
@@ -58,6 +58,10 @@ impl Query for proto::Stat {
             flags,
         });
         Ok(())
+    }
+
+    fn may_be_look(&self) -> bool {
+        true
     }
 }
 

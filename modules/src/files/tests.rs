@@ -1,11 +1,11 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
+use hostwright_host::Intent;
 use hostwright_proto as proto;
 use proto::file::State;
 use proto::task::Module as Task;
 
-use crate::Intent;
 use crate::testing::{Bench, blob};
 
 fn mode(bits: u32) -> Option<proto::FileAttributes> {
@@ -127,7 +127,7 @@ fn a_copy_claims_each_path_once_spelt() {
     let bench = Bench::new();
     let mut task = copy(&bench, "a//./b/", "x");
     task.entries[0].path = "name".into();
-    let claims = crate::claims(&proto::Task { module: Some(Task::Copy(task)) }, &crate::Environment::new());
+    let claims = crate::claims(&proto::Task { module: Some(Task::Copy(task)) }, &hostwright_host::Environment::new());
     assert_eq!(claims, [proto::Claim { kind: bench.arg("a/b/name").map(proto::claim::Kind::File) }]);
 }
 

@@ -1,15 +1,19 @@
 //! `firewalld`. The running and the stored settings are asked and changed apart, so that nothing needs a reload.
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::step::Step;
+use hostwright_host::{Context, Environment, program};
 use hostwright_proto as proto;
 use proto::firewalld::{State, Target};
 
 use super::firewalld_bus as bus;
 use super::firewalld_claims::{DEFAULT_ZONE, RUNNING, STORED, setting_name};
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Failure, Result, refuse};
-use crate::host::program;
-use crate::host::step::Step;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum View {
@@ -63,9 +67,9 @@ pub(crate) struct Observed {
     views: Vec<(View, bool)>,
 }
 
-impl Module for proto::Firewalld {
+impl StateModule for proto::Firewalld {
     type Observed = Observed;
-    type Change = Step;
+    type Change = (View, Step);
     type Returns = proto::FirewalldResult;
 
     fn observe(&self, context: &Context) -> Result<Observed> {
@@ -91,7 +95,7 @@ impl Module for proto::Firewalld {
         Ok(Observed { zone, views })
     }
 
-    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Step>> {
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<(View, Step)>> {
         let (subject, zone) = (subject(self)?, &seen.zone);
         let wanted = wanted(self) || matches!(subject, Subject::Target(_));
         let step = |view: View| {
@@ -111,7 +115,8 @@ impl Module for proto::Firewalld {
                 }
             }
         };
-        let steps: Vec<_> = seen.views.iter().filter(|(_, has)| *has != wanted).map(|(view, _)| step(*view)).collect();
+        let steps: Vec<_> =
+            seen.views.iter().filter(|(_, has)| *has != wanted).map(|(view, _)| (*view, step(*view))).collect();
         let scope = match seen.views[..] {
             [_, _] => "Permanent and Non-Permanent(immediate) operation",
             [(View::Running, _)] => "Non-permanent operation",
@@ -124,18 +129,30 @@ impl Module for proto::Firewalld {
         Ok(steps)
     }
 
-    fn apply(&self, step: &Step, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        step.check(context).map(drop)
+    fn effects(&self, (view, step): &(View, Step), _: &Observed, _: &Context) -> Vec<Effect> {
+        let claim = resource(if *view == View::Running { RUNNING } else { STORED }, named(self));
+        let effect = match subject(self) {
+            Ok(Subject::Target(target)) => Effect::update(claim).becomes("target", target),
+            Ok(Subject::Zone) if !wanted(self) => Effect::delete(claim),
+            _ => Effect::add_or_remove(wanted(self), claim),
+        };
+        vec![effect.because(format!("firewalld's {} is not as pinned", named(self))).shown_as(step.diff())]
     }
 
-    fn diff(&self, step: &Step, _: &Context) -> Option<proto::Diff> {
-        step.diff()
+    fn apply(&self, (_, step): &(View, Step), door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        step.check(door).map(drop)
     }
 
-    fn drift(&self, _: &Step) -> Option<String> {
-        Some(format!("firewalld's {} is not as pinned", named(self)))
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
+        let stored = self.permanent().then(|| resource(STORED, named(self)));
+        stored
+            .into_iter()
+            .chain((self.immediate() || !self.permanent()).then(|| resource(RUNNING, named(self))))
+            .collect()
     }
+}
 
+impl Healable for proto::Firewalld {
     fn healing(&self) -> Healing {
         let says = |words: &[&str]| self.rich_rule().split_whitespace().any(|word| words.contains(&word));
         let is_narrow =
@@ -153,14 +170,6 @@ impl Module for proto::Firewalld {
         let only = |permanent| Self { permanent: Some(permanent), immediate: Some(!permanent), ..self.clone() };
         // With `offline`, the running part would fail where the whole task does not.
         if self.permanent() && self.immediate() && !self.offline() { vec![only(true), only(false)] } else { Vec::new() }
-    }
-
-    fn claims(&self, _: &Environment) -> Vec<Claim> {
-        let stored = self.permanent().then(|| resource(STORED, named(self)));
-        stored
-            .into_iter()
-            .chain((self.immediate() || !self.permanent()).then(|| resource(RUNNING, named(self))))
-            .collect()
     }
 }
 
@@ -316,7 +325,7 @@ fn named(task: &proto::Firewalld) -> String {
 
 /// What changed, in the words that playbooks know.
 fn summary(task: &proto::Firewalld, subject: &Subject, zone: &str) -> String {
-    let (on, state) = (wanted(task), crate::host::step::spelt(task.state().as_str_name()));
+    let (on, state) = (wanted(task), hostwright_host::step::spelt(task.state().as_str_name()));
     let Setting { kind, value, .. } = match subject {
         Subject::Zone => {
             return format!("{} zone {zone}, Changed zone {zone} to {state}", if on { "Added" } else { "Removed" });

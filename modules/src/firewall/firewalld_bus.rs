@@ -2,8 +2,8 @@
 //!
 //! Whatever goes wrong gives `None`. The caller then asks `firewall-cmd`, which has words for it.
 
-use crate::Context;
-use crate::host::step::Step;
+use hostwright_host::Context;
+use hostwright_host::step::Step;
 
 const NAME: &str = "org.fedoraproject.FirewallD1";
 const ROOT: &str = "/org/fedoraproject/FirewallD1";

@@ -1,14 +1,19 @@
 //! `iptables`.
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::locks::Lock;
+use hostwright_host::step::{self, Step, spelt};
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::Presence;
 use proto::iptables::{Action, Policy, Syn, Version};
 
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Result, refuse};
-use crate::host::step::{self, Step, spelt};
-use crate::locks::Lock;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 /// What one IP version has.
 pub(crate) struct Observed {
@@ -18,7 +23,7 @@ pub(crate) struct Observed {
     has_rule: bool,
 }
 
-impl Module for proto::Iptables {
+impl StateModule for proto::Iptables {
     type Observed = Vec<Observed>;
     type Change = Step;
     type Returns = proto::IptablesResult;
@@ -92,29 +97,44 @@ impl Module for proto::Iptables {
         Ok(steps)
     }
 
-    fn apply(&self, step: &Step, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        step.check(context)?;
+    fn effects(&self, step: &Step, _: &Self::Observed, _: &Context) -> Vec<Effect> {
+        let claim = resource(step.tool(), claimed(self));
+        let effect = if self.flush() {
+            Effect::delete(claim)
+        } else if self.policy.is_some() {
+            Effect::update(claim).becomes("policy", spelt(self.policy().as_str_name()))
+        } else {
+            Effect::add_or_remove(self.state() != Presence::Absent, claim)
+        };
+        vec![effect.because(format!("the chain {} is not as pinned", self.chain())).shown_as(step.diff())]
+    }
+
+    fn apply(&self, step: &Step, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        step.check(door)?;
         let rule = rule(self, target(self));
         if self.state() != Presence::Absent || self.flush() || self.policy.is_some() || rule.is_empty() {
             return Ok(());
         }
         // A rule may be there several times, and each command deletes one.
         for tool in tools(self).iter().filter(|tool| *step == command(self, tool, "-D").args(&rule)) {
-            while command(self, tool, "-C").args(&rule).run(context)?.rc == 0 {
-                step.check(context)?;
+            while command(self, tool, "-C").args(&rule).run(door)?.rc == 0 {
+                step.check(door)?;
             }
         }
         Ok(())
     }
 
-    fn diff(&self, step: &Step, _: &Context) -> Option<proto::Diff> {
-        step.diff()
+    /// A flush claims nothing.
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![Lock::Named("iptables".into())]
     }
 
-    fn drift(&self, _: &Step) -> Option<String> {
-        Some(format!("the chain {} is not as pinned", self.chain()))
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
+        tools(self).iter().filter(|_| !self.flush()).map(|tool| resource(tool, claimed(self))).collect()
     }
+}
 
+impl Healable for proto::Iptables {
     fn healing(&self) -> Healing {
         let drops = self.reject_with.is_some() || ["DROP", "REJECT"].contains(&self.jump());
         let is_narrow = !self.destination_ports.is_empty()
@@ -128,17 +148,12 @@ impl Module for proto::Iptables {
             _ => Healing::Repaired,
         }
     }
+}
 
-    /// A flush claims nothing.
-    fn locks(&self, _: &Context) -> Vec<Lock> {
-        vec![Lock::Named("iptables".into())]
-    }
-
-    fn claims(&self, _: &Environment) -> Vec<Claim> {
-        let what = if self.policy.is_some() { "policy".into() } else { rule(self, target(self)).join(" ") };
-        let name = format!("{} {} {what}", spelt(self.table().as_str_name()), self.chain());
-        tools(self).iter().filter(|_| !self.flush()).map(|tool| resource(tool, name.trim_end())).collect()
-    }
+/// The name of the task's rule, chain or policy.
+fn claimed(task: &proto::Iptables) -> String {
+    let what = if task.policy.is_some() { "policy".into() } else { rule(task, target(task)).join(" ") };
+    format!("{} {} {what}", spelt(task.table().as_str_name()), task.chain()).trim_end().into()
 }
 
 fn tools(task: &proto::Iptables) -> &'static [&'static str] {

@@ -10,7 +10,8 @@ pub(crate) use firewalld::{View, firewalld_runs};
 pub use firewalld_claims::is_pruned_by;
 pub(crate) use firewalld_claims::{DEFAULT_ZONE, OTHER_RULES, RUNNING, STORED, claimed_setting, setting_name};
 
-const LOCKS_OUT: crate::Healing = crate::Healing::Guarded("a firewall that drops by default can lock people out");
+const LOCKS_OUT: crate::driver::healing::Healing =
+    crate::driver::healing::Healing::Guarded("a firewall that drops by default can lock people out");
 
 /// Whether a rule's source or port leaves anyone out.
 fn narrows(given: &str) -> bool {
@@ -21,8 +22,8 @@ fn narrows(given: &str) -> bool {
 mod tests {
     use hostwright_proto::{Firewalld, Iptables, Presence, Ufw, firewalld, ufw};
 
-    use crate::Healing;
-    use crate::driver::Module;
+    use crate::driver::healing::Healing;
+    use crate::driver::kinds::Healable;
 
     /// The rule that lets SSH in may come from a command, which the healer does not repeat.
     #[test]

@@ -4,15 +4,20 @@
 use std::collections::BTreeSet;
 use std::fs;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::locks::Lock;
+use hostwright_host::step::{Step, spelt};
+use hostwright_host::text::assigned;
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::ufw::{Anchor, Direction, Logging, Policy, Rule, State};
 
-use crate::driver::{Claim, Module, Report, resource};
-use crate::edits::text::assigned;
-use crate::failure::{Attempt, Result, refuse};
-use crate::host::step::{Step, spelt};
-use crate::locks::Lock;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 /// Marks the line that sums up one rule in ufw's files.
 const TUPLE: &str = "### tuple ###";
@@ -30,7 +35,7 @@ pub(crate) struct Observed {
     rule: Option<Step>,
 }
 
-impl Module for proto::Ufw {
+impl StateModule for proto::Ufw {
     type Observed = Observed;
     type Change = Step;
     type Returns = proto::UfwResult;
@@ -107,29 +112,49 @@ impl Module for proto::Ufw {
         Ok(steps)
     }
 
-    fn apply(&self, step: &Step, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        step.check(context).map(drop)
+    fn effects(&self, step: &Step, seen: &Observed, _: &Context) -> Vec<Effect> {
+        let effect = match claimed_rule(self) {
+            Some(rule) if seen.rule.as_ref() == Some(step) => {
+                Effect::add_or_remove(!self.delete(), resource("ufw", rule))
+            }
+            _ if *step == Step::new("ufw reload") => Effect::restart(resource("ufw", "state")),
+            _ => Effect::update(resource("ufw", "state")),
+        };
+        vec![effect.because(format!("`{}` is not in force", step.line())).shown_as(step.diff())]
+    }
+
+    fn apply(&self, step: &Step, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        step.check(door).map(drop)
     }
 
     fn describe(&self, _: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
         report.msg = Step::new("ufw status verbose").check(context).ok().map(|status| status.trim_end().into());
     }
 
-    fn diff(&self, step: &Step, _: &Context) -> Option<proto::Diff> {
-        step.diff()
+    /// A reload claims nothing.
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![Lock::Named("ufw".into())]
     }
 
-    fn drift(&self, step: &Step) -> Option<String> {
-        Some(format!("`{}` is not in force", step.line()))
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
+        let all = [
+            matches!(self.state(), State::Enabled | State::Disabled | State::Reset).then(|| "state".into()),
+            self.policy.map(|_| format!("default {}", direction(self).0)),
+            self.logging.map(|_| "logging".into()),
+            claimed_rule(self),
+        ];
+        all.into_iter().flatten().map(|name: String| resource("ufw", name)).collect()
     }
+}
 
+impl Healable for proto::Ufw {
     fn healing(&self) -> Healing {
         let is_narrow = self.to_port.is_some() || self.name.is_some() || super::narrows(self.from_ip());
         let drops = matches!(self.policy(), Policy::Deny | Policy::Reject)
             || (matches!(self.rule(), Rule::Deny | Rule::Reject) && !is_narrow && !self.delete());
         match self.state() {
             State::Reset => Healing::Uncovered("a reset drops every rule"),
-            State::Reloaded => Healing::Deed("a reload"),
+            State::Reloaded => Healing::Act("a reload"),
             State::Enabled => super::LOCKS_OUT,
             _ if drops => super::LOCKS_OUT,
             _ => Healing::Repaired,
@@ -139,25 +164,13 @@ impl Module for proto::Ufw {
     fn withheld(&self, step: &Step, _: &Observed) -> Option<&'static str> {
         (*step == Step::new("ufw reload")).then_some("loading ufw's rules can lock people out")
     }
+}
 
-    /// A reload claims nothing.
-    fn locks(&self, _: &Context) -> Vec<Lock> {
-        vec![Lock::Named("ufw".into())]
-    }
-
-    fn claims(&self, _: &Environment) -> Vec<Claim> {
-        // ufw knows a rule by the traffic that it matches, whatever its action and comment.
-        let traffic = Self { rule: Some(Rule::Allow.into()), delete: None, log: None, comment: None, ..self.clone() };
-        let rule = self.rule.and_then(|_| rule_words(&traffic, None).ok());
-        let rule = rule.map(|words| words.into_iter().filter(|word| word != "allow").collect::<Vec<_>>().join(" "));
-        let all = [
-            matches!(self.state(), State::Enabled | State::Disabled | State::Reset).then(|| "state".into()),
-            self.policy.map(|_| format!("default {}", direction(self).0)),
-            self.logging.map(|_| "logging".into()),
-            rule.map(|rule| format!("rule {rule}")),
-        ];
-        all.into_iter().flatten().map(|name: String| resource("ufw", name)).collect()
-    }
+/// ufw knows a rule by the traffic that it matches, whatever its action and comment.
+fn claimed_rule(task: &proto::Ufw) -> Option<String> {
+    let traffic = proto::Ufw { rule: Some(Rule::Allow.into()), delete: None, log: None, comment: None, ..task.clone() };
+    let words = task.rule.and_then(|_| rule_words(&traffic, None).ok())?;
+    Some(format!("rule {}", Vec::from_iter(words.into_iter().filter(|word| word != "allow")).join(" ")))
 }
 
 /// A default policy's direction, and its chain.

@@ -1,19 +1,19 @@
 //! Whether two tasks on one claim can both have their way.
 
+use hostwright_host::files::links;
+use hostwright_host::text;
 use hostwright_proto as proto;
 use proto::file::State;
 use proto::task::Module as Task;
 
 use super::fold::attributes_of;
-use crate::edits::text;
-use crate::files::links;
 
-/// Whether `task` can run without undoing `pinned`, which is settled and claims something that it claims.
+/// Whether `task` can run without undoing `pinned`, which is in its pinned form and claims something that it claims.
 pub fn agree(task: &proto::Task, pinned: &proto::Task) -> bool {
     let only_attributes =
         |file: &proto::File| matches!(file.state(), State::File | State::Unspecified) || file.recurse();
     let is_file = |task: &proto::Task| {
-        matches!(task.module, Some(Task::Copy(_) | Task::Assemble(_))) || crate::edit_target(task).is_some()
+        matches!(task.module, Some(Task::Copy(_) | Task::Assemble(_))) || crate::registry::edit_target(task).is_some()
     };
     let same_content = match (&task.module, &pinned.module) {
         (Some(Task::Copy(copy)), Some(Task::Copy(theirs))) if theirs.remote_src() => {
@@ -49,10 +49,11 @@ pub fn agree(task: &proto::Task, pinned: &proto::Task) -> bool {
 
 /// Whether an edit would still hold after the pinned edits of the same file were made again.
 pub fn survives<'t>(edit: &proto::Task, pinned: impl IntoIterator<Item = &'t proto::Task>, path: &str) -> bool {
-    let replayed = |content: Option<Vec<u8>>, task| crate::replay(task, content.as_deref())?.ok();
+    let replayed = |content: Option<Vec<u8>>, task| crate::registry::replay(task, content.as_deref())?.ok();
     let Ok(now) = links::read(&hostwright_ostext::to_path(path), text::LIMIT) else { return false };
     let Some(repaired) = pinned.into_iter().try_fold(now, replayed) else { return false };
-    crate::replay(edit, repaired.as_deref()).is_some_and(|edited| edited.is_ok_and(|edited| edited == repaired))
+    crate::registry::replay(edit, repaired.as_deref())
+        .is_some_and(|edited| edited.is_ok_and(|edited| edited == repaired))
 }
 
 /// `service` and `systemd` say the same in two ways.

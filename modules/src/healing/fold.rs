@@ -1,5 +1,15 @@
 //! Several tasks on one path as one: their edits are replayed in memory, and only the end state is compared.
 
+use hostwright_host::claim::Claim;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Failure, Result};
+use hostwright_host::files::attributes::Wanted;
+use hostwright_host::files::change::Change;
+use hostwright_host::files::mode::Mode;
+use hostwright_host::files::{links, node};
+use hostwright_host::text_file::TextFile;
+use hostwright_host::{Context, Environment, Intent, text};
 use hostwright_ostext::to_path;
 use hostwright_proto as proto;
 use proto::file::State;
@@ -7,16 +17,13 @@ use proto::mode::Kind as ModeKind;
 use proto::task::Module as Task;
 
 use super::agree::fit;
-use crate::driver::{self, Claim, Module, Report};
-use crate::edits::{TextFile, text};
-use crate::failure::{Attempt, Failure, Result};
-use crate::files::attributes::Wanted;
-use crate::files::change::Change;
-use crate::files::mode::Mode;
-use crate::files::{assemble, links, node};
-use crate::{Context, Environment, Healing, Health, Intent};
+use crate::driver;
+use crate::driver::healing::{Healing, Health};
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
+use crate::files::assemble;
 
-/// How a settled task relates to the earlier ones on its path.
+/// How a pinned task relates to the earlier ones on its path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Folding {
     /// Only the attributes that they set still matter. Later ones may build on it.
@@ -38,7 +45,7 @@ pub fn folding(task: &proto::Task) -> Folding {
             State::Directory | State::File | State::Unspecified if !file.recurse() => Folding::Continues,
             _ => Folding::Apart,
         },
-        _ if crate::replay(task, Some(b"")).is_some() => Folding::Continues,
+        _ if crate::registry::replay(task, Some(b"")).is_some() => Folding::Continues,
         _ => Folding::Apart,
     }
 }
@@ -51,19 +58,19 @@ pub fn inherits_from(task: &proto::Task, earlier: &proto::Task) -> bool {
 
 /// Whether it is an edit that makes its file where there is none.
 pub fn edits_from_nothing(task: &proto::Task) -> bool {
-    matches!(crate::replay(task, None), Some(Ok(Some(_))))
+    matches!(crate::registry::replay(task, None), Some(Ok(Some(_))))
 }
 
-/// As [`crate::tend`], for the end state of tasks that fold on `path`.
-pub fn tend_together(path: &str, tasks: &[proto::Task], context: &Context) -> std::result::Result<Health, String> {
+/// As [`crate::reconcile`], for the end state of tasks that fold on `path`.
+pub fn reconcile_together(path: &str, tasks: &[proto::Task], context: &Context) -> std::result::Result<Health, String> {
     let files: Option<Vec<&proto::File>> = tasks.iter().map(as_file).collect();
     let health = match files.as_deref() {
         Some(files @ [.., last]) => {
             let state = files.iter().rev().find_map(|file| file.state);
             let file_attributes = Some(attributes(tasks, state == Some(State::Directory.into())));
-            driver::tend(&proto::File { state, file_attributes, ..(*last).clone() }, context)
+            driver::state::reconcile(&proto::File { state, file_attributes, ..(*last).clone() }, context)
         }
-        _ => driver::tend(&Replay { path, tasks }, context),
+        _ => driver::state::reconcile(&Replay { path, tasks }, context),
     };
     health.map_err(|failure| failure.msg)
 }
@@ -84,8 +91,8 @@ pub fn idle_among(path: &str, tasks: &[proto::Task], context: &Context) -> Vec<u
             },
         };
         let is_undone = |earlier| attributes_of(earlier).zip(attributes_of(task)).is_some_and(|(a, b)| !fit(a, b));
-        let is_dressed = || driver::tend(&only_attributes, context) == Ok(Health::Right);
-        if next == content && !tasks[..index].iter().any(is_undone) && is_dressed() {
+        let has_attributes = || driver::state::reconcile(&only_attributes, context) == Ok(Health::Right);
+        if next == content && !tasks[..index].iter().any(is_undone) && has_attributes() {
             idle.push(index);
         }
         content = next;
@@ -112,7 +119,7 @@ fn replay(path: &str, task: &proto::Task, content: Option<Vec<u8>>, context: &Co
         }
         Some(Task::Assemble(joined)) => Some(assemble::content(joined, context)?),
         Some(Task::File(file)) => content.filter(|_| file.state() != State::Absent),
-        _ => crate::replay(task, content.as_deref()).unwrap_or(Ok(content))?,
+        _ => crate::registry::replay(task, content.as_deref()).unwrap_or(Ok(content))?,
     })
 }
 
@@ -125,7 +132,7 @@ pub(super) fn attributes_of(task: &proto::Task) -> Option<&proto::FileAttributes
         Some(Task::Copy(copy)) => copy.file_attributes.as_ref(),
         Some(Task::Assemble(joined)) => joined.file_attributes.as_ref(),
         Some(Task::File(file)) => file.file_attributes.as_ref(),
-        _ => crate::edit_target(task)?.attributes,
+        _ => crate::registry::edit_target(task)?.attributes,
     }
 }
 
@@ -158,7 +165,7 @@ struct Replay<'a> {
     tasks: &'a [proto::Task],
 }
 
-impl Module for Replay<'_> {
+impl StateModule for Replay<'_> {
     /// The file, and the content that the tasks make of it.
     type Observed = (TextFile, Option<Vec<u8>>);
     type Change = Change;
@@ -183,29 +190,31 @@ impl Module for Replay<'_> {
                 Err(Failure::missing(format!("{} is not as pinned", self.path)))
             };
         };
-        file.check_names(report)?;
+        file.check_names(&mut report.unmet)?;
         let validate = self.tasks.iter().rev().find_map(|task| match &task.module {
             Some(Task::Copy(copy)) => copy.validate.as_deref(),
             Some(Task::Assemble(joined)) => joined.validate.as_deref(),
-            _ => crate::edit_target(task)?.validate,
+            _ => crate::registry::edit_target(task)?.validate,
         });
         let changes = file.rewrite(content.clone(), false, validate)?;
         Ok(if changes.is_empty() { file.adjust().into_iter().collect() } else { changes })
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<()>) -> Result<()> {
-        change.apply(context).map(drop)
+    fn effects(&self, change: &Change, _: &Self::Observed, _: &Context) -> Vec<Effect> {
+        vec![change.effect_without_diff()]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<()>) -> Result<()> {
+        change.apply(door).map(drop)
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![Claim::File(self.path.into())]
     }
+}
 
+impl Healable for Replay<'_> {
     fn healing(&self) -> Healing {
         Healing::Repaired
-    }
-
-    fn drift(&self, change: &Change) -> Option<String> {
-        Some(change.drift())
     }
 }

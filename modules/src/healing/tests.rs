@@ -1,12 +1,13 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use hostwright_host::Intent;
 use hostwright_proto as proto;
 use proto::file::State;
 use proto::task::Module;
 
 use super::*;
-use crate::Intent;
+use crate::driver::healing::Health;
 use crate::testing::{Bench, blob};
 
 fn task(module: Module) -> proto::Task {
@@ -45,17 +46,17 @@ fn tasks_on_one_path_are_compared_by_their_end_state() {
         line(path.clone(), "^a=", "a=3"),
         task(Module::File(proto::File { file_attributes: runnable, ..file(path.clone(), State::File) })),
     ];
-    let tend = |intent| tend_together(path.as_ref().unwrap(), &tasks, &bench.context(intent)).unwrap();
+    let reconcile = |intent| reconcile_together(path.as_ref().unwrap(), &tasks, &bench.context(intent)).unwrap();
 
     assert!(
-        matches!(tend(Intent::Preview), Health::Drifted { what, withheld: None, .. } if what.ends_with("is missing"))
+        matches!(reconcile(Intent::Preview), Health::Drifted { what, withheld: None, .. } if what.ends_with("is missing"))
     );
     assert_eq!(bench.snapshot(), []);
-    tend(Intent::Apply);
+    reconcile(Intent::Apply);
     assert_eq!(bench.read("conf"), "a=3\nb=1\n");
     assert_eq!(fs::metadata(bench.path("conf")).unwrap().permissions().mode() & 0o777, 0o740);
     let healthy = bench.snapshot();
-    assert_eq!(tend(Intent::Apply), Health::Right);
+    assert_eq!(reconcile(Intent::Apply), Health::Right);
     assert_eq!(bench.snapshot(), healthy);
 }
 
@@ -66,7 +67,7 @@ fn a_tree_that_should_be_absent_is_left_but_a_file_goes() {
     fs::write(bench.path("file"), "").unwrap();
     for (name, stays) in [("tree", true), ("file", false)] {
         let absent = task(Module::File(file(bench.arg(name), State::Absent)));
-        let Ok(Health::Drifted { withheld, .. }) = crate::tend(&absent, &bench.context(Intent::Apply)) else {
+        let Ok(Health::Drifted { withheld, .. }) = crate::reconcile(&absent, &bench.context(Intent::Apply)) else {
             panic!()
         };
         assert_eq!((withheld.is_some(), bench.path(name).exists()), (stays, stays));
@@ -79,8 +80,8 @@ fn a_copy_whose_source_has_gone_is_pinned_by_content() {
     fs::write(bench.path("dest"), "payload").unwrap();
     let remote =
         proto::Copy { src: bench.arg("gone"), dest: bench.arg("dest"), remote_src: Some(true), ..Default::default() };
-    let settled = settle(&task(Module::Copy(remote)), &bench.context(Intent::Preview)).unwrap();
-    let [Settled { task, content, .. }] = &settled[..] else { panic!() };
+    let pinnable = pinned_form(&task(Module::Copy(remote)), &bench.context(Intent::Preview)).unwrap();
+    let [Pinnable { task, content, .. }] = &pinnable[..] else { panic!() };
     assert_eq!(*content, Some((blob(b"payload"), Some(bench.path("dest")))));
     assert!(matches!(&task.module, Some(Module::Copy(copy)) if copy.src.is_none() && !copy.remote_src()));
 }
@@ -94,7 +95,7 @@ fn edits_fold_on_todays_source() {
     let tasks = [task(Module::Copy(remote)), line(path.clone(), "^a=", "a=2")];
     for (source, expected) in [("a=1\nb=1\n", "a=2\nb=1\n"), ("a=1\nb=5\n", "a=2\nb=5\n")] {
         fs::write(bench.path("src"), source).unwrap();
-        tend_together(path.as_ref().unwrap(), &tasks, &bench.context(Intent::Apply)).unwrap();
+        reconcile_together(path.as_ref().unwrap(), &tasks, &bench.context(Intent::Apply)).unwrap();
         assert_eq!(bench.read("dest"), expected);
     }
 }

@@ -1,14 +1,15 @@
 //! `kernel_blacklist`.
 
+use hostwright_host::failure::Result;
+use hostwright_host::step;
+use hostwright_host::text::{self, append};
 use hostwright_proto as proto;
 use proto::Presence;
 
 use super::{about, normal};
-use crate::driver::Report;
-use crate::edits::text::append;
-use crate::edits::{IfMissing, Target, TextEdit, Written, text};
-use crate::failure::Result;
-use crate::host::step;
+use crate::driver::healing::{IfMissing, Target};
+use crate::driver::report::Report;
+use crate::edits::{TextEdit, Written};
 
 impl TextEdit for proto::KernelBlacklist {
     type Returns = proto::KernelBlacklistResult;
@@ -37,6 +38,10 @@ impl TextEdit for proto::KernelBlacklist {
             is_blacklisted: Some(wanted),
         };
         Ok(edited)
+    }
+
+    fn removes(&self) -> bool {
+        self.state() == Presence::Absent
     }
 
     fn key(&self) -> String {

@@ -8,7 +8,7 @@ mod sefcontext;
 mod selinux;
 mod seport;
 
-use crate::locks::Lock;
+use hostwright_host::locks::Lock;
 
 /// The kernel takes `-` and `_` in a module's name for the same.
 fn normal(module: &str) -> String {

@@ -3,22 +3,25 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::config_file::{ConfigFile, file_name, one_line};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::change::Change as FileChange;
+use hostwright_host::locks::Lock;
+use hostwright_host::step::{self, Step};
+use hostwright_host::text::{self, append};
+use hostwright_host::{Context, Environment, expand, words};
 use hostwright_proto as proto;
 use proto::Presence;
 use proto::modprobe::Persistence;
 
 use super::{about, normal};
-use crate::driver::{Claim, Module, Report, resource};
-use crate::edits::text;
-use crate::edits::text::append;
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::change::Change as FileChange;
-use crate::host::config_file::{ConfigFile, file_name, one_line};
-use crate::host::step::{self, Step};
-use crate::host::{expand, words};
-use crate::locks::Lock;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 use crate::system::read_or_empty;
-use crate::{Context, Environment, Healing};
 
 const LISTS: &str = "/etc/modules-load.d";
 const OPTIONS: &str = "/etc/modprobe.d";
@@ -47,7 +50,7 @@ pub(crate) enum Change {
     File(Box<FileChange>),
 }
 
-impl Module for proto::Modprobe {
+impl StateModule for proto::Modprobe {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::ModprobeResult;
@@ -111,13 +114,33 @@ impl Module for proto::Modprobe {
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, _: &Observed, context: &Context) -> Vec<Effect> {
+        let (name, is_wanted) = (self.name(), self.state() != Presence::Absent);
+        let claim = resource("kernel module", normal(name));
+        vec![match change {
+            Change::Kernel(step) => Effect::add_or_remove(is_wanted, claim)
+                .because(format!("{name} is {}loaded", if is_wanted { "not " } else { "" }))
+                .shown_as(step.diff()),
+            Change::Set(Parameter { name: key, wanted, found, .. }) => {
+                let [before, after] = [found, wanted].map(|value| format!("{key}={value}\n"));
+                Effect::update(claim)
+                    .changing(key, found, wanted)
+                    .because(format!("{name} has {key}={found}"))
+                    .shown_as(proto::Diff { before, after, ..Default::default() })
+            }
+            Change::File(write) => {
+                write.effect(context).deleting_key((self.persistent() == Persistence::Absent).then(|| name.into()))
+            }
+        }]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
         match change {
-            Change::File(write) => write.apply(context).map(drop),
-            Change::Set(Parameter { file, wanted, .. }) => fs::write(file, wanted).cannot("write", file),
+            Change::File(write) => write.apply(door).map(drop),
+            Change::Set(Parameter { file, wanted, .. }) => door.tell_kernel(file, wanted).cannot("write", file),
             Change::Kernel(step) => {
-                step.check(context)?;
-                if is_loaded(self.name(), context)? == (self.state() == Presence::Absent) {
+                step.check(door)?;
+                if is_loaded(self.name(), door)? == (self.state() == Presence::Absent) {
                     refuse!(
                         "modprobe left {} as it was: see `modprobe --showconfig` for a rule that stands in for it",
                         self.name()
@@ -126,31 +149,6 @@ impl Module for proto::Modprobe {
                 Ok(())
             }
         }
-    }
-
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        match change {
-            Change::Kernel(step) => step.diff(),
-            Change::Set(Parameter { name, wanted, found, .. }) => {
-                let [before, after] = [found, wanted].map(|value| format!("{name}={value}\n"));
-                Some(proto::Diff { before, after, ..Default::default() })
-            }
-            Change::File(write) => Some(write.diff(context)),
-        }
-    }
-
-    fn drift(&self, change: &Change) -> Option<String> {
-        Some(match change {
-            Change::Kernel(_) => {
-                format!("{} is {}loaded", self.name(), if self.state() == Presence::Absent { "" } else { "not " })
-            }
-            Change::Set(Parameter { name, found, .. }) => format!("{} has {name}={found}", self.name()),
-            Change::File(write) => write.drift(),
-        })
-    }
-
-    fn healing(&self) -> Healing {
-        Healing::Repaired
     }
 
     fn locks(&self, context: &Context) -> Vec<Lock> {
@@ -165,6 +163,16 @@ impl Module for proto::Modprobe {
         let persists = matches!(self.persistent(), Persistence::Present | Persistence::Absent);
         let at_boot = persists.then(|| resource("kernel module at boot", normal(self.name())));
         [resource("kernel module", normal(self.name()))].into_iter().chain(at_boot).collect()
+    }
+
+    fn may_be_look(&self) -> bool {
+        true
+    }
+}
+
+impl Healable for proto::Modprobe {
+    fn healing(&self) -> Healing {
+        Healing::Repaired
     }
 }
 

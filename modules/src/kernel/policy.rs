@@ -1,8 +1,9 @@
 //! The SELinux policy's files. Reading them spares a start of `semanage`, which takes a second or more.
 
-use crate::edits::text::assigned;
-use crate::failure::{Result, refuse};
-use crate::files::selinux;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::selinux;
+use hostwright_host::text::assigned;
+
 use crate::system::read_or_empty;
 
 pub(super) const CONFIG: &str = "/etc/selinux/config";

@@ -2,17 +2,22 @@
 
 use std::fs;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::config_file::file_name;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Failure, Result};
+use hostwright_host::files::selinux;
+use hostwright_host::locks::Lock;
+use hostwright_host::step::{self, Step};
+use hostwright_host::text::assigned;
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 
 use super::policy::{Policy, records};
-use crate::driver::{Claim, Module, Report, resource};
-use crate::edits::text::assigned;
-use crate::failure::{Failure, Result};
-use crate::files::selinux;
-use crate::host::config_file::file_name;
-use crate::host::step::{self, Step};
-use crate::locks::Lock;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 pub(crate) struct Observed {
     /// The policy's present name for it.
@@ -23,7 +28,7 @@ pub(crate) struct Observed {
     stored: Option<bool>,
 }
 
-impl Module for proto::Seboolean {
+impl StateModule for proto::Seboolean {
     type Observed = Observed;
     type Change = Step;
     type Returns = proto::SebooleanResult;
@@ -67,20 +72,21 @@ impl Module for proto::Seboolean {
         Ok(vec![Step::new(tool).args([seen.name.as_str(), if wanted { "on" } else { "off" }])])
     }
 
-    fn apply(&self, step: &Step, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        step.check(context).map(drop)
+    fn effects(&self, step: &Step, seen: &Observed, _: &Context) -> Vec<Effect> {
+        let effect = Effect::update(resource("SELinux boolean", self.name()))
+            .was_if_known("running", seen.running)
+            .was_if_known("stored", seen.stored)
+            .becomes_if_given("running", seen.running.map(|_| self.state()))
+            .becomes_if_given("stored", self.persistent().then(|| self.state()));
+        vec![
+            effect
+                .because(format!("{} is {}", self.name(), if self.state() { "off" } else { "on" }))
+                .shown_as(step.diff()),
+        ]
     }
 
-    fn diff(&self, step: &Step, _: &Context) -> Option<proto::Diff> {
-        step.diff()
-    }
-
-    fn drift(&self, _: &Step) -> Option<String> {
-        Some(format!("{} is {}", self.name(), if self.state() { "off" } else { "on" }))
-    }
-
-    fn healing(&self) -> Healing {
-        Healing::Repaired
+    fn apply(&self, step: &Step, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        step.check(door).map(drop)
     }
 
     fn locks(&self, _: &Context) -> Vec<Lock> {
@@ -89,5 +95,11 @@ impl Module for proto::Seboolean {
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![resource("SELinux boolean", self.name())]
+    }
+}
+
+impl Healable for proto::Seboolean {
+    fn healing(&self) -> Healing {
+        Healing::Repaired
     }
 }

@@ -1,16 +1,21 @@
 //! `sefcontext`.
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::locks::Lock;
+use hostwright_host::step::{self, Step, spelt};
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::Presence;
 use proto::sefcontext::Kind;
 
 use super::policy::{Policy, records, reloads};
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Failure, Result, refuse};
-use crate::host::step::{self, Step, spelt};
-use crate::locks::Lock;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 use crate::value::to_value;
-use crate::{Context, Environment, Healing};
 
 const NO_LABEL: &str = "<<none>>";
 
@@ -21,7 +26,7 @@ pub(crate) struct Observed {
     reloads: bool,
 }
 
-impl Module for proto::Sefcontext {
+impl StateModule for proto::Sefcontext {
     type Observed = Observed;
     type Change = Step;
     type Returns = proto::SefcontextResult;
@@ -97,20 +102,20 @@ impl Module for proto::Sefcontext {
         Ok(vec![semanage(verb(old.is_some())).args(kind).args(["--type", setype]).args(label).arg(target)])
     }
 
-    fn apply(&self, step: &Step, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        step.check(context).map(drop)
+    fn effects(&self, step: &Step, seen: &Observed, _: &Context) -> Vec<Effect> {
+        let own_label = seen.rule.as_ref().filter(|(_, is_local)| *is_local).map(|(label, _)| label);
+        let effect = match self.state() {
+            Presence::Absent => Effect::delete(claim(self)),
+            _ => Effect::create_or_update(own_label.is_some() || seen.substitute.is_some(), claim(self))
+                .becomes_if_given("setype", self.setype.as_ref())
+                .becomes_if_given("substitute", self.substitute.as_ref()),
+        };
+        let effect = effect.was_if_known("label", own_label).was_if_known("substitute", seen.substitute.as_ref());
+        vec![effect.because(format!("the SELinux rule for {} is not as pinned", self.target())).shown_as(step.diff())]
     }
 
-    fn diff(&self, step: &Step, _: &Context) -> Option<proto::Diff> {
-        step.diff()
-    }
-
-    fn drift(&self, _: &Step) -> Option<String> {
-        Some(format!("the SELinux rule for {} is not as pinned", self.target()))
-    }
-
-    fn healing(&self) -> Healing {
-        Healing::Repaired
+    fn apply(&self, step: &Step, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        step.check(door).map(drop)
     }
 
     fn locks(&self, _: &Context) -> Vec<Lock> {
@@ -118,11 +123,18 @@ impl Module for proto::Sefcontext {
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
-        vec![resource(
-            "SELinux file context",
-            format!("{} {}", self.target(), mark(self.ftype()).unwrap_or_default()).trim_end(),
-        )]
+        vec![claim(self)]
     }
+}
+
+impl Healable for proto::Sefcontext {
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
+}
+
+fn claim(task: &proto::Sefcontext) -> Claim {
+    resource("SELinux file context", format!("{} {}", task.target(), mark(task.ftype()).unwrap_or_default()).trim_end())
 }
 
 /// How `file_contexts` marks a rule for one kind of file.

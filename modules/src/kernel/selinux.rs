@@ -3,20 +3,22 @@
 use std::fs;
 use std::path::Path;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::config_file::{ConfigFile, file_name};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Failure, Result, refuse};
+use hostwright_host::files::change::Change as FileChange;
+use hostwright_host::files::selinux::{ENFORCE, enabled};
+use hostwright_host::step::{Step, spelt};
+use hostwright_host::text::{self, append, assigned};
+use hostwright_host::{Context, Environment, expand, program};
 use hostwright_proto as proto;
 use proto::selinux::State;
 
-use crate::driver::{Claim, Module, Report, resource};
-use crate::edits::text;
-use crate::edits::text::append;
-use crate::edits::text::assigned;
-use crate::failure::{Attempt, Failure, Result, refuse};
-use crate::files::change::Change as FileChange;
-use crate::files::selinux::{ENFORCE, enabled};
-use crate::host::config_file::{ConfigFile, file_name};
-use crate::host::step::{Step, spelt};
-use crate::host::{expand, program};
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 pub(crate) struct Observed {
     running: State,
@@ -32,7 +34,7 @@ pub(crate) enum Change {
     Boot(Step),
 }
 
-impl Module for proto::Selinux {
+impl StateModule for proto::Selinux {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::SelinuxResult;
@@ -102,30 +104,40 @@ impl Module for proto::Selinux {
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, _: &Observed, context: &Context) -> Vec<Effect> {
+        vec![match change {
+            Change::Enforce(on) => Effect::update(resource("SELinux", "mode"))
+                .changing("enforcing", !on, on)
+                .because(format!("SELinux is {}", if *on { "permissive" } else { "enforcing" }))
+                .shown_as(Step::new("setenforce").arg(if *on { "1" } else { "0" }).diff()),
+            Change::File(write) => write.effect(context),
+            Change::Boot(step) => {
+                Effect::add_or_remove(self.state() == State::Disabled, resource("kernel argument", "selinux=0"))
+                    .because("the kernel's arguments differ on selinux=0")
+                    .shown_as(step.diff())
+            }
+        }]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
         match change {
-            Change::Enforce(on) => fs::write(ENFORCE, if *on { "1" } else { "0" }).cannot("write", ENFORCE),
-            Change::File(write) => write.apply(context).map(drop),
-            Change::Boot(step) => step.check(context).map(drop),
+            Change::Enforce(on) => door.tell_kernel(ENFORCE, if *on { "1" } else { "0" }).cannot("write", ENFORCE),
+            Change::File(write) => write.apply(door).map(drop),
+            Change::Boot(step) => step.check(door).map(drop),
         }
     }
 
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        match change {
-            Change::Enforce(on) => Step::new("setenforce").arg(if *on { "1" } else { "0" }).diff(),
-            Change::File(write) => Some(write.diff(context)),
-            Change::Boot(step) => step.diff(),
-        }
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        let path = expand::claimed_through_link(self.configfile(), environment);
+        vec![Claim::FileKey(proto::FileKey { path, key: "SELINUX".into() }), resource("SELinux", "mode")]
     }
 
-    fn drift(&self, change: &Change) -> Option<String> {
-        Some(match change {
-            Change::Enforce(on) => format!("SELinux is {}", if *on { "permissive" } else { "enforcing" }),
-            Change::File(write) => write.drift(),
-            Change::Boot(_) => "the kernel's arguments differ on selinux=0".into(),
-        })
+    fn may_be_look(&self) -> bool {
+        true
     }
+}
 
+impl Healable for proto::Selinux {
     fn healing(&self) -> Healing {
         if self.state() == State::Enforcing {
             Healing::Guarded("enforcing SELinux can lock people out")
@@ -136,11 +148,6 @@ impl Module for proto::Selinux {
 
     fn replay(&self, content: Option<&[u8]>) -> Option<Result<Option<Vec<u8>>>> {
         Some(content.map(|old| Ok(text::encode(&edit(self, &text::decode(old))?))).transpose())
-    }
-
-    fn claims(&self, environment: &Environment) -> Vec<Claim> {
-        let path = expand::claimed_through_link(self.configfile(), environment);
-        vec![Claim::FileKey(proto::FileKey { path, key: "SELINUX".into() }), resource("SELinux", "mode")]
     }
 }
 

@@ -1,14 +1,19 @@
 //! `seport`.
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::locks::Lock;
+use hostwright_host::step::Step;
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::Presence;
 
 use super::policy::{Policy, records, reloads};
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Result, refuse};
-use crate::host::step::Step;
-use crate::locks::Lock;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 /// The first port and the last.
 type Range = (u16, u16);
@@ -20,7 +25,7 @@ pub(crate) struct Observed {
     all: Vec<(Range, String)>,
 }
 
-impl Module for proto::Seport {
+impl StateModule for proto::Seport {
     type Observed = Observed;
     /// Lines for `semanage import`, which rebuilds the policy once for all of them.
     type Change = String;
@@ -74,26 +79,16 @@ impl Module for proto::Seport {
         Ok(Vec::from_iter((!lines.is_empty()).then_some(lines)))
     }
 
-    fn apply(&self, lines: &String, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, lines: &String, _: &Observed, _: &Context) -> Vec<Effect> {
+        let claim = resource("SELinux ports of", self.setype());
+        let effect = if self.state() == Presence::Absent { Effect::delete(claim) } else { Effect::update(claim) };
+        let commands: String = lines.lines().map(|line| format!("+ semanage {line}\n")).collect();
+        vec![effect.because(format!("the ports of {} are not as pinned", self.setype())).shown_as_text(commands)]
+    }
+
+    fn apply(&self, lines: &String, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
         let import = Step::new("semanage import").args((!reloads(self.reload)).then_some("--noreload"));
-        import.program(context)?.input(lines.as_str()).check().map(drop)
-    }
-
-    fn diff(&self, lines: &String, _: &Context) -> Option<proto::Diff> {
-        let prepared = lines.lines().map(|line| format!("+ semanage {line}\n")).collect();
-        Some(proto::Diff { prepared: Some(prepared), ..Default::default() })
-    }
-
-    fn drift(&self, _: &String) -> Option<String> {
-        Some(format!("the ports of {} are not as pinned", self.setype()))
-    }
-
-    fn healing(&self) -> Healing {
-        Healing::Repaired
-    }
-
-    fn parts(&self) -> Vec<Self> {
-        self.ports.iter().map(|ports| Self { ports: vec![ports.clone()], ..self.clone() }).collect()
+        import.program(door)?.input(lines.as_str()).check().map(drop)
     }
 
     fn locks(&self, _: &Context) -> Vec<Lock> {
@@ -105,6 +100,16 @@ impl Module for proto::Seport {
             .iter()
             .map(|ports| resource("SELinux port", format!("{}/{}", ports.trim(), protocol(self))))
             .collect()
+    }
+}
+
+impl Healable for proto::Seport {
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
+
+    fn parts(&self) -> Vec<Self> {
+        self.ports.iter().map(|ports| Self { ports: vec![ports.clone()], ..self.clone() }).collect()
     }
 }
 

@@ -9,7 +9,7 @@ mod longhorn;
 mod nftables;
 mod nvidia;
 pub(crate) mod packages;
-pub(crate) mod recipe;
+mod parts;
 mod rke2;
 mod trial;
 mod zone;

@@ -2,15 +2,14 @@
 
 use std::path::Path;
 
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::text::assigned;
+use hostwright_host::{Context, program, step};
 use hostwright_proto as proto;
 
 use super::kubernetes::KUBELET_CONF;
-use super::recipe::IntoTask;
-use crate::Context;
-use crate::edits::text::assigned;
 use crate::facts::distribution;
-use crate::failure::{Failure, Result, refuse};
-use crate::host::{download, program, step};
+use crate::net::download;
 use crate::packages::{deb_versions, rpm_versions};
 
 const LOCK_TIMEOUT: i64 = 600;

@@ -8,14 +8,16 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use hostwright_host::door::Door;
+use hostwright_host::failure::{Attempt, Failure, Result, refuse};
+use hostwright_host::files::node;
+use hostwright_host::step::Step;
+use hostwright_host::{Context, wait};
 use hostwright_proto as proto;
 
-use crate::Context;
-use crate::driver::{Query, Report};
-use crate::failure::{Attempt, Failure, Result, refuse};
-use crate::host::config_file::{ConfigFile, with_mode};
-use crate::host::step::Step;
-use crate::host::wait;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{ActModule, Ending, Forecast};
+use crate::driver::report::Report;
 
 const WINDOW: RangeInclusive<u32> = 5..=300;
 const FOLDER: &str = "/var/lib/hostwright-firewall";
@@ -47,7 +49,7 @@ impl<'a> Trial<'a> {
     }
 
     /// The seconds count from [`Self::finish_changes`], or from the end of this process.
-    pub(super) fn begin(&self, undo: &[Step], seconds: u32, context: &Context) -> Result<()> {
+    pub(super) fn begin(&self, undo: &[Step], seconds: u32, door: &Door) -> Result<()> {
         let (name, agent, [script, unit, link]) = (self.0, std::process::id(), self.means());
         let steps: String = undo.iter().map(|step| format!("{} || touch {name}.faulty\n", step.line())).collect();
         let commands = format!(
@@ -68,58 +70,59 @@ impl<'a> Trial<'a> {
              [Service]\nExecStart=/bin/sh {script} again\n"
         );
         let armed = || {
-            write(script.as_ref(), &commands, context)?;
-            write(unit.as_ref(), &settings, context)?;
-            Path::new(&link).parent().into_iter().try_for_each(fs::create_dir_all).cannot("make", &link)?;
-            std::os::unix::fs::symlink(&unit, &link).cannot("make", &link)?;
-            write(&self.file("busy"), "", context)?;
-            write(&self.file("pending"), "", context)?;
+            door.write_text(&script, &commands, Some(0o644))?;
+            door.write_text(&unit, &settings, Some(0o644))?;
+            door.make_folders(node::parent(link.as_ref()), 0o777).cannot("make", &link)?;
+            door.make_link(&link, &unit).cannot("make", &link)?;
+            door.write_text(self.file("busy"), "", Some(0o644))?;
+            door.write_text(self.file("pending"), "", Some(0o644))?;
             let start =
                 Step::new("systemd-run --quiet --collect").arg(format!("--unit=hostwright-firewall-undo-{name}"));
-            start.args(["/bin/sh", &script, "later"]).check(context).map(drop)
+            start.args(["/bin/sh", &script, "later"]).check(door).map(drop)
         };
         armed().inspect_err(|_| {
-            self.keep();
-            self.tidy();
+            self.keep(door);
+            self.tidy(door);
         })
     }
 
-    pub(super) fn finish_changes(&self) {
-        let _ = fs::remove_file(self.file("busy"));
+    pub(super) fn finish_changes(&self, door: &Door) {
+        let _ = door.remove_mark(self.file("busy"));
     }
 
     /// Calls the undo off, unless it has begun.
-    fn keep(&self) {
-        if fs::remove_file(self.file("pending")).is_ok() {
-            self.tidy();
+    fn keep(&self, door: &Door) {
+        if door.remove_mark(self.file("pending")).unwrap_or(false) {
+            self.tidy(door);
         }
     }
 
-    fn tidy(&self) {
-        self.finish_changes();
-        let _ = self.means().map(fs::remove_file);
+    fn tidy(&self, door: &Door) {
+        self.finish_changes(door);
+        let _ = self.means().map(|path| door.remove_mark(path));
     }
 
     /// Undoes a change that could not be finished, and adds to the failure how that went.
-    pub(super) fn abandon(&self, failure: Failure, context: &Context) -> Failure {
-        match self.undo(context) {
+    pub(super) fn abandon(&self, failure: Failure, door: &Door) -> Failure {
+        match self.undo(door) {
             Ok(_) => format!("{}. The task's earlier steps are undone", failure.msg).into(),
             Err(second) => format!("{}; and {}", failure.msg, second.msg).into(),
         }
     }
 
-    fn undo(&self, context: &Context) -> Result<bool> {
+    fn undo(&self, door: &Door) -> Result<bool> {
         if self.file("pending").exists() {
-            Step::new("sh").arg(&self.means()[0]).run(context)?;
+            Step::new("sh").arg(&self.means()[0]).run(door)?;
         }
-        self.is_undone(context)
+        self.is_undone(door)
     }
 
     /// Waits for an undo that has begun, and forgets the trial.
-    fn is_undone(&self, context: &Context) -> Result<bool> {
-        wait_while(|| self.file("undoing").exists(), UNDO_LIMIT, context)?;
-        let [is_undone, is_faulty] = ["undone", "faulty"].map(|state| fs::remove_file(self.file(state)).is_ok());
-        let _ = fs::remove_dir(FOLDER);
+    fn is_undone(&self, door: &Door) -> Result<bool> {
+        wait_while(|| self.file("undoing").exists(), UNDO_LIMIT, door)?;
+        let [is_undone, is_faulty] =
+            ["undone", "faulty"].map(|state| door.remove_mark(self.file(state)).unwrap_or(false));
+        let _ = door.remove_empty_folder(FOLDER);
         if is_faulty {
             refuse!(
                 "the host could undo only a part of the change to its firewall: \
@@ -160,24 +163,32 @@ fn wait_while(holds: impl Fn() -> bool, limit: Duration, context: &Context) -> R
     Ok(())
 }
 
-fn write(path: &Path, text: &str, context: &Context) -> Result<()> {
-    let changes = ConfigFile::observe(path, Some(&with_mode(0o644)), context)?.write(text)?;
-    changes.iter().try_for_each(|change| change.apply(context).map(drop))
-}
-
-/// It is a query so that it takes no lock, which the run's first connection holds.
-impl Query for proto::ZoneVerdict {
+impl ActModule for proto::ZoneVerdict {
+    type Prepared = ();
     type Returns = proto::FirewallZoneResult;
 
-    fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+    fn prepare(&self, _: &Context, _: &mut Report<Self::Returns>) -> Result<Option<()>> {
+        Trial::named(&self.trial).map(|_| Some(()))
+    }
+
+    fn forecast(&self, (): &(), _: &Context, _: &mut Report<Self::Returns>) -> Result<Forecast> {
+        Ok(Forecast::NoChange)
+    }
+
+    fn run(&self, (): &(), door: &Door, report: &mut Report<Self::Returns>) -> Result<Ending> {
         let trial = Trial::named(&self.trial)?;
         report.returns.undone = Some(if self.undo {
-            wait_while(|| trial.file("busy").exists(), UNDO_LIMIT, context)?;
-            trial.undo(context)?
+            wait_while(|| trial.file("busy").exists(), UNDO_LIMIT, door)?;
+            trial.undo(door)?
         } else {
-            trial.keep();
-            trial.is_undone(context)?
+            trial.keep(door);
+            trial.is_undone(door)?
         });
-        Ok(())
+        Ok(Ending::Unchanged)
+    }
+
+    /// The change is that of the run's first connection, which holds the host's lock.
+    fn healing(&self) -> Healing {
+        Healing::Reads
     }
 }

@@ -4,16 +4,20 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::config_file::file_name;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::locks::Lock;
+use hostwright_host::program::Program;
+use hostwright_host::{Context, Environment, expand};
 use hostwright_proto as proto;
 use proto::alternatives::State;
 
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Failure, Result, refuse};
-use crate::host::config_file::file_name;
-use crate::host::expand;
-use crate::host::program::Program;
-use crate::locks::Lock;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 /// A generic name, as `--display` shows it.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -43,9 +47,10 @@ pub(crate) struct Observed {
 pub(crate) struct Change {
     arguments: Vec<String>,
     said: String,
+    effect: Effect,
 }
 
-impl Module for proto::Alternatives {
+impl StateModule for proto::Alternatives {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::AlternativesResult;
@@ -72,8 +77,8 @@ impl Module for proto::Alternatives {
         report: &mut Report<Self::Returns>,
     ) -> Result<Vec<Change>> {
         let (name, mut changes) = (self.name(), Vec::new());
-        let mut add = |arguments: &[&str], said| {
-            changes.push(Change { arguments: arguments.iter().map(|word| (*word).into()).collect(), said })
+        let mut add = |arguments: &[&str], said, effect| {
+            changes.push(Change { arguments: arguments.iter().map(|word| (*word).into()).collect(), said, effect })
         };
         let is_meant =
             |choice: &&Choice| if path.is_empty() { choice.family == self.family } else { choice.path == *path };
@@ -85,10 +90,17 @@ impl Module for proto::Alternatives {
             self.priority.is_some_and(|priority| priority != known.priority)
                 || !self.subcommands.is_empty() && known.followers != followers
         };
+        let alternative = resource("alternative", format!("{target} for {name}"));
+        let selection =
+            Effect::update(resource("choice of", name)).was("path", &group.current).was("manual", group.is_manual);
         if self.state() == State::Absent {
-            known.into_iter().for_each(|known| {
-                add(&["--remove", name, &known.path], format!("Remove alternative '{}' from '{name}'.", known.path))
-            });
+            if let Some(known) = known {
+                add(
+                    &["--remove", name, &known.path],
+                    format!("Remove alternative '{}' from '{name}'.", known.path),
+                    Effect::delete(alternative),
+                );
+            }
         } else if !path.is_empty() && known.is_none_or(differs) {
             if !path_exists {
                 return Err(Failure::missing(format!("{path} does not exist")));
@@ -100,44 +112,47 @@ impl Module for proto::Alternatives {
             let mut arguments = vec!["--install", link, name, path, &priority];
             arguments.extend(self.family.iter().flat_map(|family| ["--family", family]));
             arguments.extend(self.subcommands.iter().flat_map(|own| ["--slave", own.link(), own.name(), own.path()]));
-            add(&arguments, format!("Install alternative '{path}' for '{name}'."));
+            add(
+                &arguments,
+                format!("Install alternative '{path}' for '{name}'."),
+                Effect::create_or_update(known.is_some(), alternative),
+            );
         }
         match self.state() {
             State::Selected if *is_broken || known.is_none_or(|known| known.path != group.current) => {
-                add(&["--set", name, target], format!("Set alternative '{target}' for '{name}'."));
+                add(
+                    &["--set", name, target],
+                    format!("Set alternative '{target}' for '{name}'."),
+                    selection.becomes("path", target),
+                );
             }
-            State::Auto if group.is_manual || *is_broken => {
-                add(&["--auto", name], format!("Set alternative to auto for '{name}'."))
-            }
+            State::Auto if group.is_manual || *is_broken => add(
+                &["--auto", name],
+                format!("Set alternative to auto for '{name}'."),
+                selection.becomes("manual", false),
+            ),
             _ => {}
         }
         report.msg = Some(changes.iter().map(|change| change.said.as_str()).collect::<Vec<_>>().join(" "));
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        Program::tool("update-alternatives", context)?.args(&change.arguments).check()?;
+    fn effects(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Effect> {
+        let effect = change.effect.clone().because(format!("the alternatives for {} are not as pinned", self.name()));
+        vec![effect.shown_as_text(format!("{}\n", change.said))]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        Program::tool("update-alternatives", door)?.args(&change.arguments).check()?;
         if !change.arguments.first().is_some_and(|verb| verb == "--set" || verb == "--auto") {
             return Ok(());
         }
         // It leaves a file that is no link in its place, and succeeds.
-        let Observed { group, is_broken, .. } = self.observe(context)?;
+        let Observed { group, is_broken, .. } = self.observe(door)?;
         if is_broken {
             refuse!("{} does not lead to {}: move what is there away", group.link.unwrap_or_default(), group.current);
         }
         Ok(())
-    }
-
-    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
-        Some(proto::Diff { prepared: Some(format!("{}\n", change.said)), ..Default::default() })
-    }
-
-    fn drift(&self, _: &Change) -> Option<String> {
-        Some(format!("the alternatives for {} are not as pinned", self.name()))
-    }
-
-    fn healing(&self) -> Healing {
-        Healing::Repaired
     }
 
     /// Packages' scripts change alternatives too, and update-alternatives has no lock of its own.
@@ -153,6 +168,16 @@ impl Module for proto::Alternatives {
         claims
             .extend(matches!(self.state(), State::Selected | State::Auto).then(|| resource("choice of", self.name())));
         claims
+    }
+
+    fn may_be_look(&self) -> bool {
+        true
+    }
+}
+
+impl Healable for proto::Alternatives {
+    fn healing(&self) -> Healing {
+        Healing::Repaired
     }
 }
 

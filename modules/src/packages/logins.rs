@@ -2,7 +2,7 @@
 
 use hostwright_proto as proto;
 
-use crate::host::download::without_credentials;
+use crate::net::download::without_credentials;
 
 /// An address's login as it is written, and the address without it.
 pub(super) fn split(address: &str) -> Option<(&str, String)> {

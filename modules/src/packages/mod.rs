@@ -10,10 +10,11 @@ mod pip;
 
 pub(crate) use apt::deb_versions;
 
-use crate::Context;
-use crate::failure::Result;
+use hostwright_host::Context;
+use hostwright_host::failure::Result;
 
-const REMOVAL: crate::Healing = crate::Healing::Watched("the healer never removes a package");
+const REMOVAL: crate::driver::healing::Healing =
+    crate::driver::healing::Healing::Watched("the healer never removes a package");
 const KEEPS_VERSIONS: &str = "the healer never removes a package or changes its version";
 
 /// The names of the installed rpm packages, each with its `VERSION-RELEASE`.

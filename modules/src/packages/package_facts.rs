@@ -5,21 +5,21 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::program::{self, Program};
+use hostwright_host::{Context, expand};
 use hostwright_proto as proto;
 use proto::package_facts::Strategy;
 use serde_json::{Value, json};
 
 use super::apt::{STATUS, fields};
 use super::dnf::rpm;
-use crate::Context;
-use crate::driver::{Query, Report};
-use crate::failure::{Attempt, Result, refuse};
-use crate::host::program::Program;
-use crate::host::{expand, program};
+use crate::driver::kinds::QueryModule;
+use crate::driver::report::Report;
 use crate::system::read_or_empty;
 use crate::value::to_map;
 
-impl Query for proto::PackageFacts {
+impl QueryModule for proto::PackageFacts {
     type Returns = proto::PackageFactsResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {

@@ -5,11 +5,12 @@ use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::Context;
+use hostwright_host::failure::{Attempt, Failure, Result, refuse};
+use hostwright_host::step::Step;
+
 use super::fstab::unescape;
 use super::mounted::{Mounted, block_number};
-use crate::Context;
-use crate::failure::{Attempt, Failure, Result, refuse};
-use crate::host::step::Step;
 use crate::system::read_or_empty;
 
 /// Where the commonest contents have their magic: a second opinion, for when the probe says nothing.

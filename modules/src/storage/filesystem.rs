@@ -1,17 +1,21 @@
 //! `filesystem`.
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::{Effect, Likelihood};
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::locks::Lock;
+use hostwright_host::step::{Step, spelt};
+use hostwright_host::{Context, Environment, expand, words};
 use hostwright_proto as proto;
 use proto::Presence;
 use proto::filesystem::Type;
 
 use super::device::{self, Device};
 use super::grow;
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Result, refuse};
-use crate::host::step::{Step, spelt};
-use crate::host::{expand, words};
-use crate::locks::Lock;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 pub(crate) struct Observed {
     device: Option<Device>,
@@ -20,11 +24,13 @@ pub(crate) struct Observed {
 }
 
 pub(crate) enum Change {
-    Run(Step),
-    Grow(Step),
+    Wipe(Step),
+    Format(Step),
+    SetUuid(Step),
+    Grow { step: Step, room: u64 },
 }
 
-impl Module for proto::Filesystem {
+impl StateModule for proto::Filesystem {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::FilesystemResult;
@@ -48,7 +54,7 @@ impl Module for proto::Filesystem {
         };
         let wipe = || match &device.busy {
             Some(busy) => Err(format!("{dev} {busy}, so it is left as it is")),
-            None => Ok(Change::Run(Step::new("wipefs --all").arg(&device.path))),
+            None => Ok(Change::Wipe(Step::new("wipefs --all").arg(&device.path))),
         };
         if absent {
             return Ok(if device.contents.is_empty() { Vec::new() } else { vec![wipe()?] });
@@ -59,19 +65,19 @@ impl Module for proto::Filesystem {
                 report.msg = Some(format!("{} filesystem is using the whole device {dev}", title(fstype)));
                 return Ok(Vec::new());
             } else if self.resizefs() {
-                return Ok(vec![Change::Grow(grow::step(fstype, device)?)]);
+                return Ok(vec![Change::Grow { step: grow::step(fstype, device)?, room: seen.room }]);
             } else if let Some(uuid) = uuid {
                 let is_set = device.uuid.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(uuid));
                 return Ok(if is_set {
                     Vec::new()
                 } else {
-                    vec![Change::Run(set_uuid(fstype, uuid)?.arg(&device.path))]
+                    vec![Change::SetUuid(set_uuid(fstype, uuid)?.arg(&device.path))]
                 });
             } else if !self.force() {
                 return Ok(Vec::new());
             }
         }
-        let mkfs = Change::Run(mkfs(fstype, &words::split(self.opts())?, uuid)?.arg(&device.path));
+        let mkfs = Change::Format(mkfs(fstype, &words::split(self.opts())?, uuid)?.arg(&device.path));
         match device.occupant() {
             None => Ok(vec![mkfs]),
             Some(occupant) if device.busy.is_none() && !self.force() => {
@@ -81,37 +87,37 @@ impl Module for proto::Filesystem {
         }
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Effect> {
+        let claim = resource("filesystem on", self.dev());
+        let (effect, step) = match change {
+            Change::Wipe(step) => (Effect::delete(claim), step),
+            Change::Format(step) => (Effect::create(claim).irreversible().becomes("fstype", name(self.fstype())), step),
+            Change::SetUuid(step) => (Effect::update(claim).becomes("uuid", self.uuid()), step),
+            // A tail that is too short for the filesystem's bookkeeping stays unused.
+            Change::Grow { step, .. } => (Effect::update(claim).with_likelihood(Likelihood::Likely), step),
+        };
+        let what = if matches!(change, Change::Grow { .. }) { "does not fill its device" } else { "is not as pinned" };
+        vec![effect.because(format!("the filesystem on {} {what}", self.dev())).shown_as(step.diff())]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         match change {
-            Change::Run(step) => {
+            Change::Wipe(step) | Change::Format(step) | Change::SetUuid(step) => {
                 // Nothing is wiped for a filesystem that the host has no tool to make.
                 if self.state() != Presence::Absent && self.force() {
-                    mkfs(self.fstype(), &[], None)?.program(context)?;
+                    mkfs(self.fstype(), &[], None)?.program(door)?;
                 }
-                step.check(context)?;
-                device::settle(context);
+                step.check(door)?;
+                device::settle(door);
             }
-            Change::Grow(step) => {
-                let before = self.observe(context)?.room;
-                report.msg = Some(step.check(context)?);
-                // A tail that is too short for the filesystem's bookkeeping stays unused.
-                report.changed = self.observe(context)?.room != before;
-            }
+            Change::Grow { step, .. } => report.msg = Some(step.check(door)?),
         }
         Ok(())
     }
 
-    fn diff(&self, (Change::Run(step) | Change::Grow(step)): &Change, _: &Context) -> Option<proto::Diff> {
-        step.diff()
-    }
-
-    fn drift(&self, change: &Change) -> Option<String> {
-        let what = if matches!(change, Change::Grow(_)) { "does not fill its device" } else { "is not as pinned" };
-        Some(format!("the filesystem on {} {what}", self.dev()))
-    }
-
-    fn healing(&self) -> Healing {
-        super::WATCHED
+    fn took_effect(&self, change: &Change, context: &Context, _: &Report<Self::Returns>) -> bool {
+        let Change::Grow { room, .. } = change else { return true };
+        !self.observe(context).is_ok_and(|now| now.room == *room)
     }
 
     /// No other task may take the device for blank meanwhile.
@@ -121,6 +127,12 @@ impl Module for proto::Filesystem {
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![resource("filesystem on", self.dev())]
+    }
+}
+
+impl Healable for proto::Filesystem {
+    fn healing(&self) -> Healing {
+        super::WATCHED
     }
 }
 
@@ -192,7 +204,12 @@ mod tests {
             Some(
                 changes
                     .iter()
-                    .map(|(Change::Run(step) | Change::Grow(step))| step.line())
+                    .map(
+                        |(Change::Wipe(step)
+                         | Change::Format(step)
+                         | Change::SetUuid(step)
+                         | Change::Grow { step, .. })| step.line(),
+                    )
                     .collect::<Vec<_>>()
                     .join("; "),
             )

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::edits::text::{self, append};
+use hostwright_host::text::{self, append};
 
 /// Source, mount point, type, options, dump and pass, without escapes.
 pub(crate) type Entry = [String; 6];

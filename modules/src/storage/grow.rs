@@ -3,13 +3,13 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
+use hostwright_host::Context;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::step::{Step, spelt};
 use hostwright_proto::filesystem::Type;
 
 use super::device::Device;
 use super::lvm;
-use crate::Context;
-use crate::failure::{Attempt, Result, refuse};
-use crate::host::step::{Step, spelt};
 
 /// Less than this is rounding.
 const LEAST: u64 = 1 << 20;

@@ -1,16 +1,20 @@
 //! `lvg`.
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::locks::Lock;
+use hostwright_host::step::{self, Step};
+use hostwright_host::{Context, Environment, words};
 use hostwright_proto as proto;
 use proto::lvg::State;
 
 use super::device::{self, Device};
 use super::lvm::{self, PhysicalVolume, Row};
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Result, refuse};
-use crate::host::step::{self, Step};
-use crate::host::words;
-use crate::locks::Lock;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 pub(crate) struct Observed {
     exists: bool,
@@ -23,7 +27,7 @@ pub(crate) struct Observed {
     devices: Vec<Device>,
 }
 
-impl Module for proto::Lvg {
+impl StateModule for proto::Lvg {
     type Observed = Observed;
     type Change = Step;
     type Returns = proto::LvgResult;
@@ -123,22 +127,25 @@ impl Module for proto::Lvg {
         Ok(steps)
     }
 
-    fn apply(&self, step: &Step, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        step.check(context)?;
-        device::settle(context);
+    fn effects(&self, step: &Step, seen: &Observed, _: &Context) -> Vec<Effect> {
+        let claim = resource("volume group", self.vg());
+        let effect = if self.state() == State::Absent {
+            Effect::delete(claim)
+        } else {
+            Effect::create_or_update(seen.exists, claim)
+        };
+        vec![
+            effect
+                .irreversible()
+                .because(format!("the volume group {} is not as pinned", self.vg()))
+                .shown_as(step.diff()),
+        ]
+    }
+
+    fn apply(&self, step: &Step, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        step.check(door)?;
+        device::settle(door);
         Ok(())
-    }
-
-    fn diff(&self, step: &Step, _: &Context) -> Option<proto::Diff> {
-        step.diff()
-    }
-
-    fn drift(&self, _: &Step) -> Option<String> {
-        Some(format!("the volume group {} is not as pinned", self.vg()))
-    }
-
-    fn healing(&self) -> Healing {
-        super::WATCHED
     }
 
     /// No other task may take its devices for blank meanwhile.
@@ -149,6 +156,12 @@ impl Module for proto::Lvg {
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![resource("volume group", self.vg())]
+    }
+}
+
+impl Healable for proto::Lvg {
+    fn healing(&self) -> Healing {
+        super::WATCHED
     }
 }
 

@@ -1,11 +1,10 @@
 //! LVM's reports.
 
+use hostwright_host::Context;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::node;
+use hostwright_host::step::Step;
 use serde_json::Value;
-
-use crate::Context;
-use crate::failure::{Result, refuse};
-use crate::files::node;
-use crate::host::step::Step;
 
 /// One object of a report.
 #[derive(Debug)]

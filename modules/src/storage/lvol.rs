@@ -2,17 +2,21 @@
 
 use std::path::PathBuf;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::files::node;
+use hostwright_host::step::{self, Step};
+use hostwright_host::{Context, Environment, words};
 use hostwright_proto as proto;
 use proto::Presence;
 
 use super::device::{self, Device};
 use super::lvm::{self, Row};
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Failure, Result, refuse};
-use crate::files::node;
-use crate::host::step::{self, Step};
-use crate::host::words;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 pub(crate) struct Observed {
     group: Option<Row>,
@@ -68,7 +72,7 @@ impl<'a> Size<'a> {
     }
 }
 
-impl Module for proto::Lvol {
+impl StateModule for proto::Lvol {
     type Observed = Observed;
     type Change = Step;
     type Returns = proto::LvolResult;
@@ -148,26 +152,31 @@ impl Module for proto::Lvol {
         Ok(switch(true).into_iter().chain(resize).chain(switch(false)).collect())
     }
 
-    fn apply(&self, step: &Step, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        step.check(context)?;
-        device::settle(context);
+    fn effects(&self, step: &Step, seen: &Observed, _: &Context) -> Vec<Effect> {
+        let name = format!("{}/{}", self.vg(), subject(self));
+        let (claim, exists) = (resource("logical volume", &name), named(&seen.volumes, subject(self)).is_some());
+        let effect = if self.state() == Presence::Absent {
+            Effect::delete(claim)
+        } else {
+            Effect::create_or_update(exists, claim)
+        };
+        vec![effect.irreversible().because(format!("the logical volume {name} is not as pinned")).shown_as(step.diff())]
+    }
+
+    fn apply(&self, step: &Step, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        step.check(door)?;
+        device::settle(door);
         Ok(())
-    }
-
-    fn diff(&self, step: &Step, _: &Context) -> Option<proto::Diff> {
-        step.diff()
-    }
-
-    fn drift(&self, _: &Step) -> Option<String> {
-        Some(format!("the logical volume {}/{} is not as pinned", self.vg(), subject(self)))
-    }
-
-    fn healing(&self) -> Healing {
-        super::WATCHED
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![resource("logical volume", format!("{}/{}", self.vg(), subject(self)))]
+    }
+}
+
+impl Healable for proto::Lvol {
+    fn healing(&self) -> Healing {
+        super::WATCHED
     }
 }
 

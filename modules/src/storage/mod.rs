@@ -12,4 +12,5 @@ pub(crate) mod mounted;
 mod parted;
 mod partitions;
 
-pub(crate) const WATCHED: crate::Healing = crate::Healing::Watched("a disk's layout or content");
+pub(crate) const WATCHED: crate::driver::healing::Healing =
+    crate::driver::healing::Healing::Watched("a disk's layout or content");

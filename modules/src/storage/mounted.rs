@@ -6,9 +6,10 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use hostwright_host::failure::{Attempt, Result};
+use hostwright_host::text;
+
 use super::fstab::unescape;
-use crate::edits::text;
-use crate::failure::{Attempt, Result};
 
 const TABLE: &str = "/proc/self/mountinfo";
 

@@ -1,17 +1,22 @@
 //! `parted`.
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::locks::Lock;
+use hostwright_host::step::{self, Step, spelt};
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::parted::{Align, Role, State, Unit};
 use serde_json::json;
 
 use super::device::{self, Device};
 use super::partitions::{Partition, Table};
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Result, refuse};
-use crate::host::step::{self, Step, spelt};
-use crate::locks::Lock;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 use crate::value::to_value;
-use crate::{Context, Environment, Healing};
 
 /// How far alignment, and a GPT's copy at the disk's end, may move a partition's end.
 const SLACK: f64 = 2.0 * 1024.0 * 1024.0;
@@ -31,7 +36,7 @@ pub(crate) enum Change {
     Marks(Vec<String>),
 }
 
-impl Module for proto::Parted {
+impl StateModule for proto::Parted {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::PartedResult;
@@ -57,10 +62,25 @@ impl Module for proto::Parted {
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(
+        &self,
+        (Change::Layout(script) | Change::Marks(script)): &Change,
+        seen: &Observed,
+        _: &Context,
+    ) -> Vec<Effect> {
+        let number = self.number.unwrap_or(1);
+        let claim = resource("partition", format!("{number} of {}", self.device()));
+        let exists = seen.table.partition(number).is_some();
+        let effect =
+            if self.state() == State::Absent { Effect::delete(claim) } else { Effect::create_or_update(exists, claim) };
+        let effect = effect.irreversible().because(format!("the partitions of {} are not as pinned", self.device()));
+        vec![effect.shown_as(Step::new("parted").arg(self.device()).args(script).diff())]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         let script = match change {
             Change::Layout(script) => script.clone(),
-            Change::Marks(_) => match Table::read(self.device(), "B", context)?.partition(self.number.unwrap_or(1)) {
+            Change::Marks(_) => match Table::read(self.device(), "B", door)?.partition(self.number.unwrap_or(1)) {
                 Some(partition) => marks(self, partition),
                 None => refuse!("parted did not make the partition on {}", self.device()),
             },
@@ -70,12 +90,12 @@ impl Module for proto::Parted {
         }
         let script = with_unit(self, script);
         // From 3.5 it can be told to move a GPT's copy to the end of a disk that has grown.
-        let fixes = Step::new("parted --help").run(context)?.stdout.contains("--fix");
+        let fixes = Step::new("parted --help").run(door)?.stdout.contains("--fix");
         let align =
             Some(self.align()).filter(|align| *align != Align::Undefined).map(|align| spelt(align.as_str_name()));
         let step = Step::new("parted -s -m").args(fixes.then_some("--fix")).option("-a", align);
-        let done = step.args(["--", self.device()]).args(&script).check(context);
-        device::settle(context);
+        let done = step.args(["--", self.device()]).args(&script).check(door);
+        device::settle(door);
         note_script(report, script);
         done.map(drop)
     }
@@ -97,18 +117,6 @@ impl Module for proto::Parted {
         }
     }
 
-    fn diff(&self, (Change::Layout(script) | Change::Marks(script)): &Change, _: &Context) -> Option<proto::Diff> {
-        Step::new("parted").arg(self.device()).args(script).diff()
-    }
-
-    fn drift(&self, _: &Change) -> Option<String> {
-        Some(format!("the partitions of {} are not as pinned", self.device()))
-    }
-
-    fn healing(&self) -> Healing {
-        if self.state() == State::Info { Healing::Reads } else { super::WATCHED }
-    }
-
     /// No other task may take the device for blank meanwhile.
     fn locks(&self, context: &Context) -> Vec<Lock> {
         Lock::on_argument(self.device(), context)
@@ -117,6 +125,12 @@ impl Module for proto::Parted {
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         let name = format!("{} of {}", self.number.unwrap_or(1), self.device());
         (self.state() != State::Info).then(|| resource("partition", name)).into_iter().collect()
+    }
+}
+
+impl Healable for proto::Parted {
+    fn healing(&self) -> Healing {
+        if self.state() == State::Info { Healing::Reads } else { super::WATCHED }
     }
 }
 

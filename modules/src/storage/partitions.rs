@@ -1,10 +1,9 @@
 //! A partition table as `parted --machine` prints it, and places on a disk as parted takes them.
 
+use hostwright_host::Context;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::step::Step;
 use serde_json::{Value, json};
-
-use crate::Context;
-use crate::failure::{Result, refuse};
-use crate::host::step::Step;
 
 const UNITS: [(&str, f64); 9] = [
     ("b", 1.0),

@@ -4,17 +4,20 @@ use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::config_file::{ConfigFile, one_line, with_mode};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Failure, Result, refuse};
+use hostwright_host::files::change::Change as FileChange;
+use hostwright_host::program::Program;
+use hostwright_host::{Context, Environment, expand, names, text};
 use hostwright_proto as proto;
 use proto::Presence;
 
-use crate::driver::{Claim, Module, Report, resource};
-use crate::edits::text;
-use crate::failure::{Attempt, Failure, Result, refuse};
-use crate::files::change::Change as FileChange;
-use crate::host::config_file::{ConfigFile, one_line, with_mode};
-use crate::host::program::Program;
-use crate::host::{expand, names};
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 /// Ansible's, so that the jobs which it wrote are found.
 const MARKER: &str = "#Ansible: ";
@@ -31,7 +34,7 @@ pub(crate) enum Change {
     Install { old: String, new: String },
 }
 
-impl Module for proto::Cron {
+impl StateModule for proto::Cron {
     type Observed = Table;
     type Change = Change;
     type Returns = proto::CronResult;
@@ -97,52 +100,68 @@ impl Module for proto::Cron {
         Ok(self.backup().then(|| Change::BackUp(old.into())).into_iter().chain(changes).collect())
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        match change {
-            Change::File(change) => change.apply(context).map(drop),
-            Change::Install { new, .. } => crontab(self, context)?.arg("-").input(text::encode(new)).check().map(drop),
-            // Beside the file, cron might run it.
-            Change::BackUp(old) => {
-                let made = tempfile::Builder::new().prefix("crontab").disable_cleanup(true).tempfile();
-                let mut copy = made.cannot("make a file in", std::env::temp_dir())?;
-                report.returns.backup_file = Some(copy.path().display().to_string());
-                copy.write_all(&text::encode(old)).cannot("write", copy.path())
-            }
-        }
-    }
-
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        match change {
-            Change::BackUp(_) => None,
-            Change::File(change) => Some(change.diff(context)),
+    fn effects(&self, change: &Change, _: &Table, context: &Context) -> Vec<Effect> {
+        let is_absent = self.state() == Presence::Absent;
+        let effect = match change {
+            Change::BackUp(_) => return Vec::new(),
+            Change::File(change) => change.effect(context).deleting_key(is_absent.then(|| entry_key(self))),
             Change::Install { old, new } => {
                 let header = format!("crontab {}", self.user()).trim_end().to_owned();
                 let (before, after) = (old.clone(), new.clone());
-                Some(proto::Diff { before_header: header.clone(), after_header: header, before, after, prepared: None })
+                let diff =
+                    proto::Diff { before_header: header.clone(), after_header: header, before, after, prepared: None };
+                let claim = entry_in_user_table(self);
+                let exists = old.lines().any(|line| line.starts_with(&entry_key(self)));
+                if is_absent { Effect::delete(claim) } else { Effect::create_or_update(exists, claim) }.shown_as(diff)
+            }
+        };
+        vec![effect.because(format!("the cron entry '{}' is not as pinned", self.name()))]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        match change {
+            Change::File(change) => change.apply(door).map(drop),
+            Change::Install { new, .. } => crontab(self, door)?.arg("-").input(text::encode(new)).check().map(drop),
+            // Beside the file, cron might run it.
+            Change::BackUp(old) => {
+                let folder = std::env::temp_dir();
+                let made = door.make_unique_file(tempfile::Builder::new().prefix("crontab"), &folder);
+                let (mut copy, path) = made.cannot("make a file in", &folder)?;
+                report.returns.backup_file = Some(path.display().to_string());
+                copy.write_all(&text::encode(old)).cannot("write", &path)
             }
         }
     }
 
-    fn drift(&self, _: &Change) -> Option<String> {
-        Some(format!("the cron entry '{}' is not as pinned", self.name()))
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
+        vec![match file(self) {
+            Some(path) => Claim::FileKey(proto::FileKey { path: expand::canonical(&path), key: entry_key(self) }),
+            None => entry_in_user_table(self),
+        }]
     }
 
+    fn may_be_look(&self) -> bool {
+        true
+    }
+}
+
+impl Healable for proto::Cron {
     fn healing(&self) -> Healing {
         Healing::Repaired
-    }
-
-    fn claims(&self, _: &Environment) -> Vec<Claim> {
-        let key = if self.env() { format!("{}=", self.name()) } else { format!("{MARKER}{}", self.name()) };
-        let user = || self.user.clone().or_else(own_name).unwrap_or_default();
-        vec![match file(self) {
-            Some(path) => Claim::FileKey(proto::FileKey { path: expand::canonical(&path), key }),
-            None => resource("cron entry", format!("{key} of {}", user())),
-        }]
     }
 }
 
 fn file(task: &proto::Cron) -> Option<PathBuf> {
     task.cron_file.as_ref().map(|name| Path::new("/etc/cron.d").join(expand::path(name, &Default::default())))
+}
+
+fn entry_key(task: &proto::Cron) -> String {
+    if task.env() { format!("{}=", task.name()) } else { format!("{MARKER}{}", task.name()) }
+}
+
+fn entry_in_user_table(task: &proto::Cron) -> Claim {
+    let user = task.user.clone().or_else(own_name).unwrap_or_default();
+    resource("cron entry", format!("{} of {user}", entry_key(task)))
 }
 
 fn own_name() -> Option<String> {

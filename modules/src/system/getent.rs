@@ -1,17 +1,18 @@
 //! `getent`.
 
+use hostwright_host::Context;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::program::Program;
 use hostwright_proto as proto;
 use serde_json::{Map, Value, json};
 
-use crate::Context;
-use crate::driver::{Query, Report};
-use crate::failure::{Result, refuse};
-use crate::host::program::Program;
+use crate::driver::kinds::QueryModule;
+use crate::driver::report::Report;
 use crate::value::to_map;
 
 const NOT_FOUND: &str = "One or more supplied key could not be found in the database.";
 
-impl Query for proto::Getent {
+impl QueryModule for proto::Getent {
     type Returns = proto::GetentResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {

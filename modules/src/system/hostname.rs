@@ -1,16 +1,20 @@
 //! `hostname`.
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::config_file::ConfigFile;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::change::Change as FileChange;
+use hostwright_host::program::Program;
+use hostwright_host::text::{append, assigned};
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::hostname::Strategy;
 
-use crate::driver::{Claim, Module, Query, Report, resource};
-use crate::edits::text::append;
-use crate::edits::text::assigned;
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::change::Change as FileChange;
-use crate::host::config_file::ConfigFile;
-use crate::host::program::Program;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, QueryModule, StateModule};
+use crate::driver::report::Report;
 
 /// The kernel's limit.
 const LONGEST: usize = 64;
@@ -29,7 +33,7 @@ pub(crate) enum Change {
     Kernel(String),
 }
 
-impl Module for proto::Hostname {
+impl StateModule for proto::Hostname {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::HostnameResult;
@@ -80,31 +84,33 @@ impl Module for proto::Hostname {
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, _: &Observed, context: &Context) -> Vec<Effect> {
+        let effect = match change {
+            Change::File(change) => change.effect(context),
+            Change::Ask(old) | Change::Kernel(old) => {
+                let [before, after] = [old.as_str(), self.name()].map(|name| format!("hostname = {name}\n"));
+                let effect = Effect::update(resource("setting", "hostname")).changing("name", old, self.name());
+                effect.shown_as(proto::Diff { before, after, ..Default::default() })
+            }
+        };
+        vec![effect.because("the host has another name")]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
         match change {
-            Change::File(change) => change.apply(context).map(drop),
-            Change::Kernel(_) => nix::unistd::sethostname(self.name()).cannot("set", "the host's name"),
+            Change::File(change) => change.apply(door).map(drop),
+            Change::Kernel(_) => door.set_hostname(self.name()).cannot("set", "the host's name"),
             Change::Ask(_) => {
-                Program::tool("hostnamectl", context)?
+                Program::tool("hostnamectl", door)?
                     .args(["--pretty", "--static", "set-hostname", "--", self.name()])
                     .check()?;
                 // It drops what it does not like in a name, and says nothing.
-                match self.observe(context)?.running {
+                match self.observe(door)?.running {
                     now if now == self.name() => Ok(()),
                     now => refuse!("systemd made the name '{now}', since it does not allow '{}'", self.name()),
                 }
             }
         }
-    }
-
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        let line = |name: &str| format!("hostname = {name}\n");
-        Some(match change {
-            Change::File(change) => change.diff(context),
-            Change::Ask(old) | Change::Kernel(old) => {
-                proto::Diff { before: line(old), after: line(self.name()), ..Default::default() }
-            }
-        })
     }
 
     fn describe(&self, _: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
@@ -118,15 +124,17 @@ impl Module for proto::Hostname {
         report.returns = proto::HostnameResult { name: self.name.clone(), ansible_facts };
     }
 
-    fn drift(&self, _: &Change) -> Option<String> {
-        Some("the host has another name".into())
-    }
-
-    fn healing(&self) -> Healing {
-        Healing::Guarded("a network setting")
-    }
-
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![resource("setting", "hostname")]
+    }
+
+    fn may_be_look(&self) -> bool {
+        true
+    }
+}
+
+impl Healable for proto::Hostname {
+    fn healing(&self) -> Healing {
+        Healing::Guarded("a network setting")
     }
 }

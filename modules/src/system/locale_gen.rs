@@ -1,17 +1,21 @@
 //! `locale_gen`.
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::config_file::ConfigFile;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Failure, Result};
+use hostwright_host::files::change::Change as FileChange;
+use hostwright_host::locks::Lock;
+use hostwright_host::program::Program;
+use hostwright_host::text::{self, append};
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::Presence;
 
-use crate::driver::{Claim, Module, Report, resource};
-use crate::edits::text;
-use crate::edits::text::append;
-use crate::failure::{Failure, Result};
-use crate::files::change::Change as FileChange;
-use crate::host::config_file::ConfigFile;
-use crate::host::program::Program;
-use crate::locks::Lock;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 const LIST: &str = "/etc/locale.gen";
 const SUPPORTED: [&str; 2] = ["/usr/share/i18n/SUPPORTED", "/usr/local/share/i18n/SUPPORTED"];
@@ -29,7 +33,7 @@ pub(crate) enum Change {
     Compile,
 }
 
-impl Module for proto::LocaleGen {
+impl StateModule for proto::LocaleGen {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::LocaleGenResult;
@@ -59,33 +63,31 @@ impl Module for proto::LocaleGen {
         Ok(seen.list.write(&text)?.into_iter().map(Change::List).chain([Change::Compile]).collect())
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, seen: &Observed, context: &Context) -> Vec<Effect> {
+        let is_wanted = self.state() != Presence::Absent;
+        let effects = match change {
+            Change::List(change) => {
+                vec![change.effect(context).deleting_key((!is_wanted).then(|| self.name.join(" ")))]
+            }
+            Change::Compile => {
+                let open =
+                    self.name.iter().map(|name| normal(name)).filter(|name| seen.compiled.contains(name) != is_wanted);
+                open.map(|name| Effect::add_or_remove(is_wanted, resource("locale", name))).collect()
+            }
+        };
+        effects.into_iter().map(|effect| effect.because("the locales are not as pinned")).collect()
+    }
+
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
         if let Change::List(change) = change {
-            return change.apply(context).map(drop);
+            return change.apply(door).map(drop);
         }
-        let said = Program::tool("locale-gen", context)?.live().check()?;
-        let compiled = compiled(context)?;
+        let said = Program::tool("locale-gen", door)?.live().check()?;
+        let compiled = compiled(door)?;
         match self.name.iter().find(|name| compiled.contains(&normal(name)) == (self.state() == Presence::Absent)) {
             Some(name) => Err(format!("locale-gen left {name} as it was: {}", said.complaint()).into()),
             None => Ok(()),
         }
-    }
-
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        let Change::List(change) = change else { return None };
-        Some(change.diff(context))
-    }
-
-    fn drift(&self, _: &Change) -> Option<String> {
-        Some("the locales are not as pinned".into())
-    }
-
-    fn healing(&self) -> Healing {
-        Healing::Repaired
-    }
-
-    fn parts(&self) -> Vec<Self> {
-        self.name.iter().map(|name| Self { name: vec![name.clone()], ..self.clone() }).collect()
     }
 
     fn locks(&self, context: &Context) -> Vec<Lock> {
@@ -94,6 +96,16 @@ impl Module for proto::LocaleGen {
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         self.name.iter().map(|name| resource("locale", normal(name))).collect()
+    }
+}
+
+impl Healable for proto::LocaleGen {
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
+
+    fn parts(&self) -> Vec<Self> {
+        self.name.iter().map(|name| Self { name: vec![name.clone()], ..self.clone() }).collect()
     }
 }
 

@@ -16,8 +16,8 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
-use crate::edits::text;
-use crate::failure::{Attempt, Result};
+use hostwright_host::failure::{Attempt, Result};
+use hostwright_host::text;
 
 fn runs_systemd() -> bool {
     Path::new("/run/systemd/system").exists()

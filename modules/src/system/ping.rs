@@ -1,12 +1,13 @@
 //! `ping`: proof that the agent answers.
 
+use hostwright_host::Context;
+use hostwright_host::failure::{Result, refuse};
 use hostwright_proto as proto;
 
-use crate::Context;
-use crate::driver::{Query, Report};
-use crate::failure::{Result, refuse};
+use crate::driver::kinds::QueryModule;
+use crate::driver::report::Report;
 
-impl Query for proto::Ping {
+impl QueryModule for proto::Ping {
     type Returns = proto::PingResult;
 
     fn read(&self, _: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
@@ -15,5 +16,9 @@ impl Query for proto::Ping {
         }
         report.returns.ping.clone_from(&self.data);
         Ok(())
+    }
+
+    fn may_be_look(&self) -> bool {
+        true
     }
 }

@@ -2,19 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use hostwright_host::Context;
+use hostwright_host::failure::Result;
+use hostwright_host::program::{self, Program};
 use hostwright_proto as proto;
 use serde_json::{Value, json};
 
-use crate::Context;
-use crate::driver::{Query, Report};
-use crate::failure::Result;
-use crate::host::program::{self, Program};
+use crate::driver::kinds::QueryModule;
+use crate::driver::report::Report;
 use crate::value::to_map;
 
 /// A unit in one of these states has it as its status, whether or not it is enabled.
 const TROUBLES: [&str; 3] = ["not-found", "masked", "failed"];
 
-impl Query for proto::ServiceFacts {
+impl QueryModule for proto::ServiceFacts {
     type Returns = proto::ServiceFactsResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {

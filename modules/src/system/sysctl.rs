@@ -1,23 +1,27 @@
 //! `sysctl`: a kernel setting, in a file and in the running kernel.
 
 use std::collections::BTreeMap;
-use std::fs::{self, OpenOptions};
-use std::io::{ErrorKind, Write};
+use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::attributes::Wanted;
+use hostwright_host::files::change::Change as FileChange;
+use hostwright_host::files::node;
+use hostwright_host::program::Program;
+use hostwright_host::text_file::TextFile;
+use hostwright_host::{Context, Environment, expand, text};
 use hostwright_proto as proto;
 use proto::Presence;
 
 use super::read_or_empty;
-use crate::driver::{Claim, Module, Report};
-use crate::edits::{TextFile, text};
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::attributes::Wanted;
-use crate::files::change::Change as FileChange;
-use crate::files::node;
-use crate::host::expand;
-use crate::host::program::Program;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 /// Read at boot. Of two files with one name, the first folder's counts.
 const FOLDERS: [&str; 4] = ["/etc/sysctl.d", "/run/sysctl.d", "/usr/local/lib/sysctl.d", "/usr/lib/sysctl.d"];
@@ -36,7 +40,7 @@ pub(crate) enum Change {
     Reload,
 }
 
-impl Module for proto::Sysctl {
+impl StateModule for proto::Sysctl {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::SysctlResult;
@@ -77,20 +81,38 @@ impl Module for proto::Sysctl {
             .collect())
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, seen: &Observed, context: &Context) -> Vec<Effect> {
+        let (name, wanted) = (self.name().trim(), wanted_value(self));
+        let live = || {
+            let effect = Effect::update(Claim::Sysctl(name.replace('/', ".")))
+                .was_if_known("value", seen.live.as_deref().map(str::trim));
+            effect.becomes_if_given("value", wanted).because(format!("{name} is not in force as pinned"))
+        };
         match change {
-            Change::File(change) => change.apply(context).map(drop),
+            Change::File(change) => vec![change.effect(context).deleting_key(wanted.is_none().then(|| name.into()))],
+            Change::SetLive => vec![live()],
+            Change::Reload => {
+                let is_set = (self.sysctl_set() && seen.live.is_some())
+                    || wanted.is_none_or(|value| is_same(seen.live.as_deref(), value));
+                let reload = Effect::restart(resource("settings of", self.sysctl_file()));
+                (!is_set).then(live).into_iter().chain([reload]).collect()
+            }
+        }
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        match change {
+            Change::File(change) => change.apply(door).map(drop),
             Change::SetLive => {
                 let line = format!("{}\n", wanted_value(self).unwrap_or_default());
-                let file = OpenOptions::new().write(true).open(kernel_path(self.name()));
-                match file.and_then(|mut file| file.write_all(line.as_bytes())) {
+                match door.tell_kernel(kernel_path(self.name()), &line) {
                     Err(error) if error.kind() == ErrorKind::NotFound && self.ignoreerrors() => Ok(()),
                     result => result.cannot("set", self.name()).and_then(|()| confirm(self, report)),
                 }
             }
             Change::Reload => {
-                let file = expand::text(self.sysctl_file(), context.environment);
-                let sysctl = Program::tool("sysctl", context)?.args(self.ignoreerrors().then_some("-e"));
+                let file = expand::text(self.sysctl_file(), door.environment);
+                let sysctl = Program::tool("sysctl", door)?.args(self.ignoreerrors().then_some("-e"));
                 let output = sysctl.arg(format!("--load={file}")).run()?;
                 // Some versions exit with 0 although the kernel refused a value.
                 let refused =
@@ -104,11 +126,22 @@ impl Module for proto::Sysctl {
         }
     }
 
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        let Change::File(change) = change else { return None };
-        Some(change.diff(context))
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        let key = self.name().trim().replace('/', ".");
+        let live = self.state() != Presence::Absent && (self.sysctl_set() || self.reload.unwrap_or(true));
+        let in_file = Claim::FileKey(proto::FileKey {
+            path: expand::claimed_through_link(self.sysctl_file(), environment),
+            key: key.clone(),
+        });
+        [in_file].into_iter().chain(live.then_some(Claim::Sysctl(key))).collect()
     }
 
+    fn may_be_look(&self) -> bool {
+        true
+    }
+}
+
+impl Healable for proto::Sysctl {
     fn healing(&self) -> Healing {
         Healing::Repaired
     }
@@ -118,26 +151,9 @@ impl Module for proto::Sysctl {
         self.reload.unwrap_or(true).then(|| Self { reload: Some(false), sysctl_set: Some(true), ..self.clone() })
     }
 
-    fn drift(&self, change: &Change) -> Option<String> {
-        match change {
-            Change::File(change) => Some(change.drift()),
-            Change::SetLive | Change::Reload => Some(format!("{} is not in force as pinned", self.name().trim())),
-        }
-    }
-
     fn replay(&self, content: Option<&[u8]>) -> Option<Result<Option<Vec<u8>>>> {
         let edited = edit(content.unwrap_or_default(), self.name().trim(), wanted_value(self));
         Some(Ok(edited.or_else(|| content.map(Into::into))))
-    }
-
-    fn claims(&self, environment: &Environment) -> Vec<Claim> {
-        let key = self.name().trim().replace('/', ".");
-        let live = self.state() != Presence::Absent && (self.sysctl_set() || self.reload.unwrap_or(true));
-        let in_file = Claim::FileKey(proto::FileKey {
-            path: expand::claimed_through_link(self.sysctl_file(), environment),
-            key: key.clone(),
-        });
-        [in_file].into_iter().chain(live.then_some(Claim::Sysctl(key))).collect()
     }
 }
 

@@ -3,18 +3,22 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::claim::{self, Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Failure, Result};
+use hostwright_host::files::attributes::Wanted;
+use hostwright_host::files::change::Change as FileChange;
+use hostwright_host::files::node::Node;
+use hostwright_host::program::{self, Program};
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::timezone::Clock;
 
 use super::read_or_empty;
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Failure, Result};
-use crate::files::attributes::Wanted;
-use crate::files::change::Change as FileChange;
-use crate::files::node::Node;
-use crate::host::config_file::ConfigFile;
-use crate::host::program::{self, Program};
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 const LOCALTIME: &str = "/etc/localtime";
 /// Debian's second record of the zone, which Java and others go by. Newer releases lack it.
@@ -35,7 +39,7 @@ pub(crate) enum Change {
     Clock(Clock),
 }
 
-impl Module for proto::Timezone {
+impl StateModule for proto::Timezone {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::TimezoneResult;
@@ -68,53 +72,58 @@ impl Module for proto::Timezone {
         Ok(changes.into_iter().flatten().collect())
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Effect> {
+        let clock = |clock| if clock == Clock::Local { "local" } else { "UTC" };
+        let (effect, label, old, new) = match change {
+            Change::Zone(old) => {
+                let effect =
+                    Effect::update(resource("setting", "time zone")).because(format!("the time zone is '{old}'"));
+                (effect, "name", old.as_str(), self.name())
+            }
+            Change::NameFile(old) => {
+                let effect =
+                    Effect::update(claim::file(NAME_FILE)).journalled().because(format!("{NAME_FILE} says '{old}'"));
+                (effect, NAME_FILE, old.as_str(), self.name())
+            }
+            Change::Clock(old) => {
+                let effect = Effect::update(resource("setting", "hardware clock"))
+                    .because("the hardware clock keeps the other time");
+                (effect, "hwclock", clock(*old), clock(self.hwclock()))
+            }
+        };
+        let [before, after] = [old, new].map(|value| format!("{label}: {value}\n"));
+        vec![effect.changing("value", old, new).shown_as(proto::Diff { before, after, ..Default::default() })]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         let is_local = self.hwclock() == Clock::Local;
         let (tool, arguments) = match (change, super::runs_systemd()) {
             (Change::Zone(_), true) => ("timedatectl", ["set-timezone", self.name()]),
-            (Change::Zone(_), false) => return link(self, context),
-            (Change::NameFile(_), _) => {
-                let changes = ConfigFile::observe(NAME_FILE, None, context)?.write(&format!("{}\n", self.name()))?;
-                return changes.iter().try_for_each(|change| change.apply(context).map(drop));
-            }
+            (Change::Zone(_), false) => return link(self, door),
+            (Change::NameFile(_), _) => return door.write_text(NAME_FILE, &format!("{}\n", self.name()), None),
             (Change::Clock(_), true) => ("timedatectl", ["set-local-rtc", if is_local { "yes" } else { "no" }]),
             (Change::Clock(_), false) => ("hwclock", ["--systohc", if is_local { "--localtime" } else { "--utc" }]),
         };
-        Program::tool(tool, context)?.args(arguments).check()?;
-        let said = format!(
-            "executed `{} {}`",
-            program::find(tool, context).unwrap_or_default().display(),
-            arguments.join(" ")
-        );
+        Program::tool(tool, door)?.args(arguments).check()?;
+        let said =
+            format!("executed `{} {}`", program::find(tool, door).unwrap_or_default().display(), arguments.join(" "));
         report.msg = Some(report.msg.take().map_or(said.clone(), |earlier| format!("{earlier}\n{said}")));
         Ok(())
-    }
-
-    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
-        let clock = |clock| format!("hwclock: {}\n", if clock == Clock::Local { "local" } else { "UTC" });
-        let (before, after) = match change {
-            Change::Zone(old) => (format!("name: {old}\n"), format!("name: {}\n", self.name())),
-            Change::NameFile(old) => (format!("{NAME_FILE}: {old}\n"), format!("{NAME_FILE}: {}\n", self.name())),
-            Change::Clock(old) => (clock(*old), clock(self.hwclock())),
-        };
-        Some(proto::Diff { before, after, ..Default::default() })
-    }
-
-    fn drift(&self, change: &Change) -> Option<String> {
-        Some(match change {
-            Change::Zone(old) => format!("the time zone is '{old}'"),
-            Change::NameFile(old) => format!("{NAME_FILE} says '{old}'"),
-            Change::Clock(_) => "the hardware clock keeps the other time".into(),
-        })
-    }
-
-    fn healing(&self) -> Healing {
-        Healing::Repaired
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         let given = [("time zone", self.name.is_some()), ("hardware clock", self.hwclock.is_some())];
         given.into_iter().filter(|(_, is_given)| *is_given).map(|(name, _)| resource("setting", name)).collect()
+    }
+
+    fn may_be_look(&self) -> bool {
+        true
+    }
+}
+
+impl Healable for proto::Timezone {
+    fn healing(&self) -> Healing {
+        Healing::Repaired
     }
 }
 
@@ -123,8 +132,8 @@ fn zone_file(task: &proto::Timezone) -> PathBuf {
 }
 
 /// What `timedatectl` would do, where systemd does not run.
-fn link(task: &proto::Timezone, context: &Context) -> Result<()> {
+fn link(task: &proto::Timezone, door: &Door) -> Result<()> {
     let old = Node::at(Path::new(LOCALTIME))?;
     let (path, target, wanted) = (LOCALTIME.into(), zone_file(task), Wanted::default());
-    FileChange::MakeLink { path, target, hard: false, old, wanted }.apply(context).map(drop)
+    FileChange::MakeLink { path, target, hard: false, old, wanted }.apply(door).map(drop)
 }

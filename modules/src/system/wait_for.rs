@@ -6,18 +6,17 @@ use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::node;
+use hostwright_host::step::spelt;
+use hostwright_host::{Context, Intent, expand, text, wait};
 use hostwright_proto as proto;
 use hostwright_pyregex::{Flags, Regex};
 use proto::wait_for::State;
 
-use crate::driver::{Query, Report};
-use crate::edits::text;
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::node;
-use crate::host::step::spelt;
-use crate::host::{expand, wait};
+use crate::driver::kinds::QueryModule;
+use crate::driver::report::Report;
 use crate::value::{to_map, to_value};
-use crate::{Context, Intent};
 
 /// In the order of the kernel's numbers, from 1.
 const TCP_STATES: [&str; 11] = [
@@ -44,7 +43,7 @@ struct Watch<'a> {
     deadline: Instant,
 }
 
-impl Query for proto::WaitFor {
+impl QueryModule for proto::WaitFor {
     type Returns = proto::WaitForResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {

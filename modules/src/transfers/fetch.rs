@@ -3,19 +3,19 @@
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::{checksum, links};
+use hostwright_host::{Context, expand};
 use hostwright_ostext::from_os;
 use hostwright_proto as proto;
 use proto::ChecksumAlgorithm::Sha1;
 
-use crate::Context;
-use crate::driver::{Query, Report};
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::{checksum, links};
-use crate::host::expand;
+use crate::driver::kinds::QueryModule;
+use crate::driver::report::Report;
 
 const PIECE_BYTES: u64 = 4 << 20;
 
-impl Query for proto::Fetch {
+impl QueryModule for proto::Fetch {
     type Returns = proto::FetchResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {

@@ -5,20 +5,25 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use hostwright_host::claim::Claim;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::attributes::Wanted;
+use hostwright_host::files::change::Change;
+use hostwright_host::files::checksum;
+use hostwright_host::files::node::{self, Kind, Node};
+use hostwright_host::files::scratch::Scratch;
+use hostwright_host::{Context, Environment, Intent, expand};
 use hostwright_proto as proto;
 use proto::ChecksumAlgorithm::{self as Algorithm, Md5, Sha1};
 
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::attributes::Wanted;
-use crate::files::change::Change;
-use crate::files::node::{self, Node};
-use crate::files::scratch::Scratch;
-use crate::files::{checksum, node::Kind};
-use crate::host::download::{is_url, without_credentials};
-use crate::host::expand;
-use crate::host::http::{Address, Request};
-use crate::{Context, Environment, Healing, Intent, value};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
+use crate::net::download::{is_url, without_credentials};
+use crate::net::http::{Address, Request};
+use crate::value;
 
 const LIST_LIMIT: u64 = 16 << 20;
 
@@ -47,7 +52,7 @@ struct Answer {
     body: Box<dyn Read>,
 }
 
-impl Module for proto::GetUrl {
+impl StateModule for proto::GetUrl {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::GetUrlResult;
@@ -88,12 +93,16 @@ impl Module for proto::GetUrl {
         if change.is_some() && seen.returns.status_code.is_none() && matches!(seen.found, Found::Current) {
             report.msg = Some("file already exists but file attributes changed".into());
         }
-        seen.wanted.check_names(false, report)?;
+        seen.wanted.check_names(false, &mut report.unmet)?;
         Ok(change.into_iter().collect())
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        report.returns.backup_file = change.apply(context)?;
+    fn effects(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Effect> {
+        vec![change.effect_without_diff()]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        report.returns.backup_file = change.apply(door)?;
         Ok(())
     }
 
@@ -105,13 +114,11 @@ impl Module for proto::GetUrl {
         let dest = expand::path(self.dest(), environment);
         vec![Claim::File(expand::canonical(&if dest.is_dir() { dest.join(name_in(self.url())) } else { dest }))]
     }
+}
 
+impl Healable for proto::GetUrl {
     fn healing(&self) -> Healing {
         Healing::Repaired
-    }
-
-    fn drift(&self, change: &Change) -> Option<String> {
-        Some(change.drift())
     }
 }
 

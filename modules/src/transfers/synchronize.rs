@@ -1,38 +1,32 @@
 //! `synchronize`: rsync, on the controller or a delegate. The controller has worked out both ends.
 
+use hostwright_host::door::Door;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::program::Program;
+use hostwright_host::{Context, Intent, expand, words};
 use hostwright_proto as proto;
 
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Result, refuse};
-use crate::host::program::Program;
-use crate::host::{expand, words};
-use crate::{Context, Environment, Healing, Intent};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{ActModule, Ending, Forecast};
+use crate::driver::report::Report;
 
 /// Marks the lines that name a change.
 const MARK: &str = "<<CHANGED>>";
 
-impl Module for proto::Synchronize {
-    /// In a preview, what a dry run would change. A real run finds that out as it goes.
-    type Observed = Option<proto::SynchronizeResult>;
-    type Change = ();
+impl ActModule for proto::Synchronize {
+    type Prepared = ();
     type Returns = proto::SynchronizeResult;
 
-    fn observe(&self, context: &Context) -> Result<Self::Observed> {
-        (context.intent == Intent::Preview).then(|| rsync(self, context)).transpose()
+    fn prepare(&self, _: &Context, _: &mut Report<Self::Returns>) -> Result<Option<()>> {
+        Ok(Some(()))
     }
 
-    fn decide(&self, foretold: &Self::Observed, report: &mut Report<Self::Returns>) -> Result<Vec<()>> {
-        let is_needed = foretold.clone().is_none_or(|result| keep(result, report));
-        Ok(Vec::from_iter(is_needed.then_some(())))
+    fn forecast(&self, (): &(), context: &Context, report: &mut Report<Self::Returns>) -> Result<Forecast> {
+        Ok(if keep(rsync(self, context)?, report) { Forecast::Change } else { Forecast::NoChange })
     }
 
-    fn apply(&self, (): &(), context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        report.changed = keep(rsync(self, context)?, report);
-        Ok(())
-    }
-
-    fn claims(&self, _: &Environment) -> Vec<Claim> {
-        Vec::new()
+    fn run(&self, (): &(), door: &Door, report: &mut Report<Self::Returns>) -> Result<Ending> {
+        Ok(if keep(rsync(self, door)?, report) { Ending::Changed } else { Ending::Unchanged })
     }
 
     fn healing(&self) -> Healing {

@@ -4,10 +4,10 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::sync::mpsc::{Receiver, channel};
 
+use hostwright_host::Intent;
 use hostwright_proto as proto;
 use proto::task::Module;
 
-use crate::Intent;
 use crate::testing::Bench;
 
 /// Gives each answer to one request. Returns its address, and the requests' heads in lower case.

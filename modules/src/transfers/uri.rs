@@ -5,55 +5,61 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
+use hostwright_host::claim::Claim;
+use hostwright_host::door::Door;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::attributes::Wanted;
+use hostwright_host::files::change::Change;
+use hostwright_host::files::node;
+use hostwright_host::files::scratch::Scratch;
+use hostwright_host::locks::Lock;
+use hostwright_host::{Context, Environment, Intent, expand};
 use hostwright_proto as proto;
 
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::attributes::Wanted;
-use crate::files::change::Change;
-use crate::files::node;
-use crate::files::scratch::Scratch;
-use crate::host::download::without_credentials;
-use crate::host::expand;
-use crate::host::http::{Body, Request, Response};
-use crate::locks::Lock;
-use crate::{Context, Environment, Healing, Intent, value};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{ActModule, Ending, Forecast};
+use crate::driver::report::Report;
+use crate::net::download::without_credentials;
+use crate::net::http::{Body, Request, Response};
+use crate::value;
 
 const CONTENT_LIMIT: u64 = 64 << 20;
 /// A server's header must not pass for the result's own verdict.
 const RESERVED: [&str; 9] = ["changed", "failed", "skipped", "unreachable", "results", "rc", "msg", "json", "timedout"];
 
-pub(crate) struct Exchange;
+const NOT_SENT: &str = "a request may change something, so check mode does not send it";
 
-impl Module for proto::Uri {
-    /// Why no request is needed.
-    type Observed = Option<String>;
-    type Change = Exchange;
+impl ActModule for proto::Uri {
+    type Prepared = ();
     type Returns = proto::UriResult;
 
-    fn observe(&self, context: &Context) -> Result<Option<String>> {
+    fn prepare(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<Option<()>> {
         let exists = |path: &&String| expand::path(path, context.environment).exists();
         let made = self.creates.as_ref().filter(exists).map(|path| format!("'{path}' exists"));
-        Ok(made.or_else(|| {
-            self.removes.as_ref().filter(|path| !exists(path)).map(|path| format!("'{path}' does not exist"))
-        }))
+        let gone = || self.removes.as_ref().filter(|path| !exists(path)).map(|path| format!("'{path}' does not exist"));
+        let Some(finding) = made.or_else(gone) else { return Ok(Some(())) };
+        report.returns.stdout = Some(format!("skipped, since {finding}"));
+        if context.intent == Intent::Preview {
+            report.skip(NOT_SENT);
+        }
+        Ok(None)
     }
 
-    fn decide(&self, needless: &Option<String>, report: &mut Report<Self::Returns>) -> Result<Vec<Exchange>> {
-        report.returns.stdout = needless.as_ref().map(|why| format!("skipped, since {why}"));
-        Ok(Vec::from_iter(needless.is_none().then_some(Exchange)))
+    fn forecast(&self, (): &(), _: &Context, report: &mut Report<Self::Returns>) -> Result<Forecast> {
+        report.msg = Some(NOT_SENT.into());
+        Ok(Forecast::Unknown)
     }
 
-    fn apply(&self, _: &Exchange, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+    fn run(&self, (): &(), door: &Door, report: &mut Report<Self::Returns>) -> Result<Ending> {
         let (began, wanted) =
             (Instant::now(), if self.status_code.is_empty() { &[200] } else { &self.status_code[..] });
-        report.changed = false;
+        let mut ending = Ending::Unchanged;
         report.returns.url = Some(without_credentials(self.url()));
         (report.returns.redirected, report.returns.content) = (Some(false), self.return_content().then(String::new));
-        let (status, summary) = match send(self, context)? {
+        let (status, summary) = match send(self, door)? {
             Ok(response) => {
                 let (status, summary) = (response.status.as_u16().into(), response.summary());
-                take(self, response, wanted.contains(&status), context, report)?;
+                ending = take(self, response, wanted.contains(&status), door, report)?;
                 (status, summary)
             }
             Err(error) => (-1, format!("Request failed: <urlopen error {error}>")),
@@ -63,12 +69,13 @@ impl Module for proto::Uri {
             refuse!("Status code was {status} and not {wanted:?}: {summary}");
         }
         report.msg = Some(summary);
-        Ok(())
+        Ok(ending)
     }
 
-    fn describe(&self, _: &Option<String>, context: &Context, report: &mut Report<Self::Returns>) {
-        if context.intent == Intent::Preview {
-            report.skip("a request may change something, so check mode does not send it");
+    fn healing(&self) -> Healing {
+        match self.dest.is_none() && ["GET", "HEAD"].contains(&self.method().to_uppercase().as_str()) {
+            true => Healing::Reads,
+            false => Healing::Uncovered("a request over the network"),
         }
     }
 
@@ -79,13 +86,6 @@ impl Module for proto::Uri {
     fn locks(&self, context: &Context) -> Vec<Lock> {
         let paths = [&self.dest, &self.creates, &self.removes].into_iter().flatten();
         paths.flat_map(|path| Lock::on_argument(path, context)).collect()
-    }
-
-    fn healing(&self) -> Healing {
-        match self.dest.is_none() && ["GET", "HEAD"].contains(&self.method().to_uppercase().as_str()) {
-            true => Healing::Reads,
-            false => Healing::Uncovered("a request over the network"),
-        }
     }
 }
 
@@ -126,9 +126,9 @@ fn take(
     task: &proto::Uri,
     mut response: Response,
     is_accepted: bool,
-    context: &Context,
+    door: &Door,
     report: &mut Report<proto::UriResult>,
-) -> Result<()> {
+) -> Result<Ending> {
     let shown = response.address.to_string();
     let returns = &mut report.returns;
     returns.headers = headers(&response);
@@ -149,13 +149,13 @@ fn take(
     let is_json = kind
         .split([';', ','])
         .any(|kind| ["/json", "+json", "/javascript"].iter().any(|end| kind.trim().ends_with(end)));
-    let mut saved = None;
-    if let Some(dest) = task.dest.as_deref().map(|dest| expand::path(dest, context.environment)).filter(|_| is_accepted)
-    {
+    // A server may have changed something, and playbooks know only of `dest`.
+    let (mut saved, mut ending) = (None, Ending::Unreported);
+    if let Some(dest) = task.dest.as_deref().map(|dest| expand::path(dest, door.environment)).filter(|_| is_accepted) {
         let dest = if dest.is_dir() { dest.join(response.file_name()) } else { dest };
         let wanted = Wanted::look_up(task.file_attributes.as_ref())?;
-        wanted.check_names(true, &mut Report::<()>::default())?;
-        let old = wanted.observe(&dest, context)?;
+        wanted.check_names(true, &mut Vec::new())?;
+        let old = wanted.observe(&dest, door)?;
         let content =
             Scratch::filled(node::parent(&dest), &shown, |into| io::copy(&mut response.body, into).map(drop))?;
         let change = match response.status == 304 || content.equals(&dest, old.as_ref())? {
@@ -163,13 +163,15 @@ fn take(
             false => Some(content.replace(&dest, old.as_ref(), &wanted, false)?),
         };
         // As in Ansible, any answer but "not modified" is a change.
-        report.changed = change.map(|change| change.apply(context)).transpose()?.is_some() || response.status != 304;
+        if change.map(|change| change.apply(door)).transpose()?.is_some() || response.status != 304 {
+            ending = Ending::Changed;
+        }
         (returns.info, returns.path) = (node::info(&dest), Some(dest.display().to_string()));
         saved = Some(File::open(content.path()).cannot("read", &dest)?);
     }
     let is_parsed = is_json || task.return_content();
     if !is_parsed && response.status.is_success() {
-        return Ok(());
+        return Ok(ending);
     }
     let mut bytes = Vec::new();
     let body = saved.map_or(response.body, |file| Box::new(file));
@@ -185,7 +187,7 @@ fn take(
     returns.json = if is_json { value::parse(&text) } else { None };
     returns.body = (!is_parsed).then(|| text.clone());
     returns.content = task.return_content().then_some(text);
-    Ok(())
+    Ok(ending)
 }
 
 fn headers(response: &Response) -> BTreeMap<String, String> {

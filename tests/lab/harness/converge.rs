@@ -3,13 +3,13 @@
 use std::fs;
 
 use super::run::Finished;
-use super::{Lab, tests_path};
+use super::{Lab, effects, tests_path};
 
 /// A file's change time moves with its content, owner and mode. Left out: the agent's own copy, and what any login
 /// writes.
 const FILES: &str = r"find /etc /opt /srv /home /root /usr /var /tmp -xdev \( -name .hostwright \
     -o -name 'systemd-private-*' -o -path /var/log/journal -o -path /var/lib/systemd -o -name 'wtmp*' \
-    -o -name 'lastlog*' \) -prune -o -type d -printf '%p %m %u %g\n' -o -printf '%p %s %C@\n' | sort";
+    -o -name 'lastlog*' \) -prune -o -type d -printf '%p\t%m %u %g\n' -o -printf '%p\t%s %C@\n' | sort";
 
 impl Lab {
     /// One host for `plays/NAME`: of the folder's `kind`, and after its `setup.sh`, if it has them.
@@ -30,8 +30,9 @@ impl Lab {
         kept.flat_map(|line| [line, "\n"]).collect()
     }
 
-    /// Runs `plays/NAME/converge.yml` on `h1` three times. Check mode must foretell each task of the first run, and
-    /// touch nothing outside `spared`. In the first run every task must change something, unless its name begins
+    /// Runs `plays/NAME/converge.yml` on `h1` three times. Check mode must foretell each task of the first run with
+    /// its effects, and touch nothing outside `spared`. Those must cover every file that changes, but for the paths in
+    /// the folder's `by-programs`. In the first run every task must change something, unless its name begins
     /// with `Read`. In the second none may.
     #[track_caller]
     pub(crate) fn assert_converges(&self, name: &str, spared: &[&str]) {
@@ -42,17 +43,20 @@ impl Lab {
             finished
         };
         self.write("before", &self.files("h1", spared));
-        let preview = run(&["--check", "--diff"]);
+        let preview = run(&["--check", "--diff", "--report", "effects=foreseen"]);
         self.write("after", &self.files("h1", spared));
         self.here("diff before after");
 
-        let first = run(&["--diff"]);
+        let first = run(&["--diff", "--report", "effects=made"]);
         assert_eq!(endings(&preview), endings(&first), "{}\n{}", preview.output, first.output);
         assert!(first.recap("h1").contains("changed="), "{}", first.output);
         for (task, ending) in endings(&first) {
             let reads = task.starts_with("Read") || task.starts_with("Gathering Facts");
             assert!(reads || ending == "changed", "{task} did nothing:\n{}", first.output);
         }
+        effects::assert_foreseen(&self.read("foreseen"), &self.read("made"));
+        let by_programs = fs::read_to_string(tests_path(&format!("lab/plays/{name}/by-programs"))).unwrap_or_default();
+        effects::assert_cover(&self.read("made"), [&self.read("before"), &self.files("h1", spared)], &by_programs);
         let second = run(&[]);
         assert!(!second.recap("h1").contains("changed="), "{}", second.output);
     }

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod converge;
+mod effects;
 mod enroll;
 mod gitlab_config;
 mod pipeline;

@@ -13,7 +13,7 @@ use super::{Check, Left, Occasion, Seen, deadline, former, refusals};
 use crate::heal::log::Level;
 use crate::heal::plan::Step;
 use crate::heal::units::Restarts;
-use crate::heal::{chore, claims, fault, pauses, store};
+use crate::heal::{claims, fault, module_call, pauses, store};
 
 /// After this many failures a handler waits for a person.
 const ATTEMPTS: u32 = 3;
@@ -153,15 +153,14 @@ impl Check<'_> {
         self.deadline.renew(self.secrets.mask(&subject(handler)), deadline::CHANGE);
         let claims = Vec::from_iter(handler.entries.iter().flat_map(|entry| entry.claims.clone()));
         let mut copies = String::new();
-        let ran =
-            former::save(&claims, &[], &mut self.keeper).map_err(|error| error.to_string()).and_then(|mut formers| {
-                fault::point("before a handler");
-                let ran = chore::run_handler(&handler.entries);
-                fault::point("after a handler");
-                former::drop_needless(&mut formers, &mut self.keeper);
-                copies = former::describe(&formers);
-                ran
-            });
+        let ran = former::save(&claims, &mut self.keeper).and_then(|mut formers| {
+            fault::point("before a handler");
+            let ran = module_call::run_handler(&handler.entries);
+            fault::point("after a handler");
+            former::drop_needless(&mut formers, &mut self.keeper);
+            copies = former::describe(&formers);
+            ran
+        });
         self.last_action = Some(Instant::now());
         let Err(error) = ran else {
             self.note(Level::Notice, &format!("ran the handler '{}' of {}{copies}", handler.title, owed.baseline));

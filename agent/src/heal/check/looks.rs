@@ -4,7 +4,7 @@ use hostwright_proto::Entry;
 
 use super::{Check, Occasion, Seen, deadline};
 use crate::heal::plan::Step;
-use crate::heal::{chore, marks};
+use crate::heal::{marks, module_call};
 
 impl Check<'_> {
     pub(super) fn has_hung(&self, subject: &str) -> bool {
@@ -26,7 +26,7 @@ impl Check<'_> {
             return Err(deadline::HUNG.into());
         }
         self.deadline.renew(self.secrets.mask(&subject), deadline::LOOK);
-        let seen = chore::examine(step);
+        let seen = module_call::examine(step);
         let Some(download) = step.download().filter(|_| seen != Ok(None)) else { return seen };
         if marks::of(step).iter().all(|mark| self.memory.current_downloads.contains(mark)) {
             return Ok(None);
@@ -40,6 +40,6 @@ impl Check<'_> {
 
     fn ask_server(&self, step: &Step, download: &Entry) -> Seen {
         self.deadline.renew(self.secrets.mask(&step.subject()), deadline::CHANGE);
-        chore::examine(&Step::alone(0, download))
+        module_call::examine(&Step::alone(0, download))
     }
 }

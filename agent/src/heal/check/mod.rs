@@ -19,9 +19,9 @@ use std::time::Instant;
 
 use deadline::Deadline;
 use holds::Holds;
-use hostwright_proto::chore_result::Drift;
 use hostwright_proto::finding::Kind;
 use hostwright_proto::ledger::Current;
+use hostwright_proto::module_call_result::Drift;
 use hostwright_proto::{Baseline, Entry, Finding, Ledger, Memory, Steered, Trial};
 use refusals::Left;
 
@@ -32,7 +32,7 @@ use super::plan::{self, Step};
 use super::report::describe;
 use super::runs::snapshot;
 use super::secrets::Secrets;
-use super::store::kept::Keeper;
+use super::store::kept::KeptFiles;
 use super::store::{self, blobs};
 use super::{enrolment, fault, lock, metrics, now};
 use crate::resident::settings::Settings;
@@ -62,7 +62,7 @@ struct Check<'a> {
     memory: Memory,
     holds: Holds,
     facts: Facts,
-    keeper: Keeper,
+    keeper: KeptFiles,
     secrets: Secrets,
     /// Whether each unit that a repair may concern was up before the first.
     were_up: HashMap<String, bool>,
@@ -98,7 +98,7 @@ pub(super) fn run(settings: &Settings, occasion: Occasion) -> io::Result<Steered
         memory: store::memory(),
         holds: Holds::default(),
         facts: Facts::default(),
-        keeper: Keeper::default(),
+        keeper: KeptFiles::default(),
         secrets: Secrets::default(),
         were_up: HashMap::new(),
         running: None,
@@ -131,7 +131,9 @@ impl Check<'_> {
     }
 
     fn baseline(&mut self, current: &Current, ledger: &Ledger) {
-        if let Err(error) = store::baseline(current).and_then(|baseline| self.tend(&current.name, &baseline, ledger)) {
+        if let Err(error) =
+            store::baseline(current).and_then(|baseline| self.reconcile(&current.name, &baseline, ledger))
+        {
             self.found.push(Finding {
                 kind: Kind::Damaged.into(),
                 baseline: current.name.clone(),
@@ -142,7 +144,7 @@ impl Check<'_> {
         }
     }
 
-    fn tend(&mut self, name: &str, baseline: &Baseline, ledger: &Ledger) -> io::Result<()> {
+    fn reconcile(&mut self, name: &str, baseline: &Baseline, ledger: &Ledger) -> io::Result<()> {
         self.secrets.learn(baseline);
         let all = plan::steps(&baseline.entries);
         let (suspended, steps): (Vec<Step>, Vec<Step>) =

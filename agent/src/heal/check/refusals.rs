@@ -35,14 +35,14 @@ impl Left {
 }
 
 impl Check<'_> {
-    /// `unsettled` are the baseline's steps that are drifted or suspended.
+    /// `drifted_or_suspended` are steps of the baseline.
     pub(super) fn refusal<'s>(
         &mut self,
         step: &Step,
         seen: &Seen,
         baseline: &Baseline,
         notified: &[&Handler],
-        unsettled: impl Iterator<Item = &'s Step<'s>>,
+        drifted_or_suspended: impl Iterator<Item = &'s Step<'s>>,
     ) -> Option<Left> {
         let withheld = seen.as_ref().ok().and_then(|drift| drift.as_ref()?.withheld.clone());
         if self.has_hung(&step.subject()) {
@@ -51,7 +51,7 @@ impl Check<'_> {
             return Some(Left::reported(why));
         } else if let Some(point) = Mounts::now().missing(step.entries()) {
             return Some(Left::reported(format!("{point} is not mounted, as it was at the pin")));
-        } else if let Some(source) = unsettled_source(step, unsettled) {
+        } else if let Some(source) = unreliable_source(step, drifted_or_suspended) {
             return Some(Left::reported(format!("its source {source} is not as pinned")));
         } else if self.has_second_owner(step) {
             let why = format!("it was repaired {REPAIRS_A_DAY} times in a day, so it has a second owner");
@@ -88,9 +88,12 @@ pub(super) fn would_start<'e>(ledger: &Ledger, entries: impl IntoIterator<Item =
 }
 
 /// A rerun would put the source right first, and so never copy it as it is.
-fn unsettled_source<'e, 's>(step: &Step<'e>, unsettled: impl Iterator<Item = &'s Step<'s>>) -> Option<&'e str> {
+fn unreliable_source<'e, 's>(
+    step: &Step<'e>,
+    drifted_or_suspended: impl Iterator<Item = &'s Step<'s>>,
+) -> Option<&'e str> {
     let source = step.entries().map(|entry| entry.source.as_str()).find(|source| !source.is_empty())?;
     let place = claims::on_tree(source);
-    let mut others = unsettled.filter(|other| other.members[0].0 != step.members[0].0);
+    let mut others = drifted_or_suspended.filter(|other| other.members[0].0 != step.members[0].0);
     others.any(|other| other.claims.iter().any(|claim| touch(claim, &place))).then_some(source)
 }

@@ -9,7 +9,7 @@ use hostwright_proto::{Baseline, Handler, Trial};
 use super::{Check, Seen, deadline, former, handlers};
 use crate::heal::log::Level;
 use crate::heal::plan::Step;
-use crate::heal::{chore, fault, marks, now, store, units};
+use crate::heal::{fault, marks, module_call, now, store, units};
 
 pub(super) const REPAIRS_A_DAY: usize = 3;
 const DAY: i64 = 24 * 60 * 60;
@@ -58,11 +58,11 @@ impl Check<'_> {
         let is_opaque = units::Restarts::of([], &handlers).is_opaque;
         let others =
             if is_opaque { self.running.get_or_insert_with(units::running_services).clone() } else { Vec::new() };
-        let paths = seen.iter().flatten().flat_map(|drift| drift.paths.clone()).collect::<Vec<_>>();
+        let touched = seen.iter().flatten().flat_map(|drift| &drift.touched);
         Ok(Trial {
             baseline: name.into(),
             claims: step.claims.clone(),
-            formers: former::save(&step.claims, &paths, &mut self.keeper).map_err(|error| error.to_string())?,
+            formers: former::save(step.claims.iter().chain(touched), &mut self.keeper)?,
             handlers,
             others,
             units: own.into_iter().collect(),
@@ -89,7 +89,7 @@ impl Check<'_> {
         });
         let outcome = owed.as_ref().map_err(ToString::to_string).and_then(|_| {
             fault::point("before the change");
-            chore::repair(step)
+            module_call::repair(step)
         });
         fault::point("after the change");
         former::drop_needless(&mut trial.formers, &mut self.keeper);

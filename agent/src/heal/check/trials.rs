@@ -11,7 +11,7 @@ use super::handlers::{self, Ran};
 use super::{Check, deadline, former};
 use crate::heal::log::Level;
 use crate::heal::units::{self, Down};
-use crate::heal::{chore, claims, fault, now, pauses, store};
+use crate::heal::{claims, fault, module_call, now, pauses, store};
 use crate::resident::tool;
 
 impl Check<'_> {
@@ -129,7 +129,7 @@ impl Check<'_> {
         broken.iter().for_each(|unit| systemctl(&["reset-failed", "--", unit]));
         // One that never ran has nothing to make up for.
         let mut again = handlers.iter().filter(|handler| !ran.is_held(handler));
-        let _ = again.try_for_each(|handler| chore::run_handler(&handler.entries));
+        let _ = again.try_for_each(|handler| module_call::run_handler(&handler.entries));
         for unit in broken - &units::up(broken) {
             systemctl(&["reset-failed", "--", &unit]);
             systemctl(&["restart", "--", &unit]);

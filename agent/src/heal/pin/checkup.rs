@@ -2,7 +2,8 @@
 
 use std::io;
 
-use hostwright_modules::{self as modules, Healing, Link};
+use hostwright_host::Link;
+use hostwright_modules::{self as modules, Healing};
 use hostwright_proto::{Checkup, Entry};
 
 use crate::heal::units;

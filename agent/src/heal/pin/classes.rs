@@ -44,13 +44,13 @@ const REBOOTS: [&str; 7] = ["reboot", "soft-reboot", "shutdown", "poweroff", "ha
 pub(super) fn never_pinned(entry: &Entry) -> Option<&'static str> {
     match modules::healing(entry.task.as_ref()?) {
         Healing::Reads => Some("it only reads"),
-        Healing::Deed(why) | Healing::Uncovered(why) => Some(why),
+        Healing::Act(why) | Healing::Uncovered(why) => Some(why),
         Healing::Command if !entry.tagged_heal => Some("a command that is not tagged heal"),
         _ => reboots(entry).then_some("the agent never reboots"),
     }
 }
 
-/// For a settled entry whose handlers have been through [`vet`].
+/// For an entry in its pinned form, whose handlers have been through [`vet`].
 pub(super) fn of(entry: &Entry) -> (Class, String) {
     let mut paths = entry.claims.iter().filter_map(path_of);
     if let Some(why) = never_pinned(entry).or_else(|| paths.find_map(unpinnable)) {
@@ -98,11 +98,14 @@ fn is_too_large(entry: &Entry) -> bool {
 
 fn unpinnable(path: &str) -> Option<&'static str> {
     let is_in = |folders: &[&str]| folders.iter().any(|folder| Path::new(path).starts_with(folder));
-    match () {
-        () if !path.starts_with('/') || path.contains('$') => Some("a path that depends on how the task was started"),
-        () if is_in(&TEMPORARY) => Some("a temporary path"),
-        () if is_in(&OUR_OWN) => Some("the agent's own files"),
-        () => None,
+    if !path.starts_with('/') || path.contains('$') {
+        Some("a path that depends on how the task was started")
+    } else if is_in(&TEMPORARY) {
+        Some("a temporary path")
+    } else if is_in(&OUR_OWN) {
+        Some("the agent's own files")
+    } else {
+        None
     }
 }
 

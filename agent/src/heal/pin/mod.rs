@@ -10,8 +10,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 use std::path::Path;
 
-pub(crate) use checkup::checkup;
-use hostwright_modules::Link;
+use hostwright_host::Link;
 use hostwright_proto::ledger::Current;
 use hostwright_proto::pinned::Verdict;
 use hostwright_proto::{Baseline, Blob, Claim, Class, Entry, Intention, Ledger, Pin, Pinned};
@@ -23,7 +22,9 @@ use super::log::{self, Level};
 use super::report::{check_name, in_turns};
 use super::runs::{snapshot, suspensions};
 use super::store::{self, blobs};
-use super::{chore, enrolment, fault, lock_enrolled, metrics, mounts, now, owners, plan};
+use super::{enrolment, fault, lock_enrolled, metrics, module_call, mounts, now, owners, plan};
+
+pub(crate) use checkup::checkup;
 
 const DRAFT_LIMIT: u64 = 256 << 20;
 
@@ -125,31 +126,31 @@ fn earlier_entries(ledger: &Ledger, name: &str, warnings: &mut Vec<String>) -> i
 
 /// Gives a draft's entry its pinned form, claims and class.
 fn prepare(mut entry: Entry, is_preview: bool, holders: &mut Holders) -> Vec<Entry> {
-    let unsettled = |entry: Entry| Entry { claims: claims::of(&entry), ..entry };
+    let as_it_came = |entry: Entry| Entry { claims: claims::of(&entry), ..entry };
     let uncovered =
-        |entry, why: String| vec![Entry { class: Class::Uncovered.into(), reason: why, ..unsettled(entry) }];
+        |entry, why: String| vec![Entry { class: Class::Uncovered.into(), reason: why, ..as_it_came(entry) }];
     if entry.task.is_none() || entry.class() == Class::Uncovered {
-        return vec![unsettled(entry)];
+        return vec![as_it_came(entry)];
     } else if let Some(why) = classes::never_pinned(&entry) {
         return uncovered(entry, why.into());
     }
     entry.handlers.iter_mut().for_each(classes::vet);
     entry.handlers.retain(|handler| handler.barred.is_some() || !handler.entries.is_empty());
-    let mut settled = match chore::settle(&entry) {
-        Ok((settled, sources)) => {
+    let mut entries = match module_call::pinned_form(&entry) {
+        Ok((entries, sources)) => {
             holders.extend(sources.into_iter().map(|source| (source.sha256, source.path)));
-            settled
+            entries
         }
         // What an earlier task would have made is not there yet.
-        Err(_) if is_preview => vec![unsettled(entry)],
+        Err(_) if is_preview => vec![as_it_came(entry)],
         Err(error) => return uncovered(entry, error),
     };
-    for entry in &mut settled {
+    for entry in &mut entries {
         let (class, reason) = classes::of(entry);
         (entry.class, entry.reason) = (class.into(), reason);
         entry.blobs.retain(|blob| blob.size <= blobs::SIZE_LIMIT);
     }
-    settled
+    entries
 }
 
 fn store_content(merged: &[Merged], holders: &Holders, link: &dyn Link) -> io::Result<()> {
@@ -208,7 +209,7 @@ fn take_from_others(
             Err(error) if store::is_lost(&error) => continue,
             other => other?,
         };
-        let rival = |theirs: &Entry| entries.iter().find(|ours| owners::differ(ours, theirs, &chore::is_right));
+        let rival = |theirs: &Entry| entries.iter().find(|ours| owners::differ(ours, theirs, &module_call::is_right));
         let (mut left, mut lost) = (Vec::new(), Vec::new());
         for theirs in std::mem::take(&mut other.entries) {
             match rival(&theirs) {

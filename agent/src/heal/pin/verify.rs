@@ -8,7 +8,7 @@ use hostwright_proto::{Claim, Class, Entry};
 use super::merge::Merged;
 use crate::heal::claims::{any, overlap, touch};
 use crate::heal::plan::{self, Step};
-use crate::heal::{chore, owners};
+use crate::heal::{module_call, owners};
 
 /// Of the earlier entries it looks only at those that `changed` touches: the drift of the others is for the healer.
 pub(super) fn verify(merged: Vec<Merged>, changed: &[Claim]) -> Vec<Merged> {
@@ -20,11 +20,11 @@ pub(super) fn verify(merged: Vec<Merged>, changed: &[Claim]) -> Vec<Merged> {
         for step in plan::steps(&entries) {
             let places: Vec<usize> = step.members.iter().map(|(index, _)| *index).collect();
             let matters = places.iter().any(|index| fresh[*index]) || any(touch, &step.claims, changed);
-            if !matters || right.contains(&places) || chore::is_right(&step) {
+            if !matters || right.contains(&places) || module_call::is_right(&step) {
                 right.insert(places);
                 continue;
             }
-            let fails_alone = |(index, entry): &&(usize, &Entry)| !chore::is_right(&Step::alone(*index, entry));
+            let fails_alone = |(index, entry): &&(usize, &Entry)| !module_call::is_right(&Step::alone(*index, entry));
             let culprits: Vec<usize> = step.members.iter().filter(fails_alone).map(|(index, _)| *index).collect();
             wrong.extend(if culprits.is_empty() { places } else { culprits });
         }
@@ -46,11 +46,11 @@ pub(super) fn verify(merged: Vec<Merged>, changed: &[Claim]) -> Vec<Merged> {
 }
 
 fn why(entry: &Entry, later: &[Entry]) -> &'static str {
-    match () {
-        () if entry.task.as_ref().is_some_and(|task| modules::healing(task) == Healing::Command) => {
-            "the command would run at every check: give it `creates` or `removes`"
-        }
-        () if later.iter().any(|other| any(overlap, &entry.claims, &other.claims)) => "a later task changes it",
-        () => "it does not hold after the run",
+    if entry.task.as_ref().is_some_and(|task| modules::healing(task) == Healing::Command) {
+        "the command would run at every check: give it `creates` or `removes`"
+    } else if later.iter().any(|other| any(overlap, &entry.claims, &other.claims)) {
+        "a later task changes it"
+    } else {
+        "it does not hold after the run"
     }
 }

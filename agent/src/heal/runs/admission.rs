@@ -12,7 +12,7 @@ use super::suspensions::{self, Verdict};
 use crate::heal::claims::{self, any, touch};
 use crate::heal::plan::{self, Step};
 use crate::heal::store::{self, notified};
-use crate::heal::{chore, owners};
+use crate::heal::{module_call, owners};
 use crate::resident::settings::Settings;
 
 /// `peer` is the user who asks, if that is not root.
@@ -91,7 +91,7 @@ fn refusal(admission: &Admission, touched: &[(&str, &Entry)], is_from_root: bool
         ..Entry::default()
     };
     // Root never calls a module on a task that another user wrote.
-    let is_right = |step: &Step| is_from_root && chore::is_right(step);
+    let is_right = |step: &Step| is_from_root && module_call::is_right(step);
     let mut others = touched
         .iter()
         .filter(|(name, _)| *name != intention.baseline && !intention.take_over.iter().any(|taken| taken == name));
@@ -110,7 +110,7 @@ fn after(
         let mut steps = plan::steps(&baseline.entries);
         steps.retain(|step| step.entries().any(is_touched));
         let agrees =
-            |step: &Step| step.entries().any(|entry| entry.download == admission.task) || chore::is_right(step);
+            |step: &Step| step.entries().any(|entry| entry.download == admission.task) || module_call::is_right(step);
         let verdict = Verdict::on(name, baseline, steps, agrees);
         store::change_ledger(|ledger| {
             verdict.lift(ledger);

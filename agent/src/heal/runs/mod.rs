@@ -3,7 +3,7 @@
 //! `admission` suspends what a task claims. `snapshot` finds, when the run is over, what else it has left different.
 
 mod admission;
-pub(crate) mod desk;
+pub(crate) mod admission_socket;
 pub(super) mod snapshot;
 pub(super) mod suspensions;
 
@@ -12,12 +12,14 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use hostwright_modules::{self as modules, Context, Healing, Link, Reserved, Stream};
+use hostwright_host::{Context, Link, Reserved, Stream};
+use hostwright_modules::{self as modules, Healing};
 use hostwright_proto::{Admission, Admitted, Blob, Entry, Finish, Holder, Notifications, Outcome, Run, Task};
 
-pub(crate) use super::lock::Held;
 use super::{fault, lock};
 use crate::resident::settings;
+
+pub(crate) use super::lock::Held;
 
 /// One session's hold on the host.
 #[derive(Default)]
@@ -142,7 +144,11 @@ pub(crate) fn amend(notifications: Notifications) -> io::Result<Admitted> {
 }
 
 fn ask(admission: &Admission) -> io::Result<Admitted> {
-    if nix::unistd::geteuid().is_root() { admission::admit(admission, None) } else { Ok(desk::ask(admission)) }
+    if nix::unistd::geteuid().is_root() {
+        admission::admit(admission, None)
+    } else {
+        Ok(admission_socket::ask(admission))
+    }
 }
 
 struct Admitting<'a> {

@@ -21,7 +21,7 @@ use crate::heal::check::holds::is_shutting_down;
 use crate::heal::claims::{self, any, overlap, touch};
 use crate::heal::log::{self, Level};
 use crate::heal::plan::{self, Step};
-use crate::heal::{chore, marks, owners, store};
+use crate::heal::{marks, module_call, owners, store};
 use crate::resident::paths;
 
 /// A dead network disk must not hold up the run that is to mend it.
@@ -118,7 +118,7 @@ pub(super) fn close(admission: &Admission, limited: Option<&User>, is_from_root:
         let snapshot = Snapshot { holder: admission.holder, intention: admission.intention, ..stored };
         let tasks = admission.ending.unwrap_or_default().tasks;
         let run = Ended { snapshot: &snapshot, tasks: &tasks, limited: limited.as_ref(), is_from_root };
-        Ok(Admitted { warnings: run.settle(&path)?, ..Admitted::default() })
+        Ok(Admitted { warnings: run.suspend_changed(&path)?, ..Admitted::default() })
     })
 }
 
@@ -131,7 +131,7 @@ pub(in crate::heal) fn close_abandoned() {
             Ok(_) if snapshot.is_job && snapshot.boot == boot() => Ok(()),
             Ok(limited) if !snapshot.is_job => {
                 let run = Ended { snapshot: &snapshot, tasks: &[], limited: limited.as_ref(), is_from_root: false };
-                run.settle(&path).map(drop)
+                run.suspend_changed(&path).map(drop)
             }
             _ => paths::remove(&path).map(drop),
         };
@@ -158,7 +158,7 @@ struct Ended<'a> {
 
 impl Ended<'_> {
     /// Suspends and lifts, removes the snapshot's file, and returns the warnings for the run.
-    fn settle(&self, file: &Path) -> io::Result<Vec<String>> {
+    fn suspend_changed(&self, file: &Path) -> io::Result<Vec<String>> {
         let (ledger, mut warnings) = (store::ledger()?, Vec::new());
         let unknown = Holder { description: "a run".into(), ..Holder::default() };
         let holder = Some(self.snapshot.holder.as_ref().unwrap_or(&unknown));
@@ -203,7 +203,7 @@ impl Ended<'_> {
             let may_be_lifted = !spoken.is_empty() && step.is_suspended(name, &ledger.suspensions);
             if at_stake.is_empty() && !may_be_lifted {
                 continue;
-            } else if is_refreshed || chore::is_right(&step) {
+            } else if is_refreshed || module_call::is_right(&step) {
                 verdict.right.extend(step.claims);
             } else {
                 let stays = |claim: &&Claim| ledger.suspensions.iter().any(|one| one.claim.as_ref() == Some(*claim));
@@ -236,7 +236,8 @@ impl Ended<'_> {
             let pinned = step.entries().flat_map(|entry| &entry.task);
             return !self.is_from_root || !modules::survives(task, pinned, path);
         }
-        let is_drifted = |_: &Entry, pinned: &Entry| step.path.is_some() || !chore::is_right(&Step::alone(0, pinned));
+        let is_drifted =
+            |_: &Entry, pinned: &Entry| step.path.is_some() || !module_call::is_right(&Step::alone(0, pinned));
         step.entries().any(|pinned| owners::disagree(spoken, pinned, &is_drifted))
     }
 }

@@ -8,7 +8,7 @@ use hostwright_proto::{Baseline, Claim, Holder, Intention, Ledger};
 use crate::heal::log::{self, Level};
 use crate::heal::plan::{self, Step};
 use crate::heal::secrets::Secrets;
-use crate::heal::{chore, claims, now, store};
+use crate::heal::{claims, module_call, now, store};
 
 /// More things than this share one warning.
 const WARNINGS_LIMIT: usize = 8;
@@ -93,7 +93,7 @@ pub(in crate::heal) fn lift_those_of(run: &str) -> io::Result<Ledger> {
     for (name, baseline) in &store::baselines(&ledger)? {
         let mut steps = plan::steps(&baseline.entries);
         steps.retain(|step| step.is_suspended(name, &own));
-        let verdict = Verdict::on(name, baseline, steps, chore::is_right);
+        let verdict = Verdict::on(name, baseline, steps, module_call::is_right);
         store::change_ledger(|ledger| {
             verdict.lift(ledger);
             Ok(())

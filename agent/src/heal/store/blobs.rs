@@ -25,7 +25,7 @@ pub(in crate::heal) fn open_plain(path: &Path) -> io::Result<File> {
 }
 
 /// Copies a file out from its start, and returns its SHA-256.
-pub(in crate::heal) fn pour(file: &File, into: &mut dyn Write) -> io::Result<Vec<u8>> {
+pub(in crate::heal) fn copy_hashing(file: &File, into: &mut dyn Write) -> io::Result<Vec<u8>> {
     let (mut hash, mut buffer, mut offset) = (digest::Context::new(&digest::SHA256), vec![0; 64 << 10], 0);
     while let length @ 1.. = file.read_at(&mut buffer, offset)? {
         hash.update(&buffer[..length]);
@@ -35,9 +35,9 @@ pub(in crate::heal) fn pour(file: &File, into: &mut dyn Write) -> io::Result<Vec
     Ok(hash.finish().as_ref().into())
 }
 
-/// As [`pour`], but fails at the end if the file was not the blob.
-pub(in crate::heal) fn pour_verified(file: &File, blob: &Blob, into: &mut dyn Write) -> io::Result<()> {
-    if pour(file, into)? == blob.sha256 { Ok(()) } else { Err(damaged()) }
+/// As [`copy_hashing`], but fails at the end if the file was not the blob.
+pub(in crate::heal) fn copy_verified(file: &File, blob: &Blob, into: &mut dyn Write) -> io::Result<()> {
+    if copy_hashing(file, into)? == blob.sha256 { Ok(()) } else { Err(damaged()) }
 }
 
 fn damaged() -> io::Error {
@@ -50,7 +50,7 @@ pub(in crate::heal) fn verify(blob: &Blob, hash_up_to: u64) -> io::Result<()> {
     let verified = File::open(&path).and_then(|file| match file.metadata()?.len() {
         size if size != blob.size => Err(damaged()),
         size if size > hash_up_to => Ok(()),
-        _ => pour_verified(&file, blob, &mut io::sink()),
+        _ => copy_verified(&file, blob, &mut io::sink()),
     });
     verified.map_err(cannot("read", &path))
 }
@@ -67,11 +67,11 @@ pub(in crate::heal) fn add(
     let (folder, path) = (super::path("blobs"), path_of(blob));
     paths::make_folder(&folder, 0o700)?;
     let store = || {
-        let mut draft = hostwright_modules::Draft::of(&path, 0o600)?;
+        let mut draft = hostwright_host::files::draft::Draft::of(&path, 0o600)?;
         let mut file = draft.file();
         let local = holder.and_then(|path| open_plain(path).ok());
         let copied = local.map(|local| io::copy(&mut local.take(blob.size), &mut file)).transpose()?;
-        if copied.is_none() || pour_verified(file, blob, &mut io::sink()).is_err() {
+        if copied.is_none() || copy_verified(file, blob, &mut io::sink()).is_err() {
             file.set_len(0)?;
             file.rewind()?;
             fetch(&mut file)?;

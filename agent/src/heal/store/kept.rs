@@ -5,7 +5,9 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::blobs::{SIZE_LIMIT, open_plain, pour};
+use hostwright_host::journal::Keeper;
+
+use super::blobs::{SIZE_LIMIT, copy_hashing, open_plain};
 use crate::resident::paths;
 
 /// No copy is removed sooner, so that it is there when somebody misses the file.
@@ -18,7 +20,7 @@ const NAME_LIMIT: usize = 200;
 
 /// Lists the folder once for a whole check.
 #[derive(Default)]
-pub(in crate::heal) struct Keeper(Option<Stock>);
+pub(in crate::heal) struct KeptFiles(Option<Stock>);
 
 struct Stock {
     count: usize,
@@ -27,9 +29,8 @@ struct Stock {
     old: Vec<(PathBuf, u64)>,
 }
 
-impl Keeper {
-    /// Returns the copy of a regular file.
-    pub(in crate::heal) fn keep(&mut self, original: &Path) -> io::Result<PathBuf> {
+impl Keeper for KeptFiles {
+    fn keep(&mut self, original: &Path) -> io::Result<PathBuf> {
         let file = open_plain(original).map_err(paths::cannot("keep", original))?;
         let (size, folder) = (file.metadata()?.len(), super::path("kept"));
         if size > SIZE_LIMIT {
@@ -49,10 +50,12 @@ impl Keeper {
         (stock.count, stock.total) = (stock.count + 1, stock.total + size);
         Ok(copy)
     }
+}
 
+impl KeptFiles {
     /// Removes a copy whose original still has that content. Says whether it did.
     pub(in crate::heal) fn drop_if_needless(&mut self, original: &Path, copy: &Path) -> bool {
-        let hash = |file: io::Result<File>| pour(&file.ok()?, &mut io::sink()).ok();
+        let hash = |file: io::Result<File>| copy_hashing(&file.ok()?, &mut io::sink()).ok();
         let is_needless = hash(open_plain(original)).is_some_and(|now| Some(now) == hash(File::open(copy)));
         if is_needless && let (Some(stock), Ok(found)) = (&mut self.0, copy.metadata()) {
             stock.remove(copy, found.len());

@@ -22,6 +22,7 @@ impl<'a> Journal<'a> {
     /// Notes a change that is about to be made. Says whether to make it, which a preview does not.
     pub(super) fn begin(&mut self, change: &str) -> bool {
         self.result.changed = true;
+        self.result.effects.push(proto::Effect { reason: change.into(), ..Default::default() });
         if self.shows_diff {
             self.result.diffs.push(proto::Diff { prepared: Some(format!("+ {change}\n")), ..Default::default() });
         }
@@ -44,6 +45,7 @@ impl<'a> Journal<'a> {
     pub(super) fn keep(&mut self, outcome: proto::Outcome) {
         outcome.warnings.into_iter().for_each(|warning| self.warn(warning));
         self.result.diffs.extend(outcome.diffs);
+        self.result.effects.extend(outcome.effects);
     }
 
     /// Runs a step on the task's own host.

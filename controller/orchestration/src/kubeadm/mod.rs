@@ -38,12 +38,15 @@ fn add(whole: &mut proto::Outcome, part: proto::Outcome) {
     whole.msg = if part.failed { part.msg } else { whole.msg.take().or(part.msg) };
     whole.warnings.extend(part.warnings);
     whole.diffs.extend(part.diffs);
+    whole.effects.extend(part.effects);
     whole.detail = whole.detail.take().or(part.detail);
 }
 
 /// A preview of what cannot be looked at yet.
 fn foreseen(warning: String) -> proto::Outcome {
-    proto::Outcome { changed: true, warnings: vec![warning], ..Default::default() }
+    let effect =
+        proto::Effect { kind: proto::effect::Kind::Unknown.into(), reason: warning.clone(), ..Default::default() };
+    proto::Outcome { changed: true, effects: vec![effect], warnings: vec![warning], ..Default::default() }
 }
 
 /// The result, with what `--pin` stores in place of the task: no token, and nothing that the healer could act on.

@@ -71,6 +71,7 @@ pub(super) async fn rejoin(context: &ClusterContext<'_>, mut task: proto::Kubead
     let left = journal.close(Ok(()));
     let mut result = TaskResult { changed: true, ..joined };
     result.diffs.splice(..0, left.diffs);
+    result.effects.splice(..0, left.effects);
     result.warnings.splice(..0, left.warnings);
     result.values.extend(left.values);
     Ok(result)

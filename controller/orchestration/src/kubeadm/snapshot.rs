@@ -150,6 +150,7 @@ fn add(journal: &mut Journal, part: Performed) -> Result<bool, Stop> {
     let (part, whole) = (part?, &mut journal.result);
     whole.changed |= part.changed;
     whole.diffs.extend(part.diffs);
+    whole.effects.extend(part.effects);
     whole.warnings.extend(part.warnings);
     whole.notes.extend(part.notes);
     match part.status {

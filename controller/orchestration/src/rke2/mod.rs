@@ -78,6 +78,7 @@ pub(super) async fn rke2(context: &ClusterContext<'_>, bound: &Bound) -> Perform
 
     outcome.warnings.splice(..0, whole.warnings);
     outcome.diffs.splice(..0, whole.diffs);
+    outcome.effects.splice(..0, whole.effects);
     let mut result = TaskResult::from_outcome(outcome)?;
     let address = format!("https://{}:", config::in_url(task.endpoint()));
     let kubeconfig =

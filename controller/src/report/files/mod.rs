@@ -1,6 +1,7 @@
 //! The texts of `--report`. Everything is masked first, then cut to size, and only then escaped for its format.
 
 mod code_quality;
+mod effects;
 mod junit;
 mod markdown;
 mod trace;
@@ -31,6 +32,7 @@ pub(crate) enum Format {
     Plan,
     Markdown,
     Trace,
+    Effects,
 }
 
 /// A record that is fit to be kept.
@@ -74,6 +76,7 @@ impl Masked {
             [play, task].into_iter().for_each(name);
             for outcome in items.iter_mut().chain([outcome]) {
                 outcome.item.iter_mut().for_each(name);
+                outcome.effects.iter_mut().for_each(|effect| effect.edit_texts(text));
                 outcome.warnings.iter_mut().chain([&mut outcome.message]).for_each(text);
                 outcome.diff = shorten(printable(&super::diff::mask_again(&outcome.diff, masker)));
             }
@@ -89,6 +92,7 @@ impl Masked {
             Format::Plan => plan(record)? + "\n",
             Format::Markdown => markdown::render(record),
             Format::Trace => trace::render(record),
+            Format::Effects => effects::render(record),
         })
     }
 }

@@ -3,17 +3,16 @@
 use std::env;
 use std::path::PathBuf;
 
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::files::scratch::Scratch;
+use hostwright_host::program::{self, Program};
+use hostwright_host::{Context, expand};
 use hostwright_proto as proto;
 use hostwright_web::Address;
 use serde_json::{Value, json};
 
 use super::proxy;
-use crate::Context;
 use crate::cluster::json::{self, slot, text};
-use crate::failure::{Failure, Result, refuse};
-use crate::files::scratch::Scratch;
-use crate::host::expand;
-use crate::host::program::{self, Program};
 
 /// Anything longer is taken for a file's content in base64.
 const LONGEST_PATH: usize = 512;

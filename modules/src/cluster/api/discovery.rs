@@ -1,9 +1,9 @@
 //! The kinds that a cluster serves.
 
+use hostwright_host::Context;
 use serde_json::Value;
 
 use super::{Api, Rejection, escape};
-use crate::Context;
 use crate::cluster::json::{items, slot, text};
 
 type Found<T> = Result<T, Rejection>;

@@ -10,19 +10,19 @@ use std::io::{self, BufRead, BufReader};
 use std::process::Child;
 use std::time::{Duration, Instant};
 
-pub(super) use access::{Access, Kubectl, locate as locate_kubectl};
-pub(super) use discovery::Resource;
+use hostwright_host::failure::{Attempt, Failure, Result, refuse};
+use hostwright_host::program::Program;
+use hostwright_host::{Context, wait};
 use hostwright_proto as proto;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 use serde_json::Value;
 
 use super::json::{self, text};
 use super::shown;
-use crate::Context;
-use crate::failure::{Attempt, Failure, Result, refuse};
-use crate::host::http::{Body, Request, Response};
-use crate::host::program::Program;
-use crate::host::wait;
+use crate::net::http::{Body, Request, Response};
+
+pub(super) use access::{Access, Kubectl, locate as locate_kubectl};
+pub(super) use discovery::Resource;
 
 const PATIENCE: Duration = Duration::from_secs(75);
 /// How often a request is sent to a server that is too busy for it, and the longest wait in between.

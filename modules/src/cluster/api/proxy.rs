@@ -2,13 +2,11 @@
 //!
 //! Those variables stay set, since a login plugin needs them to reach its own server.
 
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::{Context, expand};
 use hostwright_proto as proto;
 use hostwright_web::{Address, is_exempt};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-
-use crate::Context;
-use crate::failure::{Result, refuse};
-use crate::host::expand;
 
 /// The task's own proxy with its login, unless the server is exempt.
 pub(super) fn named(login: &proto::ClusterLogin, server: Option<&Address>) -> Result<Option<String>> {
@@ -55,8 +53,8 @@ pub(super) fn exemption(server: &Address, context: &Context) -> Vec<(&'static st
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Intent;
     use crate::testing::Bench;
+    use hostwright_host::Intent;
 
     #[test]
     fn the_task_names_the_proxy_and_its_login() {

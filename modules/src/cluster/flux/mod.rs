@@ -6,16 +6,21 @@ mod start;
 
 use std::rc::Rc;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::Result;
+use hostwright_host::program::{self, Program};
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use serde_json::Value;
 
 use self::plan::Plan;
 use super::api::{Api, escape};
 use super::json::{items, text};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::Result;
-use crate::host::program::{self, Program};
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 /// Flux leaves alone an object with this annotation, whatever its repository says of it.
 const RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
@@ -85,7 +90,7 @@ fn token(task: &proto::FluxBootstrap) -> Option<&str> {
     Some(task.token().trim()).filter(|token| !token.is_empty())
 }
 
-impl Module for proto::FluxBootstrap {
+impl StateModule for proto::FluxBootstrap {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::FluxBootstrapResult;
@@ -117,17 +122,19 @@ impl Module for proto::FluxBootstrap {
         Ok(Vec::from_iter(plan.map(|plan| Change { api: seen.api.clone(), live: seen.live.clone(), plan })))
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        start::Start { task: self, api: &change.api, live: &change.live, plan: &change.plan, context }.run()
+    fn effects(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Effect> {
+        let [before, after] = change.plan.lines.clone();
+        let effect =
+            Effect::create_or_update(!change.live.controllers.is_empty(), resource("Flux in", self.namespace()));
+        vec![effect.irreversible().shown_as(proto::Diff { before, after, ..Default::default() })]
     }
 
-    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
-        let [before, after] = change.plan.lines.clone();
-        Some(proto::Diff { before, after, ..Default::default() })
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        start::Start { task: self, api: &change.api, live: &change.live, plan: &change.plan, context: door }.run()
     }
 
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
-        let again = report.changed.then(|| read(self, &seen.api, context).ok()).flatten();
+        let again = report.changed().then(|| read(self, &seen.api, context).ok()).flatten();
         let live = again.as_ref().unwrap_or(&seen.live);
         report.returns.version = Some(live.version().to_owned()).filter(|version| !version.is_empty());
         report.returns.revision = live.sync["status"]["lastAppliedRevision"].as_str().map(Into::into);
@@ -136,7 +143,9 @@ impl Module for proto::FluxBootstrap {
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
+}
 
+impl Healable for proto::FluxBootstrap {
     fn healing(&self) -> Healing {
         super::UNCOVERED
     }

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_proto as proto;
 use hostwright_proto::flux_bootstrap::Provider;
-use hostwright_proto::{self as proto};
 use serde_json::Value;
 
 use super::repository::{Repository, folder};
 use super::{Live, ready, token};
 use crate::cluster::json::{text, title};
 use crate::cluster::owners::{self, Owner, Tool};
-use crate::driver::Report;
-use crate::failure::{Result, refuse};
+use crate::driver::report::Report;
 
 type Said = Report<proto::FluxBootstrapResult>;
 

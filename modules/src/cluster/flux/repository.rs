@@ -1,6 +1,6 @@
 //! A Git repository's URL, and the ways in which two can be the same.
 
-use crate::failure::{Result, refuse};
+use hostwright_host::failure::{Result, refuse};
 
 pub(super) struct Repository<'a> {
     pub(super) scheme: &'a str,

@@ -2,19 +2,18 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::program::Program;
+use hostwright_host::{Context, expand, wait};
+use hostwright_proto as proto;
 use hostwright_proto::flux_bootstrap::Provider;
-use hostwright_proto::{self as proto};
 use serde_json::{Value, json};
 
 use super::repository::{Repository, folder};
 use super::{Live, Plan, RECONCILE, place, read, ready, token};
-use crate::Context;
 use crate::cluster::api::{self, Api, Pace};
 use crate::cluster::json::{self, slot, text};
 use crate::cluster::owners::{self, MANAGER};
-use crate::failure::{Attempt, Result, refuse};
-use crate::host::program::Program;
-use crate::host::{expand, wait};
 
 pub(super) struct Start<'a> {
     pub(super) task: &'a proto::FluxBootstrap,

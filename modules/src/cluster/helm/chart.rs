@@ -1,16 +1,16 @@
 //! A chart and its values, as Helm's flags. Values and logins reach Helm through files in memory.
 
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::scratch::Scratch;
+use hostwright_host::program::Program;
+use hostwright_host::{Context, expand};
 use hostwright_proto as proto;
 
 use super::logins::{Entry, OneRepository, is_private};
 use super::program::{Helm, output_of};
 use super::set_values::{self, Flag};
-use crate::Context;
 use crate::cluster::json;
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::scratch::Scratch;
-use crate::host::program::Program;
-use crate::host::{download, expand};
+use crate::net::download;
 
 /// Helm's name for a `chart_repo_url` that holds a login.
 const OWN_REPOSITORY: &str = "hostwright-private";

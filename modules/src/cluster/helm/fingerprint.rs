@@ -4,19 +4,19 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
+use hostwright_host::Context;
+use hostwright_host::failure::{Attempt, Result};
+use hostwright_host::files::checksum;
+use hostwright_host::files::work_folder::WorkFolder;
 use hostwright_proto::ChecksumAlgorithm::Sha1;
 
 use super::chart::Chart;
-use super::logins::private_folder;
 use super::program::{Helm, output_of};
-use crate::Context;
-use crate::failure::{Attempt, Result};
-use crate::files::checksum;
 
 const BLOCK: usize = 512;
 
 pub(super) fn of(chart: &Chart, helm: &Helm, context: &Context) -> Result<String> {
-    let (reference, folder) = (Path::new(&chart.reference), private_folder()?);
+    let (reference, folder) = (Path::new(&chart.reference), WorkFolder::private()?);
     if reference.is_file() {
         return of_archive(reference);
     }

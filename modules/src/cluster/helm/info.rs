@@ -1,14 +1,15 @@
 //! `helm_info`.
 
+use hostwright_host::Context;
+use hostwright_host::failure::{Result, refuse};
 use hostwright_proto as proto;
 
 use super::program::{EVERY_STATE, Helm};
-use crate::Context;
 use crate::cluster::json;
-use crate::driver::{Query, Report};
-use crate::failure::{Result, refuse};
+use crate::driver::kinds::QueryModule;
+use crate::driver::report::Report;
 
-impl Query for proto::HelmInfo {
+impl QueryModule for proto::HelmInfo {
     type Returns = proto::HelmResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {

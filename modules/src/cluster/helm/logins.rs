@@ -1,28 +1,25 @@
 //! Repositories whose address holds a login. Helm would take that only as an argument, so it is told in its own list.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use hostwright_host::Context;
+use hostwright_host::door::Door;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::scratch::Scratch;
+use hostwright_host::files::work_folder::WorkFolder;
+use hostwright_host::program::Program;
 use serde_json::Value;
 
 use super::program::{self, Helm, output_of};
-use crate::Context;
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::scratch::Scratch;
-use crate::files::work_folder::WorkFolder;
-use crate::host::program::Program;
 
+const DRAFT: &str = "repositories.yaml";
 const EMPTY_LIST: &str = "apiVersion: \"\"\nrepositories:\n";
 
 /// Whether an address has a login, or a query, which may be a token.
 pub(super) fn is_private(address: &str) -> bool {
     hostwright_web::shown(address) != address
-}
-
-pub(super) fn private_folder() -> Result<WorkFolder> {
-    WorkFolder::inside(&std::env::temp_dir())
 }
 
 /// An entry of Helm's list of repositories.
@@ -50,23 +47,18 @@ impl Entry<'_> {
     }
 
     /// Adds it to the user's own list, in place of any of that name. If its server does not answer, nothing changes.
-    pub(super) fn add(&self, helm: &Helm, replaces: bool, context: &Context) -> Result<()> {
+    pub(super) fn add(&self, helm: &Helm, replaces: bool, door: &Door) -> Result<()> {
         if self.name.contains('/') {
             refuse!("a repository's name cannot hold a `/`");
         }
-        let fetched = OneRepository::fetch(self, helm, context)?;
-        let place = |variable| Result::Ok(PathBuf::from(output_of(helm.command(&["env", variable], context)?)?.trim()));
+        let fetched = OneRepository::fetch(self, helm, door)?;
+        let place = |variable| Result::Ok(PathBuf::from(output_of(helm.command(&["env", variable], door)?)?.trim()));
         let (list, cache) = (place("HELM_REPOSITORY_CONFIG")?, place("HELM_REPOSITORY_CACHE")?);
         let folder = list.parent().unwrap_or(Path::new("."));
-        fs::DirBuilder::new().recursive(true).mode(0o755).create(folder).cannot("make", folder)?;
+        door.make_folders(folder, 0o755).cannot("make", folder)?;
         // Helm takes the same lock.
         let lock = list.with_extension("lock");
-        let _held = File::options()
-            .append(true)
-            .create(true)
-            .open(&lock)
-            .and_then(|file| file.lock().map(|()| file))
-            .cannot("lock", &lock)?;
+        let _held = door.lock_file(&lock).cannot("lock", &lock)?;
 
         let list = list.canonicalize().unwrap_or(list.clone());
         let old = match fs::read_to_string(&list) {
@@ -74,14 +66,14 @@ impl Entry<'_> {
             read => read.cannot("read", &list)?,
         };
         // The new list is made and tried beside the old one, with a cache of no worth.
-        let scratch = private_folder()?;
+        let scratch = WorkFolder::private()?;
         let beside = WorkFolder::inside(list.parent().unwrap_or(folder))?;
-        let draft = beside.path().join("repositories.yaml");
+        let draft = beside.write(DRAFT, old)?;
         let ask = |words: &[&str]| {
-            let helm = helm.command(words, context)?.env("HELM_REPOSITORY_CONFIG", &draft);
+            let helm = helm.command(words, door)?.env("HELM_REPOSITORY_CONFIG", &draft);
             output_of(helm.env("HELM_REPOSITORY_CACHE", scratch.path()))
         };
-        fs::write(&draft, old).cannot("write", &list)?;
+
         if replaces {
             ask(&["repo", "remove", "--", self.name])?;
         }
@@ -89,17 +81,17 @@ impl Entry<'_> {
         let Some(new) = self.appended_to(&others) else {
             refuse!("{} does not end with its list of repositories, so it is left alone", list.display());
         };
-        let mut file = File::create(&draft).cannot("write", &list)?;
-        file.set_permissions(PermissionsExt::from_mode(0o600)).cannot("write", &list)?;
-        file.write_all(new.as_bytes()).and_then(|()| file.sync_all()).cannot("write", &list)?;
+        beside.fill(DRAFT, 0o600, |file| file.write_all(new.as_bytes()).and_then(|()| file.sync_all()))?;
+        // Helm may have made the draft anew, with its own mode.
+        door.set_mode(&draft, 0o600).cannot("write", &list)?;
         ask(&["repo", "list"])?;
 
-        fs::create_dir_all(&cache).cannot("make", &cache)?;
+        door.make_folders(&cache, 0o777).cannot("make", &cache)?;
         for entry in fs::read_dir(fetched.cache.path()).cannot("read", fetched.cache.path())? {
             let entry = entry.cannot("read", fetched.cache.path())?;
-            fs::copy(entry.path(), cache.join(entry.file_name())).cannot("write to", &cache)?;
+            door.copy(entry.path(), cache.join(entry.file_name())).cannot("write to", &cache)?;
         }
-        fs::rename(&draft, &list).cannot("write", &list)
+        door.rename(&draft, &list).cannot("write", &list)
     }
 
     /// `None` unless the list is the last thing in the file, where Helm puts it.
@@ -129,7 +121,7 @@ pub(super) struct OneRepository {
 impl OneRepository {
     pub(super) fn fetch(entry: &Entry, helm: &Helm, context: &Context) -> Result<Self> {
         let list = Scratch::in_memory(format!("{EMPTY_LIST}{}", entry.lines("")).as_bytes())?;
-        let own = Self { list, cache: private_folder()? };
+        let own = Self { list, cache: WorkFolder::private()? };
         let said = own.known_to(helm.command(&["repo", "update"], context)?).run()?;
         // Helm 3 may report success though it got nothing.
         if said.rc != 0 || !own.cache.path().join(format!("{}-charts.txt", entry.name)).exists() {

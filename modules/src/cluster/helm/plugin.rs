@@ -1,15 +1,23 @@
 //! `helm_plugin`.
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::{Effect, Likelihood};
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::locks::Lock;
+use hostwright_host::{Context, Environment, expand};
+use hostwright_proto as proto;
 use hostwright_proto::helm_plugin::State;
-use hostwright_proto::{self as proto};
 use hostwright_web::GitLogin;
 
 use super::program::{self, Helm, output_of};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Failure, Result, refuse};
-use crate::host::{download, expand};
-use crate::locks::Lock;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
+use crate::net::download;
+
+/// The `rc` that playbooks get for a plugin that needed no installing.
+const ALREADY_THERE: i32 = 1;
 
 /// The name and version of each plugin.
 type Installed = Vec<(String, String)>;
@@ -32,7 +40,7 @@ fn installed(helm: &Helm, context: &Context) -> Result<Installed> {
     Ok(rows.filter_map(|mut cells| cells.next().zip(cells.next())).collect())
 }
 
-impl Module for proto::HelmPlugin {
+impl StateModule for proto::HelmPlugin {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::HelmResult;
@@ -77,35 +85,41 @@ impl Module for proto::HelmPlugin {
                     report.warnings.extend((!is_wanted(version)).then(|| {
                         format!("the plugin {} has version {version}: remove it to install another", seen.name)
                     }));
-                    (vec![], "Plugin already exists", 1)
+                    (vec![], "Plugin already exists", ALREADY_THERE)
                 }
             };
         (report.returns, report.msg) = (proto::HelmResult { rc: Some(rc), ..program::silence() }, Some(msg.into()));
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        let helm = Helm::find(&self.binary_path, &None, context)?;
+    fn effects(&self, change: &Change, seen: &Observed, _: &Context) -> Vec<Effect> {
+        let claim = resource("Helm plugin", &seen.name);
+        vec![match change {
+            // Helm may find that it has the plugin under another name, or no later version of it.
+            Change::Install => Effect::create(claim).with_likelihood(Likelihood::Likely),
+            Change::Update(_) => Effect::update(claim).with_likelihood(Likelihood::Likely),
+            Change::Uninstall(_) => Effect::delete(claim),
+        }]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        let helm = Helm::find(&self.binary_path, &None, door)?;
         match change {
             Change::Uninstall(name) => {
-                program::perform(helm.command(&["plugin", "uninstall", "--", name], context)?, &mut report.returns)
+                program::perform(helm.command(&["plugin", "uninstall", "--", name], door)?, &mut report.returns)
             }
-            Change::Update(before) => {
-                program::perform(
-                    helm.command(&["plugin", "update", "--", self.plugin_name()], context)?,
-                    &mut report.returns,
-                )?;
-                report.changed = installed(&helm, context)? != *before;
-                Ok(())
-            }
+            Change::Update(_) => program::perform(
+                helm.command(&["plugin", "update", "--", self.plugin_name()], door)?,
+                &mut report.returns,
+            ),
             Change::Install => {
-                let install = helm.command(&["plugin", "install"], context)?;
+                let install = helm.command(&["plugin", "install"], door)?;
                 let install = install.args(self.plugin_version.iter().map(|version| format!("--version={version}")));
                 let install = install.args((helm.version >= (4, 0) && !self.verify()).then_some("--verify=false"));
                 let path = self.plugin_path();
-                let source = if download::is_url(path) { path.into() } else { expand::text(path, context.environment) };
+                let source = if download::is_url(path) { path.into() } else { expand::text(path, door.environment) };
                 let GitLogin { address, variables } =
-                    GitLogin::of(&source, context.environment).map_err(|error| error.to_string())?;
+                    GitLogin::of(&source, door.environment).map_err(|error| error.to_string())?;
                 if address != source && [".tgz", ".tar.gz", ".tar"].iter().any(|end| address.ends_with(end)) {
                     refuse!(
                         "Helm would show this archive's login to the host's users: unpack it with `unarchive`, and name that folder"
@@ -114,14 +128,19 @@ impl Module for proto::HelmPlugin {
                 let install = variables.iter().fold(install, |install, (name, value)| install.env(name, value));
                 match program::perform(install.args(["--", &address]), &mut report.returns) {
                     Err(failure) if failure.msg.contains("plugin already exists") => {
-                        (report.changed, report.msg, report.returns.rc) =
-                            (false, Some("Plugin already exists".into()), Some(1));
+                        (report.msg, report.returns.rc) = (Some("Plugin already exists".into()), Some(ALREADY_THERE));
                         Ok(())
                     }
                     done => done,
                 }
             }
         }
+    }
+
+    fn took_effect(&self, change: &Change, context: &Context, report: &Report<Self::Returns>) -> bool {
+        let Change::Update(before) = change else { return report.returns.rc != Some(ALREADY_THERE) };
+        let now = Helm::find(&self.binary_path, &None, context).and_then(|helm| installed(&helm, context));
+        !now.is_ok_and(|now| now == *before)
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
@@ -131,7 +150,9 @@ impl Module for proto::HelmPlugin {
     fn locks(&self, _: &Context) -> Vec<Lock> {
         vec![Lock::Named("helm plugins".into())]
     }
+}
 
+impl Healable for proto::HelmPlugin {
     fn healing(&self) -> Healing {
         Healing::Uncovered("it reads over the network")
     }

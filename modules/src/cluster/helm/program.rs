@@ -1,15 +1,15 @@
 //! The `helm` program, and what it says of a release.
 
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::program::{self, Program};
+use hostwright_host::{Context, expand};
 use hostwright_proto as proto;
 use serde_json::Value;
 
-use crate::Context;
 use crate::cluster::api::Access;
 use crate::cluster::json::{self, items};
 use crate::cluster::shown::without_quotes;
-use crate::failure::{Failure, Result, refuse};
-use crate::host::program::{self, Program};
-use crate::host::{download, expand};
+use crate::net::download;
 
 pub(super) const EVERY_STATE: [&str; 6] =
     ["--deployed", "--failed", "--pending", "--uninstalled", "--uninstalling", "--superseded"];
@@ -98,22 +98,20 @@ pub(super) fn mapping(values: &Value) -> Value {
 /// Helm's complaint, and what to try. It counts as missing if an earlier task might have put it right.
 pub(super) fn failure(complaint: &str) -> Failure {
     let says = |words: &str| complaint.contains(words);
-    let (remedy, missing) = match () {
-        () if says("cluster unreachable") => {
-            ("; check that the API server runs, and that the kubeconfig has its address and authority", false)
-        }
-        () if says(NO_CRDS) || says("no such file") || (says("path \"") && says("not found")) => ("", true),
-        () if (says("repo ") && says("not found")) || says("no repositories") => {
-            ("; add it with helm_repository", true)
-        }
-        () if says("no cached repo") || says("not found in") || says("missing in charts/") => {
-            ("; set `update_repo_cache` or `dependency_update`", true)
-        }
-        () if says("namespaces \"") && says("not found") => ("; set `create_namespace`", true),
-        () if says("conflict with") || says("conflicts with") => {
-            ("; something else has changed these fields: undo that, or set `force`", false)
-        }
-        () => ("", false),
+    let (remedy, missing) = if says("cluster unreachable") {
+        ("; check that the API server runs, and that the kubeconfig has its address and authority", false)
+    } else if says(NO_CRDS) || says("no such file") || (says("path \"") && says("not found")) {
+        ("", true)
+    } else if (says("repo ") && says("not found")) || says("no repositories") {
+        ("; add it with helm_repository", true)
+    } else if says("no cached repo") || says("not found in") || says("missing in charts/") {
+        ("; set `update_repo_cache` or `dependency_update`", true)
+    } else if says("namespaces \"") && says("not found") {
+        ("; set `create_namespace`", true)
+    } else if says("conflict with") || says("conflicts with") {
+        ("; something else has changed these fields: undo that, or set `force`", false)
+    } else {
+        ("", false)
     };
     let complaint = without_logins(&without_quotes(complaint.trim_start_matches("Error: ")));
     Failure { msg: format!("helm failed: {complaint}{remedy}"), missing }
@@ -129,7 +127,7 @@ pub(super) fn output_of(helm: Program) -> Result<String> {
     if output.rc == 0 { Ok(output.stdout) } else { Err(failure(&output.complaint())) }
 }
 
-/// Runs it as the task's deed, whose command and output are returned.
+/// Runs it as the task's operation, whose command and output are returned.
 pub(super) fn perform(helm: Program, returns: &mut proto::HelmResult) -> Result<()> {
     returns.command = Some(helm.line());
     let output = helm.run()?;

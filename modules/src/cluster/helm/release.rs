@@ -3,6 +3,14 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::checksum;
+use hostwright_host::locks::Lock;
+use hostwright_host::program::Program;
+use hostwright_host::{Context, Environment, Intent, wait};
 use hostwright_proto::helm::State;
 use hostwright_proto::{self as proto, ChecksumAlgorithm};
 use serde_json::{Value, json};
@@ -13,13 +21,9 @@ use super::program::{self, EVERY_STATE, Helm, NO_CRDS, Name, output_of};
 use super::rivals::{self, Members};
 use crate::cluster::api::{self, KIND_PATIENCE, Pace};
 use crate::cluster::json::{self, items, text};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Result, refuse};
-use crate::files::checksum;
-use crate::host::program::Program;
-use crate::host::wait;
-use crate::locks::Lock;
-use crate::{Context, Environment, Healing, Intent};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 /// The release's label for its chart's content, which shows an edit that came with no new version.
 const CONTENT: &str = "hostwright-chart";
@@ -54,8 +58,6 @@ pub(crate) enum Change {
     Refresh,
     Upgrade(Rc<Observed>),
     Uninstall(Rc<Observed>),
-    /// Only shown.
-    Object(proto::Diff),
 }
 
 fn content_of(release: &Value) -> String {
@@ -222,14 +224,15 @@ fn patiently<T>(context: &Context, attempt: &dyn Fn() -> Result<T>) -> Result<T>
     }
 }
 
-impl Module for proto::Helm {
+impl StateModule for proto::Helm {
     type Observed = Rc<Observed>;
     type Change = Change;
     type Returns = proto::HelmResult;
 
-    fn preliminaries(&self) -> Vec<Change> {
+    fn preliminaries(&self) -> Vec<(Change, Vec<Effect>)> {
         Vec::from_iter(
-            (chart::needs_refresh(&self.chart) && self.release_state() != State::Absent).then_some(Change::Refresh),
+            (chart::needs_refresh(&self.chart) && self.release_state() != State::Absent)
+                .then_some((Change::Refresh, Vec::new())),
         )
     }
 
@@ -282,10 +285,9 @@ impl Module for proto::Helm {
             let purges = uninstalls && self.purge() && seen.current.is_object();
             return Ok(Vec::from_iter(purges.then(|| Change::Uninstall(seen.clone()))));
         }
-        let mut changes =
-            vec![if uninstalls { Change::Uninstall(seen.clone()) } else { Change::Upgrade(seen.clone()) }];
+        let changes = vec![if uninstalls { Change::Uninstall(seen.clone()) } else { Change::Upgrade(seen.clone()) }];
         if let Some(members) = &seen.members {
-            let deed = if uninstalls {
+            let verb = if uninstalls {
                 "uninstalling"
             } else if seen.current.is_null() {
                 "installing"
@@ -293,14 +295,13 @@ impl Module for proto::Helm {
                 "upgrading"
             };
             let is_hand_over = !uninstalls && hands_over(seen);
-            let warnings = members.judge(deed, self.take_ownership(), &self.take_over)?;
+            let warnings = members.judge(verb, self.take_ownership(), &self.take_over)?;
             if uninstalls {
                 members.refuse_to_delete_kept()?;
             } else if is_hand_over && seen.helm.version < (3, 17) {
                 refuse!("a hand-over needs Helm 3.17 or later");
             }
             report.warnings.extend(warnings);
-            changes.extend(members.diffs(is_hand_over).into_iter().map(Change::Object));
         } else if !seen.has_kubectl {
             report.warnings.push(
                 "kubectl is not installed on this host, so other owners of the release were not looked for".into(),
@@ -309,17 +310,30 @@ impl Module for proto::Helm {
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        match change {
-            Change::Object(_) => Ok(()),
-            Change::Refresh => {
-                chart::refresh(&Helm::find(&self.binary_path, &self.access, context)?, &self.chart, context)
+    fn effects(&self, change: &Change, seen: &Rc<Observed>, _: &Context) -> Vec<Effect> {
+        let claim = resource("Helm release", format!("{}/{}", self.release_namespace(), self.release_name()));
+        let (release, is_hand_over) = match change {
+            Change::Refresh => return Vec::new(),
+            Change::Uninstall(_) => {
+                (Effect::delete(claim).irreversible().shown_as(diff(self, seen, String::new())), false)
             }
+            Change::Upgrade(_) => {
+                let effect = Effect::create_or_update(!seen.current.is_null(), claim)
+                    .was_if_known("revision", seen.current["revision"].as_str());
+                (effect.shown_as(diff(self, seen, after_upgrade(seen))), hands_over(seen))
+            }
+        };
+        let objects = seen.members.iter().filter(|_| seen.differs).flat_map(|members| members.effects(is_hand_over));
+        [release].into_iter().chain(objects).collect()
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        match change {
+            Change::Refresh => chart::refresh(&Helm::find(&self.binary_path, &self.access, door)?, &self.chart, door),
             Change::Uninstall(seen) => {
                 let no_hooks = self.chart.as_ref().is_some_and(proto::HelmChart::disable_hook);
                 let switches = [(!self.purge(), "--keep-history"), (self.wait(), "--wait"), (no_hooks, "--no-hooks")];
-                let uninstall =
-                    seen.helm.within(self.release_namespace(), &["uninstall"], context)?.args(patience(self));
+                let uninstall = seen.helm.within(self.release_namespace(), &["uninstall"], door)?.args(patience(self));
                 let uninstall = uninstall.args(switches.iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| flag));
                 program::perform(uninstall.args(["--", self.release_name()]), &mut report.returns)
             }
@@ -330,54 +344,18 @@ impl Module for proto::Helm {
                 if let Some(members) = rivals {
                     flags.push("--take-ownership");
                     flags.extend(OVERRULE.iter().filter(|_| seen.helm.version >= (4, 0)));
-                    members.keep_dropped(context)?;
+                    members.keep_dropped(door)?;
                 }
                 let returns = std::cell::RefCell::new(&mut report.returns);
-                patiently(context, &|| {
+                patiently(door, &|| {
                     program::perform(
-                        upgrade_command(self, &seen.helm, &seen.chart, &flags, context)?,
+                        upgrade_command(self, &seen.helm, &seen.chart, &flags, door)?,
                         &mut returns.borrow_mut(),
                     )
                 })?;
-                rivals.map_or(Ok(()), |members| members.dismiss_rivals(context))
+                rivals.map_or(Ok(()), |members| members.dismiss_rivals(door))
             }
         }
-    }
-
-    fn counts(&self, change: &Change) -> bool {
-        matches!(change, Change::Upgrade(_) | Change::Uninstall(_))
-    }
-
-    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
-        let (seen, after) = match change {
-            Change::Refresh => return None,
-            Change::Object(diff) => return Some(diff.clone()),
-            Change::Uninstall(seen) => (seen, String::new()),
-            Change::Upgrade(seen) if seen.coming.is_null() => {
-                (seen, format!("chart: {}\nstatus: deployed\n", seen.chart.reference))
-            }
-            Change::Upgrade(seen) => {
-                // Values may hold passwords, so only the objects that they lead to are shown.
-                let (old, new) = (&seen.current["values"], &seen.coming["config"]);
-                let keys = json::entries(new).chain(json::entries(old).filter(|(key, _)| new[*key].is_null()));
-                let lines = keys
-                    .filter(|(key, _)| old[*key] != new[*key])
-                    .map(|(key, _)| format!("values change under: {key}\n"));
-                (seen, format!("chart: {}\nstatus: deployed\n{}", chart_of(&seen.coming), String::from_iter(lines)))
-            }
-        };
-        let before = seen
-            .current
-            .as_object()
-            .map(|_| format!("chart: {}\nstatus: {}\n", text(&seen.current["chart"]), text(&seen.current["status"])));
-        let header = format!("release {}/{}", self.release_namespace(), self.release_name());
-        Some(proto::Diff {
-            before_header: header.clone(),
-            after_header: header,
-            before: before.unwrap_or_default(),
-            after,
-            prepared: None,
-        })
     }
 
     fn describe(&self, seen: &Rc<Observed>, context: &Context, report: &mut Report<Self::Returns>) {
@@ -408,8 +386,30 @@ impl Module for proto::Helm {
     fn locks(&self, _: &Context) -> Vec<Lock> {
         vec![Lock::Named(format!("helm release {}", self.release_name()))]
     }
+}
 
+impl Healable for proto::Helm {
     fn healing(&self) -> Healing {
         crate::cluster::UNCOVERED
     }
+}
+
+fn after_upgrade(seen: &Observed) -> String {
+    if seen.coming.is_null() {
+        return format!("chart: {}\nstatus: deployed\n", seen.chart.reference);
+    }
+    // Values may hold passwords, so only the objects that they lead to are shown.
+    let (old, new) = (&seen.current["values"], &seen.coming["config"]);
+    let keys = json::entries(new).chain(json::entries(old).filter(|(key, _)| new[*key].is_null()));
+    let lines = keys.filter(|(key, _)| old[*key] != new[*key]).map(|(key, _)| format!("values change under: {key}\n"));
+    format!("chart: {}\nstatus: deployed\n{}", chart_of(&seen.coming), String::from_iter(lines))
+}
+
+fn diff(task: &proto::Helm, Observed { current, .. }: &Observed, after: String) -> proto::Diff {
+    let before = match current {
+        Value::Object(_) => format!("chart: {}\nstatus: {}\n", text(&current["chart"]), text(&current["status"])),
+        _ => String::new(),
+    };
+    let header = format!("release {}/{}", task.release_namespace(), task.release_name());
+    proto::Diff { before_header: header.clone(), after_header: header, before, after, prepared: None }
 }

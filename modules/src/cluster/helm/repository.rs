@@ -1,16 +1,21 @@
 //! `helm_repository`.
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::locks::Lock;
+use hostwright_host::{Context, Environment};
+use hostwright_proto as proto;
 use hostwright_proto::helm::State;
-use hostwright_proto::{self as proto};
 
 use super::logins::{Entry, is_private};
 use super::program::{self, Helm, output_of};
 use crate::cluster::json::{self, items, text};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Attempt, Result, refuse};
-use crate::host::download::without_credentials;
-use crate::locks::Lock;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
+use crate::net::download::without_credentials;
 
 pub(crate) struct Observed {
     url: Option<String>,
@@ -20,11 +25,11 @@ pub(crate) struct Observed {
 
 pub(crate) struct Change {
     before: Option<String>,
-    /// Otherwise only the index is fetched again.
-    counts: bool,
+    /// Only the index is fetched again.
+    only_refreshes: bool,
 }
 
-impl Module for proto::HelmRepository {
+impl StateModule for proto::HelmRepository {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::HelmResult;
@@ -54,13 +59,13 @@ impl Module for proto::HelmRepository {
     }
 
     fn decide(&self, seen: &Observed, _: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
-        let change = |counts| Ok(vec![Change { before: seen.url.clone(), counts }]);
+        let change = |only_refreshes| Ok(vec![Change { before: seen.url.clone(), only_refreshes }]);
         let is_same = |url: &str| url.trim_end_matches('/') == self.repo_url().trim_end_matches('/');
         match &seen.url {
             None if self.repo_state() == State::Absent => Ok(Vec::new()),
-            None => change(true),
-            Some(_) if self.repo_state() == State::Absent => change(true),
-            Some(url) if self.force_update() => change(!is_same(url) || !seen.has_login),
+            None => change(false),
+            Some(_) if self.repo_state() == State::Absent => change(false),
+            Some(url) if self.force_update() => change(is_same(url) && seen.has_login),
             Some(url) if is_same(url) => Ok(Vec::new()),
             Some(url) => refuse!(
                 "the repository {} is {} already: set `force_update` to replace it",
@@ -70,11 +75,26 @@ impl Module for proto::HelmRepository {
         }
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        let helm = Helm::find(&self.binary_path, &None, context)?;
+    fn effects(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Effect> {
+        if change.only_refreshes {
+            return Vec::new();
+        }
+        let [old, new] =
+            [change.before.as_deref(), self.repo_url.as_deref().filter(|_| self.repo_state() != State::Absent)]
+                .map(|url| url.map(without_credentials));
+        let claim = resource("Helm repository", self.repo_name());
+        let effect = if new.is_some() { Effect::create_or_update(old.is_some(), claim) } else { Effect::delete(claim) };
+        let [before, after] =
+            [&old, &new].map(|url| url.iter().map(|url| format!("{}: {url}\n", self.repo_name())).collect());
+        let diff = proto::Diff { before, after, ..Default::default() };
+        vec![effect.was_if_known("url", old).becomes_if_given("url", new).shown_as(diff)]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        let helm = Helm::find(&self.binary_path, &None, door)?;
         if self.repo_state() == State::Absent {
             return program::perform(
-                helm.command(&["repo", "remove", "--", self.repo_name()], context)?,
+                helm.command(&["repo", "remove", "--", self.repo_name()], door)?,
                 &mut report.returns,
             );
         }
@@ -88,9 +108,9 @@ impl Module for proto::HelmRepository {
                 is_insecure: self.insecure_skip_tls_verify(),
             };
             report.returns = program::silence();
-            return entry.add(&helm, change.before.is_some(), context);
+            return entry.add(&helm, change.before.is_some(), door);
         }
-        let mut add = helm.command(&["repo", "add"], context)?;
+        let mut add = helm.command(&["repo", "add"], door)?;
         if let Some(password) = &self.repo_password {
             add =
                 add.args([&format!("--username={}", self.repo_username()), "--password-stdin"]).input(password.clone());
@@ -104,18 +124,6 @@ impl Module for proto::HelmRepository {
         program::perform(add.args(["--", self.repo_name(), self.repo_url()]), &mut report.returns)
     }
 
-    fn counts(&self, change: &Change) -> bool {
-        change.counts
-    }
-
-    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
-        let line = |url: Option<&String>| {
-            url.map(|url| format!("{}: {}\n", self.repo_name(), without_credentials(url))).unwrap_or_default()
-        };
-        let after = line(self.repo_url.as_ref().filter(|_| self.repo_state() != State::Absent));
-        change.counts.then(|| proto::Diff { before: line(change.before.as_ref()), after, ..Default::default() })
-    }
-
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
@@ -123,7 +131,9 @@ impl Module for proto::HelmRepository {
     fn locks(&self, _: &Context) -> Vec<Lock> {
         vec![Lock::Named("helm repositories".into())]
     }
+}
 
+impl Healable for proto::HelmRepository {
     fn healing(&self) -> Healing {
         Healing::Uncovered("it reads over the network")
     }

@@ -1,16 +1,16 @@
 //! The other owners of a release's objects.
 
+use hostwright_host::effect::{Effect, summary};
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::{Context, expand};
 use hostwright_proto as proto;
 use serde_json::{Value, json};
 
 use super::program::Name;
-use crate::Context;
 use crate::cluster::api::{self, Api};
 use crate::cluster::json::{self, text};
 use crate::cluster::owners::{self, HELM_KEEPS, MANAGER, Owner, Tool};
 use crate::cluster::shown;
-use crate::failure::{Result, refuse};
-use crate::host::expand;
 
 /// One object of the installed manifest, of the coming one, or of both. Null is for none.
 struct Member {
@@ -96,8 +96,8 @@ impl Members {
         self.members.iter().flat_map(|member| self.others(&member.live)).any(|owner| owner.is_among(take_over))
     }
 
-    /// Refuses `deed` if the release or one of its objects has another owner, and returns the warnings.
-    pub(super) fn judge(&self, deed: &str, adopts: bool, take_over: &[String]) -> Result<Vec<String>> {
+    /// Refuses `operation` if the release or one of its objects has another owner, and returns the warnings.
+    pub(super) fn judge(&self, operation: &str, adopts: bool, take_over: &[String]) -> Result<Vec<String>> {
         let (subject, mut seen) =
             (self.own.title(), Vec::from_iter(self.chart.iter().map(|owner| (owner.clone(), self.own.title()))));
         for member in &self.members {
@@ -111,7 +111,7 @@ impl Members {
             seen.extend(self.others(&member.live).into_iter().map(|owner| (owner, title.clone())));
         }
         if let Some((owner, title)) = seen.iter().find(|(owner, _)| !owner.is_among(take_over)) {
-            refuse!("{}", owner.refusal(title, &format!("{deed} {subject}")));
+            refuse!("{}", owner.refusal(title, &format!("{operation} {subject}")));
         }
         seen.sort_by_key(|(owner, _)| owner.id());
         seen.dedup_by_key(|(owner, _)| owner.id());
@@ -166,21 +166,22 @@ impl Members {
     }
 
     /// One for each object that differs. In a hand-over, the starting point is what the other owner has made.
-    pub(super) fn diffs(&self, is_hand_over: bool) -> Vec<proto::Diff> {
-        let diff = |member: &Member| {
+    pub(super) fn effects(&self, is_hand_over: bool) -> Vec<Effect> {
+        let effect = |member: &Member| {
             let subject = json::title(&member.live);
-            let note = |text: String| Some(proto::Diff { prepared: Some(text), ..Default::default() });
+            let of_live = || Effect::update(shown::claim(&member.live));
             if is_hand_over && member.after.is_null() {
-                return member.live.is_object().then(|| note(format!("{subject} is not in the chart, and is kept")))?;
+                let note = format!("{subject} is not in the chart, and is kept");
+                return member.live.is_object().then(|| of_live().shown_as_text(note));
             } else if member.before.is_null() && member.live.is_object() {
                 let mut adopted = member.live.clone();
                 json::merge(&mut adopted, &member.after);
-                return Some(shown::diff(&member.live, &adopted))
-                    .filter(|diff| diff.before != diff.after)
-                    .or(note(format!("{subject} is adopted")));
+                let diff = shown::diff(&member.live, &adopted);
+                let is_same = diff.before == diff.after;
+                return Some(of_live().shown_as(if is_same { summary(format!("{subject} is adopted")) } else { diff }));
             }
-            (member.before != member.after).then(|| shown::diff(&member.before, &member.after))
+            (member.before != member.after).then(|| shown::effect(&member.before, &member.after))
         };
-        self.members.iter().filter_map(diff).collect()
+        self.members.iter().filter_map(effect).collect()
     }
 }

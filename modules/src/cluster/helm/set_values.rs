@@ -3,11 +3,10 @@
 //! A file of values would not do for all: it replaces a list whole, where `a[1].b=x` changes one member, and its numbers
 //! become floats, so that a template prints 20240101 as 2.0240101e+07.
 
+use hostwright_host::failure::{Result, refuse};
 use hostwright_proto::helm_chart::Setting;
 use hostwright_proto::helm_chart::setting::Type;
 use serde_json::{Value, json};
-
-use crate::failure::{Result, refuse};
 
 /// A number under a key with such an ending is given as text, which keeps it off the command line.
 const SECRET_ENDINGS: [&str; 8] =

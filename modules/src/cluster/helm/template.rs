@@ -3,15 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use hostwright_host::claim::{self, Claim};
+use hostwright_host::door::Door;
+use hostwright_host::effect::{Effect, shown_together, summary};
+use hostwright_host::failure::Result;
+use hostwright_host::files::work_folder::WorkFolder;
+use hostwright_host::{Context, Environment, expand};
 use hostwright_proto as proto;
 
 use super::chart::{self, Chart};
-use super::logins::private_folder;
 use super::program::{self, Helm};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::Result;
-use crate::host::expand;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 pub(crate) struct Observed {
     helm: Rc<Helm>,
@@ -46,13 +50,13 @@ fn render(
     Ok(returns)
 }
 
-impl Module for proto::HelmTemplate {
+impl StateModule for proto::HelmTemplate {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::HelmResult;
 
-    fn preliminaries(&self) -> Vec<Change> {
-        Vec::from_iter(chart::needs_refresh(&self.chart).then_some(Change::Refresh))
+    fn preliminaries(&self) -> Vec<(Change, Vec<Effect>)> {
+        Vec::from_iter(chart::needs_refresh(&self.chart).then_some((Change::Refresh, Vec::new())))
     }
 
     fn observe(&self, context: &Context) -> Result<Observed> {
@@ -60,7 +64,7 @@ impl Module for proto::HelmTemplate {
         let Some(folder) = output_folder(self, context) else {
             return Ok(Observed { rendered: render(self, &helm, None, context)?, helm, stale: Vec::new() });
         };
-        let trial = private_folder()?;
+        let trial = WorkFolder::private()?;
         let mut rendered = render(self, &helm, Some(trial.path()), context)?;
         let written = rendered
             .stdout()
@@ -81,29 +85,28 @@ impl Module for proto::HelmTemplate {
         Ok(Vec::from_iter((!seen.stale.is_empty()).then(|| Change::Write(seen.helm.clone(), seen.stale.clone()))))
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Effect> {
+        let Change::Write(_, files) = change else { return Vec::new() };
+        let lines: String = files.iter().map(|file| format!("write {}\n", file.display())).collect();
+        shown_together(
+            files.iter().map(|file| Effect::create_or_update(file.exists(), claim::file(file))),
+            summary(lines),
+        )
+    }
+
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
         match change {
-            Change::Refresh => chart::refresh(&Helm::find(&self.binary_path, &None, context)?, &self.chart, context),
-            Change::Write(helm, _) => render(self, helm, output_folder(self, context).as_deref(), context).map(drop),
+            Change::Refresh => chart::refresh(&Helm::find(&self.binary_path, &None, door)?, &self.chart, door),
+            Change::Write(helm, _) => render(self, helm, output_folder(self, door).as_deref(), door).map(drop),
         }
-    }
-
-    fn counts(&self, change: &Change) -> bool {
-        matches!(change, Change::Write(..))
-    }
-
-    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
-        let Change::Write(_, files) = change else { return None };
-        Some(proto::Diff {
-            prepared: Some(files.iter().map(|file| format!("write {}\n", file.display())).collect()),
-            ..Default::default()
-        })
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
     }
+}
 
+impl Healable for proto::HelmTemplate {
     fn healing(&self) -> Healing {
         Healing::Uncovered("it renders a chart")
     }

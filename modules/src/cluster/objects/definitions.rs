@@ -1,16 +1,17 @@
 //! A task's objects: its definitions, completed by its other arguments.
 
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::checksum;
+use hostwright_host::{Context, expand};
 use hostwright_proto::{self as proto, ChecksumAlgorithm};
 use serde_json::{Value, json};
 
-use crate::Context;
 use crate::cluster::json::{self, items, slot, text};
-use crate::driver::{Query, Report};
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::checksum;
-use crate::host::{download, expand};
+use crate::driver::kinds::QueryModule;
+use crate::driver::report::Report;
+use crate::net::download;
 
-impl Query for proto::K8sSource {
+impl QueryModule for proto::K8sSource {
     type Returns = proto::K8sSourceResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {

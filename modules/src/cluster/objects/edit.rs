@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use hostwright_host::Context;
+use hostwright_host::failure::Result;
 use serde_json::{Value, json};
 
-use crate::Context;
 use crate::cluster::api::{self, Answer, Api, Rejection, Resource};
 use crate::cluster::json::{self, LAST_APPLIED, slot, text};
-use crate::cluster::owners::{self, Deed, MANAGER, Owner};
+use crate::cluster::owners::{self, MANAGER, Operation, Owner};
 use crate::cluster::shown;
-use crate::failure::Result;
 
 pub(super) const STRATEGIC: &str = "strategic-merge-patch+json";
 pub(super) const MERGE: &str = "merge-patch+json";
@@ -148,7 +148,7 @@ impl Edit {
         let patch = |types: &[&str], body: &Value| {
             let mut answers = types.iter().map(|kind| {
                 let mut body = body.clone();
-                (*kind == STRATEGIC).then(|| leave_out_settled_ports(&mut body, &sight.live));
+                (*kind == STRATEGIC).then(|| leave_out_unchanged_ports(&mut body, &sight.live));
                 api.send("PATCH", &format!("{own}{MANAGER}"), Some((kind, &body)), context)
             });
             let message = "its kind does not take that `merge_type`".into();
@@ -224,7 +224,7 @@ impl Edit {
 }
 
 /// The server merges ports by number alone, so it garbles those that share one, as DNS's do for UDP and TCP.
-fn leave_out_settled_ports(patch: &mut Value, live: &Value) {
+fn leave_out_unchanged_ports(patch: &mut Value, live: &Value) {
     let is_there = |port: &Value| {
         json::items(&live["ports"]).iter().any(|now| json::entries(port).all(|(key, value)| now[key] == *value))
     };
@@ -236,13 +236,15 @@ fn leave_out_settled_ports(patch: &mut Value, live: &Value) {
         }
     }
     match patch {
-        Value::Object(fields) => fields.iter_mut().for_each(|(key, inner)| leave_out_settled_ports(inner, &live[key])),
+        Value::Object(fields) => {
+            fields.iter_mut().for_each(|(key, inner)| leave_out_unchanged_ports(inner, &live[key]))
+        }
         Value::Array(list) => {
             for item in list {
                 if let Some(now) =
                     json::items(live).iter().find(|now| now["name"].is_string() && now["name"] == item["name"])
                 {
-                    leave_out_settled_ports(item, now);
+                    leave_out_unchanged_ports(item, now);
                 }
             }
         }
@@ -278,10 +280,10 @@ impl Sight {
     /// Refuses what another owner would undo, and returns the warnings.
     pub(super) fn judge(&self, edit: &Edit, take_over: &[String]) -> Result<Vec<String>> {
         match (&edit.write, self.forced.as_ref().or(self.foreseen.as_ref().ok())) {
-            (Write::Delete(_), _) => owners::judge(&self.live, &Deed::Delete, take_over),
+            (Write::Delete(_), _) => owners::judge(&self.live, &Operation::Delete, take_over),
             _ if self.changes(edit) == Some(false) => Ok(self.second_copy(edit)),
-            (Write::Replace, _) => owners::judge(&self.live, &Deed::Replace, take_over),
-            (_, Some(after)) => owners::judge(&self.live, &Deed::Change(after), take_over),
+            (Write::Replace, _) => owners::judge(&self.live, &Operation::Replace, take_over),
+            (_, Some(after)) => owners::judge(&self.live, &Operation::Change(after), take_over),
             (_, None) => Ok(Vec::new()),
         }
     }

@@ -2,19 +2,19 @@
 
 use std::rc::Rc;
 
+use hostwright_host::Context;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_proto as proto;
 use hostwright_proto::k8s::{Merge, State};
-use hostwright_proto::{self as proto};
 use serde_json::{Value, json};
 
 use super::edit::{Edit, MERGE, STRATEGIC, Write};
 use super::plan::{Plan, Rules, Shape, Wanted, planned};
 use super::readiness::Wait;
 use super::{definitions, selector};
-use crate::Context;
 use crate::cluster::api::{self, Api};
 use crate::cluster::json::{self, text};
-use crate::driver::Report;
-use crate::failure::{Result, refuse};
+use crate::driver::report::Report;
 
 planned!(proto::K8s, plan);
 
@@ -50,7 +50,7 @@ fn plan(task: &proto::K8s, context: &Context) -> Result<Rc<Plan>> {
             }
         }
         wanted.push(match selector::selects(&task.label_selectors, &object["metadata"]["labels"])? {
-            false if is_defined || task.state() != State::Absent => Wanted::Settled(filtered(&object)),
+            false if is_defined || task.state() != State::Absent => Wanted::Done(filtered(&object)),
             _ => Wanted::Edit(edit_of(task, object)?),
         });
     }

@@ -2,20 +2,20 @@
 
 use std::rc::Rc;
 
+use hostwright_host::Context;
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::wait::seconds;
+use hostwright_proto as proto;
 use hostwright_proto::k8s_taint::{State, Taint};
-use hostwright_proto::{self as proto};
 use serde_json::{Value, json};
 
 use super::edit::{Edit, MERGE, Write};
 use super::plan::{Plan, Rules, Shape, Wanted, planned};
 use super::readiness::{Goal, Wait};
 use super::{definitions, k8s};
-use crate::Context;
 use crate::cluster::api::Api;
 use crate::cluster::json::{self, items, text};
-use crate::driver::Report;
-use crate::failure::{Failure, Result, refuse};
-use crate::host::wait::seconds;
+use crate::driver::report::Report;
 
 planned!(proto::K8sJsonPatch, json_patch);
 planned!(proto::K8sScale, scale);
@@ -48,7 +48,7 @@ fn scale(task: &proto::K8sScale, context: &Context) -> Result<Rc<Plan>> {
         };
         match found.and_then(|found| found.into_iter().map(|live| scaled(task, live)).collect::<Result<Vec<_>>>()) {
             Err(Failure { msg, .. }) if task.continue_on_error() => {
-                wanted.push(Wanted::Settled(json!({"changed": false, "result": {}, "error": {"msg": msg}})));
+                wanted.push(Wanted::Done(json!({"changed": false, "result": {}, "error": {"msg": msg}})));
             }
             edits => wanted.extend(edits?),
         }
@@ -77,7 +77,7 @@ fn scaled(task: &proto::K8sScale, live: Value) -> Result<Wanted> {
     };
     let subject = format!("kind={} name={name} namespace={namespace}", text(&live["kind"]));
     let warning = format!("{expected} does not match with actual {actual} for object {subject}.");
-    Ok(Wanted::Settled(json!({"changed": false, "result": {}, "warning": warning})))
+    Ok(Wanted::Done(json!({"changed": false, "result": {}, "warning": warning})))
 }
 
 fn taint(task: &proto::K8sTaint, context: &Context) -> Result<Rc<Plan>> {

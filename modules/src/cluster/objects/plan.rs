@@ -4,6 +4,9 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 use std::time::Duration;
 
+use hostwright_host::effect::{Effect, Kind, Likelihood};
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::{Context, Intent};
 use hostwright_proto as proto;
 use serde_json::{Value, json};
 
@@ -12,9 +15,7 @@ use super::readiness::Wait;
 use crate::cluster::api::{self, Api, KIND_PATIENCE, Pace, Rejection};
 use crate::cluster::json::{self, text};
 use crate::cluster::shown;
-use crate::driver::Report;
-use crate::failure::{Failure, Result, refuse};
-use crate::{Context, Intent};
+use crate::driver::report::Report;
 
 type Told = Report<proto::K8sResult>;
 /// How often an edit starts again because another writer came between its look and its write.
@@ -24,7 +25,7 @@ const CONFLICTS: usize = 3;
 pub(super) enum Wanted {
     Edit(Edit),
     /// Nothing is to be done, and this is its result.
-    Settled(Value),
+    Done(Value),
 }
 
 #[derive(Default)]
@@ -52,10 +53,10 @@ pub(super) enum Shape {
 pub(crate) struct Plan {
     api: Api,
     rules: Rules,
-    steps: Vec<Step>,
+    steps: Vec<Object>,
 }
 
-struct Step {
+struct Object {
     work: Option<(Edit, Sight)>,
     /// Its part of the result, once it is known.
     outcome: OnceCell<Value>,
@@ -64,7 +65,7 @@ struct Step {
 pub(crate) struct Change {
     plan: Rc<Plan>,
     index: usize,
-    pub(super) counts: bool,
+    counts: bool,
 }
 
 fn rejected(edit: &Edit, rejection: &Rejection) -> Failure {
@@ -89,10 +90,10 @@ impl Plan {
         let mut steps = Vec::new();
         for wanted in wanted {
             steps.push(match wanted {
-                Wanted::Settled(outcome) => Step { work: None, outcome: outcome.into() },
+                Wanted::Done(outcome) => Object { work: None, outcome: outcome.into() },
                 Wanted::Edit(edit) => {
                     let sight = edit.look(&api, &rules.take_over, context)?;
-                    Step { work: Some((edit, sight)), outcome: OnceCell::new() }
+                    Object { work: Some((edit, sight)), outcome: OnceCell::new() }
                 }
             });
         }
@@ -250,9 +251,7 @@ impl Plan {
             });
             outcomes.extend(outcome);
         }
-        if context.intent == Intent::Apply {
-            report.changed = earlier.iter().any(|change| change.counts);
-        }
+
         report.warnings.extend(self.api.warnings.take());
         let whole = match (self.rules.shape, &outcomes[..]) {
             (Shape::Deleted, []) => json!({"method": "delete", "result": {}}),
@@ -279,14 +278,29 @@ impl Change {
         self.plan.steps.get(self.index)?.work.as_ref()
     }
 
-    pub(super) fn diff(&self) -> Option<proto::Diff> {
-        let (edit, sight) = self.work().filter(|_| self.counts)?;
+    /// It is never certain: the cluster is looked at again before the write.
+    pub(super) fn effect(&self) -> Option<Effect> {
+        let (edit, sight) = self.work()?;
+        let kind = match &sight.live {
+            _ if edit.deletes() => Kind::Delete,
+            Value::Null => Kind::Create,
+            _ => Kind::Update,
+        };
+        let claim = shown::claim(&edit.object);
+        if !self.counts {
+            return Some(Effect::new(kind, claim).with_likelihood(Likelihood::Unlikely));
+        }
         let mut merged = sight.live.clone();
         json::merge(&mut merged, &edit.object);
         let after = if edit.deletes() { &Value::Null } else { sight.foreseen.as_ref().unwrap_or(&merged) };
         // What is hidden must not include the kind, which decides the masking.
         let hidden = Vec::from_iter(self.plan.rules.hidden_fields.iter().filter(|path| *path != "kind").cloned());
-        Some(shown::diff(&json::without(&sight.live, &hidden), &json::without(after, &hidden)))
+        let diff = shown::diff(&json::without(&sight.live, &hidden), &json::without(after, &hidden));
+        Some(Effect::new(kind, claim).with_likelihood(Likelihood::Likely).shown_as(diff))
+    }
+
+    pub(super) fn took_effect(&self) -> bool {
+        self.plan.steps.get(self.index).and_then(|step| step.outcome.get()).is_some_and(|one| one["changed"] == true)
     }
 
     pub(super) fn apply(&self, context: &Context, report: &mut Told) -> Result<()> {
@@ -334,48 +348,58 @@ impl Change {
 /// Makes a module of a message and the function that plans it.
 macro_rules! planned {
     ($message:ty, $plan:ident) => {
-        impl crate::driver::Module for $message {
-            type Observed = std::rc::Rc<Plan>;
-            type Change = super::plan::Change;
-            type Returns = proto::K8sResult;
+        const _: () = {
+            use hostwright_host::{Environment, claim::Claim, door::Door, effect::Effect};
 
-            fn observe(&self, context: &Context) -> Result<Self::Observed> {
-                $plan(self, context)
+            use crate::driver::healing::Healing;
+            use crate::driver::kinds::{Healable, StateModule};
+
+            impl StateModule for $message {
+                type Observed = std::rc::Rc<Plan>;
+                type Change = super::plan::Change;
+                type Returns = proto::K8sResult;
+
+                const IS_CHANGED_AFTER_FAILURE: bool = true;
+
+                fn observe(&self, context: &Context) -> Result<Self::Observed> {
+                    $plan(self, context)
+                }
+
+                fn decide(
+                    &self,
+                    plan: &Self::Observed,
+                    report: &mut Report<Self::Returns>,
+                ) -> Result<Vec<Self::Change>> {
+                    plan.decide(report)
+                }
+
+                fn effects(&self, change: &Self::Change, _: &Self::Observed, _: &Context) -> Vec<Effect> {
+                    Vec::from_iter(change.effect())
+                }
+
+                fn apply(&self, change: &Self::Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+                    change.apply(door, report)
+                }
+
+                fn took_effect(&self, change: &Self::Change, _: &Context, _: &Report<Self::Returns>) -> bool {
+                    change.took_effect()
+                }
+
+                fn describe(&self, plan: &Self::Observed, context: &Context, report: &mut Report<Self::Returns>) {
+                    plan.describe(context, report);
+                }
+
+                fn claims(&self, _: &Environment) -> Vec<Claim> {
+                    Vec::new()
+                }
             }
 
-            fn decide(&self, plan: &Self::Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Self::Change>> {
-                plan.decide(report)
+            impl Healable for $message {
+                fn healing(&self) -> Healing {
+                    crate::cluster::UNCOVERED
+                }
             }
-
-            fn apply(
-                &self,
-                change: &Self::Change,
-                context: &Context,
-                report: &mut Report<Self::Returns>,
-            ) -> Result<()> {
-                change.apply(context, report)
-            }
-
-            fn counts(&self, change: &Self::Change) -> bool {
-                change.counts
-            }
-
-            fn diff(&self, change: &Self::Change, _: &Context) -> Option<proto::Diff> {
-                change.diff()
-            }
-
-            fn describe(&self, plan: &Self::Observed, context: &Context, report: &mut Report<Self::Returns>) {
-                plan.describe(context, report);
-            }
-
-            fn claims(&self, _: &crate::Environment) -> Vec<crate::driver::Claim> {
-                Vec::new()
-            }
-
-            fn healing(&self) -> crate::Healing {
-                crate::cluster::UNCOVERED
-            }
-        }
+        };
     };
 }
 pub(super) use planned;

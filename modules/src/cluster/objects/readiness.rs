@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
+use hostwright_host::Context;
+use hostwright_host::failure::Result;
+use hostwright_host::wait::seconds;
 use hostwright_proto as proto;
 use serde_json::Value;
 
-use crate::Context;
 use crate::cluster::api::{Api, Pace, Rejection, Resource};
 use crate::cluster::json::{self, items, text};
-use crate::failure::Result;
-use crate::host::wait::seconds;
 
 #[derive(Default)]
 pub(super) enum Goal {

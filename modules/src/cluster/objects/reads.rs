@@ -1,5 +1,7 @@
 //! `k8s_info` and `k8s_cluster_info`.
 
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::{Context, Intent};
 use hostwright_proto as proto;
 use serde_json::{Value, json};
 
@@ -7,11 +9,10 @@ use super::definitions;
 use super::readiness::Wait;
 use crate::cluster::api::{self, Api, Pace, Resource};
 use crate::cluster::json::{self, items, text};
-use crate::driver::{Query, Report};
-use crate::failure::{Result, refuse};
-use crate::{Context, Intent};
+use crate::driver::kinds::QueryModule;
+use crate::driver::report::Report;
 
-impl Query for proto::K8sInfo {
+impl QueryModule for proto::K8sInfo {
     type Returns = proto::K8sInfoResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
@@ -61,7 +62,7 @@ fn find(task: &proto::K8sInfo, api: &Api, resource: &Resource, like: &Value, con
     api.list(resource, text(&like["metadata"]["namespace"]), &query, context)
 }
 
-impl Query for proto::K8sClusterInfo {
+impl QueryModule for proto::K8sClusterInfo {
     type Returns = proto::K8sClusterInfoResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {

@@ -1,8 +1,7 @@
 //! Label selectors, for definitions that are not in a cluster yet.
 
+use hostwright_host::failure::{Result, refuse};
 use serde_json::Value;
-
-use crate::failure::{Result, refuse};
 
 pub(super) fn selects(selectors: &[String], labels: &Value) -> Result<bool> {
     let mut depth = 0_i32;

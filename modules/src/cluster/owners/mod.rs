@@ -3,10 +3,10 @@
 mod fields;
 mod survey;
 
+use hostwright_host::failure::{Result, refuse};
 use serde_json::{Value, json};
 
 use super::json::{self, items, slot, text};
-use crate::failure::{Result, refuse};
 
 const FLUX_KUSTOMIZE: &str = "kustomize.toolkit.fluxcd.io";
 const FLUX_HELM: &str = "helm.toolkit.fluxcd.io";
@@ -90,11 +90,11 @@ impl Owner {
         }
     }
 
-    /// The refusal of `deed`, such as `deleting it`.
-    pub(super) fn refusal(&self, subject: &str, deed: &str) -> String {
+    /// The refusal of `operation`, such as `deleting it`.
+    pub(super) fn refusal(&self, subject: &str, operation: &str) -> String {
         let (title, id) = (self.title(), self.id());
         format!(
-            "{subject} is managed by {title}, so {deed} is refused: make the change there, or pass --take-over {id}"
+            "{subject} is managed by {title}, so {operation} is refused: make the change there, or pass --take-over {id}"
         )
     }
 
@@ -181,7 +181,7 @@ pub(super) fn of(object: &Value) -> Vec<Owner> {
     found.into_iter().filter_map(|(tool, name)| Some(Owner { tool, name: name? })).collect()
 }
 
-pub(super) enum Deed<'a> {
+pub(super) enum Operation<'a> {
     Delete,
     Replace,
     /// With the object as it would be.
@@ -189,21 +189,21 @@ pub(super) enum Deed<'a> {
 }
 
 /// Refuses what an owner would undo, unless `take_over` names it. It returns the warnings for what may go ahead.
-pub(super) fn judge(live: &Value, deed: &Deed, take_over: &[String]) -> Result<Vec<String>> {
+pub(super) fn judge(live: &Value, operation: &Operation, take_over: &[String]) -> Result<Vec<String>> {
     let (subject, mut warnings) = (json::title(live), Vec::new());
     for owner in of(live) {
-        let deed = match deed {
+        let operation = match operation {
             _ if owner.is_among(take_over) => None,
-            Deed::Delete => Some("deleting it".to_owned()),
-            Deed::Replace => Some("replacing it".to_owned()),
-            Deed::Change(after) => {
+            Operation::Delete => Some("deleting it".to_owned()),
+            Operation::Replace => Some("replacing it".to_owned()),
+            Operation::Change(after) => {
                 let mut paths = fields::contested(&owner, live, after);
                 paths.truncate(FIELDS_NAMED);
                 (!paths.is_empty()).then(|| format!("changing {}", paths.join(", ")))
             }
         };
-        match deed {
-            Some(deed) => refuse!("{}", owner.refusal(&subject, &deed)),
+        match operation {
+            Some(operation) => refuse!("{}", owner.refusal(&subject, &operation)),
             None if owner.is_among(take_over) => warnings.push(owner.parting(&subject)),
             None => {
                 warnings.push(format!("{subject} is managed by {}, which does not know of this change", owner.title()))

@@ -5,18 +5,19 @@ use std::io::Read;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
+use hostwright_host::Context;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_proto as proto;
 use hostwright_proto::cluster_owners_result::{Field, Object};
-use hostwright_proto::{self as proto};
 use serde_json::Value;
 
 use super::fields::{self, Fields};
 use super::{HELM_LABEL, Owner, RANCHER, Tool, managers};
-use crate::Context;
 use crate::cluster::api::{self, Api, Resource};
 use crate::cluster::json::{self, items, text};
 use crate::cluster::shown::MASK;
-use crate::driver::{Query, Report};
-use crate::failure::{Result, refuse};
+use crate::driver::kinds::QueryModule;
+use crate::driver::report::Report;
 
 /// The owners' own marks differ by nature.
 const MARKS: [&str; 6] = ["toolkit.fluxcd.io/", "meta.helm.sh/", "argoproj.io/", "config.k8s.io/", RANCHER, HELM_LABEL];
@@ -25,7 +26,7 @@ const UNPACKED_LIMIT: u64 = 64 << 20;
 /// By the object's group, kind and name: each release that lists one, with its copy.
 type Released = BTreeMap<String, Vec<(Owner, Value)>>;
 
-impl Query for proto::ClusterOwners {
+impl QueryModule for proto::ClusterOwners {
     type Returns = proto::ClusterOwnersResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {

@@ -45,7 +45,9 @@ fn only_an_owners_own_fields_are_refused() {
         let changed = |patch: Value, take_over: &[String]| {
             let mut after = live.clone();
             json::merge(&mut after, &json!({"spec": patch}));
-            judge(&live, &Deed::Change(&after), take_over).map(|warnings| warnings.len()).map_err(|failure| failure.msg)
+            judge(&live, &Operation::Change(&after), take_over)
+                .map(|warnings| warnings.len())
+                .map_err(|failure| failure.msg)
         };
         let sidecar =
             json!({"containers": [{"name": "side", "image": "two"}, {"name": "main", "image": "one", "tty": true}]});
@@ -62,7 +64,7 @@ fn only_an_owners_own_fields_are_refused() {
             );
             assert_eq!(changed(patch, &[id.into()]), Ok(1));
         }
-        assert!(judge(&live, &Deed::Delete, &[]).is_err() && judge(&live, &Deed::Replace, &[]).is_err());
+        assert!(judge(&live, &Operation::Delete, &[]).is_err() && judge(&live, &Operation::Replace, &[]).is_err());
     }
 }
 

@@ -2,6 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use hostwright_host::Context;
+use hostwright_host::config_file::{ConfigFile, with_mode};
+use hostwright_host::failure::{Result, refuse};
 use hostwright_proto as proto;
 use proto::value::Kind;
 use toml_edit::{Item, Value};
@@ -11,9 +14,6 @@ use super::document::{self, Document};
 use super::runtimes::{self, RUNC_KIND};
 use super::spelling::Spelling;
 use super::{layout, registries};
-use crate::Context;
-use crate::failure::{Result, refuse};
-use crate::host::config_file::{ConfigFile, with_mode};
 
 pub(super) const PATH: &str = "/etc/containerd/config.toml";
 const DEFAULT_SOCKET: &str = "/run/containerd/containerd.sock";

@@ -4,17 +4,17 @@ use std::fs;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::program::{self, Program};
+use hostwright_host::step::Step;
+use hostwright_host::text::{self, assigned};
+use hostwright_host::{Context, Intent, wait};
 use hostwright_proto as proto;
 
 use super::config::{self, Config};
 use super::cri;
-use crate::driver::{Query, Report};
-use crate::edits::text::{self, assigned};
-use crate::failure::{Result, refuse};
-use crate::host::program::Program;
-use crate::host::step::Step;
-use crate::host::{program, wait};
-use crate::{Context, Intent};
+use crate::driver::kinds::QueryModule;
+use crate::driver::report::Report;
 
 pub(super) const UNIT: &str = "containerd.service";
 /// CRI answers only once it has found all the node's containers again.
@@ -176,7 +176,7 @@ fn plugin_fault(socket: &str, context: &Context) -> Option<String> {
     plugins.find_map(|plugin| Some(plugin.split_once("Message:")?.1.lines().next()?.trim().to_owned()))
 }
 
-impl Query for proto::CriAnswers {
+impl QueryModule for proto::CriAnswers {
     type Returns = proto::ContainerdResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {

@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
+use hostwright_host::failure::{Result, refuse};
 use hostwright_proto as proto;
 use proto::value::Kind;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
-
-use crate::failure::{Result, refuse};
 
 const BOM: char = '\u{feff}';
 const SECRET_KEYS: [&str; 4] = ["password", "auth", "identitytoken", "authorization"];

@@ -4,6 +4,9 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::Context;
+use hostwright_host::config_file::ConfigFile;
+use hostwright_host::failure::{Attempt, Result, refuse};
 use toml_edit::Item;
 
 use super::config::{Config, Layer};
@@ -11,9 +14,6 @@ use super::daemon::Release;
 use super::document::{self, Document};
 use super::layout;
 use super::spelling::Spelling;
-use crate::Context;
-use crate::failure::{Attempt, Result, refuse};
-use crate::host::config_file::ConfigFile;
 
 const NEWEST_VERSION: i64 = 4;
 

@@ -5,16 +5,15 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use hostwright_host::door::Door;
+use hostwright_host::failure::Result;
 use serde_json::Value;
 
 use super::config::{Config, Wish, borrowed};
 use super::daemon::Release;
 use super::document::{self, Document};
-use crate::Context;
-use crate::failure::Result;
-use crate::host::config_file::{ConfigFile, with_mode};
 
 const NOTE: &str = "/run/hostwright-containerd-loaded";
 /// systemd makes this link at each start of the unit. It points to that start's ID.
@@ -82,10 +81,9 @@ fn noted(release: &Release) -> Option<Config> {
 }
 
 /// Notes that the running daemon has read this config, which may hold passwords.
-pub(super) fn note(config: &Config, context: &Context) -> Result<()> {
+pub(super) fn note(config: &Config, door: &Door) -> Result<()> {
     let Some(start) = invocation() else { return Ok(()) };
     let files = Vec::from_iter(config.0.iter().map(|layer| (layer.path.to_string_lossy(), layer.document.text())));
     let text = serde_json::json!([start.to_string_lossy(), files]).to_string();
-    let changes = ConfigFile::observe(Path::new(NOTE), Some(&with_mode(0o600)), context)?.write(&text)?;
-    changes.iter().try_for_each(|change| change.apply(context).map(drop))
+    door.write_text(NOTE, &text, Some(0o600))
 }

@@ -19,16 +19,16 @@ mod spelling;
 #[cfg(test)]
 mod tests;
 
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::{Context, step};
 use hostwright_proto as proto;
 use proto::containerd_settings::Key;
 use proto::detail::Module as Detail;
 use proto::value::Kind;
 
 use super::packages::{self, Family, Vendor};
-use super::recipe::{self, IntoTask, Recipe};
-use crate::Context;
-use crate::failure::{Result, refuse};
-use crate::host::step;
+use crate::driver::recipe::Recipe;
+use crate::node::parts;
 
 const PACKAGE: &str = "containerd.io";
 
@@ -67,7 +67,7 @@ fn keeps_foreign(task: &proto::Containerd, context: &Context) -> Result<bool> {
 
 /// The parts after which containerd runs with these settings.
 pub(super) fn in_force(settings: proto::ContainerdSettings) -> [proto::Task; 3] {
-    [settings.into_task(), recipe::running(daemon::UNIT), proto::CriAnswers {}.into_task()]
+    [settings.into_task(), parts::running(daemon::UNIT), proto::CriAnswers {}.into_task()]
 }
 
 pub(super) fn restarted(details: &[Detail]) -> bool {

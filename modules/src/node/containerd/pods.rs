@@ -3,11 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::door::Door;
+use hostwright_host::failure::{Attempt, Result, refuse};
+
 use super::config::Config;
 use super::cri::{self, Sandbox};
 use super::daemon::Unit;
 use super::runtimes;
-use crate::failure::{Attempt, Result, refuse};
 use crate::storage::device::entries;
 use crate::system::read_or_empty;
 
@@ -23,7 +25,7 @@ pub(super) fn bundles(config: &Config) -> Vec<PathBuf> {
 
 /// With cgroup v1, systemd at times moves a container's process out of its cgroup in the `devices` hierarchy. runc
 /// then lists no process for it, and a containerd that starts drops it as a leaked shim. So each is put back.
-pub(super) fn return_to_cgroups(bundles: &[PathBuf]) -> Result<()> {
+pub(super) fn return_to_cgroups(bundles: &[PathBuf], door: &Door) -> Result<()> {
     for bundle in bundles {
         let Ok(process) = read_or_empty(bundle.join("init.pid"))?.trim().parse::<u32>() else { continue };
         let table = format!("/proc/{process}/cgroup");
@@ -31,7 +33,7 @@ pub(super) fn return_to_cgroups(bundles: &[PathBuf]) -> Result<()> {
         let id = hostwright_ostext::from_os(bundle.file_name().unwrap_or_default());
         let Some(own) = cgroup_left(&cgroups, &id) else { continue };
         let members = format!("/sys/fs/cgroup/devices{own}/cgroup.procs");
-        let moved = fs::write(&members, process.to_string());
+        let moved = door.tell_kernel(&members, &process.to_string());
         // It may have ended meanwhile.
         if Path::new(&table).exists() {
             moved.cannot("keep a container through containerd's restart, by adding it to", &members)?;

@@ -3,12 +3,12 @@
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::failure::{Result, refuse};
 use hostwright_proto as proto;
 use toml_edit::{Item, Value};
 
 use super::config::{Config, Layer, Wish, wish};
 use super::document;
-use crate::failure::{Result, refuse};
 
 const HOSTS_FILE: &str = "hosts.toml";
 const PEM: &str = "-----BEGIN CERTIFICATE-----";

@@ -1,11 +1,11 @@
 //! The runtimes that pods can get, with the older tables of containerd 1 that outrank `runtimes`.
 
+use hostwright_host::failure::{Result, refuse};
 use hostwright_proto as proto;
 use toml_edit::{Item, Value};
 
 use super::config::{Config, Layer, Wish, borrowed, wish};
 use super::document;
-use crate::failure::{Result, refuse};
 
 pub(super) const RUNC_KIND: &str = "io.containerd.runc.v2";
 /// The kinds that have the option `SystemdCgroup`.

@@ -1,20 +1,23 @@
 //! The part that `containerd` and `nvidia_runtime` share: files are written, and put back if the restart goes wrong.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::claim::Claim;
+use hostwright_host::config_file::ConfigFile;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Failure, Result, refuse};
+use hostwright_host::files::change::Change;
+use hostwright_host::step::Step;
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 
 use super::config::{self, Config, Wish};
 use super::daemon::{self, Release, State, Unit};
 use super::{cri, document, loaded, pods, registries};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Attempt, Failure, Result, refuse};
-use crate::files::change::Change;
-use crate::host::config_file::{ConfigFile, with_mode};
-use crate::host::step::Step;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 /// Exists from before the config is written until containerd has read it, in case the agent is killed in between.
 const RESTART_OWED: &str = "/run/hostwright-containerd-restart";
@@ -43,8 +46,7 @@ pub(crate) struct Restart {
     wishes: Vec<Wish>,
     config: Config,
     old_socket: String,
-    /// Each file that changes, with its text and mode if it existed.
-    old_files: Vec<(PathBuf, Option<(String, u32)>)>,
+    changes_files: bool,
     was_stopped: bool,
 }
 
@@ -66,10 +68,12 @@ pub(crate) enum Reason {
     Doubt(String, &'static str),
 }
 
-impl Module for proto::ContainerdSettings {
+impl StateModule for proto::ContainerdSettings {
     type Observed = Observed;
     type Change = Action;
     type Returns = proto::ContainerdResult;
+
+    const KEEPS_JOURNAL: bool = true;
 
     fn observe(&self, context: &Context) -> Result<Observed> {
         registries::check(self)?;
@@ -117,13 +121,12 @@ impl Module for proto::ContainerdSettings {
         }
 
         let daemon = daemon::state(old.socket(), &unit);
-        let as_it_is = |file: &ConfigFile| Some((file.text().into(), file.path.metadata().ok()?.permissions().mode()));
-        let changing = files.iter().filter(|(file, text)| file.text() != text);
+
         let restart = Restart {
             wishes,
             config: new.clone(),
             old_socket: old.socket().into(),
-            old_files: changing.map(|(file, _)| (file.path.clone(), as_it_is(file))).collect(),
+            changes_files: files.iter().any(|(file, text)| file.text() != text),
             was_stopped: matches!(daemon, State::Stopped),
         };
         let config_differs = new.is_edited() && !(only_spells_out && new.texts() == unmoved);
@@ -164,69 +167,38 @@ impl Module for proto::ContainerdSettings {
         Ok(actions)
     }
 
-    fn apply(&self, action: &Action, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, action: &Action, _: &Observed, context: &Context) -> Vec<Effect> {
+        vec![match action {
+            Action::KeepContainers(_) | Action::OweRestart | Action::NoteLoaded(_) => return Vec::new(),
+            Action::File(change) => change.effect(context).map_diff(without_passwords),
+            Action::Restart(_, reason) => {
+                let effect = Effect::restart(Claim::UnitState(daemon::UNIT.into()))
+                    .shown_as(Step::new("systemctl restart").arg(daemon::UNIT).diff());
+                match reason {
+                    Reason::NewConfig => effect,
+                    Reason::Drift(what) | Reason::Doubt(what, _) => effect.because(what),
+                }
+            }
+        }]
+    }
+
+    fn apply(&self, action: &Action, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
         match action {
-            Action::KeepContainers(bundles) => pods::return_to_cgroups(bundles),
-            Action::OweRestart => fs::write(RESTART_OWED, "").cannot("write", RESTART_OWED),
-            Action::NoteLoaded(config) => loaded::note(config, context),
-            Action::File(change) => change.apply(context).map(drop),
+            Action::KeepContainers(bundles) => pods::return_to_cgroups(bundles, door),
+            Action::OweRestart => door.leave_mark(RESTART_OWED, "").cannot("write", RESTART_OWED),
+            Action::NoteLoaded(config) => loaded::note(config, door),
+            Action::File(change) => change.apply(door).map(drop),
             Action::Restart(restart, _) => {
                 // A CRI that does not answer has no pods to name, and is what the restart is to mend.
                 let pods = cri::ready_sandboxes(&restart.old_socket).unwrap_or_default();
-                let result = restart.attempt(context).map_err(|failure| restart.roll_back(failure, context));
-                let _ = fs::remove_file(RESTART_OWED);
+                let result = restart.attempt(door).map_err(|failure| restart.roll_back(failure, door));
+                let _ = door.remove_mark(RESTART_OWED);
                 result?;
-                loaded::note(&restart.config, context)?;
+                loaded::note(&restart.config, door)?;
                 // Going back would bring no pod back, and takes another restart.
                 pods::check_survived(&pods, restart.config.socket())
             }
         }
-    }
-
-    fn diff(&self, action: &Action, context: &Context) -> Option<proto::Diff> {
-        let mut diff = match action {
-            Action::KeepContainers(_) | Action::OweRestart | Action::NoteLoaded(_) => return None,
-            Action::Restart(..) => return Step::new("systemctl restart").arg(daemon::UNIT).diff(),
-            Action::File(change) => change.diff(context),
-        };
-        if !diff.after_header.is_empty() && !diff.after_header.ends_with(".crt") && diff.prepared.is_none() {
-            [diff.before, diff.after] =
-                [diff.before, diff.after].map(|text| document::without_secrets(&text).unwrap_or_default());
-            diff.prepared =
-                (diff.before == diff.after).then(|| format!("a password changes in {}\n", diff.after_header));
-        }
-        Some(diff)
-    }
-
-    fn drift(&self, action: &Action) -> Option<String> {
-        match action {
-            Action::KeepContainers(_) | Action::OweRestart | Action::NoteLoaded(_) => None,
-            Action::Restart(_, Reason::NewConfig) => None,
-            Action::File(change) => Some(change.drift()),
-            Action::Restart(_, Reason::Drift(what) | Reason::Doubt(what, _)) => Some(what.clone()),
-        }
-    }
-
-    fn healing(&self) -> Healing {
-        Healing::Repaired
-    }
-
-    fn restarts(&self) -> Option<&'static str> {
-        Some(daemon::UNIT)
-    }
-
-    fn withheld(&self, action: &Action, _: &Observed) -> Option<&'static str> {
-        if let Action::Restart(_, Reason::Doubt(_, why)) = action { Some(why) } else { None }
-    }
-
-    fn parts(&self) -> Vec<Self> {
-        let (none, registries_path) = (Self::default, || self.registries_path.clone());
-        let mut parts = Vec::from_iter(self.keys.iter().map(|key| Self { keys: vec![key.clone()], ..none() }));
-        parts.extend(self.systemd_cgroup.map(|on| Self { systemd_cgroup: Some(on), ..none() }));
-        parts.extend(self.runtimes.clone().into_iter().map(|one| Self { runtimes: [one].into(), ..none() }));
-        let only = |one| Self { registries: [one].into(), registries_path: registries_path(), ..none() };
-        parts.extend(self.registries.clone().into_iter().map(only));
-        parts
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
@@ -239,6 +211,30 @@ impl Module for proto::ContainerdSettings {
         let keys = keys.map(|key| Claim::FileKey(proto::FileKey { path: config::PATH.into(), key }));
         keys.chain(registries::files(self).into_iter().map(|(path, _)| Claim::File(path.display().to_string())))
             .collect()
+    }
+}
+
+impl Healable for proto::ContainerdSettings {
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
+
+    fn withheld(&self, action: &Action, _: &Observed) -> Option<&'static str> {
+        if let Action::Restart(_, Reason::Doubt(_, why)) = action { Some(why) } else { None }
+    }
+
+    fn restarts(&self) -> Option<&'static str> {
+        Some(daemon::UNIT)
+    }
+
+    fn parts(&self) -> Vec<Self> {
+        let (none, registries_path) = (Self::default, || self.registries_path.clone());
+        let mut parts = Vec::from_iter(self.keys.iter().map(|key| Self { keys: vec![key.clone()], ..none() }));
+        parts.extend(self.systemd_cgroup.map(|on| Self { systemd_cgroup: Some(on), ..none() }));
+        parts.extend(self.runtimes.clone().into_iter().map(|one| Self { runtimes: [one].into(), ..none() }));
+        let only = |one| Self { registries: [one].into(), registries_path: registries_path(), ..none() };
+        parts.extend(self.registries.clone().into_iter().map(only));
+        parts
     }
 }
 
@@ -282,14 +278,14 @@ impl Restart {
     }
 
     /// Gives the failure, with how the host was left.
-    fn roll_back(&self, failure: Failure, context: &Context) -> Failure {
-        if self.old_files.is_empty() {
+    fn roll_back(&self, failure: Failure, door: &Door) -> Failure {
+        if !self.changes_files {
             return failure;
         }
-        let restored = self.old_files.iter().rev().try_for_each(|(path, old)| restore(path, old.as_ref(), context));
+        let restored = door.roll_back();
         let resumed = |()| match self.was_stopped {
-            true => Step::new("systemctl stop").arg(daemon::UNIT).check(context).map(drop),
-            false => daemon::restart(&self.old_socket, context).map(drop),
+            true => Step::new("systemctl stop").arg(daemon::UNIT).check(door).map(drop),
+            false => daemon::restart(&self.old_socket, door).map(drop),
         };
         let ending = match restored.map(resumed) {
             Ok(Ok(())) if self.was_stopped => "The old config is back, and containerd is stopped as before".into(),
@@ -301,13 +297,13 @@ impl Restart {
     }
 }
 
-fn restore(path: &Path, old: Option<&(String, u32)>, context: &Context) -> Result<()> {
-    let file = ConfigFile::observe(path, old.map(|(_, mode)| with_mode(mode & 0o7777)).as_ref(), context)?;
-    let changes = old.map_or_else(|| file.remove(), |(text, _)| file.write(text))?;
-    changes.iter().try_for_each(|change| change.apply(context).map(drop))?;
-    // An empty folder would hide `_default` from its registry.
-    let _ = path.parent().filter(|_| old.is_none() && path != config::PATH).map(fs::remove_dir);
-    Ok(())
+fn without_passwords(mut diff: proto::Diff) -> proto::Diff {
+    if !diff.after_header.is_empty() && !diff.after_header.ends_with(".crt") && diff.prepared.is_none() {
+        [diff.before, diff.after] =
+            [diff.before, diff.after].map(|text| document::without_secrets(&text).unwrap_or_default());
+        diff.prepared = (diff.before == diff.after).then(|| format!("a password changes in {}\n", diff.after_header));
+    }
+    diff
 }
 
 /// `None` if the host has no kubelet that says.

@@ -1,13 +1,13 @@
 use std::fs;
 
+use hostwright_host::Intent;
+use hostwright_host::failure::Result;
 use hostwright_proto as proto;
 use proto::value::Kind;
 
 use super::config::Config;
 use super::daemon::{self, Release};
 use super::{document, key, layout, loaded, registries, runtimes};
-use crate::Intent;
-use crate::failure::Result;
 use crate::testing::Bench;
 
 const DOCKERS: &str = "# Shipped.\n\ndisabled_plugins = [\"cri\"]\n\n#root = \"/var/lib/containerd\"\n";

@@ -2,14 +2,17 @@
 
 use std::path::Path;
 
+use hostwright_host::Context;
+use hostwright_host::claim::{self, Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::change::Change;
+use hostwright_host::step::Step;
 use hostwright_proto as proto;
 
 use super::listing::{Initramfs, Listing};
 use super::table::NewPartition;
-use crate::Context;
-use crate::failure::{Result, refuse};
-use crate::files::change::Change;
-use crate::host::step::Step;
 use crate::storage::device::{self, Device};
 
 #[derive(Debug)]
@@ -53,25 +56,25 @@ pub(crate) enum Action {
 }
 
 impl Action {
-    pub(super) fn apply(&self, context: &Context) -> Result<()> {
+    pub(super) fn apply(&self, door: &Door) -> Result<()> {
         match self {
-            Self::File(change) => return change.apply(context).map(drop),
-            Self::Initramfs(image) => return image.rebuild(context),
+            Self::File(change) => return change.apply(door).map(drop),
+            Self::Initramfs(image) => return image.rebuild(door),
             Self::List { path, member, .. } => {
-                let Device { uuids, .. } = Device::required(member.as_ref(), context)?;
+                let Device { uuids, .. } = Device::required(member.as_ref(), door)?;
                 let Some(uuid) = uuids.first() else { refuse!("{member} shows no array's UUID") };
-                return Listing::observe(context)?.write(path, uuid, context);
+                return Listing::observe(door)?.write(path, uuid, door);
             }
-            Self::Partition(partition) => partition.add(context)?,
+            Self::Partition(partition) => partition.add(door)?,
             Self::Announce { path, .. } if Path::new(path).exists() => return Ok(()),
-            Self::Create { members, .. } => members.iter().try_for_each(|member| check_blank(member, context))?,
-            Self::Format { path, .. } | Self::Add { member: path, .. } => check_blank(path, context)?,
+            Self::Create { members, .. } => members.iter().try_for_each(|member| check_blank(member, door))?,
+            Self::Format { path, .. } | Self::Add { member: path, .. } => check_blank(path, door)?,
             Self::Wipe(_) | Self::Announce { .. } | Self::Assemble(_) | Self::DropFailed(_) => {}
         }
-        self.step().map(|step| step.check(context)).transpose()?;
-        device::settle(context);
+        self.step().map(|step| step.check(door)).transpose()?;
+        device::settle(door);
         match self {
-            Self::Create { path, wiped, .. } => clear_new_array(path, *wiped, context),
+            Self::Create { path, wiped, .. } => clear_new_array(path, *wiped, door),
             _ => Ok(()),
         }
     }
@@ -89,27 +92,32 @@ impl Action {
         }
     }
 
-    pub(super) fn diff(&self, context: &Context) -> Option<proto::Diff> {
-        match self {
-            Self::Partition(partition) => Some(partition.diff()),
-            Self::List { diff, .. } => Some(diff.clone()),
-            Self::File(change) => Some(change.diff(context)),
-            Self::Initramfs(image) => image.step().diff(),
-            _ => self.step()?.diff(),
-        }
-    }
-
-    pub(super) fn drift(&self) -> Option<String> {
-        Some(match self {
-            Self::Create { path, .. } => format!("the array {path} is gone"),
-            Self::Assemble(_) => "the array is not running".into(),
-            Self::List { path, .. } => format!("mdadm.conf does not list {path} as it should"),
-            Self::File(change) => change.drift(),
-            Self::Initramfs(image) => format!("{} is older than the list of arrays", image.path.display()),
-            Self::Format { path, .. } => format!("{path} has lost its filesystem"),
-            Self::Add { array, member } => format!("{array} lacks {member}"),
-            Self::Wipe(_) | Self::Partition(_) | Self::Announce { .. } | Self::DropFailed(_) => return None,
-        })
+    /// `subject` is the array or the filesystem that the task is about.
+    pub(super) fn effect(&self, subject: Claim, context: &Context) -> Effect {
+        let partition = |number: &u64, disk: &str| resource("partition", format!("{number} of {disk}"));
+        let effect = match self {
+            Self::File(change) => return change.effect(context),
+            Self::Partition(new) => {
+                return Effect::create(partition(&new.entry.number, &new.disk)).irreversible().shown_as(new.diff());
+            }
+            Self::List { path, diff, .. } => {
+                let effect = Effect::update(claim::file(&diff.after_header)).journalled().shown_as(diff.clone());
+                return effect.because(format!("mdadm.conf does not list {path} as it should"));
+            }
+            Self::Initramfs(image) => {
+                let effect = Effect::update(claim::file(&image.path)).shown_as(image.step().diff());
+                return effect.because(format!("{} is older than the list of arrays", image.path.display()));
+            }
+            Self::Wipe(path) => Effect::delete(resource("filesystem on", path)),
+            Self::Announce { disk, number, .. } => Effect::update(partition(number, disk)),
+            Self::Create { path, .. } => Effect::create(subject).because(format!("the array {path} is gone")),
+            Self::Assemble(_) => Effect::update(subject).because("the array is not running"),
+            Self::DropFailed(_) => Effect::update(subject),
+            Self::Add { array, member } => Effect::update(subject).because(format!("{array} lacks {member}")),
+            Self::Format { path, .. } => Effect::create(subject).because(format!("{path} has lost its filesystem")),
+        };
+        // What has been written to a disk may hold data by the time that anyone wants it gone.
+        effect.irreversible().shown_as(self.step().and_then(|step| step.diff()))
     }
 }
 
@@ -121,11 +129,11 @@ fn check_blank(path: &str, context: &Context) -> Result<()> {
 }
 
 /// Erasing the members' superblocks leaves the old array's content in place.
-fn clear_new_array(path: &str, wiped: bool, context: &Context) -> Result<()> {
-    let array = Device::required(path.as_ref(), context)?;
+fn clear_new_array(path: &str, wiped: bool, door: &Door) -> Result<()> {
+    let array = Device::required(path.as_ref(), door)?;
     match array.occupant() {
         None => Ok(()),
-        Some(_) if wiped => Action::Wipe(array.path).apply(context),
+        Some(_) if wiped => Action::Wipe(array.path).apply(door),
         Some(occupant) => refuse!(
             "the new array {path} {occupant} from an earlier use of its members. Run again to keep that, or give \
              wipe: {:?} to destroy it",

@@ -1,5 +1,12 @@
 //! The part that makes or adopts an array. An array is known by its members' superblocks, never by `/dev/mdN`.
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::locks::Lock;
+use hostwright_host::step::Step;
+use hostwright_host::{Context, Environment, Intent};
 use hostwright_proto as proto;
 
 use super::action::Action;
@@ -10,12 +17,10 @@ use super::listing::{self, Listing, as_mdadm_writes};
 use super::md::{self, Array};
 use super::site::{self, Site};
 use super::table::{Entry, NewPartition, Remnant, Table};
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Failure, Result, refuse};
-use crate::host::step::Step;
-use crate::locks::Lock;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 use crate::storage::WATCHED;
-use crate::{Context, Environment, Healing, Intent};
 
 pub(crate) struct Observed {
     pub(super) layout: Layout,
@@ -38,7 +43,7 @@ pub(super) struct Room {
     pub(super) remnant: Option<Remnant>,
 }
 
-impl Module for proto::RaidArray {
+impl StateModule for proto::RaidArray {
     type Observed = Observed;
     type Change = Action;
     type Returns = proto::RaidResult;
@@ -113,12 +118,16 @@ impl Module for proto::RaidArray {
         Ok(actions)
     }
 
-    fn apply(&self, action: &Action, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        action.apply(context)
+    fn effects(&self, action: &Action, seen: &Observed, context: &Context) -> Vec<Effect> {
+        vec![action.effect(resource("array", seen.layout.path()), context)]
+    }
+
+    fn apply(&self, action: &Action, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        action.apply(door)
     }
 
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
-        let fresh = (report.changed && context.intent == Intent::Apply).then(|| self.observe(context).ok()).flatten();
+        let fresh = (report.changed() && context.intent == Intent::Apply).then(|| self.observe(context).ok()).flatten();
         let Some(array) = fresh.as_ref().unwrap_or(seen).ours(wipe(self)) else { return };
         if let Some(percent) = array.rebuilt.filter(|_| self.replacement.is_some()) {
             let node = array.node.as_deref().unwrap_or_default();
@@ -135,29 +144,6 @@ impl Module for proto::RaidArray {
         };
     }
 
-    fn diff(&self, action: &Action, context: &Context) -> Option<proto::Diff> {
-        action.diff(context)
-    }
-
-    fn drift(&self, action: &Action) -> Option<String> {
-        action.drift()
-    }
-
-    fn healing(&self) -> Healing {
-        WATCHED
-    }
-
-    fn tolerated(&self, seen: &Observed) -> Option<(String, &'static str)> {
-        let array = seen.ours(wipe(self)).filter(|array| array.is_degraded())?;
-        Some((degraded(array), "replacing a disk is for a person"))
-    }
-
-    fn is_plainly_right(&self) -> bool {
-        let uuid = self.known.as_ref().and_then(site::by_udev).and_then(md::healthy);
-        let initramfs = self.layout.as_ref().is_some_and(proto::RaidLayout::initramfs);
-        uuid.is_some_and(|uuid| listing::is_plainly_right(&uuid, initramfs))
-    }
-
     /// No other task may take its devices for blank meanwhile.
     fn locks(&self, context: &Context) -> Vec<Lock> {
         let devices = self.layout.iter().flat_map(|layout| &layout.devices);
@@ -170,6 +156,23 @@ impl Module for proto::RaidArray {
         let array = Layout::of(&given, volume.mountpoint()).map(|layout| resource("array", layout.path()));
         let whole = given.devices.iter().filter(|_| given.size.is_none());
         array.into_iter().chain(whole.map(|device| resource("filesystem on", device))).collect()
+    }
+}
+
+impl Healable for proto::RaidArray {
+    fn healing(&self) -> Healing {
+        WATCHED
+    }
+
+    fn is_plainly_right(&self) -> bool {
+        let uuid = self.known.as_ref().and_then(site::by_udev).and_then(md::healthy);
+        let initramfs = self.layout.as_ref().is_some_and(proto::RaidLayout::initramfs);
+        uuid.is_some_and(|uuid| listing::is_plainly_right(&uuid, initramfs))
+    }
+
+    fn tolerated(&self, seen: &Observed) -> Option<(String, &'static str)> {
+        let array = seen.ours(wipe(self)).filter(|array| array.is_degraded())?;
+        Some((degraded(array), "replacing a disk is for a person"))
     }
 }
 

@@ -3,12 +3,13 @@
 use std::fs;
 use std::path::Path;
 
+use hostwright_host::Context;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::step::Step;
+use hostwright_host::text::assigned;
+
 use super::attribute;
 use super::site::Site;
-use crate::Context;
-use crate::edits::text::assigned;
-use crate::failure::{Result, refuse};
-use crate::host::step::Step;
 use crate::storage::device::{self, Device, RAID_MEMBER, entries};
 use crate::storage::mounted::block_number;
 

@@ -1,5 +1,12 @@
 //! The part that formats a device or an array.
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::locks::Lock;
+use hostwright_host::step::{self, Step};
+use hostwright_host::{Context, Environment, words};
 use hostwright_proto as proto;
 use proto::volume::Type;
 use proto::volume_filesystem::Place;
@@ -8,14 +15,11 @@ use super::action::Action;
 use super::drive::{self, Drive, OUR_LABELS};
 use super::site::{self, Site};
 use super::{MIB, array, short_hash};
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Result, refuse};
-use crate::host::step::{self, Step};
-use crate::host::words;
-use crate::locks::Lock;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 use crate::node::packages::Need;
 use crate::storage::WATCHED;
-use crate::{Context, Environment, Healing};
 
 /// What gets the filesystem.
 pub(crate) enum Target {
@@ -63,7 +67,7 @@ pub(super) fn fstype(volume: &proto::Volume) -> &'static str {
     if volume.fstype() == Type::Ext4 { "ext4" } else { "xfs" }
 }
 
-impl Module for proto::VolumeFilesystem {
+impl StateModule for proto::VolumeFilesystem {
     type Observed = (Site, Target);
     type Change = Action;
     type Returns = proto::PartResult;
@@ -114,24 +118,12 @@ impl Module for proto::VolumeFilesystem {
         Ok(wipes.into_iter().map(Action::Wipe).chain([Action::Format { step, path: path.into() }]).collect())
     }
 
-    fn apply(&self, action: &Action, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        action.apply(context)
+    fn effects(&self, action: &Action, (_, target): &Self::Observed, context: &Context) -> Vec<Effect> {
+        vec![action.effect(resource("filesystem on", target.path()), context)]
     }
 
-    fn diff(&self, action: &Action, context: &Context) -> Option<proto::Diff> {
-        action.diff(context)
-    }
-
-    fn drift(&self, action: &Action) -> Option<String> {
-        action.drift()
-    }
-
-    fn healing(&self) -> Healing {
-        WATCHED
-    }
-
-    fn is_plainly_right(&self) -> bool {
-        self.known.as_ref().and_then(site::by_udev).is_some()
+    fn apply(&self, action: &Action, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        action.apply(door)
     }
 
     /// No other task may take the device for blank meanwhile.
@@ -148,6 +140,16 @@ impl Module for proto::VolumeFilesystem {
             Some(Place::Device(name)) => vec![resource("filesystem on", name)],
             _ => vec![resource("filesystem for", volume(self).mountpoint())],
         }
+    }
+}
+
+impl Healable for proto::VolumeFilesystem {
+    fn healing(&self) -> Healing {
+        WATCHED
+    }
+
+    fn is_plainly_right(&self) -> bool {
+        self.known.as_ref().and_then(site::by_udev).is_some()
     }
 }
 

@@ -1,9 +1,9 @@
 //! The arguments of `raid`, checked.
 
+use hostwright_host::failure::{Result, refuse};
 use hostwright_proto as proto;
 
 use super::MIB;
-use crate::failure::{Result, refuse};
 
 /// What mdadm keeps at the start of a small member.
 pub(super) const RESERVED: u64 = 2 * MIB;

@@ -4,6 +4,12 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use hostwright_host::config_file::ConfigFile;
+use hostwright_host::door::Door;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::step::Step;
+use hostwright_host::text::{self, append};
+use hostwright_host::{Context, expand, program};
 use hostwright_proto as proto;
 
 use super::action::Action;
@@ -11,13 +17,6 @@ use super::attribute;
 use super::drive::same_id;
 use super::layout::short_name;
 use super::mount::NEW;
-use crate::Context;
-use crate::edits::text;
-use crate::edits::text::append;
-use crate::failure::{Attempt, Result, refuse};
-use crate::host::config_file::ConfigFile;
-use crate::host::step::Step;
-use crate::host::{expand, program};
 use crate::node::packages::Family;
 use crate::storage::device::entries;
 
@@ -87,9 +86,8 @@ impl Listing {
         Ok(actions)
     }
 
-    pub(super) fn write(&self, path: &str, uuid: &str, context: &Context) -> Result<()> {
-        let writes = ConfigFile::observe(&self.path, None, context)?.write(&self.edited(path, uuid)?)?;
-        writes.iter().try_for_each(|write| write.apply(context).map(drop))
+    pub(super) fn write(&self, path: &str, uuid: &str, door: &Door) -> Result<()> {
+        door.write_text(&self.path, &self.edited(path, uuid)?, None)
     }
 
     /// The text with one entry for the UUID and one for the name, since two of either can stop a boot.
@@ -127,12 +125,12 @@ impl Initramfs {
         .arg(&self.kernel)
     }
 
-    pub(super) fn rebuild(&self, context: &Context) -> Result<()> {
+    pub(super) fn rebuild(&self, door: &Door) -> Result<()> {
         let before = modified(&self.path);
-        let built = self.step().check(context).and_then(|said| {
+        let built = self.step().check(door).and_then(|said| {
             if self.is_dracuts {
                 let synced = File::open(self.draft()).and_then(|draft| draft.sync_all());
-                synced.and_then(|()| fs::rename(self.draft(), &self.path)).cannot("replace", &self.path)?;
+                synced.and_then(|()| door.rename(self.draft(), &self.path)).cannot("replace", &self.path)?;
             } else if modified(&self.path) == before {
                 refuse!(
                     "{} was not rebuilt ({}): give initramfs: false to do without",
@@ -142,7 +140,7 @@ impl Initramfs {
             }
             Ok(())
         });
-        built.inspect_err(|_| drop(fs::remove_file(self.draft())))
+        built.inspect_err(|_| drop(door.remove_file(self.draft())))
     }
 }
 

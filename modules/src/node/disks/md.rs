@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
+use hostwright_host::Context;
+use hostwright_host::failure::Result;
+use hostwright_host::step::Step;
+use hostwright_host::text::assigned;
+
 use super::attribute;
 use super::drive::Drive;
 use super::site::Site;
-use crate::Context;
-use crate::edits::text::assigned;
-use crate::failure::Result;
-use crate::host::step::Step;
 use crate::storage::device::{self, entries};
 use crate::storage::mounted::block_number;
 

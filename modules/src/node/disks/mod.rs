@@ -20,14 +20,14 @@ mod tests;
 use std::fs;
 use std::path::Path;
 
+use hostwright_host::Context;
+use hostwright_host::failure::Result;
 use hostwright_proto as proto;
 use proto::detail::Module as Detail;
 use proto::volume_filesystem::Place;
 
 use super::packages::{self, Need};
-use super::recipe::{IntoTask, Recipe};
-use crate::Context;
-use crate::failure::Result;
+use crate::driver::recipe::Recipe;
 
 const MIB: u64 = 1 << 20;
 
@@ -96,5 +96,5 @@ pub(super) fn attribute(folder: &Path, name: &str) -> String {
 
 pub(super) fn short_hash(text: &str, bytes: usize) -> String {
     let hash = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
-    crate::files::checksum::hex(&hash.as_ref()[..bytes])
+    hostwright_host::files::checksum::hex(&hash.as_ref()[..bytes])
 }

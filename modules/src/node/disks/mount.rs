@@ -3,18 +3,23 @@
 use std::fs;
 use std::path::Path;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::step::Step;
+use hostwright_host::text::assigned;
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 
 use super::filesystem::{self, fstype};
 use super::site::{self, Site};
-use crate::driver::{Claim, Module, Report};
-use crate::edits::text::assigned;
-use crate::failure::{Result, refuse};
-use crate::host::step::Step;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 use crate::storage::device::entries;
 use crate::storage::mount;
 use crate::storage::mounted::block_number;
-use crate::{Context, Environment, Healing};
 
 /// Stands for a UUID that a preview cannot know.
 pub(super) const NEW: &str = "(new)";
@@ -34,7 +39,7 @@ pub(crate) enum Change {
     Reload(Step),
 }
 
-impl Module for proto::VolumeMount {
+impl StateModule for proto::VolumeMount {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::DiskResult;
@@ -78,25 +83,27 @@ impl Module for proto::VolumeMount {
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, seen: &Observed, context: &Context) -> Vec<Effect> {
+        match change {
+            Change::Mount(change) => seen.task.effects(change, &seen.seen, context),
+            Change::Reload(step) => vec![Effect::restart(resource("service manager", "systemd")).shown_as(step.diff())],
+        }
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         let Some(uuid) = &report.returns.uuid else { refuse!("{} has no filesystem", report.returns.device()) };
         match change {
-            Change::Mount(change) => task(self, Some(uuid)).apply(change, context, &mut Report::default()),
-            Change::Reload(step) => step.check(context).map(drop),
+            Change::Mount(change) => task(self, Some(uuid)).apply(change, door, &mut Report::default()),
+            Change::Reload(step) => step.check(door).map(drop),
         }
     }
 
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        match change {
-            Change::Mount(change) => task(self, None).diff(change, context),
-            Change::Reload(step) => step.diff(),
-        }
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        task(self, None).claims(environment)
     }
+}
 
-    fn drift(&self, change: &Change) -> Option<String> {
-        if let Change::Mount(change) = change { task(self, None).drift(change) } else { None }
-    }
-
+impl Healable for proto::VolumeMount {
     fn healing(&self) -> Healing {
         Healing::Repaired
     }
@@ -107,10 +114,6 @@ impl Module for proto::VolumeMount {
 
     fn replay(&self, content: Option<&[u8]>) -> Option<Result<Option<Vec<u8>>>> {
         task(self, Some(&self.filesystem.as_ref()?.known.as_ref()?.uuid)).replay(content)
-    }
-
-    fn claims(&self, environment: &Environment) -> Vec<Claim> {
-        task(self, None).claims(environment)
     }
 }
 

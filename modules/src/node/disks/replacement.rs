@@ -1,11 +1,11 @@
 //! Decides whether a named disk may take the place of an array's failed member.
 
-use super::MIB;
+use hostwright_host::failure::{Result, refuse};
+
 use super::action::Action;
 use super::array::Observed;
-use super::drive;
 use super::md::Array;
-use crate::failure::{Result, refuse};
+use super::{MIB, drive};
 
 impl Observed {
     /// What makes the disk a member. Nothing, if it is one that works.

@@ -4,13 +4,13 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
+use hostwright_host::Context;
+use hostwright_host::config_file::ConfigFile;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::node;
 use hostwright_proto as proto;
 
 use super::drive::{self, Drive};
-use crate::Context;
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::node;
-use crate::host::config_file::ConfigFile;
 use crate::storage::device::Device;
 use crate::storage::fstab;
 use crate::storage::mounted::{Mounted, block_number};

@@ -1,15 +1,14 @@
 //! A disk's partition table, and the place in it for an array's member. Places and sizes are in bytes.
 
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::step::Step;
+use hostwright_host::text::assigned;
+use hostwright_host::{Context, program};
 use hostwright_proto as proto;
 use serde_json::Value;
 
 use super::MIB;
 use super::drive::Drive;
-use crate::Context;
-use crate::edits::text::assigned;
-use crate::failure::{Failure, Result, refuse};
-use crate::host::program;
-use crate::host::step::Step;
 use crate::storage::device;
 
 const GPT_RAID: &str = "A19D880F-05FC-4D3B-A006-743F0F84911E";

@@ -14,7 +14,8 @@ use super::listing::Listing;
 use super::md::Array;
 use super::site::{Line, Site};
 use super::table::{Entry, NewPartition, Remnant, Table};
-use crate::driver::{Module, Report};
+use crate::driver::kinds::StateModule;
+use crate::driver::report::Report;
 use crate::storage::device::{Device, RAID_MEMBER};
 
 const POINT: &str = "/srv/data";

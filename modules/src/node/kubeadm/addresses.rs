@@ -2,8 +2,9 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
+use hostwright_host::failure::{Result, refuse};
+
 use crate::facts::route;
-use crate::failure::{Result, refuse};
 
 /// What the pod networks and kube-proxy call their interfaces. One that is left from an earlier cluster does not count.
 const CLUSTER_INTERFACES: [&str; 7] = ["cni", "flannel", "cali", "tunl", "vxlan.calico", "cilium", "kube-"];

@@ -2,13 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::time::Duration;
 
 use base64::Engine;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::work_folder::WorkFolder;
+use hostwright_host::program::Program;
+use hostwright_host::{Context, claim};
 use jiff::{SignedDuration, Timestamp};
-use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
@@ -16,11 +20,7 @@ use super::cluster::{Api, until};
 use super::config::{CLUSTER, Config, INIT};
 use super::evidence::{self, STATIC_PODS};
 use super::launch;
-use crate::Context;
 use crate::certificates::Summary;
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::work_folder::WorkFolder;
-use crate::host::program::Program;
 
 const PKI: &str = "/etc/kubernetes/pki";
 const AUTHORITIES: [&str; 3] = ["ca", "front-proxy-ca", "etcd/ca"];
@@ -36,6 +36,7 @@ const LEAVES: [&str; 7] = [
 const KUBECONFIGS: [&str; 4] = ["admin.conf", "super-admin.conf", "controller-manager.conf", "scheduler.conf"];
 /// From before a renewal until the pods have the new certificates.
 const RESTART_OWED: &str = "/etc/kubernetes/hostwright-restart-owed";
+const SERVING: [&str; 2] = ["apiserver.key", "apiserver.crt"];
 const PATIENCE: Duration = Duration::from_secs(300);
 
 #[derive(Default)]
@@ -110,30 +111,37 @@ pub(super) fn is_restart_owed() -> bool {
 }
 
 /// Makes the API's certificate anew, apart from the old one, which stays in place until the new one is whole.
-pub(super) fn add_names(names: &[String], node_name: &str, context: &Context) -> Result<()> {
-    let (api, pki) = (Api::local(context)?, Path::new(PKI));
+pub(super) fn add_names(names: &[String], node_name: &str, door: &Door) -> Result<()> {
+    let (api, pki) = (Api::local(door)?, Path::new(PKI));
     let work = WorkFolder::inside(pki)?;
     for file in ["ca.crt", "ca.key"] {
-        symlink(pki.join(file), work.path().join(file)).cannot("make a link in", work.path())?;
+        work.link(file, &pki.join(file))?;
     }
     let mut config = Config::default();
     config.add(INIT, &json!({ "localAPIEndpoint": api.local_endpoint(), "nodeRegistration": { "name": node_name } }));
     config.add(CLUSTER, &api.config()?.1);
     let all = [&serving()?.names, names].concat();
     config.add(CLUSTER, &json!({ "certificatesDir": work.path(), "apiServer": { "certSANs": all } }));
-    launch::check("init phase certs apiserver", &config, context)?;
-    for file in ["apiserver.key", "apiserver.crt"] {
+    launch::check("init phase certs apiserver", &config, door)?;
+    for file in SERVING {
         fs::File::open(work.path().join(file)).and_then(|file| file.sync_all()).cannot("write", file)?;
-        fs::copy(pki.join(file), pki.join(format!("{file}.old"))).cannot("keep a copy of", pki.join(file))?;
+        door.copy(pki.join(file), pki.join(format!("{file}.old"))).cannot("keep a copy of", pki.join(file))?;
     }
-    for file in ["apiserver.key", "apiserver.crt"] {
-        fs::rename(work.path().join(file), pki.join(file)).cannot("replace", pki.join(file))?;
+    for file in SERVING {
+        door.rename(work.path().join(file), pki.join(file)).cannot("replace", pki.join(file))?;
     }
     // The server watches these files.
     names.iter().try_for_each(|name| {
         let asked = format!("--tls-server-name={}", name.replace('*', "any"));
-        until(PATIENCE, context, &mut || api.kubectl()?.args([&asked, "get", "--raw=/version"]).check().map(drop))
+        until(PATIENCE, door, &mut || api.kubectl()?.args([&asked, "get", "--raw=/version"]).check().map(drop))
     })
+}
+
+/// Those of [`add_names`].
+pub(super) fn replacement_effects() -> impl Iterator<Item = Effect> {
+    let files = SERVING.into_iter().flat_map(|file| [file.to_owned(), format!("{file}.old")]);
+    let paths = files.map(|file| Path::new(PKI).join(file));
+    paths.map(|path| Effect::create_or_update(path.exists(), claim::file(&path)).journalled())
 }
 
 /// Those of these names that a `ClusterConfiguration` does not list.
@@ -154,27 +162,27 @@ pub(super) fn list_names(names: &[String], context: &Context) -> Result<()> {
     api.patch("configmap/kubeadm-config", &patch)
 }
 
-pub(super) fn renew(context: &Context) -> Result<()> {
-    fs::write(RESTART_OWED, "").cannot("write", RESTART_OWED)?;
-    Program::tool("kubeadm", context)?.args(["certs", "renew", "all"]).check().map(drop)
+pub(super) fn renew(door: &Door) -> Result<()> {
+    door.leave_mark(RESTART_OWED, "").cannot("write", RESTART_OWED)?;
+    Program::tool("kubeadm", door)?.args(["certs", "renew", "all"]).check().map(drop)
 }
 
 /// Ends the control plane's processes, which the kubelet then starts again. etcd reads new certificates by itself.
-pub(super) fn restart(context: &Context) -> Result<()> {
+pub(super) fn restart(door: &Door) -> Result<()> {
     let old = processes();
     for process in &old {
         // It may have ended by itself.
-        let _ = kill(*process, Signal::SIGTERM);
+        let _ = door.terminate(*process);
     }
-    let api = Api::local(context)?;
-    until(PATIENCE, context, &mut || {
+    let api = Api::local(door)?;
+    until(PATIENCE, door, &mut || {
         let now = processes();
         if now.iter().any(|process| old.contains(process)) || now.len() < 3 {
             refuse!("the kubelet has not started the control plane again: see `journalctl -u kubelet`");
         }
         api.get("/readyz").map(drop)
     })?;
-    fs::remove_file(RESTART_OWED).cannot("remove", RESTART_OWED)
+    door.remove_mark(RESTART_OWED).map(drop).cannot("remove", RESTART_OWED)
 }
 
 /// A pod may run a control plane of its own, but not on the host's network.

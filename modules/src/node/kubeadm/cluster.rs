@@ -3,15 +3,14 @@
 use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, Instant};
 
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::program::Program;
+use hostwright_host::{Context, wait};
 use hostwright_proto as proto;
 use serde_json::{Value, json};
 
 use super::evidence::{self, ADMIN_CONF};
 use super::{addresses, etcd};
-use crate::Context;
-use crate::failure::{Failure, Result, refuse};
-use crate::host::program::Program;
-use crate::host::wait;
 
 pub(super) const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 

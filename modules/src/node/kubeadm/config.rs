@@ -1,9 +1,9 @@
 //! kubeadm's configuration. It is written as JSON, so a user's text stays text.
 
+use hostwright_host::failure::{Result, refuse};
 use hostwright_proto as proto;
 use serde_json::{Value, json};
 
-use crate::failure::{Result, refuse};
 use crate::value::from_value;
 
 pub(super) const INIT: &str = "InitConfiguration";

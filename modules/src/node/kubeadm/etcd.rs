@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
+use hostwright_host::Context;
+use hostwright_host::failure::{Result, refuse};
 use hostwright_proto as proto;
 use proto::kubeadm_reading_result::Member;
 use serde_json::{Value, json};
 
 use super::cluster::flag;
-use crate::Context;
-use crate::failure::{Result, refuse};
-use crate::host::http::{Body, Request};
+use crate::net::http::{Body, Request};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 

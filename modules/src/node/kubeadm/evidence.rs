@@ -4,9 +4,10 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
+use hostwright_host::failure::{Attempt, Failure, Result, refuse};
+
 use super::launch;
 use crate::certificates::Summary;
-use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::node::kubernetes::KUBELET_CONF;
 
 pub(super) const ADMIN_CONF: &str = "/etc/kubernetes/admin.conf";

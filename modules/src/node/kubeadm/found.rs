@@ -3,6 +3,10 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use hostwright_host::Context;
+use hostwright_host::door::Door;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::checksum::hex;
 use hostwright_proto as proto;
 use serde_json::{Value, json};
 
@@ -12,11 +16,8 @@ use super::evidence::Evidence;
 use super::join::Tools;
 use super::node::Wanted;
 use super::{addresses, invitation, launch, standing};
-use crate::Context;
-use crate::driver::Report;
-use crate::failure::{Result, refuse};
-use crate::files::checksum::hex;
-use crate::host::http::Request;
+use crate::driver::report::Report;
+use crate::net::http::Request;
 use crate::node::kubernetes::Version;
 
 pub(super) const COMMAND: &str = "init --skip-token-print";
@@ -110,15 +111,15 @@ fn is_an_api_server(endpoint: &str, context: &Context) -> bool {
 }
 
 /// kubeadm always makes a token. Unless the playbook asked for one, it gets one that we can delete.
-pub(super) fn apply(config: &Config, context: &Context) -> Result<()> {
+pub(super) fn apply(config: &Config, door: &Door) -> Result<()> {
     if config.get(INIT)["bootstrapTokens"].as_array().is_some_and(|tokens| !tokens.is_empty()) {
-        return launch::enter(COMMAND, config, context);
+        return launch::enter(COMMAND, config, door);
     }
-    let random: [u8; 11] = crate::host::random()?;
+    let random: [u8; 11] = hostwright_host::random()?;
     let (id, secret) = (hex(&random[..3]), hex(&random[3..]));
     let token: Value = json!({ "token": format!("{id}.{secret}"), "ttl": "5m" });
     let mut config = config.clone();
     config.add(INIT, &json!({ "bootstrapTokens": [token] }));
-    launch::enter(COMMAND, &config, context)?;
-    invitation::delete(&Api::local(context)?, &[invitation::secret_of(&id)])
+    launch::enter(COMMAND, &config, door)?;
+    invitation::delete(&Api::local(door)?, &[invitation::secret_of(&id)])
 }

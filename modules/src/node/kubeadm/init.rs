@@ -1,5 +1,12 @@
 //! `kubeadm_init` on one host: it makes a cluster there, or looks after a control plane's certificates.
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::{Effect, shown_together, summary};
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::locks::Lock;
+use hostwright_host::step::Step;
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 
 use super::certificates::{self, Expiries};
@@ -10,12 +17,10 @@ use super::evidence::{self, ADMIN_CONF, Evidence};
 use super::found::{self, Ground};
 use super::node::Wanted;
 use super::{addresses, launch, standing};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Result, refuse};
-use crate::host::step::Step;
-use crate::locks::Lock;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 use crate::node::kubernetes::Version;
-use crate::{Context, Environment, Healing};
 
 /// With fewer days left, a certificate that is not renewed gets a warning.
 const WARNING_DAYS: u32 = 30;
@@ -46,7 +51,7 @@ pub(crate) enum Change {
     ListNames(Vec<String>),
 }
 
-impl Module for proto::KubeadmInit {
+impl StateModule for proto::KubeadmInit {
     type Observed = (Evidence, Config, Seen);
     type Change = Change;
     type Returns = proto::KubeadmInitResult;
@@ -83,31 +88,46 @@ impl Module for proto::KubeadmInit {
         match seen {
             Seen::Blank(ground) => Ok(vec![Change::Found(ground.plan(self, host, given, report)?)]),
             Seen::Joining => {
-                check_settled(self, &self.cluster.clone().unwrap_or_default(), report).map(|()| Vec::new())
+                check_unchangeable(self, &self.cluster.clone().unwrap_or_default(), report).map(|()| Vec::new())
             }
             Seen::Member(member) => upkeep(self, host, member, report),
         }
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, _: &Self::Observed, _: &Context) -> Vec<Effect> {
+        let cluster = |part: &str| resource("cluster", part);
         match change {
-            Change::Found(config) => found::apply(config, context),
-            Change::Renew => certificates::renew(context),
-            Change::Restart => certificates::restart(context),
-            Change::AddNames { names, node_name } => certificates::add_names(names, node_name, context),
-            Change::ListNames(names) => certificates::list_names(names, context),
+            Change::Found(config) => {
+                vec![
+                    Effect::create(cluster("membership")).irreversible().shown_as(launch::diff(found::COMMAND, config)),
+                ]
+            }
+            Change::Renew => {
+                vec![Effect::update(cluster("certificates")).shown_as(Step::new("kubeadm certs renew all").diff())]
+            }
+            Change::Restart => {
+                let line = "+ restart the API server, the controller manager and the scheduler\n";
+                vec![Effect::restart(cluster("control plane")).shown_as_text(line)]
+            }
+            Change::AddNames { names, .. } => {
+                let line = format!("+ in the API's certificate: {}\n", names.join(", "));
+                shown_together(certificates::replacement_effects(), summary(line))
+            }
+            Change::ListNames(names) => {
+                let line = format!("+ in kubeadm-config's certSANs: {}\n", names.join(", "));
+                vec![Effect::update(cluster("configuration")).shown_as_text(line)]
+            }
         }
     }
 
-    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
-        let line = match change {
-            Change::Found(config) => return launch::diff(found::COMMAND, config),
-            Change::Renew => return Step::new("kubeadm certs renew all").diff(),
-            Change::Restart => "restart the API server, the controller manager and the scheduler".into(),
-            Change::AddNames { names, .. } => format!("in the API's certificate: {}", names.join(", ")),
-            Change::ListNames(names) => format!("in kubeadm-config's certSANs: {}", names.join(", ")),
-        };
-        Some(proto::Diff { prepared: Some(format!("+ {line}\n")), ..Default::default() })
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        match change {
+            Change::Found(config) => found::apply(config, door),
+            Change::Renew => certificates::renew(door),
+            Change::Restart => certificates::restart(door),
+            Change::AddNames { names, node_name } => certificates::add_names(names, node_name, door),
+            Change::ListNames(names) => certificates::list_names(names, door),
+        }
     }
 
     fn describe(&self, _: &Self::Observed, _: &Context, report: &mut Report<Self::Returns>) {
@@ -116,16 +136,18 @@ impl Module for proto::KubeadmInit {
             evidence::read(ADMIN_CONF).ok().flatten().and_then(|text| String::from_utf8(text).ok());
     }
 
-    fn healing(&self) -> Healing {
-        super::NOT_PINNED
-    }
-
     fn locks(&self, _: &Context) -> Vec<Lock> {
         vec![Lock::Named("kubeadm".into())]
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
+    }
+}
+
+impl Healable for proto::KubeadmInit {
+    fn healing(&self) -> Healing {
+        super::NOT_PINNED
     }
 }
 
@@ -179,7 +201,7 @@ fn upkeep(
         }
         Ok(State { config, view }) => {
             standing::of(host, view, true).refusal.map_or(Ok(()), Err)?;
-            check_settled(task, view, report)?;
+            check_unchangeable(task, view, report)?;
             if !member.differences.is_empty() {
                 refuse!(
                     "the cluster does not have the task's {}, and kubeadm_init does not reconfigure one: \
@@ -217,7 +239,7 @@ fn upkeep(
 }
 
 /// Refuses arguments that differ from what a cluster was made with.
-fn check_settled(
+fn check_unchangeable(
     task: &proto::KubeadmInit,
     cluster: &proto::KubeadmCluster,
     report: &mut Report<proto::KubeadmInitResult>,

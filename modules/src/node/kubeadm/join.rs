@@ -1,9 +1,14 @@
 //! `kubeadm_join`, on the host that joins. The controller has filled in the cluster, and the invitation if one is needed.
 
-use std::fs;
-use std::io::ErrorKind;
 use std::net::IpAddr;
 
+use hostwright_host::claim::{self, Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::{Effect, shown_together};
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::locks::Lock;
+use hostwright_host::step::Step;
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::kubeadm_join::Role;
 use proto::kubeadm_join_result::Found;
@@ -13,12 +18,10 @@ use super::config::{self, Config, INIT, JOIN};
 use super::evidence::{BOOTSTRAP_CONF, CA, Evidence};
 use super::node::Wanted;
 use super::{addresses, launch, standing};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Attempt, Result, refuse};
-use crate::host::step::Step;
-use crate::locks::Lock;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 use crate::node::kubernetes::Version;
-use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     host: Evidence,
@@ -58,7 +61,7 @@ pub(crate) enum Change {
     Forget,
 }
 
-impl Module for proto::KubeadmJoin {
+impl StateModule for proto::KubeadmJoin {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::KubeadmJoinResult;
@@ -132,14 +135,31 @@ impl Module for proto::KubeadmJoin {
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Effect> {
+        match change {
+            Change::Tidy(files) => shown_together(
+                files.iter().map(|file| Effect::delete(claim::file(file)).journalled()),
+                Step::new("rm -f").args(files).diff(),
+            ),
+            Change::Join(config) => {
+                vec![
+                    Effect::create(resource("cluster", "membership"))
+                        .irreversible()
+                        .shown_as(launch::diff("join", config)),
+                ]
+            }
+            Change::Register(step) => {
+                vec![Effect::restart(Claim::UnitState("kubelet.service".into())).shown_as(step.diff())]
+            }
+            Change::Forget => Vec::new(),
+        }
+    }
+
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
         match change {
             Change::Tidy(files) => {
-                Step::new("systemctl stop kubelet").check(context)?;
-                files.iter().try_for_each(|file| match fs::remove_file(file) {
-                    Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-                    removed => removed.cannot("remove", file),
-                })
+                Step::new("systemctl stop kubelet").check(door)?;
+                files.iter().try_for_each(|file| door.remove_file(file).map(drop).cannot("remove", file))
             }
             Change::Join(config) => {
                 let invitation =
@@ -150,28 +170,11 @@ impl Module for proto::KubeadmJoin {
                     JOIN,
                     &json!({ "discovery": { "bootstrapToken": { "token": invitation.token } }, "controlPlane": keys }),
                 );
-                launch::enter("join", &config, context)
+                launch::enter("join", &config, door)
             }
-            Change::Register(step) => step.check(context).map(drop),
-            Change::Forget => launch::forget(),
+            Change::Register(step) => step.check(door).map(drop),
+            Change::Forget => launch::forget(door),
         }
-    }
-
-    fn counts(&self, change: &Change) -> bool {
-        !matches!(change, Change::Forget)
-    }
-
-    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
-        match change {
-            Change::Tidy(files) => Step::new("rm -f").args(files).diff(),
-            Change::Join(config) => launch::diff("join", config),
-            Change::Register(step) => step.diff(),
-            Change::Forget => None,
-        }
-    }
-
-    fn healing(&self) -> Healing {
-        super::NOT_PINNED
     }
 
     fn locks(&self, _: &Context) -> Vec<Lock> {
@@ -180,5 +183,11 @@ impl Module for proto::KubeadmJoin {
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
+    }
+}
+
+impl Healable for proto::KubeadmJoin {
+    fn healing(&self) -> Healing {
+        super::NOT_PINNED
     }
 }

@@ -2,13 +2,14 @@
 
 use std::fs;
 
+use hostwright_host::Context;
+use hostwright_host::door::Door;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::scratch::Scratch;
+use hostwright_host::program::{Output, Program};
 use hostwright_proto as proto;
 
 use super::config::Config;
-use crate::Context;
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::scratch::Scratch;
-use crate::host::program::{Output, Program};
 use crate::node::kubernetes::Version;
 
 pub(super) const FAILURE: &str = "/etc/kubernetes/hostwright-failure.txt";
@@ -22,21 +23,19 @@ pub(super) fn last_failure() -> Option<String> {
 
 /// Refuses a kubeadm or kubelet that cannot enter a cluster of this version.
 pub(super) fn check_skew(kubeadm: Version, kubelet: Version, cluster: Version) -> Result<()> {
-    match () {
-        () if kubelet.minor > cluster.minor => {
-            refuse!(
-                "the kubelet is {kubelet}, which is newer than the control plane's {cluster}: install 1.{}",
-                cluster.minor
-            )
-        }
-        () if kubelet.minor + 3 < cluster.minor => {
-            refuse!("the kubelet is {kubelet}, more than three versions behind the control plane's {cluster}")
-        }
-        () if kubeadm.minor < OLDEST => refuse!("kubeadm is {kubeadm}, and 1.{OLDEST} is the oldest that is supported"),
-        () if kubeadm.minor < cluster.minor => {
-            refuse!("kubeadm is {kubeadm}, which is older than the cluster's {cluster}")
-        }
-        () => Ok(()),
+    if kubelet.minor > cluster.minor {
+        refuse!(
+            "the kubelet is {kubelet}, which is newer than the control plane's {cluster}: install 1.{}",
+            cluster.minor
+        )
+    } else if kubelet.minor + 3 < cluster.minor {
+        refuse!("the kubelet is {kubelet}, more than three versions behind the control plane's {cluster}")
+    } else if kubeadm.minor < OLDEST {
+        refuse!("kubeadm is {kubeadm}, and 1.{OLDEST} is the oldest that is supported")
+    } else if kubeadm.minor < cluster.minor {
+        refuse!("kubeadm is {kubeadm}, which is older than the cluster's {cluster}")
+    } else {
+        Ok(())
     }
 }
 
@@ -57,18 +56,18 @@ pub(super) fn judge(words: &str, output: &Output) -> Result<()> {
     }
 }
 
-pub(super) fn enter(words: &str, config: &Config, context: &Context) -> Result<()> {
-    let remember = |text: &str| fs::write(FAILURE, text).cannot("write", FAILURE);
-    fs::create_dir_all("/etc/kubernetes").cannot("make", "/etc/kubernetes")?;
+pub(super) fn enter(words: &str, config: &Config, door: &Door) -> Result<()> {
+    let remember = |text: &str| door.leave_mark(FAILURE, text).cannot("write", FAILURE);
+    door.make_folders("/etc/kubernetes", 0o777).cannot("make", "/etc/kubernetes")?;
     remember(&format!("`kubeadm {words}` was interrupted"))?;
-    match check(words, config, context) {
-        Ok(()) => forget(),
+    match check(words, config, door) {
+        Ok(()) => forget(door),
         Err(failure) => remember(&failure.msg).and(Err(failure)),
     }
 }
 
-pub(super) fn forget() -> Result<()> {
-    fs::remove_file(FAILURE).cannot("remove", FAILURE)
+pub(super) fn forget(door: &Door) -> Result<()> {
+    door.remove_mark(FAILURE).map(drop).cannot("remove", FAILURE)
 }
 
 pub(super) fn diff(words: &str, config: &Config) -> Option<proto::Diff> {

@@ -6,6 +6,10 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use hostwright_host::Context;
+use hostwright_host::failure::{Attempt, Result};
+use hostwright_host::files::scratch::Scratch;
+use hostwright_host::program::Program;
 use serde_json::{Value, json};
 
 use super::cluster::{self, Api};
@@ -13,10 +17,6 @@ use super::config::{CLUSTER, Config, INIT};
 use super::difference::lacking;
 use super::evidence::{self, Evidence};
 use super::launch;
-use crate::Context;
-use crate::failure::{Attempt, Result};
-use crate::files::scratch::Scratch;
-use crate::host::program::Program;
 use crate::node::kubernetes::{KUBELET_CONF, Version};
 use crate::storage::device::entries;
 use crate::system::read_or_empty;

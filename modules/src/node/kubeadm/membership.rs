@@ -1,14 +1,19 @@
 //! What the healer watches of a node. It asks no API, and repairs nothing.
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::Result;
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 
 use super::certificates;
 use super::evidence::{Evidence, STATIC_PODS};
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::Result;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
-impl Module for proto::KubeadmMembership {
+impl StateModule for proto::KubeadmMembership {
     /// Everything that is wrong.
     type Observed = Vec<String>;
     type Change = String;
@@ -16,10 +21,12 @@ impl Module for proto::KubeadmMembership {
 
     fn observe(&self, _: &Context) -> Result<Vec<String>> {
         let host = Evidence::gather(None)?;
-        let mut flaws = Vec::from_iter(match () {
-            () if !host.has_kubelet_conf => Some("the host is in no cluster".into()),
-            () if host.ca_hash.as_ref() != Some(&self.ca_hash) => Some("the host is in another cluster".into()),
-            () => host.is_expired.then(|| "the kubelet's certificate has expired".to_owned()),
+        let mut flaws = Vec::from_iter(if !host.has_kubelet_conf {
+            Some("the host is in no cluster".into())
+        } else if host.ca_hash.as_ref() != Some(&self.ca_hash) {
+            Some("the host is in another cluster".into())
+        } else {
+            host.is_expired.then(|| "the kubelet's certificate has expired".to_owned())
         });
         if self.is_control_plane && flaws.is_empty() {
             let absent = STATIC_PODS[..3].iter().filter(|pod| !host.static_pods.contains(pod));
@@ -35,19 +42,21 @@ impl Module for proto::KubeadmMembership {
         Ok(flaws.clone())
     }
 
-    fn apply(&self, flaw: &String, _: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, flaw: &String, _: &Vec<String>, _: &Context) -> Vec<Effect> {
+        vec![Effect::update(resource("cluster", "membership")).because(flaw)]
+    }
+
+    fn apply(&self, flaw: &String, _: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
         Err(format!("{flaw}, and only a run puts that right").into())
-    }
-
-    fn drift(&self, flaw: &String) -> Option<String> {
-        Some(flaw.clone())
-    }
-
-    fn healing(&self) -> Healing {
-        Healing::Watched("cluster membership")
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![resource("cluster", "membership")]
+    }
+}
+
+impl Healable for proto::KubeadmMembership {
+    fn healing(&self) -> Healing {
+        Healing::Watched("cluster membership")
     }
 }

@@ -28,4 +28,5 @@ mod survey;
 pub use status::node_status;
 pub(super) use step::alone;
 
-const NOT_PINNED: crate::Healing = crate::Healing::Uncovered("the healer never makes or joins a cluster");
+const NOT_PINNED: crate::driver::healing::Healing =
+    crate::driver::healing::Healing::Uncovered("the healer never makes or joins a cluster");

@@ -3,15 +3,19 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::{Context, Environment, Intent, wait};
 use hostwright_proto as proto;
 use serde_json::{Value, json};
 
 use super::cluster::{self, Api, CONTROL_PLANE, until};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Result, refuse};
-use crate::host::wait;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 use crate::value::from_value;
-use crate::{Context, Environment, Healing, Intent};
 
 const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 /// For a kubelet to register, and for a patch to get in between the controllers' own.
@@ -23,7 +27,7 @@ pub(crate) enum Change {
     Wait,
 }
 
-impl Module for proto::KubeadmNode {
+impl StateModule for proto::KubeadmNode {
     type Observed = Value;
     type Change = Change;
     type Returns = proto::PartResult;
@@ -50,34 +54,30 @@ impl Module for proto::KubeadmNode {
             .collect())
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        let (api, settings) = (Api::local(context)?, self.settings.clone().unwrap_or_default());
+    fn effects(&self, change: &Change, _: &Value, _: &Context) -> Vec<Effect> {
+        let Change::Patch(lines) = change else { return Vec::new() };
+        vec![Effect::update(resource("node", &self.name)).shown_as_text(format!("node {}\n{lines}", self.name))]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        let (api, settings) = (Api::local(door)?, self.settings.clone().unwrap_or_default());
         let wanted = Wanted::of(&settings)?;
         match change {
-            Change::Patch(_) => until(PATIENCE, context, &mut || {
+            Change::Patch(_) => until(PATIENCE, door, &mut || {
                 api.patch(&format!("node/{}", self.name), &wanted.patch(&api.node(&self.name)?).0)
             }),
-            Change::Wait => {
-                until(wait::seconds(settings.wait_timeout()), context, &mut || check_ready(&api, &self.name))
-            }
+            Change::Wait => until(wait::seconds(settings.wait_timeout()), door, &mut || check_ready(&api, &self.name)),
         }
-    }
-
-    fn counts(&self, change: &Change) -> bool {
-        matches!(change, Change::Patch(_))
-    }
-
-    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
-        let Change::Patch(lines) = change else { return None };
-        Some(proto::Diff { prepared: Some(format!("node {}\n{lines}", self.name)), ..Default::default() })
-    }
-
-    fn healing(&self) -> Healing {
-        super::NOT_PINNED
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         Vec::new()
+    }
+}
+
+impl Healable for proto::KubeadmNode {
+    fn healing(&self) -> Healing {
+        super::NOT_PINNED
     }
 }
 

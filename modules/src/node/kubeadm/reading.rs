@@ -1,14 +1,15 @@
 //! What the controller reads of a cluster to plan an upgrade or a removal.
 
+use hostwright_host::Context;
+use hostwright_host::failure::Result;
 use hostwright_proto as proto;
 
 use super::cluster::Api;
 use super::etcd;
-use crate::Context;
-use crate::driver::{Query, Report};
-use crate::failure::Result;
+use crate::driver::kinds::QueryModule;
+use crate::driver::report::Report;
 
-impl Query for proto::KubeadmReading {
+impl QueryModule for proto::KubeadmReading {
     type Returns = proto::KubeadmReadingResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {

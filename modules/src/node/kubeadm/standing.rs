@@ -17,33 +17,36 @@ pub(super) struct Standing {
 
 pub(super) fn of(host: &Evidence, cluster: &KubeadmCluster, wants_control_plane: bool) -> Standing {
     let name = &host.node_name;
-    let (found, refusal) = match () {
-        () if host.ca_hash.as_ref().is_some_and(|own| *own != cluster.ca_hash) => (
+    let (found, refusal) = if host.ca_hash.as_ref().is_some_and(|own| *own != cluster.ca_hash) {
+        (
             Found::OtherCluster,
             Some(format!(
                 "this host belongs to another cluster: its certificate authority is not that of {}. To move it, {RESET}",
                 cluster.endpoint
             )),
-        ),
-        () if !host.has_kubelet_conf => before_kubelet(host, cluster, wants_control_plane),
-        () if host.ca_hash.is_none() => {
-            (Found::HalfJoined, Some(half(host, "it has kubelet.conf but no ca.crt", false)))
-        }
-        () if host.is_expired => (
+        )
+    } else if !host.has_kubelet_conf {
+        before_kubelet(host, cluster, wants_control_plane)
+    } else if host.ca_hash.is_none() {
+        (Found::HalfJoined, Some(half(host, "it has kubelet.conf but no ca.crt", false)))
+    } else if host.is_expired {
+        (
             Found::Deleted,
             Some(format!(
                 "the kubelet's certificate has expired: make it a new kubelet.conf with `kubeadm kubeconfig user --org system:nodes --client-name system:node:{name}` on a control plane. Or {REJOIN}"
             )),
-        ),
-        () if host.is_control_plane() || cluster.node.is_some_and(|node| node.is_control_plane) => {
-            as_control_plane(host, cluster)
-        }
-        () if wants_control_plane => (
+        )
+    } else if host.is_control_plane() || cluster.node.is_some_and(|node| node.is_control_plane) {
+        as_control_plane(host, cluster)
+    } else if wants_control_plane {
+        (
             Found::Joined,
             Some(format!("{name} is a worker. To make it a control plane, first remove it with `state: absent`")),
-        ),
-        () if cluster.node.is_none() => (Found::Deleted, None),
-        () => (Found::Joined, None),
+        )
+    } else if cluster.node.is_none() {
+        (Found::Deleted, None)
+    } else {
+        (Found::Joined, None)
     };
     Standing { found, refusal }
 }
@@ -68,26 +71,26 @@ fn before_kubelet(host: &Evidence, cluster: &KubeadmCluster, wants_control_plane
     if let Some(remains) = remains(host) {
         return (Found::HalfJoined, Some(half(host, &remains, cluster.is_etcd_member != Some(false))));
     }
-    let refusal = match () {
-        () if cluster.node.is_some_and(|node| node.is_ready) => {
-            Some(format!("a ready node has the name {name} already: give this host another host name or node_name"))
-        }
-        () if wants_control_plane && cluster.is_etcd_member == Some(true) => Some(format!(
+    let refusal = if cluster.node.is_some_and(|node| node.is_ready) {
+        Some(format!("a ready node has the name {name} already: give this host another host name or node_name"))
+    } else if wants_control_plane && cluster.is_etcd_member == Some(true) {
+        Some(format!(
             "etcd still has a member {name} from an earlier host: kubeadm_join removes it, with `state: absent` or `rejoin: true`"
-        )),
-        () if wants_control_plane && !cluster.has_shared_endpoint => {
-            Some("the cluster was made without controlPlaneEndpoint, so it takes no further control plane".into())
-        }
-        () => None,
+        ))
+    } else if wants_control_plane && !cluster.has_shared_endpoint {
+        Some("the cluster was made without controlPlaneEndpoint, so it takes no further control plane".into())
+    } else {
+        None
     };
     (if host.ca_hash.is_some() || host.has_bootstrap_conf { Found::HalfJoined } else { Found::Clean }, refusal)
 }
 
 /// What a host with no kubelet.conf has of a control plane.
 pub(super) fn remains(host: &Evidence) -> Option<String> {
-    match () {
-        () if host.is_control_plane() => Some(format!("it has the manifests of {}", host.static_pods.join(", "))),
-        () => host.has_etcd_data.then(|| "it has etcd's data in /var/lib/etcd".into()),
+    if host.is_control_plane() {
+        Some(format!("it has the manifests of {}", host.static_pods.join(", ")))
+    } else {
+        host.has_etcd_data.then(|| "it has etcd's data in /var/lib/etcd".into())
     }
 }
 

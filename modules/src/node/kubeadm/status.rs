@@ -1,11 +1,11 @@
 //! What `status` shows of a node.
 
+use hostwright_host::{Context, Intent};
 use hostwright_proto as proto;
 
 use super::certificates::Expiries;
 use super::evidence::{self, KUBELET_CLIENT};
 use crate::node::kubernetes::{KUBELET_CONF, Version};
-use crate::node::recipe::UNLINKED;
 
 /// `None` for a host that is in no cluster. What cannot be read is left out.
 pub fn node_status() -> Option<proto::NodeStatus> {
@@ -13,6 +13,9 @@ pub fn node_status() -> Option<proto::NodeStatus> {
     let mut status = Expiries::read().unwrap_or_default().to_status();
     let client = evidence::certificate(KUBELET_CLIENT).ok().flatten();
     status.certificates.extend(client.map(|summary| ("kubelet".into(), summary.expires.as_second())));
-    status.kubelet = Version::of_program("kubelet", &UNLINKED).ok().flatten().map(|version| version.to_string());
+    status.kubelet = Version::of_program("kubelet", &Context::unlinked(Intent::Preview))
+        .ok()
+        .flatten()
+        .map(|version| version.to_string());
     Some(status)
 }

@@ -1,58 +1,58 @@
 //! The acts of an upgrade or a removal. The controller has decided on them, and previews them itself.
 
-use std::fs::{self, File, TryLockError};
-use std::io::ErrorKind;
+use std::fs::{File, TryLockError};
 use std::time::Duration;
 
+use hostwright_host::door::Door;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::scratch::Scratch;
+use hostwright_host::program::Program;
+use hostwright_host::step::Step;
+use hostwright_host::{Context, wait};
 use hostwright_proto as proto;
 use proto::kubeadm_step::{Act, Upgrade};
 
 use super::cluster::{Api, flag};
 use super::{addresses, etcd, launch};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::scratch::Scratch;
-use crate::host::program::Program;
-use crate::host::step::Step;
-use crate::host::wait;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{ActModule, Ending, Forecast};
+use crate::driver::report::Report;
 use crate::node::kubernetes::Version;
-use crate::{Context, Environment, Healing};
 
 const FOLDER: &str = "/etc/kubernetes";
 
-impl Module for proto::KubeadmStep {
-    type Observed = ();
-    type Change = ();
+impl ActModule for proto::KubeadmStep {
+    type Prepared = ();
     type Returns = proto::PartResult;
 
-    fn observe(&self, _: &Context) -> Result<()> {
-        Ok(())
+    fn prepare(&self, _: &Context, _: &mut Report<Self::Returns>) -> Result<Option<()>> {
+        Ok(Some(()))
     }
 
-    fn decide(&self, (): &(), _: &mut Report<Self::Returns>) -> Result<Vec<()>> {
-        Ok(vec![()])
+    fn forecast(&self, (): &(), _: &Context, _: &mut Report<Self::Returns>) -> Result<Forecast> {
+        Ok(Forecast::Change)
     }
 
-    fn apply(&self, (): &(), context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        let node = |name| Ok::<_, crate::failure::Failure>(format!("node/{}", addresses::node_name(name)?));
-        match self.act.as_ref().ok_or("the step names no act")? {
-            Act::Upgrade(wanted) => upgrade(wanted, context),
-            Act::Reset(wanted) => reset(wanted.with_etcd_data, context),
-            Act::PatchNode(patch) => Api::local(context)?.patch(&node(&patch.name)?, &patch.merge),
-            Act::DeleteNode(name) => {
-                let delete = ["delete", "--ignore-not-found", "--wait=false", &node(name)?];
-                Api::local(context)?.kubectl()?.args(delete).check().map(drop)
-            }
-            Act::RemoveMember(id) => etcd::remove(id, context),
-        }
+    fn run(&self, (): &(), door: &Door, _: &mut Report<Self::Returns>) -> Result<Ending> {
+        carry_out(self, door).map(|()| Ending::Changed)
     }
 
     fn healing(&self) -> Healing {
-        Healing::Uncovered("a deed, which the healer never repeats")
+        Healing::Uncovered("an act, which the healer never repeats")
     }
+}
 
-    fn claims(&self, _: &Environment) -> Vec<Claim> {
-        Vec::new()
+fn carry_out(task: &proto::KubeadmStep, door: &Door) -> Result<()> {
+    let node = |name| Ok::<_, hostwright_host::failure::Failure>(format!("node/{}", addresses::node_name(name)?));
+    match task.act.as_ref().ok_or("the step names no act")? {
+        Act::Upgrade(wanted) => upgrade(wanted, door),
+        Act::Reset(wanted) => reset(wanted.with_etcd_data, door),
+        Act::PatchNode(patch) => Api::local(door)?.patch(&node(&patch.name)?, &patch.merge),
+        Act::DeleteNode(name) => {
+            let delete = ["delete", "--ignore-not-found", "--wait=false", &node(name)?];
+            Api::local(door)?.kubectl()?.args(delete).check().map(drop)
+        }
+        Act::RemoveMember(id) => etcd::remove(id, door),
     }
 }
 
@@ -81,20 +81,17 @@ fn upgrade(wanted: &Upgrade, context: &Context) -> Result<()> {
     launch::judge(&words, &Program::tool("kubeadm", context)?.args(words.split(' ')).args(flag).live().run()?)
 }
 
-fn reset(with_etcd_data: bool, context: &Context) -> Result<()> {
-    let _alone = alone(context)?;
+fn reset(with_etcd_data: bool, door: &Door) -> Result<()> {
+    let _alone = alone(door)?;
     let data = flag("etcd", "--data-dir=").ok().filter(|folder| folder.starts_with('/'));
     let member = format!("{}/member", data.as_deref().unwrap_or("/var/lib/etcd"));
     // The member is gone already, and without a kubeconfig kubeadm does not wait for an API that may be too.
     let words = "reset --force --skip-phases=remove-etcd-member --kubeconfig=/proc/none";
-    launch::judge("reset", &Program::tool("kubeadm", context)?.args(words.split(' ')).live().run()?)?;
+    launch::judge("reset", &Program::tool("kubeadm", door)?.args(words.split(' ')).live().run()?)?;
     if with_etcd_data {
-        match fs::remove_dir_all(&member) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            removed => removed.cannot("remove", &member)?,
-        }
+        door.remove_tree(&member).cannot("remove", &member)?;
     }
     // Where it exists, it has an address in the old node's pod subnet, with which no pod of a new one starts.
-    let _ = Step::new("ip link delete cni0").run(context);
-    launch::last_failure().map_or(Ok(()), |_| launch::forget())
+    let _ = Step::new("ip link delete cni0").run(door);
+    launch::last_failure().map_or(Ok(()), |_| launch::forget(door))
 }

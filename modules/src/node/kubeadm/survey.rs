@@ -2,16 +2,17 @@
 
 use std::net::ToSocketAddrs;
 
+use hostwright_host::Context;
+use hostwright_host::failure::Result;
 use hostwright_proto as proto;
 
 use super::cluster::Api;
 use super::evidence::Evidence;
 use super::{addresses, certificates, local_edits};
-use crate::Context;
-use crate::driver::{Query, Report};
-use crate::failure::Result;
+use crate::driver::kinds::QueryModule;
+use crate::driver::report::Report;
 
-impl Query for proto::KubeadmSurvey {
+impl QueryModule for proto::KubeadmSurvey {
     type Returns = proto::KubeadmSurveyResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {

@@ -8,14 +8,16 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
+use hostwright_host::Context;
+use hostwright_host::failure::{Result, refuse};
 use hostwright_proto as proto;
-pub use version::Version;
 
 use super::packages::{self, Family, Vendor};
-use super::recipe::{IntoTask, Recipe, loaded, running};
-use crate::Context;
-use crate::failure::{Result, refuse};
+use crate::driver::recipe::Recipe;
+use crate::node::parts::{loaded, running};
 use crate::packages::{deb_versions, rpm_versions};
+
+pub use version::Version;
 
 /// A node has this from the moment that a cluster has accepted it.
 pub(crate) const KUBELET_CONF: &str = "/etc/kubernetes/kubelet.conf";
@@ -86,7 +88,7 @@ fn check_programs(wanted: Version, context: &Context) -> Result<()> {
             Some(found) if wanted.covers(found) => {}
             Some(found) => refuse!("{name} is {found} and not {wanted}, and install is off"),
             // An earlier task may bring it, and the kubelet's unit is asked for in any case.
-            None if context.intent == crate::Intent::Preview => {}
+            None if context.intent == hostwright_host::Intent::Preview => {}
             None => refuse!("{name} is not installed, and install is off"),
         }
     }

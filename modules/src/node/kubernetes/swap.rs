@@ -2,17 +2,20 @@
 
 use std::path::Path;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::config_file::ConfigFile;
+use hostwright_host::door::Door;
+use hostwright_host::effect::{Effect, shown_together};
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::change::Change as FileChange;
+use hostwright_host::step::Step;
+use hostwright_host::{Context, Environment, expand, text};
 use hostwright_proto as proto;
 
-use crate::driver::{Claim, Module, Report, resource};
-use crate::edits::text;
-use crate::failure::{Result, refuse};
-use crate::files::change::Change as FileChange;
-use crate::host::config_file::ConfigFile;
-use crate::host::expand;
-use crate::host::step::Step;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 use crate::system::read_or_empty;
-use crate::{Context, Environment, Healing};
 
 const FSTAB: &str = "/etc/fstab";
 /// Swap units, and the services that call `swapon` themselves.
@@ -31,7 +34,7 @@ pub(crate) enum Change {
     TurnOff(Step),
 }
 
-impl Module for proto::SwapOff {
+impl StateModule for proto::SwapOff {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::PartResult;
@@ -63,12 +66,33 @@ impl Module for proto::SwapOff {
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, seen: &Observed, context: &Context) -> Vec<Effect> {
         match change {
-            Change::Fstab(write) => write.apply(context).map(drop),
-            Change::Disable(step) => step.check(context).map(drop),
+            Change::Fstab(write) => vec![write.effect(context).because("/etc/fstab lists swap")],
+            Change::Disable(step) => {
+                let disabled = |unit: &String| {
+                    let effect = Effect::update(Claim::UnitEnabled(unit.clone())).changing("enabled", true, false);
+                    effect.because("a unit turns swap on at boot")
+                };
+                shown_together(seen.enabled.iter().map(disabled), step.diff())
+            }
             Change::TurnOff(step) => {
-                step.check(context)?;
+                vec![
+                    Effect::update(resource("host", "swap"))
+                        .changing("on", true, false)
+                        .because("swap is on")
+                        .shown_as(step.diff()),
+                ]
+            }
+        }
+    }
+
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        match change {
+            Change::Fstab(write) => write.apply(door).map(drop),
+            Change::Disable(step) => step.check(door).map(drop),
+            Change::TurnOff(step) => {
+                step.check(door)?;
                 match read_or_empty("/proc/swaps")?.lines().nth(1).and_then(|line| line.split_whitespace().next()) {
                     Some(area) => refuse!("{area} is still in use as swap after swapoff"),
                     None => Ok(()),
@@ -77,32 +101,18 @@ impl Module for proto::SwapOff {
         }
     }
 
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        match change {
-            Change::Fstab(write) => Some(write.diff(context)),
-            Change::Disable(step) | Change::TurnOff(step) => step.diff(),
-        }
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
+        vec![Claim::FileKey(proto::FileKey { path: FSTAB.into(), key: "swap".into() }), resource("host", "swap")]
     }
+}
 
-    fn drift(&self, change: &Change) -> Option<String> {
-        let found = match change {
-            Change::Fstab(_) => "/etc/fstab lists swap",
-            Change::Disable(_) => "a unit turns swap on at boot",
-            Change::TurnOff(_) => "swap is on",
-        };
-        Some(found.into())
-    }
-
-    fn replay(&self, content: Option<&[u8]>) -> Option<Result<Option<Vec<u8>>>> {
-        Some(Ok(content.map(|content| text::encode(&without_swap(&text::decode(content))))))
-    }
-
+impl Healable for proto::SwapOff {
     fn healing(&self) -> Healing {
         Healing::Repaired
     }
 
-    fn claims(&self, _: &Environment) -> Vec<Claim> {
-        vec![Claim::FileKey(proto::FileKey { path: FSTAB.into(), key: "swap".into() }), resource("host", "swap")]
+    fn replay(&self, content: Option<&[u8]>) -> Option<Result<Option<Vec<u8>>>> {
+        Some(Ok(content.map(|content| text::encode(&without_swap(&text::decode(content))))))
     }
 }
 

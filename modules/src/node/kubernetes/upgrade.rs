@@ -1,18 +1,20 @@
 //! The packages of an upgrade: which versions a host can get, and moving it to one.
 
-use std::fs;
-use std::path::Path;
-
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::work_folder::WorkFolder;
+use hostwright_host::program::Program;
+use hostwright_host::{Context, Intent};
 use hostwright_proto as proto;
+use proto::detail::Module as Detail;
+use proto::task::Module as Task;
 
 use super::{PACKAGES, Version, held, repository};
-use crate::driver::{Query, Report};
-use crate::failure::{Attempt, Result, refuse};
-use crate::host::program::Program;
+use crate::driver::kinds::QueryModule;
+use crate::driver::recipe::Recipe;
+use crate::driver::report::Report;
+use crate::driver::state;
 use crate::node::packages::{self, Family};
-use crate::node::recipe::Recipe;
 use crate::packages::{deb_versions, rpm_versions};
-use crate::{Context, Intent};
 
 impl Recipe for proto::KubernetesPackages {
     type Returns = proto::PartResult;
@@ -26,7 +28,7 @@ impl Recipe for proto::KubernetesPackages {
     }
 }
 
-impl Query for proto::KubernetesOffer {
+impl QueryModule for proto::KubernetesOffer {
     type Returns = proto::KubernetesOfferResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
@@ -52,48 +54,50 @@ fn in_repository(task: &proto::KubernetesOffer, context: &Context) -> Result<Vec
     if let Some(name) = PACKAGES[..2].iter().find(|name| !installed.iter().any(|(own, _)| own == *name)) {
         refuse!("{name} is not from a package here: put the new kubeadm and kubelet in place, and set install: false");
     }
-    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-    let work = tempfile::Builder::new().permissions(private).tempdir().cannot("make", "a temporary folder")?;
+    let work = WorkFolder::private()?;
     let part = repository(&family, task.source.as_ref(), Version::given(task.version())?)?;
     let listing = match &part.module {
-        Some(proto::task::Module::AptSource(source)) => ask_apt(&source.uri, work.path(), context)?,
-        Some(proto::task::Module::YumRepository(source)) => ask_dnf(&source.baseurl.concat(), work.path(), context)?,
+        Some(Task::AptSource(source)) => ask_apt(&source.uri, &work, context)?,
+        Some(Task::YumRepository(source)) => ask_dnf(&source.baseurl.concat(), &work, context)?,
         _ => String::new(),
     };
     // Such as for a key that cannot be had.
-    let rehearsal = crate::run(&part, &Context { intent: Intent::Preview, ..*context });
+    let preview = &Context { intent: Intent::Preview, ..*context };
+    let rehearsal = match &part.module {
+        Some(Task::AptSource(source)) => state::converge(source, preview, Detail::AptSource),
+        Some(Task::YumRepository(source)) => state::converge(source, preview, Detail::YumRepository),
+        _ => proto::Outcome::default(),
+    };
     if rehearsal.failed {
         refuse!("{}", rehearsal.msg());
     }
     Ok(with_all_packages(&listing))
 }
 
-fn ask_apt(url: &str, work: &Path, context: &Context) -> Result<String> {
-    let list = work.join("offer.list");
-    fs::write(&list, format!("deb [trusted=yes] {url} /\n")).cannot("write", &list)?;
+fn ask_apt(url: &str, work: &WorkFolder, context: &Context) -> Result<String> {
+    let list = work.write("offer.list", format!("deb [trusted=yes] {url} /\n"))?;
     let settings = [
         format!("-oDir::Etc::SourceList={}", list.display()),
-        format!("-oDir::State::Lists={}/lists", work.display()),
-        format!("-oDir::Cache={}", work.display()),
+        format!("-oDir::State::Lists={}/lists", work.path().display()),
+        format!("-oDir::Cache={}", work.path().display()),
         "-oDir::Etc::SourceParts=/dev/null".into(),
         "-oAPT::Sandbox::User=root".into(),
         "-oAPT::Update::Error-Mode=any".into(),
     ];
     // Hooks would take these lists for the host's own.
-    let hooks = work.join("hooks.conf");
+
     let cleared = ["Pre-Invoke", "Post-Invoke", "Post-Invoke-Success", "Post-Invoke-Stats"];
-    fs::write(&hooks, cleared.map(|hook| format!("#clear APT::Update::{hook};\n")).concat()).cannot("write", &hooks)?;
-    fs::create_dir(work.join("lists")).cannot("make a folder in", work)?;
+    let hooks = work.write("hooks.conf", cleared.map(|hook| format!("#clear APT::Update::{hook};\n")).concat())?;
+    work.make_folder("lists")?;
     Program::tool("apt-get", context)?.args(&settings).arg("-c").arg(hooks).arg("update").check()?;
     Ok(Program::tool("apt-cache", context)?.args(&settings).arg("madison").args(PACKAGES).check()?.stdout)
 }
 
-fn ask_dnf(url: &str, work: &Path, context: &Context) -> Result<String> {
-    let file = work.join("offer.repo");
-    fs::write(&file, format!("[offer]\nname=offer\nbaseurl={url}\nrepo_gpgcheck=0\nskip_if_unavailable=0\n"))
-        .cannot("write", &file)?;
+fn ask_dnf(url: &str, work: &WorkFolder, context: &Context) -> Result<String> {
+    work.write("offer.repo", format!("[offer]\nname=offer\nbaseurl={url}\nrepo_gpgcheck=0\nskip_if_unavailable=0\n"))?;
     let folders = ["reposdir", "cachedir", "logdir", "persistdir"];
-    let dnf = Program::tool("dnf", context)?.args(folders.map(|name| format!("--setopt={name}={}", work.display())));
+    let dnf =
+        Program::tool("dnf", context)?.args(folders.map(|name| format!("--setopt={name}={}", work.path().display())));
     let query = ["--quiet", "--repo=offer", "--disableexcludes=all", "repoquery", "--queryformat=%{name}|%{version}"];
     Ok(dnf.args(query).args(PACKAGES).check()?.stdout)
 }

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use crate::Context;
-use crate::failure::Result;
-use crate::host::program::{self, Program};
+use hostwright_host::Context;
+use hostwright_host::failure::Result;
+use hostwright_host::program::{self, Program};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version {

@@ -5,19 +5,23 @@
 
 use std::path::PathBuf;
 
+use hostwright_host::claim::Claim;
+use hostwright_host::config_file::ConfigFile;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::change::Change as FileChange;
+use hostwright_host::step::{self, Step};
+use hostwright_host::text::{self, append};
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 
 use super::{TARGETS, sessions};
-use crate::driver::{Claim, Module, Report};
-use crate::edits::text;
-use crate::edits::text::append;
-use crate::failure::{Result, refuse};
-use crate::files::change::Change as FileChange;
-use crate::host::config_file::ConfigFile;
-use crate::host::step::{self, Step};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 use crate::node::disks::{attribute, short_hash};
 use crate::storage::device::entries;
-use crate::{Context, Environment, Healing};
 
 const FILE: &str = "/etc/iscsi/initiatorname.iscsi";
 const OURS: &str = "iqn.2016-04.com.open-iscsi:hw-";
@@ -46,7 +50,7 @@ pub(crate) enum Change {
     Restart(Step),
 }
 
-impl Module for proto::IscsiInitiator {
+impl StateModule for proto::IscsiInitiator {
     type Observed = (ConfigFile, Host);
     type Change = Change;
     type Returns = proto::IscsiInitiatorResult;
@@ -82,37 +86,35 @@ impl Module for proto::IscsiInitiator {
         Ok(writes.chain(host.in_use.is_none().then_some(restart)).collect())
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, _: &Self::Observed, context: &Context) -> Vec<Effect> {
+        vec![match change {
+            Change::File(write) => write.effect(context),
+            Change::Restart(step) => Effect::restart(Claim::UnitState("iscsid.service".into())).shown_as(step.diff()),
+        }]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         if sessions::live().iter().any(|session| session.initiator != report.returns.name) {
             refuse!("an iSCSI session began while the initiator was being renamed");
         }
         match change {
-            Change::File(write) => write.apply(context).map(drop),
-            Change::Restart(step) => step.check(context).map(drop),
+            Change::File(write) => write.apply(door).map(drop),
+            Change::Restart(step) => step.check(door).map(drop),
         }
     }
 
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        match change {
-            Change::File(write) => Some(write.diff(context)),
-            Change::Restart(step) => step.diff(),
-        }
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
+        vec![Claim::FileKey(proto::FileKey { path: FILE.into(), key: "InitiatorName".into() })]
     }
+}
 
-    fn drift(&self, change: &Change) -> Option<String> {
-        if let Change::File(write) = change { Some(write.drift()) } else { None }
-    }
-
+impl Healable for proto::IscsiInitiator {
     fn healing(&self) -> Healing {
         Healing::Repaired
     }
 
     fn restarts(&self) -> Option<&'static str> {
         Some("iscsid.service")
-    }
-
-    fn claims(&self, _: &Environment) -> Vec<Claim> {
-        vec![Claim::FileKey(proto::FileKey { path: FILE.into(), key: "InitiatorName".into() })]
     }
 }
 

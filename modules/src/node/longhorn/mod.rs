@@ -9,15 +9,16 @@ mod sessions;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use hostwright_host::Context;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::node;
 use hostwright_proto as proto;
 use proto::detail::Module as Detail;
 use serde_json::{Value, json};
 
 use super::packages::{self, Need};
-use super::recipe::{IntoTask, Recipe, loaded, running};
-use crate::Context;
-use crate::failure::{Result, refuse};
-use crate::files::{self, node};
+use crate::driver::recipe::Recipe;
+use crate::node::parts::{loaded, running};
 
 /// How the names of Longhorn's iSCSI targets begin.
 const TARGETS: &str = "iqn.2019-10.io.longhorn:";
@@ -38,7 +39,7 @@ impl Recipe for proto::LonghornPrerequisites {
         }
         let mut parts = packages::for_programs(self.source.as_ref(), "storage", &needs, context)?;
         parts.extend(self.kernel_modules.iter().flat_map(|modules| &modules.items).map(|module| loaded(module)));
-        if files::selinux::enabled() {
+        if hostwright_host::files::selinux::enabled() {
             let [module, domain, capability] = ["hostwright_longhorn", "iscsid_t", "dac_override"].map(Into::into);
             parts.push(proto::SelinuxCapability { module, domain, capability }.into_task());
         }

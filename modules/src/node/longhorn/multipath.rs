@@ -1,19 +1,23 @@
 //! The part that keeps multipathd off one make of disk. It has a file of its own, so every other setting stays.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::claim::Claim;
+use hostwright_host::config_file::ConfigFile;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::change::Change as FileChange;
+use hostwright_host::step::Step;
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 
 use super::sessions::{self, Session};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Result, refuse};
-use crate::files::change::Change as FileChange;
-use crate::host::config_file::ConfigFile;
-use crate::host::step::Step;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 use crate::node::disks::attribute;
 use crate::storage::device::entries;
-use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     file: ConfigFile,
@@ -27,7 +31,7 @@ pub(crate) enum Change {
     Reload(Step),
 }
 
-impl Module for proto::MultipathBlacklist {
+impl StateModule for proto::MultipathBlacklist {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::PartResult;
@@ -65,31 +69,31 @@ impl Module for proto::MultipathBlacklist {
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, _: &Observed, context: &Context) -> Vec<Effect> {
+        vec![match change {
+            Change::File(write) => write.effect(context),
+            Change::Reload(step) => {
+                Effect::restart(Claim::UnitState("multipathd.service".into())).shown_as(step.diff())
+            }
+        }]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
         match change {
-            Change::File(write) => write.apply(context).map(drop),
+            Change::File(write) => write.apply(door).map(drop),
             // Without the file, the next run tries again.
-            Change::Reload(step) => step.check(context).map(drop).inspect_err(|_| drop(fs::remove_file(path(self)))),
+            Change::Reload(step) => step.check(door).map(drop).inspect_err(|_| drop(door.remove_file(path(self)))),
         }
-    }
-
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        match change {
-            Change::File(write) => Some(write.diff(context)),
-            Change::Reload(step) => step.diff(),
-        }
-    }
-
-    fn drift(&self, change: &Change) -> Option<String> {
-        if let Change::File(write) = change { Some(write.drift()) } else { None }
-    }
-
-    fn healing(&self) -> Healing {
-        Healing::Repaired
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![Claim::File(path(self))]
+    }
+}
+
+impl Healable for proto::MultipathBlacklist {
+    fn healing(&self) -> Healing {
+        Healing::Repaired
     }
 }
 

@@ -2,16 +2,21 @@
 
 use std::path::PathBuf;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::node;
+use hostwright_host::step::Step;
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Result, refuse};
-use crate::files::node;
-use crate::host::step::Step;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 use crate::storage::mounted::Mounted;
-use crate::{Context, Environment, Healing};
 
-impl Module for proto::SharedMounts {
+impl StateModule for proto::SharedMounts {
     /// The mount points that are not shared.
     type Observed = Vec<PathBuf>;
     type Change = PathBuf;
@@ -35,24 +40,24 @@ impl Module for proto::SharedMounts {
         Ok(private.clone())
     }
 
-    fn apply(&self, point: &PathBuf, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        step(point).check(context).map(drop)
+    fn effects(&self, point: &PathBuf, _: &Vec<PathBuf>, _: &Context) -> Vec<Effect> {
+        let effect = Effect::update(resource("mount propagation of", hostwright_ostext::from_os(point)))
+            .changing("shared", false, true);
+        vec![effect.because(format!("the mount at {} is not shared", point.display())).shown_as(step(point).diff())]
     }
 
-    fn diff(&self, point: &PathBuf, _: &Context) -> Option<proto::Diff> {
-        step(point).diff()
-    }
-
-    fn drift(&self, point: &PathBuf) -> Option<String> {
-        Some(format!("the mount at {} is not shared", point.display()))
-    }
-
-    fn healing(&self) -> Healing {
-        Healing::Repaired
+    fn apply(&self, point: &PathBuf, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        step(point).check(door).map(drop)
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         self.paths.iter().map(|path| resource("mount propagation of", path)).collect()
+    }
+}
+
+impl Healable for proto::SharedMounts {
+    fn healing(&self) -> Healing {
+        Healing::Repaired
     }
 }
 

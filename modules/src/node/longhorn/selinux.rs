@@ -1,22 +1,28 @@
 //! The part that lets an SELinux domain use a capability. The kernel is asked, so a rule from any module counts.
 
-use std::fs::{self, OpenOptions};
+use std::fs::OpenOptions;
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::selinux;
+use hostwright_host::files::work_folder::WorkFolder;
+use hostwright_host::locks::Lock;
+use hostwright_host::step::Step;
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::selinux;
-use crate::host::step::Step;
-use crate::locks::Lock;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 use crate::node::disks::attribute;
-use crate::{Context, Environment, Healing};
 
 const KERNEL: &str = "/sys/fs/selinux";
 
-impl Module for proto::SelinuxCapability {
+impl StateModule for proto::SelinuxCapability {
     /// Whether the policy denies it.
     type Observed = bool;
     /// The rule, in CIL.
@@ -38,13 +44,18 @@ impl Module for proto::SelinuxCapability {
         ))
     }
 
-    fn apply(&self, rule: &String, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, rule: &String, _: &bool, _: &Context) -> Vec<Effect> {
+        let effect = Effect::create(resource("SELinux module", &self.module))
+            .because(format!("SELinux denies {} to {}", self.capability, self.domain));
+        vec![effect.shown_as_text(format!("+ semodule --install {}.cil\n+ {rule}", self.module))]
+    }
+
+    fn apply(&self, rule: &String, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
         // The file's name becomes the module's.
-        let folder = tempfile::tempdir().cannot("make a folder in", std::env::temp_dir())?;
-        let file = folder.path().join(format!("{}.cil", self.module));
-        fs::write(&file, rule).cannot("write", &file)?;
-        Step::new("semodule --install").arg(file.to_string_lossy()).check(context)?;
-        if self.observe(context)? {
+        let folder = WorkFolder::private()?;
+        let file = folder.write(&format!("{}.cil", self.module), rule)?;
+        Step::new("semodule --install").arg(file.to_string_lossy()).check(door)?;
+        if self.observe(door)? {
             refuse!(
                 "SELinux still denies {} to {}: see whether {} is disabled",
                 self.capability,
@@ -53,19 +64,6 @@ impl Module for proto::SelinuxCapability {
             );
         }
         Ok(())
-    }
-
-    fn diff(&self, rule: &String, _: &Context) -> Option<proto::Diff> {
-        let prepared = Some(format!("+ semodule --install {}.cil\n+ {rule}", self.module));
-        Some(proto::Diff { prepared, ..Default::default() })
-    }
-
-    fn drift(&self, _: &String) -> Option<String> {
-        Some(format!("SELinux denies {} to {}", self.capability, self.domain))
-    }
-
-    fn healing(&self) -> Healing {
-        Healing::Repaired
     }
 
     fn locks(&self, _: &Context) -> Vec<Lock> {
@@ -77,7 +75,14 @@ impl Module for proto::SelinuxCapability {
     }
 }
 
+impl Healable for proto::SelinuxCapability {
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
+}
+
 /// A question is written to `access`, and the answer begins with the permissions that are granted, as a mask.
+#[expect(clippy::disallowed_methods, reason = "a question changes nothing")]
 fn is_allowed(part: &proto::SelinuxCapability) -> io::Result<bool> {
     let (kernel, class) = (Path::new(KERNEL), Path::new(KERNEL).join("class/capability"));
     let label =

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use hostwright_host::Context;
+use hostwright_host::failure::Result;
+use hostwright_host::step::Step;
 use serde_json::Value;
-
-use crate::Context;
-use crate::failure::Result;
-use crate::host::step::Step;
 
 /// A line for each element that these tables have now, and that neither expires nor comes from traffic.
 pub(super) fn lasting(tables: &[String], context: &Context) -> Result<BTreeSet<String>> {

@@ -4,14 +4,14 @@ mod elements;
 mod rules;
 mod script;
 
+use hostwright_host::Context;
+use hostwright_host::failure::Result;
 use hostwright_proto as proto;
 use proto::detail::Module as Detail;
 
 use super::packages::{self, Need};
-use super::recipe::{IntoTask, Recipe};
 use super::trial;
-use crate::Context;
-use crate::failure::Result;
+use crate::driver::recipe::Recipe;
 
 const NFT: Need = Need { program: "nft", deb: "nftables", rpm: "nftables" };
 const UNIT: &str = "nftables.service";

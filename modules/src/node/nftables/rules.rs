@@ -5,18 +5,22 @@
 
 use std::path::Path;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::config_file::ConfigFile;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::files::change::Change;
+use hostwright_host::step::Step;
+use hostwright_host::{Context, Environment, program};
 use hostwright_proto as proto;
 
 use super::{UNIT, elements, script};
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Failure, Result, refuse};
-use crate::files::change::Change;
-use crate::host::config_file::{ConfigFile, with_mode};
-use crate::host::program;
-use crate::host::step::Step;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 use crate::node::packages::Family;
 use crate::node::trial::{self, Trial};
-use crate::{Context, Environment, Healing};
 
 const AS_LOADED: &str = "/var/lib/hostwright-nftables/as-loaded";
 const ELEMENTS: &str = "/var/lib/hostwright-nftables/elements";
@@ -72,9 +76,8 @@ fn nft(options: &str, script: &str, context: &Context) -> Result<program::Output
     Step::new(options).program(context)?.input(script).run()
 }
 
-fn keep(path: &str, text: &str, context: &Context) -> Result<()> {
-    let changes = ConfigFile::observe(path, Some(&with_mode(0o600)), context)?.write(text)?;
-    changes.iter().try_for_each(|change| change.apply(context).map(drop))
+fn keep(path: &str, text: &str, door: &Door) -> Result<()> {
+    door.write_text(path, text, Some(0o600))
 }
 
 /// Whether the sets still have the elements that they had just after the last load.
@@ -123,7 +126,7 @@ fn plan(task: &proto::NftablesRules, old_file: &str, context: &Context) -> Resul
     Ok(Some(Load { script, undo, drift: [now.clone(), then.map_or(now, Into::into)] }))
 }
 
-impl Module for proto::NftablesRules {
+impl StateModule for proto::NftablesRules {
     type Observed = Observed;
     type Change = Action;
     type Returns = proto::NftablesResult;
@@ -161,60 +164,60 @@ impl Module for proto::NftablesRules {
         Ok(actions)
     }
 
-    fn apply(&self, action: &Action, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, action: &Action, _: &Observed, context: &Context) -> Vec<Effect> {
+        match action {
+            Action::Load(Load { drift: [now, then], .. }) => {
+                let diff = if now == then {
+                    Step::new("nft --file").arg(path()).diff()
+                } else {
+                    let (header, [before, after]) =
+                        (|| "the running tables".to_owned(), [now, then].map(String::clone));
+                    Some(proto::Diff { before_header: header(), after_header: header(), before, after, prepared: None })
+                };
+                let claim = resource("nftables table", script::tables(&self.ruleset).join(", "));
+                vec![Effect::update(claim).because("the running tables are not as they were loaded").shown_as(diff)]
+            }
+            Action::File(change) => vec![change.effect(context)],
+            Action::BeginTrial { .. } | Action::AwaitVerdict => Vec::new(),
+        }
+    }
+
+    fn apply(&self, action: &Action, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
         let trial = self.trial.as_deref().map(Trial::named).transpose()?;
         let done = match action {
             Action::BeginTrial { rules, file, undo } => {
-                keep(OLD_RULES, rules, context)?;
-                keep(OLD_FILE, file, context)?;
-                return trial.map_or(Ok(()), |trial| trial.begin(undo, self.undo_after, context));
+                keep(OLD_RULES, rules, door)?;
+                keep(OLD_FILE, file, door)?;
+                return trial.map_or(Ok(()), |trial| trial.begin(undo, self.undo_after, door));
             }
-            Action::Load(load) => nft("nft --file -", &load.script, context).and_then(|loaded| {
+            Action::Load(load) => nft("nft --file -", &load.script, door).and_then(|loaded| {
                 if loaded.rc != 0 {
                     refuse!("nft could not load the ruleset: {}", loaded.complaint());
                 }
                 let tables = script::tables(&self.ruleset);
-                let now = outline(&tables, context)?;
+                let now = outline(&tables, door)?;
                 let has_sets = now.lines().any(|line| line.starts_with("\tset ") || line.starts_with("\tmap "));
-                let elements = elements::lasting(if has_sets { &tables } else { &[] }, context)?;
-                keep(ELEMENTS, &Vec::from_iter(elements).join("\n"), context)?;
-                keep(AS_LOADED, &format!("{}\0{now}", self.ruleset), context)
+                let elements = elements::lasting(if has_sets { &tables } else { &[] }, door)?;
+                keep(ELEMENTS, &Vec::from_iter(elements).join("\n"), door)?;
+                keep(AS_LOADED, &format!("{}\0{now}", self.ruleset), door)
             }),
-            Action::File(change) => change.apply(context).map(drop),
+            Action::File(change) => change.apply(door).map(drop),
             Action::AwaitVerdict => {
-                trial.iter().for_each(Trial::finish_changes);
+                trial.iter().for_each(|trial| trial.finish_changes(door));
                 Ok(())
             }
         };
-        done.map_err(|failure| trial.iter().fold(failure, |failure, trial| trial.abandon(failure, context)))
-    }
-
-    fn diff(&self, action: &Action, context: &Context) -> Option<proto::Diff> {
-        match action {
-            Action::Load(Load { drift: [now, then], .. }) if now != then => {
-                let (header, [before, after]) = (|| "the running tables".to_owned(), [now, then].map(String::clone));
-                Some(proto::Diff { before_header: header(), after_header: header(), before, after, prepared: None })
-            }
-            Action::Load(_) => Step::new("nft --file").arg(path()).diff(),
-            Action::File(change) => Some(change.diff(context)),
-            Action::BeginTrial { .. } | Action::AwaitVerdict => None,
-        }
-    }
-
-    fn drift(&self, action: &Action) -> Option<String> {
-        match action {
-            Action::Load(_) => Some("the running tables are not as they were loaded".into()),
-            Action::File(change) => Some(change.drift()),
-            Action::BeginTrial { .. } | Action::AwaitVerdict => None,
-        }
-    }
-
-    fn healing(&self) -> Healing {
-        Healing::Repaired
+        done.map_err(|failure| trial.iter().fold(failure, |failure, trial| trial.abandon(failure, door)))
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         let tables = script::tables(&self.ruleset).into_iter().map(|table| resource("nftables table", table));
         tables.chain([Claim::File(path().into())]).collect()
+    }
+}
+
+impl Healable for proto::NftablesRules {
+    fn healing(&self) -> Healing {
+        Healing::Repaired
     }
 }

@@ -1,6 +1,6 @@
 //! What a script for `nft --file` does as a whole. Its rules are for nft to judge.
 
-use crate::failure::{Result, refuse};
+use hostwright_host::failure::{Result, refuse};
 
 const FAMILIES: [&str; 6] = ["ip", "ip6", "inet", "arp", "bridge", "netdev"];
 

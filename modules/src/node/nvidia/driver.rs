@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
+use hostwright_host::Context;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::program::{self, Output};
+use hostwright_host::step::Step;
 use hostwright_proto as proto;
 use proto::nvidia_runtime_result::Gpu;
 
-use crate::Context;
-use crate::driver::{Query, Report};
-use crate::failure::{Result, refuse};
-use crate::host::program::{self, Output};
-use crate::host::step::Step;
+use crate::driver::kinds::QueryModule;
+use crate::driver::report::Report;
 
 /// The name comes last, since it may hold a comma.
 const QUESTION: &str =
@@ -17,7 +18,7 @@ const QUESTION: &str =
 /// It hangs on a GPU that has fallen off the bus.
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 
-impl Query for proto::NvidiaDriver {
+impl QueryModule for proto::NvidiaDriver {
     type Returns = proto::NvidiaRuntimeResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {

@@ -3,15 +3,15 @@
 mod driver;
 mod toolkit;
 
+use hostwright_host::Context;
+use hostwright_host::failure::Result;
 use hostwright_proto as proto;
 use proto::detail::Module as Detail;
 use proto::value::Kind;
 
 use super::containerd;
 use super::packages::{self, Family, Vendor};
-use super::recipe::{IntoTask, Recipe};
-use crate::Context;
-use crate::failure::Result;
+use crate::driver::recipe::Recipe;
 
 /// They must all have one version.
 const PACKAGES: [&str; 4] =

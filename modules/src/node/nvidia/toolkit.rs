@@ -2,13 +2,17 @@
 
 use std::path::Path;
 
+use hostwright_host::claim::Claim;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Failure, Result};
+use hostwright_host::step::Step;
+use hostwright_host::{Context, Environment, program};
 use hostwright_proto as proto;
 
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Failure, Result};
-use crate::host::program;
-use crate::host::step::Step;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 const RUNTIME: &str = "nvidia-container-runtime";
 /// From 1.18. The first starts the second when the driver changes, which also runs at boot.
@@ -27,9 +31,10 @@ pub(crate) struct Observed {
     is_described: bool,
 }
 
-impl Module for proto::NvidiaToolkit {
+impl StateModule for proto::NvidiaToolkit {
     type Observed = Observed;
-    type Change = Step;
+    /// A unit, and what enables it.
+    type Change = (&'static str, Step);
     type Returns = proto::PartResult;
 
     fn observe(&self, context: &Context) -> Result<Observed> {
@@ -48,7 +53,7 @@ impl Module for proto::NvidiaToolkit {
         Ok(Observed { units, is_described })
     }
 
-    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Step>> {
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Self::Change>> {
         if self.cdi && seen.units.is_empty() && !seen.is_described {
             report.warnings.push(
                 "nothing describes the GPUs for CDI: use a toolkit from 1.18, \
@@ -57,26 +62,26 @@ impl Module for proto::NvidiaToolkit {
             );
         }
         // A reload of systemd can cut running containers off from their GPUs.
-        let enable = |(unit, _): &(&str, bool)| Step::new("systemctl enable --no-reload --now").arg(unit);
+        let enable =
+            |(unit, _): &(&'static str, bool)| (*unit, Step::new("systemctl enable --no-reload --now").arg(unit));
         Ok(seen.units.iter().filter(|(_, is_disabled)| *is_disabled).map(enable).collect())
     }
 
-    fn apply(&self, step: &Step, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        step.check(context).map(drop)
+    fn effects(&self, (unit, step): &Self::Change, _: &Observed, _: &Context) -> Vec<Effect> {
+        let effect = Effect::update(Claim::UnitEnabled((*unit).into())).changing("enabled", false, true);
+        vec![effect.because("the toolkit's unit for CDI is disabled").shown_as(step.diff())]
     }
 
-    fn diff(&self, step: &Step, _: &Context) -> Option<proto::Diff> {
-        step.diff()
-    }
-
-    fn drift(&self, _: &Step) -> Option<String> {
-        Some("the toolkit's unit for CDI is disabled".into())
+    fn apply(&self, (_, step): &Self::Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        step.check(door).map(drop)
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         CDI_UNITS.iter().filter(|_| self.cdi).map(|unit| Claim::UnitEnabled((*unit).into())).collect()
     }
+}
 
+impl Healable for proto::NvidiaToolkit {
     fn healing(&self) -> Healing {
         Healing::Repaired
     }

@@ -6,15 +6,14 @@ mod survey;
 
 use std::path::Path;
 
+use hostwright_host::config_file::with_mode;
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::{Context, expand, step};
 use hostwright_proto as proto;
 use proto::detail::Module as Detail;
 use proto::rke2::Role;
 
-use super::recipe::{IntoTask, Recipe};
-use crate::Context;
-use crate::failure::{Failure, Result, refuse};
-use crate::host::config_file::with_mode;
-use crate::host::{expand, step};
+use crate::driver::recipe::Recipe;
 
 const DATA: &str = "/var/lib/rancher/rke2";
 const RELEASES: &str = "https://github.com/rancher/rke2/releases/download";
@@ -30,8 +29,8 @@ impl Recipe for proto::Rke2 {
     fn parts(&self, context: &Context) -> Result<Vec<proto::Task>> {
         let (installed, is_member) = (survey::program(), survey::member_as() != Role::Unspecified);
         // Until the node has joined, what is there from our own tarball may be half unpacked.
-        let is_settled = installed.is_some() && (is_member || !Path::new(CACHE).exists());
-        let mut parts = if is_settled || !self.install() { Vec::new() } else { installation(self)? };
+        let is_installed = installed.is_some() && (is_member || !Path::new(CACHE).exists());
+        let mut parts = if is_installed || !self.install() { Vec::new() } else { installation(self)? };
         if let (true, Some(wanted), Some(own)) = (parts.is_empty(), &self.version, survey::version(context))
             && own.trim_start_matches('v') != wanted.trim_start_matches('v')
         {

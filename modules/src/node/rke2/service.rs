@@ -3,16 +3,21 @@
 use std::fs;
 use std::path::Path;
 
+use hostwright_host::claim::Claim;
+use hostwright_host::config_file::{ConfigFile, with_mode};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Failure, Result};
+use hostwright_host::files::change::Change;
+use hostwright_host::step::Step;
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::rke2::Role;
 
 use super::{survey, unit};
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Attempt, Failure, Result};
-use crate::files::change::Change;
-use crate::host::config_file::{ConfigFile, with_mode};
-use crate::host::step::Step;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 pub const PATH: &str = "/etc/rancher/rke2/config.yaml.d/90-hostwright.yaml";
 /// Exists from before the file is written until the restart, in case the agent is killed in between.
@@ -50,7 +55,7 @@ fn unread(task: &proto::Rke2Service) -> Result<Vec<String>> {
         .collect())
 }
 
-impl Module for proto::Rke2Service {
+impl StateModule for proto::Rke2Service {
     type Observed = Observed;
     type Change = Action;
     type Returns = proto::Rke2Result;
@@ -81,41 +86,42 @@ impl Module for proto::Rke2Service {
         Ok(actions)
     }
 
-    fn apply(&self, action: &Action, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, action: &Action, seen: &Observed, context: &Context) -> Vec<Effect> {
+        let (unit, claim) = (unit(self.role()), Claim::UnitState(unit(self.role()).into()));
+        vec![match action {
+            Action::OweRestart => return Vec::new(),
+            Action::File(change) => change.effect(context),
+            Action::Unit(verb) => {
+                let effect = if seen.is_running {
+                    Effect::restart(claim).because("RKE2 has not read its new config")
+                } else {
+                    Effect::update(claim).changing("running", false, true).because(format!("{unit} is not running"))
+                };
+                effect.shown_as(step(self, verb).diff())
+            }
+        }]
+    }
+
+    fn apply(&self, action: &Action, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
         match action {
-            Action::OweRestart => fs::write(RESTART_OWED, "").cannot("write", RESTART_OWED),
-            Action::File(change) => change.apply(context).map(drop),
+            Action::OweRestart => door.leave_mark(RESTART_OWED, "").cannot("write", RESTART_OWED),
+            Action::File(change) => change.apply(door).map(drop),
             // Stopping first means that whoever then finds it active has found the new process.
             Action::Unit(_) => {
-                Step::new("systemctl stop").arg(unit(self.role())).check(context)?;
-                step(self, "start").check(context).map(|_| drop(fs::remove_file(RESTART_OWED)))
+                Step::new("systemctl stop").arg(unit(self.role())).check(door)?;
+                step(self, "start").check(door).map(|_| drop(door.remove_mark(RESTART_OWED)))
             }
         }
     }
 
-    fn diff(&self, action: &Action, context: &Context) -> Option<proto::Diff> {
-        match action {
-            Action::OweRestart => None,
-            Action::File(change) => Some(change.diff(context)),
-            Action::Unit(verb) => step(self, verb).diff(),
-        }
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
+        vec![Claim::File(PATH.into()), Claim::UnitState(unit(self.role()).into())]
     }
+}
 
-    fn drift(&self, action: &Action) -> Option<String> {
-        match action {
-            Action::OweRestart => None,
-            Action::File(change) => Some(change.drift()),
-            Action::Unit("start") => Some(format!("{} is not running", unit(self.role()))),
-            Action::Unit(_) => Some("RKE2 has not read its new config".into()),
-        }
-    }
-
+impl Healable for proto::Rke2Service {
     fn healing(&self) -> Healing {
         Healing::Repaired
-    }
-
-    fn restarts(&self) -> Option<&'static str> {
-        Some(unit(self.role()))
     }
 
     fn withheld(&self, action: &Action, seen: &Observed) -> Option<&'static str> {
@@ -126,7 +132,7 @@ impl Module for proto::Rke2Service {
         }
     }
 
-    fn claims(&self, _: &Environment) -> Vec<Claim> {
-        vec![Claim::File(PATH.into()), Claim::UnitState(unit(self.role()).into())]
+    fn restarts(&self) -> Option<&'static str> {
+        Some(unit(self.role()))
     }
 }

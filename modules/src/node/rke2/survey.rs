@@ -3,17 +3,18 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::Context;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::program::Program;
+use hostwright_host::step::Step;
 use hostwright_proto as proto;
 use proto::rke2::Role;
 use proto::rke2_survey_result::{File, Node};
 use serde_json::Value;
 
 use super::{DATA, unit};
-use crate::Context;
-use crate::driver::{Query, Report};
-use crate::failure::{Attempt, Result, refuse};
-use crate::host::program::Program;
-use crate::host::step::Step;
+use crate::driver::kinds::QueryModule;
+use crate::driver::report::Report;
 use crate::storage::device::entries;
 use crate::system::read_or_empty;
 
@@ -34,13 +35,16 @@ pub(super) fn member_as() -> Role {
     let has = |path: &str| Path::new(DATA).join(path).exists();
     let names_other_store =
         |file: &File| ["datastore-endpoint", "disable-etcd"].iter().any(|key| file.text.contains(key));
-    match () {
-        () if has("server/db/etcd/member") => Role::Server,
-        () if has("server/token") && config_files().unwrap_or_default().iter().any(names_other_store) => Role::Server,
+    let has_other_store = || has("server/token") && config_files().unwrap_or_default().iter().any(names_other_store);
+    if has("server/db/etcd/member") || has_other_store() {
+        Role::Server
+    } else if has("server/token") {
         // A server that has lost etcd's data has to join afresh.
-        () if has("server/token") => Role::Unspecified,
-        () if has("agent/client-kubelet.crt") => Role::Agent,
-        () => Role::Unspecified,
+        Role::Unspecified
+    } else if has("agent/client-kubelet.crt") {
+        Role::Agent
+    } else {
+        Role::Unspecified
     }
 }
 
@@ -90,7 +94,7 @@ fn complaint(context: &Context) -> Option<String> {
     last("level=fatal").or_else(|| last("level=error")).map(Into::into)
 }
 
-impl Query for proto::Rke2Survey {
+impl QueryModule for proto::Rke2Survey {
     type Returns = proto::Rke2SurveyResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {

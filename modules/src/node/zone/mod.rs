@@ -10,17 +10,17 @@ mod spared;
 mod tests;
 mod zones;
 
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::{Context, program};
 use hostwright_proto as proto;
 use proto::detail::Module as Detail;
 use proto::firewalld::Target;
 use proto::task::Module as Task;
 
 use super::packages::{self, Need};
-use super::recipe::{self, IntoTask, Recipe};
 use super::trial;
-use crate::Context;
-use crate::failure::{Result, refuse};
-use crate::host::program;
+use crate::driver::recipe::Recipe;
+use crate::node::parts;
 
 const FIREWALLD: Need = Need { program: "firewall-cmd", deb: "firewalld", rpm: "firewalld" };
 const UNIT: &str = "firewalld.service";
@@ -49,8 +49,8 @@ impl Recipe for proto::FirewallZone {
         let pruning = rules::pruning(&rules).filter(|_| self.trial.is_none());
         let exclusive = rules.exclusive.clone().filter(|_| pruning.is_none());
         parts.push(proto::ZoneRules { exclusive, ..rules }.into_task());
-        parts.extend(pruning.map(IntoTask::into_task));
-        parts.push(recipe::running(UNIT));
+        parts.extend(pruning.map(proto::ZoneRules::into_task));
+        parts.push(parts::running(UNIT));
         Ok(parts)
     }
 

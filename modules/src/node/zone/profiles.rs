@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
+use hostwright_host::failure::Result;
+use hostwright_host::step::Step;
+use hostwright_host::{Context, program};
+
 use super::rule::{self, Rule};
 use super::zones::Zones;
-use crate::Context;
-use crate::failure::Result;
-use crate::host::program;
-use crate::host::step::Step;
 
 /// NetworkManager makes up profiles here for the interfaces of other programs, and forgets them at a reboot.
 const GENERATED: &str = "/run/NetworkManager/system-connections/";

@@ -2,10 +2,10 @@
 
 use std::net::IpAddr;
 
-pub(super) use hostwright_proto::zone_rules::Rule;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::{step, words};
 
-use crate::failure::{Result, refuse};
-use crate::host::{step, words};
+pub(super) use hostwright_proto::zone_rules::Rule;
 
 pub(super) const PORT: &str = "port";
 pub(super) const INTERFACE: &str = "interface";

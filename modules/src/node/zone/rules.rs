@@ -1,20 +1,24 @@
 //! The part that changes the zones: the running and the stored settings each by their own steps.
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::step::Step;
+use hostwright_host::text::assigned;
+use hostwright_host::{Context, Environment, program};
 use hostwright_proto as proto;
 
 use super::profiles::{self, Profile};
 use super::rule::{self, Rule};
 use super::spared::Spared;
 use super::zones::Zones;
-use crate::driver::{Claim, Module, Report, resource};
-use crate::edits::text::assigned;
-use crate::failure::{Failure, Result, refuse};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 use crate::firewall::{self, View};
-use crate::host::program;
-use crate::host::step::Step;
 use crate::node::trial::{self, Trial};
 use crate::system::read_or_empty;
-use crate::{Context, Environment, Healing};
 
 const RELOAD: &str = "firewall-cmd --reload";
 const BESIDE_UFW: &str = "ufw is on as well, and drops what it does not allow itself: run `ufw disable`";
@@ -40,7 +44,7 @@ pub(crate) enum Action {
     AwaitVerdict,
 }
 
-impl Module for proto::ZoneRules {
+impl StateModule for proto::ZoneRules {
     type Observed = Observed;
     type Change = Action;
     type Returns = proto::FirewallZoneResult;
@@ -115,41 +119,24 @@ impl Module for proto::ZoneRules {
         Ok(actions)
     }
 
-    fn apply(&self, action: &Action, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, action: &Action, _: &Observed, _: &Context) -> Vec<Effect> {
+        let Action::Run(step) = action else { return Vec::new() };
+        let claim = resource("firewalld", "zones");
+        let effect = if *step == Step::new(RELOAD) { Effect::restart(claim) } else { Effect::update(claim) };
+        vec![effect.because(format!("it takes `{}`", step.line())).shown_as(step.diff())]
+    }
+
+    fn apply(&self, action: &Action, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
         let trial = self.trial.as_deref().map(Trial::named).transpose()?;
         match (action, trial) {
-            (Action::Run(step), None) => run(step, context),
-            (Action::Run(step), Some(trial)) => run(step, context).map_err(|failure| trial.abandon(failure, context)),
-            (Action::BeginTrial(undo), Some(trial)) => trial.begin(undo, self.undo_after, context),
+            (Action::Run(step), None) => run(step, door),
+            (Action::Run(step), Some(trial)) => run(step, door).map_err(|failure| trial.abandon(failure, door)),
+            (Action::BeginTrial(undo), Some(trial)) => trial.begin(undo, self.undo_after, door),
             (_, trial) => {
-                trial.iter().for_each(Trial::finish_changes);
+                trial.iter().for_each(|trial| trial.finish_changes(door));
                 Ok(())
             }
         }
-    }
-
-    fn diff(&self, action: &Action, _: &Context) -> Option<proto::Diff> {
-        if let Action::Run(step) = action { step.diff() } else { None }
-    }
-
-    fn drift(&self, action: &Action) -> Option<String> {
-        if let Action::Run(step) = action { Some(format!("it takes `{}`", step.line())) } else { None }
-    }
-
-    fn healing(&self) -> Healing {
-        Healing::Repaired
-    }
-
-    fn withheld(&self, action: &Action, _: &Observed) -> Option<&'static str> {
-        (*action == Action::Run(Step::new(RELOAD))).then_some("a reload of firewalld can cut pods off")
-    }
-
-    fn parts(&self) -> Vec<Self> {
-        let mut parts =
-            Vec::from_iter(self.zones.iter().map(|zone| Self { zones: vec![zone.clone()], ..Self::default() }));
-        parts.extend(self.rules.iter().map(|rule| Self { rules: vec![rule.clone()], ..Self::default() }));
-        parts.extend(pruning(self));
-        parts
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
@@ -169,6 +156,24 @@ impl Module for proto::ZoneRules {
         });
         let rest = self.exclusive.iter().map(|zone| resource(firewall::OTHER_RULES, format!("zone {zone}")));
         zones.chain(rules).chain(rest).collect()
+    }
+}
+
+impl Healable for proto::ZoneRules {
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
+
+    fn withheld(&self, action: &Action, _: &Observed) -> Option<&'static str> {
+        (*action == Action::Run(Step::new(RELOAD))).then_some("a reload of firewalld can cut pods off")
+    }
+
+    fn parts(&self) -> Vec<Self> {
+        let mut parts =
+            Vec::from_iter(self.zones.iter().map(|zone| Self { zones: vec![zone.clone()], ..Self::default() }));
+        parts.extend(self.rules.iter().map(|rule| Self { rules: vec![rule.clone()], ..Self::default() }));
+        parts.extend(pruning(self));
+        parts
     }
 }
 

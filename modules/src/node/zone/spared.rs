@@ -1,14 +1,14 @@
 //! What `exclusive` leaves in a zone: the ways in, and what other baselines have pinned.
 
+use hostwright_host::Context;
+use hostwright_host::claim::Claim;
+use hostwright_host::failure::Result;
+use hostwright_host::step::Step;
 use hostwright_proto as proto;
 
 use super::rule::{self, Rule};
 use super::zones::Zones;
-use crate::Context;
-use crate::driver::Claim;
-use crate::failure::Result;
 use crate::firewall::{self, View};
-use crate::host::step::Step;
 
 const SSH_PORT: u32 = 22;
 

@@ -6,7 +6,8 @@ use super::rule;
 use super::rules::{Action, Observed};
 use super::spared::Spared;
 use super::zones::Zones;
-use crate::driver::{Module, Report};
+use crate::driver::kinds::StateModule;
+use crate::driver::report::Report;
 
 const LISTING: &str = "internal (active)\n  target: default\n  interfaces: eth0\n  sources: \n  services: mdns ssh\n  \
     ports: 20-30/tcp 53/udp\n  masquerade: no\n  forward-ports: \n\tport=1:proto=tcp:toport=2:toaddr=\n  rich rules: \n\

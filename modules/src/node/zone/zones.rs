@@ -1,10 +1,11 @@
 //! All of firewalld's zones in one view, and the steps from one such state to another.
 
+use hostwright_host::Context;
+use hostwright_host::failure::Result;
+use hostwright_host::step::Step;
+
 use super::rule::{self, Rule};
-use crate::Context;
-use crate::failure::Result;
 use crate::firewall::View;
-use crate::host::step::Step;
 
 /// The rows of a listing whose values stand on one line, each named by the plural of its kind.
 const LISTED: [&str; 7] = ["interface", "source", "service", "port", "protocol", "source-port", "icmp-block"];

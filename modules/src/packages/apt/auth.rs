@@ -1,12 +1,12 @@
 //! apt's own place for logins, which only root can read. A list of sources that users could not read would stop their
 //! `apt list` and the like.
 
+use hostwright_host::Context;
+use hostwright_host::config_file::{ConfigFile, with_mode};
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::change::Change;
 use percent_encoding::percent_decode_str;
 
-use crate::Context;
-use crate::failure::{Result, refuse};
-use crate::files::change::Change;
-use crate::host::config_file::{ConfigFile, with_mode};
 use crate::packages::logins;
 
 pub(super) const FOLDER: &str = "/etc/apt/auth.conf.d";

@@ -2,15 +2,16 @@
 
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+
+use hostwright_host::failure::{Attempt, Result};
+use hostwright_host::files::scratch::Scratch;
+use hostwright_host::files::work_folder::WorkFolder;
+use hostwright_host::program::Program;
+use hostwright_host::{Context, expand};
 
 use super::state::fields;
-use crate::Context;
-use crate::failure::{Attempt, Result};
-use crate::files::scratch::Scratch;
-use crate::host::download::download;
-use crate::host::expand;
-use crate::host::program::Program;
+use crate::net::download::download;
 
 pub(crate) struct Deb {
     /// A download has no name on disk, so a preview leaves nothing behind.
@@ -43,11 +44,8 @@ impl Deb {
     }
 
     /// Puts a copy in a folder, under a name that apt-get takes for a file.
-    pub(super) fn stage(&self, folder: &Path, number: usize) -> Result<PathBuf> {
-        let path = folder.join(format!("{number}.deb"));
-        let copied =
-            File::open(self.file.path()).and_then(|mut file| io::copy(&mut file, &mut File::create_new(&path)?));
-        copied.cannot("write", &path)?;
-        Ok(path)
+    pub(super) fn stage(&self, folder: &WorkFolder, number: usize) -> Result<PathBuf> {
+        folder
+            .fill(&format!("{number}.deb"), 0o666, |copy| io::copy(&mut File::open(self.file.path())?, copy).map(drop))
     }
 }

@@ -2,21 +2,25 @@
 
 use std::path::Path;
 
+use hostwright_host::claim::Claim;
+use hostwright_host::config_file::{ConfigFile, one_line, with_mode};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::change::Change;
+use hostwright_host::files::node;
+use hostwright_host::{Context, Environment, expand, text};
 use hostwright_proto as proto;
 use proto::Presence;
 use proto::deb822_repository::Type;
 
 use super::auth;
 use super::sources::{self, Entry};
-use crate::driver::{Claim, Module, Report};
-use crate::edits::text;
-use crate::failure::{Result, refuse};
-use crate::files::change::Change;
-use crate::files::node;
-use crate::host::config_file::{ConfigFile, one_line, with_mode};
-use crate::host::{download, expand};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
+use crate::net::download;
 use crate::packages::{logins, openpgp};
-use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     file: ConfigFile,
@@ -27,7 +31,7 @@ pub(crate) struct Observed {
     entries: Vec<Entry>,
 }
 
-impl Module for proto::Deb822Repository {
+impl StateModule for proto::Deb822Repository {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::Deb822RepositoryResult;
@@ -79,29 +83,27 @@ impl Module for proto::Deb822Repository {
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        change.apply(context).map(drop)
+    fn effects(&self, change: &Change, _: &Observed, context: &Context) -> Vec<Effect> {
+        vec![change.effect(context).map_diff(logins::hide)]
     }
 
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        Some(logins::hide(change.diff(context)))
-    }
-
-    fn drift(&self, change: &Change) -> Option<String> {
-        Some(change.drift())
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        change.apply(door).map(drop)
     }
 
     fn describe(&self, seen: &Observed, _: &Context, report: &mut Report<Self::Returns>) {
         report.returns.info = node::info(&seen.file.path);
     }
 
-    fn healing(&self) -> Healing {
-        if fetches(self) { Healing::Uncovered("it reads its key from an address") } else { Healing::Repaired }
-    }
-
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         let logins = self.uris.iter().any(|uri| auth::has_login(uri)).then(|| auth::path(&login_name(self)));
         [path(self)].into_iter().chain(logins).map(|path| Claim::File(expand::canonical(Path::new(&path)))).collect()
+    }
+}
+
+impl Healable for proto::Deb822Repository {
+    fn healing(&self) -> Healing {
+        if fetches(self) { Healing::Uncovered("it reads its key from an address") } else { Healing::Repaired }
     }
 }
 

@@ -2,21 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::config_file::one_line;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::locks::Lock;
+use hostwright_host::program::Program;
+use hostwright_host::step::spelt;
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::debconf::Type;
 use proto::value::Kind;
 
 use super::state::fields;
 use super::tools;
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Result, refuse};
-use crate::host::config_file::one_line;
-use crate::host::program::Program;
-use crate::host::step::spelt;
-use crate::locks::Lock;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 use crate::system::read_or_empty;
 use crate::value::to_map;
-use crate::{Context, Environment, Healing};
 
 /// What `debconf-show` has in place of a password.
 const OMITTED: &str = "(password omitted)";
@@ -33,7 +38,7 @@ pub(crate) struct Change {
     shown_after: String,
 }
 
-impl Module for proto::Debconf {
+impl StateModule for proto::Debconf {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::DebconfResult;
@@ -82,32 +87,21 @@ impl Module for proto::Debconf {
         Ok(vec![Change { shown_before, shown_after }])
     }
 
-    fn apply(&self, _: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        tools::wait_for_dpkg(context)?;
+    fn effects(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Effect> {
+        let Change { shown_before, shown_after } = change;
+        let [before, after] = [shown_before, shown_after].map(|value| format!("{}: {value}\n", self.question()));
+        let effect = Effect::update(resource("debconf question", self.question()));
+        let effect =
+            if self.vtype() == Type::Password { effect } else { effect.changing("value", shown_before, shown_after) };
+        let effect = effect.because(format!("{} has another answer", self.question()));
+        vec![effect.shown_as(proto::Diff { before, after, ..Default::default() })]
+    }
+
+    fn apply(&self, _: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        tools::wait_for_dpkg(door)?;
         let kind = spelt(self.vtype().as_str_name());
         let line = format!("{} {} {kind} {}\n", self.name(), self.question(), answer(self)?);
-        Program::tool("debconf-set-selections", context)?
-            .args(self.unseen().then_some("-u"))
-            .input(line)
-            .check()
-            .map(drop)
-    }
-
-    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
-        let line = |value: &str| format!("{}: {value}\n", self.question());
-        Some(proto::Diff { before: line(&change.shown_before), after: line(&change.shown_after), ..Default::default() })
-    }
-
-    fn drift(&self, _: &Change) -> Option<String> {
-        Some(format!("{} has another answer", self.question()))
-    }
-
-    fn healing(&self) -> Healing {
-        match self.vtype() {
-            _ if self.question.is_none() => Healing::Reads,
-            Type::Password => Healing::Uncovered("a package forgets a password once it has used it"),
-            _ => Healing::Repaired,
-        }
+        Program::tool("debconf-set-selections", door)?.args(self.unseen().then_some("-u")).input(line).check().map(drop)
     }
 
     /// debconf fails while a package's script has its database open.
@@ -118,6 +112,16 @@ impl Module for proto::Debconf {
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         let kind = if self.vtype() == Type::Seen { "debconf flag" } else { "debconf question" };
         self.question.iter().map(|question| resource(kind, question)).collect()
+    }
+}
+
+impl Healable for proto::Debconf {
+    fn healing(&self) -> Healing {
+        match self.vtype() {
+            _ if self.question.is_none() => Healing::Reads,
+            Type::Password => Healing::Uncovered("a package forgets a password once it has used it"),
+            _ => Healing::Repaired,
+        }
     }
 }
 

@@ -2,16 +2,21 @@
 
 use std::fs;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::locks::Lock;
+use hostwright_host::program::Program;
+use hostwright_host::{Context, Environment, Intent, expand};
 use hostwright_proto as proto;
 use proto::Presence;
 
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Attempt, Result, refuse};
-use crate::host::program::Program;
-use crate::host::{download, expand};
-use crate::locks::Lock;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
+use crate::net::download;
 use crate::packages::openpgp;
-use crate::{Context, Environment, Healing, Intent};
 
 pub(crate) struct Observed {
     trusted: Vec<String>,
@@ -26,7 +31,7 @@ pub(crate) enum Change {
     Delete(String),
 }
 
-impl Module for proto::AptKey {
+impl StateModule for proto::AptKey {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::AptKeyResult;
@@ -63,13 +68,21 @@ impl Module for proto::AptKey {
         })
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        let tool = apt_key(self, context)?;
+    fn effects(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Effect> {
+        let effect = match change {
+            Change::Add { id, .. } => Effect::create(resource("apt key", tail(id, 16))),
+            Change::Delete(id) => Effect::delete(resource("apt key", tail(id, 16))),
+        };
+        vec![effect.because("apt's keys are not as pinned")]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        let tool = apt_key(self, door)?;
         let (id, program) = match (change, &self.keyserver) {
             (Change::Delete(id), _) => (id, tool.args(["del", id])),
             (Change::Add { id, .. }, Some(server)) => {
                 // gpg takes a proxy only as an argument, which any user can read.
-                let proxy = expand::variable("http_proxy", context.environment);
+                let proxy = expand::variable("http_proxy", door.environment);
                 if proxy.as_ref().is_some_and(|proxy| proxy.contains('@')) {
                     refuse!("a keyserver cannot be reached through a proxy with a password: fetch the key by `url`");
                 }
@@ -78,7 +91,7 @@ impl Module for proto::AptKey {
                 (id, tool.args(["--keyserver", server, "--recv-keys", id]))
             }
             (Change::Add { id, content }, None) => {
-                let content = content.clone().map_or_else(|| source(self, context), Ok)?;
+                let content = content.clone().map_or_else(|| source(self, door), Ok)?;
                 if !openpgp::keys(&content).iter().any(|key| key.answers_to(id)) {
                     refuse!("what was given does not have the key {id}");
                 }
@@ -86,7 +99,7 @@ impl Module for proto::AptKey {
             }
         };
         program.check()?;
-        match (change, holds(&trusted(self, context)?, id)) {
+        match (change, holds(&trusted(self, door)?, id)) {
             (Change::Add { .. }, false) => refuse!("the key {id} was added, but it has expired"),
             (Change::Delete(_), true) => refuse!("apt-key did not remove {id}: give the ID of the primary key"),
             _ => Ok(()),
@@ -94,22 +107,11 @@ impl Module for proto::AptKey {
     }
 
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
-        if report.changed && context.intent == Intent::Apply {
+        if report.changed() && context.intent == Intent::Apply {
             let digits = seen.ids.first().map_or(16, String::len);
             let items = trusted(self, context).unwrap_or_default().iter().map(|id| tail(id, digits).into()).collect();
             report.returns.after = Some(proto::TextList { items });
         }
-    }
-
-    fn healing(&self) -> Healing {
-        if self.id().is_empty() && self.url.is_some() {
-            return Healing::Uncovered("it reads its key from an address, and has no id");
-        }
-        Healing::Repaired
-    }
-
-    fn drift(&self, _: &Change) -> Option<String> {
-        Some("apt's keys are not as pinned".into())
     }
 
     /// A refresh must not find the keyring half written.
@@ -122,6 +124,15 @@ impl Module for proto::AptKey {
         let id = openpgp::normal_id(self.id()).or_else(inline).map(|id| tail(&id, 16).to_owned());
         let name = id.or_else(|| self.file.clone()).unwrap_or_else(|| download::without_credentials(self.url()));
         vec![resource("apt key", self.keyring.iter().fold(name, |name, keyring| format!("{name} in {keyring}")))]
+    }
+}
+
+impl Healable for proto::AptKey {
+    fn healing(&self) -> Healing {
+        if self.id().is_empty() && self.url.is_some() {
+            return Healing::Uncovered("it reads its key from an address, and has no id");
+        }
+        Healing::Repaired
     }
 }
 

@@ -23,19 +23,25 @@ mod version;
 use std::fs;
 use std::rc::Rc;
 
+use deb::Deb;
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::{Effect, Likelihood, shown_together, summary};
+use hostwright_host::failure::{Attempt, Failure, Result, refuse};
+use hostwright_host::files::work_folder::WorkFolder;
+use hostwright_host::locks::Lock;
+use hostwright_host::program::Output;
+use hostwright_host::{Context, Environment, Intent};
 use hostwright_proto as proto;
 use hostwright_pyregex::fnmatch;
-use proto::apt::State;
-
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Attempt, Failure, Result, refuse};
-use crate::host::program::Output;
-use crate::locks::Lock;
-use crate::system::read_or_empty;
-use crate::{Context, Environment, Healing, Intent};
-use deb::Deb;
 use plan::Request;
+use proto::apt::State;
 use state::Database;
+
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
+use crate::system::read_or_empty;
 
 pub(super) use state::fields;
 
@@ -66,21 +72,31 @@ pub(crate) enum Change {
     MarkManual(Vec<String>),
 }
 
-impl Module for proto::Apt {
+impl StateModule for proto::Apt {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::AptResult;
 
-    fn preliminaries(&self) -> Vec<Change> {
+    /// They are a change only in a task that asks for nothing else.
+    fn preliminaries(&self) -> Vec<(Change, Vec<Effect>)> {
         let age = || jiff::Timestamp::now().as_second().saturating_sub(tools::refreshed_at().0);
         let refresh = if self.cache_valid_time() > 0 { age() > self.cache_valid_time() } else { self.update_cache() };
-        self.clean().then_some(Change::Clean).into_iter().chain(refresh.then_some(Change::Refresh)).collect()
+        let effect = |name, likelihood| {
+            Vec::from_iter(
+                is_housekeeping(self).then(|| Effect::update(resource("apt", name)).with_likelihood(likelihood)),
+            )
+        };
+        let clean = self.clean().then(|| (Change::Clean, effect("cache", Likelihood::Certain)));
+        clean
+            .into_iter()
+            .chain(refresh.then(|| (Change::Refresh, effect("package lists", Likelihood::Likely))))
+            .collect()
     }
 
     fn observe(&self, context: &Context) -> Result<Observed> {
         let mut seen = look(self, context)?;
         if !seen.simulated.is_empty() || !seen.debs.is_empty() {
-            crate::look::refuse_if_looking(context)?;
+            hostwright_host::refuse_if_looking(context)?;
             // What another package manager is in the middle of may have misled us.
             let before = fs::metadata(STATUS).and_then(|status| status.modified()).ok();
             tools::wait_for(tools::DPKG_LOCK, self, context)?;
@@ -140,20 +156,42 @@ impl Module for proto::Apt {
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, seen: &Observed, _: &Context) -> Vec<Effect> {
+        match change {
+            Change::Transact { summary: text, simulation, .. } => {
+                let effects = state::effects(simulation).into_iter();
+                shown_together(
+                    effects.map(|effect| effect.because("the installed packages are not as pinned")),
+                    summary(text),
+                )
+            }
+            Change::InstallFiles(debs) => {
+                let effect = |deb: &Rc<Deb>| {
+                    let name = seen.database.qualify(&deb.name, &deb.architecture);
+                    let old = seen.database.installed(&name).map(|record| &record.version);
+                    Effect::create_or_update(old.is_some(), Claim::Package(name))
+                        .was_if_known("version", old)
+                        .becomes("version", &deb.version)
+                };
+                let lines: String = debs.iter().map(|deb| format!("Install {} {}\n", deb.name, deb.version)).collect();
+                shown_together(debs.iter().map(effect), summary(lines))
+            }
+            Change::Clean | Change::Refresh | Change::MarkManual(_) => Vec::new(),
+        }
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         let transact = |command: &[String], report: &mut Report<Self::Returns>| {
-            tools::wait_for(tools::ARCHIVES_LOCK, self, context)?;
-            let run = || tools::tool("apt-get", context)?.args(command).live().run();
-            keep(&tools::with_policy(self.policy_rc_d, run)?, report)
+            tools::wait_for(tools::ARCHIVES_LOCK, self, door)?;
+            let run = || tools::tool("apt-get", door)?.args(command).live().run();
+            keep(&tools::with_policy(self.policy_rc_d, door, run)?, report)
         };
         match change {
             Change::Clean => transact(&["clean".into()], report),
             Change::Refresh => {
                 let before = tools::refreshed_at();
-                tools::refresh(self, context, &mut report.warnings)?;
-                let updated = tools::refreshed_at() != before;
-                report.returns.cache_updated = Some(updated);
-                report.changed &= updated || self.clean();
+                tools::refresh(self, door, &mut report.warnings)?;
+                report.returns.cache_updated = Some(tools::refreshed_at() != before);
                 Ok(())
             }
             Change::Transact { command, simulation, .. } => {
@@ -161,9 +199,8 @@ impl Module for proto::Apt {
                 confirm(simulation, plan::to_install(command))
             }
             Change::InstallFiles(debs) => {
-                let folder = tempfile::tempdir().cannot("make a folder in", std::env::temp_dir())?;
-                let stage =
-                    |(number, deb): (usize, &Rc<Deb>)| Ok(deb.stage(folder.path(), number)?.display().to_string());
+                let folder = WorkFolder::readable_by_all()?;
+                let stage = |(number, deb): (usize, &Rc<Deb>)| Ok(deb.stage(&folder, number)?.display().to_string());
                 let files = debs.iter().enumerate().map(stage).collect::<Result<_>>()?;
                 let is_needed = |name: &str| debs.iter().any(|deb| deb.dependencies.iter().any(|own| own == name));
                 let before = read_database(is_needed)?;
@@ -175,38 +212,23 @@ impl Module for proto::Apt {
                 let added = read_database(is_needed)?.records.into_iter().filter(|record| record.automatic);
                 let added: Vec<_> =
                     added.map(|record| record.name).filter(|name| before.installed(name).is_none()).collect();
-                if added.is_empty() { Ok(()) } else { self.apply(&Change::MarkManual(added), context, report) }
+                if added.is_empty() { Ok(()) } else { self.apply(&Change::MarkManual(added), door, report) }
             }
             Change::MarkManual(names) => {
                 // It is a courtesy: a user who may not do it still has the packages.
-                let marked = tools::tool("apt-mark", context)?.args(["manual", "--"]).args(names).check();
+                let marked = tools::tool("apt-mark", door)?.args(["manual", "--"]).args(names).check();
                 report.warnings.extend(marked.err().map(|failure| failure.msg));
                 Ok(())
             }
         }
     }
 
-    fn counts(&self, change: &Change) -> bool {
-        match change {
-            Change::Clean | Change::Refresh => is_housekeeping(self),
-            Change::MarkManual(_) => false,
-            Change::Transact { .. } | Change::InstallFiles(_) => true,
-        }
-    }
-
-    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
-        let prepared = match change {
-            Change::Transact { summary, .. } => summary.clone(),
-            Change::InstallFiles(debs) => {
-                debs.iter().map(|deb| format!("Install {} {}\n", deb.name, deb.version)).collect()
-            }
-            _ => return None,
-        };
-        Some(proto::Diff { prepared: Some(prepared), ..Default::default() })
+    fn took_effect(&self, _: &Change, _: &Context, report: &Report<Self::Returns>) -> bool {
+        report.returns.cache_updated == Some(true)
     }
 
     fn describe(&self, _: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
-        let would_refresh = || self.preliminaries().iter().any(|change| matches!(change, Change::Refresh));
+        let would_refresh = || self.preliminaries().iter().any(|(change, _)| matches!(change, Change::Refresh));
         report.returns.cache_updated.get_or_insert_with(|| context.intent == Intent::Preview && would_refresh());
         report.returns.cache_update_time = Some(tools::refreshed_at().0);
         if matches!(plan::upgrade(self), Ok(Some(_))) {
@@ -214,9 +236,28 @@ impl Module for proto::Apt {
         }
     }
 
+    /// An upgrade or a refresh claims no package.
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![Lock::packages()]
+    }
+
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
+        let requests = self.name.iter().filter_map(|name| Request::parse(name).ok());
+        requests
+            .filter(|request| request.name != "*" && self.state() != State::BuildDep)
+            .map(|request| Claim::Package(request.name))
+            .collect()
+    }
+
+    fn may_be_look(&self) -> bool {
+        self.deb.is_none()
+    }
+}
+
+impl Healable for proto::Apt {
     fn healing(&self) -> Healing {
         match self.state() {
-            _ if is_housekeeping(self) => Healing::Deed("it only looks after apt's cache"),
+            _ if is_housekeeping(self) => Healing::Act("it only looks after apt's cache"),
             _ if !self.deb().is_empty() => Healing::Uncovered("it installs from a file or an address"),
             State::Latest => Healing::Uncovered("latest"),
             _ if self.claims(&Environment::new()).is_empty() || !matches!(plan::upgrade(self), Ok(None)) => {
@@ -234,25 +275,8 @@ impl Module for proto::Apt {
         (!only_adds).then_some(super::KEEPS_VERSIONS)
     }
 
-    fn drift(&self, change: &Change) -> Option<String> {
-        matches!(change, Change::Transact { .. }).then(|| "the installed packages are not as pinned".into())
-    }
-
     fn parts(&self) -> Vec<Self> {
         self.name.iter().map(|name| Self { name: vec![name.clone()], ..self.clone() }).collect()
-    }
-
-    /// An upgrade or a refresh claims no package.
-    fn locks(&self, _: &Context) -> Vec<Lock> {
-        vec![Lock::packages()]
-    }
-
-    fn claims(&self, _: &Environment) -> Vec<Claim> {
-        let requests = self.name.iter().filter_map(|name| Request::parse(name).ok());
-        requests
-            .filter(|request| request.name != "*" && self.state() != State::BuildDep)
-            .map(|request| Claim::Package(request.name))
-            .collect()
     }
 }
 
@@ -312,7 +336,7 @@ fn look_at_packages(task: &proto::Apt, seen: &mut Observed, context: &Context) -
         _ => {
             seen.requests = expand_patterns(requests, context)?;
             let open: Vec<_> =
-                seen.requests.iter().filter(|request| !request.is_settled(task, database)).cloned().collect();
+                seen.requests.iter().filter(|request| !request.is_satisfied(task, database)).cloned().collect();
             let mut offers = Default::default();
             if !open.is_empty() {
                 let policy = tools::tool("apt-cache", context)?

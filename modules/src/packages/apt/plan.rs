@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use hostwright_host::failure::{Failure, Result, refuse};
 use hostwright_proto as proto;
 use hostwright_pyregex::fnmatch;
 use proto::apt::{State, Upgrade};
 
 use super::state::{Database, Offer, Presence};
 use super::version;
-use crate::failure::{Failure, Result, refuse};
 
 /// One entry of `name`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,7 +68,7 @@ impl Request {
     }
 
     /// Whether dpkg alone can tell that there is nothing to install.
-    pub(super) fn is_settled(&self, task: &proto::Apt, database: &Database) -> bool {
+    pub(super) fn is_satisfied(&self, task: &proto::Apt, database: &Database) -> bool {
         let floats =
             task.state() == State::Latest || matches!(&self.version, Some(Constraint::Like(like)) if is_pattern(like));
         match database.installed(&self.name) {

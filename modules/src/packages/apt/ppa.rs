@@ -2,10 +2,11 @@
 
 use std::fs;
 
-use crate::Context;
-use crate::edits::text::assigned;
-use crate::failure::{Result, refuse};
-use crate::host::download;
+use hostwright_host::Context;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::text::assigned;
+
+use crate::net::download;
 use crate::packages::openpgp;
 
 #[derive(Clone)]

@@ -2,21 +2,25 @@
 
 use std::path::{Path, PathBuf};
 
+use hostwright_host::claim::{self, Claim, resource};
+use hostwright_host::config_file::{ConfigFile, file_name, one_line, with_mode};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::change::Change as FileChange;
+use hostwright_host::locks::Lock;
+use hostwright_host::text::{self, append};
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::Presence;
 
 use super::ppa::Ppa;
 use super::sources::{self, Entry, Line};
 use super::{auth, tools};
-use crate::driver::{Claim, Module, Report, resource};
-use crate::edits::text;
-use crate::edits::text::append;
-use crate::failure::{Result, refuse};
-use crate::files::change::Change as FileChange;
-use crate::host::config_file::{ConfigFile, file_name, one_line, with_mode};
-use crate::locks::Lock;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 use crate::packages::logins;
-use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     line: Line,
@@ -33,14 +37,16 @@ pub(crate) struct Observed {
 pub(crate) enum Change {
     TrustPpa(Ppa),
     File(FileChange),
-    /// With the text that each changed file had, to go back to.
-    Refresh(Vec<(PathBuf, Option<String>)>),
+    /// If it fails, the files are put back.
+    Refresh,
 }
 
-impl Module for proto::AptRepository {
+impl StateModule for proto::AptRepository {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::AptRepositoryResult;
+
+    const KEEPS_JOURNAL: bool = true;
 
     fn observe(&self, context: &Context) -> Result<Observed> {
         let repo = one_line("repo", self.repo().trim())?;
@@ -71,12 +77,10 @@ impl Module for proto::AptRepository {
         let is_absent = self.state() == Presence::Absent;
         report.returns.repo.clone_from(&self.repo);
         report.returns.state = Some(if is_absent { "absent" } else { "present" }.into());
-        let (mut changes, mut before) = (Vec::new(), Vec::new());
+        let mut changes = Vec::new();
         if let Some(file) = &seen.login {
             changes
                 .extend(auth::store(file, (!is_absent).then_some(seen.line.parts().1))?.into_iter().map(Change::File));
-            before
-                .extend((!changes.is_empty()).then(|| (file.path.clone(), file.exists().then(|| file.text().into()))));
         }
         for (file, text) in if is_absent { removals(seen) } else { additions(seen)? } {
             let shown = file.path.display().to_string();
@@ -87,53 +91,43 @@ impl Module for proto::AptRepository {
             changes.extend(
                 if text.is_empty() { file.remove()? } else { file.write(&text)? }.into_iter().map(Change::File),
             );
-            before.push((file.path.clone(), file.exists().then(|| file.text().into())));
         }
-        changes.extend((self.update_cache() && !before.is_empty()).then_some(Change::Refresh(before)));
+        changes.extend((self.update_cache() && !changes.is_empty()).then_some(Change::Refresh));
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        let put = |path: &Path, text: Option<&str>| {
-            let has_login =
-                path.starts_with(auth::FOLDER) || text.into_iter().flat_map(str::split_whitespace).any(auth::has_login);
-            let mode = if has_login { 0o600 } else { 0o644 };
-            let file = ConfigFile::observe(path, (!path.exists()).then(|| with_mode(mode)).as_ref(), context)?;
-            let changes = text.map_or_else(|| file.remove(), |text| file.write(text))?;
-            changes.iter().try_for_each(|change| change.apply(context).map(drop))
-        };
-        match change {
-            Change::File(change) => change.apply(context).map(drop),
-            Change::TrustPpa(ppa) => {
-                let path = format!("/etc/apt/trusted.gpg.d/{}.asc", slug(&ppa.title()));
-                put(Path::new(&path), Some(&ppa.key(self.validate_certs(), context)?))
+    fn effects(&self, change: &Change, _: &Observed, context: &Context) -> Vec<Effect> {
+        vec![match change {
+            Change::File(change) => {
+                let removed = (self.state() == Presence::Absent).then(|| source_name(self));
+                change.effect(context).map_diff(logins::hide).deleting_key(removed)
             }
-            Change::Refresh(before) => {
+            Change::TrustPpa(ppa) => {
+                Effect::create_or_update(key_path(ppa).exists(), claim::file(key_path(ppa))).journalled()
+            }
+            Change::Refresh => return Vec::new(),
+        }]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        match change {
+            Change::File(change) => change.apply(door).map(drop),
+            Change::TrustPpa(ppa) => {
+                let mode = (!key_path(ppa).exists()).then_some(0o644);
+                door.write_text(key_path(ppa), &ppa.key(self.validate_certs(), door)?, mode)
+            }
+            Change::Refresh => {
                 let apt = proto::Apt {
                     update_cache_retries: self.update_cache_retries,
                     update_cache_retry_max_delay: self.update_cache_retry_max_delay,
                     lock_timeout: Some(tools::LOCK_TIMEOUT),
                     ..Default::default()
                 };
-                let Err(failure) = tools::refresh(&apt, context, &mut report.warnings) else { return Ok(()) };
-                before.iter().try_for_each(|(path, text)| put(path, text.as_deref()))?;
+                let Err(failure) = tools::refresh(&apt, door, &mut report.warnings) else { return Ok(()) };
+                door.roll_back()?;
                 refuse!("{}\nThe sources are as they were.", failure.msg)
             }
         }
-    }
-
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        let Change::File(change) = change else { return None };
-        Some(logins::hide(change.diff(context)))
-    }
-
-    fn drift(&self, change: &Change) -> Option<String> {
-        let Change::File(change) = change else { return None };
-        Some(change.drift())
-    }
-
-    fn healing(&self) -> Healing {
-        Healing::Repaired
     }
 
     /// It may edit any list, and then refreshes.
@@ -144,10 +138,23 @@ impl Module for proto::AptRepository {
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
-        let words = self.repo().split_whitespace().map(crate::host::download::without_credentials);
         let login = login_name(self).map(|name| Claim::File(auth::path(&name)));
-        [resource("apt source", words.collect::<Vec<_>>().join(" "))].into_iter().chain(login).collect()
+        [resource("apt source", source_name(self))].into_iter().chain(login).collect()
     }
+}
+
+impl Healable for proto::AptRepository {
+    fn healing(&self) -> Healing {
+        Healing::Repaired
+    }
+}
+
+fn source_name(task: &proto::AptRepository) -> String {
+    Vec::from_iter(task.repo().split_whitespace().map(crate::net::download::without_credentials)).join(" ")
+}
+
+fn key_path(ppa: &Ppa) -> PathBuf {
+    format!("/etc/apt/trusted.gpg.d/{}.asc", slug(&ppa.title())).into()
 }
 
 fn slug(text: &str) -> String {

@@ -2,19 +2,24 @@
 
 use std::fs;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::config_file::one_line;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Failure, Result};
+use hostwright_host::locks::Lock;
+use hostwright_host::program::Program;
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::dpkg_selections::Selection;
 
 use super::state::fields;
 use super::{STATUS, tools};
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Attempt, Failure, Result};
-use crate::host::config_file::one_line;
-use crate::host::program::Program;
-use crate::locks::Lock;
-use crate::{Context, Environment, Healing};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
-impl Module for proto::DpkgSelections {
+impl StateModule for proto::DpkgSelections {
     /// The package's mark, if dpkg knows the package.
     type Observed = Option<String>;
     /// The mark that is replaced.
@@ -41,26 +46,20 @@ impl Module for proto::DpkgSelections {
         Ok((mark != word(self)).then(|| mark.clone()).into_iter().collect())
     }
 
-    fn apply(&self, _: &String, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        tools::wait_for_dpkg(context)?;
+    fn effects(&self, old: &String, _: &Self::Observed, _: &Context) -> Vec<Effect> {
+        let [before, after] = [old.as_str(), word(self)].map(|mark| format!("{} {mark}\n", self.name()));
+        let effect = Effect::update(resource("dpkg selection", self.name())).changing("selection", old, word(self));
+        vec![effect.because(format!("{} is marked {old}", self.name())).shown_as(proto::Diff {
+            before,
+            after,
+            ..Default::default()
+        })]
+    }
+
+    fn apply(&self, _: &String, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        tools::wait_for_dpkg(door)?;
         let line = format!("{} {}\n", one_line("name", self.name())?, word(self));
-        Program::tool("dpkg", context)?.arg("--set-selections").input(line).check().map(drop)
-    }
-
-    fn diff(&self, old: &String, _: &Context) -> Option<proto::Diff> {
-        let line = |mark: &str| format!("{} {mark}\n", self.name());
-        Some(proto::Diff { before: line(old), after: line(word(self)), ..Default::default() })
-    }
-
-    fn drift(&self, old: &String) -> Option<String> {
-        Some(format!("{} is marked {old}", self.name()))
-    }
-
-    fn healing(&self) -> Healing {
-        match self.selection() {
-            Selection::Deinstall | Selection::Purge => crate::packages::REMOVAL,
-            _ => Healing::Repaired,
-        }
+        Program::tool("dpkg", door)?.arg("--set-selections").input(line).check().map(drop)
     }
 
     fn locks(&self, _: &Context) -> Vec<Lock> {
@@ -69,6 +68,19 @@ impl Module for proto::DpkgSelections {
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![resource("dpkg selection", self.name())]
+    }
+
+    fn may_be_look(&self) -> bool {
+        true
+    }
+}
+
+impl Healable for proto::DpkgSelections {
+    fn healing(&self) -> Healing {
+        match self.selection() {
+            Selection::Deinstall | Selection::Purge => crate::packages::REMOVAL,
+            _ => Healing::Repaired,
+        }
     }
 }
 

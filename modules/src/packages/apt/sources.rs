@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use hostwright_host::expand;
+use hostwright_host::failure::Result;
+
 use super::auth;
-use crate::failure::Result;
-use crate::host::expand;
 use crate::system::read_or_empty;
 
 pub(super) const FOLDER: &str = "/etc/apt/sources.list.d";

@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::effect::Effect;
+
 /// A package that dpkg has a record of.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Record {
@@ -118,6 +121,27 @@ pub(super) fn has_steps(simulation: &str) -> bool {
     simulation
         .lines()
         .any(|line| ["Inst ", "Conf ", "Remv ", "Purg ", "Del "].iter().any(|step| line.starts_with(step)))
+}
+
+/// Of a simulation that has steps.
+pub(super) fn effects(simulation: &str) -> Vec<Effect> {
+    let package = |name: &str| Claim::Package(name.into());
+    let bare = |version: &str| version.trim_matches(['[', ']', '(']).to_owned();
+    let mut effects = Vec::new();
+    for line in simulation.lines() {
+        effects.extend(match line.split(' ').collect::<Vec<_>>()[..] {
+            ["Inst", name, old, new, ..] if old.starts_with('[') => {
+                Some(Effect::update(package(name)).changing("version", bare(old), bare(new)))
+            }
+            ["Inst", name, new, ..] => Some(Effect::create(package(name)).becomes("version", bare(new))),
+            ["Remv", name, old, ..] => Some(Effect::delete(package(name)).was("version", bare(old))),
+            // Its settings go too.
+            ["Purg", name, ..] => Some(Effect::delete(package(name))),
+            _ => None,
+        });
+    }
+    // Otherwise it finishes an earlier installation, or deletes downloads.
+    if effects.is_empty() { vec![Effect::update(resource("apt", "state"))] } else { effects }
 }
 
 /// Whether a simulation leaves every installed package as it is. An upgrade gives the old version in brackets.

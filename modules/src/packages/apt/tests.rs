@@ -65,7 +65,7 @@ fn plans_only_what_is_needed() {
         let task = proto::Apt { state: Some(state.into()), ..Default::default() };
         let words = Request::parse(name).and_then(|request| match state {
             State::Absent => Ok(plan::removals(&[request], &database, false)),
-            _ if request.is_settled(&task, &database) => Ok(Vec::new()),
+            _ if request.is_satisfied(&task, &database) => Ok(Vec::new()),
             _ => plan::installs(&task, &[request], &database, &parse_policy(POLICY)),
         });
         assert_eq!(words.map_or_else(|failure| failure.msg, |words| words.join(" ")), expected, "{name}");

@@ -1,19 +1,18 @@
 //! Running apt's programs: their locks, their caches, and keeping services from starting.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Instant;
 
+use hostwright_host::door::Door;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::program::Program;
+use hostwright_host::{Context, Intent, wait};
 use hostwright_proto as proto;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
-
-use crate::failure::{Attempt, Result, refuse};
-use crate::host::program::Program;
-use crate::host::wait;
-use crate::{Context, Intent};
 
 pub(super) const DPKG_LOCK: &str = "/var/lib/dpkg/lock-frontend";
 pub(super) const ARCHIVES_LOCK: &str = "/var/cache/apt/archives/lock";
@@ -84,25 +83,25 @@ fn holder(lock: &str) -> Option<i32> {
 }
 
 /// Runs a transaction while `policy-rc.d` exits with `status`.
-pub(super) fn with_policy<T>(status: Option<i64>, transaction: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(super) fn with_policy<T>(status: Option<i64>, door: &Door, transaction: impl FnOnce() -> Result<T>) -> Result<T> {
     // A task that was killed may have left its own behind.
-    restore_policy()?;
+    restore_policy(door)?;
     let Some(status) = status else { return transaction() };
     if Path::new(POLICY).symlink_metadata().is_ok() {
-        fs::rename(POLICY, KEPT_POLICY).cannot("set aside", POLICY)?;
+        door.rename(POLICY, KEPT_POLICY).cannot("set aside", POLICY)?;
     }
-    let file = OpenOptions::new().write(true).create_new(true).mode(0o755).open(POLICY);
+    let file = door.create_file(POLICY, 0o755);
     let written = file.and_then(|mut file| file.write_all(format!("{OUR_POLICY}exit {status}\n").as_bytes()));
     let result = written.cannot("write", POLICY).and_then(|()| transaction());
-    restore_policy().and(result)
+    restore_policy(door).and(result)
 }
 
-fn restore_policy() -> Result<()> {
+fn restore_policy(door: &Door) -> Result<()> {
     if Path::new(KEPT_POLICY).symlink_metadata().is_ok() {
-        return fs::rename(KEPT_POLICY, POLICY).cannot("restore", POLICY);
+        return door.rename(KEPT_POLICY, POLICY).cannot("restore", POLICY);
     }
     if fs::read(POLICY).is_ok_and(|script| script.starts_with(OUR_POLICY.as_bytes())) {
-        return fs::remove_file(POLICY).cannot("remove", POLICY);
+        return door.remove_file(POLICY).map(drop).cannot("remove", POLICY);
     }
     Ok(())
 }

@@ -3,17 +3,21 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::claim::Claim;
+use hostwright_host::config_file::{ConfigFile, with_mode};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::change::Change;
+use hostwright_host::{Context, Environment, expand, step, text};
 use hostwright_proto as proto;
 
 use super::{auth, sources};
-use crate::driver::{Claim, Module, Report};
-use crate::edits::text;
-use crate::failure::{Result, refuse};
-use crate::files::change::Change;
-use crate::host::config_file::{ConfigFile, with_mode};
-use crate::host::{download, expand, step};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
+use crate::net::download;
 use crate::packages::{logins, openpgp};
-use crate::{Context, Environment, Healing};
 
 pub(crate) struct Observed {
     own: ConfigFile,
@@ -24,7 +28,7 @@ pub(crate) struct Observed {
     renewal: Option<(ConfigFile, Vec<u8>)>,
 }
 
-impl Module for proto::AptSource {
+impl StateModule for proto::AptSource {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::PartResult;
@@ -68,25 +72,23 @@ impl Module for proto::AptSource {
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        change.apply(context).map(drop)
+    fn effects(&self, change: &Change, _: &Observed, context: &Context) -> Vec<Effect> {
+        vec![change.effect(context).map_diff(logins::hide)]
     }
 
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        Some(logins::hide(change.diff(context)))
-    }
-
-    fn drift(&self, change: &Change) -> Option<String> {
-        Some(change.drift())
-    }
-
-    fn healing(&self) -> Healing {
-        Healing::Repaired
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        change.apply(door).map(drop)
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         let login = auth::has_login(&self.uri).then(|| auth::path(&login_name(self)));
         [path(self), key_path(self)].into_iter().chain(login).map(Claim::File).collect()
+    }
+}
+
+impl Healable for proto::AptSource {
+    fn healing(&self) -> Healing {
+        Healing::Repaired
     }
 }
 
@@ -120,7 +122,7 @@ fn paragraph(task: &proto::AptSource) -> Result<String> {
 fn fetch_key(task: &proto::AptSource, context: &Context) -> Result<Vec<u8>> {
     let hint = |msg| format!("{msg}; on a closed network, give mirror and mirror_key, or install: false");
     let key = download::read(task.key(), true, context);
-    let key = key.map_err(|failure| crate::failure::Failure { msg: hint(failure.msg), ..failure })?;
+    let key = key.map_err(|failure| hostwright_host::failure::Failure { msg: hint(failure.msg), ..failure })?;
     if openpgp::keys(&key).is_empty() {
         refuse!("{} is not a public key", download::without_credentials(task.key()));
     }

@@ -1,20 +1,25 @@
 //! `rpm_key`.
 
 use std::fs;
-use std::io::Write;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::work_folder::WorkFolder;
+use hostwright_host::locks::Lock;
+use hostwright_host::program::Program;
+use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::Presence;
 
 use super::rpm::rpm;
 use super::tool;
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Attempt, Result, refuse};
-use crate::host::download;
-use crate::host::program::Program;
-use crate::locks::Lock;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
+use crate::net::download;
 use crate::packages::openpgp::{self, Key};
-use crate::{Context, Environment, Healing};
 
 /// The name under which rpm lists each of its keys.
 pub(super) const PACKAGE: &str = "gpg-pubkey";
@@ -31,7 +36,7 @@ pub(crate) enum Change {
     Erase(String),
 }
 
-impl Module for proto::RpmKey {
+impl StateModule for proto::RpmKey {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::RpmKeyResult;
@@ -78,29 +83,26 @@ impl Module for proto::RpmKey {
         }
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        tool::wait_for_others(&proto::Dnf::default(), context)?;
-        let rpm = Program::tool("rpm", context)?;
+    fn effects(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Effect> {
+        let claim = resource("rpm key", download::without_credentials(self.key()));
+        let effect = match change {
+            Change::Import(_) => Effect::create(claim),
+            Change::Erase(_) => Effect::delete(claim),
+        };
+        vec![effect.because("rpm's keys are not as pinned")]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        tool::wait_for_others(&proto::Dnf::default(), door)?;
+        let rpm = Program::tool("rpm", door)?;
         match change {
             Change::Erase(name) => rpm.args(["--erase", "--allmatches", name]).check().map(drop),
             Change::Import(content) => {
                 // What was checked is what is imported, whatever has become of its source.
-                let mut file = tempfile::NamedTempFile::new().cannot("make a file in", std::env::temp_dir())?;
-                file.write_all(content).cannot("write", file.path())?;
-                rpm.arg("--import").arg(file.path()).check().map(drop)
+                let folder = WorkFolder::private()?;
+                rpm.arg("--import").arg(folder.write("key", content)?).check().map(drop)
             }
         }
-    }
-
-    fn healing(&self) -> Healing {
-        if download::is_url(self.key()) && !self.key().starts_with("file:") {
-            return Healing::Uncovered("it reads its key from an address");
-        }
-        Healing::Repaired
-    }
-
-    fn drift(&self, _: &Change) -> Option<String> {
-        Some("rpm's keys are not as pinned".into())
     }
 
     /// The keys are in rpm's database.
@@ -110,6 +112,15 @@ impl Module for proto::RpmKey {
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         vec![resource("rpm key", download::without_credentials(self.key()))]
+    }
+}
+
+impl Healable for proto::RpmKey {
+    fn healing(&self) -> Healing {
+        if download::is_url(self.key()) && !self.key().starts_with("file:") {
+            return Healing::Uncovered("it reads its key from an address");
+        }
+        Healing::Repaired
     }
 }
 

@@ -14,24 +14,29 @@ mod versionlock;
 use std::fs::File;
 use std::path::Path;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::{Effect, shown_together, summary};
+use hostwright_host::failure::{Attempt, Failure, Result, refuse};
+use hostwright_host::locks::Lock;
+use hostwright_host::program::Output;
+use hostwright_host::text::assigned;
+use hostwright_host::{Context, Environment, Intent};
 use hostwright_proto as proto;
 use hostwright_pyregex::fnmatch;
+use plan::Request;
+use proposal::Proposal;
 use proto::dnf::{Backend, State};
+use rpm::Package;
 use tempfile::TempPath;
 
-use crate::driver::{Claim, Module, Report};
-use crate::edits::text::assigned;
-use crate::failure::{Attempt, Failure, Result, refuse};
-use crate::host::download;
-use crate::host::program::Output;
-use crate::locks::Lock;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
+use crate::net::download;
 use crate::packages::KEEPS_VERSIONS;
 use crate::system::read_or_empty;
 use crate::value::to_value;
-use crate::{Context, Environment, Healing, Intent};
-use plan::Request;
-use proposal::Proposal;
-use rpm::Package;
 
 #[derive(Default)]
 pub(crate) struct Observed {
@@ -48,16 +53,16 @@ pub(crate) struct Observed {
 
 pub(crate) enum Change {
     Refresh,
-    Transact { command: Vec<String>, proposal: Proposal },
+    Transact { command: Vec<String>, proposal: Box<Proposal> },
 }
 
-impl Module for proto::Dnf {
+impl StateModule for proto::Dnf {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::DnfResult;
 
-    fn preliminaries(&self) -> Vec<Change> {
-        (self.update_cache() && !self.cacheonly()).then_some(Change::Refresh).into_iter().collect()
+    fn preliminaries(&self) -> Vec<(Change, Vec<Effect>)> {
+        (self.update_cache() && !self.cacheonly()).then_some((Change::Refresh, Vec::new())).into_iter().collect()
     }
 
     fn observe(&self, context: &Context) -> Result<Observed> {
@@ -75,7 +80,7 @@ impl Module for proto::Dnf {
         }
         let mut seen = look(self, context)?;
         if !seen.proposed.is_empty() {
-            crate::look::refuse_if_looking(context)?;
+            hostwright_host::refuse_if_looking(context)?;
         }
         // What another dnf was in the middle of may have misled us.
         if !seen.proposed.is_empty() && tool::wait_for_others(self, context)? {
@@ -122,7 +127,7 @@ impl Module for proto::Dnf {
                 report.warnings.push(format!("dnf leaves out {names}, for their dependencies or conflicts"));
             }
             if !proposal.is_empty() {
-                changes.push(Change::Transact { command: command.clone(), proposal });
+                changes.push(Change::Transact { command: command.clone(), proposal: proposal.into() });
             }
         }
         let verb = if self.download_only() { "Downloaded" } else { "Installed" };
@@ -145,8 +150,21 @@ impl Module for proto::Dnf {
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        let dnf = tool::dnf(self, context)?.arg("--assumeyes").live();
+    fn effects(&self, change: &Change, seen: &Observed, _: &Context) -> Vec<Effect> {
+        let Change::Transact { proposal, .. } = change else { return Vec::new() };
+        let mut effects = if self.download_only() { Vec::new() } else { proposal.effects(&seen.installed) };
+        if effects.is_empty() {
+            effects.push(Effect::update(resource(
+                "dnf",
+                if self.download_only() { "downloads" } else { "module streams" },
+            )));
+        }
+        let effects = effects.into_iter().map(|effect| effect.because("the installed packages are not as pinned"));
+        shown_together(effects, summary(&proposal.table))
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        let dnf = tool::dnf(self, door)?.arg("--assumeyes").live();
         let output = match change {
             Change::Refresh => dnf.args(["makecache", "--refresh"]).run()?,
             Change::Transact { command, .. } => dnf.args(command).run()?,
@@ -157,7 +175,7 @@ impl Module for proto::Dnf {
         if let Change::Transact { proposal, .. } = change
             && !self.download_only()
         {
-            let undone = proposal.undone(&rpm::installed(self.installroot(), context)?);
+            let undone = proposal.undone(&rpm::installed(self.installroot(), door)?);
             if !undone.is_empty() {
                 report.returns.rc = Some(1);
                 refuse!("dnf reported no error, but {}", undone.join(", and "));
@@ -166,17 +184,8 @@ impl Module for proto::Dnf {
         Ok(())
     }
 
-    fn counts(&self, change: &Change) -> bool {
-        matches!(change, Change::Transact { .. })
-    }
-
-    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
-        let Change::Transact { proposal, .. } = change else { return None };
-        Some(proto::Diff { prepared: Some(proposal.table.clone()), ..Default::default() })
-    }
-
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
-        let msg = match (report.changed, context.intent) {
+        let msg = match (report.changed(), context.intent) {
             _ if !self.list().is_empty() => "",
             (true, Intent::Preview) => "Check mode: No changes made, but would have if not in check mode",
             (true, Intent::Apply) => "",
@@ -186,7 +195,7 @@ impl Module for proto::Dnf {
         report.msg = Some(msg.into());
         // One transaction may have altered what the next had to do.
         if context.intent == Intent::Apply
-            && report.changed
+            && report.changed()
             && !self.download_only()
             && let Ok(now) = rpm::installed(self.installroot(), context)
         {
@@ -199,11 +208,28 @@ impl Module for proto::Dnf {
         }
     }
 
+    /// An upgrade or a file claims no package.
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        Vec::from_iter(self.list.is_none().then(Lock::packages))
+    }
+
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
+        let names =
+            tool::items(&self.name).filter(|spec| *spec != "*" && !plan::is_file(spec) && !self.download_only());
+        names.map(|spec| Claim::Package(plan::bare_name(spec).into())).collect()
+    }
+
+    fn may_be_look(&self) -> bool {
+        self.list.is_none() && !self.name.iter().any(|name| name.contains('/'))
+    }
+}
+
+impl Healable for proto::Dnf {
     fn healing(&self) -> Healing {
         let any = |holds: fn(&str) -> bool| tool::items(&self.name).any(holds);
         match plan::state(self) {
             _ if !self.list().is_empty() => Healing::Reads,
-            _ if self.name.is_empty() && !self.autoremove() => Healing::Deed("it only looks after dnf's cache"),
+            _ if self.name.is_empty() && !self.autoremove() => Healing::Act("it only looks after dnf's cache"),
             _ if self.download_only() => Healing::Uncovered("it only downloads"),
             _ if any(plan::is_file) => Healing::Uncovered("it installs from a file or an address"),
             _ if self.autoremove() => Healing::Uncovered("autoremove"),
@@ -214,31 +240,16 @@ impl Module for proto::Dnf {
         }
     }
 
-    fn withheld(&self, change: &Change, _: &Observed) -> Option<&'static str> {
-        matches!(change, Change::Transact { proposal, .. } if proposal.disturbs).then_some(KEEPS_VERSIONS)
-    }
-
     fn tolerated(&self, seen: &Observed) -> Option<(String, &'static str)> {
         (!seen.later.is_empty()).then(|| (seen.later.join("; "), KEEPS_VERSIONS))
     }
 
-    fn drift(&self, _: &Change) -> Option<String> {
-        Some("the installed packages are not as pinned".into())
+    fn withheld(&self, change: &Change, _: &Observed) -> Option<&'static str> {
+        matches!(change, Change::Transact { proposal, .. } if proposal.disturbs).then_some(KEEPS_VERSIONS)
     }
 
     fn parts(&self) -> Vec<Self> {
         tool::items(&self.name).map(|name| Self { name: vec![name.into()], ..self.clone() }).collect()
-    }
-
-    /// An upgrade or a file claims no package.
-    fn locks(&self, _: &Context) -> Vec<Lock> {
-        Vec::from_iter(self.list.is_none().then(Lock::packages))
-    }
-
-    fn claims(&self, _: &Environment) -> Vec<Claim> {
-        let names =
-            tool::items(&self.name).filter(|spec| *spec != "*" && !plan::is_file(spec) && !self.download_only());
-        names.map(|spec| Claim::Package(plan::bare_name(spec).into())).collect()
     }
 }
 
@@ -345,7 +356,7 @@ fn request(spec: &str, task: &proto::Dnf, seen: &mut Observed, context: &Context
         request.installed = rpm::providers(spec, task.installroot(), context)?;
         // A name that a repository has means that package. So removing runc leaves containerd.io, which provides it.
         if plan::state(task) == State::Absent && !request.installed.is_empty() && !spec.starts_with('/') {
-            crate::look::refuse_if_looking(context)?;
+            hostwright_host::refuse_if_looking(context)?;
             if !tool::query(task, &["--", spec], context)?.is_empty() {
                 request.installed.clear();
             }

@@ -1,7 +1,10 @@
 //! The transaction that dnf proposes for a command, and whether it came about.
 
+use hostwright_host::claim::Claim;
+use hostwright_host::effect::{Effect, Kind};
+use hostwright_host::program::Output;
+
 use super::rpm::Package;
-use crate::host::program::Output;
 
 /// Before a name of which dnf has found only packages that are excluded or locked.
 const FILTERED: &str = "All matches were filtered out by exclude filtering for argument: ";
@@ -34,6 +37,15 @@ pub(crate) struct Proposal {
     pub(super) disturbs: bool,
     pub(super) changes_modules: bool,
     pub(super) table: String,
+    /// Each package that comes or goes.
+    rows: Vec<Row>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+struct Row {
+    kind: Kind,
+    name: String,
+    version: String,
 }
 
 impl Proposal {
@@ -62,6 +74,8 @@ impl Proposal {
                 _ if heading.contains("Groups") => {}
                 _ if heading.contains("module") && !heading.contains("packages") => proposal.changes_modules = true,
                 ("Installing" | "Upgrading" | "Downgrading" | "Reinstalling", [name, arch, version, ..]) => {
+                    let kind = if verb == "Installing" { Kind::Create } else { Kind::Update };
+                    proposal.rows.push(Row { kind, name: (*name).into(), version: (*version).into() });
                     proposal.incoming.push(format!("{name}-{version}.{arch}"));
                     proposal.replaced.extend((verb != "Installing").then(|| format!("{name}.{arch}")));
                     proposal.downgraded.extend((verb == "Downgrading").then(|| (*name).into()));
@@ -70,11 +84,27 @@ impl Proposal {
                         .extend((!heading.contains("dependencies")).then(|| ((*name).into(), (*version).into())));
                 }
                 ("Skipping", [name, ..]) => proposal.skipped.push((*name).into()),
-                ("Removing", [name, arch, version, ..]) => proposal.outgoing.push(format!("{name}-{version}.{arch}")),
+                ("Removing", [name, arch, version, ..]) => {
+                    proposal.rows.push(Row { kind: Kind::Delete, name: (*name).into(), version: (*version).into() });
+                    proposal.outgoing.push(format!("{name}-{version}.{arch}"));
+                }
                 _ => {}
             }
         }
         proposal
+    }
+
+    pub(super) fn effects(&self, installed: &[Package]) -> Vec<Effect> {
+        let effect = |Row { kind, name, version }: &Row| {
+            let effect = Effect::new(*kind, Claim::Package(name.clone()));
+            let old = installed.iter().find(|own| own.name == *name).map(Package::full_version);
+            match kind {
+                Kind::Delete => effect.was("version", version),
+                Kind::Update => effect.was_if_known("version", old).becomes("version", version),
+                _ => effect.becomes("version", version),
+            }
+        };
+        self.rows.iter().map(effect).collect()
     }
 
     /// What is still to do of it, with these packages installed. A repository may have got a later version meanwhile.

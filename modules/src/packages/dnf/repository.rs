@@ -3,19 +3,22 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use hostwright_host::claim::Claim;
+use hostwright_host::config_file::{ConfigFile, file_name, one_line};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::files::change::Change;
+use hostwright_host::files::node;
+use hostwright_host::text::{self, append};
+use hostwright_host::{Context, Environment, expand};
 use hostwright_proto as proto;
 use proto::Presence;
 
-use crate::driver::{Claim, Module, Report};
-use crate::edits::text::append;
-use crate::edits::{IfMissing, Target, text};
-use crate::failure::{Failure, Result, refuse};
-use crate::files::change::Change;
-use crate::files::node;
-use crate::host::config_file::{ConfigFile, file_name, one_line};
-use crate::host::expand;
+use crate::driver::healing::{Healing, IfMissing, Target};
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 use crate::packages::logins;
-use crate::{Context, Environment, Healing};
 
 type Options = BTreeMap<String, String>;
 
@@ -24,7 +27,7 @@ pub(crate) struct Observed {
     folder_exists: bool,
 }
 
-impl Module for proto::YumRepository {
+impl StateModule for proto::YumRepository {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::YumRepositoryResult;
@@ -48,7 +51,7 @@ impl Module for proto::YumRepository {
         if !folder_exists {
             return Err(Failure::missing(format!("the folder {} does not exist", self.reposdir())));
         }
-        file.file.check_names(report)?;
+        file.file.check_names(&mut report.unmet)?;
         let mode = self.file_attributes.as_ref().and_then(|given| given.mode.as_ref()?.kind.as_ref());
         if matches!(mode, Some(proto::mode::Kind::Bits(bits)) if bits & 0o004 != 0) && has_login(self) {
             report.warnings.push(format!("mode lets every user read the login in {}: leave mode out", path(self)));
@@ -59,16 +62,28 @@ impl Module for proto::YumRepository {
         }
     }
 
-    fn apply(&self, change: &Change, context: &Context, _: &mut Report<Self::Returns>) -> Result<()> {
-        change.apply(context).map(drop)
+    fn effects(&self, change: &Change, _: &Observed, context: &Context) -> Vec<Effect> {
+        let removed = (self.state() == Presence::Absent).then(|| format!("[{}]", self.name()));
+        vec![change.effect(context).map_diff(logins::hide).deleting_key(removed)]
     }
 
-    fn diff(&self, change: &Change, context: &Context) -> Option<proto::Diff> {
-        Some(logins::hide(change.diff(context)))
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        change.apply(door).map(drop)
     }
 
-    fn drift(&self, change: &Change) -> Option<String> {
-        Some(change.drift())
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        let path = expand::claimed_through_link(&path(self), environment);
+        vec![Claim::FileKey(proto::FileKey { path, key: format!("[{}]", self.name()) })]
+    }
+
+    fn may_be_look(&self) -> bool {
+        true
+    }
+}
+
+impl Healable for proto::YumRepository {
+    fn healing(&self) -> Healing {
+        Healing::Repaired
     }
 
     fn replay(&self, content: Option<&[u8]>) -> Option<Result<Option<Vec<u8>>>> {
@@ -79,15 +94,6 @@ impl Module for proto::YumRepository {
         // The healer can take only one set of attributes from a task, and a login's matters most.
         let (attributes, if_missing) = (closed(self).or(self.file_attributes.as_ref()), IfMissing::Create);
         Some(Target { path: self.reposdir(), attributes, if_missing, follow: true, backup: false, validate: None })
-    }
-
-    fn healing(&self) -> Healing {
-        Healing::Repaired
-    }
-
-    fn claims(&self, environment: &Environment) -> Vec<Claim> {
-        let path = expand::claimed_through_link(&path(self), environment);
-        vec![Claim::FileKey(proto::FileKey { path, key: format!("[{}]", self.name()) })]
     }
 }
 

@@ -3,11 +3,10 @@
 use std::cmp::Ordering;
 use std::fmt;
 
+use hostwright_host::Context;
+use hostwright_host::failure::Result;
+use hostwright_host::program::Program;
 use hostwright_pyregex::fnmatch;
-
-use crate::Context;
-use crate::failure::Result;
-use crate::host::program::Program;
 
 const FORMAT: &str = r"%{NAME}\t%{EPOCH}\t%{VERSION}\t%{RELEASE}\t%{ARCH}\n";
 

@@ -4,14 +4,13 @@ use std::fs;
 use std::path::Path;
 use std::time::Instant;
 
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::program::Program;
+use hostwright_host::{Context, wait};
 use hostwright_proto as proto;
 use serde_json::{Value, json};
 
 use super::rpm::Package;
-use crate::Context;
-use crate::failure::{Result, refuse};
-use crate::host::program::Program;
-use crate::host::wait;
 
 const LOCKS: [&str; 3] =
     ["/var/lib/dnf/rpmdb_lock.pid", "/var/cache/dnf/metadata_lock.pid", "/var/cache/dnf/download_lock.pid"];

@@ -2,21 +2,25 @@
 
 use std::fs;
 
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::config_file::{ConfigFile, one_line};
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::files::change::Change;
+use hostwright_host::locks::Lock;
+use hostwright_host::text::{self, append};
+use hostwright_host::{Context, Environment, Intent};
 use hostwright_proto as proto;
 use hostwright_pyregex::fnmatch;
 use proto::dnf_versionlock::State;
 
 use super::rpm::{self, Package};
 use super::{plan, tool};
-use crate::driver::{Claim, Module, Report, resource};
-use crate::edits::text;
-use crate::edits::text::append;
-use crate::failure::{Failure, Result, refuse};
-use crate::files::change::Change;
-use crate::host::config_file::{ConfigFile, file_changes, one_line};
-use crate::locks::Lock;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 use crate::system::read_or_empty;
-use crate::{Context, Environment, Healing, Intent};
 
 const SETTINGS: &str = "/etc/dnf/plugins/versionlock.conf";
 
@@ -26,7 +30,7 @@ pub(crate) struct Observed {
     resolved: Vec<String>,
 }
 
-impl Module for proto::DnfVersionlock {
+impl StateModule for proto::DnfVersionlock {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::DnfVersionlockResult;
@@ -83,7 +87,14 @@ impl Module for proto::DnfVersionlock {
         })?)
     }
 
-    file_changes!();
+    fn effects(&self, change: &Change, _: &Observed, context: &Context) -> Vec<Effect> {
+        let removed = matches!(self.state(), State::Absent | State::Clean).then(|| self.name.join(" "));
+        vec![change.effect(context).deleting_key(removed)]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        change.apply(door).map(drop)
+    }
 
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
         let items = match context.intent {
@@ -93,6 +104,16 @@ impl Module for proto::DnfVersionlock {
         report.returns.locklist_post = items.map(|items| proto::TextList { items });
     }
 
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        vec![Lock::packages()]
+    }
+
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
+        self.name.iter().map(|name| resource("version lock", name)).collect()
+    }
+}
+
+impl Healable for proto::DnfVersionlock {
     fn healing(&self) -> Healing {
         match self.state() {
             State::Clean => Healing::Uncovered("it removes every lock, whoever made it"),
@@ -104,14 +125,6 @@ impl Module for proto::DnfVersionlock {
 
     fn parts(&self) -> Vec<Self> {
         self.name.iter().map(|name| Self { name: vec![name.clone()], ..self.clone() }).collect()
-    }
-
-    fn locks(&self, _: &Context) -> Vec<Lock> {
-        vec![Lock::packages()]
-    }
-
-    fn claims(&self, _: &Environment) -> Vec<Claim> {
-        self.name.iter().map(|name| resource("version lock", name)).collect()
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::program::Output;
+
 use super::requirement::normal_name;
-use crate::failure::{Result, refuse};
-use crate::host::program::Output;
 
 /// `pip` runs pip with these arguments. Neither question needs an index.
 pub(super) fn are_broken(names: Vec<String>, pip: impl Fn(&[String]) -> Result<Output>) -> Result<bool> {

@@ -6,21 +6,25 @@ mod requirement;
 
 use std::path::PathBuf;
 
+use hostwright_host::claim::{self, Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::{Effect, Kind, Likelihood};
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::files::scratch::Scratch;
+use hostwright_host::locks::Lock;
+use hostwright_host::program::{self, Program};
+use hostwright_host::step::spelt;
+use hostwright_host::{Context, Environment, Intent, expand, words};
 use hostwright_proto as proto;
 use proto::pip::State;
-
-use crate::driver::{Claim, Module, Report, resource};
-use crate::failure::{Failure, Result, refuse};
-use crate::files::scratch::Scratch;
-use crate::host::program::{self, Program};
-use crate::host::step::spelt;
-use crate::host::{expand, words};
-use crate::locks::Lock;
-use crate::{Context, Environment, Healing, Intent};
 use requirement::Installed;
 
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
+
 /// With one of these, a package that is there already may still be installed.
-const UNSETTLING: [&str; 9] = [
+const REINSTALLING: [&str; 9] = [
     "--upgrade",
     "--force-reinstall",
     "--ignore-installed",
@@ -31,7 +35,7 @@ const UNSETTLING: [&str; 9] = [
     "--constraint",
     "--editable",
 ];
-const UNSETTLING_LETTERS: [char; 6] = ['U', 'I', 't', 'r', 'c', 'e'];
+const REINSTALLING_LETTERS: [char; 6] = ['U', 'I', 't', 'r', 'c', 'e'];
 
 #[derive(Default)]
 pub(crate) struct Observed {
@@ -53,12 +57,13 @@ pub(crate) enum Change {
     /// `constraints` are lines that hold packages at their versions.
     Run {
         command: Vec<String>,
-        changed_already: bool,
+        /// What was there before.
+        installed: Option<Installed>,
         constraints: String,
     },
 }
 
-impl Module for proto::Pip {
+impl StateModule for proto::Pip {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::PipResult;
@@ -81,14 +86,14 @@ impl Module for proto::Pip {
         seen.installed = listed.ok().map(|listed| versions(listed.stdout));
         seen.keeps_versions = context.intent == Intent::Preview;
         let wants_dependencies = !self.extra_args().split_whitespace().any(|word| word.starts_with("--no-dep"));
-        if self.state() != State::Absent && wants_dependencies && is_settled(self, &seen)? {
+        if self.state() != State::Absent && wants_dependencies && is_satisfied(self, &seen)? {
             let plain = names(self)?.iter().filter_map(|name| Some(requirement::plain(name)?.0)).collect();
             seen.lacks_dependencies = dependencies::are_broken(plain, |words| ask(&pip)?.args(words).run())?;
         }
         if context.intent == Intent::Preview
             && self.state() != State::Absent
             && seen.installed.is_some()
-            && !is_settled(self, &seen)?
+            && !is_satisfied(self, &seen)?
             && !is_certain(self, &seen)?
         {
             // Before 22.2 pip has no dry run, and the preview assumes a change.
@@ -119,41 +124,54 @@ impl Module for proto::Pip {
                 "`{} list` does not work: the host needs pip",
                 seen.command.first().map_or("pip", String::as_str)
             ));
-        } else if !seen.is_idle && !is_settled(self, seen)? {
+        } else if !seen.is_idle && !is_satisfied(self, seen)? {
             let kept = seen.installed.iter().flatten().filter(|_| seen.keeps_versions);
             // Distributions have versions that pip would not take as a constraint.
             let kept = kept.filter(|(_, version)| {
                 version.starts_with(|c: char| c.is_ascii_digit()) && !version.contains(['-', '~'])
             });
             let constraints = kept.map(|(name, version)| format!("{name}==={version}\n")).collect();
-            changes.push(Change::Run {
-                command: seen.command.clone(),
-                changed_already: seen.make.is_some(),
-                constraints,
-            });
+            changes.push(Change::Run { command: seen.command.clone(), installed: seen.installed.clone(), constraints });
         }
         Ok(changes)
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        let (command, changed_already, constraints) = match change {
-            Change::MakeEnvironment(command) => return start(self, command, context)?.check().map(drop),
-            Change::Run { command, changed_already, constraints } => (command, *changed_already, constraints),
+    fn effects(&self, change: &Change, seen: &Observed, context: &Context) -> Vec<Effect> {
+        let effect = match change {
+            Change::MakeEnvironment(command) => {
+                let folder = claim::file(environment(self, context).unwrap_or_default());
+                Effect::create(folder).shown_as_text(format!("{}\n", words::join(command)))
+            }
+            Change::Run { .. } => {
+                let claim = resource("Python packages of", seen.command.first().map_or("pip", String::as_str));
+                let kind = match self.state() {
+                    State::Absent => Kind::Delete,
+                    State::Present | State::Unspecified => Kind::Create,
+                    State::Latest | State::Forcereinstall => Kind::Update,
+                };
+                // pip does not say beforehand what else it brings.
+                Effect::new(kind, claim).irreversible().with_likelihood(Likelihood::Likely)
+            }
+        };
+        vec![effect.because("the installed Python packages are not as pinned")]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        let (command, constraints) = match change {
+            Change::MakeEnvironment(command) => return start(self, command, door)?.check().map(drop),
+            Change::Run { command, constraints, .. } => (command, constraints),
         };
         let file = (!constraints.is_empty()).then(|| Scratch::in_memory(constraints.as_bytes())).transpose()?;
         let flag = file.iter().map(|file| format!("--constraint={}", file.path().display()));
-        let output = start(self, command, context)?.args(flag).live().run()?;
-        let did = if self.state() == State::Absent { "Successfully uninstalled" } else { "Successfully installed" };
-        // A quiet pip does not say, so the list has to.
-        let is_quiet = output.stdout.is_empty();
-        report.changed = changed_already || is_quiet || output.stdout.contains(did);
+        let output = start(self, command, door)?.args(flag).live().run()?;
+
         (report.returns.stdout, report.returns.stderr) = (Some(output.stdout.clone()), Some(output.stderr.clone()));
         if output.rc != 0 {
             refuse!("pip failed: {}", output.complaint());
         }
         // pip succeeds where it finds a package outside its environment, or has no record of its files.
         if self.state() == State::Absent && goes_by_list(self) {
-            let now = self.observe(context)?.installed.unwrap_or_default();
+            let now = self.observe(door)?.installed.unwrap_or_default();
             let is_left = |name: &String| requirement::plain(name).is_some_and(|(name, _)| now.contains_key(&name));
             if let Some(name) = names(self)?.into_iter().find(is_left) {
                 refuse!("pip reported no error, but {name} is still installed: {}", output.stdout.trim());
@@ -162,46 +180,15 @@ impl Module for proto::Pip {
         Ok(())
     }
 
-    fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
-        if report.changed && context.intent == Intent::Apply && report.returns.stdout.as_deref() == Some("") {
-            report.changed = self.state() == State::Forcereinstall
-                || self.observe(context).is_ok_and(|now| now.installed != seen.installed);
+    fn took_effect(&self, change: &Change, context: &Context, report: &Report<Self::Returns>) -> bool {
+        let Change::Run { installed, .. } = change else { return true };
+        match (report.returns.stdout(), self.state()) {
+            ("", State::Forcereinstall) => true,
+            // A quiet pip does not say, so the list has to.
+            ("", _) => self.observe(context).is_ok_and(|now| now.installed != *installed),
+            (said, State::Absent) => said.contains("Successfully uninstalled"),
+            (said, _) => said.contains("Successfully installed"),
         }
-    }
-
-    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
-        let Change::MakeEnvironment(command) = change else { return None };
-        Some(proto::Diff { prepared: Some(format!("{}\n", words::join(command))), ..Default::default() })
-    }
-
-    fn healing(&self) -> Healing {
-        let is_plain = names(self).is_ok_and(|names| names.iter().all(|name| requirement::plain(name).is_some()));
-        match self.state() {
-            State::Latest | State::Forcereinstall => Healing::Uncovered("latest"),
-            _ if !is_plain || !goes_by_list(self) => {
-                Healing::Uncovered("only pip and its index know whether it is done")
-            }
-            State::Absent => crate::packages::REMOVAL,
-            _ => Healing::Repaired,
-        }
-    }
-
-    fn withheld(&self, _: &Change, seen: &Observed) -> Option<&'static str> {
-        let (installed, names) = (seen.installed.as_ref()?, names(self).ok()?);
-        let is_other_version = |name: &String| {
-            !requirement::is_met(name, installed)
-                && requirement::plain(name).is_some_and(|(name, _)| installed.contains_key(&name))
-        };
-        names.iter().any(is_other_version).then_some("the healer never changes a package's version")
-    }
-
-    fn drift(&self, _: &Change) -> Option<String> {
-        Some("the installed Python packages are not as pinned".into())
-    }
-
-    fn parts(&self) -> Vec<Self> {
-        let part = |name| Self { name: Some(proto::TextList { items: vec![name] }), version: None, ..self.clone() };
-        names(self).unwrap_or_default().into_iter().map(part).collect()
     }
 
     /// pip has no lock of its own, and a file of requirements claims nothing.
@@ -224,6 +211,34 @@ impl Module for proto::Pip {
     }
 }
 
+impl Healable for proto::Pip {
+    fn healing(&self) -> Healing {
+        let is_plain = names(self).is_ok_and(|names| names.iter().all(|name| requirement::plain(name).is_some()));
+        match self.state() {
+            State::Latest | State::Forcereinstall => Healing::Uncovered("latest"),
+            _ if !is_plain || !goes_by_list(self) => {
+                Healing::Uncovered("only pip and its index know whether it is done")
+            }
+            State::Absent => crate::packages::REMOVAL,
+            _ => Healing::Repaired,
+        }
+    }
+
+    fn withheld(&self, _: &Change, seen: &Observed) -> Option<&'static str> {
+        let (installed, names) = (seen.installed.as_ref()?, names(self).ok()?);
+        let is_other_version = |name: &String| {
+            !requirement::is_met(name, installed)
+                && requirement::plain(name).is_some_and(|(name, _)| installed.contains_key(&name))
+        };
+        names.iter().any(is_other_version).then_some("the healer never changes a package's version")
+    }
+
+    fn parts(&self) -> Vec<Self> {
+        let part = |name| Self { name: Some(proto::TextList { items: vec![name] }), version: None, ..self.clone() };
+        names(self).unwrap_or_default().into_iter().map(part).collect()
+    }
+}
+
 /// The requirements, with `version` in them.
 fn names(task: &proto::Pip) -> Result<Vec<String>> {
     let names = requirement::rejoin(task.name.as_ref().map_or(&[], |list| &list.items));
@@ -240,15 +255,15 @@ fn names(task: &proto::Pip) -> Result<Vec<String>> {
 
 /// Whether the list of installed packages can show the task to be done.
 fn goes_by_list(task: &proto::Pip) -> bool {
-    let unsettles = |word: &str| match word.starts_with("--") {
-        true => UNSETTLING.contains(&word.split('=').next().unwrap_or(word)),
+    let may_reinstall = |word: &str| match word.starts_with("--") {
+        true => REINSTALLING.contains(&word.split('=').next().unwrap_or(word)),
         // What follows -i or -f is an address.
-        false => word.starts_with('-') && word.split(['i', 'f']).next().unwrap_or(word).contains(UNSETTLING_LETTERS),
+        false => word.starts_with('-') && word.split(['i', 'f']).next().unwrap_or(word).contains(REINSTALLING_LETTERS),
     };
-    task.requirements.is_none() && !task.editable() && !task.extra_args().split_whitespace().any(unsettles)
+    task.requirements.is_none() && !task.editable() && !task.extra_args().split_whitespace().any(may_reinstall)
 }
 
-fn is_settled(task: &proto::Pip, seen: &Observed) -> Result<bool> {
+fn is_satisfied(task: &proto::Pip, seen: &Observed) -> Result<bool> {
     let Some(installed) = seen.installed.as_ref().filter(|_| goes_by_list(task)) else { return Ok(false) };
     Ok(!seen.lacks_dependencies
         && names(task)?.iter().all(|name| match task.state() {

@@ -2,16 +2,15 @@
 
 use std::path::PathBuf;
 
+use hostwright_host::failure::Result;
+use hostwright_host::files::scratch::Scratch;
+use hostwright_host::program::{self, Program};
+use hostwright_host::step::Step;
+use hostwright_host::{Context, text};
 use hostwright_proto as proto;
 
 use super::options;
-use crate::Context;
-use crate::edits::text;
-use crate::failure::Result;
-use crate::files::scratch::Scratch;
-use crate::host::download::without_credentials;
-use crate::host::program::{self, Program};
-use crate::host::step::Step;
+use crate::net::download::without_credentials;
 use crate::storage::fstab::escape;
 
 #[derive(Clone)]

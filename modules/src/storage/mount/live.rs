@@ -5,9 +5,10 @@
 use std::fs;
 use std::path::Path;
 
+use hostwright_host::failure::Result;
+use hostwright_host::files::node;
+
 use super::options;
-use crate::failure::Result;
-use crate::files::node;
 use crate::storage::device;
 use crate::storage::mounted::Mounted;
 

@@ -10,25 +10,27 @@ mod source;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use call::Call;
+use hostwright_host::claim::{self, Claim, resource};
+use hostwright_host::config_file::ConfigFile;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Attempt, Failure, Result, refuse};
+use hostwright_host::files::change::Change as FileChange;
+use hostwright_host::files::{links, node};
+use hostwright_host::program::Program;
+use hostwright_host::step::Step;
+use hostwright_host::{Context, Environment, expand, text};
 use hostwright_proto as proto;
+use live::Live;
 use proto::mount::State;
 
 use super::fstab::{self, Entry, Key};
 use super::mounted::Mounted;
-use crate::driver::{Claim, Module, Report, resource};
-use crate::edits::text;
-use crate::failure::{Attempt, Failure, Result, refuse};
-use crate::files::change::Change as FileChange;
-use crate::files::links;
-use crate::files::node;
-use crate::host::config_file::ConfigFile;
-use crate::host::download::without_credentials;
-use crate::host::expand;
-use crate::host::program::Program;
-use crate::host::step::Step;
-use crate::{Context, Environment, Healing};
-use call::Call;
-use live::Live;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
+use crate::net::download::without_credentials;
 
 const HIDDEN: &str = "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER";
 
@@ -54,7 +56,7 @@ pub(crate) enum Change {
     Fstab(Box<FileChange>, [String; 2]),
 }
 
-impl Module for proto::Mount {
+impl StateModule for proto::Mount {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::MountResult;
@@ -127,18 +129,62 @@ impl Module for proto::Mount {
         Ok(first.into_iter().chain(edit).chain(last).collect())
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+    fn effects(&self, change: &Change, _: &Observed, context: &Context) -> Vec<Effect> {
+        let (path, claim) = (self.path(), resource("mount", expand::claimed(self.path(), context.environment)));
+        let effect = match change {
+            Change::Unmount(point) => {
+                let diff = Step::new("umount").arg(point.to_string_lossy()).diff();
+                return vec![Effect::delete(claim).because(format!("{path} is mounted")).shown_as(diff)];
+            }
+            Change::RemoveFolder(point) => Effect::delete(claim::node(point)).journalled(),
+            Change::Mount(call) => {
+                let mount = Effect::create(claim)
+                    .becomes("src", without_credentials(&call.source))
+                    .becomes("fstype", &call.fstype);
+                let mount = mount
+                    .because(format!("{path} is not mounted"))
+                    .shown_as(call.diff().filter(|_| !self.opts_no_log()));
+                let folders = node::missing_folders(&call.point).into_iter();
+                return [mount]
+                    .into_iter()
+                    .chain(folders.map(|folder| Effect::create(claim::node(folder)).journalled()))
+                    .collect();
+            }
+            Change::Remount(call, live) => {
+                let effect = Effect::update(claim).shown_as(as_remount(call, live).diff());
+                if live.unmet(&call.options).is_empty() {
+                    effect
+                } else {
+                    effect.because(format!("{path} is mounted with other options"))
+                }
+            }
+            Change::Fstab(write, [before, after]) => {
+                let diff = matches!(**write, FileChange::Write(_)).then(|| proto::Diff {
+                    before_header: fstab(self).into(),
+                    after_header: fstab(self).into(),
+                    before: before.clone(),
+                    after: after.clone(),
+                    prepared: (before == after).then(|| format!("a password changes in {}\n", fstab(self))),
+                });
+                let effect = write.effect_without_diff().deleting_key(after.is_empty().then(|| path.into()));
+                effect.because(format!("{} has another line for {path}", fstab(self))).shown_as(diff)
+            }
+        };
+        vec![if self.opts_no_log() { effect.shown_as(None) } else { effect }]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         let result = match change {
-            Change::Mount(call) => mount(call, context),
-            Change::Remount(call, before) => remount(call, before, context),
-            Change::Unmount(point) => unmount_all(point, context),
+            Change::Mount(call) => mount(call, door),
+            Change::Remount(call, before) => remount(call, before, door),
+            Change::Unmount(point) => unmount_all(point, door),
             Change::RemoveFolder(point) => {
-                let kept = fs::remove_dir(point).err().filter(|_| point.exists());
+                let kept = door.remove_empty_folder(point).err().filter(|_| point.exists());
                 report.warnings.extend(kept.map(|why| format!("{} was not removed: {why}", point.display())));
                 Ok(())
             }
             Change::Fstab(write, _) => {
-                write.apply(context).map(|kept| report.returns.backup_file = Some(kept.unwrap_or_default()))
+                write.apply(door).map(|kept| report.returns.backup_file = Some(kept.unwrap_or_default()))
             }
         };
         result.map_err(|failure| {
@@ -148,35 +194,20 @@ impl Module for proto::Mount {
         })
     }
 
-    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
-        match change {
-            Change::Unmount(point) => Step::new("umount").arg(point.to_string_lossy()).diff(),
-            _ if self.opts_no_log() => None,
-            Change::Mount(call) => call.diff(),
-            Change::Remount(call, live) => as_remount(call, live).diff(),
-            Change::Fstab(write, [before, after]) if matches!(**write, FileChange::Write(_)) => Some(proto::Diff {
-                before_header: fstab(self).into(),
-                after_header: fstab(self).into(),
-                before: before.clone(),
-                after: after.clone(),
-                prepared: (before == after).then(|| format!("a password changes in {}\n", fstab(self))),
-            }),
-            _ => None,
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        let point = expand::claimed(self.path(), environment);
+        let key = if self.fstype() == "swap" { format!("{point} {}", self.src()) } else { point.clone() };
+        let line = Claim::FileKey(proto::FileKey { path: expand::claimed_through_link(fstab(self), environment), key });
+        match self.state() {
+            State::Mounted => vec![line, resource("mount", point)],
+            State::Absent if point.starts_with('/') => vec![line, resource("mount", point)],
+            State::Absent | State::Present | State::AbsentFromFstab => vec![line],
+            _ => vec![resource("mount", point)],
         }
     }
+}
 
-    fn drift(&self, change: &Change) -> Option<String> {
-        match change {
-            Change::Mount(_) => Some(format!("{} is not mounted", self.path())),
-            Change::Remount(call, live) if !live.unmet(&call.options).is_empty() => {
-                Some(format!("{} is mounted with other options", self.path()))
-            }
-            Change::Unmount(_) => Some(format!("{} is mounted", self.path())),
-            Change::Fstab(..) => Some(format!("{} has another line for {}", fstab(self), self.path())),
-            Change::Remount(..) | Change::RemoveFolder(_) => None,
-        }
-    }
-
+impl Healable for proto::Mount {
     fn healing(&self) -> Healing {
         match self.state() {
             State::Remounted | State::Ephemeral => Healing::Uncovered("it mounts anew on every run"),
@@ -195,18 +226,6 @@ impl Module for proto::Mount {
     fn replay(&self, content: Option<&[u8]>) -> Option<Result<Option<Vec<u8>>>> {
         let new = edited(self, &text::decode(content.unwrap_or_default())).transpose()?;
         Some(new.map(|new| Some(text::encode(&new)).filter(|new| content.is_some() || !new.is_empty())))
-    }
-
-    fn claims(&self, environment: &Environment) -> Vec<Claim> {
-        let point = expand::claimed(self.path(), environment);
-        let key = if self.fstype() == "swap" { format!("{point} {}", self.src()) } else { point.clone() };
-        let line = Claim::FileKey(proto::FileKey { path: expand::claimed_through_link(fstab(self), environment), key });
-        match self.state() {
-            State::Mounted => vec![line, resource("mount", point)],
-            State::Absent if point.starts_with('/') => vec![line, resource("mount", point)],
-            State::Absent | State::Present | State::AbsentFromFstab => vec![line],
-            _ => vec![resource("mount", point)],
-        }
     }
 }
 
@@ -330,18 +349,18 @@ fn outcome_of(call: &Call) -> Result<(Live, String)> {
     Ok((live, unmet))
 }
 
-fn mount(call: &Call, context: &Context) -> Result<()> {
+fn mount(call: &Call, door: &Door) -> Result<()> {
     let made = node::missing_folders(&call.point);
-    made.iter().try_for_each(|folder| fs::create_dir(folder).cannot("make the folder", folder))?;
-    let mounted = call.run(context).and_then(|()| {
+    made.iter().try_for_each(|folder| door.make_folder(folder, 0o777).cannot("make the folder", folder))?;
+    let mounted = call.run(door).and_then(|()| {
         let (_, unmet) = outcome_of(call)?;
         if !unmet.is_empty() {
-            unmount(&call.point, context)?;
+            unmount(&call.point, door)?;
             refuse!("{} could only be mounted without {unmet}, and was unmounted again", call.point.display());
         }
         Ok(())
     });
-    mounted.inspect_err(|_| made.iter().rev().for_each(|folder| drop(fs::remove_dir(folder))))
+    mounted.inspect_err(|_| made.iter().rev().for_each(|folder| drop(door.remove_empty_folder(folder))))
 }
 
 fn as_remount(call: &Call, live: &Live) -> Call {

@@ -4,11 +4,11 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use hostwright_host::Context;
+use hostwright_host::step::Step;
 use hostwright_proto as proto;
 
 use super::options;
-use crate::Context;
-use crate::host::step::Step;
 use crate::storage::fstab::source_path;
 use crate::storage::mounted::{Mounted, block_number};
 
@@ -76,8 +76,8 @@ fn share(source: &str) -> Option<(&str, &str)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Intent;
     use crate::testing::Bench;
+    use hostwright_host::Intent;
 
     #[test]
     fn another_share_or_type_is_told_from_another_name() {

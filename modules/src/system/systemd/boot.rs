@@ -1,6 +1,6 @@
 //! Whether a unit starts at boot, for each word that `systemctl is-enabled` has.
 
-use crate::failure::{Result, refuse};
+use hostwright_host::failure::{Result, refuse};
 
 /// Of a unit that has no `[Install]` of its own, so that neither `enable` nor `disable` does anything.
 const FIXED: [&str; 4] = ["static", "generated", "transient", "alias"];

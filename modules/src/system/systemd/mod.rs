@@ -9,17 +9,21 @@ use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
+use boot::Boot;
+use hostwright_host::claim::Claim;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::program::Program;
+use hostwright_host::{Context, Environment, expand};
 use hostwright_proto as proto;
 use proto::{UnitScope, UnitState};
+use status::Status;
 
 use super::unit_state;
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Failure, Result, refuse};
-use crate::host::expand;
-use crate::host::program::Program;
-use crate::{Context, Environment, Healing};
-use boot::Boot;
-use status::Status;
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 const SUFFIXES: [&str; 11] =
     ["service", "socket", "target", "timer", "mount", "automount", "swap", "path", "slice", "scope", "device"];
@@ -43,14 +47,18 @@ pub(crate) struct Verb {
     unit: Option<String>,
 }
 
-impl Module for proto::Systemd {
+impl StateModule for proto::Systemd {
     type Observed = Observed;
     type Change = Verb;
     type Returns = proto::SystemdResult;
 
-    fn preliminaries(&self) -> Vec<Verb> {
+    fn preliminaries(&self) -> Vec<(Verb, Vec<Effect>)> {
         let verbs = [(self.daemon_reload(), "daemon-reload"), (self.daemon_reexec(), "daemon-reexec")];
-        verbs.into_iter().filter(|(wanted, _)| *wanted).map(|(_, verb)| Verb { verb, unit: None }).collect()
+        verbs
+            .into_iter()
+            .filter(|(wanted, _)| *wanted)
+            .map(|(_, verb)| (Verb { verb, unit: None }, Vec::new()))
+            .collect()
     }
 
     fn observe(&self, context: &Context) -> Result<Observed> {
@@ -130,27 +138,56 @@ impl Module for proto::Systemd {
         Ok(verbs.into_iter().map(|(verb, unit)| Verb { verb, unit: Some(unit.into()) }).collect())
     }
 
-    fn apply(&self, Verb { verb, unit }: &Verb, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        run(self, verb, unit.as_deref(), context)?;
+    fn effects(&self, Verb { verb, unit }: &Verb, seen: &Observed, _: &Context) -> Vec<Effect> {
+        let Some(unit) = unit else { return Vec::new() };
+        let (name, state) = (claimed_name(self), seen.status.get("ActiveState"));
+        let (effect, found) = match *verb {
+            "start" => (Effect::update(Claim::UnitState(name)).changing("state", state, "active"), "is not running"),
+            "stop" => (Effect::update(Claim::UnitState(name)).changing("state", state, "inactive"), "is running"),
+            "restart" => (Effect::restart(Claim::UnitState(name)), "is not running"),
+            "enable" => (Effect::update(Claim::UnitEnabled(name)).changing("enabled", false, true), "is disabled"),
+            "disable" | "disable --runtime" => {
+                (Effect::update(Claim::UnitEnabled(name)).changing("enabled", true, false), "is enabled")
+            }
+            "mask" => (Effect::update(Claim::UnitMasked(name)).changing("masked", false, true), "is not masked"),
+            "unmask" | "unmask --runtime" => {
+                (Effect::update(Claim::UnitMasked(name)).changing("masked", true, false), "is masked")
+            }
+            _ => return vec![Effect::restart(Claim::UnitState(name))],
+        };
+        vec![effect.because(format!("{unit} {found}"))]
+    }
+
+    fn apply(&self, Verb { verb, unit }: &Verb, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        run(self, verb, unit.as_deref(), door)?;
         match (*verb, unit) {
             (_, None) => Ok(()),
             ("start" | "stop" | "restart" | "reload", _) if self.no_block() => Ok(()),
             ("start" | "stop" | "restart" | "reload", Some(unit)) => {
-                report.warnings.extend(confirm_state(self, verb, unit, context)?);
+                report.warnings.extend(confirm_state(self, verb, unit, door)?);
                 Ok(())
             }
-            (_, Some(unit)) => confirm_links(self, verb, unit, context),
+            (_, Some(unit)) => confirm_links(self, verb, unit, door),
         }
     }
 
-    fn counts(&self, change: &Verb) -> bool {
-        change.unit.is_some()
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
+        let unit = || claimed_name(self);
+        let state = self.state.map(|_| Claim::UnitState(unit()));
+        let enabled = self.enabled.map(|_| Claim::UnitEnabled(unit()));
+        [state, enabled, self.masked.map(|_| Claim::UnitMasked(unit()))].into_iter().flatten().collect()
     }
 
+    fn may_be_look(&self) -> bool {
+        true
+    }
+}
+
+impl Healable for proto::Systemd {
     fn healing(&self) -> Healing {
         match self.state() {
-            UnitState::Restarted | UnitState::Reloaded => Healing::Deed("a restart or reload"),
-            _ if self.claims(&Environment::new()).is_empty() => Healing::Deed("a reload of systemd"),
+            UnitState::Restarted | UnitState::Reloaded => Healing::Act("a restart or reload"),
+            _ if self.claims(&Environment::new()).is_empty() => Healing::Act("a reload of systemd"),
             _ => Healing::Repaired,
         }
     }
@@ -164,19 +201,6 @@ impl Module for proto::Systemd {
             && (self.state.is_none() || (self.state() == UnitState::Started && has_invocation(&name)))
     }
 
-    fn drift(&self, Verb { verb, unit }: &Verb) -> Option<String> {
-        let found = match *verb {
-            "start" | "restart" => "is not running",
-            "stop" => "is running",
-            "enable" => "is disabled",
-            "disable" | "disable --runtime" => "is enabled",
-            "mask" => "is not masked",
-            "unmask" | "unmask --runtime" => "is masked",
-            _ => return None,
-        };
-        Some(format!("{} {found}", unit.as_ref()?))
-    }
-
     fn parts(&self) -> Vec<Self> {
         let bare = Self { state: None, enabled: None, masked: None, ..self.clone() };
         let parts = [
@@ -186,22 +210,14 @@ impl Module for proto::Systemd {
         ];
         parts.into_iter().filter(|part| *part != bare).collect()
     }
-
-    fn claims(&self, _: &Environment) -> Vec<Claim> {
-        let scope = scope_name(self).map(|scope| format!("{scope}/")).unwrap_or_default();
-        let unit = || format!("{scope}{}", full_name(self));
-        let state = self.state.map(|_| Claim::UnitState(unit()));
-        let enabled = self.enabled.map(|_| Claim::UnitEnabled(unit()));
-        [state, enabled, self.masked.map(|_| Claim::UnitMasked(unit()))].into_iter().flatten().collect()
-    }
 }
 
-impl Module for proto::Service {
+impl StateModule for proto::Service {
     type Observed = Observed;
     type Change = Verb;
     type Returns = proto::SystemdResult;
 
-    fn preliminaries(&self) -> Vec<Verb> {
+    fn preliminaries(&self) -> Vec<(Verb, Vec<Effect>)> {
         unit(self).preliminaries()
     }
 
@@ -220,14 +236,24 @@ impl Module for proto::Service {
         unit(self).decide(seen, report)
     }
 
-    fn apply(&self, verb: &Verb, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        unit(self).apply(verb, context, report)
+    fn effects(&self, verb: &Verb, seen: &Observed, context: &Context) -> Vec<Effect> {
+        unit(self).effects(verb, seen, context)
     }
 
-    fn counts(&self, verb: &Verb) -> bool {
-        unit(self).counts(verb)
+    fn apply(&self, verb: &Verb, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        unit(self).apply(verb, door, report)
     }
 
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        unit(self).claims(environment)
+    }
+
+    fn may_be_look(&self) -> bool {
+        true
+    }
+}
+
+impl Healable for proto::Service {
     fn healing(&self) -> Healing {
         unit(self).healing()
     }
@@ -236,16 +262,8 @@ impl Module for proto::Service {
         unit(self).is_plainly_right()
     }
 
-    fn drift(&self, verb: &Verb) -> Option<String> {
-        unit(self).drift(verb)
-    }
-
     fn parts(&self) -> Vec<Self> {
         unit(self).parts().into_iter().map(|part| Self { systemd: Some(part), ..self.clone() }).collect()
-    }
-
-    fn claims(&self, environment: &Environment) -> Vec<Claim> {
-        unit(self).claims(environment)
     }
 }
 
@@ -257,6 +275,11 @@ fn full_name(task: &proto::Systemd) -> String {
     let name = task.name();
     let has_suffix = name.rsplit_once('.').is_some_and(|(_, suffix)| SUFFIXES.contains(&suffix));
     format!("{name}{}", if has_suffix { "" } else { ".service" })
+}
+
+fn claimed_name(task: &proto::Systemd) -> String {
+    let scope = scope_name(task).map(|scope| format!("{scope}/")).unwrap_or_default();
+    format!("{scope}{}", full_name(task))
 }
 
 /// A mask is a link to `/dev/null`, or an empty file.

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use hostwright_host::failure::{Result, refuse};
 use hostwright_proto::UnitState;
-
-use crate::failure::{Result, refuse};
 
 /// It is meant to fail and start again until kubeadm gives it a config.
 const WAITS_BY_FAILING: &str = "kubelet.service";

@@ -5,14 +5,18 @@ mod tool;
 
 use std::path::PathBuf;
 
+use hostwright_host::claim::{self, Claim};
+use hostwright_host::door::Door;
+use hostwright_host::effect::{Effect, Likelihood};
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::links;
+use hostwright_host::{Context, Environment, Intent, expand};
 use hostwright_proto as proto;
 use tool::{Git, Version};
 
-use crate::driver::{Claim, Module, Report};
-use crate::failure::{Result, refuse};
-use crate::files::links;
-use crate::host::expand;
-use crate::{Context, Environment, Healing, Intent};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
 
 pub(crate) struct Observed {
     checkout: Option<Checkout>,
@@ -36,6 +40,8 @@ struct Checkout {
 
 pub(crate) enum Change {
     Clone(Version),
+    /// It does nothing, and Ansible reports it as a change.
+    LeaveUncloned,
     Relocate(PathBuf),
     Discard,
     SetUrl {
@@ -54,7 +60,7 @@ pub(crate) enum Change {
     },
 }
 
-impl Module for proto::Git {
+impl StateModule for proto::Git {
     type Observed = Observed;
     type Change = Change;
     type Returns = proto::GitResult;
@@ -113,7 +119,7 @@ impl Module for proto::Git {
                 && git.run(&["submodule", "status", "--recursive"])?.lines().any(|line| !line.starts_with(' ')),
             relocation: git
                 .path(&self.separate_git_dir)
-                .map(|wanted| (folder, crate::files::node::resolve(&wanted)))
+                .map(|wanted| (folder, hostwright_host::files::node::resolve(&wanted)))
                 .filter(|(now, wanted)| wanted != now),
             commit,
             branch,
@@ -134,7 +140,7 @@ impl Module for proto::Git {
         }
         match (&seen.checkout, seen.version.clone()) {
             (None, _) if !self.clone.unwrap_or(true) => {
-                report.changed = true;
+                changes.push(Change::LeaveUncloned);
                 return Ok(changes);
             }
             (_, None) => {}
@@ -167,23 +173,37 @@ impl Module for proto::Git {
                 differ: seen.checkout.as_ref().is_some_and(|checkout| checkout.submodules_differ),
             });
         }
-        changes.extend(self.archive.as_ref().map(|_| Change::Archive { is_stale: seen.archive_is_stale }));
+        let is_stale =
+            seen.archive_is_stale || changes.iter().any(|change| matches!(change, Change::Update { moves: true, .. }));
+        changes.extend(self.archive.as_ref().map(|_| Change::Archive { is_stale }));
         Ok(changes)
     }
 
-    fn counts(&self, change: &Change) -> bool {
-        !matches!(
-            change,
-            Change::Update { moves: false, .. }
-                | Change::Submodules { differ: false }
-                | Change::Archive { is_stale: false }
-        )
+    fn effects(&self, change: &Change, seen: &Observed, context: &Context) -> Vec<Effect> {
+        let path = |given: &str| claim::file(expand::path(given, context.environment));
+        let (checkout, before) =
+            (path(self.dest()), seen.checkout.as_ref().and_then(|checkout| checkout.commit.as_ref()));
+        let moving = |effect: Effect, version: &Version| {
+            let effect = effect.was_if_known("commit", before).becomes("commit", version.commit());
+            effect.shown_as_text(format!("{} goes to {}", self.dest(), version.commit()))
+        };
+        vec![match change {
+            Change::Clone(version) => moving(Effect::create(checkout), version),
+            Change::Update { version, moves: true } => moving(Effect::update(checkout), version),
+            Change::Update { moves: false, .. } | Change::Archive { is_stale: false } => return Vec::new(),
+            Change::LeaveUncloned => Effect::unknown("there is no checkout, and clone is off"),
+            Change::Relocate(folder) => Effect::update(claim::file(folder)),
+            Change::Discard | Change::SetUrl { .. } | Change::Submodules { differ: true } => Effect::update(checkout),
+            Change::Submodules { differ: false } => Effect::update(checkout).with_likelihood(Likelihood::Unlikely),
+            Change::Archive { is_stale: true } => Effect::update(path(self.archive())).journalled(),
+        }]
     }
 
-    fn apply(&self, change: &Change, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        let git = Git::new(self, context)?;
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        let git = Git::new(self, door)?;
         match change {
-            Change::Clone(version) => git.clone_at(version)?,
+            Change::Clone(version) => git.clone_at(version, door)?,
+            Change::LeaveUncloned => {}
             Change::Relocate(folder) => {
                 drop(git.program(&["init", "--quiet", "--separate-git-dir"])?.arg(folder).check()?)
             }
@@ -194,28 +214,25 @@ impl Module for proto::Git {
             Change::Update { version, .. } => git.fetch(version).and_then(|()| git.switch(version))?,
             Change::Submodules { .. } => {
                 if git.update_submodules()? {
-                    (report.changed, report.returns.submodules_changed) = (true, Some(true));
+                    report.returns.submodules_changed = Some(true);
                 }
             }
             Change::Archive { .. } => {
-                report.changed |=
-                    git.path(&self.archive).map(|path| git.write_archive(&path)).transpose()? == Some(true);
+                if let Some(path) = git.path(&self.archive) {
+                    git.write_archive(&path, door)?;
+                }
             }
         }
         Ok(())
     }
 
-    fn diff(&self, change: &Change, _: &Context) -> Option<proto::Diff> {
-        let (Change::Clone(version) | Change::Update { version, moves: true }) = change else { return None };
-        Some(proto::Diff {
-            prepared: Some(format!("{} goes to {}", self.dest(), version.commit())),
-            ..Default::default()
-        })
+    fn took_effect(&self, _: &Change, _: &Context, report: &Report<Self::Returns>) -> bool {
+        report.returns.submodules_changed()
     }
 
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
         // A commit may have been named by its first digits.
-        if let (Intent::Apply, Some(Version::Commit(name)), true) = (context.intent, &seen.version, report.changed) {
+        if let (Intent::Apply, Some(Version::Commit(name)), true) = (context.intent, &seen.version, report.changed()) {
             report.returns.after =
                 Git::new(self, context).and_then(|git| git.commit_of(name)).ok().flatten().or(Some(name.clone()));
         }
@@ -228,7 +245,9 @@ impl Module for proto::Git {
             .map(|path| Claim::File(expand::claimed_through_link(path, environment)))
             .collect()
     }
+}
 
+impl Healable for proto::Git {
     fn healing(&self) -> Healing {
         Healing::Uncovered("a checkout needs its remote")
     }

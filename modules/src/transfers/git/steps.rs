@@ -3,12 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::door::Door;
+use hostwright_host::expand;
+use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::files::attributes::Wanted;
+use hostwright_host::files::node::{self, Node};
+use hostwright_host::files::scratch::Scratch;
+
 use super::tool::{Git, Version};
-use crate::failure::{Attempt, Result, refuse};
-use crate::files::attributes::Wanted;
-use crate::files::node::{self, Node};
-use crate::files::scratch::Scratch;
-use crate::host::expand;
 
 impl Git<'_> {
     fn depth(&self) -> Option<String> {
@@ -20,7 +22,7 @@ impl Git<'_> {
     }
 
     /// A checkout whose version turns out to be missing or unsigned is taken away again.
-    pub(super) fn clone_at(&self, version: &Version) -> Result<()> {
+    pub(super) fn clone_at(&self, version: &Version, door: &Door) -> Result<()> {
         let task = self.task;
         let mut options = vec![if task.bare() { "--bare".into() } else { format!("--origin={}", task.remote()) }];
         let named = match version {
@@ -42,7 +44,7 @@ impl Git<'_> {
             // git clones only into an empty folder, so all that is there is the clone's.
             let inside = fs::read_dir(&self.dest).into_iter().flatten().flatten().map(|entry| entry.path());
             for path in inside.chain(self.path(&task.separate_git_dir)).chain(is_new.then(|| self.dest.clone())) {
-                let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
+                let _ = door.remove_file(&path).or_else(|_| door.remove_tree(&path));
             }
         })
     }
@@ -139,9 +141,9 @@ impl Git<'_> {
         Ok((!content.equals(path, Node::at(path)?.as_ref())?).then_some(content))
     }
 
-    pub(super) fn write_archive(&self, path: &Path) -> Result<bool> {
-        let Some(content) = self.fresh_archive(path)? else { return Ok(false) };
-        fs::create_dir_all(node::parent(path)).cannot("make the folder of", path)?;
-        content.replace(path, Node::at(path)?.as_ref(), &Wanted::default(), false)?.apply(self.context).map(|_| true)
+    pub(super) fn write_archive(&self, path: &Path, door: &Door) -> Result<()> {
+        let Some(content) = self.fresh_archive(path)? else { return Ok(()) };
+        door.make_folders(node::parent(path), 0o777).cannot("make the folder of", path)?;
+        content.replace(path, Node::at(path)?.as_ref(), &Wanted::default(), false)?.apply(door).map(drop)
     }
 }

@@ -2,13 +2,11 @@
 
 use std::path::PathBuf;
 
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::program::{self, Program};
+use hostwright_host::{Context, expand, words};
 use hostwright_proto as proto;
 use hostwright_web::GitLogin;
-
-use crate::Context;
-use crate::failure::{Result, refuse};
-use crate::host::program::{self, Program};
-use crate::host::{expand, words};
 
 pub(super) struct Git<'a> {
     pub(super) task: &'a proto::Git,

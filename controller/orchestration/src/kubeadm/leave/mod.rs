@@ -31,6 +31,12 @@ pub(super) async fn remove(context: &ClusterContext<'_>, task: &proto::KubeadmJo
     }
     let mut journal = Journal::new(context)?;
     let ending = leave(&mut journal, task, hosts, false).await;
+    if journal.result.changed {
+        let membership = proto::Resource { kind: "cluster".into(), name: "membership".into() };
+        let claim = Some(proto::Claim { kind: Some(proto::claim::Kind::Resource(membership)) });
+        let removal = proto::Effect { claim, kind: proto::effect::Kind::Delete.into(), ..Default::default() };
+        journal.result.effects.insert(0, removal);
+    }
     Ok(journal.close(ending))
 }
 

@@ -1,0 +1,65 @@
+//! An effect as the reports have it.
+
+use std::collections::BTreeMap;
+
+use hostwright_proto as proto;
+use proto::claim::Kind as Claim;
+use serde::Serialize;
+
+#[derive(Serialize)]
+pub(super) struct Effect {
+    kind: String,
+    /// What sort of thing `name` names.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    of: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    name: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    key: String,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    before: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    after: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    reason: String,
+    reversal: String,
+}
+
+impl From<&proto::Effect> for Effect {
+    fn from(effect: &proto::Effect) -> Self {
+        let (of, name, key) = match effect.claim.as_ref().and_then(|claim| claim.kind.as_ref()) {
+            None => ("", "", ""),
+            Some(Claim::File(path)) => ("file", &**path, ""),
+            Some(Claim::Path(path)) => ("path", &**path, ""),
+            Some(Claim::FileKey(part)) => ("file", &*part.path, &*part.key),
+            Some(Claim::UnitState(unit) | Claim::UnitEnabled(unit) | Claim::UnitMasked(unit)) => ("unit", &**unit, ""),
+            Some(Claim::Package(name)) => ("package", &**name, ""),
+            Some(Claim::User(name)) => ("user", &**name, ""),
+            Some(Claim::Group(name)) => ("group", &**name, ""),
+            Some(Claim::Sysctl(name)) => ("sysctl", &**name, ""),
+            Some(Claim::Resource(resource)) => (&*resource.kind, &*resource.name, ""),
+        };
+        Self {
+            kind: effect.kind().as_str_name().trim_start_matches("KIND_").to_lowercase(),
+            of: of.into(),
+            name: name.into(),
+            key: key.into(),
+            before: effect.before.clone(),
+            after: effect.after.clone(),
+            reason: effect.reason.clone(),
+            reversal: effect.reversal().as_str_name().trim_start_matches("REVERSAL_").to_lowercase(),
+        }
+    }
+}
+
+impl Effect {
+    /// Edits every text that a host has sent.
+    pub(super) fn edit_texts(&mut self, edit: impl Fn(&mut String)) {
+        [&mut self.of, &mut self.name, &mut self.key, &mut self.reason].into_iter().for_each(&edit);
+        for properties in [&mut self.before, &mut self.after] {
+            let mut pairs = Vec::from_iter(std::mem::take(properties));
+            pairs.iter_mut().flat_map(|(name, value)| [name, value]).for_each(&edit);
+            properties.extend(pairs);
+        }
+    }
+}

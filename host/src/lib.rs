@@ -1,0 +1,32 @@
+//! How modules read a host, and the one door by which they change it. It knows no module.
+//!
+//! - [`door`] is the way of every change. It holds the task's [`locks`], and notes in a [`journal`] what was there.
+//! - An [`effect`] is a change as data, and a [`claim`] names what it touches.
+//! - [`files`] observes paths, and has the changes to them. [`text_file`] and [`config_file`] plan those for a text.
+//! - [`program`] starts programs, and a [`step`] is one such start as a value.
+//! - [`Context`] is what the agent tells a module, and [`failure`] why a task failed.
+//! - [`expand`], [`names`], [`text`], [`wait`] and [`words`] are small tools for arguments, accounts and time.
+
+pub mod claim;
+pub mod config_file;
+mod context;
+pub mod door;
+pub mod effect;
+pub mod expand;
+pub mod failure;
+pub mod files;
+pub mod journal;
+pub mod locks;
+pub mod names;
+pub mod program;
+pub mod step;
+pub mod text;
+pub mod text_file;
+pub mod wait;
+pub mod words;
+
+pub use context::{Context, Environment, Intent, Link, Reserved, Stream, refuse_if_looking};
+
+pub fn random<const N: usize>() -> failure::Result<[u8; N]> {
+    Ok(ring::rand::generate(&ring::rand::SystemRandom::new()).map_err(|_| "the host has no random numbers")?.expose())
+}
