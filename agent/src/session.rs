@@ -8,12 +8,8 @@ use std::sync::Arc;
 use futures_util::{FutureExt, Stream, StreamExt};
 use hostwright_host::Link;
 use hostwright_host::claim::Claim;
-use hostwright_proto::{
-    Admitted, Become, CHUNK_BYTES, Finish, Outcome, Part, Reply, Request, Run, Welcome, reply, request,
-};
+use hostwright_proto::{Admitted, Become, Finish, Outcome, Request, Run, Welcome, reply, request};
 use nix::unistd::{Uid, User};
-use prost::Message;
-use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
 use crate::heal::runs::{Held, RunLock, Visit};

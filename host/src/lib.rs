@@ -5,7 +5,7 @@
 //! - [`files`] observes paths, and has the changes to them. [`text_file`] and [`config_file`] plan those for a text.
 //! - [`program`] starts programs, and a [`step`] is one such start as a value.
 //! - [`Context`] is what the agent tells a module, and [`failure`] why a task failed.
-//! - [`expand`], [`names`], [`text`], [`wait`] and [`words`] are small tools for arguments, accounts and time.
+//! - [`expand`], [`mask`], [`names`], [`text`], [`wait`] and [`words`] are small tools that their names explain.
 
 pub mod claim;
 pub mod config_file;
@@ -17,6 +17,7 @@ pub mod failure;
 pub mod files;
 pub mod journal;
 pub mod locks;
+pub mod mask;
 pub mod names;
 pub mod program;
 pub mod step;

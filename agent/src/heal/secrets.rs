@@ -15,7 +15,7 @@ impl Secrets {
 
     pub(super) fn mask(&self, text: &str) -> String {
         let spans = |secret| text.match_indices(secret).map(|(start, found)| (start, start + found.len()));
-        hostwright_modules::mask_spans(text, self.0.iter().map(String::as_str).flat_map(spans).collect())
+        hostwright_host::mask::mask_spans(text, self.0.iter().map(String::as_str).flat_map(spans).collect())
     }
 }
 

@@ -5,8 +5,8 @@ use std::io;
 
 use hostwright_catalog as catalog;
 use hostwright_engine::{Status, TaskResult};
+use hostwright_host::{Context, Intent, Link, Stream};
 use hostwright_lang::{Error, Map, Result, Value, yaml};
-use hostwright_modules::{Context, Intent, Link, Stream};
 use hostwright_proto as proto;
 use hostwright_screen::Screen;
 

@@ -61,7 +61,7 @@ pub enum Existing {
 /// Writes a whole file or none, for its owner alone.
 pub fn write_private(path: &Path, text: &str, existing: Existing) -> Result<()> {
     let write = || {
-        let mut draft = hostwright_modules::Draft::of(path, 0o600)?;
+        let mut draft = hostwright_host::files::draft::Draft::of(path, 0o600)?;
         draft.file().write_all(text.as_bytes())?;
         draft.file().sync_all()?;
         if existing == Existing::Replace { draft.replace() } else { draft.create(path) }?;

@@ -14,7 +14,7 @@ pub(super) fn add(value: &Value, is_written: bool, mask: &Mask) {
     }
     // The diff of an object comes with its values masked already.
     let hide = |text: &str| {
-        if !text.starts_with(hostwright_modules::MASK) {
+        if !text.starts_with(hostwright_host::mask::MASK) {
             mask.add(text, Secrecy::Decrypted);
         }
     };

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use hostwright_host::mask::{MASK, mask_spans};
 use hostwright_lang::mask::{Found, Mask, Secrecy};
 use hostwright_lang::{Map, Value};
-use hostwright_modules::{MASK, mask_spans};
 
 use super::cluster_secrets;
 

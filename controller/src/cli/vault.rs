@@ -293,7 +293,7 @@ fn write(file: &Path, content: &[u8]) -> Result<()> {
             return fs::write(file, content);
         }
         let target = file.canonicalize().unwrap_or_else(|_| file.to_owned());
-        let mut new = hostwright_modules::Draft::of(&target, 0o600)?;
+        let mut new = hostwright_host::files::draft::Draft::of(&target, 0o600)?;
         new.file().write_all(content)?;
         if let Some(old) = old {
             // Only root may give a file away; for others the new owner is the one who could already replace it.

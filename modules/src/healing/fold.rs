@@ -1,5 +1,10 @@
 //! Several tasks on one path as one: their edits are replayed in memory, and only the end state is compared.
 
+use hostwright_core_modules::driver;
+use hostwright_core_modules::driver::healing::{Healing, Health};
+use hostwright_core_modules::driver::kinds::{Healable, StateModule};
+use hostwright_core_modules::driver::report::Report;
+use hostwright_core_modules::files::assemble;
 use hostwright_host::claim::Claim;
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
@@ -17,11 +22,6 @@ use proto::mode::Kind as ModeKind;
 use proto::task::Module as Task;
 
 use super::agree::fit;
-use crate::driver;
-use crate::driver::healing::{Healing, Health};
-use crate::driver::kinds::{Healable, StateModule};
-use crate::driver::report::Report;
-use crate::files::assemble;
 
 /// How a pinned task relates to the earlier ones on its path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,5 +10,5 @@ mod wishes;
 
 pub use agree::{agree, survives};
 pub use fold::{Folding, edits_from_nothing, folding, idle_among, inherits_from, reconcile_together};
-pub use pinned_form::{Pinnable, Source, pinned_form, source};
+pub use pinned_form::{Source, pinned_form, source};
 pub use wishes::{command_words, named_by_command, unit_wishes};

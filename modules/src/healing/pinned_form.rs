@@ -1,34 +1,16 @@
 //! The form in which a task is pinned, which depends on where its content comes from.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use hostwright_core_modules::driver::healing::{Healing, Pinnable};
+use hostwright_core_modules::net::download::is_url;
 use hostwright_host::{Context, Environment, expand};
 use hostwright_ostext::to_path;
 use hostwright_proto as proto;
 use proto::task::Module as Task;
 
-use crate::driver::healing::Healing;
-use crate::net::download::is_url;
-
 /// Any user can put a file there once the real one has been cleared away.
 const OPEN_TO_ALL: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
-
-/// A task in the form that is pinned.
-pub struct Pinnable {
-    pub task: proto::Task,
-    /// The content that it writes, and a file on the host that holds it now, if one does.
-    pub content: Option<(proto::Blob, Option<PathBuf>)>,
-    /// The path on the host that it reads whenever it is checked.
-    pub source: Option<String>,
-    /// The download that repairs it. `task` then only recognises the content.
-    pub download: Option<proto::Task>,
-}
-
-impl Pinnable {
-    pub(crate) fn of(module: Task) -> Self {
-        Self { task: proto::Task { module: Some(module) }, content: None, source: None, download: None }
-    }
-}
 
 /// Where a file's content comes from.
 #[derive(Debug, PartialEq, Eq)]
@@ -85,7 +67,8 @@ pub fn pinned_form(task: &proto::Task, context: &Context) -> Result<Vec<Pinnable
         }
         other => return Ok(vec![Pinnable::of(other.clone())]),
     };
-    let mut pinnable = crate::files::pinned_copy::copy(copy, context).map_err(|failure| failure.msg)?;
+    let mut pinnable =
+        hostwright_core_modules::files::pinned_copy::copy(copy, context).map_err(|failure| failure.msg)?;
     if source == Some(Source::Server) {
         for one in &mut pinnable {
             one.download = Some(task.clone());

@@ -1,13 +1,13 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use hostwright_core_modules::driver::healing::{Health, Pinnable};
 use hostwright_host::Intent;
 use hostwright_proto as proto;
 use proto::file::State;
 use proto::task::Module;
 
 use super::*;
-use crate::driver::healing::Health;
 use crate::testing::{Bench, blob};
 
 fn task(module: Module) -> proto::Task {

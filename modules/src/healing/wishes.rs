@@ -1,12 +1,12 @@
 //! What a task asks of units, and what the plainest command lines ask for.
 
+use hostwright_core_modules::driver::kinds::StateModule;
 use hostwright_host::{Environment, expand, words};
 use hostwright_proto as proto;
 use proto::UnitState;
 use proto::claim::Kind;
 use proto::task::Module as Task;
 
-use crate::driver::kinds::StateModule;
 use crate::registry::finest_parts;
 
 /// The system's units that the task wants up (`true`) or down, in its own order.

@@ -1,8 +1,8 @@
 //! A machine config: the main document, and the further ones that later releases of Talos move its keys to.
 
-use hostwright_modules::MASK;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::mask::MASK;
 use hostwright_lang::{Error, Result, json, yaml};
 use serde_json::Value;
 

@@ -49,7 +49,7 @@ impl FactCache {
     pub fn write(&self, host: &str, facts: Value) -> io::Result<()> {
         let text = json::dump(&facts, Some(4), true).map_err(io::Error::other)?;
         std::fs::create_dir_all(&self.folder)?;
-        let mut draft = hostwright_modules::Draft::of(&self.files(host)[0], 0o600)?;
+        let mut draft = hostwright_host::files::draft::Draft::of(&self.files(host)[0], 0o600)?;
         draft.file().write_all(text.as_bytes())?;
         draft.replace()
     }

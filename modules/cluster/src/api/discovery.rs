@@ -1,0 +1,134 @@
+//! The kinds that a cluster serves.
+
+use hostwright_host::Context;
+use serde_json::Value;
+
+use super::{Api, Rejection, escape};
+use crate::json::{items, slot, text};
+
+type Found<T> = Result<T, Rejection>;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Resource {
+    pub(crate) api_version: String,
+    /// As discovery describes it.
+    pub(crate) described: Value,
+}
+
+fn root(api_version: &str) -> String {
+    match api_version.split_once('/') {
+        Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
+        None => format!("/api/{}", escape(api_version)),
+    }
+}
+
+impl Resource {
+    pub(crate) fn kind(&self) -> &str {
+        text(&self.described["kind"])
+    }
+
+    pub(crate) fn is_namespaced(&self) -> bool {
+        self.described["namespaced"] == true
+    }
+
+    /// Either part may be empty.
+    pub(crate) fn path(&self, namespace: &str, name: &str) -> String {
+        let mut path = root(&self.api_version);
+        if self.is_namespaced() && !namespace.is_empty() {
+            path += &format!("/namespaces/{}", escape(namespace));
+        }
+        path += &format!("/{}", text(&self.described["name"]));
+        if name.is_empty() { path } else { format!("{path}/{}", escape(name)) }
+    }
+
+    pub(crate) fn path_of(&self, object: &Value) -> String {
+        self.path(text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"]))
+    }
+
+    pub(crate) fn stamp(&self, object: &mut Value) {
+        *slot(object, &["apiVersion"]) = self.api_version.as_str().into();
+        *slot(object, &["kind"]) = self.kind().into();
+    }
+
+    pub(crate) fn answers_to(&self, name: &str) -> bool {
+        let names = ["kind", "name", "singularName"].map(|key| &self.described[key]);
+        names.into_iter().chain(items(&self.described["shortNames"])).any(|own| text(own).eq_ignore_ascii_case(name))
+    }
+}
+
+impl Api {
+    fn discover(&self, path: &str, context: &Context) -> Found<Value> {
+        if let Some(known) = self.discovered.borrow().get(path) {
+            return Ok(known.clone());
+        }
+        let answer = self.get(path, context)?;
+        self.discovered.borrow_mut().insert(path.into(), answer.clone());
+        Ok(answer)
+    }
+
+    /// For when a kind may have come since.
+    pub(crate) fn forget_kinds(&self) {
+        self.discovered.take();
+    }
+
+    pub(crate) fn kinds_of(&self, api_version: &str, context: &Context) -> Found<Vec<Resource>> {
+        let listed = self.discover(&root(api_version), context)?;
+        let whole = items(&listed["resources"]).iter().filter(|one| !text(&one["name"]).contains('/'));
+        Ok(whole.map(|one| Resource { api_version: api_version.into(), described: one.clone() }).collect())
+    }
+
+    /// Every group's versions, and whether each is its group's preferred one. That one comes first.
+    pub(crate) fn versions(&self, context: &Context) -> Found<Vec<(String, bool)>> {
+        let mut all = vec![("v1".to_owned(), true)];
+        for group in items(&self.discover("/apis", context)?["groups"]) {
+            let preferred = &group["preferredVersion"];
+            let others = items(&group["versions"]).iter().filter(|version| *version != preferred);
+            all.extend(
+                [preferred].into_iter().chain(others).map(|one| (text(&one["groupVersion"]).into(), one == preferred)),
+            );
+        }
+        Ok(all)
+    }
+
+    /// A version with no group also finds a kind of any group that has that version.
+    pub(crate) fn resource(&self, api_version: &str, kind: &str, context: &Context) -> Found<Option<Resource>> {
+        let pick = |kinds: Vec<Resource>| kinds.into_iter().find(|resource| resource.answers_to(kind));
+        let found = pick(self.kinds_of(api_version, context)?);
+        if found.is_some() || api_version.contains('/') {
+            return Ok(found);
+        }
+        let ending = format!("/{api_version}");
+        let others = self.versions(context)?.into_iter().filter(|(other, _)| other.ends_with(&ending));
+        // An aggregated server that is down must not hide the other groups.
+        Ok(others.filter_map(|(other, _)| self.kinds_of(&other, context).ok()).find_map(pick))
+    }
+
+    /// The live copy of a manifest's object, or null, with its path. `namespace` is for one that names none.
+    pub(crate) fn live(&self, object: &Value, namespace: &str, context: &Context) -> Found<(String, Value)> {
+        let name = text(&object["metadata"]["name"]);
+        match self.resource(text(&object["apiVersion"]), text(&object["kind"]), context)? {
+            Some(resource) if !name.is_empty() => {
+                let own = object["metadata"]["namespace"].as_str().filter(|own| !own.is_empty());
+                let path = resource.path(own.unwrap_or(namespace), name);
+                self.get(&path, context).map(|live| (path, live))
+            }
+            _ => Ok(Default::default()),
+        }
+    }
+
+    /// Whether a CustomResourceDefinition promises a kind that is not served yet.
+    pub(crate) fn is_promised(&self, api_version: &str, kind: &str, context: &Context) -> bool {
+        let Some((group, version)) = api_version.split_once('/') else { return false };
+        // Listing them all would fetch megabytes of schemas.
+        let stem = kind.to_lowercase();
+        let plurals = [format!("{stem}s"), format!("{stem}es"), format!("{}ies", stem.trim_end_matches('y')), stem];
+        plurals.iter().any(|plural| {
+            let name = format!("{plural}.{group}");
+            let found = self
+                .get(&format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}", escape(&name)), context);
+            found.is_ok_and(|found| {
+                items(&found["spec"]["versions"]).iter().any(|one| one["name"] == version && one["served"] == true)
+            })
+        })
+    }
+}

@@ -1,0 +1,76 @@
+//! Users and groups, read through the C library and changed through the host's own programs; and the files
+//! that say how they log in and what they may do.
+
+mod authorized_key;
+mod group;
+mod home;
+mod known_hosts;
+mod pam_limits;
+mod pamd;
+mod ssh_key;
+mod sudoers;
+#[cfg(test)]
+mod tests;
+mod user;
+
+use hostwright_host::Context;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::program::{Output, Program};
+
+use crate::system::read_or_empty;
+
+/// One run of an account program, such as `usermod`.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Call {
+    program: String,
+    options: Vec<String>,
+    name: String,
+}
+
+impl Call {
+    /// With `local`, it is libuser's program of that name.
+    fn new(program: &str, local: bool, name: &str) -> Self {
+        Self { program: format!("{}{program}", if local { "l" } else { "" }), options: Vec::new(), name: name.into() }
+    }
+
+    fn flag(&mut self, flag: &str, wanted: bool) -> &mut Self {
+        self.options.extend(wanted.then(|| flag.into()));
+        self
+    }
+
+    fn option(&mut self, flag: &str, value: Option<impl ToString>) -> &mut Self {
+        self.options.extend(value.into_iter().flat_map(|value| [flag.into(), value.to_string()]));
+        self
+    }
+
+    /// Overrides a setting of `/etc/login.defs`.
+    fn setting(&mut self, key: &str, value: Option<impl ToString>) -> &mut Self {
+        self.option("-K", value.map(|value| format!("{key}={}", value.to_string())))
+    }
+
+    fn adds_user(&self) -> bool {
+        self.program.ends_with("useradd")
+    }
+
+    fn if_any_options(self) -> Option<Self> {
+        (!self.options.is_empty()).then_some(self)
+    }
+
+    fn run(&self, context: &Context) -> Result<Output> {
+        Program::tool(&self.program, context)?.args(&self.options).args(["--", &self.name]).run()
+    }
+}
+
+/// The fields of an account's line in a file such as `/etc/shadow`.
+fn record(file: &str, name: &str) -> Result<Option<Vec<String>>> {
+    let content = read_or_empty(file)?;
+    let line = content.lines().find(|line| line.split(':').next() == Some(name));
+    Ok(line.map(|line| line.split(':').map(Into::into).collect()))
+}
+
+fn check_name(name: &str) -> Result<()> {
+    if name.is_empty() || name.contains([':', '\n']) {
+        refuse!("'{}' cannot be the name of an account", name.escape_debug());
+    }
+    Ok(())
+}

@@ -1,0 +1,202 @@
+//! `openssl_privatekey`.
+
+use base64::Engine;
+use hostwright_host::claim::Claim;
+use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::{Result, refuse};
+use hostwright_host::files::checksum;
+use hostwright_host::{Context, Environment};
+use hostwright_proto as proto;
+use proto::openssl_privatekey::{Format, Mismatch, Type};
+use proto::{Presence, Regenerate};
+use yasna::tags;
+
+use super::openssl::{Key, PASSPHRASE, openssl};
+use super::output::{self, Change, Output};
+use super::{Fit, der, replaces};
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
+
+/// With its name in playbooks, its name in OpenSSL, and its identifier.
+const TYPES: [(Type, &str, &str, &str); 7] = [
+    (Type::Rsa, "RSA", "RSA", "1.2.840.113549.1.1.1"),
+    (Type::Dsa, "DSA", "DSA", "1.2.840.10040.4.1"),
+    (Type::Ecc, "ECC", "EC", "1.2.840.10045.2.1"),
+    (Type::Ed25519, "Ed25519", "ED25519", "1.3.101.112"),
+    (Type::Ed448, "Ed448", "ED448", "1.3.101.113"),
+    (Type::X25519, "X25519", "X25519", "1.3.101.110"),
+    (Type::X448, "X448", "X448", "1.3.101.111"),
+];
+
+pub struct Observed {
+    file: Output,
+    /// Apart from its format.
+    fit: Fit,
+    format_fits: bool,
+}
+
+impl StateModule for proto::OpensslPrivatekey {
+    type Observed = Observed;
+    type Change = Change;
+    type Returns = proto::OpensslPrivatekeyResult;
+
+    fn observe(&self, context: &Context) -> Result<Observed> {
+        let file = Output::of(&self.file.clone().unwrap_or_default(), Some(0o600), context)?;
+        let content = file.content.as_deref().unwrap_or_default();
+        let has = |words: &str| String::from_utf8_lossy(content).contains(words);
+        let key = file.content.as_ref().map(|content| open(self, content, context)).transpose()?.flatten();
+        let fit = match key.filter(|_| has("ENCRYPTED") != self.passphrase().is_empty()) {
+            Some(key) if is_as_asked(self, &key, context)? => Fit::Fits,
+            Some(_) => Fit::Differs,
+            None => Fit::Unreadable,
+        };
+        let found = if has("BEGIN PRIVATE KEY") || has("BEGIN ENCRYPTED PRIVATE KEY") {
+            Format::Pkcs8
+        } else if has("BEGIN ") {
+            Format::Pkcs1
+        } else {
+            Format::Raw
+        };
+        let format_fits = matches!(self.format(), Format::AutoIgnore | Format::Unspecified) || found == format(self);
+        Ok(Observed { file, fit, format_fits })
+    }
+
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+        let given = self.file.clone().unwrap_or_default();
+        if self.cipher.as_deref().is_some_and(|cipher| cipher != "auto") {
+            refuse!("cipher must be auto");
+        }
+        let converts = seen.fit == Fit::Fits && !seen.format_fits && self.format_mismatch() == Mismatch::Convert;
+        let fit = if seen.fit == Fit::Fits && !seen.format_fits && !converts { Fit::Differs } else { seen.fit };
+        let policy = if given.force() { Regenerate::Always } else { self.regenerate() };
+        let is_stale =
+            seen.file.content.is_some() && given.state() != Presence::Absent && replaces(policy, fit, given.path())?;
+        // A slip in the passphrase must not cost the only copy of a key.
+        let backup = given.backup() || (is_stale && fit == Fit::Unreadable && policy != Regenerate::Always);
+        let mut change = seen.file.change(given.state(), is_stale || converts, backup, report)?;
+        if let Some(Change::Write { from_old, .. }) = &mut change {
+            *from_old = converts && !is_stale;
+        }
+        Ok(Vec::from_iter(change))
+    }
+
+    fn effects(&self, change: &Change, _: &Self::Observed, context: &Context) -> Vec<Effect> {
+        vec![change.effect(context)]
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        let make = || match change {
+            Change::Write { file, from_old: true, .. } => {
+                encode(self, file.content.as_deref().unwrap_or_default(), door)
+            }
+            _ => encode(self, generate(self, door)?.as_bytes(), door),
+        };
+        change.apply(make, door).map(|kept| report.returns.backup_file = kept)
+    }
+
+    fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
+        let (returns, given, content) = (&mut report.returns, self.file.clone().unwrap_or_default(), seen.file.read());
+        (returns.filename, returns.r#type, returns.size) = (given.path.clone(), Some(names(self).1.into()), self.size);
+        returns.curve = self.curve.clone().filter(|_| self.r#type() == Type::Ecc);
+        if let Some(Ok(Some(key))) = content.as_ref().map(|content| open(self, content, context)) {
+            for name in ["md5", "sha1", "sha224", "sha256", "sha384", "sha512"] {
+                let hash = checksum::of_bytes(&key.public, checksum::named(name).unwrap_or_default());
+                let pairs: Vec<_> = hash.as_bytes().chunks(2).map(String::from_utf8_lossy).collect();
+                returns.fingerprint.insert(name.into(), pairs.join(":"));
+            }
+        }
+        returns.privatekey =
+            content.filter(|_| given.return_content()).map(|bytes| match bytes.starts_with(b"-----") {
+                true => String::from_utf8_lossy(&bytes).into(),
+                false => base64::engine::general_purpose::STANDARD.encode(bytes),
+            });
+    }
+
+    fn claims(&self, environment: &Environment) -> Vec<Claim> {
+        output::claims(&self.file, environment)
+    }
+}
+
+impl Healable for proto::OpensslPrivatekey {
+    fn healing(&self) -> Healing {
+        output::HEALING
+    }
+}
+
+fn names(task: &proto::OpensslPrivatekey) -> (Type, &'static str, &'static str, &'static str) {
+    TYPES.into_iter().find(|(kind, ..)| *kind == task.r#type()).unwrap_or(TYPES[0])
+}
+
+fn is_classic(task: &proto::OpensslPrivatekey) -> bool {
+    matches!(names(task).0, Type::Rsa | Type::Dsa | Type::Ecc)
+}
+
+fn format(task: &proto::OpensslPrivatekey) -> Format {
+    match task.format() {
+        given @ (Format::Pkcs1 | Format::Pkcs8 | Format::Raw) => given,
+        _ if is_classic(task) => Format::Pkcs1,
+        _ => Format::Pkcs8,
+    }
+}
+
+fn curve(task: &proto::OpensslPrivatekey) -> &str {
+    match task.curve() {
+        "secp256r1" => "prime256v1",
+        "secp192r1" => "prime192v1",
+        same => same,
+    }
+}
+
+/// A raw key does not say what it is, so it is taken for the task's type.
+fn open(task: &proto::OpensslPrivatekey, bytes: &[u8], context: &Context) -> Result<Option<Key>> {
+    if is_classic(task) || ![32, 56, 57].contains(&bytes.len()) {
+        return Key::open(bytes, task.passphrase(), context);
+    }
+    let secret = der::value(tags::TAG_OCTETSTRING, &der::value(tags::TAG_OCTETSTRING, bytes));
+    let wrapped = der::sequence([der::integer(0), der::sequence([der::oid(names(task).3)?]), secret]);
+    Key::open(&der::to_pem(wrapped, "PRIVATE KEY"), task.passphrase(), context)
+}
+
+fn is_as_asked(task: &proto::OpensslPrivatekey, key: &Key, context: &Context) -> Result<bool> {
+    let says = |words: String| Ok(key.run(&["-text_pub", "-noout"], context)?.unwrap_or_default().contains(&words));
+    match names(task) {
+        (.., oid) if key.algorithm()?.first() != Some(&der::oid(oid)?) => Ok(false),
+        (Type::Rsa | Type::Dsa, ..) => says(format!("({} bit)", task.size())),
+        (Type::Ecc, ..) => says(format!("ASN1 OID: {}\n", curve(task))),
+        _ => Ok(true),
+    }
+}
+
+fn generate(task: &proto::OpensslPrivatekey, context: &Context) -> Result<String> {
+    let (kind, _, algorithm, _) = names(task);
+    let genpkey =
+        || Ok::<_, hostwright_host::failure::Failure>(openssl("genpkey", "", context)?.args(["-algorithm", algorithm]));
+    let made = match kind {
+        Type::Rsa => genpkey()?.args(["-pkeyopt", &format!("rsa_keygen_bits:{}", task.size())]),
+        Type::Ecc => genpkey()?.args(["-pkeyopt", &format!("ec_paramgen_curve:{}", curve(task))]),
+        Type::Dsa => {
+            let parameters = genpkey()?.args(["-genparam", "-pkeyopt", &format!("pbits:{}", task.size())]).check()?;
+            openssl("genpkey", "", context)?.args(["-paramfile", "/dev/stdin"]).input(parameters.stdout)
+        }
+        _ => genpkey()?,
+    };
+    Ok(made.check()?.stdout)
+}
+
+fn encode(task: &proto::OpensslPrivatekey, key: &[u8], context: &Context) -> Result<Vec<u8>> {
+    let (format, is_encrypted) = (format(task), !task.passphrase().is_empty());
+    if (format == Format::Raw && (is_classic(task) || is_encrypted)) || (format == Format::Pkcs1 && !is_classic(task)) {
+        refuse!("this kind of key cannot be written in that format");
+    }
+    let mut arguments = Vec::from_iter((format == Format::Pkcs1).then_some("-traditional"));
+    arguments.extend(is_encrypted.then_some(["-aes256", "-passout", PASSPHRASE]).into_iter().flatten());
+    let written = open(task, key, context)?.map(|key| key.run(&arguments, context)).transpose()?.flatten();
+    let written = written.ok_or("openssl cannot write the key")?.into_bytes();
+    if format != Format::Raw {
+        return Ok(written);
+    }
+    let [_, _, secret] = der::first(&der::from_pem(&written, "PRIVATE KEY")?)?;
+    der::content(&der::content(&secret)?)
+}

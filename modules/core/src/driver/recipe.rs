@@ -1,0 +1,84 @@
+//! A module that is a list of other tasks, its parts. All are previewed before any runs, and each is pinned alone.
+
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::Result;
+use hostwright_host::{Context, Intent};
+use hostwright_proto as proto;
+
+use super::report::Report;
+
+pub trait Recipe<Crate> {
+    type Returns: Default;
+
+    /// The tasks, in order. It is also asked for claims and by a pin, so it reads little, and nothing remote.
+    ///
+    /// A part that fails as [`hostwright_host::failure::Failure::missing`] waits for those before it. Any other refusal stops
+    /// the task before its first write. A part that only reads, or is an act, is not pinned.
+    fn parts(&self, context: &Context) -> Result<Vec<proto::Task>>;
+
+    /// The return values, from those of the parts that were reached.
+    fn returns(&self, _details: Vec<proto::detail::Module>, _context: &Context) -> Self::Returns {
+        Self::Returns::default()
+    }
+}
+
+/// Runs a task of any module.
+pub type Runner = fn(&proto::Task, &Context) -> proto::Outcome;
+
+pub(super) fn converge<C, R: Recipe<C>>(
+    recipe: &R,
+    run: Runner,
+    context: &Context,
+    wrap: fn(R::Returns) -> proto::detail::Module,
+) -> proto::Outcome {
+    let (outcome, details) = match recipe.parts(context) {
+        Ok(parts) => join(carry_out(&parts, run, context)),
+        Err(failure) => (Report::default().into_outcome(Err(failure), context, wrap), Vec::new()),
+    };
+    let module = Some(wrap(recipe.returns(details, context)));
+    proto::Outcome { detail: Some(proto::Detail { module }), ..outcome }
+}
+
+fn carry_out(parts: &[proto::Task], run: Runner, context: &Context) -> Vec<proto::Outcome> {
+    let mut outcomes: Vec<proto::Outcome> = Vec::new();
+    for part in parts {
+        let mut outcome = run(part, &Context { intent: Intent::Preview, ..*context });
+        // A real run finds out for itself: fresh package lists may be all that is missing.
+        let may_pass = context.intent == Intent::Apply || outcomes.iter().any(|earlier| earlier.changed);
+        if outcome.lacks_prerequisite && may_pass {
+            let why = outcome.msg();
+            let warnings = vec![format!("a step depends on this task's earlier ones, so it has no preview yet: {why}")];
+            let effects = vec![Effect::unknown(why).into_parts().0];
+            outcome = proto::Outcome { changed: true, warnings, effects, ..Default::default() };
+        } else if outcome.failed {
+            return vec![outcome];
+        }
+        outcomes.push(outcome);
+    }
+    if context.intent == Intent::Apply
+        && let Some(first) = outcomes.iter().position(|outcome| outcome.changed)
+    {
+        outcomes.truncate(first);
+        for part in &parts[first..] {
+            if outcomes.push_mut(run(part, context)).failed {
+                break;
+            }
+        }
+    }
+    outcomes
+}
+
+fn join(outcomes: Vec<proto::Outcome>) -> (proto::Outcome, Vec<proto::detail::Module>) {
+    let (mut all, mut details) = (proto::Outcome::default(), Vec::new());
+    for outcome in outcomes {
+        all.changed |= outcome.changed;
+        if outcome.failed {
+            (all.failed, all.msg, all.lacks_prerequisite) = (true, outcome.msg, outcome.lacks_prerequisite);
+        }
+        all.warnings.extend(outcome.warnings);
+        all.diffs.extend(outcome.diffs);
+        all.effects.extend(outcome.effects);
+        details.extend(outcome.detail.and_then(|detail| detail.module));
+    }
+    (all, details)
+}

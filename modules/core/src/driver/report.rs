@@ -1,0 +1,74 @@
+//! What a module has to say, gathered as it goes so that a failure keeps it.
+
+use hostwright_host::effect::Effect;
+use hostwright_host::failure::Result;
+use hostwright_host::{Context, Intent};
+use hostwright_proto as proto;
+
+/// A tree can have millions of paths. Those past the limit become one opaque effect.
+pub(super) const EFFECTS_LISTED: usize = 10_000;
+
+#[derive(Default)]
+pub struct Report<R> {
+    pub returns: R,
+    pub skipped: bool,
+    pub msg: Option<String>,
+    pub warnings: Vec<String>,
+    /// Missing things that stop a real run. A preview only warns, since an earlier task may have made them by then.
+    pub unmet: Vec<String>,
+    pub(super) effects: Vec<Effect>,
+    pub(super) changed: bool,
+    /// A change was applied, whether or not it had an effect.
+    pub(super) has_acted: bool,
+}
+
+impl<R> Report<R> {
+    pub fn skip(&mut self, why: &str) {
+        (self.skipped, self.msg) = (true, Some(why.into()));
+    }
+
+    /// Whether the task is reported as changed. It is known by the time of `describe`.
+    pub fn changed(&self) -> bool {
+        self.changed
+    }
+
+    pub fn into_outcome(
+        self,
+        result: Result<()>,
+        context: &Context,
+        wrap: fn(R) -> proto::detail::Module,
+    ) -> proto::Outcome {
+        let Self { returns, skipped, msg, warnings, effects, changed, has_acted, .. } = self;
+        let detail = Some(proto::Detail { module: Some(wrap(returns)) });
+        let outcome =
+            proto::Outcome { changed, skipped, msg, warnings, detail, idle: !has_acted, ..Default::default() };
+        complete(outcome, effects, result, context)
+    }
+}
+
+/// Apart from [`Report::into_outcome`], so that it is compiled once for all modules.
+fn complete(
+    mut outcome: proto::Outcome,
+    effects: Vec<Effect>,
+    result: Result<()>,
+    context: &Context,
+) -> proto::Outcome {
+    let unlisted = effects.len().saturating_sub(EFFECTS_LISTED);
+    for (effect, diff) in effects.into_iter().map(Effect::into_parts) {
+        outcome.diffs.extend(diff.filter(|_| context.diff));
+        if outcome.effects.len() < EFFECTS_LISTED {
+            outcome.effects.push(effect);
+        }
+    }
+    if unlisted > 0 {
+        outcome.effects.push(Effect::opaque().because(format!("{unlisted} more changes")).into_parts().0);
+    }
+    if let Err(failure) = result {
+        if context.intent == Intent::Preview && failure.missing {
+            outcome.warnings.push("in check mode, what earlier tasks would have made does not exist yet".into());
+        }
+        (outcome.failed, outcome.idle) = (true, false);
+        (outcome.msg, outcome.lacks_prerequisite) = (Some(failure.msg), failure.missing);
+    }
+    outcome
+}

@@ -1,0 +1,12 @@
+//! The modules for files, folders and links. `pinned_copy` is the form in which the healer keeps a `copy`.
+
+pub mod assemble;
+mod copy;
+mod file;
+mod find;
+pub mod pinned_copy;
+mod slurp;
+mod stat;
+mod temporary;
+#[cfg(test)]
+mod tests;

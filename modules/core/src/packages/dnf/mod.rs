@@ -1,0 +1,380 @@
+//! `dnf`, over the programs dnf and rpm; and beside it the modules for their settings.
+//!
+//! A task that rpm's database shows to be done never starts dnf. Otherwise `plan` composes dnf's commands, and dnf's
+//! `proposal` for each says whether there is anything to do, for a preview and a real run alike.
+
+mod key;
+mod plan;
+mod proposal;
+mod repository;
+pub(super) mod rpm;
+mod tool;
+mod versionlock;
+
+use std::fs::File;
+use std::path::Path;
+
+use hostwright_host::claim::{Claim, resource};
+use hostwright_host::door::Door;
+use hostwright_host::effect::{Effect, shown_together, summary};
+use hostwright_host::failure::{Attempt, Failure, Result, refuse};
+use hostwright_host::locks::Lock;
+use hostwright_host::program::Output;
+use hostwright_host::text::assigned;
+use hostwright_host::{Context, Environment, Intent};
+use hostwright_proto as proto;
+use hostwright_pyregex::fnmatch;
+use plan::Request;
+use proposal::Proposal;
+use proto::dnf::{Backend, State};
+use rpm::Package;
+use tempfile::TempPath;
+
+use crate::driver::healing::Healing;
+use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::report::Report;
+use crate::net::download;
+use crate::packages::KEEPS_VERSIONS;
+use crate::system::read_or_empty;
+use crate::value::to_value;
+
+#[derive(Default)]
+pub struct Observed {
+    installed: Vec<Package>,
+    /// Each command that may be needed, with dnf's answer to it.
+    proposed: Vec<(Vec<String>, Output)>,
+    later: Vec<String>,
+    /// The task's names for installed packages that dnf may not touch.
+    excluded: Vec<String>,
+    listed: Vec<serde_json::Value>,
+    /// The files that were named by URL. They last as long as this does.
+    downloads: Vec<TempPath>,
+}
+
+pub enum Change {
+    Refresh,
+    Transact { command: Vec<String>, proposal: Box<Proposal> },
+}
+
+impl StateModule for proto::Dnf {
+    type Observed = Observed;
+    type Change = Change;
+    type Returns = proto::DnfResult;
+
+    fn preliminaries(&self) -> Vec<(Change, Vec<Effect>)> {
+        (self.update_cache() && !self.cacheonly()).then_some((Change::Refresh, Vec::new())).into_iter().collect()
+    }
+
+    fn observe(&self, context: &Context) -> Result<Observed> {
+        if self.use_backend() == Backend::Dnf5 {
+            refuse!("dnf5 is not supported: leave use_backend out");
+        }
+        if self.autoremove() && plan::state(self) != State::Absent {
+            refuse!("autoremove is used alone, or with state=absent");
+        }
+        if self.download_only() && plan::state(self) == State::Absent {
+            return Ok(Observed::default());
+        }
+        if !self.list().is_empty() {
+            return Ok(Observed { listed: tool::list(self, context)?, ..Observed::default() });
+        }
+        let mut seen = look(self, context)?;
+        if !seen.proposed.is_empty() {
+            hostwright_host::refuse_if_looking(context)?;
+        }
+        // What another dnf was in the middle of may have misled us.
+        if !seen.proposed.is_empty() && tool::wait_for_others(self, context)? {
+            seen = look(self, context)?;
+        }
+        for (mut command, _) in std::mem::take(&mut seen.proposed) {
+            let mut answer = ask(self, &command, context)?;
+            let spared = seen.spare(self, &command, &answer);
+            if !spared.is_empty() {
+                command.retain(|word| !spared.contains(word));
+                if command.last().is_some_and(|word| word == "--") {
+                    continue;
+                }
+                answer = ask(self, &command, context)?;
+            }
+            seen.proposed.push((command, answer));
+        }
+        Ok(seen)
+    }
+
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+        report.warnings.extend(seen.later.iter().map(|later| format!("{later}: allow_downgrade would replace it")));
+        report.warnings.extend(seen.excluded.iter().map(|spec| {
+            format!("{spec} stays as it is installed, since dnf excludes it: disable_excludes would let it change")
+        }));
+        // Playbooks take `rc` for the verdict, so it stays 1 until nothing has been refused.
+        report.returns.rc = Some(1);
+        let mut changes = Vec::new();
+        for (command, answer) in &seen.proposed {
+            let proposal = match Proposal::of(answer) {
+                Some(proposal) => proposal,
+                None if has_nothing_to_act_on(command, answer) => continue,
+                None => return Err(Failure::missing(complaint(answer, report))),
+            };
+            let may_skip = self.skip_broken() && plan::state(self) != State::Absent;
+            if let Some(spec) = proposal::excluded(answer).first().filter(|_| !may_skip) {
+                refuse!("dnf excludes {spec}, and would leave it as it is: set disable_excludes, or lift its lock");
+            }
+            if !proposal.downgraded.is_empty() && !self.allow_downgrade() && !self.download_only() {
+                refuse!("dnf would downgrade {}: allow_downgrade would let it", proposal.downgraded.join(", "));
+            }
+            if !proposal.skipped.is_empty() {
+                let names = proposal.skipped.join(", ");
+                report.warnings.push(format!("dnf leaves out {names}, for their dependencies or conflicts"));
+            }
+            if !proposal.is_empty() {
+                changes.push(Change::Transact { command: command.clone(), proposal: proposal.into() });
+            }
+        }
+        let verb = if self.download_only() { "Downloaded" } else { "Installed" };
+        let results = &mut report.returns.results;
+        results.extend(seen.listed.iter().cloned().map(to_value));
+        for change in &changes {
+            let Change::Transact { proposal, .. } = change else { continue };
+            let is_replaced =
+                |own: &&Package| !self.download_only() && proposal.replaced.iter().any(|name| own.answers_to(name));
+            let outgoing: Vec<_> = seen
+                .installed
+                .iter()
+                .filter(is_replaced)
+                .map(Package::to_string)
+                .chain(proposal.outgoing.clone())
+                .collect();
+            results.extend(lines(verb, &proposal.incoming).chain(lines("Removed", &outgoing)));
+        }
+        report.returns.rc = self.list().is_empty().then_some(0);
+        Ok(changes)
+    }
+
+    fn effects(&self, change: &Change, seen: &Observed, _: &Context) -> Vec<Effect> {
+        let Change::Transact { proposal, .. } = change else { return Vec::new() };
+        let mut effects = if self.download_only() { Vec::new() } else { proposal.effects(&seen.installed) };
+        if effects.is_empty() {
+            effects.push(Effect::update(resource(
+                "dnf",
+                if self.download_only() { "downloads" } else { "module streams" },
+            )));
+        }
+        let effects = effects.into_iter().map(|effect| effect.because("the installed packages are not as pinned"));
+        shown_together(effects, summary(&proposal.table))
+    }
+
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        let dnf = tool::dnf(self, door)?.arg("--assumeyes").live();
+        let output = match change {
+            Change::Refresh => dnf.args(["makecache", "--refresh"]).run()?,
+            Change::Transact { command, .. } => dnf.args(command).run()?,
+        };
+        if output.rc != 0 {
+            return Err(complaint(&output, report).into());
+        }
+        if let Change::Transact { proposal, .. } = change
+            && !self.download_only()
+        {
+            let undone = proposal.undone(&rpm::installed(self.installroot(), door)?);
+            if !undone.is_empty() {
+                report.returns.rc = Some(1);
+                refuse!("dnf reported no error, but {}", undone.join(", and "));
+            }
+        }
+        Ok(())
+    }
+
+    fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
+        let msg = match (report.changed(), context.intent) {
+            _ if !self.list().is_empty() => "",
+            (true, Intent::Preview) => "Check mode: No changes made, but would have if not in check mode",
+            (true, Intent::Apply) => "",
+            _ if self.update_cache() && self.name.is_empty() => "Cache updated",
+            _ => "Nothing to do",
+        };
+        report.msg = Some(msg.into());
+        // One transaction may have altered what the next had to do.
+        if context.intent == Intent::Apply
+            && report.changed()
+            && !self.download_only()
+            && let Ok(now) = rpm::installed(self.installroot(), context)
+        {
+            let only_in = |these: &[Package], those: &[Package]| -> Vec<String> {
+                let differing = these.iter().filter(|package| package.name != key::PACKAGE && !those.contains(package));
+                differing.map(Package::to_string).collect()
+            };
+            let (added, removed) = (only_in(&now, &seen.installed), only_in(&seen.installed, &now));
+            report.returns.results = lines("Installed", &added).chain(lines("Removed", &removed)).collect();
+        }
+    }
+
+    /// An upgrade or a file claims no package.
+    fn locks(&self, _: &Context) -> Vec<Lock> {
+        Vec::from_iter(self.list.is_none().then(Lock::packages))
+    }
+
+    fn claims(&self, _: &Environment) -> Vec<Claim> {
+        let names =
+            tool::items(&self.name).filter(|spec| *spec != "*" && !plan::is_file(spec) && !self.download_only());
+        names.map(|spec| Claim::Package(plan::bare_name(spec).into())).collect()
+    }
+
+    fn may_be_look(&self) -> bool {
+        self.list.is_none() && !self.name.iter().any(|name| name.contains('/'))
+    }
+}
+
+impl Healable for proto::Dnf {
+    fn healing(&self) -> Healing {
+        let any = |holds: fn(&str) -> bool| tool::items(&self.name).any(holds);
+        match plan::state(self) {
+            _ if !self.list().is_empty() => Healing::Reads,
+            _ if self.name.is_empty() && !self.autoremove() => Healing::Act("it only looks after dnf's cache"),
+            _ if self.download_only() => Healing::Uncovered("it only downloads"),
+            _ if any(plan::is_file) => Healing::Uncovered("it installs from a file or an address"),
+            _ if self.autoremove() => Healing::Uncovered("autoremove"),
+            State::Latest => Healing::Uncovered("latest"),
+            State::Absent if !any(|spec| spec.starts_with('@')) => crate::packages::REMOVAL,
+            _ if any(plan::is_open) => Healing::Uncovered("only the repositories know what a group or pattern holds"),
+            _ => Healing::Repaired,
+        }
+    }
+
+    fn tolerated(&self, seen: &Observed) -> Option<(String, &'static str)> {
+        (!seen.later.is_empty()).then(|| (seen.later.join("; "), KEEPS_VERSIONS))
+    }
+
+    fn withheld(&self, change: &Change, _: &Observed) -> Option<&'static str> {
+        matches!(change, Change::Transact { proposal, .. } if proposal.disturbs).then_some(KEEPS_VERSIONS)
+    }
+
+    fn parts(&self) -> Vec<Self> {
+        tool::items(&self.name).map(|name| Self { name: vec![name.into()], ..self.clone() }).collect()
+    }
+}
+
+impl Observed {
+    /// The names to take out of a command, since what is installed for them has to stay. It notes why.
+    fn spare(&mut self, task: &proto::Dnf, command: &[String], answer: &Output) -> Vec<String> {
+        let excluded = match command.first().map(String::as_str) {
+            Some("install") => proposal::excluded(answer),
+            Some("upgrade" | "upgrade-minimal") => [proposal::excluded(answer), proposal::unmatched(answer)].concat(),
+            _ => return Vec::new(),
+        };
+        let downgraded = Proposal::of(answer).filter(|_| !task.allow_downgrade()).unwrap_or_default().downgraded;
+        let mut spared = Vec::new();
+        for spec in command.iter().skip_while(|word| *word != "--").skip(1) {
+            let is_later = |own: &&Package| own.name == plan::bare_name(spec) && downgraded.contains(&own.name);
+            // A task that excludes what it names asks for two things, and fails.
+            let excludes_itself = tool::items(&task.exclude).any(|pattern| fnmatch(pattern, plan::bare_name(spec)));
+            if excluded.contains(&spec.as_str())
+                && !excludes_itself
+                && self.installed.iter().any(|own| plan::satisfies(own, spec))
+            {
+                if plan::state(task) == State::Latest && !self.excluded.contains(spec) {
+                    self.excluded.push(spec.clone());
+                }
+                spared.push(spec.clone());
+            } else if let Some(later) = self.installed.iter().find(is_later) {
+                self.later.push(format!("{later} stays in place of {spec}"));
+                spared.push(spec.clone());
+            }
+        }
+        spared
+    }
+}
+
+/// What dnf would do.
+fn ask(task: &proto::Dnf, command: &[String], context: &Context) -> Result<Output> {
+    let refresh = (task.update_cache() && context.intent == Intent::Preview).then_some("--refresh");
+    // dnf makes the folder for downloads before it asks.
+    let words = command.iter().filter(|word| !word.starts_with("--destdir="));
+    let ask = || tool::dnf(task, context)?.arg("--assumeno").args(refresh).args(words.clone()).run();
+    let answer = ask()?;
+    // The "no" has also answered the question about a key for `repo_gpgcheck`, which only dnf's cache keeps.
+    if answer.stderr.contains("Importing GPG key") {
+        tool::dnf(task, context)?.args(["--assumeyes", "makecache"]).run()?;
+        return ask();
+    }
+    Ok(answer)
+}
+
+fn lines<'a>(verb: &'a str, packages: &'a [String]) -> impl Iterator<Item = proto::Value> + 'a {
+    packages.iter().map(move |package| to_value(format!("{verb}: {package}").into()))
+}
+
+/// Everything but dnf's answers.
+fn look(task: &proto::Dnf, context: &Context) -> Result<Observed> {
+    let mut seen = Observed { installed: rpm::installed(task.installroot(), context)?, ..Observed::default() };
+    let requests =
+        tool::items(&task.name).map(|spec| request(spec, task, &mut seen, context)).collect::<Result<Vec<_>>>()?;
+    let mut plan = plan::plan(task, &requests, &seen.installed);
+    if plan::state(task) == State::Absent && !task.download_only() {
+        plan.commands.extend(stream_reset(task)?);
+    }
+    seen.proposed = plan.commands.into_iter().map(|command| (command, Output::default())).collect();
+    Ok(Observed { later: plan.later, ..seen })
+}
+
+/// `dnf remove @module` leaves the module's stream enabled, and it goes on hiding other streams' packages.
+fn stream_reset(task: &proto::Dnf) -> Result<Option<Vec<String>>> {
+    let mut enabled = Vec::new();
+    for spec in tool::items(&task.name).filter_map(|spec| spec.strip_prefix('@')) {
+        let (module, profile) = spec.split_once('/').unwrap_or((spec, ""));
+        let (name, stream) = module.split_once(':').unwrap_or((module, ""));
+        let state = read_or_empty(format!("{}/etc/dnf/modules.d/{name}.module", task.installroot()))?;
+        let has = |key| assigned(&state, key).unwrap_or_default();
+        let keeps_a_profile =
+            !profile.is_empty() && has("profiles").split(',').any(|own| !["", profile].contains(&own.trim()));
+        if has("state") == "enabled" && ["", has("stream")].contains(&stream) && !keeps_a_profile {
+            enabled.push(name.to_owned());
+        }
+    }
+    Ok((!enabled.is_empty()).then(|| ["module", "reset", "--"].map(String::from).into_iter().chain(enabled).collect()))
+}
+
+fn request(spec: &str, task: &proto::Dnf, seen: &mut Observed, context: &Context) -> Result<Request> {
+    let mut request = Request { spec: spec.into(), ..Request::default() };
+    if download::is_url(spec) {
+        let made = tempfile::Builder::new().suffix(".rpm").tempfile().cannot("make a file in", std::env::temp_dir())?;
+        let (mut file, path): (File, _) = made.into_parts();
+        download::download_verifying(spec, task.validate_certs(), &mut file, context)?;
+        request.spec = path.display().to_string();
+        seen.downloads.push(path);
+    }
+    if plan::is_file(spec) {
+        Path::new(&request.spec).metadata().cannot("read", &request.spec)?;
+        request.file = Some(rpm::in_file(&request.spec, context)?);
+    } else if let Some((name, operator, version)) = plan::comparison(spec) {
+        request.spec = format!("{name} {operator} {version}");
+    } else if spec.contains(char::is_whitespace) && !spec.starts_with(['@', '/', '(']) {
+        refuse!("'{spec}' has a space in it: give several packages as a list");
+    }
+    let fits = |own: &&Package| request.file.as_ref().map_or_else(|| plan::satisfies(own, spec), |file| file == *own);
+    request.installed = seen.installed.iter().filter(fits).cloned().collect();
+    if request.installed.is_empty() && request.file.is_none() && !plan::is_open(spec) && !seen.installed.is_empty() {
+        request.installed = rpm::providers(spec, task.installroot(), context)?;
+        // A name that a repository has means that package. So removing runc leaves containerd.io, which provides it.
+        if plan::state(task) == State::Absent && !request.installed.is_empty() && !spec.starts_with('/') {
+            hostwright_host::refuse_if_looking(context)?;
+            if !tool::query(task, &["--", spec], context)?.is_empty() {
+                request.installed.clear();
+            }
+        }
+    }
+    Ok(request)
+}
+
+/// dnf counts it as an error to upgrade or remove a group or pattern of which nothing is installed.
+fn has_nothing_to_act_on(command: &[String], answer: &Output) -> bool {
+    command.iter().any(|word| plan::is_open(word))
+        && ["No groups marked for removal", "No packages marked for upgrade"]
+            .iter()
+            .any(|said| answer.stderr.contains(said))
+}
+
+fn complaint(output: &Output, report: &mut Report<proto::DnfResult>) -> String {
+    let failures = proposal::unmatched(output).iter().map(|spec| format!("No package {spec} available.")).collect();
+    report.returns = proto::DnfResult { results: Vec::new(), rc: Some(1), failures };
+    format!("dnf failed: {}", output.complaint())
+}

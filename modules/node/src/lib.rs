@@ -1,0 +1,72 @@
+//! The `hostwright.node` modules. Each is a recipe of other tasks, and `packages` gives those that install something.
+//! Both firewalls put their changes on `trial`.
+
+// Tests set their scenes without the door.
+#![cfg_attr(test, allow(clippy::disallowed_methods))]
+
+mod containerd;
+mod disks;
+mod kubeadm;
+mod kubernetes;
+mod longhorn;
+mod nftables;
+mod nvidia;
+pub(crate) mod packages;
+mod parts;
+mod rke2;
+mod trial;
+mod zone;
+
+pub use kubeadm::node_status;
+pub use kubernetes::Version as KubernetesVersion;
+pub use rke2::service::PATH as RKE2_CONFIG;
+
+/// Marks this crate's implementations of the kinds of module.
+struct Nodes;
+
+hostwright_core_modules::register! {
+    states: [
+        ContainerdSettings,
+        IscsiInitiator,
+        KubeadmInit,
+        KubeadmJoin,
+        KubeadmMembership,
+        KubeadmNode,
+        MultipathBlacklist,
+        NftablesRules,
+        NvidiaToolkit,
+        RaidArray,
+        Rke2Service,
+        SelinuxCapability,
+        SharedMounts,
+        SwapOff,
+        VolumeFilesystem,
+        VolumeMount,
+        ZoneRules,
+    ]
+    acts: [
+        KubeadmInvitation,
+        KubeadmStep,
+        ZoneVerdict,
+    ]
+    queries: [
+        CriAnswers,
+        KubeadmReading,
+        KubeadmSurvey,
+        KubernetesOffer,
+        NvidiaDriver,
+        Rke2Survey,
+    ]
+    recipes: [
+        Containerd,
+        Disk,
+        FirewallZone,
+        Kubernetes,
+        KubernetesPackages,
+        LonghornPrerequisites,
+        Nftables,
+        NvidiaRuntime,
+        Raid,
+        Rke2,
+    ]
+}

@@ -1,0 +1,118 @@
+//! All of firewalld's zones in one view, and the steps from one such state to another.
+
+use hostwright_core_modules::firewall::View;
+use hostwright_host::Context;
+use hostwright_host::failure::Result;
+use hostwright_host::step::Step;
+
+use super::rule::{self, Rule};
+
+/// The rows of a listing whose values stand on one line, each named by the plural of its kind.
+const LISTED: [&str; 7] = ["interface", "source", "service", "port", "protocol", "source-port", "icmp-block"];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Zones {
+    pub(super) names: Vec<String>,
+    pub(super) rules: Vec<Rule>,
+}
+
+impl Zones {
+    pub(super) fn read(view: View, context: &Context) -> Result<Self> {
+        Ok(Self::parse(&view.tool().arg("--list-all-zones").check(context)?))
+    }
+
+    pub(super) fn parse(listing: &str) -> Self {
+        let (mut zones, mut zone) = (Self::default(), "");
+        for line in listing.lines().filter(|line| !line.trim().is_empty()) {
+            let mut add = |kind: &str, value: &str| zones.rules.push(rule::new(zone, kind, value));
+            match line.trim().split_once(':') {
+                _ if !line.starts_with([' ', '\t']) => {
+                    zone = line.split(' ').next().unwrap_or_default();
+                    zones.names.push(zone.into());
+                }
+                _ if line.trim().starts_with("rule ") => add(rule::RICH, line.trim()),
+                _ if line.trim().starts_with("port=") => add("forward-port", line.trim()),
+                Some((kind @ (rule::TARGET | rule::MASQUERADE), value)) => add(kind, value.trim().trim_matches('%')),
+                Some((row, values)) => {
+                    let kind = row.strip_suffix('s').filter(|kind| LISTED.contains(kind));
+                    kind.into_iter().for_each(|kind| values.split_whitespace().for_each(|value| add(kind, value)));
+                }
+                None => {}
+            }
+        }
+        zones
+    }
+
+    pub(super) fn ensure(&mut self, zone: &str) {
+        if !self.names.iter().any(|name| name == zone) {
+            self.names.push(zone.into());
+            self.rules.extend([rule::new(zone, rule::TARGET, "default"), rule::new(zone, rule::MASQUERADE, "no")]);
+        }
+    }
+
+    pub(super) fn put(&mut self, rule: &Rule) {
+        self.ensure(&rule.zone);
+        self.rules.retain(|other| !rule::excludes(rule, other));
+        if self.has(rule) {
+            return;
+        }
+        // firewalld joins ranges that overlap.
+        let mut joined = rule.clone();
+        self.rules.retain(|other| rule::union(&joined, other).map(|union| joined = union).is_none());
+        self.rules.push(joined);
+    }
+
+    pub(super) fn has(&self, rule: &Rule) -> bool {
+        rule::beyond(rule, &self.rules).is_empty()
+    }
+
+    /// The rules that this has and `other` lacks.
+    pub(super) fn beyond(&self, other: &Self) -> Vec<Rule> {
+        self.rules.iter().flat_map(|rule| rule::beyond(rule, &other.rules)).collect()
+    }
+
+    /// What is let in comes before what is moved or removed, so that nothing is shut out in between. The running
+    /// firewall takes no new zone or target.
+    pub(super) fn steps_to(&self, wanted: &Self, view: View) -> Vec<Step> {
+        let is_stored = view != View::Running;
+        let mut from = self.clone();
+        let new = Vec::from_iter(wanted.names.iter().filter(|zone| !self.names.contains(zone)));
+        new.iter().for_each(|zone| from.ensure(zone));
+        // Offline, a range can only be removed whole, and what should stay of it is then added again.
+        let mut removals = match view {
+            View::Offline => from.rules.extract_if(.., |rule| !wanted.has(rule)).collect(),
+            _ => from.beyond(wanted),
+        };
+        let is_possible = |rule: &&Rule| is_stored || (rule.kind != rule::TARGET && !new.contains(&&rule.zone));
+        let lacking = wanted.rules.iter().filter(|rule| !from.has(rule)).filter(is_possible);
+        let (bindings, additions): (Vec<Rule>, Vec<Rule>) = lacking.cloned().partition(rule::is_binding);
+        removals.retain(|rule| {
+            let is_replaced = wanted.rules.iter().any(|other| rule::excludes(rule, other));
+            let is_switch = rule.kind == rule::TARGET || rule.kind == rule::MASQUERADE;
+            !is_replaced && !is_switch && (!is_stored || wanted.names.contains(&rule.zone))
+        });
+
+        let whole = |verb: &str, zone: &String| is_stored.then(|| view.tool().arg(format!("--{verb}-zone={zone}")));
+        let mut steps = Vec::from_iter(new.iter().filter_map(|zone| whole("new", zone)));
+        let gone = self.names.iter().filter(|zone| !wanted.names.contains(zone));
+        steps.extend(gone.filter_map(|zone| whole("delete", zone)));
+        let mut phases = [("add", additions), ("change", bindings), ("remove", removals)];
+        phases.rotate_right(usize::from(view == View::Offline));
+        for (verb, mut rules) in phases {
+            while let Some(first) = rules.first().cloned() {
+                let alike = rules.extract_if(.., |rule| (&rule.zone, &rule.kind) == (&first.zone, &first.kind));
+                let options = alike.map(|rule| option(verb, &rule, view));
+                steps.push(view.tool().arg(format!("--zone={}", first.zone)).args(options));
+            }
+        }
+        steps
+    }
+}
+
+fn option(verb: &str, Rule { kind, value, .. }: &Rule, view: View) -> String {
+    match kind.as_str() {
+        rule::TARGET => format!("--set-target={}", value.replace("REJECT", "%%REJECT%%")),
+        rule::MASQUERADE => format!("--{}-masquerade", if value == "yes" { "add" } else { "remove" }),
+        _ => format!("--{}={value}", view.option(verb, kind)),
+    }
+}
