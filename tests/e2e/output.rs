@@ -75,3 +75,27 @@ fn a_password_variable_is_masked_before_it_is_used() {
     // The option is cut short, as Ansible allows.
     project.run("run play.yml --extra-var ansible_become_pass=canary-two").expect(0, &["******** ********"]);
 }
+
+#[test]
+fn the_debug_log_has_spans_and_no_secret() {
+    let project = Project::with_tasks(
+        "  - {name: 'Greet {{ ansible_password }}', command: 'echo {{ ansible_password }} unmasked-argument'}",
+    );
+    let log_of = |setting: &str, options: &str| {
+        let run =
+            format!("{setting} $H run play.yml -e ansible_password=canary-word {options} 2>log >/dev/null; cat log");
+        project.shell(&run)
+    };
+    let lines = [
+        "task{name=Greet ********}:host{name=a}: hostwright_engine::step: executing module=ansible.builtin.command",
+        "play{name=",
+        "connection{transport=local to=localhost}: hostwright_transport: connected",
+        "finished status=Ok changed=true",
+    ];
+    for (setting, options) in [("", "-vvvv"), ("HOSTWRIGHT_LOG=hostwright=debug", ""), ("HOSTWRIGHT_LOG=trace", "")] {
+        log_of(setting, options).expect(0, &lines).lacks("canary").lacks("unmasked-argument");
+    }
+    log_of("HOSTWRIGHT_LOG=hostwright_transport=debug", "-vvvv").expect(0, &["connected"]).lacks("executing");
+    assert_eq!(log_of("", "-vvv").text, "");
+    project.shell("HOSTWRIGHT_LOG=hostwright=loud $H run play.yml").expect(5, &["HOSTWRIGHT_LOG: "]);
+}

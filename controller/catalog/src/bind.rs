@@ -126,7 +126,9 @@ impl<'a> Binder<'a> {
         for (key, value) in arguments.iter() {
             let (name, pos) = (key.to_string(), key.pos());
             match self.args.iter().find(|arg| arg.answers_to(&name)) {
-                None if takes_rest => drop(self.rest.insert(key.clone(), value.clone())),
+                None if takes_rest => {
+                    self.rest.insert(key.clone(), value.clone());
+                }
                 None if !self.is_final(key) => {}
                 None => self.note(self.unknown(&name), pos),
                 Some(arg) if value.is_null() => self.nulls.push(arg.name.clone()),

@@ -62,7 +62,9 @@ pub fn page(module: &Module) -> String {
         .chain(spec.required_together.iter().map(|rule| format!("All or none of: {}.", list(rule))))
         .chain(spec.required_by.iter().map(|rule| format!("{}.", rule.replacen(' ', " needs ", 1))));
     let rules: String = rules.map(|rule| format!("  {rule}\n")).collect();
-    page.extend((!rules.is_empty()).then(|| format!("\nRules:\n{rules}")));
+    if !rules.is_empty() {
+        page.push_str(&format!("\nRules:\n{rules}"));
+    }
     let result = module.message().parent_pool().get_message_by_name(&format!("hostwright.v1.{}", spec.returns));
     page.extend(result.map(|result| format!("\nReturns:\n{}", returns(&result, 2))));
     page
@@ -72,10 +74,16 @@ fn arguments(args: &[Arg], indent: usize) -> String {
     let describe = |arg: &Arg| {
         let mut facts =
             vec![if arg.spec.path { type_name(&arg.field).replace("text", "path") } else { type_name(&arg.field) }];
-        facts.extend(arg.spec.required.then(|| "required".to_owned()));
+        if arg.spec.required {
+            facts.push("required".to_owned());
+        }
         facts.extend(arg.spec.default.as_ref().map(|default| format!("default {}", default.escape_debug())));
-        facts.extend(arg.spec.secret.then(|| "secret".to_owned()));
-        facts.extend((!arg.spec.aliases.is_empty()).then(|| format!("also {}", arg.spec.aliases.join(", "))));
+        if arg.spec.secret {
+            facts.push("secret".to_owned());
+        }
+        if !arg.spec.aliases.is_empty() {
+            facts.push(format!("also {}", arg.spec.aliases.join(", ")));
+        }
         let about = if arg.spec.refused.is_empty() {
             about_field(&arg.field)
         } else {

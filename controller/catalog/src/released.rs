@@ -49,7 +49,9 @@ fn contract() -> BTreeSet<String> {
                 field.number(),
                 short(&format!("{:?}", field.kind()))
             ));
-            facts.extend((key != field.name()).then(|| format!("field {name} is returned as {key}")));
+            if key != field.name() {
+                facts.insert(format!("field {name} is returned as {key}"));
+            }
         }
     }
     for choices in POOL.all_enums().filter(|choices| frozen.contains(choices.full_name())) {

@@ -75,7 +75,9 @@ fn record(message: &DynamicMessage) -> Result<Map> {
     for (field, (name, spec)) in descriptor.fields().zip(keys(&descriptor).iter()) {
         let name = name.clone();
         if !message.has_field(&field) && (field.supports_presence() || spec.omit_empty) {
-            values.extend(spec.nullable.then_some((name, Value::Null)));
+            if spec.nullable {
+                values.insert(name, Value::Null);
+            }
             continue;
         }
         match convert(&field, &message.get_field(&field), spec.base64)? {
@@ -86,7 +88,9 @@ fn record(message: &DynamicMessage) -> Result<Map> {
             {
                 values.insert(name, number);
             }
-            value => drop(values.insert(name, value)),
+            value => {
+                values.insert(name, value);
+            }
         }
     }
     Ok(values)

@@ -15,7 +15,9 @@ pub fn absolute(path: &Path) -> PathBuf {
     let mut clean = PathBuf::new();
     for part in std::path::absolute(path).as_deref().unwrap_or(path).components() {
         match part {
-            Component::ParentDir => drop(clean.pop()),
+            Component::ParentDir => {
+                clean.pop();
+            }
             other => clean.push(other),
         }
     }

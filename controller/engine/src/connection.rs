@@ -180,7 +180,7 @@ impl<'a> Connection<'a> {
         Self { forced: Some(transport), ..self }
     }
 
-    pub fn transport(&self) -> Result<Transport> {
+    pub(crate) fn transport(&self) -> Result<Transport> {
         self.forced.map_or_else(|| transport(&self.text(&CONNECTION)?.unwrap_or_default()), Ok)
     }
 
@@ -210,7 +210,7 @@ impl<'a> Connection<'a> {
     }
 
     /// `ansible_port` stays SSH's, which is the way back in.
-    pub fn agent_port(&self) -> Result<u16> {
+    pub(crate) fn agent_port(&self) -> Result<u16> {
         let text = self.text(&AGENT_PORT)?.unwrap_or_default();
         let port = text.trim().parse().ok().filter(|port| *port > 0);
         port.ok_or_else(|| Error::new(format!("hostwright_agent_port must be from 1 to 65535, not '{text}'")))

@@ -33,7 +33,7 @@ pub struct Remote<'a> {
 }
 
 impl Fleet {
-    pub fn remote<'a>(&'a self, name: &'a Name) -> Result<Remote<'a>, Stop> {
+    pub(crate) fn remote<'a>(&'a self, name: &'a Name) -> Result<Remote<'a>, Stop> {
         Ok(Remote {
             name,
             connections: &self.connections,

@@ -127,7 +127,7 @@ pub struct Role {
 }
 
 impl Role {
-    pub fn full_name(&self) -> String {
+    pub(crate) fn full_name(&self) -> String {
         self.collection.as_ref().map_or_else(|| self.name.clone(), |collection| format!("{collection}.{}", self.name))
     }
 

@@ -83,7 +83,7 @@ impl Loader<'_> {
             if self.origin != Origin::Handler {
                 self.written.push(task.clone());
             }
-            return Ok(selected.then_some(Item::Task(task)).into_iter().collect());
+            return Ok(if selected { vec![Item::Task(task)] } else { Vec::new() });
         };
         if task.repeat.is_some() {
             let include = short_name.replace("import", "include");

@@ -23,7 +23,11 @@ impl Sections {
 
     /// The line that ends the open section, if there is one.
     pub(super) fn close(&mut self) -> Option<String> {
-        std::mem::take(&mut self.is_open).then(|| self.marker("end", "") + "\n")
+        if !self.is_open {
+            return None;
+        }
+        self.is_open = false;
+        Some(self.marker("end", "") + "\n")
     }
 
     /// One job may run the program several times, and names must not repeat.

@@ -22,7 +22,7 @@ pub(super) struct ProjectFlags {
     /// Do not mask decrypted values
     #[arg(long)]
     pub(super) show_secrets: bool,
-    /// Show more: -v results, -vv where each task is, -vvvv connections
+    /// Show more: -v results, -vv where each task is, -vvvv a debug log
     #[arg(short, long, action = ArgAction::Count)]
     verbose: u8,
     /// Folders of custom modules, which are then refused by name

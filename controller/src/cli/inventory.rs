@@ -175,7 +175,9 @@ impl View<'_> {
         let hostvars = self.shown.iter().map(|host| Ok((&**host, mark_unsafe(&self.host_vars(host)?.into()))));
         let mut meta: Map = [("hostvars", without_empty(hostvars.collect::<Result<Vec<_>>>()?))].into_iter().collect();
         let is_recent = self.project.config.is(Setting::AnsibleVersion, "2.19");
-        meta.extend(is_recent.then_some(("profile", "inventory_legacy")));
+        if is_recent {
+            meta.insert("profile", "inventory_legacy");
+        }
         listing.insert("_meta", meta);
         Ok(without_empty(listing))
     }

@@ -33,7 +33,9 @@ impl Reporter for Slowest {
     fn report(&self, event: &Event) {
         let mut times = self.times.lock().unwrap_or_else(PoisonError::into_inner);
         match *event {
-            Event::Working { host, .. } => drop(times.started.insert(host.clone(), Instant::now())),
+            Event::Working { host, .. } => {
+                times.started.insert(host.clone(), Instant::now());
+            }
             Event::Finished { heading, host, .. } => {
                 let Some(taken) = times.started.remove(host).map(|start| (start.elapsed(), host.clone())) else {
                     return;

@@ -17,12 +17,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use content::Content;
+use futures_util::future::BoxFuture;
 pub use link::{Answer, Call, Link, Offer};
 use pool::Pool;
 pub use resident::Resident;
 pub use ssh::Login;
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
 /// Why a host cannot be reached, or stopped answering.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -93,12 +95,27 @@ impl Connections {
     }
 }
 
-async fn connect(target: Target, ssh: Arc<ssh::Client>, warn: Warn) -> Result<Link> {
-    match target {
-        Target::Local { folder } => local::connect(&folder).await,
-        Target::Ssh(login) => ssh.connect(&login).await,
-        Target::Agent(resident) => resident::connect(&resident, &warn).await,
-    }
+/// A connection outlives the task that opens it, so its span has no parent.
+fn connect(target: Target, ssh: Arc<ssh::Client>, warn: Warn) -> BoxFuture<'static, Result<Link>> {
+    let (transport, to) = match &target {
+        Target::Local { .. } => ("local", "localhost"),
+        Target::Ssh(login) => ("ssh", login.host.as_str()),
+        Target::Agent(resident) => ("agent", resident.host.as_str()),
+    };
+    let span = tracing::info_span!(parent: None, "connection", %transport, %to);
+    let attempt = async move {
+        let link = match target {
+            Target::Local { folder } => local::connect(&folder).await,
+            Target::Ssh(login) => ssh.connect(&login).await,
+            Target::Agent(resident) => resident::connect(&resident, &warn).await,
+        };
+        match &link {
+            Ok(link) => tracing::debug!(user = %link.user(), enrolled = link.enrolled_as().is_some(), "connected"),
+            Err(error) => tracing::debug!("failed: {error}"),
+        }
+        link
+    };
+    Box::pin(attempt.instrument(span))
 }
 
 /// An error and its causes on one line.

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use futures_util::future::BoxFuture;
 use hostwright_agent::launch::{Started, Tail};
 use hostwright_proto::agent_client::AgentClient;
 use hostwright_proto::{
@@ -19,6 +20,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::io::InspectReader;
 use tonic::Streaming;
 use tonic::transport::Endpoint;
+use tracing::Instrument;
 
 use super::{Content, Result, Unreachable, weight, with_causes};
 
@@ -116,7 +118,7 @@ impl Link {
         let vocabulary = welcome.vocabulary.take().map(|words| words.lines().map(str::to_owned).collect());
         let calls = Mutex::new(Ok(HashMap::new()));
         let shared = Arc::new(Shared { next_id: AtomicU64::new(1), calls, last_heard, welcome, vocabulary });
-        tokio::spawn(route(replies, shared.clone(), stderr, carrier));
+        tokio::spawn(route(replies, shared.clone(), stderr, carrier).in_current_span());
         Ok(Self { requests, shared })
     }
 
@@ -160,8 +162,14 @@ impl Link {
     }
 
     /// Sends a request once, and never again. Dropping the future cancels it.
-    pub async fn call(&self, call: Call<'_>) -> Result<Answer> {
+    pub fn call<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<Answer>> {
+        Box::pin(self.exchange(call))
+    }
+
+    async fn exchange(&self, call: Call<'_>) -> Result<Answer> {
         let id = self.shared.next_id.fetch_add(1, Ordering::Relaxed);
+        // Never the request or its answer, which hold values that no mask knows.
+        tracing::debug!(id, files = call.offered.len(), "sending a request");
         let (sender, mut replies) = mpsc::channel(16);
         self.shared.calls().as_mut().map_err(|cause| cause.clone())?.insert(id, sender);
         let mut open = OpenCall { link: self, id, answered: false };
@@ -202,6 +210,7 @@ impl Link {
             }
         };
         open.answered = true;
+        tracing::debug!(id, "answered");
         Ok(answer)
     }
 

@@ -23,7 +23,7 @@ pub(crate) async fn init(context: &ClusterContext<'_>, bound: &Bound) -> Perform
     let rank = peers.iter().position(|peer| peer == context.target()).unwrap_or(peers.len());
     let earlier = peers[..rank].iter().find(|peer| context.position_in_play(peer).is_some()).cloned();
     peers.retain(|peer| peer != context.target());
-    let ticket = (!peers.is_empty()).then(|| context.turns.queue(rank, context.target()));
+    let ticket = if peers.is_empty() { None } else { Some(context.turns.queue(rank, context.target())) };
 
     let node_name = task.registration.as_ref().and_then(|given| given.node_name.clone());
     let question = proto::KubeadmSurvey { node_name, ..Default::default() };

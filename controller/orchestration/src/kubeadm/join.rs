@@ -35,7 +35,7 @@ pub(super) async fn be_member(context: &ClusterContext<'_>, task: proto::Kubeadm
     let own = survey::of_own_host(context, proto::KubeadmSurvey { node_name, ..Default::default() }).await?;
     let is_control_plane = task.role() == Role::ControlPlane || own.is_control_plane;
     let queues = task.role() == Role::ControlPlane && !own.is_member && !context.is_preview()?;
-    let ticket = queues.then(|| context.turns.queue(usize::MAX, context.target()));
+    let ticket = if queues { Some(context.turns.queue(usize::MAX, context.target())) } else { None };
     let _turn = match &ticket {
         Some(ticket) => Some(ticket.turn().await),
         None => None,

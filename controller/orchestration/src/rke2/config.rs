@@ -49,7 +49,9 @@ pub(super) fn flags(host: &Rke2SurveyResult, ours: Option<&str>) -> Result<Flags
             let (key, values) = (key.to_string(), value.one_or_many().iter().map(Value::to_string));
             match key.strip_suffix('+') {
                 Some(key) => flags.entry(key.into()).or_default().extend(values),
-                None => drop(flags.insert(key, values.collect())),
+                None => {
+                    flags.insert(key, values.collect());
+                }
             }
         }
     }
@@ -99,7 +101,9 @@ pub(super) fn desired(task: &proto::Rke2, more: &Map, host: &Rke2SurveyResult, j
     }
     let joins = if is_member { old.contains_key("server") } else { joins };
     let mut keys = Map::new();
-    keys.extend(joins.then(|| ("server", format!("https://{}:9345", in_url(task.endpoint())))));
+    if joins {
+        keys.insert("server", format!("https://{}:9345", in_url(task.endpoint())));
+    }
     keys.insert("token", if joins { task.token() } else { password(task.token()) });
     if task.role() == Role::Server {
         keys.insert(

@@ -145,7 +145,9 @@ impl Variables {
 
     /// Adds variables that outrank all others, such as a loop's item.
     pub fn with(mut self, strongest: Map) -> Self {
-        self.layers.extend((!strongest.is_empty()).then(|| Arc::new(strongest)));
+        if !strongest.is_empty() {
+            self.layers.push(Arc::new(strongest));
+        }
         self
     }
 

@@ -10,7 +10,7 @@ use hostwright_proto::Diff;
 use hostwright_screen::{Masker, Pieces, Tone, masked};
 use similar::{ChangeTag, TextDiff};
 
-/// After this long the comparison settles for a longer diff.
+/// After this long the comparison accepts a longer diff.
 const EFFORT: Duration = Duration::from_secs(2);
 
 /// One line of either side, without its newline.

@@ -33,7 +33,9 @@ pub(super) fn render(record: &Record) -> String {
         for piece in pieces {
             if page.len() + piece.len() <= ROOM { page += &piece } else { left_out += 1 }
         }
-        page.extend((left_out > 0).then(|| format!("\n{left_out} more are left out for size.\n")));
+        if left_out > 0 {
+            page.push_str(&format!("\n{left_out} more are left out for size.\n"));
+        }
     }
     page
 }
@@ -69,7 +71,9 @@ fn outcomes(record: &Record, is_wanted: impl Fn(&Outcome) -> bool) -> Vec<String
     let mut items = Vec::new();
     for ((word, task, _, item, message, diff, warnings), hosts) in groups {
         let mut named: Vec<String> = hosts.iter().take(MOST_HOSTS_NAMED).map(|host| code(host)).collect();
-        named.extend((hosts.len() > MOST_HOSTS_NAMED).then(|| format!("and {} more", hosts.len() - MOST_HOSTS_NAMED)));
+        if hosts.len() > MOST_HOSTS_NAMED {
+            named.push(format!("and {} more", hosts.len() - MOST_HOSTS_NAMED));
+        }
         let item = item.as_deref().map(|item| format!(" for {}", code(item))).unwrap_or_default();
         let blocks = [block("text", message), block("diff", diff), block("text", &warnings.join("\n"))].concat();
         items.push(format!("- **{word}** {}{item} on {}\n{blocks}", code(task), named.join(", ")));

@@ -109,7 +109,7 @@ impl Client {
         let credentials = Credentials { password, key_file, private_key, passphrase };
         let mut attempt = 0;
         loop {
-            tracing::info!("connecting to {} with {:?}", route.host, route.arguments);
+            tracing::info!("connecting to {} with {}", route.host, route.arguments.join(" "));
             match self.dial(route.clone(), credentials.clone(), 0).await {
                 // A refused password or key is not tried again: that could lock the account.
                 Err(error) if attempt < login.retries && error.is_before_login => {
@@ -182,8 +182,12 @@ async fn execute(connection: &Arc<Connection>, script: &Script, program: &Progra
             () = stdout_sender.closed() => None,
         } {
             match message {
-                ChannelMsg::Data { data } => drop(stdout_sender.send(Ok::<_, io::Error>(data)).await),
-                ChannelMsg::ExtendedData { data, .. } => drop(stderr_sender.write_all(&data).await),
+                ChannelMsg::Data { data } => {
+                    let _ = stdout_sender.send(Ok::<_, io::Error>(data)).await;
+                }
+                ChannelMsg::ExtendedData { data, .. } => {
+                    let _ = stderr_sender.write_all(&data).await;
+                }
                 ChannelMsg::Eof | ChannelMsg::Close => break,
                 _ => {}
             }

@@ -81,7 +81,9 @@ pub(super) fn kubelet(node: &Node, target: Version, drains: bool) -> Vec<Move> {
     let cordons = drains && !node.is_cordoned;
     let mut moves = vec![Move::Mark { stage: KUBELET, cordons }];
     // No pod leaves a node whose kubelet is down, and the rest of its upgrade may be what that lacks.
-    moves.extend((drains && node.is_ready()).then_some(Move::Drain));
+    if drains && node.is_ready() {
+        moves.push(Move::Drain);
+    }
     if !node.is_control_plane {
         // A new kubelet may refuse flags that only the new kubeadm takes away.
         moves.extend([Move::Install { with_kubelet: false }, Move::Kubeadm { is_first: false }]);

@@ -154,7 +154,10 @@ mod tests {
                 for _ in 0..3 {
                     yield_now().await;
                 }
-                (*host != failing).then(|| log.lock().unwrap().push(format!("-{host}")))?;
+                if *host == failing {
+                    return None;
+                }
+                log.lock().unwrap().push(format!("-{host}"));
             }
             ticket.finish();
             Some(())
