@@ -1,4 +1,4 @@
-//! A kubeconfig's secrets.
+//! Keeps the credentials of a kubeconfig that an action returns out of the output.
 
 use hostwright_screen::Screen;
 

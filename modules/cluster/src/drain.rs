@@ -44,7 +44,7 @@ fn path_of(pod: &Value) -> String {
 }
 
 /// The pods that must go. It refuses if one would be lost, or lose data, without its option.
-fn leaving(pods: &[Value], options: &Options, warnings: &mut Vec<String>) -> Result<Vec<Value>> {
+fn leaving(pods: &[Value], options: &Options, expects_daemons: bool, warnings: &mut Vec<String>) -> Result<Vec<Value>> {
     let (mut leaving, mut refusals) = (Vec::new(), Vec::new());
     for pod in pods.iter().filter(|pod| pod["metadata"]["annotations"]["kubernetes.io/config.mirror"].is_null()) {
         let controller = items(&pod["metadata"]["ownerReferences"]).iter().find(|owner| owner["controller"] == true);
@@ -53,7 +53,12 @@ fn leaving(pods: &[Value], options: &Options, warnings: &mut Vec<String>) -> Res
         let has_data =
             items(&pod["spec"]["volumes"]).iter().any(|volume| entries(volume).any(|(key, _)| key == "emptyDir"));
         for (applies, is_allowed, why, option) in [
-            (is_daemon, options.ignore_daemonsets(), "belongs to a DaemonSet, and stays", "ignore_daemonsets"),
+            (
+                is_daemon && !expects_daemons,
+                options.ignore_daemonsets(),
+                "belongs to a DaemonSet, and stays",
+                "ignore_daemonsets",
+            ),
             (
                 !is_daemon && has_data,
                 options.delete_emptydir_data(),
@@ -146,7 +151,7 @@ impl StateModule<Clusters> for proto::K8sDrain {
         options.force = options.force.or(self.force);
         options.ignore_daemonsets = options.ignore_daemonsets.or(self.ignore_daemonsets);
         options.delete_emptydir_data = options.delete_emptydir_data.or(self.delete_emptydir_data);
-        let pods = leaving(&seen.pods, &options, &mut report.warnings)?;
+        let pods = leaving(&seen.pods, &options, self.is_part, &mut report.warnings)?;
         let cordons = self.state() != State::Uncordon;
         let (already, not) =
             (if cordons == seen.is_cordoned { "already " } else { "" }, if cordons { "un" } else { "" });
@@ -164,6 +169,9 @@ impl StateModule<Clusters> for proto::K8sDrain {
         match change {
             Change::Cordon(_, cordons) => {
                 let effect = Effect::update(resource("node", self.name())).changing("unschedulable", !cordons, cordons);
+                if self.is_part {
+                    return vec![effect];
+                }
                 vec![effect.shown_as_text(format!("{}cordon {}", if *cordons { "" } else { "un" }, self.name()))]
             }
             Change::Evict(_, pods, _) => {

@@ -41,6 +41,7 @@ impl Control<'_> {
                 ..Default::default()
             }),
             name: Some(node.name.clone()),
+            is_part: true,
             state: proto::k8s_drain::State::Drain.into(),
             delete_options: Some(Options {
                 ignore_daemonsets: Some(true),
@@ -54,7 +55,7 @@ impl Control<'_> {
             Intent::Preview => Some(self.context.turns.questions.acquire().await),
             Intent::Apply => None,
         };
-        let mut outcome = self
+        let outcome = self
             .context
             .delegated_to(&host)
             .call(task::Module::K8sDrain(drain), intent)
@@ -63,9 +64,6 @@ impl Control<'_> {
         if outcome.failed {
             return Err(Error::new(format!("{} cannot be drained: {}", node.name, outcome.msg())));
         }
-        // Every node has some.
-        outcome.warnings.retain(|warning| !warning.contains("belongs to a DaemonSet"));
-        outcome.diffs.retain(|diff| !diff.prepared().starts_with("cordon"));
         Ok(proto::Outcome { detail: None, ..outcome })
     }
 }

@@ -64,9 +64,7 @@ pub(super) async fn rke2(context: &ClusterContext<'_>, bound: &Bound) -> Perform
     whole.warnings.extend(desired.warnings);
     task.service = Some(desired.service.clone());
     let mut outcome = context.call(task::Module::Rke2(task.clone()), Intent::Apply).await?;
-    let is_early =
-        is_preview && outcome.failed && !is_member && outcome.warnings.iter().any(|one| one.contains("check mode"));
-    if is_early {
+    if is_preview && outcome.lacks_prerequisite && !is_member {
         (outcome.failed, outcome.changed) = (false, true);
     }
     let now = match outcome.changed && !outcome.failed && !is_preview {
