@@ -100,6 +100,11 @@ impl Effect {
         value.into_iter().fold(self, |effect, value| effect.becomes(property, value))
     }
 
+    /// The old file stays beside the new one, under a name that holds the time.
+    pub fn with_backup(self, is_kept: bool) -> Self {
+        self.becomes_if_given("backup", is_kept.then_some(true))
+    }
+
     /// What is wrong, in a few words for the healer's log. It never quotes a file.
     pub fn because(mut self, reason: impl Into<String>) -> Self {
         self.message.reason = reason.into();

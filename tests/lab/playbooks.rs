@@ -91,6 +91,17 @@ fn a_play_goes_on_after_it_restarts_sshd() {
 }
 
 #[test]
+fn the_everyday_modules_converge() {
+    let lab = Lab::for_play("everyday");
+    lab.assert_converges("everyday", &[]);
+    let state = lab.on(
+        "h1",
+        "getcap /opt/tool /opt/capable; getfacl -c /opt/plain /opt/shared/inner/file /opt/tree | grep 'ops\\|daemon'",
+    );
+    assert_eq!(state, "/opt/tool cap_net_raw=ep\n/opt/capable cap_chown=ep\ngroup:ops:r--\ndefault:user:ops:rw-");
+}
+
+#[test]
 fn the_system_modules_converge() {
     let lab = Lab::for_play("system");
     lab.assert_converges("system", &[]);

@@ -29,6 +29,7 @@ IGNORE='^/root/\.gnupg' twin dnf-family/twin.yml
 IGNORE='^/root/\.gnupg' twin apt-family/twin.yml
 IGNORE='^/opt/known\.old' twin system/twin.yml
 twin mount/twin.yml
+twin everyday/twin.yml
 # firewalld's copy of each file as it was before its last write.
 IGNORE='^/etc/firewalld/.*\.old' twin firewall/twin.yml
 # These boot the VM or a cluster, and take long: they run only when they are named.

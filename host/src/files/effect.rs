@@ -25,7 +25,9 @@ impl Change {
                 let state = if *hard { "hard" } else { "link" };
                 to(replacing(path, old), state, wanted).becomes("src", hostwright_ostext::from_os(target))
             }
-            Self::Write(Write { path, old, wanted, .. }) => to(replacing(path, old), "file", wanted),
+            Self::Write(Write { path, old, wanted, backup, .. }) => {
+                to(replacing(path, old), "file", wanted).with_backup(*backup && old.is_some())
+            }
             Self::Adjust { path, node, differences } => from(Effect::update(claim::node(path)), node)
                 .becomes_if_given("mode", differences.mode.map(octal))
                 .becomes_if_given("owner", differences.uid)

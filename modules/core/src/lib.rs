@@ -30,6 +30,7 @@ pub mod value;
 
 register! {
     states: [
+        Acl,
         Alternatives,
         Apt,
         AptKey,
@@ -39,6 +40,7 @@ register! {
         Assemble,
         AuthorizedKey,
         BlockInFile,
+        Capabilities,
         Copy,
         Cron,
         Deb822Repository,

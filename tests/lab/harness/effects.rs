@@ -33,7 +33,11 @@ pub(super) fn assert_cover(run: &str, [before, after]: [&str; 2], by_programs: &
     let effects = Vec::from_iter(lines.iter().flat_map(|line| line["effects"].as_array().unwrap()));
     let is_named = |path: &str| {
         effects.iter().any(|effect| match (effect["of"].as_str(), effect["name"].as_str()) {
-            (Some("file"), Some(name)) => Path::new(path).starts_with(name),
+            (Some("file"), Some(name)) => {
+                let is_backup =
+                    effect["after"]["backup"] == "true" && path.starts_with(&format!("{name}.")) && path.ends_with('~');
+                is_backup || Path::new(path).starts_with(name)
+            }
             (Some("path"), Some(name)) => path == name,
             _ => false,
         })

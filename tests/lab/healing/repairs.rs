@@ -231,3 +231,18 @@ fn secrets_stay_out_of_the_log_and_files_off_a_bare_mount_point() {
     assert_says(&shown, &["suspended: /srv/********", "suspended /srv/********"]);
     assert!(!shown.contains("t0ken") && !shown.contains("hidden"), "{shown}");
 }
+
+#[test]
+fn access_lists_and_capabilities_heal_but_not_on_a_users_program() {
+    let host = Host::without_timer("");
+    host.sh("touch /opt/data; cp /usr/bin/id /opt/tool; install -o ops /usr/bin/id /opt/own");
+    let tasks = "tasks: [
+        {ansible.posix.acl: {path: /opt/data, entry: 'user:ops:r', state: present}},
+        {community.general.capabilities: {path: '/opt/{{ item }}', capability: cap_kill=ep}, loop: [tool, own]}]";
+    host.run(0, tasks, &["--pin", "access"]);
+    host.heal_after("setfacl -b /opt/data; setcap -r /opt/tool -r /opt/own");
+    let state = host.sh("getfacl -cp /opt/data | grep ops; getcap /opt/tool /opt/own");
+    assert_eq!(state, "user:ops:r--\n/opt/tool cap_kill=ep");
+    assert_says(&host.sh("hostwright-agent heal log"), &["/opt/data lacks the ACL entry user:ops:r"]);
+    assert_says(&host.command(10, &["status"]), &["a user may have put another program in its place"]);
+}

@@ -123,7 +123,12 @@ impl Change {
             Self::Write { file, .. } => (file, EffectKind::Create, "is made"),
             Self::Remove { file, .. } => (file, EffectKind::Delete, "is removed"),
         };
-        Effect::new(kind, claim::file(&file.path)).journalled().shown_as_text(format!("{} {what}", file.path.display()))
+        let keeps_old =
+            file.node.is_some() && matches!(self, Self::Write { backup: true, .. } | Self::Remove { backup: true, .. });
+        Effect::new(kind, claim::file(&file.path))
+            .journalled()
+            .with_backup(keeps_old)
+            .shown_as_text(format!("{} {what}", file.path.display()))
     }
 }
 

@@ -1,6 +1,8 @@
 //! The modules for files, folders and links. `pinned_copy` is the form in which the healer keeps a `copy`.
 
+mod acl;
 pub mod assemble;
+mod capabilities;
 mod copy;
 mod file;
 mod find;

@@ -191,6 +191,10 @@ impl StateModule for proto::Git {
             Change::Clone(version) => moving(Effect::create(checkout), version),
             Change::Update { version, moves: true } => moving(Effect::update(checkout), version),
             Change::Update { moves: false, .. } | Change::Archive { is_stale: false } => return Vec::new(),
+            // They come with the new commit.
+            Change::Submodules { .. } if before.map(String::as_str) != seen.version.as_ref().map(Version::commit) => {
+                return Vec::new();
+            }
             Change::LeaveUncloned => Effect::unknown("there is no checkout, and clone is off"),
             Change::Relocate(folder) => Effect::update(claim::file(folder)),
             Change::Discard | Change::SetUrl { .. } | Change::Submodules { differ: true } => Effect::update(checkout),

@@ -1,0 +1,28 @@
+- hosts: all
+  gather_facts: false
+  tasks:
+    - file: {path: /opt/new/inner, state: directory, mode: "0750"}
+    - file: {path: /opt/link, src: /opt/lines, state: link}
+    - file: {path: /opt/attributes, owner: ops, mode: "0600"}
+    - file: {path: /opt/old, state: absent}
+    - copy: {content: "new\n", dest: /opt/copied, mode: "0640"}
+    - copy: {src: /opt/tree/, dest: /opt/second, remote_src: true}
+    - lineinfile: {path: /opt/lines, line: three}
+    - lineinfile: {path: /opt/cut, line: one, state: absent}
+    - blockinfile: {path: /opt/block, block: three}
+    - replace: {path: /opt/replaced, regexp: two, replace: "2"}
+    - community.general.ini_file: {path: /opt/settings.ini, section: s, option: k, value: "2"}
+    - group: {name: coming, gid: 2345}
+    - group: {name: leaving, state: absent}
+    - user: {name: newcomer, uid: 2346, group: users, home: /srv/homes/newcomer, password: "$6$salt$hash"}
+    - user: {name: ops, comment: Operator}
+    - apt: {name: hw-one}
+    - ansible.posix.sysctl: {name: net.ipv4.ip_default_ttl, value: "77", sysctl_file: /etc/sysctl.d/sample.conf}
+    - systemd: {name: sample, state: started, enabled: true}
+    - ansible.posix.mount: {path: /opt/memory, src: none, fstype: tmpfs, state: mounted}
+    - ansible.posix.acl: {path: /opt/plain, etype: user, entity: daemon, state: absent}
+    - ansible.posix.acl: {path: /opt/shared, entry: "group:ops:rX", recursive: true, state: present}
+    - ansible.posix.acl: {path: /opt/tree, etype: user, entity: ops, permissions: rw, default: true, state: present}
+    - {name: Read a list, ansible.posix.acl: {path: /opt/plain}}
+    - community.general.capabilities: {path: /opt/tool, capability: cap_net_raw+ep}
+    - community.general.capabilities: {path: /opt/capable, capability: cap_kill, state: absent}
