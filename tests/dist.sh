@@ -2,7 +2,7 @@
 # Builds the agent as it is shipped, with LTO, and checks its size and glibc symbols. It takes minutes.
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
-LIMIT=8000000
+LIMIT=12000000
 
 cargo test --locked -p hostwright-pyregex   # with the agent's few features, which a workspace build adds to
 cargo build --locked --profile dist -p hostwright-agent

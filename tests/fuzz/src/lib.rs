@@ -6,9 +6,7 @@
 
 extern crate self as hostwright_common;
 
-#[path = "../../../modules/src/failure.rs"]
-mod failure;
-#[path = "../../../modules/src/storage/fstab.rs"]
+#[path = "../../../modules/core/src/storage/fstab.rs"]
 mod fstab;
 #[path = "../../../controller/transport/src/ssh/known_hosts.rs"]
 mod known_hosts;
@@ -17,10 +15,6 @@ mod pairs;
 
 #[path = "../../../controller/common/src/config/quotes.rs"]
 mod config;
-#[path = "../../../modules/src/edits"]
-mod edits {
-    pub(crate) mod text;
-}
 #[path = "../../../agent/src/heal/store"]
 mod heal {
     mod envelope;
