@@ -26,7 +26,7 @@ pub(crate) async fn run(id: u64, job: Job, mut run: Run, replies: Replies) {
     };
     replies.send(id, reply::Kind::JobState(state.clone())).await;
 
-    run.live_output = false;
+    (run.live_output, run.debug_log) = (false, false);
     let (_handle, task) = task::prepare(id, run, replies, Default::default());
     let deadline = task.deadline();
     let outcome = task.run().await;

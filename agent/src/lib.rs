@@ -9,6 +9,7 @@
 //! The controller shares [`HealVerb`], the wording in [`report`], the certificates' [`bundle`] and the syntax of a [`period`].
 
 mod account;
+mod debug_log;
 mod heal;
 mod job;
 pub mod launch;

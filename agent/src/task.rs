@@ -11,6 +11,7 @@ use ring::digest;
 use tokio::runtime;
 use tokio::sync::{Semaphore, mpsc};
 
+use crate::debug_log;
 use crate::heal::runs::Visit;
 use crate::replies::{Replies, failure};
 
@@ -116,6 +117,8 @@ impl Task {
             } else if run.look && !hostwright_modules::may_be_look(task, run.preview) {
                 return failure("this task cannot be a look");
             }
+            let _log = run.debug_log.then(|| debug_log::forward(line.id, line.replies.clone()));
+            let _span = tracing::debug_span!("request", id = line.id, preview = run.preview, look = run.look).entered();
             let intent = if run.preview { Intent::Preview } else { Intent::Apply };
             let context = Context { intent, diff: run.diff, environment: &run.environment, link: &line };
             visit.run(&run, task, &context)

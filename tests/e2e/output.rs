@@ -91,6 +91,7 @@ fn the_debug_log_has_spans_and_no_secret() {
         "play{name=",
         "connection{transport=local to=localhost}: hostwright_transport: connected",
         "finished status=Ok changed=true",
+        "hostwright_host::program: starting program=",
     ];
     for (setting, options) in [("", "-vvvv"), ("HOSTWRIGHT_LOG=hostwright=debug", ""), ("HOSTWRIGHT_LOG=trace", "")] {
         log_of(setting, options).expect(0, &lines).lacks("canary").lacks("unmasked-argument");

@@ -124,8 +124,9 @@ impl Context<'_> {
         shared.enrolled.finish(shared, intention, Some(target)).await;
     }
 
-    /// Tells an enrolled host whose task this is, and what it notifies.
+    /// Adds what depends on the agent. An enrolled one is told whose task this is, and what it notifies.
     pub(crate) fn announce(&self, link: &Link, run: &mut proto::Run) {
+        run.debug_log = link.shows_debug_log() && !self.no_log();
         if link.enrolled_as().is_none() {
             return;
         }

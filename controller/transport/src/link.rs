@@ -29,6 +29,7 @@ const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(45);
 /// No host comes back from a reset sooner.
 const TRUSTED_SILENCE: Duration = Duration::from_millis(500);
 const REPLY_LIMIT: usize = 512 << 20;
+const AGENT_LOG: &str = "hostwright_agent";
 const LIVE_OUTPUT_LIMIT: usize = 16 << 20;
 
 /// The content that a request's host may ask for, by SHA-256.
@@ -161,6 +162,12 @@ impl Link {
         Some((&self.shared.welcome.version, self.shared.vocabulary.as_ref()?))
     }
 
+    /// Whether the agent has a debug log, and ours would show it.
+    pub fn shows_debug_log(&self) -> bool {
+        tracing::enabled!(target: AGENT_LOG, tracing::Level::DEBUG)
+            && self.shared.vocabulary.as_ref().is_none_or(|words| words.contains("Run.debug_log"))
+    }
+
     /// Sends a request once, and never again. Dropping the future cancels it.
     pub fn call<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<Answer>> {
         Box::pin(self.exchange(call))
@@ -197,7 +204,12 @@ impl Link {
             match kind {
                 reply::Kind::Outcome(outcome) => break Answer::Outcome(Box::new(outcome)),
                 reply::Kind::JobState(state) => break Answer::Job(Box::new(state)),
-                reply::Kind::Output(_) if shown > LIVE_OUTPUT_LIMIT => {}
+                reply::Kind::Output(_) | reply::Kind::LogEntry(_) if shown > LIVE_OUTPUT_LIMIT => {}
+                reply::Kind::LogEntry(entry) => {
+                    shown += entry.len() + 1;
+                    // Line by line, so that a host cannot write an entry that seems to be ours.
+                    entry.lines().for_each(|line| tracing::debug!(target: AGENT_LOG, "{line}"));
+                }
                 reply::Kind::Output(mut output) => {
                     shown += output.data.len() + 1;
                     if shown > LIVE_OUTPUT_LIMIT {

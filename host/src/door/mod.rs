@@ -49,6 +49,7 @@ impl<'a> Door<'a> {
             refuse!("a preview changes nothing");
         }
         refuse_if_looking(context)?;
+        tracing::debug!(locks = wanted.len(), "locking");
         let held = locks::hold(wanted, patience, context)?;
         wanted.iter().filter_map(Lock::path).for_each(draft::remove_leftover);
         Ok(Self { context: *context, patience, journal: None, _held: held })

@@ -51,7 +51,9 @@ impl Lab {
 
     pub(crate) fn program(&self, program: &str) -> Run<'_> {
         let mut command = self.hosts_command();
-        command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "HOSTWRIGHT_AGENT_DIR"));
+        command
+            .env_clear()
+            .envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "HOSTWRIGHT_AGENT_DIR"));
         command.env("NAME", &self.name).env("HOME", self.folder()).current_dir(self.folder());
         command.args(["ctl", program]);
         Run { lab: self, command }
