@@ -50,9 +50,11 @@ fn steps(range: &str, limit: usize) -> std::result::Result<Vec<String>, String> 
         _ => return Err("must be written [first:last] or [first:last:step]".to_owned()),
     };
     let first = if first.is_empty() { "0" } else { first };
-    let within_limit = |from: u64, to: u64| match to.saturating_sub(from) / (step as u64) < limit as u64 {
-        true => Ok(()),
-        false => Err(format!("makes more than {RANGE_LIMIT} hosts")),
+    let within_limit = |from: u64, to: u64| {
+        if to.saturating_sub(from) / step as u64 >= limit as u64 {
+            return Err(format!("makes more than {RANGE_LIMIT} hosts"));
+        }
+        Ok(())
     };
     let letter = |text: &str| LETTERS.find(text).filter(|_| text.len() == 1);
     if let (Some(from), Some(to)) = (letter(first), letter(last)) {

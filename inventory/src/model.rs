@@ -160,7 +160,9 @@ impl Inventory {
     }
 
     pub fn set_host_vars(&mut self, host: &Name, vars: Arc<Map>) {
-        if let Some(host) = self.hosts.get_mut(host).filter(|_| !vars.is_empty()) {
+        if let Some(host) = self.hosts.get_mut(host)
+            && !vars.is_empty()
+        {
             host.vars.push(vars);
         }
     }

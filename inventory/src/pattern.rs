@@ -99,7 +99,10 @@ fn split_subscript(term: &str) -> (&str, Option<Subscript>) {
             let (first, last) = inner.split_once([':', '-'])?;
             Some(Subscript::Range(bound(first, 0)?, bound(last, usize::MAX)?))
         });
-        Some((expression, subscript?)).filter(|_| !expression.is_empty() && !expression.starts_with('~'))
+        if expression.is_empty() || expression.starts_with('~') {
+            return None;
+        }
+        Some((expression, subscript?))
     });
     parsed.map_or((term, None), |(expression, subscript)| (expression, Some(subscript)))
 }

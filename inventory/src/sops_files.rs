@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use hostwright_lang::{Error, Options, Result, Value};
 use hostwright_secrets::sops;
 
-use crate::var_files::find_vars_files;
+use crate::folders::find_vars_files;
 
 pub(crate) struct SopsFiles {
     endings: Vec<String>,
@@ -54,7 +54,9 @@ impl SopsFiles {
         }
         let mut wanted = Vec::new();
         for file in files {
-            wanted.extend(is_usable(&file, options)?.then_some(file));
+            if is_usable(&file, options)? {
+                wanted.push(file);
+            }
         }
         Ok(wanted)
     }

@@ -88,7 +88,9 @@ fn without_dots(path: &str) -> String {
     for segment in path.split('/').skip(1) {
         match segment {
             "." => {}
-            ".." => drop(kept.pop()),
+            ".." => {
+                kept.pop();
+            }
             name => kept.push(name),
         }
     }

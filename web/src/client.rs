@@ -11,7 +11,7 @@ use ureq::http::{self, HeaderMap};
 use ureq::unversioned::resolver::DefaultResolver;
 use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
 
-use crate::detour::{Detour, NoLookup, Via};
+use crate::connector::{NoLookup, PlainConnector, Via};
 use crate::tls::TlsConnector;
 use crate::{Address, Environment, Proxy, Trust};
 
@@ -34,7 +34,7 @@ pub enum Body<'a> {
 /// It keeps its connections open for the next request.
 pub struct Client {
     settings: Settings,
-    /// By origin, and whether that is home.
+    /// By origin, and whether the user meant that one.
     agents: Mutex<BTreeMap<(String, bool), ureq::Agent>>,
 }
 
@@ -43,16 +43,16 @@ impl Client {
         Self { settings, agents: Mutex::default() }
     }
 
-    /// Only the server that the user meant (`is_home`) is shown the client's certificate, or is behind its socket.
+    /// Only the server that the user meant (`is_intended`) is shown the client's certificate, or is behind its socket.
     pub fn exchange(
         &self,
         method: &str,
         address: &Address,
         headers: HeaderMap,
         body: Option<Body>,
-        is_home: bool,
+        is_intended: bool,
     ) -> io::Result<http::Response<ureq::Body>> {
-        let agent = self.agent(address, is_home)?;
+        let agent = self.agent(address, is_intended)?;
         let mut request = http::Request::builder().method(method).uri(address.uri.clone());
         if let Some(own) = request.headers_mut() {
             *own = headers;
@@ -74,25 +74,25 @@ impl Client {
         })
     }
 
-    fn agent(&self, address: &Address, is_home: bool) -> io::Result<ureq::Agent> {
+    fn agent(&self, address: &Address, is_intended: bool) -> io::Result<ureq::Agent> {
         let mut agents = self.agents.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (address.origin(), is_home);
+        let key = (address.origin(), is_intended);
         if let Some(agent) = agents.get(&key) {
             return Ok(agent.clone());
         }
-        let agent = self.new_agent(address, is_home)?;
+        let agent = self.new_agent(address, is_intended)?;
         agents.insert(key, agent.clone());
         Ok(agent)
     }
 
-    fn new_agent(&self, address: &Address, is_home: bool) -> io::Result<ureq::Agent> {
+    fn new_agent(&self, address: &Address, is_intended: bool) -> io::Result<ureq::Agent> {
         let Settings { environment, proxy, trust, patience, socket } = &self.settings;
-        let socket = socket.clone().filter(|_| is_home);
+        let socket = socket.clone().filter(|_| is_intended);
         let proxy = proxy.for_server(address, environment).filter(|_| socket.is_none());
         let parsed = proxy.as_deref().map(Address::parse).transpose();
         let parsed = parsed.map_err(|error| io::Error::other(format!("the proxy: {error}")))?;
         let has_tls = address.is_secure() || parsed.as_ref().is_some_and(Address::is_secure);
-        let tls = TlsConnector(if has_tls { Some(Arc::new(trust.config(is_home, environment)?)) } else { None });
+        let tls = TlsConnector(if has_tls { Some(Arc::new(trust.config(is_intended, environment)?)) } else { None });
 
         let patience = Some(*patience).filter(|patience| !patience.is_zero());
         let config = ureq::Agent::config_builder()
@@ -117,6 +117,6 @@ impl Client {
                 ));
             }
         };
-        Ok(ureq::Agent::with_parts(config.build(), Detour { via, patience }.chain(tls), NoLookup))
+        Ok(ureq::Agent::with_parts(config.build(), PlainConnector { via, patience }.chain(tls), NoLookup))
     }
 }

@@ -1,13 +1,13 @@
 //! The one HTTP client, for modules on hosts and for lookups and Galaxy on the controller.
 //!
 //! - `client`: a [`Client`] makes one exchange. It goes by the rule in `proxy`, and trusts whom `trust` says.
-//! - `detour` and `tls`: the links that it gives ureq.
+//! - `connector` and `tls`: the links that it gives ureq.
 //! - `request`: a [`Request`] with its redirects, cookies and `login`.
 //! - `address`: URLs, with their credentials kept apart. `git` hands those to Git.
 
 mod address;
 mod client;
-mod detour;
+mod connector;
 mod git;
 mod login;
 mod proxy;

@@ -29,7 +29,7 @@ impl Login {
         in_netrc(text, host).map(|(user, password)| Self { user, password, is_eager: true })
     }
 
-    pub(crate) fn unasked(&self) -> Option<String> {
+    pub(crate) fn preemptive(&self) -> Option<String> {
         self.is_eager.then(|| basic(&self.user, &self.password))
     }
 

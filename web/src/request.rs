@@ -72,8 +72,8 @@ impl Request<'_> {
         let login = self.login.clone().or_else(|| Login::in_address(first, true));
         let (mut address, mut method, mut body, mut jar) = (first.clone(), self.method, self.body, Jar::default());
         for hop in 0..=REDIRECT_LIMIT {
-            let is_home = first.may_share_secrets_with(&address);
-            let mut headers = self.headers(hop > 0, is_home, body.is_some() || hop == 0)?;
+            let is_intended = first.may_share_secrets_with(&address);
+            let mut headers = self.headers(hop > 0, is_intended, body.is_some() || hop == 0)?;
             let cookies = jar.line_for(&address);
             if !cookies.is_empty() && !headers.contains_key(header::COOKIE) {
                 headers.insert(header::COOKIE, cookies.parse().map_err(io::Error::other)?);
@@ -83,10 +83,10 @@ impl Request<'_> {
                 if let Some(proof) = proof {
                     headers.insert(header::AUTHORIZATION, proof.parse().map_err(io::Error::other)?);
                 }
-                client.exchange(method, &address, headers, body, is_home)
+                client.exchange(method, &address, headers, body, is_intended)
             };
-            let login = login.as_ref().filter(|_| is_home && !headers.contains_key(header::AUTHORIZATION));
-            let mut answer = exchange(login.and_then(Login::unasked))?;
+            let login = login.as_ref().filter(|_| is_intended && !headers.contains_key(header::AUTHORIZATION));
+            let mut answer = exchange(login.and_then(Login::preemptive))?;
             if answer.status() == 401
                 && let Some(proof) = login.and_then(|login| login.answer(answer.headers(), method, &address))
             {
@@ -96,7 +96,9 @@ impl Request<'_> {
             let (head, content) = answer.into_parts();
             jar.take(&address, &head.headers);
             let status = head.status.as_u16();
-            if let Some(location) = head.headers.get(header::LOCATION).filter(|_| self.follows(status, method)) {
+            if let Some(location) = head.headers.get(header::LOCATION)
+                && self.follows(status, method)
+            {
                 address = address.join(location.as_bytes())?;
                 if status < 307 && method != "HEAD" {
                     (method, body) = ("GET", None);
@@ -106,9 +108,10 @@ impl Request<'_> {
             let is_packed = head.headers.get(header::CONTENT_ENCODING).is_some_and(|name| name == "gzip");
             let is_empty = head.headers.get(header::CONTENT_LENGTH).is_some_and(|length| length == "0");
             let has_body = method != "HEAD" && ![204, 304].contains(&status) && !is_empty;
-            let body: Box<dyn Read> = match is_packed && !self.keeps_compression && has_body {
-                true => Box::new(flate2::read::MultiGzDecoder::new(content.into_reader())),
-                false => Box::new(content.into_reader()),
+            let body: Box<dyn Read> = if is_packed && !self.keeps_compression && has_body {
+                Box::new(flate2::read::MultiGzDecoder::new(content.into_reader()))
+            } else {
+                Box::new(content.into_reader())
             };
             let cookies = jar.0.into_iter().map(|(_, name, value)| (name, value)).collect();
             let (status, headers) = (head.status, head.headers);
@@ -127,13 +130,13 @@ impl Request<'_> {
             }
     }
 
-    fn headers(&self, is_redirected: bool, is_home: bool, has_body: bool) -> io::Result<HeaderMap> {
+    fn headers(&self, is_redirected: bool, is_intended: bool, has_body: bool) -> io::Result<HeaderMap> {
         let mut headers = HeaderMap::new();
         let usual = [("user-agent", "hostwright"), ("accept-encoding", "identity")];
         for (name, value) in usual.iter().chain(&self.headers) {
             let name = name.to_ascii_lowercase();
             let is_left_out = (is_redirected && self.unredirected.iter().any(|own| own.eq_ignore_ascii_case(&name)))
-                || (!is_home && (name == "host" || SECRET_WORDS.iter().any(|word| name.contains(word))))
+                || (!is_intended && (name == "host" || SECRET_WORDS.iter().any(|word| name.contains(word))))
                 || (!has_body && name.starts_with("content-"));
             if !is_left_out {
                 let faulty = || io::Error::other(format!("the header {name:?} has a character that HTTP forbids"));
@@ -157,9 +160,10 @@ impl Response {
 
     /// In the words that playbooks match on.
     pub fn summary(&self) -> String {
-        match self.status.is_success() {
-            true => format!("OK ({} bytes)", self.header("content-length").as_deref().unwrap_or("unknown")),
-            false => format!("HTTP Error {}: {}", self.status.as_u16(), self.status.canonical_reason().unwrap_or("")),
+        if self.status.is_success() {
+            format!("OK ({} bytes)", self.header("content-length").as_deref().unwrap_or("unknown"))
+        } else {
+            format!("HTTP Error {}: {}", self.status.as_u16(), self.status.canonical_reason().unwrap_or(""))
         }
     }
 

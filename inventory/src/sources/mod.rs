@@ -15,8 +15,8 @@ use hostwright_pyregex::Regex;
 use hostwright_secrets::sops;
 
 use crate::address::{expand, split_port};
+use crate::folders::files_below;
 use crate::model::{Inventory, Name, UNGROUPED};
-use crate::var_files::files_below;
 
 const NOT_SOURCES: [&str; 3] = ["group_vars", "host_vars", "vars_plugins"];
 
@@ -177,7 +177,9 @@ impl Reader<'_> {
     fn add_host(&mut self, name: &str, port: Option<u16>) -> Name {
         let is_new = !self.inventory.lists(name);
         let host = self.inventory.add_host(name, self.file.as_deref());
-        if let Some(port) = port.filter(|_| is_new) {
+        if let Some(port) = port
+            && is_new
+        {
             let vars = [("ansible_port", Value::from(i64::from(port)))].into_iter().collect();
             self.inventory.set_host_vars(&host, Arc::new(vars));
         }

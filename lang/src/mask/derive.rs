@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use super::{FOUND_AS_WORD, FOUND_INSIDE_WORDS, Found, Mask, Secrecy, line_around};
+use super::{FOUND_AS_WORD, FOUND_INSIDE_WORDS, Found, Mask, Secrecy, is_tiny, line_around};
 use crate::{Error, Value};
 
 /// What JSON, YAML and Python call their constants and types.
@@ -33,7 +33,9 @@ fn collect<'a>(value: &'a Value, leaves: &mut Vec<Leaf<'a>>) -> bool {
         Value::List(items) | Value::Tuple(items) => return items.iter().all(|item| collect(item, leaves)),
         Value::Map(map) => {
             let first = leaves.len();
-            map.keys().for_each(|key| _ = collect(key, leaves));
+            for key in map.keys() {
+                collect(key, leaves);
+            }
             leaves[first..].iter_mut().for_each(|leaf| leaf.is_key = true);
             return map.values().all(|member| collect(member, leaves));
         }
@@ -83,7 +85,7 @@ impl Mask {
         // A key is the filter's own word, such as `port`, or was a secret already.
         made.retain(|leaf| !leaf.is_key);
         // A command may print the characters of a list with spaces between them.
-        if output.as_list().is_some() && made.iter().all(|leaf| leaf.text.chars().count() < FOUND_AS_WORD) {
+        if output.as_list().is_some() && made.iter().all(|leaf| is_tiny(&leaf.text)) {
             self.add(&String::from_iter(made.iter().map(|leaf| &*leaf.text)), inputs.secrecy);
         }
         let passed: HashSet<&str> = given.iter().map(|leaf| &*leaf.text).collect();
@@ -101,7 +103,9 @@ impl Mask {
     /// Adds the pieces of secrets that an operation's error quotes.
     pub(crate) fn derive_from_error<'a>(&self, inputs: impl IntoIterator<Item = &'a Value>, error: &Error) {
         let mut given = Vec::new();
-        inputs.into_iter().for_each(|input| _ = collect(input, &mut given));
+        for input in inputs {
+            collect(input, &mut given);
+        }
         let Some(inputs) = self.take_apart(&given) else { return };
         let report = error.report();
         let mut rest = &report[..report.floor_char_boundary(LONGEST_SEARCHED_ERROR)];
@@ -170,7 +174,7 @@ impl Mask {
             start = end;
         }
         // A short line is only found as a part of the whole.
-        let has_short_line = telling.iter().any(|line| line.trim().chars().count() < FOUND_AS_WORD);
+        let has_short_line = telling.iter().any(|line| is_tiny(line.trim()));
         let is_only_punctuation = !text.contains(char::is_alphanumeric) && account.could_be_a_secrets(text.trim());
         if (shown == 0 && !telling.is_empty()) || has_short_line || is_only_punctuation {
             self.add(text, account.inputs.secrecy);
@@ -193,12 +197,7 @@ impl<'a> Account<'a> {
             inputs,
             open_words: inputs.open.iter().flat_map(|text| words(text)).chain(CONSTANTS).collect(),
             secret_characters: inputs.secrets.iter().flat_map(|secret| secret.chars()).collect(),
-            tiny_secrets: inputs
-                .secrets
-                .iter()
-                .copied()
-                .filter(|secret| secret.chars().count() < FOUND_AS_WORD)
-                .collect(),
+            tiny_secrets: inputs.secrets.iter().copied().filter(|secret| is_tiny(secret)).collect(),
         }
     }
 

@@ -57,7 +57,6 @@ struct Known {
     spellings: Index<(Secrecy, bool)>,
     /// Secrets without their spaces and punctuation, which quoting, splitting and folding change.
     letters: Index<Secrecy>,
-    tiny: HashMap<String, Secrecy>,
     host_names: Index<()>,
     /// The letters of those that are only a line or another part of a secret, such as `[Unit]` in an encrypted file.
     parts: HashSet<String>,
@@ -67,8 +66,7 @@ struct Known {
 
 impl Mask {
     pub fn is_empty(&self) -> bool {
-        let known = self.read();
-        known.spellings.is_empty() && known.tiny.is_empty()
+        self.read().added.is_empty()
     }
 
     pub fn add(&self, secret: &str, secrecy: Secrecy) {
@@ -132,7 +130,7 @@ impl Mask {
     /// Whether the text as a whole is a secret.
     pub fn secrecy_of(&self, text: &str) -> Option<Secrecy> {
         let (known, text) = (self.read(), text.trim());
-        known.tiny.get(text).copied().or_else(|| Some(known.spellings.get(text)?.0))
+        known.tiny(text).or_else(|| Some(known.spellings.get(text)?.0))
     }
 
     /// The secrets in some text that are at least this secret, in order. They may overlap.
@@ -143,8 +141,8 @@ impl Mask {
     /// As [`Self::find`], for text that is a value of its own, and so may be one of the shortest secrets.
     pub fn find_in_value(&self, text: &str, least: Secrecy) -> Vec<Found> {
         let known = self.read();
-        match known.tiny.get(text.trim()) {
-            Some(&secrecy) if secrecy >= least => {
+        match known.tiny(text.trim()) {
+            Some(secrecy) if secrecy >= least => {
                 vec![Found { span: text.len() - text.trim_start().len()..text.trim_end().len(), secrecy }]
             }
             _ => known.find(text, least),
@@ -161,10 +159,14 @@ impl Mask {
 }
 
 impl Known {
+    /// The secrecy of a text that is too short for the index.
+    fn tiny(&self, text: &str) -> Option<Secrecy> {
+        if is_tiny(text) { self.added.get(text).copied() } else { None }
+    }
+
     fn add(&mut self, secret: &str, secrecy: Secrecy) {
         self.added.insert(secret.to_owned(), secrecy);
-        if secret.chars().count() < FOUND_AS_WORD {
-            self.tiny.insert(secret.to_owned(), secrecy);
+        if is_tiny(secret) {
             return;
         }
         // Live output and an indented copy show it line by line.
@@ -250,6 +252,10 @@ impl Known {
         }
         found.into_iter().map(|(span, secrecy)| Found { span, secrecy }).collect()
     }
+}
+
+fn is_tiny(text: &str) -> bool {
+    text.chars().take(FOUND_AS_WORD).count() < FOUND_AS_WORD
 }
 
 fn is_telling(part: &str) -> bool {

@@ -196,9 +196,10 @@ impl Spec {
         let sign = if value.as_float() < Some(0.0) { Some('-') } else { self.sign.filter(|sign| *sign != '-') };
         let lead = String::from_iter(sign) + if self.alternate { prefix } else { "" };
         let digits = self.group(digits);
-        Ok(match self.kind.is_some_and(char::is_uppercase) {
-            true => self.pad(&lead.to_uppercase(), &digits.to_uppercase(), '>'),
-            false => self.pad(&lead, &digits, '>'),
+        Ok(if self.kind.is_some_and(char::is_uppercase) {
+            self.pad(&lead.to_uppercase(), &digits.to_uppercase(), '>')
+        } else {
+            self.pad(&lead, &digits, '>')
         })
     }
 
@@ -214,9 +215,12 @@ impl Spec {
                 let places = precision.max(1) - 1;
                 let scientific = format!("{number:.places$e}");
                 let (digits, exponent) = scientific.split_once('e').unwrap_or_default();
-                let trimmed = |digits: &str| match digits.contains('.') {
-                    true => digits.trim_end_matches('0').trim_end_matches('.').to_owned(),
-                    false => digits.to_owned(),
+                let trimmed = |digits: &str| {
+                    if digits.contains('.') {
+                        digits.trim_end_matches('0').trim_end_matches('.').to_owned()
+                    } else {
+                        digits.to_owned()
+                    }
                 };
                 match exponent.parse::<isize>().ok().filter(|e| *e >= -4).and_then(|e| places.checked_add_signed(-e)) {
                     Some(decimals) => trimmed(&format!("{number:.decimals$}")),

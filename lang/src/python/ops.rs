@@ -77,9 +77,10 @@ fn join_text(a: &str, b: &str) -> Result<Value> {
 fn other(operator: &str, a: &Value, b: &Value) -> Result<Value> {
     let unsupported = || {
         let error = Error::new(format!("cannot apply {operator} to {} and {}", a.type_name(), b.type_name()));
-        match (a.as_str().is_some() && b.as_float().is_some()) || (b.as_str().is_some() && a.as_float().is_some()) {
-            true => error.hint("join text with ~, or make a number of it with '| int'"),
-            false => error,
+        if (a.as_str().is_some() && b.as_float().is_some()) || (b.as_str().is_some() && a.as_float().is_some()) {
+            error.hint("join text with ~, or make a number of it with '| int'")
+        } else {
+            error
         }
     };
     match (operator, a, b) {

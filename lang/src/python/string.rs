@@ -69,9 +69,10 @@ pub(crate) fn split<'a>(text: &'a str, separator: Option<&str>, limit: i128, fro
                 if rest.is_empty() {
                     break words;
                 }
-                let cut = match from_end {
-                    true => rest.rsplit_once(char::is_whitespace).map(|(rest, word)| (word, rest)),
-                    false => rest.split_once(char::is_whitespace),
+                let cut = if from_end {
+                    rest.rsplit_once(char::is_whitespace).map(|(rest, word)| (word, rest))
+                } else {
+                    rest.split_once(char::is_whitespace)
                 };
                 let (word, after) = cut.filter(|_| words.len() + 1 < pieces).unwrap_or((rest, ""));
                 words.push(word);

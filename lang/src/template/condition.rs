@@ -67,7 +67,12 @@ fn as_literal(text: &str) -> Option<Value> {
 }
 
 fn literal_or_expression(context: &Context, text: &Text) -> Result<Value> {
-    text.pos().is_none().then(|| as_literal(text)).flatten().map_or_else(|| evaluate(context, text), Ok)
+    if text.pos().is_none()
+        && let Some(literal) = as_literal(text)
+    {
+        return Ok(literal);
+    }
+    evaluate(context, text)
 }
 
 /// The result is forced.
@@ -106,7 +111,8 @@ fn splice(context: &Context, text: &str) -> Result<(String, Map)> {
     // The open string's quote, and where it starts in `source`.
     let mut string: Option<(char, usize)> = None;
     while let Some(c) = rest.chars().next() {
-        let Some(length) = rest.starts_with("{{").then(|| template_length(rest)).flatten() else {
+        let length = if rest.starts_with("{{") { template_length(rest) } else { None };
+        let Some(length) = length else {
             let length = rest.chars().take(if c == '\\' { 2 } else { 1 }).map(char::len_utf8).sum();
             source += &rest[..length];
             rest = &rest[length..];

@@ -160,7 +160,9 @@ impl Context {
         let impurities = progress.impurities;
         drop(progress);
         let result = self.nested(Some(key), || {
-            if let Some(path) = VariablePath::of_template(text).filter(|_| !self.before_2_19()) {
+            if let Some(path) = VariablePath::of_template(text)
+                && !self.before_2_19()
+            {
                 return Ok(self.follow(&path));
             }
             let value = self.render_source(text).unwrap_or_else(Value::Undefined);

@@ -54,7 +54,9 @@ impl Context {
         for (field, name) in [("{file}", "template_path"), ("{uid}", "template_uid"), ("{host}", "template_host")] {
             note = note.replace(field, &variables.get(name).map(Value::to_string).unwrap_or_default());
         }
-        variables.extend(self.scope.get("ansible_managed").is_none().then_some(("ansible_managed", note)));
+        if self.scope.get("ansible_managed").is_none() {
+            variables.insert("ansible_managed", note);
+        }
         variables
     }
 }

@@ -338,12 +338,19 @@ impl Run {
             }
             ("__setitem__", [_, item]) => {
                 let index = first();
-                change(&mut |items| position(&index, items.len()).map(|at| items[at] = item.clone()).map(Slot::from))
+                change(&mut |items| {
+                    let at = position(&index, items.len())?;
+                    items[at] = item.clone();
+                    Some(Slot::from(()))
+                })
             }
             ("remove", [_]) => {
                 let unwanted = first();
                 let at = self.members(list)?.iter().position(|item| self.value(item) == unwanted);
-                change(&mut |items| at.map(|at| drop(items.remove(at))).map(Slot::from))
+                change(&mut |items| {
+                    items.remove(at?);
+                    Some(Slot::from(()))
+                })
             }
             ("sort", []) => {
                 let keyed = self.members(list)?.into_iter().map(|item| (self.value(&item), item)).collect();
@@ -377,7 +384,9 @@ impl Run {
         match (name, args) {
             ("update", [] | [_]) => entries.extend(additions),
             ("clear", []) => entries.clear(),
-            ("__setitem__", [_, value]) => drop(entries.insert(key, value.clone())),
+            ("__setitem__", [_, value]) => {
+                entries.insert(key, value.clone());
+            }
             ("setdefault", [_] | [_, _]) => {
                 return Ok(entries.entry(key).or_insert(args.get(1).cloned().unwrap_or(none)).clone());
             }

@@ -59,9 +59,12 @@ const OPERATIONS: &[(&str, Operation)] = &[
         Ok(run.hold(rendered?))
     }),
     ("variadic", |_, _, definition, _| Ok(functions::variadic(definition))),
-    ("autoescape", |_, _, enabled, _| match enabled.is_true() {
-        true => Err(Error::new("autoescape is not supported").hint("apply the 'escape' filter to each value")),
-        false => Ok(true.into()),
+    ("autoescape", |_, _, enabled, _| {
+        if enabled.is_true() {
+            Err(Error::new("autoescape is not supported").hint("apply the 'escape' filter to each value"))
+        } else {
+            Ok(true.into())
+        }
     }),
 ];
 
@@ -174,8 +177,9 @@ fn load(run: &Run, _: &mut State<'_, '_>, names: &Slot, args: &[Slot]) -> Result
             return Ok(compiled.into());
         }
     }
-    match args.first().is_some_and(Slot::is_true) {
-        true => Ok("missing".into()),
-        false => Err(Error::of_kind(ErrorKind::Other, format!("could not find the template {names:?}"))),
+    if args.first().is_some_and(Slot::is_true) {
+        Ok("missing".into())
+    } else {
+        Err(Error::of_kind(ErrorKind::Other, format!("could not find the template {names:?}")))
     }
 }

@@ -261,9 +261,10 @@ fn mask_long_integers(text: &str) -> String {
 fn mask_blanks(text: &str) -> String {
     let mut masked = String::with_capacity(text.len());
     for character in text.chars() {
-        match character.is_whitespace() && !character.is_ascii_whitespace() {
-            true => masked.extend(std::iter::repeat_n(' ', character.len_utf8())),
-            false => masked.push(character),
+        if character.is_whitespace() && !character.is_ascii_whitespace() {
+            masked.extend(std::iter::repeat_n(' ', character.len_utf8()))
+        } else {
+            masked.push(character)
         }
     }
     masked

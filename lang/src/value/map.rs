@@ -85,7 +85,9 @@ impl Map {
         for (key, new) in other {
             match (self.entries_mut().get_mut(key), new) {
                 (Some(Value::Map(old)), Value::Map(new)) => Arc::make_mut(old).merge_recursive(new),
-                _ => drop(self.insert(key.clone(), new.clone())),
+                _ => {
+                    self.insert(key.clone(), new.clone());
+                }
             }
         }
     }

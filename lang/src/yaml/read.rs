@@ -184,7 +184,9 @@ impl Reader<'_> {
                     self.warnings.push(warning.at(&key.pos));
                     entry.1 = value;
                 }
-                None => drop(own.insert(name, (key, value))),
+                None => {
+                    own.insert(name, (key, value));
+                }
             }
         }
         if !merged.is_empty() {
@@ -224,12 +226,13 @@ fn is_unsafe(tag: Option<&str>, pos: &Pos) -> Result<bool> {
 
 fn typed(text: String, tag: Option<&str>, plain: bool, inert: bool, pos: &Pos) -> Result<Value> {
     let string = |text: String| if inert { text.into() } else { Text::authored(text, pos.clone()).into() };
+    let implicit = |text: &str| if plain { scalar::resolve(text) } else { None };
     let Some(tag) = tag.filter(|tag| *tag != "!") else {
-        return Ok(plain.then(|| scalar::resolve(&text)).flatten().unwrap_or_else(|| string(text)));
+        return Ok(implicit(&text).unwrap_or_else(|| string(text)));
     };
     let name = tag.trim_start_matches(STANDARD_TAG);
     let value = match name {
-        "!unsafe" => plain.then(|| scalar::resolve(&text)).flatten().or_else(|| Some(text.into())),
+        "!unsafe" => implicit(&text).or_else(|| Some(text.into())),
         "!vault" | "!vault-encrypted" => Some(Value::Vault(InlineVault::new(text, pos.clone()))),
         "str" | "python/unicode" | "merge" => Some(string(text)),
         "null" => Some(Value::Null),

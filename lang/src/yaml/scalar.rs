@@ -32,7 +32,10 @@ fn is_digits(text: &str, radix: u32) -> bool {
 }
 
 fn digits(text: &str, radix: u32) -> Option<BigInt> {
-    is_digits(text, radix).then(|| from_digits(&text.replace('_', ""), radix).ok()?)?
+    if !is_digits(text, radix) {
+        return None;
+    }
+    from_digits(&text.replace('_', ""), radix).ok()?
 }
 
 /// Decimal, with any number of base-60 places after colons.
@@ -69,7 +72,7 @@ fn float(text: &str, signed: bool) -> Option<f64> {
         && is_digits(whole, 10)
         && is_digits(fraction, 10)
         && exponent.starts_with(['+', '-']);
-    valid.then(|| text.replace('_', "").parse().ok())?
+    if valid { text.replace('_', "").parse().ok() } else { None }
 }
 
 fn timestamp(text: &str) -> Option<Time> {

@@ -48,7 +48,9 @@ impl<'c> Options<'c> {
             if CREDENTIALS.contains(&name) {
                 call.context.options().secrets.remember(value);
             }
-            given.extend(Some((name, value)).filter(|_| !matches!(value, Value::Null | Value::Omit)));
+            if !matches!(value, Value::Null | Value::Omit) {
+                given.insert(name, value);
+            }
         }
         let known = move || OPTIONS.iter().map(|(name, ..)| *name).chain(own.iter().copied());
         let is_of_cloud = |name: &str| name.starts_with("aws_") || name.starts_with("azure_") || name == "region";
@@ -62,7 +64,9 @@ impl<'c> Options<'c> {
 
     pub(super) fn get(&self, name: &str) -> Result<Option<Value>> {
         let value = self.find(name)?;
-        if let Some(value) = value.as_ref().filter(|_| CREDENTIALS.contains(&name)) {
+        if CREDENTIALS.contains(&name)
+            && let Some(value) = &value
+        {
             self.context.options().secrets.remember(value);
         }
         Ok(value)
@@ -74,16 +78,21 @@ impl<'c> Options<'c> {
             return Ok(self.given.get(name).cloned());
         };
         let spellings = if name == "url" { ["addr", "url"] } else { [name, name] };
-        for spelling in spellings.iter().filter(|_| sources.contains('v')) {
-            if let Some(value) = self.context.optional_variable(&format!("ansible_hashi_vault_{spelling}"))? {
-                return Ok(Some(value));
+        if sources.contains('v') {
+            for spelling in spellings {
+                if let Some(value) = self.context.optional_variable(&format!("ansible_hashi_vault_{spelling}"))? {
+                    return Ok(Some(value));
+                }
             }
         }
         let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let exported = variable(&format!("ANSIBLE_HASHI_VAULT_{}", spellings[0].to_uppercase()));
-        let configured =
-            self.context.options().plugin_setting("hashi_vault_collection", name, name.starts_with("cert_"));
-        let found = exported.filter(|_| sources.contains('e')).or(configured.filter(|_| sources.contains('c')));
+        let mut found = None;
+        if sources.contains('e') {
+            found = variable(&format!("ANSIBLE_HASHI_VAULT_{}", spellings[0].to_uppercase()));
+        }
+        if found.is_none() && sources.contains('c') {
+            found = self.context.options().plugin_setting("hashi_vault_collection", name, name.starts_with("cert_"));
+        }
         Ok(found.or_else(|| variable(of_vault)).map(Value::from))
     }
 

@@ -105,7 +105,7 @@ pub(super) struct Answer {
 
 impl Answer {
     /// Vault's own words, on one line.
-    pub(super) fn complaint(&self) -> String {
+    pub(super) fn summary(&self) -> String {
         let lists = ["errors", "warnings"].iter().filter_map(|name| self.body.get(name)?.as_list());
         let said = lists.flatten().map(Value::to_string).collect::<Vec<_>>().join("; ");
         let words = said.split_whitespace().filter(|word| *word != "*").collect::<Vec<_>>().join(" ");
@@ -146,7 +146,7 @@ impl Server {
             answer = self.send(url, token, body);
         }
         match answer.map_err(|error| Error::new(format!("cannot reach Vault at {}: {error}", self.name())))? {
-            answer if answer.status == 503 && answer.complaint().contains("sealed") => {
+            answer if answer.status == 503 && answer.summary().contains("sealed") => {
                 Err(Error::new(format!("Vault at {} is sealed", self.name())).hint("run `vault operator unseal`"))
             }
             answer => Ok(answer),

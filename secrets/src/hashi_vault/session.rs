@@ -10,7 +10,7 @@ use super::options::Options;
 use super::server::{Answer, Route, Server};
 
 /// How long a login that brought nothing stands for all hosts. Vault locks out a user who fails five times.
-const PATIENCE: Duration = Duration::from_secs(30);
+const REFUSAL_LASTS: Duration = Duration::from_secs(30);
 const LOOKUP_SELF: &str = "auth/token/lookup-self";
 
 #[derive(PartialEq)]
@@ -103,7 +103,7 @@ impl Sessions {
             version.map(|version| format!("version={version}")).into_iter().chain(written).collect();
         let query = if parts.is_empty() { String::new() } else { format!("?{}", parts.join("&")) };
         let answer = session.get(options, &(session.server.address(path) + &query))?;
-        let said = answer.complaint();
+        let said = answer.summary();
         match answer.status {
             200 if answer.body.as_map().is_some() => Ok(answer.body),
             200 => Err(Error::new(format!("the answer for '{path}' is not Vault's JSON"))),
@@ -134,7 +134,7 @@ impl Session {
         let ask = |login: &Login| self.server.ask(options, url, Some(&login.token.clone()?), "");
 
         let mut held = lock(&self.login);
-        held.take_if(|login| login.token.is_err() && login.at.elapsed() > PATIENCE);
+        held.take_if(|login| login.token.is_err() && login.at.elapsed() > REFUSAL_LASTS);
         // A token that is known to work is shared. Anything else is tried by one host while the others wait.
         if let Some(Login { token: Ok(token), has_served: true, is_counted: false, .. }) = &*held {
             let token = token.clone();
@@ -149,7 +149,7 @@ impl Session {
             None => held.insert(self.log_in(options)?),
         };
         let mut answer = ask(login)?;
-        let may_have_ended = login.has_served || login.at.elapsed() > PATIENCE;
+        let may_have_ended = login.has_served || login.at.elapsed() > REFUSAL_LASTS;
         if answer.status == 403 && may_have_ended && !self.is_valid(options, &login.token.clone()?)? {
             *login = self.log_in(options)?;
             answer = ask(login)?;
@@ -165,13 +165,11 @@ impl Session {
         };
         let answer = self.server.ask(options, &self.server.address(path), None, body)?;
         if answer.status == 429 {
-            return Err(
-                Error::new(format!("Vault is too busy for a login ({})", answer.complaint())).hint("set retries")
-            );
+            return Err(Error::new(format!("Vault is too busy for a login ({})", answer.summary())).hint("set retries"));
         }
         let granted = |name| answer.body.get("auth")?.get(name);
         let token = granted("client_token").inspect(|token| options.context.options().secrets.remember(token));
-        let refusal = || Error::new(format!("Vault refuses the {method} login at {path} ({})", answer.complaint()));
+        let refusal = || Error::new(format!("Vault refuses the {method} login at {path} ({})", answer.summary()));
         Ok(Login {
             token: token.map(Value::to_string).ok_or_else(refusal),
             at: Instant::now(),

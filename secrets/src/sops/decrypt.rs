@@ -125,7 +125,9 @@ impl Walk {
                         Test::Comment(_) => false,
                     };
                     let outside = self.path.len();
-                    self.path.extend(has_keys.then(|| format!("{key}:")));
+                    if has_keys {
+                        self.path += &format!("{key}:");
+                    }
                     self.node(node, matched | std::mem::take(&mut by_comment) | (has_keys && by_key))?;
                     self.path.truncate(outside);
                 }

@@ -118,7 +118,10 @@ impl Found {
                 return Ok(Some(key));
             }
             let why = identities.err().map_or("no key there fits".into(), |error| error.to_string());
-            tried.extend(Some(format!("{}: {why}", place.name)).filter(|line| !tried.contains(line)));
+            let line = format!("{}: {why}", place.name);
+            if !tried.contains(&line) {
+                tried.push(line);
+            }
         }
         Ok(None)
     }

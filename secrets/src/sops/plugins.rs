@@ -26,7 +26,11 @@ pub(crate) const LOOKUPS: &[Plugin] =
         let mut keys = keys(c)?;
         for option in option_names() {
             let variable = c.context.optional_variable(&format!("sops_{option}"))?;
-            keys.extend(variable.filter(|_| !keys.contains_key(option)).map(|value| (option, value)));
+            if let Some(value) = variable
+                && !keys.contains_key(option)
+            {
+                keys.insert(option, value);
+            }
         }
         each(c, |name| Ok(vec![look_up(c, name, &keys)?]))
     })];

@@ -58,18 +58,24 @@ fn lines(text: &str, format: Format) -> Result<Node> {
         } else {
             let fault = || Error::new(format!("line {} is not NAME=VALUE", index + 1));
             let (key, value) = line.split_once('=').ok_or_else(fault)?;
-            let (key, value) = match is_ini {
-                true => (key.trim(), ini_value(value.trim(), lines.by_ref().map(|(_, line)| line))),
-                false => (key, value.replace("\\n", "\n")),
+            let (key, value) = if is_ini {
+                (key.trim(), ini_value(value.trim(), lines.by_ref().map(|(_, line)| line)))
+            } else {
+                (key, value.replace("\\n", "\n"))
             };
             items.push(Item::Member { key: key.into(), node: Node::text(value) });
         }
-        sections.last_mut().into_iter().for_each(|(_, section)| section.append(&mut items));
+        if let Some((_, section)) = sections.last_mut() {
+            section.append(&mut items);
+        }
     }
-    sections.last_mut().into_iter().for_each(|(_, section)| section.append(&mut items));
-    Ok(Node::Map(match is_ini {
-        true => sections.into_iter().map(|(key, items)| Item::Member { key, node: Node::Map(items) }).collect(),
-        false => sections.into_iter().flat_map(|(_, items)| items).collect(),
+    if let Some((_, section)) = sections.last_mut() {
+        section.append(&mut items);
+    }
+    Ok(Node::Map(if is_ini {
+        sections.into_iter().map(|(key, items)| Item::Member { key, node: Node::Map(items) }).collect()
+    } else {
+        sections.into_iter().flat_map(|(_, items)| items).collect()
     }))
 }
 
@@ -97,9 +103,10 @@ fn unflatten(flat: &Node, prefix: &str) -> Value {
             steps.entry(step).or_default().push(entry.clone());
         }
         let nested = steps.iter().map(|(step, below)| (step.trim_start_matches("map_"), nest(below, depth + 1)));
-        match steps.keys().all(|step| step.starts_with("list_")) {
-            true => nested.map(|(_, value)| value).collect(),
-            false => nested.collect::<Map>().into(),
+        if steps.keys().all(|step| step.starts_with("list_")) {
+            nested.map(|(_, value)| value).collect()
+        } else {
+            nested.collect::<Map>().into()
         }
     }
     let entries = members(flat.items()).map(|(key, node)| {

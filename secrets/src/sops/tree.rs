@@ -58,7 +58,10 @@ impl Leaf {
 }
 
 fn number(text: &str) -> Option<Leaf> {
-    let bare = text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)).then(|| text.replace('_', ""))?;
+    if !text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) {
+        return None;
+    }
+    let bare = text.replace('_', "");
     let (sign, digits) = bare.split_at(usize::from(bare.starts_with(['+', '-'])));
     let (digits, radix) = match digits.as_bytes() {
         [b'0', b'x' | b'X', ..] => (&digits[2..], 16),

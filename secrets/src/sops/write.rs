@@ -99,7 +99,9 @@ fn ini(document: &Node) -> Result<String> {
             // A first comment is the section's own.
             lines.insert(usize::from(matches!(items.first(), Some(Item::Comment { .. }))), format!("[{name}]\n"));
         }
-        sections.extend(Some(lines.concat()).filter(|text| !text.is_empty()));
+        if !lines.is_empty() {
+            sections.push(lines.concat());
+        }
     }
     Ok(sections.join("\n"))
 }

@@ -51,10 +51,10 @@ pub(super) fn groups(server: &Instance) -> Vec<String> {
     let mut groups = Vec::new();
     for (key, value) in server.attributes.get("metadata").and_then(Value::as_map).into_iter().flatten() {
         let (key, value) = (key.to_string(), value.to_string());
-        match GROUP_KEYS.contains(&key.as_str()) {
-            true => groups.extend(value.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned)),
-            false if super::reference::is_secret(&key) => {}
-            false => groups.push(format!("meta_{key}_{value}")),
+        if GROUP_KEYS.contains(&key.as_str()) {
+            groups.extend(value.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned));
+        } else if !super::reference::is_secret(&key) {
+            groups.push(format!("meta_{key}_{value}"));
         }
     }
     groups.extend(items(&server.attributes, "tags").iter().map(|tag| format!("tag_{tag}")));

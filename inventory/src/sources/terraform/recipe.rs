@@ -63,8 +63,10 @@ fn entries(node: Option<&Node>) -> Result<&[(Node, Node)]> {
 
 impl Recipe {
     pub(super) fn parse(root: &Node, is_provider: bool) -> Result<Recipe> {
-        let own = OWN_OPTIONS.iter().chain(&constructed::OPTIONS).filter(|_| !is_provider);
-        let known: Vec<&str> = SHARED_OPTIONS.iter().chain(own).copied().collect();
+        let mut known = SHARED_OPTIONS.to_vec();
+        if !is_provider {
+            known.extend(OWN_OPTIONS.iter().chain(&constructed::OPTIONS));
+        }
         for (key, _) in entries(Some(root))? {
             let name = key.to_value().to_string();
             if !known.contains(&name.as_str()) {
@@ -82,15 +84,20 @@ impl Recipe {
         let base = root.pos.path().parent().filter(|_| !is_provider).unwrap_or(Path::new("."));
         let files = texts("state_file").collect::<Result<Vec<_>>>()?;
         let mut projects = texts("project_path").map(|path| Ok(base.join(path?))).collect::<Result<Vec<_>>>()?;
-        projects.extend(projects.is_empty().then(|| base.to_owned()));
+        if projects.is_empty() {
+            projects.push(base.to_owned());
+        }
         let origins = projects.into_iter().flat_map(|project| match &files[..] {
             [] => vec![Origin::Project(project)],
             files => files.iter().map(|file| Origin::File(project.join(file))).collect(),
         });
         let program = texts("binary_path").next().transpose()?;
-        let located = |program: String| match program.contains('/') {
-            true => std::path::absolute(base.join(&program)).unwrap_or(program.into()),
-            false => program.into(),
+        let located = |program: String| {
+            if program.contains('/') {
+                std::path::absolute(base.join(&program)).unwrap_or(program.into())
+            } else {
+                program.into()
+            }
         };
         let mut recipe = Recipe {
             origins: origins.collect(),

@@ -72,9 +72,12 @@ fn json_query(c: &Call<'_>) -> Result<Value> {
         return Err(Error::new(format!("the query is longer than {MAX_QUERY} characters")));
     }
     // Python's JMESPath reads a literal that is not JSON as a string.
-    let quote = |(index, part): (usize, &str)| match index % 2 == 1 && json::parse(part).is_err() {
-        true => json::dump(&part.trim().into(), None, false),
-        false => Ok(part.to_owned()),
+    let quote = |(index, part): (usize, &str)| {
+        if index % 2 == 1 && json::parse(part).is_err() {
+            json::dump(&part.trim().into(), None, false)
+        } else {
+            Ok(part.to_owned())
+        }
     };
     let strict = query.split('`').enumerate().map(quote).collect::<Result<Vec<_>>>()?.join("`");
     refuse_rounded_comparison(&c.input, &query)?;
@@ -182,7 +185,9 @@ fn filter_keys(c: &Call<'_>, keep: bool) -> Result<Value> {
     let filter = |item: &Value| {
         let mut kept = Map::new();
         for (key, member) in &*c.context.mapping(item)? {
-            kept.extend((is_target(c, key)? == keep).then_some((key, member)));
+            if is_target(c, key)? == keep {
+                kept.insert(key, member);
+            }
         }
         Ok(kept.into())
     };
@@ -196,13 +201,17 @@ fn filter_keys_deeply(c: &Call<'_>, value: &Value, keep: bool) -> Result<Value> 
         Value::Map(map) => {
             let mut kept = Map::new();
             for (key, member) in map.iter() {
+                if is_target(c, key)? {
+                    if keep {
+                        kept.insert(key, member);
+                    }
+                    continue;
+                }
                 let is_container = matches!(member, Value::List(_) | Value::Map(_));
-                let member = match is_target(c, key)? {
-                    true => keep.then(|| member.clone()),
-                    false => Some(filter_keys_deeply(c, member, keep)?)
-                        .filter(|left| !keep || (is_container && left.is_truthy())),
-                };
-                kept.extend(member.map(|member| (key, member)));
+                let left = filter_keys_deeply(c, member, keep)?;
+                if !keep || (is_container && left.is_truthy()) {
+                    kept.insert(key, left);
+                }
             }
             Ok(kept.into())
         }

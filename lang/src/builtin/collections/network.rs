@@ -20,7 +20,10 @@ const PRIVATE: &str = "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.
 impl Network {
     /// Reads `address`, `address/length` or `address/netmask`. The address may be an integer.
     pub(super) fn parse(value: &Value) -> Option<Network> {
-        let text = matches!(value, Value::Str(_) | Value::Int(_) | Value::BigInt(_)).then(|| value.to_string())?;
+        if !matches!(value, Value::Str(_) | Value::Int(_) | Value::BigInt(_)) {
+            return None;
+        }
+        let text = value.to_string();
         let (address, prefix) =
             text.split_once('/').map_or((text.as_str(), None), |(address, prefix)| (address, Some(prefix)));
         let (bits, address) = match address.parse() {

@@ -99,7 +99,7 @@ pub(super) fn attribute(c: &Call<'_>, item: &Value, path: &Value, default: Optio
     }
 }
 
-/// The items, or their attribute if the call names one, settled.
+/// The items, or their attribute if the call names one, materialized.
 fn attributes(c: &Call<'_>) -> Result<Vec<Value>> {
     let pick = |item: Value| c.get("attribute").map(|path| attribute(c, &item, path, c.get("default"))).unwrap_or(item);
     c.items()?.into_iter().map(|item| c.context.materialize(&pick(item))).collect()
@@ -177,7 +177,9 @@ fn select(c: &Call<'_>, by_attribute: bool, wanted: bool) -> Result<Value> {
                 dispatch::test(c.context, &text_of(name), subject, arguments)?
             }
         };
-        kept.extend((passes == wanted).then_some(item));
+        if passes == wanted {
+            kept.push(item);
+        }
     }
     Ok(kept.into())
 }

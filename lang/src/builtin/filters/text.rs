@@ -55,8 +55,14 @@ pub(super) const FILTERS: &[Plugin] = &[
     strict("regex_escape", "re_type", |c| match &*c.text_or("re_type", "python") {
         "python" => Ok(hostwright_pyregex::escape(&c.text()).into()),
         "posix_basic" => {
-            let escaped = |c| r"].[^$*\".contains(c).then_some('\\').into_iter().chain([c]);
-            Ok(c.text().chars().flat_map(escaped).collect::<String>().into())
+            let mut escaped = String::new();
+            for character in c.text().chars() {
+                if r"].[^$*\".contains(character) {
+                    escaped.push('\\');
+                }
+                escaped.push(character);
+            }
+            Ok(escaped.into())
         }
         _ => Err(Error::new("re_type is python or posix_basic")),
     }),

@@ -63,14 +63,17 @@ fn urlsplit(c: &Call<'_>) -> Result<Value> {
         Some((host, rest)) => (host, rest.trim_start_matches(':')),
         None => address.split_once(':').unwrap_or((address, "")),
     };
-    let port = (!port.is_empty()).then(|| port.parse::<u16>().map_err(|_| Error::new("the URL's port is not valid")));
+    let port = match port {
+        "" => None,
+        digits => Some(digits.parse::<u16>().map_err(|_| Error::new("the URL's port is not valid"))?),
+    };
     let parts = Value::map([
         ("fragment", Value::from(url.fragment)),
         ("hostname", (!host.is_empty()).then(|| host.to_lowercase()).into()),
         ("netloc", url.netloc.into()),
         ("password", login.and_then(|login| Some(login.split_once(':')?.1)).into()),
         ("path", url.path.into()),
-        ("port", port.transpose()?.map(u32::from).into()),
+        ("port", port.map(u32::from).into()),
         ("query", url.query.into()),
         ("scheme", url.scheme.into()),
         ("username", login.and_then(|login| login.split(':').next()).into()),

@@ -70,13 +70,17 @@ fn first_found(c: &Call<'_>) -> Result<Value> {
         values.iter().flat_map(|value| Vec::from_iter(value.to_string().split(separators).map(str::to_owned))).collect()
     };
     let mut terms = flatten(&c.items()?, usize::MAX, true);
-    terms.extend(c.get("files").filter(|_| terms.is_empty()).cloned());
+    if terms.is_empty() {
+        terms.extend(c.get("files").cloned());
+    }
     let (mut names, mut skip) = (Vec::new(), c.flag("skip"));
     for term in &terms {
         skip = term.get("skip").and_then(Value::to_bool).unwrap_or(skip);
         let files = split(if term.as_map().is_some() { term.get("files") } else { Some(term) }, &[',', ';']);
         let mut folders = split(term.get("paths").or(c.get("paths")), &[',', ':', ';']);
-        folders.extend(folders.is_empty().then(String::new));
+        if folders.is_empty() {
+            folders.push(String::new());
+        }
         let files = || files.iter().filter(|file| !file.is_empty());
         names.extend(
             folders.iter().flat_map(|folder| files().map(move |file| path::text(&Path::new(folder).join(file)))),
@@ -101,7 +105,9 @@ fn ini(term: &Term<'_>) -> Result<Vec<Value>> {
         let (indent, line) = (line.len() - line.trim_start().len(), line.trim());
         if line.is_empty() || line.starts_with(['#', ';']) {
             continue;
-        } else if let Some((_, _, value)) = entries.last_mut().filter(|_| indent > key_indent) {
+        } else if let Some((_, _, value)) = entries.last_mut()
+            && indent > key_indent
+        {
             *value = format!("{value}\n{line}").into();
         } else if let Some((name, _)) = line.strip_prefix('[').and_then(|line| line.rsplit_once(']')) {
             (section, key_indent) = (name, usize::MAX);

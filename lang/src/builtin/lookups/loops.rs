@@ -74,8 +74,14 @@ fn without_sublist(pair: &Value, path: &str) -> Value {
         let Value::Map(map) = element else { return };
         let map = std::sync::Arc::make_mut(map);
         match path.split_once('.') {
-            Some((first, rest)) => map.get_mut(first).into_iter().for_each(|inner| remove(inner, rest)),
-            None => drop(map.remove(path)),
+            Some((first, rest)) => {
+                if let Some(inner) = map.get_mut(first) {
+                    remove(inner, rest);
+                }
+            }
+            None => {
+                map.remove(path);
+            }
         }
     }
     let mut pair = pair.as_list().unwrap_or_default().to_vec();

@@ -30,14 +30,16 @@ fn password(term: &Term<'_>) -> Result<String> {
     let file = Path::new(folder.as_str().unwrap_or(".")).join(path::expand_user(&term.subject));
     let failed = |error: std::io::Error| Error::new(format!("{}: {error}", file.display()));
     let is_kept = term.subject != "/dev/null";
-    let guard = is_kept.then(|| lock_folder_of(&file)).transpose().map_err(failed)?;
-    let stored = (is_kept && file.exists()).then(|| std::fs::read_to_string(&file)).transpose().map_err(failed)?;
+    let guard = if is_kept { Some(lock_folder_of(&file).map_err(failed)?) } else { None };
+    let stored = if is_kept && file.exists() { Some(std::fs::read_to_string(&file).map_err(failed)?) } else { None };
     let mut line = match &stored {
         Some(line) => line.trim_end().to_owned(),
         None => Random::new(term.get("seed"))?.text(&alphabet(term), count(term.int("length")?.unwrap_or(20)))?,
     };
     let scheme = term.get("encrypt").map(|name| Scheme::named(&name.to_string())).transpose()?;
-    if let Some(scheme) = scheme.filter(|_| !line.contains(" salt=")) {
+    if let Some(scheme) = scheme
+        && !line.contains(" salt=")
+    {
         line += &format!(" salt={}", scheme.salt(None)?);
         line.extend(term.get("ident").map(|ident| format!(" ident={ident}")));
     }
@@ -88,7 +90,11 @@ fn alphabet(term: &Term<'_>) -> String {
         Some(listed) => {
             // Two commas stand for a comma itself.
             let listed = listed.to_string();
-            listed.contains(",,").then_some(",").into_iter().chain(listed.split(',')).map(str::to_owned).collect()
+            let mut names: Vec<String> = listed.split(',').map(str::to_owned).collect();
+            if listed.contains(",,") {
+                names.insert(0, ",".into());
+            }
+            names
         }
     };
     let members = |name: String| match name.as_str() {

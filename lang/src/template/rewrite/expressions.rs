@@ -131,7 +131,9 @@ impl Rewriter<'_> {
             None => self.put(CAPTURED),
         }
         let is_guard = matches!(name.rsplit('.').next(), Some("default" | "d" | "defined" | "undefined"));
-        if let Some(Expr::Var(var)) = input.map(root).filter(|_| is_guard) {
+        if let Some(Expr::Var(var)) = input.map(root)
+            && is_guard
+        {
             self.set_or_guarded.insert(var.id.into());
         }
         self.note_plugin(kind, name, span);

@@ -1,4 +1,4 @@
-//! The links that ureq lacks: a Unix socket, and plain HTTP through a proxy.
+//! The transports that ureq lacks: a Unix socket, and plain HTTP through a proxy.
 
 use std::fmt::Debug;
 use std::io::{self, Read, Write};
@@ -24,7 +24,7 @@ pub(crate) enum Via {
 }
 
 #[derive(Debug)]
-pub(crate) struct Detour {
+pub(crate) struct PlainConnector {
     pub(crate) via: Via,
     pub(crate) patience: Option<Duration>,
 }
@@ -33,17 +33,17 @@ trait Stream: Read + Write + Debug + Send + Sync {}
 impl<S: Read + Write + Debug + Send + Sync> Stream for S {}
 
 #[derive(Debug)]
-pub(crate) struct Line {
+pub(crate) struct PlainTransport {
     stream: Box<dyn Stream>,
     buffers: LazyBuffers,
     /// For a proxy, until the request has begun: what goes before its path, and the header that logs in.
     additions: Option<(String, String)>,
 }
 
-impl Connector for Detour {
-    type Out = Line;
+impl Connector for PlainConnector {
+    type Out = PlainTransport;
 
-    fn connect(&self, details: &ConnectionDetails, _: Option<()>) -> Result<Option<Line>, ureq::Error> {
+    fn connect(&self, details: &ConnectionDetails, _: Option<()>) -> Result<Option<PlainTransport>, ureq::Error> {
         let (stream, additions): (Box<dyn Stream>, _) = match &self.via {
             Via::Socket(path) => {
                 let stream = UnixStream::connect(path)?;
@@ -65,11 +65,11 @@ impl Connector for Detour {
             }
         };
         let buffers = LazyBuffers::new(details.config.input_buffer_size(), details.config.output_buffer_size());
-        Ok(Some(Line { stream, buffers, additions }))
+        Ok(Some(PlainTransport { stream, buffers, additions }))
     }
 }
 
-impl Transport for Line {
+impl Transport for PlainTransport {
     fn buffers(&mut self) -> &mut dyn Buffers {
         &mut self.buffers
     }
@@ -92,13 +92,13 @@ impl Transport for Line {
         Ok(amount > 0)
     }
 
-    /// Each request gets a line of its own.
+    /// Each request gets a connection of its own.
     fn is_open(&mut self) -> bool {
         false
     }
 }
 
-/// On a detour, this host need not know the server's name.
+/// Through a socket or a proxy, this host need not know the server's name.
 #[derive(Debug)]
 pub(crate) struct NoLookup;
 
