@@ -1,10 +1,11 @@
-//! Python's `re` and `fnmatch`, for filters and host modules.
+//! Python's `re`, `fnmatch` and `glob`, for filters and host modules.
 //!
 //! `translate` respells a pattern for fancy-regex, which runs plain patterns on the linear-time engine of the
 //! `regex` crate and backtracks only for look-around and back-references. `replacement` reads `\1` and `\g<name>`.
 //! Offsets are in bytes.
 
 mod fnmatch;
+mod glob;
 mod replacement;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 pub use fnmatch::fnmatch;
+pub use glob::glob;
 use replacement::Replacement;
 use translate::{Subject, translate};
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hostwright_ostext::to_path;
-use hostwright_pyregex::fnmatch;
+use hostwright_pyregex::glob;
 
 pub(crate) fn text(path: &Path) -> String {
     hostwright_ostext::from_os(path)
@@ -88,18 +88,7 @@ pub(crate) fn expand_variables(path: &str) -> String {
 
 /// The files that a pattern matches, sorted. Wildcards pass over hidden names.
 pub(crate) fn glob_files(pattern: &str) -> Vec<PathBuf> {
-    let mut found = vec![PathBuf::from(if pattern.starts_with('/') { "/" } else { "" })];
-    for part in pattern.split('/').filter(|part| !part.is_empty()) {
-        if !part.contains(['*', '?', '[']) {
-            found.iter_mut().for_each(|path| path.push(to_path(part)));
-            continue;
-        }
-        let wanted = |name: &String| fnmatch(part, name) && (part.starts_with('.') || !name.starts_with('.'));
-        found = found
-            .iter()
-            .flat_map(|folder| names(folder).into_iter().filter(wanted).map(|name| folder.join(to_path(&name))))
-            .collect();
-    }
+    let mut found = glob(Path::new(""), pattern);
     found.retain(|path| path.is_file());
     found
 }

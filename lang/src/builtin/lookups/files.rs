@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use hostwright_configparser::{DEFAULT_SECTION, Document, Section};
 use hostwright_pyregex::Flags;
 
 use super::Term;
@@ -98,39 +99,25 @@ fn ini(term: &Term<'_>) -> Result<Vec<Value>> {
     let text = read(term.call, &term.text_or("file", "ansible.ini"), &term.text_or("encoding", "utf-8"))?;
     let wanted = term.text_or("section", "global");
     let fold = |key: &str| if term.flag("case_sensitive") { key.trim().to_owned() } else { key.trim().to_lowercase() };
-    let mut section = if term.text_or("type", "ini") == "properties" { wanted.as_str() } else { "" };
-    let (mut has_section, mut entries) = (section == wanted, Vec::<(&str, String, Value)>::new());
-    let mut key_indent = usize::MAX;
-    for line in text.trim_start_matches('\u{feff}').lines() {
-        let (indent, line) = (line.len() - line.trim_start().len(), line.trim());
-        if line.is_empty() || line.starts_with(['#', ';']) {
-            continue;
-        } else if let Some((_, _, value)) = entries.last_mut()
-            && indent > key_indent
-        {
-            *value = format!("{value}\n{line}").into();
-        } else if let Some((name, _)) = line.strip_prefix('[').and_then(|line| line.rsplit_once(']')) {
-            (section, key_indent) = (name, usize::MAX);
-            has_section |= section == wanted;
-        } else {
-            let (key, value) =
-                line.split_once(['=', ':']).map_or((line, None), |(key, value)| (key, Some(value.trim())));
-            entries.push((section, fold(key), value.into()));
-            key_indent = indent;
-        }
+    let mut document = Document::read(text.trim_start_matches('\u{feff}').lines());
+    // A file of properties has no heading.
+    if term.text_or("type", "ini") == "properties" {
+        let entries = std::mem::take(&mut document.preamble);
+        document.sections.insert(0, Section { name: &wanted, entries });
     }
-    if !has_section {
+    if !document.sections.iter().any(|section| section.name == wanted) {
         return Err(Error::new(format!("the file has no section '{wanted}'")));
     }
-    let of =
-        |name: &str| Vec::from_iter(entries.iter().filter(|entry| entry.0 == name).map(|(_, key, value)| (key, value)));
-    let values: Map = of("DEFAULT").into_iter().chain(of(&wanted)).collect();
+    let entries = document.entries_of(DEFAULT_SECTION).chain(document.entries_of(&wanted));
+    let values: Map = entries.map(|entry| (fold(entry.key), entry.value.clone())).collect();
     if !term.flag("re") {
         return Ok(vec![values.get(&fold(&term.subject)).or(term.get("default")).cloned().unwrap_or("".into())]);
     }
     let (regex, mut found) = (compile(&term.subject, Flags::default())?, Vec::new());
     for (key, value) in &values {
-        found.extend(regex.match_start(&key.to_string())?.map(|_| value.clone()));
+        if regex.match_start(&key.to_string())?.is_some() {
+            found.push(value.clone());
+        }
     }
     Ok(found)
 }
