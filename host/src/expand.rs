@@ -1,10 +1,10 @@
 //! `~`, `$VARIABLE` and shell patterns in paths.
 
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use hostwright_ostext::{from_os, to_path};
-use hostwright_pyregex::fnmatch;
+pub use hostwright_pyregex::glob;
 use nix::unistd::{User, getuid};
 
 use crate::Environment;
@@ -75,25 +75,6 @@ fn variables(text: &str, environment: &Environment) -> String {
         rest = tail;
     }
     expanded + rest
-}
-
-/// The paths that match a shell pattern, sorted. A relative pattern starts from `base`.
-pub fn glob(base: &Path, pattern: &str) -> Vec<PathBuf> {
-    let mut found = vec![base.to_owned()];
-    for part in to_path(pattern).iter().map(from_os) {
-        if !part.contains(['*', '?', '[']) {
-            found.iter_mut().for_each(|path| path.push(to_path(&part)));
-            continue;
-        }
-        let matches = |entry: &fs::DirEntry| {
-            let name = from_os(entry.file_name());
-            (part.starts_with('.') || !name.starts_with('.')) && fnmatch(&part, &name)
-        };
-        found = found.iter().flat_map(fs::read_dir).flatten().flatten().filter(matches).map(|e| e.path()).collect();
-    }
-    found.retain(|path| if pattern.ends_with('/') { path.is_dir() } else { path.symlink_metadata().is_ok() });
-    found.sort();
-    found
 }
 
 #[cfg(test)]

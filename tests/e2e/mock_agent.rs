@@ -6,7 +6,7 @@ use futures_util::stream::{self, BoxStream, StreamExt};
 use hostwright_agent::bundle::{self, Bundle};
 use hostwright_proto::agent_server::{Agent, AgentServer};
 use hostwright_proto::{Reply, Request, Run, Welcome, reply, request};
-use rcgen::{CertificateParams, ExtendedKeyUsagePurpose, Issuer, KeyPair};
+use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, Issuer, KeyPair};
 use ring::digest::{SHA256, digest};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
@@ -45,7 +45,10 @@ impl Agent for Mock {
 fn acceptor(project: &Project, name: &str) -> TlsAcceptor {
     let authority = Bundle::parse(project.read(".local/share/hostwright/pki/authority.pem").as_bytes()).unwrap();
     let signer = KeyPair::try_from(authority.key).unwrap();
-    let issuer = Issuer::from_ca_cert_der(&authority.certificate.into(), signer).unwrap();
+    let mut own = CertificateParams::default();
+    let key_hash = hex::encode(&digest(&SHA256, signer.public_key_raw()).as_ref()[..8]);
+    own.distinguished_name.push(DnType::CommonName, format!("hostwright authority {key_hash}"));
+    let issuer = Issuer::new(own, signer);
     let name = format!("{}.hostwright.invalid", hex::encode(&digest(&SHA256, name.as_bytes()).as_ref()[..30]));
     let (key, mut params) = (KeyPair::generate().unwrap(), CertificateParams::new([name]).unwrap());
     params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];

@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use ipnet::IpNet;
+
 use crate::{Address, Environment, variable};
 
 #[derive(Clone, Default, PartialEq)]
@@ -39,19 +41,15 @@ pub fn is_exempt(address: &Address, no_proxy: &str) -> bool {
         let name = entry.strip_suffix(&port).unwrap_or(entry).trim_matches(['[', ']']);
         let domain = name.strip_prefix("*.").unwrap_or(name).trim_start_matches('.');
         let is_below = !domain.is_empty() && host.ends_with(&format!(".{domain}"));
-        name == "*" || domain == host || is_below || is_in_network(&host, entry) == Some(true)
+        name == "*" || domain == host || is_below || is_in_network(&host, entry)
     })
 }
 
-fn is_in_network(host: &str, network: &str) -> Option<bool> {
-    let bits = |text: &str| match text.parse().ok()? {
-        IpAddr::V4(short) => Some((u128::from(short.to_bits()), 32_u32)),
-        IpAddr::V6(long) => Some((long.to_bits(), 128)),
-    };
-    let (start, length) = network.split_once('/')?;
-    let ((start, width), (own, own_width)) = (bits(start)?, bits(host)?);
-    let host_bits = width.checked_sub(length.parse().ok()?)?;
-    Some(width == own_width && (start ^ own).checked_shr(host_bits).unwrap_or(0) == 0)
+fn is_in_network(host: &str, network: &str) -> bool {
+    match (host.parse::<IpAddr>(), network.parse::<IpNet>()) {
+        (Ok(address), Ok(network)) => network.contains(&address),
+        _ => false,
+    }
 }
 
 #[cfg(test)]

@@ -8,6 +8,8 @@ use std::time::Duration;
 use hostwright_agent::bundle::{self, Bundle};
 use hostwright_lang::{Error, Result};
 use rcgen::{Issuer, KeyPair};
+use x509_cert::Certificate;
+use x509_cert::der::Decode;
 
 use super::ledger::{Entry, Ledger};
 use super::profile::{self, HostKey};
@@ -54,7 +56,13 @@ impl Authority {
         let load = |text: Vec<u8>| -> std::result::Result<Self, Box<dyn std::error::Error>> {
             let own = Bundle::parse(&text)?;
             own.certified_key()?;
-            let issuer = Issuer::from_ca_cert_der(&own.certificate.as_slice().into(), KeyPair::try_from(own.key)?)?;
+            let key = KeyPair::try_from(own.key)?;
+            // What is issued names its issuer as the profile does, and would not be accepted under another name.
+            let subject = Certificate::from_der(&own.certificate)?.tbs_certificate().subject().to_string();
+            if subject != format!("CN={}", profile::authority_name(&key)) {
+                return Err("`pki init` did not make it".into());
+            }
+            let issuer = Issuer::new(profile::authority(&key), key);
             Ok(Self { folder: folder.to_owned(), certificate: own.certificate, issuer })
         };
         let unusable = |error| Error::new(format!("cannot use {}: {error}", path.display()));

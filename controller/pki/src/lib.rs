@@ -19,6 +19,8 @@ use hostwright_common::paths::cannot;
 use hostwright_lang::{Error, Result};
 use jiff::Timestamp;
 pub use profile::server_name;
+use x509_cert::Certificate;
+use x509_cert::der::Decode;
 
 pub const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const OWN_CREDENTIAL: &str = "identity.pem";
@@ -43,8 +45,9 @@ pub fn credential_file(config: &Config) -> Result<PathBuf> {
 
 /// When a certificate in DER expires.
 pub fn expiry(certificate: &[u8]) -> Result<Timestamp> {
-    let parsed = x509_parser::parse_x509_certificate(certificate).ok();
-    let end = parsed.and_then(|(_, parsed)| Timestamp::from_second(parsed.validity().not_after.timestamp()).ok());
+    let parsed = Certificate::from_der(certificate).ok();
+    let end = parsed
+        .and_then(|parsed| Timestamp::try_from(parsed.tbs_certificate().validity().not_after.to_system_time()).ok());
     end.ok_or_else(|| Error::new("the certificate is damaged"))
 }
 

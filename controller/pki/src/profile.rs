@@ -19,9 +19,12 @@ pub fn server_name(host: &str) -> String {
 }
 
 /// The key is in its name, so that a host can tell another authority from a forged signature.
+pub(super) fn authority_name(key: &impl PublicKeyData) -> String {
+    format!("hostwright authority {}", hex::encode(&digest(&SHA256, key.der_bytes()).as_ref()[..8]))
+}
+
 pub(super) fn authority(key: &impl PublicKeyData) -> CertificateParams {
-    let name = format!("hostwright authority {}", hex::encode(&digest(&SHA256, key.der_bytes()).as_ref()[..8]));
-    let mut params = named(&name, DAY * AUTHORITY_DAYS);
+    let mut params = named(&authority_name(key), DAY * AUTHORITY_DAYS);
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
     params

@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
+use hostwright_configparser::{self as configparser, DEFAULT_SECTION, Document};
 use hostwright_lang::{Error, Pos, Result, Source};
-
-/// The section whose entries every other section has too.
-const SHARED: &str = "DEFAULT";
 
 #[derive(Clone)]
 pub(super) struct Entry {
@@ -20,36 +18,41 @@ pub(super) struct Entry {
 
 /// Of two entries for one setting, the later counts.
 pub(super) fn parse(source: &Arc<Source>) -> Result<Vec<Entry>> {
-    let (mut entries, mut sections) = (Vec::<Entry>::new(), Vec::<String>::new());
-    // The indentation of the entry that a deeper line would continue.
-    let mut open_entry = None;
-    for (index, line) in source.lines().enumerate() {
-        let indent = line.chars().take_while(|c| c.is_whitespace()).count();
-        let pos = Pos::new(source.clone(), index + 1, indent + 1);
-        let text = without_comment(line).trim();
-        if text.is_empty() || text.starts_with(['#', ';']) {
-            continue;
-        }
-        if let Some(entry) = entries.last_mut().filter(|_| open_entry.is_some_and(|open| indent > open)) {
-            entry.value = format!("{}\n{text}", entry.value).trim_start().to_owned();
-        } else if let Some((name, _)) = text.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            sections.push(name.to_owned());
-            open_entry = None;
+    let document = Document::read(source.lines().map(without_comment));
+    if let Some(outside) = document.preamble.first() {
+        let error = Error::new("this setting is in no section").at(&entry("", outside, source)?.pos);
+        return Err(error.hint("put [defaults] above it"));
+    }
+    let (mut sections, mut shared, mut own) = (Vec::new(), Vec::new(), Vec::new());
+    for section in &document.sections {
+        // A remark after the heading may have brackets of its own.
+        let name = section.name.split(']').next().unwrap_or_default();
+        let entries = section.entries.iter().map(|written| entry(name, written, source)).collect::<Result<Vec<_>>>()?;
+        if name == DEFAULT_SECTION {
+            shared.extend(entries);
         } else {
-            let pair = text.split_once(['=', ':']).filter(|(key, _)| !key.is_empty());
-            let (key, value) = pair.ok_or_else(|| Error::new("expected `name = value`").at(&pos))?;
-            let outside = || Error::new("this setting is in no section").at(&pos).hint("put [defaults] above it");
-            let section = sections.last().cloned().ok_or_else(outside)?;
-            let (key, value) = (key.trim().to_ascii_lowercase(), value.trim().to_owned());
-            entries.push(Entry { section, key, value, pos, is_inherited: false });
-            open_entry = Some(indent);
+            sections.push(name);
+            own.extend(entries);
         }
     }
-    let (shared, own): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| entry.section == SHARED);
-    let inherited = sections.iter().filter(|name| *name != SHARED).flat_map(|name| {
-        shared.iter().map(|entry| Entry { section: name.clone(), is_inherited: true, ..entry.clone() })
+    let inherited = sections.into_iter().flat_map(|name| {
+        shared.iter().map(|entry| Entry { section: name.to_owned(), is_inherited: true, ..entry.clone() })
     });
     Ok(inherited.chain(own).collect())
+}
+
+fn entry(section: &str, written: &configparser::Entry, source: &Arc<Source>) -> Result<Entry> {
+    let pos = Pos::new(source.clone(), written.line, written.column);
+    match &written.value {
+        Some(value) if !written.key.is_empty() => Ok(Entry {
+            section: section.to_owned(),
+            key: written.key.to_ascii_lowercase(),
+            value: value.trim_start().to_owned(),
+            pos,
+            is_inherited: false,
+        }),
+        _ => Err(Error::new("expected `name = value`").at(&pos)),
+    }
 }
 
 /// After a value only `;` starts a comment, and only after a blank.

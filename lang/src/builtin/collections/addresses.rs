@@ -1,5 +1,7 @@
 //! `ansible.utils.ipaddr` and its family. They answer false for what is not an address.
 
+use ipnet::IpNet;
+
 use super::network::Network;
 use crate::plugin::{Call, Plugin, strict};
 use crate::python::ops;
@@ -235,17 +237,6 @@ fn cidr_merge(c: &Call<'_>) -> Result<Value> {
         let mut spans = widened.filter(|span| networks.iter().all(|network| span.contains(*network)));
         return Ok(spans.next().map(|span| span.to_string()).into());
     }
-    let mut merged: Vec<Network> = Vec::new();
-    for mut network in networks {
-        if merged.last().is_some_and(|last| last.contains(network)) {
-            continue;
-        }
-        while let Some(whole) = network.prefix.checked_sub(1).map(|prefix| network.with_prefix(prefix).base())
-            && merged.pop_if(|last| *last == whole.with_prefix(network.prefix)).is_some()
-        {
-            network = whole;
-        }
-        merged.push(network);
-    }
-    Ok(Value::list(merged.iter().map(Network::to_string)))
+    let networks = networks.into_iter().filter_map(Network::to_ipnet).collect();
+    Ok(Value::list(IpNet::aggregate(&networks).iter().map(IpNet::to_string)))
 }

@@ -3,51 +3,99 @@
 use std::net::IpAddr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use x509_parser::prelude::{GeneralName, ParsedExtension, X509Certificate, X509Name, oid_registry, oid2sn};
-use x509_parser::public_key::PublicKey;
+use num_bigint::{BigInt, Sign};
+use x509_cert::attr::AttributeTypeAndValue;
+use x509_cert::certificate::{CertificateInner, Raw};
+use x509_cert::der::oid::db::rfc5280 as oid;
+use x509_cert::der::oid::db::{rfc5912, rfc8410};
+use x509_cert::der::oid::{AssociatedOid, ObjectIdentifier};
+use x509_cert::der::{Decode, Encode, Tag, Tagged};
+use x509_cert::ext::Extension;
+use x509_cert::ext::pkix::name::GeneralName;
+use x509_cert::ext::pkix::{
+    AuthorityKeyIdentifier, BasicConstraints, ExtendedKeyUsage, KeyUsage, KeyUsages, SubjectAltName,
+    SubjectKeyIdentifier,
+};
+use x509_cert::time::Time;
 
+use super::oids;
 use crate::builtin::filters::hashes::digest;
 use crate::plugin::{Call, Plugin, strict};
 use crate::{Error, Map, Result, Value};
 
 pub(in crate::builtin) const FILTERS: &[Plugin] = &[strict("x509_certificate_info", "", info)];
 
+/// In the order of their names, as are the next.
+const KEY_USAGES: [(KeyUsages, &str); 9] = [
+    (KeyUsages::CRLSign, "CRL Sign"),
+    (KeyUsages::KeyCertSign, "Certificate Sign"),
+    (KeyUsages::DataEncipherment, "Data Encipherment"),
+    (KeyUsages::DecipherOnly, "Decipher Only"),
+    (KeyUsages::DigitalSignature, "Digital Signature"),
+    (KeyUsages::EncipherOnly, "Encipher Only"),
+    (KeyUsages::KeyAgreement, "Key Agreement"),
+    (KeyUsages::KeyEncipherment, "Key Encipherment"),
+    (KeyUsages::NonRepudiation, "Non Repudiation"),
+];
+const PURPOSES: [(ObjectIdentifier, &str); 7] = [
+    (oid::ANY_EXTENDED_KEY_USAGE, "Any Extended Key Usage"),
+    (oid::ID_KP_CODE_SIGNING, "Code Signing"),
+    (oid::ID_KP_EMAIL_PROTECTION, "E-mail Protection"),
+    (oid::ID_KP_OCSP_SIGNING, "OCSP Signing"),
+    (oid::ID_KP_CLIENT_AUTH, "TLS Web Client Authentication"),
+    (oid::ID_KP_SERVER_AUTH, "TLS Web Server Authentication"),
+    (oid::ID_KP_TIME_STAMPING, "Time Stamping"),
+];
+
 fn info(c: &Call<'_>) -> Result<Value> {
     let invalid = || Error::new("the text is not a certificate in PEM form");
-    let (_, pem) = x509_parser::pem::parse_x509_pem(c.string()?.as_bytes()).map_err(|_| invalid())?;
-    let certificate = pem.parse_x509().map_err(|_| invalid())?;
-    let (validity, key) = (certificate.validity(), certificate.public_key());
-    let time =
-        |seconds| jiff::Timestamp::from_second(seconds).map(|time| time.strftime("%Y%m%d%H%M%SZ").to_string()).ok();
-    let key_lines: String = key.raw.chunks(48).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
-    let key_type = match key.parsed() {
-        Ok(PublicKey::RSA(_)) => "RSA",
-        Ok(PublicKey::EC(_)) => "ECC",
-        Ok(PublicKey::DSA(_)) => "DSA",
-        _ if key.algorithm.algorithm.to_id_string() == "1.3.101.112" => "Ed25519",
+    let pem = pem::parse(c.string()?).map_err(|_| invalid())?;
+    let certificate = CertificateInner::<Raw>::from_der(pem.contents()).map_err(|_| invalid())?;
+    let signed = certificate.tbs_certificate();
+    let (validity, key) = (signed.validity(), signed.subject_public_key_info());
+    let key_bytes = key.to_der().map_err(|_| invalid())?;
+    let key_lines: String = key_bytes.chunks(48).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
+    let key_type = match key.algorithm.oid {
+        rfc5912::RSA_ENCRYPTION => "RSA",
+        rfc5912::ID_EC_PUBLIC_KEY => "ECC",
+        rfc5912::ID_DSA => "DSA",
+        rfc8410::ID_ED_25519 => "Ed25519",
         _ => "unknown",
     };
+    let now = jiff::Timestamp::now().as_second().unsigned_abs();
     let mut info = Map::from_iter([
-        ("signature_algorithm", Value::from(oid2sn(&certificate.signature_algorithm.algorithm, oid_registry()).ok())),
-        ("version", (i64::from(certificate.version().0) + 1).into()),
-        ("not_before", time(validity.not_before.timestamp()).into()),
-        ("not_after", time(validity.not_after.timestamp()).into()),
-        ("expired", (validity.not_after.timestamp() < jiff::Timestamp::now().as_second()).into()),
-        (
-            "serial_number",
-            Value::from_literal(&certificate.serial.to_string()).unwrap_or(certificate.serial.to_string().into()),
-        ),
+        ("signature_algorithm", Value::from(oids::signature_algorithm(certificate.signature_algorithm().oid))),
+        ("version", (signed.version() as i64 + 1).into()),
+        ("not_before", digits_of(validity.not_before)),
+        ("not_after", digits_of(validity.not_after)),
+        ("expired", (validity.not_after.to_unix_duration().as_secs() < now).into()),
+        ("serial_number", BigInt::from_bytes_be(Sign::Plus, signed.serial_number().as_bytes()).into()),
         ("public_key", format!("-----BEGIN PUBLIC KEY-----\n{key_lines}-----END PUBLIC KEY-----\n").into()),
         ("public_key_type", key_type.into()),
-        ("public_key_fingerprints", fingerprints(key.raw)?),
-        ("fingerprints", fingerprints(&pem.contents)?),
+        ("public_key_fingerprints", fingerprints(&key_bytes)?),
+        ("fingerprints", fingerprints(pem.contents())?),
     ]);
-    for (field, name) in [("subject", certificate.subject()), ("issuer", certificate.issuer())] {
-        info.insert(field, Value::map(attributes(name).map(<(Value, Value)>::from)));
-        info.insert(format!("{field}_ordered"), Value::list(attributes(name).map(Vec::from)));
+    for (field, name) in [("subject", signed.subject()), ("issuer", signed.issuer())] {
+        info.insert(field, Value::map(name.iter().map(attribute).map(<(Value, Value)>::from)));
+        info.insert(format!("{field}_ordered"), Value::list(name.iter().map(attribute).map(Vec::from)));
     }
-    add_extensions(&certificate, &mut info);
+    for name in ["key_usage", "extended_key_usage", "basic_constraints", "subject_alt_name"] {
+        info.extend([(name.to_owned(), Value::Null), (format!("{name}_critical"), false.into())]);
+    }
+    info.extend([("subject_key_identifier", Value::Null), ("authority_key_identifier", Value::Null)]);
+    for extension in signed.extensions().into_iter().flatten() {
+        let Some((name, value)) = describe(extension) else { continue };
+        info.insert(name, value);
+        if let Some(critical) = info.get_mut(&format!("{name}_critical")) {
+            *critical = extension.critical.into();
+        }
+    }
     Ok(info.into())
+}
+
+/// `YYYYMMDDHHMMSSZ`.
+fn digits_of(time: Time) -> Value {
+    time.to_date_time().to_string().replace(['-', 'T', ':'], "").into()
 }
 
 fn colons(bytes: &[u8]) -> Value {
@@ -59,84 +107,69 @@ fn fingerprints(data: &[u8]) -> Result<Value> {
     Ok(algorithms.map(|name| Ok((name, colons(&digest(name, data)?)))).collect::<Result<Map>>()?.into())
 }
 
-fn attributes<'n>(name: &'n X509Name<'_>) -> impl Iterator<Item = [Value; 2]> + 'n {
-    name.iter_attributes().map(|attribute| {
-        let kind = oid2sn(attribute.attr_type(), oid_registry())
-            .map_or_else(|_| attribute.attr_type().to_id_string(), str::to_owned);
-        [
-            if kind == "organizationalUnit" { "organizationalUnitName".into() } else { kind.into() },
-            attribute.as_str().ok().into(),
-        ]
-    })
+fn attribute(attribute: &AttributeTypeAndValue) -> [Value; 2] {
+    let name = oids::field(attribute.oid).map_or_else(|| attribute.oid.to_string(), str::to_owned);
+    let text = match attribute.value.tag() {
+        Tag::NumericString | Tag::PrintableString | Tag::Utf8String | Tag::Ia5String => {
+            str::from_utf8(attribute.value.value()).ok()
+        }
+        _ => None,
+    };
+    [name.into(), text.into()]
 }
 
-fn alternative_name(name: &GeneralName<'_>) -> String {
+fn alternative_name(name: &GeneralName) -> String {
     match name {
-        GeneralName::DNSName(name) => format!("DNS:{name}"),
-        GeneralName::RFC822Name(name) => format!("email:{name}"),
-        GeneralName::URI(uri) => format!("URI:{uri}"),
-        GeneralName::IPAddress(bytes) => {
-            let address =
-                <[u8; 4]>::try_from(*bytes).map(IpAddr::from).or(<[u8; 16]>::try_from(*bytes).map(IpAddr::from));
-            address.map_or_else(|_| name.to_string(), |address| format!("IP:{address}"))
+        GeneralName::DnsName(name) => format!("DNS:{name}"),
+        GeneralName::Rfc822Name(name) => format!("email:{name}"),
+        GeneralName::UniformResourceIdentifier(uri) => format!("URI:{uri}"),
+        GeneralName::IpAddress(bytes) => {
+            let bytes = bytes.as_bytes();
+            match <[u8; 4]>::try_from(bytes).map(IpAddr::from).or(<[u8; 16]>::try_from(bytes).map(IpAddr::from)) {
+                Ok(address) => format!("IP:{address}"),
+                Err(_) => format!("IPAddress({})", colons(bytes)),
+            }
         }
-        other => other.to_string(),
+        GeneralName::OtherName(other) => format!("OtherName({}, [...])", other.type_id),
+        GeneralName::DirectoryName(name) => {
+            let parts: Vec<String> = name.iter_rdn().map(ToString::to_string).collect();
+            format!("DirectoryName({})", parts.join(", "))
+        }
+        GeneralName::EdiPartyName(_) => "EDIPartyName(<unparsed>)".into(),
+        GeneralName::RegisteredId(oid) => format!("RegisteredID({oid})"),
     }
 }
 
-fn add_extensions(certificate: &X509Certificate<'_>, info: &mut Map) {
-    for name in ["key_usage", "extended_key_usage", "basic_constraints", "subject_alt_name"] {
-        info.extend([(name.to_owned(), Value::Null), (format!("{name}_critical"), false.into())]);
-    }
-    info.extend([("subject_key_identifier", Value::Null), ("authority_key_identifier", Value::Null)]);
-    let named = |flags: &[(bool, &str)]| Value::list(flags.iter().filter(|(is_set, _)| *is_set).map(|(_, name)| *name));
-    for extension in certificate.extensions() {
-        let (name, value) = match extension.parsed_extension() {
-            ParsedExtension::SubjectKeyIdentifier(id) => ("subject_key_identifier", colons(id.0)),
-            ParsedExtension::AuthorityKeyIdentifier(key) => {
-                ("authority_key_identifier", key.key_identifier.as_ref().map(|id| colons(id.0)).into())
-            }
-            ParsedExtension::SubjectAlternativeName(names) => {
-                ("subject_alt_name", Value::list(names.general_names.iter().map(alternative_name)))
-            }
-            ParsedExtension::BasicConstraints(limits) => {
-                let length = limits.path_len_constraint.map(|length| format!("pathlen:{length}"));
-                (
-                    "basic_constraints",
-                    Value::list([if limits.ca { "CA:TRUE" } else { "CA:FALSE" }.into()].into_iter().chain(length)),
-                )
-            }
-            ParsedExtension::KeyUsage(usage) => (
-                "key_usage",
-                named(&[
-                    (usage.crl_sign(), "CRL Sign"),
-                    (usage.key_cert_sign(), "Certificate Sign"),
-                    (usage.data_encipherment(), "Data Encipherment"),
-                    (usage.decipher_only(), "Decipher Only"),
-                    (usage.digital_signature(), "Digital Signature"),
-                    (usage.encipher_only(), "Encipher Only"),
-                    (usage.key_agreement(), "Key Agreement"),
-                    (usage.key_encipherment(), "Key Encipherment"),
-                    (usage.non_repudiation(), "Non Repudiation"),
-                ]),
-            ),
-            ParsedExtension::ExtendedKeyUsage(usage) => (
-                "extended_key_usage",
-                named(&[
-                    (usage.any, "Any Extended Key Usage"),
-                    (usage.code_signing, "Code Signing"),
-                    (usage.email_protection, "E-mail Protection"),
-                    (usage.ocsp_signing, "OCSP Signing"),
-                    (usage.client_auth, "TLS Web Client Authentication"),
-                    (usage.server_auth, "TLS Web Server Authentication"),
-                    (usage.time_stamping, "Time Stamping"),
-                ]),
-            ),
-            _ => continue,
-        };
-        info.insert(name, value);
-        if let Some(critical) = info.get_mut(&format!("{name}_critical")) {
-            *critical = extension.critical.into();
+/// An extension's key in the result, and its value. `None` if it is of another kind, or damaged.
+fn describe(extension: &Extension) -> Option<(&'static str, Value)> {
+    let bytes = extension.extn_value.as_bytes();
+    Some(match extension.extn_id {
+        SubjectKeyIdentifier::OID => {
+            ("subject_key_identifier", colons(SubjectKeyIdentifier::from_der(bytes).ok()?.0.as_bytes()))
         }
-    }
+        AuthorityKeyIdentifier::OID => {
+            let identifier = AuthorityKeyIdentifier::from_der(bytes).ok()?.key_identifier;
+            ("authority_key_identifier", identifier.map(|identifier| colons(identifier.as_bytes())).into())
+        }
+        SubjectAltName::OID => {
+            ("subject_alt_name", Value::list(SubjectAltName::from_der(bytes).ok()?.0.iter().map(alternative_name)))
+        }
+        BasicConstraints::OID => {
+            let limits = BasicConstraints::from_der(bytes).ok()?;
+            let mut listed = vec![if limits.ca { "CA:TRUE" } else { "CA:FALSE" }.to_owned()];
+            listed.extend(limits.path_len_constraint.map(|length| format!("pathlen:{length}")));
+            ("basic_constraints", Value::list(listed))
+        }
+        KeyUsage::OID => {
+            let usages = KeyUsage::from_der(bytes).ok()?.0;
+            let listed = KEY_USAGES.into_iter().filter(|(usage, _)| usages.contains(*usage));
+            ("key_usage", Value::list(listed.map(|(_, name)| name)))
+        }
+        ExtendedKeyUsage::OID => {
+            let purposes = ExtendedKeyUsage::from_der(bytes).ok()?.0;
+            let listed = PURPOSES.into_iter().filter(|(purpose, _)| purposes.contains(purpose));
+            ("extended_key_usage", Value::list(listed.map(|(_, name)| name)))
+        }
+        _ => return None,
+    })
 }

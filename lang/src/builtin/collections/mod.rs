@@ -5,3 +5,4 @@ pub(super) mod certificate;
 pub(super) mod data;
 pub(super) mod difference;
 mod network;
+mod oids;

@@ -1,7 +1,9 @@
-//! An IP address with a prefix length.
+//! An IP address with a prefix length, as a number: most of the filters count in addresses, which `ipnet` does not.
 
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use ipnet::IpNet;
 
 use crate::Value;
 
@@ -112,13 +114,17 @@ impl Network {
         self.is_in("224.0.0.0/4 ff00::/8")
     }
 
+    fn ip(self, address: u128) -> IpAddr {
+        if self.bits == 32 { Ipv4Addr::from_bits(address as u32).into() } else { Ipv6Addr::from_bits(address).into() }
+    }
+
     /// Spells an address of this one's family.
     pub(super) fn spell(self, address: u128) -> String {
-        if self.bits == 32 {
-            Ipv4Addr::from_bits(address as u32).to_string()
-        } else {
-            Ipv6Addr::from_bits(address).to_string()
-        }
+        self.ip(address).to_string()
+    }
+
+    pub(super) fn to_ipnet(self) -> Option<IpNet> {
+        IpNet::new(self.ip(self.address), self.prefix.try_into().ok()?).ok()
     }
 }
 

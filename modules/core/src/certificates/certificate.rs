@@ -1,5 +1,9 @@
 //! `x509_certificate`.
 
+use std::time::Duration;
+
+use der::oid::AssociatedOid;
+use der::{DateTime, Decode, Sequence};
 use hostwright_host::claim::Claim;
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
@@ -7,78 +11,82 @@ use hostwright_host::failure::{Failure, Result, refuse};
 use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use jiff::{SignedDuration, Timestamp};
+use num_bigint::BigUint;
 use proto::Presence;
 use proto::x509_certificate::{KeyIdentifier, Provider};
-use yasna::{Tag, tags};
+use x509_cert::certificate::{CertificateInner, Raw};
+use x509_cert::ext::Extension;
+use x509_cert::ext::pkix::{AuthorityKeyIdentifier, SubjectKeyIdentifier};
+use x509_cert::name::Name;
+use x509_cert::serial_number::SerialNumber;
+use x509_cert::time::Validity;
+use x509_cert::{AlgorithmIdentifier, SubjectPublicKeyInfo, Version};
 
-use super::der::{self, Der};
-use super::extensions::{self, AUTHORITY_KEY, SUBJECT_KEY};
-use super::names;
+use super::encoding::{cannot_encode, damaged, from_pem, to_pem};
 use super::openssl::{self, Key};
 use super::output::{self, Change, Output};
 use super::request::Subject;
+use super::{extensions, names};
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
 
 const LABEL: &str = "CERTIFICATE";
-pub(super) const TIME: &str = "%Y%m%d%H%M%SZ";
 
-#[derive(Default)]
 pub(super) struct Certificate {
     serial: Vec<u8>,
-    issuer: Der,
-    /// Each as `YYYYMMDDHHMMSSZ`.
-    pub(super) validity: [String; 2],
+    issuer: Name,
+    pub(super) validity: [DateTime; 2],
     pub(super) subject: Subject,
+}
+
+/// The part of a certificate that is signed. `x509-cert` makes its own only for a key that it can sign with.
+#[derive(Sequence)]
+struct ToBeSigned {
+    #[asn1(context_specific = "0")]
+    version: Version,
+    serial: SerialNumber,
+    algorithm: AlgorithmIdentifier,
+    issuer: Name,
+    validity: Validity,
+    subject: Name,
+    public_key: SubjectPublicKeyInfo,
+    #[asn1(context_specific = "3", optional = "true")]
+    extensions: Option<Vec<Extension>>,
 }
 
 impl Certificate {
     pub(super) fn parse(pem: &[u8]) -> Result<Self> {
-        let [signed] = der::first(&der::from_pem(pem, LABEL)?)?;
-        let mut parts = der::parts(&signed)?;
-        parts.retain(|part| part.first() != Some(&0xa0));
-        let [serial, _, issuer, validity, name, public_key, rest @ ..] = &parts[..] else { return Err(der::damaged()) };
-        let listed = rest
-            .iter()
-            .find(|part| part.first() == Some(&0xa3))
-            .map(|all| der::first(all).and_then(|[all]| der::parts(&all)));
-        let time = |time: Der| match String::from_utf8_lossy(&der::content(&time).unwrap_or_default()) {
-            short if short.len() == 13 => format!("{}{short}", if *short < *"50" { 20 } else { 19 }),
-            long => long.into(),
-        };
-        let subject = Subject {
-            name: name.clone(),
-            public_key: public_key.clone(),
-            extensions: listed.transpose()?.unwrap_or_default(),
-        };
+        let whole = CertificateInner::<Raw>::from_der(&from_pem(pem, LABEL)?).map_err(damaged)?;
+        let signed = whole.tbs_certificate();
         Ok(Self {
-            serial: der::content(serial)?,
-            issuer: issuer.clone(),
-            validity: der::first(validity)?.map(time),
-            subject,
+            serial: signed.serial_number().as_bytes().to_vec(),
+            issuer: signed.issuer().clone(),
+            validity: [signed.validity().not_before, signed.validity().not_after].map(|time| time.to_date_time()),
+            subject: Subject {
+                name: signed.subject().clone(),
+                public_key: signed.subject_public_key_info().clone(),
+                extensions: signed.extensions().cloned().unwrap_or_default(),
+            },
         })
     }
 
-    fn sign(self, key: &Key, digest: &str, context: &Context) -> Result<Der> {
+    fn sign(self, key: &Key, digest: &str, context: &Context) -> Result<Vec<u8>> {
         let mut serial: [u8; 16] = hostwright_host::random()?;
         serial[0] = serial[0] & 0x3f | 0x40;
-        let time = |time: String| match ("1950".."2050").contains(&time.as_str()) {
-            true => der::value(tags::TAG_UTCTIME, &time.as_bytes()[2..]),
-            false => der::value(tags::TAG_GENERALIZEDTIME, time.as_bytes()),
-        };
+        let [start, end] = self.validity;
         let Subject { name, public_key, extensions } = self.subject;
-        let parts = [
-            der::holding(Tag::context(0), [der::integer(2)]),
-            der::value(tags::TAG_INTEGER, &serial),
-            key.scheme(digest)?.0,
-            self.issuer,
-            der::sequence(self.validity.map(time)),
-            name,
+        let content = ToBeSigned {
+            version: Version::V3,
+            serial: SerialNumber::new(&serial).map_err(cannot_encode)?,
+            algorithm: key.scheme(digest)?.0,
+            issuer: self.issuer,
+            validity: Validity::new(start.into(), end.into()),
+            subject: name,
             public_key,
-            if extensions.is_empty() { Der::new() } else { der::holding(Tag::context(3), [der::sequence(extensions)]) },
-        ];
-        key.sign(der::sequence(parts), digest, context)
+            extensions: if extensions.is_empty() { None } else { Some(extensions) },
+        };
+        key.sign(&content, digest, context)
     }
 }
 
@@ -116,15 +124,16 @@ impl StateModule for proto::X509Certificate {
 
     fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         let digest = if self.provider() == Provider::Ownca { self.ownca_digest() } else { self.selfsigned_digest() };
-        let make = || wanted(self, door).and_then(|(key, new)| Ok(der::to_pem(new.sign(&key, digest, door)?, LABEL)));
+        let make = || wanted(self, door).and_then(|(key, new)| Ok(to_pem(new.sign(&key, digest, door)?, LABEL)));
         change.apply(make, door).map(|kept| report.returns.backup_file = kept)
     }
 
     fn describe(&self, (file, _): &Self::Observed, _: &Context, report: &mut Report<Self::Returns>) {
         let (returns, given, pem) = (&mut report.returns, self.file.clone().unwrap_or_default(), file.read());
         if let Some(Ok(Certificate { serial, validity, .. })) = pem.as_deref().map(Certificate::parse) {
-            (returns.not_before, returns.not_after) = validity.map(Some).into();
-            returns.serial_number = Some(decimal(serial));
+            (returns.not_before, returns.not_after) =
+                validity.map(|time| Some(time.to_string().replace(['-', 'T', ':'], ""))).into();
+            returns.serial_number = Some(BigUint::from_bytes_be(&serial).to_string());
         }
         returns.certificate = pem.filter(|_| given.return_content()).map(|pem| String::from_utf8_lossy(&pem).into());
         returns.privatekey = self.key.as_ref().and_then(|key| key.privatekey_path.clone());
@@ -154,7 +163,7 @@ fn wanted(task: &proto::X509Certificate, context: &Context) -> Result<(Key, Cert
         openssl::given(&task.csr_path, &task.csr_content, context)?.map(|pem| Subject::of_request(&pem, context));
     let request = request.transpose().map_err(|failure| format!("cannot use the request: {}", failure.msg))?;
     let nameless = own.as_ref().map(|key| Subject {
-        name: der::sequence([[]]),
+        name: Name::default(),
         public_key: key.public.clone(),
         extensions: Vec::new(),
     });
@@ -164,30 +173,31 @@ fn wanted(task: &proto::X509Certificate, context: &Context) -> Result<(Key, Cert
     }
 
     let is_own = task.provider() != Provider::Ownca;
-    let (policy, validity) = match is_own {
-        true => (
-            task.selfsigned_create_subject_key_identifier(),
-            [task.selfsigned_not_before(), task.selfsigned_not_after()],
-        ),
-        false => (task.ownca_create_subject_key_identifier(), [task.ownca_not_before(), task.ownca_not_after()]),
+    let (policy, [start, end]) = if is_own {
+        (task.selfsigned_create_subject_key_identifier(), [task.selfsigned_not_before(), task.selfsigned_not_after()])
+    } else {
+        (task.ownca_create_subject_key_identifier(), [task.ownca_not_before(), task.ownca_not_after()])
     };
-    subject.extensions.retain(|one| policy != KeyIdentifier::AlwaysCreate || !extensions::is(one, SUBJECT_KEY));
-    if policy != KeyIdentifier::NeverCreate && !subject.extensions.iter().any(|one| extensions::is(one, SUBJECT_KEY)) {
-        subject.extensions.push(extensions::subject_key(&extensions::key_identifier(&subject.public_key)?)?);
+    let is_identifier = |extension: &Extension| extension.extn_id == SubjectKeyIdentifier::OID;
+    if policy == KeyIdentifier::AlwaysCreate {
+        subject.extensions.retain(|extension| !is_identifier(extension));
     }
-    let (key, issuer) = match is_own {
-        true => (
+    if policy != KeyIdentifier::NeverCreate && !subject.extensions.iter().any(is_identifier) {
+        subject.extensions.push(extensions::extension(false, &extensions::key_identifier(&subject.public_key)?)?);
+    }
+    let (key, issuer) = if is_own {
+        (
             own.ok_or("a certificate that signs itself needs privatekey_path or privatekey_content")?,
             subject.name.clone(),
-        ),
-        false => authority(task, &mut subject, context)?,
+        )
+    } else {
+        authority(task, &mut subject, context)?
     };
-    let [start, end] = validity.map(|text| moment(text, Timestamp::now()));
-    Ok((key, Certificate { serial: Vec::new(), issuer, validity: [start?, end?], subject }))
+    Ok((key, Certificate { serial: Vec::new(), issuer, validity: [date_time(start)?, date_time(end)?], subject }))
 }
 
 /// Its key and name. The subject gets the extension that names that key.
-fn authority(task: &proto::X509Certificate, subject: &mut Subject, context: &Context) -> Result<(Key, Der)> {
+fn authority(task: &proto::X509Certificate, subject: &mut Subject, context: &Context) -> Result<(Key, Name)> {
     let passphrase = task.ownca_privatekey_passphrase();
     let key = Key::named(&task.ownca_privatekey_path, &task.ownca_privatekey_content, passphrase, context)?;
     let Some((key, pem)) = key.zip(openssl::given(&task.ownca_path, &task.ownca_content, context)?) else {
@@ -198,18 +208,30 @@ fn authority(task: &proto::X509Certificate, subject: &mut Subject, context: &Con
         refuse!("the authority's private key does not belong to its certificate");
     }
     if task.ownca_create_authority_key_identifier() {
-        let identifier = match own.extensions.iter().find(|one| extensions::is(one, SUBJECT_KEY)) {
-            Some(stated) => der::content(&extensions::value_of(stated)?)?,
+        let SubjectKeyIdentifier(identifier) = match extensions::find(&own.extensions)? {
+            Some(stated) => stated,
             None => extensions::key_identifier(&key.public)?,
         };
-        subject.extensions.retain(|one| !extensions::is(one, AUTHORITY_KEY));
-        let value = der::sequence([der::value(Tag::context(0), &identifier)]);
-        subject.extensions.push(extensions::extension(AUTHORITY_KEY, false, &value)?);
+        let named = AuthorityKeyIdentifier { key_identifier: Some(identifier), ..AuthorityKeyIdentifier::default() };
+        subject.extensions.retain(|extension| extension.extn_id != AuthorityKeyIdentifier::OID);
+        subject.extensions.push(extensions::extension(false, &named)?);
     }
     Ok((key, own.name))
 }
 
-fn moment(text: &str, now: Timestamp) -> Result<String> {
+pub(super) fn timestamp(time: DateTime) -> Timestamp {
+    // A certificate that never expires has the year 9999's last second, which is past the last timestamp.
+    Timestamp::UNIX_EPOCH.checked_add(time.unix_duration()).unwrap_or(Timestamp::MAX)
+}
+
+fn date_time(text: &str) -> Result<DateTime> {
+    let Ok(seconds) = u64::try_from(moment(text, Timestamp::now())?.as_second()) else {
+        refuse!("'{text}' is before 1970");
+    };
+    DateTime::from_unix_duration(Duration::from_secs(seconds)).map_err(cannot_encode)
+}
+
+fn moment(text: &str, now: Timestamp) -> Result<Timestamp> {
     let relative = || {
         let seconds = text.get(1..).filter(|rest| !rest.is_empty())?.split_inclusive(char::is_alphabetic).map(|part| {
             let units = [('w', 604_800), ('d', 86_400), ('h', 3600), ('m', 60), ('s', 1)];
@@ -225,24 +247,8 @@ fn moment(text: &str, now: Timestamp) -> Result<String> {
         let full = format!("{digits:0<14}{}", if zone == "Z" { "+0000" } else { zone });
         Timestamp::strptime("%Y%m%d%H%M%S%z", full).ok().filter(|_| [12, 14].contains(&digits.len()))
     };
-    match if text.starts_with(['+', '-']) { relative() } else { absolute() }.map(|time| time.strftime(TIME).to_string())
-    {
-        Some(time) if time.len() == 15 => Ok(time),
-        _ => refuse!("'{text}' is no time: write YYYYMMDDHHMMSSZ, or from now, such as +365d"),
-    }
-}
-
-fn decimal(mut number: Vec<u8>) -> String {
-    let mut digits = Vec::new();
-    while digits.is_empty() || number.iter().any(|byte| *byte != 0) {
-        let remainder = number.iter_mut().fold(0, |carried: u16, byte| {
-            let whole = carried << 8 | u16::from(*byte);
-            *byte = (whole / 10) as u8;
-            whole % 10
-        });
-        digits.push(char::from(b'0' + remainder as u8));
-    }
-    digits.into_iter().rev().collect()
+    let moment = if text.starts_with(['+', '-']) { relative() } else { absolute() };
+    moment.ok_or_else(|| format!("'{text}' is no time: write YYYYMMDDHHMMSSZ, or from now, such as +365d").into())
 }
 
 #[cfg(test)]
@@ -262,8 +268,8 @@ mod tests {
             ("2030Z", None),
             ("é", None),
         ] {
-            assert_eq!(moment(text, Timestamp::UNIX_EPOCH).ok().as_deref(), expected, "{text}");
+            let read = moment(text, Timestamp::UNIX_EPOCH).map(|time| time.strftime("%Y%m%d%H%M%SZ").to_string());
+            assert_eq!(read.ok().as_deref(), expected, "{text}");
         }
-        assert_eq!([decimal(vec![0]), decimal(vec![1, 0, 0])], ["0", "65536"]);
     }
 }

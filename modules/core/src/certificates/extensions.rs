@@ -1,37 +1,53 @@
 //! The extensions of a request, from its task, and comparing two lists of them.
 
+use std::collections::BTreeSet;
+
+use der::asn1::{Any, ObjectIdentifier, OctetString};
+use der::flagset::{FlagSet, Flags};
+use der::oid::AssociatedOid;
+use der::{Decode, Encode};
 use hostwright_host::failure::{Result, refuse};
 use hostwright_proto as proto;
+use num_bigint::BigUint;
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
-use yasna::{Tag, tags};
+use x509_cert::SubjectPublicKeyInfo;
+use x509_cert::ext::Extension;
+use x509_cert::ext::pkix::constraints::name::GeneralSubtree;
+use x509_cert::ext::pkix::crl::dp::{DistributionPoint, Reasons};
+use x509_cert::ext::pkix::name::DistributionPointName;
+use x509_cert::ext::pkix::{
+    AuthorityKeyIdentifier, BasicConstraints, CrlDistributionPoints, ExtendedKeyUsage, KeyUsage, KeyUsages,
+    NameConstraints, SubjectAltName, SubjectKeyIdentifier,
+};
+use x509_cert::serial_number::SerialNumber;
 
-use super::der::{self, Der};
+use super::encoding::{cannot_encode, damaged, oid};
 use super::names;
 
-pub(super) const SUBJECT_KEY: &str = "2.5.29.14";
-pub(super) const AUTHORITY_KEY: &str = "2.5.29.35";
-/// In the order of their bits.
-const USAGES: [&str; 9] = [
-    "digitalSignature",
-    "nonRepudiation contentCommitment",
-    "keyEncipherment",
-    "dataEncipherment",
-    "keyAgreement",
-    "keyCertSign CertificateSign",
-    "cRLSign",
-    "encipherOnly",
-    "decipherOnly",
+const TLS_FEATURE: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.3.6.1.5.5.7.1.24");
+/// The TLS feature that OCSP stapling is.
+const STATUS_REQUEST: u8 = 5;
+const USAGES: [(KeyUsages, &str); 9] = [
+    (KeyUsages::DigitalSignature, "digitalSignature"),
+    (KeyUsages::NonRepudiation, "nonRepudiation contentCommitment"),
+    (KeyUsages::KeyEncipherment, "keyEncipherment"),
+    (KeyUsages::DataEncipherment, "dataEncipherment"),
+    (KeyUsages::KeyAgreement, "keyAgreement"),
+    (KeyUsages::KeyCertSign, "keyCertSign CertificateSign"),
+    (KeyUsages::CRLSign, "cRLSign"),
+    (KeyUsages::EncipherOnly, "encipherOnly"),
+    (KeyUsages::DecipherOnly, "decipherOnly"),
 ];
-const REASONS: [&str; 9] = [
-    "unused",
-    "key_compromise",
-    "ca_compromise",
-    "affiliation_changed",
-    "superseded",
-    "cessation_of_operation",
-    "certificate_hold",
-    "privilege_withdrawn",
-    "aa_compromise",
+const REASONS: [(Reasons, &str); 9] = [
+    (Reasons::Unused, "unused"),
+    (Reasons::KeyCompromise, "key_compromise"),
+    (Reasons::CaCompromise, "ca_compromise"),
+    (Reasons::AffiliationChanged, "affiliation_changed"),
+    (Reasons::Superseded, "superseded"),
+    (Reasons::CessationOfOperation, "cessation_of_operation"),
+    (Reasons::CertificateHold, "certificate_hold"),
+    (Reasons::PrivilegeWithdrawn, "privilege_withdrawn"),
+    (Reasons::AaCompromise, "aa_compromise"),
 ];
 const PURPOSES: [(&str, &str); 12] = [
     ("1.3.6.1.5.5.7.3.1", "serverAuth TLSWebServerAuthentication"),
@@ -53,148 +69,150 @@ fn answers(names: &str, given: &str) -> bool {
     names.split(' ').any(|name| name.eq_ignore_ascii_case(&given.replace(' ', "")))
 }
 
-fn bits(known: &[&str], given: &[String]) -> Result<Vec<u8>> {
-    let place = |name: &String| {
-        let found = known.iter().position(|names| answers(names, name));
-        found.ok_or_else(|| format!("'{name}' is not one of {}", known.join(" ").replace(' ', ", ")).into())
-    };
-    Ok(der::flags(&given.iter().map(place).collect::<Result<Vec<_>>>()?))
+fn flags<F: Flags>(known: &[(F, &str)], given: &[String]) -> Result<FlagSet<F>> {
+    let mut set = FlagSet::<F>::default();
+    for name in given {
+        let Some((flag, _)) = known.iter().find(|(_, names)| answers(names, name)) else {
+            let all: Vec<&str> = known.iter().flat_map(|(_, names)| names.split(' ')).collect();
+            refuse!("'{name}' is not one of {}", all.join(", "));
+        };
+        set |= *flag;
+    }
+    Ok(set)
 }
 
-pub(super) fn extension(oid: &str, is_critical: bool, value: &[u8]) -> Result<Der> {
-    let critical = is_critical.then(der::yes).unwrap_or_default();
-    Ok(der::sequence([der::oid(oid)?, critical, der::value(tags::TAG_OCTETSTRING, value)]))
+fn octets(bytes: impl Into<Box<[u8]>>) -> Result<OctetString> {
+    OctetString::new(bytes).map_err(cannot_encode)
 }
 
-pub(super) fn is(extension: &[u8], oid: &str) -> bool {
-    der::first(extension).is_ok_and(|[own]| Ok(own) == der::oid(oid))
+fn with_identifier(extn_id: ObjectIdentifier, critical: bool, value: &impl Encode) -> Result<Extension> {
+    Ok(Extension { extn_id, critical, extn_value: octets(value.to_der().map_err(cannot_encode)?)? })
 }
 
-/// What an extension says, without its wrapping.
-pub(super) fn value_of(extension: &[u8]) -> Result<Der> {
-    der::content(der::parts(extension)?.last().ok_or_else(der::damaged)?)
+pub(super) fn extension<T: AssociatedOid + Encode>(critical: bool, value: &T) -> Result<Extension> {
+    with_identifier(T::OID, critical, value)
 }
 
-pub(super) fn key_identifier(public_key: &[u8]) -> Result<Vec<u8>> {
-    let [_, bits] = der::first(public_key)?;
-    Ok(digest(&SHA1_FOR_LEGACY_USE_ONLY, der::content(&bits)?.get(1..).unwrap_or_default()).as_ref().into())
+/// What the first extension of this kind says.
+pub(super) fn find<'a, T>(extensions: &'a [Extension]) -> Result<Option<T>>
+where
+    T: AssociatedOid + Decode<'a, Error = der::Error>,
+{
+    let found = extensions.iter().find(|extension| extension.extn_id == T::OID);
+    found.map(|extension| T::from_der(extension.extn_value.as_bytes()).map_err(damaged)).transpose()
 }
 
-pub(super) fn subject_key(identifier: &[u8]) -> Result<Der> {
-    extension(SUBJECT_KEY, false, &der::value(tags::TAG_OCTETSTRING, identifier))
+pub(super) fn key_identifier(key: &SubjectPublicKeyInfo) -> Result<SubjectKeyIdentifier> {
+    octets(digest(&SHA1_FOR_LEGACY_USE_ONLY, key.subject_public_key.raw_bytes()).as_ref()).map(SubjectKeyIdentifier)
 }
 
 /// The order of extensions, and of the names in one, means nothing.
-pub(super) fn are_same(first: &[Der], second: &[Der]) -> bool {
-    let plain = |all: &[Der]| {
-        let each = all.iter().map(|extension| {
-            let mut head = der::parts(extension).unwrap_or_default();
-            let value = head.pop().and_then(|wrapped| der::content(&wrapped).ok()).unwrap_or_default();
-            let mut items =
-                der::parts(&value).ok().filter(|_| value.first() == Some(&0x30)).unwrap_or_else(|| vec![value]);
-            items.sort();
-            (head, items)
-        });
-        std::collections::BTreeSet::from_iter(each)
+pub(super) fn are_same(first: &[Extension], second: &[Extension]) -> bool {
+    let unordered = |extension: &Extension| {
+        let value = extension.extn_value.as_bytes();
+        let mut items: Vec<Vec<u8>> = match Vec::<Any>::from_der(value) {
+            Ok(items) => items.iter().filter_map(|item| item.to_der().ok()).collect(),
+            Err(_) => vec![value.to_vec()],
+        };
+        items.sort();
+        (extension.extn_id, extension.critical, items)
     };
-    plain(first) == plain(second)
+    BTreeSet::from_iter(first.iter().map(unordered)) == BTreeSet::from_iter(second.iter().map(unordered))
 }
 
-pub(super) fn requested(task: &proto::OpensslCsr, other_names: &[String], public_key: &[u8]) -> Result<Vec<Der>> {
+pub(super) fn requested(
+    task: &proto::OpensslCsr,
+    other_names: &[String],
+    key: &SubjectPublicKeyInfo,
+) -> Result<Vec<Extension>> {
     let mut all = Vec::new();
-    if !other_names.is_empty() {
-        all.push(extension("2.5.29.17", task.subject_alt_name_critical(), &der::sequence(names::all(other_names)?))?);
+    if let Some(names) = names::all(other_names)? {
+        all.push(extension(task.subject_alt_name_critical(), &SubjectAltName(names))?);
     }
     if !task.key_usage.is_empty() {
-        let value = der::value(tags::TAG_BITSTRING, &bits(&USAGES, &task.key_usage)?);
-        all.push(extension("2.5.29.15", task.key_usage_critical(), &value)?);
+        all.push(extension(task.key_usage_critical(), &KeyUsage(flags(&USAGES, &task.key_usage)?))?);
     }
     if !task.extended_key_usage.is_empty() {
-        let oid = |name: &String| {
-            der::oid(PURPOSES.iter().find(|(_, names)| answers(names, name)).map_or(name, |(oid, _)| oid))
-        };
-        let purposes = task.extended_key_usage.iter().map(oid).collect::<Result<Vec<_>>>()?;
-        all.push(extension("2.5.29.37", task.extended_key_usage_critical(), &der::sequence(purposes))?);
+        let purposes = task.extended_key_usage.iter().map(|name| purpose(name)).collect::<Result<_>>()?;
+        all.push(extension(task.extended_key_usage_critical(), &ExtendedKeyUsage(purposes))?);
     }
     if !task.basic_constraints.is_empty() {
-        all.push(extension(
-            "2.5.29.19",
-            task.basic_constraints_critical(),
-            &basic_constraints(&task.basic_constraints)?,
-        )?);
+        all.push(extension(task.basic_constraints_critical(), &basic_constraints(&task.basic_constraints)?)?);
     }
     if task.ocsp_must_staple() {
-        all.push(extension("1.3.6.1.5.5.7.1.24", task.ocsp_must_staple_critical(), &der::sequence([der::integer(5)]))?);
+        all.push(with_identifier(TLS_FEATURE, task.ocsp_must_staple_critical(), &vec![STATUS_REQUEST])?);
     }
-    let trees = |number, names: &[String]| {
-        Ok(within(number, names::all(names)?.iter().map(|name| der::sequence([name])).collect()))
+    let constraints = NameConstraints {
+        permitted_subtrees: subtrees(&task.name_constraints_permitted)?,
+        excluded_subtrees: subtrees(&task.name_constraints_excluded)?,
     };
-    let trees: Result<Vec<Der>> =
-        [trees(0, &task.name_constraints_permitted), trees(1, &task.name_constraints_excluded)].into_iter().collect();
-    if let Some(trees) = Some(trees?.concat()).filter(|trees| !trees.is_empty()) {
-        all.push(extension("2.5.29.30", task.name_constraints_critical(), &der::sequence([trees]))?);
+    if constraints.permitted_subtrees.is_some() || constraints.excluded_subtrees.is_some() {
+        all.push(extension(task.name_constraints_critical(), &constraints)?);
     }
     match (&task.subject_key_identifier, task.create_subject_key_identifier()) {
         (Some(_), true) => refuse!("subject_key_identifier and create_subject_key_identifier exclude each other"),
-        (Some(given), false) => all.push(subject_key(&names::hexadecimal(given)?)?),
-        (None, true) => all.push(subject_key(&key_identifier(public_key)?)?),
+        (Some(given), false) => all.push(extension(false, &SubjectKeyIdentifier(octets(names::hexadecimal(given)?)?))?),
+        (None, true) => all.push(extension(false, &key_identifier(key)?)?),
         (None, false) => {}
     }
-    all.extend(authority_key(task)?);
+    if task.authority_key_identifier.is_some() || task.authority_cert_serial_number.is_some() {
+        all.push(extension(false, &authority_key(task)?)?);
+    }
     if !task.crl_distribution_points.is_empty() {
-        let points = task.crl_distribution_points.iter().map(distribution_point).collect::<Result<Vec<_>>>()?;
-        all.push(extension("2.5.29.31", false, &der::sequence(points))?);
+        let points = task.crl_distribution_points.iter().map(distribution_point).collect::<Result<_>>()?;
+        all.push(extension(false, &CrlDistributionPoints(points))?);
     }
     Ok(all)
 }
 
-/// Nothing at all, for no parts.
-fn within(number: u64, parts: Vec<Der>) -> Der {
-    if parts.is_empty() { Der::new() } else { der::holding(Tag::context(number), parts) }
+fn purpose(name: &str) -> Result<ObjectIdentifier> {
+    oid(PURPOSES.iter().find(|(_, names)| answers(names, name)).map_or(name, |(dotted, _)| dotted))
 }
 
-fn basic_constraints(given: &[String]) -> Result<Der> {
-    let (mut authority, mut depth) = (Der::new(), Der::new());
+fn subtrees(names: &[String]) -> Result<Option<Vec<GeneralSubtree>>> {
+    let subtree = |base| GeneralSubtree { base, minimum: 0, maximum: None };
+    Ok(names::all(names)?.map(|names| names.into_iter().map(subtree).collect()))
+}
+
+fn basic_constraints(given: &[String]) -> Result<BasicConstraints> {
+    let mut constraints = BasicConstraints { ca: false, path_len_constraint: None };
     for constraint in given {
         match constraint.trim().to_lowercase().split_once(':') {
-            Some(("ca", "true")) => authority = der::yes(),
-            Some(("ca", "false")) => authority.clear(),
-            Some(("pathlen", length)) if let Ok(length) = length.parse() => depth = der::integer(length),
+            Some(("ca", "true")) => constraints.ca = true,
+            Some(("ca", "false")) => constraints.ca = false,
+            Some(("pathlen", length)) if let Ok(length) = length.parse() => {
+                constraints.path_len_constraint = Some(length)
+            }
             _ => refuse!("a basic constraint is CA:TRUE, CA:FALSE or pathlen:N, not '{constraint}'"),
         }
     }
-    Ok(der::sequence([authority, depth]))
+    Ok(constraints)
 }
 
-fn authority_key(task: &proto::OpensslCsr) -> Result<Option<Der>> {
-    let key = task.authority_key_identifier.as_deref().map(names::hexadecimal).transpose()?;
-    let mut parts = Vec::from_iter(key.map(|key| der::value(Tag::context(0), &key)));
-    if let Some(serial) = &task.authority_cert_serial_number {
-        let mut bytes = vec![0_u8];
-        for digit in serial.chars() {
-            let mut carry = digit.to_digit(10).ok_or("authority_cert_serial_number must be a whole number")?;
-            for byte in bytes.iter_mut().rev() {
-                carry += u32::from(*byte) * 10;
-                (*byte, carry) = (carry as u8, carry >> 8);
-            }
-            bytes.splice(..0, (carry > 0 || bytes[0] > 0x7f).then_some(carry as u8));
-        }
-        parts.extend([within(1, names::all(&task.authority_cert_issuer)?), der::value(Tag::context(2), &bytes)]);
+fn authority_key(task: &proto::OpensslCsr) -> Result<AuthorityKeyIdentifier> {
+    let mut key = AuthorityKeyIdentifier::default();
+    if let Some(identifier) = &task.authority_key_identifier {
+        key.key_identifier = Some(octets(names::hexadecimal(identifier)?)?);
     }
-    (!parts.is_empty()).then(|| extension(AUTHORITY_KEY, false, &der::sequence(parts))).transpose()
+    if let Some(serial) = &task.authority_cert_serial_number {
+        let number: BigUint = serial.parse().map_err(|_| "authority_cert_serial_number must be a whole number")?;
+        key.authority_cert_serial_number = Some(SerialNumber::new(&number.to_bytes_be()).map_err(cannot_encode)?);
+        key.authority_cert_issuer = names::all(&task.authority_cert_issuer)?;
+    }
+    Ok(key)
 }
 
-fn distribution_point(point: &proto::openssl_csr::DistributionPoint) -> Result<Der> {
-    let field = |part: &String| {
-        names::field(
-            part.split_once('=').map_or("", |(name, _)| name),
-            part.split_once('=').map_or("", |(_, text)| text),
-        )
+fn distribution_point(point: &proto::openssl_csr::DistributionPoint) -> Result<DistributionPoint> {
+    let mut relative = Vec::new();
+    for part in &point.relative_name {
+        let (name, text) = part.split_once('=').unwrap_or_default();
+        relative.push(names::field(name, text)?);
+    }
+    let distribution_point = match names::all(&point.full_name)? {
+        Some(names) => Some(DistributionPointName::FullName(names)),
+        None if relative.is_empty() => None,
+        None => Some(DistributionPointName::NameRelativeToCRLIssuer(relative.try_into().map_err(cannot_encode)?)),
     };
-    let relative = point.relative_name.iter().map(field).collect::<Result<Vec<_>>>()?;
-    let name =
-        [within(0, names::all(&point.full_name)?), within(1, relative)].into_iter().filter(|name| !name.is_empty());
-    let reasons = (!point.reasons.is_empty()).then(|| bits(&REASONS, &point.reasons)).transpose()?;
-    let reasons = reasons.map(|bits| der::value(Tag::context(1), &bits)).unwrap_or_default();
-    Ok(der::sequence([within(0, name.take(1).collect()), reasons, within(2, names::all(&point.crl_issuer)?)]))
+    let reasons = if point.reasons.is_empty() { None } else { Some(flags(&REASONS, &point.reasons)?) };
+    Ok(DistributionPoint { distribution_point, reasons, crl_issuer: names::all(&point.crl_issuer)? })
 }

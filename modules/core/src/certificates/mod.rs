@@ -1,11 +1,11 @@
 //! Keys, signing requests and certificates.
 //!
-//! `openssl` makes keys and signatures with the host's own program. What is signed is put together here, from `names`
-//! and `extensions` in `der`, so that no user's text passes through OpenSSL's configuration language, and so that a file
-//! can be compared with what is wanted. `output` is the file that three of the modules share.
+//! `openssl` makes keys and signatures with the host's own program. What is signed is put together here with
+//! `x509-cert`, from `names` and `extensions`. So no user's text passes through OpenSSL's configuration language, and a
+//! file can be compared with what is wanted. `encoding` has PEM, and `output` the file that three of the modules share.
 
 mod certificate;
-mod der;
+mod encoding;
 mod extensions;
 mod names;
 mod openssl;

@@ -2,10 +2,14 @@
 
 use std::net::IpAddr;
 
+use der::asn1::{Any, Ia5String, ObjectIdentifier, OctetString};
+use der::{Decode, Tag};
 use hostwright_host::failure::{Result, refuse};
-use yasna::{Tag, tags};
+use x509_cert::attr::AttributeTypeAndValue;
+use x509_cert::ext::pkix::name::{GeneralName, OtherName};
+use x509_cert::name::{Name, RdnSequence, RelativeDistinguishedName};
 
-use super::der::{self, Der};
+use super::encoding::{cannot_encode, oid};
 
 /// A field's identifier and its names.
 const FIELDS: [(&str, &str); 23] = [
@@ -34,33 +38,36 @@ const FIELDS: [(&str, &str); 23] = [
     ("0.9.2342.19200300.100.1.25", "DC domainComponent"),
 ];
 
-pub(super) fn field(name: &str, text: &str) -> Result<Der> {
+pub(super) fn field(name: &str, text: &str) -> Result<AttributeTypeAndValue> {
     let known = FIELDS.iter().find(|(_, names)| names.split(' ').any(|own| own == name));
     let tag = match known.and_then(|(_, names)| names.split(' ').next()) {
         Some("C") if text.len() != 2 => refuse!("a country is two letters, not '{text}'"),
-        Some("C" | "serialNumber" | "dnQualifier") => tags::TAG_PRINTABLESTRING,
-        Some("E" | "DC") => tags::TAG_IA5STRING,
-        _ => tags::TAG_UTF8STRING,
+        Some("C" | "serialNumber" | "dnQualifier") => Tag::PrintableString,
+        Some("E" | "DC") => Tag::Ia5String,
+        _ => Tag::Utf8String,
     };
-    if tag != tags::TAG_UTF8STRING && !text.is_ascii() {
+    if tag != Tag::Utf8String && !text.is_ascii() {
         refuse!("the field {name} takes only ASCII");
     }
-    Ok(der::sequence([der::oid(known.map_or(name, |(oid, _)| oid))?, der::value(tag, text.as_bytes())]))
+    let value = Any::new(tag, text.as_bytes()).map_err(cannot_encode)?;
+    Ok(AttributeTypeAndValue { oid: oid(known.map_or(name, |(dotted, _)| dotted))?, value })
 }
 
-pub(super) fn subject(fields: &[(String, String)]) -> Result<Der> {
-    let sets = fields.iter().map(|(name, text)| Ok(der::holding(tags::TAG_SET, [field(name, text)?])));
-    Ok(der::sequence(sets.collect::<Result<Vec<_>>>()?))
+pub(super) fn subject(fields: &[(String, String)]) -> Result<Name> {
+    let mut sequence = RdnSequence::default();
+    for (name, text) in fields {
+        sequence.push(RelativeDistinguishedName::try_from(vec![field(name, text)?]).map_err(cannot_encode)?);
+    }
+    Ok(Name::hazmat_from_rdn_sequence(sequence))
 }
 
 /// A subject's fields, whatever kind of string each is.
-pub(super) fn fields_of(subject: &[u8]) -> Result<Vec<(Der, Vec<u8>)>> {
-    let sets = der::parts(subject)?.iter().map(|set| der::parts(set)).collect::<Result<Vec<_>>>()?;
-    sets.iter().flatten().map(|pair| der::first(pair).and_then(|[oid, text]| Ok((oid, der::content(&text)?)))).collect()
+pub(super) fn fields_of(subject: &Name) -> Vec<(ObjectIdentifier, &[u8])> {
+    subject.iter().map(|field| (field.oid, field.value.value())).collect()
 }
 
 /// `A=b,C=d` from the last field to the first, or `/A=b/C=d` from the first.
-fn directory_name(text: &str) -> Result<Der> {
+fn directory_name(text: &str) -> Result<Name> {
     let (text, separator) = text.strip_prefix('/').map_or((text, ','), |rest| (rest, '/'));
     let (mut parts, mut characters) = (vec![String::new()], text.chars());
     while let Some(character) = characters.next() {
@@ -98,30 +105,36 @@ fn address(text: &str) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
-pub(super) fn general(name: &str) -> Result<Der> {
-    let plain = |number, text: &str| match text.is_ascii() {
-        true => Ok(der::value(Tag::context(number), text.as_bytes())),
-        false => refuse!("'{name}' must be ASCII: write an international name in its xn-- form"),
+fn general(name: &str) -> Result<GeneralName> {
+    let ascii = |text: &str| {
+        Ia5String::new(text)
+            .map_err(|_| format!("'{name}' must be ASCII: write an international name in its xn-- form"))
     };
-    match name.trim().split_once(':') {
-        Some(("email", text)) => plain(1, text),
-        Some(("DNS", text)) => plain(2, text),
-        Some(("URI", text)) => plain(6, text),
+    Ok(match name.trim().split_once(':') {
+        Some(("email", text)) => GeneralName::Rfc822Name(ascii(text)?),
+        Some(("DNS", text)) => GeneralName::DnsName(ascii(text)?),
+        Some(("URI", text)) => GeneralName::UniformResourceIdentifier(ascii(text)?),
         Some(("IP", text)) => {
-            Ok(der::value(Tag::context(7), &address(text).ok_or_else(|| format!("'{text}' is no address"))?))
+            let bytes = address(text).ok_or_else(|| format!("'{text}' is no address"))?;
+            GeneralName::IpAddress(OctetString::new(bytes).map_err(cannot_encode)?)
         }
-        Some(("RID", text)) => Ok(der::value(Tag::context(8), &der::content(&der::oid(text)?)?)),
-        Some(("dirName", text)) => Ok(der::holding(Tag::context(4), [directory_name(text)?])),
-        Some(("otherName", text)) if let Some((oid, data)) = text.split_once(';') => {
-            let data = data
-                .strip_prefix("UTF8:")
-                .map_or_else(|| hexadecimal(data), |text| Ok(der::value(tags::TAG_UTF8STRING, text.as_bytes())))?;
-            Ok(der::holding(Tag::context(0), [der::oid(oid)?, der::holding(Tag::context(0), [data])]))
+        Some(("RID", text)) => GeneralName::RegisteredId(oid(text)?),
+        Some(("dirName", text)) => GeneralName::DirectoryName(directory_name(text)?),
+        Some(("otherName", text)) if let Some((dotted, data)) = text.split_once(';') => {
+            let value = match data.strip_prefix("UTF8:") {
+                Some(text) => Any::new(Tag::Utf8String, text.as_bytes()),
+                None => Any::from_der(&hexadecimal(data)?),
+            };
+            GeneralName::OtherName(OtherName { type_id: oid(dotted)?, value: value.map_err(cannot_encode)? })
         }
         _ => refuse!("'{name}' must begin with DNS:, IP:, email:, URI:, RID:, dirName: or otherName:OID;"),
-    }
+    })
 }
 
-pub(super) fn all(names: &[String]) -> Result<Vec<Der>> {
-    names.iter().map(|name| general(name)).collect()
+/// `None` for no names, since DER has no empty list of them.
+pub(super) fn all(names: &[String]) -> Result<Option<Vec<GeneralName>>> {
+    if names.is_empty() {
+        return Ok(None);
+    }
+    names.iter().map(|name| general(name)).collect::<Result<_>>().map(Some)
 }

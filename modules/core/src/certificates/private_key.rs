@@ -1,6 +1,8 @@
 //! `openssl_privatekey`.
 
 use base64::Engine;
+use der::asn1::OctetString;
+use der::{Decode, Encode, Sequence};
 use hostwright_host::claim::Claim;
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
@@ -10,11 +12,12 @@ use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::openssl_privatekey::{Format, Mismatch, Type};
 use proto::{Presence, Regenerate};
-use yasna::tags;
+use x509_cert::AlgorithmIdentifier;
 
+use super::encoding::{self, cannot_encode, damaged, from_pem, to_pem};
 use super::openssl::{Key, PASSPHRASE, openssl};
 use super::output::{self, Change, Output};
-use super::{Fit, der, replaces};
+use super::{Fit, replaces};
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
@@ -100,9 +103,11 @@ impl StateModule for proto::OpensslPrivatekey {
         let (returns, given, content) = (&mut report.returns, self.file.clone().unwrap_or_default(), seen.file.read());
         (returns.filename, returns.r#type, returns.size) = (given.path.clone(), Some(names(self).1.into()), self.size);
         returns.curve = self.curve.clone().filter(|_| self.r#type() == Type::Ecc);
-        if let Some(Ok(Some(key))) = content.as_ref().map(|content| open(self, content, context)) {
+        if let Some(Ok(Some(key))) = content.as_ref().map(|content| open(self, content, context))
+            && let Ok(public) = key.public.to_der()
+        {
             for name in ["md5", "sha1", "sha224", "sha256", "sha384", "sha512"] {
-                let hash = checksum::of_bytes(&key.public, checksum::named(name).unwrap_or_default());
+                let hash = checksum::of_bytes(&public, checksum::named(name).unwrap_or_default());
                 let pairs: Vec<_> = hash.as_bytes().chunks(2).map(String::from_utf8_lossy).collect();
                 returns.fingerprint.insert(name.into(), pairs.join(":"));
             }
@@ -149,20 +154,37 @@ fn curve(task: &proto::OpensslPrivatekey) -> &str {
     }
 }
 
+/// PKCS #8, around a key that is nothing but bytes.
+#[derive(Sequence)]
+struct WrappedKey {
+    version: u8,
+    algorithm: AlgorithmIdentifier,
+    /// Holds another octet string, of the key.
+    key: OctetString,
+}
+
+fn wrap(raw: &[u8], algorithm: AlgorithmIdentifier) -> der::Result<Vec<u8>> {
+    WrappedKey { version: 0, algorithm, key: OctetString::new(OctetString::new(raw)?.to_der()?)? }.to_der()
+}
+
+fn unwrap(wrapped: &[u8]) -> der::Result<Vec<u8>> {
+    Ok(OctetString::from_der(WrappedKey::from_der(wrapped)?.key.as_bytes())?.as_bytes().to_vec())
+}
+
 /// A raw key does not say what it is, so it is taken for the task's type.
 fn open(task: &proto::OpensslPrivatekey, bytes: &[u8], context: &Context) -> Result<Option<Key>> {
     if is_classic(task) || ![32, 56, 57].contains(&bytes.len()) {
         return Key::open(bytes, task.passphrase(), context);
     }
-    let secret = der::value(tags::TAG_OCTETSTRING, &der::value(tags::TAG_OCTETSTRING, bytes));
-    let wrapped = der::sequence([der::integer(0), der::sequence([der::oid(names(task).3)?]), secret]);
-    Key::open(&der::to_pem(wrapped, "PRIVATE KEY"), task.passphrase(), context)
+    let algorithm = AlgorithmIdentifier { oid: encoding::oid(names(task).3)?, parameters: None };
+    let wrapped = wrap(bytes, algorithm).map_err(cannot_encode)?;
+    Key::open(&to_pem(wrapped, "PRIVATE KEY"), task.passphrase(), context)
 }
 
 fn is_as_asked(task: &proto::OpensslPrivatekey, key: &Key, context: &Context) -> Result<bool> {
     let says = |words: String| Ok(key.run(&["-text_pub", "-noout"], context)?.unwrap_or_default().contains(&words));
     match names(task) {
-        (.., oid) if key.algorithm()?.first() != Some(&der::oid(oid)?) => Ok(false),
+        (.., oid) if key.public.algorithm.oid != encoding::oid(oid)? => Ok(false),
         (Type::Rsa | Type::Dsa, ..) => says(format!("({} bit)", task.size())),
         (Type::Ecc, ..) => says(format!("ASN1 OID: {}\n", curve(task))),
         _ => Ok(true),
@@ -197,6 +219,5 @@ fn encode(task: &proto::OpensslPrivatekey, key: &[u8], context: &Context) -> Res
     if format != Format::Raw {
         return Ok(written);
     }
-    let [_, _, secret] = der::first(&der::from_pem(&written, "PRIVATE KEY")?)?;
-    der::content(&der::content(&secret)?)
+    unwrap(&from_pem(&written, "PRIVATE KEY")?).map_err(damaged)
 }

@@ -1,5 +1,7 @@
 //! `openssl_csr`.
 
+use der::Decode;
+use der::oid::AssociatedOid;
 use hostwright_host::claim::Claim;
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
@@ -8,9 +10,13 @@ use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::Presence;
 use proto::value::Kind;
-use yasna::{Tag, tags};
+use x509_cert::SubjectPublicKeyInfo;
+use x509_cert::attr::Attributes;
+use x509_cert::ext::Extension;
+use x509_cert::name::Name;
+use x509_cert::request::{CertReq, CertReqInfo, ExtensionReq, Version};
 
-use super::der::{self, Der};
+use super::encoding::{cannot_encode, damaged, from_pem, to_pem};
 use super::openssl::{self, Key};
 use super::output::{self, Change, Output};
 use super::{extensions, names};
@@ -19,40 +25,44 @@ use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
 
 const LABEL: &str = "CERTIFICATE REQUEST";
-const EXTENSION_REQUEST: &str = "1.2.840.113549.1.9.14";
 
 /// What a request asks for, and what a certificate says of its subject.
-#[derive(Clone, Default)]
 pub(super) struct Subject {
-    pub(super) name: Der,
-    pub(super) public_key: Der,
-    pub(super) extensions: Vec<Der>,
+    pub(super) name: Name,
+    pub(super) public_key: SubjectPublicKeyInfo,
+    pub(super) extensions: Vec<Extension>,
 }
 
 impl Subject {
     pub(super) fn of_request(pem: &[u8], context: &Context) -> Result<Self> {
-        let request = der::from_pem(pem, LABEL)?;
-        let [_, name, public_key, attributes] = der::first(&request).and_then(|[signed]| der::first(&signed))?;
-        let listed =
-            der::parts(&attributes)?.into_iter().find(|attribute| extensions::is(attribute, EXTENSION_REQUEST));
-        let listed = listed.map(|attribute| {
-            der::first(&attribute).and_then(|[_, set]| der::first(&set)).and_then(|[all]| der::parts(&all))
-        });
+        let request = from_pem(pem, LABEL)?;
+        let info = CertReq::from_der(&request).map_err(damaged)?.info;
+        let listed = info.attributes.iter().find(|attribute| attribute.oid == ExtensionReq::OID);
+        let extensions = match listed.and_then(|attribute| attribute.values.iter().next()) {
+            Some(listed) => listed.decode_as().map_err(damaged)?,
+            None => Vec::new(),
+        };
         if !openssl::is_genuine(request, context)? {
             refuse!("its signature is wrong");
         }
-        Ok(Self { name, public_key, extensions: listed.transpose()?.unwrap_or_default() })
+        Ok(Self { name: info.subject, public_key: info.public_key, extensions })
+    }
+
+    fn into_request(self) -> der::Result<CertReqInfo> {
+        let mut attributes = Attributes::new();
+        if !self.extensions.is_empty() {
+            attributes.insert(ExtensionReq(self.extensions).try_into()?)?;
+        }
+        Ok(CertReqInfo { version: Version::V1, subject: self.name, public_key: self.public_key, attributes })
     }
 
     pub(super) fn is_same(&self, other: &Self, order_counts: bool) -> bool {
-        let fields = |subject: &Self| {
-            let mut fields = names::fields_of(&subject.name).ok()?;
-            if !order_counts {
-                fields.sort();
-            }
-            Some(fields)
-        };
-        fields(self) == fields(other)
+        let (mut own_fields, mut other_fields) = (names::fields_of(&self.name), names::fields_of(&other.name));
+        if !order_counts {
+            own_fields.sort();
+            other_fields.sort();
+        }
+        own_fields == other_fields
             && self.public_key == other.public_key
             && extensions::are_same(&self.extensions, &other.extensions)
     }
@@ -89,12 +99,9 @@ impl StateModule for proto::OpensslCsr {
 
     fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         let make = || {
-            let (key, Subject { name, public_key, extensions }) = wanted(self, door)?;
-            let listed = [der::oid(EXTENSION_REQUEST)?, der::holding(tags::TAG_SET, [der::sequence(&extensions)])];
-            let attributes = der::holding(Tag::context(0), (!extensions.is_empty()).then(|| der::sequence(listed)));
-            let signed =
-                key.sign(der::sequence([der::integer(0), name, public_key, attributes]), self.digest(), door)?;
-            Ok(der::to_pem(signed, LABEL))
+            let (key, subject) = wanted(self, door)?;
+            let request = subject.into_request().map_err(cannot_encode)?;
+            Ok(to_pem(key.sign(&request, self.digest(), door)?, LABEL))
         };
         change.apply(make, door).map(|kept| report.returns.backup_file = kept)
     }

@@ -2,13 +2,18 @@
 
 use std::net::IpAddr;
 
+use der::Encode;
+use der::oid::db::rfc4519::COMMON_NAME;
 use hostwright_host::failure::Result;
 use hostwright_host::files::checksum;
 use hostwright_proto::ChecksumAlgorithm::Sha256;
 use jiff::Timestamp;
+use x509_cert::ext::pkix::SubjectAltName;
+use x509_cert::ext::pkix::name::GeneralName;
 
-use super::certificate::{Certificate, TIME};
-use super::{der, extensions, names};
+use super::certificate::{Certificate, timestamp};
+use super::encoding::damaged;
+use super::extensions;
 
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
@@ -23,18 +28,16 @@ pub struct Summary {
 impl Summary {
     pub fn of(pem: &[u8]) -> Result<Self> {
         let Certificate { validity: [_, end], subject, .. } = Certificate::parse(pem)?;
-        let common = der::oid("2.5.4.3")?;
-        let fields = names::fields_of(&subject.name)?;
-        let common_name = fields.iter().find(|(oid, _)| *oid == common).map(|(_, name)| String::from_utf8_lossy(name));
-        let listed = subject.extensions.iter().find(|extension| extensions::is(extension, "2.5.29.17"));
-        let listed = listed.map(|extension| der::parts(&extensions::value_of(extension)?)).transpose()?;
-        let expires =
-            jiff::civil::DateTime::strptime(TIME, end).and_then(|end| jiff::tz::Offset::UTC.to_timestamp(end));
+        let common_name = subject.name.iter().find(|field| field.oid == COMMON_NAME);
+        let names = extensions::find::<SubjectAltName>(&subject.extensions)?;
         Ok(Self {
-            common_name: common_name.unwrap_or_default().into(),
-            names: listed.iter().flatten().filter_map(|name| host_name(name)).collect(),
-            expires: expires.map_err(|_| der::damaged())?,
-            key_hash: checksum::of_bytes(&subject.public_key, Sha256),
+            common_name: common_name
+                .map(|field| String::from_utf8_lossy(field.value.value()))
+                .unwrap_or_default()
+                .into(),
+            names: names.iter().flat_map(|names| &names.0).filter_map(host_name).collect(),
+            expires: timestamp(end),
+            key_hash: checksum::of_bytes(&subject.public_key.to_der().map_err(damaged)?, Sha256),
         })
     }
 
@@ -44,13 +47,12 @@ impl Summary {
     }
 }
 
-fn host_name(general: &[u8]) -> Option<String> {
-    let bytes = der::content(general).ok()?;
-    match general.first()? {
-        0x82 => String::from_utf8(bytes).ok(),
-        0x87 => {
-            let short = <[u8; 4]>::try_from(&bytes[..]).map(IpAddr::from);
-            Some(short.or(<[u8; 16]>::try_from(&bytes[..]).map(IpAddr::from)).ok()?.to_string())
+fn host_name(name: &GeneralName) -> Option<String> {
+    match name {
+        GeneralName::DnsName(name) => Some(name.to_string()),
+        GeneralName::IpAddress(bytes) => {
+            let short = <[u8; 4]>::try_from(bytes.as_bytes()).map(IpAddr::from);
+            Some(short.or(<[u8; 16]>::try_from(bytes.as_bytes()).map(IpAddr::from)).ok()?.to_string())
         }
         _ => None,
     }

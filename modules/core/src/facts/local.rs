@@ -3,6 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use hostwright_configparser::{DEFAULT_SECTION, Document};
 use hostwright_host::expand;
 use hostwright_host::failure::{Attempt, Result};
 use hostwright_host::files::node;
@@ -47,23 +48,18 @@ pub(super) fn parse(text: &str) -> Option<proto::Value> {
 
 /// As Python reads it: names in lower case, indented lines continue a value, and `[DEFAULT]` is in every section.
 fn parse_ini(text: &str) -> Option<Value> {
-    let mut sections: Vec<(&str, Vec<(String, String)>)> = Vec::new();
-    let mut option_indent = usize::MAX;
-    for line in text.lines().filter(|line| !line.trim().is_empty() && !line.trim().starts_with(['#', ';'])) {
-        let (indent, line) = (line.len() - line.trim_start().len(), line.trim());
-        if indent > option_indent {
-            sections.last_mut()?.1.last_mut()?.1.extend(["\n", line]);
-        } else if let Some(name) = line.strip_prefix('[').and_then(|line| line.strip_suffix(']')) {
-            sections.push((name, Vec::new()));
-            option_indent = usize::MAX;
-        } else {
-            let (name, value) = line.split_once(['=', ':'])?;
-            sections.last_mut()?.1.push((name.trim().to_lowercase(), value.trim().into()));
-            option_indent = indent;
-        }
+    let document = Document::read(text.lines());
+    let mut entries = document.sections.iter().flat_map(|section| &section.entries);
+    if !document.preamble.is_empty() || entries.any(|entry| entry.value.is_none()) {
+        return None;
     }
-    let (defaults, sections): (Vec<_>, Vec<_>) = sections.into_iter().partition(|(name, _)| *name == "DEFAULT");
-    let with_defaults =
-        |own: Vec<_>| defaults.iter().flat_map(|(_, options)| options.clone()).chain(own).collect::<Value>();
-    Some(json!(sections.into_iter().map(|(name, own)| (name.to_owned(), with_defaults(own))).collect::<Facts>()))
+    let mut facts = Facts::new();
+    for section in document.sections.iter().filter(|section| section.name != DEFAULT_SECTION) {
+        let entries = document.entries_of(DEFAULT_SECTION).chain(&section.entries);
+        facts.insert(
+            section.name.to_owned(),
+            entries.map(|entry| (entry.key.to_lowercase(), entry.value.clone())).collect(),
+        );
+    }
+    Some(json!(facts))
 }
