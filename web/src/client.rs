@@ -21,7 +21,7 @@ pub struct Settings {
     pub proxy: Proxy,
     pub trust: Trust,
     /// How long a server may stay silent. Zero is for ever.
-    pub patience: Duration,
+    pub timeout: Duration,
     pub socket: Option<PathBuf>,
 }
 
@@ -86,7 +86,7 @@ impl Client {
     }
 
     fn new_agent(&self, address: &Address, is_intended: bool) -> io::Result<ureq::Agent> {
-        let Settings { environment, proxy, trust, patience, socket } = &self.settings;
+        let Settings { environment, proxy, trust, timeout, socket } = &self.settings;
         let socket = socket.clone().filter(|_| is_intended);
         let proxy = proxy.for_server(address, environment).filter(|_| socket.is_none());
         let parsed = proxy.as_deref().map(Address::parse).transpose();
@@ -94,16 +94,16 @@ impl Client {
         let has_tls = address.is_secure() || parsed.as_ref().is_some_and(Address::is_secure);
         let tls = TlsConnector(if has_tls { Some(Arc::new(trust.config(is_intended, environment)?)) } else { None });
 
-        let patience = Some(*patience).filter(|patience| !patience.is_zero());
+        let timeout = Some(*timeout).filter(|timeout| !timeout.is_zero());
         let config = ureq::Agent::config_builder()
             .proxy(None)
             .http_status_as_error(false)
             .max_redirects(0)
             .allow_non_standard_methods(true)
-            .timeout_resolve(patience)
-            .timeout_connect(patience)
-            .timeout_per_read(patience)
-            .timeout_per_write(patience);
+            .timeout_resolve(timeout)
+            .timeout_connect(timeout)
+            .timeout_per_read(timeout)
+            .timeout_per_write(timeout);
         let via = match (socket, parsed) {
             (Some(path), _) => Via::Socket(path),
             (None, Some(proxy)) if !has_tls => Via::Proxy { proxy, origin: address.origin() },
@@ -117,6 +117,6 @@ impl Client {
                 ));
             }
         };
-        Ok(ureq::Agent::with_parts(config.build(), PlainConnector { via, patience }.chain(tls), NoLookup))
+        Ok(ureq::Agent::with_parts(config.build(), PlainConnector { via, timeout }.chain(tls), NoLookup))
     }
 }

@@ -26,7 +26,7 @@ pub(crate) enum Via {
 #[derive(Debug)]
 pub(crate) struct PlainConnector {
     pub(crate) via: Via,
-    pub(crate) patience: Option<Duration>,
+    pub(crate) timeout: Option<Duration>,
 }
 
 trait Stream: Read + Write + Debug + Send + Sync {}
@@ -47,17 +47,16 @@ impl Connector for PlainConnector {
         let (stream, additions): (Box<dyn Stream>, _) = match &self.via {
             Via::Socket(path) => {
                 let stream = UnixStream::connect(path)?;
-                stream.set_read_timeout(self.patience).and(stream.set_write_timeout(self.patience))?;
+                stream.set_read_timeout(self.timeout).and(stream.set_write_timeout(self.timeout))?;
                 (Box::new(stream), None)
             }
             Via::Proxy { proxy, origin } => {
                 let mut stream = Err(io::ErrorKind::HostUnreachable.into());
                 for to in (proxy.host(), proxy.port()).to_socket_addrs()? {
-                    stream =
-                        stream.or_else(|_| TcpStream::connect_timeout(&to, self.patience.unwrap_or(Duration::MAX)));
+                    stream = stream.or_else(|_| TcpStream::connect_timeout(&to, self.timeout.unwrap_or(Duration::MAX)));
                 }
                 let stream = stream?;
-                stream.set_read_timeout(self.patience).and(stream.set_write_timeout(self.patience))?;
+                stream.set_read_timeout(self.timeout).and(stream.set_write_timeout(self.timeout))?;
                 let header = |(user, password): &(String, String)| {
                     format!("Proxy-Authorization: {}\r\n", login::basic(user, password))
                 };

@@ -12,7 +12,7 @@ pub struct Login {
     pub user: String,
     pub password: String,
     /// It is sent before the server asks.
-    pub is_eager: bool,
+    pub is_preemptive: bool,
 }
 
 /// The value of an `Authorization` header.
@@ -21,22 +21,22 @@ pub fn basic(user: &str, password: &str) -> String {
 }
 
 impl Login {
-    pub fn in_address(address: &Address, is_eager: bool) -> Option<Self> {
-        address.credentials.clone().map(|(user, password)| Self { user, password, is_eager })
+    pub fn in_address(address: &Address, is_preemptive: bool) -> Option<Self> {
+        address.credentials.clone().map(|(user, password)| Self { user, password, is_preemptive })
     }
 
     pub fn in_netrc(text: &str, host: &str) -> Option<Self> {
-        in_netrc(text, host).map(|(user, password)| Self { user, password, is_eager: true })
+        in_netrc(text, host).map(|(user, password)| Self { user, password, is_preemptive: true })
     }
 
     pub(crate) fn preemptive(&self) -> Option<String> {
-        self.is_eager.then(|| basic(&self.user, &self.password))
+        self.is_preemptive.then(|| basic(&self.user, &self.password))
     }
 
     /// The answer to a server's challenge.
     pub(crate) fn answer(&self, headers: &HeaderMap, method: &str, address: &Address) -> Option<String> {
         let challenges = headers.get_all(header::WWW_AUTHENTICATE).iter().filter_map(|line| line.to_str().ok());
-        challenges.filter(|_| !self.is_eager).find_map(|challenge| {
+        challenges.filter(|_| !self.is_preemptive).find_map(|challenge| {
             let (scheme, details) = challenge.split_once(' ').unwrap_or((challenge, ""));
             match scheme.to_ascii_lowercase().as_str() {
                 "basic" => Some(basic(&self.user, &self.password)),
@@ -111,7 +111,7 @@ mod tests {
     /// The example in section 3.9.1 of RFC 7616.
     #[test]
     fn answers_a_digest_challenge() {
-        let login = Login { user: "Mufasa".into(), password: "Circle of Life".into(), is_eager: false };
+        let login = Login { user: "Mufasa".into(), password: "Circle of Life".into(), is_preemptive: false };
         for (algorithm, proof) in [
             ("MD5", "8ca523f5e9506fed4657c9700eebdbec"),
             ("SHA-256", "753927fa0e85d155564e2e272a28d1802ca10daf4496794697cf8db5856cb6c1"),

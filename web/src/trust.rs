@@ -32,7 +32,7 @@ pub enum Authorities {
 #[derive(Clone, Default, PartialEq)]
 pub struct Trust {
     /// Any server's certificate will do.
-    pub is_blind: bool,
+    pub is_insecure: bool,
     pub authorities: Authorities,
     /// The files of the client's certificate and of its key.
     pub identity: Option<(PathBuf, PathBuf)>,
@@ -42,14 +42,14 @@ impl Trust {
     #[allow(deprecated, reason = "the provider that rustls prefers would be a second cryptography library")]
     pub(crate) fn config(&self, shows_identity: bool, environment: &Environment) -> io::Result<ClientConfig> {
         let provider = rustls::crypto::ring::default_provider();
-        let trusted = if self.is_blind { Vec::new() } else { self.authorities.load(environment)? };
+        let trusted = if self.is_insecure { Vec::new() } else { self.authorities.load(environment)? };
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(trusted.iter().cloned());
         if !matches!(self.authorities, Authorities::Only(_)) && system_store(environment).is_none() {
             roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
         }
         let algorithms = provider.signature_verification_algorithms;
-        let verifier = Verifier { is_blind: self.is_blind, roots, trusted, algorithms };
+        let verifier = Verifier { is_insecure: self.is_insecure, roots, trusted, algorithms };
         let builder = ClientConfig::builder_with_provider(Arc::new(provider)).with_safe_default_protocol_versions();
         let builder = builder.map_err(io::Error::other)?.dangerous();
         let builder = builder.with_custom_certificate_verifier(Arc::new(verifier));
@@ -118,7 +118,7 @@ fn certificates(path: &Path) -> io::Result<Vec<CertificateDer<'static>>> {
 
 #[derive(Debug)]
 struct Verifier {
-    is_blind: bool,
+    is_insecure: bool,
     roots: RootCertStore,
     trusted: Vec<CertificateDer<'static>>,
     algorithms: WebPkiSupportedAlgorithms,
@@ -139,7 +139,7 @@ impl ServerCertVerifier for Verifier {
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        if self.is_blind {
+        if self.is_insecure {
             return Ok(ServerCertVerified::assertion());
         }
         let parsed = ParsedCertificate::try_from(own)?;
@@ -162,7 +162,7 @@ impl ServerCertVerifier for Verifier {
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
         // webpki cannot even read some certificates, such as those of version 1.
-        if self.is_blind {
+        if self.is_insecure {
             return Ok(HandshakeSignatureValid::assertion());
         }
         verify_tls12_signature(message, certificate, signature, &self.algorithms)
@@ -174,7 +174,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        if self.is_blind {
+        if self.is_insecure {
             return Ok(HandshakeSignatureValid::assertion());
         }
         verify_tls13_signature(message, certificate, signature, &self.algorithms)
@@ -182,7 +182,7 @@ impl ServerCertVerifier for Verifier {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         let mut schemes = self.algorithms.supported_schemes();
-        if self.is_blind {
+        if self.is_insecure {
             schemes.extend([SignatureScheme::ECDSA_NISTP521_SHA512, SignatureScheme::ED448]);
             schemes.push(SignatureScheme::RSA_PKCS1_SHA1);
         }

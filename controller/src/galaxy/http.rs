@@ -25,8 +25,8 @@ pub(super) enum Answer<T> {
     Status(u16),
 }
 
-pub(super) fn client(verify: bool, patience: Duration) -> Client {
-    Client::new(Settings { trust: Trust { is_blind: !verify, ..Trust::default() }, patience, ..Settings::default() })
+pub(super) fn client(verify: bool, timeout: Duration) -> Client {
+    Client::new(Settings { trust: Trust { is_insecure: !verify, ..Trust::default() }, timeout, ..Settings::default() })
 }
 
 /// `read` takes a successful answer's body, and is called again if that breaks off.

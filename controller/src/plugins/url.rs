@@ -27,11 +27,11 @@ fn fetch(c: &Call<'_>, url: &str) -> io::Result<String> {
     let client = Client::new(Settings {
         proxy: if c.flag_or("use_proxy", true) { Proxy::FromEnvironment } else { Proxy::None },
         trust: Trust {
-            is_blind: !c.flag_or("validate_certs", true),
+            is_insecure: !c.flag_or("validate_certs", true),
             authorities: own.map_or(Authorities::Usual, |path| Authorities::Only(path.into())),
             identity: None,
         },
-        patience: seconds.unwrap_or(Duration::from_secs(10)).min(Duration::from_secs(86_400)),
+        timeout: seconds.unwrap_or(Duration::from_secs(10)).min(Duration::from_secs(86_400)),
         ..Settings::default()
     });
     let mut headers = vec![("User-Agent".to_owned(), c.text_or("http_agent", "ansible-httpget").to_string())];
@@ -45,7 +45,7 @@ fn fetch(c: &Call<'_>, url: &str) -> io::Result<String> {
     let request = Request {
         method: "GET",
         headers: headers.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect(),
-        login: c.get("username").map(|user| Login { user: user.to_string(), password, is_eager: true }),
+        login: c.get("username").map(|user| Login { user: user.to_string(), password, is_preemptive: true }),
         redirects: if follows { Redirects::All } else { Redirects::None },
         ..Request::default()
     };

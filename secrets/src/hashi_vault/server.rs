@@ -76,11 +76,11 @@ impl Route {
         let settings = Settings {
             proxy: proxy.map_or(Proxy::FromEnvironment, Proxy::Named),
             trust: Trust {
-                is_blind: !options.flag("validate_certs")?.unwrap_or(!skips),
+                is_insecure: !options.flag("validate_certs")?.unwrap_or(!skips),
                 authorities: own.map_or(Authorities::Usual, |path| Authorities::Only(path.into())),
                 identity: identity.map(|(certificate, key)| (certificate.into(), key.into())),
             },
-            patience: Duration::from_secs(options.number("timeout")?.unwrap_or(30).min(86_400)),
+            timeout: Duration::from_secs(options.number("timeout")?.unwrap_or(30).min(86_400)),
             ..Settings::default()
         };
         Ok(Route {

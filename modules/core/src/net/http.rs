@@ -71,25 +71,25 @@ impl Request<'_> {
             environment: context.environment.clone(),
             proxy: if options.use_proxy == Some(false) { Proxy::None } else { Proxy::FromEnvironment },
             trust: Trust {
-                is_blind: options.validate_certs == Some(false),
+                is_insecure: options.validate_certs == Some(false),
                 authorities: self.authorities.clone().map_or(Authorities::Usual, Authorities::Also),
                 identity: identity.map(|chain| (path(chain), path(options.client_key.as_deref().unwrap_or(chain)))),
             },
-            patience: self.patience,
+            timeout: self.patience,
             socket: self.socket.clone(),
         }
     }
 
     fn login(&self, address: &Address, context: &Context) -> Option<Login> {
-        let (options, is_eager) = (&self.options, self.options.force_basic_auth());
+        let (options, is_preemptive) = (&self.options, self.options.force_basic_auth());
         if !options.url_username().is_empty() {
             return Some(Login {
                 user: options.url_username().into(),
                 password: options.url_password().into(),
-                is_eager,
+                is_preemptive,
             });
         } else if address.credentials.is_some() || !options.use_netrc() {
-            return Login::in_address(address, is_eager);
+            return Login::in_address(address, is_preemptive);
         }
         let file = expand::variable("NETRC", context.environment).unwrap_or_else(|| "~/.netrc".into());
         Login::in_netrc(&std::fs::read_to_string(expand::path(&file, context.environment)).ok()?, address.host())
