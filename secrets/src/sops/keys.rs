@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use hostwright_lang::sync::lock;
 use hostwright_lang::{Error, ErrorKind, Map, Options, Result, Value};
 
-use super::age::{self, Identity};
+use super::envelope::{self, Identity};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Kind {
@@ -93,7 +93,7 @@ impl Found {
                 printed.or_insert_with(|| run(&place.value, recipient)).clone()?
             }
         };
-        age::identities(&text)
+        envelope::identities(&text)
     }
 
     /// Opens one of a group's wrappings, or else adds to `tried` why each place did not help.
@@ -113,7 +113,9 @@ impl Found {
                 (options.before_effect)()?;
             }
             let identities = self.identities(place, &wrapping.recipient);
-            if let Some(key) = identities.iter().flatten().find_map(|identity| wrapping.file.open(identity)) {
+            if let Some(key) =
+                identities.iter().flatten().find_map(|identity| envelope::open(&wrapping.armoured, identity))
+            {
                 self.unwrapped.insert(name(wrapping), key.clone());
                 return Ok(Some(key));
             }
@@ -144,14 +146,15 @@ fn run(line: &str, recipient: &str) -> Result<Arc<str>> {
 struct Wrapping {
     recipient: String,
     armoured: String,
-    file: age::File,
 }
 
 fn wrappings(group: &Value) -> Result<Vec<Wrapping>> {
     let wrapping = |entry: &Value| {
         let text = |name| entry.get(name).map(Value::to_string).unwrap_or_default();
-        let file = age::File::parse(&text("enc")).ok_or_else(|| Error::new("an age entry under `sops` is damaged"))?;
-        Ok(Wrapping { recipient: text("recipient"), armoured: text("enc"), file })
+        if !envelope::is_age_file(&text("enc")) {
+            return Err(Error::new("an age entry under `sops` is damaged"));
+        }
+        Ok(Wrapping { recipient: text("recipient"), armoured: text("enc") })
     };
     group.get("age").and_then(Value::as_list).unwrap_or_default().iter().map(wrapping).collect()
 }

@@ -1,11 +1,11 @@
 //! Files that SOPS has encrypted with age.
 //!
-//! `read` makes a `tree` of a file, `keys` gets its data key through `age`, `decrypt` opens the values and verifies the
-//! MAC, and `write` prints the result. Variables are then read from that text, like those of any other file.
-//! `plugins` has the lookup and the filter.
+//! `read` makes a `tree` of a file, `keys` gets its data key out of an `envelope`, `decrypt` opens the values and
+//! verifies the MAC, and `write` prints the result. Variables are then read from that text, like those of any other
+//! file. `plugins` has the lookup and the filter.
 
-mod age;
 mod decrypt;
+mod envelope;
 mod keys;
 pub(crate) mod plugins;
 mod read;
