@@ -138,3 +138,21 @@ fn tasks_agree_when_neither_undoes_the_other() {
         assert_eq!(agree(&ours, &theirs), expected, "case {index}");
     }
 }
+
+#[test]
+fn a_pinned_command_runs_only_while_its_guard_lets_it() {
+    let bench = Bench::new();
+    let shell = |cmd: String| {
+        let options = Some(proto::CommandOptions { creates: bench.arg("made"), ..Default::default() });
+        task(Module::Shell(proto::Shell { cmd: Some(cmd), options, ..Default::default() }))
+    };
+    let reconcile = |task: &proto::Task, intent| crate::reconcile(task, &bench.context(intent));
+    assert_eq!(reconcile(&shell("false".into()), Intent::Apply), Err("non-zero return code".into()));
+
+    let makes = shell(format!("echo once >>{}", bench.path("made").display()));
+    assert!(matches!(reconcile(&makes, Intent::Preview), Ok(Health::Drifted { withheld: None, .. })));
+    assert_eq!(bench.snapshot(), []);
+    assert!(matches!(reconcile(&makes, Intent::Apply), Ok(Health::Drifted { withheld: None, .. })));
+    assert_eq!(reconcile(&makes, Intent::Apply), Ok(Health::Right));
+    assert_eq!(bench.read("made"), "once\n");
+}

@@ -2,11 +2,11 @@
 
 use hostwright_host::effect::Effect;
 use hostwright_host::failure::Result;
-use hostwright_host::locks::RUN_PATIENCE;
+use hostwright_host::locks::{HEALER_PATIENCE, RUN_PATIENCE};
 use hostwright_host::{Context, Intent, refuse_if_looking};
 use hostwright_proto as proto;
 
-use super::healing::Healing;
+use super::healing::{Healing, Health};
 use super::kinds::{ActModule, Ending, Forecast};
 use super::open_door;
 use super::report::Report;
@@ -19,6 +19,19 @@ pub(super) fn perform<C, A: ActModule<C>>(
     let mut report = Report::default();
     let result = attempt(act, context, &mut report);
     report.into_outcome(result, context, wrap)
+}
+
+/// A pinned act is right while its guard stops it. With [`Intent::Apply`], one that nothing stops is run.
+pub(super) fn reconcile<C, A: ActModule<C>>(act: &A, context: &Context) -> Result<Health> {
+    let mut report = Report::default();
+    let door = open_door(&|| act.locks(context), HEALER_PATIENCE, context)?;
+    let Some(prepared) = act.prepare(context, &mut report)? else { return Ok(Health::Right) };
+    if let Some(door) = door
+        && let Ending::Failed(failure) = act.run(&prepared, &door, &mut report)?
+    {
+        return Err(failure);
+    }
+    Ok(Health::Drifted { what: String::new(), withheld: None, touched: Vec::new() })
 }
 
 fn attempt<C, A: ActModule<C>>(act: &A, context: &Context, report: &mut Report<A::Returns>) -> Result<()> {

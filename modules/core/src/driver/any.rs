@@ -143,6 +143,10 @@ impl<C, A: ActModule<C>> AnyModule<'_> for Act<'_, C, A> {
         self.0.healing()
     }
 
+    fn reconcile(&self, context: &Context) -> Result<Health> {
+        act::reconcile(self.0, context)
+    }
+
     fn claims(&self, environment: &Environment) -> Vec<Claim> {
         self.0.claims(environment)
     }
