@@ -29,6 +29,9 @@ stored=$("$lab" exec h1 sh -c 'sha256sum /var/lib/hostwright/baselines/*')
 
 for transport in ssh agent; do with "$new" run "$play" -c $transport --exit-on-change; done
 heals; has_agent_of "$old"
+# That agent would drop what a new baseline says of a task, and then heal blindly.
+if (with "$new" run "$play" -c agent --pin node >/dev/null); then echo "the earlier agent took a new baseline"; exit 1; fi
+grep -q 'to upgrade it' "$state/log"
 echo "today's controller works with the earlier agent"
 
 with "$new" enroll all

@@ -28,8 +28,8 @@ pub fn detail_to_values(detail: &proto::Detail) -> Result<Map> {
     record(&result)
 }
 
-/// The fields and choices in `run` that an agent with this vocabulary would drop without a word.
-pub fn unknown_words(run: &proto::Run, vocabulary: &HashSet<String>) -> Result<BTreeSet<String>> {
+/// The fields and choices in `request` that an agent with this vocabulary would drop without a word.
+pub fn unknown_words(request: &proto::request::Kind, vocabulary: &HashSet<String>) -> Result<BTreeSet<String>> {
     fn collect(message: &DynamicMessage, words: &mut BTreeSet<String>) {
         for (field, value) in message.fields() {
             words.insert(field.full_name().to_owned());
@@ -45,7 +45,8 @@ pub fn unknown_words(run: &proto::Run, vocabulary: &HashSet<String>) -> Result<B
         }
     }
     let mut words = BTreeSet::new();
-    collect(&reflect("hostwright.v1.Run", run)?, &mut words);
+    let request = proto::Request { kind: Some(request.clone()), ..Default::default() };
+    collect(&reflect("hostwright.v1.Request", &request)?, &mut words);
     let words = words.iter().map(|word| word.trim_start_matches("hostwright.v1."));
     Ok(words.filter(|word| !vocabulary.contains(*word)).map(str::to_owned).collect())
 }
@@ -170,7 +171,7 @@ mod tests {
     fn an_older_agent_is_not_sent_what_it_would_drop() {
         let arguments = [("path", "/a"), ("state", "touch")].into_iter().collect();
         let task = crate::builtin("file").bind(&arguments).unwrap().task().unwrap();
-        let run = proto::Run { task: Some(task), preview: true, ..Default::default() };
+        let run = proto::request::Kind::Run(proto::Run { task: Some(task), preview: true, ..Default::default() });
         let all = || hostwright_proto::VOCABULARY.lines().map(str::to_owned);
         assert_eq!(unknown_words(&run, &all().collect()).unwrap(), BTreeSet::new());
         let older = all().filter(|word| word != "Run.preview" && !word.ends_with("STATE_TOUCH")).collect();

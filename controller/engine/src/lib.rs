@@ -58,6 +58,7 @@ pub use request::{INLINE_LIMIT, Request, offer_bytes};
 pub use result::{Directive, Note, Performed, Reach, Status, Stop, TaskResult};
 pub use run::Run;
 pub use selection::{Hosts, play_title};
+pub use send::check_vocabulary;
 pub use shared::{Options, Shared};
 pub use stage::Stage;
 pub use stats::{Counters, Stats};

@@ -94,9 +94,10 @@ impl Context<'_> {
             let shared = &self.job.shared;
             let target = connection.target()?;
             let link = shared.connections.link(&target).await?;
+            check_vocabulary(&link, &request)?;
+            // What is announced does not change the task, so an agent may pass it over.
             if let request::Kind::Run(run) = &mut request {
                 self.announce(&link, run);
-                check_vocabulary(&link, run)?;
             }
             let identity = connection.identity(&link)?;
             let guess = |identity, reach| scout::guess(self, (&target, &link), identity, reach);
@@ -170,12 +171,15 @@ impl Context<'_> {
 }
 
 /// An agent of another version would drop the fields that it does not know.
-fn check_vocabulary(link: &Link, run: &proto::Run) -> Result<()> {
+pub fn check_vocabulary(link: &Link, request: &request::Kind) -> Result<()> {
     let Some((version, vocabulary)) = link.foreign_vocabulary() else { return Ok(()) };
-    let unknown = Vec::from_iter(hostwright_catalog::unknown_words(run, vocabulary)?);
+    let unknown = Vec::from_iter(hostwright_catalog::unknown_words(request, vocabulary)?);
     if unknown.is_empty() {
         return Ok(());
     }
     let error = Error::new(format!("the host's agent ({version}) does not know {}", unknown.join(", ")));
-    Err(error.hint("use the agent that was built with this controller"))
+    Err(error.hint(match link.enrolled_as() {
+        Some(_) => "run `hostwright enroll` to upgrade it",
+        None => "use the agent that was built with this controller",
+    }))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use hostwright_engine::{Shared, Stop, holder, offer_bytes};
+use hostwright_engine::{Shared, Stop, check_vocabulary, holder, offer_bytes};
 use hostwright_inventory::Name;
 use hostwright_lang::Error;
 use hostwright_playbook::{Origin, Play, Task};
@@ -49,6 +49,7 @@ impl Route {
     /// Has root serve a request. A failed outcome is an error.
     async fn call(&self, shared: &Shared, request: request::Kind, offered: &Offer) -> Result<Answer, Stop> {
         let link = shared.connections.link(&self.target).await?;
+        check_vocabulary(&link, &request)?;
         match link.call(Call { request, identity: self.root.clone()?, offered, on_output: &drop }).await? {
             Answer::Outcome(outcome) if outcome.failed => Err(Error::new(outcome.msg()).into()),
             answer => Ok(answer),

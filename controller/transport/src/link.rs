@@ -162,10 +162,9 @@ impl Link {
         Some((&self.shared.welcome.version, self.shared.vocabulary.as_ref()?))
     }
 
-    /// Whether the agent has a debug log, and ours would show it.
+    /// Whether our debug log would show the agent's.
     pub fn shows_debug_log(&self) -> bool {
         tracing::enabled!(target: AGENT_LOG, tracing::Level::DEBUG)
-            && self.shared.vocabulary.as_ref().is_none_or(|words| words.contains("Run.debug_log"))
     }
 
     /// Sends a request once, and never again. Dropping the future cancels it.
