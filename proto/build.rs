@@ -39,6 +39,11 @@ fn main() -> Result<(), Box<dyn Error>> {
         let message = field.kind().as_message().ok_or("a module must be a message")?.name().to_owned();
         writeln!(conversions, "into_task!({message});")?;
     }
+    for name in ["Task", "Detail"] {
+        let message = pool.get_message_by_name(&format!("hostwright.v1.{name}")).ok_or("a message is missing")?;
+        let tags = Vec::from_iter(message.fields().map(|field| field.number()));
+        writeln!(conversions, "const {}_TAGS: &[u32] = &{tags:?};", name.to_uppercase())?;
+    }
     fs::write(out.join("conversions.rs"), conversions)?;
 
     let grpc = env::var_os("CARGO_FEATURE_GRPC").is_some();
@@ -47,6 +52,12 @@ fn main() -> Result<(), Box<dyn Error>> {
         .build_server(grpc)
         .codec_path("crate::codec::Protobuf")
         .btree_map(".")
+        // `any_module.rs` has these two.
+        .message_attribute(".hostwright.v1.Task", "#[cfg(false)]")
+        .message_attribute(".hostwright.v1.Detail", "#[cfg(false)]")
+        // Unlike prost's, the standard `Debug` is compiled only where it is used.
+        .skip_debug(["."])
+        .type_attribute(".", "#[derive(Debug)]")
         .compile_fds(compiler.file_descriptor_set())?;
     Ok(())
 }

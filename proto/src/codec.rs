@@ -1,7 +1,7 @@
 //! Protobuf for gRPC, through plain slices and vectors.
 //!
-//! prost's code is generic over the buffer. tonic's own buffer types would give the agent a second copy of it for
-//! every message.
+//! prost's code is generic over the buffer. With tonic's own buffer types, the agent's messages would be compiled
+//! a second time.
 
 use std::marker::PhantomData;
 

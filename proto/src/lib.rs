@@ -3,13 +3,17 @@
 //! `agent.proto` is the service, `task.proto` lists the modules, and `options.proto` holds the
 //! annotations that make each module's message its one description.
 
+mod any_module;
 #[cfg(feature = "grpc")]
 mod codec;
 #[allow(clippy::all, clippy::unwrap_used, unreachable_pub, rustdoc::all)]
 mod generated {
+    use crate::{Detail, Task};
+
     include!(concat!(env!("OUT_DIR"), "/hostwright.v1.rs"));
 }
 
+pub use any_module::{Detail, Task};
 pub use generated::*;
 
 macro_rules! into_task {
