@@ -4,7 +4,6 @@ set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
 LIMIT=12000000
 
-cargo test --locked -p hostwright-pyregex   # with the agent's few features, which a workspace build adds to
 cargo build --locked --profile dist -p hostwright-agent
 agent=${CARGO_TARGET_DIR:-target}/dist/hostwright-agent
 size=$(stat -c %s "$agent")

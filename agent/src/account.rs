@@ -42,7 +42,9 @@ pub(crate) fn login_environment(user: &str) -> io::Result<BTreeMap<String, OsStr
             .extend(assignments(&text).map(|(name, value)| (name.into(), hostwright_ostext::to_path(value).into())));
     }
     let runtime = format!("/run/user/{}", account.uid);
-    environment.extend(Path::new(&runtime).is_dir().then(|| ("XDG_RUNTIME_DIR".to_owned(), runtime.into())));
+    if Path::new(&runtime).is_dir() {
+        environment.insert("XDG_RUNTIME_DIR".to_owned(), runtime.into());
+    }
     let own = [
         ("HOME", account.dir.into()),
         ("SHELL", account.shell.into()),

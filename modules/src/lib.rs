@@ -14,14 +14,17 @@ mod registry;
 mod testing;
 
 pub use healing::{
-    Folding, Source, agree, command_words, edits_from_nothing, folding, idle_among, inherits_from, named_by_command,
-    pinned_form, reconcile_together, source, survives, unit_wishes,
+    Folding, agree, command_words, edits_from_nothing, folding, idle_among, inherits_from, named_by_command,
+    reconcile_together, survives, unit_wishes, writes_whole_file,
 };
-pub use hostwright_core_modules::driver::healing::{Healing, Health, Pinnable};
+pub use hostwright_core_modules::driver::healing::{CommandLine, Healing, Health, Pinnable, Purpose, Source};
 pub use hostwright_core_modules::facts::facts_now;
-pub use hostwright_core_modules::firewall::is_pruned_by;
+pub use hostwright_core_modules::firewall::{View as FirewalldView, is_pruned_by};
 pub use hostwright_core_modules::storage::fstab::unescape as unescape_mount_field;
 pub use hostwright_node_modules::{KubernetesVersion, RKE2_CONFIG, node_status};
 #[cfg(test)]
 use registry::find;
-pub use registry::{claims, healing, may_be_look, parts, reconcile, restarts, run};
+pub use registry::{
+    claims, command_line, healing, may_be_look, parts, pinned_form, purpose, reconcile, restarts, run, source,
+    unit_wish, unpinned,
+};

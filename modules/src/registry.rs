@@ -1,10 +1,10 @@
 //! Finds a task's module among the three crates, and asks it.
 
 use hostwright_core_modules::driver::any::Found;
-use hostwright_core_modules::driver::healing::{Healing, Health, Target};
+use hostwright_core_modules::driver::healing::{CommandLine, Healing, Health, PathWish, Pinnable, Purpose, Source};
 use hostwright_host::failure::Result;
 use hostwright_host::{Context, Environment, Intent};
-use hostwright_proto::{Claim, Outcome, Task};
+use hostwright_proto::{Claim, Outcome, Systemd, Task};
 
 pub(crate) fn find(task: &Task) -> Option<Found<'_>> {
     let crates = [hostwright_core_modules::find, hostwright_node_modules::find, hostwright_cluster_modules::find];
@@ -55,8 +55,46 @@ pub fn restarts(task: &Task) -> Option<&'static str> {
     find(task)?.restarts()
 }
 
+/// `None` for a task that does not copy, download or unpack.
+pub fn source(task: &Task, environment: &Environment) -> Option<Source> {
+    find(task)?.source(environment)
+}
+
+/// What the task wants of a unit.
+pub fn unit_wish(task: &Task) -> Option<&Systemd> {
+    find(task)?.unit_wish()
+}
+
+/// `None` unless the task is a playbook's own program.
+pub fn command_line(task: &Task) -> Option<CommandLine<'_>> {
+    find(task)?.command_line()
+}
+
+/// `None` unless the task is a query.
+pub fn purpose(task: &Task) -> Option<Purpose<'_>> {
+    find(task)?.purpose()
+}
+
+/// Why a recipe's parts are never pinned, if they are not.
+pub fn unpinned(task: &Task) -> Option<&'static str> {
+    find(task)?.unpinned()
+}
+
+/// What is pinned for a task. A recipe becomes those of its parts that are states.
+pub fn pinned_form(task: &Task, context: &Context) -> Result<Vec<Pinnable>> {
+    let Some(module) = find(task) else { return Ok(Vec::new()) };
+    let Some(parts) = module.recipe_parts(context) else {
+        return module.pinned_form(context).unwrap_or_else(|| Ok(vec![Pinnable::of(task.clone())]));
+    };
+    let mut pinnable = Vec::new();
+    for part in parts?.iter().filter(|part| !matches!(healing(part), Healing::Reads | Healing::Act(_))) {
+        pinnable.extend(pinned_form(part, context)?);
+    }
+    Ok(pinnable)
+}
+
 /// `None` unless the task is a recipe.
-pub(crate) fn recipe_parts(task: &Task, context: &Context) -> Option<Result<Vec<Task>>> {
+fn recipe_parts(task: &Task, context: &Context) -> Option<Result<Vec<Task>>> {
     find(task)?.recipe_parts(context)
 }
 
@@ -71,8 +109,12 @@ pub(crate) fn replay(task: &Task, content: Option<&[u8]>) -> Option<Result<Optio
     find(task)?.replay(content)
 }
 
-pub(crate) fn edit_target(task: &Task) -> Option<Target<'_>> {
-    find(task)?.edit_target()
+pub(crate) fn rewrite(task: &Task, content: Option<&[u8]>, context: &Context) -> Option<Result<Option<Vec<u8>>>> {
+    find(task)?.rewrite(content, context)
+}
+
+pub(crate) fn path_wish(task: &Task) -> Option<PathWish<'_>> {
+    find(task)?.path_wish()
 }
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 pub use fnmatch::fnmatch;
-pub use glob::glob;
+pub use glob::{glob, glob_all};
 use replacement::Replacement;
 use translate::{Subject, translate};
 

@@ -7,7 +7,9 @@ fn unfolded(log: &str) -> String {
     let (mut shown, mut open) = (String::new(), None);
     for line in log.split('\n') {
         let Some((marker, header)) = line.split_once("\r\x1b[0K") else {
-            shown.extend(open.is_none().then(|| format!("{line}\n")));
+            if open.is_none() {
+                shown += &format!("{line}\n");
+            }
             continue;
         };
         let fields: Vec<&str> = marker.strip_prefix("\x1b[0Ksection_").unwrap().split(':').collect();

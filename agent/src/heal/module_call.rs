@@ -180,7 +180,7 @@ fn carry_out(call: &ModuleCall, link: &Stored) -> ModuleCallResult {
 
 fn pinned_entries(task: &Task, offered: &[Blob], context: &Context) -> Result<ModuleCallResult, String> {
     let mut result = ModuleCallResult::default();
-    for part in modules::pinned_form(task, context)? {
+    for part in modules::pinned_form(task, context).map_err(|failure| failure.msg)? {
         let blobs = match part.content {
             Some(_) if part.download.is_some() => Vec::new(),
             Some((blob, holder)) => {

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use hostwright_proto::Entry;
-use hostwright_proto::task::Module;
 
 use super::claims::path_of;
 
@@ -39,12 +38,7 @@ impl Mounts {
 }
 
 fn created_by(entry: &Entry) -> Option<&str> {
-    match entry.task.as_ref()?.module.as_ref()? {
-        Module::Command(command) => command.options.as_ref()?.creates.as_deref(),
-        Module::Shell(shell) => shell.options.as_ref()?.creates.as_deref(),
-        Module::Script(script) => script.creates.as_deref(),
-        _ => None,
-    }
+    hostwright_modules::command_line(entry.task.as_ref()?)?.creates
 }
 
 #[cfg(test)]

@@ -64,7 +64,9 @@ pub(super) fn resume(asked: &steer::Resume) -> io::Result<String> {
         if asked.suspended {
             let lifted = ledger.suspensions.extract_if(.., |one| one.claim.as_ref().is_none_or(is_chosen));
             let lifted = Vec::from_iter(lifted.flat_map(|one| one.claim));
-            said.extend((!lifted.is_empty()).then(|| format!("healing {} again", claims::words(&lifted))));
+            if !lifted.is_empty() {
+                said.push(format!("healing {} again", claims::words(&lifted)));
+            }
             for owed in &mut ledger.owed {
                 let mut own = owed.handler.iter().flat_map(|handler| &handler.entries).flat_map(|entry| &entry.claims);
                 if asked.only.is_empty() || own.any(is_chosen) {
@@ -73,9 +75,9 @@ pub(super) fn resume(asked: &steer::Resume) -> io::Result<String> {
             }
         }
         let left = Vec::from_iter(ledger.suspensions.iter().flat_map(|one| &one.claim).filter(|one| is_chosen(one)));
-        said.extend(
-            (!left.is_empty()).then(|| format!("still suspended, until `--suspended`: {}", claims::words(left))),
-        );
+        if !left.is_empty() {
+            said.push(format!("still suspended, until `--suspended`: {}", claims::words(left)));
+        }
         said.extend(in_force(ledger).filter(|pause| !pause.only.is_empty()).map(describe_pause));
         let whole = ledger.paused_until.filter(|end| *end > now());
         said.extend(whole.map(|end| format!("all healing is still paused until {}", time(end))));

@@ -76,7 +76,9 @@ pub fn lines(status: &HostStatus) -> Vec<String> {
     lines.push(format!("agent {}, {mode} every {every}", status.version));
     lines.extend(status.certificate_expires.map(|end| format!("certificate valid until {}", time(end))));
     lines.extend(status.node.iter().map(|node| node_line(node, status.now)));
-    lines.extend(status.baselines.is_empty().then(|| "nothing is pinned".into()));
+    if status.baselines.is_empty() {
+        lines.push("nothing is pinned".into());
+    }
     lines.extend(status.baselines.iter().map(|baseline| {
         let counts = format!("keeps {} in place, watches {}", baseline.repaired, baseline.watched);
         format!("baseline {}: {counts}; pinned {} by {}", baseline.name, time(baseline.pinned_at), baseline.pinned_by)

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use hostwright_host::step::Step;
 use hostwright_modules::{self as modules, Healing};
 use hostwright_proto::{Entry, Handler};
 use nix::time::{ClockId, clock_gettime};
@@ -60,9 +61,9 @@ pub(super) fn up(units: &BTreeSet<String>) -> BTreeSet<String> {
 }
 
 pub(super) fn running_services() -> Vec<String> {
-    let arguments = ["list-units", "--type=service", "--state=running", "--plain", "--full", "--no-legend"];
-    let listed = tool::start("systemctl", &arguments).map(|output| output.stdout).unwrap_or_default();
-    String::from_utf8_lossy(&listed).lines().filter_map(|line| line.split_whitespace().next()).map(Into::into).collect()
+    let listed =
+        tool::printed(Step::new("systemctl list-units --type=service --state=running --plain --full --no-legend"));
+    listed.lines().filter_map(|line| line.split_whitespace().next()).map(Into::into).collect()
 }
 
 /// Those that are not up, or have been started or reloaded since that moment.
@@ -80,10 +81,7 @@ pub(super) fn pulled_in(started: &BTreeSet<String>, units: &BTreeSet<String>) ->
     if started.is_empty() || units.is_empty() {
         return BTreeSet::new();
     }
-    let mut arguments = vec!["list-dependencies", "--all", "--plain", "--full", "--"];
-    arguments.extend(started.iter().map(String::as_str));
-    let listed = tool::start("systemctl", &arguments).map(|output| output.stdout).unwrap_or_default();
-    let listed = String::from_utf8_lossy(&listed);
+    let listed = tool::printed(Step::new("systemctl list-dependencies --all --plain --full --").args(started));
     let needed = units.iter().filter(|unit| listed.split_whitespace().any(|word| word == *unit)).cloned().collect();
     &needed - &up(&needed)
 }
@@ -146,8 +144,7 @@ impl Shown {
 
     /// With an empty line between two.
     fn of_all<'u>(units: impl IntoIterator<Item = &'u str>) -> Self {
-        let output = tool::start("systemctl", &Vec::from_iter(["show", PROPERTIES, "--"].into_iter().chain(units)));
-        Self(output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default())
+        Self(tool::printed(Step::new("systemctl show").args([PROPERTIES, "--"]).args(units)))
     }
 
     fn get(&self, name: &str) -> &str {

@@ -149,9 +149,9 @@ fn revoke(listening: &Listening, replace_trust: bool, report: &mut EnrolmentChan
         begin_change()?;
         paths::replace(REVOCATIONS.file, REVOCATIONS.to_json(&known)?.as_bytes(), 0o644)?;
     }
-    report
-        .changes
-        .extend((added > 0).then(|| format!("revoked {added} credential{}", if added > 1 { "s" } else { "" })));
+    if added > 0 {
+        report.changes.push(format!("revoked {added} credential{}", if added > 1 { "s" } else { "" }));
+    }
     Ok(())
 }
 

@@ -2,6 +2,8 @@
 
 use std::io;
 
+use hostwright_host::step::Step;
+use hostwright_modules::FirewalldView;
 use serde::{Deserialize, Serialize};
 
 use super::stored::Format;
@@ -68,7 +70,7 @@ fn places(controller: Option<&str>) -> io::Result<Vec<Place>> {
         let zone = zone::reached_from(controller)?;
         places.extend([false, true].map(|permanent| Place::Firewalld { zone: zone.clone(), permanent }));
     }
-    if tool::run("ufw", &["status"]).is_ok_and(|status| status.starts_with("Status: active")) {
+    if tool::run(Step::new("ufw status")).is_ok_and(|status| status.starts_with("Status: active")) {
         places.push(Place::Ufw);
     }
     Ok(places)
@@ -76,7 +78,7 @@ fn places(controller: Option<&str>) -> io::Result<Vec<Place>> {
 
 /// Asks systemd, since firewall-cmd takes a second to say no.
 fn firewalld_runs() -> bool {
-    tool::says_yes("systemctl", &["is-active", "--quiet", "firewalld.service"])
+    tool::run(Step::new("systemctl is-active --quiet firewalld.service")).is_ok()
 }
 
 impl Opening {
@@ -88,10 +90,10 @@ impl Opening {
     fn is_ruled(&self) -> io::Result<bool> {
         Ok(match &self.place {
             Place::Firewalld { zone, permanent } => {
-                let listing = tool::run("firewall-cmd", &firewalld_arguments(zone, *permanent, &["--list-all"]))?;
+                let listing = tool::run(view(*permanent).tool().args(["--zone", zone, "--list-all"]))?;
                 firewalld_rules_on(self.port, &listing)
             }
-            Place::Ufw => ufw_rules_on(self.port, &tool::run("ufw", &["show", "added"])?),
+            Place::Ufw => ufw_rules_on(self.port, &tool::run(Step::new("ufw show added"))?),
         })
     }
 
@@ -99,30 +101,32 @@ impl Opening {
         let rule = self.rule();
         match &self.place {
             Place::Firewalld { zone, permanent } => {
-                tool::run("firewall-cmd", &firewalld_arguments(zone, *permanent, &["--add-port", &rule]))
+                tool::run(view(*permanent).tool().args(["--zone", zone, "--add-port", &rule]))
             }
-            Place::Ufw => tool::run("ufw", &["allow", &rule]),
+            Place::Ufw => tool::run(Step::new("ufw allow").arg(&rule)),
         }
     }
 
     /// A firewall, a zone or a rule that has since gone needs no closing.
     fn close(&self) -> io::Result<()> {
         let rule = self.rule();
-        let (program, zone, permanent) = match &self.place {
-            Place::Ufw => return paths::unless_missing(tool::run("ufw", &["delete", "allow", &rule])).map(drop),
-            Place::Firewalld { zone, permanent } if firewalld_runs() => ("firewall-cmd", zone, *permanent),
-            Place::Firewalld { zone, permanent: true } => ("firewall-offline-cmd", zone, false),
-            Place::Firewalld { .. } => return Ok(()),
+        let (view, zone) = match &self.place {
+            Place::Ufw if tool::is_installed("ufw") => {
+                return tool::run(Step::new("ufw delete allow").arg(rule)).map(drop);
+            }
+            Place::Firewalld { zone, permanent } if firewalld_runs() => (view(*permanent), zone),
+            Place::Firewalld { zone, permanent: true } => (FirewalldView::Offline, zone),
+            Place::Ufw | Place::Firewalld { .. } => return Ok(()),
         };
-        if tool::says_yes(program, &firewalld_arguments(zone, permanent, &["--query-port", &rule])) {
-            tool::run(program, &firewalld_arguments(zone, permanent, &["--remove-port", &rule]))?;
+        if tool::run(view.tool().args(["--zone", zone, "--query-port", &rule])).is_ok() {
+            tool::run(view.tool().args(["--zone", zone, "--remove-port", &rule]))?;
         }
         Ok(())
     }
 }
 
-fn firewalld_arguments<'a>(zone: &'a str, permanent: bool, action: &[&'a str]) -> Vec<&'a str> {
-    permanent.then_some("--permanent").into_iter().chain(["--zone", zone]).chain(action.iter().copied()).collect()
+fn view(permanent: bool) -> FirewalldView {
+    if permanent { FirewalldView::Stored } else { FirewalldView::Running }
 }
 
 /// Reads a zone's `--list-all`: its ports, and its rich rules.

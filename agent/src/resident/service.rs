@@ -2,6 +2,8 @@
 
 use std::io;
 
+use hostwright_host::step::Step;
+
 use super::{daemon, tool};
 
 pub(crate) const PROGRAM: &str = "/usr/local/bin/hostwright-agent";
@@ -22,7 +24,7 @@ pub(super) fn is_healthy() -> bool {
 }
 
 pub(super) fn is_enabled() -> bool {
-    tool::run("systemctl", &["is-enabled", UNIT]).is_ok_and(|state| state == "enabled")
+    tool::run(Step::new("systemctl is-enabled").arg(UNIT)).is_ok_and(|state| state == "enabled")
 }
 
 /// Succeeds once the daemon has said that all is well. Otherwise the error holds its last words.
@@ -30,8 +32,8 @@ pub(super) fn restart() -> io::Result<()> {
     reload()?;
     let since = format!("--since=@{:.6}", jiff::Timestamp::now().as_duration().as_secs_f64());
     if let Err(error) = control("restart") {
-        let _ = tool::run("journalctl", &["--sync"]);
-        let said = tool::run("journalctl", &["--quiet", "--output=cat", "--lines=8", &since, "--unit", UNIT]);
+        let _ = tool::run(Step::new("journalctl --sync"));
+        let said = tool::run(Step::new("journalctl --quiet --output=cat --lines=8").args([&since, "--unit", UNIT]));
         return Err(said.ok().filter(|said| !said.is_empty()).map_or(error, io::Error::other));
     }
     let status = property("StatusText")?;
@@ -53,13 +55,13 @@ pub(super) fn retire() -> io::Result<()> {
 }
 
 pub(super) fn reload() -> io::Result<()> {
-    tool::run("systemctl", &["daemon-reload"]).map(drop)
+    tool::run(Step::new("systemctl daemon-reload")).map(drop)
 }
 
 fn control(verb: &str) -> io::Result<()> {
-    tool::run("systemctl", &[verb, UNIT]).map(drop)
+    tool::run(Step::new("systemctl").args([verb, UNIT])).map(drop)
 }
 
 fn property(name: &str) -> io::Result<String> {
-    tool::run("systemctl", &["show", "--value", "--property", name, UNIT])
+    tool::run(Step::new("systemctl show --value --property").args([name, UNIT]))
 }

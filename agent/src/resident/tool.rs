@@ -1,27 +1,32 @@
-//! Runs the system's own tools.
+//! The system's own tools, for work outside any task.
 
 use std::io;
-use std::process::{Command, Output, Stdio};
+use std::sync::LazyLock;
 
-use hostwright_host::program::SYSTEM_PATH;
+use hostwright_host::program::{self, SYSTEM_PATH};
+use hostwright_host::step::Step;
+use hostwright_host::{Context, Environment, Intent};
 
-/// What a program printed. It must succeed.
-pub(super) fn run(program: &str, arguments: &[&str]) -> io::Result<String> {
-    let Output { status, stdout, stderr } = start(program, arguments)?;
-    if !status.success() {
-        let said = String::from_utf8_lossy(if stderr.is_empty() { &stdout } else { &stderr });
-        return Err(io::Error::other(format!("`{program} {}` failed: {}", arguments.join(" "), said.trim())));
+/// Whatever `PATH` the agent was started with is left out.
+fn context() -> Context<'static> {
+    static VARIABLES: LazyLock<Environment> = LazyLock::new(|| [("PATH".into(), SYSTEM_PATH.into())].into());
+    Context { environment: &VARIABLES, ..Context::unlinked(Intent::Apply) }
+}
+
+pub(super) fn is_installed(name: &str) -> bool {
+    program::find(name, &context()).is_some()
+}
+
+/// What it printed. It must succeed.
+pub(crate) fn run(step: Step) -> io::Result<String> {
+    let output = step.run(&context())?;
+    if output.rc != 0 {
+        return Err(io::Error::other(format!("`{}` failed: {}", step.line(), output.complaint())));
     }
-    Ok(String::from_utf8_lossy(&stdout).trim_end().to_owned())
+    Ok(output.stdout.trim_end().to_owned())
 }
 
-/// Whether a program is installed and succeeds.
-pub(super) fn says_yes(program: &str, arguments: &[&str]) -> bool {
-    start(program, arguments).is_ok_and(|output| output.status.success())
-}
-
-pub(crate) fn start(program: &str, arguments: &[&str]) -> io::Result<Output> {
-    let mut command = Command::new(program);
-    command.args(arguments).env("PATH", SYSTEM_PATH).env("LC_ALL", "C").stdin(Stdio::null());
-    command.output().map_err(|error| io::Error::new(error.kind(), format!("cannot start {program}: {error}")))
+/// What it printed, whatever its exit status. That is nothing if it cannot be started.
+pub(crate) fn printed(step: Step) -> String {
+    step.run(&context()).map(|output| output.stdout).unwrap_or_default()
 }

@@ -29,7 +29,9 @@ pub(crate) fn run() -> io::Result<EnrolmentChanges> {
     let mut removed = Vec::new();
     for path in [service::UNIT_FILE, service::PROGRAM, paths::STATE, paths::CONFIG] {
         paths::remove(spares::spare(Path::new(path)))?;
-        removed.extend(paths::remove(path)?.then_some(path));
+        if paths::remove(path)? {
+            removed.push(path);
+        }
     }
     if !removed.is_empty() {
         service::reload()?;

@@ -3,24 +3,27 @@
 use std::io;
 use std::net::IpAddr;
 
+use hostwright_host::step::Step;
+
 use super::tool;
 
 pub(super) fn reached_from(address: Option<&str>) -> io::Result<String> {
     // A link-local address ends in `%INTERFACE`.
     let (address, scope) = address.map(|text| text.split_once('%').unwrap_or((text, ""))).unwrap_or_default();
     if let Ok(address) = address.parse::<IpAddr>().map(|address| address.to_canonical()) {
-        let active = tool::run("firewall-cmd", &["--get-active-zones"])?;
+        let active = tool::run(Step::new("firewall-cmd --get-active-zones"))?;
         let interface = Some(scope.to_owned()).filter(|scope| !scope.is_empty()).or_else(|| interface_towards(address));
-        let entries = |set: &str| tool::run("firewall-cmd", &["--ipset", set, "--get-entries"]).unwrap_or_default();
+        let entries =
+            |set: &str| tool::run(Step::new("firewall-cmd --ipset").args([set, "--get-entries"])).unwrap_or_default();
         if let Some(zone) = choose(&active, address, interface.as_deref(), entries) {
             return Ok(zone.to_owned());
         }
     }
-    tool::run("firewall-cmd", &["--get-default-zone"])
+    tool::run(Step::new("firewall-cmd --get-default-zone"))
 }
 
 fn interface_towards(address: IpAddr) -> Option<String> {
-    let route = tool::run("ip", &["route", "get", &address.to_string()]).ok()?;
+    let route = tool::run(Step::new("ip route get").arg(address.to_string())).ok()?;
     route.split_whitespace().skip_while(|word| *word != "dev").nth(1).map(str::to_owned)
 }
 

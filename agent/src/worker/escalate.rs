@@ -92,10 +92,14 @@ fn command_line(identity: &Become, has_password: bool) -> io::Result<Vec<String>
     let mut arguments = Vec::new();
     let usual = match identity.method() {
         Method::Sudo | Method::Direct => {
-            arguments.extend(identity.flags.is_none().then_some("-H"));
+            if identity.flags.is_none() {
+                arguments.push("-H");
+            }
             arguments.extend(flags.filter(|flag| !matches!(*flag, "-n" | "--non-interactive")));
             // A prompt that gets no answer can count towards a lock-out.
-            arguments.extend((!has_password).then_some("-n"));
+            if !has_password {
+                arguments.push("-n");
+            }
             arguments.extend(["-S", "-p", SUDO_PROMPT, "-u", &identity.user, "--", "/bin/sh", "-c", &shell]);
             "sudo"
         }

@@ -5,7 +5,6 @@ use hostwright_engine::{
     Action, Connection, Context, Execution, INLINE_LIMIT, Performed, Request, Status, Stop, TaskResult, offer_bytes,
 };
 use hostwright_lang::{Error, FileOptions, Map, Result, Source, Value, find_file, json, yaml};
-use hostwright_proto::task::Module as Task;
 use hostwright_proto::{self as proto, request};
 use hostwright_screen::Screen;
 use hostwright_transport::{Offer, Target};
@@ -26,7 +25,10 @@ const UNSET_IF_EMPTY: [&str; 10] = [
     "timeout",
 ];
 
-pub(crate) struct Cluster;
+/// It holds what is to be done with the module's result.
+pub(crate) struct Cluster(pub(crate) Finish);
+
+type Finish = fn(&mut TaskResult, &Screen) -> Result<()>;
 
 impl Action for Cluster {
     fn adjust(&self, context: &Context, arguments: &Map) -> Option<Map> {
@@ -36,7 +38,7 @@ impl Action for Cluster {
     }
 
     fn execute<'a>(&'a self, context: &'a Context<'a>, bound: &'a Bound) -> Execution<'a> {
-        Box::pin(run(context, bound))
+        Box::pin(run(context, bound, self.0))
     }
 }
 
@@ -51,26 +53,12 @@ fn without_blanks(arguments: &Map) -> Map {
         .collect()
 }
 
-async fn run(context: &Context<'_>, bound: &Bound) -> Performed {
-    let (mut task, mut offer, screen) = (bound.task()?, Offer::new(), context.screen());
-    let (access, definitions, take_over) = match &mut task.module {
-        Some(Task::K8s(task)) => (task.access.as_mut(), Some(&mut task.definitions), Some(&mut task.take_over)),
-        Some(Task::K8sScale(task)) => (task.access.as_mut(), Some(&mut task.definitions), Some(&mut task.take_over)),
-        Some(Task::K8sJsonPatch(task)) => (task.access.as_mut(), None, Some(&mut task.take_over)),
-        Some(Task::K8sTaint(task)) => (task.access.as_mut(), None, Some(&mut task.take_over)),
-        Some(Task::Helm(task)) => (task.access.as_mut(), None, Some(&mut task.take_over)),
-        Some(Task::FluxBootstrap(task)) => (task.access.as_mut(), None, Some(&mut task.take_over)),
-        Some(Task::Kube(task)) => (None, None, Some(&mut task.take_over)),
-        Some(Task::K8sInfo(task)) => (task.access.as_mut(), None, None),
-        Some(Task::K8sExec(task)) => (task.access.as_mut(), None, None),
-        Some(Task::K8sDrain(task)) => (task.access.as_mut(), None, None),
-        Some(Task::K8sClusterInfo(task)) => (task.access.as_mut(), None, None),
-        Some(Task::ClusterOwners(task)) => (task.access.as_mut(), None, None),
-        Some(Task::HelmInfo(task)) => (task.access.as_mut(), None, None),
-        _ => (None, None, None),
-    };
-    take_over.into_iter().for_each(|named| named.clone_from(&context.options().take_over));
-    if let (Some(access), Some(path)) = (access, in_project(context, bound, "kubeconfig")?) {
+async fn run(context: &Context<'_>, bound: &Bound, finish: Finish) -> Performed {
+    let (mut filled, mut offer, screen) = (bound.clone(), Offer::new(), context.screen());
+    filled.set_texts("take_over", &context.options().take_over)?;
+    if bound.module.message().get_field_by_name("access").is_some()
+        && let Some(path) = in_project(context, bound, "kubeconfig")?
+    {
         let source = Source::read(&path, &context.templar().options().secrets)?;
         let config = if source.is_decrypted() {
             yaml::parse(&source)?.root.to_value()
@@ -78,34 +66,23 @@ async fn run(context: &Context<'_>, bound: &Bound) -> Performed {
             path.display().to_string().into()
         };
         hide_by_key(&config, screen);
-        access.kubeconfig = Some(proto::Json { text: json::dump(&config, None, false)? });
+        filled.set_message("access.kubeconfig", Some(&proto::Json { text: json::dump(&config, None, false)? }))?;
     }
-    if let Some(definitions) = definitions {
+    if bound.module.arg("resource_definition").is_some() {
         let objects = match read_definitions(context, bound).await {
             Err(Unread::Stop(stop)) => return Err(stop),
             Err(Unread::Failed(result)) => return Ok(*result),
             Ok(objects) => objects,
         };
-        *definitions = objects.map(|objects| pack(bound, objects, &mut offer, screen)).transpose()?;
+        let definitions = objects.map(|objects| pack(bound, objects, &mut offer, screen)).transpose()?;
+        filled.set_message("definitions", definitions.as_ref())?;
     }
-    let (has_release, prints_manifests) =
-        (matches!(task.module, Some(Task::HelmInfo(_))), matches!(task.module, Some(Task::HelmTemplate(_))));
-    let mut result = context.run(Request { task, offer }).await?;
-    // Helm's answers hold YAML, which the agent does not read.
-    if has_release {
-        read_release(&mut result)?;
-    }
-    if prints_manifests {
-        let printed = result.values.get("stdout").and_then(Value::as_str).unwrap_or_default();
-        screen.hide_cluster_secrets(&documents(printed, "").unwrap_or_default().into(), true);
-    }
+    let mut result = context.run(Request { task: filled.task()?, offer }).await?;
+    finish(&mut result, screen)?;
     result.values.values().for_each(|value| screen.hide_cluster_secrets(value, false));
-    result
-        .values
-        .get("status")
-        .and_then(|status| status.get("values"))
-        .into_iter()
-        .for_each(|values| hide_by_key(values, screen));
+    if let Some(values) = result.values.get("status").and_then(|status| status.get("values")) {
+        hide_by_key(values, screen);
+    }
     Ok(result)
 }
 
@@ -168,7 +145,7 @@ async fn read_definitions(context: &Context<'_>, bound: &Bound) -> std::result::
         let source = Source::read(&path, &context.templar().options().secrets)?;
         objects = documents(&(Vec::from_iter(source.lines()).join("\n") + "\n"), &path.display().to_string())?;
     } else if let Some(src) = bound.values.get("src").map(Value::to_string) {
-        let task = proto::Task { module: Some(Task::K8sSource(proto::K8sSource { src: Some(src.clone()) })) };
+        let task = proto::K8sSource { src: Some(src.clone()) }.into_task();
         let run = request::Kind::Run(context.request(task)?);
         let outcome = context.send(&Connection::of(context)?, run, &Offer::new()).await?.into_outcome()?;
         let read = TaskResult::from_outcome(outcome)?;
@@ -203,7 +180,15 @@ fn render(context: &Context, given: &Value) -> Result<Vec<Value>> {
     )
 }
 
-fn read_release(result: &mut TaskResult) -> Result<()> {
+/// For `helm_template`.
+pub(crate) fn hide_manifests(result: &mut TaskResult, screen: &Screen) -> Result<()> {
+    let printed = result.values.get("stdout").and_then(Value::as_str).unwrap_or_default();
+    screen.hide_cluster_secrets(&documents(printed, "").unwrap_or_default().into(), true);
+    Ok(())
+}
+
+/// For `helm_info`. Playbooks expect its manifests as Ansible would read them.
+pub(crate) fn read_release(result: &mut TaskResult, _: &Screen) -> Result<()> {
     let Some(mut status) = result.values.get("status").and_then(Value::as_map).cloned() else { return Ok(()) };
     for part in ["manifest", "hooks"] {
         let objects = documents(status.get(part).and_then(Value::as_str).unwrap_or_default(), part)?;

@@ -33,6 +33,9 @@ use hostwright_engine::{Action, Actions};
 use kinds::{Immediate, Interactive, Offering};
 
 pub fn register(actions: &mut Actions) {
+    for module in modules().iter().filter(|module| module.spec.cluster) {
+        actions.add(module, Arc::new(cluster::Cluster(|_, _| Ok(()))));
+    }
     let own: Vec<(&str, Arc<dyn Action>)> = vec![
         ("add_host", Arc::new(Immediate(variables::add_host))),
         ("assemble", Arc::new(copy::Assemble)),
@@ -45,6 +48,8 @@ pub fn register(actions: &mut Actions) {
         ("firewall_zone", Arc::new(Interactive(firewall_trial::change))),
         ("gather_facts", Arc::new(Interactive(|context, bound| Box::pin(forward::gather_facts(context, bound))))),
         ("group_by", Arc::new(Immediate(variables::group_by))),
+        ("helm_info", Arc::new(cluster::Cluster(cluster::read_release))),
+        ("helm_template", Arc::new(cluster::Cluster(cluster::hide_manifests))),
         ("include_role", Arc::new(Immediate(flow::include))),
         ("include_tasks", Arc::new(Immediate(flow::include))),
         ("include_vars", Arc::new(include_vars::Include)),
@@ -71,8 +76,5 @@ pub fn register(actions: &mut Actions) {
     ];
     for (name, action) in own {
         actions.add(builtin(name), action);
-    }
-    for module in modules().iter().filter(|module| module.spec.cluster) {
-        actions.add(module, Arc::new(cluster::Cluster));
     }
 }

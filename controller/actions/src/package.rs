@@ -1,13 +1,10 @@
 //! `package`: hands its arguments to the module of the host's package manager.
 
-use hostwright_catalog::{Bound, short_name};
+use hostwright_catalog::{Bound, Module};
 use hostwright_engine::{Action, Context, Execution, Request, Status};
 use hostwright_lang::{Error, Result, Value};
 
 use crate::forward::request_for;
-
-/// A fact comes from the host, so it may choose among these but never an arbitrary module.
-const MANAGERS: [&str; 5] = ["apt", "dnf", "dnf4", "dnf5", "yum"];
 
 pub(crate) struct Package;
 
@@ -45,8 +42,12 @@ fn known_manager(context: &Context, bound: &Bound) -> Result<Option<Value>> {
 
 fn request(context: &Context, bound: &Bound, manager: Option<Value>) -> Result<Request> {
     let manager = manager.as_ref().map(Value::to_string).unwrap_or_default();
-    if !MANAGERS.contains(&short_name(&manager)) {
+    // The fact may give dnf's version too.
+    let name = manager.replace("dnf4", "dnf");
+    // It comes from the host, so it may choose among the managers but never an arbitrary module.
+    let is_manager = |module: &Module| bound.module.spec.forwards_to.iter().any(|own| own == module.short_name());
+    if !hostwright_catalog::find(&name).is_some_and(is_manager) {
         return Err(Error::new(format!("the package manager '{manager}' is not supported")));
     }
-    request_for(context, &manager.replace("dnf4", "dnf"), bound.rest.clone())
+    request_for(context, &name, bound.rest.clone())
 }

@@ -2,12 +2,13 @@
 
 use hostwright_lang::{Error, Map, Pos, Result, Value, suggest};
 use hostwright_proto as proto;
-use prost_reflect::{DynamicMessage, MessageDescriptor};
+use prost_reflect::{DynamicMessage, FieldDescriptor, MessageDescriptor, ReflectMessage, Value as Field};
 
 use super::coerce;
 use super::spec::{Arg, Module};
 
 /// Arguments that suit their module.
+#[derive(Clone)]
 pub struct Bound {
     pub module: &'static Module,
     message: DynamicMessage,
@@ -24,6 +25,25 @@ impl Bound {
         self.message.transcode_to().map_err(|error| Error::new(format!("the arguments cannot be encoded: {error}")))
     }
 
+    /// Replaces a message field, or clears it. It does nothing to a module that has no field of that name.
+    pub fn set_message<T: prost::Message>(&mut self, name: &str, value: Option<&T>) -> Result<()> {
+        let Some((owner, field)) = owner_of(&mut self.message, name) else { return Ok(()) };
+        owner.clear_field(&field);
+        if let Some(value) = value
+            && let Some(inner) = owner.get_field_mut(&field).as_message_mut()
+        {
+            inner.transcode_from(value).map_err(|error| Error::new(format!("{name} cannot be encoded: {error}")))?;
+        }
+        Ok(())
+    }
+
+    /// The same for a list of texts.
+    pub fn set_texts(&mut self, name: &str, texts: &[String]) -> Result<()> {
+        let Some((owner, field)) = owner_of(&mut self.message, name) else { return Ok(()) };
+        let list = Field::List(texts.iter().cloned().map(Field::String).collect());
+        owner.try_set_field(&field, list).map_err(|error| Error::new(format!("{name} cannot be encoded: {error}")))
+    }
+
     /// The message for the agent.
     pub fn task(&self) -> Result<proto::Task> {
         let number = self.module.task_field.ok_or_else(|| Error::new("this module does not run on a host"))?;
@@ -31,6 +51,14 @@ impl Bound {
         prost::encoding::message::encode(number, &self.message, &mut encoded);
         prost::Message::decode(&*encoded)
             .map_err(|error| Error::new(format!("the arguments cannot be encoded: {error}")))
+    }
+}
+
+/// The field at a path of names with dots between them, and the message that it is in.
+fn owner_of<'m>(message: &'m mut DynamicMessage, path: &str) -> Option<(&'m mut DynamicMessage, FieldDescriptor)> {
+    match path.split_once('.') {
+        Some((outer, rest)) => owner_of(message.get_field_by_name_mut(outer)?.as_message_mut()?, rest),
+        None => message.descriptor().get_field_by_name(path).map(|field| (message, field)),
     }
 }
 

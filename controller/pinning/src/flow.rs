@@ -5,13 +5,12 @@ use std::sync::Arc;
 use hostwright_engine::{Context, Directive, Reach, Status, TaskResult};
 use hostwright_inventory::Name;
 use hostwright_lang::{Map, Value};
-use hostwright_modules::Healing;
+use hostwright_modules::{Healing, Purpose};
 use hostwright_playbook::vars::{Dependence, Update, group_key};
 use hostwright_playbook::{Keyword, Play, walk};
 use hostwright_proto::Task;
 use hostwright_proto::meta::Action;
 use hostwright_proto::module_spec::{Defines, Flow};
-use hostwright_proto::task::Module;
 
 use crate::forgone::variables_of;
 use crate::note::Note;
@@ -101,15 +100,15 @@ fn of_directive(context: &Context, directive: &Directive, dependence: &Arc<Depen
 /// What a `stat` on the host itself has found, as a fact that is named by its path.
 fn existence(result: &TaskResult, notes: &[Note]) -> Option<(String, Option<Value>)> {
     let note = notes.first().filter(|note| note.route.is_some())?;
-    let Some(Module::Stat(stat)) = &note.entry.task.as_ref()?.module else { return None };
+    let Purpose::DescribePath(path) = hostwright_modules::purpose(note.entry.task.as_ref()?)? else { return None };
     let exists = result.values.get("stat")?.get("exists")?.clone();
-    stat.path().starts_with('/').then(|| (stat.path().to_owned(), Some(exists)))
+    path.starts_with('/').then(|| (path.to_owned(), Some(exists)))
 }
 
 /// Whether the task may be there to fail, and so to choose between the rest of its block and the `rescue`.
 fn is_test(context: &Context, result: &TaskResult, notes: &[Note]) -> bool {
-    let can_tell = |task: &Task| match &task.module {
-        Some(Module::Stat(_) | Module::Setup(_)) => false,
+    let can_tell = |task: &Task| match hostwright_modules::purpose(task) {
+        Some(Purpose::Describe | Purpose::DescribePath(_)) => false,
         _ => matches!(hostwright_modules::healing(task), Healing::Command | Healing::Reads),
     };
     let is_judged =

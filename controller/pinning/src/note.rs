@@ -146,9 +146,8 @@ pub(crate) fn uncovered(context: &Context, run: &proto::Run) -> Option<&'static 
         Some("run_once")
     } else if context.no_log() && !is_tagged(context, "heal") {
         Some("no_log, and not tagged heal")
-    } else if matches!(run.task, Some(proto::Task { module: Some(proto::task::Module::KubernetesPackages(_)) })) {
-        // They are the old baseline's until the next pin, so they are suspended and never refused for their owner.
-        Some("an upgrade")
+    } else if let Some(why) = run.task.as_ref().and_then(hostwright_modules::unpinned) {
+        Some(why)
     } else if run.preview && !matches!(context.flag(Keyword::CheckMode), Ok(None)) {
         Some("check_mode")
     } else {

@@ -55,7 +55,9 @@ impl Wanted {
         let mut unknown = Vec::new();
         let mut number = |name: &str, look_up: fn(&str) -> Option<u32>, complaint: &str| {
             let number = (!name.is_empty()).then(|| look_up(name))?;
-            unknown.extend(number.is_none().then(|| format!("{complaint} {name}")));
+            if number.is_none() {
+                unknown.push(format!("{complaint} {name}"));
+            }
             // To chown, the highest number means "leave it".
             number.filter(|number| *number != u32::MAX)
         };

@@ -33,7 +33,9 @@ impl Change {
             }
             Self::Remove { path, node } => {
                 let mut rows = state(Some(node), "absent");
-                rows.extend((node.kind == Kind::Folder).then(|| ("path_content", listing(path), Value::Null)));
+                if node.kind == Kind::Folder {
+                    rows.push(("path_content", listing(path), Value::Null));
+                }
                 properties(path, rows)
             }
             Self::Adjust { path, node, differences: new } => {

@@ -7,9 +7,12 @@ use indexmap::{Equivalent, IndexMap};
 
 use super::{Holds, Scope, Value};
 
+/// Hashing keys is a tenth of a run's work with the standard hasher. This one is seeded at random too.
+type Entries = IndexMap<Value, Value, foldhash::fast::RandomState>;
+
 #[derive(Clone, Default)]
 pub struct Map {
-    entries: IndexMap<Value, Value>,
+    entries: Entries,
     /// Remembered so that big maps, such as facts, are walked once and not at every use.
     holds: OnceLock<Holds>,
 }
@@ -29,7 +32,7 @@ impl Map {
         Map::default()
     }
 
-    fn entries_mut(&mut self) -> &mut IndexMap<Value, Value> {
+    fn entries_mut(&mut self) -> &mut Entries {
         self.holds.take();
         &mut self.entries
     }

@@ -1,7 +1,6 @@
 //! YAML 1.1 as Ansible reads and writes it.
 
 pub(crate) mod emit;
-mod input;
 mod json_file;
 mod mistakes;
 mod read;
@@ -9,7 +8,7 @@ mod scalar;
 
 use std::sync::Arc;
 
-pub use input::{Input, TagBeforeComma};
+pub use hostwright_yaml::{Input, TagBeforeComma};
 pub use scalar::resolve;
 
 use crate::{Error, ErrorKind, Pos, Result, Source, Value};

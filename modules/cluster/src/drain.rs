@@ -73,7 +73,9 @@ fn leaving(pods: &[Value], options: &Options, expects_daemons: bool, warnings: &
                 false => refusals.push(format!("{} {why} (allow it with delete_options.{option})", name_of(pod))),
             }
         }
-        leaving.extend((!is_daemon).then(|| pod.clone()));
+        if !is_daemon {
+            leaving.push(pod.clone());
+        }
     }
     if refusals.is_empty() { Ok(leaving) } else { refuse!("the node was left as it is: {}", refusals.join("; ")) }
 }

@@ -31,7 +31,9 @@ fn command<'a>(task: &proto::Kube, verb: &str, context: &Context<'a>) -> Result<
     let by_file = !task.filename.is_empty();
     let mut flags =
         vec![("server", &task.server), ("kubeconfig", &task.kubeconfig), ("v", &level), ("namespace", &task.namespace)];
-    flags.extend((!by_file).then_some(("selector", &task.label)));
+    if !by_file {
+        flags.push(("selector", &task.label));
+    }
     let flags = flags
         .into_iter()
         .filter_map(|(flag, value)| Some(format!("--{flag}={}", value.as_ref().filter(|value| !value.is_empty())?)));

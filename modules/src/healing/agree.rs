@@ -1,50 +1,44 @@
 //! Whether two tasks on one claim can both have their way.
 
+use hostwright_core_modules::driver::healing::{Origin, Want};
 use hostwright_host::files::links;
 use hostwright_host::text;
 use hostwright_proto as proto;
 use proto::file::State;
-use proto::task::Module as Task;
 
-use super::fold::attributes_of;
+use crate::registry::{path_wish, unit_wish};
 
 /// Whether `task` can run without undoing `pinned`, which is in its pinned form and claims something that it claims.
 pub fn agree(task: &proto::Task, pinned: &proto::Task) -> bool {
+    let is_same = || task == pinned || unit(task).is_some_and(|wanted| Some(wanted) == unit(pinned));
+    let Some((ours, theirs)) = path_wish(task).zip(path_wish(pinned)) else { return is_same() };
     let only_attributes =
         |file: &proto::File| matches!(file.state(), State::File | State::Unspecified) || file.recurse();
-    let is_file = |task: &proto::Task| {
-        matches!(task.module, Some(Task::Copy(_) | Task::Assemble(_))) || crate::registry::edit_target(task).is_some()
-    };
-    let same_content = match (&task.module, &pinned.module) {
-        (Some(Task::Copy(copy)), Some(Task::Copy(theirs))) if theirs.remote_src() => {
-            let forces = copy.force.unwrap_or(true) && theirs.force.unwrap_or(true);
-            !forces || (copy.remote_src() && copy.src == theirs.src)
-        }
-        (Some(Task::Copy(copy)), Some(Task::Copy(theirs))) => {
-            let hashes = |copy: &proto::Copy| -> Vec<Vec<u8>> {
-                let kinds = copy.entries.iter().filter_map(|entry| entry.kind.as_ref());
-                kinds
-                    .filter_map(|kind| {
-                        if let proto::source_entry::Kind::File(blob) = kind { Some(blob.sha256.clone()) } else { None }
-                    })
-                    .collect()
-            };
-            let forces = copy.force.unwrap_or(true) && theirs.force.unwrap_or(true);
-            !forces || hashes(theirs).iter().all(|hash| hashes(copy).contains(hash))
-        }
-        (Some(Task::Copy(tree)), Some(Task::File(folder))) if folder.state() == State::Directory => {
-            return tree.source_is_directory();
-        }
-        (Some(Task::File(file)), Some(Task::File(theirs))) => {
+    let same_content = match (&ours.want, &theirs.want) {
+        (Want::Copied { overwrites: false, .. }, Want::Copied { .. })
+        | (Want::Copied { .. }, Want::Copied { overwrites: false, .. }) => true,
+        (Want::Copied { origin, .. }, Want::Copied { origin: theirs, .. }) => includes(origin, theirs),
+        (Want::Copied { is_tree, .. }, Want::Node(folder)) if folder.state() == State::Directory => return *is_tree,
+        (Want::Node(file), Want::Node(theirs)) => {
             let same_kind = (file.state(), file.src()) == (theirs.state(), theirs.src());
             let both_exist = file.state() != State::Absent && theirs.state() != State::Absent;
             same_kind || (both_exist && (only_attributes(file) || only_attributes(theirs)))
         }
-        (Some(Task::File(file)), _) => only_attributes(file) && is_file(pinned),
-        (_, Some(Task::File(file))) => only_attributes(file) && is_file(task),
-        _ => return task == pinned || unit(task).is_some_and(|wanted| Some(wanted) == unit(pinned)),
+        (Want::Node(file), _) | (_, Want::Node(file)) => only_attributes(file),
+        _ => return is_same(),
     };
-    same_content && attributes_of(task).zip(attributes_of(pinned)).is_none_or(|(ours, theirs)| fit(ours, theirs))
+    same_content && ours.attributes.zip(theirs.attributes).is_none_or(|(ours, theirs)| fit(ours, theirs))
+}
+
+/// Whether a copy from `ours` writes what a pinned one from `theirs` does. A tree is pinned file by file.
+fn includes(ours: &Origin, theirs: &Origin) -> bool {
+    match (ours, theirs) {
+        (Origin::Host(ours), Origin::Host(theirs)) => ours == theirs,
+        (Origin::Controller(ours), Origin::Controller(theirs)) => {
+            theirs.iter().all(|pinned| ours.iter().any(|blob| blob.sha256 == pinned.sha256))
+        }
+        _ => false,
+    }
 }
 
 /// Whether an edit would still hold after the pinned edits of the same file were made again.
@@ -56,14 +50,8 @@ pub fn survives<'t>(edit: &proto::Task, pinned: impl IntoIterator<Item = &'t pro
         .is_some_and(|edited| edited.is_ok_and(|edited| edited == repaired))
 }
 
-/// `service` and `systemd` say the same in two ways.
 fn unit(task: &proto::Task) -> Option<(Option<i32>, Option<bool>, Option<bool>)> {
-    let unit = match &task.module {
-        Some(Task::Systemd(unit)) => unit,
-        Some(Task::Service(service)) => service.systemd.as_ref()?,
-        _ => return None,
-    };
-    Some((unit.state, unit.enabled, unit.masked))
+    unit_wish(task).map(|unit| (unit.state, unit.enabled, unit.masked))
 }
 
 /// No attribute is given two values.

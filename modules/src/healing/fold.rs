@@ -1,27 +1,26 @@
 //! Several tasks on one path as one: their edits are replayed in memory, and only the end state is compared.
 
 use hostwright_core_modules::driver;
-use hostwright_core_modules::driver::healing::{Healing, Health};
+use hostwright_core_modules::driver::healing::{Healing, Health, Origin, Want};
 use hostwright_core_modules::driver::kinds::{Healable, StateModule};
 use hostwright_core_modules::driver::report::Report;
-use hostwright_core_modules::files::assemble;
 use hostwright_host::claim::Claim;
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
-use hostwright_host::failure::{Attempt, Failure, Result};
+use hostwright_host::failure::{Failure, Result};
 use hostwright_host::files::attributes::Wanted;
 use hostwright_host::files::change::Change;
+use hostwright_host::files::links;
 use hostwright_host::files::mode::Mode;
-use hostwright_host::files::{links, node};
 use hostwright_host::text_file::TextFile;
 use hostwright_host::{Context, Environment, Intent, text};
 use hostwright_ostext::to_path;
 use hostwright_proto as proto;
 use proto::file::State;
 use proto::mode::Kind as ModeKind;
-use proto::task::Module as Task;
 
 use super::agree::fit;
+use crate::registry::{self, path_wish};
 
 /// How a pinned task relates to the earlier ones on its path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,19 +34,23 @@ pub enum Folding {
 }
 
 pub fn folding(task: &proto::Task) -> Folding {
-    match &task.module {
-        Some(Task::Copy(copy)) if copy.remote_src() && to_path(copy.src()).is_dir() => Folding::Apart,
-        Some(Task::Assemble(_)) => Folding::Starts,
-        Some(Task::Copy(copy)) if copy.force.unwrap_or(true) => Folding::Starts,
-        Some(Task::Copy(_)) => Folding::Continues,
-        Some(Task::File(file)) => match file.state() {
+    match path_wish(task).map(|wish| wish.want) {
+        Some(Want::Copied { origin: Origin::Host(source), .. }) if to_path(source).is_dir() => Folding::Apart,
+        Some(Want::Made | Want::Copied { overwrites: true, .. }) => Folding::Starts,
+        Some(Want::Copied { .. }) => Folding::Continues,
+        Some(Want::Node(file)) => match file.state() {
             State::Absent => Folding::Starts,
             State::Directory | State::File | State::Unspecified if !file.recurse() => Folding::Continues,
             _ => Folding::Apart,
         },
-        _ if crate::registry::replay(task, Some(b"")).is_some() => Folding::Continues,
+        _ if registry::replay(task, Some(b"")).is_some() => Folding::Continues,
         _ => Folding::Apart,
     }
+}
+
+/// Whether it gives its file all of its content.
+pub fn writes_whole_file(task: &proto::Task) -> bool {
+    path_wish(task).is_some_and(|wish| matches!(wish.want, Want::Copied { .. } | Want::Made))
 }
 
 /// Whether a task that starts a file anew leaves an attribute as an earlier one has set it.
@@ -58,7 +61,7 @@ pub fn inherits_from(task: &proto::Task, earlier: &proto::Task) -> bool {
 
 /// Whether it is an edit that makes its file where there is none.
 pub fn edits_from_nothing(task: &proto::Task) -> bool {
-    matches!(crate::registry::replay(task, None), Some(Ok(Some(_))))
+    matches!(registry::replay(task, None), Some(Ok(Some(_))))
 }
 
 /// As [`crate::reconcile`], for the end state of tasks that fold on `path`.
@@ -81,7 +84,7 @@ pub fn idle_among(path: &str, tasks: &[proto::Task], context: &Context) -> Vec<u
     let (place, mut idle) = (to_path(path), Vec::new());
     let Ok(mut content) = links::read(&place, text::LIMIT) else { return idle };
     for (index, task) in tasks.iter().enumerate() {
-        let Ok(next) = replay(path, task, content.clone(), context) else { return idle };
+        let Ok(next) = replay(task, content.clone(), context) else { return idle };
         let only_attributes = match as_file(task) {
             Some(file) => file.clone(),
             None => proto::File {
@@ -101,39 +104,17 @@ pub fn idle_among(path: &str, tasks: &[proto::Task], context: &Context) -> Vec<u
 }
 
 /// What a task makes of a file's content, where `None` is no file.
-fn replay(path: &str, task: &proto::Task, content: Option<Vec<u8>>, context: &Context) -> Result<Option<Vec<u8>>> {
-    Ok(match &task.module {
-        Some(Task::Copy(copy)) if content.is_some() && !copy.force.unwrap_or(true) => content,
-        Some(Task::Copy(copy)) if copy.remote_src() => {
-            let source = links::existing_source(&to_path(copy.src()));
-            Some(source.and_then(|file| node::read(&file.path(), text::LIMIT)).cannot("read", copy.src())?)
-        }
-        Some(Task::Copy(copy)) => {
-            let mut bytes = Vec::new();
-            for entry in &copy.entries {
-                if let Some(proto::source_entry::Kind::File(blob)) = &entry.kind {
-                    context.link.fetch(blob, &mut bytes).cannot("read the pinned copy of", path)?;
-                }
-            }
-            Some(bytes)
-        }
-        Some(Task::Assemble(joined)) => Some(assemble::content(joined, context)?),
-        Some(Task::File(file)) => content.filter(|_| file.state() != State::Absent),
-        _ => crate::registry::replay(task, content.as_deref()).unwrap_or(Ok(content))?,
-    })
+fn replay(task: &proto::Task, content: Option<Vec<u8>>, context: &Context) -> Result<Option<Vec<u8>>> {
+    let rewritten = registry::rewrite(task, content.as_deref(), context);
+    rewritten.or_else(|| registry::replay(task, content.as_deref())).unwrap_or(Ok(content))
 }
 
 fn as_file(task: &proto::Task) -> Option<&proto::File> {
-    if let Some(Task::File(file)) = &task.module { Some(file) } else { None }
+    if let Want::Node(file) = path_wish(task)?.want { Some(file) } else { None }
 }
 
-pub(super) fn attributes_of(task: &proto::Task) -> Option<&proto::FileAttributes> {
-    match &task.module {
-        Some(Task::Copy(copy)) => copy.file_attributes.as_ref(),
-        Some(Task::Assemble(joined)) => joined.file_attributes.as_ref(),
-        Some(Task::File(file)) => file.file_attributes.as_ref(),
-        _ => crate::registry::edit_target(task)?.attributes,
-    }
+fn attributes_of(task: &proto::Task) -> Option<&proto::FileAttributes> {
+    path_wish(task)?.attributes
 }
 
 /// For each attribute, the last task that sets it has its way.
@@ -176,7 +157,7 @@ impl StateModule for Replay<'_> {
             TextFile::observe(self.path, false, Wanted::look_up(Some(&attributes(self.tasks, false)))?, context)?;
         let mut content = file.content.clone();
         for task in self.tasks {
-            content = replay(self.path, task, content, context)?;
+            content = replay(task, content, context)?;
         }
         Ok((file, content))
     }
@@ -191,11 +172,7 @@ impl StateModule for Replay<'_> {
             };
         };
         file.check_names(&mut report.unmet)?;
-        let validate = self.tasks.iter().rev().find_map(|task| match &task.module {
-            Some(Task::Copy(copy)) => copy.validate.as_deref(),
-            Some(Task::Assemble(joined)) => joined.validate.as_deref(),
-            _ => crate::registry::edit_target(task)?.validate,
-        });
+        let validate = self.tasks.iter().rev().find_map(|task| path_wish(task)?.validate);
         let changes = file.rewrite(content.clone(), false, validate)?;
         Ok(if changes.is_empty() { file.adjust().into_iter().collect() } else { changes })
     }

@@ -80,7 +80,7 @@ fn a_copy_whose_source_has_gone_is_pinned_by_content() {
     fs::write(bench.path("dest"), "payload").unwrap();
     let remote =
         proto::Copy { src: bench.arg("gone"), dest: bench.arg("dest"), remote_src: Some(true), ..Default::default() };
-    let pinnable = pinned_form(&task(Module::Copy(remote)), &bench.context(Intent::Preview)).unwrap();
+    let pinnable = crate::pinned_form(&task(Module::Copy(remote)), &bench.context(Intent::Preview)).unwrap();
     let [Pinnable { task, content, .. }] = &pinnable[..] else { panic!() };
     assert_eq!(*content, Some((blob(b"payload"), Some(bench.path("dest")))));
     assert!(matches!(&task.module, Some(Module::Copy(copy)) if copy.src.is_none() && !copy.remote_src()));

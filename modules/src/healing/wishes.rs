@@ -1,21 +1,17 @@
 //! What a task asks of units, and what the plainest command lines ask for.
 
+use hostwright_core_modules::driver::healing::CommandLine;
 use hostwright_core_modules::driver::kinds::StateModule;
 use hostwright_host::{Environment, expand, words};
 use hostwright_proto as proto;
 use proto::UnitState;
 use proto::claim::Kind;
-use proto::task::Module as Task;
 
-use crate::registry::finest_parts;
+use crate::registry::{command_line, finest_parts, unit_wish};
 
 /// The system's units that the task wants up (`true`) or down, in its own order.
 pub fn unit_wishes(task: &proto::Task) -> Vec<(String, bool)> {
-    let as_unit = |task: &proto::Task| match &task.module {
-        Some(Task::Systemd(unit)) => Some(unit.clone()),
-        Some(Task::Service(service)) => service.systemd.clone(),
-        _ => None,
-    };
+    let as_unit = |task: &proto::Task| unit_wish(task).cloned();
     let mut units = Vec::from_iter(as_unit(task));
     units.extend(finest_parts(task).iter().filter_map(as_unit));
     units.extend(command_lines(task).iter().flat_map(|words| units_in(words)));
@@ -54,13 +50,8 @@ pub fn command_words(task: &proto::Task) -> Vec<String> {
 
 /// The words of each simple command, without `sudo`.
 fn command_lines(task: &proto::Task) -> Vec<Vec<String>> {
-    let (script, argv) = match &task.module {
-        Some(Task::Command(command)) => (command.cmd(), &command.argv[..]),
-        Some(Task::Shell(shell)) => (shell.cmd(), &shell.argv[..]),
-        Some(Task::Raw(raw)) => (raw.cmd(), &[][..]),
-        _ => return Vec::new(),
-    };
-    let lines = script.split([';', '&', '|', '\n']).filter_map(|line| words::split(line).ok());
+    let Some(CommandLine { text, argv, is_script: false, .. }) = command_line(task) else { return Vec::new() };
+    let lines = text.split([';', '&', '|', '\n']).filter_map(|line| words::split(line).ok());
     let lines = lines.chain([argv.to_vec()]).map(|words| words.into_iter().skip_while(|word| word == "sudo").collect());
     lines.filter(|words: &Vec<String>| !words.is_empty()).collect()
 }
@@ -114,7 +105,7 @@ mod tests {
             ("sysctl -w a.b=1 || sysctl -n a.c; rm -f /a '/b c'; cat /d", "", 3),
         ] {
             let shell = proto::Shell { cmd: Some(script.into()), ..Default::default() };
-            let task = proto::Task { module: Some(Task::Shell(shell)) };
+            let task = shell.into_task();
             let shown = |(unit, is_up): (String, bool)| format!("{unit}{}", if is_up { '+' } else { '-' });
             assert_eq!(Vec::from_iter(unit_wishes(&task).into_iter().map(shown)).join(" "), wishes);
             assert_eq!(named_by_command(&task, &Environment::new()).len(), named, "{script}");

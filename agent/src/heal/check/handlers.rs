@@ -6,7 +6,6 @@ use std::time::Instant;
 
 use hostwright_proto::finding::Kind;
 use hostwright_proto::ledger::Owed;
-use hostwright_proto::task::Module;
 use hostwright_proto::{Claim, Finding, Handler, Ledger};
 
 use super::{Check, Left, Occasion, Seen, deadline, former, refusals};
@@ -39,8 +38,7 @@ fn is_for(owed: &Owed, handler: &Handler) -> bool {
 /// Places from different plays do not compare, and a restart must not come before its unit is read anew.
 pub(super) fn rank(handler: &Handler) -> (bool, u32) {
     let reloads_systemd = handler.entries.iter().all(|entry| {
-        let module = entry.task.as_ref().and_then(|task| task.module.as_ref());
-        matches!(module, Some(Module::Systemd(unit)) if unit.name.is_none())
+        entry.task.as_ref().and_then(hostwright_modules::unit_wish).is_some_and(|unit| unit.name.is_none())
     });
     (!reloads_systemd, handler.order)
 }

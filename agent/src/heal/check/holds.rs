@@ -5,11 +5,13 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use hostwright_host::step::Step;
 use hostwright_proto::Ledger;
 
 use crate::heal::report::time;
 use crate::heal::{now, store};
 use crate::resident::settings::{HealMode, Settings};
+use crate::resident::tool;
 
 /// As the kernel names them, in at most 15 bytes.
 const BUSY_PROGRAMS: [&str; 13] = [
@@ -52,10 +54,7 @@ impl Holds {
 }
 
 fn first_line(program: &str, argument: &str) -> Option<String> {
-    String::from_utf8_lossy(&crate::resident::tool::start(program, &[argument]).ok()?.stdout)
-        .lines()
-        .next()
-        .map(Into::into)
+    tool::printed(Step::new(program).arg(argument)).lines().next().map(Into::into)
 }
 
 pub(in crate::heal) fn kubelet_version() -> Option<String> {

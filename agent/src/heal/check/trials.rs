@@ -122,7 +122,8 @@ impl Check<'_> {
         fault::point("after a repair is taken back");
 
         // The units' own state tells below whether these have worked.
-        let systemctl = |arguments: &[&str]| drop(tool::start("systemctl", arguments));
+        let systemctl =
+            |arguments: &[&str]| drop(tool::run(hostwright_host::step::Step::new("systemctl").args(arguments)));
         if trials.iter().flat_map(|trial| &trial.formers).any(|former| former.path.contains("/systemd/")) {
             systemctl(&["daemon-reload"]);
         }

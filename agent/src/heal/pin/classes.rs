@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use hostwright_modules::{self as modules, Healing};
+use hostwright_modules::{self as modules, Healing, Purpose};
 use hostwright_proto::claim::Kind;
-use hostwright_proto::task::Module;
 use hostwright_proto::{Claim, Class, Entry, Handler, Task};
 
 use crate::heal::claims::{self, path_of, unit_of};
@@ -74,7 +73,7 @@ pub(super) fn watch_orphaned_edits(entries: &mut [Entry]) {
     let mut is_written_by_uncovered: HashMap<String, bool> = HashMap::new();
     for entry in entries {
         let (Some(task), Some(path)) = (&entry.task, entry.claims.iter().find_map(path_of)) else { continue };
-        if matches!(task.module, Some(Module::Copy(_) | Module::Assemble(_))) {
+        if modules::writes_whole_file(task) {
             is_written_by_uncovered.insert(path.into(), entry.class() == Class::Uncovered);
         } else if entry.class() == Class::Repaired
             && is_written_by_uncovered.get(path) == Some(&true)
@@ -131,14 +130,8 @@ fn guard(claim: &Claim) -> Option<&'static str> {
 }
 
 fn reboots(entry: &Entry) -> bool {
-    let (text, list) = match entry.task.as_ref().and_then(|task| task.module.as_ref()) {
-        Some(Module::Command(command)) => (command.cmd(), &command.argv[..]),
-        Some(Module::Shell(shell)) => (shell.cmd(), &shell.argv[..]),
-        Some(Module::Raw(raw)) => (raw.cmd(), &[][..]),
-        Some(Module::Script(script)) => (script.cmd(), &[][..]),
-        _ => ("", &[][..]),
-    };
-    let words = list.iter().map(String::as_str).chain([text]);
+    let line = entry.task.as_ref().and_then(modules::command_line);
+    let words = line.iter().flat_map(|line| line.argv.iter().map(String::as_str).chain([line.text]));
     let words = words.flat_map(|text| text.split(|c: char| c.is_whitespace() || ";&|()`'\"".contains(c)));
     let programs = words.map(|word| word.rsplit('/').next().unwrap_or(word).trim_end_matches(".target"));
     let claims = claims::of(entry);
@@ -151,7 +144,7 @@ fn reboots(entry: &Entry) -> bool {
 pub(super) fn vet(handler: &mut Handler) {
     // A wait keeps the next host from its turn until this one is ready.
     let matters =
-        |task: &Task| modules::healing(task) != Healing::Reads || matches!(task.module, Some(Module::WaitFor(_)));
+        |task: &Task| modules::healing(task) != Healing::Reads || modules::purpose(task) == Some(Purpose::Wait);
     handler.entries.retain(|entry| entry.task.as_ref().is_some_and(matters));
     for entry in &mut handler.entries {
         entry.claims = claims::of(entry);
@@ -177,6 +170,7 @@ fn bar(entry: &Entry) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use hostwright_proto::task::Module;
     use hostwright_proto::{self as proto, UnitState};
 
     use super::*;

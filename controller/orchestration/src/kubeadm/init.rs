@@ -72,7 +72,11 @@ pub(crate) async fn init(context: &ClusterContext<'_>, bound: &Bound) -> Perform
         if let Some(ticket) = ticket.as_ref().filter(|_| turn.is_none() && !is_preview) {
             turn = Some(ticket.turn().await);
         }
-        let names = proto::KubeadmInit { cert_sans: task.cert_sans.clone(), ..Default::default() };
+        let names = proto::KubeadmInit {
+            cert_sans: task.cert_sans.clone(),
+            names_are_listed: is_preview,
+            ..Default::default()
+        };
         add(&mut outcome, context.call_on(&other, task::Module::KubeadmInit(names), Intent::Apply).await);
     }
     drop((turn, ticket));

@@ -184,7 +184,9 @@ pub(super) fn sample(version: &str, nodes: &str) -> View {
                 flaw: (has("down") || has("sick") || has("unstarted")).then(|| "it is silent".into()),
             });
         }
-        all.extend((!has("deleted")).then_some(node));
+        if !has("deleted") {
+            all.push(node);
+        }
     }
     let config = json!({"data": {"ClusterConfiguration": format!("kind: x\nkubernetesVersion: v{version}\n")}});
     View::of(&[json!({"items": all}), json!({"items": pods}), config], members)

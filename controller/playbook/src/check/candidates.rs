@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use hostwright_common::paths;
 use hostwright_lang::{Map, Scope, Value};
-use hostwright_pyregex::{Flags, Regex, fnmatch};
+use hostwright_pyregex::{Flags, Regex, glob};
 
 use crate::{Keyword, Project, Task};
 
@@ -84,18 +84,8 @@ fn first_found_names(terms: &Value) -> Vec<Value> {
 
 /// The paths below `folders` that match. A `*` stands for part of one name.
 pub(super) fn matching(folders: &[PathBuf], pattern: &str) -> Vec<PathBuf> {
-    let mut found = if pattern.starts_with('/') { vec![PathBuf::from("/")] } else { folders.to_vec() };
-    for part in pattern.split('/').filter(|part| !part.is_empty()) {
-        let below = |folder: &PathBuf| match part.contains('*') {
-            true => {
-                let fits = |name: &String| !name.starts_with('.') && fnmatch(part, name);
-                paths::names_in(folder).into_iter().filter(fits).map(|name| folder.join(name)).collect()
-            }
-            false => vec![folder.join(part)],
-        };
-        found = found.iter().flat_map(below).collect();
-    }
-    let mut found: Vec<PathBuf> = found.iter().map(|path| paths::absolute(path)).filter(|path| path.exists()).collect();
+    let found = folders.iter().flat_map(|folder| glob(folder, pattern)).map(|path| paths::absolute(&path));
+    let mut found = Vec::from_iter(found.filter(|path| path.exists()));
     found.sort();
     found.dedup();
     found

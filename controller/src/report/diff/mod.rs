@@ -59,7 +59,7 @@ pub(super) fn render(diff: &Diff, context: usize, masker: Masker) -> Vec<(Tone, 
     shown
 }
 
-fn masked_sides(diff: &Diff, compared: &TextDiff<'_, '_, str>, masker: Masker) -> [Vec<String>; 2] {
+fn masked_sides(diff: &Diff, compared: &TextDiff<'_, '_, '_, str>, masker: Masker) -> [Vec<String>; 2] {
     let texts = [diff.before.as_str(), diff.after.as_str()];
     for text in texts {
         masker.add_manifest(text);

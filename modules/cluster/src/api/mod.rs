@@ -244,28 +244,27 @@ impl Pace {
     }
 }
 
-/// The objects of a manifest that a program has made. kubectl reads it, which saves the agent a YAML library.
-pub(super) fn objects_in(manifest: &str, context: &Context) -> Result<Vec<Value>> {
-    if manifest.lines().map(str::trim).all(|line| line.is_empty() || line == "---" || line.starts_with('#')) {
-        return Ok(Vec::new());
+/// The objects of a manifest that a program has made.
+pub(super) fn objects_in(manifest: &str) -> Result<Vec<Value>> {
+    let documents =
+        hostwright_yaml::documents(manifest).map_err(|error| format!("cannot read the manifest: {error}"))?;
+    Ok(documents.into_iter().flat_map(unlisted).collect())
+}
+
+/// The items of a `List`, or of a list of one kind. Any other object stands for itself.
+fn unlisted(object: Value) -> Vec<Value> {
+    match object.get("items") {
+        Some(items) if json::text(&object["kind"]).ends_with("List") => json::items(items).to_vec(),
+        _ => vec![object],
     }
-    let patch = ["patch", "--local", "--filename=-", "--type=merge", "--patch={}", "--output=json"];
-    let output = access::program(context)?.args(patch).input(manifest).run()?;
-    // An empty List is no fault.
-    if output.rc != 0 && !output.stderr.contains("no objects passed") {
-        refuse!("kubectl cannot read the manifest: {}", output.complaint());
-    }
-    objects_printed(&output.stdout)
 }
 
 /// What `--output=json` gave: objects one after another, or a list of them.
 pub(super) fn objects_printed(output: &str) -> Result<Vec<Value>> {
     let mut objects = Vec::new();
     for value in serde_json::Deserializer::from_str(output).into_iter::<Value>() {
-        match value.map_err(|error| format!("kubectl printed objects that cannot be read: {error}"))? {
-            list if list["kind"] == "List" => objects.extend_from_slice(json::items(&list["items"])),
-            one => objects.push(one),
-        }
+        objects
+            .extend(unlisted(value.map_err(|error| format!("kubectl printed objects that cannot be read: {error}"))?));
     }
     Ok(objects)
 }

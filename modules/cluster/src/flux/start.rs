@@ -114,11 +114,17 @@ impl<'a> Start<'a> {
         };
         let mut options = vec![format!("--branch={}", task.branch()), format!("--path={}", folder(task.path()))];
         options.extend(self.file_option("ca-file", &task.ca_file));
-        options.extend((!wanted.is_ssh()).then(|| "--token-auth".into()));
+        if !wanted.is_ssh() {
+            options.push("--token-auth".into());
+        }
         if provider == "git" {
             options.extend([format!("--url={}", task.url()), "--silent".into()]);
-            options.extend((!wanted.is_ssh()).then(|| format!("--username={}", task.username())));
-            options.extend((wanted.scheme == "http").then(|| "--allow-insecure-http".into()));
+            if !wanted.is_ssh() {
+                options.push(format!("--username={}", task.username()));
+            }
+            if wanted.scheme == "http" {
+                options.push("--allow-insecure-http".into());
+            }
             options.extend(self.file_option("private-key-file", &task.private_key_file));
         } else {
             let (owner, name) = wanted.path.rsplit_once('/').unwrap_or_default();
@@ -131,8 +137,12 @@ impl<'a> Start<'a> {
                 format!("--owner={owner}"),
                 format!("--repository={name}"),
             ]);
-            options.extend(wanted.is_ssh().then(|| format!("--ssh-hostname={}", wanted.server)));
-            options.extend(task.personal().then(|| "--personal".into()));
+            if wanted.is_ssh() {
+                options.push(format!("--ssh-hostname={}", wanted.server));
+            }
+            if task.personal() {
+                options.push("--personal".into());
+            }
         }
         let flux = self.installer(&["bootstrap", provider])?.args(options);
         perform(flux.env(variable, token(task).unwrap_or_default()), "flux bootstrap")?;
@@ -176,10 +186,7 @@ impl<'a> Start<'a> {
         if let Some(key) = self.file_option("private-key-file", &task.private_key_file) {
             let create = self.flux(&["create", "secret", "git", task.namespace(), "--export"])?;
             let printed = create.args([key, format!("--url={}", task.url())]).check()?.stdout;
-            login = api::objects_in(&printed, self.context)?
-                .first()
-                .map(|secret| secret["stringData"].clone())
-                .unwrap_or_default();
+            login = api::objects_in(&printed)?.first().map(|secret| secret["stringData"].clone()).unwrap_or_default();
         } else if let Some(token) = token(task) {
             login = json!({"username": task.username(), "password": token});
         }

@@ -77,7 +77,9 @@ impl Chart {
             };
             self.values.push(flag);
         }
-        self.values.extend(given.disable_hook().then(|| "--no-hooks".into()));
+        if given.disable_hook() {
+            self.values.push("--no-hooks".into());
+        }
         Ok(())
     }
 

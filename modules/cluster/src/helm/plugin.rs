@@ -66,29 +66,30 @@ impl StateModule<Clusters> for proto::HelmPlugin {
                 .as_ref()
                 .is_none_or(|wanted| wanted.trim_start_matches('v') == version.trim_start_matches('v'))
         };
-        let (changes, msg, rc) =
-            match (self.state(), version) {
-                (State::Absent, None) => (vec![], "Plugin not found or is already uninstalled", 0),
-                (State::Absent, Some(_)) => {
-                    (vec![Change::Uninstall(seen.name.clone())], "Plugin uninstalled successfully", 0)
-                }
-                (State::Latest, None) => {
-                    return Err(Failure::missing(format!(
-                        "the plugin {} is not installed: use `state: present` first",
-                        seen.name
-                    )));
-                }
-                (State::Latest, Some(_)) => {
-                    (vec![Change::Update(seen.installed.clone())], "Plugin updated successfully", 0)
-                }
-                (_, None) => (vec![Change::Install], "Plugin installed successfully", 0),
-                (_, Some(version)) => {
-                    report.warnings.extend((!is_wanted(version)).then(|| {
+        let (changes, msg, rc) = match (self.state(), version) {
+            (State::Absent, None) => (vec![], "Plugin not found or is already uninstalled", 0),
+            (State::Absent, Some(_)) => {
+                (vec![Change::Uninstall(seen.name.clone())], "Plugin uninstalled successfully", 0)
+            }
+            (State::Latest, None) => {
+                return Err(Failure::missing(format!(
+                    "the plugin {} is not installed: use `state: present` first",
+                    seen.name
+                )));
+            }
+            (State::Latest, Some(_)) => {
+                (vec![Change::Update(seen.installed.clone())], "Plugin updated successfully", 0)
+            }
+            (_, None) => (vec![Change::Install], "Plugin installed successfully", 0),
+            (_, Some(version)) => {
+                if !is_wanted(version) {
+                    report.warnings.push({
                         format!("the plugin {} has version {version}: remove it to install another", seen.name)
-                    }));
-                    (vec![], "Plugin already exists", ALREADY_THERE)
+                    });
                 }
-            };
+                (vec![], "Plugin already exists", ALREADY_THERE)
+            }
+        };
         (report.returns, report.msg) = (proto::HelmResult { rc: Some(rc), ..program::silence() }, Some(msg.into()));
         Ok(changes)
     }

@@ -12,11 +12,12 @@ use hostwright_host::locks::Lock;
 use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use hostwright_proto::helm::State;
+use serde::Deserialize;
+use serde_json::Value;
 
 use super::logins::{Entry, is_private};
 use super::program::{self, Helm, output_of};
-use crate::Clusters;
-use crate::json::{self, items, text};
+use crate::{Clusters, json};
 
 pub(crate) struct Observed {
     url: Option<String>,
@@ -41,9 +42,7 @@ impl StateModule<Clusters> for proto::HelmRepository {
             Err(failure) if failure.msg.contains("no repositories") => "[]".into(),
             said => said?,
         };
-        let listed = json::parse(&listed)?;
-        let url =
-            items(&listed).iter().find(|one| one["name"] == self.repo_name()).map(|one| text(&one["url"]).to_owned());
+        let url = find(self.repo_name(), json::parse(&listed)?)?.map(|known| known.url);
         let mut has_login = true;
         if self.repo_password.is_some() {
             let file = output_of(helm.command(&["env", "HELM_REPOSITORY_CONFIG"], context)?)?;
@@ -51,10 +50,10 @@ impl StateModule<Clusters> for proto::HelmRepository {
                 Err(error) if error.kind() == std::io::ErrorKind::NotFound => String::new(),
                 read => read.cannot("read", file.trim())?,
             };
-            let own =
-                config.split("\n- ").find(|entry| has_setting(entry, "name", self.repo_name())).unwrap_or_default();
-            has_login = has_setting(own, "username", self.repo_username())
-                && has_setting(own, "password", self.repo_password());
+            let config = hostwright_yaml::document(&config).map_err(|error| format!("{}: {error}", file.trim()))?;
+            let own = find(self.repo_name(), config["repositories"].clone())?;
+            has_login =
+                own.is_some_and(|own| own.username == self.repo_username() && own.password == self.repo_password());
         }
         Ok(Observed { url, has_login })
     }
@@ -140,9 +139,19 @@ impl Healable<Clusters> for proto::HelmRepository {
     }
 }
 
-/// Whether an entry of Helm's own YAML has this value, in any of the ways that Helm quotes.
-fn has_setting(entry: &str, key: &str, value: &str) -> bool {
-    let spellings =
-        [value.to_owned(), format!("'{}'", value.replace('\'', "''")), serde_json::Value::from(value).to_string()];
-    entry.lines().any(|line| spellings.iter().any(|spelling| line.trim_start() == format!("{key}: {spelling}")))
+/// An entry of `helm repo list`, or of Helm's file.
+#[derive(Deserialize)]
+struct Known {
+    name: String,
+    url: String,
+    #[serde(default)]
+    username: String,
+    #[serde(default)]
+    password: String,
+}
+
+fn find(name: &str, list: Value) -> Result<Option<Known>> {
+    let all: Option<Vec<Known>> =
+        serde_json::from_value(list).map_err(|_| "Helm's list of repositories is not in the form that Helm writes")?;
+    Ok(all.into_iter().flatten().find(|known| known.name == name))
 }

@@ -56,7 +56,7 @@ impl Members {
     ) -> Result<Self> {
         let (api, mut members) = (open_as_helm(access, context)?, Vec::<Member>::new());
         for (manifest, is_coming) in manifests.into_iter().zip([false, true]) {
-            for object in api::objects_in(manifest, context)? {
+            for object in api::objects_in(manifest)? {
                 let (path, live) = api.live(&object, namespace, context)?;
                 let is_same =
                     |known: &&mut Member| !live.is_null() && known.live["metadata"]["uid"] == live["metadata"]["uid"];

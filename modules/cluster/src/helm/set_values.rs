@@ -72,7 +72,9 @@ pub(super) fn flags(settings: &[Setting]) -> Result<Vec<Flag>> {
             Given::Json(value) => match nested(path, Value::Null).zip(nested(path, value.clone())) {
                 // Files merge their mappings, so the first clears the place.
                 Some((cleared, filled)) => {
-                    flags.extend(value.is_object().then(|| Flag::Values(cleared.to_string())));
+                    if value.is_object() {
+                        flags.push(Flag::Values(cleared.to_string()));
+                    }
                     flags.push(Flag::Values(filled.to_string()));
                 }
                 None => flags.push(Flag::Plain(format!("--set-json={key}={value}"))),
@@ -96,9 +98,13 @@ fn spelling(path: &[Step]) -> String {
         match step {
             Step::Index(index) => spelt += &format!("[{index}]"),
             Step::Key(key) => {
-                spelt.extend((!spelt.is_empty()).then_some('.'));
+                if !spelt.is_empty() {
+                    spelt.push('.');
+                }
                 for character in key.chars() {
-                    spelt.extend(r"\.,=[".contains(character).then_some('\\'));
+                    if r"\.,=[".contains(character) {
+                        spelt.push('\\');
+                    }
                     spelt.push(character);
                 }
             }

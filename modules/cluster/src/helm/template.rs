@@ -1,5 +1,6 @@
 //! `helm_template`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -89,10 +90,11 @@ impl StateModule<Clusters> for proto::HelmTemplate {
     fn effects(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Effect> {
         let Change::Write(_, files) = change else { return Vec::new() };
         let lines: String = files.iter().map(|file| format!("write {}\n", file.display())).collect();
-        shown_together(
-            files.iter().map(|file| Effect::create_or_update(file.exists(), claim::file(file))),
-            summary(lines),
-        )
+        let above = files.iter().flat_map(|file| file.ancestors().skip(1));
+        let new_folders = BTreeSet::from_iter(above.filter(|folder| folder.file_name().is_some() && !folder.exists()));
+        let folders = new_folders.into_iter().map(|folder| Effect::create(claim::node(folder)));
+        let files = files.iter().map(|file| Effect::create_or_update(file.exists(), claim::file(file)));
+        shown_together(folders.chain(files), summary(lines))
     }
 
     fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {

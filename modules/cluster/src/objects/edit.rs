@@ -116,7 +116,9 @@ impl Edit {
         }
         if let Ok(after) = &mut sight.foreseen {
             let patch = owners::hand_over(after, &sight.taken, false);
-            patch.is_object().then(|| json::merge(after, &patch));
+            if patch.is_object() {
+                json::merge(after, &patch);
+            }
         }
         Ok(sight)
     }
@@ -148,7 +150,9 @@ impl Edit {
         let patch = |types: &[&str], body: &Value| {
             let mut answers = types.iter().map(|kind| {
                 let mut body = body.clone();
-                (*kind == STRATEGIC).then(|| leave_out_unchanged_ports(&mut body, &sight.live));
+                if *kind == STRATEGIC {
+                    leave_out_unchanged_ports(&mut body, &sight.live);
+                }
                 api.send("PATCH", &format!("{own}{MANAGER}"), Some((kind, &body)), context)
             });
             let message = "its kind does not take that `merge_type`".into();
@@ -195,7 +199,9 @@ impl Edit {
             }
             Write::Delete(given) => {
                 let mut options = json!({"apiVersion": "v1", "kind": "DeleteOptions"});
-                given.is_object().then(|| json::merge(&mut options, given));
+                if given.is_object() {
+                    json::merge(&mut options, given);
+                }
                 // With a body, the server reads its options from there alone.
                 options["dryRun"] = if is_dry { json!(["All"]) } else { json!([]) };
                 match api.send("DELETE", &resource.path_of(&object), Some(("json", &options)), context) {

@@ -99,7 +99,7 @@ fn releases(api: &Api, warnings: &mut Vec<String>, context: &Context) -> Result<
             continue;
         };
         let namespace = text(&release["namespace"]);
-        for mut object in api::objects_in(text(&release["manifest"]), context)? {
+        for mut object in api::objects_in(text(&release["manifest"]))? {
             let by_flux = super::of(&object).into_iter().find(|owner| owner.tool == Tool::FluxRelease);
             let owner = by_flux.unwrap_or_else(|| Owner::release(namespace, text(&release["name"])));
             if text(&object["metadata"]["namespace"]).is_empty() {

@@ -11,9 +11,9 @@ use proto::Presence;
 use ring::hmac;
 use serde_json::json;
 
-use crate::driver::healing::{Healing, IfMissing, Target};
+use crate::driver::healing::Healing;
 use crate::driver::report::Report;
-use crate::edits::{TextEdit, Written};
+use crate::edits::{IfMissing, Target, TextEdit, Written};
 use crate::value::to_map;
 
 struct Entry<'a> {

@@ -34,7 +34,9 @@ impl Call {
     }
 
     fn flag(&mut self, flag: &str, wanted: bool) -> &mut Self {
-        self.options.extend(wanted.then(|| flag.into()));
+        if wanted {
+            self.options.push(flag.into());
+        }
         self
     }
 

@@ -7,9 +7,9 @@ use hostwright_host::text::{self, append};
 use hostwright_proto as proto;
 use proto::pam_limits::{Item, Type};
 
-use crate::driver::healing::{Healing, IfMissing, Target};
+use crate::driver::healing::Healing;
 use crate::driver::report::Report;
-use crate::edits::{TextEdit, Written};
+use crate::edits::{IfMissing, Target, TextEdit, Written};
 
 impl TextEdit for proto::PamLimits {
     type Returns = proto::PamLimitsResult;

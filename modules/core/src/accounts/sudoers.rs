@@ -46,9 +46,9 @@ impl StateModule for proto::Sudoers {
                 .warnings
                 .push(format!("sudo ignores '{}', as it does any name with a dot or a final ~", self.name()));
         }
-        report
-            .unmet
-            .extend((!seen.folder_exists).then(|| format!("the folder {} does not exist", self.sudoers_path())));
+        if !seen.folder_exists {
+            report.unmet.push(format!("the folder {} does not exist", self.sudoers_path()));
+        }
         let validates = match self.validation() {
             Validation::Absent => false,
             Validation::Required => true,

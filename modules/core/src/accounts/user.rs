@@ -129,7 +129,9 @@ impl StateModule for proto::User {
             ageing.option("-E", differing(expiry_day(self), Days::Expires));
         }
         changes.extend(ageing.if_any_options().map(Change::Call));
-        changes.extend((self.generate_ssh_key() && (self.force() || !seen.has_key)).then_some(Change::GenerateKey));
+        if self.generate_ssh_key() && (self.force() || !seen.has_key) {
+            changes.push(Change::GenerateKey);
+        }
         Ok(changes)
     }
 
@@ -399,7 +401,9 @@ fn modify(task: &proto::User, seen: &Observed, account: &Account) -> Result<Vec<
     } else if let Some(lock) = task.password_lock.filter(|lock| *lock != hash.starts_with('!')) {
         call.flag(if lock { "-L" } else { "-U" }, true);
     }
-    later.extend((creates_home(task) && !seen.has_home).then_some(Change::MakeHome));
+    if creates_home(task) && !seen.has_home {
+        later.push(Change::MakeHome);
+    }
     Ok(call.if_any_options().map(Change::Call).into_iter().chain(later).collect())
 }
 

@@ -18,7 +18,7 @@ use hostwright_host::{Context, Environment, expand};
 use hostwright_proto as proto;
 
 use super::{Member, tar, zip};
-use crate::driver::healing::Healing;
+use crate::driver::healing::{Healing, Source};
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
 use crate::net::download;
@@ -196,6 +196,16 @@ impl StateModule for proto::Unarchive {
 impl Healable for proto::Unarchive {
     fn healing(&self) -> Healing {
         Healing::Uncovered("an archive's files are not pinned")
+    }
+
+    fn source(&self, environment: &Environment) -> Option<Source> {
+        Some(if download::is_url(self.src()) {
+            Source::Server
+        } else if self.remote_src() || self.copy == Some(false) {
+            Source::Path(expand::text(self.src(), environment))
+        } else {
+            Source::Fixed
+        })
     }
 }
 

@@ -14,7 +14,7 @@ use hostwright_ostext::{to_bytes, to_path};
 use hostwright_proto as proto;
 use jiff::ZonedDateTime;
 
-use crate::driver::healing::Healing;
+use crate::driver::healing::{CommandLine, Healing};
 use crate::driver::kinds::{ActModule, Ending, Forecast};
 use crate::driver::report::Report;
 
@@ -94,6 +94,10 @@ impl ActModule for proto::Command {
     fn may_be_look(&self, is_preview: bool) -> bool {
         is_preview || self.options.as_ref().is_some_and(has_guard)
     }
+
+    fn command_line(&self) -> Option<CommandLine<'_>> {
+        Some(command_line(self.cmd(), &self.argv, &self.options))
+    }
 }
 
 impl ActModule for proto::Shell {
@@ -127,6 +131,15 @@ impl ActModule for proto::Shell {
     fn may_be_look(&self, is_preview: bool) -> bool {
         is_preview || self.options.as_ref().is_some_and(has_guard)
     }
+
+    fn command_line(&self) -> Option<CommandLine<'_>> {
+        Some(command_line(self.cmd(), &self.argv, &self.options))
+    }
+}
+
+fn command_line<'a>(text: &'a str, argv: &'a [String], options: &'a Option<proto::CommandOptions>) -> CommandLine<'a> {
+    let creates = options.as_ref().and_then(|options| options.creates.as_deref());
+    CommandLine { text, argv, is_script: false, creates }
 }
 
 fn uses_argv(cmd: &str, argv: &[String]) -> Result<bool> {

@@ -7,7 +7,7 @@ use hostwright_host::{Context, expand};
 use hostwright_proto as proto;
 use nix::unistd::{User, getuid};
 
-use crate::driver::healing::Healing;
+use crate::driver::healing::{CommandLine, Healing};
 use crate::driver::kinds::{ActModule, Ending, Forecast};
 use crate::driver::report::Report;
 
@@ -38,6 +38,10 @@ impl ActModule for proto::Raw {
 
     fn healing(&self) -> Healing {
         Healing::Command
+    }
+
+    fn command_line(&self) -> Option<CommandLine<'_>> {
+        Some(CommandLine { text: self.cmd(), argv: &[], is_script: false, creates: None })
     }
 }
 

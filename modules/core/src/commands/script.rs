@@ -12,7 +12,7 @@ use hostwright_host::{Context, words};
 use hostwright_proto as proto;
 
 use super::Guard;
-use crate::driver::healing::Healing;
+use crate::driver::healing::{CommandLine, Healing};
 use crate::driver::kinds::{ActModule, Ending, Forecast};
 use crate::driver::report::Report;
 
@@ -61,6 +61,10 @@ impl ActModule for proto::Script {
 
     fn locks(&self, context: &Context) -> Vec<Lock> {
         super::locks(&Some(options(self)), context)
+    }
+
+    fn command_line(&self) -> Option<CommandLine<'_>> {
+        Some(CommandLine { text: self.cmd(), argv: &[], is_script: true, creates: self.creates.as_deref() })
     }
 }
 

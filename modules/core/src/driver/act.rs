@@ -18,7 +18,7 @@ pub(super) fn perform<C, A: ActModule<C>>(
 ) -> proto::Outcome {
     let mut report = Report::default();
     let result = attempt(act, context, &mut report);
-    report.into_outcome(result, context, wrap)
+    report.finish(result, context, wrap)
 }
 
 /// A pinned act is right while its guard stops it. With [`Intent::Apply`], one that nothing stops is run.

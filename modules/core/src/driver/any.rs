@@ -6,9 +6,9 @@ use hostwright_host::claim::Claim;
 use hostwright_host::failure::Result;
 use hostwright_host::{Context, Environment};
 use hostwright_proto::detail::Module as Detail;
-use hostwright_proto::{Outcome, Task};
+use hostwright_proto::{Outcome, Systemd, Task};
 
-use super::healing::{Healing, Health, Target};
+use super::healing::{CommandLine, Healing, Health, PathWish, Pinnable, Purpose, Source};
 use super::kinds::{ActModule, Healable, QueryModule};
 use super::recipe::{self, Recipe, Runner};
 use super::{act, state};
@@ -49,7 +49,36 @@ pub trait AnyModule<'task> {
         None
     }
 
-    fn edit_target(&self) -> Option<Target<'task>> {
+    fn path_wish(&self) -> Option<PathWish<'task>> {
+        None
+    }
+
+    fn rewrite(&self, _content: Option<&[u8]>, _context: &Context) -> Option<Result<Option<Vec<u8>>>> {
+        None
+    }
+
+    fn source(&self, _environment: &Environment) -> Option<Source> {
+        None
+    }
+
+    fn pinned_form(&self, _context: &Context) -> Option<Result<Vec<Pinnable>>> {
+        None
+    }
+
+    fn unit_wish(&self) -> Option<&'task Systemd> {
+        None
+    }
+
+    fn command_line(&self) -> Option<CommandLine<'task>> {
+        None
+    }
+
+    /// `None` unless it is a query.
+    fn purpose(&self) -> Option<Purpose<'task>> {
+        None
+    }
+
+    fn unpinned(&self) -> Option<&'static str> {
         None
     }
 }
@@ -123,8 +152,24 @@ impl<'task, C, M: Healable<C>> AnyModule<'task> for State<'task, C, M> {
         self.module.replay(content)
     }
 
-    fn edit_target(&self) -> Option<Target<'task>> {
-        self.module.edit_target()
+    fn path_wish(&self) -> Option<PathWish<'task>> {
+        self.module.path_wish()
+    }
+
+    fn rewrite(&self, content: Option<&[u8]>, context: &Context) -> Option<Result<Option<Vec<u8>>>> {
+        self.module.rewrite(content, context)
+    }
+
+    fn source(&self, environment: &Environment) -> Option<Source> {
+        self.module.source(environment)
+    }
+
+    fn pinned_form(&self, context: &Context) -> Option<Result<Vec<Pinnable>>> {
+        self.module.pinned_form(context)
+    }
+
+    fn unit_wish(&self) -> Option<&'task Systemd> {
+        self.module.unit_wish()
     }
 }
 
@@ -134,7 +179,7 @@ pub fn of_act<C: 'static, A: ActModule<C>>(module: &A, wrap: fn(A::Returns) -> D
     Box::new(Act(module, wrap, PhantomData))
 }
 
-impl<C, A: ActModule<C>> AnyModule<'_> for Act<'_, C, A> {
+impl<'task, C, A: ActModule<C>> AnyModule<'task> for Act<'task, C, A> {
     fn run(&self, context: &Context, _: Runner) -> Outcome {
         act::perform(self.0, context, self.1)
     }
@@ -154,6 +199,10 @@ impl<C, A: ActModule<C>> AnyModule<'_> for Act<'_, C, A> {
     fn may_be_look(&self, is_preview: bool) -> bool {
         self.0.may_be_look(is_preview)
     }
+
+    fn command_line(&self) -> Option<CommandLine<'task>> {
+        self.0.command_line()
+    }
 }
 
 struct Query<'task, C, Q: QueryModule<C>>(&'task Q, fn(Q::Returns) -> Detail, PhantomData<C>);
@@ -162,7 +211,7 @@ pub fn of_query<C: 'static, Q: QueryModule<C>>(module: &Q, wrap: fn(Q::Returns) 
     Box::new(Query(module, wrap, PhantomData))
 }
 
-impl<C, Q: QueryModule<C>> AnyModule<'_> for Query<'_, C, Q> {
+impl<'task, C, Q: QueryModule<C>> AnyModule<'task> for Query<'task, C, Q> {
     fn run(&self, context: &Context, _: Runner) -> Outcome {
         super::answer(self.0, context, self.1)
     }
@@ -173,6 +222,10 @@ impl<C, Q: QueryModule<C>> AnyModule<'_> for Query<'_, C, Q> {
 
     fn may_be_look(&self, _: bool) -> bool {
         self.0.may_be_look()
+    }
+
+    fn purpose(&self) -> Option<Purpose<'task>> {
+        Some(self.0.purpose())
     }
 }
 
@@ -194,5 +247,9 @@ impl<C, R: Recipe<C>> AnyModule<'_> for OfParts<'_, C, R> {
 
     fn recipe_parts(&self, context: &Context) -> Option<Result<Vec<Task>>> {
         Some(self.0.parts(context))
+    }
+
+    fn unpinned(&self) -> Option<&'static str> {
+        R::UNPINNED
     }
 }

@@ -36,23 +36,66 @@ pub enum Health {
     },
 }
 
-/// The file to edit, and how.
-pub struct Target<'a> {
-    pub path: &'a str,
+/// What a task wants of the one path that it claims. By this the healer folds tasks, and sees whether two agree.
+pub struct PathWish<'a> {
+    pub want: Want<'a>,
     pub attributes: Option<&'a proto::FileAttributes>,
-    pub if_missing: IfMissing,
-    /// Edit what a link points to, rather than put a file in its place.
-    pub follow: bool,
-    pub backup: bool,
     pub validate: Option<&'a str>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum IfMissing {
-    Fail,
-    Create,
-    CreateUnlessEmpty,
-    Pass,
+pub enum Want<'a> {
+    /// Content that is taken from elsewhere as it is.
+    Copied {
+        origin: Origin<'a>,
+        /// Otherwise a file that is there stays.
+        overwrites: bool,
+        is_tree: bool,
+    },
+    /// Content that the task makes, whatever was there.
+    Made,
+    /// A change to the content that is there.
+    Edited,
+    /// A kind of file, or none, with no say in its content. It is put in the terms of `file`.
+    Node(&'a proto::File),
+}
+
+pub enum Origin<'a> {
+    Controller(Vec<&'a proto::Blob>),
+    Host(&'a str),
+}
+
+/// Where a file's content comes from.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Source {
+    /// The controller, or a download with a checksum.
+    Fixed,
+    /// A path on the host.
+    Path(String),
+    /// A server that may give something else next time.
+    Server,
+}
+
+/// The words of a playbook's own program.
+pub struct CommandLine<'a> {
+    pub text: &'a str,
+    pub argv: &'a [String],
+    /// Its first word is a file of the project, so the name does not tell what it does.
+    pub is_script: bool,
+    /// The path that it promises to make.
+    pub creates: Option<&'a str>,
+}
+
+/// What a playbook runs a query for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose<'a> {
+    /// Its answer, or its failure.
+    Check,
+    /// The time that it takes.
+    Wait,
+    /// Only its answer, since it does not fail for what it finds.
+    Describe,
+    /// The same, for a path whose existence it returns as `stat.exists`.
+    DescribePath(&'a str),
 }
 
 /// A task in the form that is pinned.
@@ -67,7 +110,7 @@ pub struct Pinnable {
 }
 
 impl Pinnable {
-    pub fn of(module: proto::task::Module) -> Self {
-        Self { task: proto::Task { module: Some(module) }, content: None, source: None, download: None }
+    pub fn of(task: proto::Task) -> Self {
+        Self { task, content: None, source: None, download: None }
     }
 }

@@ -10,8 +10,9 @@ use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Failure, Result};
 use hostwright_host::locks::Lock;
 use hostwright_host::{Context, Environment};
+use hostwright_proto as proto;
 
-use super::healing::{Healing, Target};
+use super::healing::{CommandLine, Healing, PathWish, Pinnable, Purpose, Source};
 use super::report::Report;
 
 /// A module that makes something so. The driver derives check mode, the diff and `changed` from its effects.
@@ -105,8 +106,28 @@ pub trait Healable<Crate = ()>: StateModule<Crate> + Sized {
         None
     }
 
-    /// The attributes and the validator that go with [`Self::replay`].
-    fn edit_target(&self) -> Option<Target<'_>> {
+    /// What it wants of its path, if it claims just one.
+    fn path_wish(&self) -> Option<PathWish<'_>> {
+        None
+    }
+
+    /// As [`Self::replay`], for a task that wants a whole path. It may read the task's source.
+    fn rewrite(&self, _content: Option<&[u8]>, _context: &Context) -> Option<Result<Option<Vec<u8>>>> {
+        None
+    }
+
+    /// For a task that copies, downloads or unpacks.
+    fn source(&self, _environment: &Environment) -> Option<Source> {
+        None
+    }
+
+    /// What is pinned in its place, if the task itself would need the controller or a source that may go.
+    fn pinned_form(&self, _context: &Context) -> Option<Result<Vec<Pinnable>>> {
+        None
+    }
+
+    /// What it wants of a unit, in the terms of `systemd`.
+    fn unit_wish(&self) -> Option<&proto::Systemd> {
         None
     }
 }
@@ -132,6 +153,11 @@ pub trait ActModule<Crate = ()> {
     fn run(&self, prepared: &Self::Prepared, door: &Door, report: &mut Report<Self::Returns>) -> Result<Ending>;
 
     fn healing(&self) -> Healing;
+
+    /// For an act that is a playbook's own program.
+    fn command_line(&self) -> Option<CommandLine<'_>> {
+        None
+    }
 
     fn claims(&self, _environment: &Environment) -> Vec<Claim> {
         Vec::new()
@@ -176,6 +202,10 @@ pub trait QueryModule<Crate = ()> {
     type Returns: Default;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()>;
+
+    fn purpose(&self) -> Purpose<'_> {
+        Purpose::Check
+    }
 
     /// As [`StateModule::may_be_look`].
     fn may_be_look(&self) -> bool {

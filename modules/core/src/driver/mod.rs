@@ -1,13 +1,14 @@
 //! The one place that turns a module's decision into a preview or a change, and its effects into an outcome.
 //!
 //! `kinds` has the shapes of a module, and `state` and `act` drive two of them. A `recipe` is made of other tasks.
-//! `any` gives them all one face.
+//! `pass` hides a state's types from its driver, and `any` gives all kinds one face.
 //! Only these files can write a report's effects, so no module has the last word on `changed`.
 
 mod act;
 pub mod any;
 pub mod healing;
 pub mod kinds;
+mod pass;
 pub mod recipe;
 pub mod report;
 pub mod state;
@@ -30,7 +31,7 @@ fn answer<C, Q: QueryModule<C>>(
 ) -> proto::Outcome {
     let mut report = Report::default();
     let result = query.read(context, &mut report);
-    report.into_outcome(result, context, wrap)
+    report.finish(result, context, wrap)
 }
 
 /// A preview has no door. Nor has a look, which gives up before it would need one.

@@ -10,6 +10,9 @@ use super::report::Report;
 pub trait Recipe<Crate> {
     type Returns: Default;
 
+    /// Why its parts are never pinned, if they are not.
+    const UNPINNED: Option<&'static str> = None;
+
     /// The tasks, in order. It is also asked for claims and by a pin, so it reads little, and nothing remote.
     ///
     /// A part that fails as [`hostwright_host::failure::Failure::missing`] waits for those before it. Any other refusal stops
@@ -33,7 +36,7 @@ pub(super) fn converge<C, R: Recipe<C>>(
 ) -> proto::Outcome {
     let (outcome, details) = match recipe.parts(context) {
         Ok(parts) => join(carry_out(&parts, run, context)),
-        Err(failure) => (Report::default().into_outcome(Err(failure), context, wrap), Vec::new()),
+        Err(failure) => (Report::default().finish(Err(failure), context, wrap), Vec::new()),
     };
     let module = Some(wrap(recipe.returns(details, context)));
     proto::Outcome { detail: Some(proto::Detail { module }), ..outcome }

@@ -1,16 +1,18 @@
 //! What a module has to say, gathered as it goes so that a failure keeps it.
 
+use std::mem::take;
+
 use hostwright_host::effect::Effect;
 use hostwright_host::failure::Result;
 use hostwright_host::{Context, Intent};
 use hostwright_proto as proto;
+use proto::detail::Module as Detail;
 
 /// A tree can have millions of paths. Those past the limit become one opaque effect.
 pub(super) const EFFECTS_LISTED: usize = 10_000;
 
 #[derive(Default)]
-pub struct Report<R> {
-    pub returns: R,
+pub struct Report<R: ?Sized> {
     pub skipped: bool,
     pub msg: Option<String>,
     pub warnings: Vec<String>,
@@ -20,7 +22,15 @@ pub struct Report<R> {
     pub(super) changed: bool,
     /// A change was applied, whether or not it had an effect.
     pub(super) has_acted: bool,
+    pub returns: R,
 }
+
+/// Any module's report. Through it the drivers are compiled once, and not for each module.
+pub(super) type AnyReport<'a> = Report<dyn AnyReturns + 'a>;
+
+pub(super) trait AnyReturns {}
+
+impl<R> AnyReturns for R {}
 
 impl<R> Report<R> {
     pub fn skip(&mut self, why: &str) {
@@ -32,43 +42,45 @@ impl<R> Report<R> {
         self.changed
     }
 
-    pub fn into_outcome(
-        self,
-        result: Result<()>,
-        context: &Context,
-        wrap: fn(R) -> proto::detail::Module,
-    ) -> proto::Outcome {
-        let Self { returns, skipped, msg, warnings, effects, changed, has_acted, .. } = self;
-        let detail = Some(proto::Detail { module: Some(wrap(returns)) });
-        let outcome =
-            proto::Outcome { changed, skipped, msg, warnings, detail, idle: !has_acted, ..Default::default() };
-        complete(outcome, effects, result, context)
+    pub(super) fn finish(&mut self, result: Result<()>, context: &Context, wrap: fn(R) -> Detail) -> proto::Outcome
+    where
+        R: Default,
+    {
+        let detail = wrap(take(&mut self.returns));
+        AnyReport::take_outcome(self, result, detail, context)
     }
 }
 
-/// Apart from [`Report::into_outcome`], so that it is compiled once for all modules.
-fn complete(
-    mut outcome: proto::Outcome,
-    effects: Vec<Effect>,
-    result: Result<()>,
-    context: &Context,
-) -> proto::Outcome {
-    let unlisted = effects.len().saturating_sub(EFFECTS_LISTED);
-    for (effect, diff) in effects.into_iter().map(Effect::into_parts) {
-        outcome.diffs.extend(diff.filter(|_| context.diff));
-        if outcome.effects.len() < EFFECTS_LISTED {
-            outcome.effects.push(effect);
+impl AnyReport<'_> {
+    /// Takes all but the return values, which are in `detail`.
+    pub(super) fn take_outcome(&mut self, result: Result<()>, detail: Detail, context: &Context) -> proto::Outcome {
+        let mut outcome = proto::Outcome {
+            changed: self.changed,
+            skipped: self.skipped,
+            msg: self.msg.take(),
+            warnings: take(&mut self.warnings),
+            detail: Some(proto::Detail { module: Some(detail) }),
+            idle: !self.has_acted,
+            ..Default::default()
+        };
+        let effects = take(&mut self.effects);
+        let unlisted = effects.len().saturating_sub(EFFECTS_LISTED);
+        for (effect, diff) in effects.into_iter().map(Effect::into_parts) {
+            outcome.diffs.extend(diff.filter(|_| context.diff));
+            if outcome.effects.len() < EFFECTS_LISTED {
+                outcome.effects.push(effect);
+            }
         }
-    }
-    if unlisted > 0 {
-        outcome.effects.push(Effect::opaque().because(format!("{unlisted} more changes")).into_parts().0);
-    }
-    if let Err(failure) = result {
-        if context.intent == Intent::Preview && failure.missing {
-            outcome.warnings.push("in check mode, what earlier tasks would have made does not exist yet".into());
+        if unlisted > 0 {
+            outcome.effects.push(Effect::opaque().because(format!("{unlisted} more changes")).into_parts().0);
         }
-        (outcome.failed, outcome.idle) = (true, false);
-        (outcome.msg, outcome.lacks_prerequisite) = (Some(failure.msg), failure.missing);
+        if let Err(failure) = result {
+            if context.intent == Intent::Preview && failure.missing {
+                outcome.warnings.push("in check mode, what earlier tasks would have made does not exist yet".into());
+            }
+            (outcome.failed, outcome.idle) = (true, false);
+            (outcome.msg, outcome.lacks_prerequisite) = (Some(failure.msg), failure.missing);
+        }
+        outcome
     }
-    outcome
 }

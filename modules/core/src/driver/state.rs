@@ -12,34 +12,43 @@ use hostwright_proto as proto;
 
 use super::healing::Health;
 use super::kinds::{Healable, StateModule};
-use super::report::{EFFECTS_LISTED, Report};
+use super::pass::{AnyPass, HealersPass, Pass};
+use super::report::{AnyReport, EFFECTS_LISTED};
 
 const DRIFTS_NAMED: usize = 5;
 
-/// Each change with its effects.
-type Planned<Change> = Vec<(Change, Vec<Effect>)>;
+/// The effects of each of a pass's current changes.
+type Planned = Vec<Vec<Effect>>;
 
 pub fn converge<C, M: StateModule<C>>(
     module: &M,
     context: &Context,
     wrap: fn(M::Returns) -> proto::detail::Module,
 ) -> proto::Outcome {
-    let mut report = Report::default();
-    let result = open_door(module, RUN_PATIENCE, context).and_then(|door| {
-        carry_out(module, module.preliminaries(), door.as_ref(), context, &mut report)?;
-        let seen = module.observe(context)?;
-        let result = plan(module, &seen, context, &mut report).and_then(|planned| {
-            check_unmet(context, &mut report)?;
-            if context.intent == Intent::Apply && planned.iter().flat_map(|(_, effects)| effects).any(is_expected) {
-                context.link.before_change()?;
-            }
-            carry_out(module, planned, door.as_ref(), context, &mut report)
-        });
-        report.changed = !report.effects.is_empty() && (result.is_ok() || M::IS_CHANGED_AFTER_FAILURE);
-        module.describe(&seen, context, &mut report);
-        result
-    });
-    report.into_outcome(result, context, wrap)
+    let mut pass = Pass::new(module);
+    let result = run(&mut pass, context);
+    pass.report.finish(result, context, wrap)
+}
+
+fn run(pass: &mut dyn AnyPass, context: &Context) -> Result<()> {
+    let door = open_door(pass, RUN_PATIENCE, context)?;
+    let preliminaries = pass.preliminaries();
+    carry_out(pass, preliminaries, door.as_ref(), context)?;
+    pass.observe(context)?;
+    let result = change(pass, door.as_ref(), context);
+    let counts = result.is_ok() || pass.is_changed_after_failure();
+    pass.report().changed = counts && !pass.report().effects.is_empty();
+    pass.describe(context);
+    result
+}
+
+fn change(pass: &mut dyn AnyPass, door: Option<&Door>, context: &Context) -> Result<()> {
+    let planned = pass.plan(context)?;
+    check_unmet(context, pass.report())?;
+    if context.intent == Intent::Apply && planned.iter().flatten().any(is_expected) {
+        context.link.before_change()?;
+    }
+    carry_out(pass, planned, door, context)
 }
 
 /// Looks for drift. With [`Intent::Apply`] it also repairs it, unless the module withholds a change.
@@ -48,27 +57,30 @@ pub fn reconcile<C, M: Healable<C>>(module: &M, context: &Context) -> Result<Hea
         return Ok(Health::Right);
     }
     let narrowed = module.narrowed();
-    let module = narrowed.as_ref().unwrap_or(module);
-    let mut report = Report::default();
-    let door = open_door(module, HEALER_PATIENCE, context)?;
+    heal(&mut Pass::new(narrowed.as_ref().unwrap_or(module)), context)
+}
+
+fn heal(pass: &mut dyn HealersPass, context: &Context) -> Result<Health> {
+    let door = open_door(pass, HEALER_PATIENCE, context)?;
     if door.is_some() {
         // Without a network the package lists stay as they are, and may still do.
-        let _ = carry_out(module, module.preliminaries(), door.as_ref(), context, &mut report);
+        let preliminaries = pass.preliminaries();
+        let _ = carry_out(pass, preliminaries, door.as_ref(), context);
     }
-    let seen = module.observe(&Context { intent: Intent::Preview, ..*context })?;
-    let planned = plan(module, &seen, context, &mut report)?;
-    if let Some(unmet) = report.unmet.pop() {
+    pass.observe(&Context { intent: Intent::Preview, ..*context })?;
+    let planned = pass.plan(context)?;
+    if let Some(unmet) = pass.report().unmet.pop() {
         return Err(unmet.into());
     }
-    let effects = Vec::from_iter(planned.iter().flat_map(|(_, effects)| effects).filter(|effect| is_expected(effect)));
+    let effects = Vec::from_iter(planned.iter().flatten().filter(|effect| is_expected(effect)));
     if effects.is_empty() {
-        let Some((what, why)) = module.tolerated(&seen) else { return Ok(Health::Right) };
+        let Some((what, why)) = pass.tolerated() else { return Ok(Health::Right) };
         return Ok(Health::Drifted { what, withheld: Some(why.into()), touched: Vec::new() });
     }
-    let withheld = planned.iter().find_map(|(change, _)| module.withheld(change, &seen));
+    let withheld = pass.withheld();
     let health = drifted(&effects, withheld);
     if door.is_some() && withheld.is_none() {
-        carry_out(module, planned, door.as_ref(), context, &mut report)?;
+        carry_out(pass, planned, door.as_ref(), context)?;
     }
     Ok(health)
 }
@@ -82,34 +94,16 @@ fn drifted(effects: &[&Effect], withheld: Option<&str>) -> Health {
     Health::Drifted { what: reasons.join("; "), withheld: withheld.map(Into::into), touched }
 }
 
-fn open_door<'a, C, M: StateModule<C>>(
-    module: &M,
-    patience: Duration,
-    context: &Context<'a>,
-) -> Result<Option<Door<'a>>> {
-    let door = super::open_door(&|| module.locks(context), patience, context)?;
-    Ok(door.map(|door| if M::KEEPS_JOURNAL { door.with_journal(Unnamed::default()) } else { door }))
+fn open_door<'a>(pass: &dyn AnyPass, patience: Duration, context: &Context<'a>) -> Result<Option<Door<'a>>> {
+    let door = super::open_door(&|| pass.locks(context), patience, context)?;
+    Ok(door.map(|door| if pass.keeps_journal() { door.with_journal(Unnamed::default()) } else { door }))
 }
 
 fn is_expected(effect: &Effect) -> bool {
     effect.likelihood() != Likelihood::Unlikely
 }
 
-fn plan<C, M: StateModule<C>>(
-    module: &M,
-    seen: &M::Observed,
-    context: &Context,
-    report: &mut Report<M::Returns>,
-) -> Result<Planned<M::Change>> {
-    let mut planned = Vec::new();
-    for change in module.decide(seen, report)? {
-        let effects = module.effects(&change, seen, context);
-        planned.push((change, effects));
-    }
-    Ok(planned)
-}
-
-fn check_unmet<R>(context: &Context, report: &mut Report<R>) -> Result<()> {
+fn check_unmet(context: &Context, report: &mut AnyReport) -> Result<()> {
     for unmet in std::mem::take(&mut report.unmet) {
         if context.intent == Intent::Apply {
             return Err(unmet.into());
@@ -120,33 +114,27 @@ fn check_unmet<R>(context: &Context, report: &mut Report<R>) -> Result<()> {
     Ok(())
 }
 
-fn carry_out<C, M: StateModule<C>>(
-    module: &M,
-    planned: Planned<M::Change>,
-    door: Option<&Door>,
-    context: &Context,
-    report: &mut Report<M::Returns>,
-) -> Result<()> {
+fn carry_out(pass: &mut dyn AnyPass, planned: Planned, door: Option<&Door>, context: &Context) -> Result<()> {
     if context.intent == Intent::Apply && !planned.is_empty() {
         refuse_if_looking(context)?;
     }
-    for (change, mut effects) in planned {
+    for (change, mut effects) in planned.into_iter().enumerate() {
         let Some(door) = door else {
             effects.retain(is_expected);
-            report.effects.append(&mut effects);
+            pass.report().effects.append(&mut effects);
             continue;
         };
-        report.has_acted = true;
-        let applied = module.apply(&change, door, report);
+        pass.report().has_acted = true;
+        let applied = pass.apply(change, door);
         let is_certain = |effect: &Effect| effect.likelihood() == Likelihood::Certain;
-        if !effects.iter().all(is_certain) && !module.took_effect(&change, context, report) {
+        if !effects.iter().all(is_certain) && !pass.took_effect(change, context) {
             effects.retain(is_certain);
         }
         if applied.is_err() {
             // It may be partly made, so it is listed. Its diff would claim too much.
             effects = effects.into_iter().map(|effect| effect.shown_as(None)).collect();
         }
-        report.effects.append(&mut effects);
+        pass.report().effects.append(&mut effects);
         applied?;
     }
     Ok(())

@@ -6,8 +6,7 @@ use hostwright_proto as proto;
 use hostwright_pyregex::{Flags, Regex};
 use proto::Presence;
 
-use super::{TextEdit, Written};
-use crate::driver::healing::{IfMissing, Target};
+use super::{IfMissing, Target, TextEdit, Written};
 use crate::driver::report::Report;
 
 impl TextEdit for proto::BlockInFile {

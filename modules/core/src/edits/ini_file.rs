@@ -9,8 +9,7 @@ use hostwright_ostext::from_os;
 use hostwright_proto as proto;
 use proto::Presence;
 
-use super::{TextEdit, Written};
-use crate::driver::healing::{IfMissing, Target};
+use super::{IfMissing, Target, TextEdit, Written};
 use crate::driver::report::Report;
 
 const BLANKS: [char; 2] = [' ', '\t'];
@@ -34,7 +33,9 @@ impl TextEdit for proto::IniFile {
     fn edit(&self, content: &[u8], report: &mut Report<Self::Returns>) -> Result<Vec<u8>> {
         let mut values = Vec::new();
         for value in self.value.iter().chain(self.values.iter().flat_map(|list| &list.items)) {
-            values.extend((!values.contains(&value.as_str())).then_some(value.as_str()));
+            if !values.contains(&value.as_str()) {
+                values.push(value.as_str());
+            }
         }
         if self.state() != Presence::Absent && !self.allow_no_value() && values.is_empty() {
             refuse!("Parameter 'value(s)' must be defined if state=present and allow_no_value=False.");
@@ -220,7 +221,9 @@ impl<'a> Editor<'a> {
             let accepted = accepted_values(condition);
             if condition.option() != option {
                 new.extend(accepted.iter().map(|value| self.line(condition.option(), Some(value))));
-                new.extend((accepted.is_empty() && task.allow_no_value()).then(|| self.line(condition.option(), None)));
+                if accepted.is_empty() && task.allow_no_value() {
+                    new.push(self.line(condition.option(), None));
+                }
             } else if task.exclusive == Some(false) {
                 let others: Vec<_> = accepted.into_iter().filter(|value| !values.contains(value)).collect();
                 values.extend(others);
@@ -229,7 +232,9 @@ impl<'a> Editor<'a> {
         self.msg = if option.is_empty() { "only section added" } else { "section and option added" };
         if !option.is_empty() {
             new.extend(values.iter().map(|value| self.line(option, Some(value))));
-            new.extend(values.is_empty().then(|| self.line(option, None)));
+            if values.is_empty() {
+                new.push(self.line(option, None));
+            }
         }
         self.lines.extend(new);
     }

@@ -6,8 +6,7 @@ use hostwright_proto as proto;
 use hostwright_pyregex::{Flags, Regex};
 use proto::Presence;
 
-use super::{TextEdit, Written};
-use crate::driver::healing::{IfMissing, Target};
+use super::{IfMissing, Target, TextEdit, Written};
 use crate::driver::report::Report;
 
 impl TextEdit for proto::LineInFile {
@@ -36,7 +35,9 @@ impl TextEdit for proto::LineInFile {
                 (None, Some(wanted)) => line.contains(wanted),
                 (None, None) => self.state() == Presence::Absent && self.line.as_deref() == Some(unended(line)),
             };
-            matching.extend(matches.then_some(index));
+            if matches {
+                matching.push(index);
+            }
         }
         report.msg = Some(if self.state() == Presence::Absent {
             if [&self.line, &self.regexp, &self.search_string].iter().all(|given| given.is_none()) {

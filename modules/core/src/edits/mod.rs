@@ -20,9 +20,28 @@ use hostwright_host::text_file::TextFile;
 use hostwright_host::{Context, Environment, expand};
 use hostwright_proto as proto;
 
-use crate::driver::healing::{Healing, IfMissing, Target};
+use crate::driver::healing::{Healing, PathWish, Want};
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
+
+/// The file to edit, and how.
+pub struct Target<'a> {
+    pub path: &'a str,
+    pub attributes: Option<&'a proto::FileAttributes>,
+    pub if_missing: IfMissing,
+    /// Edit what a link points to, rather than put a file in its place.
+    pub follow: bool,
+    pub backup: bool,
+    pub validate: Option<&'a str>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IfMissing {
+    Fail,
+    Create,
+    CreateUnlessEmpty,
+    Pass,
+}
 
 pub trait TextEdit {
     type Returns: Default;
@@ -143,7 +162,8 @@ impl<E: TextEdit> Healable for E {
         })
     }
 
-    fn edit_target(&self) -> Option<Target<'_>> {
-        Some(self.target())
+    fn path_wish(&self) -> Option<PathWish<'_>> {
+        let Target { attributes, validate, .. } = self.target();
+        Some(PathWish { want: Want::Edited, attributes, validate })
     }
 }

@@ -7,8 +7,7 @@ use hostwright_host::text::Encoding;
 use hostwright_proto as proto;
 use hostwright_pyregex::{Flags, Regex};
 
-use super::{TextEdit, Written};
-use crate::driver::healing::{IfMissing, Target};
+use super::{IfMissing, Target, TextEdit, Written};
 use crate::driver::report::Report;
 
 impl TextEdit for proto::Replace {

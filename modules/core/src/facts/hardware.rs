@@ -1,6 +1,5 @@
 //! Processors, memory, firmware and mounts.
 
-use crate::storage::fstab::unescape;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,8 +9,10 @@ use nix::sched::{CpuSet, sched_getaffinity};
 use nix::sys::statvfs::statvfs;
 use nix::unistd::Pid;
 use serde_json::{Value, json};
+use sysinfo::System;
 
 use super::{Gathering, assigned, detached, read};
+use crate::storage::fstab::unescape;
 
 const FIRMWARE: &str = "bios_date bios_vendor bios_version board_asset_tag board_name board_serial board_vendor \
     board_version chassis_asset_tag chassis_serial chassis_vendor chassis_version product_name product_serial \
@@ -37,8 +38,7 @@ pub(super) fn collect(gathering: &mut Gathering) {
     }
     let chassis = firmware("chassis_type").and_then(|number| FORM_FACTORS.split(',').nth(number.parse().ok()?));
     gathering.set("form_factor", chassis.unwrap_or("NA"));
-    gathering
-        .set("uptime_seconds", read("/proc/uptime").and_then(|uptime| uptime.split('.').next()?.parse::<u64>().ok()));
+    gathering.set("uptime_seconds", System::uptime().ok());
     let mounts = mounts(gathering);
     gathering.set("mounts", mounts);
 }
@@ -149,9 +149,8 @@ fn mounts(gathering: &mut Gathering) -> Value {
 }
 
 pub(super) fn loadavg(gathering: &mut Gathering) {
-    let line = read("/proc/loadavg").unwrap_or_default();
-    let averages = ["1m", "5m", "15m"].into_iter().zip(line.split(' ').map(|load| load.parse::<f64>().ok()));
-    gathering.set("loadavg", averages.collect::<Value>());
+    let averages = System::load_average().map(|load| json!({ "1m": load.one, "5m": load.five, "15m": load.fifteen }));
+    gathering.set("loadavg", averages.ok());
 }
 
 /// The name that the host has towards network storage.

@@ -24,6 +24,7 @@ use hostwright_proto as proto;
 use hostwright_pyregex::fnmatch;
 use serde_json::{Value, json};
 
+use crate::driver::healing::Purpose;
 use crate::driver::kinds::QueryModule;
 use crate::driver::report::Report;
 use crate::value::{map_of, to_value};
@@ -99,6 +100,10 @@ impl QueryModule for proto::Setup {
         all.sort_by(|a, b| a.0.cmp(&b.0));
         report.returns.ansible_facts = Some(map_of(all));
         Ok(())
+    }
+
+    fn purpose(&self) -> Purpose<'_> {
+        Purpose::Describe
     }
 }
 

@@ -16,7 +16,8 @@ use hostwright_proto as proto;
 use hostwright_pyregex::{Flags, Regex};
 use proto::ChecksumAlgorithm::{Md5, Sha1};
 
-use crate::driver::healing::Healing;
+use super::pinned_copy;
+use crate::driver::healing::{Healing, PathWish, Pinnable, Source, Want};
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
 
@@ -66,9 +67,34 @@ impl Healable for proto::Assemble {
     fn healing(&self) -> Healing {
         Healing::Repaired
     }
+
+    fn path_wish(&self) -> Option<PathWish<'_>> {
+        Some(PathWish {
+            want: Want::Made,
+            attributes: self.file_attributes.as_ref(),
+            validate: self.validate.as_deref(),
+        })
+    }
+
+    fn rewrite(&self, _: Option<&[u8]>, context: &Context) -> Option<Result<Option<Vec<u8>>>> {
+        Some(content(self, context).map(Some))
+    }
+
+    fn source(&self, environment: &Environment) -> Option<Source> {
+        let is_on_host = self.remote_src.unwrap_or(true);
+        Some(if is_on_host { Source::Path(expand::text(self.src(), environment)) } else { Source::Fixed })
+    }
+
+    fn pinned_form(&self, context: &Context) -> Option<Result<Vec<Pinnable>>> {
+        if let Some(path) = pinned_copy::lasting_path(self.source(context.environment)) {
+            return Some(Ok(pinned_copy::following(&path, self.clone().into_task())));
+        }
+        let copy = pinned_copy::onto_itself(expand::claimed(self.dest(), context.environment), &self.file_attributes);
+        Some(pinned_copy::by_content(&proto::Copy { validate: self.validate.clone(), ..copy }, context))
+    }
 }
 
-pub fn content(task: &proto::Assemble, context: &Context) -> Result<Vec<u8>> {
+fn content(task: &proto::Assemble, context: &Context) -> Result<Vec<u8>> {
     Ok(join(&fragments(task, context)?, task.delimiter(), task.remote_src.unwrap_or(true)))
 }
 
@@ -116,13 +142,17 @@ fn join(fragments: &[Vec<u8>], delimiter: &str, is_remote: bool) -> Vec<u8> {
     let delimiter = hostwright_ostext::to_bytes(&delimiter);
     let mut pieces: Vec<&[u8]> = Vec::new();
     for fragment in fragments {
-        pieces.extend((!pieces.is_empty() && !delimiter.is_empty()).then_some(&*delimiter));
+        if !pieces.is_empty() && !delimiter.is_empty() {
+            pieces.push(&*delimiter);
+        }
         pieces.push(fragment);
     }
     let mut joined = Vec::new();
     for (index, piece) in pieces.iter().enumerate() {
         joined.extend(*piece);
-        joined.extend((index + 1 < pieces.len() && !piece.ends_with(b"\n")).then_some(b'\n'));
+        if index + 1 < pieces.len() && !piece.ends_with(b"\n") {
+            joined.push(b'\n');
+        }
     }
     joined
 }

@@ -18,7 +18,8 @@ use hostwright_proto as proto;
 use proto::ChecksumAlgorithm::{Md5, Sha1, Sha256};
 use proto::source_entry::Kind as Entry;
 
-use crate::driver::healing::Healing;
+use super::pinned_copy;
+use crate::driver::healing::{self, Healing, Origin, PathWish, Pinnable, Want};
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
 
@@ -188,6 +189,37 @@ impl Healable for proto::Copy {
     fn healing(&self) -> Healing {
         Healing::Repaired
     }
+
+    fn path_wish(&self) -> Option<PathWish<'_>> {
+        let origin =
+            if self.remote_src() { Origin::Host(self.src()) } else { Origin::Controller(pinned_copy::blobs(self)) };
+        let want = Want::Copied { origin, overwrites: self.force.unwrap_or(true), is_tree: self.source_is_directory() };
+        Some(PathWish { want, attributes: self.file_attributes.as_ref(), validate: self.validate.as_deref() })
+    }
+
+    fn rewrite(&self, content: Option<&[u8]>, context: &Context) -> Option<Result<Option<Vec<u8>>>> {
+        Some(match content {
+            Some(content) if self.force == Some(false) => Ok(Some(content.to_vec())),
+            _ => pinned_copy::content(self, context).map(Some),
+        })
+    }
+
+    fn source(&self, environment: &Environment) -> Option<healing::Source> {
+        Some(if self.remote_src() {
+            healing::Source::Path(expand::text(self.src(), environment))
+        } else {
+            healing::Source::Fixed
+        })
+    }
+
+    fn pinned_form(&self, context: &Context) -> Option<Result<Vec<Pinnable>>> {
+        Some(match pinned_copy::lasting_path(self.source(context.environment)) {
+            Some(path) => {
+                Ok(pinned_copy::following(&path, Self { src: Some(path.clone()), ..self.clone() }.into_task()))
+            }
+            None => pinned_copy::by_content(self, context),
+        })
+    }
 }
 
 /// Where a source that is no tree from the controller goes.
@@ -296,7 +328,9 @@ impl Survey<'_> {
                     if node.kind == Kind::Folder && depth >= 8 {
                         refuse!("the links under {} lead round in a circle, or more than 8 deep", src.display());
                     }
-                    roots.extend((node.kind == Kind::Folder).then(|| (path.clone(), dest.clone(), depth + 1)));
+                    if node.kind == Kind::Folder {
+                        roots.push((path.clone(), dest.clone(), depth + 1));
+                    }
                 }
                 let source = match (node.kind, &node.target) {
                     (_, Some(target)) => Source::Link(target.clone()),

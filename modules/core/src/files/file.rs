@@ -18,7 +18,7 @@ use jiff::fmt::strtime;
 use jiff::tz::TimeZone;
 use proto::file::State;
 
-use crate::driver::healing::Healing;
+use crate::driver::healing::{Healing, PathWish, Want};
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
 
@@ -100,7 +100,9 @@ impl StateModule for proto::File {
                     exits.extend(beyond.filter(differs).map(|_| path.clone()));
                 }
                 let node = wanted.complete(node, &path, &path, context);
-                inside.extend(differs(&node).then_some((path, node)));
+                if differs(&node) {
+                    inside.push((path, node));
+                }
                 Ok(())
             })?;
         }
@@ -204,6 +206,14 @@ impl Healable for proto::File {
     fn withheld(&self, change: &Change, _: &Observed) -> Option<&'static str> {
         let is_tree = matches!(change, Change::Remove { node, .. } if node.kind == Kind::Folder);
         is_tree.then_some("the healer never deletes a directory tree")
+    }
+
+    fn path_wish(&self) -> Option<PathWish<'_>> {
+        Some(PathWish { want: Want::Node(self), attributes: self.file_attributes.as_ref(), validate: None })
+    }
+
+    fn rewrite(&self, content: Option<&[u8]>, _: &Context) -> Option<Result<Option<Vec<u8>>>> {
+        Some(Ok(if self.state() == State::Absent { None } else { content.map(<[u8]>::to_vec) }))
     }
 }
 

@@ -1,12 +1,12 @@
 //! The modules for files, folders and links. `pinned_copy` is the form in which the healer keeps a `copy`.
 
 mod acl;
-pub mod assemble;
+mod assemble;
 mod capabilities;
 mod copy;
 mod file;
 mod find;
-pub mod pinned_copy;
+pub(crate) mod pinned_copy;
 mod slurp;
 mod stat;
 mod temporary;

@@ -1,31 +1,77 @@
-//! A `copy` that is pinned by its content: one task for each path, none of which needs the source.
+//! The form in which a task that copies is pinned.
+//!
+//! One whose source is on the host goes on reading it. If the source is elsewhere, gone or in a folder that is open to
+//! all, the task is pinned by its content: one `copy` for each path, none of which needs the source.
 
 use std::fs::File;
 use std::io::{self, Seek};
 use std::path::Path;
 
-use hostwright_host::Context;
 use hostwright_host::claim::Claim;
 use hostwright_host::failure::{Attempt, Result};
 use hostwright_host::files::change::Content;
-use hostwright_host::files::{checksum, node};
-use hostwright_ostext::from_os;
+use hostwright_host::files::{checksum, links, node};
+use hostwright_host::{Context, expand, text};
+use hostwright_ostext::{from_os, to_path};
 use hostwright_proto as proto;
 use proto::file::State;
-use proto::task::Module as Task;
 use ring::digest;
 
 use super::copy::{Item, Source};
 use crate::driver;
-use crate::driver::healing::{Health, Pinnable};
+use crate::driver::healing::{self, Health, Pinnable};
 use crate::driver::kinds::StateModule;
 
-pub fn copy(task: &proto::Copy, context: &Context) -> Result<Vec<Pinnable>> {
+/// Any user can put a file there once the real one has been cleared away.
+const OPEN_TO_ALL: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
+
+/// The source's path, if the healer can go on reading it.
+pub(crate) fn lasting_path(source: Option<healing::Source>) -> Option<String> {
+    let healing::Source::Path(text) = source? else { return None };
+    let is_open = |path: &Path| OPEN_TO_ALL.iter().any(|folder| path.starts_with(folder));
+    let path = to_path(&text);
+    let is_lasting = path.is_absolute() && !is_open(&path) && path.canonicalize().is_ok_and(|real| !is_open(&real));
+    is_lasting.then_some(text)
+}
+
+/// A task that reads `source` at each check.
+pub(crate) fn following(source: &str, task: proto::Task) -> Vec<Pinnable> {
+    vec![Pinnable { source: Some(expand::canonical(&to_path(source))), ..Pinnable::of(task) }]
+}
+
+/// A copy of a file onto itself.
+pub(crate) fn onto_itself(path: String, attributes: &Option<proto::FileAttributes>) -> proto::Copy {
+    let (src, file_attributes) = (Some(path.clone()), attributes.clone());
+    proto::Copy { src, dest: Some(path), remote_src: Some(true), file_attributes, ..Default::default() }
+}
+
+pub(super) fn blobs(task: &proto::Copy) -> Vec<&proto::Blob> {
+    let mut blobs = Vec::new();
+    for entry in &task.entries {
+        if let Some(proto::source_entry::Kind::File(blob)) = &entry.kind {
+            blobs.push(blob);
+        }
+    }
+    blobs
+}
+
+/// What a pinned copy of one file writes.
+pub(super) fn content(task: &proto::Copy, context: &Context) -> Result<Vec<u8>> {
+    if task.remote_src() {
+        let source = links::existing_source(&to_path(task.src()));
+        return source.and_then(|file| node::read(&file.path(), text::LIMIT)).cannot("read", task.src());
+    }
+    let mut bytes = Vec::new();
+    for blob in blobs(task) {
+        context.link.fetch(blob, &mut bytes).cannot("read the pinned copy of", task.dest())?;
+    }
+    Ok(bytes)
+}
+
+pub(crate) fn by_content(task: &proto::Copy, context: &Context) -> Result<Vec<Pinnable>> {
     let seen = match (task.observe(context), &task.claims(context.environment)[..]) {
         // A download is often deleted once it has been copied into place.
-        (Err(failure), [Claim::File(dest) | Claim::Path(dest)])
-            if failure.missing && hostwright_ostext::to_path(dest).is_file() =>
-        {
+        (Err(failure), [Claim::File(dest) | Claim::Path(dest)]) if failure.missing && to_path(dest).is_file() => {
             proto::Copy { src: Some(dest.clone()), dest: Some(dest.clone()), ..task.clone() }.observe(context)?
         }
         (seen, _) => seen?,
@@ -68,7 +114,7 @@ fn file(task: &proto::Copy, item: &Item, content: &Content, makes_folders: bool,
         directory_mode: task.directory_mode.clone(),
         ..Default::default()
     };
-    Ok(Pinnable { content: Some((blob, holder)), ..Pinnable::of(Task::Copy(copy)) })
+    Ok(Pinnable { content: Some((blob, holder)), ..Pinnable::of(copy.into_task()) })
 }
 
 /// `copy` leaves most folders that exist as they are, so their attributes are pinned only where they hold.
@@ -89,7 +135,7 @@ fn at(item: &Item, state: State) -> proto::File {
 }
 
 fn plain(file: proto::File) -> Pinnable {
-    Pinnable::of(Task::File(file))
+    Pinnable::of(file.into_task())
 }
 
 fn mode_now(item: &Item) -> Option<proto::Mode> {

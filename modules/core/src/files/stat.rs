@@ -13,6 +13,7 @@ use hostwright_ostext::from_os;
 use hostwright_proto as proto;
 use nix::unistd::{AccessFlags, access};
 
+use crate::driver::healing::Purpose;
 use crate::driver::kinds::QueryModule;
 use crate::driver::report::Report;
 
@@ -62,6 +63,10 @@ impl QueryModule for proto::Stat {
 
     fn may_be_look(&self) -> bool {
         true
+    }
+
+    fn purpose(&self) -> Purpose<'_> {
+        Purpose::DescribePath(self.path())
     }
 }
 

@@ -82,11 +82,15 @@ impl StateModule for proto::Iptables {
                 if policy.is_some() != wanted && !self.chain_management() {
                     refuse!("the task names no rule: set chain_management=true to add or remove the chain {chain}");
                 }
-                steps.extend((policy.is_some() != wanted).then(|| command(if wanted { "-N" } else { "-X" })));
+                if policy.is_some() != wanted {
+                    steps.push(command(if wanted { "-N" } else { "-X" }));
+                }
             } else if *has_rule && !wanted {
                 steps.push(command("-D").args(&rule));
             } else if !has_rule && wanted {
-                steps.extend((policy.is_none() && self.chain_management()).then(|| command("-N")));
+                if policy.is_none() && self.chain_management() {
+                    steps.push(command("-N"));
+                }
                 let add =
                     if self.action() == Action::Insert { command("-I").args(&self.rule_num) } else { command("-A") };
                 let counters =
@@ -231,8 +235,12 @@ fn rule(task: &proto::Iptables, jump: Option<&str>) -> Vec<String> {
     words.add("--to-ports", task.to_ports.as_ref());
     words.add("--set-dscp", task.set_dscp_mark.as_ref());
     words.add("--set-dscp-class", task.set_dscp_mark_class.as_ref());
-    words.0.extend((task.syn() == Syn::Negate).then(|| "!".into()));
-    words.0.extend(matches!(task.syn(), Syn::Match | Syn::Negate).then(|| "--syn".into()));
+    if task.syn() == Syn::Negate {
+        words.0.push("!".into());
+    }
+    if matches!(task.syn(), Syn::Match | Syn::Negate) {
+        words.0.push("--syn".into());
+    }
     let by_state = is_loaded("state") && !is_loaded("conntrack");
     words.extension("conntrack", !task.ctstate.is_empty() && !by_state && !is_loaded("conntrack"));
     words.test(if by_state { "--state" } else { "--ctstate" }, &Some(task.ctstate.join(",")));

@@ -92,13 +92,17 @@ impl StateModule for proto::Ufw {
                 _ => "DROP",
             };
             let is_set = !resets && assigned(&seen.defaults, &format!("DEFAULT_{chain}_POLICY")) == Some(verdict);
-            steps.extend((!is_set).then(|| Step::new("ufw default").args([&spelt(policy.as_str_name()), direction])));
+            if !is_set {
+                steps.push(Step::new("ufw default").args([&spelt(policy.as_str_name()), direction]));
+            }
         }
         if self.logging.is_some() {
             let (level, own) =
                 (spelt(self.logging().as_str_name()), assigned(&seen.settings, "LOGLEVEL").unwrap_or("off"));
             let is_set = !resets && if self.logging() == Logging::On { own != "off" } else { own == level };
-            steps.extend((!is_set).then(|| Step::new("ufw logging").arg(level)));
+            if !is_set {
+                steps.push(Step::new("ufw logging").arg(level));
+            }
         }
         // Last, so that the task's own rule is in place before anything is dropped.
         steps.extend(match self.state() {
@@ -107,7 +111,9 @@ impl StateModule for proto::Ufw {
             _ => None,
         });
         let stays_on = matches!(self.state(), State::Enabled | State::Unspecified);
-        steps.extend((seen.is_stale && stays_on).then(|| Step::new("ufw reload")));
+        if seen.is_stale && stays_on {
+            steps.push(Step::new("ufw reload"));
+        }
         report.returns.commands = steps.iter().map(Step::line).collect();
         Ok(steps)
     }

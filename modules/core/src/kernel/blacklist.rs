@@ -7,9 +7,8 @@ use hostwright_proto as proto;
 use proto::Presence;
 
 use super::{about, normal};
-use crate::driver::healing::{IfMissing, Target};
 use crate::driver::report::Report;
-use crate::edits::{TextEdit, Written};
+use crate::edits::{IfMissing, Target, TextEdit, Written};
 
 impl TextEdit for proto::KernelBlacklist {
     type Returns = proto::KernelBlacklistResult;

@@ -80,7 +80,9 @@ impl StateModule for proto::Selinux {
         // Until that boot, permissive is the nearest thing to disabled.
         if seen.running != State::Disabled && (state == State::Enforcing) != (seen.running == State::Enforcing) {
             changes.push(Change::Enforce(state == State::Enforcing));
-            said.extend((!reboot_required).then(|| format!("SELinux state changed from '{running}' to '{name}'")));
+            if !reboot_required {
+                said.push(format!("SELinux state changed from '{running}' to '{name}'"));
+            }
         }
         if old_state != Some(&name) {
             said.push(format!("Config SELinux state changed from '{}' to '{name}'", old_state.unwrap_or("None")));

@@ -165,8 +165,9 @@ impl StateModule for proto::Alternatives {
             "alternative",
             format!("{} for {}", self.path.as_deref().unwrap_or(self.family()), self.name()),
         )];
-        claims
-            .extend(matches!(self.state(), State::Selected | State::Auto).then(|| resource("choice of", self.name())));
+        if matches!(self.state(), State::Selected | State::Auto) {
+            claims.push(resource("choice of", self.name()));
+        }
         claims
     }
 
@@ -201,8 +202,9 @@ fn parse(shown: &str) -> Group {
             group.link = Some(link.into());
         } else if let (Some(choice), ["slave" | "follower", name, path]) =
             (group.choices.last_mut(), &line.trim().splitn(3, ' ').collect::<Vec<_>>()[..])
+            && *path != "(null)"
         {
-            choice.followers.extend((*path != "(null)").then(|| (name.trim_end_matches(':').into(), (*path).into())));
+            choice.followers.insert(name.trim_end_matches(':').into(), (*path).into());
         }
     }
     group

@@ -65,7 +65,9 @@ impl StateModule for proto::Lvg {
             match seen.physical.iter().find(|volume| volume.path == *path) {
                 Some(volume) if volume.group == group => {
                     let grows = self.pvresize() && device.size.saturating_sub(volume.reach) >= volume.extent;
-                    steps.extend(grows.then(|| Step::new("lvm pvresize").arg(path)));
+                    if grows {
+                        steps.push(Step::new("lvm pvresize").arg(path));
+                    }
                     continue;
                 }
                 Some(volume) if !volume.group.is_empty() => {
@@ -103,7 +105,9 @@ impl StateModule for proto::Lvg {
             );
             return Ok(steps);
         }
-        steps.extend((!joining.is_empty()).then(|| Step::new("lvm vgextend").arg(group).args(joining)));
+        if !joining.is_empty() {
+            steps.push(Step::new("lvm vgextend").arg(group).args(joining));
+        }
         let is_given = |path: &String| seen.devices.iter().any(|device| device.path == *path);
         let members = || seen.physical.iter().filter(|volume| volume.group == group).map(|volume| &volume.path);
         let extra: Vec<_> = members().filter(|path| !is_given(path)).collect();

@@ -78,9 +78,9 @@ impl StateModule for proto::Hostname {
             changes.extend(file.write(&text)?.into_iter().map(Change::File));
         }
         // systemd gives the kernel a new static name by itself, but not one that it has already.
-        changes.extend(
-            (running != name && (!through_systemd || kept == Some(name))).then(|| Change::Kernel(running.clone())),
-        );
+        if running != name && (!through_systemd || kept == Some(name)) {
+            changes.push(Change::Kernel(running.clone()));
+        }
         Ok(changes)
     }
 

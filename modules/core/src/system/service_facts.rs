@@ -58,7 +58,9 @@ fn units(context: &Context) -> Result<BTreeMap<String, Value>> {
     let mut unloaded = Vec::new();
     for line in files.lines() {
         let [name, status, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else { continue };
-        unloaded.extend((!units.contains_key(name) && !name.ends_with("@.service")).then_some(name));
+        if !units.contains_key(name) && !name.ends_with("@.service") {
+            unloaded.push(name);
+        }
         let (_, known) = units.entry(name).or_insert(("unknown", status));
         if !TROUBLES.contains(known) {
             *known = status;

@@ -14,6 +14,7 @@ use hostwright_proto as proto;
 use hostwright_pyregex::{Flags, Regex};
 use proto::wait_for::State;
 
+use crate::driver::healing::Purpose;
 use crate::driver::kinds::QueryModule;
 use crate::driver::report::Report;
 use crate::value::{to_map, to_value};
@@ -76,6 +77,10 @@ impl QueryModule for proto::WaitFor {
         report.returns.elapsed = Some(start.elapsed().as_secs().cast_signed());
         report.returns.info = path.as_deref().and_then(node::info);
         result
+    }
+
+    fn purpose(&self) -> Purpose<'_> {
+        Purpose::Wait
     }
 }
 

@@ -18,10 +18,11 @@ use hostwright_host::{Context, Environment, Intent, expand};
 use hostwright_proto as proto;
 use proto::ChecksumAlgorithm::{self as Algorithm, Md5, Sha1};
 
-use crate::driver::healing::Healing;
+use crate::driver::healing::{self, Healing, Pinnable};
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
-use crate::net::download::{is_url, without_credentials};
+use crate::files::pinned_copy;
+use crate::net::download::{self, is_url, without_credentials};
 use crate::net::http::{Address, Request};
 use crate::value;
 
@@ -111,8 +112,7 @@ impl StateModule for proto::GetUrl {
     }
 
     fn claims(&self, environment: &Environment) -> Vec<Claim> {
-        let dest = expand::path(self.dest(), environment);
-        vec![Claim::File(expand::canonical(&if dest.is_dir() { dest.join(name_in(self.url())) } else { dest }))]
+        vec![Claim::File(claimed_path(self, environment))]
     }
 }
 
@@ -120,6 +120,33 @@ impl Healable for proto::GetUrl {
     fn healing(&self) -> Healing {
         Healing::Repaired
     }
+
+    fn source(&self, _: &Environment) -> Option<healing::Source> {
+        Some(match (self.checksum().split_once(':'), self.url().strip_prefix("file://")) {
+            (Some((_, hash)), _) if !download::is_url(hash.trim()) => healing::Source::Fixed,
+            (None, Some(path)) => healing::Source::Path(path.into()),
+            _ => healing::Source::Server,
+        })
+    }
+
+    fn pinned_form(&self, context: &Context) -> Option<Result<Vec<Pinnable>>> {
+        let copy = pinned_copy::onto_itself(claimed_path(self, context.environment), &self.file_attributes);
+        let source = self.source(context.environment);
+        let download = if source == Some(healing::Source::Server) { Some(self.clone().into_task()) } else { None };
+        if let Some(path) = pinned_copy::lasting_path(source) {
+            return Some(Ok(pinned_copy::following(
+                &path,
+                proto::Copy { src: Some(path.clone()), ..copy }.into_task(),
+            )));
+        }
+        let with_download = |pinnable| Pinnable { download: download.clone(), ..pinnable };
+        Some(pinned_copy::by_content(&copy, context).map(|all| all.into_iter().map(with_download).collect()))
+    }
+}
+
+fn claimed_path(task: &proto::GetUrl, environment: &Environment) -> String {
+    let dest = expand::path(task.dest(), environment);
+    expand::canonical(&if dest.is_dir() { dest.join(name_in(task.url())) } else { dest })
 }
 
 fn name_in(url: &str) -> String {

@@ -45,7 +45,9 @@ fn keep(mut result: proto::SynchronizeResult, report: &mut Report<proto::Synchro
 
 fn rsync(task: &proto::Synchronize, context: &Context) -> Result<proto::SynchronizeResult> {
     let mut arguments = options(task, context);
-    arguments.extend((context.intent == Intent::Preview).then(|| "--dry-run".into()));
+    if context.intent == Intent::Preview {
+        arguments.push("--dry-run".into());
+    }
     arguments.extend([format!("--out-format={MARK}%i %n%L"), "--".into()]);
     arguments.extend([task.src(), task.dest()].map(|end| expand::text(end, context.environment)));
     let program = match &task.ssh_password {
@@ -94,7 +96,9 @@ fn options(task: &proto::Synchronize, context: &Context) -> Vec<String> {
     options.extend(task.rsync_timeout.filter(|seconds| *seconds > 0).map(|seconds| format!("--timeout={seconds}")));
     // rsync splits this itself: it knows quotes, doubled inside quotes, but no backslash.
     let quoted: Vec<String> = task.ssh.iter().map(|word| format!("'{}'", word.replace('\'', "''"))).collect();
-    options.extend((!quoted.is_empty()).then(|| format!("--rsh={}", quoted.join(" "))));
+    if !quoted.is_empty() {
+        options.push(format!("--rsh={}", quoted.join(" ")));
+    }
     options.extend(task.rsync_path.iter().map(|command| format!("--rsync-path={command}")));
     options.extend(
         task.link_dest.iter().map(|folder| format!("--link-dest={}", expand::text(folder, context.environment))),

@@ -1,7 +1,5 @@
 //! Finds the files of containerd's config, and the version in which each is read.
 
-use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use hostwright_host::Context;
@@ -125,20 +123,5 @@ fn matching(pattern: &Path) -> Result<Vec<PathBuf>> {
     if !is_glob(pattern) {
         return Ok(vec![pattern.into()]);
     }
-    let (Some(parent), Some(name)) = (pattern.parent(), pattern.file_name()) else { return Ok(Vec::new()) };
-    let mut found = Vec::new();
-    for folder in matching(parent)? {
-        let entries = match fs::read_dir(&folder) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => continue,
-            entries => entries.cannot("read", &folder)?,
-        };
-        for entry in entries {
-            let entry = entry.cannot("read", &folder)?;
-            if hostwright_pyregex::fnmatch(&name.to_string_lossy(), &entry.file_name().to_string_lossy()) {
-                found.push(entry.path());
-            }
-        }
-    }
-    found.sort();
-    Ok(found)
+    hostwright_pyregex::glob_all(Path::new(""), &hostwright_ostext::from_os(pattern)).cannot("read", pattern)
 }

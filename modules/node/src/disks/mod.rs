@@ -64,7 +64,9 @@ impl Recipe<Nodes> for proto::Raid {
             ..filesystem::part(self.volume.as_ref(), context)?
         };
         let mut needs = vec![Need { program: "mdadm", deb: "mdadm", rpm: "mdadm" }, filesystem::need(&filesystem)];
-        needs.extend(layout.size.is_some().then_some(Need { program: "sfdisk", deb: "fdisk", rpm: "util-linux" }));
+        if layout.size.is_some() {
+            needs.push(Need { program: "sfdisk", deb: "fdisk", rpm: "util-linux" });
+        }
         let mut parts = packages::for_programs(self.source.as_ref(), "storage", &needs, context)?;
         let (volume, known) = (filesystem.volume.clone(), filesystem.known.clone());
         let replacement = self.replacement.clone().filter(|device| !device.is_empty());

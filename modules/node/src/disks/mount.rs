@@ -76,7 +76,9 @@ impl StateModule<Nodes> for proto::VolumeMount {
                 continue;
             };
             // A reload can take the GPUs from running containers, so there is none without this need.
-            last.extend(seen.has_stale_unit.then(|| Change::Reload(Step::new("systemctl daemon-reload"))));
+            if seen.has_stale_unit {
+                last.push(Change::Reload(Step::new("systemctl daemon-reload")));
+            }
             call.source.clone_from(&seen.device);
             last.push(Change::Mount(mount::Change::Mount(call)));
         }

@@ -1,12 +1,14 @@
 //! A disk's partition table, and the place in it for an array's member. Places and sizes are in bytes.
 
+use std::num::NonZeroU64;
+
 use hostwright_core_modules::storage::device;
 use hostwright_host::failure::{Failure, Result, refuse};
 use hostwright_host::step::Step;
 use hostwright_host::text::assigned;
 use hostwright_host::{Context, program};
 use hostwright_proto as proto;
-use serde_json::Value;
+use serde::Deserialize;
 
 use super::MIB;
 use super::drive::Drive;
@@ -46,6 +48,33 @@ pub(crate) struct NewPartition {
     pub(super) entry: Entry,
 }
 
+/// What `sfdisk --json` prints. Places and sizes are in sectors.
+#[derive(Deserialize)]
+struct Listing {
+    partitiontable: ListedTable,
+}
+
+#[derive(Deserialize)]
+struct ListedTable {
+    label: String,
+    sectorsize: NonZeroU64,
+    #[serde(default)]
+    firstlba: u64,
+    #[serde(default)]
+    partitions: Vec<ListedPartition>,
+}
+
+#[derive(Deserialize)]
+struct ListedPartition {
+    node: String,
+    start: u64,
+    size: u64,
+    #[serde(default)]
+    r#type: String,
+    #[serde(default)]
+    name: String,
+}
+
 impl Table {
     pub(super) fn read(disk: &str, context: &Context) -> Result<Self> {
         if program::find("sfdisk", context).is_none() {
@@ -63,27 +92,19 @@ impl Table {
     }
 
     fn parse(printed: &str) -> Option<Self> {
-        let json: Value = serde_json::from_str(&printed[printed.find('{')?..]).ok()?;
-        let table = &json["partitiontable"];
-        let sector = table["sectorsize"].as_u64().filter(|sector| *sector > 0)?;
-        let bytes = |sectors: &Value| sectors.as_u64()?.checked_mul(sector);
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let entry = |entry: &Value| {
+        let Listing { partitiontable: table } = serde_json::from_str(&printed[printed.find('{')?..]).ok()?;
+        let sector = table.sectorsize.get();
+        let entry = |listed: ListedPartition| {
             Some(Entry {
-                number: entry["node"].as_str()?.rsplit(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?,
-                start: bytes(&entry["start"])?,
-                size: bytes(&entry["size"])?,
-                kind: text(&entry["type"]),
-                name: text(&entry["name"]),
+                number: listed.node.rsplit(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?,
+                start: listed.start.checked_mul(sector)?,
+                size: listed.size.checked_mul(sector)?,
+                kind: listed.r#type,
+                name: listed.name,
             })
         };
-        let entries = table["partitions"].as_array().into_iter().flatten().map(entry).collect::<Option<_>>()?;
-        Some(Self {
-            kind: text(&table["label"]),
-            sector,
-            first_usable: bytes(&table["firstlba"]).unwrap_or(0),
-            entries,
-        })
+        let entries = table.partitions.into_iter().map(entry).collect::<Option<_>>()?;
+        Some(Self { kind: table.label, sector, first_usable: table.firstlba.checked_mul(sector)?, entries })
     }
 
     /// The entry for the member of the array `name`: the one that a run made before it was cut off, or a new one.

@@ -60,7 +60,9 @@ impl Host {
     /// Puts a name in `wipe`, sometimes.
     fn names(&mut self, id: &str, count: u64) -> bool {
         let is_named = self.one_in(count);
-        self.wipe.extend(is_named.then(|| id.to_owned()));
+        if is_named {
+            self.wipe.push(id.to_owned());
+        }
         is_named
     }
 
@@ -95,7 +97,9 @@ impl Host {
         }
         truth.is_off_limits =
             drive.device.busy.is_some() || !drive.listed_at.is_empty() || drive.is_system || drive.unfit.is_some();
-        drive.listed_at.extend(self.one_in(10).then(|| POINT.into()));
+        if self.one_in(10) {
+            drive.listed_at.push(POINT.into());
+        }
         self.truths.insert(path.into(), truth);
         drive
     }

@@ -157,7 +157,7 @@ pub(super) fn list_names(names: &[String], context: &Context) -> Result<()> {
     let mut config = Config::default();
     config.add(CLUSTER, &stored);
     config.add(CLUSTER, &json!({ "apiServer": { "certSANs": names } }));
-    let yaml = api.convert(&config.get(CLUSTER).to_string(), "yaml")?;
+    let yaml = hostwright_yaml::to_text(config.get(CLUSTER))?;
     let patch = json!({ "metadata": { "resourceVersion": version }, "data": { CLUSTER: yaml } });
     api.patch("configmap/kubeadm-config", &patch)
 }

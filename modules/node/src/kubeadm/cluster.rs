@@ -3,6 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, Instant};
 
+use hostwright_core_modules::system::read_or_empty;
 use hostwright_host::failure::{Failure, Result, refuse};
 use hostwright_host::program::Program;
 use hostwright_host::{Context, wait};
@@ -73,14 +74,7 @@ impl<'a> Api<'a> {
         let Some(yaml) = map["data"]["ClusterConfiguration"].as_str() else {
             refuse!("the cluster has no kubeadm-config: `kubeadm init` did not finish, or kubeadm did not make it")
         };
-        let config = serde_json::from_str(&self.convert(yaml, "json")?);
-        Ok((map["metadata"]["resourceVersion"].clone(), config.map_err(|error| format!("kubeadm-config: {error}"))?))
-    }
-
-    /// A document as `json` or `yaml`. It saves the agent a YAML library.
-    pub(super) fn convert(&self, document: &str, format: &str) -> Result<String> {
-        let patch = self.kubectl()?.args(["patch", "--local", "--filename=-", "--type=merge", "--patch={}"]);
-        Ok(patch.args(["--output", format]).input(document).check()?.stdout)
+        Ok((map["metadata"]["resourceVersion"].clone(), parse(yaml, "kubeadm-config")?))
     }
 
     pub(super) fn state(&self, node_name: &str, with_etcd: bool) -> Result<State> {
@@ -108,11 +102,17 @@ impl<'a> Api<'a> {
     }
 }
 
-/// One of Kubernetes' documents in YAML. It needs no cluster.
-pub(super) fn parse(document: &str, context: &Context) -> Result<Value> {
-    let patch = "patch --kubeconfig=/dev/null --local --filename=- --type=merge --patch={} --output=json";
-    let json = Program::tool("kubectl", context)?.args(patch.split(' ')).input(document).check()?.stdout;
-    Ok(serde_json::from_str(&json).map_err(|error| format!("kubectl gave no JSON: {error}"))?)
+/// `origin` is where the YAML came from.
+pub(super) fn parse(document: &str, origin: &str) -> Result<Value> {
+    match hostwright_yaml::document(document) {
+        Ok(object) if object.is_object() => Ok(object),
+        Ok(_) => refuse!("{origin} holds no settings"),
+        Err(error) => refuse!("{origin}: {error}"),
+    }
+}
+
+pub(super) fn read(path: &str) -> Result<Value> {
+    parse(&read_or_empty(path)?, path)
 }
 
 /// A member that was set up by hand may have another name than its node.

@@ -7,13 +7,39 @@ use hostwright_host::Context;
 use hostwright_host::failure::{Result, refuse};
 use hostwright_proto as proto;
 use proto::kubeadm_reading_result::Member;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::cluster::flag;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
-fn ask(url: &str, body: Option<&Value>, context: &Context) -> Result<Value> {
+/// The gateway's answer to any of our requests. It leaves out what is empty.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Answer {
+    /// Why it refuses.
+    message: Option<String>,
+    members: Option<Vec<Listed>>,
+    health: String,
+    reason: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Listed {
+    #[serde(rename = "ID")]
+    id: String,
+    name: String,
+    #[serde(rename = "peerURLs")]
+    peer_urls: Vec<String>,
+    #[serde(rename = "clientURLs")]
+    client_urls: Vec<String>,
+    #[serde(rename = "isLearner")]
+    is_learner: bool,
+}
+
+fn ask(url: &str, body: Option<&Value>, context: &Context) -> Result<Answer> {
     let file = |name: &str| format!("/etc/kubernetes/pki/etcd/{name}");
     let options = proto::HttpOptions {
         client_cert: Some(file("healthcheck-client.crt")),
@@ -32,34 +58,32 @@ fn ask(url: &str, body: Option<&Value>, context: &Context) -> Result<Value> {
     };
     let said = request.send(url, context).and_then(|response| std::io::read_to_string(response.body));
     let said = said.map_err(|error| format!("{url} does not answer: {error}"))?;
-    let answer: Value = serde_json::from_str(&said).map_err(|_| format!("{url} answers {said:.200}"))?;
-    answer["message"].as_str().map_or(Ok(answer.clone()), |refusal| Err(format!("etcd says: {refusal}").into()))
+    match serde_json::from_str(&said) {
+        Ok(Answer { message: Some(refusal), .. }) => refuse!("etcd says: {refusal}"),
+        Ok(answer) => Ok(answer),
+        Err(_) => refuse!("{url} answers {said:.200}"),
+    }
 }
 
-fn call(verb: &str, body: &Value, context: &Context) -> Result<Value> {
+fn call(verb: &str, body: &Value, context: &Context) -> Result<Answer> {
     let urls = flag("etcd", "--advertise-client-urls=")?;
     ask(&format!("{}/v3/cluster/member/{verb}", urls.split(',').next().unwrap_or_default()), Some(body), context)
 }
 
 pub(super) fn members(with_health: bool, context: &Context) -> Result<Vec<Member>> {
-    let answer = call("list", &json!({}), context)?;
-    let Some(all) = answer["members"].as_array() else { refuse!("etcd lists no members") };
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let member = |one: &Value| Member {
-        id: text(&one["ID"]),
-        name: text(&one["name"]),
-        peer_urls: one["peerURLs"].as_array().into_iter().flatten().map(text).collect(),
-        is_learner: one["isLearner"] == true,
-        flaw: with_health.then(|| check(one, context).err()).flatten().map(|failure| failure.msg),
+    let Some(all) = call("list", &json!({}), context)?.members else { refuse!("etcd lists no members") };
+    let member = |listed: Listed| {
+        let flaw = if with_health { check(&listed, context).err().map(|failure| failure.msg) } else { None };
+        Member { id: listed.id, name: listed.name, peer_urls: listed.peer_urls, is_learner: listed.is_learner, flaw }
     };
-    Ok(all.iter().map(member).collect())
+    Ok(all.into_iter().map(member).collect())
 }
 
-fn check(member: &Value, context: &Context) -> Result<()> {
-    let Some(url) = member["clientURLs"][0].as_str() else { refuse!("it has never started") };
+fn check(member: &Listed, context: &Context) -> Result<()> {
+    let Some(url) = member.client_urls.first() else { refuse!("it has never started") };
     match ask(&format!("{url}/health"), None, context)? {
-        answer if answer["health"] == "true" => Ok(()),
-        answer => refuse!("it says {}", answer["reason"]),
+        answer if answer.health == "true" => Ok(()),
+        answer => refuse!("it says {:?}", answer.reason),
     }
 }
 

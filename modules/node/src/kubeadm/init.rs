@@ -171,7 +171,7 @@ fn differences(task: &proto::KubeadmInit, given: &Config, state: &State, context
         let map = Api::local(context)?.get(&format!("/api/v1/namespaces/kube-system/configmaps/{name}"))?;
         // A cluster may have no kube-proxy.
         if let Some(document) = map["data"][key].as_str() {
-            all.extend(lacking(given.get(kind), &cluster::parse(document, context)?, kind));
+            all.extend(lacking(given.get(kind), &cluster::parse(document, name)?, kind));
         }
     }
     // An upgrade moves the versions, and the endpoint is each host's own.
@@ -234,7 +234,7 @@ fn upkeep(
         due.map(|_| Change::Renew),
         renews.then_some(Change::Restart),
         (!names.is_empty()).then_some(Change::AddNames { names, node_name }),
-        (!unlisted.is_empty()).then_some(Change::ListNames(unlisted)),
+        (!unlisted.is_empty() && !task.names_are_listed).then_some(Change::ListNames(unlisted)),
     ];
     Ok(changes.into_iter().flatten().collect())
 }

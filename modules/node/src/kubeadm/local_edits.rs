@@ -7,7 +7,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use hostwright_core_modules::storage::device::entries;
-use hostwright_core_modules::system::read_or_empty;
 use hostwright_host::Context;
 use hostwright_host::failure::{Attempt, Result};
 use hostwright_host::files::scratch::Scratch;
@@ -41,8 +40,9 @@ pub(super) fn find(host: &Evidence, context: &Context) -> Result<Vec<String>> {
         let answer = Program::tool("kubectl", context)?.args(ask).check()?.stdout;
         serde_json::from_str(&answer).map_err(|error| format!("kubelet-config: {error}"))?
     };
-    let shared = cluster::parse(map["data"]["kubelet"].as_str().ok_or("the cluster has no kubelet-config")?, context)?;
-    let mut own = cluster::parse(&read_or_empty(KUBELET_CONFIG)?, context)?;
+    let shared =
+        cluster::parse(map["data"]["kubelet"].as_str().ok_or("the cluster has no kubelet-config")?, "kubelet-config")?;
+    let mut own = cluster::read(KUBELET_CONFIG)?;
     if let Some(own) = own.as_object_mut() {
         own.retain(|key, _| !OF_THE_HOST.contains(&key.as_str()));
     }
@@ -54,7 +54,7 @@ fn of_static_pods(host: &Evidence, context: &Context) -> Result<Vec<String>> {
     let api = Api::local(context)?;
     let (_, mut settings) = api.config()?;
     let kubeadm = Version::of_program("kubeadm", context)?;
-    let server = cluster::parse(&read_or_empty(evidence::manifest("kube-apiserver"))?, context)?;
+    let server = cluster::read(&evidence::manifest("kube-apiserver"))?;
     let tag = server.pointer("/spec/containers/0/image").and_then(|image| image.as_str()?.rsplit(':').next());
     let is_other_release = tag.and_then(Version::parse).map(|own| own.minor) != kubeadm.map(|own| own.minor);
     // A kubeadm refuses a later version than its own, which the cluster has once its first control plane has moved.
@@ -77,8 +77,8 @@ fn of_static_pods(host: &Evidence, context: &Context) -> Result<Vec<String>> {
     }
     let mut edits = Vec::new();
     for pod in host.static_pods.iter().filter(|pod| has_etcd || **pod != "etcd") {
-        let own = cluster::parse(&read_or_empty(evidence::manifest(pod))?, context)?;
-        edits.extend(compare(&own, &cluster::parse(&written(work.path(), pod)?, context)?, pod, is_other_release));
+        let own = cluster::read(&evidence::manifest(pod))?;
+        edits.extend(compare(&own, &cluster::parse(&written(work.path(), pod)?, pod)?, pod, is_other_release));
     }
     Ok(edits)
 }

@@ -138,7 +138,9 @@ impl Wanted {
             };
             if !is_present || !taints.iter().any(|own| is_same_kind(own) && own["value"] == wanted["value"]) {
                 taints.retain(|own| !is_same_kind(own));
-                taints.extend(is_present.then(|| wanted.clone()));
+                if *is_present {
+                    taints.push(wanted.clone());
+                }
             }
         }
         taints

@@ -63,7 +63,9 @@ impl StateModule<Nodes> for proto::SwapOff {
         if !seen.enabled.is_empty() {
             changes.push(Change::Disable(Step::new("systemctl disable --").args(&seen.enabled)));
         }
-        changes.extend(is_on.then(|| Change::TurnOff(Step::new("swapoff --all"))));
+        if is_on {
+            changes.push(Change::TurnOff(Step::new("swapoff --all")));
+        }
         Ok(changes)
     }
 

@@ -20,6 +20,9 @@ use crate::packages::{self, Family};
 impl Recipe<Nodes> for proto::KubernetesPackages {
     type Returns = proto::PartResult;
 
+    // The packages are the old baseline's until the next pin, so they are suspended and never refused for their owner.
+    const UNPINNED: Option<&'static str> = Some("an upgrade");
+
     fn parts(&self, _: &Context) -> Result<Vec<proto::Task>> {
         let (family, version) = (Family::of_host()?, Version::given(&self.version)?);
         let names = if self.with_kubelet { &PACKAGES[..] } else { &["kubeadm"] };

@@ -33,7 +33,9 @@ impl Recipe<Nodes> for proto::LonghornPrerequisites {
             refuse!("iscsid_unit must be iscsid.service or iscsid.socket, not '{}'", self.iscsid_unit());
         }
         let mut needs = vec![Need { program: "iscsiadm", deb: "open-iscsi", rpm: "iscsi-initiator-utils" }];
-        needs.extend(self.nfs().then_some(Need { program: "mount.nfs", deb: "nfs-common", rpm: "nfs-utils" }));
+        if self.nfs() {
+            needs.push(Need { program: "mount.nfs", deb: "nfs-common", rpm: "nfs-utils" });
+        }
         if self.encryption() {
             needs.push(Need { program: "cryptsetup", deb: "cryptsetup", rpm: "cryptsetup" });
             needs.push(Need { program: "dmsetup", deb: "dmsetup", rpm: "device-mapper" });

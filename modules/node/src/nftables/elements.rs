@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use hostwright_host::Context;
 use hostwright_host::failure::Result;
 use hostwright_host::step::Step;
+use serde::Deserialize;
 use serde_json::Value;
 
 /// A line for each element that these tables have now, and that neither expires nor comes from traffic.
@@ -13,23 +14,42 @@ pub(super) fn lasting(tables: &[String], context: &Context) -> Result<BTreeSet<S
     for table in tables {
         let listing = Step::new("nft --json --stateless list table").args(table.split(' ')).check(context)?;
         let listing = serde_json::from_str(&listing).map_err(|error| format!("cannot read nft's JSON: {error}"))?;
-        all.extend(of(table, &listing));
+        all.extend(of(table, listing));
     }
     Ok(all)
 }
 
-fn of(table: &str, listing: &Value) -> Vec<String> {
+#[derive(Deserialize)]
+struct Listing {
+    nftables: Vec<Object>,
+}
+
+#[derive(Deserialize)]
+struct Object {
+    #[serde(alias = "map")]
+    set: Option<Set>,
+}
+
+#[derive(Deserialize)]
+struct Set {
+    name: String,
+    /// A list, or one flag alone.
+    #[serde(default)]
+    flags: Value,
+    timeout: Option<Value>,
+    #[serde(default)]
+    elem: Vec<Value>,
+}
+
+fn of(table: &str, listing: Listing) -> Vec<String> {
     let mut lines = Vec::new();
-    for object in listing["nftables"].as_array().into_iter().flatten() {
-        let Some(set) = object.get("set").or(object.get("map")) else { continue };
-        // One flag alone is not in a list.
-        let flags = set["flags"].to_string();
-        if flags.contains("timeout") || flags.contains("dynamic") || set.get("timeout").is_some() {
+    for set in listing.nftables.into_iter().filter_map(|object| object.set) {
+        let flags = set.flags.to_string();
+        if flags.contains("timeout") || flags.contains("dynamic") || set.timeout.is_some() {
             continue;
         }
-        for element in set["elem"].as_array().into_iter().flatten() {
-            let value = element.pointer("/elem/val").unwrap_or(element);
-            lines.push(format!("{table} {} {value}", set["name"].as_str().unwrap_or_default()));
+        for element in &set.elem {
+            lines.push(format!("{table} {} {}", set.name, element.pointer("/elem/val").unwrap_or(element)));
         }
     }
     lines

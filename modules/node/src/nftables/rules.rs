@@ -157,7 +157,9 @@ impl StateModule<Nodes> for proto::NftablesRules {
         if let Some(load) = seen.load.as_ref().filter(|_| self.trial.is_some()) {
             let mut undo = vec![Step::new("nft --file").arg(OLD_RULES), Step::new("rm -f").arg(AS_LOADED)];
             undo.push(if seen.file.exists() { Step::new("cp").arg(OLD_FILE) } else { Step::new("rm -f") }.arg(&path));
-            undo.extend((!seen.was_enabled).then(|| Step::new("systemctl disable --no-reload").arg(UNIT)));
+            if !seen.was_enabled {
+                undo.push(Step::new("systemctl disable --no-reload").arg(UNIT));
+            }
             actions.insert(0, Action::BeginTrial { rules: load.undo.clone(), file: seen.file.text().into(), undo });
             actions.push(Action::AwaitVerdict);
         }

@@ -34,7 +34,9 @@ impl Recipe<Nodes> for proto::NvidiaRuntime {
 
         let default = self.default.map(|is_default| Kind::Text(if is_default { "nvidia" } else { "runc" }.into()));
         let mut keys = Vec::from_iter(default.map(|name| containerd::key("cri.containerd.default_runtime_name", name)));
-        keys.extend(cdi.then(|| containerd::key("cri.enable_cdi", Kind::Boolean(true))));
+        if cdi {
+            keys.push(containerd::key("cri.enable_cdi", Kind::Boolean(true)));
+        }
         let runtimes = [("nvidia".into(), toolkit::runtime_path(installs, context))].into();
         parts.extend(containerd::in_force(proto::ContainerdSettings { keys, runtimes, ..Default::default() }));
         Ok(parts)

@@ -93,7 +93,9 @@ fn installation(task: &proto::Rke2) -> Result<Vec<proto::Task>> {
         ..Default::default()
     };
     let (mut parts, store) = (vec![folder(CACHE), fetch(&tarball, CACHE)], format!("{DATA}/agent/images"));
-    parts.extend((!images.is_empty()).then(|| folder(&store)));
+    if !images.is_empty() {
+        parts.push(folder(&store));
+    }
     parts.extend(images.iter().filter_map(|path| Some(fetch(path.file_name()?.to_str()?, &store))));
     parts.push(unpack.into_task());
     Ok(parts)

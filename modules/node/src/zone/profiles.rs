@@ -46,7 +46,9 @@ impl Profile {
     /// Puts the profile's word in place of the files'.
     pub(super) fn overrule(&self, stored: &mut Zones) {
         stored.rules.retain(|rule| !self.is_about(rule));
-        stored.rules.extend((!self.zone.is_empty()).then(|| rule::new(&self.zone, rule::INTERFACE, &self.interface)));
+        if !self.zone.is_empty() {
+            stored.rules.push(rule::new(&self.zone, rule::INTERFACE, &self.interface));
+        }
     }
 
     pub(super) fn zone_in<'a>(&self, zones: &'a Zones) -> &'a str {

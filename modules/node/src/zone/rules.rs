@@ -111,7 +111,9 @@ impl StateModule<Nodes> for proto::ZoneRules {
             }
         }
         report.warnings.extend(agent_warning(self, seen, &stored));
-        report.warnings.extend(seen.has_ufw_on.then(|| BESIDE_UFW.into()));
+        if seen.has_ufw_on {
+            report.warnings.push(BESIDE_UFW.into());
+        }
         let mut actions = Vec::from_iter(steps.into_iter().map(Action::Run));
         if self.trial.is_some() && !actions.is_empty() {
             actions.insert(0, Action::BeginTrial(undo));

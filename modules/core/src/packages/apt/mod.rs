@@ -146,12 +146,16 @@ impl StateModule for proto::Apt {
                 _ => files.push(Rc::clone(deb)),
             }
         }
-        changes.extend((!files.is_empty()).then_some(Change::InstallFiles(files)));
+        if !files.is_empty() {
+            changes.push(Change::InstallFiles(files));
+        }
         if !matches!(self.state(), State::Absent | State::BuildDep) {
             let installed = seen.requests.iter().filter_map(|request| seen.database.installed(&request.name));
             let automatic: Vec<_> =
                 installed.filter(|record| record.automatic).map(|record| record.name.clone()).collect();
-            changes.extend((!automatic.is_empty()).then_some(Change::MarkManual(automatic)));
+            if !automatic.is_empty() {
+                changes.push(Change::MarkManual(automatic));
+            }
         }
         Ok(changes)
     }

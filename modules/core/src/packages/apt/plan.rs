@@ -94,8 +94,9 @@ pub(super) fn installs(
         let Some(Constraint::Like(shown) | Constraint::AtLeast(shown)) = &request.version else {
             let providers = Vec::from_iter(database.providers(name));
             if offer.candidate.is_some() || installed.is_some() {
-                words
-                    .extend((offer.candidate.is_some() && offer.candidate.as_ref() != installed).then(|| name.clone()));
+                if offer.candidate.is_some() && offer.candidate.as_ref() != installed {
+                    words.push(name.clone());
+                }
             } else if providers.is_empty() {
                 // It is virtual, and apt picks a provider.
                 words.push(name.clone());
@@ -107,7 +108,9 @@ pub(super) fn installs(
         let best = offer.candidate.iter().chain(&offer.versions).find(|version| request.accepts(version));
         let best =
             best.ok_or_else(|| Failure::missing(format!("no available installation candidate for {name}={shown}")))?;
-        words.extend((Some(best) != installed).then(|| format!("{name}={best}")));
+        if Some(best) != installed {
+            words.push(format!("{name}={best}"));
+        }
     }
     Ok(words)
 }

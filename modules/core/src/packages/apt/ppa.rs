@@ -5,6 +5,7 @@ use std::fs;
 use hostwright_host::Context;
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::text::assigned;
+use serde::Deserialize;
 
 use crate::net::download;
 use crate::packages::openpgp;
@@ -43,9 +44,8 @@ impl Ppa {
     /// Its signing key, armoured.
     pub(super) fn key(&self, verify: bool, context: &Context) -> Result<String> {
         let address = format!("https://api.launchpad.net/1.0/~{}/+archive/{}", self.owner, self.name);
-        let about: serde_json::Value =
-            serde_json::from_slice(&download::read(&address, verify, context)?).unwrap_or_default();
-        let Some(id) = about["signing_key_fingerprint"].as_str().and_then(openpgp::normal_id) else {
+        let about = serde_json::from_slice::<About>(&download::read(&address, verify, context)?);
+        let Some(id) = about.ok().and_then(|about| openpgp::normal_id(&about.signing_key_fingerprint)) else {
             refuse!("{address} names no signing key");
         };
         let address = format!("https://keyserver.ubuntu.com/pks/lookup?op=get&options=mr&search=0x{id}");
@@ -56,4 +56,10 @@ impl Ppa {
         }
         Ok(String::from_utf8_lossy(&key).into_owned())
     }
+}
+
+/// Launchpad's page on an archive.
+#[derive(Deserialize)]
+struct About {
+    signing_key_fingerprint: String,
 }

@@ -86,13 +86,19 @@ impl StateModule for proto::AptRepository {
             let shown = file.path.display().to_string();
             report.unmet.extend(sources::conflict(&seen.entries, &file.path, &text));
             changes.extend(seen.ppa.clone().filter(|_| !is_absent).map(Change::TrustPpa));
-            report.returns.sources_added.extend(file.text().is_empty().then(|| shown.clone()));
-            report.returns.sources_removed.extend(text.is_empty().then_some(shown));
+            if file.text().is_empty() {
+                report.returns.sources_added.push(shown.clone());
+            }
+            if text.is_empty() {
+                report.returns.sources_removed.push(shown);
+            }
             changes.extend(
                 if text.is_empty() { file.remove()? } else { file.write(&text)? }.into_iter().map(Change::File),
             );
         }
-        changes.extend((self.update_cache() && !changes.is_empty()).then_some(Change::Refresh));
+        if self.update_cache() && !changes.is_empty() {
+            changes.push(Change::Refresh);
+        }
         Ok(changes)
     }
 

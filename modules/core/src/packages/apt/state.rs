@@ -165,7 +165,9 @@ pub(super) fn undone(simulation: &str, names: &[String], now: &Database) -> Vec<
             }
             ["Remv" | "Purg", name, ..] if now.installed(name).is_some() => {
                 let comes_back = simulation.lines().any(|line| line.starts_with(&format!("Inst {name} ")));
-                undone.extend((!comes_back).then(|| format!("{name} is still installed")));
+                if !comes_back {
+                    undone.push(format!("{name} is still installed"));
+                }
             }
             _ => {}
         }
@@ -176,7 +178,9 @@ pub(super) fn undone(simulation: &str, names: &[String], now: &Database) -> Vec<
             (Some(own), Some(version)) => own.version == version,
             (own, _) => own.is_some() || now.providers(name).next().is_some(),
         };
-        undone.extend((!is_there).then(|| format!("{word} is not installed")));
+        if !is_there {
+            undone.push(format!("{word} is not installed"));
+        }
     }
     undone
 }

@@ -86,7 +86,9 @@ pub(super) fn plan(task: &proto::Dnf, requests: &[Request], installed: &[Package
                 } else {
                     matches.iter().map(|own| own.name.clone()).collect()
                 });
-                install.extend((is_open(spec) && !task.update_only()).then(|| spec.clone()));
+                if is_open(spec) && !task.update_only() {
+                    install.push(spec.clone());
+                }
             }
             _ if !matches.is_empty() && !is_open(spec) => {}
             _ => match installed.iter().find(is_later).filter(|_| !task.allow_downgrade()) {
@@ -97,7 +99,9 @@ pub(super) fn plan(task: &proto::Dnf, requests: &[Request], installed: &[Package
                 None if state == State::Latest && task.update_only() => {
                     let is_known =
                         file.as_ref().map_or_else(|| installed.iter().any(|own| own.name == bare_name(spec)), is_there);
-                    upgrade.extend(is_known.then(|| spec.clone()));
+                    if is_known {
+                        upgrade.push(spec.clone());
+                    }
                 }
                 None => install.push(spec.clone()),
             },

@@ -77,11 +77,15 @@ impl Proposal {
                     let kind = if verb == "Installing" { Kind::Create } else { Kind::Update };
                     proposal.rows.push(Row { kind, name: (*name).into(), version: (*version).into() });
                     proposal.incoming.push(format!("{name}-{version}.{arch}"));
-                    proposal.replaced.extend((verb != "Installing").then(|| format!("{name}.{arch}")));
-                    proposal.downgraded.extend((verb == "Downgrading").then(|| (*name).into()));
-                    proposal
-                        .wanted
-                        .extend((!heading.contains("dependencies")).then(|| ((*name).into(), (*version).into())));
+                    if verb != "Installing" {
+                        proposal.replaced.push(format!("{name}.{arch}"));
+                    }
+                    if verb == "Downgrading" {
+                        proposal.downgraded.push((*name).into());
+                    }
+                    if !heading.contains("dependencies") {
+                        proposal.wanted.push(((*name).into(), (*version).into()));
+                    }
                 }
                 ("Skipping", [name, ..]) => proposal.skipped.push((*name).into()),
                 ("Removing", [name, arch, version, ..]) => {

@@ -15,7 +15,7 @@ use hostwright_host::{Context, Environment, expand};
 use hostwright_proto as proto;
 use proto::Presence;
 
-use crate::driver::healing::{Healing, IfMissing, Target};
+use crate::driver::healing::{Healing, PathWish, Want};
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
 use crate::packages::logins;
@@ -90,10 +90,10 @@ impl Healable for proto::YumRepository {
         Some(edit(self, content.map(text::decode).as_deref()).map(|edited| edited.as_deref().map(text::encode)))
     }
 
-    fn edit_target(&self) -> Option<Target<'_>> {
+    fn path_wish(&self) -> Option<PathWish<'_>> {
         // The healer can take only one set of attributes from a task, and a login's matters most.
-        let (attributes, if_missing) = (closed(self).or(self.file_attributes.as_ref()), IfMissing::Create);
-        Some(Target { path: self.reposdir(), attributes, if_missing, follow: true, backup: false, validate: None })
+        let attributes = closed(self).or(self.file_attributes.as_ref());
+        Some(PathWish { want: Want::Edited, attributes, validate: None })
     }
 }
 

@@ -296,7 +296,9 @@ fn arguments(task: &proto::Pip) -> Result<Vec<String>> {
     let mut all: Vec<String> = verb.iter().map(|word| (*word).into()).collect();
     all.extend(words::split(task.extra_args())?.into_iter().filter(|word| word != "-e" || !task.editable()));
     for name in names(task)? {
-        all.extend((task.editable() && task.state() != State::Absent).then(|| "-e".into()));
+        if task.editable() && task.state() != State::Absent {
+            all.push("-e".into());
+        }
         all.push(name);
     }
     all.extend(task.requirements.iter().flat_map(|file| ["-r".into(), file.clone()]));
@@ -324,7 +326,9 @@ fn maker(task: &proto::Pip, environment: PathBuf, context: &Context) -> Result<V
     let mut command = words::split(task.virtualenv_command())?;
     let is_venv = command.iter().any(|word| word == "venv" || word.ends_with("pyvenv"));
     command.iter_mut().take(1).for_each(|name| *name = located(name, context));
-    command.extend(task.virtualenv_site_packages().then(|| "--system-site-packages".into()));
+    if task.virtualenv_site_packages() {
+        command.push("--system-site-packages".into());
+    }
     match &task.virtualenv_python {
         Some(_) if is_venv => refuse!("venv takes no virtualenv_python: name that Python in virtualenv_command"),
         python => command.extend(python.iter().map(|python| format!("-p{python}"))),

@@ -92,9 +92,13 @@ impl Live {
         }
         all.extend(listed.iter().filter(|option| !["bind", "rbind"].contains(option)));
         for correction in self.corrections(&listed) {
-            all.extend((!all.contains(&correction)).then_some(correction));
+            if !all.contains(&correction) {
+                all.push(correction);
+            }
             // The kernel keeps its way with access times unless it is given another.
-            all.extend((correction == "atime" && !listed.contains(&"strictatime")).then_some("relatime"));
+            if correction == "atime" && !listed.contains(&"strictatime") {
+                all.push("relatime");
+            }
         }
         all.join(",")
     }

@@ -210,6 +210,10 @@ impl Healable for proto::Systemd {
         ];
         parts.into_iter().filter(|part| *part != bare).collect()
     }
+
+    fn unit_wish(&self) -> Option<&Self> {
+        Some(self)
+    }
 }
 
 impl StateModule for proto::Service {
@@ -264,6 +268,10 @@ impl Healable for proto::Service {
 
     fn parts(&self) -> Vec<Self> {
         unit(self).parts().into_iter().map(|part| Self { systemd: Some(part), ..self.clone() }).collect()
+    }
+
+    fn unit_wish(&self) -> Option<&proto::Systemd> {
+        self.systemd.as_ref()
     }
 }
 

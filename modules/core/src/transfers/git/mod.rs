@@ -161,11 +161,15 @@ impl StateModule for proto::Git {
                     .is_modified
                     .then(|| format!("Local modifications exist in the destination: {}", self.dest()));
                 returns.remote_url_changed = Some(checkout.url_differs);
-                changes.extend(checkout.is_modified.then_some(Change::Discard));
-                changes.extend(checkout.url_differs.then_some(Change::SetUrl { is_new: checkout.url.is_none() }));
-                changes.extend(
-                    (switches || self.bare() || self.verify_commit()).then_some(Change::Update { version, moves }),
-                );
+                if checkout.is_modified {
+                    changes.push(Change::Discard);
+                }
+                if checkout.url_differs {
+                    changes.push(Change::SetUrl { is_new: checkout.url.is_none() });
+                }
+                if switches || self.bare() || self.verify_commit() {
+                    changes.push(Change::Update { version, moves });
+                }
             }
         }
         if self.recursive() && !self.bare() && seen.version.is_some() {

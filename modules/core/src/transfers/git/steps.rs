@@ -31,12 +31,16 @@ impl Git<'_> {
         };
         // A commit need not be within any depth of a branch.
         options.extend(self.depth().filter(|_| named.is_some() || task.refspec.is_some()));
-        options.extend(task.single_branch().then(|| "--single-branch".into()));
+        if task.single_branch() {
+            options.push("--single-branch".into());
+        }
         let is_narrow = self.depth().is_some() || task.single_branch();
         options.extend(named.filter(|_| is_narrow).map(|name| format!("--branch={name}")));
         options.extend(task.reference.iter().map(|path| format!("--reference={path}")));
         options.extend(self.path(&task.separate_git_dir).map(|path| format!("--separate-git-dir={}", path.display())));
-        options.extend(task.verify_commit().then(|| "--no-checkout".into()));
+        if task.verify_commit() {
+            options.push("--no-checkout".into());
+        }
         let is_new = !self.dest.exists();
         self.outside()?.args(["clone", "--quiet"]).args(options).args(["--", &self.repo]).arg(&self.dest).check()?;
         let fetched = if task.refspec.is_some() || named.is_none() { self.fetch(version) } else { Ok(()) };

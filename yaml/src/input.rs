@@ -5,7 +5,7 @@ use libyaml_safer::{Mark, Parser};
 pub struct Input {
     text: String,
     /// The original text lacked the final newline.
-    pub(super) has_added_newline: bool,
+    pub has_added_newline: bool,
 }
 
 /// A tag that a comma ends, as in `[all, !web, db]`.
@@ -66,7 +66,7 @@ fn tag_before_comma(text: &str) -> Option<Mark> {
 
 #[cfg(test)]
 mod tests {
-    use crate::yaml::load;
+    use crate::documents as load;
 
     #[test]
     fn a_tag_before_a_comma_is_an_error_and_text_like_it_is_not() {
@@ -74,7 +74,7 @@ mod tests {
             assert!(load(text).unwrap_err().to_string().contains(super::TagBeforeComma::PROBLEM), "{text}");
         }
         let text = "['a!', \"!b,\", c!,!!str d, !<tag:yaml.org,2002:str> 1] # !e,";
-        assert_eq!(load(text).unwrap().repr(), "['a!', '!b,', 'c!', 'd', '1']");
+        assert_eq!(load(text).unwrap(), [serde_json::json!(["a!", "!b,", "c!", "d", "1"])]);
     }
 
     #[test]
