@@ -114,7 +114,8 @@ fn a_host_port_outlives_a_firewall_change(cluster: &Cluster) {
 
 fn every_control_plane_gets_a_new_name(cluster: &Cluster) {
     let names = "{more_names: [api.example.org, 192.0.2.7]}";
-    assert_changes(&cluster.site(&["-e", names, "--limit", "h2"]), &["h2"], true);
+    let site = |flags: &[&str]| cluster.site(&[&["-e", names, "--limit", "h2"], flags].concat());
+    assert_changes(&cluster.lab.run_as_foreseen(site), &["h2"], true);
     for (host, name) in CONTROL_PLANES
         .iter()
         .flat_map(|host| ["api.example.org", "192.0.2.7", "kubernetes", host].map(|name| (host, name)))
@@ -129,12 +130,12 @@ fn a_workers_states_are_told_apart(cluster: &Cluster) {
     let lab = &cluster.lab;
     let settings = "labels: {gpu: nvidia}, taints: ['gpu=yes:PreferNoSchedule']";
     cluster.join("h4", settings, &["--check", "--diff"]).expect(0, &["+ labels: gpu=nvidia", "changed=1"]);
-    cluster.join("h4", settings, &[]).expect(0, &["\"found\": \"joined\"", "changed=1"]);
+    lab.run_as_foreseen(|flags| cluster.join("h4", settings, flags)).expect(0, &["\"found\": \"joined\"", "changed=1"]);
     cluster.join("h4", settings, &[]).expect(0, &["changed=0"]);
     assert_eq!(cluster.kubectl("get node h4 -o jsonpath={.metadata.labels.gpu}/{.spec.taints[0].value}"), "nvidia/yes");
 
     cluster.kubectl("delete node h4");
-    cluster.join("h4", "", &[]).expect(0, &["\"found\": \"deleted\"", "changed=1"]);
+    lab.run_as_foreseen(|flags| cluster.join("h4", "", flags)).expect(0, &["\"found\": \"deleted\"", "changed=1"]);
 
     lab.put_text("h4", &lab.on("h1", "cat /etc/kubernetes/pki/front-proxy-ca.crt"), "/etc/kubernetes/pki/ca.crt");
     cluster.join("h4", "", &[]).expect(2, &["\"found\": \"other_cluster\"", "kubeadm reset"]);

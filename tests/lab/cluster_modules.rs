@@ -109,6 +109,23 @@ fn the_results_are_ansibles_with_helm_3_and_4() {
 
 #[test]
 #[ignore = "builds a cluster"]
+fn the_cluster_modules_converge() {
+    let cluster = Cluster::up();
+    cluster.use_helm(3);
+    cluster
+        .run(&format!("copy: {{src: {}, dest: /root}}", tests_path("lab/plays/api/files/plugin")), &[])
+        .expect(0, &[]);
+    cluster.on("for name in changed deleted patched; do kubectl create configmap $name --from-literal a=1; done
+        kubectl create deployment web --image lab.invalid/busybox:1 --replicas 0
+        mkdir /run/charts; cd /run/charts; helm package /root/web; helm repo index .
+        systemd-run python3 -m http.server -d /run/charts -b 127.0.0.1 8000");
+    cluster.lab.wait_until("h1", "curl -s http://127.0.0.1:8000");
+    // The cluster itself writes to the first two all the time. Helm renews its cache in a preview too.
+    cluster.lab.assert_converges("api", &["/var/lib", "/var/log", "/root/.kube/cache"]);
+}
+
+#[test]
+#[ignore = "builds a cluster"]
 fn objects_are_previewed_waited_for_and_have_one_owner() {
     let cluster = Cluster::up();
     previews_show_the_difference_and_no_secret(&cluster);

@@ -35,10 +35,14 @@ impl Fleet {
             Vec::from_iter(finished.output.lines().filter(|line| line.starts_with(['+', '-'])).map(String::from))
         };
         let before = self.lab.on("h1", &state);
-        let preview = self.run(arguments, &[flags, &["--check"]].concat()).expect(0, shown);
+        let preview =
+            self.run(arguments, &[flags, &["--check", "--report", "effects=foreseen"]].concat()).expect(0, shown);
         assert_eq!(self.lab.on("h1", &state), before);
-        let run = self.run(arguments, flags).expect(0, &["changed=1", "\"revision\": \"main@sha1:"]);
+        let run = self
+            .run(arguments, &[flags, &["--report", "effects=made"]].concat())
+            .expect(0, &["changed=1", "\"revision\": \"main@sha1:"]);
         assert_eq!(diff(&run), diff(&preview));
+        assert_eq!(self.lab.read("foreseen"), self.lab.read("made"));
         let calls = self.calls();
         self.run(arguments, &[]).assert_recap(&["h1"], "ok=1");
         assert_eq!(self.calls(), calls);

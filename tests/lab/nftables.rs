@@ -36,9 +36,8 @@ fn a_ruleset_replaces_only_its_own_tables_and_one_that_drops_ssh_is_undone() {
 
     lab.check(&play(&letting_in("first", "80")), &[("h1", "after=5", Failed("so the host undid the change"))]);
     assert_eq!((tables(), lab.on("h1", "systemctl is-enabled nftables || true")), ("others".into(), "disabled".into()));
-    for recap in ["ok=1 changed=1", "ok=1"] {
-        run(&first, &[]).assert_recap(&["h1"], recap);
-    }
+    lab.run_as_foreseen(|flags| run(&first, flags)).assert_recap(&["h1"], "ok=1 changed=1");
+    run(&first, &[]).assert_recap(&["h1"], "ok=1");
     let state = || lab.on("h1", "nft --stateless --terse list table inet first; cat /etc/nftables.conf");
     let before = state();
     lab.check(&play(&letting_in("second", "80")), &[("h1", "after=5", Failed("so the host undid the change"))]);

@@ -33,6 +33,16 @@ fn a_repository_that_apt_lists_already_is_adopted_or_refused() {
     lab.play(&play, [("h1", ""), ("h2", ""), ("h4", "")]).finish().assert_recap(&["h1", "h2", "h4"], "ok=1");
 }
 
+#[test]
+fn the_node_modules_converge() {
+    let lab = Lab::for_play("node");
+    lab.script("mirror.sh", &["nvidia"]);
+    lab.on("h1", "cd /share/mirror/nvidia; install nvidia-smi /usr/bin/; dpkg -i stable/deb/*/*.deb");
+    let disk = lab.hosts(&["disk", "h1", "400M"]);
+    lab.on("h1", &format!("ln -s {disk} /dev/data; systemctl enable --now firewalld containerd"));
+    lab.assert_converges("node", &["/var/log"]);
+}
+
 mod vm {
     use super::*;
 
@@ -56,7 +66,8 @@ mod vm {
         assert!(before.starts_with("2\n"), "{before}");
         lab.play(play, [("h1", "")]).args(&["--check"]).finish().assert_recap(&["h1"], "ok=1 changed=1");
         assert_eq!(lab.on("h1", state), before);
-        lab.play(play, [("h1", "")]).finish().assert_recap(&["h1"], "ok=1 changed=1");
+        lab.run_as_foreseen(|flags| lab.play(play, [("h1", "")]).args(flags).finish())
+            .assert_recap(&["h1"], "ok=1 changed=1");
         assert_eq!(lab.on("h1", state), "0\n2\n1");
 
         lab.hosts(&["reboot", "h1"]);

@@ -196,7 +196,7 @@ mod vm {
         );
         let task = "hostwright.node.raid: {devices: [/dev/vdb, /dev/vdc], name: md1, mountpoint: /models}";
         let run = || lab.play(&play_of(&format!("{{{task}}}")), [("h1", "")]);
-        run().start().finish_slowly().assert_recap(&["h1"], "ok=1 changed=1");
+        lab.run_as_foreseen(|flags| run().args(flags).start().finish_slowly()).assert_recap(&["h1"], "ok=1 changed=1");
         lab.on(
             "h1",
             r#"echo kept >/models/data
@@ -210,6 +210,14 @@ mod vm {
         // The initramfs assembled it, before the root filesystem was there.
         assert!(lab.on("h1", "dmesg | grep -m 1 -e 'md1: active' -e '(vda): mounted'").contains("md1"));
         run().finish().assert_recap(&["h1"], "ok=1");
+    }
+
+    #[test]
+    #[ignore = "boots the VM"]
+    fn longhorns_preview_has_the_effects_of_its_run() {
+        let lab = Lab::of_kinds(&["vm"]);
+        let play = play_of("hostwright.node.longhorn_prerequisites: {}");
+        lab.run_as_foreseen(|flags| lab.play(&play, [("h1", "")]).args(flags).start().finish_slowly());
     }
 
     #[test]

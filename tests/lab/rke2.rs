@@ -100,7 +100,8 @@ fn the_example_builds_heals_and_mends_a_cluster() {
     run(&lab, &["--limit", "h2", "-e", "balancer_outside=192.0.2.10"]).expect(2, &["RKE2 is not up on h3"]);
     assert_eq!(processes(&lab)[..2], before[..2]);
     lab.on("h3", "systemctl start rke2-server");
-    run(&lab, &["-e", "balancer_outside=192.0.2.10", "--pin", "rke2"]).expect(0, &["\"restarted\": true"]);
+    let moved = |flags: &[&str]| run(&lab, &[&["-e", "balancer_outside=192.0.2.10", "--pin", "rke2"], flags].concat());
+    lab.run_as_foreseen(moved).expect(0, &["\"restarted\": true"]);
     assert!(processes(&lab).iter().zip(&before).all(|(now, then)| now != then));
 
     the_first_server_is_replaced(&lab, &cluster);

@@ -30,6 +30,15 @@ impl Lab {
         kept.flat_map(|line| [line, "\n"]).collect()
     }
 
+    /// Gives `run` the flags for a preview, and then those for a run. Both must have the same effects.
+    #[track_caller]
+    pub(crate) fn run_as_foreseen(&self, run: impl Fn(&[&str]) -> Finished) -> Finished {
+        run(&["--check", "--report", "effects=foreseen"]).expect(0, &[]);
+        let finished = run(&["--report", "effects=made"]).expect(0, &[]);
+        effects::assert_foreseen(&self.read("foreseen"), &self.read("made"));
+        finished
+    }
+
     /// Runs `plays/NAME/converge.yml` on `h1` three times. Check mode must foretell each task of the first run with
     /// its effects, and touch nothing outside `spared`. Those must cover every file that changes, but for the paths in
     /// the folder's `by-programs`. In the first run every task must change something, unless its name begins

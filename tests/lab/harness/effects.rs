@@ -6,15 +6,19 @@ use std::path::Path;
 use serde_json::Value;
 
 fn parse(report: &str) -> Vec<Value> {
-    report.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    let mut lines: Vec<Value> = report.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    // Hosts end a task in any order.
+    lines.sort_by_key(|line| line["host"].to_string());
+    lines
 }
 
 /// A task whose preview waits on an earlier change says `unknown`, and is not compared.
 #[track_caller]
 pub(super) fn assert_foreseen(preview: &str, run: &str) {
     let (preview, run) = (parse(preview), parse(run));
-    assert!(!run.is_empty());
+
     let is_known = |line: &Value| line["effects"].as_array().unwrap().iter().all(|one| one["kind"] != "unknown");
+    assert!(preview.iter().any(is_known), "the preview foresees nothing: {preview:?}");
     let differing = preview.iter().zip(&run).filter(|(foreseen, made)| is_known(foreseen) && foreseen != made);
     let shown = Vec::from_iter(differing.map(|(foreseen, made)| format!("foreseen: {foreseen}\n    made: {made}")));
     assert!(
