@@ -204,6 +204,25 @@ fn finds_nothing_in_what_only_looks_wrong() {
 }
 
 #[test]
+fn brackets_and_question_marks_in_a_files_name_are_no_wildcards() {
+    let project = Project::new(&[
+        (
+            "play.yml",
+            "- hosts: all
+  vars_files: ['site[1].yml', 'what?.yml']
+  tasks:
+  - include_tasks: 'os[all]/{{ ansible_distribution }}.yml'
+  - debug: {msg: '{{ first }} {{ second }} {{ third }}'}",
+        ),
+        ("site[1].yml", "first: 1"),
+        ("what?.yml", "second: 2"),
+        ("os[all]/Debian.yml", "- set_fact: {third: 3}"),
+        ("whats.yml", "not: [yaml"),
+    ]);
+    assert_eq!(project.run("check play.yml").expect(0, &[]).text, "0 errors, 0 warnings\n");
+}
+
+#[test]
 fn a_task_that_may_never_run_gets_warnings_until_it_is_sure_to() {
     let tasks = "- community.general.pkgin: {name: a}
 - {user: {name: a, login_class: b}, notify: nobody}

@@ -39,8 +39,10 @@ pub(crate) async fn pause(context: &Context<'_>, bound: &Bound) -> Performed {
     let mut typed = String::new();
     if let Some(seconds) = pause.seconds.or(pause.minutes.map(|minutes| minutes.trunc() * 60.0)) {
         let seconds = seconds.clamp(1.0, f64::from(u32::MAX)) as u64;
-        let prompt =
-            pause.prompt.iter().filter(|_| !context.no_log()).map(|prompt| format!("\n{prompt}")).collect::<String>();
+        let prompt = match &pause.prompt {
+            Some(prompt) if !context.no_log() => format!("\n{prompt}"),
+            _ => String::new(),
+        };
         context.notice(&format!("Pausing for {seconds} seconds{prompt}"));
         tokio::time::sleep(Duration::from_secs(seconds)).await;
     } else if terminal::is_interactive() {

@@ -78,10 +78,14 @@ fn ssh(sync: &proto::Synchronize, login: &Login, is_here: bool) -> Vec<String> {
         words.extend([word].into_iter().chain(option).filter(|_| is_kept).cloned());
     }
     // rsync starts in the playbook's folder, and the connection's files are named from ours.
-    for index in (1..words.len()).filter(|_| is_here) {
-        if ["-F", "-i"].contains(&words[index - 1].as_str()) && !words[index].starts_with('~') && words[index] != "none"
-        {
-            words[index] = hostwright_common::paths::absolute(words[index].as_ref()).display().to_string();
+    if is_here {
+        for index in 1..words.len() {
+            if ["-F", "-i"].contains(&words[index - 1].as_str())
+                && !words[index].starts_with('~')
+                && words[index] != "none"
+            {
+                words[index] = hostwright_common::paths::absolute(words[index].as_ref()).display().to_string();
+            }
         }
     }
     words

@@ -71,19 +71,21 @@ impl Batch<'_> {
     /// Returns the hosts that will remember.
     pub(crate) async fn record_debts(&mut self) -> HashSet<Name> {
         let (shared, mut remembered, mut wanted) = (&self.run.shared, HashSet::new(), Vec::new());
-        for (host, cursor) in self.cursors.iter().filter(|_| !shared.options.check) {
-            let mut state = shared.enrolled.state();
-            let Some(account) = state.accounts.get_mut(host) else { continue };
-            let settled = std::mem::take(&mut account.recorded);
-            if self.run.unreachable.contains(host) {
-                remembered.insert(host.clone());
-                continue;
-            }
-            let debts = cursor.debts(&self.handlers, self.ending.is_some() || self.ended.contains(host));
-            let names = debts.into_iter().filter_map(|index| self.handlers.notification_for(index));
-            let owed = Vec::from_iter(names.map(|name| self.stage.notified(name, &shared.screen)));
-            if !owed.is_empty() || !settled.is_empty() {
-                wanted.push((host.clone(), account.target.clone(), Notifications { owed, settled }));
+        if !shared.options.check {
+            for (host, cursor) in &self.cursors {
+                let mut state = shared.enrolled.state();
+                let Some(account) = state.accounts.get_mut(host) else { continue };
+                let settled = std::mem::take(&mut account.recorded);
+                if self.run.unreachable.contains(host) {
+                    remembered.insert(host.clone());
+                    continue;
+                }
+                let debts = cursor.debts(&self.handlers, self.ending.is_some() || self.ended.contains(host));
+                let names = debts.into_iter().filter_map(|index| self.handlers.notification_for(index));
+                let owed = Vec::from_iter(names.map(|name| self.stage.notified(name, &shared.screen)));
+                if !owed.is_empty() || !settled.is_empty() {
+                    wanted.push((host.clone(), account.target.clone(), Notifications { owed, settled }));
+                }
             }
         }
         remembered.extend(amend_all(shared, wanted).await);

@@ -48,8 +48,12 @@ impl Forgone {
 }
 
 pub(crate) fn variables_of(context: &Context, task: &Task) -> Vec<String> {
-    let keys = task.arguments.named.keys().filter(|_| task.spec().defines() == Defines::Arguments);
-    keys.filter_map(|key| Some(context.render(key).ok()?.to_string())).chain(task.register.clone()).collect()
+    let mut names = Vec::new();
+    if task.spec().defines() == Defines::Arguments {
+        names.extend(task.arguments.named.keys().filter_map(|key| Some(context.render(key).ok()?.to_string())));
+    }
+    names.extend(task.register.clone());
+    names
 }
 
 fn subject_of(context: &Context, task: &Task) -> Option<String> {

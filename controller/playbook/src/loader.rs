@@ -93,8 +93,11 @@ impl<'a> Loader<'a> {
         let mut context = task.context.parent.clone().unwrap_or_default().child();
         let mut vars = task.context.vars.as_deref().cloned().unwrap_or_default();
         // The parameters of a role outrank the variables that it gives to a role that it includes.
-        let outer_role = task.context.role.iter().filter(|_| task.flow() == Flow::IncludeRole);
-        outer_role.flat_map(|role| &role.parameters).for_each(|parameters| vars.extend(Map::clone(parameters)));
+        if task.flow() == Flow::IncludeRole {
+            for parameters in task.context.role.iter().flat_map(|role| &role.parameters) {
+                vars.extend(Map::clone(parameters));
+            }
+        }
         vars.extend(inclusion.loop_vars.clone());
         (context.vars, context.vars_are_parameters) = (Some(Arc::new(vars)), true);
         context.including_folder = Some(paths::folder_of(task.pos.path()));

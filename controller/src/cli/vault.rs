@@ -205,9 +205,11 @@ impl Ring {
     /// A file's content, and the password that opened it.
     fn open(&self, file: &Path, sealed: &[u8]) -> Result<(Vec<u8>, &VaultPassword)> {
         let mut outcome = Err(Error::new("it is not encrypted"));
-        for key in self.passwords.iter().filter(|_| vault::is_encrypted(sealed)) {
-            let password = Passwords::one(&key.label, key.password.clone());
-            outcome = outcome.or_else(|_| Ok((password.decrypt(sealed)?, key)));
+        if vault::is_encrypted(sealed) {
+            for key in &self.passwords {
+                let password = Passwords::one(&key.label, key.password.clone());
+                outcome = outcome.or_else(|_| Ok((password.decrypt(sealed)?, key)));
+            }
         }
         outcome.map_err(|error: Error| error.context(file.display()))
     }

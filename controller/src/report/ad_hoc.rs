@@ -65,8 +65,10 @@ impl Reporter for AdHoc {
             Event::Working { host, .. } => self.screen.set_working(host, true),
             Event::Finished { heading, host, result } => {
                 self.screen.set_working(host, false);
-                for warning in result.warnings.iter().filter(|_| !result.no_log) {
-                    self.screen.warn(&Error::new(warning.as_str()));
+                if !result.no_log {
+                    for warning in &result.warnings {
+                        self.screen.warn(&Error::new(warning.as_str()));
+                    }
                 }
                 let is_command = heading.task.module().is_some_and(|module| module.takes_command_line());
                 let mut parts = self.live.finish(host);

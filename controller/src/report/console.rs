@@ -75,8 +75,10 @@ impl Console {
     }
 
     fn result(&self, heading: &Heading, host: &Name, label: Option<&Value>, result: &TaskResult) {
-        for warning in result.warnings.iter().filter(|_| !result.no_log) {
-            self.screen.warn(&Error::new(warning.as_str()));
+        if !result.no_log {
+            for warning in &result.warnings {
+                self.screen.warn(&Error::new(warning.as_str()));
+            }
         }
         let who = result
             .delegate
@@ -97,9 +99,11 @@ impl Console {
                     (false, true) => (Tone::Changed, "changed"),
                     (false, false) => (Tone::Ok, "ok"),
                 };
-                for one in result.diffs.iter().filter(|_| result.changed) {
-                    let lines = diff::render(one, self.diff_context, self.screen.masker());
-                    parts.extend(lines.into_iter().map(|(tone, line)| Paragraph::masked(tone, line)));
+                if result.changed {
+                    for one in &result.diffs {
+                        let lines = diff::render(one, self.diff_context, self.screen.masker());
+                        parts.extend(lines.into_iter().map(|(tone, line)| Paragraph::masked(tone, line)));
+                    }
                 }
                 let mut pieces = vec![format!("{word}: [{who}]")];
                 pieces.extend(item);

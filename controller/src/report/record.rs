@@ -274,9 +274,10 @@ impl Outcome {
         // As in the recap, a failure counts as a change only where it is ignored.
         outcome.change = Change::of(result).filter(|_| matches!(outcome.status, Status::Changed | Status::Ignored));
         if !result.no_log {
-            let lines =
-                result.diffs.iter().filter(|_| result.changed).flat_map(|one| diff::render(one, DIFF_CONTEXT, masker));
-            outcome.diff = lines.map(|(_, line)| line + "\n").collect::<String>().trim_end_matches('\n').to_owned();
+            if result.changed {
+                let lines = result.diffs.iter().flat_map(|one| diff::render(one, DIFF_CONTEXT, masker));
+                outcome.diff = lines.map(|(_, line)| line + "\n").collect::<String>().trim_end_matches('\n').to_owned();
+            }
             outcome.warnings.clone_from(&result.warnings);
             outcome.effects = result.effects.iter().map(Effect::from).collect();
         }

@@ -12,12 +12,12 @@ use hostwright_host::effect::{Effect, shown_together, summary};
 use hostwright_host::failure::{Failure, Result, refuse};
 use hostwright_host::wait::seconds;
 use hostwright_host::{Context, Environment};
+use hostwright_kubeapi::{self as kubeapi, Node, Object, Pod};
 use hostwright_proto as proto;
 use hostwright_proto::k8s_drain::{Options, State};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::api::{self, Api, Pace, Rejection};
-use super::json::{entries, items, text};
 use crate::Clusters;
 
 /// How long a disruption budget may hold an eviction up, when the task gives no time.
@@ -26,32 +26,29 @@ const BUDGET_PATIENCE: Duration = Duration::from_secs(120);
 pub(crate) struct Observed {
     api: Rc<Api>,
     is_cordoned: bool,
-    pods: Vec<Value>,
+    pods: Vec<Pod>,
 }
 
 pub(crate) enum Change {
     Cordon(Rc<Api>, bool),
     /// With whether this task has cordoned the node.
-    Evict(Rc<Api>, Vec<Value>, bool),
+    Evict(Rc<Api>, Vec<Pod>, bool),
 }
 
-fn name_of(pod: &Value) -> String {
-    format!("{}/{}", text(&pod["metadata"]["namespace"]), text(&pod["metadata"]["name"]))
+fn name_of(pod: &Pod) -> String {
+    pod.metadata.full_name()
 }
 
-fn path_of(pod: &Value) -> String {
-    format!("/api/v1/namespaces/{}", name_of(pod).replacen('/', "/pods/", 1))
+fn path_of(pod: &Pod) -> String {
+    format!("/api/v1/namespaces/{}/pods/{}", pod.metadata.namespace, pod.metadata.name)
 }
 
 /// The pods that must go. It refuses if one would be lost, or lose data, without its option.
-fn leaving(pods: &[Value], options: &Options, expects_daemons: bool, warnings: &mut Vec<String>) -> Result<Vec<Value>> {
+fn leaving(pods: &[Pod], options: &Options, expects_daemons: bool, warnings: &mut Vec<String>) -> Result<Vec<Pod>> {
     let (mut leaving, mut refusals) = (Vec::new(), Vec::new());
-    for pod in pods.iter().filter(|pod| pod["metadata"]["annotations"]["kubernetes.io/config.mirror"].is_null()) {
-        let controller = items(&pod["metadata"]["ownerReferences"]).iter().find(|owner| owner["controller"] == true);
-        let is_over = ["Succeeded", "Failed"].contains(&text(&pod["status"]["phase"]));
-        let is_daemon = !is_over && controller.is_some_and(|owner| owner["kind"] == "DaemonSet");
-        let has_data =
-            items(&pod["spec"]["volumes"]).iter().any(|volume| entries(volume).any(|(key, _)| key == "emptyDir"));
+    for pod in pods.iter().filter(|pod| !pod.is_mirror()) {
+        let controller = pod.metadata.controller();
+        let is_daemon = !pod.has_ended() && controller.is_some_and(|owner| owner.kind == "DaemonSet");
         for (applies, is_allowed, why, option) in [
             (
                 is_daemon && !expects_daemons,
@@ -60,7 +57,7 @@ fn leaving(pods: &[Value], options: &Options, expects_daemons: bool, warnings: &
                 "ignore_daemonsets",
             ),
             (
-                !is_daemon && has_data,
+                !is_daemon && pod.has_empty_dir(),
                 options.delete_emptydir_data(),
                 "loses the data in its emptyDir",
                 "delete_emptydir_data",
@@ -68,7 +65,7 @@ fn leaving(pods: &[Value], options: &Options, expects_daemons: bool, warnings: &
             (controller.is_none(), options.force(), "has no controller to make it again", "force"),
         ] {
             match is_allowed {
-                _ if is_over || !applies => {}
+                _ if pod.has_ended() || !applies => {}
                 true => warnings.push(format!("the pod {} {why}", name_of(pod))),
                 false => refusals.push(format!("{} {why} (allow it with delete_options.{option})", name_of(pod))),
             }
@@ -84,7 +81,7 @@ fn node_path(task: &proto::K8sDrain) -> String {
     format!("/api/v1/nodes/{}", api::escape(task.name()))
 }
 
-fn evict(task: &proto::K8sDrain, api: &Api, pods: &[Value], has_cordoned: bool, context: &Context) -> Result<()> {
+fn evict(task: &proto::K8sDrain, api: &Api, pods: &[Pod], has_cordoned: bool, context: &Context) -> Result<()> {
     let cordoned = if has_cordoned { ". The node stays cordoned" } else { "" };
     let given = task.delete_options.unwrap_or_default();
     let limit = given.wait_timeout.map(|time| if time > 0 { seconds(time) } else { Duration::MAX });
@@ -92,8 +89,9 @@ fn evict(task: &proto::K8sDrain, api: &Api, pods: &[Value], has_cordoned: bool, 
     while !left.is_empty() {
         let mut held = None;
         for pod in std::mem::take(&mut left) {
-            let options = json!({"gracePeriodSeconds": given.terminate_grace_period, "preconditions": {"uid": pod["metadata"]["uid"]}});
-            let metadata = json!({"name": pod["metadata"]["name"]});
+            let options =
+                json!({"gracePeriodSeconds": given.terminate_grace_period, "preconditions": {"uid": pod.metadata.uid}});
+            let metadata = json!({"name": pod.metadata.name});
             let eviction =
                 json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata, "deleteOptions": options});
             let answer = match given.disable_eviction() {
@@ -109,14 +107,16 @@ fn evict(task: &proto::K8sDrain, api: &Api, pods: &[Value], has_cordoned: bool, 
                 Err(rejection) => refuse!("cannot evict {}: {}", name_of(&pod), rejection.message),
             }
         }
-        if let Some(held) = held.filter(|_| !left.is_empty())
+        if let Some(held) = held
             && !pace.again(limit.unwrap_or(BUDGET_PATIENCE), "a disruption budget", context)?
         {
             refuse!("{held} Make room for its pods elsewhere, or raise delete_options.wait_timeout{cordoned}");
         }
     }
-    for (pod, limit) in pods.iter().filter_map(|pod| Some((pod, limit?))) {
-        while api.get(&path_of(pod), context)?["metadata"]["uid"] == pod["metadata"]["uid"] {
+    let Some(limit) = limit else { return Ok(()) };
+    for pod in pods {
+        let is_the_same = |found: Object| found.metadata.uid == pod.metadata.uid;
+        while kubeapi::read(&api.get(&path_of(pod), context)?)?.is_some_and(is_the_same) {
             if !pace.again(limit, &format!("the pod {} to go", name_of(pod)), context)? {
                 refuse!("the pod {} is still there after {} s{cordoned}", name_of(pod), limit.as_secs());
             }
@@ -132,8 +132,9 @@ impl StateModule<Clusters> for proto::K8sDrain {
 
     fn observe(&self, context: &Context) -> Result<Observed> {
         let api = Api::open(&self.access, &self.login, context)?;
-        let node = api.get(&node_path(self), context)?;
-        if node["kind"] != "Node" {
+        let answer = api.get(&node_path(self), context)?;
+        // With no name, the answer is a list.
+        if answer["kind"] != "Node" {
             return Err(Failure::missing(format!(
                 "the node {} was not found; `kubectl get nodes` lists them",
                 self.name()
@@ -141,11 +142,16 @@ impl StateModule<Clusters> for proto::K8sDrain {
         }
         let query = api::selecting("field", &[format!("spec.nodeName={}", self.name())])
             + &api::selecting("label", &self.pod_selectors);
-        let pods = match api.resource("v1", "Pod", context)?.filter(|_| self.state() == State::Drain) {
-            Some(pods) => api.list(&pods, "", &query, context)?,
-            None => Vec::new(),
-        };
-        Ok(Observed { api: api.into(), is_cordoned: node["spec"]["unschedulable"] == true, pods })
+        let mut pods = Vec::new();
+        if self.state() == State::Drain
+            && let Some(resource) = api.resource("v1", "Pod", context)?
+        {
+            for pod in api.list(&resource, "", &query, context)? {
+                pods.extend(kubeapi::read::<Pod>(&pod)?);
+            }
+        }
+        let node: Node = kubeapi::read(&answer)?.unwrap_or_default();
+        Ok(Observed { api: api.into(), is_cordoned: node.spec.unschedulable, pods })
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
@@ -160,11 +166,14 @@ impl StateModule<Clusters> for proto::K8sDrain {
         let deleted =
             if pods.is_empty() { String::new() } else { format!(" {} Pod(s) deleted from node.", pods.len()) };
         report.returns.result = Some(format!("node {} {already}marked {not}schedulable.{deleted}", self.name()));
-        let cordon = (cordons != seen.is_cordoned).then(|| Change::Cordon(seen.api.clone(), cordons));
-        Ok(cordon
-            .into_iter()
-            .chain((!pods.is_empty()).then(|| Change::Evict(seen.api.clone(), pods, !seen.is_cordoned)))
-            .collect())
+        let mut changes = Vec::new();
+        if cordons != seen.is_cordoned {
+            changes.push(Change::Cordon(seen.api.clone(), cordons));
+        }
+        if !pods.is_empty() {
+            changes.push(Change::Evict(seen.api.clone(), pods, !seen.is_cordoned));
+        }
+        Ok(changes)
     }
 
     fn effects(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Effect> {

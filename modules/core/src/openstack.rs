@@ -11,7 +11,9 @@ use hostwright_host::{Context, Environment, Intent, expand, wait};
 use hostwright_proto::openstack_image::State;
 use hostwright_proto::openstack_server_action::Action;
 use hostwright_proto::{self as proto, OpenstackAccess};
-use serde_json::Value;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
 
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, QueryModule, StateModule};
@@ -19,6 +21,35 @@ use crate::driver::report::Report;
 
 const UNCOVERED: Healing = Healing::Uncovered("it talks to a cloud");
 type Told = Report<proto::OpenstackResult>;
+
+/// A line of `image list`.
+#[derive(Deserialize)]
+struct Listed {
+    #[serde(rename = "ID")]
+    id: String,
+    #[serde(rename = "Name")]
+    name: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Image {
+    id: String,
+    min_disk: Option<i64>,
+    min_ram: Option<i64>,
+    protected: Option<bool>,
+    visibility: Option<String>,
+    tags: Option<Vec<String>>,
+    properties: Map<String, Value>,
+    /// All that the client shows, for the result.
+    #[serde(skip)]
+    shown: Value,
+}
+
+#[derive(Deserialize)]
+pub struct Server {
+    id: String,
+    status: String,
+}
 
 /// Credentials go in variables.
 fn openstack<'a>(access: &Option<OpenstackAccess>, context: &Context<'a>) -> Result<Program<'a>> {
@@ -40,28 +71,34 @@ fn openstack<'a>(access: &Option<OpenstackAccess>, context: &Context<'a>) -> Res
 }
 
 /// `words` is a command such as `image show`.
-fn ask(access: &Option<OpenstackAccess>, words: &str, subject: Option<&str>, context: &Context) -> Result<Value> {
+fn ask<T: DeserializeOwned>(
+    access: &Option<OpenstackAccess>,
+    words: &str,
+    subject: Option<&str>,
+    context: &Context,
+) -> Result<T> {
     let program = openstack(access, context)?.args(words.split(' ')).arg("--format=json");
     let said = program.args(subject.into_iter().flat_map(|subject| ["--", subject])).check()?.stdout;
-    serde_json::from_str(&said).map_err(|error| format!("openstack gave no JSON: {error}").into())
+    serde_json::from_str(&said)
+        .map_err(|error| format!("cannot read the answer to `openstack {words}`: {error}").into())
 }
 
-fn images(access: &Option<OpenstackAccess>, is_wanted: &dyn Fn(&str) -> bool, context: &Context) -> Result<Vec<Value>> {
-    let listed = ask(access, "image list", None, context)?;
-    let rows = listed.as_array().ok_or("openstack gave no list of images")?;
-    let wanted = rows.iter().filter(|row| ["ID", "Name"].iter().filter_map(|key| row[key].as_str()).any(is_wanted));
-    let show = |row: &Value| {
-        let mut image = ask(access, "image show", Some(row["ID"].as_str().unwrap_or_default()), context)?;
-        if let Some(fields) = image.as_object_mut() {
-            // The collection's names for them.
-            for (theirs, ours) in [("is_protected", "protected"), ("owner_id", "owner")] {
-                fields.insert(theirs.into(), fields.get(ours).cloned().unwrap_or_default());
-            }
-            fields.entry("properties").or_insert_with(|| serde_json::json!({}));
-        }
-        Ok(image)
-    };
-    wanted.map(show).collect()
+fn image(access: &Option<OpenstackAccess>, id: &str, context: &Context) -> Result<Image> {
+    let mut fields: Map<String, Value> = ask(access, "image show", Some(id), context)?;
+    // The collection's names for them.
+    for (theirs, ours) in [("is_protected", "protected"), ("owner_id", "owner")] {
+        fields.insert(theirs.into(), fields.get(ours).cloned().unwrap_or_default());
+    }
+    fields.entry("properties").or_insert_with(|| Map::new().into());
+    let shown = Value::Object(fields);
+    let image = Image::deserialize(&shown).map_err(|error| format!("cannot read the image {id}: {error}"))?;
+    Ok(Image { shown, ..image })
+}
+
+fn images(access: &Option<OpenstackAccess>, is_wanted: &dyn Fn(&str) -> bool, context: &Context) -> Result<Vec<Image>> {
+    let mut listed: Vec<Listed> = ask(access, "image list", None, context)?;
+    listed.retain(|row| is_wanted(&row.id) || row.name.as_deref().is_some_and(is_wanted));
+    listed.iter().map(|row| image(access, &row.id, context)).collect()
 }
 
 fn returned(value: &Value) -> Option<proto::Json> {
@@ -87,8 +124,9 @@ impl QueryModule for proto::OpenstackImageInfo {
                 .flatten()
                 .all(|(key, value)| image[key] == *value || image["properties"][key] == *value)
         };
-        report.returns.images =
-            returned(&images(&self.access, &is_wanted, context)?.into_iter().filter(fits).collect());
+        report.returns.images = returned(
+            &images(&self.access, &is_wanted, context)?.into_iter().map(|image| image.shown).filter(fits).collect(),
+        );
         Ok(())
     }
 }
@@ -96,48 +134,51 @@ impl QueryModule for proto::OpenstackImageInfo {
 /// The arguments of one `openstack` command.
 type Words = Vec<String>;
 
-/// The flags for what the image lacks. Null lacks everything.
-fn settings(task: &proto::OpenstackImage, image: &Value) -> Words {
-    let sizes = [("min_disk", task.min_disk), ("min_ram", task.min_ram)]
-        .into_iter()
-        .filter_map(|(key, size)| Some((key, size?)));
-    let mut flags = Vec::from_iter(
-        sizes
-            .filter(|(key, size)| image[key] != *size)
-            .map(|(key, size)| format!("--{}={size}", key.replace('_', "-"))),
-    );
-    flags.extend(
-        task.is_protected
-            .filter(|wanted| image["protected"] != *wanted)
-            .map(|on| if on { "--protected" } else { "--unprotected" }.into()),
-    );
-    flags.extend(
-        task.visibility.iter().filter(|wanted| image["visibility"] != **wanted).map(|wanted| format!("--{wanted}")),
-    );
-    let has = |key: &str, wanted: &str| match &image["properties"][key] {
-        Value::String(text) => text == wanted,
-        other => !other.is_null() && other.to_string().eq_ignore_ascii_case(wanted),
-    };
-    flags.extend(
-        task.properties
-            .iter()
-            .filter(|(key, value)| !has(key, value))
-            .map(|(key, value)| format!("--property={key}={value}")),
-    );
-    let has_tag = |tag: &String| image["tags"].as_array().is_some_and(|tags| tags.iter().any(|own| own == tag));
-    flags.into_iter().chain(task.tags.iter().filter(|tag| !has_tag(tag)).map(|tag| format!("--tag={tag}"))).collect()
+/// The flags for what the image lacks.
+fn settings(task: &proto::OpenstackImage, image: &Image) -> Words {
+    let mut flags = Vec::new();
+    for (flag, wanted, own) in [("min-disk", task.min_disk, image.min_disk), ("min-ram", task.min_ram, image.min_ram)] {
+        if let Some(size) = wanted
+            && own != wanted
+        {
+            flags.push(format!("--{flag}={size}"));
+        }
+    }
+    if let Some(protects) = task.is_protected
+        && image.protected != Some(protects)
+    {
+        flags.push(if protects { "--protected" } else { "--unprotected" }.into());
+    }
+    if let Some(visibility) = &task.visibility
+        && image.visibility != task.visibility
+    {
+        flags.push(format!("--{visibility}"));
+    }
+    for (key, wanted) in &task.properties {
+        let has_it = match image.properties.get(key) {
+            None | Some(Value::Null) => false,
+            Some(Value::String(text)) => text == wanted,
+            Some(other) => other.to_string().eq_ignore_ascii_case(wanted),
+        };
+        if !has_it {
+            flags.push(format!("--property={key}={wanted}"));
+        }
+    }
+    let lacking = task.tags.iter().filter(|tag| !image.tags.iter().flatten().any(|own| own == *tag));
+    flags.extend(lacking.map(|tag| format!("--tag={tag}")));
+    flags
 }
 
 impl StateModule for proto::OpenstackImage {
-    type Observed = Vec<Value>;
+    type Observed = Vec<Image>;
     type Change = Words;
     type Returns = proto::OpenstackResult;
 
-    fn observe(&self, context: &Context) -> Result<Vec<Value>> {
+    fn observe(&self, context: &Context) -> Result<Vec<Image>> {
         images(&self.access, &|name| name == self.name(), context)
     }
 
-    fn decide(&self, seen: &Vec<Value>, _: &mut Told) -> Result<Vec<Words>> {
+    fn decide(&self, seen: &Vec<Image>, _: &mut Told) -> Result<Vec<Words>> {
         if self
             .visibility
             .as_deref()
@@ -152,17 +193,17 @@ impl StateModule for proto::OpenstackImage {
                     format!("--disk-format={}", self.disk_format()),
                     format!("--container-format={}", self.container_format()),
                 ];
-                ("create", [settings(self, &Value::Null), formats.into()].concat(), self.name())
+                ("create", [settings(self, &Image::default()), formats.into()].concat(), self.name())
             }
-            ([image], State::Absent) => ("delete", Vec::new(), image["id"].as_str().unwrap_or_default()),
+            ([image], State::Absent) => ("delete", Vec::new(), image.id.as_str()),
             ([image], _) if settings(self, image).is_empty() => return Ok(Vec::new()),
-            ([image], _) => ("set", settings(self, image), image["id"].as_str().unwrap_or_default()),
+            ([image], _) => ("set", settings(self, image), image.id.as_str()),
             (many, _) => refuse!("{} images are named {}: give the id of one as `name`", many.len(), self.name()),
         };
         Ok(vec![[vec![verb.into()], flags, vec!["--".into(), subject.into()]].concat()])
     }
 
-    fn effects(&self, words: &Words, seen: &Vec<Value>, _: &Context) -> Vec<Effect> {
+    fn effects(&self, words: &Words, seen: &Vec<Image>, _: &Context) -> Vec<Effect> {
         let claim = resource("OpenStack image", self.name());
         let effect = if self.state() == State::Absent {
             Effect::delete(claim)
@@ -174,22 +215,23 @@ impl StateModule for proto::OpenstackImage {
 
     fn apply(&self, words: &Words, door: &Door, _: &mut Told) -> Result<()> {
         let (verb, rest) = words.split_at(1);
-        let file = self
-            .filename
-            .iter()
-            .filter(|_| verb == ["create"])
-            .map(|path| format!("--file={}", expand::text(path, door.environment)));
-        openstack(&self.access, door)?.arg("image").args(verb).args(file).args(rest).check().map(drop)
+        let mut program = openstack(&self.access, door)?.arg("image").args(verb);
+        if let Some(path) = &self.filename
+            && verb == ["create"]
+        {
+            program = program.arg(format!("--file={}", expand::text(path, door.environment)));
+        }
+        program.args(rest).check().map(drop)
     }
 
-    fn describe(&self, seen: &Vec<Value>, context: &Context, report: &mut Told) {
+    fn describe(&self, seen: &Vec<Image>, context: &Context, report: &mut Told) {
         let fresh = (report.changed() && context.intent == Intent::Apply).then(|| {
             self.observe(context).unwrap_or_else(|failure| {
                 report.warnings.push(format!("the image cannot be read back: {}", failure.msg));
                 Vec::new()
             })
         });
-        report.returns.image = fresh.as_ref().unwrap_or(seen).first().and_then(returned);
+        report.returns.image = fresh.as_ref().unwrap_or(seen).first().and_then(|image| returned(&image.shown));
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
@@ -220,30 +262,28 @@ fn meaning(action: Action) -> (&'static str, &'static str) {
 }
 
 impl StateModule for proto::OpenstackServerAction {
-    type Observed = Value;
+    type Observed = Server;
     /// The server's id.
     type Change = String;
     type Returns = proto::OpenstackResult;
 
-    fn observe(&self, context: &Context) -> Result<Value> {
+    fn observe(&self, context: &Context) -> Result<Server> {
         ask(&self.access, "server show", Some(self.name()), context)
     }
 
-    fn decide(&self, server: &Value, _: &mut Told) -> Result<Vec<String>> {
+    fn decide(&self, server: &Server, _: &mut Told) -> Result<Vec<String>> {
         let (command, goal) = meaning(self.action());
-        let is_there =
-            server["status"].as_str().is_some_and(|status| status.starts_with(goal)) && !command.starts_with("reboot");
-        let id = server["id"].as_str().ok_or("openstack gave no id for the server")?;
-        Ok(Vec::from_iter((!is_there).then(|| id.into())))
+        let is_there = server.status.starts_with(goal) && !command.starts_with("reboot");
+        Ok(if is_there { Vec::new() } else { vec![server.id.clone()] })
     }
 
-    fn effects(&self, _: &String, server: &Value, _: &Context) -> Vec<Effect> {
+    fn effects(&self, _: &String, server: &Server, _: &Context) -> Vec<Effect> {
         let claim = resource("OpenStack server", self.name());
         vec![match self.action() {
             Action::RebootSoft | Action::RebootHard => Effect::restart(claim),
-            action => Effect::update(claim)
-                .was_if_known("status", server["status"].as_str())
-                .becomes("status", meaning(action).1),
+            action => {
+                Effect::update(claim).was_if_known("status", Some(&server.status)).becomes("status", meaning(action).1)
+            }
         }]
     }
 
@@ -255,7 +295,7 @@ impl StateModule for proto::OpenstackServerAction {
             return Ok(());
         };
         loop {
-            match ask(&self.access, "server show", Some(id), door)?["status"].as_str().unwrap_or_default() {
+            match ask::<Server>(&self.access, "server show", Some(id), door)?.status {
                 status if status.starts_with(goal) => return Ok(()),
                 status if status == "ERROR" || start.elapsed() > limit => {
                     refuse!("the server {} is {status}, not {goal}", self.name())

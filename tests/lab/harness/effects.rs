@@ -12,14 +12,24 @@ fn parse(report: &str) -> Vec<Value> {
     lines
 }
 
-/// A task whose preview waits on an earlier change says `unknown`, and is not compared.
+fn effects(line: &Value) -> &[Value] {
+    line["effects"].as_array().unwrap()
+}
+
+/// Where a preview says `unknown`, the run may have further effects. It must have those that were foreseen.
 #[track_caller]
 pub(super) fn assert_foreseen(preview: &str, run: &str) {
     let (preview, run) = (parse(preview), parse(run));
 
-    let is_known = |line: &Value| line["effects"].as_array().unwrap().iter().all(|one| one["kind"] != "unknown");
-    assert!(preview.iter().any(is_known), "the preview foresees nothing: {preview:?}");
-    let differing = preview.iter().zip(&run).filter(|(foreseen, made)| is_known(foreseen) && foreseen != made);
+    let is_known = |effect: &Value| effect["kind"] != "unknown";
+    assert!(preview.iter().flat_map(effects).any(is_known), "the preview foresees nothing: {preview:?}");
+    let agree = |foreseen: &Value, made: &Value| {
+        if effects(foreseen).iter().all(is_known) {
+            return foreseen == made;
+        }
+        effects(foreseen).iter().filter(|effect| is_known(effect)).all(|effect| effects(made).contains(effect))
+    };
+    let differing = preview.iter().zip(&run).filter(|(foreseen, made)| !agree(foreseen, made));
     let shown = Vec::from_iter(differing.map(|(foreseen, made)| format!("foreseen: {foreseen}\n    made: {made}")));
     assert!(
         shown.is_empty() && preview.len() == run.len(),
@@ -34,7 +44,7 @@ pub(super) fn assert_foreseen(preview: &str, run: &str) {
 #[track_caller]
 pub(super) fn assert_cover(run: &str, [before, after]: [&str; 2], by_programs: &str) {
     let lines = parse(run);
-    let effects = Vec::from_iter(lines.iter().flat_map(|line| line["effects"].as_array().unwrap()));
+    let effects = Vec::from_iter(lines.iter().flat_map(effects));
     let is_named = |path: &str| {
         effects.iter().any(|effect| match (effect["of"].as_str(), effect["name"].as_str()) {
             (Some("file"), Some(name)) => {

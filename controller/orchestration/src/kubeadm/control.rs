@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use hostwright_engine::Intent;
 use hostwright_inventory::Name;
+use hostwright_kubeapi as kubeapi;
 use hostwright_lang::{Error, Result};
 use hostwright_proto::kubeadm_step::{Act, PatchNode};
 use hostwright_proto::{self as proto, detail, task};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::view::{self, CORDONED, View};
+use super::view::{self, CORDONED, Node, View};
 use crate::context::ClusterContext;
 use crate::kubeadm::survey;
 
@@ -119,8 +121,18 @@ impl<'a> Control<'a> {
     }
 
     /// What is at a path of the API, or null.
-    pub(super) async fn get(&self, path: &str) -> Result<Value> {
+    async fn get(&self, path: &str) -> Result<Value> {
         Ok(self.reading(&[path], false).await?.0.pop().unwrap_or_default())
+    }
+
+    pub(super) async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
+        kubeapi::read_list(&self.get(path).await?).map_err(|why| Error::new(why).context(path))
+    }
+
+    /// Without its static pods. One that the cluster lacks is not ready.
+    pub(super) async fn node(&self, name: &str) -> Result<Node> {
+        let found = kubeapi::read(&self.get(&format!("/api/v1/nodes/{name}")).await?).map_err(Error::new)?;
+        Ok(Node::of(&found.unwrap_or_default(), &[]))
     }
 
     /// The cluster as it is now.
@@ -134,7 +146,7 @@ impl<'a> Control<'a> {
         let asked = Instant::now();
         let (answers, reading) = self.reading(&view::PATHS, !self.cluster.has_external_etcd).await?;
         let answers = answers.try_into().map_err(|_| self.silent("a control plane left questions unanswered"))?;
-        let view = Arc::new(View::of(&answers, reading.members));
+        let view = Arc::new(View::of(&answers, reading.members).map_err(Error::new)?);
         *last = Some((self.cluster.ca_hash.clone(), asked, view.clone()));
         Ok(view)
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hostwright_kubeapi::{self as kubeapi, ConfigMap, Metadata, Pod};
 use hostwright_modules::KubernetesVersion as Version;
 use hostwright_proto::kubeadm_reading_result::Member;
 use serde_json::Value;
@@ -52,32 +53,20 @@ pub(super) struct Component {
     pub(super) is_ready: bool,
 }
 
-pub(super) fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn readiness(object: &Value) -> &Value {
-    items(&object["status"]["conditions"]).iter().find(|one| one["type"] == "Ready").unwrap_or(&Value::Null)
-}
-
 impl Node {
-    pub(super) fn of(node: &Value, pods: &[Value]) -> Self {
-        let (name, ready, notes) = (text(&node["metadata"]["name"]), readiness(node), &node["metadata"]["annotations"]);
-        let is_cordoned = node["spec"]["unschedulable"] == true;
+    pub(super) fn of(node: &kubeapi::Node, pods: &[Pod]) -> Self {
+        let Metadata { name, annotations, .. } = &node.metadata;
+        let why = node.status.conditions.ready_message();
         Self {
-            name: name.into(),
-            addresses: items(&node["status"]["addresses"]).iter().map(|one| text(&one["address"]).into()).collect(),
-            is_control_plane: node["metadata"]["labels"].get("node-role.kubernetes.io/control-plane").is_some(),
-            flaw: (ready["status"] != "True").then(|| format!("{name} is not ready ({})", text(&ready["message"]))),
-            is_cordoned,
-            is_cordoned_by_us: is_cordoned && notes.get(CORDONED).is_some(),
-            upgrading: notes[UPGRADING].as_str().map(Into::into),
-            kubelet: Version::parse(text(&node["status"]["nodeInfo"]["kubeletVersion"])),
-            components: pods.iter().filter(|pod| pod["spec"]["nodeName"] == name).filter_map(Component::of).collect(),
+            name: name.clone(),
+            addresses: node.addresses().map(Into::into).collect(),
+            is_control_plane: node.is_control_plane(),
+            flaw: (!node.is_ready()).then(|| format!("{name} is not ready ({why})")),
+            is_cordoned: node.spec.unschedulable,
+            is_cordoned_by_us: node.spec.unschedulable && annotations.contains_key(CORDONED),
+            upgrading: annotations.get(UPGRADING).cloned(),
+            kubelet: Version::parse(&node.status.node_info.kubelet_version),
+            components: pods.iter().filter(|pod| pod.spec.node_name == *name).filter_map(Component::of).collect(),
         }
     }
 
@@ -100,25 +89,28 @@ impl Node {
 }
 
 impl Component {
-    fn of(pod: &Value) -> Option<Self> {
-        let name = Some(text(&pod["metadata"]["labels"]["component"])).filter(|name| COMPONENTS.contains(name))?;
-        let tag = text(&pod["spec"]["containers"][0]["image"]).split('@').next()?.rsplit(':').next()?;
+    fn of(pod: &Pod) -> Option<Self> {
+        let name = pod.metadata.labels.get("component").filter(|name| COMPONENTS.contains(&name.as_str()))?;
+        let image = pod.spec.containers.first().map_or("", |container| &container.image);
+        let tag = image.split('@').next()?.rsplit(':').next()?;
         // A tag has `_` for the `+` of a vendor's build.
         let version = Version::parse(&tag.replace('_', "+"));
-        Some(Self { name: name.into(), version, is_ready: readiness(pod)["status"] == "True" })
+        Some(Self { name: name.clone(), version, is_ready: pod.status.conditions.is_ready() })
     }
 }
 
 impl View {
     /// From the answers to [`PATHS`].
-    pub(super) fn of([nodes, pods, config]: &[Value; 3], members: Vec<Member>) -> Self {
-        let mut lines = text(&config["data"]["ClusterConfiguration"]).lines();
+    pub(super) fn of([nodes, pods, config]: &[Value; 3], members: Vec<Member>) -> Result<Self, String> {
+        let (nodes, pods) = (kubeapi::read_list(nodes)?, kubeapi::read_list(pods)?);
+        let config: ConfigMap = kubeapi::read(config)?.unwrap_or_default();
+        let mut lines = config.data.get("ClusterConfiguration").into_iter().flat_map(|text| text.lines());
         let version = lines.find_map(|line| line.strip_prefix("kubernetesVersion:"));
-        Self {
-            nodes: items(&nodes["items"]).iter().map(|node| Node::of(node, items(&pods["items"]))).collect(),
+        Ok(Self {
+            nodes: nodes.iter().map(|node| Node::of(node, &pods)).collect(),
             members,
             version: version.and_then(|version| Version::parse(version.trim().trim_matches(['"', '\'']))),
-        }
+        })
     }
 
     pub(super) fn node(&self, name: &str) -> Option<&Node> {
@@ -155,7 +147,7 @@ pub(super) fn sample(version: &str, nodes: &str) -> View {
         let value = |key: &str| words.split(' ').find_map(|own| own.strip_prefix(key)?.strip_prefix('='));
         let ready = |is_ready| json!([{"type": "Ready", "status": if is_ready { "True" } else { "Unknown" }}]);
         let mut node = json!({
-            "metadata": {"name": name, "annotations": {"hostwright/upgrading": value("in")}},
+            "metadata": {"name": name},
             "spec": {"unschedulable": has("cordoned") || has("ours")},
             "status": {
                 "conditions": ready(!has("down")),
@@ -163,6 +155,9 @@ pub(super) fn sample(version: &str, nodes: &str) -> View {
                 "nodeInfo": {"kubeletVersion": format!("v{}", value("kubelet").unwrap_or(version))},
             },
         });
+        if let Some(step) = value("in") {
+            node["metadata"]["annotations"]["hostwright/upgrading"] = step.into();
+        }
         if has("ours") {
             node["metadata"]["annotations"]["hostwright/cordoned"] = "true".into();
         }
@@ -189,7 +184,7 @@ pub(super) fn sample(version: &str, nodes: &str) -> View {
         }
     }
     let config = json!({"data": {"ClusterConfiguration": format!("kind: x\nkubernetesVersion: v{version}\n")}});
-    View::of(&[json!({"items": all}), json!({"items": pods}), config], members)
+    View::of(&[json!({"items": all}), json!({"items": pods}), config], members).unwrap()
 }
 
 #[cfg(test)]

@@ -125,10 +125,13 @@ pub(super) fn desired(task: &proto::Rke2, more: &Map, host: &Rke2SurveyResult, j
     }
     let changed = Vec::from_iter(old.keys().chain(new.keys()).filter(|key| old.get(*key) != new.get(*key)));
     let changes = |key: &&&str| is_member && changed.iter().any(|own| own == *key);
-    for (key, default) in FIXED.iter().filter(|_| is_member) {
-        let [old, new] = [&old, &new].map(|flags| flags.get(*key).map_or((*default).into(), |values| values.join(",")));
-        if old != new {
-            return Err(Error::new(format!("{key} cannot change on a node that has joined: it is {old}")));
+    if is_member {
+        for (key, default) in FIXED.iter() {
+            let [old, new] =
+                [&old, &new].map(|flags| flags.get(*key).map_or((*default).into(), |values| values.join(",")));
+            if old != new {
+                return Err(Error::new(format!("{key} cannot change on a node that has joined: it is {old}")));
+            }
         }
     }
     let warn = |key| format!("{key} counts only when a node first registers: set it on the Node as well");

@@ -235,9 +235,11 @@ async fn await_ready(
         if own.is_up && task.timeout() == 0 {
             return Ok(own);
         }
-        for server in asked.iter().filter(|_| own.is_up) {
-            if survey(context, server, Some(name)).await.is_ok_and(|found| found.node() == Node::Ready) {
-                return Ok(own);
+        if own.is_up {
+            for server in asked.iter() {
+                if survey(context, server, Some(name)).await.is_ok_and(|found| found.node() == Node::Ready) {
+                    return Ok(own);
+                }
             }
         }
         if Instant::now() > deadline {

@@ -11,6 +11,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::guards;
+use super::install_disk::{self, Disk};
 use super::machine::Machine;
 use super::talosctl::{self, Node, patiently};
 
@@ -47,7 +48,7 @@ pub(crate) async fn config(context: &Context<'_>, bound: &Bound) -> Performed {
             (!is_idle(&said), !is_idle(&said) && said.contains("with a reboot"))
         }
         None => {
-            guards::install_disk(&new, &node.get(&["disks"]).await?, task.allow_removable())?;
+            install_disk::check(&new, &node.get(&["disks"]).await?, task.allow_removable())?;
             (true, true)
         }
     };
@@ -136,16 +137,16 @@ async fn find(task: &proto::TalosConfig, home: &Node) -> Result<(Node, Option<Ma
     let mut causes = Vec::new();
     for address in [&home.address].into_iter().chain(&task.current_address) {
         let node = Node { address: address.clone(), ..home.clone() };
-        match node.get(&["machineconfig", "v1alpha1"]).await {
+        match node.get::<String>(&["machineconfig", "v1alpha1"]).await {
             Ok(specs) => {
-                let text = specs.first().and_then(|spec| spec.as_str()).unwrap_or_default();
+                let text = specs.first().map_or("", String::as_str);
                 let old = Machine::parse(text).map_err(|error| error.context(format!("the config of {address}")))?;
                 return Ok((node, Some(old)));
             }
             Err(error) => causes.push(error.message().to_owned()),
         }
         let fresh = Node { talosconfig: None, fingerprint: task.cert_fingerprint.clone(), ..node };
-        if fresh.get(&["disks"]).await.is_ok() {
+        if fresh.get::<Disk>(&["disks"]).await.is_ok() {
             return Ok((fresh, None));
         }
     }

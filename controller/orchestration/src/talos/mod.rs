@@ -3,6 +3,7 @@
 mod bootstrap;
 mod config;
 mod guards;
+mod install_disk;
 mod machine;
 mod talosctl;
 

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use hostwright_engine::Context;
 use hostwright_lang::{Error, Result, find_file};
-use serde_json::Value;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use tokio::process::Command;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -57,13 +58,18 @@ impl Node {
     }
 
     /// The `spec` of each resource.
-    pub(super) async fn get(&self, what: &[&str]) -> Result<Vec<Value>> {
+    pub(super) async fn get<T: DeserializeOwned>(&self, what: &[&str]) -> Result<Vec<T>> {
+        #[derive(Deserialize)]
+        struct Resource<T> {
+            spec: T,
+        }
         let printed = self.call(&[&["get"], what, &["--output=json"]].concat()).await?.stdout;
-        let resources = serde_json::Deserializer::from_str(&printed).into_iter::<Value>();
-        let specs = resources.map(|resource| resource.map(|resource| resource["spec"].clone()));
-        specs
-            .collect::<std::result::Result<_, _>>()
-            .map_err(|error| Error::new(format!("talosctl printed no JSON: {error}")))
+        let resources = serde_json::Deserializer::from_str(&printed).into_iter::<Resource<T>>();
+        // The parser's own words could quote a machine config's keys.
+        let unread = |error: serde_json::Error| {
+            Error::new(format!("line {} of `talosctl get {}` cannot be read", error.line(), what.join(" ")))
+        };
+        resources.map(|resource| Ok(resource.map_err(unread)?.spec)).collect()
     }
 
     pub(super) async fn has_etcd(&self) -> bool {

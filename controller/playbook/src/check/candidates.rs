@@ -82,9 +82,10 @@ fn first_found_names(terms: &Value) -> Vec<Value> {
     list(terms).into_iter().flat_map(of_term).collect()
 }
 
-/// The paths below `folders` that match. A `*` stands for part of one name.
+/// The paths below `folders` that match. A `*` stands for part of one name, and nothing else is a wildcard.
 pub(super) fn matching(folders: &[PathBuf], pattern: &str) -> Vec<PathBuf> {
-    let found = folders.iter().flat_map(|folder| glob(folder, pattern)).map(|path| paths::absolute(&path));
+    let pattern = pattern.replace('[', "[[]").replace('?', "[?]");
+    let found = folders.iter().flat_map(|folder| glob(folder, &pattern)).map(|path| paths::absolute(&path));
     let mut found = Vec::from_iter(found.filter(|path| path.exists()));
     found.sort();
     found.dedup();

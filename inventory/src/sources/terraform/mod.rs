@@ -131,11 +131,13 @@ impl Reader<'_> {
 
     fn shared_variables(&self, states: &[State], recipe: &Recipe) -> Result<Map> {
         let mut vars = Map::new();
-        for output in states.iter().flat_map(|state| &state.outputs).filter(|_| !recipe.skips_outputs) {
-            if output.is_sensitive {
-                self.hide(&output.value);
+        if !recipe.skips_outputs {
+            for output in states.iter().flat_map(|state| &state.outputs) {
+                if output.is_sensitive {
+                    self.hide(&output.value);
+                }
+                vars.insert(clean_group_name(&output.name), output.value.clone());
             }
-            vars.insert(clean_group_name(&output.name), output.value.clone());
         }
         for chosen in &recipe.chosen {
             let found = states.iter().find_map(|state| reference::resolve(state, &chosen.reference).transpose());

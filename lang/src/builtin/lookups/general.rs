@@ -44,10 +44,12 @@ fn random_string(c: &Call<'_>) -> Result<Value> {
         ("numbers", "min_numeric", DIGITS),
         ("special", "min_special", &special),
     ];
-    for (switch, minimum, members) in classes.into_iter().filter(|_| c.get("override_all").is_none()) {
-        let members = members.replace(|c| similar.contains(c), "");
-        text += &random.text(&members, count(c.int_or(minimum, 0)?))?;
-        alphabet += if c.flag_or(switch, true) { &members } else { "" };
+    if c.get("override_all").is_none() {
+        for (switch, minimum, members) in classes {
+            let members = members.replace(|c| similar.contains(c), "");
+            text += &random.text(&members, count(c.int_or(minimum, 0)?))?;
+            alphabet += if c.flag_or(switch, true) { &members } else { "" };
+        }
     }
     let missing = count(c.int_or("length", 8)?).saturating_sub(text.chars().count());
     let mut chars: Vec<char> = (text + &random.text(&c.text_or("override_all", &alphabet), missing)?).chars().collect();

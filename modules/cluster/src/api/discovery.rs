@@ -1,6 +1,8 @@
 //! The kinds that a cluster serves.
 
 use hostwright_host::Context;
+use hostwright_kubeapi::{self as kubeapi, ApiGroups, ApiResource, ApiResources};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Api, Rejection, escape};
@@ -11,8 +13,7 @@ type Found<T> = Result<T, Rejection>;
 #[derive(Clone, Debug)]
 pub(crate) struct Resource {
     pub(crate) api_version: String,
-    /// As discovery describes it.
-    pub(crate) described: Value,
+    pub(crate) described: ApiResource,
 }
 
 fn root(api_version: &str) -> String {
@@ -24,11 +25,11 @@ fn root(api_version: &str) -> String {
 
 impl Resource {
     pub(crate) fn kind(&self) -> &str {
-        text(&self.described["kind"])
+        &self.described.kind
     }
 
     pub(crate) fn is_namespaced(&self) -> bool {
-        self.described["namespaced"] == true
+        self.described.namespaced
     }
 
     /// Either part may be empty.
@@ -37,7 +38,7 @@ impl Resource {
         if self.is_namespaced() && !namespace.is_empty() {
             path += &format!("/namespaces/{}", escape(namespace));
         }
-        path += &format!("/{}", text(&self.described["name"]));
+        path += &format!("/{}", self.described.name);
         if name.is_empty() { path } else { format!("{path}/{}", escape(name)) }
     }
 
@@ -51,19 +52,22 @@ impl Resource {
     }
 
     pub(crate) fn answers_to(&self, name: &str) -> bool {
-        let names = ["kind", "name", "singularName"].map(|key| &self.described[key]);
-        names.into_iter().chain(items(&self.described["shortNames"])).any(|own| text(own).eq_ignore_ascii_case(name))
+        let own = &self.described;
+        let mut names = [&own.kind, &own.name, &own.singular_name].into_iter().chain(&own.short_names);
+        names.any(|own| own.eq_ignore_ascii_case(name))
     }
 }
 
 impl Api {
-    fn discover(&self, path: &str, context: &Context) -> Found<Value> {
-        if let Some(known) = self.discovered.borrow().get(path) {
-            return Ok(known.clone());
+    fn discover<T: DeserializeOwned + Default>(&self, path: &str, context: &Context) -> Found<T> {
+        if !self.discovered.borrow().contains_key(path) {
+            let answer = self.get(path, context)?;
+            self.discovered.borrow_mut().insert(path.into(), answer);
         }
-        let answer = self.get(path, context)?;
-        self.discovered.borrow_mut().insert(path.into(), answer.clone());
-        Ok(answer)
+        match kubeapi::read(&self.discovered.borrow()[path]) {
+            Ok(found) => Ok(found.unwrap_or_default()),
+            Err(why) => Err(Rejection { code: 0, message: format!("{path}: {why}") }),
+        }
     }
 
     /// For when a kind may have come since.
@@ -72,21 +76,15 @@ impl Api {
     }
 
     pub(crate) fn kinds_of(&self, api_version: &str, context: &Context) -> Found<Vec<Resource>> {
-        let listed = self.discover(&root(api_version), context)?;
-        let whole = items(&listed["resources"]).iter().filter(|one| !text(&one["name"]).contains('/'));
-        Ok(whole.map(|one| Resource { api_version: api_version.into(), described: one.clone() }).collect())
+        let listed: ApiResources = self.discover(&root(api_version), context)?;
+        let whole = listed.resources.into_iter().filter(|one| !one.name.contains('/'));
+        Ok(whole.map(|described| Resource { api_version: api_version.into(), described }).collect())
     }
 
     /// Every group's versions, and whether each is its group's preferred one. That one comes first.
     pub(crate) fn versions(&self, context: &Context) -> Found<Vec<(String, bool)>> {
         let mut all = vec![("v1".to_owned(), true)];
-        for group in items(&self.discover("/apis", context)?["groups"]) {
-            let preferred = &group["preferredVersion"];
-            let others = items(&group["versions"]).iter().filter(|version| *version != preferred);
-            all.extend(
-                [preferred].into_iter().chain(others).map(|one| (text(&one["groupVersion"]).into(), one == preferred)),
-            );
-        }
+        all.extend(self.discover::<ApiGroups>("/apis", context)?.versions());
         Ok(all)
     }
 

@@ -147,8 +147,10 @@ impl<'a> Start<'a> {
         let flux = self.installer(&["bootstrap", provider])?.args(options);
         perform(flux.env(variable, token(task).unwrap_or_default()), "flux bootstrap")?;
         let patch = json!({"metadata": {"annotations": {RECONCILE: null}}});
-        for kind in ["GitRepository", "Kustomization"].into_iter().filter(|_| self.live.is_read_only()) {
-            self.patch(&self.place(kind), &patch)?;
+        if self.live.is_read_only() {
+            for kind in ["GitRepository", "Kustomization"] {
+                self.patch(&self.place(kind), &patch)?;
+            }
         }
         Ok(())
     }

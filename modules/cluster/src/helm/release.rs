@@ -106,7 +106,7 @@ fn upgrade_command<'a>(
         chart.flags_for(helm.within(task.release_namespace(), &["upgrade", "--install"], context)?).args(more);
     let upgrade = upgrade.args(switches.iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| flag)).args(patience(task));
     // Helm 4 applies on the server, where replacing is not allowed, and overruling is what does the same.
-    let upgrade = upgrade.args(OVERRULE.iter().filter(|_| task.force() && is_4));
+    let upgrade = if task.force() && is_4 { upgrade.args(OVERRULE) } else { upgrade };
     let upgrade = upgrade.args(task.post_renderer.iter().map(|name| format!("--post-renderer={name}")));
     Ok(upgrade.args(task.history_max.iter().map(|count| format!("--history-max={count}"))).args([
         "--",
@@ -324,8 +324,13 @@ impl StateModule<Clusters> for proto::Helm {
                 (effect.shown_as(diff(self, seen, after_upgrade(seen))), hands_over(seen))
             }
         };
-        let objects = seen.members.iter().filter(|_| seen.differs).flat_map(|members| members.effects(is_hand_over));
-        [release].into_iter().chain(objects).collect()
+        let mut effects = vec![release];
+        if let Some(members) = &seen.members
+            && seen.differs
+        {
+            effects.extend(members.effects(is_hand_over));
+        }
+        effects
     }
 
     fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
@@ -344,7 +349,9 @@ impl StateModule<Clusters> for proto::Helm {
                 let rivals = seen.members.as_ref().filter(|_| hands_over(seen));
                 if let Some(members) = rivals {
                     flags.push("--take-ownership");
-                    flags.extend(OVERRULE.iter().filter(|_| seen.helm.version >= (4, 0)));
+                    if seen.helm.version >= (4, 0) {
+                        flags.extend(OVERRULE);
+                    }
                     members.keep_dropped(door)?;
                 }
                 let returns = std::cell::RefCell::new(&mut report.returns);

@@ -301,6 +301,6 @@ impl Sight {
         let warn = |owner: &Owner| {
             format!("{} is also managed by {}: keep it in one place", json::title(&self.live), owner.title())
         };
-        owners::of(&self.live).iter().filter(|_| edit.creates && has_content).map(warn).collect()
+        if edit.creates && has_content { owners::of(&self.live).iter().map(warn).collect() } else { Vec::new() }
     }
 }

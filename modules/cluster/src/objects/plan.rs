@@ -314,7 +314,7 @@ impl Change {
         if sight.resource.is_none() {
             plan.api.forget_kinds();
         }
-        let sight = plan.write(edit, Some(sight).filter(|_| !is_stale), context, report)?;
+        let sight = plan.write(edit, (!is_stale).then_some(sight), context, report)?;
         let record = |outcome| from_here.first().map(|step| step.outcome.set(outcome));
         let written = match &sight.foreseen {
             Ok(written) => written,

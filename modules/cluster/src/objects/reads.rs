@@ -11,7 +11,7 @@ use super::definitions;
 use super::readiness::Wait;
 use crate::Clusters;
 use crate::api::{self, Api, Pace, Resource};
-use crate::json::{self, items, text};
+use crate::json::{self, text};
 
 impl QueryModule<Clusters> for proto::K8sInfo {
     type Returns = proto::K8sInfoResult;
@@ -77,8 +77,8 @@ impl QueryModule<Clusters> for proto::K8sClusterInfo {
             {
                 let said = &one.described;
                 *json::slot(&mut apis, &[&version, one.kind()]) = json!({
-                    "categories": items(&said["categories"]), "name": said["name"], "namespaced": said["namespaced"],
-                    "preferred": is_preferred, "short_names": items(&said["shortNames"]), "singular_name": said["singularName"],
+                    "categories": said.categories, "name": said.name, "namespaced": said.namespaced,
+                    "preferred": is_preferred, "short_names": said.short_names, "singular_name": said.singular_name,
                 });
             }
         }

@@ -17,7 +17,7 @@ use super::fields::{self, Fields};
 use super::{HELM_LABEL, Owner, RANCHER, Tool, managers};
 use crate::Clusters;
 use crate::api::{self, Api, Resource};
-use crate::json::{self, items, text};
+use crate::json::{self, text};
 use crate::shown::MASK;
 
 /// The owners' own marks differ by nature.
@@ -60,7 +60,9 @@ impl QueryModule<Clusters> for proto::ClusterOwners {
 
 fn covers(task: &proto::ClusterOwners, resource: &Resource) -> bool {
     let is_usual = task.kinds.is_empty() && resource.kind() != "Event";
-    items(&resource.described["verbs"]).iter().filter(|verb| *verb == "list" || *verb == "patch").count() == 2
+    let can = |verb: &str| resource.described.verbs.iter().any(|own| own == verb);
+    can("list")
+        && can("patch")
         && (is_usual || task.kinds.iter().any(|kind| resource.answers_to(kind)))
         && (task.namespace.is_none() || resource.is_namespaced())
 }

@@ -243,9 +243,11 @@ fn edit(task: &proto::AuthorizedKey, old: &str, keys: &str) -> Result<String> {
         None => !(is_present && task.exclusive()) || significant(line).next().is_none(),
     };
     let mut new: String = old.split_inclusive('\n').filter(stays).collect();
-    for key in wanted.iter().filter(|_| is_present) {
-        if !new.lines().filter_map(Key::parse).any(|there| there.blob == key.blob) {
-            append(&mut new, &key.line());
+    if is_present {
+        for key in wanted.iter() {
+            if !new.lines().filter_map(Key::parse).any(|there| there.blob == key.blob) {
+                append(&mut new, &key.line());
+            }
         }
     }
     Ok(new)

@@ -355,7 +355,9 @@ fn create(task: &proto::User, seen: &Observed) -> Result<Vec<Change>> {
     let parent =
         seen.home.as_ref().filter(|_| with_home).map(|home| Change::MakeParent(node::parent(home.as_ref()).into()));
     let mut changes: Vec<_> = parent.into_iter().chain([Change::Call(call)]).collect();
-    changes.extend(groups.iter().filter(|_| local).map(|group| local_membership("-M", task, group)));
+    if local {
+        changes.extend(groups.iter().map(|group| local_membership("-M", task, group)));
+    }
     changes.extend(task.password.as_ref().map(|_| Change::SetPassword));
     Ok(changes)
 }

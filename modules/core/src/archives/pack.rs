@@ -178,10 +178,12 @@ impl StateModule for proto::Archive {
     }
 
     fn claims(&self, environment: &Environment) -> Vec<Claim> {
-        let removed =
-            self.path.iter().filter(|_| self.remove()).flat_map(|pattern| expand::glob(".".as_ref(), pattern));
-        let removed = removed.map(|path| expand::canonical(&path));
-        self.dest.iter().map(|dest| expand::claimed(dest, environment)).chain(removed).map(Claim::File).collect()
+        let mut paths = Vec::from_iter(self.dest.iter().map(|dest| expand::claimed(dest, environment)));
+        if self.remove() {
+            let sources = self.path.iter().flat_map(|pattern| expand::glob(".".as_ref(), pattern));
+            paths.extend(sources.map(|path| expand::canonical(&path)));
+        }
+        paths.into_iter().map(Claim::File).collect()
     }
 
     fn locks(&self, context: &Context) -> Vec<Lock> {

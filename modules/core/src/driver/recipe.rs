@@ -1,6 +1,7 @@
 //! A module that is a list of other tasks, its parts. All are previewed before any runs, and each is pinned alone.
 
-use hostwright_host::effect::Effect;
+use hostwright_host::claim::Claim;
+use hostwright_host::effect::{Effect, Kind};
 use hostwright_host::failure::Result;
 use hostwright_host::{Context, Intent};
 use hostwright_proto as proto;
@@ -80,8 +81,42 @@ fn join(outcomes: Vec<proto::Outcome>) -> (proto::Outcome, Vec<proto::detail::Mo
         }
         all.warnings.extend(outcome.warnings);
         all.diffs.extend(outcome.diffs);
-        all.effects.extend(outcome.effects);
+        for effect in outcome.effects {
+            add_effect(&mut all.effects, effect);
+        }
         details.extend(outcome.detail.and_then(|detail| detail.module));
     }
     (all, details)
+}
+
+/// A file that several parts write gets one effect. A preview would otherwise have each of them create it.
+fn add_effect(all: &mut Vec<proto::Effect>, effect: proto::Effect) {
+    let writes_a_file = |effect: &proto::Effect| {
+        matches!(effect.kind(), Kind::Create | Kind::Update)
+            && effect.claim.as_ref().is_some_and(|claim| matches!(claim.kind, Some(Claim::File(_))))
+    };
+    match all.iter_mut().rfind(|earlier| earlier.claim == effect.claim) {
+        Some(earlier) if writes_a_file(earlier) && writes_a_file(&effect) => earlier.after.extend(effect.after),
+        _ => all.push(effect),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_made_once_however_many_parts_write_it() {
+        let file = |path: &str| Claim::File(path.into());
+        let joined = |effects: Vec<Effect>| {
+            let part = |effect: Effect| proto::Outcome { effects: vec![effect.into_parts().0], ..Default::default() };
+            join(effects.into_iter().map(part).collect()).0.effects
+        };
+        let preview = joined(vec![Effect::create(file("/a")), Effect::create(file("/b")), Effect::create(file("/a"))]);
+        let run = joined(vec![Effect::create(file("/a")), Effect::create(file("/b")), Effect::update(file("/a"))]);
+        assert_eq!((preview.len(), &preview), (2, &run));
+
+        let anew = joined(vec![Effect::update(file("/a")), Effect::delete(file("/a")), Effect::create(file("/a"))]);
+        assert_eq!(Vec::from_iter(anew.iter().map(proto::Effect::kind)), [Kind::Update, Kind::Delete, Kind::Create]);
+    }
 }

@@ -132,9 +132,9 @@ pub(super) fn volumes(gathering: &mut Gathering) {
     let list = |kind: &str, fields: &[(&str, &str)]| {
         let name = format!("{kind}_name");
         let asked: Vec<_> = [&*name].into_iter().chain(fields.iter().map(|(_, field)| *field)).collect();
-        let rows = lvm::parse(kind, &gathering.ask(&lvm::report(kind, &asked.join(","), 'g'))?).ok()?;
-        let facts = |row: &lvm::Row| fields.iter().map(|(fact, field)| (*fact, row.text(field))).collect::<Value>();
-        Some(rows.iter().map(|row| (row.text(&name), facts(row))).collect::<Value>())
+        let rows: Vec<Value> = lvm::parse(kind, &gathering.ask(&lvm::report(kind, &asked.join(","), 'g'))?).ok()?;
+        let facts = |row: &Value| fields.iter().map(|(fact, field)| (*fact, row[field].clone())).collect::<Value>();
+        rows.iter().map(|row| Some((row[&name].as_str()?, facts(row)))).collect::<Option<Value>>()
     };
     let all = || {
         let groups = [("size_g", "vg_size"), ("free_g", "vg_free"), ("num_lvs", "lv_count"), ("num_pvs", "pv_count")];

@@ -316,7 +316,7 @@ fn named(task: &proto::Firewalld) -> String {
     match subject(task) {
         Ok(Subject::Setting(Setting { kind, value, .. })) => {
             let is_bound = ["interface", "source"].contains(&kind) && wanted(task);
-            setting_name(kind, value.as_deref(), Some(&*zone).filter(|_| !is_bound))
+            setting_name(kind, value.as_deref(), (!is_bound).then_some(&*zone))
         }
         Ok(Subject::Target(_)) => format!("target of {zone}"),
         _ => zone,

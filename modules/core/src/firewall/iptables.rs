@@ -134,7 +134,10 @@ impl StateModule for proto::Iptables {
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
-        tools(self).iter().filter(|_| !self.flush()).map(|tool| resource(tool, claimed(self))).collect()
+        if self.flush() {
+            return Vec::new();
+        }
+        tools(self).iter().map(|tool| resource(tool, claimed(self))).collect()
     }
 }
 

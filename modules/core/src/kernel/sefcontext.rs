@@ -98,8 +98,11 @@ impl StateModule for proto::Sefcontext {
         if is_right || (setype == NO_LABEL && old == Some(NO_LABEL)) {
             return Ok(Vec::new());
         }
-        let label = ["--seuser", user, "--range", range].into_iter().filter(|_| setype != NO_LABEL);
-        Ok(vec![semanage(verb(old.is_some())).args(kind).args(["--type", setype]).args(label).arg(target)])
+        let mut step = semanage(verb(old.is_some())).args(kind).args(["--type", setype]);
+        if setype != NO_LABEL {
+            step = step.args(["--seuser", user, "--range", range]);
+        }
+        Ok(vec![step.arg(target)])
     }
 
     fn effects(&self, step: &Step, seen: &Observed, _: &Context) -> Vec<Effect> {

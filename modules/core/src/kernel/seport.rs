@@ -44,8 +44,12 @@ impl StateModule for proto::Seport {
         if !ranges(self)?.iter().all(|ports| type_of(&local, *ports).is_some()) {
             for words in records(&Step::new("semanage port --list --noheading").check(context)?) {
                 let [setype, own, listed @ ..] = &words[..] else { continue };
-                let listed = listed.iter().filter(|_| *own == protocol(self));
-                all.extend(listed.filter_map(|ports| Some((range(ports.trim_end_matches(','))?, setype.to_string()))));
+                if *own != protocol(self) {
+                    continue;
+                }
+                all.extend(
+                    listed.iter().filter_map(|ports| Some((range(ports.trim_end_matches(','))?, setype.to_string()))),
+                );
             }
         }
         Ok(Observed { local, all })

@@ -37,7 +37,7 @@ pub(super) fn room(fstype: Type, device: &Device, context: &Context) -> Result<u
         Type::Lvm => {
             let volumes = lvm::physical_volumes(context)?;
             let volume = volumes.iter().find(|volume| volume.path == device.path);
-            (volume.map(|volume| volume.reach), volume.map_or(0, |volume| volume.extent).max(LEAST))
+            (volume.map(|volume| volume.reach()), volume.map_or(0, |volume| volume.extent).max(LEAST))
         }
         Type::Vfat => {
             let sectors = Some(field(device, 19, 2)?).filter(|few| *few > 0).or(Some(field(device, 32, 4)?));

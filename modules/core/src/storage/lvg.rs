@@ -11,7 +11,7 @@ use hostwright_proto as proto;
 use proto::lvg::State;
 
 use super::device::{self, Device};
-use super::lvm::{self, PhysicalVolume, Row};
+use super::lvm::{self, LogicalVolume, PhysicalVolume};
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
@@ -21,7 +21,7 @@ pub struct Observed {
     /// Whether the group is activated at boot, where that matters and LVM can tell: from 2.03.12.
     autoactivation: Option<bool>,
     can_set_autoactivation: bool,
-    logical: Vec<Row>,
+    logical: Vec<LogicalVolume>,
     physical: Vec<PhysicalVolume>,
     /// Those of `pvs`.
     devices: Vec<Device>,
@@ -38,14 +38,14 @@ impl StateModule for proto::Lvg {
             self.pvs.iter().map(|path| path.trim()).filter(|path| !path.is_empty() && self.state() != State::Absent);
         let devices = given.map(|path| Device::required(path.as_ref(), context)).collect::<Result<_>>()?;
         let switches = matches!(self.state(), State::Active | State::Inactive);
-        let at_boot = switches.then(|| lvm::rows("vg", "vg_autoactivation", group, context).ok()).flatten();
+        let at_boot = if switches { lvm::autoactivation(group, context).ok() } else { None };
         let physical = lvm::physical_volumes(context)?;
         let needs_volumes = self.state() != State::Present || self.reset_vg_uuid() || self.reset_pv_uuid();
         Ok(Observed {
             exists: physical.iter().any(|volume| volume.group == group),
-            autoactivation: at_boot.iter().flatten().next().map(|row| row.text("vg_autoactivation") == "enabled"),
+            autoactivation: at_boot.flatten(),
             can_set_autoactivation: at_boot.is_some(),
-            logical: if needs_volumes { lvm::rows("lv", "lv_attr", group, context)? } else { Vec::new() },
+            logical: if needs_volumes { lvm::logical_volumes(group, context)? } else { Vec::new() },
             physical,
             devices,
         })
@@ -64,7 +64,7 @@ impl StateModule for proto::Lvg {
             let path = &device.path;
             match seen.physical.iter().find(|volume| volume.path == *path) {
                 Some(volume) if volume.group == group => {
-                    let grows = self.pvresize() && device.size.saturating_sub(volume.reach) >= volume.extent;
+                    let grows = self.pvresize() && device.size.saturating_sub(volume.reach()) >= volume.extent;
                     if grows {
                         steps.push(Step::new("lvm pvresize").arg(path));
                     }
@@ -121,7 +121,7 @@ impl StateModule for proto::Lvg {
         let renamed = members().filter(|path| self.reset_pv_uuid() && is_given(path));
         resets.extend(renamed.map(|path| Step::new("lvm pvchange --uuid").arg(path)));
         // A UUID changes only while the volumes are off.
-        let pauses = !resets.is_empty() && seen.logical.iter().any(Row::is_active);
+        let pauses = !resets.is_empty() && seen.logical.iter().any(LogicalVolume::is_active);
         steps.extend(pauses.then(|| change("--activate", false)).into_iter().chain(resets));
         let differs =
             |on: bool| seen.logical.iter().any(|volume| volume.is_active() != on && !(on && volume.skips_activation()));

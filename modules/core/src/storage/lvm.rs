@@ -1,28 +1,73 @@
 //! LVM's reports.
 
+use std::collections::BTreeMap;
+
 use hostwright_host::Context;
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::files::node;
 use hostwright_host::step::Step;
-use serde_json::Value;
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer};
 
-/// One object of a report.
-#[derive(Debug)]
-pub(crate) struct Row(Value);
+/// Sizes are in bytes, here and below.
+#[derive(Debug, Deserialize)]
+pub(super) struct Group {
+    vg_name: String,
+    #[serde(rename = "vg_size", deserialize_with = "number")]
+    pub(super) size: u64,
+    #[serde(rename = "vg_free", deserialize_with = "number")]
+    pub(super) free: u64,
+    #[serde(rename = "vg_extent_size", deserialize_with = "number")]
+    pub(super) extent: u64,
+}
 
-impl Row {
-    pub(crate) fn text(&self, field: &str) -> &str {
-        self.0[field].as_str().unwrap_or_default()
+#[derive(Debug, Deserialize)]
+pub(super) struct LogicalVolume {
+    vg_name: String,
+    #[serde(rename = "lv_name")]
+    pub(super) name: String,
+    #[serde(rename = "lv_path")]
+    pub(super) path: String,
+    #[serde(rename = "lv_size", deserialize_with = "number")]
+    pub(super) size: u64,
+    #[serde(rename = "data_stripes", deserialize_with = "number")]
+    pub(super) stripes: u64,
+    #[serde(rename = "lv_attr")]
+    attributes: String,
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct PhysicalVolume {
+    /// With no link in it.
+    #[serde(rename = "pv_name")]
+    pub(super) path: String,
+    /// Empty if it is in none.
+    #[serde(rename = "vg_name")]
+    pub(super) group: String,
+    #[serde(rename = "pv_size", deserialize_with = "number")]
+    pub(super) size: u64,
+    #[serde(rename = "pe_start", deserialize_with = "number")]
+    start: u64,
+    #[serde(rename = "vg_extent_size", deserialize_with = "number")]
+    pub(super) extent: u64,
+}
+
+/// LVM prints a number as text, which is empty where the field does not apply.
+fn number<'de, D: Deserializer<'de>>(field: D) -> std::result::Result<u64, D::Error> {
+    match String::deserialize(field)?.as_str() {
+        "" => Ok(0),
+        text => text.parse().map_err(|_| D::Error::custom(format!("{text:?} is not a whole number"))),
     }
+}
 
-    /// A count, or a size in bytes.
-    pub(super) fn number(&self, field: &str) -> u64 {
-        self.text(field).parse().unwrap_or(0)
-    }
-
-    /// One letter of a logical volume's attributes.
+impl LogicalVolume {
     fn attribute(&self, place: usize) -> Option<char> {
-        self.text("lv_attr").chars().nth(place)
+        self.attributes.chars().nth(place)
+    }
+
+    /// A snapshot that is not thin.
+    pub(super) fn is_thick_snapshot(&self) -> bool {
+        matches!(self.attribute(0), Some('s' | 'S'))
     }
 
     pub(super) fn is_active(&self) -> bool {
@@ -35,47 +80,78 @@ impl Row {
     }
 }
 
+impl PhysicalVolume {
+    /// Where on its device it ends.
+    pub(super) fn reach(&self) -> u64 {
+        self.size.saturating_add(self.start)
+    }
+}
+
 /// `kind` is `pv`, `vg` or `lv`.
 pub(crate) fn report(kind: &str, fields: &str, unit: char) -> Step {
     Step::new(&format!("lvm {kind}s --reportformat json --nosuffix --units {unit} --options {fields}"))
 }
 
-pub(crate) fn parse(kind: &str, printed: &str) -> Result<Vec<Row>> {
-    // Some versions print notices before the report.
-    let json = printed.find('{').and_then(|start| serde_json::from_str::<Value>(&printed[start..]).ok());
-    match json.as_ref().and_then(|json| json["report"][0][kind].as_array()) {
-        Some(rows) => Ok(rows.iter().cloned().map(Row).collect()),
-        None => refuse!("cannot read the report of {kind}s"),
+pub(crate) fn parse<Row: DeserializeOwned>(kind: &str, printed: &str) -> Result<Vec<Row>> {
+    #[derive(Deserialize)]
+    struct Printed {
+        report: [BTreeMap<String, serde_json::Value>; 1],
     }
+    let unreadable = |error| format!("cannot read the report of {kind}s: {error}");
+    // Some versions print notices before the report.
+    let json = &printed[printed.find('{').unwrap_or(0)..];
+    let Printed { report: [sections] } = serde_json::from_str(json).map_err(unreadable)?;
+    let Some(rows) = sections.get(kind) else { refuse!("LVM's report has no {kind}s") };
+    Ok(Vec::deserialize(rows).map_err(unreadable)?)
 }
 
-/// The objects of one volume group.
-pub(super) fn rows(kind: &str, fields: &str, group: &str, context: &Context) -> Result<Vec<Row>> {
-    let rows = parse(kind, &report(kind, &format!("vg_name,{fields}"), 'b').check(context)?)?;
-    Ok(rows.into_iter().filter(|row| row.text("vg_name") == group).collect())
+fn rows<Row: DeserializeOwned>(kind: &str, fields: &str, context: &Context) -> Result<Vec<Row>> {
+    parse(kind, &report(kind, fields, 'b').check(context)?)
 }
 
-#[derive(Debug)]
-pub(super) struct PhysicalVolume {
-    /// With no link in it.
-    pub(super) path: String,
-    /// Empty if it is in none.
-    pub(super) group: String,
-    pub(super) size: u64,
-    /// Where on its device it ends.
-    pub(super) reach: u64,
-    pub(super) extent: u64,
+pub(super) fn group(name: &str, context: &Context) -> Result<Option<Group>> {
+    let all: Vec<Group> = rows("vg", "vg_name,vg_size,vg_free,vg_extent_size", context)?;
+    Ok(all.into_iter().rfind(|group| group.vg_name == name))
+}
+
+/// Whether a group is activated at boot, if it exists. LVM before 2.03.12 fails.
+pub(super) fn autoactivation(group: &str, context: &Context) -> Result<Option<bool>> {
+    #[derive(Deserialize)]
+    struct Row {
+        vg_name: String,
+        vg_autoactivation: String,
+    }
+    let all: Vec<Row> = rows("vg", "vg_name,vg_autoactivation", context)?;
+    Ok(all.iter().find(|row| row.vg_name == group).map(|row| row.vg_autoactivation == "enabled"))
+}
+
+/// A volume of several segments is listed once for each.
+pub(super) fn logical_volumes(group: &str, context: &Context) -> Result<Vec<LogicalVolume>> {
+    let mut volumes: Vec<LogicalVolume> = rows("lv", "vg_name,lv_name,lv_size,lv_attr,lv_path,data_stripes", context)?;
+    volumes.retain(|volume| volume.vg_name == group);
+    Ok(volumes)
 }
 
 pub(super) fn physical_volumes(context: &Context) -> Result<Vec<PhysicalVolume>> {
-    let rows = parse("pv", &report("pv", "pv_name,vg_name,pv_size,pe_start,vg_extent_size", 'b').check(context)?)?;
+    let mut volumes: Vec<PhysicalVolume> = rows("pv", "pv_name,vg_name,pv_size,pe_start,vg_extent_size", context)?;
     // One whose device is missing is named `[unknown]`.
-    let volumes = rows.iter().filter(|row| row.text("pv_name").starts_with('/')).map(|row| PhysicalVolume {
-        path: node::resolve(row.text("pv_name").as_ref()).display().to_string(),
-        group: row.text("vg_name").into(),
-        size: row.number("pv_size"),
-        reach: row.number("pv_size").saturating_add(row.number("pe_start")),
-        extent: row.number("vg_extent_size"),
-    });
-    Ok(volumes.collect())
+    volumes.retain(|volume| volume.path.starts_with('/'));
+    for volume in &mut volumes {
+        volume.path = node::resolve(volume.path.as_ref()).display().to_string();
+    }
+    Ok(volumes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_size_that_cannot_be_read_is_not_zero() {
+        for (free, expected) in [("4194304", Some(4_194_304)), ("", Some(0)), ("<4.00", None), ("4194304B", None)] {
+            let row = format!(r#"{{"vg_name": "g", "vg_size": "8", "vg_extent_size": "4", "vg_free": "{free}"}}"#);
+            let printed = format!("  A notice\n{{\"report\": [{{\"vg\": [{row}]}}]}}");
+            assert_eq!(parse::<Group>("vg", &printed).ok().map(|groups| groups[0].free), expected, "{free}");
+        }
+    }
 }

@@ -13,14 +13,14 @@ use hostwright_proto as proto;
 use proto::Presence;
 
 use super::device::{self, Device};
-use super::lvm::{self, Row};
+use super::lvm::{self, Group, LogicalVolume};
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
 
 pub struct Observed {
-    group: Option<Row>,
-    volumes: Vec<Row>,
+    group: Option<Group>,
+    volumes: Vec<LogicalVolume>,
     /// The size of `pvs`, if the task counts in them.
     given_space: Option<u64>,
     /// What shrinking the volume alone would cut into, if the task could do that.
@@ -82,7 +82,7 @@ impl StateModule for proto::Lvol {
         for name in [&self.lv, &self.snapshot, &self.thinpool].into_iter().flatten().chain(&self.pvs) {
             step::name("each of lv, snapshot, thinpool and pvs", name.trim())?;
         }
-        let volumes = lvm::rows("lv", "lv_name,lv_size,lv_attr,lv_path,data_stripes", group, context)?;
+        let volumes = lvm::logical_volumes(group, context)?;
         let mut given_space = None;
         if self.size().ends_with("%PVS") && !self.pvs.is_empty() {
             let given: Vec<PathBuf> = self.pvs.iter().map(|path| node::resolve(path.trim().as_ref())).collect();
@@ -96,21 +96,14 @@ impl StateModule for proto::Lvol {
         }
         let may_cut = self.force() && !self.resizefs() && self.state() != Presence::Absent;
         // The size of a snapshot that is not thin is only its room for changes.
-        let at_risk = match named(&volumes, subject(self))
-            .filter(|volume| may_cut && !volume.text("lv_attr").starts_with(['s', 'S']))
-        {
-            Some(volume) => match Device::observe(volume.text("lv_path").as_ref(), context)? {
+        let at_risk = match named(&volumes, subject(self)).filter(|volume| may_cut && !volume.is_thick_snapshot()) {
+            Some(volume) => match Device::observe(volume.path.as_ref(), context)? {
                 Some(device) => device.occupant(),
                 None => Some("is not active, so what it holds is unknown".into()),
             },
             None => None,
         };
-        Ok(Observed {
-            group: lvm::rows("vg", "vg_size,vg_free,vg_extent_size", group, context)?.pop(),
-            volumes,
-            given_space,
-            at_risk,
-        })
+        Ok(Observed { group: lvm::group(group, context)?, volumes, given_space, at_risk })
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Step>> {
@@ -141,7 +134,7 @@ impl StateModule for proto::Lvol {
         } else if absent {
             return Ok(vec![Step::new("lvm lvremove --force").arg(path)]);
         }
-        let shown = volume.number("lv_size") as f64 / size.as_ref().map_or(1024.0 * 1024.0, |size| size.unit);
+        let shown = volume.size as f64 / size.as_ref().map_or(1024.0 * 1024.0, |size| size.unit);
         report.returns = proto::LvolResult {
             vg: self.vg.clone(),
             lv: Some(name.into()),
@@ -185,8 +178,8 @@ fn subject(task: &proto::Lvol) -> &str {
     task.snapshot.as_deref().or(task.lv.as_deref()).unwrap_or(task.thinpool())
 }
 
-fn named<'a>(volumes: &'a [Row], name: &str) -> Option<&'a Row> {
-    volumes.iter().find(|volume| volume.text("lv_name") == name)
+fn named<'a>(volumes: &'a [LogicalVolume], name: &str) -> Option<&'a LogicalVolume> {
+    volumes.iter().find(|volume| volume.name == name)
 }
 
 fn create(task: &proto::Lvol, size: Option<&Size>, seen: &Observed) -> Result<Step> {
@@ -217,20 +210,26 @@ fn create(task: &proto::Lvol, size: Option<&Size>, seen: &Observed) -> Result<St
     Ok(step.args(task.pvs.iter().map(|path| path.trim())))
 }
 
-fn resize(task: &proto::Lvol, size: &Size, volume: &Row, group: &Row, seen: &Observed) -> Result<Option<Step>> {
+fn resize(
+    task: &proto::Lvol,
+    size: &Size,
+    volume: &LogicalVolume,
+    group: &Group,
+    seen: &Observed,
+) -> Result<Option<Step>> {
     let name = subject(task);
-    let extent = group.number("vg_extent_size").max(1);
+    let extent = group.extent.max(1);
     let whole = size.whole.map(|whole| match whole {
-        "FREE" => group.number("vg_free"),
-        "ORIGIN" => named(&seen.volumes, task.lv()).map_or(0, |origin| origin.number("lv_size")),
-        _ => seen.given_space.unwrap_or(group.number("vg_size")),
+        "FREE" => group.free,
+        "ORIGIN" => named(&seen.volumes, task.lv()).map_or(0, |origin| origin.size),
+        _ => seen.given_space.unwrap_or(group.size),
     });
     // In extents. LVM rounds a size up, and a percentage down.
     let amount = match whole {
         Some(whole) => ((whole / extent) as f64 * size.number / 100.0) as u64,
         None => ((size.number * size.unit) as u64).div_ceil(extent),
     };
-    let now = volume.number("lv_size") / extent;
+    let now = volume.size / extent;
     let wanted = match size.sign {
         Some('+') => now.saturating_add(amount),
         Some(_) => now.saturating_sub(amount),
@@ -239,7 +238,7 @@ fn resize(task: &proto::Lvol, size: &Size, volume: &Row, group: &Row, seen: &Obs
         None => amount,
     };
     // A striped volume has the same number of extents on each device.
-    let stripes = volume.number("data_stripes").max(1);
+    let stripes = volume.stripes.max(1);
     let is_short = if size.whole.is_some() { wanted >= now + stripes } else { wanted > now };
     let tool = if is_short {
         "lvm lvextend"
@@ -256,9 +255,8 @@ fn resize(task: &proto::Lvol, size: &Size, volume: &Row, group: &Row, seen: &Obs
     };
     let signed: String = size.sign.into_iter().chain(size.text.chars()).collect();
     let step = Step::new(tool).args(task.resizefs().then_some("--resizefs")).args([size.option(), &signed]);
-    Ok(Some(
-        step.arg(format!("{}/{name}", task.vg())).args(task.pvs.iter().map(|path| path.trim()).filter(|_| is_short)),
-    ))
+    let step = step.arg(format!("{}/{name}", task.vg()));
+    Ok(Some(if is_short { step.args(task.pvs.iter().map(|path| path.trim())) } else { step }))
 }
 
 #[cfg(test)]
@@ -267,12 +265,16 @@ mod tests {
 
     #[test]
     fn resizes_in_whole_extents_and_cuts_into_nothing() {
-        let rows =
-            |kind, row: &str| lvm::parse(kind, &format!(r#"{{"report": [{{"{kind}": [{{{row}}}]}}]}}"#)).unwrap();
+        fn rows<Row: serde::de::DeserializeOwned>(kind: &str, fields: &str) -> Vec<Row> {
+            lvm::parse(kind, &format!(r#"{{"report": [{{"{kind}": [{{"vg_name": "g", {fields}}}]}}]}}"#)).unwrap()
+        }
         // 26 extents of 4 MiB, in a group of 100 with 10 free.
         let seen = |at_risk: Option<&str>| Observed {
             group: rows("vg", r#""vg_size": "419430400", "vg_free": "41943040", "vg_extent_size": "4194304""#).pop(),
-            volumes: rows("lv", r#""lv_name": "v", "lv_size": "109051904", "lv_attr": "-wi-a-----""#),
+            volumes: rows(
+                "lv",
+                r#""lv_name": "v", "lv_size": "109051904", "lv_attr": "-wi-a-----", "lv_path": "/dev/g/v", "data_stripes": "1""#,
+            ),
             given_space: None,
             at_risk: at_risk.map(Into::into),
         };

@@ -230,7 +230,10 @@ fn with_unit(task: &proto::Parted, script: Vec<String>) -> Vec<String> {
         Some("resizepart") => !task.part_end().ends_with(|c: char| c.is_ascii_digit()),
         command => command == Some("rm"),
     };
-    ["unit", unit(task)].into_iter().filter(|_| !needs_none).map(Into::into).chain(script).collect()
+    if needs_none {
+        return script;
+    }
+    ["unit", unit(task)].into_iter().map(Into::into).chain(script).collect()
 }
 
 fn note_script(report: &mut Report<proto::PartedResult>, words: Vec<String>) {

@@ -14,7 +14,7 @@ use hostwright_host::files::change::Change as FileChange;
 use hostwright_host::files::node;
 use hostwright_host::program::Program;
 use hostwright_host::text_file::TextFile;
-use hostwright_host::{Context, Environment, expand, text};
+use hostwright_host::{Context, Environment, Intent, expand, text};
 use hostwright_proto as proto;
 use proto::Presence;
 
@@ -28,7 +28,8 @@ const FOLDERS: [&str; 4] = ["/etc/sysctl.d", "/run/sysctl.d", "/usr/local/lib/sy
 
 pub struct Observed {
     file: TextFile,
-    /// The running kernel's value, if it has the setting.
+    is_in_kernel: bool,
+    /// The running kernel's value, if it has the setting and shows it.
     live: Option<String>,
     /// A file that gives it another value at boot. It is looked for only when the kernel's value is wrong.
     overruled_by: Option<PathBuf>,
@@ -52,7 +53,7 @@ impl StateModule for proto::Sysctl {
             Some(value) => overruling(&expand::path(self.sysctl_file(), context.environment), self.name(), value)?,
             None => None,
         };
-        Ok(Observed { file, live, overruled_by })
+        Ok(Observed { file, is_in_kernel: Path::new(&kernel_path(self.name())).exists(), live, overruled_by })
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
@@ -72,18 +73,24 @@ impl StateModule for proto::Sysctl {
         let reload = self.reload.unwrap_or(true) && (live_differs || !writes.is_empty());
         // A setting that the kernel lacks is left to the reload, after which it is in the file for the next boot.
         let set_live = self.sysctl_set() && live_differs && (seen.live.is_some() || !reload);
-        let writes = writes.into_iter().map(|write| Change::File(write.into()));
-        Ok(set_live
-            .then_some(Change::SetLive)
-            .into_iter()
-            .chain(writes)
-            .chain(reload.then_some(Change::Reload))
-            .collect())
+        let mut changes = Vec::new();
+        if set_live {
+            changes.push(Change::SetLive);
+        }
+        changes.extend(writes.into_iter().map(|write| Change::File(write.into())));
+        if reload {
+            changes.push(Change::Reload);
+        }
+        Ok(changes)
     }
 
     fn effects(&self, change: &Change, seen: &Observed, context: &Context) -> Vec<Effect> {
         let (name, wanted) = (self.name().trim(), wanted_value(self));
         let live = || {
+            // A kernel module or an interface may bring the setting, and then perhaps with this very value.
+            if context.intent == Intent::Preview && !seen.is_in_kernel {
+                return Effect::unknown(format!("the kernel has no setting {name} yet"));
+            }
             let effect = Effect::update(Claim::Sysctl(name.replace('/', ".")))
                 .was_if_known("value", seen.live.as_deref().map(str::trim));
             effect.becomes_if_given("value", wanted).because(format!("{name} is not in force as pinned"))

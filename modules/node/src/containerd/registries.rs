@@ -138,31 +138,33 @@ fn check_name(name: &str) -> Result<()> {
 pub(super) fn carry_over(task: &proto::ContainerdSettings, config: &mut Config) -> Result<Vec<(PathBuf, String)>> {
     let mut files = Vec::new();
     let last_word = config.0.iter().rposition(|layer| layer.decides(&["cri", "registry", "mirrors"]));
-    for (index, layer) in config.0.iter_mut().enumerate().filter(|_| !task.registries_path.is_empty()) {
-        // Mirrors in a table that an import replaces are not in force, and must not come to be.
-        let is_in_force = !layer.is_before_2 || Some(index) == last_word;
-        let file = layer.path.display().to_string();
-        for host in document::names(layer.get(&["cri", "registry", "configs"])) {
-            if layer.get(&["cri", "registry", "configs", &host, "tls"]).is_some() {
-                refuse!(
-                    "{file} has inline TLS settings for {host}, which containerd refuses beside a registry folder: \
+    if !task.registries_path.is_empty() {
+        for (index, layer) in config.0.iter_mut().enumerate() {
+            // Mirrors in a table that an import replaces are not in force, and must not come to be.
+            let is_in_force = !layer.is_before_2 || Some(index) == last_word;
+            let file = layer.path.display().to_string();
+            for host in document::names(layer.get(&["cri", "registry", "configs"])) {
+                if layer.get(&["cri", "registry", "configs", &host, "tls"]).is_some() {
+                    refuse!(
+                        "{file} has inline TLS settings for {host}, which containerd refuses beside a registry folder: \
                      remove them, and give that registry `ca` or `skip_verify`"
-                );
+                    );
+                }
             }
-        }
-        let names = document::names(layer.get(&["cri", "registry", "mirrors"]));
-        for name in &names {
-            let endpoints = document::texts(layer.get(&["cri", "registry", "mirrors", name, "endpoint"]));
-            let name = if name == "*" { "_default" } else { name };
-            check_name(name)?;
-            let path = Path::new(&task.registries_path).join(name).join(HOSTS_FILE);
-            if is_in_force && !task.registries.contains_key(name) {
-                files.retain(|(earlier, _)| *earlier != path);
-                files.push((path, from_inline(name, &endpoints)));
+            let names = document::names(layer.get(&["cri", "registry", "mirrors"]));
+            for name in &names {
+                let endpoints = document::texts(layer.get(&["cri", "registry", "mirrors", name, "endpoint"]));
+                let name = if name == "*" { "_default" } else { name };
+                check_name(name)?;
+                let path = Path::new(&task.registries_path).join(name).join(HOSTS_FILE);
+                if is_in_force && !task.registries.contains_key(name) {
+                    files.retain(|(earlier, _)| *earlier != path);
+                    files.push((path, from_inline(name, &endpoints)));
+                }
             }
-        }
-        if !names.is_empty() {
-            layer.set(&["cri", "registry", "mirrors"], None)?;
+            if !names.is_empty() {
+                layer.set(&["cri", "registry", "mirrors"], None)?;
+            }
         }
     }
     Ok(files)

@@ -155,8 +155,8 @@ impl StateModule<Nodes> for proto::RaidArray {
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         let (given, volume) = (self.layout.clone().unwrap_or_default(), self.volume.clone().unwrap_or_default());
         let array = Layout::of(&given, volume.mountpoint()).map(|layout| resource("array", layout.path()));
-        let whole = given.devices.iter().filter(|_| given.size.is_none());
-        array.into_iter().chain(whole.map(|device| resource("filesystem on", device))).collect()
+        let whole = if given.size.is_none() { &given.devices[..] } else { &[] };
+        array.into_iter().chain(whole.iter().map(|device| resource("filesystem on", device))).collect()
     }
 }
 

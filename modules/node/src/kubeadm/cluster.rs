@@ -7,13 +7,12 @@ use hostwright_core_modules::system::read_or_empty;
 use hostwright_host::failure::{Failure, Result, refuse};
 use hostwright_host::program::Program;
 use hostwright_host::{Context, wait};
+use hostwright_kubeapi::{self as kubeapi, ConfigMap, Node};
 use hostwright_proto as proto;
 use serde_json::{Value, json};
 
 use super::evidence::{self, ADMIN_CONF};
 use super::{addresses, etcd};
-
-pub(super) const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 
 pub(super) struct Api<'a> {
     /// This host's own server, which answers when the shared endpoint or another control plane does not.
@@ -64,17 +63,22 @@ impl<'a> Api<'a> {
         json!({ "advertiseAddress": self.server.ip().to_string(), "bindPort": self.server.port() })
     }
 
-    pub(super) fn node(&self, name: &str) -> Result<Value> {
-        self.get(&format!("/api/v1/nodes/{}", addresses::node_name(name)?))
+    pub(super) fn node(&self, name: &str) -> Result<Option<Node>> {
+        Ok(kubeapi::read(&self.get(&format!("/api/v1/nodes/{}", addresses::node_name(name)?))?)?)
+    }
+
+    /// One of `kube-system`. It is empty if the cluster lacks it.
+    pub(super) fn config_map(&self, name: &str) -> Result<ConfigMap> {
+        Ok(kubeapi::read(&self.get(&config_map_path(name))?)?.unwrap_or_default())
     }
 
     /// `kubeadm-config`'s own version, and its `ClusterConfiguration`.
-    pub(super) fn config(&self) -> Result<(Value, Value)> {
-        let map = self.get("/api/v1/namespaces/kube-system/configmaps/kubeadm-config")?;
-        let Some(yaml) = map["data"]["ClusterConfiguration"].as_str() else {
+    pub(super) fn config(&self) -> Result<(String, Value)> {
+        let map = self.config_map("kubeadm-config")?;
+        let Some(yaml) = map.data.get("ClusterConfiguration") else {
             refuse!("the cluster has no kubeadm-config: `kubeadm init` did not finish, or kubeadm did not make it")
         };
-        Ok((map["metadata"]["resourceVersion"].clone(), parse(yaml, "kubeadm-config")?))
+        Ok((map.metadata.resource_version, parse(yaml, "kubeadm-config")?))
     }
 
     pub(super) fn state(&self, node_name: &str, with_etcd: bool) -> Result<State> {
@@ -92,14 +96,18 @@ impl<'a> Api<'a> {
             pod_subnet: text(&config["networking"]["podSubnet"]),
             service_subnet: text(&config["networking"]["serviceSubnet"]),
             has_external_etcd,
-            node: node.is_object().then(|| proto::kubeadm_cluster::Node {
-                is_ready: is_ready(&node),
-                is_control_plane: node["metadata"]["labels"].get(CONTROL_PLANE).is_some(),
+            node: node.as_ref().map(|node| proto::kubeadm_cluster::Node {
+                is_ready: node.is_ready(),
+                is_control_plane: node.is_control_plane(),
             }),
-            is_etcd_member: members.map(|all| all.iter().any(|member| is_member_of(member, node_name, &node))),
+            is_etcd_member: members.map(|all| all.iter().any(|member| is_member_of(member, node_name, node.as_ref()))),
         };
         Ok(State { config, view })
     }
+}
+
+pub(super) fn config_map_path(name: &str) -> String {
+    format!("/api/v1/namespaces/kube-system/configmaps/{name}")
 }
 
 /// `origin` is where the YAML came from.
@@ -116,21 +124,10 @@ pub(super) fn read(path: &str) -> Result<Value> {
 }
 
 /// A member that was set up by hand may have another name than its node.
-fn is_member_of(member: &proto::kubeadm_reading_result::Member, name: &str, node: &Value) -> bool {
-    let mut addresses =
-        node["status"]["addresses"].as_array().into_iter().flatten().filter_map(|one| one["address"].as_str());
+fn is_member_of(member: &proto::kubeadm_reading_result::Member, name: &str, node: Option<&Node>) -> bool {
+    let mut addresses = node.into_iter().flat_map(Node::addresses);
     let has_started = !member.name.is_empty();
     member.name == name || (has_started && addresses.any(|address| member.hosts().any(|host| host == address)))
-}
-
-pub(super) fn is_ready(node: &Value) -> bool {
-    readiness(node)["status"] == "True"
-}
-
-/// A node's `Ready` condition, or null.
-pub(super) fn readiness(node: &Value) -> &Value {
-    let mut conditions = node["status"]["conditions"].as_array().into_iter().flatten();
-    conditions.find(|condition| condition["type"] == "Ready").unwrap_or(&Value::Null)
 }
 
 /// Tries until it succeeds, or until the time is up, and then gives the last failure.

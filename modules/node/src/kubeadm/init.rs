@@ -168,9 +168,9 @@ fn differences(task: &proto::KubeadmInit, given: &Config, state: &State, context
         ("KubeProxyConfiguration", "kube-proxy", "config.conf"),
     ];
     for (kind, name, key) in kept.into_iter().filter(|(kind, ..)| !given.get(kind).is_null()) {
-        let map = Api::local(context)?.get(&format!("/api/v1/namespaces/kube-system/configmaps/{name}"))?;
+        let map = Api::local(context)?.config_map(name)?;
         // A cluster may have no kube-proxy.
-        if let Some(document) = map["data"][key].as_str() {
+        if let Some(document) = map.data.get(key) {
             all.extend(lacking(given.get(kind), &cluster::parse(document, name)?, kind));
         }
     }

@@ -6,6 +6,7 @@ use hostwright_core_modules::driver::report::Report;
 use hostwright_host::Context;
 use hostwright_host::door::Door;
 use hostwright_host::failure::Result;
+use hostwright_kubeapi::{self as kubeapi, Object};
 use hostwright_proto as proto;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
@@ -48,7 +49,9 @@ fn carry_out(task: &proto::KubeadmInvitation, door: &Door) -> Result<()> {
         if task.certificate_key.is_some() {
             // kubeadm makes a second token, whose expiry would take the keys away.
             let keys = api.get(&format!("/api/v1/namespaces/kube-system/secrets/{KEYS}"))?;
-            secrets.extend(keys["metadata"]["ownerReferences"][0]["name"].as_str().map(Into::into));
+            if let Some(Object { metadata }) = kubeapi::read(&keys)? {
+                secrets.extend(metadata.owner_references.first().map(|token| token.name.clone()));
+            }
             secrets.push(KEYS.into());
         }
         return delete(&api, &secrets);

@@ -31,17 +31,17 @@ const OF_THE_RELEASE: [&str; 4] = ["Probe.", ".ports", ".--experimental-", ".--f
 
 pub(super) fn find(host: &Evidence, context: &Context) -> Result<Vec<String>> {
     let mut edits = if host.is_control_plane() { of_static_pods(host, context)? } else { Vec::new() };
-    let path = "/api/v1/namespaces/kube-system/configmaps/kubelet-config";
+
     let map = if host.is_control_plane() {
-        Api::local(context)?.get(path)?
+        Api::local(context)?.config_map("kubelet-config")?
     } else {
+        let path = &cluster::config_map_path("kubelet-config");
         let ask =
             ["--kubeconfig", KUBELET_CONF, "--cache-dir=/proc/none", "--request-timeout=20s", "get", "--raw", path];
         let answer = Program::tool("kubectl", context)?.args(ask).check()?.stdout;
         serde_json::from_str(&answer).map_err(|error| format!("kubelet-config: {error}"))?
     };
-    let shared =
-        cluster::parse(map["data"]["kubelet"].as_str().ok_or("the cluster has no kubelet-config")?, "kubelet-config")?;
+    let shared = cluster::parse(map.data.get("kubelet").ok_or("the cluster has no kubelet-config")?, "kubelet-config")?;
     let mut own = cluster::read(KUBELET_CONFIG)?;
     if let Some(own) = own.as_object_mut() {
         own.retain(|key, _| !OF_THE_HOST.contains(&key.as_str()));

@@ -12,10 +12,11 @@ use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::{Context, Environment, Intent, wait};
+use hostwright_kubeapi::{self as kubeapi, CONTROL_PLANE, Node};
 use hostwright_proto as proto;
 use serde_json::{Value, json};
 
-use super::cluster::{self, Api, CONTROL_PLANE, until};
+use super::cluster::{Api, until};
 use crate::Nodes;
 
 const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
@@ -29,33 +30,33 @@ pub(crate) enum Change {
 }
 
 impl StateModule<Nodes> for proto::KubeadmNode {
-    type Observed = Value;
+    type Observed = Node;
     type Change = Change;
     type Returns = proto::PartResult;
 
-    fn observe(&self, context: &Context) -> Result<Value> {
+    fn observe(&self, context: &Context) -> Result<Node> {
         let api = Api::local(context)?;
         if context.intent == Intent::Preview {
-            return api.node(&self.name);
+            // It may be about to join.
+            return Ok(api.node(&self.name)?.unwrap_or_default());
         }
-        until(PATIENCE, context, &mut || match api.node(&self.name)? {
-            Value::Null => refuse!("the cluster has no node {}: see `journalctl -u kubelet` there", self.name),
-            node => Ok(node),
-        })
+        until(PATIENCE, context, &mut || registered(&api, &self.name))
     }
 
-    fn decide(&self, node: &Value, _: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+    fn decide(&self, node: &Node, _: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
         let settings = self.settings.clone().unwrap_or_default();
         let (_, lines) = Wanted::of(&settings)?.patch(node);
-        let waits = settings.wait_timeout() > 0 && !cluster::is_ready(node);
-        Ok((!lines.is_empty())
-            .then_some(Change::Patch(lines))
-            .into_iter()
-            .chain(waits.then_some(Change::Wait))
-            .collect())
+        let mut changes = Vec::new();
+        if !lines.is_empty() {
+            changes.push(Change::Patch(lines));
+        }
+        if settings.wait_timeout() > 0 && !node.is_ready() {
+            changes.push(Change::Wait);
+        }
+        Ok(changes)
     }
 
-    fn effects(&self, change: &Change, _: &Value, _: &Context) -> Vec<Effect> {
+    fn effects(&self, change: &Change, _: &Node, _: &Context) -> Vec<Effect> {
         let Change::Patch(lines) = change else { return Vec::new() };
         vec![Effect::update(resource("node", &self.name)).shown_as_text(format!("node {}\n{lines}", self.name))]
     }
@@ -65,7 +66,7 @@ impl StateModule<Nodes> for proto::KubeadmNode {
         let wanted = Wanted::of(&settings)?;
         match change {
             Change::Patch(_) => until(PATIENCE, door, &mut || {
-                api.patch(&format!("node/{}", self.name), &wanted.patch(&api.node(&self.name)?).0)
+                api.patch(&format!("node/{}", self.name), &wanted.patch(&registered(&api, &self.name)?).0)
             }),
             Change::Wait => until(wait::seconds(settings.wait_timeout()), door, &mut || check_ready(&api, &self.name)),
         }
@@ -82,16 +83,22 @@ impl Healable<Nodes> for proto::KubeadmNode {
     }
 }
 
+fn registered(api: &Api, name: &str) -> Result<Node> {
+    match api.node(name)? {
+        Some(node) => Ok(node),
+        None => refuse!("the cluster has no node {name}: see `journalctl -u kubelet` there"),
+    }
+}
+
 fn check_ready(api: &Api, name: &str) -> Result<()> {
-    let node = api.node(name)?;
-    let why = cluster::readiness(&node)["message"].as_str().unwrap_or_default();
+    let node = registered(api, name)?;
+    let why = node.status.conditions.ready_message();
     // The pod network is installed after the first nodes have joined.
     let is_early = || -> Result<bool> {
-        let all = api.get("/api/v1/nodes?limit=50")?;
-        Ok(why.contains("NetworkPluginNotReady")
-            && !all["items"].as_array().into_iter().flatten().any(cluster::is_ready))
+        let all: Vec<Node> = kubeapi::read_list(&api.get("/api/v1/nodes?limit=50")?)?;
+        Ok(why.contains("NetworkPluginNotReady") && !all.iter().any(Node::is_ready))
     };
-    if !cluster::is_ready(&node) && !is_early()? {
+    if !node.is_ready() && !is_early()? {
         refuse!("the node {name} is not ready: {why}");
     }
     Ok(())
@@ -99,7 +106,8 @@ fn check_ready(api: &Api, name: &str) -> Result<()> {
 
 /// Checked settings. `None` is to be removed.
 pub(super) struct Wanted {
-    metadata: [(&'static str, BTreeMap<String, Option<String>>); 2],
+    labels: BTreeMap<String, Option<String>>,
+    annotations: BTreeMap<String, Option<String>>,
     /// Each with whether it is to be there.
     taints: Vec<(Value, bool)>,
 }
@@ -123,7 +131,7 @@ impl Wanted {
             })
         });
         let taints = taints.collect::<std::result::Result<_, _>>()?;
-        Ok(Self { metadata: [("labels", labels), ("annotations", annotations)], taints })
+        Ok(Self { labels, annotations, taints })
     }
 
     /// The taints that a node has from the start.
@@ -147,20 +155,23 @@ impl Wanted {
     }
 
     /// A merge patch, and what it changes. It is refused if the node has changed since.
-    fn patch(&self, node: &Value) -> (Value, String) {
-        let mut patch = json!({ "metadata": { "resourceVersion": node["metadata"]["resourceVersion"] } });
+    fn patch(&self, node: &Node) -> (Value, String) {
+        let mut patch = json!({ "metadata": { "resourceVersion": node.metadata.resource_version } });
         let mut lines = String::new();
-        for (kind, wanted) in &self.metadata {
+        for (kind, own, wanted) in [
+            ("labels", &node.metadata.labels, &self.labels),
+            ("annotations", &node.metadata.annotations, &self.annotations),
+        ] {
             for (key, value) in wanted {
-                let old = node["metadata"][kind][key].as_str();
-                if old != value.as_deref() {
+                let old = own.get(key);
+                if old != value.as_ref() {
                     patch["metadata"][kind][key] = value.clone().into();
                     lines.extend(old.map(|old| format!("- {kind}: {key}={old}\n")));
                     lines.extend(value.as_ref().map(|value| format!("+ {kind}: {key}={value}\n")));
                 }
             }
         }
-        let old = node["spec"]["taints"].as_array().cloned().unwrap_or_default();
+        let old = node.spec.taints.clone();
         let new = self.over(old.clone());
         for (sign, these, those) in [('-', &old, &new), ('+', &new, &old)] {
             lines.extend(
@@ -192,8 +203,11 @@ fn taint(text: &str) -> Option<(Value, bool)> {
     let (pair, effect) = text.split_once(':').map_or((text, None), |(pair, effect)| (pair, Some(effect)));
     let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
     let mut taint = json!({ "key": key });
-    for (name, text) in [("value", Some(value).filter(|value| !value.is_empty())), ("effect", effect)] {
-        text.into_iter().for_each(|text| taint[name] = text.into());
+    if !value.is_empty() {
+        taint["value"] = value.into();
+    }
+    if let Some(effect) = effect {
+        taint["effect"] = effect.into();
     }
     let has_effect = effect.map_or(!is_present, |effect| EFFECTS.contains(&effect));
     (is_key(key) && (value.is_empty() || is_word(value)) && has_effect).then_some((taint, is_present))
@@ -223,6 +237,7 @@ mod tests {
                 { "key": "gone", "effect": "NoSchedule" },
             ] },
         });
+        let node = kubeapi::read(&node).unwrap().unwrap();
         let wanted =
             settings(json!({ "a": 1, "b": null, "x.io/d": true }), &["k=new:NoSchedule", "k:NoExecute", "gone-"]);
         let expected = json!({

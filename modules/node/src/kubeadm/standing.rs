@@ -102,7 +102,7 @@ fn as_control_plane(host: &Evidence, cluster: &KubeadmCluster) -> (Found, Option
         _ if !lacking.is_empty() => format!("it lacks the manifest of {}", lacking.join(", ")),
         _ if cluster.is_etcd_member == Some(false) => "it is not a member of etcd".into(),
         None => {
-            let remedy = format!("restart its kubelet, and give it the label {}", super::cluster::CONTROL_PLANE);
+            let remedy = format!("restart its kubelet, and give it the label {}", hostwright_kubeapi::CONTROL_PLANE);
             return (
                 Found::Deleted,
                 Some(format!(

@@ -43,10 +43,12 @@ impl StateModule<Nodes> for proto::NvidiaToolkit {
             return Err(Failure::missing(format!("NVIDIA's container toolkit is not installed: {RUNTIME} is missing")));
         }
         let mut units = Vec::new();
-        for unit in CDI_UNITS.into_iter().filter(|_| self.cdi) {
-            match Step::new("systemctl is-enabled").arg(unit).run(context)?.stdout.trim() {
-                "" | "not-found" | "masked" => {}
-                state => units.push((unit, state == "disabled")),
+        if self.cdi {
+            for unit in CDI_UNITS {
+                match Step::new("systemctl is-enabled").arg(unit).run(context)?.stdout.trim() {
+                    "" | "not-found" | "masked" => {}
+                    state => units.push((unit, state == "disabled")),
+                }
             }
         }
         let files = CDI_FOLDERS.iter().flat_map(|folder| Path::new(folder).read_dir()).flatten().flatten();
@@ -78,7 +80,7 @@ impl StateModule<Nodes> for proto::NvidiaToolkit {
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
-        CDI_UNITS.iter().filter(|_| self.cdi).map(|unit| Claim::UnitEnabled((*unit).into())).collect()
+        if self.cdi { CDI_UNITS.map(|unit| Claim::UnitEnabled(unit.into())).into() } else { Vec::new() }
     }
 }
 

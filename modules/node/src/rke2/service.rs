@@ -77,10 +77,11 @@ impl StateModule<Nodes> for proto::Rke2Service {
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Action>> {
         let restarts = seen.is_running && (self.restart || seen.restart_is_owed);
         report.returns.restarted = Some(restarts);
-        let unread = seen.unread.iter().filter(|_| !restarts);
-        report.warnings.extend(
-            unread.map(|path| format!("{path} has changed since RKE2 started, and counts only after a restart")),
-        );
+        if !restarts {
+            for path in &seen.unread {
+                report.warnings.push(format!("{path} has changed since RKE2 started, and counts only after a restart"));
+            }
+        }
         let mut actions = Vec::from_iter(restarts.then_some(Action::OweRestart));
         actions.extend(seen.file.write(&self.config)?.into_iter().map(|change| Action::File(change.into())));
         actions.extend(restarts.then_some("restart").or((!seen.is_running).then_some("start")).map(Action::Unit));

@@ -14,7 +14,6 @@ use hostwright_host::step::Step;
 use hostwright_proto as proto;
 use proto::rke2::Role;
 use proto::rke2_survey_result::{File, Node};
-use serde_json::Value;
 
 use super::{DATA, unit};
 use crate::Nodes;
@@ -80,12 +79,9 @@ fn node(name: &str, context: &Context) -> Result<Node> {
         return Ok(Node::Absent);
     }
     // A node that is not ready may be deleted, so an answer that cannot be read must not pass for one.
-    let node: Value = serde_json::from_str(&printed).map_err(|error| format!("kubectl gave no JSON: {error}"))?;
-    let is_ready = |condition: &Value| condition["type"] == "Ready" && condition["status"] == "True";
-    Ok(match node["status"]["conditions"].as_array() {
-        Some(conditions) if conditions.iter().any(is_ready) => Node::Ready,
-        _ => Node::NotReady,
-    })
+    let node: hostwright_kubeapi::Node =
+        serde_json::from_str(&printed).map_err(|error| format!("kubectl gave no node: {error}"))?;
+    Ok(if node.is_ready() { Node::Ready } else { Node::NotReady })
 }
 
 fn complaint(context: &Context) -> Option<String> {

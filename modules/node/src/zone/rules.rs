@@ -149,11 +149,7 @@ impl StateModule<Nodes> for proto::ZoneRules {
             let name = match one.kind.as_str() {
                 rule::TARGET => format!("target of {place}"),
                 rule::MASQUERADE => firewall::setting_name(&one.kind, None, Some(&place)),
-                _ => firewall::setting_name(
-                    &one.kind,
-                    Some(&one.value),
-                    Some(&*place).filter(|_| !rule::is_binding(one)),
-                ),
+                _ => firewall::setting_name(&one.kind, Some(&one.value), (!rule::is_binding(one)).then_some(&*place)),
             };
             [firewall::STORED, firewall::RUNNING].map(|view| resource(view, &name))
         });

@@ -1,13 +1,46 @@
 //! What a cluster cannot spare.
 
+use std::collections::BTreeSet;
+
+use hostwright_kubeapi::Metadata;
 use hostwright_lang::{Error, Result};
 use hostwright_proto::kubeadm_reading_result::Member;
-use serde_json::Value;
+use serde::Deserialize;
 
-use super::super::view::{self, View, items, text};
+use super::super::view::{self, View};
 
 pub(super) const REPLICAS: &str = "/apis/longhorn.io/v1beta2/replicas";
 const VOLUMES_NAMED: usize = 10;
+
+/// One copy of a Longhorn volume.
+#[derive(Deserialize)]
+pub(super) struct Replica {
+    #[serde(default)]
+    metadata: Metadata,
+    spec: ReplicaSpec,
+}
+
+/// A time is empty until it has come.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ReplicaSpec {
+    volume_name: String,
+    #[serde(rename = "nodeID")]
+    node: String,
+    healthy_at: String,
+    last_healthy_at: String,
+    failed_at: String,
+}
+
+impl Replica {
+    fn has_data(&self) -> bool {
+        [&self.spec.healthy_at, &self.spec.last_healthy_at, &self.spec.failed_at].iter().any(|time| !time.is_empty())
+    }
+
+    fn is_healthy(&self) -> bool {
+        !self.spec.healthy_at.is_empty() && self.spec.failed_at.is_empty() && self.metadata.deletion_timestamp.is_none()
+    }
+}
 
 /// A node's member of etcd. One that never started has no name, and one that was set up by hand may have another.
 pub(super) fn member_of<'a>(view: &'a View, name: &str, addresses: &[String]) -> Option<&'a Member> {
@@ -45,26 +78,20 @@ pub(super) fn is_the_endpoint(view: &View, name: &str, member: Option<&Member>, 
 }
 
 /// Refuses if a Longhorn volume has data on the node, and no healthy replica on another that is ready.
-pub(super) fn check_replicas(view: &View, name: &str, replicas: &Value) -> Result<()> {
-    let all = || items(&replicas["items"]).iter();
-    let is_set = |replica: &Value, time: &str| !text(&replica["spec"][time]).is_empty();
-    let has_data =
-        |replica: &Value| ["healthyAt", "lastHealthyAt", "failedAt"].iter().any(|time| is_set(replica, time));
-    let is_safe = |replica: &Value| {
-        let node = view.node(text(&replica["spec"]["nodeID"]));
-        is_set(replica, "healthyAt")
-            && !is_set(replica, "failedAt")
-            && replica["metadata"]["deletionTimestamp"].is_null()
-            && node.is_some_and(|node| node.name != name && node.is_ready())
-    };
-    let volume = |replica: &'_ Value| text(&replica["spec"]["volumeName"]).to_owned();
-    let safe: std::collections::BTreeSet<_> = all().filter(|replica| is_safe(replica)).map(volume).collect();
-    let here = all().filter(|replica| replica["spec"]["nodeID"] == name && has_data(replica)).map(volume);
-    let lost: std::collections::BTreeSet<_> = here.filter(|volume| !safe.contains(volume)).collect();
+pub(super) fn check_replicas(view: &View, name: &str, replicas: &[Replica]) -> Result<()> {
+    let mut lost = BTreeSet::new();
+    for replica in replicas.iter().filter(|replica| replica.spec.node == name && replica.has_data()) {
+        lost.insert(replica.spec.volume_name.as_str());
+    }
+    for replica in replicas.iter().filter(|replica| replica.spec.node != name && replica.is_healthy()) {
+        if view.node(&replica.spec.node).is_some_and(|node| node.is_ready()) {
+            lost.remove(replica.spec.volume_name.as_str());
+        }
+    }
     if lost.is_empty() {
         return Ok(());
     }
-    let named = Vec::from_iter(lost.iter().take(VOLUMES_NAMED).map(String::as_str)).join(", ");
+    let named = Vec::from_iter(lost.iter().take(VOLUMES_NAMED).copied()).join(", ");
     let error = Error::new(format!("{name} has the last replica of {} of Longhorn's volumes: {named}", lost.len()));
     Err(error.hint("have Longhorn evict the node or rebuild those volumes elsewhere, or delete them, and run again"))
 }
@@ -141,11 +168,11 @@ mod tests {
                 let mut words = words.split(' ');
                 let mut spec = json!({"volumeName": "data", "nodeID": words.next(), "healthyAt": "", "failedAt": ""});
                 words.for_each(|time| spec[time] = "2025-01-01T00:00:00Z".into());
-                json!({"spec": spec})
+                Replica::deserialize(&json!({"spec": spec})).unwrap()
             };
-            let list = json!({"items": Vec::from_iter(replicas.split(", ").map(replica))});
+            let list = Vec::from_iter(replicas.split(", ").map(replica));
             assert_refusal(check_replicas(&view, "w1", &list), refusal, replicas);
         }
-        assert_refusal(check_replicas(&view, "w1", &Value::Null), "", "no Longhorn");
+        assert_refusal(check_replicas(&view, "w1", &[]), "", "no Longhorn");
     }
 }

@@ -171,7 +171,7 @@ impl Departure<'_> {
             return Err(error.hint("name all of them in control_plane").into());
         }
         if !self.rejoins {
-            guards::check_replicas(view, name, &control.get(guards::REPLICAS).await?)?;
+            guards::check_replicas(view, name, &control.list(guards::REPLICAS).await?)?;
         }
         if let Some(node) = self.to_drain().filter(|_| !journal.is_preview) {
             control.check_drain(node, self.task.delete_options).await?;
@@ -206,10 +206,8 @@ impl Departure<'_> {
             return Ok(());
         }
         if !journal.is_preview {
-            let path = format!("/api/v1/nodes/{name}");
             patiently(PATIENCE, || async {
-                let is_ready = Node::of(&control.get(&path).await?, &[]).is_ready();
-                if is_ready {
+                if control.node(name).await?.is_ready() {
                     Err(Error::new(format!("the node {name} is still ready after its reset")))
                 } else {
                     Ok(())

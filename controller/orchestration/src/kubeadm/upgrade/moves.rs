@@ -122,7 +122,7 @@ impl Mover<'_> {
 
     async fn await_kubelet(&self) -> Result<(), Error> {
         self.wait(|| async {
-            let node = Node::of(&self.upgrade.control.get(&format!("/api/v1/nodes/{}", self.node.name)).await?, &[]);
+            let node = self.upgrade.control.node(&self.node.name).await?;
             let old =
                 (node.kubelet != Some(self.target)).then(|| format!("its kubelet has not reported {}", self.target));
             Ok(node.flaw.into_iter().chain(old).collect())

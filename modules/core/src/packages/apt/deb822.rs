@@ -152,7 +152,7 @@ fn paragraph(task: &proto::Deb822Repository, signed_by: &str) -> Result<String> 
         ("Languages", list(&task.languages)),
         ("X-Repolib-Name", task.name.clone()),
         ("Pdiffs", flag(task.pdiffs)),
-        ("Signed-By", Some(signed_by.trim().into()).filter(|_| !signed_by.is_empty())),
+        ("Signed-By", (!signed_by.is_empty()).then(|| signed_by.trim().into())),
         ("Suites", list(&task.suites)),
         ("Targets", list(&task.targets)),
         ("Trusted", flag(task.trusted)),

@@ -98,8 +98,10 @@ fn entries(file: &Path, text: &str) -> Vec<Entry> {
             let mut fields = paragraph.lines().filter_map(|line| line.split_once(':'));
             fields.find(|(own, _)| own.eq_ignore_ascii_case(name)).unwrap_or_default().1.trim()
         };
-        for uri in field("URIs").split_whitespace().filter(|_| !["no", "false"].contains(&field("Enabled"))) {
-            found.extend(field("Suites").split_whitespace().map(|suite| entry(uri, suite, field("Signed-By"))));
+        if !["no", "false"].contains(&field("Enabled")) {
+            for uri in field("URIs").split_whitespace() {
+                found.extend(field("Suites").split_whitespace().map(|suite| entry(uri, suite, field("Signed-By"))));
+            }
         }
     }
     found

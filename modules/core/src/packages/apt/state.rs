@@ -106,7 +106,7 @@ pub(super) fn parse_policy(output: &str) -> BTreeMap<String, Offer> {
         }
         let Some((_, offer)) = offers.last_mut() else { continue };
         if let Some(candidate) = line.strip_prefix("  Candidate: ") {
-            offer.candidate = Some(candidate.into()).filter(|_| candidate != "(none)");
+            offer.candidate = (candidate != "(none)").then(|| candidate.into());
         }
         // A version is indented by five, and the sources under it by more.
         let entry =

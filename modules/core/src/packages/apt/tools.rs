@@ -28,7 +28,7 @@ pub(super) fn tool<'a>(name: &str, context: &Context<'a>) -> Result<Program<'a>>
         Program::tool(name, context)?.env("DEBIAN_FRONTEND", "noninteractive").env("DEBIAN_PRIORITY", "critical");
     // Even a query renews apt's caches and logs if it may.
     let unwritten = ["-oDir::Cache::pkgcache=", "-oDir::Cache::srcpkgcache=", "-oDir::Log::Planner="];
-    Ok(program.args(unwritten.into_iter().filter(|_| context.intent == Intent::Preview)))
+    Ok(if context.intent == Intent::Preview { program.args(unwritten) } else { program })
 }
 
 /// When the package lists were last refreshed, in seconds and nanoseconds.

@@ -128,9 +128,11 @@ impl Healable for proto::RpmKey {
 fn check_fingerprints(task: &proto::RpmKey, keys: &[Key]) -> Result<()> {
     let given = task.fingerprint.iter().map(|written| written.replace(' ', "").to_uppercase());
     let given: Vec<_> = given.filter(|fingerprint| !fingerprint.is_empty()).collect();
-    for family in keys.chunk_by(|_, next| !next.is_primary).filter(|_| !given.is_empty()) {
-        if !family.iter().any(|key| given.contains(&key.fingerprint)) {
-            refuse!("the file has the key {}, which is not among the given fingerprints", family[0].fingerprint);
+    if !given.is_empty() {
+        for family in keys.chunk_by(|_, next| !next.is_primary) {
+            if !family.iter().any(|key| given.contains(&key.fingerprint)) {
+                refuse!("the file has the key {}, which is not among the given fingerprints", family[0].fingerprint);
+            }
         }
     }
     Ok(())

@@ -167,7 +167,7 @@ impl Live {
                 (_, "sync" | "async") => Some(shows("sync") == (option == "sync")),
                 // The mounts of one Btrfs share their options, and the first has its way.
                 ("btrfs", _) => None,
-                _ if shows(option) => Some(true).filter(|_| !["ro", "rw"].contains(&option)),
+                _ if shows(option) => (!["ro", "rw"].contains(&option)).then_some(true),
                 _ => {
                     shows(&option.strip_prefix("no").map_or_else(|| format!("no{option}"), Into::into)).then_some(false)
                 }

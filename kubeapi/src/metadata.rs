@@ -1,0 +1,65 @@
+//! What objects of every kind have.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    pub name: String,
+    pub namespace: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub deletion_timestamp: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    pub owner_references: Vec<OwnerReference>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct OwnerReference {
+    pub kind: String,
+    pub name: String,
+    pub controller: bool,
+}
+
+impl Metadata {
+    /// Such as `shop/web`.
+    pub fn full_name(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+
+    /// The owner that would make the object again.
+    pub fn controller(&self) -> Option<&OwnerReference> {
+        self.owner_references.iter().find(|owner| owner.controller)
+    }
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(transparent)]
+pub struct Conditions(Vec<Condition>);
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Condition {
+    r#type: String,
+    status: String,
+    message: String,
+}
+
+impl Conditions {
+    fn ready(&self) -> Option<&Condition> {
+        self.0.iter().find(|condition| condition.r#type == "Ready")
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.ready().is_some_and(|ready| ready.status == "True")
+    }
+
+    /// What the `Ready` condition says, which is the cause when it does not hold.
+    pub fn ready_message(&self) -> &str {
+        self.ready().map_or("", |ready| &ready.message)
+    }
+}
