@@ -216,7 +216,7 @@ fn brackets_and_question_marks_in_a_files_name_are_no_wildcards() {
         ),
         ("site[1].yml", "first: 1"),
         ("what?.yml", "second: 2"),
-        ("os[all]/Debian.yml", "- set_fact: {third: 3}"),
+        ("os[all]/Debian.yml", "- {name: Third, set_fact: {third: 3}}"),
         ("whats.yml", "not: [yaml"),
     ]);
     assert_eq!(project.run("check play.yml").expect(0, &[]).text, "0 errors, 0 warnings\n");

@@ -10,6 +10,7 @@ use hostwright_lang::Error;
 use hostwright_screen::{Paragraph, Tone};
 
 use super::flags::{ConnectionFlags, ProjectFlags};
+use super::runtime::{STOP_PATIENCE, stop_threads};
 use super::session::{Purpose, Session, load_config};
 
 /// What came of each host, in the inventory's order.
@@ -50,7 +51,7 @@ impl Session {
         let (io, connections) = self.prepare_connections(&mut options)?;
         let fleet = Fleet { world: Arc::new(world), options, connections, screen: self.screen.clone() };
         let done = io.block_on(work(&fleet, &names));
-        io.shutdown_background();
+        stop_threads(vec![io], STOP_PATIENCE);
         Ok(done)
     }
 

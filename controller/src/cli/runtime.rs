@@ -1,6 +1,7 @@
 //! Starts the threads and the connections that a session's run needs.
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use hostwright_common::config::Setting;
 use hostwright_common::fault::{Fault, Outcome};
@@ -12,6 +13,9 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::passwords;
 use super::session::Session;
+
+/// For threads to end. One may be held up for good, such as by a lookup whose task has timed out.
+pub(super) const STOP_PATIENCE: Duration = Duration::from_millis(100);
 
 impl Session {
     pub(super) fn run(
@@ -40,8 +44,7 @@ impl Session {
         self.screen.show_progress();
         let status =
             Run::new(shared, actions, hook, hosts, world).and_then(|mut run| engine.block_on(run.playbooks(playbooks)));
-        engine.shutdown_background();
-        io.shutdown_background();
+        stop_threads(vec![engine, io], STOP_PATIENCE);
         status
     }
 
@@ -68,5 +71,43 @@ fn raise_open_file_limit() {
     use nix::sys::resource::{Resource, getrlimit, setrlimit};
     if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
         let _ = setrlimit(Resource::RLIMIT_NOFILE, hard.min(65_536).max(soft), hard);
+    }
+}
+
+/// Ends the runtimes, and waits only so long for their threads.
+///
+/// tokio's own ways to give up waiting detach threads that are just ending. glibc then reads the thread's stack after
+/// it may have been unmapped, which kills the program. So they are joined, by a thread that is never detached either.
+pub(super) fn stop_threads(runtimes: Vec<Runtime>, patience: Duration) {
+    let (done, waiter) = mpsc::channel();
+    let joiner = std::thread::Builder::new().spawn(move || {
+        drop(runtimes);
+        done.send(())
+    });
+    let _ = waiter.recv_timeout(patience);
+    std::mem::forget(joiner);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn threads_are_waited_for_unless_they_are_held_up() {
+        let (stopped, count) = mpsc::channel();
+        let mut builder = Builder::new_multi_thread();
+        builder.worker_threads(2).on_thread_stop(move || {
+            std::thread::sleep(Duration::from_millis(20));
+            let _ = stopped.send(());
+        });
+        stop_threads(vec![builder.build().unwrap()], Duration::from_secs(60));
+        assert_eq!(count.try_iter().count(), 2);
+
+        let (runtime, (to_test, from_task), (release, held)) =
+            (builder.build().unwrap(), mpsc::channel(), mpsc::channel());
+        runtime.spawn_blocking(move || to_test.send(()).is_ok() && held.recv() == Ok(()));
+        from_task.recv().unwrap();
+        stop_threads(vec![runtime], Duration::from_millis(1));
+        release.send(()).expect("the task is still there");
     }
 }
