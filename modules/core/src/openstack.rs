@@ -281,9 +281,7 @@ impl StateModule for proto::OpenstackServerAction {
         let claim = resource("OpenStack server", self.name());
         vec![match self.action() {
             Action::RebootSoft | Action::RebootHard => Effect::restart(claim),
-            action => {
-                Effect::update(claim).was_if_known("status", Some(&server.status)).becomes("status", meaning(action).1)
-            }
+            action => Effect::update(claim).was("status", &server.status).becomes("status", meaning(action).1),
         }]
     }
 

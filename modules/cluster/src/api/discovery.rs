@@ -1,5 +1,7 @@
 //! The kinds that a cluster serves.
 
+use std::collections::BTreeMap;
+
 use hostwright_host::Context;
 use hostwright_kubeapi::{self as kubeapi, ApiGroups, ApiResource, ApiResources};
 use serde::de::DeserializeOwned;
@@ -14,6 +16,14 @@ type Found<T> = Result<T, Rejection>;
 pub(crate) struct Resource {
     pub(crate) api_version: String,
     pub(crate) described: ApiResource,
+}
+
+/// What the server has answered so far.
+#[derive(Default)]
+pub(super) struct Discovered {
+    versions: Option<Vec<(String, bool)>>,
+    /// By API version.
+    kinds: BTreeMap<String, Vec<Resource>>,
 }
 
 fn root(api_version: &str) -> String {
@@ -60,11 +70,7 @@ impl Resource {
 
 impl Api {
     fn discover<T: DeserializeOwned + Default>(&self, path: &str, context: &Context) -> Found<T> {
-        if !self.discovered.borrow().contains_key(path) {
-            let answer = self.get(path, context)?;
-            self.discovered.borrow_mut().insert(path.into(), answer);
-        }
-        match kubeapi::read(&self.discovered.borrow()[path]) {
+        match kubeapi::read(&self.get(path, context)?) {
             Ok(found) => Ok(found.unwrap_or_default()),
             Err(why) => Err(Rejection { code: 0, message: format!("{path}: {why}") }),
         }
@@ -76,15 +82,24 @@ impl Api {
     }
 
     pub(crate) fn kinds_of(&self, api_version: &str, context: &Context) -> Found<Vec<Resource>> {
+        if let Some(known) = self.discovered.borrow().kinds.get(api_version) {
+            return Ok(known.clone());
+        }
         let listed: ApiResources = self.discover(&root(api_version), context)?;
         let whole = listed.resources.into_iter().filter(|one| !one.name.contains('/'));
-        Ok(whole.map(|described| Resource { api_version: api_version.into(), described }).collect())
+        let kinds: Vec<_> = whole.map(|described| Resource { api_version: api_version.into(), described }).collect();
+        self.discovered.borrow_mut().kinds.insert(api_version.into(), kinds.clone());
+        Ok(kinds)
     }
 
     /// Every group's versions, and whether each is its group's preferred one. That one comes first.
     pub(crate) fn versions(&self, context: &Context) -> Found<Vec<(String, bool)>> {
+        if let Some(known) = &self.discovered.borrow().versions {
+            return Ok(known.clone());
+        }
         let mut all = vec![("v1".to_owned(), true)];
         all.extend(self.discover::<ApiGroups>("/apis", context)?.versions());
+        self.discovered.borrow_mut().versions = Some(all.clone());
         Ok(all)
     }
 

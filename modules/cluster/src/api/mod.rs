@@ -5,7 +5,6 @@ mod discovery;
 mod proxy;
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader};
 use std::process::Child;
 use std::time::{Duration, Instant};
@@ -39,8 +38,7 @@ pub(crate) struct Api {
     proxy: Child,
     /// Only this user may enter it.
     folder: tempfile::TempDir,
-    /// What each path of discovery has answered.
-    discovered: RefCell<BTreeMap<String, Value>>,
+    discovered: RefCell<discovery::Discovered>,
     /// What the server has warned of, such as a deprecated version.
     pub(super) warnings: RefCell<Vec<String>>,
 }

@@ -53,7 +53,9 @@ impl StateModule for proto::Sysctl {
             Some(value) => overruling(&expand::path(self.sysctl_file(), context.environment), self.name(), value)?,
             None => None,
         };
-        Ok(Observed { file, is_in_kernel: Path::new(&kernel_path(self.name())).exists(), live, overruled_by })
+        // A few settings can be written and not read.
+        let is_in_kernel = live.is_some() || kernel_path(self.name()).exists();
+        Ok(Observed { file, is_in_kernel, live, overruled_by })
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
