@@ -36,7 +36,8 @@ IGNORE='^/etc/firewalld/.*\.old' twin firewall/twin.yml
 if [ $# -gt 0 ]; then
     # Emulated, Python takes many seconds to start. Mitogen runs Ansible's modules in one process.
     plain=$ANSIBLE mitogen=$(echo "${ANSIBLE%/bin/*}"/lib/python*/site-packages/ansible_mitogen/plugins/strategy)
-    [ ! -d "$mitogen" ] || ANSIBLE="env ANSIBLE_STRATEGY=mitogen_linear ANSIBLE_STRATEGY_PLUGINS=$mitogen $plain"
+    ANSIBLE="env ANSIBLE_TIMEOUT=120 $plain"
+    [ ! -d "$mitogen" ] || ANSIBLE="env ANSIBLE_STRATEGY=mitogen_linear ANSIBLE_STRATEGY_PLUGINS=$mitogen $ANSIBLE"
     # LVM's records hold times and random ids.
     IGNORE='^/etc/lvm/(archive|backup)' twin storage/twin.yml
     # Ansible makes an empty file for a module that has no parameters.
