@@ -25,12 +25,15 @@ pub struct Call {
     program: String,
     options: Vec<String>,
     name: String,
+    /// What it changes of an account that exists: each property with its old and its new value.
+    changes: Vec<(&'static str, String, String)>,
 }
 
 impl Call {
     /// With `local`, it is libuser's program of that name.
     fn new(program: &str, local: bool, name: &str) -> Self {
-        Self { program: format!("{}{program}", if local { "l" } else { "" }), options: Vec::new(), name: name.into() }
+        let program = format!("{}{program}", if local { "l" } else { "" });
+        Self { program, options: Vec::new(), name: name.into(), changes: Vec::new() }
     }
 
     fn flag(&mut self, flag: &str, wanted: bool) -> &mut Self {
@@ -42,6 +45,23 @@ impl Call {
 
     fn option(&mut self, flag: &str, value: Option<impl ToString>) -> &mut Self {
         self.options.extend(value.into_iter().flat_map(|value| [flag.into(), value.to_string()]));
+        self
+    }
+
+    /// An option that gives a property a new value, if there is one.
+    fn update(
+        &mut self,
+        flag: &str,
+        property: &'static str,
+        old: impl ToString,
+        new: Option<impl ToString>,
+    ) -> &mut Self {
+        let Some(new) = new.map(|new| new.to_string()) else { return self };
+        self.note(property, old, &new).option(flag, Some(new))
+    }
+
+    fn note(&mut self, property: &'static str, old: impl ToString, new: impl ToString) -> &mut Self {
+        self.changes.push((property, old.to_string(), new.to_string()));
         self
     }
 

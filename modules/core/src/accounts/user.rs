@@ -1,7 +1,8 @@
 //! `user`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::CString;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use hostwright_host::claim::{self, Claim, resource};
@@ -118,17 +119,7 @@ impl StateModule for proto::User {
                 create(self, seen)?
             }
         };
-        let days = |field| seen.account.as_ref().and_then(|account| account.days(field));
-        let differing = |wanted: Option<i64>, field| wanted.filter(|wanted| Some((*wanted).max(-1)) != days(field));
-        let mut ageing = Call::new("chage", false, self.name());
-        ageing.option("-m", differing(self.password_expire_min, Days::Min));
-        ageing.option("-M", differing(self.password_expire_max, Days::Max));
-        ageing.option("-W", differing(self.password_expire_warn, Days::Warn));
-        ageing.option("-I", differing(self.password_expire_account_disable, Days::Inactive));
-        if self.local() {
-            ageing.option("-E", differing(expiry_day(self), Days::Expires));
-        }
-        changes.extend(ageing.if_any_options().map(Change::Call));
+        changes.extend(ageing(self, seen).map(Change::Call));
         if self.generate_ssh_key() && (self.force() || !seen.has_key) {
             changes.push(Change::GenerateKey);
         }
@@ -149,11 +140,21 @@ impl StateModule for proto::User {
             }
             (Change::SetPassword, _) => vec![Effect::update(resource("password of", self.name()))],
             (Change::Call(_), Some(account)) if self.state() == Presence::Absent => {
-                // Its password is not recorded, and its home may go with it.
-                vec![account.recorded_in(Effect::delete(claim)).irreversible()]
+                // Its password is not recorded.
+                let mut effects = vec![account.recorded_in(Effect::delete(claim)).irreversible()];
+                // userdel spares a folder that is another's, unless it is forced.
+                let goes = |home: std::fs::Metadata| home.uid() == account.uid || self.force();
+                if self.remove() && account.home.metadata().is_ok_and(goes) {
+                    effects.push(Effect::delete(claim::file(&account.home)));
+                }
+                effects
             }
-            (Change::Call(_), Some(account)) => {
-                vec![with_wanted(self, seen, account.recorded_in(Effect::update(claim)))]
+            // The first of libuser's calls for groups speaks for all of them.
+            (Change::Call(call), Some(_)) if call.changes.is_empty() => Vec::new(),
+            (Change::Call(call), Some(_)) => {
+                let add =
+                    |effect: Effect, (property, old, new): &(&str, String, String)| effect.changing(property, old, new);
+                vec![call.changes.iter().fold(Effect::update(claim), add)]
             }
             (Change::Call(call), None) if call.adds_user() => vec![with_wanted(self, seen, Effect::create(claim))],
             // These finish a new account.
@@ -247,7 +248,7 @@ fn account<'g>(task: &proto::User, user: User, named: impl Iterator<Item = &'g G
     let shadow = if needs_shadow { record("/etc/shadow", task.name())? } else { None };
     let gids = CString::new(task.name())
         .ok()
-        .filter(|_| task.groups.is_some())
+        .filter(|_| task.groups.is_some() || task.state() == Presence::Absent)
         .and_then(|name| getgrouplist(&name, user.gid).ok());
     let listed = gids.into_iter().flatten().filter_map(|gid| Group::from_gid(gid).ok().flatten());
     let member_of = listed.chain(named.cloned()).filter(|group| group.mem.contains(&user.name));
@@ -266,28 +267,31 @@ fn with_wanted(task: &proto::User, seen: &Observed, effect: Effect) -> Effect {
     effect
         .becomes_if_given("uid", task.uid)
         .becomes_if_given("group", task.group.as_ref())
-        .becomes_if_given("groups", task.groups.as_ref().map(|groups| groups.items.join(",")))
+        .becomes_if_given("groups", task.groups.as_ref().map(|_| listed(wanted_groups(task))))
         .becomes_if_given("comment", task.comment.as_ref())
         .becomes_if_given("home", seen.home.as_ref())
         .becomes_if_given("shell", seen.shell.as_ref())
         .becomes_if_given("password_lock", task.password_lock)
+        .becomes_if_given("expiry_day", expiry_day(task))
+}
+
+fn listed<'a>(groups: impl Iterator<Item = &'a str>) -> String {
+    Vec::from_iter(BTreeSet::from_iter(groups)).join(",")
 }
 
 impl Account {
     fn recorded_in(&self, effect: Effect) -> Effect {
-        let groups = Vec::from_iter(self.member_of.values().map(String::as_str));
         effect
             .was("uid", self.uid)
             .was("group", self.gid)
-            .was("groups", groups.join(","))
+            .was("groups", listed(self.groups()))
             .was("comment", &self.comment)
             .was("home", self.home.display())
             .was("shell", self.shell.display())
-            .was_if_known("password_lock", self.shadow.get(1).map(|hash| hash.starts_with('!')))
-            .was_if_known(
-                "ageing",
-                self.shadow.get(Days::Min as usize..=Days::Expires as usize).map(|days| days.join(":")),
-            )
+    }
+
+    fn groups(&self) -> impl Iterator<Item = &str> {
+        self.member_of.values().map(String::as_str)
     }
 
     /// An empty field is -1, as the programs take it.
@@ -364,36 +368,44 @@ fn create(task: &proto::User, seen: &Observed) -> Result<Vec<Change>> {
 
 fn modify(task: &proto::User, seen: &Observed, account: &Account) -> Result<Vec<Change>> {
     let mut call = Call::new("usermod", task.local(), task.name());
-    let uid = task.uid.filter(|uid| *uid != account.uid);
-    call.option("-u", uid).flag("-o", uid.is_some() && task.non_unique());
-    call.option(
-        "-g",
-        task.group.as_ref().and_then(|group| seen.known_groups.get(group)).filter(|gid| **gid != account.gid),
-    );
-    call.option("-c", task.comment.as_ref().filter(|comment| **comment != account.comment));
-    let home = seen.home.as_ref().filter(|home| Path::new(home) != account.home);
-    call.option("-d", home).flag("-m", home.is_some() && task.move_home());
-    call.option("-s", seen.shell.as_ref().filter(|shell| Path::new(shell) != account.shell));
-
     let gid = |word: &str| seen.known_groups.get(word).copied();
+    let uid = task.uid.filter(|uid| *uid != account.uid);
+    call.update("-u", "uid", account.uid, uid).flag("-o", uid.is_some() && task.non_unique());
+    call.update("-g", "group", account.gid, task.group.as_deref().and_then(gid).filter(|gid| *gid != account.gid));
+    let comment = task.comment.as_ref().filter(|comment| **comment != account.comment);
+    call.update("-c", "comment", &account.comment, comment);
+    let home = seen.home.as_ref().filter(|home| Path::new(home) != account.home);
+    call.update("-d", "home", account.home.display(), home).flag("-m", home.is_some() && task.move_home());
+    let shell = seen.shell.as_ref().filter(|shell| Path::new(shell) != account.shell);
+    call.update("-s", "shell", account.shell.display(), shell);
+
     let joining: Vec<_> =
         wanted_groups(task).filter(|word| gid(word).is_some_and(|gid| !account.member_of.contains_key(&gid))).collect();
     let leaves = |(old, _): &(&u32, &String)| {
         task.groups.is_some() && !task.append() && wanted_groups(task).all(|word| gid(word) != Some(**old))
     };
-    let leaving: Vec<_> = account.member_of.iter().filter(leaves).map(|(_, name)| name).collect();
+    let leaving: Vec<_> = account.member_of.iter().filter(leaves).map(|(_, name)| name.as_str()).collect();
+    let staying = account.groups().filter(|group| !leaving.contains(group));
+    let (old_groups, new_groups) = (listed(account.groups()), listed(staying.chain(joining.iter().copied())));
     let mut later = Vec::new();
     if task.local() {
         later.extend(joining.iter().map(|group| local_membership("-M", task, group)));
         later.extend(leaving.iter().map(|group| local_membership("-m", task, group)));
+        if let Some(Change::Call(first)) = later.first_mut() {
+            first.note("groups", old_groups, new_groups);
+        }
     } else {
         if !leaving.is_empty() {
             call.option("-G", Some(wanted_groups(task).collect::<Vec<_>>().join(",")));
+            call.note("groups", old_groups, new_groups);
         } else if !joining.is_empty() {
             call.flag("-a", true).option("-G", Some(joining.join(",")));
+            call.note("groups", old_groups, new_groups);
         }
-        let expiry = expiry_day(task).filter(|day| *day != account.days(Days::Expires).unwrap_or(-1));
-        call.option("-e", expiry.map(expiry_date).transpose()?);
+        let old_day = account.days(Days::Expires).unwrap_or(-1);
+        if let Some(day) = expiry_day(task).filter(|day| *day != old_day) {
+            call.option("-e", Some(expiry_date(day)?)).note("expiry_day", old_day, day);
+        }
     }
 
     let hash = account.shadow.get(1).map_or("x", String::as_str);
@@ -401,12 +413,28 @@ fn modify(task: &proto::User, seen: &Observed, account: &Account) -> Result<Vec<
     if password.is_some_and(|password| password.trim_start_matches('!') != hash.trim_start_matches('!')) {
         later.push(Change::SetPassword);
     } else if let Some(lock) = task.password_lock.filter(|lock| *lock != hash.starts_with('!')) {
-        call.flag(if lock { "-L" } else { "-U" }, true);
+        call.flag(if lock { "-L" } else { "-U" }, true).note("password_lock", !lock, lock);
     }
     if creates_home(task) && !seen.has_home {
         later.push(Change::MakeHome);
     }
     Ok(call.if_any_options().map(Change::Call).into_iter().chain(later).collect())
+}
+
+fn ageing(task: &proto::User, seen: &Observed) -> Option<Call> {
+    let mut call = Call::new("chage", false, task.name());
+    for (flag, property, field, wanted) in [
+        ("-m", "password_expire_min", Days::Min, task.password_expire_min),
+        ("-M", "password_expire_max", Days::Max, task.password_expire_max),
+        ("-W", "password_expire_warn", Days::Warn, task.password_expire_warn),
+        ("-I", "password_expire_account_disable", Days::Inactive, task.password_expire_account_disable),
+        // useradd and usermod set it themselves, and libuser's do not.
+        ("-E", "expiry_day", Days::Expires, if task.local() { expiry_day(task) } else { None }),
+    ] {
+        let old = seen.account.as_ref().and_then(|account| account.days(field));
+        call.update(flag, property, old.unwrap_or(-1), wanted.filter(|wanted| Some((*wanted).max(-1)) != old));
+    }
+    call.if_any_options()
 }
 
 /// libuser changes membership from the group's side.
@@ -420,7 +448,7 @@ fn local_membership(flag: &str, task: &proto::User, group: &str) -> Change {
 mod tests {
     use super::*;
 
-    fn decided(exists: bool, fill: impl FnOnce(&mut proto::User)) -> String {
+    fn task_and_host(exists: bool, fill: impl FnOnce(&mut proto::User)) -> (proto::User, Observed) {
         let mut task = proto::User { name: Some("al".into()), ..Default::default() };
         fill(&mut task);
         let account = Account {
@@ -432,7 +460,11 @@ mod tests {
         };
         let known_groups =
             [("one", 1), ("two", 2), ("2", 2), ("three", 3)].map(|(name, gid)| (name.into(), gid)).into();
-        let seen = Observed { account: exists.then_some(account), known_groups, has_home: true, ..Default::default() };
+        (task, Observed { account: exists.then_some(account), known_groups, has_home: true, ..Default::default() })
+    }
+
+    fn decided(exists: bool, fill: impl FnOnce(&mut proto::User)) -> String {
+        let (task, seen) = task_and_host(exists, fill);
         let show = |change| match change {
             Change::Call(call) => format!("{} {}", call.program, call.options.join(" ")),
             other => format!("{other:?}"),
@@ -445,6 +477,31 @@ mod tests {
 
     fn groups(text: &str) -> Option<proto::TextList> {
         Some(proto::TextList { items: vec![text.into()] })
+    }
+
+    #[test]
+    fn an_effect_has_only_what_changes_with_its_true_values() {
+        type Fill = fn(&mut proto::User);
+        let cases: [(Fill, &str); 6] = [
+            (|t| (t.groups, t.append) = (groups("three"), Some(true)), "groups: two to three,two"),
+            (|t| (t.groups, t.uid) = (groups("three"), Some(7)), "groups: two to three"),
+            (|t| (t.groups, t.local) = (groups("one,three"), Some(true)), "groups: two to one,three"),
+            (|t| (t.uid, t.password_lock) = (Some(8), Some(true)), "password_lock: false to true; uid: 7 to 8"),
+            (|t| t.expires = Some(90_000.0), "expiry_day: -1 to 1"),
+            (|t| (t.password_expire_min, t.password_expire_max) = (Some(0), Some(30)), "password_expire_max: 90 to 30"),
+        ];
+        for (fill, expected) in cases {
+            let (task, seen) = task_and_host(true, fill);
+            let mut properties = Vec::new();
+            for change in task.decide(&seen, &mut Report::default()).unwrap() {
+                for effect in task.effects(&change, &seen, &Context::unlinked(hostwright_host::Intent::Preview)) {
+                    let proto::Effect { before, after, .. } = effect.into_parts().0;
+                    assert!(before.keys().eq(after.keys()));
+                    properties.extend(before.iter().map(|(name, old)| format!("{name}: {old} to {}", after[name])));
+                }
+            }
+            assert_eq!(properties.join("; "), expected);
+        }
     }
 
     #[test]
