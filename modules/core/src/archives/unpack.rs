@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use hostwright_host::claim::{self, Claim};
 use hostwright_host::door::Door;
-use hostwright_host::effect::Effect;
+use hostwright_host::effect::{Effect, shown_together, summary};
 use hostwright_host::failure::{Attempt, Result, refuse};
 use hostwright_host::files::attributes::Wanted;
 use hostwright_host::files::change::Change as FileChange;
@@ -44,6 +44,8 @@ pub struct Opened {
     job: Job,
     members: Vec<Member>,
     differs: bool,
+    /// For the paths that lack the task's attributes as they are.
+    adjustments: Vec<FileChange>,
     _copy: Option<Scratch>,
 }
 
@@ -55,8 +57,6 @@ pub struct Job {
     wanted: Wanted,
     /// What gets the task's attributes.
     paths: BTreeSet<PathBuf>,
-    /// Whether one of them lacks those.
-    needs_attributes: bool,
 }
 
 pub enum Change {
@@ -115,9 +115,9 @@ impl StateModule for proto::Unarchive {
             )
         })?;
         let wanted = Wanted::look_up(self.file_attributes.as_ref())?;
-        let mut job = Job { archive, dest, kind, wanted, paths, needs_attributes: false };
-        job.needs_attributes = !job.adjustments(context)?.is_empty();
-        Ok(Observed::Opened(Box::new(Opened { job, members, differs: differs || is_unfinished, _copy: copy })))
+        let job = Job { archive, dest, kind, wanted, paths };
+        let (adjustments, differs) = (job.adjustments(context)?, differs || is_unfinished);
+        Ok(Observed::Opened(Box::new(Opened { job, members, differs, adjustments, _copy: copy })))
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
@@ -132,7 +132,7 @@ impl StateModule for proto::Unarchive {
                 return Ok(Vec::new());
             }
         };
-        let Opened { job, members, differs, .. } = &**opened;
+        let Opened { job, members, differs, adjustments, .. } = &**opened;
         job.wanted.check_names(false, &mut report.unmet)?;
         let names =
             members.iter().map(|member| hostwright_ostext::from_os(&member.name).trim_start_matches('/').to_owned());
@@ -142,19 +142,22 @@ impl StateModule for proto::Unarchive {
         let extract = differs.then(|| Change::Extract(job.clone()));
         Ok(extract
             .into_iter()
-            .chain((*differs || job.needs_attributes).then(|| Change::SetAttributes(job.clone())))
+            .chain((*differs || !adjustments.is_empty()).then(|| Change::SetAttributes(job.clone())))
             .collect())
     }
 
-    fn effects(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Effect> {
-        let (Change::Extract(job) | Change::SetAttributes(job)) = change;
-        let effect = Effect::update(claim::file(&job.dest));
-        vec![match change {
-            Change::Extract(_) => {
-                effect.shown_as_text(format!("{} paths are unpacked in {}", job.paths.len(), job.dest.display()))
+    fn effects(&self, change: &Change, seen: &Observed, _: &Context) -> Vec<Effect> {
+        match (change, seen) {
+            (Change::Extract(job), _) => {
+                let line = format!("{} paths are unpacked in {}", job.paths.len(), job.dest.display());
+                shown_together(job.extraction_effects(), summary(line))
             }
-            Change::SetAttributes(_) => effect,
-        }]
+            (Change::SetAttributes(_), Observed::Opened(opened)) if !opened.differs => {
+                opened.adjustments.iter().map(FileChange::effect_without_diff).collect()
+            }
+            // They go to the paths that have just been unpacked.
+            (Change::SetAttributes(_), _) => Vec::new(),
+        }
     }
 
     fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
@@ -217,6 +220,31 @@ fn unfinished_mark(task: &proto::Unarchive, dest: &Path) -> PathBuf {
 }
 
 impl Job {
+    /// Every member is written again. A new folder stands for all that comes to be in it.
+    fn extraction_effects(&self) -> Vec<Effect> {
+        let (mut effects, mut last_new) = (Vec::new(), None::<&Path>);
+        for path in &self.paths {
+            if last_new.is_some_and(|new| path.starts_with(new)) {
+                continue;
+            }
+            match path.symlink_metadata() {
+                Ok(found) if found.is_dir() => effects.push(Effect::update(claim::node(path))),
+                Ok(_) => effects.push(Effect::update(claim::file(path))),
+                Err(_) => {
+                    // An archive need not list the folders on a member's way.
+                    let missing = node::missing_folders(node::parent(path));
+                    let topmost = path.ancestors().nth(missing.len()).unwrap_or(path);
+                    effects.push(Effect::create(claim::file(topmost)));
+                    last_new = Some(topmost);
+                }
+            }
+        }
+        if effects.is_empty() {
+            effects.push(Effect::update(claim::node(&self.dest)));
+        }
+        effects
+    }
+
     /// A path that a link has taken outside, which only unpacking could have done, is left alone.
     fn adjustments(&self, context: &Context) -> Result<Vec<FileChange>> {
         let mut changes = Vec::new();
