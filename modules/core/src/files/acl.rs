@@ -72,12 +72,17 @@ impl StateModule for proto::Acl {
     fn effects(&self, path: &PathBuf, seen: &Observed, _: &Context) -> Vec<Effect> {
         let Ok(Some(entry)) = Entry::of(self) else { return Vec::new() };
         let (sign, finding) = if self.state() == State::Absent { ('-', "has") } else { ('+', "lacks") };
-        let (effect, reach) = if self.recursive() {
-            (Effect::update(claim::file(path)), format!(", for {} paths", seen.differing))
-        } else {
-            (Effect::update(claim::node(path)).was("acl", seen.listed.join(",")), String::new())
+        let (list, prefix) = if entry.is_default { ("default_acl", "default:") } else { ("acl", "") };
+        let effect = match self.recursive() {
+            true => Effect::update(claim::file(path)),
+            false => Effect::update(claim::node(path)).was(list, seen.listed.join(",")),
         };
-        let (shown, text) = (path.display(), entry.text());
+        let reach = match seen.differing {
+            _ if !self.recursive() => String::new(),
+            1 => ", for one path".into(),
+            count => format!(", for {count} paths"),
+        };
+        let (shown, text) = (path.display(), format!("{prefix}{}", entry.text()));
         let effect = effect.because(format!("{shown} {finding} the ACL entry {text}"));
         vec![effect.shown_as_text(format!("{sign} {text} on {shown}{reach}\n"))]
     }
