@@ -1,4 +1,6 @@
 //! An `http` or `https` address, with its credentials kept apart.
+//!
+//! `http`'s `Uri` reads it. The `url` crate would normalise it, and a server must get its path as it was typed.
 
 use std::{fmt, io};
 
