@@ -129,6 +129,12 @@ impl Effect {
         Self { likelihood, ..self }
     }
 
+    /// Its change may be partly made, so it is still listed. Its diff would claim too much.
+    pub fn failed(mut self) -> Self {
+        self.message.failed = true;
+        self.shown_as(None)
+    }
+
     /// It is a change to a path, which the door makes itself and so can note in a journal.
     pub fn journalled(self) -> Self {
         Self { reversal: Some(Reversal::Journal), ..self }

@@ -112,6 +112,54 @@ fn a_run_has_the_effects_that_its_preview_listed() {
     );
 }
 
+fn effects_of(project: &Project) -> Vec<Value> {
+    project.run("run play.yml --report effects=made").expect(0, &[]);
+    project.read("made").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+fn effects_quote_no_line_and_have_no_values_under_diff_false() {
+    let project = Project::with_tasks(
+        "  - lineinfile: {path: list, line: password=hunter2, state: absent}
+  - ini_file: {path: ini, section: db, option: key, value: hunter3, exclusive: false, state: absent}
+  - {file: {path: link, src: hunter4, state: link, force: true}, diff: false}",
+    );
+    project.write("list", "password=hunter2\n");
+    project.write("ini", "[db]\nkey = hunter3\n");
+    let lines = effects_of(&project);
+    let keys = Vec::from_iter(lines.iter().map(|line| line["effects"][0]["key"].as_str()));
+    assert_eq!(keys, [Some("lines"), Some("[db] key"), None]);
+    assert!(!project.read("made").contains("hunter"), "{lines:?}");
+}
+
+#[test]
+fn the_effect_of_a_change_that_failed_says_so() {
+    let project = Project::with_tasks(
+        "  - {copy: {dest: refused, content: x, validate: 'false %s'}, ignore_errors: true}
+  - copy: {dest: taken, content: x, validate: 'true %s'}",
+    );
+    let marks = Vec::from_iter(effects_of(&project).iter().map(|line| line["effects"][0]["failed"].as_bool()));
+    assert_eq!(marks, [Some(true), None]);
+}
+
+#[test]
+fn an_archive_has_an_effect_for_each_path_that_it_writes() {
+    let project = Project::with_tasks(
+        "  - shell: mkdir -p in/new/sub in/old/a/b out/old && touch in/new/sub/1 in/old/2 in/old/a/b/3 && echo >out/old/2 &&
+      tar -C in -cf all.tar new old/2 old/a/b/3 && chmod 644 in/old/2
+  - unarchive: {src: all.tar, dest: out, remote_src: true}
+  - unarchive: {src: all.tar, dest: out, remote_src: true, include: [old/2], mode: '0700'}",
+    );
+    let outline = |effect: &Value| {
+        let (_, name) = effect["name"].as_str().unwrap().split_once("/out/").unwrap();
+        format!("{} {} {name}", effect["kind"].as_str().unwrap(), effect["of"].as_str().unwrap())
+    };
+    let outlines = |line: &Value| Vec::from_iter(line["effects"].as_array().unwrap().iter().map(outline));
+    let lines = effects_of(&project);
+    assert_eq!(outlines(&lines[1]), ["create file new", "update path old", "update file old/2", "create file old/a"]);
+    assert_eq!(outlines(&lines[2]), ["update path old", "update path old/2"]);
+}
+
 #[test]
 fn a_preview_counts_what_it_would_create_update_and_delete() {
     let project = Project::with_tasks(

@@ -83,6 +83,8 @@ pub struct TaskResult {
     pub notes: Vec<Note>,
     pub delegate: Option<Name>,
     pub no_log: bool,
+    /// It has effects, and `diff: false` keeps their values out of reports.
+    pub hides_values: bool,
     /// `ignore_errors` or `ignore_unreachable` covers it.
     pub ignored: bool,
 }

@@ -86,6 +86,7 @@ pub(crate) fn conclude(context: &Context, performed: Performed) -> TaskResult {
         tolerated => result.ignored = matches!(tolerated, Some(Ok(Some(true)))),
     }
     result.no_log = context.no_log();
+    result.hides_values = !result.effects.is_empty() && matches!(context.flag(Keyword::Diff), Ok(Some(false)));
     result.delegate.clone_from(&context.delegate);
     if let Some(hook) = &context.job.hook {
         hook.step_ended(context, &mut result);

@@ -23,6 +23,8 @@ pub(super) struct Effect {
     #[serde(skip_serializing_if = "String::is_empty")]
     reason: String,
     reversal: String,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    failed: bool,
 }
 
 impl From<&proto::Effect> for Effect {
@@ -37,7 +39,7 @@ impl From<&proto::Effect> for Effect {
             Some(Claim::User(name)) => ("user", &**name, ""),
             Some(Claim::Group(name)) => ("group", &**name, ""),
             Some(Claim::Sysctl(name)) => ("sysctl", &**name, ""),
-            Some(Claim::Resource(resource)) => (&*resource.kind, &*resource.name, ""),
+            Some(Claim::Resource(resource)) => (without_preposition(&resource.kind), &*resource.name, ""),
         };
         Self {
             kind: effect.kind().as_str_name().trim_start_matches("KIND_").to_lowercase(),
@@ -48,11 +50,26 @@ impl From<&proto::Effect> for Effect {
             after: effect.after.clone(),
             reason: effect.reason.clone(),
             reversal: effect.reversal().as_str_name().trim_start_matches("REVERSAL_").to_lowercase(),
+            failed: effect.failed,
         }
     }
 }
 
+/// A resource's kind reads on into its name, as in "password of".
+fn without_preposition(kind: &str) -> &str {
+    match kind.rsplit_once(' ') {
+        Some((noun, "of" | "on" | "in" | "for")) => noun,
+        _ => kind,
+    }
+}
+
 impl Effect {
+    pub(super) fn forget_values(&mut self) {
+        self.before.clear();
+        self.after.clear();
+        self.reason.clear();
+    }
+
     /// Edits every text that a host has sent.
     pub(super) fn edit_texts(&mut self, edit: impl Fn(&mut String)) {
         [&mut self.of, &mut self.name, &mut self.key, &mut self.reason].into_iter().for_each(&edit);

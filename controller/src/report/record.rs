@@ -280,6 +280,9 @@ impl Outcome {
             }
             outcome.warnings.clone_from(&result.warnings);
             outcome.effects = result.effects.iter().map(Effect::from).collect();
+            if result.hides_values {
+                outcome.effects.iter_mut().for_each(Effect::forget_values);
+            }
         }
         outcome
     }

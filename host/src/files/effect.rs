@@ -48,7 +48,7 @@ impl Change {
             | Self::MakeEmptyFile { .. }
             | Self::MakeLink { old: None, .. }
             | Self::Write(Write { old: None, .. }) => "is missing".into(),
-            Self::MakeLink { .. } => "is not the pinned link".into(),
+            Self::MakeLink { .. } => "is not the wanted link".into(),
             Self::Write(_) => "has other content".into(),
             Self::Remove { .. } => "exists".into(),
             Self::Adjust { node, differences, .. } => match differences {

@@ -42,7 +42,7 @@ fn the_baseline_heals_with_no_network_and_after_a_reboot() {
                 "/etc/containerd/certs.d/quay.io is missing",
                 "/etc/containerd/certs.d/quay.io/hosts.toml is missing",
                 "/etc/node/peers has mode 0600, not 0644",
-                "net.core.somaxconn is not in force as pinned",
+                "net.core.somaxconn is not in force as wanted",
                 "node-idle is disabled; node-idle is not running",
             ],
         );

@@ -66,8 +66,8 @@ impl TextEdit for proto::KnownHosts {
         Ok(text::encode(&text::as_unix(&text::decode(content), |old| edit(self, old))?))
     }
 
-    fn removes(&self) -> bool {
-        self.state() == Presence::Absent
+    fn removed_part(&self) -> Option<String> {
+        (self.state() == Presence::Absent).then(|| TextEdit::key(self))
     }
 
     fn key(&self) -> String {

@@ -92,7 +92,8 @@ fn join(outcomes: Vec<proto::Outcome>) -> (proto::Outcome, Vec<proto::detail::Mo
 /// A file that several parts write gets one effect. A preview would otherwise have each of them create it.
 fn add_effect(all: &mut Vec<proto::Effect>, effect: proto::Effect) {
     let writes_a_file = |effect: &proto::Effect| {
-        matches!(effect.kind(), Kind::Create | Kind::Update)
+        !effect.failed
+            && matches!(effect.kind(), Kind::Create | Kind::Update)
             && effect.claim.as_ref().is_some_and(|claim| matches!(claim.kind, Some(Claim::File(_))))
     };
     match all.iter_mut().rfind(|earlier| earlier.claim == effect.claim) {

@@ -131,8 +131,7 @@ fn carry_out(pass: &mut dyn AnyPass, planned: Planned, door: Option<&Door>, cont
             effects.retain(is_certain);
         }
         if applied.is_err() {
-            // It may be partly made, so it is listed. Its diff would claim too much.
-            effects = effects.into_iter().map(|effect| effect.shown_as(None)).collect();
+            effects = effects.into_iter().map(Effect::failed).collect();
         }
         pass.report().effects.append(&mut effects);
         applied?;

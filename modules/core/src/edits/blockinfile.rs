@@ -37,8 +37,8 @@ impl TextEdit for proto::BlockInFile {
         Ok(text::encode(&after))
     }
 
-    fn removes(&self) -> bool {
-        self.state() == Presence::Absent
+    fn removed_part(&self) -> Option<String> {
+        (self.state() == Presence::Absent).then(|| TextEdit::key(self))
     }
 
     fn key(&self) -> String {

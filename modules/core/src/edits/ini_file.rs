@@ -55,8 +55,8 @@ impl TextEdit for proto::IniFile {
         Ok(text::encode(&[mark, &after].concat()))
     }
 
-    fn removes(&self) -> bool {
-        self.state() == Presence::Absent
+    fn removed_part(&self) -> Option<String> {
+        (self.state() == Presence::Absent).then(|| format!("[{}] {}", self.section(), self.option()))
     }
 
     fn key(&self) -> String {

@@ -53,8 +53,8 @@ impl TextEdit for proto::LineInFile {
         Ok(text::encode(&lines.concat()))
     }
 
-    fn removes(&self) -> bool {
-        self.state() == Presence::Absent
+    fn removed_part(&self) -> Option<String> {
+        (self.state() == Presence::Absent).then(|| "lines".into())
     }
 
     fn key(&self) -> String {

@@ -54,9 +54,9 @@ pub trait TextEdit {
     /// What sets this edit's part of the file apart from that of others.
     fn key(&self) -> String;
 
-    /// Whether it takes that part out.
-    fn removes(&self) -> bool {
-        false
+    /// If it takes that part out: its name for the effect, which must not quote a line or a value.
+    fn removed_part(&self) -> Option<String> {
+        None
     }
 
     /// Fills in the return values, whose names differ from module to module.
@@ -119,7 +119,7 @@ impl<E: TextEdit> StateModule for E {
     }
 
     fn effects(&self, change: &Change, _: &TextFile, context: &Context) -> Vec<Effect> {
-        vec![change.effect(context).deleting_key(self.removes().then(|| self.key()))]
+        vec![change.effect(context).deleting_key(self.removed_part())]
     }
 
     fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {

@@ -136,7 +136,7 @@ impl StateModule for proto::Firewalld {
             Ok(Subject::Zone) if !wanted(self) => Effect::delete(claim),
             _ => Effect::add_or_remove(wanted(self), claim),
         };
-        vec![effect.because(format!("firewalld's {} is not as pinned", named(self))).shown_as(step.diff())]
+        vec![effect.because(format!("firewalld's {} is not as wanted", named(self))).shown_as(step.diff())]
     }
 
     fn apply(&self, (_, step): &(View, Step), door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {

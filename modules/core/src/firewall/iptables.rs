@@ -110,7 +110,7 @@ impl StateModule for proto::Iptables {
         } else {
             Effect::add_or_remove(self.state() != Presence::Absent, claim)
         };
-        vec![effect.because(format!("the chain {} is not as pinned", self.chain())).shown_as(step.diff())]
+        vec![effect.because(format!("the chain {} is not as wanted", self.chain())).shown_as(step.diff())]
     }
 
     fn apply(&self, step: &Step, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {

@@ -39,8 +39,8 @@ impl TextEdit for proto::KernelBlacklist {
         Ok(edited)
     }
 
-    fn removes(&self) -> bool {
-        self.state() == Presence::Absent
+    fn removed_part(&self) -> Option<String> {
+        (self.state() == Presence::Absent).then(|| TextEdit::key(self))
     }
 
     fn key(&self) -> String {

@@ -114,7 +114,7 @@ impl StateModule for proto::Sefcontext {
                 .becomes_if_given("substitute", self.substitute.as_ref()),
         };
         let effect = effect.was_if_known("label", own_label).was_if_known("substitute", seen.substitute.as_ref());
-        vec![effect.because(format!("the SELinux rule for {} is not as pinned", self.target())).shown_as(step.diff())]
+        vec![effect.because(format!("the SELinux rule for {} is not as wanted", self.target())).shown_as(step.diff())]
     }
 
     fn apply(&self, step: &Step, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {

@@ -87,7 +87,7 @@ impl StateModule for proto::Seport {
         let claim = resource("SELinux ports of", self.setype());
         let effect = if self.state() == Presence::Absent { Effect::delete(claim) } else { Effect::update(claim) };
         let commands: String = lines.lines().map(|line| format!("+ semanage {line}\n")).collect();
-        vec![effect.because(format!("the ports of {} are not as pinned", self.setype())).shown_as_text(commands)]
+        vec![effect.because(format!("the ports of {} are not as wanted", self.setype())).shown_as_text(commands)]
     }
 
     fn apply(&self, lines: &String, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {

@@ -138,7 +138,7 @@ impl StateModule for proto::Alternatives {
     }
 
     fn effects(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Effect> {
-        let effect = change.effect.clone().because(format!("the alternatives for {} are not as pinned", self.name()));
+        let effect = change.effect.clone().because(format!("the alternatives for {} are not as wanted", self.name()));
         vec![effect.shown_as_text(format!("{}\n", change.said))]
     }
 

@@ -96,7 +96,7 @@ impl StateModule for proto::Filesystem {
             // A tail that is too short for the filesystem's bookkeeping stays unused.
             Change::Grow { step, .. } => (Effect::update(claim).with_likelihood(Likelihood::Likely), step),
         };
-        let what = if matches!(change, Change::Grow { .. }) { "does not fill its device" } else { "is not as pinned" };
+        let what = if matches!(change, Change::Grow { .. }) { "does not fill its device" } else { "is not as wanted" };
         vec![effect.because(format!("the filesystem on {} {what}", self.dev())).shown_as(step.diff())]
     }
 

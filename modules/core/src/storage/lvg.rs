@@ -141,7 +141,7 @@ impl StateModule for proto::Lvg {
         vec![
             effect
                 .irreversible()
-                .because(format!("the volume group {} is not as pinned", self.vg()))
+                .because(format!("the volume group {} is not as wanted", self.vg()))
                 .shown_as(step.diff()),
         ]
     }

@@ -153,7 +153,7 @@ impl StateModule for proto::Lvol {
         } else {
             Effect::create_or_update(exists, claim)
         };
-        vec![effect.irreversible().because(format!("the logical volume {name} is not as pinned")).shown_as(step.diff())]
+        vec![effect.irreversible().because(format!("the logical volume {name} is not as wanted")).shown_as(step.diff())]
     }
 
     fn apply(&self, step: &Step, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {

@@ -73,7 +73,7 @@ impl StateModule for proto::Parted {
         let exists = seen.table.partition(number).is_some();
         let effect =
             if self.state() == State::Absent { Effect::delete(claim) } else { Effect::create_or_update(exists, claim) };
-        let effect = effect.irreversible().because(format!("the partitions of {} are not as pinned", self.device()));
+        let effect = effect.irreversible().because(format!("the partitions of {} are not as wanted", self.device()));
         vec![effect.shown_as(Step::new("parted").arg(self.device()).args(script).diff())]
     }
 

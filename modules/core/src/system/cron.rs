@@ -115,7 +115,7 @@ impl StateModule for proto::Cron {
                 if is_absent { Effect::delete(claim) } else { Effect::create_or_update(exists, claim) }.shown_as(diff)
             }
         };
-        vec![effect.because(format!("the cron entry '{}' is not as pinned", self.name()))]
+        vec![effect.because(format!("the cron entry '{}' is not as wanted", self.name()))]
     }
 
     fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {

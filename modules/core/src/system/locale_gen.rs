@@ -75,7 +75,7 @@ impl StateModule for proto::LocaleGen {
                 open.map(|name| Effect::add_or_remove(is_wanted, resource("locale", name))).collect()
             }
         };
-        effects.into_iter().map(|effect| effect.because("the locales are not as pinned")).collect()
+        effects.into_iter().map(|effect| effect.because("the locales are not as wanted")).collect()
     }
 
     fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {

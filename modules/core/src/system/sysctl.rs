@@ -95,7 +95,7 @@ impl StateModule for proto::Sysctl {
             }
             let effect = Effect::update(Claim::Sysctl(name.replace('/', ".")))
                 .was_if_known("value", seen.live.as_deref().map(str::trim));
-            effect.becomes_if_given("value", wanted).because(format!("{name} is not in force as pinned"))
+            effect.becomes_if_given("value", wanted).because(format!("{name} is not in force as wanted"))
         };
         match change {
             Change::File(change) => vec![change.effect(context).deleting_key(wanted.is_none().then(|| name.into()))],

@@ -73,7 +73,7 @@ impl StateModule for proto::AptKey {
             Change::Add { id, .. } => Effect::create(resource("apt key", tail(id, 16))),
             Change::Delete(id) => Effect::delete(resource("apt key", tail(id, 16))),
         };
-        vec![effect.because("apt's keys are not as pinned")]
+        vec![effect.because("apt's keys are not as wanted")]
     }
 
     fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {

@@ -165,7 +165,7 @@ impl StateModule for proto::Apt {
             Change::Transact { summary: text, simulation, .. } => {
                 let effects = state::effects(simulation).into_iter();
                 shown_together(
-                    effects.map(|effect| effect.because("the installed packages are not as pinned")),
+                    effects.map(|effect| effect.because("the installed packages are not as wanted")),
                     summary(text),
                 )
             }

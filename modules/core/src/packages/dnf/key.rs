@@ -89,7 +89,7 @@ impl StateModule for proto::RpmKey {
             Change::Import(_) => Effect::create(claim),
             Change::Erase(_) => Effect::delete(claim),
         };
-        vec![effect.because("rpm's keys are not as pinned")]
+        vec![effect.because("rpm's keys are not as wanted")]
     }
 
     fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {

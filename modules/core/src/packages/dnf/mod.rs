@@ -159,7 +159,7 @@ impl StateModule for proto::Dnf {
                 if self.download_only() { "downloads" } else { "module streams" },
             )));
         }
-        let effects = effects.into_iter().map(|effect| effect.because("the installed packages are not as pinned"));
+        let effects = effects.into_iter().map(|effect| effect.because("the installed packages are not as wanted"));
         shown_together(effects, summary(&proposal.table))
     }
 

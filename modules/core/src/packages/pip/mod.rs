@@ -153,7 +153,7 @@ impl StateModule for proto::Pip {
                 Effect::new(kind, claim).irreversible().with_likelihood(Likelihood::Likely)
             }
         };
-        vec![effect.because("the installed Python packages are not as pinned")]
+        vec![effect.because("the installed Python packages are not as wanted")]
     }
 
     fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
