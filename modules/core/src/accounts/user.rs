@@ -505,6 +505,20 @@ mod tests {
     }
 
     #[test]
+    fn a_home_is_named_if_it_goes_with_its_user() {
+        let home = tempfile::tempdir().unwrap();
+        let owner = home.path().metadata().unwrap().uid();
+        for (remove, uid, goes) in [(true, owner, true), (false, owner, false), (true, owner + 1, false)] {
+            let (task, mut seen) = task_and_host(true, |task| task.remove = Some(remove));
+            let task = proto::User { state: Some(Presence::Absent.into()), ..task };
+            seen.account = Some(Account { uid, home: home.path().into(), ..Default::default() });
+            let changes = task.decide(&seen, &mut Report::default()).unwrap();
+            let effects = task.effects(&changes[0], &seen, &Context::unlinked(hostwright_host::Intent::Preview));
+            assert_eq!(effects.contains(&Effect::delete(claim::file(home.path()))), goes, "{remove} {uid}");
+        }
+    }
+
+    #[test]
     fn changes_only_what_differs() {
         type Fill = fn(&mut proto::User);
         let cases: [(bool, Fill, &str); 15] = [
