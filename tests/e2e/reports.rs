@@ -148,7 +148,7 @@ fn an_archive_has_an_effect_for_each_path_that_it_writes() {
         "  - shell: mkdir -p in/new/sub in/old/a/b out/old && touch in/new/sub/1 in/old/2 in/old/a/b/3 && echo >out/old/2 &&
       tar -C in -cf all.tar new old/2 old/a/b/3 && chmod 644 in/old/2
   - unarchive: {src: all.tar, dest: out, remote_src: true}
-  - unarchive: {src: all.tar, dest: out, remote_src: true, include: [old/2], mode: '0700'}",
+  - unarchive: {src: all.tar, dest: out, remote_src: true, include: [old/2], mode: '0711'}",
     );
     let outline = |effect: &Value| {
         let (_, name) = effect["name"].as_str().unwrap().split_once("/out/").unwrap();

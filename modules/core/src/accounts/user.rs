@@ -152,9 +152,11 @@ impl StateModule for proto::User {
             // The first of libuser's calls for groups speaks for all of them.
             (Change::Call(call), Some(_)) if call.changes.is_empty() => Vec::new(),
             (Change::Call(call), Some(_)) => {
-                let add =
-                    |effect: Effect, (property, old, new): &(&str, String, String)| effect.changing(property, old, new);
-                vec![call.changes.iter().fold(Effect::update(claim), add)]
+                let mut effect = Effect::update(claim);
+                for (property, old, new) in &call.changes {
+                    effect = effect.changing(property, old, new);
+                }
+                vec![effect]
             }
             (Change::Call(call), None) if call.adds_user() => vec![with_wanted(self, seen, Effect::create(claim))],
             // These finish a new account.

@@ -54,7 +54,7 @@ pub trait TextEdit {
     /// What sets this edit's part of the file apart from that of others.
     fn key(&self) -> String;
 
-    /// If it takes that part out: its name for the effect, which must not quote a line or a value.
+    /// If it takes that part out: its name for the effect, which must hold nothing that could be a secret.
     fn removed_part(&self) -> Option<String> {
         None
     }

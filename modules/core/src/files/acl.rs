@@ -73,14 +73,12 @@ impl StateModule for proto::Acl {
         let Ok(Some(entry)) = Entry::of(self) else { return Vec::new() };
         let (sign, finding) = if self.state() == State::Absent { ('-', "has") } else { ('+', "lacks") };
         let (list, prefix) = if entry.is_default { ("default_acl", "default:") } else { ("acl", "") };
-        let effect = match self.recursive() {
-            true => Effect::update(claim::file(path)),
-            false => Effect::update(claim::node(path)).was(list, seen.listed.join(",")),
-        };
-        let reach = match seen.differing {
-            _ if !self.recursive() => String::new(),
-            1 => ", for one path".into(),
-            count => format!(", for {count} paths"),
+        let (effect, reach) = if self.recursive() {
+            let reach =
+                if seen.differing == 1 { ", for one path".into() } else { format!(", for {} paths", seen.differing) };
+            (Effect::update(claim::file(path)), reach)
+        } else {
+            (Effect::update(claim::node(path)).was(list, seen.listed.join(",")), String::new())
         };
         let (shown, text) = (path.display(), format!("{prefix}{}", entry.text()));
         let effect = effect.because(format!("{shown} {finding} the ACL entry {text}"));
