@@ -12,6 +12,8 @@ pub enum ErrorKind {
     Syntax,
     Undefined,
     Vault,
+    /// Ansible can do what was asked, and we cannot.
+    Unsupported,
     Other,
 }
 
@@ -32,6 +34,10 @@ struct Details {
 impl Error {
     pub fn new(message: impl Into<String>) -> Error {
         Error::of_kind(ErrorKind::Other, message)
+    }
+
+    pub fn unsupported(message: impl Into<String>) -> Error {
+        Error::of_kind(ErrorKind::Unsupported, message)
     }
 
     pub fn of_kind(kind: ErrorKind, message: impl Into<String>) -> Error {

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use crate::python::path;
 use crate::{Error, ErrorKind, Map, Result, Value, vault};
 
-/// The ansible-core series whose typing and nested-template rules apply.
+/// The ansible-core series whose answers are given, where the series differ.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum AnsibleVersion {
     V2_17,
     V2_18,
-    #[default]
     V2_19,
+    #[default]
+    V2_22,
 }
 
 /// Gives the hosts that a pattern matches.

@@ -13,7 +13,8 @@ use walkdir::WalkDir;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const SETS: [(&str, &str); 3] = [("cases", "2.19"), ("cases-2.18", "2.18"), ("cases-2.17", "2.17")];
+const SETS: [(&str, &str); 4] =
+    [("cases", "2.22"), ("cases-2.19", "2.19"), ("cases-2.18", "2.18"), ("cases-2.17", "2.17")];
 const EXPECTED: &str = "expected.json";
 /// Turns a hang into a failure.
 const TIME_LIMIT: &str = "300";

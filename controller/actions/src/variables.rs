@@ -26,7 +26,7 @@ impl Action for SetFact {
 fn set_fact(context: &Context, bound: &Bound) -> Result<TaskResult> {
     bound.rest.keys().try_for_each(check_name)?;
     let options = context.templar().options();
-    let converts_words = !matches!(options.version, AnsibleVersion::V2_19) && !options.jinja2_native;
+    let converts_words = options.version < AnsibleVersion::V2_19 && !options.jinja2_native;
     let typed = |value: &Value| match value.as_str().filter(|_| converts_words).map(str::to_lowercase).as_deref() {
         Some("true" | "yes") => true.into(),
         Some("false" | "no") => false.into(),

@@ -94,7 +94,7 @@ fn to_result(context: &Context, job: &Job, answer: Answer) -> Performed {
         Answer::Outcome(outcome) => JobState { outcome: Some(*outcome), ..JobState::default() },
         Answer::Other(_) => return Err(Answer::unasked().into()),
     };
-    let is_recent = matches!(context.templar().options().version, AnsibleVersion::V2_19);
+    let is_recent = context.templar().options().version >= AnsibleVersion::V2_19;
     let flag = |on: bool| if is_recent { Value::from(on) } else { i64::from(on).into() };
     let finished = flag(state.outcome.is_some());
     let mut result = state.outcome.map(TaskResult::from_outcome).transpose()?.unwrap_or_default();

@@ -16,8 +16,8 @@ pub(super) struct ProjectFlags {
     /// Variables that override all others: name=value pairs, YAML or JSON, or @FILE
     #[arg(short, long, value_name = "VARS")]
     pub(super) extra_vars: Vec<String>,
-    /// Follow the typing and templating rules of this ansible-core series
-    #[arg(long, value_name = "SERIES", value_parser = ["2.17", "2.18", "2.19"])]
+    /// Give the answers of this ansible-core series, where the series differ
+    #[arg(long, value_name = "SERIES", value_parser = ["2.17", "2.18", "2.19", "2.22"])]
     ansible_version: Option<String>,
     /// Do not mask decrypted values
     #[arg(long)]

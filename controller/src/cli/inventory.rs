@@ -174,7 +174,7 @@ impl View<'_> {
         }
         let hostvars = self.shown.iter().map(|host| Ok((&**host, mark_unsafe(&self.host_vars(host)?.into()))));
         let mut meta: Map = [("hostvars", without_empty(hostvars.collect::<Result<Vec<_>>>()?))].into_iter().collect();
-        let is_recent = self.project.config.is(Setting::AnsibleVersion, "2.19");
+        let is_recent = !matches!(self.project.config.text(Setting::AnsibleVersion), Some("2.17" | "2.18"));
         if is_recent {
             meta.insert("profile", "inventory_legacy");
         }

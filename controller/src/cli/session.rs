@@ -143,7 +143,8 @@ fn release(config: &Config) -> (AnsibleVersion, i64, i64) {
     match config.text(Setting::AnsibleVersion) {
         Some("2.17") => (AnsibleVersion::V2_17, 17, 14),
         Some("2.18") => (AnsibleVersion::V2_18, 18, 19),
-        _ => (AnsibleVersion::V2_19, 19, 15),
+        Some("2.19") => (AnsibleVersion::V2_19, 19, 15),
+        _ => (AnsibleVersion::V2_22, 22, 1),
     }
 }
 

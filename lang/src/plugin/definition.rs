@@ -179,7 +179,7 @@ impl Plugin {
 
 fn titled(error: Error, title: impl Fn() -> String) -> Error {
     match error.kind() {
-        ErrorKind::Other if error.pos().is_none() => error.context(title()),
+        ErrorKind::Other | ErrorKind::Unsupported if error.pos().is_none() => error.context(title()),
         _ => error,
     }
 }

@@ -10,7 +10,7 @@ use crate::{AnsibleVersion, Options, Result, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Typing {
-    /// 2.19: a lone value keeps its type, and text stays text.
+    /// Since 2.19: a lone value keeps its type, and text stays text.
     Native,
     /// Before 2.19: everything is text, and text shaped like a list, dictionary or boolean becomes one.
     Guessed,
@@ -23,7 +23,7 @@ pub(super) enum Typing {
 impl Typing {
     pub(super) fn of(options: &Options) -> Typing {
         match options.version {
-            AnsibleVersion::V2_19 => Typing::Native,
+            AnsibleVersion::V2_19 | AnsibleVersion::V2_22 => Typing::Native,
             _ if options.jinja2_native => Typing::Literal,
             _ => Typing::Guessed,
         }

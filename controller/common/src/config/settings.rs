@@ -44,7 +44,7 @@ macro_rules! settings {
 }
 
 settings! {
-    AnsibleVersion: Choice(&["2.17", "2.18", "2.19"]), ["hostwright.ansible_version"], ["HOSTWRIGHT_ANSIBLE_VERSION"], "2.19";
+    AnsibleVersion: Choice(&["2.17", "2.18", "2.19", "2.22"]), ["hostwright.ansible_version"], ["HOSTWRIGHT_ANSIBLE_VERSION"], "2.22";
     LiveOutput: Flag, ["hostwright.live_output"], ["HOSTWRIGHT_LIVE_OUTPUT"];
     LookAhead: Flag, ["hostwright.look_ahead"], ["HOSTWRIGHT_LOOK_AHEAD"], "true";
     Pki: Path, ["hostwright.pki"], ["HOSTWRIGHT_PKI"];

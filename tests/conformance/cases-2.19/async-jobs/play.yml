@@ -1,0 +1,1 @@
+../../cases/async-jobs/play.yml
