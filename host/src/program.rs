@@ -20,7 +20,7 @@ use crate::failure::{Attempt, Result, refuse};
 use crate::{Context, Stream, expand};
 
 /// The most that is kept of each output stream.
-const OUTPUT_LIMIT: usize = 64 << 20;
+pub const OUTPUT_LIMIT: usize = 64 << 20;
 /// How long the pipes of a program that has ended may stay silent, when something it left behind holds them open.
 const LINGER: Duration = Duration::from_secs(1);
 /// Where the system's own programs are.
@@ -153,6 +153,13 @@ impl<'a> Program<'a> {
     /// Starts it for the caller to attend, with its standard input as a pipe too.
     pub fn start(mut self) -> Result<Child> {
         self.command.stdin(Stdio::piped()).spawn().cannot("run", self.name())
+    }
+
+    /// Starts a program that outlasts the task. It must end when the socket on its standard input closes.
+    pub fn serve(mut self, socket: OwnedFd, complaints: File) -> Result<()> {
+        let started = self.command.stdin(socket).stdout(Stdio::null()).stderr(complaints).spawn();
+        let mut child = started.cannot("run", self.name())?;
+        thread::Builder::new().spawn(move || child.wait()).map(drop).cannot("wait for", self.name())
     }
 
     /// Its command line, for a result.

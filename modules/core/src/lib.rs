@@ -8,6 +8,7 @@
 
 mod accounts;
 mod archives;
+mod bridged;
 pub mod certificates;
 mod commands;
 pub mod driver;
@@ -92,6 +93,7 @@ register! {
         YumRepository,
     ]
     acts: [
+        Bridged,
         Command,
         Raw,
         Script,
