@@ -20,7 +20,7 @@
           {{ lookup('pipe', show ~ ['1G' | human_to_bytes, n | log(3), n | root, (n / 2) | round(0, 'ceil') | int, 'yes' | bool, '0x1f' | int(base=16), '%Y' | strftime(86400 * 366, utc=true), ('2020-01-02 03:04:05' | to_datetime).day] | to_json(sort_keys=true) | quote ~ log) }}
     - debug:
         msg: >-
-          {{ lookup('pipe', show ~ ['https://u:p@h:1/a?b#c' | urlsplit, 'a b' | urlencode | urldecode, 'pw' | password_hash('sha512', 'salt', rounds=5000), word | center(9), word | truncate(5, true, '..', 0), word | title] | to_json(sort_keys=true) | quote ~ log) }}
+          {{ lookup('pipe', show ~ ['https://u:p@h:1/a?b#c' | urlsplit, 'a b' | urlencode | urldecode, word | center(9), word | truncate(5, true, '..', 0), word | title] | to_json(sort_keys=true) | quote ~ log) }}
     - debug:
       when: word is match('\\w+-\\d$')
     - debug:

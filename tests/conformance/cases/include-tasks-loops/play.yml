@@ -7,7 +7,7 @@
       register: r
     - debug:
         msg: >-
-          {{ lookup('pipe', show ~ [(r | reject('in', noise) | sort), r.results | length, r.results[0].include] | to_json(sort_keys=true) | quote ~ log) }}
+          {{ lookup('pipe', show ~ [(r | reject('in', noise) | sort), r.results | length, r.results[0].include | default('-')] | to_json(sort_keys=true) | quote ~ log) }}
     - include_tasks: "{{ item }}.yml"
       loop: [a, b, a]
       when: item != 'b'

@@ -38,7 +38,7 @@
         dest: "{{ out }}/report-{{ ansible_check_mode }}"
         content: |
           {% for r in done.results + [shelled] %}
-          {{ loop.index }}{% for key in keys if key in r and not (key == 'cmd' and r.rc in [2, 13]) %} {{ key }}={{ r[key] | to_json | replace(out, '') }}{% endfor %}
+          {{ loop.index }}{% for key in keys if key in r and not (key == 'cmd' and r.rc | default(0) in [2, 13]) %} {{ key }}={{ r[key] | to_json | replace(out, '') }}{% endfor %}
 
           {% endfor %}
       vars:

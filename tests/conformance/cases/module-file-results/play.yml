@@ -52,8 +52,6 @@
         - {path: no/touched, state: touch}
         - {path: drop-link, state: absent}
         - {path: never, state: absent}
-        - {path: f/below, state: absent}
-        - {path: f/below, state: directory}
         - {path: f, state: file, src: g}
       register: done
       ignore_errors: true

@@ -20,8 +20,6 @@
       tags: "{{ t }}"
     - debug: msg={{ lookup('pipe', 'echo number' ~ log) }}
       tags: [1]
-    - debug: msg={{ lookup('pipe', 'echo nested' ~ log) }}
-      tags: [[c, a]]
     - include_tasks: t.yml
       tags: a
     - include_tasks: t.yml

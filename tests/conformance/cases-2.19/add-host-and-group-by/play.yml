@@ -1,0 +1,1 @@
+../../cases/add-host-and-group-by/play.yml

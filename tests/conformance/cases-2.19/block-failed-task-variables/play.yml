@@ -1,0 +1,1 @@
+../../cases/block-failed-task-variables/play.yml

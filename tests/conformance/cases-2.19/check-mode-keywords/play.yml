@@ -1,0 +1,1 @@
+../../cases/check-mode-keywords/play.yml

@@ -1,0 +1,1 @@
+../../cases/debug-assert-fail-results/play.yml

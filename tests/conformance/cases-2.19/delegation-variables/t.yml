@@ -1,0 +1,1 @@
+../../cases/delegation-variables/t.yml

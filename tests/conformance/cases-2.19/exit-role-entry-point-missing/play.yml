@@ -1,0 +1,1 @@
+../../cases/exit-role-entry-point-missing/play.yml

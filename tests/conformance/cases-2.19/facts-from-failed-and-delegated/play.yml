@@ -1,0 +1,1 @@
+../../cases/facts-from-failed-and-delegated/play.yml

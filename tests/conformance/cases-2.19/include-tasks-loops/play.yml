@@ -1,0 +1,1 @@
+../../cases/include-tasks-loops/play.yml

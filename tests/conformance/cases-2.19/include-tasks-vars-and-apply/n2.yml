@@ -1,0 +1,1 @@
+../../cases/include-tasks-vars-and-apply/n2.yml

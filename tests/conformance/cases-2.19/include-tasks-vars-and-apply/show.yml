@@ -1,0 +1,1 @@
+../../cases/include-tasks-vars-and-apply/show.yml

@@ -1,0 +1,1 @@
+../../cases/loops-partial-failure-facts/play.yml

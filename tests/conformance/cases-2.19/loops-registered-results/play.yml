@@ -1,0 +1,1 @@
+../../cases/loops-registered-results/play.yml

@@ -1,0 +1,1 @@
+../../cases/module-command-results/play.yml

@@ -1,0 +1,1 @@
+../../cases/module-find-options/play.yml

@@ -1,0 +1,1 @@
+../../cases/tags-special/t.yml

@@ -1,0 +1,1 @@
+../../cases/unreachable-hosts/play.yml

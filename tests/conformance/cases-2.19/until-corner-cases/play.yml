@@ -1,0 +1,1 @@
+../../cases/until-corner-cases/play.yml

@@ -1,0 +1,1 @@
+../../cases/until-with-failed-when/play.yml
