@@ -5,7 +5,6 @@
 use crate::mask::{Mask, Secrecy};
 use crate::sync::lock;
 use crate::value::inline_vault::{InlineVault, UNOPENED};
-use crate::value::text::Mark;
 use crate::{Error, ErrorKind, Result, Text, Value, yaml};
 
 /// Starts every vault.
@@ -65,7 +64,7 @@ impl Secrets {
         }
         let bytes = self.open(value.ciphertext().as_bytes()).map_err(|error| error.at(value.pos()))?;
         let not_text = |_| Error::of_kind(ErrorKind::Vault, "the vault value is not UTF-8 text").at(value.pos());
-        let text = Text::marked(String::from_utf8(bytes).map_err(not_text)?, Mark::Decrypted);
+        let text = Text::decrypted(String::from_utf8(bytes).map_err(not_text)?, value.ciphertext());
         self.remember(&text.clone().into());
         Ok(value.plaintext.get_or_init(|| text).clone())
     }

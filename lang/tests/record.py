@@ -49,7 +49,7 @@ def answer(probe: str, index: int, result: dict[str, Any], project: Path) -> Any
     if probe.startswith("when: "):
         return [not result.get("skipped")]
     if probe.startswith("with_"):
-        return [[each["item"] for each in result.get("results", [])]]
+        return [[each.get("item") for each in result.get("results", [])]]
     if probe.startswith("file: "):
         return [(project / f"{index}.out").read_bytes().decode()]
     return result["msg"]

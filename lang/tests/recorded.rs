@@ -90,6 +90,11 @@ pub(crate) fn on_big_stack(test: impl FnOnce() + Send + 'static) {
 }
 
 #[test]
+fn answers_as_2_22_does() {
+    on_big_stack(|| compare("2.22", AnsibleVersion::V2_22));
+}
+
+#[test]
 fn answers_as_2_19_does() {
     on_big_stack(|| compare("2.19", AnsibleVersion::V2_19));
 }

@@ -3,11 +3,17 @@
 //! A file's name and a program's output are bytes, while playbooks and the wire hold text. Python gives each byte that
 //! is not UTF-8 a lone surrogate. Rust and protobuf allow none, so here it gets one of 128 private-use characters.
 //! Where the bytes spell one of those characters themselves, they are escaped too.
+//!
+//! [`Encoding`] reads and writes the other encodings that a playbook may name.
+
+mod encoding;
 
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
+
+pub use encoding::Encoding;
 
 /// A byte's character is this plus the byte.
 const ESCAPES: u32 = 0x10_fe00;

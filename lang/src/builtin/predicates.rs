@@ -93,7 +93,7 @@ const ANSIBLE: &[Plugin] = &[
     }),
     lenient("vault_encrypted", "", |c| match &c.input {
         Value::Undefined(error) if error.kind() == ErrorKind::Vault => Ok(true.into()),
-        _ => is(c, |value| value.is(Mark::Decrypted)),
+        _ => is(c, |value| matches!(value, Value::Str(text) if text.ciphertext().is_some())),
     }),
     strict("uri", "schemes", |c| is_uri(c, |_| true)),
     strict("url", "schemes", |c| is_uri(c, |url| !url.netloc.is_empty() || url.scheme == "file")),

@@ -1,5 +1,7 @@
 //! The operations of Python's `str` that Rust's lacks or does otherwise.
 
+use hostwright_ostext::{Encoding, has_escapes};
+
 use std::iter::repeat_n;
 
 use super::{count, limit_text};
@@ -98,58 +100,15 @@ pub fn lines(text: &str, keep_ends: bool) -> Vec<&str> {
     lines
 }
 
-enum Encoding {
-    Utf8,
-    /// One byte a character, up to this code.
-    Narrow(u32),
-    Utf16 {
-        big_endian: bool,
-        marked: bool,
-    },
-}
-
 fn encoding(name: &str) -> Result<Encoding> {
-    match name.to_lowercase().replace(['-', '_'], "").as_str() {
-        "utf8" => Ok(Encoding::Utf8),
-        "ascii" | "usascii" => Ok(Encoding::Narrow(0x7f)),
-        "latin1" | "iso88591" => Ok(Encoding::Narrow(0xff)),
-        wide @ ("utf16" | "utf16le" | "utf16be") => {
-            Ok(Encoding::Utf16 { big_endian: wide == "utf16be", marked: wide == "utf16" })
-        }
-        _ => {
-            Err(Error::new(format!("the encoding '{name}' is not supported"))
-                .hint("use UTF-8, UTF-16, ASCII or Latin-1"))
-        }
-    }
+    Encoding::named(name).ok_or_else(|| Error::unsupported(format!("the encoding '{name}' is not supported")))
 }
 
 pub(crate) fn encode(text: &str, name: &str) -> Result<Vec<u8>> {
-    match encoding(name)? {
-        Encoding::Utf8 => Ok(hostwright_ostext::to_bytes(text).into_owned()),
-        _ if hostwright_ostext::has_escapes(text) => Err(Error::new(format!("the text cannot be written in {name}"))),
-        Encoding::Narrow(highest) if text.chars().all(|c| u32::from(c) <= highest) => {
-            Ok(text.chars().map(|c| c as u8).collect())
-        }
-        Encoding::Narrow(_) => Err(Error::new(format!("the text cannot be written in {name}"))),
-        Encoding::Utf16 { big_endian, marked } => {
-            let units = marked.then_some(0xfeff).into_iter().chain(text.encode_utf16());
-            Ok(units.flat_map(if big_endian { u16::to_be_bytes } else { u16::to_le_bytes }).collect())
-        }
-    }
+    encoding(name)?.encode(text).ok_or_else(|| Error::new(format!("the text cannot be written in {name}")))
 }
 
 pub(crate) fn decode(bytes: &[u8], name: &str) -> Result<String> {
-    let text = match encoding(name)? {
-        Encoding::Utf8 => str::from_utf8(bytes).ok().map(str::to_owned),
-        Encoding::Narrow(highest) => {
-            bytes.iter().map(|b| (u32::from(*b) <= highest).then_some(char::from(*b))).collect()
-        }
-        Encoding::Utf16 { big_endian, marked } => {
-            let read = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
-            let bytes = bytes.strip_prefix(b"\xff\xfe").filter(|_| marked).unwrap_or(bytes);
-            let (pairs, odd) = bytes.as_chunks();
-            String::from_utf16(&pairs.iter().copied().map(read).collect::<Vec<_>>()).ok().filter(|_| odd.is_empty())
-        }
-    };
+    let text = encoding(name)?.decode(bytes).filter(|text| !has_escapes(text));
     text.ok_or_else(|| Error::new(format!("the bytes are not {name} text")))
 }

@@ -19,7 +19,14 @@ struct Inner {
 
 enum Origin {
     Inert(Option<Mark>),
-    Authored { pos: Pos, is_template: bool },
+    /// Inert too. It is from an inline vault.
+    Decrypted {
+        ciphertext: Box<str>,
+    },
+    Authored {
+        pos: Pos,
+        is_template: bool,
+    },
 }
 
 /// Where inert text came from, in the few cases where templates treat it specially.
@@ -27,8 +34,6 @@ enum Origin {
 pub(crate) enum Mark {
     /// From a filter such as `to_json`: before 2.19, not read back as a list or dictionary.
     Verbatim,
-    /// From an inline vault.
-    Decrypted,
     /// Already safe in HTML.
     Markup,
     /// The empty result of `x if false`.
@@ -44,6 +49,18 @@ impl Text {
 
     pub(crate) fn marked(text: String, mark: Mark) -> Text {
         Text(Arc::new(Inner { text, origin: Origin::Inert(Some(mark)) }))
+    }
+
+    pub(crate) fn decrypted(text: String, ciphertext: &str) -> Text {
+        Text(Arc::new(Inner { text, origin: Origin::Decrypted { ciphertext: ciphertext.into() } }))
+    }
+
+    /// The inline vault that it was decrypted from.
+    pub(crate) fn ciphertext(&self) -> Option<&str> {
+        match &self.0.origin {
+            Origin::Decrypted { ciphertext } => Some(ciphertext),
+            _ => None,
+        }
     }
 
     pub fn as_str(&self) -> &str {

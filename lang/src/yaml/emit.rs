@@ -19,6 +19,16 @@ pub(crate) struct Style {
     pub explicit_end: bool,
     /// PyYAML's `default_style`: one of `'"|>`.
     pub quote: Option<char>,
+    pub vaults: Vaults,
+}
+
+/// What is written for a `!vault` value that has been decrypted.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Vaults {
+    Decrypted,
+    Encrypted,
+    Redacted,
+    Refused,
 }
 
 impl Default for Style {
@@ -32,6 +42,7 @@ impl Default for Style {
             explicit_start: false,
             explicit_end: false,
             quote: None,
+            vaults: Vaults::Decrypted,
         }
     }
 }
@@ -51,12 +62,24 @@ impl Style {
         let written = events.into_iter().try_for_each(|event| emitter.emit(event)).and_then(|()| emitter.flush());
         written.map_err(|error| Error::new(format!("cannot write YAML: {error}")))?;
         drop(emitter);
-        Ok(String::from_utf8_lossy(&out).into_owned())
+        let mut text = String::with_capacity(out.len());
+        for character in String::from_utf8_lossy(&out).chars() {
+            if is_unprintable(character) {
+                text += &format!("\\U{:08X}", u32::from(character));
+            } else {
+                text.push(character);
+            }
+        }
+        Ok(text)
     }
 
     fn is_flow<'a>(&self, mut members: impl Iterator<Item = &'a Value>) -> bool {
-        let is_scalar = |value: &Value| !matches!(value, Value::List(_) | Value::Tuple(_) | Value::Map(_));
-        self.flow.unwrap_or_else(|| self.quote.is_none() && members.all(is_scalar))
+        let is_plain = |value: &Value| match value {
+            Value::List(_) | Value::Tuple(_) | Value::Map(_) => false,
+            Value::Str(text) => text.ciphertext().is_none() || self.vaults != Vaults::Encrypted,
+            _ => true,
+        };
+        self.flow.unwrap_or_else(|| self.quote.is_none() && members.all(is_plain))
     }
 
     fn events(&self, value: &Value, events: &mut Vec<Event>) -> Result<()> {
@@ -91,7 +114,14 @@ impl Style {
             Value::Str(text) if hostwright_ostext::has_escapes(text) => {
                 return Err(Error::new("text that is not UTF-8 has no YAML form").hint("use b64encode"));
             }
-            Value::Str(text) => ("str", text.to_string()),
+            Value::Str(text) => match (text.ciphertext(), self.vaults) {
+                (None, _) | (_, Vaults::Decrypted) => ("str", text.to_string()),
+                (Some(ciphertext), Vaults::Encrypted) => return Ok(tagged_block("!vault", ciphertext)),
+                (Some(_), Vaults::Redacted) => ("str", "<redacted>".to_owned()),
+                (Some(_), Vaults::Refused) => {
+                    return Err(Error::new("it holds a vault value, and vault_behavior is fail"));
+                }
+            },
             Value::Time(time @ (Time::Date(_) | Time::DateTime(..))) => ("timestamp", time.to_string()),
             Value::Vault(vault) => return Ok(tagged_block("!vault", vault.ciphertext())),
             Value::Bytes(bytes) => {
@@ -104,16 +134,20 @@ impl Style {
         let is_string = tag == "str";
         let reads_back = !is_string || (scalar::resolve(&text).is_none() && text != "<<" && text != "=");
         let style = match self.quote {
+            _ if text.contains(is_unprintable) => ScalarStyle::DoubleQuoted,
             Some('\'') => ScalarStyle::SingleQuoted,
             Some('"') => ScalarStyle::DoubleQuoted,
             Some('|') => ScalarStyle::Literal,
             Some('>') => ScalarStyle::Folded,
-            // PyYAML's libyaml holds characters beyond the basic plane to be unprintable.
-            _ if text.chars().any(|c| c > '\u{ffff}') => ScalarStyle::DoubleQuoted,
             _ => ScalarStyle::Plain,
         };
         Ok(Event::scalar(None, Some(&format!("tag:yaml.org,2002:{tag}")), &text, reads_back, is_string, style))
     }
+}
+
+/// PyYAML's libyaml escapes the characters beyond the basic plane, and ours does not.
+fn is_unprintable(character: char) -> bool {
+    character > '\u{ffff}'
 }
 
 fn float(number: f64) -> String {

@@ -21,8 +21,10 @@ const IDLE_OPTIONS: [&str; 10] = [
     "gcp_kms_client_type",
 ];
 
-pub(crate) const LOOKUPS: &[Plugin] =
-    &[strict("sops", "rstrip base64 input_type output_type empty_on_not_exist extract **", |c| {
+pub(crate) const LOOKUPS: &[Plugin] = &[strict(
+    "sops",
+    "rstrip base64 input_type output_type empty_on_not_exist extract register_result_as_secret **",
+    |c| {
         let mut keys = keys(c)?;
         for option in option_names() {
             let variable = c.context.optional_variable(&format!("sops_{option}"))?;
@@ -33,13 +35,14 @@ pub(crate) const LOOKUPS: &[Plugin] =
             }
         }
         each(c, |name| Ok(vec![look_up(c, name, &keys)?]))
-    })];
+    },
+)];
 
 pub(crate) const FILTERS: &[Plugin] =
-    &[strict("decrypt", "input_type output_type sops_binary rstrip decode_output **", |c| {
+    &[strict("decrypt", "input_type output_type sops_binary rstrip decode_output register_result_as_secret **", |c| {
         let (input, output) = (format(c, "input_type", Format::Yaml)?, format(c, "output_type", Format::Yaml)?);
         let request = Request { input, output, extract: None, keys: &keys(c)? };
-        let plain = stripped(c, decrypt(&c.text(), &request, c.context.options())?);
+        let plain = finished(c, decrypt(&c.text(), &request, c.context.options())?);
         if c.flag_or("decode_output", true) { text(plain) } else { Ok(Value::Bytes(plain.into())) }
     })];
 
@@ -65,7 +68,7 @@ fn look_up(c: &Call<'_>, name: &str, keys: &Map) -> Result<Value> {
     let request = Request { input, output, extract: c.get("extract").and_then(Value::as_str), keys };
     let secrets = &c.context.options().secrets;
     let plain = decrypt(&Source::read(&path, secrets)?.text, &request, c.context.options());
-    let plain = stripped(c, plain.map_err(|error| error.context(path.display()))?);
+    let plain = finished(c, plain.map_err(|error| error.context(path.display()))?);
     if !c.flag("base64") {
         return text(plain).map_err(|error| error.context(name));
     }
@@ -74,9 +77,13 @@ fn look_up(c: &Call<'_>, name: &str, keys: &Map) -> Result<Value> {
     Ok(encoded)
 }
 
-fn stripped(c: &Call<'_>, mut plain: Vec<u8>) -> Vec<u8> {
+/// The encrypted values are masked in any case. `register_result_as_secret` adds the rest of the text.
+fn finished(c: &Call<'_>, mut plain: Vec<u8>) -> Vec<u8> {
     if c.flag_or("rstrip", true) {
         plain.truncate(plain.trim_ascii_end().len());
+    }
+    if c.flag("register_result_as_secret") {
+        c.context.options().secrets.remember(&Value::Bytes(plain.as_slice().into()));
     }
     plain
 }

@@ -13,12 +13,12 @@ use x509_cert::der::{Decode, Encode, Tag, Tagged};
 use x509_cert::ext::Extension;
 use x509_cert::ext::pkix::name::GeneralName;
 use x509_cert::ext::pkix::{
-    AuthorityKeyIdentifier, BasicConstraints, ExtendedKeyUsage, KeyUsage, KeyUsages, SubjectAltName,
-    SubjectKeyIdentifier,
+    AuthorityInfoAccessSyntax, AuthorityKeyIdentifier, BasicConstraints, ExtendedKeyUsage, KeyUsage, KeyUsages,
+    SubjectAltName, SubjectKeyIdentifier,
 };
 use x509_cert::time::Time;
 
-use super::oids;
+use super::{oids, public_key};
 use crate::builtin::filters::hashes::digest;
 use crate::plugin::{Call, Plugin, strict};
 use crate::{Error, Map, Result, Value};
@@ -47,6 +47,10 @@ const PURPOSES: [(ObjectIdentifier, &str); 7] = [
     (oid::ID_KP_TIME_STAMPING, "Time Stamping"),
 ];
 
+const TLS_FEATURES: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.3.6.1.5.5.7.1.24");
+/// The feature `status_request`.
+const MUST_STAPLE: u16 = 5;
+
 fn info(c: &Call<'_>) -> Result<Value> {
     let invalid = || Error::new("the text is not a certificate in PEM form");
     let pem = pem::parse(c.string()?).map_err(|_| invalid())?;
@@ -72,6 +76,7 @@ fn info(c: &Call<'_>) -> Result<Value> {
         ("serial_number", BigInt::from_bytes_be(Sign::Plus, signed.serial_number().as_bytes()).into()),
         ("public_key", format!("-----BEGIN PUBLIC KEY-----\n{key_lines}-----END PUBLIC KEY-----\n").into()),
         ("public_key_type", key_type.into()),
+        ("public_key_data", public_key::numbers(key).unwrap_or_else(|| Map::new().into())),
         ("public_key_fingerprints", fingerprints(&key_bytes)?),
         ("fingerprints", fingerprints(pem.contents())?),
     ]);
@@ -79,11 +84,23 @@ fn info(c: &Call<'_>) -> Result<Value> {
         info.insert(field, Value::map(name.iter().map(attribute).map(<(Value, Value)>::from)));
         info.insert(format!("{field}_ordered"), Value::list(name.iter().map(attribute).map(Vec::from)));
     }
-    for name in ["key_usage", "extended_key_usage", "basic_constraints", "subject_alt_name"] {
+    for name in ["key_usage", "extended_key_usage", "basic_constraints", "subject_alt_name", "ocsp_must_staple"] {
         info.extend([(name.to_owned(), Value::Null), (format!("{name}_critical"), false.into())]);
     }
-    info.extend([("subject_key_identifier", Value::Null), ("authority_key_identifier", Value::Null)]);
-    for extension in signed.extensions().into_iter().flatten() {
+    for name in [
+        "subject_key_identifier",
+        "authority_key_identifier",
+        "authority_cert_issuer",
+        "authority_cert_serial_number",
+        "ocsp_uri",
+        "issuer_uri",
+    ] {
+        info.insert(name, Value::Null);
+    }
+    let extensions = signed.extensions().map_or(&[][..], Vec::as_slice);
+    info.insert("extensions_by_oid", Value::map(extensions.iter().map(by_oid)));
+    for extension in extensions {
+        info.extend(about_issuer(extension));
         let Some((name, value)) = describe(extension) else { continue };
         info.insert(name, value);
         if let Some(critical) = info.get_mut(&format!("{name}_critical")) {
@@ -132,11 +149,43 @@ fn alternative_name(name: &GeneralName) -> String {
         }
         GeneralName::OtherName(other) => format!("OtherName({}, [...])", other.type_id),
         GeneralName::DirectoryName(name) => {
-            let parts: Vec<String> = name.iter_rdn().map(ToString::to_string).collect();
-            format!("DirectoryName({})", parts.join(", "))
+            format!("dirName:{name}")
         }
         GeneralName::EdiPartyName(_) => "EDIPartyName(<unparsed>)".into(),
-        GeneralName::RegisteredId(oid) => format!("RegisteredID({oid})"),
+        GeneralName::RegisteredId(oid) => format!("RID:{oid}"),
+    }
+}
+
+fn by_oid(extension: &Extension) -> (String, Value) {
+    let value = BASE64_STANDARD.encode(extension.extn_value.as_bytes());
+    (
+        extension.extn_id.to_string(),
+        Value::map([("critical", Value::from(extension.critical)), ("value", value.into())]),
+    )
+}
+
+/// What an extension says of the issuer's own certificate and addresses.
+fn about_issuer(extension: &Extension) -> Vec<(&'static str, Value)> {
+    let bytes = extension.extn_value.as_bytes();
+    match extension.extn_id {
+        AuthorityKeyIdentifier::OID if let Ok(authority) = AuthorityKeyIdentifier::from_der(bytes) => {
+            let names = authority.authority_cert_issuer.map(|names| Value::list(names.iter().map(alternative_name)));
+            let serial = authority.authority_cert_serial_number;
+            let serial = serial.map(|serial| Value::from(BigInt::from_bytes_be(Sign::Plus, serial.as_bytes())));
+            vec![("authority_cert_issuer", names.into()), ("authority_cert_serial_number", serial.into())]
+        }
+        AuthorityInfoAccessSyntax::OID if let Ok(access) = AuthorityInfoAccessSyntax::from_der(bytes) => {
+            let address = |method| {
+                access.0.iter().find_map(|entry| match &entry.access_location {
+                    GeneralName::UniformResourceIdentifier(uri) if entry.access_method == method => {
+                        Some(uri.to_string())
+                    }
+                    _ => None,
+                })
+            };
+            vec![("ocsp_uri", address(oid::ID_AD_OCSP).into()), ("issuer_uri", address(oid::ID_AD_CA_ISSUERS).into())]
+        }
+        _ => Vec::new(),
     }
 }
 
@@ -151,6 +200,7 @@ fn describe(extension: &Extension) -> Option<(&'static str, Value)> {
             let identifier = AuthorityKeyIdentifier::from_der(bytes).ok()?.key_identifier;
             ("authority_key_identifier", identifier.map(|identifier| colons(identifier.as_bytes())).into())
         }
+        TLS_FEATURES => ("ocsp_must_staple", Vec::<u16>::from_der(bytes).ok()?.contains(&MUST_STAPLE).into()),
         SubjectAltName::OID => {
             ("subject_alt_name", Value::list(SubjectAltName::from_der(bytes).ok()?.0.iter().map(alternative_name)))
         }

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use hostwright_pyregex::Flags;
 use indexmap::IndexMap;
 
+use super::query_order::{self, Orders};
 use crate::builtin::filters::{dictionaries, lists};
 use crate::builtin::version;
 use crate::plugin::{Arguments, Call, Plugin, expected, shallow, strict};
 use crate::python::ops;
 use crate::python::regex::compile;
 use crate::value::text::Mark;
-use crate::{Error, Map, Result, Value, json};
+use crate::{AnsibleVersion, Error, Map, Result, Value, json};
 
 const KEY_OPTIONS: &str = "target matching_parameter";
 /// Each level of a query's parentheses is a level of recursion in its parser.
@@ -48,6 +49,7 @@ pub(in crate::builtin) const GENERAL: &[Plugin] = &[
     strict("to_weeks", "year month", |c| duration(c, "w")),
     strict("to_months", "year month", |c| duration(c, "mo")),
     strict("to_years", "year month", |c| duration(c, "y")),
+    strict("from_toml", "", super::toml::from_toml),
     strict("to_toml", "", |c| {
         if let Some(number) = integers(&c.input).into_iter().find(|number| number.as_int().is_none()) {
             return Err(Error::new(format!("{number} is too large for TOML")));
@@ -82,9 +84,9 @@ fn json_query(c: &Call<'_>) -> Result<Value> {
     let strict = query.split('`').enumerate().map(quote).collect::<Result<Vec<_>>>()?.join("`");
     refuse_rounded_comparison(&c.input, &query)?;
     let data = jmespath::Variable::from_json(&json::dump(&c.input, None, false)?).map_err(failed)?;
-    let found = jmespath::compile(&strict).and_then(|query| query.search(data)).map_err(failed)?;
-    let mut originals = HashMap::new();
+    let mut originals = Orders::new();
     index_maps(&c.input, &mut originals);
+    let found = query_order::search(&strict, data, originals.clone()).map_err(failed)?;
     let found = restore_order(&json::from_serde(serde_json::to_value(&*found).map_err(failed)?), &originals, &query);
     let mut rounded: HashMap<u64, HashSet<&Value>> = HashMap::new();
     for number in integers(&c.input).into_iter().filter(|number| number.as_int().is_none()) {
@@ -139,26 +141,28 @@ fn restore_integers(value: &Value, rounded: &HashMap<u64, HashSet<&Value>>) -> R
 }
 
 fn sorted_keys(map: &Map) -> Vec<String> {
-    map.sorted().into_iter().map(|(key, _)| key.to_string()).collect()
+    let mut keys = Vec::from_iter(map.keys().map(Value::to_string));
+    keys.sort();
+    keys
 }
 
-fn index_maps<'v>(value: &'v Value, by_keys: &mut HashMap<Vec<String>, &'v Map>) {
+fn index_maps(value: &Value, by_keys: &mut Orders) {
     if let Value::Map(map) = value {
-        by_keys.entry(sorted_keys(map)).or_insert(map);
+        by_keys.entry(sorted_keys(map)).or_insert_with(|| map.keys().map(Value::to_string).collect());
         map.values().for_each(|member| index_maps(member, by_keys));
     }
     value.as_list().into_iter().flatten().for_each(|item| index_maps(item, by_keys));
 }
 
 /// The library sorts keys. They are put back as the input had them, or else as the query names them.
-fn restore_order(value: &Value, originals: &HashMap<Vec<String>, &Map>, query: &str) -> Value {
+fn restore_order(value: &Value, originals: &Orders, query: &str) -> Value {
     match value {
         Value::List(items) => items.iter().map(|item| restore_order(item, originals, query)).collect(),
         Value::Map(map) => {
             let original = originals.get(&sorted_keys(map));
             let mut entries: Vec<_> = map.iter().collect();
             entries.sort_by_cached_key(|(key, _)| match original {
-                Some(original) => original.keys().position(|known| known == *key),
+                Some(original) => original.iter().position(|known| key.as_str() == Some(known)),
                 None => query.find(&format!("{key}:")).or_else(|| query.find(&format!("{key}\":"))),
             });
             Value::map(entries.into_iter().map(|(key, member)| (key, restore_order(member, originals, query))))
@@ -197,7 +201,14 @@ fn filter_keys(c: &Call<'_>, keep: bool) -> Result<Value> {
 /// When keeping, a list or dictionary under any other key stays too, unless nothing is left of it.
 fn filter_keys_deeply(c: &Call<'_>, value: &Value, keep: bool) -> Result<Value> {
     match value {
-        Value::List(items) => items.iter().map(|item| filter_keys_deeply(c, item, keep)).collect(),
+        Value::List(items) => {
+            let mut left = items.iter().map(|item| filter_keys_deeply(c, item, keep)).collect::<Result<Vec<_>>>()?;
+            // The collection's older releases keep every item of a list.
+            if keep && c.context.options().version >= AnsibleVersion::V2_22 {
+                left.retain(|item| matches!(item, Value::List(_) | Value::Map(_)) && item.is_truthy());
+            }
+            Ok(left.into())
+        }
         Value::Map(map) => {
             let mut kept = Map::new();
             for (key, member) in map.iter() {

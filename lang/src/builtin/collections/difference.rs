@@ -12,7 +12,7 @@ pub(in crate::builtin) const FILTERS: &[Plugin] = &[strict("fact_diff", "after p
 /// The lines of a unified diff with all of its context, as the text of a list.
 fn fact_diff(c: &Call<'_>) -> Result<Value> {
     if c.flag("common") {
-        return Err(Error::new("`common` is not supported"));
+        return Err(Error::unsupported("`common` is not supported"));
     }
     let skipped =
         c.get("plugin").and_then(|plugin| plugin.get("vars")?.get("skip_lines")).map_or(&[][..], Value::one_or_many);

@@ -6,3 +6,6 @@ pub(super) mod data;
 pub(super) mod difference;
 mod network;
 mod oids;
+mod public_key;
+mod query_order;
+mod toml;

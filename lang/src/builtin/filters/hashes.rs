@@ -44,7 +44,7 @@ pub(in crate::builtin) fn digest(algorithm: &str, data: &[u8]) -> Result<Vec<u8>
         "sha384" => Sha384::digest(data).to_vec(),
         "sha512" => Sha512::digest(data).to_vec(),
         _ => {
-            return Err(Error::new(format!("the hash '{algorithm}' is not supported"))
+            return Err(Error::unsupported(format!("the hash '{algorithm}' is not supported"))
                 .hint("use md5, sha1, sha224, sha256, sha384 or sha512"));
         }
     })
@@ -70,10 +70,8 @@ impl Scheme {
             "sha256" => Ok(Scheme::Sha256),
             "sha512" => Ok(Scheme::Sha512),
             "bcrypt" | "blowfish" => Ok(Scheme::Bcrypt),
-            _ => {
-                Err(Error::new(format!("the scheme '{name}' is not supported"))
-                    .hint("use sha512, sha256, bcrypt or md5"))
-            }
+            _ => Err(Error::unsupported(format!("the scheme '{name}' is not supported"))
+                .hint("use sha512, sha256, bcrypt or md5")),
         }
     }
 

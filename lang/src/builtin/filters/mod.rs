@@ -6,6 +6,7 @@ pub(super) mod lists;
 mod markup;
 pub(super) mod numbers;
 mod paths;
+mod secrets;
 mod serial;
 mod text;
 pub(super) mod url;
@@ -23,6 +24,7 @@ pub(super) const TABLES: Tables = &[
     (BUILTIN, markup::FILTERS),
     (BUILTIN, numbers::FILTERS),
     (BUILTIN, paths::FILTERS),
+    (BUILTIN, secrets::FILTERS),
     (BUILTIN, serial::FILTERS),
     (BUILTIN, text::FILTERS),
     (BUILTIN, url::FILTERS),

@@ -2,16 +2,17 @@
 
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine};
+use hostwright_ostext::Encoding;
 
 use crate::plugin::{Call, Plugin, expected, strict};
 use crate::python::string;
 use crate::value::text::Mark;
+use crate::yaml::emit::Vaults;
 use crate::{Error, Result, Value, json, yaml};
 
 const JSON_OPTIONS: &str =
     "indent sort_keys * ensure_ascii separators allow_nan check_circular skipkeys vault_to_text preprocess_unsafe";
-const YAML_OPTIONS: &str =
-    "indent * width default_flow_style sort_keys allow_unicode explicit_start explicit_end default_style";
+const YAML_OPTIONS: &str = "indent * width default_flow_style sort_keys allow_unicode explicit_start explicit_end default_style vault_behavior";
 
 pub(super) const FILTERS: &[Plugin] = &[
     strict("to_json", JSON_OPTIONS, |c| Ok(Value::marked(to_json(c, None, false)?, Mark::Verbatim))),
@@ -55,7 +56,15 @@ fn to_json(c: &Call<'_>, indent: Option<i32>, sort_keys: bool) -> Result<String>
 }
 
 fn to_yaml(c: &Call<'_>, indent: i128, flow: Option<bool>) -> Result<Value> {
+    let vaults = match &*c.text_or("vault_behavior", "decrypt") {
+        "decrypt" => Vaults::Decrypted,
+        "keep_encrypted" => Vaults::Encrypted,
+        "redact" => Vaults::Redacted,
+        "fail" => Vaults::Refused,
+        _ => return Err(Error::new("vault_behavior is decrypt, keep_encrypted, redact or fail")),
+    };
     let style = yaml::emit::Style {
+        vaults,
         indent: c.int_or("indent", indent)?.clamp(0, 10) as i32,
         width: c.get("width").and_then(Value::as_float).map_or(80, |width| width as i32),
         flow: c.get("default_flow_style").map(Value::is_truthy).or(flow),
@@ -106,8 +115,8 @@ fn b64decode(c: &Call<'_>) -> Result<Value> {
         GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
     );
     let bytes = engine.decode(text).map_err(|_| Error::new("the text is not valid Base64"))?;
-    match c.get("encoding") {
-        Some(encoding) => Ok(string::decode(&bytes, &encoding.to_string())?.into()),
-        None => Ok(hostwright_ostext::from_bytes(&bytes).as_ref().into()),
+    match c.get("encoding").map(Value::to_string) {
+        Some(name) if Encoding::named(&name) != Some(Encoding::UTF_8) => Ok(string::decode(&bytes, &name)?.into()),
+        _ => Ok(hostwright_ostext::from_bytes(&bytes).as_ref().into()),
     }
 }

@@ -54,19 +54,22 @@ pub(super) const FILTERS: &[Plugin] = &[
     }),
     strict("regex_escape", "re_type", |c| match &*c.text_or("re_type", "python") {
         "python" => Ok(hostwright_pyregex::escape(&c.text()).into()),
-        "posix_basic" => {
-            let mut escaped = String::new();
-            for character in c.text().chars() {
-                if r"].[^$*\".contains(character) {
-                    escaped.push('\\');
-                }
-                escaped.push(character);
-            }
-            Ok(escaped.into())
-        }
-        _ => Err(Error::new("re_type is python or posix_basic")),
+        "posix_basic" => Ok(escaped(&c.text(), r"].[^$*\")),
+        "posix_extended" => Ok(escaped(&c.text(), r"].[^$*\(){}?+|")),
+        _ => Err(Error::new("re_type is python, posix_basic or posix_extended")),
     }),
 ];
+
+fn escaped(text: &str, special: &str) -> Value {
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if special.contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped.into()
+}
 
 fn indent(c: &Call<'_>) -> Result<Value> {
     let margin = match c.get("width") {
