@@ -57,6 +57,7 @@ struct Line {
     live_output: bool,
     only_looks: bool,
     is_unread: bool,
+    is_before_2_22: bool,
     is_background: bool,
     intention: Option<Intention>,
     runtime: runtime::Handle,
@@ -80,6 +81,7 @@ pub(crate) fn prepare(id: u64, run: Run, replies: Replies, visit: Arc<Visit>) ->
                 live_output: run.live_output,
                 only_looks: run.look,
                 is_unread: run.unread,
+                is_before_2_22: run.before_2_22,
                 is_background: run.job.is_some(),
                 intention: run.intention.clone(),
                 ..line
@@ -144,6 +146,7 @@ impl Line {
                 live_output: false,
                 only_looks: false,
                 is_unread: false,
+                is_before_2_22: false,
                 is_background: false,
                 intention: None,
                 runtime,
@@ -206,6 +209,10 @@ impl Link for Line {
 
     fn is_unread(&self) -> bool {
         self.is_unread
+    }
+
+    fn is_before_2_22(&self) -> bool {
+        self.is_before_2_22
     }
 
     fn is_background(&self) -> bool {

@@ -50,6 +50,10 @@ pub trait Link: Sync {
     fn is_unread(&self) -> bool {
         false
     }
+    /// Whether the run wants the answers of an ansible-core before 2.22.
+    fn is_before_2_22(&self) -> bool {
+        false
+    }
     /// Whether the task is an `async` job.
     fn is_background(&self) -> bool {
         false

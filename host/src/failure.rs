@@ -3,6 +3,8 @@
 use std::io;
 use std::path::Path;
 
+use crate::program::Output;
+
 pub type Result<T> = std::result::Result<T, Failure>;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -10,17 +12,19 @@ pub struct Failure {
     pub msg: String,
     /// The cause is something that an earlier task might have made, had this not been a preview.
     pub missing: bool,
+    /// What the task's `validate` command said, if that is the cause.
+    pub validator: Option<Box<Output>>,
 }
 
 impl Failure {
     pub fn missing(msg: String) -> Self {
-        Self { msg, missing: true }
+        Self { missing: true, ..msg.into() }
     }
 }
 
 impl From<String> for Failure {
     fn from(msg: String) -> Self {
-        Self { msg, missing: false }
+        Self { msg, missing: false, validator: None }
     }
 }
 
@@ -59,7 +63,7 @@ impl<T, E: Into<io::Error>> Attempt<T> for std::result::Result<T, E> {
         self.map_err(|error| {
             let error: io::Error = error.into();
             let msg = format!("cannot {verb} {}: {error}", path.as_ref().display());
-            Failure { msg, missing: error.kind() == io::ErrorKind::NotFound }
+            Failure { missing: error.kind() == io::ErrorKind::NotFound, ..msg.into() }
         })
     }
 }

@@ -36,7 +36,7 @@ pub struct Program<'a> {
     deadline: Option<Instant>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Output {
     /// The exit status, or minus the signal.
     pub rc: i32,

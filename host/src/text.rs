@@ -1,5 +1,7 @@
 //! Bytes as text and back, with nothing lost on the way.
 
+use hostwright_ostext::Encoding;
+
 use crate::failure::{Result, refuse};
 
 /// The largest file that is read as text.
@@ -46,63 +48,21 @@ pub fn as_unix(text: &str, edit: impl FnOnce(&str) -> Result<String>) -> Result<
     Ok(edit(&text.replace("\r\n", "\n"))?.replace('\n', "\r\n"))
 }
 
-#[derive(Clone, Copy)]
-pub enum Encoding {
-    Utf8,
-    Latin1,
-    /// A byte order mark stays in the text, and overrules `big`.
-    Utf16 {
-        big: bool,
-    },
+/// The encoding that a task names, which is UTF-8 if it names none.
+pub fn encoding(name: Option<&str>) -> Result<Encoding> {
+    let Some(name) = name else { return Ok(Encoding::UTF_8) };
+    Encoding::named(name).ok_or_else(|| format!("the encoding '{name}' is not supported").into())
 }
 
-impl Encoding {
-    pub fn named(name: Option<&str>) -> Result<Self> {
-        let name = name.unwrap_or("utf-8");
-        Ok(match name.to_lowercase().replace(['-', '_'], "").as_str() {
-            "utf8" | "utf8sig" | "ascii" | "usascii" => Self::Utf8,
-            "latin1" | "latin" | "l1" | "iso88591" => Self::Latin1,
-            "utf16" | "utf16le" => Self::Utf16 { big: false },
-            "utf16be" => Self::Utf16 { big: true },
-            _ => refuse!("the encoding '{name}' is not supported: use utf-8, ascii, latin-1 or utf-16"),
-        })
+/// Edits a file in the encoding that a task names. Its byte order stays, and so do its bytes if its text does.
+pub fn edit_as(name: Option<&str>, content: &[u8], edit: impl FnOnce(&str) -> Result<String>) -> Result<Vec<u8>> {
+    let (encoding, name) = (encoding(name)?.in_order_of(content), name.unwrap_or_default());
+    let Some(before) = encoding.decode(content) else { refuse!("the file is not {name} text") };
+    let after = edit(&before)?;
+    if after == before {
+        return Ok(content.to_vec());
     }
-
-    /// The encoding with the byte order that this content declares.
-    pub fn of(self, bytes: &[u8]) -> Self {
-        match (self, bytes) {
-            (Self::Utf16 { .. }, [0xFE, 0xFF, ..]) => Self::Utf16 { big: true },
-            _ => self,
-        }
-    }
-
-    pub fn decode(self, bytes: &[u8]) -> Result<String> {
-        match self.of(bytes) {
-            Self::Utf8 => Ok(decode(bytes)),
-            Self::Latin1 => Ok(bytes.iter().map(|byte| char::from(*byte)).collect()),
-            Self::Utf16 { big } => {
-                let (pairs, odd) = bytes.as_chunks();
-                let units =
-                    pairs.iter().map(|pair| if big { u16::from_be_bytes(*pair) } else { u16::from_le_bytes(*pair) });
-                let text = String::from_utf16(&units.collect::<Vec<_>>()).ok().filter(|_| odd.is_empty());
-                text.ok_or_else(|| "the file is not in UTF-16".into())
-            }
-        }
-    }
-
-    pub fn encode(self, text: &str) -> Result<Vec<u8>> {
-        match self {
-            Self::Utf8 => Ok(encode(text)),
-            _ if hostwright_ostext::has_escapes(text) => refuse!("the text holds bytes that are not UTF-8"),
-            Self::Latin1 => {
-                text.chars().map(|c| u8::try_from(c).map_err(|_| format!("Latin-1 has no '{c}'").into())).collect()
-            }
-            Self::Utf16 { big } => Ok(text
-                .encode_utf16()
-                .flat_map(|unit| if big { unit.to_be_bytes() } else { unit.to_le_bytes() })
-                .collect()),
-        }
-    }
+    encoding.encode(&after).ok_or_else(|| format!("the new text has a character that {name} lacks").into())
 }
 
 /// The value in the last `NAME=value` line of that name, without its quotes.

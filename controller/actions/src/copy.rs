@@ -10,10 +10,12 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use hostwright_catalog::Bound;
 use hostwright_common::file_version::FileVersion;
 use hostwright_common::paths::cannot;
-use hostwright_engine::{Action, Context, Execution, Forecast, Performed, Request};
+use hostwright_engine::{
+    Action, Context, Execution, Forecast, Performed, Request, Status, Stop, TaskResult, diff_to_value,
+};
 use hostwright_lang::mask::Secrecy;
-use hostwright_lang::{Error, FileOptions, Map, Result, Value, find_file, json, vault};
-use hostwright_ostext::{from_bytes, from_os, has_escapes, to_bytes};
+use hostwright_lang::{AnsibleVersion, Error, FileOptions, Map, Result, Value, find_file, json, vault};
+use hostwright_ostext::{Encoding, from_bytes, from_os, to_bytes};
 use hostwright_proto::{self as proto, Blob, SourceEntry, source_entry, task};
 use hostwright_transport::{Content, Offer};
 
@@ -109,17 +111,65 @@ impl Sources<'_> {
     }
 }
 
-/// `copy` or `template`.
-pub(crate) struct Write(pub(crate) fn(&Context, &Bound) -> Result<Request>);
+pub(crate) struct Copy;
 
-impl Action for Write {
+impl Action for Copy {
     fn prepare(&self, context: &Context, bound: &Bound) -> Result<Option<Request>> {
-        self.0(context, bound).map(Some)
+        copy(context, bound).map(Some)
     }
 
     fn execute<'a>(&'a self, context: &'a Context<'a>, bound: &'a Bound) -> Execution<'a> {
-        Box::pin(async move { write_content(context, self.0(context, bound)?).await })
+        Box::pin(async move {
+            let given: proto::Copy = bound.typed()?;
+            let mut result = write_content(context, copy(context, bound)?).await?;
+            if given.content.is_some() || !given.remote_src() {
+                list_diffs(&mut result, || Some(locate(context, "files", given.src.as_ref()?).ok()?.0));
+            } else if result.status == Status::Ok && given.force() && !result.values.contains_key("checksum") {
+                // A tree on the host has no checksums, and says so.
+                result.values.extend([("checksum", Value::Null), ("md5sum", Value::Null)]);
+            }
+            Ok(result)
+        })
     }
+}
+
+pub(crate) struct Template;
+
+impl Action for Template {
+    fn prepare(&self, context: &Context, bound: &Bound) -> Result<Option<Request>> {
+        template(context, bound).map(Some)
+    }
+
+    fn execute<'a>(&'a self, context: &'a Context<'a>, bound: &'a Bound) -> Execution<'a> {
+        Box::pin(async move {
+            let find = || locate(context, "templates", bound.typed::<proto::Template>()?.src());
+            let request = match template(context, bound) {
+                Ok(request) => request,
+                // As a result and not a stop, a missing template is open to `failed_when` and `until`.
+                Err(error) if context.version() >= AnsibleVersion::V2_22 && find().is_err() => {
+                    return Ok(Stop::Failed(error).into());
+                }
+                Err(error) => return Err(error.into()),
+            };
+            let mut result = write_content(context, request).await?;
+            list_diffs(&mut result, || Some(find().ok()?.0));
+            Ok(result)
+        })
+    }
+}
+
+/// The `diff` of a file that is sent is a list, whose entry has the source as its new side.
+fn list_diffs(result: &mut TaskResult, source: impl Fn() -> Option<PathBuf>) {
+    let was_left_alone = result.status == Status::Ok && !result.changed && !result.values.contains_key("checksum");
+    if result.returned_diff.is_some() || was_left_alone {
+        return;
+    }
+    let of_content = result.diffs.iter().filter(|diff| !diff.after_header.is_empty());
+    let entries = of_content.map(|diff| {
+        let after_header = source().map_or_else(|| diff.after_header.clone(), from_os);
+        diff_to_value(&proto::Diff { after_header, ..diff.clone() })
+    });
+    result.returned_diff = Some(Value::list(entries));
 }
 
 pub(crate) struct Assemble;
@@ -228,7 +278,7 @@ fn assemble(context: &Context, bound: &Bound) -> Result<Request> {
     Ok(Request::new(task::Module::Assemble(assemble), sources.offer))
 }
 
-pub(crate) fn copy(context: &Context, bound: &Bound) -> Result<Request> {
+fn copy(context: &Context, bound: &Bound) -> Result<Request> {
     let mut sources = Sources { context, copy: bound.typed()?, offer: Offer::new() };
     if let Some(text) = sources.copy.content.take() {
         let bytes = match bound.values.get("content") {
@@ -248,7 +298,7 @@ pub(crate) fn copy(context: &Context, bound: &Bound) -> Result<Request> {
     Ok(sources.into_request())
 }
 
-pub(crate) fn template(context: &Context, bound: &Bound) -> Result<Request> {
+fn template(context: &Context, bound: &Bound) -> Result<Request> {
     let template: proto::Template = bound.typed()?;
     let (path, file) = locate(context, "templates", template.src())?;
     let newline_sequence = template.newline_sequence().replace("\\r", "\r").replace("\\n", "\n");
@@ -268,7 +318,7 @@ pub(crate) fn template(context: &Context, bound: &Bound) -> Result<Request> {
     };
     let about: Map = [("template_destpath", template.dest())].into_iter().collect();
     let scope = context.scope_with(about);
-    let bytes = encode(context.templar().render_file(&path, &options, &scope)?, template.output_encoding())?;
+    let bytes = encode(&context.templar().render_file(&path, &options, &scope)?, template.output_encoding())?;
 
     let proto::Template { src, dest, force, backup, validate, follow, directory_mode, file_attributes, .. } = template;
     let copy = proto::Copy {
@@ -287,25 +337,8 @@ pub(crate) fn template(context: &Context, bound: &Bound) -> Result<Request> {
     Ok(sources.into_request())
 }
 
-fn encode(text: String, encoding: &str) -> Result<Vec<u8>> {
-    let utf16 = |to_bytes: fn(u16) -> [u8; 2], text: &str| Some(text.encode_utf16().flat_map(to_bytes).collect());
-    let label = encoding.to_ascii_lowercase().replace('_', "-");
-    let bytes = match label.replace('-', "").as_str() {
-        "utf8" => Some(to_bytes(&text).into_owned()),
-        _ if has_escapes(&text) => None,
-        "utf8sig" => Some(format!("\u{feff}{text}").into_bytes()),
-        "utf16" => utf16(u16::to_le_bytes, &format!("\u{feff}{text}")),
-        "utf16le" => utf16(u16::to_le_bytes, &text),
-        "utf16be" => utf16(u16::to_be_bytes, &text),
-        // The web's tables take these two for Windows-1252.
-        "ascii" | "usascii" => text.is_ascii().then(|| text.into_bytes()),
-        "latin1" | "iso88591" => text.chars().map(|character| u8::try_from(character).ok()).collect(),
-        _ => {
-            let known = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
-            let (bytes, _, lossy) =
-                known.ok_or_else(|| Error::new(format!("the encoding '{encoding}' is not supported")))?.encode(&text);
-            (!lossy).then(|| bytes.into_owned())
-        }
-    };
-    bytes.ok_or_else(|| Error::new(format!("the rendered text has a character that {encoding} lacks")))
+fn encode(text: &str, name: &str) -> Result<Vec<u8>> {
+    let encoding =
+        Encoding::named(name).ok_or_else(|| Error::unsupported(format!("the encoding '{name}' is not supported")))?;
+    encoding.encode(text).ok_or_else(|| Error::new(format!("the rendered text has a character that {name} lacks")))
 }

@@ -12,8 +12,8 @@ use hostwright_catalog::Bound;
 use hostwright_common::paths;
 use hostwright_engine::{Connection, Context, Performed, Request, Status, Stop, TaskResult};
 use hostwright_host::files::draft::Draft;
-use hostwright_lang::{Error, Result};
-use hostwright_ostext::{from_os, to_path};
+use hostwright_lang::{AnsibleVersion, Error, Result, Value};
+use hostwright_ostext::{from_bytes, from_os, to_path};
 use hostwright_proto::{self as proto, FetchResult, detail, request, task};
 use hostwright_transport::Offer;
 use md5::{Digest, Md5};
@@ -21,10 +21,16 @@ use ring::digest::{self, SHA1_FOR_LEGACY_USE_ONLY};
 
 /// The content comes in base64, which must not show a secret either.
 pub(crate) async fn slurp(context: &Context<'_>, bound: &Bound) -> Performed {
-    let (result, screen) = (context.run(Request::plain(bound.task()?)).await?, context.screen());
-    if let Some(encoded) = result.values.get("content").and_then(|content| content.as_str())
-        && BASE64_STANDARD.decode(encoded).is_ok_and(|content| screen.has_secret(&content))
-    {
+    let given: proto::Slurp = bound.typed()?;
+    let is_armored = given.armor();
+    // The host has no use for `armor`, and an older agent would refuse it.
+    let task = proto::Task { module: Some(task::Module::Slurp(proto::Slurp { armor: None, ..given })) };
+    let (mut result, screen) = (context.run(Request::plain(task)).await?, context.screen());
+    let Some(encoded) = result.values.get("content").and_then(Value::as_str) else { return Ok(result) };
+    let Ok(content) = BASE64_STANDARD.decode(encoded) else { return Ok(result) };
+    if !is_armored {
+        result.values.extend([("content", &*from_bytes(&content)), ("encoding", "utf-8")]);
+    } else if screen.has_secret(&content) {
         screen.hide_decrypted(encoded);
     }
     Ok(result)
@@ -90,8 +96,10 @@ pub(crate) async fn fetch(context: &Context<'_>, bound: &Bound) -> Performed {
     }
     draft.replace().map_err(cannot)?;
     let mut result = result(true, hashes);
-    result.values.remove("file");
-    result.values.insert("remote_checksum", about.checksum());
+    if context.version() < AnsibleVersion::V2_22 {
+        result.values.remove("file");
+    }
+    result.values.extend([("remote_checksum", about.checksum().into()), ("remote_md5sum", Value::Null)]);
     Ok(result)
 }
 

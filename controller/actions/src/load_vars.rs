@@ -23,6 +23,9 @@ pub(crate) fn load(context: &Context, bound: &Bound) -> Result<TaskResult> {
         Expressions::EvaluateOnLoad => context.templar().render(&written, context.scope())?,
         _ => written.to_inert(),
     };
+    if arguments.register_values_as_secrets() {
+        context.templar().options().secrets.remember(&read);
+    }
     let vars: Map = match &arguments.name {
         Some(name) => [(name, read)].into_iter().collect(),
         None => read.as_map().cloned().unwrap_or_default(),

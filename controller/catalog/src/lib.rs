@@ -25,7 +25,7 @@ pub use bind::Bound;
 pub use foreign::{Unknown, explain_unknown};
 use hostwright_lang::Result;
 use prost_reflect::DescriptorPool;
-pub use returns::{detail_to_values, unknown_words};
+pub use returns::{detail_to_values, open as open_value, unknown_words};
 pub use secrets::password_in;
 pub use spec::{Arg, Module};
 

@@ -145,7 +145,7 @@ fn convert(field: &FieldDescriptor, value: &Field, base64: bool) -> Result<Value
     })
 }
 
-fn open(value: proto::Value) -> Value {
+pub fn open(value: proto::Value) -> Value {
     use proto::value::Kind;
     match value.kind {
         None => Value::Null,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hostwright_common::config::Setting;
 use hostwright_common::fault::{Fault, Outcome, exit, with_suggestion};
 use hostwright_inventory::{Inventory, Name};
-use hostwright_lang::{Error, Map, Result, Value};
+use hostwright_lang::{AnsibleVersion, Error, Map, Result, Value};
 use hostwright_playbook::vars::Update;
 use hostwright_playbook::{Inclusion, Items, Keyword, Loader, Origin, Task};
 use hostwright_proto::meta;
@@ -26,6 +26,7 @@ impl Batch<'_> {
         results: Vec<(Name, TaskResult)>,
         followers: &[Name],
     ) -> Outcome<Vec<Name>> {
+        let version = self.run.world.project.templar.options().version;
         let mut includes = Vec::new();
         let mut inventory_changed = false;
         for host in followers {
@@ -83,7 +84,7 @@ impl Batch<'_> {
                 }
             }
             if let Some(name) = launch.task.register.as_deref() {
-                let update = Update::Set(Arc::new([(name, result.to_registered())].into_iter().collect()));
+                let update = Update::Set(Arc::new([(name, result.to_registered(version))].into_iter().collect()));
                 sharers.iter().for_each(|sharer| self.run.learn(sharer, &update));
             }
             if result.status == Status::Ok && result.changed {
@@ -143,7 +144,10 @@ impl Batch<'_> {
 
     fn fail(&mut self, launch: &Launch, host: &Name, result: &TaskResult) {
         if self.cursors[host].would_be_rescued() {
-            self.run.learn(host, &Update::Set(Arc::new(about_failure(launch, result))));
+            self.run.learn(
+                host,
+                &Update::Set(Arc::new(about_failure(launch, result, self.run.world.project.templar.options().version))),
+            );
         }
         self.cursors[host].fail();
     }
@@ -321,7 +325,7 @@ fn change_inventory(inventory: &mut Inventory, host: &Name, directive: &Directiv
 }
 
 /// The variables that `rescue` tasks get.
-fn about_failure(launch: &Launch, result: &TaskResult) -> Map {
+fn about_failure(launch: &Launch, result: &TaskResult, version: AnsibleVersion) -> Map {
     let task = &launch.task;
     let title = &launch.heading.title;
     let name = title.split_once(" : ").filter(|_| task.context.role.is_some()).map_or(&**title, |(_, name)| name);
@@ -334,7 +338,7 @@ fn about_failure(launch: &Launch, result: &TaskResult) -> Map {
         ("register", task.register.as_deref().into()),
         ("tags", Value::list(task.context.tags.iter().map(String::as_str))),
     ];
-    [("ansible_failed_task", Value::map(about)), ("ansible_failed_result", result.to_registered().into())]
+    [("ansible_failed_task", Value::map(about)), ("ansible_failed_result", result.to_registered(version).into())]
         .into_iter()
         .collect()
 }

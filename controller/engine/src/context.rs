@@ -7,7 +7,7 @@ use std::time::Duration;
 use hostwright_catalog::Module;
 use hostwright_common::config::{Config, Setting};
 use hostwright_inventory::{Inventory, Name};
-use hostwright_lang::{Error, Map, Result, Scope, Templar, Value};
+use hostwright_lang::{AnsibleVersion, Error, Map, Result, Scope, Templar, Value};
 use hostwright_playbook::vars::{Dependence, HostVars, PlayVars, Reads, Variables};
 use hostwright_playbook::{Items, Keyword, Project, Task};
 use hostwright_proto::Output;
@@ -187,6 +187,11 @@ impl Context<'_> {
 impl Context<'_> {
     pub fn templar(&self) -> &Templar {
         &self.project().templar
+    }
+
+    /// The series of Ansible whose answers the run gives.
+    pub fn version(&self) -> AnsibleVersion {
+        self.templar().options().version
     }
 
     pub fn loop_vars(&self) -> &Map {

@@ -88,7 +88,7 @@ impl<'a> Iteration<'a> {
         };
         show(label.as_ref().unwrap_or(&self.items.items[index]), &result);
         self.is_broken_off = breaks;
-        self.results.push(Value::from(result.to_registered()));
+        self.results.push(Value::from(result.to_registered(self.outer.version())));
         self.statuses.push(result.status);
         let whole = &mut self.whole;
         whole.changed |= result.changed;
@@ -107,7 +107,10 @@ impl<'a> Iteration<'a> {
             }
         }
         if let Some(name) = self.job.task.register.as_deref() {
-            self.learnt.apply(&Update::Set(Arc::new([(name, result.to_registered())].into_iter().collect())), project);
+            self.learnt.apply(
+                &Update::Set(Arc::new([(name, result.to_registered(self.outer.version()))].into_iter().collect())),
+                project,
+            );
         }
     }
 

@@ -55,7 +55,7 @@ pub use hook::{EndedBatch, EndedRun, Hook, Outgoing, Refusals};
 pub use peer::Intent;
 pub use remote::{Fleet, Remote};
 pub use request::{INLINE_LIMIT, Request, offer_bytes};
-pub use result::{Directive, Note, Performed, Reach, Status, Stop, TaskResult};
+pub use result::{Directive, Note, Performed, Reach, Status, Stop, TaskResult, diff_to_value};
 pub use run::Run;
 pub use selection::{Hosts, play_title};
 pub use send::check_vocabulary;

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use hostwright_inventory::Name;
-use hostwright_lang::{Error, ErrorKind, Map, Value};
+use hostwright_lang::{AnsibleVersion, Error, ErrorKind, Map, Value};
 use hostwright_playbook::Inclusion;
 use hostwright_playbook::vars::{Dependence, Update};
 use hostwright_proto::{self as proto, Diff, meta};
@@ -72,6 +72,8 @@ pub struct TaskResult {
     /// The return values, without the flags above.
     pub values: Map,
     pub diffs: Vec<Diff>,
+    /// What `register` stores as `diff`, where that is not made from `diffs`. Null means none. It is never printed.
+    pub returned_diff: Option<Value>,
     pub warnings: Vec<String>,
     /// The cause of a failure that lies in the playbook's text.
     pub error: Option<Error>,
@@ -136,7 +138,8 @@ impl TaskResult {
 
     /// What an agent has answered.
     pub fn from_outcome(outcome: proto::Outcome) -> Result<Self, Error> {
-        let proto::Outcome { changed, failed, skipped, msg, warnings, diffs, effects, detail, .. } = outcome;
+        let proto::Outcome { changed, failed, skipped, msg, warnings, diffs, returned_diff, effects, detail, .. } =
+            outcome;
         let mut values = detail.as_ref().map(hostwright_catalog::detail_to_values).transpose()?.unwrap_or_default();
         values.extend(msg.map(|msg| ("msg", msg)));
         for stream in ["stdout", "stderr"] {
@@ -158,6 +161,7 @@ impl TaskResult {
             effects,
             values,
             diffs,
+            returned_diff: returned_diff.map(hostwright_catalog::open_value),
             warnings,
             directives: facts.into_iter().collect(),
             ..Self::default()
@@ -179,12 +183,32 @@ impl TaskResult {
     }
 
     /// As `register` stores it.
-    pub(crate) fn to_registered(&self) -> Map {
+    pub(crate) fn to_registered(&self, version: AnsibleVersion) -> Map {
         let mut values = self.to_map();
-        if !self.diffs.is_empty() {
-            values.insert("diff", Value::list(self.diffs.iter().map(diff_to_value)));
+        if !values.contains_key("diff") {
+            values.extend(self.registered_diff().map(|diff| ("diff", diff)));
+        }
+        if version >= AnsibleVersion::V2_22 {
+            if !values.contains_key("failed") {
+                values.insert("failed", false);
+            }
+            for name in ["msg", "rc"] {
+                if values.get(name).is_some_and(Value::is_null) {
+                    values.remove(name);
+                }
+            }
         }
         values
+    }
+
+    /// Most of Ansible's modules give one mapping.
+    fn registered_diff(&self) -> Option<Value> {
+        match (&self.returned_diff, &self.diffs[..]) {
+            (Some(Value::Null), _) | (None, []) => None,
+            (Some(own), _) => Some(own.clone()),
+            (None, [one]) => Some(diff_to_value(one)),
+            (None, several) => Some(Value::list(several.iter().map(diff_to_value))),
+        }
     }
 
     /// Its values and flags.
@@ -222,11 +246,15 @@ impl TaskResult {
     }
 }
 
-fn diff_to_value(Diff { before_header, after_header, before, after, prepared }: &Diff) -> Value {
-    let sides =
-        [("before_header", before_header), ("after_header", after_header), ("before", before), ("after", after)];
-    let entries = prepared.as_ref().map_or_else(|| sides.to_vec(), |text| vec![("prepared", text)]);
-    Value::map(entries.into_iter().map(|(name, text)| (name, text.as_str())))
+/// As a playbook reads it.
+pub fn diff_to_value(Diff { before_header, after_header, before, after, prepared }: &Diff) -> Value {
+    if let Some(text) = prepared {
+        return Value::map([("prepared", text.as_str())]);
+    }
+    let headers = [("before_header", before_header), ("after_header", after_header)];
+    let entries =
+        headers.into_iter().filter(|(_, header)| !header.is_empty()).chain([("before", before), ("after", after)]);
+    Value::map(entries.map(|(name, text)| (name, text.as_str())))
 }
 
 /// As Python's `splitlines`, for which a lone carriage return also ends a line.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use futures_util::future::BoxFuture;
 use hostwright_common::config::Setting;
-use hostwright_lang::{Error, ErrorKind, Result, Value};
+use hostwright_lang::{AnsibleVersion, Error, ErrorKind, Result, Value};
 use hostwright_playbook::Keyword;
 use hostwright_proto::{self as proto, Holder, request, task};
 use hostwright_transport::{Answer, Call, Link, Offer, Target};
@@ -128,6 +128,7 @@ impl Context<'_> {
     /// Adds what depends on the agent. An enrolled one is told whose task this is, and what it notifies.
     pub(crate) fn announce(&self, link: &Link, run: &mut proto::Run) {
         run.debug_log = link.shows_debug_log() && !self.no_log();
+        run.before_2_22 = self.version() < AnsibleVersion::V2_22;
         if link.enrolled_as().is_none() {
             return;
         }

@@ -151,8 +151,9 @@ impl Step<'_> {
                 break result;
             }
             // The next attempt's assertions and template files see what this one registered.
-            context.scope =
-                context.scope_with(task.register.iter().map(|name| (&**name, result.to_registered())).collect());
+            context.scope = context.scope_with(
+                task.register.iter().map(|name| (&**name, result.to_registered(context.version()))).collect(),
+            );
             shared.reporter.report(&Event::Retrying { heading, host, left: retries + 1 - attempt });
             tokio::time::sleep(context.delay()?).await;
         };
@@ -247,6 +248,6 @@ fn holds_after(context: &Context, result: &TaskResult, conditions: &[&Value]) ->
         }
     }
     let mut locals = context.loop_vars.clone();
-    locals.extend(context.task().register.as_deref().map(|name| (name, result.to_registered())));
+    locals.extend(context.task().register.as_deref().map(|name| (name, result.to_registered(context.version()))));
     Ok(Context::new(context.job, &learnt, locals)?.first_false(conditions.iter().copied())?.is_none())
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::Path;
 
+use hostwright_ostext::from_os;
 use hostwright_proto as proto;
 use serde_json::{Value, json};
 
@@ -16,6 +17,9 @@ use crate::Context;
 /// Ansible's limit.
 const TEXT_LIMIT: u64 = 104_448;
 const LISTING_LIMIT: usize = 1000;
+
+/// A property of a path, with its value before and after. A null is left out.
+pub type Row = (&'static str, Value, Value);
 
 impl Change {
     pub(super) fn diff(&self, context: &Context) -> proto::Diff {
@@ -38,47 +42,75 @@ impl Change {
                 }
                 properties(path, rows)
             }
-            Self::Adjust { path, node, differences: new } => {
-                let octal = |mode: u32| json!(format!("0{mode:03o}"));
-                let time = |name, (seconds, _): Time, when| match when {
-                    When::Now => (name, json!(seconds), json!("now")),
-                    When::At((new, _)) => (name, json!(seconds), json!(new)),
-                };
-                let rows = [
-                    new.uid.map(|uid| ("owner", json!(node.uid), json!(uid))),
-                    new.gid.map(|gid| ("group", json!(node.gid), json!(gid))),
-                    new.mode.map(|mode| ("mode", octal(node.mode), octal(mode))),
-                    new.label.as_ref().map(|label| ("secontext", json!(node.label), json!(label))),
-                    new.flags.map(|new| ("attributes", json!(flags::letters(node.flags)), json!(flags::letters(new)))),
-                    new.accessed.map(|when| time("atime", node.accessed, when)),
-                    new.modified.map(|when| time("mtime", node.modified, when)),
-                ];
-                properties(path, rows.into_iter().flatten().collect())
-            }
+            Self::Adjust { path, .. } => properties(path, self.attribute_rows()),
         }
+    }
+
+    /// What an adjustment changes. Any other change has none.
+    pub fn attribute_rows(&self) -> Vec<Row> {
+        let Self::Adjust { node, differences: new, .. } = self else { return Vec::new() };
+        let octal = |mode: u32| json!(format!("0{mode:03o}"));
+        let time = |name, (seconds, _): Time, when| match when {
+            When::Now => (name, json!(seconds), json!("now")),
+            When::At((new, _)) => (name, json!(seconds), json!(new)),
+        };
+        let rows = [
+            new.uid.map(|uid| ("owner", json!(node.uid), json!(uid))),
+            new.gid.map(|gid| ("group", json!(node.gid), json!(gid))),
+            new.mode.map(|mode| ("mode", octal(node.mode), octal(mode))),
+            new.label.as_ref().map(|label| ("secontext", json!(node.label), json!(label))),
+            new.flags.map(|new| ("attributes", json!(flags::letters(node.flags)), json!(flags::letters(new)))),
+            new.accessed.map(|when| time("atime", node.accessed, when)),
+            new.modified.map(|when| time("mtime", node.modified, when)),
+        ];
+        rows.into_iter().flatten().collect()
     }
 }
 
-/// Rows of name, before and after, as two JSON objects. A null is left out.
-fn properties(path: &Path, mut rows: Vec<(&'static str, Value, Value)>) -> proto::Diff {
-    rows.push(("path", json!(path.to_string_lossy()), json!(path.to_string_lossy())));
-    let side = |pick: for<'r> fn(&'r (&'static str, Value, Value)) -> &'r Value| {
-        let object: BTreeMap<_, _> = rows.iter().map(|row| (row.0, pick(row))).filter(|row| !row.1.is_null()).collect();
-        let text = format!("{:#}", json!(object));
-        // Ansible indents by four, and serde_json by two.
-        text.lines().map(|line| format!("{}{line}\n", &line[..line.len() - line.trim_start().len()])).collect()
-    };
-    proto::Diff { before: side(|row| &row.1), after: side(|row| &row.2), ..Default::default() }
+pub fn with_path(path: &Path, mut rows: Vec<Row>) -> Vec<Row> {
+    rows.push(("path", json!(from_os(path)), json!(from_os(path))));
+    rows
 }
 
-fn listing(folder: &Path) -> Value {
+/// Before and after, as two JSON objects with sorted keys.
+pub fn sides(rows: &[Row]) -> [Value; 2] {
+    let side = |pick: fn(&Row) -> &Value| {
+        json!(BTreeMap::from_iter(rows.iter().map(|row| (row.0, pick(row))).filter(|row| !row.1.is_null())))
+    };
+    [side(|row| &row.1), side(|row| &row.2)]
+}
+
+fn properties(path: &Path, rows: Vec<Row>) -> proto::Diff {
+    // Ansible indents by four, and serde_json by two.
+    let doubled = |line: &str| format!("{}{line}\n", &line[..line.len() - line.trim_start().len()]);
+    let [before, after] = sides(&with_path(path, rows)).map(|side| format!("{side:#}").lines().map(doubled).collect());
+    proto::Diff { before, after, ..Default::default() }
+}
+
+/// What a folder holds, up to a limit.
+pub fn listing(folder: &Path) -> Value {
     let (mut folders, mut files) = (Vec::new(), Vec::new());
     let walked = node::walk(folder, |path, node| {
-        if node.kind == Kind::Folder { &mut folders } else { &mut files }.push(path.display().to_string());
+        if node.kind == Kind::Folder { &mut folders } else { &mut files }.push(from_os(path));
         if folders.len() + files.len() < LISTING_LIMIT { Ok(()) } else { Err("and perhaps more".into()) }
     });
     files.extend(walked.err().map(|failure| format!("({})", failure.msg)));
     json!({ "directories": folders, "files": files })
+}
+
+/// One side's content, or why it is not compared.
+pub fn text(bytes: &[u8], side: &str) -> Result<String, String> {
+    if bytes.len() as u64 > TEXT_LIMIT {
+        Err(too_large(side))
+    } else if bytes.contains(&0) {
+        Err(format!("diff skipped: {side} file appears to be binary\n"))
+    } else {
+        Ok(hostwright_ostext::from_bytes(bytes).into_owned())
+    }
+}
+
+fn too_large(side: &str) -> String {
+    format!("diff skipped: {side} file size is greater than {TEXT_LIMIT}\n")
 }
 
 fn content(write: &Write, context: &Context) -> proto::Diff {
@@ -95,11 +127,8 @@ fn content(write: &Write, context: &Context) -> proto::Diff {
         }
     };
     let text = |bytes: std::io::Result<Vec<u8>>, side: &str| match bytes {
-        Ok(bytes) if bytes.contains(&0) => Err(format!("diff skipped: {side} file appears to be binary\n")),
-        Ok(bytes) => Ok(hostwright_ostext::from_bytes(&bytes).into_owned()),
-        Err(error) if error.kind() == ErrorKind::FileTooLarge => {
-            Err(format!("diff skipped: {side} file size is greater than {TEXT_LIMIT}\n"))
-        }
+        Ok(bytes) => text(&bytes, side),
+        Err(error) if error.kind() == ErrorKind::FileTooLarge => Err(too_large(side)),
         Err(error) => Err(format!("diff skipped: cannot read the {side} file: {error}\n")),
     };
     let path = write.path.display().to_string();

@@ -7,7 +7,7 @@
 pub mod attributes;
 pub mod change;
 pub mod checksum;
-mod diff;
+pub mod diff;
 pub mod draft;
 mod effect;
 pub mod flags;

@@ -16,7 +16,7 @@ use super::links::{self, Place};
 use super::node::{Kind, Node};
 use super::work_folder::WorkFolder;
 use super::{mode, selinux};
-use crate::failure::{Attempt, Result, refuse};
+use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::program::Program;
 use crate::{Context, expand, words};
 
@@ -159,7 +159,8 @@ impl Write {
         let program = crate::program::find(&name, context).filter(|_| !name.contains('/'));
         let output = Program::users(program.unwrap_or(name.into()), context).args(argv).run()?;
         if output.rc != 0 {
-            refuse!("failed to validate {}: {}", self.path.display(), output.complaint());
+            let msg = format!("failed to validate {}: {}", self.path.display(), output.complaint());
+            return Err(Failure { validator: Some(Box::new(output)), ..msg.into() });
         }
         Ok(())
     }

@@ -188,6 +188,10 @@ impl Link for Admitting<'_> {
         self.link.is_unread()
     }
 
+    fn is_before_2_22(&self) -> bool {
+        self.link.is_before_2_22()
+    }
+
     fn is_background(&self) -> bool {
         self.link.is_background()
     }

@@ -54,7 +54,7 @@ pub(super) type Answer = std::result::Result<Value, Rejection>;
 
 impl From<Rejection> for Failure {
     fn from(rejection: Rejection) -> Self {
-        Self { missing: rejection.code == 404, msg: rejection.message }
+        Self { missing: rejection.code == 404, ..rejection.message.into() }
     }
 }
 

@@ -114,7 +114,7 @@ pub(super) fn failure(complaint: &str) -> Failure {
         ("", false)
     };
     let complaint = without_logins(&without_quotes(complaint.trim_start_matches("Error: ")));
-    Failure { msg: format!("helm failed: {complaint}{remedy}"), missing }
+    Failure { missing, ..format!("helm failed: {complaint}{remedy}").into() }
 }
 
 /// Helm quotes an address whole.

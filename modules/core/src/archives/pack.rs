@@ -224,6 +224,7 @@ fn build(
         Format::Tar => None,
         Format::Bz2 => Some("bzip2"),
         Format::Xz => Some("xz"),
+        Format::Zstd => Some("zstd"),
         Format::Gz | Format::Unspecified => Some("gzip -n"),
     };
     let content = Scratch::near(node::parent(dest))?;

@@ -106,7 +106,7 @@ impl StateModule for proto::X509Certificate {
                 && (self.ignore_timestamps() || old.validity == new.validity)
         };
         let fits = match (given.state() != Presence::Absent).then(|| wanted(self, context)).transpose() {
-            Err(Failure { msg, missing: true }) => Err(msg),
+            Err(Failure { msg, missing: true, .. }) => Err(msg),
             wanted => Ok(old.zip(wanted?).is_some_and(is_same)),
         };
         Ok((file, fits))

@@ -79,7 +79,7 @@ impl StateModule for proto::OpensslCsr {
         let file = Output::of(&given, None, context)?;
         let old = || Subject::of_request(file.content.as_ref()?, context).ok();
         let fits = match (given.state() != Presence::Absent).then(|| wanted(self, context)).transpose() {
-            Err(Failure { msg, missing: true }) => Err(msg),
+            Err(Failure { msg, missing: true, .. }) => Err(msg),
             wanted => Ok(wanted?.is_some_and(|(_, wanted)| {
                 old().is_some_and(|old| old.is_same(&wanted, !self.subject_ordered.is_empty()))
             })),

@@ -25,10 +25,10 @@ enum Guard {
 }
 
 impl Guard {
-    fn finding(&self) -> String {
+    fn finding(&self, quote: &str) -> String {
         match self {
-            Self::Creates(path) => format!("{path} exists"),
-            Self::Removes(path) => format!("{path} does not exist"),
+            Self::Creates(path) => format!("{quote}{path}{quote} exists"),
+            Self::Removes(path) => format!("{quote}{path}{quote} does not exist"),
         }
     }
 }
@@ -200,10 +200,10 @@ fn prepare(
         return Err(Failure::missing(msg));
     }
     execution.rc = Some(0);
-    if let Some(finding) = stopping_guard(&options, context).map(|guard| guard.finding()) {
-        execution.stdout = Some(format!("skipped, since {finding}"));
+    if let Some(guard) = stopping_guard(&options, context) {
+        execution.stdout = Some(format!("skipped, since {}", guard.finding("")));
         let verb = if context.intent == Intent::Preview { "Would" } else { "Did" };
-        report.msg = Some(format!("{verb} not run command since {finding}"));
+        report.msg = Some(format!("{verb} not run command since {}", guard.finding("'")));
         return Ok(None);
     }
     report.msg = Some(String::new());

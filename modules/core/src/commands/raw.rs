@@ -28,7 +28,8 @@ impl ActModule for proto::Raw {
         ))
     }
 
-    fn forecast(&self, _: &String, _: &Context, _: &mut Report<Self::Returns>) -> Result<Forecast> {
+    fn forecast(&self, _: &String, _: &Context, report: &mut Report<Self::Returns>) -> Result<Forecast> {
+        report.msg = Some("check mode does not run `raw`".into());
         Ok(Forecast::Unknown)
     }
 

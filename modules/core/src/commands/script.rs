@@ -27,7 +27,7 @@ impl ActModule for proto::Script {
                 Guard::Creates(_) => "creates",
                 Guard::Removes(_) => "removes",
             };
-            report.skip(&format!("{}, matching {option} option", guard.finding()));
+            report.skip(&format!("{}, matching {option} option", guard.finding("")));
             return Ok(None);
         }
         let folder = super::folder(&options(self), context);
@@ -37,7 +37,10 @@ impl ActModule for proto::Script {
         Ok(Some(folder))
     }
 
-    fn forecast(&self, _: &Self::Prepared, _: &Context, _: &mut Report<Self::Returns>) -> Result<Forecast> {
+    fn forecast(&self, _: &Self::Prepared, _: &Context, report: &mut Report<Self::Returns>) -> Result<Forecast> {
+        if !super::has_guard(&options(self)) {
+            report.msg = Some("without `creates` or `removes`, check mode cannot tell what a script would do".into());
+        }
         Ok(super::forecast(&options(self)))
     }
 

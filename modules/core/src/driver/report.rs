@@ -18,8 +18,11 @@ pub struct Report<R: ?Sized> {
     pub warnings: Vec<String>,
     /// Missing things that stop a real run. A preview only warns, since an earlier task may have made them by then.
     pub unmet: Vec<String>,
+    /// A registered result's `diff`, if that has another shape than the effects' own.
+    pub returned_diff: Option<proto::Value>,
     pub(super) effects: Vec<Effect>,
     pub(super) changed: bool,
+    pub(super) failed: bool,
     /// A change was applied, whether or not it had an effect.
     pub(super) has_acted: bool,
     pub returns: R,
@@ -42,6 +45,11 @@ impl<R> Report<R> {
         self.changed
     }
 
+    /// It is known by the time of `describe` too.
+    pub fn failed(&self) -> bool {
+        self.failed
+    }
+
     pub(super) fn finish(&mut self, result: Result<()>, context: &Context, wrap: fn(R) -> Detail) -> proto::Outcome
     where
         R: Default,
@@ -60,6 +68,7 @@ impl AnyReport<'_> {
             msg: self.msg.take(),
             warnings: take(&mut self.warnings),
             detail: Some(proto::Detail { module: Some(detail) }),
+            returned_diff: self.returned_diff.take(),
             idle: !self.has_acted,
             ..Default::default()
         };

@@ -38,6 +38,7 @@ fn run(pass: &mut dyn AnyPass, context: &Context) -> Result<()> {
     let result = change(pass, door.as_ref(), context);
     let counts = result.is_ok() || pass.is_changed_after_failure();
     pass.report().changed = counts && !pass.report().effects.is_empty();
+    pass.report().failed = result.is_err();
     pass.describe(context);
     result
 }

@@ -1,16 +1,20 @@
 //! `blockinfile`: lines between two markers.
 
+use std::path::Path;
+
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::text::{self, unended};
 use hostwright_proto as proto;
 use hostwright_pyregex::{Flags, Regex};
 use proto::Presence;
 
-use super::{IfMissing, Target, TextEdit, Written};
+use super::{DiffShape, IfMissing, Target, TextEdit, Written};
 use crate::driver::report::Report;
 
 impl TextEdit for proto::BlockInFile {
     type Returns = proto::BlockInFileResult;
+
+    const DIFF: DiffShape = DiffShape::ContentAndAttributes;
 
     fn target(&self) -> Target<'_> {
         let if_missing = match self.state() {
@@ -22,19 +26,31 @@ impl TextEdit for proto::BlockInFile {
         Target { path: self.path(), attributes, if_missing, follow: true, backup: self.backup(), validate }
     }
 
+    fn check(&self) -> Result<()> {
+        for pattern in self.insertafter.iter().chain(&self.insertbefore) {
+            Regex::new(pattern, Flags::default())?;
+        }
+        Ok(())
+    }
+
     fn edit(&self, content: &[u8], report: &mut Report<Self::Returns>) -> Result<Vec<u8>> {
-        let before = text::decode(content);
-        let after = text::as_unix(&before, |text| place(self, text))?;
-        report.msg = Some(String::from(if after == before {
-            ""
-        } else if self.state() == Presence::Absent || self.block().is_empty() {
-            "Block removed"
-        } else if before.is_empty() && self.create() {
-            "File created"
-        } else {
-            "Block inserted"
-        }));
-        Ok(text::encode(&after))
+        text::edit_as(self.encoding.as_deref(), content, |before| {
+            let after = text::as_unix(before, |text| place(self, text))?;
+            report.msg = Some(String::from(if after == before {
+                ""
+            } else if self.state() == Presence::Absent || self.block().is_empty() {
+                "Block removed"
+            } else if before.is_empty() && self.create() {
+                "File created"
+            } else {
+                "Block inserted"
+            }));
+            Ok(after)
+        })
+    }
+
+    fn no_file_message(&self, path: &Path) -> String {
+        format!("File {} not present", path.display())
     }
 
     fn removed_part(&self) -> Option<String> {

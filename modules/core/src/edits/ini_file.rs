@@ -9,13 +9,15 @@ use hostwright_ostext::from_os;
 use hostwright_proto as proto;
 use proto::Presence;
 
-use super::{IfMissing, Target, TextEdit, Written};
+use super::{DiffShape, IfMissing, Target, TextEdit, Written};
 use crate::driver::report::Report;
 
 const BLANKS: [char; 2] = [' ', '\t'];
 
 impl TextEdit for proto::IniFile {
     type Returns = proto::IniFileResult;
+
+    const DIFF: DiffShape = DiffShape::Content;
 
     fn target(&self) -> Target<'_> {
         let if_missing = if self.create.unwrap_or(true) { IfMissing::CreateUnlessEmpty } else { IfMissing::Fail };
@@ -191,7 +193,8 @@ impl<'a> Editor<'a> {
             } else if bare_wanted {
                 self.rewrite(index, None);
                 bare_wanted = false;
-            } else {
+            } else if !found.commented || found.value.is_some() {
+                // A comment that only names the option is prose, and stays.
                 spare.push(index);
             }
         }

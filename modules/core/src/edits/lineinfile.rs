@@ -6,11 +6,13 @@ use hostwright_proto as proto;
 use hostwright_pyregex::{Flags, Regex};
 use proto::Presence;
 
-use super::{IfMissing, Target, TextEdit, Written};
+use super::{DiffShape, IfMissing, Target, TextEdit, Written};
 use crate::driver::report::Report;
 
 impl TextEdit for proto::LineInFile {
     type Returns = proto::LineInFileResult;
+
+    const DIFF: DiffShape = DiffShape::ContentAndAttributes;
 
     fn target(&self) -> Target<'_> {
         let if_missing = match self.state() {
@@ -22,35 +24,18 @@ impl TextEdit for proto::LineInFile {
         Target { path: self.path(), attributes, if_missing, follow: true, backup: self.backup(), validate }
     }
 
-    fn edit(&self, content: &[u8], report: &mut Report<Self::Returns>) -> Result<Vec<u8>> {
-        if [&self.regexp, &self.search_string].iter().any(|pattern| pattern.as_deref() == Some("")) {
-            report.warnings.push("an empty regexp or search_string matches every line of the file".into());
-        }
-        let regexp = self.regexp.as_deref().map(|regexp| Regex::new(regexp, Flags::default())).transpose()?;
-        let mut lines = text::lines(&text::decode(content));
-        let mut matching = Vec::new();
-        for (index, line) in lines.iter().enumerate() {
-            let matches = match (&regexp, &self.search_string) {
-                (Some(regexp), _) => regexp.is_match(line)?,
-                (None, Some(wanted)) => line.contains(wanted),
-                (None, None) => self.state() == Presence::Absent && self.line.as_deref() == Some(unended(line)),
-            };
-            if matches {
-                matching.push(index);
-            }
-        }
-        report.msg = Some(if self.state() == Presence::Absent {
+    fn check(&self) -> Result<()> {
+        if self.state() == Presence::Absent {
             if [&self.line, &self.regexp, &self.search_string].iter().all(|given| given.is_none()) {
                 refuse!("one of line, search_string, or regexp is required with state=absent");
             }
-            matching.iter().for_each(|index| lines[*index].clear());
-            report.returns.found = Some(matching.len() as u64);
-            if matching.is_empty() { String::new() } else { format!("{} line(s) removed", matching.len()) }
-        } else {
-            let chosen = if self.firstmatch() { matching.first() } else { matching.last() };
-            place(self, &mut lines, chosen.copied(), regexp.as_ref())?.into()
-        });
-        Ok(text::encode(&lines.concat()))
+            return Ok(());
+        }
+        anchor_pattern(self).map(drop)
+    }
+
+    fn edit(&self, content: &[u8], report: &mut Report<Self::Returns>) -> Result<Vec<u8>> {
+        text::edit_as(self.encoding.as_deref(), content, |content| edit(self, content, report))
     }
 
     fn removed_part(&self) -> Option<String> {
@@ -68,6 +53,34 @@ impl TextEdit for proto::LineInFile {
             Written::Finished(_) => drop(returns.backup.get_or_insert_default()),
         }
     }
+}
+
+fn edit(task: &proto::LineInFile, content: &str, report: &mut Report<proto::LineInFileResult>) -> Result<String> {
+    if [&task.regexp, &task.search_string].iter().any(|pattern| pattern.as_deref() == Some("")) {
+        report.warnings.push("an empty regexp or search_string matches every line of the file".into());
+    }
+    let regexp = task.regexp.as_deref().map(|regexp| Regex::new(regexp, Flags::default())).transpose()?;
+    let mut lines = text::lines(content);
+    let mut matching = Vec::new();
+    for (index, line) in lines.iter().enumerate() {
+        let matches = match (&regexp, &task.search_string) {
+            (Some(regexp), _) => regexp.is_match(line)?,
+            (None, Some(wanted)) => line.contains(wanted),
+            (None, None) => task.state() == Presence::Absent && task.line.as_deref() == Some(unended(line)),
+        };
+        if matches {
+            matching.push(index);
+        }
+    }
+    report.msg = Some(if task.state() == Presence::Absent {
+        matching.iter().for_each(|index| lines[*index].clear());
+        report.returns.found = Some(matching.len() as u64);
+        if matching.is_empty() { String::new() } else { format!("{} line(s) removed", matching.len()) }
+    } else {
+        let chosen = if task.firstmatch() { matching.first() } else { matching.last() };
+        place(task, &mut lines, chosen.copied(), regexp.as_ref())?.into()
+    });
+    Ok(lines.concat())
 }
 
 /// Puts the line in place of the `matched` one, or else where it belongs. Returns what was done.
@@ -104,12 +117,16 @@ fn place(
     Ok("line added")
 }
 
-/// Where the very line is already, and which line a new one would go beside.
-fn survey(task: &proto::LineInFile, lines: &[String], wanted: &str) -> Result<(Option<usize>, Option<usize>)> {
-    let pattern = match (task.insertafter(), task.insertbefore()) {
+fn anchor_pattern(task: &proto::LineInFile) -> Result<Option<Regex>> {
+    Ok(match (task.insertafter(), task.insertbefore()) {
         ("" | "BOF" | "EOF", "" | "BOF") => None,
         ("" | "BOF" | "EOF", pattern) | (pattern, _) => Some(Regex::new(pattern, Flags::default())?),
-    };
+    })
+}
+
+/// Where the very line is already, and which line a new one would go beside.
+fn survey(task: &proto::LineInFile, lines: &[String], wanted: &str) -> Result<(Option<usize>, Option<usize>)> {
+    let pattern = anchor_pattern(task)?;
     let (mut existing, mut anchor) = (None, None);
     for (index, line) in lines.iter().enumerate() {
         if unended(line) == wanted {

@@ -17,12 +17,16 @@ use hostwright_host::files::attributes::Wanted;
 use hostwright_host::files::change::Change;
 use hostwright_host::files::node::Kind;
 use hostwright_host::text_file::TextFile;
-use hostwright_host::{Context, Environment, expand};
+use hostwright_host::{Context, Environment, Intent, expand};
+use hostwright_ostext::from_os;
 use hostwright_proto as proto;
+use serde_json::json;
 
 use crate::driver::healing::{Healing, PathWish, Want};
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
+use crate::files::returned_diff::{self, Extent};
+use crate::value::to_value;
 
 /// The file to edit, and how.
 pub struct Target<'a> {
@@ -46,7 +50,14 @@ pub enum IfMissing {
 pub trait TextEdit {
     type Returns: Default;
 
+    const DIFF: DiffShape = DiffShape::AsShown;
+
     fn target(&self) -> Target<'_>;
+
+    /// Refuses arguments that are wrong whatever the file holds, and whether or not it exists.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// The new content. A missing file that may be made comes as an empty one.
     fn edit(&self, content: &[u8], report: &mut Report<Self::Returns>) -> Result<Vec<u8>>;
@@ -62,9 +73,33 @@ pub trait TextEdit {
     /// Fills in the return values, whose names differ from module to module.
     fn returns(&self, written: Written, returns: &mut Self::Returns);
 
+    /// For [`IfMissing::Pass`].
+    fn no_file_message(&self, _path: &Path) -> String {
+        "file not present".into()
+    }
+
     fn healing(&self) -> Healing {
         Healing::Repaired
     }
+}
+
+/// What a registered result has as its `diff`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum DiffShape {
+    /// What `--diff` shows.
+    AsShown,
+    /// The content, if `--diff` shows a change of it.
+    ChangedContent,
+    /// The content, changed or not.
+    Content,
+    /// A list of that and the attributes.
+    ContentAndAttributes,
+}
+
+pub struct Observed {
+    file: TextFile,
+    extent: Extent,
+    is_preview: bool,
 }
 
 /// What there is to return about the file.
@@ -75,16 +110,19 @@ pub enum Written<'a> {
 }
 
 impl<E: TextEdit> StateModule for E {
-    type Observed = TextFile;
+    type Observed = Observed;
     type Change = Change;
     type Returns = E::Returns;
 
-    fn observe(&self, context: &Context) -> Result<TextFile> {
+    fn observe(&self, context: &Context) -> Result<Observed> {
+        self.check()?;
         let target = self.target();
-        TextFile::observe(target.path, target.follow, Wanted::look_up(target.attributes)?, context)
+        let file = TextFile::observe(target.path, target.follow, Wanted::look_up(target.attributes)?, context)?;
+        Ok(Observed { file, extent: Extent::of(context), is_preview: context.intent == Intent::Preview })
     }
 
-    fn decide(&self, file: &TextFile, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+    fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
+        let file = &seen.file;
         let (target, shown) = (self.target(), file.shown.display());
         if file.node.as_ref().is_some_and(|node| node.kind == Kind::Folder) {
             self.returns(Written::Refused { rc: 256 }, &mut report.returns);
@@ -95,10 +133,11 @@ impl<E: TextEdit> StateModule for E {
             return Err(Failure::missing(format!("Destination {shown} does not exist !")));
         }
         if file.node.is_none() && target.if_missing == IfMissing::Pass {
-            report.msg = Some("file not present".into());
+            report.msg = Some(self.no_file_message(&file.shown));
             return Ok(Vec::new());
         }
         let edited = self.edit(file.content.as_deref().unwrap_or_default(), report)?;
+        report.returned_diff = diff_to_return(E::DIFF, seen, &edited);
         if file.content.is_none() && edited.is_empty() && target.if_missing == IfMissing::CreateUnlessEmpty {
             return Ok(Vec::new());
         }
@@ -118,7 +157,7 @@ impl<E: TextEdit> StateModule for E {
         Ok(changes)
     }
 
-    fn effects(&self, change: &Change, _: &TextFile, context: &Context) -> Vec<Effect> {
+    fn effects(&self, change: &Change, _: &Observed, context: &Context) -> Vec<Effect> {
         vec![change.effect(context).deleting_key(self.removed_part())]
     }
 
@@ -129,7 +168,14 @@ impl<E: TextEdit> StateModule for E {
         Ok(())
     }
 
-    fn describe(&self, file: &TextFile, _: &Context, report: &mut Report<Self::Returns>) {
+    fn describe(&self, Observed { file, .. }: &Observed, _: &Context, report: &mut Report<Self::Returns>) {
+        if report.failed() {
+            report.returned_diff = None;
+            return;
+        }
+        if file.node.is_none() && self.target().if_missing == IfMissing::Pass && E::DIFF != DiffShape::AsShown {
+            return;
+        }
         self.returns(Written::Finished(&file.shown), &mut report.returns);
     }
 
@@ -143,6 +189,29 @@ impl<E: TextEdit> StateModule for E {
     fn may_be_look(&self) -> bool {
         true
     }
+}
+
+fn diff_to_return(
+    shape: DiffShape,
+    Observed { file, extent, is_preview }: &Observed,
+    edited: &[u8],
+) -> Option<proto::Value> {
+    let (path, sides) = (from_os(&file.shown), [file.content.as_deref().unwrap_or_default(), edited]);
+    let content = || returned_diff::content(&format!("{path} (content)"), sides, *extent);
+    Some(to_value(match shape {
+        _ if *extent == Extent::Nothing => return None,
+        DiffShape::AsShown => return None,
+        DiffShape::ChangedContent if *extent == Extent::Whole && sides[0] != sides[1] => {
+            returned_diff::content(&path, sides, *extent)
+        }
+        DiffShape::ChangedContent => return returned_diff::none(),
+        DiffShape::Content => content(),
+        // A file that has not been made has no attributes.
+        DiffShape::ContentAndAttributes if *is_preview && file.node.is_none() => content(),
+        DiffShape::ContentAndAttributes => {
+            json!([content(), returned_diff::attributes(&file.shown, file.adjust().as_ref())])
+        }
+    }))
 }
 
 impl<E: TextEdit> Healable for E {

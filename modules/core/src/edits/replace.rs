@@ -3,15 +3,17 @@
 use std::ops::Range;
 
 use hostwright_host::failure::Result;
-use hostwright_host::text::Encoding;
+use hostwright_host::text;
 use hostwright_proto as proto;
 use hostwright_pyregex::{Flags, Regex};
 
-use super::{IfMissing, Target, TextEdit, Written};
+use super::{DiffShape, IfMissing, Target, TextEdit, Written};
 use crate::driver::report::Report;
 
 impl TextEdit for proto::Replace {
     type Returns = proto::ReplaceResult;
+
+    const DIFF: DiffShape = DiffShape::ChangedContent;
 
     fn target(&self) -> Target<'_> {
         let (attributes, validate) = (self.file_attributes.as_ref(), self.validate.as_deref());
@@ -26,18 +28,18 @@ impl TextEdit for proto::Replace {
     }
 
     fn edit(&self, content: &[u8], report: &mut Report<Self::Returns>) -> Result<Vec<u8>> {
-        let encoding = Encoding::named(self.encoding.as_deref())?.of(content);
         let regexp = Regex::new(self.regexp(), Flags { multiline: true, ..Flags::default() })?;
         report.returns.rc = Some(0);
-        let mut text = encoding.decode(content)?;
-        let Some(span) = section(self, &text)? else {
-            report.msg = Some("Pattern for before/after params did not match the given file".into());
-            return Ok(content.into());
-        };
-        let (new, count) = regexp.sub(self.replace(), &text[span.clone()], 0)?;
-        report.msg = Some(if new == text[span.clone()] { String::new() } else { format!("{count} replacements made") });
-        text.replace_range(span, &new);
-        encoding.encode(&text)
+        text::edit_as(self.encoding.as_deref(), content, |text| {
+            let Some(span) = section(self, text)? else {
+                report.msg = Some("Pattern for before/after params did not match the given file".into());
+                return Ok(text.into());
+            };
+            let (new, count) = regexp.sub(self.replace(), &text[span.clone()], 0)?;
+            report.msg =
+                Some(if new == text[span.clone()] { String::new() } else { format!("{count} replacements made") });
+            Ok([&text[..span.start], &new, &text[span.end..]].concat())
+        })
     }
 
     fn key(&self) -> String {

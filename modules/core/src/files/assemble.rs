@@ -16,7 +16,7 @@ use hostwright_proto as proto;
 use hostwright_pyregex::{Flags, Regex};
 use proto::ChecksumAlgorithm::{Md5, Sha1};
 
-use super::pinned_copy;
+use super::{pinned_copy, returned_diff};
 use crate::driver::healing::{Healing, PathWish, Pinnable, Source, Want};
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
@@ -52,6 +52,9 @@ impl StateModule for proto::Assemble {
     }
 
     fn describe(&self, (_, content): &Self::Observed, context: &Context, report: &mut Report<Self::Returns>) {
+        if self.remote_src.unwrap_or(true) {
+            report.returned_diff = returned_diff::none();
+        }
         let (returns, dest) = (&mut report.returns, expand::text(self.dest(), context.environment));
         (returns.checksum, returns.md5sum) = [Sha1, Md5].map(|kind| Some(checksum::of_bytes(content, kind))).into();
         (returns.info, returns.src, returns.dest) =

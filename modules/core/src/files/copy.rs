@@ -19,6 +19,7 @@ use proto::ChecksumAlgorithm::{Md5, Sha1, Sha256};
 use proto::source_entry::Kind as Entry;
 
 use super::pinned_copy;
+use super::returned_diff::{self, Extent};
 use crate::driver::healing::{self, Healing, Origin, PathWish, Pinnable, Want};
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
@@ -52,6 +53,20 @@ pub(super) enum Source {
     File(Content),
     Folder,
     Link(PathBuf),
+}
+
+impl Observed {
+    /// The one file, if the source is no tree.
+    fn single(&self) -> Option<&Item> {
+        self.items.first().filter(|_| self.checksum.is_some())
+    }
+}
+
+impl Item {
+    /// Whether it is a file from the controller.
+    fn is_offered(&self) -> bool {
+        matches!(self.source, Source::File(Content::Blob(_)))
+    }
 }
 
 /// What every item of one task is observed with.
@@ -138,26 +153,44 @@ impl StateModule for proto::Copy {
     }
 
     fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
-        report.returns.backup_file = change.apply(door)?.or(report.returns.backup_file.take());
+        let returns = &mut report.returns;
+        let kept = change.apply(door).inspect_err(|failure| {
+            if let Some(output) = &failure.validator {
+                returns.exit_status = Some(output.rc);
+                (returns.stdout, returns.stderr) = (Some(output.stdout.clone()), Some(output.stderr.clone()));
+            }
+        })?;
+        returns.backup_file = kept.or(returns.backup_file.take());
         Ok(())
     }
 
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
-        let (changed, returns) = (report.changed(), &mut report.returns);
+        report.returned_diff = diff_to_return(seen, Extent::of(context), report.failed());
+        if report.failed() {
+            return;
+        }
+        let returns = &mut report.returns;
+        let single = seen.single().filter(|_| returns.checksum.is_some());
+        let offered = single.filter(|item| item.is_offered());
+        if offered.is_some_and(|item| !item.same) && context.intent == Intent::Preview {
+            // As in Ansible, nothing is said of a file that would be sent.
+            returns.checksum = None;
+            return;
+        }
         returns.dest = Some(from_os(&seen.dest));
-        returns.src.clone_from(&self.src);
-        if returns.checksum.is_some() || (self.remote_src() && seen.checksum.is_none()) {
+        if offered.is_some_and(|item| item.same) {
+            returns.path.clone_from(&returns.dest);
+        } else {
+            returns.src = Some(self.src().into());
+        }
+        if single.is_some() || (self.remote_src() && seen.checksum.is_none()) {
             returns.info = node::info(&seen.dest);
         }
-        let ([item], Some(_)) = (&seen.items[..], &returns.checksum) else { return };
-        match &item.source {
-            Source::File(Content::File(source)) => returns.md5sum = checksum::of_file(source, Md5).ok(),
-            _ if item.same => returns.path.clone_from(&returns.dest),
-            _ if changed && context.intent == Intent::Apply => {
-                returns.md5sum = checksum::of_file(&item.path, Md5).ok();
-            }
-            _ => {}
-        }
+        returns.md5sum = match single {
+            Some(Item { source: Source::File(Content::File(source)), .. }) => checksum::of_file(source, Md5).ok(),
+            Some(Item { path, same: false, .. }) => checksum::of_file(path, Md5).ok(),
+            _ => None,
+        };
     }
 
     fn claims(&self, environment: &Environment) -> Vec<Claim> {
@@ -219,6 +252,19 @@ impl Healable for proto::Copy {
             }
             None => pinned_copy::by_content(self, context),
         })
+    }
+}
+
+/// Only a single file from the controller has a `diff`. The controller makes that of new content from what is shown.
+fn diff_to_return(seen: &Observed, extent: Extent, failed: bool) -> Option<proto::Value> {
+    match seen.single().filter(|item| item.is_offered()) {
+        _ if extent == Extent::Nothing => None,
+        None => returned_diff::none(),
+        Some(Item { path, old: Some(old), same: true, kept, .. }) if extent == Extent::Whole && !failed => {
+            let rows = Change::adjust(path, old, kept).map(|change| change.attribute_rows());
+            returned_diff::properties(path, rows.unwrap_or_default())
+        }
+        Some(_) => None,
     }
 }
 
@@ -304,6 +350,7 @@ impl Survey<'_> {
     }
 
     /// As in Ansible, what is copied has its source's permissions, and `mode` is for the top folder alone.
+    /// `directory_mode` is for that folder too, and those above it, if they are made.
     fn remote_tree(&self, dest: PathBuf, name: &Path, src: &Path, top: &Node) -> Result<Observed> {
         let root = dest.join(name);
         let shown = if dest.is_dir() { root.clone() } else { dest };
@@ -314,6 +361,13 @@ impl Survey<'_> {
         if let Some(mode) = &self.files.mode {
             let changed = if shown == root { vec![&mut fresh, &mut kept] } else { vec![&mut folders] };
             changed.into_iter().for_each(|wanted| wanted.mode = Some(mode.clone()));
+        }
+        if let Some(mode) = self.folders.mode.as_ref().filter(|_| !self.context.link.is_before_2_22()) {
+            folders.mode = Some(mode.clone());
+            if shown == root {
+                // A later run must not undo it.
+                (fresh.mode, kept.mode) = (Some(mode.clone()), None);
+            }
         }
         let root: PathBuf = root.components().collect();
         let mut items = vec![self.item(root.clone(), Source::Folder, fresh, kept)?];

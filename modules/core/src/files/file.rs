@@ -9,6 +9,7 @@ use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Failure, Result, refuse};
 use hostwright_host::files::attributes::{Wanted, When};
 use hostwright_host::files::change::Change;
+use hostwright_host::files::diff::{self, Row};
 use hostwright_host::files::links;
 use hostwright_host::files::node::{self, Kind, Node};
 use hostwright_host::{Context, Environment, expand};
@@ -17,7 +18,9 @@ use hostwright_proto as proto;
 use jiff::fmt::strtime;
 use jiff::tz::TimeZone;
 use proto::file::State;
+use serde_json::{Value, json};
 
+use super::returned_diff::{self, Extent};
 use crate::driver::healing::{Healing, PathWish, Want};
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
@@ -42,6 +45,9 @@ pub struct Observed {
     inside: Vec<(PathBuf, Node)>,
     /// With `recurse`, the links that lead out of the tree to something that lacks them.
     exits: Vec<PathBuf>,
+    extent: Extent,
+    /// For the returned diff, what a folder holds that is to be removed.
+    listing: Value,
 }
 
 impl StateModule for proto::File {
@@ -106,7 +112,11 @@ impl StateModule for proto::File {
                 Ok(())
             })?;
         }
+        let extent = Extent::of(context);
+        let removes_folder = state == State::Absent && node.as_ref().is_some_and(|node| node.kind == Kind::Folder);
         Ok(Observed {
+            listing: if removes_folder && extent == Extent::Whole { diff::listing(&path) } else { Value::Null },
+            extent,
             missing_folders: if state == State::Directory { node::missing_folders(&path) } else { Vec::new() },
             occupied: state == State::Link && fs::read_dir(&path).is_ok_and(|mut entries| entries.next().is_some()),
             state,
@@ -135,7 +145,7 @@ impl StateModule for proto::File {
         }
         wanted.check_names(seen.node.is_some(), &mut report.unmet)?;
         let adjusted = |node| Change::adjust(path, node, wanted).into_iter().collect::<Vec<_>>();
-        Ok(match (seen.state, &seen.node) {
+        let changes = match (seen.state, &seen.node) {
             (State::Absent, None) => Vec::new(),
             (State::Absent, Some(_)) if path.file_name().is_none() => refuse!("refusing to remove {shown}"),
             (State::Absent, Some(node)) => vec![Change::Remove { path: path.clone(), node: node.clone() }],
@@ -156,7 +166,12 @@ impl StateModule for proto::File {
             (_, Some(node)) if matches!(node.kind, Kind::File | Kind::Special) => adjusted(node),
             (_, Some(node)) => refuse!("file ({shown}) is {}, cannot continue", node.state()),
             (_, None) => return Err(Failure::missing(format!("file ({shown}) is absent, cannot continue"))),
-        })
+        };
+        let is_gone = seen.state == State::Absent && changes.is_empty();
+        if seen.extent == Extent::Whole && !is_gone {
+            report.returned_diff = returned_diff::properties(&seen.shown, diff_rows(seen, &changes));
+        }
+        Ok(changes)
     }
 
     fn effects(&self, change: &Change, _: &Observed, context: &Context) -> Vec<Effect> {
@@ -168,11 +183,19 @@ impl StateModule for proto::File {
     }
 
     fn describe(&self, seen: &Observed, _: &Context, report: &mut Report<Self::Returns>) {
+        let failed = report.failed();
+        if failed {
+            report.returned_diff = returned_diff::none();
+        }
         let returns = &mut report.returns;
         let linking = matches!(seen.state, State::Link | State::Hard);
-        *if linking || seen.state == State::Touch { &mut returns.dest } else { &mut returns.path } =
-            Some(from_os(&seen.shown));
-        returns.src = seen.src.as_ref().filter(|_| linking).map(from_os);
+        if (linking || seen.state == State::Touch) && !failed {
+            returns.dest = Some(from_os(&seen.shown));
+        } else {
+            returns.path = Some(from_os(&seen.shown));
+        }
+        // A failure names the source only if that is what is missing.
+        returns.src = seen.src.as_ref().filter(|_| linking && (!failed || seen.source.is_none())).map(from_os);
         let absent = || proto::PathInfo { state: Some("absent".into()), ..Default::default() };
         let dangling = seen.state == State::Link && !seen.shown.exists();
         returns.info = node::info(&seen.shown).filter(|_| !dangling);
@@ -215,6 +238,30 @@ impl Healable for proto::File {
     fn rewrite(&self, content: Option<&[u8]>, _: &Context) -> Option<Result<Option<Vec<u8>>>> {
         Some(Ok(if self.state() == State::Absent { None } else { content.map(<[u8]>::to_vec) }))
     }
+}
+
+/// What changes at the path itself, or at what it links to.
+fn diff_rows(seen: &Observed, changes: &[Change]) -> Vec<Row> {
+    let state = |after: &str| ("state", json!(seen.node.as_ref().map_or("absent", Node::state)), json!(after));
+    let mut rows = Vec::from_iter((seen.state == State::Touch).then(|| state("touch")));
+    for change in changes {
+        match change {
+            Change::MakeFolder { .. } => rows.push(state("directory")),
+            Change::MakeLink { hard: true, .. } => rows.push(state("hard")),
+            Change::MakeLink { target, old: Some(Node { target: Some(old), .. }), .. } => {
+                rows.push(("src", json!(from_os(old)), json!(from_os(target))));
+            }
+            Change::MakeLink { .. } => rows.push(state("link")),
+            Change::Remove { .. } => {
+                rows.extend([state("absent"), ("path_content", seen.listing.clone(), Value::Null)])
+            }
+            Change::Adjust { path, .. } if seen.state != State::Directory || *path == seen.path => {
+                rows.extend(change.attribute_rows());
+            }
+            _ => {}
+        }
+    }
+    rows
 }
 
 fn wanted(task: &proto::File, state: State) -> Result<Wanted> {

@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use hostwright_host::failure::{Attempt, Result, refuse};
 use hostwright_host::files::mode::Mode;
 use hostwright_host::files::{checksum, node};
-use hostwright_host::text::{self, Encoding};
-use hostwright_host::{Context, expand};
-use hostwright_ostext::from_os;
+use hostwright_host::{Context, expand, text};
+use hostwright_ostext::{Encoding, from_os};
 use hostwright_proto as proto;
 use hostwright_pyregex::{Flags, Regex, fnmatch};
 use proto::find::{AgeStamp, FileType};
@@ -74,7 +73,7 @@ impl QueryModule for proto::Find {
                 continue;
             }
             for (_, path, metadata) in &entries {
-                match search.select(path, metadata) {
+                match search.select(path, metadata, context) {
                     Ok(found) if returns.files.len() < limit => returns.files.extend(found),
                     Ok(_) => break,
                     Err(failure) => warnings.push(failure.msg),
@@ -134,7 +133,7 @@ impl<'a> Search<'a> {
             patterns: task.patterns.iter().map(pattern).collect::<Result<_>>()?,
             excludes: task.excludes.iter().map(pattern).collect::<Result<_>>()?,
             contains: task.contains.as_deref().map(|text| Regex::new(text, Flags::default())).transpose()?,
-            encoding: Encoding::named(task.encoding.as_deref())?,
+            encoding: text::encoding(task.encoding.as_deref())?,
             age: task.age.as_deref().map(|age| quantity("age", age, &AGE_UNITS)).transpose()?,
             size: task.size.as_deref().map(|size| quantity("size", size, &SIZE_UNITS)).transpose()?,
             mode: Mode::given(task.mode.as_ref())?.map(|mode| mode.on(0, false)),
@@ -142,7 +141,7 @@ impl<'a> Search<'a> {
         })
     }
 
-    fn select(&self, path: &Path, metadata: &Metadata) -> Result<Option<proto::Inode>> {
+    fn select(&self, path: &Path, metadata: &Metadata, context: &Context) -> Result<Option<proto::Inode>> {
         let task = self.task;
         let name = from_os(path.file_name().unwrap_or_default());
         let stamp = match task.age_stamp() {
@@ -170,7 +169,7 @@ impl<'a> Search<'a> {
         if !selected {
             return Ok(None);
         }
-        let mut found = stat::inode(path, metadata);
+        let mut found = stat::inode(path, metadata, context);
         found.pw_name.get_or_insert_default();
         found.gr_name.get_or_insert_default();
         if task.get_checksum() && metadata.is_file() {
@@ -181,8 +180,10 @@ impl<'a> Search<'a> {
 
     fn holds(&self, path: &Path) -> Result<bool> {
         let Some(regex) = &self.contains else { return Ok(true) };
-        let content =
-            self.encoding.decode(&node::read(path, text::LIMIT).cannot("search", path)?)?.replace("\r\n", "\n");
+        let Some(content) = self.encoding.decode(&node::read(path, text::LIMIT).cannot("search", path)?) else {
+            refuse!("cannot search {}: it is not {} text", path.display(), self.task.encoding());
+        };
+        let content = content.replace("\r\n", "\n");
         if self.task.read_whole_file() {
             return Ok(regex.is_match(&content)?);
         }
@@ -214,7 +215,8 @@ fn quantity(name: &str, text: &str, units: &[(char, i64)]) -> Result<i64> {
     let (number, unit) =
         units.iter().find_map(|(letter, unit)| Some((lower.strip_suffix(*letter)?, *unit))).unwrap_or((&lower, 1));
     let letters = String::from_iter(units.iter().map(|unit| unit.0));
-    let value = number.parse::<i64>().ok().and_then(|number| number.checked_mul(unit));
+    let value =
+        number.parse::<i64>().ok().filter(|_| !number.starts_with('+')).and_then(|number| number.checked_mul(unit));
     value.ok_or_else(|| {
         format!("{name}: '{text}' is not a whole number with at most one of the units '{letters}'").into()
     })

@@ -7,6 +7,7 @@ mod copy;
 mod file;
 mod find;
 pub(crate) mod pinned_copy;
+pub(crate) mod returned_diff;
 mod slurp;
 mod stat;
 mod temporary;

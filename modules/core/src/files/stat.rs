@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
 use hostwright_host::failure::{Attempt, Result};
-use hostwright_host::files::{checksum, flags, node};
+use hostwright_host::files::{checksum, flags, node, selinux};
 use hostwright_host::program::Program;
 use hostwright_host::{Context, expand, names};
 use hostwright_ostext::from_os;
@@ -16,6 +16,7 @@ use nix::unistd::{AccessFlags, access};
 use crate::driver::healing::Purpose;
 use crate::driver::kinds::QueryModule;
 use crate::driver::report::Report;
+use crate::value::to_value;
 
 impl QueryModule for proto::Stat {
     type Returns = proto::StatResult;
@@ -30,7 +31,7 @@ impl QueryModule for proto::Stat {
             metadata => metadata.cannot("look at", path)?,
         };
         let may = |flag| Some(access(path, flag).is_ok());
-        let mut status = inode(path, &metadata);
+        let mut status = inode(path, &metadata, context);
         if metadata.is_file() && self.get_checksum.unwrap_or(true) && may(AccessFlags::R_OK) == Some(true) {
             status.checksum = Some(checksum::of_file(path, self.checksum_algorithm()).cannot("read", path)?);
         }
@@ -57,6 +58,7 @@ impl QueryModule for proto::Stat {
             mimetype,
             charset,
             flags,
+            selinux_context: if self.get_selinux_context() { label_parts(path, self.follow()) } else { Vec::new() },
         });
         Ok(())
     }
@@ -67,6 +69,14 @@ impl QueryModule for proto::Stat {
 
     fn purpose(&self) -> Purpose<'_> {
         Purpose::DescribePath(self.path())
+    }
+}
+
+/// The user, role, type and, if the policy has levels, the level.
+fn label_parts(path: &Path, follow: bool) -> Vec<proto::Value> {
+    match if follow { selinux::label_behind(path) } else { selinux::label(path) } {
+        Some(label) => label.splitn(4, ':').map(|part| to_value(part.into())).collect(),
+        None => vec![proto::Value::default(); 3],
     }
 }
 
@@ -81,7 +91,8 @@ fn seconds(whole: i64, nanoseconds: i64) -> f64 {
     whole as f64 + nanoseconds as f64 * 1e-9
 }
 
-pub(super) fn inode(path: &Path, metadata: &Metadata) -> proto::Inode {
+pub(super) fn inode(path: &Path, metadata: &Metadata, context: &Context) -> proto::Inode {
+    let blocks = (!context.link.is_before_2_22()).then(|| metadata.blocks());
     let kind = metadata.file_type();
     let bit = |bit: u32| Some(metadata.mode() & bit != 0);
     proto::Inode {
@@ -117,5 +128,7 @@ pub(super) fn inode(path: &Path, metadata: &Metadata) -> proto::Inode {
         pw_name: names::user_name(metadata.uid()),
         gr_name: names::group_name(metadata.gid()),
         checksum: None,
+        disk_usage_bytes: blocks.map(|blocks| blocks.saturating_mul(512)),
+        blocks,
     }
 }

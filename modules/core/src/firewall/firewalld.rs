@@ -305,7 +305,7 @@ fn has(subject: &Subject, view: View, zone: &str, context: &Context) -> Result<b
         "no" => Ok(false),
         _ => Err(Failure {
             missing: [101, 112].contains(&output.rc),
-            msg: format!("firewalld says: {}", output.complaint()),
+            ..format!("firewalld says: {}", output.complaint()).into()
         }),
     }
 }

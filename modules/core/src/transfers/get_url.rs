@@ -108,6 +108,10 @@ impl StateModule for proto::GetUrl {
     }
 
     fn describe(&self, seen: &Observed, _: &Context, report: &mut Report<Self::Returns>) {
+        if report.failed() && report.returns.src.is_none() {
+            // Nothing was downloaded, so nothing was compared.
+            report.returns.checksums = None;
+        }
         (report.returns.dest, report.returns.info) = (Some(seen.path.display().to_string()), node::info(&seen.path));
     }
 
@@ -197,6 +201,7 @@ fn look(task: &proto::GetUrl, seen: &mut Observed, context: &Context) -> Result<
     };
     let shown = without_credentials(task.url());
     let content = Scratch::filled(&folder, &shown, |into| io::copy(&mut answer.body, into).map(drop))?;
+    seen.returns.src = Some(content.path().display().to_string());
     if only_asks {
         return Ok(Found::New(content));
     }

@@ -14,6 +14,7 @@ use hostwright_host::files::node;
 use hostwright_host::files::scratch::Scratch;
 use hostwright_host::locks::Lock;
 use hostwright_host::{Context, Environment, Intent, expand};
+use hostwright_ostext::{Encoding, from_bytes};
 use hostwright_proto as proto;
 
 use crate::driver::healing::Healing;
@@ -38,9 +39,10 @@ impl ActModule for proto::Uri {
         let made = self.creates.as_ref().filter(exists).map(|path| format!("'{path}' exists"));
         let gone = || self.removes.as_ref().filter(|path| !exists(path)).map(|path| format!("'{path}' does not exist"));
         let Some(finding) = made.or_else(gone) else { return Ok(Some(())) };
-        report.returns.stdout = Some(format!("skipped, since {finding}"));
         if context.intent == Intent::Preview {
             report.skip(NOT_SENT);
+        } else {
+            report.returns.stdout = Some(format!("skipped, since {finding}"));
         }
         Ok(None)
     }
@@ -178,12 +180,10 @@ fn take(
     if body.take(CONTENT_LIMIT + 1).read_to_end(&mut bytes).cannot("get", &shown)? as u64 > CONTENT_LIMIT {
         refuse!("the answer is over {} MiB: use get_url", CONTENT_LIMIT >> 20);
     }
-    let is_latin = ["charset=iso-8859-1", "charset=latin"].iter().any(|name| kind.contains(name));
-    let text = if is_latin {
-        bytes.iter().copied().map(char::from).collect()
-    } else {
-        hostwright_ostext::from_bytes(&bytes).into_owned()
-    };
+    let charset = kind.split_once("charset=").and_then(|(_, rest)| rest.split([';', ',']).next());
+    let encoding = charset.and_then(|name| Encoding::named(name.trim_matches(['"', ' '])));
+    // An answer that is not what it is declared to be keeps its bytes.
+    let text = encoding.and_then(|encoding| encoding.decode(&bytes)).unwrap_or_else(|| from_bytes(&bytes).into_owned());
     returns.json = if is_json { value::parse(&text) } else { None };
     returns.body = (!is_parsed).then(|| text.clone());
     returns.content = task.return_content().then_some(text);

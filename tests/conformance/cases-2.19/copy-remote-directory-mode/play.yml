@@ -1,0 +1,1 @@
+../../cases/copy-remote-directory-mode/play.yml

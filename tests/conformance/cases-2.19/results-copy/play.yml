@@ -1,0 +1,1 @@
+../../cases/results-copy/play.yml

@@ -1,0 +1,1 @@
+../../cases/results-copy/tasks.yml

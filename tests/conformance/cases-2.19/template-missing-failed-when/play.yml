@@ -1,0 +1,1 @@
+../../cases/template-missing-failed-when/play.yml
