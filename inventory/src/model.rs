@@ -228,3 +228,8 @@ impl Inventory {
         seen
     }
 }
+
+/// Layers of variables as one, where the later win.
+pub(crate) fn flattened(layers: &[Arc<Map>]) -> Map {
+    layers.iter().flat_map(|layer| Map::clone(layer)).collect()
+}

@@ -8,7 +8,8 @@ use hostwright_lang::{Error, Map, Result, Templar, Value, vault, yaml};
 use hostwright_secrets::sops;
 
 use crate::folders::find_vars_files;
-use crate::model::{ALL, Inventory, Name};
+use crate::foreign::{Entity, ForeignPlugins};
+use crate::model::{ALL, Inventory, Name, flattened};
 use crate::sops_files::{self, SopsFiles};
 
 /// One set of variables, and whose they are.
@@ -19,18 +20,19 @@ pub struct Layer {
     pub vars: Arc<Map>,
 }
 
-/// Ansible's two plugins for these folders. Each reads all the groups of a tier before the next one starts.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+/// A vars plugin. Each reads all the groups of a tier before the next one starts.
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum Plugin {
     Plain,
     Sops,
+    Foreign(String),
 }
 
 /// In the order of `vars_plugins_enabled`. SOPS files are read even if that does not name them.
 fn plugins(templar: &Templar) -> Vec<Plugin> {
-    let named = templar.options().config.get("VARS_PLUGINS_ENABLED").and_then(Value::as_str).unwrap_or_default();
+    let named = templar.options().config.get("VARS_PLUGINS_ENABLED").map(Value::to_string).unwrap_or_default();
     match (named.find("host_group_vars"), named.find("community.sops.sops")) {
-        (None, Some(_)) => vec![Plugin::Sops],
+        (None, _) if named.contains(char::is_alphabetic) => vec![Plugin::Sops],
         (Some(plain), Some(sops)) if sops < plain => vec![Plugin::Sops, Plugin::Plain],
         _ => vec![Plugin::Plain, Plugin::Sops],
     }
@@ -40,8 +42,9 @@ type Read = HashMap<(Plugin, PathBuf), Vec<Arc<Map>>>;
 
 /// Reads each file once, and only when a host needs it: an unrelated group's vault file needs no password.
 pub struct VarFiles {
-    inventory_folders: Vec<PathBuf>,
-    playbook_folder: Option<PathBuf>,
+    /// The inventory's and then the playbook's, each with whether it has `group_vars` or `host_vars`.
+    folders: Vec<(PathBuf, bool)>,
+    foreign: Option<Arc<dyn ForeignPlugins>>,
     templar: Templar,
     plugins: Vec<Plugin>,
     sops: SopsFiles,
@@ -51,18 +54,25 @@ pub struct VarFiles {
 impl VarFiles {
     pub fn new(inventory_folders: &[PathBuf], playbook_folder: Option<&Path>, templar: Templar) -> Self {
         let has_files = |folder: &Path| folder.join("group_vars").is_dir() || folder.join("host_vars").is_dir();
+        let of_inventory =
+            inventory_folders.iter().map(PathBuf::as_path).filter(|folder| Some(*folder) != playbook_folder);
         Self {
-            inventory_folders: inventory_folders
-                .iter()
-                .filter(|folder| has_files(folder) && Some(folder.as_path()) != playbook_folder)
-                .cloned()
-                .collect(),
-            playbook_folder: playbook_folder.filter(|folder| has_files(folder)).map(Path::to_owned),
+            folders: of_inventory.chain(playbook_folder).map(|folder| (folder.to_owned(), has_files(folder))).collect(),
+            foreign: None,
             plugins: plugins(&templar),
             sops: SopsFiles::new(templar.options()),
             templar,
             read: Mutex::default(),
         }
+    }
+
+    /// Has other vars plugins run too.
+    pub fn with_foreign(mut self, foreign: Option<Arc<dyn ForeignPlugins>>) -> Self {
+        let all = foreign.iter().flat_map(|foreign| foreign.vars_plugins());
+        let (first, last): (Vec<_>, Vec<_>) = all.partition(|plugin| plugin.comes_first);
+        self.plugins.splice(0..0, first.into_iter().map(|plugin| Plugin::Foreign(plugin.name)));
+        self.plugins.extend(last.into_iter().map(|plugin| Plugin::Foreign(plugin.name)));
+        Self { foreign, ..self }
     }
 
     /// Everything that the inventory says about a host, weakest first.
@@ -72,12 +82,15 @@ impl VarFiles {
         match inventory.hosts.get(host) {
             Some(listed) => layers.extend(listed.vars.iter().cloned().map(own)),
             None if inventory.find_host(host).is_some() => {
-                layers.push(own(Arc::new([("ansible_connection", "local")].into_iter().collect())));
+                let mut vars = Map::from_iter([("ansible_connection", "local")]);
+                let python = self.foreign.as_ref().and_then(|foreign| foreign.python());
+                vars.extend(python.map(|python| ("ansible_python_interpreter", python.display().to_string())));
+                layers.push(own(Arc::new(vars)));
             }
             None => {}
         }
         for (folder, plugin) in self.passes() {
-            layers.extend(self.files(folder, plugin, "host_vars", host)?.into_iter().map(own));
+            layers.extend(self.files(inventory, (folder, plugin), "host_vars", host)?.into_iter().map(own));
         }
         Ok(layers)
     }
@@ -103,7 +116,9 @@ impl VarFiles {
             for (folder, plugin) in self.passes() {
                 for group in *tier {
                     layers.extend(
-                        self.files(folder, plugin, "group_vars", group)?.into_iter().map(|vars| of(group, vars)),
+                        self.files(inventory, (folder, plugin), "group_vars", group)?
+                            .into_iter()
+                            .map(|vars| of(group, vars)),
                     );
                 }
             }
@@ -111,32 +126,53 @@ impl VarFiles {
         Ok(layers)
     }
 
-    fn passes(&self) -> impl Iterator<Item = (&PathBuf, Plugin)> {
-        let folders = self.inventory_folders.iter().chain(&self.playbook_folder);
-        folders.flat_map(|folder| self.plugins.iter().map(move |plugin| (folder, *plugin)))
+    fn passes(&self) -> impl Iterator<Item = (&Path, &Plugin)> {
+        self.folders.iter().flat_map(|(folder, has_files)| {
+            let plugins = self.plugins.iter().filter(move |plugin| *has_files || matches!(plugin, Plugin::Foreign(_)));
+            plugins.map(move |plugin| (folder.as_path(), plugin))
+        })
     }
 
-    fn files(&self, folder: &Path, plugin: Plugin, kind: &str, name: &str) -> Result<Vec<Arc<Map>>> {
+    fn files(
+        &self,
+        inventory: &Inventory,
+        (folder, plugin): (&Path, &Plugin),
+        kind: &str,
+        name: &str,
+    ) -> Result<Vec<Arc<Map>>> {
         // `add_host` and `group_by` can take a name from a host's facts.
         if name.contains('/') || name.chars().all(|character| character == '.') {
             return Ok(Vec::new());
         }
         let stem = folder.join(kind).join(name);
         let mut read = self.read.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (plugin, stem);
+        let key = (plugin.clone(), stem);
         if let Some(known) = read.get(&key) {
             return Ok(known.clone());
         }
-        let files = match plugin {
+        let read_all = |files: Vec<PathBuf>| files.iter().map(|file| read_vars(file, &self.templar)).collect();
+        let maps: Result<Vec<Arc<Map>>> = match plugin {
             Plugin::Plain => {
-                find_vars_files(&key.1, true)?.into_iter().filter(|file| !self.sops.claims(file)).collect()
+                read_all(find_vars_files(&key.1, true)?.into_iter().filter(|file| !self.sops.claims(file)).collect())
             }
-            Plugin::Sops => self.sops.find(&key.1, self.templar.options())?,
+            Plugin::Sops => read_all(self.sops.find(&key.1, self.templar.options())?),
+            Plugin::Foreign(plugin) => {
+                let ask =
+                    |foreign: &Arc<dyn ForeignPlugins>| foreign.vars(plugin, folder, entity(inventory, kind, name));
+                self.foreign.iter().map(ask).collect()
+            }
         };
-        let maps = files.iter().map(|file| read_vars(file, &self.templar)).collect::<Result<Vec<_>>>()?;
-        read.insert(key, maps.clone());
-        Ok(maps)
+        Ok(read.entry(key).or_insert(maps?).clone())
     }
+}
+
+fn entity<'a>(inventory: &Inventory, kind: &str, name: &'a str) -> Entity<'a> {
+    if kind == "host_vars" {
+        let vars = inventory.hosts.get(name).map(|host| flattened(&host.vars)).unwrap_or_default();
+        return Entity { name, is_host: true, vars, groups: inventory.groups_of(name) };
+    }
+    let vars = inventory.group(name).map(|group| flattened(&group.vars)).unwrap_or_default();
+    Entity { name, is_host: false, vars, groups: Vec::new() }
 }
 
 fn read_vars(path: &Path, templar: &Templar) -> Result<Arc<Map>> {

@@ -2,6 +2,7 @@
 
 use hostwright_catalog::Bound;
 use hostwright_engine::{Context, TaskResult};
+use hostwright_lang::mask::Secrecy;
 use hostwright_lang::{Error, Map, Result, Value};
 
 pub(crate) fn validate(context: &Context, bound: &Bound) -> Result<TaskResult> {
@@ -17,6 +18,8 @@ pub(crate) fn validate(context: &Context, bound: &Bound) -> Result<TaskResult> {
     }
     given.extend(mapping("provided_arguments")?);
 
+    hide_secrets(context, &spec, &given);
+
     let mut errors = Vec::new();
     check_options(&spec, &given, "", &mut errors);
     let mut result = match errors.as_slice() {
@@ -28,6 +31,24 @@ pub(crate) fn validate(context: &Context, bound: &Bound) -> Result<TaskResult> {
     }
     result.values.insert("validate_args_context", mapping("validate_args_context")?);
     Ok(result)
+}
+
+/// The values of the options that are marked `no_log`, at any depth.
+fn hide_secrets(context: &Context, spec: &Map, given: &Map) {
+    for (name, rules) in spec {
+        let names = [name].into_iter().chain(list_of(rules, "aliases"));
+        for value in names.filter_map(|name| given.get_key(name)).chain(rules.get("default")) {
+            if rules.get("no_log").and_then(Value::to_bool) == Some(true) {
+                context.templar().options().secrets.mask.add_value(value, Secrecy::Password);
+            } else if let Some(options) = rules.get("options").and_then(Value::as_map) {
+                value
+                    .one_or_many()
+                    .iter()
+                    .filter_map(Value::as_map)
+                    .for_each(|inner| hide_secrets(context, options, inner));
+            }
+        }
+    }
 }
 
 fn check_options(spec: &Map, given: &Map, within: &str, errors: &mut Vec<String>) {

@@ -5,17 +5,21 @@ use std::time::{Duration, Instant};
 use hostwright_catalog::Bound;
 use hostwright_common::terminal::{self, Echo};
 use hostwright_engine::{Connection, Context, Directive, Performed, TaskResult, ahead};
-use hostwright_lang::{Error, Result, Value};
+use hostwright_lang::{AnsibleVersion, Error, Result, Value};
 use hostwright_playbook::Inclusion;
 use hostwright_proto::{self as proto, async_status, meta};
 
 pub(crate) fn include(context: &Context, bound: &Bound) -> Result<TaskResult> {
     let inclusion =
         Inclusion { arguments: bound.values.clone(), loop_vars: context.loop_vars().clone(), no_log: context.no_log() };
-    let mut arguments = inclusion.arguments.clone();
-    let file = arguments.remove("file").map(|file| ("include", file));
-    Ok(TaskResult::of(file.into_iter().chain([("include_args", Value::from(arguments).to_inert())]))
-        .with_directive(Directive::Include(inclusion)))
+    let mut result = TaskResult::default();
+    if context.version() < AnsibleVersion::V2_22 {
+        let mut arguments = inclusion.arguments.clone();
+        arguments.remove("rescuable");
+        result.values.extend(arguments.remove("file").map(|file| ("include", file)));
+        result.values.insert("include_args", Value::from(arguments).to_inert());
+    }
+    Ok(result.with_directive(Directive::Include(inclusion)))
 }
 
 pub(crate) fn meta(context: &Context, bound: &Bound) -> Result<TaskResult> {
@@ -59,16 +63,21 @@ pub(crate) async fn pause(context: &Context<'_>, bound: &Bound) -> Performed {
     }
     let waited = began.elapsed().as_secs_f64();
     let (amount, unit) = if pause.seconds.is_some() { (waited, "seconds") } else { (waited / 60.0, "minutes") };
-    Ok(TaskResult::of([
+    let stdout = format!("Paused for {} {unit}", Value::from((amount * 100.0).round() / 100.0));
+    let mut result = TaskResult::of([
         ("rc", Value::from(0i64)),
-        ("stdout", format!("Paused for {} {unit}", Value::from((amount * 100.0).round() / 100.0)).into()),
+        ("stdout", stdout.as_str().into()),
         ("stderr", "".into()),
         ("start", start.into()),
         ("stop", now().into()),
         ("delta", (waited as i64).into()),
         ("echo", pause.echo().into()),
         ("user_input", typed.into()),
-    ]))
+    ]);
+    if context.version() >= AnsibleVersion::V2_22 {
+        result.values.extend([("stdout_lines", Value::list([stdout])), ("stderr_lines", Vec::new().into())]);
+    }
+    Ok(result)
 }
 
 fn now() -> String {

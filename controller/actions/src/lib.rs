@@ -2,9 +2,11 @@
 //!
 //! [`register`] lists them. Some never leave the controller (`messages`, `variables`, `flow`), some prepare a request
 //! from the project's files (`copy`, `script`, `uri`), and some send several (`fetch`, `reboot`, `firewall_trial`).
-//! `kinds` makes an action of a plain function, and `forward` hands arguments to another module.
+//! `kinds` makes an action of a plain function, and `forward` hands arguments to another module. The `bridge` runs what
+//! is none of ours.
 
 mod argument_spec;
+mod bridge;
 mod cluster;
 mod cluster_lookup;
 mod cluster_secrets;
@@ -33,6 +35,7 @@ use hostwright_engine::{Action, Actions};
 use kinds::{Immediate, Interactive, Offering};
 
 pub fn register(actions: &mut Actions) {
+    actions.bridging = Some(bridge::execute);
     for module in modules().iter().filter(|module| module.spec.cluster) {
         actions.add(module, Arc::new(cluster::Cluster(|_, _| Ok(()))));
     }

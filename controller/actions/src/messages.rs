@@ -3,7 +3,7 @@
 use hostwright_catalog::Bound;
 use hostwright_common::config::Setting;
 use hostwright_engine::{Action, Context, Execution, Forecast, Request, Status, TaskResult};
-use hostwright_lang::{ErrorKind, Result, Value};
+use hostwright_lang::{AnsibleVersion, ErrorKind, Result, Value};
 use hostwright_proto as proto;
 
 use crate::kinds::at_once;
@@ -39,10 +39,10 @@ impl Action for Assert {
 fn debug(context: &Context, bound: &Bound) -> Result<TaskResult> {
     let verbosity = context.config().number(Setting::Verbosity).unwrap_or(0);
     if bound.typed::<proto::Debug>()?.verbosity() > verbosity as i64 {
-        return Ok(TaskResult {
-            status: Status::Declined,
-            ..TaskResult::of([("skipped_reason", "Verbosity threshold not met.")])
-        });
+        let reason = "Verbosity threshold not met.";
+        let mut result = TaskResult { status: Status::Declined, ..TaskResult::of([("skipped_reason", reason)]) };
+        result.values.extend((context.version() >= AnsibleVersion::V2_22).then_some(("msg", reason)));
+        return Ok(result);
     }
     let (name, value) = match bound.values.get("var") {
         Some(Value::Str(expression)) => match context.templar().evaluate(expression, context.scope()) {

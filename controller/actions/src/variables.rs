@@ -78,14 +78,18 @@ pub(crate) fn add_host(context: &Context, bound: &Bound) -> Result<TaskResult> {
 
 pub(crate) fn group_by(context: &Context, bound: &Bound) -> Result<TaskResult> {
     let arguments: proto::GroupBy = bound.typed()?;
-    let group = arguments.key().replace(' ', "-");
-    let parents: Vec<String> = arguments.parents.iter().map(|parent| parent.replace(' ', "-")).collect();
+    let named =
+        |name: &str| if context.version() < AnsibleVersion::V2_22 { name.replace(' ', "-") } else { name.into() };
+    let group = named(arguments.key());
+    let parents: Vec<String> = arguments.parents.iter().map(|parent| named(parent)).collect();
     let inventory = context.inventory();
     let is_child_of = |parent: &String| {
         inventory.group(parent).is_some_and(|parent| parent.children().any(|child| **child == *group))
     };
     let changed = !inventory.is_in(context.host(), &group) || !parents.iter().all(is_child_of);
-    let result =
-        TaskResult::of([("add_group", group.as_str().into()), ("parent_groups", Value::list(parents.clone()))]);
+    let result = TaskResult::of([
+        ("add_group", group.replace(' ', "-").into()),
+        ("parent_groups", Value::list(parents.clone())),
+    ]);
     Ok(TaskResult { changed, ..result }.with_directive(Directive::JoinGroup { group, parents }))
 }

@@ -162,7 +162,10 @@ impl<'a> Binder<'a> {
                 Some(arg) if value.is_null() => self.nulls.push(arg.name.clone()),
                 Some(arg) if !arg.spec.refused.is_empty() && self.is_final(value) => {
                     self.note(
-                        Error::new(format!("'{name}' of {} is not supported: {}", self.owner, arg.spec.refused)),
+                        Error::unsupported(format!(
+                            "'{name}' of {} is not supported: {}",
+                            self.owner, arg.spec.refused
+                        )),
                         pos,
                     );
                 }

@@ -30,7 +30,8 @@ pub fn explain_unknown(name: &str) -> Unknown {
             Error::new(format!("there is no module '{name}'")).hint(format!("did you mean '{near}'?")),
         ),
         None => Unknown::Unsupported(
-            Error::new(format!("the module '{name}' is not supported")).hint("`hostwright doc` lists the modules"),
+            Error::new(format!("hostwright has no module '{name}' of its own"))
+                .hint("`hostwright doc` lists those that it has, and `ansible-doc` describes the others"),
         ),
     }
 }

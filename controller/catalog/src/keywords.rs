@@ -108,6 +108,7 @@ const STRUCTURAL: &[(&str, Places)] = &[
     ("roles", "P"),
     ("tasks", "P"),
     ("user", "P"),
+    ("validate_argspec", "P"),
     ("vars_files", "P"),
     ("vars_prompt", "P"),
 ];
@@ -115,6 +116,10 @@ const STRUCTURAL: &[(&str, Places)] = &[
 impl Keyword {
     pub fn name(self) -> &'static str {
         VALUED[self as usize].1
+    }
+
+    pub fn of_tasks() -> impl Iterator<Item = Self> {
+        VALUED.iter().filter(|(_, _, places, _)| places.contains('T')).map(|(keyword, ..)| *keyword)
     }
 
     /// Whether its value is a condition or a list of them, written without braces.

@@ -89,7 +89,7 @@ impl Module {
     }
 
     /// Whether it is one that Ansible does not have.
-    pub(crate) fn is_our_own(&self) -> bool {
+    pub fn is_our_own(&self) -> bool {
         self.name().starts_with("hostwright.")
     }
 

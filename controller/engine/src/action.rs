@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use hostwright_catalog::{Bound, Module};
 use hostwright_lang::{Map, Result};
+use hostwright_python::Resolved;
 
 use crate::context::Context;
 use crate::request::Request;
@@ -60,17 +61,23 @@ struct OnHost;
 
 impl Action for OnHost {}
 
+/// Runs a task through Ansible, with these arguments.
+pub type Bridging = for<'a> fn(&'a Context<'a>, &'a Resolved, &'a Map) -> Execution<'a>;
+
 /// Each module's action. A module without one goes straight to the host.
 #[derive(Default)]
-pub struct Actions(HashMap<&'static str, Arc<dyn Action>>);
+pub struct Actions {
+    by_module: HashMap<&'static str, Arc<dyn Action>>,
+    pub bridging: Option<Bridging>,
+}
 
 impl Actions {
     pub fn add(&mut self, module: &'static Module, action: Arc<dyn Action>) {
-        self.0.insert(module.name(), action);
+        self.by_module.insert(module.name(), action);
     }
 
     pub(crate) fn of(&self, module: &Module) -> &dyn Action {
-        match self.0.get(module.name()) {
+        match self.by_module.get(module.name()) {
             Some(action) => action.as_ref(),
             None => &OnHost,
         }

@@ -97,7 +97,9 @@ fn to_result(context: &Context, job: &Job, answer: Answer) -> Performed {
     let is_recent = context.templar().options().version >= AnsibleVersion::V2_19;
     let flag = |on: bool| if is_recent { Value::from(on) } else { i64::from(on).into() };
     let finished = flag(state.outcome.is_some());
-    let mut result = state.outcome.map(TaskResult::from_outcome).transpose()?.unwrap_or_default();
+    let connection = Connection::of(context)?;
+    let mut result =
+        state.outcome.map(|outcome| context.result_of(&connection, outcome)).transpose()?.unwrap_or_default();
     result.values.extend([("started", flag(true)), ("finished", finished)]);
     result.values.extend([("ansible_job_id", job.id.clone()), ("results_file", state.results_file)]);
     Ok(result)

@@ -308,5 +308,9 @@ fn outline(play: &Play, force_handlers: bool) -> Items {
         let always = if force_handlers { Items::from([Item::Flush]) } else { Items::default() };
         [Item::Block(Arc::new(Block { body: section.clone(), always, ..Block::default() })), Item::Flush]
     });
-    [Item::Task(play.gathering.clone())].into_iter().chain(sections).collect()
+    [Item::Task(play.gathering.clone())]
+        .into_iter()
+        .chain(play.validation.clone().map(Item::Task))
+        .chain(sections)
+        .collect()
 }

@@ -13,6 +13,7 @@ use hostwright_proto::module_spec::Flow;
 
 use crate::batch::{Batch, Ending, Launch};
 use crate::event::Event;
+use crate::register;
 use crate::result::{Directive, Status, Stop, TaskResult};
 
 /// How deeply includes may nest. A file that includes itself until something holds is a known way to retry.
@@ -44,8 +45,10 @@ impl Batch<'_> {
             let mut inclusions = Vec::new();
             let mut steering = None;
             let mut directives = std::mem::take(&mut result.directives);
-            let always_counts = |directive: &Directive| {
-                matches!(directive, Directive::Guard(..) | Directive::Learn(_, Update::Depends { .. }))
+            let always_counts = |directive: &Directive| match directive {
+                Directive::Guard(..) | Directive::Learn(_, Update::Depends { .. }) => true,
+                Directive::AddHost { .. } | Directive::JoinGroup { .. } => version >= AnsibleVersion::V2_22,
+                _ => false,
             };
             directives.retain(|directive| result.status == Status::Ok || always_counts(directive));
             for directive in directives {
@@ -83,8 +86,8 @@ impl Batch<'_> {
                     }
                 }
             }
-            if let Some(name) = launch.task.register.as_deref() {
-                let update = Update::Set(Arc::new([(name, result.to_registered(version))].into_iter().collect()));
+            if let Some(variables) = register::variables(&launch.task, &result, version) {
+                let update = Update::Set(Arc::new(variables));
                 sharers.iter().for_each(|sharer| self.run.learn(sharer, &update));
             }
             if result.status == Status::Ok && result.changed {
@@ -144,10 +147,8 @@ impl Batch<'_> {
 
     fn fail(&mut self, launch: &Launch, host: &Name, result: &TaskResult) {
         if self.cursors[host].would_be_rescued() {
-            self.run.learn(
-                host,
-                &Update::Set(Arc::new(about_failure(launch, result, self.run.world.project.templar.options().version))),
-            );
+            let version = self.run.world.project.templar.options().version;
+            self.run.learn(host, &Update::Set(Arc::new(about_failure(launch, result, version))));
         }
         self.cursors[host].fail();
     }
@@ -290,6 +291,9 @@ impl Batch<'_> {
         let loaded = Loader::new(&project, (*self.vars).clone()).include(&launch.task, inclusion);
         match loaded.faults.into_iter().next() {
             Some(fault) if fault.status == exit::INVALID => return Err(fault),
+            Some(fault) if inclusion.arguments.get("rescuable").and_then(Value::to_bool) == Some(false) => {
+                return Err(Fault { status: exit::INVALID, ..fault });
+            }
             Some(fault) => return Ok((Err(fault.error), Vec::new())),
             None => {}
         }
@@ -335,9 +339,11 @@ fn about_failure(launch: &Launch, result: &TaskResult, version: AnsibleVersion) 
         ("args", Value::from(task.arguments.named.clone()).to_inert()),
         ("when", task.context.accumulated(Keyword::When).into_iter().map(Value::to_inert).collect()),
         ("loop", task.repeat.as_ref().map(|repeat| repeat.terms.to_inert()).into()),
-        ("register", task.register.as_deref().into()),
+        ("register", register::as_written(task, version)),
         ("tags", Value::list(task.context.tags.iter().map(String::as_str))),
     ];
+    let written = |keyword: Keyword| (keyword.name(), task.context.values(keyword).next().map(Value::to_inert).into());
+    let about = Keyword::of_tasks().map(written).chain(about);
     [("ansible_failed_task", Value::map(about)), ("ansible_failed_result", result.to_registered(version).into())]
         .into_iter()
         .collect()

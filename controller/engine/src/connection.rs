@@ -98,7 +98,12 @@ pub(crate) fn stand_ins_of_delegate(context: &Context, delegate: &Name) -> Resul
 }
 
 fn stand_ins(variables: &Variables, job: &Job, host: &str) -> Map {
-    let mut stand_ins = Map::new();
+    let config = &job.world.project.config;
+    let mut stand_ins = Map::from_iter([
+        ("ansible_timeout", Value::from(config.number(Setting::Timeout))),
+        ("ansible_shell_executable", config.text(Setting::Executable).unwrap_or("/bin/sh").into()),
+        ("ansible_pipelining", config.flag(Setting::Pipelining).into()),
+    ]);
     for Source(names, keyword, setting) in [&CONNECTION, &HOST, &PORT, &USER] {
         let variable = names.iter().find_map(|name| variables.get(name));
         let value = variable
@@ -129,6 +134,7 @@ pub struct Connection<'a> {
     options: &'a Options,
     screen: &'a Screen,
     forced: Option<Transport>,
+    may_become: bool,
 }
 
 impl<'a> Connection<'a> {
@@ -138,14 +144,14 @@ impl<'a> Connection<'a> {
         let Job { world, play, task, .. } = context.job;
         let variables =
             Variables::for_task(world, (host, &world.host(host)), play, task)?.with(context.loop_vars.clone());
-        Ok(Self { host, scope: variables.into_scope(), ..Self::of_own_host(context) })
+        Ok(Self { host, scope: variables.without_weak_facts().into_scope(), ..Self::of_own_host(context) })
     }
 
     /// For the step's own host, without the stand-ins that a delegate adds to the step's variables.
     pub fn behind_delegate(context: &'a Context<'a>) -> Result<Self> {
         let Job { world, play, task, host, .. } = context.job;
         let variables = Variables::for_task(world, (host, context.learnt), play, task)?.with(context.loop_vars.clone());
-        Ok(Self { scope: variables.into_scope(), ..Self::of_own_host(context) })
+        Ok(Self { scope: variables.without_weak_facts().into_scope(), ..Self::of_own_host(context) })
     }
 
     fn of_own_host(context: &'a Context<'a>) -> Self {
@@ -153,11 +159,12 @@ impl<'a> Connection<'a> {
         Self {
             host,
             context: Some(context),
-            scope: context.variables.clone().into_scope(),
+            scope: context.variables.clone().without_weak_facts().into_scope(),
             project: &world.project,
             options: &shared.options,
             screen: &shared.screen,
             forced: None,
+            may_become: true,
         }
     }
 
@@ -166,14 +173,28 @@ impl<'a> Connection<'a> {
         self.forcing(Transport::Local)
     }
 
+    /// As the user who logs in, whatever `become` says.
+    pub fn without_become(self) -> Self {
+        Self { may_become: false, ..self }
+    }
+
     pub(crate) fn outside_play(
         world: &'a Arc<World>,
         host: &'a Name,
         options: &'a Options,
         screen: &'a Screen,
     ) -> Result<Self> {
-        let scope = Variables::for_host(world, host)?.into_scope();
-        Ok(Self { host, context: None, scope, project: &world.project, options, screen, forced: None })
+        let scope = Variables::for_host(world, host)?.without_weak_facts().into_scope();
+        Ok(Self {
+            host,
+            context: None,
+            scope,
+            project: &world.project,
+            options,
+            screen,
+            forced: None,
+            may_become: true,
+        })
     }
 
     pub(crate) fn forcing(self, transport: Transport) -> Self {
@@ -270,7 +291,7 @@ impl<'a> Connection<'a> {
     }
 
     pub fn become_user(&self) -> Result<Option<String>> {
-        let becomes = self.forced != Some(Transport::Local) && self.flag(&BECOME)?;
+        let becomes = self.may_become && self.forced != Some(Transport::Local) && self.flag(&BECOME)?;
         if !becomes {
             return Ok(None);
         }
@@ -315,6 +336,32 @@ impl<'a> Connection<'a> {
     /// The shell for `shell` tasks, if it is not the usual one.
     pub fn shell(&self) -> Result<Option<String>> {
         self.text(&SHELL)
+    }
+
+    pub fn remote_tmp(&self) -> Result<Option<String>> {
+        self.text(&REMOTE_TMP)
+    }
+
+    /// One of the host's variables, rendered.
+    pub fn variable(&self, name: &str) -> Result<Option<Value>> {
+        let rendered = self.scope.get(name).map(|raw| self.project.templar.render(&raw, &self.scope)).transpose()?;
+        Ok(rendered.filter(|value| !matches!(value, Value::Null | Value::Omit)))
+    }
+
+    /// What an action plugin may know of it, under Ansible's names. It has no password.
+    pub fn summary(&self) -> Result<Map> {
+        let kind = if self.transport()? == Transport::Local { "local" } else { "ssh" };
+        Ok(Map::from_iter([
+            ("connection", Value::from(kind)),
+            ("remote_addr", self.text(&HOST)?.unwrap_or_else(|| self.host.to_string()).into()),
+            ("remote_user", self.text(&USER)?.into()),
+            ("port", self.text(&PORT)?.and_then(|port| port.parse::<u32>().ok()).into()),
+            ("private_key_file", self.text(&KEY_FILE)?.into()),
+            ("executable", self.shell()?.unwrap_or_else(|| "/bin/sh".into()).into()),
+            ("remote_tmp", self.remote_tmp()?.unwrap_or_else(|| "~/.ansible/tmp".into()).into()),
+            ("become_user", self.become_user()?.into()),
+            ("become_method", self.text(&BECOME_METHOD)?.into()),
+        ]))
     }
 
     pub(crate) fn job_folder(&self) -> Result<String> {

@@ -37,6 +37,14 @@ pub struct Context<'a> {
     pub(crate) delegate: Option<Name>,
     /// In a run with a hook: what `scope` has been asked for. The connection's variables do not count.
     reads: Option<Arc<Reads>>,
+    pub(crate) for_plugin: Option<ForPlugin>,
+}
+
+/// What an action plugin wants of one module, whatever the task's keywords say.
+#[derive(Clone, Copy)]
+pub(crate) struct ForPlugin {
+    is_preview: bool,
+    may_be_async: bool,
 }
 
 impl<'a> Context<'a> {
@@ -45,12 +53,16 @@ impl<'a> Context<'a> {
             Variables::for_task(&job.world, (&job.host, learnt), &job.play, &job.task)?.with(loop_vars.clone());
         let reads = job.hook.as_ref().map(|_| Arc::new(Reads::new(job.host.clone(), job.guard.clone())));
         let scope = with_stand_ins(variables.clone(), job).telling(reads.as_ref(), (&job.host, learnt)).into_scope();
-        Ok(Self { job, learnt, loop_vars, item: 0, variables, scope, delegate: None, reads })
+        Ok(Self { job, learnt, loop_vars, item: 0, variables, scope, delegate: None, reads, for_plugin: None })
     }
 
     /// Applies `delegate_to`.
     pub(crate) fn follow_delegation(&mut self) -> Result<()> {
-        self.delegate = self.text(Keyword::DelegateTo)?.map(|name| self.delegate_named(&name));
+        let named = self.keyword(Keyword::DelegateTo)?.map(|name| name.to_string());
+        if named.as_deref() == Some("") && self.version() >= AnsibleVersion::V2_22 {
+            return Err(Error::new("`delegate_to` is empty").hint("for no delegation, have it be `omit`"));
+        }
+        self.delegate = named.filter(|name| !name.is_empty()).map(|name| self.delegate_named(&name));
         if let Some(delegate) = &self.delegate {
             self.variables = self.variables.clone().over(stand_ins_of_delegate(self, delegate)?);
             self.scope = self.scope_with(Map::new());
@@ -73,6 +85,12 @@ impl<'a> Context<'a> {
     pub fn delegated_to(&self, host: &Name) -> Self {
         let (loop_vars, variables, scope) = (self.loop_vars.clone(), self.variables.clone(), self.scope.clone());
         Self { loop_vars, variables, scope, delegate: Some(host.clone()), reads: self.reads.clone(), ..*self }
+    }
+
+    /// For a module that an action plugin runs, and whose values it reads.
+    pub fn for_plugin(&self, is_preview: bool, may_be_async: bool) -> Self {
+        let for_plugin = Some(ForPlugin { is_preview, may_be_async });
+        Self { for_plugin, delegate: self.delegate.clone(), ..self.delegated_to(self.host()) }
     }
 
     pub fn action_of(&self, module: &Module) -> &'a dyn Action {
@@ -235,12 +253,25 @@ impl Context<'_> {
         self.keyword(keyword)?.map(|value| keyword.to_number(&value)).transpose()
     }
 
-    fn text(&self, keyword: Keyword) -> Result<Option<String>> {
-        Ok(self.keyword(keyword)?.map(|value| value.to_string()).filter(|text| !text.is_empty()))
+    pub fn is_preview(&self) -> Result<bool> {
+        match self.for_plugin {
+            Some(wanted) => Ok(wanted.is_preview),
+            None => Ok(self.flag(Keyword::CheckMode)?.unwrap_or(self.options().check)),
+        }
     }
 
-    pub fn is_preview(&self) -> Result<bool> {
-        Ok(self.flag(Keyword::CheckMode)?.unwrap_or(self.options().check))
+    pub fn shows_diff(&self) -> Result<bool> {
+        Ok(self.flag(Keyword::Diff)?.unwrap_or_else(|| self.config().flag(Setting::DiffAlways)) && !self.no_log())
+    }
+
+    /// How long it may run as a job, if it is one.
+    pub(crate) fn async_seconds(&self) -> Result<Option<u64>> {
+        let is_allowed = self.for_plugin.is_none_or(|wanted| wanted.may_be_async);
+        Ok(self.number(Keyword::Async)?.filter(|seconds| *seconds > 0 && is_allowed))
+    }
+
+    pub fn is_async(&self) -> Result<bool> {
+        Ok(self.async_seconds()?.is_some() && !self.is_preview()?)
     }
 
     /// In doubt, hide.

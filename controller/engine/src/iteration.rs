@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use hostwright_lang::{Error, Map, Result, Value};
-use hostwright_playbook::Loop;
+use hostwright_lang::{AnsibleVersion, Error, Map, Result, Value};
 use hostwright_playbook::vars::{HostVars, Update, check_name};
+use hostwright_playbook::{Keyword, Loop, Register};
 
 use crate::context::{Context, seconds};
 use crate::job::Job;
 use crate::result::{Directive, Status, Stop, TaskResult};
-use crate::step;
+use crate::{register, step};
 
 /// A loop in progress.
 pub(crate) struct Iteration<'a> {
@@ -69,7 +69,9 @@ impl<'a> Iteration<'a> {
 
     /// That of the next item.
     pub(crate) fn context(&self) -> Result<Context<'_>> {
-        let mut context = Context::new(&self.job, &self.learnt, self.items.vars(self.index()))?;
+        let mut loop_vars = self.items.vars(self.index());
+        loop_vars.extend(self.job.task.reads_own_result.then(|| register::before_item(&self.results)));
+        let mut context = Context::new(&self.job, &self.learnt, loop_vars)?;
         context.item = self.index();
         Ok(context)
     }
@@ -78,9 +80,20 @@ impl<'a> Iteration<'a> {
     pub(crate) fn record(&mut self, mut result: TaskResult, show: &dyn Fn(&Value, &TaskResult)) {
         let (index, loop_vars) = (self.index(), self.items.vars(self.index()));
         result.values.extend(loop_vars.clone());
+        result.changed &= !self.repeats_add_host(&result);
         self.remember(&result);
-        let (label, breaks) = match self.label_and_break(loop_vars) {
-            Ok(found) => found,
+        let is_recent = self.outer.version() >= AnsibleVersion::V2_22;
+        let (label, breaks) = match self.label_and_break(loop_vars, &result) {
+            Ok((label, breaks)) => {
+                result.values.extend(breaks.filter(|_| is_recent).map(|breaks| ("break_when_result", breaks)));
+                (label, breaks == Some(true))
+            }
+            Err(error) if is_recent => {
+                result.values.insert("break_when_result", error.message());
+                register::fail_with(&mut result, error);
+                result.ignored = matches!(self.outer.flag(Keyword::IgnoreErrors), Ok(Some(true)));
+                (None, true)
+            }
             Err(error) => {
                 result = TaskResult { no_log: result.no_log, ignored: result.ignored, ..Stop::Failed(error).into() };
                 (None, true)
@@ -88,7 +101,7 @@ impl<'a> Iteration<'a> {
         };
         show(label.as_ref().unwrap_or(&self.items.items[index]), &result);
         self.is_broken_off = breaks;
-        self.results.push(Value::from(result.to_registered(self.outer.version())));
+        self.results.push(Value::from(self.outer.registered(&result)));
         self.statuses.push(result.status);
         let whole = &mut self.whole;
         whole.changed |= result.changed;
@@ -99,39 +112,55 @@ impl<'a> Iteration<'a> {
         whole.notes.append(&mut result.notes);
     }
 
+    /// The inventory changes only after the loop, so the item itself could not see that an earlier one did the same.
+    fn repeats_add_host(&self, result: &TaskResult) -> bool {
+        let [Directive::AddHost { name, groups, vars }] = &result.directives[..] else { return false };
+        let is_same = |earlier: &Directive| match earlier {
+            Directive::AddHost { name: other, groups: its_groups, vars: its_vars } if other == name => {
+                Some(its_groups == groups && its_vars == vars)
+            }
+            _ => None,
+        };
+        self.job.task.context.values(Keyword::ChangedWhen).next().is_none()
+            && self.whole.directives.iter().rev().find_map(is_same) == Some(true)
+    }
+
     fn remember(&mut self, result: &TaskResult) {
         let project = &self.job.world.project;
+        let is_recent = self.outer.version() >= AnsibleVersion::V2_22;
         for directive in &result.directives {
-            if let Directive::Learn(_, update) = directive {
-                self.learnt.apply(update, project);
+            match directive {
+                Directive::Learn(Some(delegate), _) if is_recent && *delegate != self.job.host => {}
+                Directive::Learn(_, update) => self.learnt.apply(update, project),
+                _ => {}
             }
         }
-        if let Some(name) = self.job.task.register.as_deref() {
-            self.learnt.apply(
-                &Update::Set(Arc::new([(name, result.to_registered(self.outer.version()))].into_iter().collect())),
-                project,
-            );
+        if let Some(variables) = register::variables(&self.job.task, result, self.outer.version()) {
+            self.learnt.apply(&Update::Set(Arc::new(variables)), project);
         }
     }
 
-    /// The item's label, and whether `break_when` holds.
-    fn label_and_break(&self, loop_vars: Map) -> Result<(Option<Value>, bool)> {
+    /// The item's label, and whether `break_when` holds, if there is one.
+    fn label_and_break(&self, mut loop_vars: Map, result: &TaskResult) -> Result<(Option<Value>, Option<bool>)> {
         let label = self.repeat.control.get("label");
         let break_when = self.repeat.control.get("break_when").filter(|conditions| !conditions.is_null());
         if label.is_none() && break_when.is_none() {
-            return Ok((None, false));
+            return Ok((None, None));
+        }
+        if self.job.task.reads_own_result {
+            let so_far = [&self.results[..], &[self.outer.registered(result).into()]].concat();
+            loop_vars.extend([register::before_item(&so_far)]);
         }
         let context = Context::new(self.outer.job, &self.learnt, loop_vars)?;
-        let breaks = match break_when {
-            Some(conditions) => context.first_false(conditions.one_or_many())?.is_none(),
-            None => false,
-        };
+        let breaks = break_when.map(|conditions| context.first_false(conditions.one_or_many())).transpose()?;
+        let breaks = breaks.map(|first_false| first_false.is_none());
         // A label is only for show, and a skipped item often lacks what it names.
         Ok((label.and_then(|label| context.render(label).ok()), breaks))
     }
 
     pub(crate) fn summary(self) -> TaskResult {
-        let Self { outer, mut whole, results, statuses, .. } = self;
+        let Self { outer, mut whole, results, statuses, items, learnt, .. } = self;
+        let last_item = results.last().cloned();
         let all_skipped = statuses.iter().all(|status| matches!(status, Status::Skipped | Status::Declined));
         let (status, key, text) = if statuses.is_empty() {
             (Status::Skipped, "skipped_reason", "No items in the list")
@@ -149,7 +178,25 @@ impl<'a> Iteration<'a> {
         if results.iter().any(|result| result.get("failed").is_some_and(Value::is_truthy)) {
             whole.values.insert("failed", true);
         }
-        whole.values.extend([("results", results.into()), ("skipped", all_skipped.into()), (key, Value::from(text))]);
+        whole.values.extend([("results", results.into()), (key, Value::from(text))]);
+        if outer.version() < AnsibleVersion::V2_22 {
+            whole.values.insert("skipped", all_skipped);
+        } else if statuses.is_empty() {
+            whole.values.insert("skip_reason", text);
+        }
+        if matches!(outer.task().register, Some(Register::Projections(_))) {
+            let loop_vars = statuses.len().checked_sub(1).map(|last| items.vars(last)).unwrap_or_default();
+            let failure = Context::new(outer.job, &learnt, loop_vars).map_or_else(Some, |context| {
+                context.project_result(&mut whole, |whole| match &last_item {
+                    Some(last_item) => context.variables_of_loop(whole, last_item),
+                    None => context.own_variables(whole),
+                })
+            });
+            if let Some(error) = failure {
+                register::fail_with(&mut whole, error);
+                whole.ignored = matches!(outer.flag(Keyword::IgnoreErrors), Ok(Some(true)));
+            }
+        }
         // With no item, no step has told the hook of this task.
         if let Some(hook) = outer.job.hook.as_ref().filter(|_| statuses.is_empty()) {
             hook.step_ended(&outer, &mut whole);

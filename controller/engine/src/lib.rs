@@ -7,6 +7,7 @@
 //! Each item of a task's `iteration` is a `step`, which is prepared and then executed. An [`Action`] executes it, and
 //! sees the engine only through a [`Context`]: its `arguments`, the means to `send` a request to its host or to a
 //! `peer`, and its `connection`. On the way, a request may be answered by what [`ahead`] has asked already.
+//! What a `bridged` module returns becomes a result here too, and `register` makes variables of any result.
 //!
 //! What happens goes to a [`Reporter`] as [`Event`]s. A [`Hook`] can also take part, as `--pin` does.
 //! On `enrolled` hosts the agent is told when the run is over, and remembers the handlers that are `owed`.
@@ -17,6 +18,7 @@ pub mod ahead;
 mod arguments;
 mod background;
 mod batch;
+mod bridged;
 mod commit;
 mod connection;
 mod context;
@@ -31,6 +33,7 @@ mod owed;
 mod peer;
 mod prompt;
 mod refusals;
+mod register;
 mod remote;
 mod request;
 mod result;
@@ -46,7 +49,7 @@ mod task;
 #[cfg(test)]
 mod tests;
 
-pub use action::{Action, Actions, Execution, Forecast};
+pub use action::{Action, Actions, Bridging, Execution, Forecast};
 pub use connection::Connection;
 pub use context::Context;
 pub use event::{Event, Heading, Reporter};

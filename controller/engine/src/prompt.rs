@@ -28,6 +28,10 @@ pub(crate) fn ask_all(play: &Play, scope: &Arc<dyn Scope>, project: &Project, sc
             _ => typed,
         }
         .into();
+        // What was typed is hidden already. This may be the default.
+        if is_private(&prompt) && prompt.get("default").is_some() {
+            screen.hide(&Value::to_string(&answer));
+        }
         if prompt.get("encrypt").is_some_and(Value::is_truthy) {
             let expression =
                 "answer | password_hash(prompt.encrypt, salt=prompt.get('salt'), salt_size=prompt.get('salt_size'))";
@@ -40,11 +44,15 @@ pub(crate) fn ask_all(play: &Play, scope: &Arc<dyn Scope>, project: &Project, sc
     Ok(answers)
 }
 
+fn is_private(prompt: &Value) -> bool {
+    prompt.get("private").and_then(Value::to_bool).unwrap_or(true)
+}
+
 fn ask(name: &str, prompt: &Value, screen: &Screen) -> std::io::Result<String> {
     let flag = |option, default| prompt.get(option).and_then(Value::to_bool).unwrap_or(default);
     let default = prompt.get("default").map(|default| format!(" [{default}]")).unwrap_or_default();
     let question = format!("{}{default}: ", prompt.get("prompt").map_or_else(|| name.to_owned(), Value::to_string));
-    let echo = if flag("private", true) { Echo::Hidden } else { Echo::Shown };
+    let echo = if is_private(prompt) { Echo::Hidden } else { Echo::Shown };
     loop {
         let answer = screen.ask(&question, echo)?;
         if !flag("confirm", false) || screen.ask(&format!("confirm {question}"), echo)? == answer {

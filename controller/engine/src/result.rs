@@ -83,6 +83,10 @@ pub struct TaskResult {
     pub notify: Vec<Value>,
     /// For the run's hook.
     pub notes: Vec<Note>,
+    /// What a bridged module ran under.
+    pub interpreter: Option<String>,
+    /// The variables of a `register` that is a mapping.
+    pub projected: Map,
     pub delegate: Option<Name>,
     pub no_log: bool,
     /// It has effects, and `diff: false` keeps their values out of reports.

@@ -176,7 +176,7 @@ impl Run {
         let Some(cache) = &self.fact_cache else { return };
         match update {
             Update::ClearFacts => cache.forget(host),
-            Update::Facts(_) | Update::Cacheable(_) => {
+            Update::Facts(_) | Update::Returned { .. } | Update::Cacheable(_) => {
                 if let Err(error) = cache.write(host, Value::Map(self.world.host(host).facts)) {
                     self.shared
                         .screen

@@ -29,6 +29,7 @@ impl Hosts {
         skip_scripts: bool,
     ) -> Outcome<(Self, World)> {
         let config = &project.config;
+        config.path(Setting::PlaybookDir).iter().for_each(|folder| project.python.folders.add_playbook(folder));
         let patterns = config.list(Setting::InventoryIgnorePatterns);
         let options = LoadOptions {
             templar: project.templar.clone(),
@@ -41,13 +42,14 @@ impl Hosts {
             every_source_must_load: config.flag(Setting::AnyUnparsedIsFailed),
             clean_group_names: ["always", "silently"].iter().any(|mode| config.is(Setting::ForceValidGroupNames, mode)),
             skip_scripts,
+            foreign: Some(project.python.for_inventory()),
         };
         let loaded = hostwright_inventory::load(&sources, &options)?;
         if loaded.sources_read == 0 && config.flag(Setting::UnparsedIsFailed) {
             return Err(Fault::failed(Error::new("no inventory could be read, and unparsed_is_failed is on")));
         }
         let limit = limit.filter(|limit| !limit.trim().is_empty()).map(limit_terms).transpose()?;
-        let files = VarFiles::new(&loaded.folders, None, project.templar.clone());
+        let files = VarFiles::new(&loaded.folders, None, project.templar.clone()).with_foreign(options.foreign.clone());
         let hosts = Self { sources, options, folders: loaded.folders, limit, playbook_folder: None };
         let world = World::new(project, loaded.inventory, files);
         if hosts.limit.is_some()
@@ -73,6 +75,7 @@ impl Hosts {
 
     pub fn var_files(&self) -> VarFiles {
         VarFiles::new(&self.folders, self.playbook_folder.as_deref(), self.options.templar.clone())
+            .with_foreign(self.options.foreign.clone())
     }
 
     /// Makes the `group_vars` and `host_vars` beside a playbook count.

@@ -33,14 +33,14 @@ impl Context<'_> {
             let Request { task, offer } = request;
             let run = self.request(task)?;
             let notes = self.note(connection, &run, &offer).await?;
-            let result = match self.number(Keyword::Async)?.filter(|seconds| *seconds > 0 && !run.preview) {
+            let result = match self.async_seconds()?.filter(|_| !run.preview) {
                 Some(_) if !offer.is_empty() => {
                     return Err(Error::new("a task that sends files cannot be `async`").into());
                 }
                 Some(seconds) => background::start(self, connection, run, seconds).await?,
                 None => {
                     let answer = self.send(connection, request::Kind::Run(run), &offer).await?;
-                    TaskResult::from_outcome(answer.into_outcome()?)?
+                    self.result_of(connection, answer.into_outcome()?)?
                 }
             };
             Ok(TaskResult { notes, ..result })
@@ -50,18 +50,19 @@ impl Context<'_> {
     /// Adds to a task what the keywords and settings say about running it.
     pub fn request(&self, task: proto::Task) -> Result<proto::Run> {
         let config = self.config();
-        // Only `register`, `-v` and `exec` get at the values of a task that succeeds.
+        // Only these get at the values of a task that succeeds.
+        let is_read = self.task().register.is_some() || self.task().reads_own_result || self.for_plugin.is_some();
         let is_shown = self.options().shows_values || config.number(Setting::Verbosity) > Some(0);
         Ok(proto::Run {
             task: Some(task),
             preview: self.is_preview()?,
-            diff: self.flag(Keyword::Diff)?.unwrap_or_else(|| config.flag(Setting::DiffAlways)) && !self.no_log(),
+            diff: self.shows_diff()?,
             environment: self.environment()?,
             deadline_ms: self
                 .timeout()?
                 .map(|limit| limit.as_secs().saturating_mul(1000).saturating_add(DEADLINE_MARGIN_MS)),
             live_output: config.flag(Setting::LiveOutput) && !self.no_log(),
-            unread: self.task().register.is_none() && !is_shown,
+            unread: !is_read && !is_shown,
             ..proto::Run::default()
         })
     }
@@ -145,7 +146,7 @@ impl Context<'_> {
         }
     }
 
-    fn environment(&self) -> Result<BTreeMap<String, String>> {
+    pub fn environment(&self) -> Result<BTreeMap<String, String>> {
         let (task, mut environment) = (self.task(), BTreeMap::new());
         for level in task.context.accumulated(Keyword::Environment) {
             let level = match self.render(level) {

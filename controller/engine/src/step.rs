@@ -1,27 +1,36 @@
 //! One item of a task on one host. It is prepared, which asks no host, and then executed.
 
 use hostwright_catalog::{Bound, Module};
-use hostwright_lang::{Error, Map, Result, Value};
+use hostwright_common::config::Setting;
+use hostwright_lang::{AnsibleVersion, Error, Map, Result, Value};
 use hostwright_playbook::Keyword;
+use hostwright_playbook::callee::{self, Callee};
+use hostwright_proto::Bridged;
+use hostwright_python::Resolved;
 
-use crate::action::Action;
+use crate::action::Forecast;
 use crate::connection::Connection;
 use crate::context::Context;
 use crate::event::Event;
 use crate::hook::Outgoing;
 use crate::job::Job;
+use crate::register::fail_with;
 use crate::request::Request;
 use crate::result::{Directive, Performed, Status, Stop, TaskResult};
 
 /// A module with its rendered arguments.
-pub(crate) struct Step<'a> {
-    module: &'static Module,
+pub(crate) struct Step {
+    callee: Callee,
     arguments: Map,
-    pub(crate) action: &'a dyn Action,
 }
 
-pub(crate) enum Prepared<'a> {
-    Ready(Step<'a>),
+enum Route {
+    Own(Box<Bound>),
+    Bridged(Resolved),
+}
+
+pub(crate) enum Prepared {
+    Ready(Step),
     Skipped(Box<TaskResult>),
 }
 
@@ -54,13 +63,13 @@ pub(crate) async fn describe(context: Result<Context<'_>>) -> TaskResult {
 }
 
 /// Evaluates `when`, turns the context to the delegate, and renders the arguments.
-pub(crate) fn prepare<'a>(context: &mut Context<'a>) -> Result<Prepared<'a>> {
+pub(crate) fn prepare(context: &mut Context) -> Result<Prepared> {
     if let Some(result) = skipped(context)? {
         return Ok(Prepared::Skipped(result.into()));
     }
     context.follow_delegation()?;
-    let (module, arguments) = context.arguments()?;
-    Ok(Prepared::Ready(Step { module, arguments, action: context.action_of(module) }))
+    let (callee, arguments) = context.arguments()?;
+    Ok(Prepared::Ready(Step { callee, arguments }))
 }
 
 /// The result of a task whose `when` does not hold.
@@ -76,6 +85,11 @@ pub(crate) fn skipped(context: &Context) -> Result<Option<TaskResult>> {
 /// Adds what the keywords say about showing and counting a result.
 pub(crate) fn conclude(context: &Context, performed: Performed) -> TaskResult {
     let mut result = performed.unwrap_or_else(TaskResult::from);
+    // An item need not have what the whole loop will.
+    let failure = context.project_result(&mut result, |result| context.own_variables(result));
+    if let Some(error) = failure.filter(|_| context.task().repeat.is_none()) {
+        fail_with(&mut result, error);
+    }
     let tolerance = match result.status {
         Status::Failed => Some(Keyword::IgnoreErrors),
         Status::Unreachable => Some(Keyword::IgnoreUnreachable),
@@ -94,17 +108,23 @@ pub(crate) fn conclude(context: &Context, performed: Performed) -> TaskResult {
     result
 }
 
-impl Step<'_> {
+impl Step {
+    /// What look-ahead can expect of it.
+    pub(crate) fn foresee(&self, context: &Context) -> Option<Forecast> {
+        let Callee::Own(module) = self.callee else { return None };
+        context.action_of(module).foresee(context, &self.bind(context, module).ok()?)
+    }
+
     /// Masks the secrets among the arguments first, since an error quotes what it refuses.
-    pub(crate) fn bind(&self, context: &Context) -> Result<Bound> {
+    fn bind(&self, context: &Context, module: &'static Module) -> Result<Bound> {
         let screen = context.screen();
         context.templar().options().secrets.remember_inline_values();
-        for secret in self.module.secrets_in(&self.arguments) {
+        for secret in module.secrets_in(&self.arguments) {
             screen.hide(&secret);
         }
-        let adjusted = self.action.adjust(context, &self.arguments);
-        let bound = self.module.bind(adjusted.as_ref().unwrap_or(&self.arguments))?;
-        if self.module.takes_command_line()
+        let adjusted = context.action_of(module).adjust(context, &self.arguments);
+        let bound = module.bind(adjusted.as_ref().unwrap_or(&self.arguments))?;
+        if module.takes_command_line()
             && let Some(line) = self.arguments.get("cmd").and_then(Value::as_str)
         {
             screen.hide_words_of_secrets_in(line);
@@ -112,11 +132,18 @@ impl Step<'_> {
         Ok(bound)
     }
 
-    fn check_async(&self, context: &Context) -> Result<()> {
-        if self.module.spec.never_async && context.number(Keyword::Async)?.is_some_and(|seconds| seconds > 0) {
-            return Err(Error::new(format!("{} cannot be `async`", self.module.short_name())));
+    /// Ansible's module takes over where it takes arguments that ours refuses.
+    fn route(&self, context: &Context) -> Result<Route> {
+        let module = match &self.callee {
+            Callee::Own(module) => *module,
+            Callee::Bridged(resolved) => return Ok(Route::Bridged(resolved.clone())),
+        };
+        match self.bind(context, module) {
+            Ok(bound) => Ok(Route::Own(bound.into())),
+            Err(error) => {
+                callee::substitute(context.project(), module, &self.arguments)?.map(Route::Bridged).ok_or(error)
+            }
         }
-        Ok(())
     }
 
     /// Attempts it until it succeeds, `until` holds, or the retries have run out.
@@ -142,18 +169,16 @@ impl Step<'_> {
             }
             if attempt > retries {
                 result.values.insert("attempts", Value::Int(retries.into()));
-                // `failed_when` has the last word, though the result still says that it failed.
-                if result.values.get("failed_when_result").and_then(Value::as_bool) == Some(false) {
-                    result.values.insert("failed", true);
-                } else {
+                // `failed_when` has the last word, though before 2.22 the result still says that it failed.
+                if result.values.get("failed_when_result").and_then(Value::as_bool) != Some(false) {
                     result.status = Status::Failed;
+                } else if context.version() < AnsibleVersion::V2_22 {
+                    result.values.insert("failed", true);
                 }
                 break result;
             }
             // The next attempt's assertions and template files see what this one registered.
-            context.scope = context.scope_with(
-                task.register.iter().map(|name| (&**name, result.to_registered(context.version()))).collect(),
-            );
+            context.scope = context.scope_with(context.own_variables(&result));
             shared.reporter.report(&Event::Retrying { heading, host, left: retries + 1 - attempt });
             tokio::time::sleep(context.delay()?).await;
         };
@@ -171,25 +196,42 @@ impl Step<'_> {
     }
 
     async fn attempt(&self, context: &Context<'_>) -> Performed {
-        let bound = match self.bind(context) {
-            Ok(bound) => bound,
+        match self.route(context) {
+            Ok(Route::Own(bound)) => {
+                check_async(context, bound.module)?;
+                tracing::debug!(module = %bound.module.name(), on = %context.target(), "executing");
+                context.action_of(bound.module).execute(context, &bound).await
+            }
+            Ok(Route::Bridged(resolved)) => self.run_bridged(context, &resolved).await,
             // As a result and not a stop, such a mistake is open to `failed_when` and `until`.
-            Err(error) => return Ok(Stop::Failed(error).into()),
-        };
-        self.check_async(context)?;
-        tracing::debug!(module = %self.module.name(), on = %context.target(), "executing");
-        self.action.execute(context, &bound).await
+            Err(error) => Ok(Stop::Failed(error).into()),
+        }
+    }
+
+    async fn run_bridged(&self, context: &Context<'_>, resolved: &Resolved) -> Performed {
+        let bridging = context.job.actions.bridging.ok_or_else(|| Error::new("this run has no bridge to Ansible"))?;
+        context.templar().options().secrets.remember_inline_values();
+        tracing::debug!(module = %resolved.name(), on = %context.target(), "bridging");
+        let is_verbose = context.config().number(Setting::Verbosity) > Some(0);
+        if is_verbose && context.project().python.is_news(&format!("{} {}", context.task().pos, resolved.name())) {
+            context.notice(&format!("bridged: {}", resolved.title()));
+        }
+        bridging(context, resolved, &self.arguments).await
     }
 
     async fn describe(&self, context: &Context<'_>) -> Performed {
-        let bound = match self.bind(context) {
-            Ok(bound) => bound,
+        let request = match self.route(context) {
+            Ok(Route::Own(bound)) => {
+                check_async(context, bound.module)?;
+                context.action_of(bound.module).prepare(context, &bound)?
+            }
+            Ok(Route::Bridged(resolved)) => {
+                Some(Request::plain(Bridged { name: resolved.name().into(), ..Bridged::default() }.into_task()))
+            }
             Err(error) => return self.complete(context, Stop::Failed(error).into()),
         };
-        self.check_async(context)?;
         let mut result = TaskResult::default();
-        if let (Some(Request { task, offer }), Some(hook)) = (self.action.prepare(context, &bound)?, &context.job.hook)
-        {
+        if let (Some(Request { task, offer }), Some(hook)) = (request, &context.job.hook) {
             let (connection, run) = (Connection::of(context)?, context.request(task)?);
             let outgoing = Outgoing { context, connection: &connection, run: &run, offer: &offer };
             result.notes.push(hook.note_prepared(outgoing).await?);
@@ -213,19 +255,33 @@ impl Step<'_> {
     }
 }
 
+fn check_async(context: &Context, module: &Module) -> Result<()> {
+    if module.spec.never_async && context.async_seconds()?.is_some() {
+        return Err(Error::new(format!("{} cannot be `async`", module.short_name())));
+    }
+    Ok(())
+}
+
 /// Applies `changed_when`, then `failed_when`.
 fn judge(context: &Context, result: &mut TaskResult) {
+    let is_recent = context.version() >= AnsibleVersion::V2_22;
     for keyword in [Keyword::ChangedWhen, Keyword::FailedWhen] {
         let conditions = context.task().context.accumulated(keyword);
         if conditions.is_empty() || result.is_skipped() || result.values.contains_key("timedout") {
             continue;
         }
         match holds_after(context, result, &conditions) {
-            Ok(changed) if keyword == Keyword::ChangedWhen => result.changed = changed,
+            Ok(changed) if keyword == Keyword::ChangedWhen => {
+                result.changed = changed;
+                result.values.extend(is_recent.then_some(("changed_when_result", changed)));
+            }
             Ok(failed) => {
                 if failed {
                     result.status = Status::Failed;
                 } else {
+                    if is_recent && result.status == Status::Failed {
+                        result.values.insert("failed_when_suppressed_exception", "(traceback unavailable)");
+                    }
                     (result.status, result.error) = (Status::Ok, None);
                 }
                 result.values.insert("failed_when_result", failed);
@@ -248,6 +304,6 @@ fn holds_after(context: &Context, result: &TaskResult, conditions: &[&Value]) ->
         }
     }
     let mut locals = context.loop_vars.clone();
-    locals.extend(context.task().register.as_deref().map(|name| (name, result.to_registered(context.version()))));
+    locals.extend(context.own_variables(result));
     Ok(Context::new(context.job, &learnt, locals)?.first_false(conditions.iter().copied())?.is_none())
 }

@@ -1,6 +1,10 @@
 //! Takes a job through its steps: one, or one for each item of its loop.
 
+use std::time::Duration;
+
+use hostwright_common::config::Setting;
 use hostwright_lang::Map;
+use hostwright_playbook::Keyword;
 use tracing::Instrument;
 
 use crate::context::Context;
@@ -17,12 +21,25 @@ pub(crate) fn run(job: Job) -> impl Future<Output = TaskResult> {
     let work = async move {
         let Job { shared, heading, host, .. } = &job;
         shared.reporter.report(&Event::Working { heading, host });
-        let result = run_steps(&job).await;
+        let steps = run_steps(&job);
+        let result = match plugin_patience(&job) {
+            Some(patience) => hostwright_python::with_patience(patience, Box::pin(steps)).await,
+            None => steps.await,
+        };
         tracing::debug!(status = ?result.status, changed = result.changed, "finished");
         shared.reporter.report(&Event::Finished { heading, host, result: &result });
         result
     };
     work.instrument(host)
+}
+
+/// The task's `timeout`. It also stops a bridged plugin that hangs in a template, which no timer can interrupt.
+fn plugin_patience(job: &Job) -> Option<Duration> {
+    let is_set = job.task.context.values(Keyword::Timeout).next().is_some();
+    if !is_set && job.world.project.config.number(Setting::TaskTimeout) <= Some(0) {
+        return None;
+    }
+    Context::new(job, &job.world.host(&job.host), Map::new()).ok()?.timeout().ok()?
 }
 
 async fn run_steps(job: &Job) -> TaskResult {

@@ -27,7 +27,7 @@ pub(crate) fn leaves_tasks_out(result: &TaskResult, dependence: &Dependence) -> 
 
 /// A partial run may leave out the task that registers a result, and a condition then falls back on its `default`.
 pub(crate) fn results_left_out(play: &Play) -> Update {
-    let names = play.written.iter().filter_map(|task| task.register.clone()).collect();
+    let names = play.written.iter().flat_map(|task| task.registered_names()).collect();
     Update::Depends { names, dependence: Dependence::on("a registered result".into()).into(), replaces: false }
 }
 
@@ -47,7 +47,7 @@ pub(crate) fn pass_on(
     if task.spec().defines() == Defines::Groups {
         directives.push(depends(None, vec!["group_names".into()], dependence, false));
     }
-    if let Some(name) = &task.register {
+    for name in task.registered_names() {
         let mut own = Dependence::on(format!("the registered result '{name}'"));
         own.facts.extend(existence(result, notes));
         directives.push(depends(
@@ -82,7 +82,16 @@ pub(crate) fn pass_on(
 
 fn of_directive(context: &Context, directive: &Directive, dependence: &Arc<Dependence>) -> Option<Directive> {
     let names = |vars: &Map| vars.keys().map(Value::to_string).collect();
+    // The healer cannot run a plugin, to see whether it would give the same again.
+    let of_plugin = || Arc::new(Dependence::on("what a bridged plugin returned".into()));
+    let is_bridged = context.task().module().is_none();
     Some(match directive {
+        Directive::Learn(host, Update::Returned { facts, .. }) => {
+            depends(host.clone(), names(facts), &of_plugin(), false)
+        }
+        Directive::Learn(host, Update::Set(vars) | Update::Included(vars)) if is_bridged => {
+            depends(host.clone(), names(vars), &of_plugin(), false)
+        }
         Directive::Learn(host, Update::Set(vars)) => depends(host.clone(), names(vars), dependence, true),
         // It does not outrank what `set_fact` has set.
         Directive::Learn(host, Update::Included(vars)) => depends(host.clone(), names(vars), dependence, false),

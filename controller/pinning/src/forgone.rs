@@ -2,6 +2,7 @@
 
 use hostwright_engine::Context;
 use hostwright_lang::Result;
+use hostwright_playbook::callee::Callee;
 use hostwright_playbook::{Inclusion, Loader, Task};
 use hostwright_proto::module_spec::Defines;
 
@@ -32,7 +33,7 @@ impl Forgone {
         if !task.is_include() && !task.spec().only_loads {
             return Ok(());
         }
-        let (module, arguments) = context.arguments()?;
+        let (Callee::Own(module), arguments) = context.arguments()? else { return Ok(()) };
         let bound = module.bind(&arguments)?;
         if !task.is_include() {
             self.variables.extend(context.action_of(module).would_load(context, &bound)?);
@@ -52,7 +53,7 @@ pub(crate) fn variables_of(context: &Context, task: &Task) -> Vec<String> {
     if task.spec().defines() == Defines::Arguments {
         names.extend(task.arguments.named.keys().filter_map(|key| Some(context.render(key).ok()?.to_string())));
     }
-    names.extend(task.register.clone());
+    names.extend(task.registered_names());
     names
 }
 

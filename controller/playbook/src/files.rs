@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use hostwright_common::config::{Config, Setting};
 use hostwright_common::file_version::FileVersion;
 use hostwright_lang::yaml::{self, Node};
-use hostwright_lang::{Map, Result, Templar};
+use hostwright_lang::{Map, Result, Templar, Value};
 use hostwright_secrets::sops;
 
 struct Parsed {
@@ -22,6 +22,7 @@ pub struct Files {
     mention_duplicate_keys: bool,
     parsed: Mutex<HashMap<PathBuf, Arc<Parsed>>>,
     listings: Mutex<HashMap<PathBuf, Arc<[PathBuf]>>>,
+    runtimes: Mutex<HashMap<PathBuf, Value>>,
 }
 
 impl Files {
@@ -32,6 +33,7 @@ impl Files {
             mention_duplicate_keys: config.is(Setting::DuplicateDictKey, "warn"),
             parsed: Mutex::default(),
             listings: Mutex::default(),
+            runtimes: Mutex::default(),
         }
     }
 
@@ -49,6 +51,13 @@ impl Files {
         let mut listings = self.listings.lock().unwrap_or_else(PoisonError::into_inner);
         let list = || hostwright_common::paths::names_in(folder).iter().map(|name| folder.join(name)).collect();
         listings.entry(folder.to_owned()).or_insert_with(list).clone()
+    }
+
+    /// A collection's `meta/runtime.yml`. Null if it has none that can be read, which is for Ansible to judge.
+    pub(super) fn runtime_of(&self, collection: &Path) -> Value {
+        let read = || yaml::load(&std::fs::read_to_string(collection.join("meta/runtime.yml")).ok()?).ok();
+        let mut runtimes = self.runtimes.lock().unwrap_or_else(PoisonError::into_inner);
+        runtimes.entry(collection.to_owned()).or_insert_with(|| read().unwrap_or_default()).clone()
     }
 
     fn parse(&self, path: &Path) -> Result<Arc<Parsed>> {

@@ -1,4 +1,4 @@
-//! Where roles, task files, collections and custom plugins are looked for.
+//! Where roles, task files and collections are looked for.
 
 use std::path::{Path, PathBuf};
 
@@ -105,48 +105,24 @@ pub(super) fn collection_playbook(project: &Project, top: &Path, name: &str) -> 
         .find(|f| f.is_file())
 }
 
-/// The project's own Python plugin of this kind and name. Filters and tests may be in a file of any name, so for
-/// those it is the first file that mentions the name.
-pub(crate) fn custom_plugin(
-    project: &Project,
-    top: &Path,
-    context: &Context,
-    kind: &str,
-    name: &str,
-) -> Option<PathBuf> {
-    let (folder, setting) = match kind {
-        "module" => ("library", Setting::Library),
-        "action" => ("action_plugins", Setting::ActionPlugins),
-        "filter" => ("filter_plugins", Setting::FilterPlugins),
-        "test" => ("test_plugins", Setting::TestPlugins),
-        _ => ("lookup_plugins", Setting::LookupPlugins),
-    };
-    let roles = context.role.iter().flat_map(|role| role.chain()).map(|role| role.folder.as_path());
-    let folders = roles.chain([top]).map(|base| base.join(folder)).chain(project.config.paths(setting));
-    let mut files = folders.flat_map(|folder| project.files.listing(&folder).to_vec());
-    files.find(|file| match kind {
-        "filter" | "test" => std::fs::read_to_string(file).is_ok_and(|text| text.contains(name)),
-        _ => file.file_stem().is_some_and(|stem| stem == name),
-    })
-}
-
-fn split_collection(name: &str) -> Option<(&str, &str)> {
+pub(super) fn split_collection(name: &str) -> Option<(&str, &str)> {
     let (second_dot, _) = name.match_indices('.').nth(1).filter(|_| !name.contains('/'))?;
     Some((&name[..second_dot], &name[second_dot + 1..]))
 }
 
-fn collection_folder(project: &Project, top: &Path, collection: &str) -> Option<PathBuf> {
+pub(super) fn collection_folder(project: &Project, top: &Path, collection: &str) -> Option<PathBuf> {
     let enclosing = top.ancestors().find(|folder| folder.ends_with("ansible_collections")).map(Path::to_owned);
     let roots = [top.join("collections")].into_iter().chain(enclosing);
     roots
         .chain(project.config.search_path(Setting::CollectionsPath, "collections"))
+        .chain(project.python.installation().into_iter().flat_map(|found| found.libraries().to_vec()))
         .map(|root| if root.ends_with("ansible_collections") { root } else { root.join("ansible_collections") })
         .map(|root| root.join(collection.replace('.', "/")))
         .find(|folder| folder.is_dir())
 }
 
 /// The collection that a playbook's folder is in.
-fn collection_of(top: &Path) -> Option<String> {
+pub(super) fn collection_of(top: &Path) -> Option<String> {
     let mut parts = top.iter().skip_while(|part| *part != "ansible_collections").skip(1);
     Some(format!("{}.{}", parts.next()?.to_str()?, parts.next()?.to_str()?))
 }

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use hostwright_catalog::Module;
-use hostwright_lang::{Error, Map, Pos, Text, Value};
+use hostwright_lang::{Map, Pos, Text, Value};
 use hostwright_proto::ModuleSpec;
 use hostwright_proto::module_spec::Flow;
 
 use super::Context;
+use crate::callee::Bridged;
 use crate::vars::PlayVars;
 
 pub struct Play {
@@ -23,6 +24,8 @@ pub struct Play {
     /// Every task of those, whether or not the tags select it.
     pub written: Arc<[Arc<Task>]>,
     pub gathering: Arc<Task>,
+    /// For `validate_argspec`. It comes after that.
+    pub validation: Option<Arc<Task>>,
     /// Whether all of it could be loaded.
     pub(crate) is_whole: bool,
     /// One list for each file or role that brought some.
@@ -55,10 +58,14 @@ pub struct Task {
     pub action: Action,
     /// The module's name as it was written.
     pub written_action: String,
+    /// Where that name stands.
+    pub call_pos: Pos,
     pub arguments: Arguments,
     /// Its own keywords are the nearest level.
     pub context: Arc<Context>,
-    pub register: Option<String>,
+    pub register: Option<Register>,
+    /// Whether its text mentions the variable `_task`.
+    pub reads_own_result: bool,
     pub repeat: Option<Loop>,
     pub listen: Vec<Value>,
     /// `ansible_search_path` and the variables that describe its role.
@@ -77,8 +84,8 @@ pub enum Action {
     Module(&'static Module),
     /// `action: "{{ name }} a=b"`: the module's name, and the text after it.
     Templated(Value, Option<Text>),
-    /// Fails the host that reaches it. What was written for it is kept, unparsed, in `Arguments::mappings`.
-    Unsupported(Error),
+    /// Ansible is asked about it when a host reaches it.
+    Bridged(Bridged),
 }
 
 impl Action {
@@ -86,7 +93,7 @@ impl Action {
         static NOTHING: LazyLock<ModuleSpec> = LazyLock::new(ModuleSpec::default);
         match self {
             Self::Module(module) => module.spec,
-            Self::Templated(..) | Self::Unsupported(_) => &NOTHING,
+            Self::Templated(..) | Self::Bridged(_) => &NOTHING,
         }
     }
 }
@@ -96,6 +103,13 @@ pub struct Arguments {
     pub named: Map,
     /// Templates that each give a mapping of further arguments, which the named ones override.
     pub mappings: Vec<Value>,
+}
+
+pub enum Register {
+    /// The variable for the whole result.
+    Name(String),
+    /// Variables, each with the template of its value. Those may read `_task`, and each other.
+    Projections(Map),
 }
 
 pub struct Loop {
@@ -145,9 +159,18 @@ impl Task {
         }
     }
 
-    /// What its module declares. One that is unsupported or not known yet declares nothing.
+    /// What its module declares. One that is bridged or not known yet declares nothing.
     pub fn spec(&self) -> &'static ModuleSpec {
         self.action.spec()
+    }
+
+    /// The variables that `register` sets.
+    pub fn registered_names(&self) -> Vec<String> {
+        match &self.register {
+            Some(Register::Name(name)) => vec![name.clone()],
+            Some(Register::Projections(projections)) => projections.keys().map(Value::to_string).collect(),
+            None => Vec::new(),
+        }
     }
 
     pub fn flow(&self) -> Flow {

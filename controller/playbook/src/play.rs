@@ -8,10 +8,11 @@ use hostwright_catalog::keywords::Place;
 use hostwright_common::config::Setting;
 use hostwright_common::fault::{Fault, Outcome, with_suggestion};
 use hostwright_common::paths;
+use hostwright_inventory::find_vars_files;
 use hostwright_lang::yaml::Node;
 use hostwright_lang::{Error, Map, Value};
 
-use super::{Context, Items, Keyword, Loader, Origin, Play, Project, locate};
+use super::{Context, Items, Keyword, Loader, Origin, Play, Project, Task, locate};
 use crate::vars::PlayVars;
 
 const PLAY_LIMIT: usize = 10_000;
@@ -69,6 +70,7 @@ impl Reader<'_> {
                 Error::new("a playbook must be a list of plays").hint("start each play with `- hosts: PATTERN`");
             return self.playbook.faults.push(error.at(&root.pos).into());
         };
+        self.project.python.folders.add_playbook(folder);
         for entry in entries {
             self.entries += 1;
             let mut loader = Loader::new(self.project, PlayVars::new(folder, outer.var_layers(false)));
@@ -109,7 +111,7 @@ impl Reader<'_> {
 impl Loader<'_> {
     fn play(&mut self, entry: &Node, imports: &Arc<Context>) -> Outcome<Play> {
         let keys = entry.as_map().ok_or_else(|| Error::new("a play must be a mapping"))?;
-        self.refuse_vars_plugins()?;
+
         let mut outer = imports.child();
         outer.parent = None;
         outer
@@ -138,7 +140,10 @@ impl Loader<'_> {
         let after: Items = self.items(entry.get("post_tasks"), &context).into();
         let prompts = self.list(entry.get("vars_prompt"), "prompts").iter();
         let prompts = prompts.filter_map(|entry| self.recover(prompt(entry), &entry.pos)).collect();
+        let validation = self.play_validation(entry, &context);
+        let validation = self.recover(validation, &entry.pos).flatten().map(Arc::new);
         Ok(Play {
+            validation,
             pos: entry.pos.clone(),
             name: entry.get("name").map(Node::to_value).filter(Value::is_truthy),
             hosts,
@@ -154,7 +159,7 @@ impl Loader<'_> {
         })
     }
 
-    fn gathering(&mut self, entry: &Node, play: &Arc<Context>) -> super::Task {
+    fn gathering(&mut self, entry: &Node, play: &Arc<Context>) -> Task {
         let config = &self.project.config;
         let options = [
             (Keyword::GatherSubset, Setting::GatherSubset),
@@ -165,30 +170,66 @@ impl Loader<'_> {
             let value = play.values(keyword).next().cloned().or_else(|| config.text(setting).map(Value::from))?;
             Some((keyword.name(), value))
         };
-        let mut context = play.child();
-        if context.tags.is_empty() {
-            context.tags = ["always".to_owned()].into();
-        }
+
         let task = self.implicit(
             "gather_facts",
             "Gathering Facts".into(),
             options.into_iter().filter_map(given).collect(),
             &entry.pos,
-            context,
+            for_set_up(play),
         );
-        super::Task { origin: Origin::Gathering, ..task }
+        Task { origin: Origin::Gathering, ..task }
     }
 
-    /// A vars plugin runs without being named, so nothing else would reveal that its variables are missing.
-    fn refuse_vars_plugins(&self) -> Outcome<()> {
-        let folders =
-            self.project.config.paths(Setting::VarsPlugins).into_iter().chain([self.vars.folder.join("vars_plugins")]);
-        let mut files = folders.flat_map(|folder| self.project.files.listing(&folder).to_vec());
-        match files.find(|file| file.extension().is_some_and(|extension| extension == "py")) {
-            Some(file) => Err(Error::new(format!("the custom vars plugin {} is not supported", file.display())).into()),
-            None => Ok(()),
+    /// The task that checks the play's variables against the `.meta` file beside its playbook.
+    fn play_validation(&mut self, entry: &Node, play: &Arc<Context>) -> Outcome<Option<Task>> {
+        let Some(node) = entry.get("validate_argspec") else { return Ok(None) };
+        let refuse = |cause: String| Err(Error::new(cause).at(&node.pos).into());
+        let name = match self.render(&node.to_value(), play)? {
+            Value::Bool(true) => self.render(&entry.get("name").map(Node::to_value).unwrap_or_default(), play)?,
+            Value::Str(name) if !name.is_empty() => name.into(),
+            Value::Bool(false) | Value::Str(_) | Value::Null | Value::Omit => return Ok(None),
+            other => return refuse(format!("`validate_argspec` must be a boolean or a name, not {}", other.repr())),
+        };
+        if !name.is_truthy() {
+            return refuse("`validate_argspec: true` needs a play with a name".into());
         }
+        let stem = entry.pos.path().with_extension("meta");
+        let Some(file) = find_vars_files(&stem, false)?.into_iter().next() else {
+            return refuse(format!("`validate_argspec` needs the file {}.yml", stem.display()));
+        };
+        let root = self.project.files.yaml(&file)?;
+        let options = root.get("argument_specs").and_then(|specs| specs.get(&name.to_string())?.get("options"));
+        let Some(options) = options.filter(|options| options.as_map().is_some()) else {
+            return refuse(format!("{} has no `options` under argument_specs.{name}", file.display()));
+        };
+        let about = [
+            ("type", "play".into()),
+            ("name", name.clone()),
+            ("argument_spec_name", name.clone()),
+            ("path", paths::to_value(&file)),
+        ];
+        let arguments =
+            [("argument_spec", options.to_value().to_inert()), ("validate_args_context", Value::map(about).to_inert())];
+        let title = format!("Validating arguments against arg spec {name}");
+        let task = self.implicit(
+            "validate_argument_spec",
+            title.into(),
+            Map::from_iter(arguments),
+            &node.pos,
+            for_set_up(play),
+        );
+        Ok(self.project.tags.selects(&task.context.tags).then_some(task))
     }
+}
+
+/// For the tasks that come before a play's own.
+fn for_set_up(play: &Arc<Context>) -> Context {
+    let mut context = play.child();
+    if context.tags.is_empty() {
+        context.tags = ["always".to_owned()].into();
+    }
+    context
 }
 
 fn prompt(entry: &Node) -> Outcome<Map> {

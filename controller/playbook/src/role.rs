@@ -8,7 +8,7 @@ use hostwright_common::config::Setting;
 use hostwright_common::fault::{Fault, Outcome};
 use hostwright_inventory::find_vars_files;
 use hostwright_lang::yaml::Node;
-use hostwright_lang::{Error, Map, Value};
+use hostwright_lang::{AnsibleVersion, Error, Map, Value};
 use hostwright_proto::module_spec::Flow;
 
 use super::locate::{self, FoundRole};
@@ -63,7 +63,10 @@ impl Loader<'_> {
         let from = ["tasks_from", "vars_from", "defaults_from", "handlers_from"].map(|option| options.get(option));
         let vars: Map = context.var_layers(false).iter().flat_map(|layer| Map::clone(layer)).collect();
         let distinction = format!("by task {from:?} {vars:?}");
-        let request = Request { name, options: options.clone(), distinction, ..Request::default() };
+        let mut request = Request { name, options: options.clone(), distinction, ..Request::default() };
+        if self.project.templar.options().version < AnsibleVersion::V2_22 {
+            request.options.remove("rescuable");
+        }
         let definition = self.define(request, context, None)?;
         let imported = task.flow() == Flow::ImportRole;
         let public = options.get("public").and_then(Value::to_bool);
@@ -95,6 +98,7 @@ impl Loader<'_> {
             return Err(Error::new(format!("roles and their dependencies are used over {ROLE_LIMIT} times")).into());
         }
         let found = locate::role(self.project, &self.vars.folder, &request.name, context, near)?;
+        self.project.python.folders.add_role(&found.folder);
         let files = &self.project.files;
         let mut read_vars = |part| -> Outcome<Vec<Arc<Map>>> {
             let paths = part_files(&found, part, &request.options)?;
@@ -239,7 +243,11 @@ fn part_files(role: &FoundRole, part: &str, options: &Map) -> Outcome<Vec<PathBu
         }
     };
     match chosen.filter(|name| files.is_empty() && name != "main") {
-        Some(name) => Err(Fault::from(Error::new(format!("the role '{}' has no {part}/{name}", role.name)))),
+        Some(name) => {
+            let error = Error::new(format!("the role '{}' has no {part}/{name}", role.name));
+            // Only an include has this option.
+            Err(if options.contains_key("rescuable") { Fault::failed(error) } else { error.into() })
+        }
         None => Ok(files),
     }
 }

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use hostwright_catalog::keywords::Place;
-use hostwright_catalog::{self as catalog, Module, Unknown};
+use hostwright_catalog::{self as catalog, Module};
 use hostwright_common::fault::{Outcome, with_suggestion};
 use hostwright_common::paths;
-use hostwright_lang::yaml::Node;
-use hostwright_lang::{Error, Map, Pos, Result, Value, suggest};
+use hostwright_lang::yaml::{Kind, Node};
+use hostwright_lang::{Error, Map, Pos, Result, Text, Value, suggest};
 use hostwright_proto::module_spec::Flow;
 
-use super::{Action, Arguments, Context, Item, Keyword, Loader, Loop, Origin, Task, locate, pairs};
+use super::{Action, Arguments, Context, Item, Keyword, Loader, Loop, Origin, Register, Task, TextForm, pairs};
+use crate::callee::{self, Candidate};
 
 const LOOP_CONTROLS: [&str; 7] =
     ["loop_var", "index_var", "label", "pause", "extended", "extended_allitems", "break_when"];
@@ -27,7 +28,9 @@ impl Loader<'_> {
     pub(super) fn task(&mut self, entry: &Node, keys: &[(Node, Node)], parent: &Arc<Context>) -> Outcome<Vec<Item>> {
         self.task_count += 1;
         let (call, keys) = self.find_call(entry, keys)?;
-        let (action, arguments) = self.action(&call, entry.get("args"), parent).map_err(|error| error.at(&call.pos))?;
+        let (action, arguments) = self
+            .action(&call, entry.get("args"), &with_collections(entry, parent))
+            .map_err(|error| error.at(&call.pos))?;
         let flow = action.spec().flow();
         let place = if matches!(flow, Flow::IncludeTasks | Flow::IncludeRole) { Place::Include } else { Place::Task };
 
@@ -53,9 +56,11 @@ impl Loader<'_> {
             name: entry.get("name").map(Node::to_value),
             origin: self.origin,
             written_action: call.name.to_string(),
+            call_pos: call.pos,
             action,
             arguments,
             register: register(entry)?,
+            reads_own_result: mentions_task(entry),
             repeat: repeat(entry, &keys)?,
             listen: listen.iter().flat_map(|l| l.one_or_many()).map(Node::to_value).collect(),
             magic: task_magic(&entry.pos, &context, &self.vars.folder),
@@ -152,39 +157,27 @@ impl Loader<'_> {
     fn action(&self, call: &Call, args: Option<&Node>, context: &Context) -> Result<(Action, Arguments)> {
         let name = call.name.to_string();
         let mut arguments = Arguments::default();
-        let custom = |kind| {
-            let overridable = name.strip_prefix("ansible.legacy.").unwrap_or(&name);
-            locate::custom_plugin(self.project, &self.vars.folder, context, kind, overridable)
-        };
-        let unparsed = || Arguments { named: Map::new(), mappings: call.arguments.clone() };
-        let unsupported = |error: Error| Ok((Action::Unsupported(error.at(&call.pos)), unparsed()));
-        if let Some(file) = custom("module").filter(|file| !is_kubesprays_kube(file)).or_else(|| custom("action")) {
-            return unsupported(Error::new(format!(
-                "the custom module '{name}' ({}) is not supported",
-                file.display()
-            )));
-        }
-        let action = match catalog::find(&name) {
-            Some(module) => {
-                call.arguments.iter().try_for_each(|given| arguments.add_weaker(given, Some(module)))?;
-                Action::Module(module)
-            }
-            None if call.name.has_template() => {
-                call.arguments.iter().skip(1).try_for_each(|given| arguments.add_weaker(given, None))?;
-                Action::Templated(call.name.clone(), call.arguments.first().and_then(Value::as_text).cloned())
-            }
-            None if catalog::without_builtin_prefix(&name) == "include" => {
+        match catalog::without_builtin_prefix(&name) {
+            "include" => {
                 return Err(
                     Error::new("`include` has been removed from Ansible").hint("use include_tasks or import_tasks")
                 );
             }
-            None if catalog::without_builtin_prefix(&name) == "import_playbook" => {
+            "import_playbook" => {
                 return Err(Error::new("`import_playbook` is not a task").hint("line it up with the plays"));
             }
-            None => match catalog::explain_unknown(&name) {
-                Unknown::Misspelt(error) => return Err(error),
-                Unknown::Unsupported(error) => return unsupported(error),
-            },
+            _ => {}
+        }
+        let action = if call.name.has_template() {
+            call.arguments.iter().skip(1).try_for_each(|given| arguments.add_weaker(given, None))?;
+            Action::Templated(call.name.clone(), call.arguments.first().and_then(Value::as_text).cloned())
+        } else {
+            let (action, form) = match callee::candidate(self.project, &self.vars.folder, context, &name)? {
+                Candidate::Own(module) => (Action::Module(module), TextForm::of(module)),
+                Candidate::Bridged(bridged) => (Action::Bridged(bridged), TextForm::bridged(&name)),
+            };
+            call.arguments.iter().try_for_each(|given| arguments.add_weaker(given, Some(&form)))?;
+            action
         };
         args.iter()
             .try_for_each(|args| arguments.add_weaker(&args.to_value(), None).map_err(|error| error.at(&args.pos)))?;
@@ -214,8 +207,10 @@ impl Loader<'_> {
             origin: self.origin,
             action: Action::Module(catalog::builtin(module)),
             written_action: module.to_owned(),
+            call_pos: pos.clone(),
             arguments: Arguments { named, mappings: Vec::new() },
             register: None,
+            reads_own_result: false,
             repeat: None,
             listen: Vec::new(),
             magic: task_magic(pos, &context, &self.vars.folder),
@@ -224,10 +219,42 @@ impl Loader<'_> {
     }
 }
 
-fn register(entry: &Node) -> Result<Option<String>> {
+/// The task's own `collections` has a say in which module it names.
+fn with_collections(entry: &Node, parent: &Arc<Context>) -> Arc<Context> {
+    let Some(listed) = entry.get("collections").filter(|listed| !listed.is_null()) else { return parent.clone() };
+    Arc::new(Context { keywords: vec![(Keyword::Collections, listed.to_value())], ..parent.child() })
+}
+
+fn register(entry: &Node) -> Result<Option<Register>> {
     let Some(node) = entry.get("register").filter(|node| !node.is_null()) else { return Ok(None) };
-    crate::vars::check_name(&node.to_value()).map_err(|error| error.at(&node.pos))?;
-    Ok(node.as_str().map(str::to_owned))
+    let check_name = |name: &Node| crate::vars::check_name(&name.to_value()).map_err(|error| error.at(&name.pos));
+    let Some(entries) = node.as_map() else {
+        check_name(node)?;
+        return Ok(Some(Register::Name(node.to_value().to_string())));
+    };
+    let mut projections = Map::new();
+    for (name, expression) in entries {
+        check_name(name)?;
+        let text = expression.as_str().filter(|text| !text.trim().is_empty() && !text.trim().starts_with("{{"));
+        let text = text.ok_or_else(|| {
+            let error = Error::new("`register` needs an expression here").at(&expression.pos);
+            error.hint("write it without braces, as in `_task.result.stdout`")
+        })?;
+        projections.insert(name.to_value(), Text::authored(format!("{{{{ {text} }}}}"), expression.pos.clone()));
+    }
+    Ok(Some(Register::Projections(projections)))
+}
+
+fn mentions_task(node: &Node) -> bool {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    match &node.kind {
+        Kind::Scalar(value) => value.as_str().is_some_and(|text| {
+            text.match_indices("_task")
+                .any(|(at, word)| !text[..at].ends_with(is_word) && !text[at + word.len()..].starts_with(is_word))
+        }),
+        Kind::List(items) => items.iter().any(mentions_task),
+        Kind::Map(entries) => entries.iter().any(|(_, value)| mentions_task(value)),
+    }
 }
 
 fn repeat(entry: &Node, keys: &[(Node, Node)]) -> Result<Option<Loop>> {
@@ -265,9 +292,4 @@ fn task_magic(pos: &Pos, context: &Context, top: &std::path::Path) -> Arc<Map> {
     let mut magic = crate::vars::role_magic(context);
     magic.insert("ansible_search_path", search_path);
     Arc::new(magic)
-}
-
-/// It is built in. Another module of that name is the project's own.
-fn is_kubesprays_kube(file: &std::path::Path) -> bool {
-    file.ends_with("kube.py") && std::fs::read_to_string(file).is_ok_and(|text| text.contains("KubeManager"))
 }

@@ -47,6 +47,13 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
         }
     };
 
+    let tasks = findings
+        .of(Severity::Note)
+        .map(|note| format!("{}: {note}", note.pos().map(ToString::to_string).unwrap_or_default()));
+    let bridged = Vec::from_iter(session.project.python.announced().into_iter().chain(tasks));
+    if !bridged.is_empty() {
+        session.screen.print(Tone::Plain, &format!("bridged: {}\n", bridged.join("\nbridged: ")));
+    }
     // Errors come last, where they are seen.
     let [warnings, errors] = [(Severity::Warning, Tone::Warning, "warning"), (Severity::Error, Tone::Failed, "error")]
         .map(|(severity, tone, noun)| {

@@ -8,7 +8,7 @@ use hostwright_common::fault::{Fault, Outcome, exit};
 use hostwright_engine::Options;
 use hostwright_inventory::split_pattern;
 use hostwright_lang::{Error, Map, Pos, Source, Text, Value, yaml};
-use hostwright_playbook::{load_plays, node};
+use hostwright_playbook::{Action, load_plays, node};
 use hostwright_screen::{Paragraph, Tone};
 
 use super::flags::{ProjectFlags, RunFlags};
@@ -66,8 +66,7 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
 
     let (name, text) =
         (config.text(Setting::ModuleName).unwrap_or_default(), config.text(Setting::ModuleArgs).unwrap_or_default());
-    let module = hostwright_catalog::require(name).map_err(Fault::bad_options)?;
-    if text.is_empty() && module.takes_command_line() {
+    if text.is_empty() && hostwright_catalog::find(name).is_some_and(|module| module.takes_command_line()) {
         return Err(Fault::bad_options(
             Error::new(format!("{name} needs a command")).hint("give it with -a, or choose a module with -m"),
         ));
@@ -93,6 +92,11 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
     let folder = config.path(Setting::PlaybookDir).unwrap_or_else(|| hostwright_common::paths::absolute(".".as_ref()));
     let playbooks = [load_plays(&session.project, &node(&Value::list([play]), &pos), &folder)];
     session.refuse_faulty(&playbooks)?;
+    if let Some(Action::Bridged(bridged)) =
+        playbooks[0].plays.iter().flat_map(|play| play.written.first()).map(|task| &task.action).next()
+    {
+        bridged.resolve(&session.project).map_err(Fault::bad_options)?;
+    }
     let options = Options {
         check: arguments.run.check,
         flush_cache: arguments.run.flush_cache,

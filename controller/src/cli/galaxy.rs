@@ -69,7 +69,7 @@ pub(super) struct Arguments {
     /// Consider pre-releases of collections
     #[arg(long)]
     pre: bool,
-    /// Install the collections that are built in too, for their roles or for Ansible
+    /// Fail, and do not just warn, if no server has a collection that is partly built in
     #[arg(long)]
     with_built_in: bool,
     /// Do not verify TLS certificates

@@ -15,6 +15,7 @@ mod listing;
 mod log;
 mod passwords;
 mod pki;
+mod python;
 mod reports;
 mod run;
 mod runtime;
@@ -32,7 +33,7 @@ use hostwright_screen::Screen;
 
 pub(crate) use self::interrupt::yield_to_signal;
 
-/// Runs Ansible playbooks through a small agent. Hosts need no Python.
+/// Runs Ansible playbooks through a small agent. Its own modules need no Python.
 #[derive(Parser)]
 #[command(name = "hostwright", version, propagate_version = true, args_override_self = true, infer_long_args = true)]
 enum Command {
@@ -50,6 +51,9 @@ enum Command {
     /// Install roles and collections, as ansible-galaxy does.
     #[command(subcommand)]
     Galaxy(galaxy::Verb),
+    /// Set up the Ansible that runs the plugins which hostwright lacks.
+    #[command(subcommand)]
+    Python(python::Verb),
     /// Make the authority that enrolled hosts trust, and credentials for controllers.
     #[command(subcommand)]
     Pki(pki::Verb),
@@ -101,6 +105,7 @@ fn dispatch(command: Command) -> Outcome<u8> {
         Command::Inventory(arguments) => inventory::main(arguments),
         Command::Vault(verb) => vault::main(verb),
         Command::Galaxy(verb) => galaxy::main(verb),
+        Command::Python(verb) => python::main(verb),
         Command::Pki(verb) => pki::main(verb),
         Command::Enroll(arguments) => enroll::main(arguments),
         Command::Doc(arguments) => doc::main(&arguments),

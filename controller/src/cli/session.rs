@@ -13,6 +13,7 @@ use hostwright_lang::{
 };
 use hostwright_playbook::vars::World;
 use hostwright_playbook::{Files, Playbook, Project, TagFilter, parse_pairs};
+use hostwright_python::Bridge;
 use hostwright_screen::Screen;
 use hostwright_secrets::vault::Passwords;
 
@@ -66,7 +67,8 @@ impl Session {
         super::log::start(&config, &screen).map_err(Fault::bad_options)?;
 
         let inventory: Arc<Mutex<Arc<Inventory>>> = Arc::default();
-        let templar = templar(&config, secrets, screen.clone(), inventory.clone());
+        let python = Bridge::new(&config, secrets.clone(), screen.clone());
+        let templar = templar(&config, secrets, screen.clone(), inventory.clone(), &python);
         let files = Files::new(templar.clone(), &config);
         let mut extra_vars = Map::new();
         for given in flags.extra_vars.iter().filter(|given| !given.trim().is_empty()) {
@@ -88,9 +90,14 @@ impl Session {
         let only =
             Some(config.list(Setting::RunTags)).filter(|tags| !tags.is_empty()).unwrap_or_else(|| vec!["all".into()]);
         let tags = TagFilter { only, skip: config.list(Setting::SkipTags) };
-        let magic = Arc::new(magic(&config, flags, purpose, &tags, &sources));
+        let mut magic = magic(&config, flags, purpose, &tags, &sources);
+        let interpreter =
+            python.installation().map_or("/usr/bin/python3".into(), |found| paths::to_value(&found.python));
+        magic.insert("ansible_playbook_python", interpreter);
+        let magic = Arc::new(magic);
         let tags = if purpose == Purpose::Check { TagFilter::default() } else { tags };
-        let project = Project { config, templar, files, tags, extra_vars: Arc::new(extra_vars), magic, inventory };
+        let project =
+            Project { config, templar, files, python, tags, extra_vars: Arc::new(extra_vars), magic, inventory };
         Ok(Self { project: Arc::new(project), screen, sources, limit: flags.limit.clone(), shard: None })
     }
 
@@ -119,12 +126,13 @@ fn templar(
     secrets: Arc<vault::Secrets>,
     screen: Arc<Screen>,
     inventory: Arc<Mutex<Arc<Inventory>>>,
+    python: &Arc<Bridge>,
 ) -> Templar {
     let match_hosts = move |pattern: &str| {
         let inventory = inventory.lock().unwrap_or_else(PoisonError::into_inner).clone();
         Ok(inventory.select(&split_pattern(pattern))?.hosts.iter().map(ToString::to_string).collect())
     };
-    let plugins = crate::plugins::for_run(screen.clone());
+    let plugins = crate::plugins::for_run(screen.clone(), python);
     let options = Options {
         version: release(config).0,
         allow_broken_conditionals: config.flag(Setting::AllowBrokenConditionals),
@@ -200,7 +208,6 @@ fn magic(config: &Config, flags: &ProjectFlags, purpose: Purpose, tags: &TagFilt
         ("ansible_skip_tags", Value::list(tags.skip.clone())),
         ("ansible_inventory_sources", Value::list(sources.to_vec())),
         ("ansible_config_file", config.file.as_deref().map(paths::to_value).into()),
-        ("ansible_playbook_python", "/usr/bin/python3".into()),
     ]
     .into_iter()
     .collect();

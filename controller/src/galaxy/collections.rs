@@ -1,6 +1,6 @@
 //! Gets collections, with those that they need.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -19,7 +19,7 @@ use super::{Installer, Stage, archive, git, shown};
 
 const REQUIREMENTS: &str = "the requirements";
 
-/// Whether hostwright has this collection's modules or plugins itself. Kubespray is wanted for its playbooks.
+/// Whether hostwright has some of this collection's modules or plugins itself. Kubespray is wanted for its playbooks.
 fn is_built_in(collection: &str) -> bool {
     let modules = catalog::modules().iter().flat_map(|module| &module.spec.names).map(String::as_str);
     let registry = crate::plugins::for_listing();
@@ -41,7 +41,8 @@ struct Shelf<'a> {
     /// The names that each such source gave.
     sources: HashMap<String, Vec<String>>,
     named: BTreeSet<String>,
-    built_in: BTreeSet<String>,
+    /// With why each cannot be had.
+    passed_over: BTreeMap<String, String>,
     own_servers: HashMap<String, Rc<Server>>,
     listings: HashMap<String, Listing>,
     releases: HashMap<(String, String), Value>,
@@ -54,7 +55,7 @@ pub(super) fn stage(installer: &Installer, wanted: Vec<Collection>, stage: &mut 
         fetched: HashMap::new(),
         sources: HashMap::new(),
         named: BTreeSet::new(),
-        built_in: BTreeSet::new(),
+        passed_over: BTreeMap::new(),
         own_servers: HashMap::new(),
         listings: HashMap::new(),
         releases: HashMap::new(),
@@ -66,8 +67,10 @@ pub(super) fn stage(installer: &Installer, wanted: Vec<Collection>, stage: &mut 
     }
     shelf.named = needs.iter().map(|need| need.name.clone()).collect();
     let choice = resolve(&mut shelf, needs)?;
-    for name in &shelf.built_in {
-        installer.screen.print(Tone::Skipped, &format!("collection {name} is built in, and is skipped"));
+    for (name, cause) in &shelf.passed_over {
+        let warning =
+            Error::new(format!("collection {name} is not installed, so only its built-in part can be used: {cause}"));
+        installer.screen.warn(&warning.hint("`hostwright check` tells whether a playbook needs more of it"));
     }
     for (name, (version, stock)) in &choice {
         let taken = shelf.take(name, version, *stock);
@@ -94,16 +97,36 @@ impl Shelf<'_> {
         manifest::read(&places.find(|place| place.is_dir())?).ok()
     }
 
+    /// A collection that is built in, in part, is passed over if it is not installed and no server offers it.
+    fn can_do_without(&mut self, name: &str) -> bool {
+        if self.installer.with_built_in || !is_built_in(name) || self.is_installed(name) {
+            return false;
+        }
+        if !self.passed_over.contains_key(name) {
+            let cause = match self.listing(name) {
+                Ok(Some(_)) => return false,
+                Ok(None) => "no server has it".to_owned(),
+                Err(error) => error.message().to_owned(),
+            };
+            self.passed_over.insert(name.to_owned(), cause);
+        }
+        true
+    }
+
+    fn is_installed(&self, name: &str) -> bool {
+        let folders = self.installer.collection_folders.iter();
+        folders.map(|folder| folder.join(name.replace('.', "/"))).any(|folder| manifest::is_collection(&folder))
+    }
+
     fn ask_for(&mut self, origin: Origin, by: &str) -> Result<Vec<Need>> {
         let need = |name: String, range| Need { name, range, by: by.to_owned() };
         let (source, key) = match &origin {
-            Origin::Server { name, .. } if !self.installer.with_built_in && is_built_in(name) => {
-                self.built_in.insert(name.clone());
-                return Ok(Vec::new());
-            }
             Origin::Server { name, range, server } => {
                 let server = server.as_ref().map(|server| self.installer.servers.named(server)).transpose()?;
                 self.own_servers.extend(server.map(|server| (name.clone(), server)));
+                if self.can_do_without(name) {
+                    return Ok(Vec::new());
+                }
                 return Ok(vec![need(name.clone(), range.clone())]);
             }
             Origin::Git { address, subfolder, revision } => (address, format!("{address}#{subfolder},{revision:?}")),

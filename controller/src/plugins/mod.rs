@@ -1,4 +1,4 @@
-//! All the plugins of templates: those of the language and of secrets, and the two lookups that are the controller's.
+//! All the plugins of templates: those of the language and of secrets, the controller's two lookups, and the bridged ones.
 
 mod url;
 
@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use hostwright_lang::plugin::{BUILTIN, Plugin, PluginKind, Registry, Table};
 use hostwright_lang::{Error, Map, Result, Value, builtin_plugins};
+use hostwright_python::{Bridge, Fallback, ProjectsOwn};
 use hostwright_screen::Screen;
 
 /// The screen learns the secrets that the `k8s` lookup reads.
-pub(crate) fn for_run(screen: Arc<Screen>) -> Registry {
-    registry(move |options| hostwright_actions::look_up_in_cluster(options, &screen))
+pub(crate) fn for_run(screen: Arc<Screen>, python: &Arc<Bridge>) -> Registry {
+    let ours = registry(move |options| hostwright_actions::look_up_in_cluster(options, &screen));
+    ours.under(ProjectsOwn::new(python.clone())).with(Fallback(python.clone()))
 }
 
 /// For a command that only lists their names.

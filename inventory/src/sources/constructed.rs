@@ -57,7 +57,8 @@ impl Reader<'_> {
     pub(super) fn construct_for(&mut self, root: &Node, hosts: Vec<Name>) -> Result<()> {
         let recipe = Recipe { root, templar: &self.options.templar };
         let folders = if recipe.flag("use_vars_plugins", false) { &self.folders[..] } else { &[] };
-        let files = VarFiles::new(folders, None, self.options.templar.clone());
+        let files =
+            VarFiles::new(folders, None, self.options.templar.clone()).with_foreign(self.options.foreign.clone());
         self.inventory.reconcile();
 
         for host in hosts {

@@ -2,6 +2,7 @@
 
 mod constructed;
 mod ini;
+mod plugins;
 mod script;
 mod stray;
 mod terraform;
@@ -14,6 +15,7 @@ use hostwright_lang::{Error, ErrorKind, Map, Pos, Result, Templar, Value, yaml};
 use hostwright_pyregex::Regex;
 use hostwright_secrets::sops;
 
+use crate::ForeignPlugins;
 use crate::address::{expand, split_port};
 use crate::folders::files_below;
 use crate::model::{Inventory, Name, UNGROUPED};
@@ -31,8 +33,9 @@ pub struct LoadOptions {
     pub every_source_must_load: bool,
     /// Whether characters that cannot be in a variable's name become `_` in group names.
     pub clean_group_names: bool,
-    /// Whether to pass over scripts, for commands that must run none of the project's programs.
+    /// Whether to pass over scripts and what foreign plugins would read, for commands that must reach nothing.
     pub skip_scripts: bool,
+    pub foreign: Option<Arc<dyn ForeignPlugins>>,
 }
 
 pub struct Loaded {
@@ -74,7 +77,10 @@ pub fn load(sources: &[String], options: &LoadOptions) -> Result<Loaded> {
                 }
             }
         } else if !path.exists() && source.contains(',') {
-            reader.read_list(source);
+            reader.read_among_enabled(source.as_ref(), |reader| {
+                reader.read_list(source);
+                Ok(())
+            })?;
             sources_read += 1;
         } else {
             reader.folders.extend(path.parent().map(Path::to_owned));
@@ -113,13 +119,21 @@ impl Reader<'_> {
         self.file = None;
         for address in list.split(',').map(str::trim).filter(|address| !address.is_empty()) {
             let (name, port) = split_port(address);
+            let is_new = !self.inventory.lists(name);
             let host = self.add_host(name, port);
+            if is_new {
+                self.inventory.set_host_vars(&host, Arc::new(Map::from_iter([("inventory_file", list)])));
+            }
             self.inventory.join(&host, UNGROUPED);
         }
     }
 
     fn read_file(&mut self, path: &Path) -> Result<()> {
         self.file = Some(path.to_owned());
+        self.read_among_enabled(path, |reader| reader.read_own_format(path))
+    }
+
+    fn read_own_format(&mut self, path: &Path) -> Result<()> {
         if script::is_program(path) {
             return if self.options.skip_scripts { Ok(()) } else { self.read_script(path) };
         }
@@ -129,10 +143,7 @@ impl Reader<'_> {
             return self.read_state(path, &source.text);
         }
         let document = match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
-            Some("toml") => {
-                let error = Error::new(format!("{} is a TOML inventory, which is not supported", path.display()));
-                return Err(error.hint("convert it with `ansible-inventory --list --yaml --export`"));
-            }
+            Some("toml") => return self.read_with_plugin("ansible.builtin.toml", path),
             Some("yml" | "yaml" | "json") if !ini::has_sections(&source) => Some(yaml::parse(&source)?),
             // Ansible also takes INI under a YAML name.
             None | Some("yml" | "yaml" | "json") => yaml::parse(&source).ok(),
@@ -141,25 +152,21 @@ impl Reader<'_> {
         match document.filter(|document| document.root.as_map().is_some()) {
             Some(document) => {
                 document.warnings.into_iter().for_each(|warning| self.warn(warning));
-                self.read_yaml(&document.root)
+                self.read_yaml(path, &document.root)
             }
             None => self.read_ini(&source),
         }
     }
 
-    fn read_yaml(&mut self, root: &yaml::Node) -> Result<()> {
+    fn read_yaml(&mut self, path: &Path, root: &yaml::Node) -> Result<()> {
         let Some(plugin) = root.get("plugin") else { return self.read_tree(root) };
-        match plugin.as_str() {
-            Some("constructed" | "ansible.builtin.constructed") => self.construct(root),
-            Some(terraform::PLUGIN) => self.read_terraform(root, false),
-            Some(terraform::PROVIDER_PLUGIN) => self.read_terraform(root, true),
-            Some(name @ "cloud.terraform.terraform_state") => {
-                let error = Error::new(format!("the inventory plugin '{name}' is not supported")).at(&plugin.pos);
-                Err(error.hint(format!("use {}, with the project's folder as project_path", terraform::PLUGIN)))
-            }
-            _ => Err(Error::new(format!("the inventory plugin '{}' is not supported", plugin.to_value()))
-                .at(&plugin.pos)
-                .hint("save its hosts with `ansible-inventory --list --yaml`, or call it from a script")),
+        let name = plugin.to_value().to_string();
+        let is_projects_own = self.options.foreign.as_ref().is_some_and(|foreign| foreign.is_projects_own(&name));
+        match name.as_str() {
+            "constructed" | "ansible.builtin.constructed" if !is_projects_own => self.construct(root),
+            terraform::PLUGIN => self.read_terraform(root, false),
+            terraform::PROVIDER_PLUGIN => self.read_terraform(root, true),
+            _ => self.read_with_plugin(&name, path).map_err(|error| error.at(&plugin.pos)),
         }
     }
 

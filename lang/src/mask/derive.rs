@@ -71,7 +71,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 
 impl Mask {
     /// Adds whatever in `output` tells of a secret among the inputs.
-    pub(crate) fn derive<'a>(&self, inputs: impl IntoIterator<Item = &'a Value>, output: &Value) {
+    pub fn derive<'a>(&self, inputs: impl IntoIterator<Item = &'a Value>, output: &Value) {
         if matches!(output, Value::Null | Value::Bool(_) | Value::Int(-999..=999)) || self.is_empty() {
             return;
         }
@@ -101,7 +101,7 @@ impl Mask {
     }
 
     /// Adds the pieces of secrets that an operation's error quotes.
-    pub(crate) fn derive_from_error<'a>(&self, inputs: impl IntoIterator<Item = &'a Value>, error: &Error) {
+    pub fn derive_from_error<'a>(&self, inputs: impl IntoIterator<Item = &'a Value>, error: &Error) {
         let mut given = Vec::new();
         for input in inputs {
             collect(input, &mut given);

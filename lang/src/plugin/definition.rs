@@ -63,6 +63,12 @@ impl Plugin {
         Plugin::new(names, parameters, Strictness::Strict, Body::Closure(Arc::new(closure)))
     }
 
+    /// As [`lenient`].
+    pub const fn taking_undefined(mut self) -> Plugin {
+        self.strictness = Strictness::Lenient;
+        self
+    }
+
     /// It runs a program, writes a file or uses the network, so [`crate::Options::before_effect`] comes first.
     pub const fn with_effects(mut self) -> Plugin {
         self.has_effects = true;

@@ -4,13 +4,21 @@ use super::{Arguments, Plugin, PluginContext, PluginKind, deferring_undefined};
 use crate::{Error, ErrorKind, Map, Result, Value};
 
 pub(crate) fn filter(context: &dyn PluginContext, name: &str, input: Value, arguments: Arguments) -> Result<Value> {
-    let filter = context.plugins().find(PluginKind::Filter, name)?;
-    deferring_undefined(filter.run(context, input, arguments, || format!("filter '{name}'")))
+    deferring_undefined(run(context, PluginKind::Filter, name, input, arguments))
 }
 
 pub(crate) fn test(context: &dyn PluginContext, name: &str, input: Value, arguments: Arguments) -> Result<bool> {
-    let test = context.plugins().find(PluginKind::Test, name)?;
-    Ok(test.run(context, input, arguments, || format!("test '{name}'"))?.is_truthy())
+    Ok(run(context, PluginKind::Test, name, input, arguments)?.is_truthy())
+}
+
+fn run(context: &dyn PluginContext, kind: PluginKind, name: &str, input: Value, given: Arguments) -> Result<Value> {
+    let (plugins, title) = (context.plugins(), || format!("{kind} '{name}'"));
+    match plugins.find(kind, name)?.run(context, input.clone(), given.clone(), title) {
+        Err(error) if error.kind() == ErrorKind::Unsupported => {
+            plugins.substitute(kind, name).ok_or(error)?.run(context, input, given, title)
+        }
+        result => result,
+    }
 }
 
 /// `lookup(...)`, or `query(...)` if a list is wanted.
@@ -68,7 +76,14 @@ fn look_up(
     named: Map,
 ) -> Result<Vec<Value>> {
     context.note_impurity();
-    let items = plugin.run_as_lookup(context, terms.into(), Arguments { positional: Vec::new(), named }, name)?;
+    let (terms, given) = (Value::from(terms), Arguments { positional: Vec::new(), named });
+    let items = match plugin.run_as_lookup(context, terms.clone(), given.clone(), name) {
+        Err(error) if error.kind() == ErrorKind::Unsupported => {
+            let substitute = context.plugins().substitute(PluginKind::Lookup, name).ok_or(error)?;
+            substitute.run_as_lookup(context, terms, given, name)?
+        }
+        result => result?,
+    };
     Ok(items.as_list().unwrap_or_default().to_vec())
 }
 

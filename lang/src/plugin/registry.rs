@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
 use super::Plugin;
-use crate::{Error, Result};
+use crate::{Error, Result, suggest};
 
 /// The collection whose plugins are listed by their short names.
 pub const BUILTIN: &str = "ansible.builtin";
@@ -30,10 +30,15 @@ impl fmt::Display for PluginKind {
 
 /// A source of plugins.
 pub trait Provider: Send + Sync {
-    /// `name` is short or fully qualified. This is asked at each use of the name.
-    fn find(&self, kind: PluginKind, name: &str) -> Option<Plugin>;
+    /// `name` is short or fully qualified. This is asked at each use of the name. An error is for a plugin that is
+    /// there and cannot be used.
+    fn find(&self, kind: PluginKind, name: &str) -> Option<Result<Plugin>>;
     /// The names to list: short for [`BUILTIN`], and otherwise fully qualified.
     fn names(&self, kind: PluginKind) -> Vec<String>;
+    /// What to try for a name that no provider has.
+    fn advice(&self, _name: &str) -> Option<String> {
+        None
+    }
 }
 
 /// Plugins that are all known beforehand. A short name means the first that was added with it.
@@ -58,9 +63,9 @@ impl Table {
 }
 
 impl Provider for Table {
-    fn find(&self, kind: PluginKind, name: &str) -> Option<Plugin> {
+    fn find(&self, kind: PluginKind, name: &str) -> Option<Result<Plugin>> {
         let name = FORWARDERS.into_iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
-        self.by_name[kind as usize].get(name).cloned()
+        self.by_name[kind as usize].get(name).cloned().map(Ok)
     }
 
     fn names(&self, kind: PluginKind) -> Vec<String> {
@@ -78,17 +83,28 @@ impl Registry {
         self
     }
 
-    fn get(&self, kind: PluginKind, name: &str) -> Option<Plugin> {
-        self.0.iter().find_map(|provider| provider.find(kind, name))
+    /// Adds a provider that is asked before all others.
+    pub fn under(mut self, provider: impl Provider + 'static) -> Registry {
+        self.0.insert(0, Box::new(provider));
+        self
     }
 
-    pub(crate) fn find(&self, kind: PluginKind, name: &str) -> Result<Plugin> {
-        self.get(kind, name).ok_or_else(|| self.unknown(kind, name))
+    fn all(&self, kind: PluginKind, name: &str) -> impl Iterator<Item = Result<Plugin>> {
+        self.0.iter().filter_map(move |provider| provider.find(kind, name))
+    }
+
+    pub fn find(&self, kind: PluginKind, name: &str) -> Result<Plugin> {
+        self.all(kind, name).next().unwrap_or_else(|| Err(self.unknown(kind, name)))
+    }
+
+    /// The plugin that the first of this name hides. It may do what the first does not support.
+    pub(crate) fn substitute(&self, kind: PluginKind, name: &str) -> Option<Plugin> {
+        self.all(kind, name).nth(1)?.ok()
     }
 
     /// Whether there is such a plugin, by its short or fully qualified name.
     pub fn has(&self, kind: PluginKind, name: &str) -> bool {
-        self.get(kind, name).is_some()
+        matches!(self.all(kind, name).next(), Some(Ok(_)))
     }
 
     /// Sorted.
@@ -98,10 +114,12 @@ impl Registry {
     }
 
     /// The error for a name that there is no plugin for, with a suggestion.
-    pub fn unknown(&self, kind: PluginKind, name: &str) -> Error {
-        let listed = self.names(kind);
-        let spellings = move || listed.into_iter().flat_map(|name| [other_spelling(&name), name]).collect();
-        Error::new(format!("no {kind} named '{name}' is supported")).suggesting(name, spellings)
+    fn unknown(&self, kind: PluginKind, name: &str) -> Error {
+        let listed = self.names(kind).into_iter();
+        let spellings = Vec::from_iter(listed.flat_map(|name| [other_spelling(&name), name]));
+        let near = suggest(name, spellings.iter().map(String::as_str)).map(|near| format!("did you mean '{near}'?"));
+        let hint = near.or_else(|| self.0.iter().find_map(|provider| provider.advice(name)));
+        hint.into_iter().fold(Error::new(format!("no {kind} named '{name}' is supported")), Error::hint)
     }
 }
 

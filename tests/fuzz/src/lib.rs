@@ -63,6 +63,7 @@ fn inventory(data: &[u8]) -> Option<Inventory> {
         every_source_must_load: true,
         clean_group_names: false,
         skip_scripts: true,
+        foreign: None,
     };
     let file = file(data, ".ini");
     let loaded = hostwright_inventory::load(&[file.path().display().to_string()], &options);

@@ -47,6 +47,7 @@ settings! {
     AnsibleVersion: Choice(&["2.17", "2.18", "2.19", "2.22"]), ["hostwright.ansible_version"], ["HOSTWRIGHT_ANSIBLE_VERSION"], "2.22";
     LiveOutput: Flag, ["hostwright.live_output"], ["HOSTWRIGHT_LIVE_OUTPUT"];
     LookAhead: Flag, ["hostwright.look_ahead"], ["HOSTWRIGHT_LOOK_AHEAD"], "true";
+    PluginTimeout: Number, ["hostwright.plugin_timeout"], ["HOSTWRIGHT_PLUGIN_TIMEOUT"], "120";
     Pki: Path, ["hostwright.pki"], ["HOSTWRIGHT_PKI"];
     KnownHosts: Path, ["hostwright.known_hosts"], ["HOSTWRIGHT_KNOWN_HOSTS"];
     Identity: Path, ["hostwright.identity"], ["HOSTWRIGHT_IDENTITY"];
@@ -71,6 +72,9 @@ settings! {
     LookupPlugins: Paths, ["defaults.lookup_plugins"], ["ANSIBLE_LOOKUP_PLUGINS"];
     ActionPlugins: Paths, ["defaults.action_plugins"], ["ANSIBLE_ACTION_PLUGINS"];
     VarsPlugins: Paths, ["defaults.vars_plugins"], ["ANSIBLE_VARS_PLUGINS"];
+    VarsPluginsEnabled: List, ["defaults.vars_plugins_enabled"], ["ANSIBLE_VARS_ENABLED"];
+    InventoryPlugins: Paths, ["defaults.inventory_plugins"], ["ANSIBLE_INVENTORY_PLUGINS"];
+    InventoryPluginsEnabled: List, ["inventory.enable_plugins"], ["ANSIBLE_INVENTORY_ENABLED"];
     PlaybookDir: Path, ["defaults.playbook_dir"], ["ANSIBLE_PLAYBOOK_DIR"];
 
     HashBehaviour: Choice(&["replace", "merge"]), ["defaults.hash_behaviour"], ["ANSIBLE_HASH_BEHAVIOUR"], "replace";
@@ -121,6 +125,7 @@ settings! {
     SshCommonArgs: Text, ["ssh_connection.ssh_common_args"], ["ANSIBLE_SSH_COMMON_ARGS"];
     SshExtraArgs: Text, ["ssh_connection.ssh_extra_args"], ["ANSIBLE_SSH_EXTRA_ARGS"];
     SshRetries: Number, ["ssh_connection.retries", "connection.retries"], ["ANSIBLE_SSH_RETRIES"], "0";
+    Pipelining: Flag, ["ssh_connection.pipelining", "connection.pipelining", "defaults.pipelining"], ["ANSIBLE_SSH_PIPELINING", "ANSIBLE_PIPELINING"];
     RemoteTmp: Text, ["defaults.remote_tmp"], ["ANSIBLE_REMOTE_TMP", "ANSIBLE_REMOTE_TEMP"];
     AskPass: Flag, ["defaults.ask_pass"], ["ANSIBLE_ASK_PASS"];
     ConnectionPasswordFile: Path, ["defaults.connection_password_file"], ["ANSIBLE_CONNECTION_PASSWORD_FILE"];
@@ -160,7 +165,6 @@ settings! {
     NullRepresentation: Fixed(&[]), ["defaults.null_representation"], ["ANSIBLE_NULL_REPRESENTATION"];
     PlaybookVarsRoot: Fixed(&["top"]), ["defaults.playbook_vars_root"], ["ANSIBLE_PLAYBOOK_VARS_ROOT"];
     Precedence: Fixed(&[]), ["defaults.precedence"], ["ANSIBLE_PRECEDENCE"];
-    VarsPluginsEnabled: Fixed(&["host_group_vars", "ansible.builtin.host_group_vars", "community.sops.sops"]), ["defaults.vars_plugins_enabled"], ["ANSIBLE_VARS_ENABLED"];
     YamlValidExtensions: Fixed(&[".yml", ".yaml", ".json"]), ["defaults.yaml_valid_extensions"], ["ANSIBLE_YAML_FILENAME_EXT"];
     FactsModules: Fixed(&["smart", "setup", "ansible.builtin.setup", "ansible.legacy.setup"]), ["defaults.facts_modules"], ["ANSIBLE_FACTS_MODULES"];
     VaultIdMatch: Fixed(&["false", "no", "off", "0"]), ["defaults.vault_id_match"], ["ANSIBLE_VAULT_ID_MATCH"];

@@ -38,6 +38,7 @@ struct Scout<'a> {
 fn is_plain(task: &Task) -> bool {
     let controls = |name| task.repeat.as_ref().is_some_and(|repeat| repeat.control.contains_key(name));
     !STOPS.iter().any(|keyword| task.context.values(*keyword).next().is_some())
+        && !task.reads_own_result
         && !controls("pause")
         && !controls("break_when")
 }
@@ -103,7 +104,7 @@ impl Scout<'_> {
     /// The directives that the step is sure to give.
     fn step(&mut self, mut context: Context) -> Option<Vec<Directive>> {
         let Prepared::Ready(step) = step::prepare(&mut context).ok()? else { return Some(Vec::new()) };
-        match step.action.foresee(&context, &step.bind(&context).ok()?)? {
+        match step.foresee(&context)? {
             Forecast::Request(request) => self.note(&context, *request).map(|()| Vec::new()),
             Forecast::Result(result) if result.status == Status::Ok => Some(result.directives),
             Forecast::Result(_) => None,
@@ -126,8 +127,9 @@ impl Scout<'_> {
 
 /// Whatever reads a result that is still to come fails, even with `default`.
 fn withhold_result(job: &Job, learnt: &mut HostVars) {
-    if let Some(name) = job.task.register.as_deref() {
-        let unknown = [(name, Value::Undefined(Error::new("not known yet")))];
-        learnt.apply(&Update::Set(Arc::new(unknown.into_iter().collect())), &job.world.project);
+    if job.task.register.is_some() {
+        let unknown =
+            job.task.registered_names().into_iter().map(|name| (name, Value::Undefined(Error::new("not known yet"))));
+        learnt.apply(&Update::Set(Arc::new(unknown.collect())), &job.world.project);
     }
 }

@@ -122,6 +122,7 @@ pub(super) fn run_with(hosts: &str, play: &str, config: Config, hook: Option<Arc
     let templar = Templar::new(hostwright_lang::Options::default(), hostwright_lang::builtin_plugins());
     let project = Arc::new(Project {
         files: Files::new(templar.clone(), &config),
+        python: hostwright_python::Bridge::new(&config, Arc::default(), screen.clone()),
         config,
         templar,
         tags: TagFilter::default(),

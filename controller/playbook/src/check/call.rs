@@ -4,64 +4,44 @@ use hostwright_catalog::{self as catalog, Module, short_name};
 use hostwright_lang::{Error, Map, PluginKind, Pos, Value};
 use hostwright_proto::arg_spec::Syntax;
 use hostwright_proto::module_spec::Defines;
-use hostwright_pyregex::fnmatch;
 
 use super::tasks::{Walk, place_of};
 use super::{Checker, Severity};
+use crate::callee::{self, Candidate};
 use crate::vars::check_name;
-use crate::{Action, Keyword, Loop, Task};
-
-/// Modules for systems that hostwright does not run on. Their tasks sit in branches that are never taken.
-const FOREIGN_SYSTEMS: [&str; 17] = [
-    "zypper*",
-    "pacman*",
-    "apk",
-    "portage",
-    "pkgng",
-    "pkgin",
-    "pkg5*",
-    "opkg",
-    "xbps",
-    "openbsd_pkg",
-    "homebrew*",
-    "macports",
-    "apt_rpm",
-    "win_*",
-    "rpm_ostree*",
-    "redhat_subscription",
-    "rhsm_*",
-];
+use crate::{Action, Keyword, Loop, Register, Task};
 
 impl Checker<'_> {
     pub(super) fn call(&mut self, walk: &Walk, task: &Task) {
         let (context, arguments) = (&task.context, &task.arguments);
+        let is_complete = arguments.mappings.is_empty() && context.values(Keyword::ModuleDefaults).next().is_none();
         match &task.action {
+            // A role that was loaded later may have brought a module of this name.
             Action::Module(module) => {
-                let has_defaults = context.values(Keyword::ModuleDefaults).next().is_some();
-                self.arguments(module, &arguments.named, arguments.mappings.is_empty() && !has_defaults, &task.pos);
+                match callee::candidate(self.project, &walk.vars.folder, context, &task.written_action) {
+                    Ok(Candidate::Bridged(bridged)) => self.bridged(task, &bridged, is_complete),
+                    _ => self.own(task, module, is_complete),
+                }
             }
-            Action::Unsupported(error)
-                if FOREIGN_SYSTEMS.iter().any(|name| fnmatch(name, short_name(&task.written_action))) =>
-            {
-                let hint = "it is for another operating system, and fails only on a host that reaches it";
-                self.findings.add(Severity::Warning, error.clone().hint(hint));
-            }
-            Action::Unsupported(error) => self.findings.add(Severity::Error, error.clone()),
-            Action::Templated(name, _) => self.value(name, context, Some(Severity::Error)),
+            Action::Bridged(bridged) => self.bridged(task, bridged, is_complete),
+            Action::Templated(name, _) => self.value(name, Some(Severity::Error)),
+        }
+        if let Some(Register::Projections(projections)) = &task.register {
+            projections.values().for_each(|value| self.value(value, Some(Severity::Error)));
         }
         for (name, value) in &arguments.named {
             match task.module().map(|module| module.syntax_of(name)) {
-                Some(Syntax::Conditions) => self.conditions(value, context),
+                Some(Syntax::Conditions) => self.conditions(value),
                 // An undefined variable is shown as such, and is no mistake.
                 Some(Syntax::Expression) if !value.has_template() => {
                     let mistakes = value.as_text().map(|text| self.project.templar.inspect(text, true));
-                    self.note(mistakes.unwrap_or_default(), context, None);
+                    self.note(mistakes.unwrap_or_default(), None);
                 }
-                _ => self.value(value, context, Some(Severity::Error)),
+                _ => self.value(value, Some(Severity::Error)),
             }
         }
-        arguments.mappings.iter().for_each(|value| self.value(value, context, Some(Severity::Error)));
-        task.name.iter().for_each(|name| self.value(name, context, None));
+        arguments.mappings.iter().for_each(|value| self.value(value, Some(Severity::Error)));
+        task.name.iter().for_each(|name| self.value(name, None));
         self.open_arguments(task);
         task.repeat.iter().for_each(|repeat| self.repeat(task, repeat));
         let is_elsewhere =
@@ -74,6 +54,15 @@ impl Checker<'_> {
             self.local_work.extend(
                 values.chain(&arguments.mappings).filter(|value| !is_own_name(value)).map(|value| format!("{value}\n")),
             );
+        }
+    }
+
+    pub(super) fn own(&mut self, task: &Task, module: &'static Module, is_complete: bool) {
+        let named = &task.arguments.named;
+        match callee::substitute(self.project, module, named) {
+            Ok(Some(resolved)) => self.resolved(task, &resolved, is_complete),
+            Ok(None) => self.arguments(module, named, is_complete, &task.pos),
+            Err(error) => self.findings.add(Severity::Error, error.at(&task.pos)),
         }
     }
 
@@ -112,19 +101,16 @@ impl Checker<'_> {
     }
 
     fn repeat(&mut self, task: &Task, Loop { lookup, terms, control }: &Loop) {
-        let context = &task.context;
         // first_found passes over the names that cannot be rendered.
         let is_needed = lookup.as_deref().map(short_name) != Some("first_found");
-        self.value(terms, context, is_needed.then_some(Severity::Error));
-        control.get("break_when").into_iter().for_each(|conditions| self.conditions(conditions, context));
-        control.get("label").into_iter().for_each(|label| self.value(label, context, None));
+        self.value(terms, is_needed.then_some(Severity::Error));
+        control.get("break_when").into_iter().for_each(|conditions| self.conditions(conditions));
+        control.get("label").into_iter().for_each(|label| self.value(label, None));
         let names = ["loop_var", "index_var"].into_iter().filter_map(|option| control.get(option));
         names.for_each(|name| self.variable_name(name, task));
         let is_literal = !terms.as_text().is_some_and(|text| text.is_template());
         let mistake = match lookup {
-            Some(name) if !self.project.templar.plugins().has(PluginKind::Lookup, name) => {
-                self.unknown_plugin(PluginKind::Lookup, name, context)
-            }
+            Some(name) if let Err(error) = self.project.templar.plugins().find(PluginKind::Lookup, name) => error,
             None if is_literal && terms.as_list().is_none() => {
                 Error::new(format!("`loop` needs a list, not a {}", terms.type_name()))
                     .hint("write a list, or `\"{{ name }}\"`")

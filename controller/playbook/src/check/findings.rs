@@ -7,6 +7,8 @@ use hostwright_lang::{Error, ErrorKind};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Severity {
+    /// No mistake: it says that a task is bridged.
+    Note,
     Warning,
     Error,
 }
@@ -32,7 +34,7 @@ impl Findings {
     }
 
     pub(super) fn at_most(&self, severity: Severity) -> Severity {
-        if self.is_in_doubt { Severity::Warning } else { severity }
+        if self.is_in_doubt { severity.min(Severity::Warning) } else { severity }
     }
 
     pub(super) fn note_sealed_file(&mut self) {

@@ -2,8 +2,9 @@
 //!
 //! `tasks` walks each play. For each task, `call` looks at its arguments, `sources` at the files that it reads, and
 //! `includes` at those that it includes. `candidates` works out which files a name may mean, and `texts` looks into
-//! templates and variables.
+//! templates and variables. For a `bridged` task, Ansible is asked.
 
+mod bridged;
 mod call;
 mod candidates;
 mod findings;
@@ -56,6 +57,7 @@ pub fn check(
         playbook.faults.iter().for_each(|fault| checker.findings.add(Severity::Error, fault.error.clone()));
         playbook.plays.iter().for_each(|play| checker.play(play));
     }
+    checker.vars_plugins();
     checker.report_missing_files();
     checker.report_variables();
     checker.findings
@@ -93,6 +95,17 @@ impl Checker<'_> {
                     // It is no README, so it may be for a host or group of another inventory.
                     self.vars_file(&entry);
                 }
+            }
+        }
+    }
+
+    /// A vars plugin runs without being named, and may define anything.
+    fn vars_plugins(&mut self) {
+        let foreign = self.project.python.for_inventory();
+        for plugin in foreign.vars_plugins() {
+            self.findings.note_sealed_file();
+            if let Err(error) = foreign.load_vars_plugin(&plugin.name) {
+                self.findings.add(Severity::Error, error);
             }
         }
     }

@@ -77,7 +77,7 @@ impl Checker<'_> {
                         self.findings.note_sealed_file()
                     }
                     "vars" => self.maybe_vars_file(&file, &name),
-                    "templates" => self.template(task, options, &search_path, &file, matches!(name, Name::Exact(_))),
+                    "templates" => self.template(options, &search_path, &file, matches!(name, Name::Exact(_))),
                     _ => {}
                 }
             }
@@ -90,14 +90,16 @@ impl Checker<'_> {
             .any(|keyword| task.context.values(*keyword).next().is_some());
         // This is a usual way to include a file only if it is there.
         let is_optional = walk.is_rescued && task.spec().only_loads;
-        if certainty == Severity::Error && !may_fail && !is_optional {
+        if let Some(sample) = sample_of(name, &task.search_path(&walk.vars.folder)) {
+            self.findings.add(Severity::Warning, error.hint(format!("make it from {}", sample.display())));
+        } else if certainty == Severity::Error && !may_fail && !is_optional {
             self.missing.push((name.to_owned(), error));
         } else {
             self.findings.add(Severity::Warning, error);
         }
     }
 
-    fn template(&mut self, task: &Task, given: &Map, search_path: &[PathBuf], file: &Path, is_certain: bool) {
+    fn template(&mut self, given: &Map, search_path: &[PathBuf], file: &Path, is_certain: bool) {
         let mut options = FileOptions::default();
         let delimiters = [
             ("block_start_string", &mut options.block_start),
@@ -124,7 +126,7 @@ impl Checker<'_> {
             let inspection = self.project.templar.inspect_file(&next, &options);
             // An included template also sees what the one round it has set.
             let inspection = if is_included { Inspection { variables: Vec::new(), ..inspection } } else { inspection };
-            self.note(inspection, &task.context, severity);
+            self.note(inspection, severity);
             let folders =
                 [search_path, &[hostwright_common::paths::folder_of(file), hostwright_common::paths::folder_of(&next)]]
                     .concat();
@@ -150,6 +152,17 @@ impl Checker<'_> {
         }
         files
     }
+}
+
+/// A project often leaves a file to its users, and has a sample of it.
+fn sample_of(name: &str, folders: &[PathBuf]) -> Option<PathBuf> {
+    let path = Path::new(name);
+    let (file, stem, ending) = (path.file_name()?.display(), path.file_stem()?.display(), path.extension()?.display());
+    let spellings = |word| [format!("{word}.{file}"), format!("{file}.{word}"), format!("{stem}.{word}.{ending}")];
+    let names = ["example", "sample", "dist"].into_iter().flat_map(spellings);
+    names
+        .flat_map(|sample| folders.iter().map(move |folder| folder.join(path.with_file_name(&sample))))
+        .find(|file| file.is_file())
 }
 
 /// Whether anything may say that the file is on the host.

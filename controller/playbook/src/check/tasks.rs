@@ -33,7 +33,6 @@ pub(super) struct Walk {
 
 impl Checker<'_> {
     pub(super) fn play(&mut self, play: &Play) {
-        self.names.top.clone_from(&play.vars.folder);
         let is_local = ["localhost", "127.0.0.1"].iter().any(|name| play.hosts.to_string().contains(name));
         let mut walk = Walk {
             vars: play.vars.clone(),
@@ -45,12 +44,13 @@ impl Checker<'_> {
             followed: HashSet::new(),
             has_gaps: !play.is_whole,
         };
-        self.value(&play.hosts, &play.context, Some(Severity::Error));
+        self.value(&play.hosts, Some(Severity::Error));
         self.keywords(&play.context, &play.pos, play.hosts.as_str() == Some("localhost"));
         play.vars.own.iter().for_each(|vars| self.names.define_all(vars));
         play.prompts.iter().filter_map(|prompt| prompt.get("name")).for_each(|name| self.names.define(name));
         play.vars.files.iter().for_each(|entry| self.play_vars_file(play, entry));
 
+        play.validation.iter().for_each(|task| self.definitions(task));
         self.handlers(&mut walk, &play.handlers, Severity::Error);
         play.sections.iter().for_each(|section| self.items(&mut walk, section, Severity::Error));
         walk.vars.role_defaults.iter().chain(&walk.vars.role_vars).for_each(|vars| self.names.define_all(vars));
@@ -136,7 +136,7 @@ impl Checker<'_> {
         // Only the first condition is sure to be asked.
         let conditions = task.context.accumulated(Keyword::When);
         let outer_doubt = std::mem::replace(&mut self.findings.is_in_doubt, certainty == Severity::Warning);
-        conditions.iter().take(1).for_each(|first| self.conditions(first, &task.context));
+        conditions.iter().take(1).for_each(|first| self.conditions(first));
         let is_conditional = conditions.iter().any(|condition| condition.as_bool() != Some(true));
         let certainty = if is_conditional { Severity::Warning } else { certainty };
         self.findings.is_in_doubt = certainty == Severity::Warning;
@@ -163,7 +163,7 @@ impl Checker<'_> {
             task.context.role.iter().flat_map(|role| [&role.defaults, &role.vars, &role.parameters]).flatten();
         of_role.chain(&task.context.var_layers(false)).for_each(|vars| self.names.define_all(vars));
         let arguments = &task.arguments.named;
-        let mut names: Vec<Value> = task.register.iter().map(|name| name.as_str().into()).collect();
+        let mut names: Vec<Value> = task.registered_names().into_iter().map(Value::from).collect();
         match task.spec().defines() {
             Defines::Arguments | Defines::NewHost => names.extend(arguments.keys().cloned()),
             Defines::File => names.extend(arguments.get("name").cloned()),
@@ -185,7 +185,10 @@ impl Checker<'_> {
         let levels = levels.one_or_many().iter().filter_map(Value::as_map);
         for (name, defaults) in levels.flat_map(Map::iter) {
             if let Some((module, defaults)) = catalog::find(&name.to_string()).zip(defaults.as_map()) {
-                self.arguments(module, defaults, false, place);
+                // Its tasks may go through the bridge.
+                if !matches!(crate::callee::substitute(self.project, module, defaults), Ok(Some(_))) {
+                    self.arguments(module, defaults, false, place);
+                }
             }
         }
     }
@@ -203,10 +206,10 @@ impl Checker<'_> {
                     let warning = Error::new("this condition is a mapping, so it always holds").at(place);
                     self.findings.add(Severity::Warning, warning.hint("quote a condition that holds `: `"));
                 }
-                self.conditions(value, context);
+                self.conditions(value);
                 continue;
             }
-            self.value(value, context, Some(Severity::Error));
+            self.value(value, Some(Severity::Error));
             if *keyword == Keyword::ModuleDefaults {
                 self.module_defaults(value, place);
             }

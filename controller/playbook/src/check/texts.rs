@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use hostwright_common::fault::with_suggestion;
-use hostwright_lang::{Error, Inspection, Map, PluginKind, Pos, Value};
+use hostwright_lang::{Error, Inspection, Map, Pos, Value};
 use hostwright_pyregex::{Flags, Regex};
 use indexmap::IndexMap;
 
 use super::{Checker, Severity};
-use crate::{Context, custom_plugin};
 
 /// The variables that are there without being defined, besides the inventory's and those that start with `ansible_`.
-const ALWAYS_THERE: [&str; 12] = [
+const ALWAYS_THERE: [&str; 13] = [
+    "_task",
     "environment",
     "gather_subset",
     "module_setup",
@@ -45,8 +45,6 @@ pub(super) struct Names {
     layers: HashMap<*const Map, Arc<Map>>,
     /// With how sure its use is, and whether another template included it.
     pub(super) inspected_files: HashSet<(PathBuf, Option<Severity>, bool)>,
-    /// Where custom plugins are looked for.
-    pub(super) top: PathBuf,
 }
 
 impl Names {
@@ -72,17 +70,11 @@ impl Checker<'_> {
     }
 
     /// Looks into every template in a value. With no `severity` nothing is known to use it, so what it reads is not noted.
-    pub(super) fn value(&mut self, value: &Value, context: &Context, severity: Option<Severity>) {
+    pub(super) fn value(&mut self, value: &Value, severity: Option<Severity>) {
         match value {
-            Value::Str(text) if text.is_template() => {
-                self.note(self.project.templar.inspect(text, false), context, severity)
-            }
-            Value::List(items) if value.has_template() => {
-                items.iter().for_each(|item| self.value(item, context, severity))
-            }
-            Value::Map(map) if value.has_template() => {
-                map.values().for_each(|item| self.value(item, context, severity))
-            }
+            Value::Str(text) if text.is_template() => self.note(self.project.templar.inspect(text, false), severity),
+            Value::List(items) if value.has_template() => items.iter().for_each(|item| self.value(item, severity)),
+            Value::Map(map) if value.has_template() => map.values().for_each(|item| self.value(item, severity)),
             _ => {}
         }
     }
@@ -103,24 +95,25 @@ impl Checker<'_> {
         false
     }
 
-    pub(super) fn conditions(&mut self, conditions: &Value, context: &Context) {
+    pub(super) fn conditions(&mut self, conditions: &Value) {
         for text in conditions.one_or_many().iter().filter_map(Value::as_text) {
             let guarded = GUARD.find_all(text).unwrap_or_default();
             self.names.optional.extend(guarded.iter().filter_map(|found| found.group(1)).map(str::to_owned));
             if !text.trim().is_empty() {
-                self.note(self.project.templar.inspect(text, !text.is_template()), context, Some(Severity::Error));
+                self.note(self.project.templar.inspect(text, !text.is_template()), Some(Severity::Error));
             }
         }
     }
 
-    pub(super) fn note(&mut self, inspection: Inspection, context: &Context, severity: Option<Severity>) {
+    pub(super) fn note(&mut self, inspection: Inspection, severity: Option<Severity>) {
         // A template may ask whether a plugin exists before it uses it.
         let asks_first = |name: &str, pos: &Pos| {
             let questions = ["' is filter", "\" is filter", "' is test", "\" is test"];
             questions.iter().any(|question| pos.source().text.contains(&format!("{name}{question}")))
         };
         let unknown = inspection.unknown.iter().filter(|(_, name, pos)| !asks_first(name, pos));
-        let unknown = unknown.map(|(kind, name, pos)| self.unknown_plugin(*kind, name, context).at(pos));
+        let unknown = unknown
+            .filter_map(|(kind, name, pos)| Some(self.project.templar.plugins().find(*kind, name).err()?.at(pos)));
         for error in unknown.chain(inspection.errors).collect::<Vec<_>>() {
             self.findings.add(severity.unwrap_or(Severity::Warning), error);
         }
@@ -130,23 +123,8 @@ impl Checker<'_> {
         }
     }
 
-    pub(super) fn unknown_plugin(&self, kind: PluginKind, name: &str, context: &Context) -> Error {
-        let noun = match kind {
-            PluginKind::Filter => "filter",
-            PluginKind::Test => "test",
-            PluginKind::Lookup => "lookup",
-        };
-        match custom_plugin(self.project, &self.names.top, context, noun, name) {
-            Some(file) => {
-                Error::new(format!("the custom Python {noun} '{name}' ({}) is not supported", file.display()))
-            }
-            None => self.project.templar.plugins().unknown(kind, name),
-        }
-    }
-
     /// A variable is rendered only when it is read, so a mistake in one is an error only if something reads it.
     pub(super) fn report_variables(&mut self) {
-        let context = Context::default();
         // An encrypted file that cannot be read may define anything.
         let knows_all = !self.findings.has_sealed_files();
         let mut next = 0;
@@ -159,7 +137,7 @@ impl Checker<'_> {
                 || name.starts_with("getent_")
                 || ALWAYS_THERE.iter().chain(&crate::vars::INVENTORY_MAGIC).any(|known| *known == name);
             match self.names.defined.get(&name).cloned() {
-                Some(values) => values.iter().for_each(|value| self.value(value, &context, Some(severity))),
+                Some(values) => values.iter().for_each(|value| self.value(value, Some(severity))),
                 None if is_expected || !knows_all || self.names.optional.contains(&name) => {}
                 None if !reported.insert(name.clone()) => {}
                 None => {
@@ -172,7 +150,7 @@ impl Checker<'_> {
             }
         }
         for value in std::mem::take(&mut self.names.defined).into_values().flatten() {
-            self.value(&value, &context, None);
+            self.value(&value, None);
         }
     }
 }

@@ -36,8 +36,8 @@ impl Learnable {
         if self.is_open {
             return;
         }
-        self.names.extend(task.register.clone());
-        self.is_open = matches!(task.action, Action::Templated(..));
+        self.names.extend(task.registered_names());
+        self.is_open = matches!(task.action, Action::Templated(..) | Action::Bridged(_));
         let (named, has_more) = (&task.arguments.named, !task.arguments.mappings.is_empty());
         match task.spec().defines() {
             Defines::Arguments if has_more || named.keys().any(Value::has_template) => self.is_open = true,

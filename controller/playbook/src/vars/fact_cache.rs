@@ -68,7 +68,7 @@ impl FactCache {
 
 /// Ansible 2.19 wraps what a playbook has set, at every depth, with notes on its origin. A date becomes its text.
 /// `None` if a part is of a kind that we do not know.
-fn untagged(value: &Value) -> Option<Value> {
+pub fn untagged(value: &Value) -> Option<Value> {
     match (value, value.get("__ansible_type").and_then(Value::as_str)) {
         (_, Some(kind)) if kind.starts_with("_AnsibleTagged") => untagged(value.get("value")?),
         (_, Some(_)) => value.get("iso8601").cloned(),

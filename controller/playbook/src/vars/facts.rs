@@ -3,6 +3,9 @@
 
 /// Among a host's stored facts once a play has gathered them, as in Ansible's cache. It is no variable.
 pub const GATHERED: &str = "_ansible_facts_gathered";
+/// Among them too: those of other names that bridged modules have returned. As variables they are the weakest of all.
+pub(super) const RETURNED: &str = "_hostwright_returned";
+const LANGUAGES_OWN: [&str; 8] = ["environment", "lookup", "now", "omit", "q", "query", "undef", "vars"];
 /// Facts that Ansible injects although their names lack the `ansible_` prefix.
 const UNPREFIXED: [&str; 5] =
     ["gather_subset", "module_setup", "discovered_interpreter_python", "packages", "services"];
@@ -32,6 +35,11 @@ pub(crate) fn may_be_variable(name: &str) -> bool {
         || rest.ends_with("_interpreter")
         || CONNECTION_FAMILIES.iter().any(|family| rest.starts_with(family));
     !steers || rest.starts_with("ssh_host_key_") && rest.contains("_public")
+}
+
+/// Whether a bridged module's fact of another name may be a variable at all.
+pub(super) fn may_be_returned(name: &str) -> bool {
+    !LANGUAGES_OWN.contains(&name) && !["ansible_", "hostwright_", "_"].iter().any(|start| name.starts_with(start))
 }
 
 /// A fact's key in `ansible_facts`.

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use dependence::{Dependence, Reads, group_key};
-pub use fact_cache::FactCache;
+pub use fact_cache::{FactCache, untagged};
 pub use facts::GATHERED;
 pub(crate) use facts::may_be_variable;
 use hostwright_common::paths;

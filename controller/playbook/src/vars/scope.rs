@@ -17,6 +17,8 @@ static NO_FACTS: LazyLock<Arc<Map>> = LazyLock::new(|| Arc::new([("ansible_facts
 pub struct Variables {
     /// Weakest first.
     layers: Vec<Arc<Map>>,
+    /// Below them all: see [`HostVars::weak_fact_vars`].
+    weak_facts: Option<Arc<Map>>,
     world: Option<Arc<World>>,
     /// `hash_behaviour = merge`.
     merges: bool,
@@ -66,7 +68,7 @@ impl Variables {
 
     fn empty(project: &Project, world: Option<Arc<World>>) -> Self {
         let merges = project.config.is(Setting::HashBehaviour, "merge");
-        Self { layers: Vec::with_capacity(32), world, merges, reader: None }
+        Self { layers: Vec::with_capacity(32), weak_facts: None, world, merges, reader: None }
     }
 
     /// Lays out Ansible's order of precedence.
@@ -83,6 +85,7 @@ impl Variables {
             host.zip(self.world.as_ref()).map(|((name, _), world)| world.inventory_vars(name)).transpose()?;
         let learnt = host.map(|(_, learnt)| learnt);
 
+        self.weak_facts = learnt.and_then(|learnt| learnt.weak_fact_vars.clone());
         self.layers.extend(play.role_defaults.iter().cloned());
         self.layers.extend(role.iter().flat_map(|role| &role.defaults).cloned());
         self.layers.extend(inventory.iter().flat_map(|inventory| &inventory.layers).cloned());
@@ -164,6 +167,19 @@ impl Variables {
         self
     }
 
+    /// For a connection, which a host must not steer by giving a value to a variable that is optional.
+    pub fn without_weak_facts(self) -> Self {
+        Self { weak_facts: None, ..self }
+    }
+
+    /// Whether a fact that a bridged module returns from a host would lose to a variable with another value.
+    pub fn hides_returned(&self, name: &str, value: &Value) -> bool {
+        let defined = self.layers.iter().rev().find_map(|layer| Map::get(layer, name));
+        !super::may_be_variable(name)
+            && super::facts::may_be_returned(name)
+            && defined.is_some_and(|defined| defined != value)
+    }
+
     pub fn into_scope(self) -> Arc<dyn Scope> {
         Arc::new(self)
     }
@@ -178,7 +194,7 @@ impl Variables {
             _ => {}
         }
         let mut definitions = self.layers.iter().rev().filter_map(|layer| Map::get(layer, name));
-        let strongest = definitions.next()?;
+        let Some(strongest) = definitions.next() else { return Map::get(self.weak_facts.as_ref()?, name).cloned() };
         if !self.merges || strongest.as_map().is_none() {
             return Some(strongest.clone());
         }
@@ -205,7 +221,7 @@ impl Scope for Variables {
     }
 
     fn names(&self) -> Vec<String> {
-        let keys = self.layers.iter().flat_map(|layer| layer.keys()).filter_map(Value::as_str);
+        let keys = self.weak_facts.iter().chain(&self.layers).flat_map(|layer| layer.keys()).filter_map(Value::as_str);
         let names: indexmap::IndexSet<&str> = keys.chain(self.world.as_ref().map(|_| "groups")).collect();
         names.into_iter().map(str::to_owned).collect()
     }

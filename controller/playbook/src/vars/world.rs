@@ -17,6 +17,8 @@ pub struct HostVars {
     pub facts: Arc<Map>,
     /// `ansible_facts` itself, and the facts that are also top-level variables.
     pub(super) fact_vars: Arc<Map>,
+    /// The facts that only count where nothing else defines their names.
+    pub(super) weak_fact_vars: Option<Arc<Map>>,
     pub(super) included: Arc<Map>,
     /// `set_fact` and `register`.
     pub(super) set: Arc<Map>,
@@ -28,6 +30,11 @@ pub struct HostVars {
 pub enum Update {
     /// What a host reported.
     Facts(Arc<Map>),
+    /// What a bridged plugin returned, whose names may be any. `is_controllers` says that no host had a hand in it.
+    Returned {
+        facts: Arc<Map>,
+        is_controllers: bool,
+    },
     /// Facts that the playbook set, now or in the run that cached them.
     Cacheable(Arc<Map>),
     Included(Arc<Map>),
@@ -64,27 +71,47 @@ impl HostVars {
                     all.insert(name.clone(), joined);
                 }
             }
-            Update::ClearFacts => (self.facts, self.fact_vars) = Default::default(),
-            Update::Facts(new) | Update::Cacheable(new) => {
-                // Dropped here and not when they are read, so that they never reach the cache either.
-                let is_safe = |name: &Value| {
-                    matches!(update, Update::Cacheable(_))
-                        || name.as_str().is_some_and(|name| name == facts::GATHERED || facts::may_be_variable(name))
-                };
-                Arc::make_mut(&mut self.facts).extend(Map::clone(new).into_iter().filter(|(name, _)| is_safe(name)));
-                let all = || self.facts.iter().filter_map(|(name, value)| Some((name.as_str()?, name, value)));
-                let named = || all().filter(|(name, ..)| *name != facts::GATHERED);
-                let inject = project.config.flag(hostwright_common::config::Setting::InjectFactsAsVars);
-                let injected = named().filter(|(name, ..)| *name == "ansible_local" || inject);
-                let mut vars: Map = injected.map(|(_, key, value)| (key.clone(), value.clone())).collect();
-                vars.insert(
-                    "ansible_facts",
-                    Value::map(named().map(|(name, _, value)| (facts::namespaced(name), value.clone()))),
-                );
-                self.fact_vars = Arc::new(vars);
+            Update::ClearFacts => (self.facts, self.fact_vars, self.weak_fact_vars) = Default::default(),
+            Update::Cacheable(new) => self.add_facts(Map::clone(new), project),
+            // The others are dropped here and not when they are read, so that they never reach the cache either.
+            Update::Facts(new) => {
+                self.add_facts(named(new, |name| name == facts::GATHERED || facts::may_be_variable(name)), project);
+            }
+            Update::Returned { facts: new, is_controllers } => {
+                let mut kept = named(new, facts::may_be_variable);
+                let others = named(new, |name| !facts::may_be_variable(name) && facts::may_be_returned(name));
+                if *is_controllers {
+                    kept.extend(others);
+                } else if !others.is_empty() {
+                    let mut returned =
+                        self.facts.get(facts::RETURNED).and_then(Value::as_map).cloned().unwrap_or_default();
+                    returned.extend(others);
+                    kept.insert(facts::RETURNED, returned);
+                }
+                self.add_facts(kept, project);
             }
         }
     }
+
+    fn add_facts(&mut self, new: Map, project: &Project) {
+        Arc::make_mut(&mut self.facts).extend(new);
+        let inject = project.config.flag(hostwright_common::config::Setting::InjectFactsAsVars);
+        let returned = self.facts.get(facts::RETURNED).and_then(Value::as_map).cloned().unwrap_or_default();
+        let all = || self.facts.iter().filter_map(|(name, value)| Some((name.as_str()?, name, value)));
+        let named = || all().filter(|(name, ..)| ![facts::GATHERED, facts::RETURNED].contains(name));
+        let injected = named().filter(|(name, ..)| *name == "ansible_local" || inject);
+        let mut vars: Map = injected.map(|(_, key, value)| (key.clone(), value.clone())).collect();
+        // A returned `hostname` must not pass for the gathered one.
+        let mut namespace = returned.clone();
+        namespace.extend(named().map(|(name, _, value)| (facts::namespaced(name), value.clone())));
+        vars.insert("ansible_facts", namespace);
+        self.fact_vars = Arc::new(vars);
+        self.weak_fact_vars = (inject && !returned.is_empty()).then(|| Arc::new(returned));
+    }
+}
+
+fn named(facts: &Map, is_wanted: impl Fn(&str) -> bool) -> Map {
+    facts.iter().filter(|(name, _)| name.as_str().is_some_and(&is_wanted)).collect()
 }
 
 /// A host's inventory variables, weakest first, and the magic variables that the inventory gives it.

@@ -45,6 +45,8 @@ class Payload:
     def __init__(self, file: int) -> None:
         with zipfile.ZipFile(io.BytesIO(read_all(file))) as archive:
             self.files = {name: archive.read(name) for name in archive.namelist()}
+        # The module that runs as `__main__`.
+        self.main = ""
 
     def compile_all(self) -> None:
         for path in self.files:
@@ -85,7 +87,7 @@ class Payload:
         return self.code_at(self.path_of(name))
 
     def get_source(self, name: str) -> str:
-        return self.files[self.path_of(name)].decode(errors="replace")
+        return self.files.get(self.path_of(self.main if name == "__main__" else name), b"").decode(errors="replace")
 
     def get_data(self, path: str) -> bytes:
         return zipimport.zipimporter(ARCHIVE).get_data(path)  # type: ignore[return-value]
@@ -234,15 +236,16 @@ def run_task(payload: Payload, preloaded: dict[str, bytes], files: list[int]) ->
 
     if any(payload.files.get(path, source) != source for path, source in preloaded.items()):
         forget_ansible()
+    payload.main = name.decode()
     importlib.invalidate_caches()
     sys.meta_path.insert(0, payload)
     sys.path.insert(0, ARCHIVE)
     basic: Any = importlib.import_module(BASIC)
     basic._ANSIBLE_ARGS, basic._ANSIBLE_PROFILE = arguments, profile.decode()
     # With these two, a module can start itself again under another interpreter.
-    about = {"_module_fqn": name.decode(), "_modlib_path": f"/proc/{os.getpid()}/fd/{ARCHIVE_NUMBER}"}
+    about = {"_module_fqn": payload.main, "_modlib_path": f"/proc/{os.getpid()}/fd/{ARCHIVE_NUMBER}"}
     try:
-        runpy.run_module(name.decode(), init_globals=about, run_name="__main__", alter_sys=True)
+        runpy.run_module(payload.main, init_globals=about, run_name="__main__", alter_sys=True)
     except Exception:
         sys.exit(without_secrets(traceback.format_exc()))
 

@@ -1,0 +1,26 @@
+//! Tasks that run through Ansible.
+//!
+//! A plain `module` needs Python on the controller only to build its payload, once. An action `plugin` runs in the
+//! helper, and has what it wants done on its `host` done here.
+
+mod host;
+mod module;
+mod plugin;
+
+use hostwright_engine::{Context, Execution};
+use hostwright_lang::Map;
+use hostwright_proto::{Bridged, task};
+use hostwright_python::Resolved;
+
+pub(crate) fn execute<'a>(context: &'a Context<'a>, resolved: &'a Resolved, arguments: &'a Map) -> Execution<'a> {
+    Box::pin(async move {
+        let mut result = match &resolved.action {
+            Some(action) => plugin::run(context, action, arguments).await?,
+            None => module::run(context, resolved, arguments, false).await?,
+        };
+        // Whatever it has run on the way, a pin can keep none of it.
+        let whole = Bridged { name: resolved.name().into(), ..Bridged::default() };
+        result.notes = context.note_instead(task::Module::Bridged(whole)).await?;
+        Ok(result)
+    })
+}
