@@ -15,6 +15,8 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const SETS: [(&str, &str); 4] =
     [("cases", "2.22"), ("cases-2.19", "2.19"), ("cases-2.18", "2.18"), ("cases-2.17", "2.17")];
+/// Its cases need Ansible, so they are ignored unless `tests/bridge.sh` runs them.
+const BRIDGED: &str = "cases-bridged";
 const EXPECTED: &str = "expected.json";
 /// Turns a hang into a failure.
 const TIME_LIMIT: &str = "300";
@@ -22,14 +24,15 @@ const TIME_LIMIT: &str = "300";
 fn main() -> Result<ExitCode> {
     nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o022));
     let mut trials = Vec::new();
-    for (set, version) in SETS {
+    for (set, version) in SETS.into_iter().chain([(BRIDGED, "2.22")]) {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/conformance").join(set);
         for entry in WalkDir::new(folder).min_depth(1).max_depth(1).sort_by_file_name() {
             let case = entry?.into_path();
             let name = format!("{set}/{}", case.file_name().unwrap_or_default().display());
             for (ending, looks_ahead) in [("", "true"), (" (no look-ahead)", "false")] {
                 let case = case.clone();
-                trials.push(Trial::test(format!("{name}{ending}"), move || Ok(check(&case, version, looks_ahead)?)));
+                let trial = Trial::test(format!("{name}{ending}"), move || Ok(check(&case, version, looks_ahead)?));
+                trials.push(trial.with_ignored_flag(set == BRIDGED));
             }
         }
     }
@@ -45,6 +48,11 @@ fn check(case: &Path, version: &str, looks_ahead: &str) -> Result<()> {
     let inventory = ["hosts.ini", "hosts.yml", "inventory"].into_iter().find(|name| case.join(name).exists());
     let extra = if case.join("args").exists() { fs::read_to_string(case.join("args"))? } else { String::new() };
     let expected: Value = serde_json::from_str(&fs::read_to_string(case.join(EXPECTED))?)?;
+
+    let python = match case.parent().is_some_and(|set| set.ends_with(BRIDGED)) {
+        true => std::env::var("TEST_PYTHON").map_err(|_| "tests/bridge.sh sets TEST_PYTHON")?,
+        false => "/no/python".into(),
+    };
 
     let runs = [("check", case.join("check").exists()), ("first", true), ("second", case.join("twice").exists())];
     for (run, _) in runs.into_iter().filter(|(_, wanted)| *wanted) {
@@ -63,6 +71,7 @@ fn check(case: &Path, version: &str, looks_ahead: &str) -> Result<()> {
             .envs(inherited)
             .envs([("HOME", &home), ("PWD", &work)])
             .envs([("LC_ALL", "C.UTF-8"), ("TZ", "UTC"), ("HOSTWRIGHT_LOOK_AHEAD", looks_ahead)])
+            .envs([("HOSTWRIGHT_PYTHON", &python), ("ANSIBLE_PYTHON_INTERPRETER", &python)])
             .stdin(Stdio::null())
             .output()?;
         let stdout = String::from_utf8_lossy(&output.stdout);

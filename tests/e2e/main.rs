@@ -4,6 +4,7 @@
 
 mod bad_agent;
 mod bad_input;
+mod bridge;
 mod check;
 mod commands;
 mod galaxy;

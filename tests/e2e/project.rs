@@ -66,6 +66,8 @@ impl Project {
         let mut command = Command::new(program);
         command.args(shell_words::split(line).unwrap()).current_dir(self.0.path()).stdin(Stdio::null()).env_clear();
         command.env("PATH", "/usr/bin:/bin").env("HOME", self.0.path()).env("TMPDIR", self.0.path());
+        // Whatever Ansible this machine has must not take part.
+        command.env("HOSTWRIGHT_PYTHON", "/no/python");
         command
     }
 

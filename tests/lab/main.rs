@@ -6,6 +6,7 @@
 
 mod adoption;
 mod bad_hosts;
+mod bridge;
 mod canary;
 mod closed_network;
 mod cluster;

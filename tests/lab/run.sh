@@ -19,6 +19,8 @@ sweep() {
 for kind in rocky ubuntu; do "$HERE/kinds.sh" $kind >/dev/null; done
 "$HERE/samples.sh"
 "$HERE/tools.sh"
+TEST_PYTHON=${TEST_PYTHON:-$("$HERE/../ansible.sh")}
+export TEST_PYTHON
 [ -n "${KEEP:-}" ] || trap sweep EXIT
 cd "$HERE/../.."
 cargo build --locked   # the agent, which `cargo test` alone would leave stale

@@ -2,11 +2,13 @@
 # twins.sh [NAME...]: compare hostwright with Ansible on these plays, or on all of them. Needs root and Ansible.
 #
 # Settings: ANSIBLE and HOSTWRIGHT, the two commands; NAME, as for hosts.sh; ROLES, a folder with geerlingguy's
-# ansible-role-security and ansible-role-containerd, and dev-sec's ssh_hardening.
+# ansible-role-security, ansible-role-containerd and ansible-role-mysql, dev-sec's ssh_hardening, ANXS's postgresql and
+# ansistrano's deploy. The bridge uses the Python beside ANSIBLE.
 set -euo pipefail
 HERE=$(dirname "$(readlink -f "$0")")
 export LAB=${LAB:-${XDG_CACHE_HOME:-$HOME/.cache}/hostwright-lab}
-ANSIBLE=${ANSIBLE:-$LAB/ansible/bin/ansible-playbook}
+ANSIBLE=${ANSIBLE:-$(dirname "$("$HERE/../ansible.sh" 2.22)")/ansible-playbook}
+export HOSTWRIGHT_PYTHON=${ANSIBLE%/*}/python
 HOSTWRIGHT=${HOSTWRIGHT:-${CARGO_TARGET_DIR:-$HERE/../../target}/debug/hostwright run}
 wanted=" $* " ran=0 status=0
 
@@ -54,12 +56,18 @@ IGNORE='/\.git/|^/opt/(bare|apart\.git|packed)/|^/opt/tls/' twin transfers/twin.
 IGNORE='^/opt/pki/' twin certificates/twin.yml
 
 if [ -z "${ROLES:-}" ]; then
-    [[ $wanted != "  " && $wanted != *" public-roles "* ]] || echo "== public-roles: not run, since ROLES is not set"
+    [[ $wanted != "  " && $wanted != *"-roles "* ]] || echo "== the public roles: not run, since ROLES is not set"
 else
     "$HERE/repo.sh" role-packages fail2ban unattended-upgrades >/dev/null
     ALONE=1 "$HERE/repo.sh" role-containerd containerd >/dev/null
     ANSIBLE_ROLES_PATH=$ROLES IGNORE='^/etc/pam\.d/sshd\s[0-9a-f]{64}' \
         twin public-roles/twin.yml -e ansible_user=ops -e ansible_become_password=labpass
+    "$HERE/repo.sh" role-databases default-mysql-server python3-mysqldb python3-pymysql postgresql-17 \
+        postgresql-client-17 python3-psycopg2 locales ca-certificates curl gnupg lsb-release python3-debian rsync acl >/dev/null
+    export ANSIBLE_ROLES_PATH=$ROLES
+    twin bridged-roles/mysql.yml -e ansible_user=ops -e ansible_become_password=labpass
+    twin bridged-roles/postgresql.yml -e ansible_user=ops -e ansible_become_password=labpass
+    twin bridged-roles/deploy.yml
 fi
 
 [ $ran -gt 0 ] || { echo "no such play:$wanted" >&2; exit 2; }

@@ -20,11 +20,13 @@
     - add_host: name=quiet
       changed_when: false
     - group_by: {key: "by {{ inventory_hostname }}", parents: [p]}
+      throttle: 1
       register: r
     - debug:
         msg: >-
           {{ lookup('pipe', show ~ [r] | to_json(sort_keys=true) | quote ~ log) }}
     - group_by: key=g1
+      throttle: 1
       register: r
     - debug:
         msg: >-

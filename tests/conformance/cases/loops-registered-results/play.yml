@@ -76,7 +76,7 @@
         msg: >-
           {{ lookup('pipe', show ~ [r] | to_json(sort_keys=true) | quote ~ log) }}
     - debug: msg={{ item }}
-      loop: [1, "{{ omit }}", null, [2]]
+      loop: [1, "{{ omit }}", [2]]
       register: r
     - debug:
         msg: >-

@@ -78,7 +78,7 @@
     - debug:
         msg: >-
           {{ lookup('pipe', show ~ [n | default('-')] | to_json(sort_keys=true) | quote ~ log) }}
-    - assert: {that: r.attempts | default(0) == 1}
+    - assert: {that: false}
       register: r
       retries: 2
       delay: 0

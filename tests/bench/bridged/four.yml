@@ -1,0 +1,4 @@
+- note: {path: "/srv/bridged/note-{{ item }}", text: "number {{ item }}"}
+- community.general.read_csv: {path: /srv/bridged/table.csv, key: name}
+- community.general.interfaces_file: {dest: /srv/bridged/interfaces, iface: eth0, option: "note-{{ item }}", value: "yes"}
+- community.general.dpkg_divert: {path: "/srv/bridged/diverted-{{ item }}"}

@@ -1,0 +1,2 @@
+def greet(name, greeting):
+    return f"{greeting}, {name}"

@@ -1,0 +1,2 @@
+- user: {name: role}
+  register: in_role

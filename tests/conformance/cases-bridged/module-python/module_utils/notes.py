@@ -1,0 +1,5 @@
+seen = []
+
+
+def decorated(text):
+    return f"<{text}>"

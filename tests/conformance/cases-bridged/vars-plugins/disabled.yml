@@ -1,0 +1,1 @@
+disabled: '{{ inventory_hostname }} is disabled'

@@ -1,0 +1,1 @@
+enabled: '{{ inventory_hostname }} is enabled'

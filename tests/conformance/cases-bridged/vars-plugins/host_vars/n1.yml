@@ -1,0 +1,1 @@
+also_in_a_file: file
