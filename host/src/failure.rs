@@ -12,11 +12,15 @@ pub struct Failure {
     pub msg: String,
     /// The cause is something that an earlier task might have made, had this not been a preview.
     pub missing: bool,
-    /// What the task's `validate` command said, if that is the cause.
-    pub validator: Option<Box<Output>>,
+    /// What a program said, if its failure is the cause.
+    pub output: Option<Box<Output>>,
 }
 
 impl Failure {
+    pub fn of_program(msg: String, output: Output) -> Self {
+        Self { output: Some(Box::new(output)), ..msg.into() }
+    }
+
     pub fn missing(msg: String) -> Self {
         Self { missing: true, ..msg.into() }
     }
@@ -24,7 +28,7 @@ impl Failure {
 
 impl From<String> for Failure {
     fn from(msg: String) -> Self {
-        Self { msg, missing: false, validator: None }
+        Self { msg, missing: false, output: None }
     }
 }
 

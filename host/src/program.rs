@@ -16,7 +16,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{AccessFlags, Pid, access};
 
-use crate::failure::{Attempt, Result, refuse};
+use crate::failure::{Attempt, Failure, Result, refuse};
 use crate::{Context, Stream, expand};
 
 /// The most that is kept of each output stream.
@@ -125,7 +125,7 @@ impl<'a> Program<'a> {
         let name = self.name();
         let output = self.run()?;
         if output.rc != 0 {
-            refuse!("{name} failed: {}", output.complaint());
+            return Err(Failure::of_program(format!("{name} failed: {}", output.complaint()), output));
         }
         Ok(output)
     }

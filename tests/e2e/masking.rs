@@ -76,6 +76,31 @@ fn the_value_that_a_secret_replaces_is_hidden() {
 }
 
 #[test]
+fn a_registered_diff_hides_what_a_printed_one_would() {
+    let key = "a=1\n-----BEGIN PRIVATE KEY-----\nCanaryCanaryCanaryCanaryCanaryCanary\n-----END PRIVATE KEY-----\n";
+    let project = project(
+        "pw: Canary-new",
+        "  - {lineinfile: {path: key, line: a=1}, register: same}
+  - {lineinfile: {path: a, regexp: ^password, line: 'password={{ pw }}'}, register: quiet, changed_when: false}
+  - {lineinfile: {path: b, line: x}, register: unlogged, no_log: true}
+  - {copy: {dest: c, content: '{{ pw }}', validate: 'false %s'}, register: refused, ignore_errors: true}
+  - debug: {msg: '{{ [same.diff, quiet.diff, unlogged.diff, refused.diff] }}'}",
+        &[("key", key), ("a", "password=Canary-old\n"), ("b", "Canary-unlogged\n"), ("c", "Canary-refused")],
+    );
+    run(&project, "-v").expect(0, &["a=1", "password=********", "b (content)"]).lacks("Canary");
+}
+
+#[test]
+fn a_registered_secret_is_masked_from_then_on() {
+    let tasks = "  - {command: cat a, register: read, no_log: true}
+  - set_fact: {token: '{{ read.stdout | register_secret }}'}
+  - debug: {msg: ['is {{ token }}', '{{ (\"was \" ~ token) | mask_secrets }}']}
+  - slurp: {src: a, armor: false}";
+    let project = project("unused: nothing", tasks, &[("a", "Canary-token")]);
+    run(&project, "-v").expect(0, &["is ********", "was $REDACTED$", "utf-8"]).lacks("Canary");
+}
+
+#[test]
 fn names_and_structure_stay_whole() {
     let project = project(
         "user: postgres\nwords: [changed, status, copy, play.yml, 'true']",

@@ -110,6 +110,23 @@ fn load_vars_extract_and_the_filter() {
 }
 
 #[test]
+fn what_is_not_encrypted_is_masked_on_request() {
+    for task in [
+        "community.sops.load_vars: {file: app.yml, aws_profile: unused, register_values_as_secrets: FLAG}",
+        "set_fact: {text: \"{{ lookup('community.sops.sops', 'vars/app.yml', register_result_as_secret=FLAG) }}\"}",
+    ] {
+        for (flag, shown) in [("false", "region_unencrypted: eu-north"), ("true", "********")] {
+            let task = task.replace("FLAG", flag);
+            let project = project(&format!("  - {task}\n  - command: grep ^region_ vars/app.yml"));
+            project.write("vars/app.yml", &encrypted("app.yml"));
+            let ran = run(&project, KEY, "-v");
+            ran.expect(0, &[shown]);
+            assert_eq!(ran.text.contains("eu-north"), flag == "false", "{task}");
+        }
+    }
+}
+
+#[test]
 fn keys_are_found_where_sops_finds_them() {
     let project = project("  - debug: {msg: 'port {{ \"from SOPS\" if db.port == 5432 else db.port }}'}");
     project.write("group_vars/all.sops.json", &encrypted("recipients.json"));

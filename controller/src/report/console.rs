@@ -89,6 +89,7 @@ impl Console {
             label.map(|label| if result.no_log { "(item=hidden by no_log)".to_owned() } else { self.label(label) });
         let is_loop = label.is_none() && heading.is_whole_loop(result);
 
+        diff::learn_unprinted(result, self.screen.masker());
         let mut parts = self.live.finish(host);
         match result.status {
             Status::Ok if is_loop || result.is_steering() || !(result.changed || self.shows_ok) => {}

@@ -160,7 +160,7 @@ impl Write {
         let output = Program::users(program.unwrap_or(name.into()), context).args(argv).run()?;
         if output.rc != 0 {
             let msg = format!("failed to validate {}: {}", self.path.display(), output.complaint());
-            return Err(Failure { validator: Some(Box::new(output)), ..msg.into() });
+            return Err(Failure::of_program(msg, output));
         }
         Ok(())
     }

@@ -5,6 +5,8 @@ mod replaced;
 
 use std::time::Duration;
 
+use hostwright_engine::{Status, TaskResult};
+use hostwright_lang::Value;
 use hostwright_lang::mask::{Found, Secrecy, credential_in};
 use hostwright_proto::Diff;
 use hostwright_screen::{Masker, Pieces, Tone, masked};
@@ -59,12 +61,24 @@ pub(super) fn render(diff: &Diff, context: usize, masker: Masker) -> Vec<(Tone, 
     shown
 }
 
+/// Learns the secrets in the diffs that are not printed, since a later task may print what was registered of them.
+pub(super) fn learn_unprinted(result: &TaskResult, masker: Masker) {
+    if !result.changed || result.status != Status::Ok {
+        result.diffs.iter().for_each(|diff| drop(render(diff, 0, masker)));
+    }
+    for entry in result.returned_diff.iter().flat_map(Value::one_or_many) {
+        ["before", "after"].iter().filter_map(|side| entry.get(side)?.as_str()).for_each(|text| learn(text, masker));
+    }
+}
+
+fn learn(text: &str, masker: Masker) {
+    masker.add_manifest(text);
+    private_keys::add(text, masker.mask);
+}
+
 fn masked_sides(diff: &Diff, compared: &TextDiff<'_, '_, '_, str>, masker: Masker) -> [Vec<String>; 2] {
     let texts = [diff.before.as_str(), diff.after.as_str()];
-    for text in texts {
-        masker.add_manifest(text);
-        private_keys::add(text, masker.mask);
-    }
+    texts.into_iter().for_each(|text| learn(text, masker));
     let split = || {
         let [mut before, mut after] = texts.map(|text| lines(text, masker));
         for operation in compared.ops().iter().filter(|operation| operation.tag() != similar::DiffTag::Equal) {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use hostwright_host::Context;
 use hostwright_host::failure::{Result, refuse};
-use hostwright_host::program::Program;
+use hostwright_host::program::{Output, Program};
 use hostwright_proto as proto;
 
 use super::Member;
@@ -110,10 +110,10 @@ pub(super) fn differs(
     Ok(output.stdout.lines().chain(output.stderr.lines()).any(|line| counts(&line)))
 }
 
-pub(super) fn extract(task: &proto::Unarchive, archive: &Path, dest: &Path, context: &Context) -> Result<()> {
+pub(super) fn extract(task: &proto::Unarchive, archive: &Path, dest: &Path, context: &Context) -> Result<Output> {
     let tar = tar(task, "--extract", archive, dest, context)?.args(task.keep_newer().then_some("--keep-newer-files"));
     // Else an archive with a folder `lib`, unpacked in `/`, takes the place of the link that every program needs.
-    tar.args(["--keep-directory-symlink", "--"]).args(&task.include).check().map(drop)
+    tar.args(["--keep-directory-symlink", "--"]).args(&task.include).check()
 }
 
 #[cfg(test)]

@@ -14,6 +14,7 @@ use hostwright_host::files::change::Change as FileChange;
 use hostwright_host::files::scratch::Scratch;
 use hostwright_host::files::{links, node};
 use hostwright_host::locks::Lock;
+use hostwright_host::program::Output;
 use hostwright_host::{Context, Environment, expand};
 use hostwright_proto as proto;
 
@@ -160,7 +161,7 @@ impl StateModule for proto::Unarchive {
         }
     }
 
-    fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+    fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         match change {
             Change::Extract(job) => {
                 let mark = unfinished_mark(self, &job.dest);
@@ -171,7 +172,10 @@ impl StateModule for proto::Unarchive {
                 if extracted.is_ok() || self.creates.is_none() {
                     let _ = door.remove_mark(mark);
                 }
-                extracted
+                let Output { rc, stdout, stderr } = extracted?;
+                report.returns.extract_results =
+                    Some(proto::Extraction { rc: Some(rc), out: Some(stdout), err: Some(stderr) });
+                Ok(())
             }
             Change::SetAttributes(job) => {
                 job.adjustments(door)?.iter().rev().try_for_each(|change| change.apply(door).map(drop))

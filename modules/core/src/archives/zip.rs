@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use hostwright_host::Context;
 use hostwright_host::failure::{Attempt, Result, refuse};
 use hostwright_host::files::node::{Kind, Node};
-use hostwright_host::program::Program;
+use hostwright_host::program::{Output, Program};
 use hostwright_proto as proto;
 use hostwright_pyregex::fnmatch;
 use zip::write::SimpleFileOptions;
@@ -72,7 +72,7 @@ fn dos_time(node: &Node) -> Option<DateTime> {
     DateTime::from_date_and_time(time.year().try_into().ok()?, month, day, hour, minute, second).ok()
 }
 
-pub(super) fn extract(task: &proto::Unarchive, archive: &Path, dest: &Path, context: &Context) -> Result<()> {
+pub(super) fn extract(task: &proto::Unarchive, archive: &Path, dest: &Path, context: &Context) -> Result<Output> {
     let unzip =
         Program::tool("unzip", context)?.env("UNZIP", "").args(["-o", "-q"]).args(task.keep_newer().then_some("-u"));
     let excluded =
@@ -83,7 +83,7 @@ pub(super) fn extract(task: &proto::Unarchive, archive: &Path, dest: &Path, cont
     if !(0..=1).contains(&output.rc) {
         refuse!("failed to unpack {} to {}: {}", task.src(), dest.display(), output.complaint());
     }
-    Ok(())
+    Ok(output)
 }
 
 /// Each item is a path, its name in the archive, and what it is.

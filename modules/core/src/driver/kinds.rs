@@ -9,6 +9,7 @@ use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Failure, Result};
 use hostwright_host::locks::Lock;
+use hostwright_host::program::Output;
 use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 
@@ -49,6 +50,9 @@ pub trait StateModule<Crate = ()> {
 
     /// Completes the return values from the host as it is now, after a failure too. It writes nothing.
     fn describe(&self, _seen: &Self::Observed, _context: &Context, _report: &mut Report<Self::Returns>) {}
+
+    /// Adds to the return values what a program said, if the task has failed with it.
+    fn describe_failure(_output: &Output, _returns: &mut Self::Returns) {}
 
     /// What the task owns on its host. `environment` is the task's, for the variables in its paths.
     fn claims(&self, environment: &Environment) -> Vec<Claim>;

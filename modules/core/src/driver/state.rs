@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hostwright_host::door::Door;
 use hostwright_host::effect::{Effect, Likelihood};
-use hostwright_host::failure::Result;
+use hostwright_host::failure::{Failure, Result};
 use hostwright_host::journal::Unnamed;
 use hostwright_host::locks::{HEALER_PATIENCE, RUN_PATIENCE};
 use hostwright_host::{Context, Intent, refuse_if_looking};
@@ -27,6 +27,9 @@ pub fn converge<C, M: StateModule<C>>(
 ) -> proto::Outcome {
     let mut pass = Pass::new(module);
     let result = run(&mut pass, context);
+    if let Err(Failure { output: Some(output), .. }) = &result {
+        M::describe_failure(output, &mut pass.report.returns);
+    }
     pass.report.finish(result, context, wrap)
 }
 

@@ -18,6 +18,7 @@ impl TextEdit for proto::IniFile {
     type Returns = proto::IniFileResult;
 
     const DIFF: DiffShape = DiffShape::Content;
+    const MENTIONS_ATTRIBUTES: bool = false;
 
     fn target(&self) -> Target<'_> {
         let if_missing = if self.create.unwrap_or(true) { IfMissing::CreateUnlessEmpty } else { IfMissing::Fail };
@@ -30,6 +31,13 @@ impl TextEdit for proto::IniFile {
             backup: self.backup(),
             validate: None,
         }
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.section_has_values.iter().any(|condition| condition.value.is_some() && !condition.values.is_empty()) {
+            refuse!("an entry of section_has_values takes value or values, not both");
+        }
+        Ok(())
     }
 
     fn edit(&self, content: &[u8], report: &mut Report<Self::Returns>) -> Result<Vec<u8>> {

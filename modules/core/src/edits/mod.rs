@@ -51,6 +51,8 @@ pub trait TextEdit {
     type Returns: Default;
 
     const DIFF: DiffShape = DiffShape::AsShown;
+    /// Whether `msg` also says that the attributes change.
+    const MENTIONS_ATTRIBUTES: bool = true;
 
     fn target(&self) -> Target<'_>;
 
@@ -143,16 +145,14 @@ impl<E: TextEdit> StateModule for E {
         }
         let mut changes = file.rewrite(edited, target.backup, target.validate)?;
         file.check_names(&mut report.unmet)?;
-        if let Some(adjust) = file.adjust() {
-            let msg = report.msg.get_or_insert_default();
-            if changes.is_empty() {
-                // A write brings the attributes with it.
-                changes.push(adjust);
-                msg.clear();
-            } else {
-                msg.push_str(" and ");
-            }
-            msg.push_str("ownership, perms or SE linux context changed");
+        let Some(adjust) = file.adjust() else { return Ok(changes) };
+        if E::MENTIONS_ATTRIBUTES {
+            let edit = report.msg.take().filter(|_| !changes.is_empty()).map(|msg| format!("{msg} and "));
+            report.msg = Some(edit.unwrap_or_default() + "ownership, perms or SE linux context changed");
+        }
+        // A write brings the attributes with it.
+        if changes.is_empty() {
+            changes.push(adjust);
         }
         Ok(changes)
     }

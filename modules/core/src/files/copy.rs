@@ -12,6 +12,7 @@ use hostwright_host::files::mode::Mode;
 use hostwright_host::files::node::{self, Kind, Node};
 use hostwright_host::files::{checksum, links};
 use hostwright_host::locks::Lock;
+use hostwright_host::program::Output;
 use hostwright_host::{Context, Environment, Intent, expand};
 use hostwright_ostext::{from_os, to_path};
 use hostwright_proto as proto;
@@ -153,15 +154,13 @@ impl StateModule for proto::Copy {
     }
 
     fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
-        let returns = &mut report.returns;
-        let kept = change.apply(door).inspect_err(|failure| {
-            if let Some(output) = &failure.validator {
-                returns.exit_status = Some(output.rc);
-                (returns.stdout, returns.stderr) = (Some(output.stdout.clone()), Some(output.stderr.clone()));
-            }
-        })?;
-        returns.backup_file = kept.or(returns.backup_file.take());
+        report.returns.backup_file = change.apply(door)?.or(report.returns.backup_file.take());
         Ok(())
+    }
+
+    fn describe_failure(validator: &Output, returns: &mut Self::Returns) {
+        returns.exit_status = Some(validator.rc);
+        (returns.stdout, returns.stderr) = (Some(validator.stdout.clone()), Some(validator.stderr.clone()));
     }
 
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {

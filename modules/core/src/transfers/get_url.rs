@@ -189,7 +189,10 @@ fn look(task: &proto::GetUrl, seen: &mut Observed, context: &Context) -> Result<
         None | Some(200) => {}
         // Some servers sign an address for GET alone.
         Some(403 | 405) if only_asks => {}
-        Some(_) => refuse!("Request failed: {}", seen.msg),
+        Some(_) => {
+            seen.returns.response = Some(seen.msg.clone());
+            refuse!("Request failed: {}", seen.msg);
+        }
     }
     if is_folder {
         seen.path.push(answer.name);

@@ -5,10 +5,12 @@ use hostwright_host::failure::{Result, refuse};
 use hostwright_host::program::Program;
 use hostwright_host::{Context, Intent, expand, words};
 use hostwright_proto as proto;
+use serde_json::json;
 
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{ActModule, Ending, Forecast};
 use crate::driver::report::Report;
+use crate::value::to_value;
 
 /// Marks the lines that name a change.
 const MARK: &str = "<<CHANGED>>";
@@ -22,11 +24,11 @@ impl ActModule for proto::Synchronize {
     }
 
     fn forecast(&self, (): &(), context: &Context, report: &mut Report<Self::Returns>) -> Result<Forecast> {
-        Ok(if keep(rsync(self, context)?, report) { Forecast::Change } else { Forecast::NoChange })
+        Ok(if rsync(self, context, report)? { Forecast::Change } else { Forecast::NoChange })
     }
 
     fn run(&self, (): &(), door: &Door, report: &mut Report<Self::Returns>) -> Result<Ending> {
-        Ok(if keep(rsync(self, door)?, report) { Ending::Changed } else { Ending::Unchanged })
+        Ok(if rsync(self, door, report)? { Ending::Changed } else { Ending::Unchanged })
     }
 
     fn healing(&self) -> Healing {
@@ -35,15 +37,7 @@ impl ActModule for proto::Synchronize {
 }
 
 /// Returns whether anything changed.
-fn keep(mut result: proto::SynchronizeResult, report: &mut Report<proto::SynchronizeResult>) -> bool {
-    let changed = result.stdout_lines.iter().any(|line| line.starts_with(MARK));
-    result.stdout_lines.iter_mut().for_each(|line| *line = line.replacen(MARK, "", 1));
-    report.msg = Some(result.stdout_lines.iter().map(|line| format!("{line}\n")).collect());
-    report.returns = result;
-    changed
-}
-
-fn rsync(task: &proto::Synchronize, context: &Context) -> Result<proto::SynchronizeResult> {
+fn rsync(task: &proto::Synchronize, context: &Context, report: &mut Report<proto::SynchronizeResult>) -> Result<bool> {
     let mut arguments = options(task, context);
     if context.intent == Intent::Preview {
         arguments.push("--dry-run".into());
@@ -55,14 +49,19 @@ fn rsync(task: &proto::Synchronize, context: &Context) -> Result<proto::Synchron
         None => Program::tool("rsync", context)?,
     };
     let output = program.args(&arguments).run()?;
+    (report.returns.cmd, report.returns.rc) = (Some(format!("rsync {}", words::join(&arguments))), Some(output.rc));
     if output.rc != 0 {
         refuse!("rsync failed with status {}: {}", output.rc, output.complaint());
     }
     // Making a hard link to an equal file is listed on every run.
     let lines = output.stdout.lines().filter(|line| !line.is_empty());
     let lines = lines.filter(|line| task.link_dest.is_empty() || !line.starts_with(&format!("{MARK}.")));
-    let cmd = Some(format!("rsync {}", words::join(&arguments)));
-    Ok(proto::SynchronizeResult { cmd, rc: Some(0), stdout_lines: lines.map(Into::into).collect() })
+    let changed = lines.clone().any(|line| line.starts_with(MARK));
+    report.returns.stdout_lines = lines.map(|line| line.replacen(MARK, "", 1)).collect();
+    let listing = String::from_iter(report.returns.stdout_lines.iter().map(|line| format!("{line}\n")));
+    report.returned_diff = context.diff.then(|| to_value(json!({"prepared": listing})));
+    report.msg = Some(listing);
+    Ok(changed)
 }
 
 /// By size and time alone, rsync calls a file right that was replaced within one second, or by a reproducible build.

@@ -57,6 +57,19 @@ fn a_bad_download_leaves_the_old_file() {
 }
 
 #[test]
+fn an_answer_is_read_in_the_encoding_that_it_declares() {
+    for (charset, expected) in [("utf-8", "€"), ("\"Windows-1252\"", "â‚¬"), ("iso-8859-1", "â\u{82}¬"), ("other", "€")]
+    {
+        let url = server(vec![answer(&format!("200 OK\r\nContent-Type: text/plain; charset={charset}"), 3, "€")]).0;
+        let task =
+            proto::Uri { url: Some(url), method: Some("GET".into()), return_content: Some(true), ..Default::default() };
+        let outcome = bench().run(&Module::Uri(task), Intent::Apply);
+        let Some(proto::detail::Module::Uri(result)) = outcome.detail.unwrap().module else { panic!() };
+        assert_eq!(result.content(), expected, "{charset}: {:?}", outcome.msg);
+    }
+}
+
+#[test]
 fn credentials_stay_with_their_server() {
     let bench = bench();
     let (other, there) = server(vec![answer("401 No\r\nWWW-Authenticate: Basic realm=x", 0, "")]);

@@ -35,6 +35,9 @@ impl ActModule for proto::Uri {
     type Returns = proto::UriResult;
 
     fn prepare(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<Option<()>> {
+        if self.method().is_empty() || !self.method().bytes().all(|byte| byte.is_ascii_alphabetic()) {
+            refuse!("method must be one word, such as GET or POST");
+        }
         let exists = |path: &&String| expand::path(path, context.environment).exists();
         let made = self.creates.as_ref().filter(exists).map(|path| format!("'{path}' exists"));
         let gone = || self.removes.as_ref().filter(|path| !exists(path)).map(|path| format!("'{path}' does not exist"));
@@ -102,9 +105,6 @@ fn send(task: &proto::Uri, context: &Context) -> Result<io::Result<Response>> {
         (None, None) => None,
     };
     let method = task.method().to_uppercase();
-    if method.is_empty() || !method.bytes().all(|byte| byte.is_ascii_uppercase()) {
-        refuse!("method must be one word, such as GET or POST");
-    }
     let mut request = Request {
         method: &method,
         options: task.http.clone().unwrap_or_default(),

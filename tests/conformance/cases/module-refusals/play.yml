@@ -10,7 +10,6 @@
         - {register: r_copy_remote_content, copy: {content: b, dest: "{{ out }}/c3", remote_src: true}}
         - {register: r_copy_state, copy: {content: b, dest: "{{ out }}/c4", state: file}}
         - {register: r_template_state, template: {src: "{{ out }}/f", dest: "{{ out }}/t1", state: file}}
-        - {register: r_template_remote, template: {src: "{{ out }}/f", dest: "{{ out }}/t2", remote_src: true}}
         - {register: r_file_preserve, file: {path: "{{ out }}/f", mode: preserve}}
         - {register: r_file_bad_mode, file: {path: "{{ out }}/f", mode: "u+q"}}
         - {register: r_file_content, file: {path: "{{ out }}/f", content: a}}
@@ -23,7 +22,6 @@
         - {register: r_stat_md5, stat: {path: "{{ out }}/f", get_md5: true}}
         - {register: r_find_size, find: {paths: "{{ out }}", size: 1.5k}}
         - {register: r_find_age, find: {paths: "{{ out }}", age: "+1d"}}
-        - {register: r_find_mode, find: {paths: "{{ out }}", mode: 644}}
         - {register: r_command_warn, command: {cmd: "true", warn: false}}
         - {register: r_shell_expand, shell: {cmd: "true", expand_argument_vars: false}}
         - {register: r_shell_argv, shell: {argv: ["true"]}}

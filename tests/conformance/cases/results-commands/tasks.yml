@@ -17,9 +17,8 @@
     - {register: r_script_creates, script: {cmd: say.sh, creates: "{{ d }}/f"}}
     - {register: r_script_would, script: {cmd: say.sh, creates: "{{ d }}/none"}}
     - {register: r_unarchive_creates, unarchive: {src: "{{ d }}/a.tar", dest: "{{ d }}/into", remote_src: true, creates: "{{ d }}/f"}}
-    - {register: r_unarchive_no_folder, unarchive: {src: "{{ d }}/a.tar", dest: "{{ d }}/none", remote_src: true}}
+    - {register: r_unarchive_no_folder, check_mode: false, unarchive: {src: "{{ d }}/a.tar", dest: "{{ d }}/none", remote_src: true}}
     - {register: r_get_url, check_mode: false, get_url: {url: "file://{{ d }}/f", dest: "{{ d }}/got"}}
-    - {register: r_get_url_missing, get_url: {url: "file://{{ d }}/none", dest: "{{ d }}/got2"}}
     - {register: r_uri_creates, uri: {url: "http://localhost/", creates: "{{ d }}/f"}}
 - template: {src: report.j2, dest: "{{ d }}/report"}
   check_mode: false

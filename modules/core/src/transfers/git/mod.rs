@@ -10,6 +10,7 @@ use hostwright_host::door::Door;
 use hostwright_host::effect::{Effect, Likelihood};
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::files::links;
+use hostwright_host::program::Output;
 use hostwright_host::{Context, Environment, Intent, expand};
 use hostwright_proto as proto;
 use tool::{Git, Version};
@@ -244,6 +245,11 @@ impl StateModule for proto::Git {
             report.returns.after =
                 Git::new(self, context).and_then(|git| git.commit_of(name)).ok().flatten().or(Some(name.clone()));
         }
+    }
+
+    fn describe_failure(git: &Output, returns: &mut Self::Returns) {
+        (returns.rc, returns.stdout, returns.stderr) =
+            (Some(git.rc), Some(git.stdout.clone()), Some(git.stderr.clone()));
     }
 
     fn claims(&self, environment: &Environment) -> Vec<Claim> {
