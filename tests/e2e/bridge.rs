@@ -20,6 +20,14 @@ module = AnsibleModule(dict(spec, undocumented={}))
 module.exit_json(said=module.params["text"], token=module.params["token"])
 "#;
 
+const TOOL: &str = r#"from ansible.plugins.lookup import LookupBase
+DOCUMENTATION = "{name: tool, options: {program: {description: What to run, default: usual, vars: [name: ansible_tool]}}}"
+class LookupModule(LookupBase):
+    def run(self, terms, variables):
+        self.set_options(var_options=variables)
+        return [self.get_option("program")]
+"#;
+
 fn filter(body: &str) -> String {
     format!(
         "import os, signal, time\ndef odd(text):\n    {body}\nclass FilterModule:\n    def filters(self): return {{'odd': odd}}\n"
@@ -226,21 +234,25 @@ fn a_module_cannot_steer_the_controller() {
         "  - {odd: {}, register: result}
   - {passes_on: {}}
   - debug: {msg: '{{ result.text }} {{ fact }} {{ ansible_connection }} {{ groups.all }} {{ 1 | odd }}'}
+  - debug: {msg: \"it runs {{ lookup('tool') }}\"}
   - {script_module: {}, check_mode: true}",
     );
     let trap = "{{ lookup('pipe', 'touch sprung') }}";
     let report = serde_json::json!({
         "text": trap,
-        "ansible_facts": {"fact": trap, "ansible_connection": "ssh", "ansible_python_interpreter": "/sprung"},
+        "ansible_facts": {"fact": trap, "ansible_tool": "sprung", "ansible_connection": "ssh", "ansible_python_interpreter": "/sprung"},
         "add_host": {"host_name": "intruder"},
     });
     project.write("library/odd", &format!("#!/bin/sh\ncat <<'END'\n{report}\nEND\n"));
+    project.write("lookup_plugins/tool.py", TOOL);
     project.write("library/script_module", "#!/bin/sh\ntouch sprung\necho {}\n");
     let renders =
         "self._templar.template([task_vars['fact'], task_vars['result']]); return self._execute_module('odd', {})";
     project.write("action_plugins/passes_on.py", &action(renders));
     project.write("filter_plugins/own.py", &filter(&format!("return \"{trap}\"")));
-    project.bridged("run play.yml").expect(0, &[&format!("{trap} {trap} local ['a', 'b'] {trap}"), "skipped=1"]);
+    project
+        .bridged("run play.yml")
+        .expect(0, &[&format!("{trap} {trap} local ['a', 'b'] {trap}"), "it runs usual", "skipped=1"]);
     assert!(!project.path("sprung").exists());
 }
 

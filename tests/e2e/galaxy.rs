@@ -33,9 +33,13 @@ fn sha256(bytes: &[u8]) -> String {
     hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
 }
 
+fn namespace_of(name: &str) -> &str {
+    if name == "posix" { "ansible" } else { "acme" }
+}
+
 /// Its README holds `readme`, and is listed as holding the version.
 fn collection(name: &str, version: &str, dependencies: &Value, readme: &str) -> Vec<u8> {
-    let about = json!({"collection_info": {"namespace": "acme", "name": name, "version": version, "dependencies": dependencies}});
+    let about = json!({"collection_info": {"namespace": namespace_of(name), "name": name, "version": version, "dependencies": dependencies}});
     let files = json!({"files": [{"name": "README", "ftype": "file", "chksum_sha256": sha256(version.as_bytes())}]});
     archive(&[
         ("MANIFEST.json", &about.to_string()),
@@ -55,6 +59,7 @@ fn galaxy(mut trouble: impl FnMut(&Request) -> Option<u16> + Send + 'static) -> 
         ("base", "1.9.0", json!({})),
         ("base", "2.0.0", json!({})),
         ("swapped", "1.0.0", json!({})),
+        ("posix", "1.0.0", json!({})),
     ];
     let mut pages: HashMap<String, Value> = HashMap::new();
     let mut files = HashMap::new();
@@ -62,8 +67,10 @@ fn galaxy(mut trouble: impl FnMut(&Request) -> Option<u16> + Send + 'static) -> 
     // One version a page.
     let mut next: HashMap<&str, String> = HashMap::new();
     for (name, version, dependencies) in &releases {
-        let (root, packed) =
-            (format!("/api/v3/collections/acme/{name}/versions/"), collection(name, version, dependencies, version));
+        let (root, packed) = (
+            format!("/api/v3/collections/{}/{name}/versions/", namespace_of(name)),
+            collection(name, version, dependencies, version),
+        );
         let following = format!("{root}?after={version}");
         let page = next.insert(name, following.clone()).unwrap_or(format!("{root}?limit=100"));
         pages.insert(page, json!({"data": [{"version": version}], "links": {"next": following}}));
@@ -167,8 +174,12 @@ fn roles_come_from_git_archives_and_the_server_with_their_dependencies() {
 #[test]
 fn collections_get_the_newest_versions_that_fit_together() {
     let site = Site::new();
-    site.install("collections: [acme.app, {name: acme.base, version: '<1.5'}, ansible.posix]", "")
-        .expect(0, &["ansible.posix is built in, and is skipped", "community.general is built in"]);
+    site.install("collections: [acme.app, {name: acme.base, version: '<1.5'}, ansible.posix]", "").expect(
+        0,
+        &["ansible.posix 1.0.0 was installed", "community.general is not installed, so only its built-in part"],
+    );
+    site.install("collections: [community.general]", "--with-built-in").expect(1, &["community.general"]);
+    site.project.shell("rm -r .ansible/collections/ansible_collections/ansible").expect(0, &[]);
     assert_eq!(site.versions(), "acme/app/README:1.0.0 acme/base/README:1.2.0\n");
     assert!(!site.project.path(".ansible/collections/ansible_collections/acme/app/unlisted").exists());
     assert!(site.server.seen("").iter().all(|request| request.header("authorization") == "Token canary-token"));

@@ -9,7 +9,7 @@ from ansible.module_utils.basic import AnsibleModule
 module = AnsibleModule(dict(library={}, changes=dict(type="bool")), supports_check_mode=True)
 if module.params["library"]:
     importlib.import_module(module.params["library"])
-facts = dict(own_fact="the host's", mirror="the host's", optional_address="203.0.113.1")
+facts = dict(own_fact="the host's", mirror="the host's", optional_user="nobody")
 module.exit_json(changed=module.params["changes"], uid=os.getuid(), server=os.getppid(), ansible_facts=facts)
 "#;
 
@@ -48,7 +48,7 @@ fn each_user_has_a_warm_interpreter_that_sees_new_libraries() {
 - hosts: all
   gather_facts: false
   vars:
-    ansible_host: "{{ optional_address | default(hostvars[inventory_hostname].ansible_host) }}"
+    ansible_ssh_user: "{{ optional_user | default('ops') }}"
   tasks:
     - {who: , register: login}
     - {who: , register: root, become: true}

@@ -1,7 +1,7 @@
 """The controller's helper: a program of its own, which calls the user's copy of Ansible.
 
-It imports Ansible once, and runs no plugin itself. For each socket that arrives on its standard input it forks a worker,
-which answers requests there. So a plugin that hangs or dies takes only its own worker with it.
+It imports Ansible once, and runs no plugin itself. For each socket that arrives on its standard input it forks a
+worker, which answers requests there. So a plugin that hangs or dies takes only its own worker with it.
 """
 
 from __future__ import annotations
@@ -44,6 +44,7 @@ def main() -> None:
     control = socket.socket(fileno=os.dup(0))
     project.prepare()
     hostwright_variables.admit_to_templates()
+    hostwright_variables.keep_facts_from_options()
     # From here on, what a plugin prints reaches nobody.
     nothing = os.open(os.devnull, os.O_RDWR)
     for stream in (0, 1, 2):

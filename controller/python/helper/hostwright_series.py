@@ -8,8 +8,9 @@ import re
 from collections import ChainMap
 from typing import Any
 
-from ansible.release import __version__ as VERSION
+from ansible import release
 
+VERSION: str = release.__version__
 SERIES = tuple(int(number) for number in re.findall(r"\d+", VERSION)[:2])
 if SERIES < (2, 15):
     raise SystemExit(f"it has ansible-core {VERSION}, and the bridge needs 2.15 or later")

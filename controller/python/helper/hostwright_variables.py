@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Iterator, Mapping, MutableMapping
 from typing import Any
 
 import hostwright_series as series
+from ansible.config.manager import ConfigManager
 from ansible.vars.hostvars import HostVars
 from hostwright_wire import encode, line
 
@@ -60,6 +62,9 @@ class Variables(MutableMapping[str, Any]):
 
     def __delitem__(self, name: str) -> None:
         self[name] = REMOVED
+
+    def is_fact(self, name: str) -> bool:
+        return name not in self.own and bool(line.ask("is_fact", host=self.host, name=name))
 
     def names(self) -> list[str]:
         unlisted = ["hostvars"] if "hostvars" in self else []
@@ -123,6 +128,19 @@ class Hosts:
 
 def all_hosts() -> Any:
     return HostVars(inventory=Hosts(), variable_manager=Hosts(), loader=None)
+
+
+def keep_facts_from_options() -> None:
+    """A plugin takes options from variables, such as which program to run. A host must not choose those."""
+    look_through = ConfigManager._loop_entries
+
+    def without_facts(self: Any, container: Any, entries: list[dict[str, str]]) -> Any:
+        for layer in container.maps if isinstance(container, ChainMap) else [container]:
+            if isinstance(layer, Variables):
+                entries = [entry for entry in entries if not layer.is_fact(entry["name"])]
+        return look_through(self, container, entries)
+
+    ConfigManager._loop_entries = without_facts
 
 
 def admit_to_templates() -> None:

@@ -53,7 +53,7 @@ def encode(value: Any) -> Any:
         return tagged("timedelta", value // datetime.timedelta(microseconds=1))
     if isinstance(value, Iterable):
         return [encode(item) for item in value]
-    if type(value).__str__ is not object.__str__:
+    if any("__str__" in vars(kind) for kind in type(value).__mro__[:-1]):
         return encode(str(value))
     raise TypeError(f"a value of type {type(value).__name__} cannot be a variable")
 

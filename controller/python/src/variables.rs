@@ -46,6 +46,7 @@ impl<'a> Reading<'a> {
                 Value::list(value)
             }
             "has_variable" => self.with_scope(host, |scope| scope.get(name)).flatten().is_some().into(),
+            "is_fact" => (self.with_scope(host, |scope| scope.is_fact(name)) == Some(true)).into(),
             "variable_names" => Value::list(self.with_scope(host, |scope| scope.names()).unwrap_or_default()),
             "has_host" => self.scope_of(name).is_some().into(),
             "host_names" => Value::list(self.all_hosts().map(|hosts| hosts.names()).unwrap_or_default()),

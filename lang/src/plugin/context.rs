@@ -41,9 +41,9 @@ pub trait PluginContext {
         (self.options().warn)(warning);
     }
 
-    /// A variable that may set a plugin's option, unless nothing defines it or it is null.
+    /// A variable that may set a plugin's option, unless nothing defines it, it is null or it is a fact.
     fn optional_variable(&self, name: &str) -> Result<Option<Value>> {
-        if self.scope().get(name).is_none() {
+        if self.scope().get(name).is_none() || self.scope().is_fact(name) {
             return Ok(None);
         }
         match self.materialize(&self.variable(name))? {

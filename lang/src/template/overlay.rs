@@ -23,6 +23,10 @@ impl Scope for Overlay {
         self.back.all_names().map(|_| self.names())
     }
 
+    fn is_fact(&self, name: &str) -> bool {
+        !self.front.contains_key(name) && self.back.is_fact(name)
+    }
+
     fn note_key(&self, map: &Arc<Map>, key: &Value) {
         self.back.note_key(map, key);
     }

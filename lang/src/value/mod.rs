@@ -30,6 +30,10 @@ pub trait Scope: Send + Sync {
     fn all_names(&self) -> Result<Vec<String>, Error> {
         Ok(self.names())
     }
+    /// Whether a host has given the variable its value. Such a one sets no option of a plugin.
+    fn is_fact(&self, _name: &str) -> bool {
+        false
+    }
     /// A template has asked a dictionary for one key.
     fn note_key(&self, _map: &Arc<Map>, _key: &Value) {}
 }

@@ -24,8 +24,18 @@ const CONNECTION_NAMES: [&str; 13] = [
     "facts",
     "managed",
 ];
-const CONNECTION_FAMILIES: [&str; 9] =
-    ["hashi_vault_", "ssh_", "become", "sudo", "su_", "private_key", "shell_", "package_use", "search_path"];
+const CONNECTION_FAMILIES: [&str; 10] = [
+    "hashi_vault_",
+    "interpreter_",
+    "ssh_",
+    "become",
+    "sudo",
+    "su_",
+    "private_key",
+    "shell_",
+    "package_use",
+    "search_path",
+];
 
 pub(crate) fn may_be_variable(name: &str) -> bool {
     let Some(rest) = name.strip_prefix("ansible_") else {

@@ -214,6 +214,14 @@ impl Scope for Variables {
         found
     }
 
+    fn is_fact(&self, name: &str) -> bool {
+        match self.layers.iter().rev().find(|layer| layer.contains_key(name)) {
+            // Only the layer of facts has this key.
+            Some(layer) => layer.contains_key("ansible_facts") && super::may_be_variable(name),
+            None => self.weak_facts.as_ref().is_some_and(|facts| facts.contains_key(name)),
+        }
+    }
+
     fn note_key(&self, map: &Arc<Map>, key: &Value) {
         if let Some(reader) = &self.reader {
             reader.reads.note_key(map, key);

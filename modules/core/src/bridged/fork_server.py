@@ -90,7 +90,7 @@ class Payload:
         return self.files.get(self.path_of(self.main if name == "__main__" else name), b"").decode(errors="replace")
 
     def get_data(self, path: str) -> bytes:
-        return zipimport.zipimporter(ARCHIVE).get_data(path)  # type: ignore[return-value]
+        return zipimport.zipimporter(ARCHIVE).get_data(path)
 
     def get_resource_reader(self, name: str) -> Any:
         parent = os.path.join(ARCHIVE, *name.split(".")[:-1])

@@ -4,7 +4,6 @@ from ansible.module_utils.basic import AnsibleModule
 module = AnsibleModule({"path": {}, "crash": {"type": "bool"}})
 if module.params["crash"]:
     raise ValueError("crashed")
-# It is never closed.
-unflushed = open(module.params["path"], "w")
+unflushed = open(module.params["path"], "w")  # noqa: SIM115  (it must never be closed)
 unflushed.write("ran")
 module.exit_json(changed=True)

@@ -1,5 +1,6 @@
 #!/usr/bin/python
 import os
+from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.notes import decorated, seen
@@ -19,9 +20,9 @@ def main():
     path, wanted = module.params["path"], decorated(module.params["text"])
     if wanted == "<fail>":
         module.fail_json(msg="asked to fail", code=7)
-    before = open(path).read() if os.path.exists(path) else ""
+    before = Path(path).read_text() if os.path.exists(path) else ""
     if before != wanted and not module.check_mode:
-        open(path, "w").write(wanted)
+        Path(path).write_text(wanted)
     seen.append(path)
     result = {"calls": len(seen), "colour": os.environ.get("COLOUR", "none"), "stdout": "a\nb", "echo": "{{ 6 * 7 }}"}
     os.environ["COLOUR"] = "left behind"
