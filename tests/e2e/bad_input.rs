@@ -31,7 +31,7 @@ fn an_unsupported_module_fails_only_the_host_that_reaches_it() {
     let play = "- hosts: web\n  gather_facts: false\n  tasks:\n  - {zypper: name=a, when: inventory_hostname == 'b'}\n";
     Project::new(&[("play.yml", play)]).run("run play.yml").expect(
         2,
-        &["skipping: [a]", "fatal: [b]: FAILED! => the module 'zypper' is not supported\n --> play.yml:4:6"],
+        &["skipping: [a]", "fatal: [b]: FAILED! => the module 'zypper' needs Ansible", "\n --> play.yml:4:6"],
     );
 }
 

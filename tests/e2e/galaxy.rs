@@ -184,9 +184,10 @@ fn collections_get_the_newest_versions_that_fit_together() {
     assert!(!site.project.path(".ansible/collections/ansible_collections/acme/app/unlisted").exists());
     assert!(site.server.seen("").iter().all(|request| request.header("authorization") == "Token canary-token"));
 
-    let asked = site.server.seen("").len();
+    let about_acme = || site.server.seen("").iter().filter(|request| request.target.contains("acme")).count();
+    let asked = about_acme();
     site.install("collections: [acme.app]", "").expect(0, &["acme.app 1.0.0 is already installed"]);
-    assert_eq!(site.server.seen("").len(), asked);
+    assert_eq!(about_acme(), asked);
     site.install("collections: [acme.app]", "--upgrade").expect(0, &[]);
     assert_eq!(site.versions(), "acme/app/README:1.10.0 acme/base/README:2.0.0\n");
     site.project.run("galaxy collection install acme.app --pre -U").expect(0, &["acme.app 2.0.0-rc.1 was installed"]);

@@ -66,7 +66,9 @@ else
         postgresql-client-17 python3-psycopg2 locales ca-certificates curl gnupg lsb-release python3-debian rsync acl >/dev/null
     export ANSIBLE_ROLES_PATH=$ROLES
     twin bridged-roles/mysql.yml -e ansible_user=ops -e ansible_become_password=labpass
-    twin bridged-roles/postgresql.yml -e ansible_user=ops -e ansible_become_password=labpass
+    # A package makes this key at random.
+    IGNORE='/ssl-cert-snakeoil\.(pem|key)\s[0-9a-f]{64}' \
+        twin bridged-roles/postgresql.yml -e ansible_user=ops -e ansible_become_password=labpass
     twin bridged-roles/deploy.yml
 fi
 

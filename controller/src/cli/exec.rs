@@ -1,6 +1,6 @@
 //! `hostwright exec`: a play of one task.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use hostwright_common::config::Setting;
@@ -8,7 +8,8 @@ use hostwright_common::fault::{Fault, Outcome, exit};
 use hostwright_engine::Options;
 use hostwright_inventory::split_pattern;
 use hostwright_lang::{Error, Map, Pos, Source, Text, Value, yaml};
-use hostwright_playbook::{Action, load_plays, node};
+use hostwright_playbook::callee::{Candidate, candidate};
+use hostwright_playbook::{Context, Project, load_plays, node};
 use hostwright_screen::{Paragraph, Tone};
 
 use super::flags::{ProjectFlags, RunFlags};
@@ -90,13 +91,10 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
     ]);
 
     let folder = config.path(Setting::PlaybookDir).unwrap_or_else(|| hostwright_common::paths::absolute(".".as_ref()));
+    refuse_unknown(&session.project, &folder, name).map_err(Fault::bad_options)?;
     let playbooks = [load_plays(&session.project, &node(&Value::list([play]), &pos), &folder)];
     session.refuse_faulty(&playbooks)?;
-    if let Some(Action::Bridged(bridged)) =
-        playbooks[0].plays.iter().flat_map(|play| play.written.first()).map(|task| &task.action).next()
-    {
-        bridged.resolve(&session.project).map_err(Fault::bad_options)?;
-    }
+
     let options = Options {
         check: arguments.run.check,
         flush_cache: arguments.run.flush_cache,
@@ -104,4 +102,13 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
         ..Options::default()
     };
     session.run(&playbooks, options, Box::new(AdHoc::new(session.screen.clone(), arguments.one_line)), None)
+}
+
+/// Once, and not for each host.
+fn refuse_unknown(project: &Project, folder: &Path, module: &str) -> Result<(), Error> {
+    project.python.folders.add_playbook(folder);
+    match candidate(project, folder, &Context::default(), module)? {
+        Candidate::Own(_) => Ok(()),
+        Candidate::Bridged(bridged) => bridged.resolve(project).map(drop),
+    }
 }
