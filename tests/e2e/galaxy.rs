@@ -184,7 +184,7 @@ fn collections_get_the_newest_versions_that_fit_together() {
     assert!(!site.project.path(".ansible/collections/ansible_collections/acme/app/unlisted").exists());
     assert!(site.server.seen("").iter().all(|request| request.header("authorization") == "Token canary-token"));
 
-    let about_acme = || site.server.seen("").iter().filter(|request| request.target.contains("acme")).count();
+    let about_acme = || site.server.seen("").iter().filter(|request| request.path.contains("acme")).count();
     let asked = about_acme();
     site.install("collections: [acme.app]", "").expect(0, &["acme.app 1.0.0 is already installed"]);
     assert_eq!(about_acme(), asked);
