@@ -169,6 +169,12 @@ impl<'a> Binder<'a> {
                         pos,
                     );
                 }
+                Some(arg) if self.is_final(value) && arg.refuses(value) => {
+                    self.note(
+                        Error::unsupported(format!("this value of '{name}' is not supported by {}", self.owner)),
+                        pos,
+                    );
+                }
                 Some(arg) => {
                     if let Err(error) = self.set(arg, value) {
                         let hint = error.help().map(str::to_owned);
@@ -292,6 +298,15 @@ mod tests {
     fn names_each_kind_of_mistake() {
         for (module, arguments, message, hint) in [
             ("stat", "{path: a, folow: 1}", "stat has no argument 'folow'", Some("did you mean 'follow'?")),
+            ("service", "{name: a, use: sysvinit}", "this value of 'use' is not supported by service", None),
+            ("get_url", "{url: 'FTP://a', dest: b}", "this value of 'url' is not supported by get_url", None),
+            ("uri", "{url: a, use_gssapi: 'yes'}", "this value of 'use_gssapi' is not supported by uri", None),
+            (
+                "package_facts",
+                "{manager: 'apt,apk'}",
+                "this value of 'manager' is not supported by package_facts",
+                None,
+            ),
             ("stat", "{path: null}", "stat needs the argument 'path'", None),
             ("stat", "{path: a, follow: maybe}", "'follow' of stat must be true or false, not 'maybe'", None),
             ("copy", "{dest: a, src: b, content: c}", "copy takes only one of src and content", None),

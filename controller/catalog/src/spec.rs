@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use hostwright_lang::Value;
 use hostwright_proto::arg_spec::Syntax;
 use hostwright_proto::{ArgSpec, ModuleSpec, ReturnSpec};
+use hostwright_pyregex::{Flags, Regex};
 use prost_reflect::{DescriptorPool, DynamicMessage, EnumDescriptor, FieldDescriptor, Kind, MessageDescriptor};
 
 use super::outline;
@@ -120,6 +121,20 @@ impl Module {
 }
 
 impl Arg {
+    pub(super) fn refuses(&self, value: &Value) -> bool {
+        if self.spec.refused_if.is_empty() {
+            return false;
+        }
+        let items = match shape_of(&self.field) {
+            Shape::Boolean => Vec::from_iter(value.to_bool().map(|flag| flag.to_string().into())),
+            _ if self.field.is_list() => crate::coerce::list(value).unwrap_or_default(),
+            _ => vec![value.clone()],
+        };
+        let pattern =
+            Regex::new(&format!("^(?:{})$", self.spec.refused_if), Flags { ignore_case: true, ..Flags::default() });
+        pattern.is_ok_and(|pattern| items.iter().any(|item| pattern.is_match(&item.to_string()).unwrap_or(false)))
+    }
+
     pub(super) fn answers_to(&self, name: &str) -> bool {
         self.name == name || self.spec.aliases.iter().any(|alias| alias == name)
     }

@@ -160,7 +160,7 @@ pub fn substitute(project: &Project, module: &'static Module, arguments: &Map) -
     let resolved = match (project.python.resolve(module.name(), &[]), unsupported) {
         (Ok(resolved), _) => resolved,
         (Err(cause), Some(error)) => {
-            let needs = Error::new(format!("{error}; with it, {cause}")).at_any(error.pos());
+            let needs = Error::new(format!("{error}, and {cause}")).at_any(error.pos());
             return Err(cause.help().into_iter().fold(needs, Error::hint));
         }
         (Err(_), None) => return Ok(None),

@@ -29,6 +29,9 @@ pub async fn with_patience<T>(patience: Duration, work: impl Future<Output = T>)
     PATIENCE.scope(patience, work).await
 }
 
+/// Worked out by the first who asks, while the others wait.
+type Once<T> = Arc<OnceLock<Result<T>>>;
+
 pub struct Bridge {
     pub folders: Folders,
     pub(crate) secrets: Arc<vault::Secrets>,
@@ -42,8 +45,8 @@ pub struct Bridge {
     /// An error if it does not start, which is tried only once.
     helper: Mutex<Option<Result<Helper>>>,
     idle: Mutex<Vec<Worker>>,
-    remembered: Mutex<HashMap<Value, Arc<OnceLock<Result<Value>>>>>,
-    pub(crate) packed: Mutex<HashMap<String, Arc<OnceLock<Result<Arc<Packed>>>>>>,
+    remembered: Mutex<HashMap<Value, Once<Value>>>,
+    pub(crate) packed: Mutex<HashMap<String, Once<Arc<Packed>>>>,
     /// What has gone through the bridge, in words.
     announced: Mutex<HashSet<String>>,
 }

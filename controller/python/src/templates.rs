@@ -14,9 +14,11 @@ use crate::{Bridge, Kind, Reading};
 /// Those of `filter_plugins` and its kin, which win over any other of the same short name.
 pub struct ProjectsOwn {
     bridge: Arc<Bridge>,
-    /// By the generation of the folders too.
-    known: Mutex<HashMap<(PluginKind, String, usize), Option<Result<Plugin>>>>,
+    known: Mutex<HashMap<Question, Option<Result<Plugin>>>>,
 }
+
+/// A plugin's kind and name, and the generation of the folders.
+type Question = (PluginKind, String, usize);
 
 /// Whatever else Ansible has.
 pub struct Fallback(pub Arc<Bridge>);
