@@ -3,7 +3,7 @@
 //! - [`door`] is the way of every change. It holds the task's [`locks`], and notes in a [`journal`] what was there.
 //! - An [`effect`] is a change as data, and a [`claim`] names what it touches.
 //! - [`files`] observes paths, and has the changes to them. [`text_file`] and [`config_file`] plan those for a text.
-//! - [`program`] starts programs, and a [`step`] is one such start as a value.
+//! - [`program`] starts programs, and a [`step`] is one such start as a value. A [`terminal`] is for one that prompts.
 //! - [`Context`] is what the agent tells a module, and [`failure`] why a task failed.
 //! - [`expand`], [`mask`], [`names`], [`text`], [`wait`] and [`words`] are small tools that their names explain.
 
@@ -21,6 +21,7 @@ pub mod mask;
 pub mod names;
 pub mod program;
 pub mod step;
+pub mod terminal;
 pub mod text;
 pub mod text_file;
 pub mod wait;

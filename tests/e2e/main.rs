@@ -7,6 +7,7 @@ mod bad_input;
 mod bridge;
 mod check;
 mod commands;
+mod expect;
 mod galaxy;
 mod gitlab;
 mod hashi_vault;

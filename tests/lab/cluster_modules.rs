@@ -178,6 +178,14 @@ fn charts_with_crds_and_earlier_releases_converge_with_helm_3_and_4() {
         let older = format!("helm: {{name: older, {CHART}, force: {}, {reusing}, {blanks}}}", major == 4);
         cluster.converges(&older, &[], &[&format!("+  colour: c{major}")]);
     }
+    // On the server, a field that another has set is a conflict.
+    let upgrade = |more: &str| format!("helm: {{name: older, {CHART}, {more}}}");
+    cluster.converges(&upgrade("values: {colour: served}, server_side: true, force_conflicts: true"), &[], &[]);
+    cluster.on(r#"kubectl patch configmap older -p '{"data": {"colour": "other"}}'"#);
+    cluster.run(&upgrade("values: {colour: ours}, server_side: auto"), &[]).expect(2, &["set `force_conflicts`"]);
+    cluster.converges(&upgrade("values: {colour: ours}, force_conflicts: true"), &[], &[]);
+    assert!(cluster.data("older").contains("ours"));
+    cluster.converges(&upgrade("values: {colour: client}, server_side: false"), &[], &[]);
     cluster.on(
         "kubectl config rename-context $(kubectl config current-context) named; kubectl config unset current-context",
     );

@@ -2,9 +2,10 @@
 # kinds.sh KIND: print the layer that dresses the Debian image as KIND, and make it first if need be (this downloads).
 #
 #   rocky    presents itself as Rocky Linux 9; has yum, dnf's plugins and Rocky's dnf.conf
+#   fedora   presents itself as Fedora 43; has the dnf 5 and rpm 6 of Debian's next release, and the C library that they need
 #   ubuntu   presents itself as Ubuntu 24.04; has apt-key, cron, locales, and what Ansible needs for deb822 and debconf
 #
-# Both have pip and venv. Underneath, every program is still Debian's.
+# rocky and ubuntu have pip and venv. Underneath, every program is still Debian's.
 set -euo pipefail
 SELF=$(readlink -f "$0") HERE=$(dirname "$SELF")
 
@@ -37,6 +38,20 @@ END
     rpmdb --initdb
 }
 
+dress_fedora() {
+    rm /etc/debian_version
+    printf '%s\n' 'NAME="Fedora Linux"' 'VERSION="43 (Server Edition)"' ID=fedora VERSION_ID=43 \
+        'CPE_NAME="cpe:/o:fedoraproject:fedora:43"' >/usr/lib/os-release
+    echo 'Fedora release 43 (Forty Three)' >/etc/redhat-release
+    ln -sf dnf5 /usr/bin/dnf
+    mkdir -p /etc/yum.repos.d
+    echo 43 >/etc/dnf/vars/releasever
+    echo '[main]' >/etc/dnf/dnf.conf
+    # Fedora has these in packages of their own. The first keeps a repository of all that was ever installed.
+    rm /etc/dnf/libdnf5-plugins/{local,actions,appstream}.conf
+    rpmdb --initdb
+}
+
 dress_ubuntu() {
     echo trixie/sid >/etc/debian_version
     cat >/usr/lib/os-release <<'END'
@@ -59,7 +74,11 @@ END
 if [ "${1:-}" = _dress ]; then   # inside the image
     export DEBIAN_FRONTEND=noninteractive
     [ "$2" != ubuntu ] || dpkg -i /share/kind-ubuntu/cron-daemon-common_*.deb   # cron pre-depends on it
-    dpkg -i "/share/kind-$2"/*.deb
+    if [ "$2" = fedora ]; then   # it upgrades a good deal, in an order that takes apt to find
+        apt-get -qq -y --no-install-recommends install /share/kind-fedora/*.deb
+    else
+        dpkg -i "/share/kind-$2"/*.deb
+    fi
     "dress_$2"
     exit
 fi
@@ -68,8 +87,9 @@ export LAB=${LAB:-${XDG_CACHE_HOME:-$HOME/.cache}/hostwright-lab}
 packages=(python3-pip python3-venv python3-setuptools python3-packaging)
 case ${1:-} in
     rocky) packages+=(dnf-plugins-core) ;;
+    fedora) packages=(dnf5 python3-libdnf5); export SUITE=forky ;;
     ubuntu) packages+=(python3-debian debconf-utils gpgv cron locales) ;;
-    *) sed -n '2,7s/^# \?//p' "$SELF" >&2; exit 2 ;;
+    *) sed -n '2,8s/^# \?//p' "$SELF" >&2; exit 2 ;;
 esac
 # A layer belongs to one image and one version of this script, and hosts may be running on an older one.
 layer=$LAB/kinds/$1-$({ cat "$SELF"; stat -c %i.%W "${ROOTFS:-$LAB/rootfs}"; } | sha256sum | cut -c-8)

@@ -107,6 +107,41 @@ fn the_dnf_side_converges() {
 }
 
 #[test]
+fn dnf_5_converges_and_is_healed() {
+    let lab = Lab::for_play("dnf5");
+    lab.on("h1", "dnf -qy install hw-two-1.0 hw-epoch-3:1.0 'hw-glob-*' 2>&1");
+    lab.assert_converges("dnf5", &["/var/cache/libdnf5", "/usr/lib/sysimage/libdnf5", "/var/log/", "/var/lib/rpm"]);
+    let state = "cd /opt; echo $(grep . hw-*)";
+    let converged =
+        "hw-epoch:2.0 hw-extra:1 hw-glob-b:1 hw-lib:1 hw-loose:1.0 hw-member:1 hw-one:1.0 hw-real:1 hw-two:2.0";
+    assert_eq!(lab.on("h1", state), converged);
+
+    // Neither a lock nor an exclusion is passed over in silence, and nothing is downgraded unasked.
+    lab.on("h1", "dnf -q versionlock add hw-two");
+    let play = "
+- hosts: all
+  gather_facts: false
+  tasks:
+    - shell: echo excludepkgs=hw-one >>/etc/dnf/dnf.conf
+    - dnf5: '{{ item }}'
+      loop: [{name: hw-one, state: latest}, {name: /share/samples/rpm/hw-epoch-1.0.rpm}, {name: hw-one, state: absent},
+             {name: hw-two-1.0, allow_downgrade: true}, {name: hw-nothing}]
+      register: left
+      ignore_errors: true
+    - assert:
+        that:
+          - left is not changed and left.results | map(attribute='rc') == [0, 0, 1, 1, 1]
+          - left.results.4.failures == ['No package hw-nothing available.']
+";
+    lab.check(play, &[("h1", "", Works)]);
+
+    lab.enroll(&["--no-listen", "--heal-every", "1d"]);
+    let play = "[{hosts: all, gather_facts: false, tasks: [{name: Kept, dnf5: {name: hw-real}}]}]";
+    lab.play(play, [("h1", "")]).args(&["--pin", "node"]).finish().expect(0, &["repaired   Kept"]);
+    assert_eq!(lab.on("h1", &format!("rpm -e hw-real; hostwright-agent heal now >&2; {state}")), converged);
+}
+
+#[test]
 fn the_healer_installs_a_missing_package_and_leaves_versions_alone() {
     let lab = Lab::for_play("dnf-family");
     let play = "

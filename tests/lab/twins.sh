@@ -28,6 +28,7 @@ twin() {
 twin apt
 # Ansible leaves gpg's own folder behind, and ssh-keygen's copy of a known_hosts file.
 IGNORE='^/root/\.gnupg' twin dnf-family/twin.yml
+twin dnf5/twin.yml
 IGNORE='^/root/\.gnupg' twin apt-family/twin.yml
 IGNORE='^/opt/known\.old' twin system/twin.yml
 twin mount/twin.yml

@@ -24,6 +24,7 @@ mod reboot;
 mod script;
 mod shell;
 mod synchronize;
+mod system;
 mod uri;
 mod variables;
 
@@ -45,7 +46,10 @@ pub fn register(actions: &mut Actions) {
         ("assert", Arc::new(messages::Assert)),
         ("async_status", Arc::new(Interactive(|context, bound| Box::pin(flow::async_status(context, bound))))),
         ("copy", Arc::new(copy::Copy)),
+        ("deb822_repository", Arc::new(system::Deb822Repository)),
         ("debug", Arc::new(messages::Debug)),
+        ("dnf5", Arc::new(package::Dnf5)),
+        ("expect", Arc::new(system::Expect)),
         ("fail", Arc::new(Immediate(messages::fail))),
         ("fetch", Arc::new(Interactive(|context, bound| Box::pin(fetch::fetch(context, bound))))),
         ("firewall_zone", Arc::new(Interactive(firewall_trial::change))),
@@ -58,6 +62,7 @@ pub fn register(actions: &mut Actions) {
         ("include_vars", Arc::new(include_vars::Include)),
         ("load_vars", Arc::new(Immediate(|context, bound| Ok(kinds::or_failure(load_vars::load(context, bound)))))),
         ("meta", Arc::new(Immediate(flow::meta))),
+        ("mount_facts", Arc::new(system::MountFacts)),
         ("nftables", Arc::new(Interactive(firewall_trial::change))),
         ("package", Arc::new(package::Package)),
         ("pause", Arc::new(Interactive(|context, bound| Box::pin(flow::pause(context, bound))))),
@@ -71,6 +76,7 @@ pub fn register(actions: &mut Actions) {
         ("template", Arc::new(copy::Template)),
         ("unarchive", Arc::new(copy::Unarchive)),
         ("uri", Arc::new(Offering(uri::uri))),
+        ("user", Arc::new(system::User)),
         ("validate_argument_spec", Arc::new(Immediate(argument_spec::validate))),
         (
             "wait_for_connection",

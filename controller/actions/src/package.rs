@@ -1,10 +1,29 @@
-//! `package`: hands its arguments to the module of the host's package manager.
+//! `package`, which hands its arguments to the module of the host's package manager; and `dnf5`, which is `dnf` there.
 
 use hostwright_catalog::{Bound, Module};
 use hostwright_engine::{Action, Context, Execution, Request, Status};
 use hostwright_lang::{Error, Result, Value};
+use hostwright_proto::dnf::Backend;
+use hostwright_proto::{self as proto, task};
 
 use crate::forward::request_for;
+
+pub(crate) struct Dnf5;
+
+impl Action for Dnf5 {
+    fn prepare(&self, _: &Context, bound: &Bound) -> Result<Option<Request>> {
+        through_dnf5(bound).map(Some)
+    }
+}
+
+fn through_dnf5(bound: &Bound) -> Result<Request> {
+    let mut dnf = bound.typed::<proto::Dnf5>()?.dnf.unwrap_or_default();
+    if dnf.use_backend() == Backend::Dnf4 {
+        return Err(Error::new("dnf5 has no other backend").hint("use the module dnf"));
+    }
+    dnf.set_use_backend(Backend::Dnf5);
+    Ok(Request::plain(proto::Task { module: Some(task::Module::Dnf(dnf)) }))
+}
 
 pub(crate) struct Package;
 
@@ -46,8 +65,13 @@ fn request(context: &Context, bound: &Bound, manager: Option<Value>) -> Result<R
     let name = manager.replace("dnf4", "dnf");
     // It comes from the host, so it may choose among the managers but never an arbitrary module.
     let is_manager = |module: &Module| bound.module.spec.forwards_to.iter().any(|own| own == module.short_name());
-    if !hostwright_catalog::find(&name).is_some_and(is_manager) {
-        return Err(Error::new(format!("the package manager '{manager}' is not supported")));
+    let Some(module) = hostwright_catalog::find(&name).filter(|module| is_manager(module)) else {
+        return Err(Error::unsupported(format!("the package manager '{manager}' is not supported")));
+    };
+    if module.short_name() == "dnf5" {
+        let mut arguments = context.module_defaults(module)?;
+        arguments.extend(bound.rest.clone());
+        return through_dnf5(&module.bind(&arguments)?);
     }
     request_for(context, &name, bound.rest.clone())
 }

@@ -10,6 +10,7 @@ mod accounts;
 mod archives;
 mod bridged;
 pub mod certificates;
+mod choice;
 mod commands;
 pub mod driver;
 mod edits;
@@ -95,6 +96,7 @@ register! {
     acts: [
         Bridged,
         Command,
+        Expect,
         Raw,
         Script,
         Shell,
@@ -106,6 +108,7 @@ register! {
         Fetch,
         Find,
         Getent,
+        MountFacts,
         OpenstackImageInfo,
         PackageFacts,
         Ping,

@@ -3,7 +3,7 @@
 - name: Record
   shell: "{ cat; {{ show | default(':') }}; } >>/srv/results"
   vars:
-    noise: [item, ansible_loop_var, invocation, diff, deprecations, warnings, failed]
+    noise: [item, ansible_loop_var, invocation, diff, deprecations, warnings, failed, ansible_parsed]
     told: '{|"\w+: '  # dnf's lines about packages, without Ansible's asides
   args:
     stdin: |-

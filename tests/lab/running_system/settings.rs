@@ -12,8 +12,8 @@ fn a_setting_is_judged_by_what_takes_effect() {
     let choice = "alternatives: {name: hw, link: /usr/local/bin/hw, path: /usr/bin/true}";
     let ruleset = r#"hostwright.node.nftables: {ruleset: "table inet own {\n set banned { type ipv4_addr; elements = { 192.0.2.1 }; }\n}"}"#;
     let cases = [
-        ("", "user: {name: plain, append: true}", Changed, "id plain"),
-        ("usermod -aG sudo plain", "user: {name: plain, append: true}", Unchanged, "id plain | grep sudo"),
+        ("", "user: {name: plain, append: true, groups: []}", Changed, "id plain"),
+        ("usermod -aG sudo plain", "user: {name: plain, append: true, groups: []}", Unchanged, "id plain | grep sudo"),
         (
             "",
             "user: {name: plain, password_lock: false, expires: -1}, become: true, become_user: ops",

@@ -12,11 +12,13 @@ use indexmap::IndexMap;
 use super::{Checker, Severity};
 
 /// The variables that are there without being defined, besides the inventory's and those that start with `ansible_`.
-const ALWAYS_THERE: [&str; 13] = [
     "_task",
+const ALWAYS_THERE: [&str; 15] = [
+    "aggregate_mounts",
     "environment",
     "gather_subset",
     "module_setup",
+    "mount_points",
     "packages",
     "play_hosts",
     "playbook_dir",

@@ -7,8 +7,15 @@ pub const GATHERED: &str = "_ansible_facts_gathered";
 pub(super) const RETURNED: &str = "_hostwright_returned";
 const LANGUAGES_OWN: [&str; 8] = ["environment", "lookup", "now", "omit", "q", "query", "undef", "vars"];
 /// Facts that Ansible injects although their names lack the `ansible_` prefix.
-const UNPREFIXED: [&str; 5] =
-    ["gather_subset", "module_setup", "discovered_interpreter_python", "packages", "services"];
+const UNPREFIXED: [&str; 7] = [
+    "gather_subset",
+    "module_setup",
+    "discovered_interpreter_python",
+    "packages",
+    "services",
+    "mount_points",
+    "aggregate_mounts",
+];
 const CONNECTION_NAMES: [&str; 13] = [
     "connection",
     "executable",

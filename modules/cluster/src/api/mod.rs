@@ -31,6 +31,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 pub(super) const KIND_PATIENCE: Duration = Duration::from_secs(30);
 /// The shell ends the proxy when its own input closes, so that even a killed agent leaves no open door.
 const GUARD: &str = r#""$@" </dev/null 2>"$0/log" & exec >&- 2>&-; read -r _; kill $!; wait; rm -rf "$0""#;
+const JSON: &str = "application/json";
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 pub(crate) struct Api {
@@ -41,6 +44,13 @@ pub(crate) struct Api {
     discovered: RefCell<discovery::Discovered>,
     /// What the server has warned of, such as a deprecated version.
     pub(super) warnings: RefCell<Vec<String>>,
+}
+
+/// How much of an object the server is asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Part {
+    Whole,
+    Metadata,
 }
 
 /// The server's no. Code 0 is for a request that got no answer.
@@ -105,6 +115,17 @@ impl Api {
 
     /// `body` comes with its content type.
     pub(super) fn send(&self, method: &str, path: &str, body: Option<(&str, &Value)>, context: &Context) -> Answer {
+        self.exchange(method, path, body, JSON, context)
+    }
+
+    fn exchange(
+        &self,
+        method: &str,
+        path: &str,
+        body: Option<(&str, &Value)>,
+        accept: &str,
+        context: &Context,
+    ) -> Answer {
         let bytes = body.map(|(_, value)| value.to_string());
         let mut request = Request {
             method,
@@ -114,7 +135,7 @@ impl Api {
             socket: Some(self.folder.path().join("socket")),
             ..Request::default()
         };
-        request.suggest("Accept", "application/json");
+        request.suggest("Accept", accept);
         body.into_iter().for_each(|(kind, _)| request.suggest("Content-Type", &format!("application/{kind}")));
         let unreachable = |cause: String| {
             let remedy = "check that it runs, and that the kubeconfig has its address and authority";
@@ -157,7 +178,16 @@ impl Api {
 
     /// What is at a path, or null.
     pub(super) fn get(&self, path: &str, context: &Context) -> Answer {
-        match self.send("GET", path, None, context) {
+        self.get_as(path, JSON, context)
+    }
+
+    /// As [`Self::get`], of an object.
+    pub(super) fn get_part(&self, path: &str, part: Part, context: &Context) -> Answer {
+        self.get_as(path, if part == Part::Metadata { METADATA } else { JSON }, context)
+    }
+
+    fn get_as(&self, path: &str, accept: &str, context: &Context) -> Answer {
+        match self.exchange("GET", path, None, accept, context) {
             Err(Rejection { code: 404, .. }) => Ok(Value::Null),
             answer => answer,
         }
@@ -171,12 +201,27 @@ impl Api {
         query: &str,
         context: &Context,
     ) -> Result<Vec<Value>> {
+        self.list_parts(resource, namespace, query, Part::Whole, context)
+    }
+
+    pub(super) fn list_parts(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        query: &str,
+        part: Part,
+        context: &Context,
+    ) -> Result<Vec<Value>> {
         let (mut objects, mut next) = (Vec::new(), String::new());
+        let accept = if part == Part::Metadata { METADATA_LIST } else { JSON };
         loop {
-            let mut page = self.get(&format!("{}?limit=500{query}{next}", resource.path(namespace, "")), context)?;
+            let path = format!("{}?limit=500{query}{next}", resource.path(namespace, ""));
+            let mut page = self.get_as(&path, accept, context)?;
             if let Some(Value::Array(items)) = json::remove(&mut page, "", "items") {
                 objects.extend(items.into_iter().map(|mut item| {
-                    resource.stamp(&mut item);
+                    if part == Part::Whole {
+                        resource.stamp(&mut item);
+                    }
                     item
                 }));
             }

@@ -118,7 +118,12 @@ impl StateModule<Clusters> for proto::HelmPlugin {
                 let install = helm.command(&["plugin", "install"], door)?;
                 let install = install.args(self.plugin_version.iter().map(|version| format!("--version={version}")));
                 let install = install.args((helm.version >= (4, 0) && !self.verify()).then_some("--verify=false"));
-                let path = self.plugin_path();
+                let keyring = self.keyring.as_deref().map(|path| expand::text(path, door.environment));
+                if keyring.is_some() && helm.version < (4, 0) {
+                    report.warnings.push("`keyring` needs Helm 4, so the plugin's signature is not checked".into());
+                }
+                let keyring = keyring.filter(|_| helm.version >= (4, 0)).map(|path| format!("--keyring={path}"));
+                let (install, path) = (install.args(keyring), self.plugin_path());
                 let source = if download::is_url(path) { path.into() } else { expand::text(path, door.environment) };
                 let GitLogin { address, variables } =
                     GitLogin::of(&source, door.environment).map_err(|error| error.to_string())?;

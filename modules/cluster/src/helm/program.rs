@@ -77,6 +77,7 @@ impl Helm {
             let values =
                 self.ask(name, &["get", "values", "--output=json", &format!("--all={all_values}")], context)?;
             status["values"] = mapping(&json::parse(&values)?);
+            status["release_values"] = status["values"].clone();
         }
         Ok(status)
     }
@@ -109,7 +110,7 @@ pub(super) fn failure(complaint: &str) -> Failure {
     } else if says("namespaces \"") && says("not found") {
         ("; set `create_namespace`", true)
     } else if says("conflict with") || says("conflicts with") {
-        ("; something else has changed these fields: undo that, or set `force`", false)
+        ("; something else has changed these fields: undo that, or set `force_conflicts`", false)
     } else {
         ("", false)
     };

@@ -14,7 +14,7 @@ use hostwright_host::files::checksum;
 use hostwright_host::locks::Lock;
 use hostwright_host::program::Program;
 use hostwright_host::{Context, Environment, Intent, wait};
-use hostwright_proto::helm::State;
+use hostwright_proto::helm::{ServerSide, State};
 use hostwright_proto::{self as proto, ChecksumAlgorithm};
 use serde_json::{Value, json};
 
@@ -32,6 +32,8 @@ const CONTENT: &str = "hostwright-chart";
 const FILES: &str = "hostwright-files";
 /// Helm 4 would otherwise keep to the client's side for a release that Helm 3 made, and refuse the first flag.
 const OVERRULE: [&str; 2] = ["--force-conflicts", "--server-side=true"];
+/// Helm 4 replaces objects only from the client's side.
+const REPLACE: [&str; 2] = ["--force-replace", "--server-side=false"];
 const WEBHOOK_PATIENCE: Duration = Duration::from_secs(120);
 /// Each try leaves a revision, so they are few.
 const BETWEEN_TRIES: Duration = Duration::from_secs(5);
@@ -82,6 +84,30 @@ fn patience(task: &proto::Helm) -> impl Iterator<Item = String> {
     given.map(|time| format!("--timeout={time}{}", if time.parse::<u64>().is_ok() { "s" } else { "" })).into_iter()
 }
 
+fn check_switches(task: &proto::Helm, helm: &Helm) -> Result<()> {
+    if task.cleanup_on_fail() && task.replace() {
+        refuse!("`cleanup_on_fail` is for upgrades, and cannot be used with `replace`");
+    }
+    if task.force_conflicts() && task.server_side() == ServerSide::False {
+        refuse!("`force_conflicts` cannot be used with `server_side: false`");
+    }
+    if helm.version < (4, 0) && (task.force_conflicts() || task.server_side() != ServerSide::Unspecified) {
+        refuse!("`server_side` and `force_conflicts` need Helm 4");
+    }
+    Ok(())
+}
+
+fn way_to_apply(task: &proto::Helm, is_4: bool) -> &'static [&'static str] {
+    match task.server_side() {
+        _ if task.force() && is_4 => &REPLACE,
+        _ if task.force() => &["--force"],
+        _ if task.force_conflicts() => &OVERRULE,
+        ServerSide::True => &["--server-side=true"],
+        ServerSide::False => &["--server-side=false"],
+        ServerSide::Auto | ServerSide::Unspecified => &[],
+    }
+}
+
 fn upgrade_command<'a>(
     task: &proto::Helm,
     helm: &Helm,
@@ -99,14 +125,14 @@ fn upgrade_command<'a>(
         (task.skip_schema_validation(), "--skip-schema-validation"),
         (task.take_ownership(), "--take-ownership"),
         (task.wait(), "--wait"),
+        (task.wait() && task.wait_for_jobs(), "--wait-for-jobs"),
+        (task.cleanup_on_fail(), "--cleanup-on-fail"),
         (task.atomic(), if is_4 { "--rollback-on-failure" } else { "--atomic" }),
-        (task.force() && !is_4, "--force"),
     ];
     let upgrade =
         chart.flags_for(helm.within(task.release_namespace(), &["upgrade", "--install"], context)?).args(more);
     let upgrade = upgrade.args(switches.iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| flag)).args(patience(task));
-    // Helm 4 applies on the server, where replacing is not allowed, and overruling is what does the same.
-    let upgrade = if task.force() && is_4 { upgrade.args(OVERRULE) } else { upgrade };
+    let upgrade = upgrade.args(way_to_apply(task, is_4));
     let upgrade = upgrade.args(task.post_renderer.iter().map(|name| format!("--post-renderer={name}")));
     Ok(upgrade.args(task.history_max.iter().map(|count| format!("--history-max={count}"))).args([
         "--",
@@ -239,6 +265,7 @@ impl StateModule<Clusters> for proto::Helm {
 
     fn observe(&self, context: &Context) -> Result<Rc<Observed>> {
         let helm = Helm::find(&self.binary_path, &self.access, context)?;
+        check_switches(self, &helm)?;
         let (current, chart) =
             (helm.status(name_of(self), &EVERY_STATE, false, context)?, Chart::new(&self.chart, &helm, context)?);
         let is_installed = is_installed(&current);
@@ -349,7 +376,8 @@ impl StateModule<Clusters> for proto::Helm {
                 let rivals = seen.members.as_ref().filter(|_| hands_over(seen));
                 if let Some(members) = rivals {
                     flags.push("--take-ownership");
-                    if seen.helm.version >= (4, 0) {
+                    let is_on_server = !self.force() && self.server_side() != ServerSide::False;
+                    if seen.helm.version >= (4, 0) && is_on_server {
                         flags.extend(OVERRULE);
                     }
                     members.keep_dropped(door)?;
@@ -373,7 +401,8 @@ impl StateModule<Clusters> for proto::Helm {
                     format!("the release depends on a change that is not applied, so its preview is not exact: {why}")
                 };
                 report.warnings.extend(seen.unforeseen.as_ref().map(inexact));
-                json!({"values": {"current": {}, "declared": program::mapping(&seen.current)}})
+                let values = json!({"current": {}, "declared": program::mapping(&seen.current)});
+                json!({"release_values": values, "values": values})
             }
             Intent::Apply if self.release_state() == State::Absent => Value::Null,
             Intent::Apply if seen.differs => {

@@ -61,6 +61,7 @@ fn plan(task: &proto::K8s, context: &Context) -> Result<Rc<Plan>> {
         continue_on_error: task.continue_on_error(),
         wait: Wait::of(&task.waiting),
         shape,
+        returns_status: false,
     };
     Plan::new(api, wanted, rules, context)
 }

@@ -29,12 +29,16 @@ fn existing(api: &Api, object: &Value, context: &Context) -> Result<Value> {
 
 fn json_patch(task: &proto::K8sJsonPatch, context: &Context) -> Result<Rc<Plan>> {
     let api = Api::open(&task.access, &task.login, context)?;
-    let live = existing(&api, &definitions::named(&task.object)?, context)?;
     let operations = task.patch.iter().map(|operation| json::parse(&operation.text)).collect::<Result<_>>()?;
-    let edit = Edit::of(live, Write::Patch("json-patch+json", Value::Array(operations)));
+    let wanted = match existing(&api, &definitions::named(&task.object)?, context) {
+        Ok(live) => Wanted::Edit(Edit::of(live, Write::Patch("json-patch+json", Value::Array(operations)))),
+        Err(failure) if failure.missing => Wanted::Missing(failure),
+        Err(failure) => return Err(failure),
+    };
     let (take_over, hidden_fields) = (task.take_over.clone(), task.hidden_fields.clone());
-    let rules = Rules { take_over, hidden_fields, wait: Wait::of(&task.waiting), ..Rules::default() };
-    Plan::new(api, vec![Wanted::Edit(edit)], rules, context)
+    let rules =
+        Rules { take_over, hidden_fields, wait: Wait::of(&task.waiting), returns_status: true, ..Rules::default() };
+    Plan::new(api, vec![wanted], rules, context)
 }
 
 fn scale(task: &proto::K8sScale, context: &Context) -> Result<Rc<Plan>> {

@@ -26,6 +26,8 @@ pub(super) enum Wanted {
     Edit(Edit),
     /// Nothing is to be done, and this is its result.
     Done(Value),
+    /// The task fails for this reason, as if the server had answered 404.
+    Missing(Failure),
 }
 
 #[derive(Default)]
@@ -35,6 +37,8 @@ pub(super) struct Rules {
     pub(super) continue_on_error: bool,
     pub(super) wait: Wait,
     pub(super) shape: Shape,
+    /// A failed result has the HTTP status as a number too.
+    pub(super) returns_status: bool,
 }
 
 /// How the result is laid out.
@@ -54,6 +58,7 @@ pub(crate) struct Plan {
     api: Api,
     rules: Rules,
     steps: Vec<Object>,
+    missing: Option<String>,
 }
 
 struct Object {
@@ -66,6 +71,10 @@ pub(crate) struct Change {
     plan: Rc<Plan>,
     index: usize,
     counts: bool,
+}
+
+fn reason(code: u16) -> Option<&'static str> {
+    hostwright_web::http::StatusCode::from_u16(code).ok()?.canonical_reason()
 }
 
 fn rejected(edit: &Edit, rejection: &Rejection) -> Failure {
@@ -87,20 +96,43 @@ fn rejected(edit: &Edit, rejection: &Rejection) -> Failure {
 
 impl Plan {
     pub(super) fn new(api: Api, wanted: Vec<Wanted>, rules: Rules, context: &Context) -> Result<Rc<Self>> {
-        let mut steps = Vec::new();
+        let (mut steps, mut missing) = (Vec::new(), None);
         for wanted in wanted {
             steps.push(match wanted {
                 Wanted::Done(outcome) => Object { work: None, outcome: outcome.into() },
+                Wanted::Missing(failure) => {
+                    missing = Some(failure.msg);
+                    continue;
+                }
                 Wanted::Edit(edit) => {
                     let sight = edit.look(&api, &rules.take_over, context)?;
                     Object { work: Some((edit, sight)), outcome: OnceCell::new() }
                 }
             });
         }
-        Ok(Rc::new(Self { api, rules, steps }))
+        Ok(Rc::new(Self { api, rules, steps, missing }))
+    }
+
+    fn return_status(&self, code: u16, report: &mut Told) {
+        report.returns.reason = reason(code).map(Into::into);
+        if self.rules.returns_status && report.returns.reason.is_some() {
+            (report.returns.status, report.returns.error) = (Some(code.into()), Some(json::returned(&code.into())));
+        }
+    }
+
+    fn fail(&self, edit: &Edit, sight: &Sight, rejection: &Rejection, report: &mut Told) -> Failure {
+        // That rejection is our own.
+        if !edit.lacks_namespace(sight) {
+            self.return_status(rejection.code, report);
+        }
+        rejected(edit, rejection)
     }
 
     pub(super) fn decide(self: &Rc<Self>, report: &mut Told) -> Result<Vec<Change>> {
+        if let Some(why) = &self.missing {
+            self.return_status(404, report);
+            return Err(Failure::missing(why.clone()));
+        }
         let mut changes: Vec<Change> = Vec::new();
         for (index, (edit, sight)) in
             self.steps.iter().enumerate().filter_map(|(index, step)| Some((index, step.work.as_ref()?)))
@@ -122,7 +154,7 @@ impl Plan {
                 Err(rejection) if rejection.code == NO_KIND && edit.deletes() => counts = false,
                 Err(rejection) if Self::may_pass(edit, rejection, &changes) => {}
                 Err(_) if self.rules.continue_on_error => counts = false,
-                Err(rejection) => return Err(rejected(edit, rejection)),
+                Err(rejection) => return Err(self.fail(edit, sight, rejection, report)),
             }
             changes.push(Change { plan: self.clone(), index, counts });
         }
@@ -212,8 +244,7 @@ impl Plan {
     }
 
     fn error(edit: &Edit, rejection: &Rejection) -> Value {
-        let reason =
-            hostwright_web::http::StatusCode::from_u16(rejection.code).ok().and_then(|code| code.canonical_reason());
+        let reason = reason(rejection.code);
         json!({"changed": false, "result": {}, "error": {"msg": rejected(edit, rejection).msg, "reason": reason}})
     }
 
@@ -253,6 +284,9 @@ impl Plan {
         }
 
         report.warnings.extend(self.api.warnings.take());
+        if report.returns.reason.is_some() {
+            return;
+        }
         let whole = match (self.rules.shape, &outcomes[..]) {
             (Shape::Deleted, []) => json!({"method": "delete", "result": {}}),
             (Shape::Deleted, all) => {
@@ -269,6 +303,7 @@ impl Plan {
             duration: whole["duration"].as_i64(),
             error: whole.get("error").map(json::returned),
             warning: word("warning"),
+            ..Default::default()
         };
     }
 }
@@ -318,7 +353,7 @@ impl Change {
         let record = |outcome| from_here.first().map(|step| step.outcome.set(outcome));
         let written = match &sight.foreseen {
             Ok(written) => written,
-            Err(rejection) if !plan.rules.continue_on_error => return Err(rejected(edit, rejection)),
+            Err(rejection) if !plan.rules.continue_on_error => return Err(plan.fail(edit, &sight, rejection, report)),
             Err(rejection) => {
                 record(Plan::error(edit, rejection));
                 return Ok(());

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::definitions;
 use super::readiness::Wait;
 use crate::Clusters;
-use crate::api::{self, Api, Pace, Resource};
+use crate::api::{self, Api, Pace, Part, Resource};
 use crate::json::{self, text};
 
 impl QueryModule<Clusters> for proto::K8sInfo {
@@ -56,11 +56,14 @@ impl QueryModule<Clusters> for proto::K8sInfo {
 }
 
 fn find(task: &proto::K8sInfo, api: &Api, resource: &Resource, like: &Value, context: &Context) -> Result<Vec<Value>> {
+    let part = if task.metadata_only() { Part::Metadata } else { Part::Whole };
     if like["metadata"]["name"].is_string() {
-        return Ok(Vec::from_iter(Some(api.get(&resource.path_of(like), context)?).filter(Value::is_object)));
+        return Ok(Vec::from_iter(
+            Some(api.get_part(&resource.path_of(like), part, context)?).filter(Value::is_object),
+        ));
     }
     let query = api::selecting("label", &task.label_selectors) + &api::selecting("field", &task.field_selectors);
-    api.list(resource, text(&like["metadata"]["namespace"]), &query, context)
+    api.list_parts(resource, text(&like["metadata"]["namespace"]), &query, part, context)
 }
 
 impl QueryModule<Clusters> for proto::K8sClusterInfo {

@@ -8,7 +8,8 @@ use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::files::change::Change;
-use hostwright_host::{Context, Environment, expand, program};
+use hostwright_host::program::{self, Output, Program};
+use hostwright_host::{Context, Environment, Intent, expand};
 use hostwright_proto as proto;
 use proto::Presence;
 use proto::sudoers::Validation;
@@ -19,7 +20,8 @@ use crate::driver::report::Report;
 
 pub struct Observed {
     file: ConfigFile,
-    has_visudo: bool,
+    /// What visudo says of a rule that is to be written and checked.
+    verdict: Option<Output>,
     folder_exists: bool,
 }
 
@@ -30,11 +32,12 @@ impl StateModule for proto::Sudoers {
 
     fn observe(&self, context: &Context) -> Result<Observed> {
         file_name("name", self.name())?;
-        Ok(Observed {
-            file: ConfigFile::observe(path(self), Some(&with_mode(0o440)), context)?,
-            has_visudo: program::find("visudo", context).is_some(),
-            folder_exists: Path::new(self.sudoers_path()).is_dir(),
-        })
+        let file = ConfigFile::observe(path(self), Some(&with_mode(0o440)), context)?;
+        let mut verdict = None;
+        if self.state() != Presence::Absent && file.text() != rule(self)? && validates(self, context) {
+            verdict = Some(Program::tool("visudo", context)?.args(["-c", "-f", "-"]).input(rule(self)?).run()?);
+        }
+        Ok(Observed { file, verdict, folder_exists: Path::new(self.sudoers_path()).is_dir() })
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
@@ -49,12 +52,12 @@ impl StateModule for proto::Sudoers {
         if !seen.folder_exists {
             report.unmet.push(format!("the folder {} does not exist", self.sudoers_path()));
         }
-        let validates = match self.validation() {
-            Validation::Absent => false,
-            Validation::Required => true,
-            Validation::Detect | Validation::Unspecified => seen.has_visudo,
-        };
-        seen.file.write_checked(&rule(self)?, validates.then_some("visudo -c -f %s"))
+        if let Some(verdict) = seen.verdict.as_ref().filter(|verdict| verdict.rc != 0) {
+            let (stdout, stderr) = (Some(verdict.stdout.clone()), Some(verdict.stderr.clone()));
+            report.returns.failure = Some(proto::ToolFailure { stdout, stderr, ..Default::default() });
+            refuse!("Failed to validate sudoers rule: {}", verdict.complaint());
+        }
+        seen.file.write(&rule(self)?)
     }
 
     fn effects(&self, change: &Change, _: &Observed, context: &Context) -> Vec<Effect> {
@@ -84,6 +87,15 @@ fn path(task: &proto::Sudoers) -> PathBuf {
     Path::new(task.sudoers_path()).join(task.name())
 }
 
+/// In a preview, an earlier task may not have installed sudo yet.
+fn validates(task: &proto::Sudoers, context: &Context) -> bool {
+    match task.validation() {
+        Validation::Absent => false,
+        Validation::Required if context.intent == Intent::Apply => true,
+        _ => program::find("visudo", context).is_some(),
+    }
+}
+
 fn rule(task: &proto::Sudoers) -> Result<String> {
     let who = match (task.user(), task.group()) {
         ("", "") => refuse!("a rule needs a user or a group"),
@@ -94,5 +106,9 @@ fn rule(task: &proto::Sudoers) -> Result<String> {
     let tags = [("NOEXEC:", task.noexec()), ("NOPASSWD:", task.nopassword()), ("SETENV:", task.setenv())];
     let tags: String = tags.into_iter().filter(|(_, on)| *on).map(|(tag, _)| tag).collect();
     let rule = format!("{who} {}={runas}{tags} {}", task.host(), task.commands.join(", "));
-    Ok(format!("{}\n", one_line("a rule", &rule)?))
+    let mut text = String::new();
+    for setting in &task.defaults {
+        text.push_str(&format!("Defaults:{who} {}\n", one_line("each of defaults", setting)?));
+    }
+    Ok(format!("{text}{}\n", one_line("a rule", &rule)?))
 }

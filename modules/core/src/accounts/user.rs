@@ -210,7 +210,9 @@ impl StateModule for proto::User {
         (returns.uid, returns.group) = (Some(user.uid.as_raw()), Some(user.gid.as_raw()));
         returns.comment = Some(text::decode(user.gecos.as_bytes()));
         (returns.home, returns.shell) = (Some(user.dir.display().to_string()), Some(user.shell.display().to_string()));
-        returns.groups = self.groups.as_ref().map(|groups| groups.items.join(","));
+        if !context.link.is_unread() {
+            returns.groups = Some(listed(groups_of(&user).iter().map(|group| group.name.as_str())));
+        }
         if self.generate_ssh_key() {
             ssh_key::describe(self, &user, context, returns);
         }
@@ -240,6 +242,13 @@ fn look_up(task: &proto::User) -> Result<Option<User>> {
     Ok(user.filter(|_| !is_elsewhere))
 }
 
+/// Those that list the user as a member.
+fn groups_of(user: &User) -> Vec<Group> {
+    let gids = CString::new(user.name.as_str()).ok().and_then(|name| getgrouplist(&name, user.gid).ok());
+    let groups = gids.into_iter().flatten().filter_map(|gid| Group::from_gid(gid).ok().flatten());
+    groups.filter(|group| group.mem.contains(&user.name)).collect()
+}
+
 fn account<'g>(task: &proto::User, user: User, named: impl Iterator<Item = &'g Group>) -> Result<Account> {
     let ageing = [task.password_expire_min, task.password_expire_max, task.password_expire_warn];
     let needs_shadow = task.password.is_some()
@@ -248,12 +257,8 @@ fn account<'g>(task: &proto::User, user: User, named: impl Iterator<Item = &'g G
         || task.password_expire_account_disable.is_some()
         || ageing.iter().any(Option::is_some);
     let shadow = if needs_shadow { record("/etc/shadow", task.name())? } else { None };
-    let gids = CString::new(task.name())
-        .ok()
-        .filter(|_| task.groups.is_some() || task.state() == Presence::Absent)
-        .and_then(|name| getgrouplist(&name, user.gid).ok());
-    let listed = gids.into_iter().flatten().filter_map(|gid| Group::from_gid(gid).ok().flatten());
-    let member_of = listed.chain(named.cloned()).filter(|group| group.mem.contains(&user.name));
+    let listed = if task.groups.is_some() || task.state() == Presence::Absent { groups_of(&user) } else { Vec::new() };
+    let member_of = listed.into_iter().chain(named.cloned()).filter(|group| group.mem.contains(&user.name));
     Ok(Account {
         uid: user.uid.as_raw(),
         gid: user.gid.as_raw(),

@@ -18,12 +18,13 @@ use super::encoding::{self, cannot_encode, damaged, from_pem, to_pem};
 use super::openssl::{Key, PASSPHRASE, openssl};
 use super::output::{self, Change, Output};
 use super::{Fit, replaces};
+use crate::choice::check_choice;
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
 
 /// With its name in playbooks, its name in OpenSSL, and its identifier.
-const TYPES: [(Type, &str, &str, &str); 7] = [
+const TYPES: [(Type, &str, &str, &str); 10] = [
     (Type::Rsa, "RSA", "RSA", "1.2.840.113549.1.1.1"),
     (Type::Dsa, "DSA", "DSA", "1.2.840.10040.4.1"),
     (Type::Ecc, "ECC", "EC", "1.2.840.10045.2.1"),
@@ -31,7 +32,14 @@ const TYPES: [(Type, &str, &str, &str); 7] = [
     (Type::Ed448, "Ed448", "ED448", "1.3.101.113"),
     (Type::X25519, "X25519", "X25519", "1.3.101.110"),
     (Type::X448, "X448", "X448", "1.3.101.111"),
+    (Type::MlDsa44, "ML-DSA-44", "ML-DSA-44", "2.16.840.1.101.3.4.3.17"),
+    (Type::MlDsa65, "ML-DSA-65", "ML-DSA-65", "2.16.840.1.101.3.4.3.18"),
+    (Type::MlDsa87, "ML-DSA-87", "ML-DSA-87", "2.16.840.1.101.3.4.3.19"),
 ];
+const CURVES: &str = "secp192r1 secp224r1 secp256k1 secp256r1 secp384r1 secp521r1 brainpoolP256r1 brainpoolP384r1 \
+    brainpoolP512r1 sect163k1 sect163r2 sect233k1 sect233r1 sect283k1 sect283r1 sect409k1 sect409r1 sect571k1 sect571r1";
+/// In PKCS #8, what comes between an ML-DSA key's octet string and its seed: a tag of its own, and the length.
+const SEED_HEADER: [u8; 2] = [0x80, 32];
 
 pub struct Observed {
     file: Output,
@@ -46,6 +54,7 @@ impl StateModule for proto::OpensslPrivatekey {
     type Returns = proto::OpensslPrivatekeyResult;
 
     fn observe(&self, context: &Context) -> Result<Observed> {
+        check_choice("curve", &self.curve, CURVES)?;
         let file = Output::of(&self.file.clone().unwrap_or_default(), Some(0o600), context)?;
         let content = file.content.as_deref().unwrap_or_default();
         let has = |words: &str| String::from_utf8_lossy(content).contains(words);
@@ -103,11 +112,11 @@ impl StateModule for proto::OpensslPrivatekey {
         let (returns, given, content) = (&mut report.returns, self.file.clone().unwrap_or_default(), seen.file.read());
         (returns.filename, returns.r#type, returns.size) = (given.path.clone(), Some(names(self).1.into()), self.size);
         returns.curve = self.curve.clone().filter(|_| self.r#type() == Type::Ecc);
-        if let Some(Ok(Some(key))) = content.as_ref().map(|content| open(self, content, context))
+        if !context.link.is_unread()
+            && let Some(Ok(Some(key))) = content.as_ref().map(|content| open(self, content, context))
             && let Ok(public) = key.public.to_der()
         {
-            for name in ["md5", "sha1", "sha224", "sha256", "sha384", "sha512"] {
-                let hash = checksum::of_bytes(&public, checksum::named(name).unwrap_or_default());
+            for (name, hash) in hashes(&public, context) {
                 let pairs: Vec<_> = hash.as_bytes().chunks(2).map(String::from_utf8_lossy).collect();
                 returns.fingerprint.insert(name.into(), pairs.join(":"));
             }
@@ -130,12 +139,37 @@ impl Healable for proto::OpensslPrivatekey {
     }
 }
 
+/// In hexadecimal, by Python's name for the algorithm. One that the host's OpenSSL lacks is left out.
+fn hashes(public: &[u8], context: &Context) -> Vec<(&'static str, String)> {
+    let own = ["md5", "sha1", "sha224", "sha256", "sha384", "sha512"]
+        .map(|name| (name, checksum::of_bytes(public, checksum::named(name).unwrap_or_default())));
+    let mut hashes = Vec::from(own);
+    for (name, options) in [
+        ("blake2b", "-blake2b512"),
+        ("blake2s", "-blake2s256"),
+        ("sha3_224", "-sha3-224"),
+        ("sha3_256", "-sha3-256"),
+        ("sha3_384", "-sha3-384"),
+        ("sha3_512", "-sha3-512"),
+        ("shake_128", "-shake128 -xoflen 32"),
+        ("shake_256", "-shake256 -xoflen 32"),
+    ] {
+        let said = openssl("dgst", "", context).and_then(|dgst| dgst.args(options.split(' ')).input(public).check());
+        hashes.extend(said.ok().and_then(|said| Some((name, said.stdout.split_whitespace().next_back()?.into()))));
+    }
+    hashes
+}
+
 fn names(task: &proto::OpensslPrivatekey) -> (Type, &'static str, &'static str, &'static str) {
     TYPES.into_iter().find(|(kind, ..)| *kind == task.r#type()).unwrap_or(TYPES[0])
 }
 
 fn is_classic(task: &proto::OpensslPrivatekey) -> bool {
     matches!(names(task).0, Type::Rsa | Type::Dsa | Type::Ecc)
+}
+
+fn has_seed(task: &proto::OpensslPrivatekey) -> bool {
+    matches!(task.r#type(), Type::MlDsa44 | Type::MlDsa65 | Type::MlDsa87)
 }
 
 fn format(task: &proto::OpensslPrivatekey) -> Format {
@@ -159,16 +193,21 @@ fn curve(task: &proto::OpensslPrivatekey) -> &str {
 struct WrappedKey {
     version: u8,
     algorithm: AlgorithmIdentifier,
-    /// Holds another octet string, of the key.
+    /// Holds another octet string, of the key; or a seed.
     key: OctetString,
 }
 
-fn wrap(raw: &[u8], algorithm: AlgorithmIdentifier) -> der::Result<Vec<u8>> {
-    WrappedKey { version: 0, algorithm, key: OctetString::new(OctetString::new(raw)?.to_der()?)? }.to_der()
+fn wrap(raw: &[u8], algorithm: AlgorithmIdentifier, is_seed: bool) -> der::Result<Vec<u8>> {
+    let inner = if is_seed { [&SEED_HEADER, raw].concat() } else { OctetString::new(raw)?.to_der()? };
+    WrappedKey { version: 0, algorithm, key: OctetString::new(inner)? }.to_der()
 }
 
 fn unwrap(wrapped: &[u8]) -> der::Result<Vec<u8>> {
-    Ok(OctetString::from_der(WrappedKey::from_der(wrapped)?.key.as_bytes())?.as_bytes().to_vec())
+    let inner = WrappedKey::from_der(wrapped)?.key;
+    match inner.as_bytes().strip_prefix(&SEED_HEADER) {
+        Some(seed) => Ok(seed.to_vec()),
+        None => Ok(OctetString::from_der(inner.as_bytes())?.as_bytes().to_vec()),
+    }
 }
 
 /// A raw key does not say what it is, so it is taken for the task's type.
@@ -177,7 +216,7 @@ fn open(task: &proto::OpensslPrivatekey, bytes: &[u8], context: &Context) -> Res
         return Key::open(bytes, task.passphrase(), context);
     }
     let algorithm = AlgorithmIdentifier { oid: encoding::oid(names(task).3)?, parameters: None };
-    let wrapped = wrap(bytes, algorithm).map_err(cannot_encode)?;
+    let wrapped = wrap(bytes, algorithm, has_seed(task)).map_err(cannot_encode)?;
     Key::open(&to_pem(wrapped, "PRIVATE KEY"), task.passphrase(), context)
 }
 
@@ -214,6 +253,10 @@ fn encode(task: &proto::OpensslPrivatekey, key: &[u8], context: &Context) -> Res
     }
     let mut arguments = Vec::from_iter((format == Format::Pkcs1).then_some("-traditional"));
     arguments.extend(is_encrypted.then_some(["-aes256", "-passout", PASSPHRASE]).into_iter().flatten());
+    if has_seed(task) {
+        // Other libraries read only this form.
+        arguments.extend(["-provparam", "ml-dsa.output_formats=seed-only"]);
+    }
     let written = open(task, key, context)?.map(|key| key.run(&arguments, context)).transpose()?.flatten();
     let written = written.ok_or("openssl cannot write the key")?.into_bytes();
     if format != Format::Raw {

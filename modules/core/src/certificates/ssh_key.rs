@@ -19,6 +19,7 @@ use proto::{Presence, Regenerate};
 
 use super::output::{self, Change, Output};
 use super::{Fit, replaces};
+use crate::choice::check_choice;
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
@@ -43,6 +44,7 @@ impl StateModule for proto::OpensshKeypair {
     type Returns = proto::OpensshKeypairResult;
 
     fn observe(&self, context: &Context) -> Result<Observed> {
+        check_choice("backend", &self.backend, "auto cryptography opensshbin")?;
         let attributes = self.file_attributes.as_ref();
         let mut private = Output::observe(self.path(), attributes, None, context)?;
         if private.content.is_none() {
@@ -128,12 +130,13 @@ impl Healable for proto::OpensshKeypair {
 }
 
 fn algorithm(task: &proto::OpensshKeypair) -> String {
-    spelt(task.r#type().as_str_name())
+    spelt(task.r#type().as_str_name()).replace('_', "-")
 }
 
 fn size(task: &proto::OpensshKeypair) -> Result<u32> {
     match (task.r#type(), task.size) {
         (Type::Ed25519, _) | (Type::Ecdsa, None) => Ok(256),
+        (Type::Mldsa44Ed25519, _) => Ok(512),
         (Type::Ecdsa, Some(bits @ (256 | 384 | 521))) => Ok(bits),
         (Type::Ecdsa, _) => refuse!("an ECDSA key has 256, 384 or 521 bits"),
         (Type::Dsa, None | Some(1024)) => Ok(1024),

@@ -1,5 +1,6 @@
 //! `command` and `shell`: a playbook's own programs.
 
+mod expect;
 mod raw;
 mod script;
 

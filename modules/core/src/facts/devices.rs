@@ -32,7 +32,7 @@ impl Links {
                 masters.entry(member).or_default().push(master.clone());
             }
         }
-        let by_udev = [("ids", "id"), ("uuids", "uuid"), ("labels", "label")];
+        let by_udev = [("ids", "id"), ("uuids", "uuid"), ("labels", "label"), ("paths", "path")];
         let by_udev = by_udev.map(|(kind, folder)| (kind, in_folder(&format!("/dev/disk/by-{folder}"))));
         Self(by_udev.into_iter().chain([("masters", masters)]).collect())
     }

@@ -65,6 +65,7 @@ pub(super) fn describe(os_release: &str, debian_version: Option<&str>, redhat_re
         if redhat_release.is_some() { ("RedHat", "/etc/redhat-release") } else { (family, "/etc/os-release") };
     let mut facts = json!({
         "distribution": name,
+        "distribution_cpe_name": field("CPE_NAME"),
         "distribution_file_parsed": true,
         "distribution_file_path": path,
         "distribution_file_variety": variety,

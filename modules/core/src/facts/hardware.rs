@@ -1,8 +1,7 @@
 //! Processors, memory, firmware and mounts.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::Instant;
 
 use nix::sched::{CpuSet, sched_getaffinity};
@@ -11,6 +10,7 @@ use nix::unistd::Pid;
 use serde_json::{Value, json};
 use sysinfo::System;
 
+use super::mounts::{Uuids, add_sizes};
 use super::{Gathering, assigned, detached, read};
 use crate::storage::fstab::unescape;
 
@@ -92,9 +92,7 @@ fn memory(meminfo: &str) -> Value {
 }
 
 fn mounts(gathering: &mut Gathering) -> Value {
-    let links = fs::read_dir("/dev/disk/by-uuid").into_iter().flatten().flatten();
-    let uuids: BTreeMap<PathBuf, _> =
-        links.filter_map(|link| Some((link.path().canonicalize().ok()?, link.file_name()))).collect();
+    let uuids = Uuids::read();
     let table = read("/proc/self/mounts").unwrap_or_default();
     let mountinfo = read("/proc/self/mountinfo").unwrap_or_default();
     let mut pending = Vec::new();
@@ -109,7 +107,6 @@ fn mounts(gathering: &mut Gathering) -> Value {
             fields.next() != Some("/") && fields.next() == Some(mount)
         });
         let (device, mount) = (unescape(device), unescape(mount));
-        let uuid = Path::new(&device).canonicalize().ok().and_then(|device| uuids.get(&device));
         let facts = json!({
             "mount": mount,
             "device": device,
@@ -117,7 +114,7 @@ fn mounts(gathering: &mut Gathering) -> Value {
             "options": format!("{options}{}", if is_bind { ",bind" } else { "" }),
             "dump": 0,
             "passno": 0,
-            "uuid": uuid.map_or("N/A".into(), |uuid| uuid.to_string_lossy()),
+            "uuid": uuids.of(&device).unwrap_or("N/A"),
         });
         pending.push((facts, detached(move || statvfs(mount.as_str()))));
     }
@@ -125,21 +122,7 @@ fn mounts(gathering: &mut Gathering) -> Value {
     let mut mounts = Vec::new();
     for (mut facts, answer) in pending {
         match answer.recv_timeout(gathering.timeout.saturating_sub(start.elapsed())) {
-            Ok(Ok(usage)) => {
-                for (name, value) in [
-                    ("size_total", usage.fragment_size().saturating_mul(usage.blocks())),
-                    ("size_available", usage.fragment_size().saturating_mul(usage.blocks_available())),
-                    ("block_size", usage.block_size()),
-                    ("block_total", usage.blocks()),
-                    ("block_available", usage.blocks_available()),
-                    ("block_used", usage.blocks().saturating_sub(usage.blocks_available())),
-                    ("inode_total", usage.files()),
-                    ("inode_available", usage.files_available()),
-                    ("inode_used", usage.files().saturating_sub(usage.files_available())),
-                ] {
-                    facts[name] = value.into();
-                }
-            }
+            Ok(Ok(usage)) => add_sizes(&mut facts, &usage),
             Ok(Err(_)) => {}
             Err(_) => gathering.warnings.push(format!("the mount {} did not answer in time", facts["mount"])),
         }

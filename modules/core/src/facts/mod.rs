@@ -4,6 +4,7 @@ mod devices;
 pub mod distribution;
 mod hardware;
 mod local;
+mod mounts;
 mod network;
 mod platform;
 pub mod route;

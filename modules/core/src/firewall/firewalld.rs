@@ -244,7 +244,7 @@ fn setting(task: &proto::Firewalld) -> Result<Option<Setting>> {
         if !others.is_empty() {
             refuse!("port_forward takes one entry at a time: use a loop");
         }
-        let protocol = if forward.proto() == proto::PortProtocol::Udp { "udp" } else { "tcp" };
+        let protocol = crate::kernel::protocol_name(forward.proto());
         let parts = [forward.port(), protocol, forward.toport(), forward.toaddr()];
         let named = ["port", "proto", "toport", "toaddr"].into_iter().zip(parts).filter(|(_, part)| !part.is_empty());
         let value = named.map(|(name, part)| format!("{name}={part}")).collect::<Vec<_>>().join(":");

@@ -11,16 +11,21 @@ use hostwright_proto as proto;
 use proto::Presence;
 use proto::iptables::{Action, Policy, Syn, Version};
 
+use crate::choice::check_choice;
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
+use crate::system::tool_failure::check_step;
+
+const LOG_LEVELS: &str = "0 1 2 3 4 5 6 7 emerg alert crit error warning notice info debug";
 
 /// What one IP version has.
 pub struct Observed {
     tool: &'static str,
     /// The chain's policy, `Some("")` for one that has none, or `None` if there is no such chain.
     chain: Option<String>,
-    has_rule: bool,
+    /// The rule's words, as it is there.
+    found: Option<Vec<String>>,
 }
 
 impl StateModule for proto::Iptables {
@@ -29,10 +34,11 @@ impl StateModule for proto::Iptables {
     type Returns = proto::IptablesResult;
 
     fn observe(&self, context: &Context) -> Result<Vec<Observed>> {
-        let rule = rule(self, target(self));
+        check_choice("log_level", &self.log_level, LOG_LEVELS)?;
+        check_choice("match_set_flags", &self.match_set_flags, "src dst src,dst dst,src src,src dst,dst")?;
         let observe = |tool| {
             if self.flush() {
-                return Ok(Observed { tool, chain: None, has_rule: false });
+                return Ok(Observed { tool, chain: None, found: None });
             }
             let chain = step::name("chain", self.chain())?;
             // 1 and 2 mean that the rule, or something that it names, is not there. The rest are faults.
@@ -43,14 +49,16 @@ impl StateModule for proto::Iptables {
                     output => refuse!("{tool} failed: {}", output.complaint()),
                 }
             };
-            if !rule.is_empty() && self.policy.is_none() && ask(command(self, tool, "-C").args(&rule))?.is_some() {
-                return Ok(Observed { tool, chain: Some(String::new()), has_rule: true });
+            for rule in spellings(self) {
+                if ask(command(self, tool, "-C").args(&rule))?.is_some() {
+                    return Ok(Observed { tool, chain: Some(String::new()), found: Some(rule) });
+                }
             }
             let heading = format!("-P {chain} ");
             let policy = |listing: String| {
                 listing.lines().find_map(|line| line.strip_prefix(&heading)).unwrap_or_default().to_owned()
             };
-            Ok(Observed { tool, chain: ask(command(self, tool, "-S"))?.map(policy), has_rule: false })
+            Ok(Observed { tool, chain: ask(command(self, tool, "-S"))?.map(policy), found: None })
         };
         tools(self).iter().copied().map(observe).collect()
     }
@@ -65,10 +73,11 @@ impl StateModule for proto::Iptables {
             state: self.state,
             chain_management: Some(self.chain_management()),
             wait: self.wait.clone(),
+            failure: None,
         };
         let (rule, chain, wanted) = (rule(self, target(self)), self.chain(), self.state() != Presence::Absent);
         let mut steps = Vec::new();
-        for Observed { tool, chain: policy, has_rule } in seen {
+        for Observed { tool, chain: policy, found } in seen {
             let command = |verb| command(self, tool, verb);
             if self.flush() {
                 steps.push(command("-F"));
@@ -85,9 +94,9 @@ impl StateModule for proto::Iptables {
                 if policy.is_some() != wanted {
                     steps.push(command(if wanted { "-N" } else { "-X" }));
                 }
-            } else if *has_rule && !wanted {
-                steps.push(command("-D").args(&rule));
-            } else if !has_rule && wanted {
+            } else if !wanted {
+                steps.extend(found.as_ref().map(|rule| command("-D").args(rule)));
+            } else if found.is_none() {
                 if policy.is_none() && self.chain_management() {
                     steps.push(command("-N"));
                 }
@@ -113,16 +122,15 @@ impl StateModule for proto::Iptables {
         vec![effect.because(format!("the chain {} is not as wanted", self.chain())).shown_as(step.diff())]
     }
 
-    fn apply(&self, step: &Step, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
-        step.check(door)?;
-        let rule = rule(self, target(self));
-        if self.state() != Presence::Absent || self.flush() || self.policy.is_some() || rule.is_empty() {
+    fn apply(&self, step: &Step, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        check_step(step, door, &mut report.returns.failure)?;
+        if self.state() != Presence::Absent || self.flush() {
             return Ok(());
         }
         // A rule may be there several times, and each command deletes one.
-        for tool in tools(self).iter().filter(|tool| *step == command(self, tool, "-D").args(&rule)) {
-            while command(self, tool, "-C").args(&rule).run(door)?.rc == 0 {
-                step.check(door)?;
+        for rule in spellings(self) {
+            while command(self, step.tool(), "-C").args(&rule).run(door)?.rc == 0 {
+                command(self, step.tool(), "-D").args(&rule).check(door)?;
             }
         }
         Ok(())
@@ -207,6 +215,19 @@ impl Words {
     }
 }
 
+/// Each way in which the task's rule may be there. Ansible 2.19 loaded `owner` once for the user and again for the group.
+fn spellings(task: &proto::Iptables) -> Vec<Vec<String>> {
+    let usual = rule(task, target(task));
+    if usual.is_empty() || task.policy.is_some() {
+        return Vec::new();
+    }
+    let group = usual.iter().rposition(|word| word == "--gid-owner").filter(|_| task.uid_owner.is_some());
+    let Some(group) = group else { return vec![usual] };
+    let (before, after) = usual.split_at(group - usize::from(task.gid_owner().starts_with('!')));
+    let repeated = [before, &["-m".into(), "owner".into()], after].concat();
+    vec![usual, repeated]
+}
+
 /// iptables tells rules apart by the order of their extensions, so this one must stay: it finds Ansible's rules too.
 fn rule(task: &proto::Iptables, jump: Option<&str>) -> Vec<String> {
     let mut words = Words::default();
@@ -218,8 +239,7 @@ fn rule(task: &proto::Iptables, jump: Option<&str>) -> Vec<String> {
     if let Some(tcp) = task.tcp_flags.as_ref().filter(|tcp| !tcp.flags.is_empty() && !tcp.flags_set.is_empty()) {
         words.0.extend(["--tcp-flags".into(), tcp.flags.join(","), tcp.flags_set.join(",")]);
     }
-    let marks = task.set_dscp_mark.is_some() || task.set_dscp_mark_class.is_some();
-    words.add("-j", jump.or(marks.then_some("DSCP")));
+    words.add("-j", jump);
     words.add("--gateway", task.gateway.as_ref().filter(|_| task.jump().eq_ignore_ascii_case("tee")));
     words.add("--log-prefix", task.log_prefix.as_ref());
     words.add("--log-level", task.log_level.as_ref());
@@ -256,10 +276,9 @@ fn rule(task: &proto::Iptables, jump: Option<&str>) -> Vec<String> {
     words.extension("limit", task.limit.is_some() || task.limit_burst.is_some());
     words.add("--limit", task.limit.as_ref());
     words.add("--limit-burst", task.limit_burst.as_ref());
-    for (option, owner) in [("--uid-owner", &task.uid_owner), ("--gid-owner", &task.gid_owner)] {
-        words.extension("owner", owner.is_some());
-        words.test(option, owner);
-    }
+    words.extension("owner", task.uid_owner.is_some() || task.gid_owner.is_some());
+    words.test("--uid-owner", &task.uid_owner);
+    words.test("--gid-owner", &task.gid_owner);
     words.add("-j", (jump.is_none() && task.reject_with.is_some()).then_some("REJECT"));
     words.add("--reject-with", task.reject_with.as_ref());
     words.test(if task.ip_version() == Version::Ipv6 { "--icmpv6-type" } else { "--icmp-type" }, &task.icmp_type);

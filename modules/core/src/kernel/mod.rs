@@ -9,6 +9,7 @@ mod selinux;
 mod seport;
 
 use hostwright_host::locks::Lock;
+use hostwright_proto::PortProtocol;
 
 /// The kernel takes `-` and `_` in a module's name for the same.
 fn normal(module: &str) -> String {
@@ -26,4 +27,13 @@ fn about<'a>(line: &'a str, command: Option<&str>, module: &str) -> Option<Vec<&
 /// Every change to SELinux's store rewrites all of it, and its programs wait only seconds for each other.
 pub fn policy_lock() -> Lock {
     Lock::Named("SELinux policy".into())
+}
+
+pub(crate) fn protocol_name(protocol: PortProtocol) -> &'static str {
+    match protocol {
+        PortProtocol::Tcp | PortProtocol::Unspecified => "tcp",
+        PortProtocol::Udp => "udp",
+        PortProtocol::Dccp => "dccp",
+        PortProtocol::Sctp => "sctp",
+    }
 }

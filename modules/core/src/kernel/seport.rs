@@ -11,6 +11,7 @@ use hostwright_proto as proto;
 use proto::Presence;
 
 use super::policy::{Policy, records, reloads};
+use super::protocol_name;
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
@@ -34,7 +35,7 @@ impl StateModule for proto::Seport {
     fn observe(&self, context: &Context) -> Result<Observed> {
         let stored = Policy::configured(self.ignore_selinux_state())?.local("ports.local")?;
         let rule = |words: Vec<&str>| match words[..] {
-            ["portcon", own, ports, label] if own == protocol(self) => {
+            ["portcon", own, ports, label] if own == protocol_name(self.proto()) => {
                 Some((range(ports)?, label.split(':').nth(2)?.to_owned()))
             }
             _ => None,
@@ -44,7 +45,7 @@ impl StateModule for proto::Seport {
         if !ranges(self)?.iter().all(|ports| type_of(&local, *ports).is_some()) {
             for words in records(&Step::new("semanage port --list --noheading").check(context)?) {
                 let [setype, own, listed @ ..] = &words[..] else { continue };
-                if *own != protocol(self) {
+                if *own != protocol_name(self.proto()) {
                     continue;
                 }
                 all.extend(
@@ -56,7 +57,7 @@ impl StateModule for proto::Seport {
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<String>> {
-        let (setype, protocol) = (self.setype(), protocol(self));
+        let (setype, protocol) = (self.setype(), protocol_name(self.proto()));
         report.returns = proto::SeportResult {
             ports: self.ports.clone(),
             proto: self.proto,
@@ -102,7 +103,7 @@ impl StateModule for proto::Seport {
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         self.ports
             .iter()
-            .map(|ports| resource("SELinux port", format!("{}/{}", ports.trim(), protocol(self))))
+            .map(|ports| resource("SELinux port", format!("{}/{}", ports.trim(), protocol_name(self.proto()))))
             .collect()
     }
 }
@@ -115,10 +116,6 @@ impl Healable for proto::Seport {
     fn parts(&self) -> Vec<Self> {
         self.ports.iter().map(|ports| Self { ports: vec![ports.clone()], ..self.clone() }).collect()
     }
-}
-
-fn protocol(task: &proto::Seport) -> &'static str {
-    if task.proto() == proto::PortProtocol::Udp { "udp" } else { "tcp" }
 }
 
 fn range(ports: &str) -> Option<Range> {

@@ -16,6 +16,7 @@ use super::grow;
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
+use crate::system::tool_failure::check_step;
 
 pub struct Observed {
     device: Option<Device>,
@@ -77,7 +78,7 @@ impl StateModule for proto::Filesystem {
                 return Ok(Vec::new());
             }
         }
-        let mkfs = Change::Format(mkfs(fstype, &words::split(self.opts())?, uuid)?.arg(&device.path));
+        let mkfs = Change::Format(mkfs(fstype, &options(self)?, uuid)?.arg(&device.path));
         match device.occupant() {
             None => Ok(vec![mkfs]),
             Some(occupant) if device.busy.is_none() && !self.force() => {
@@ -107,10 +108,10 @@ impl StateModule for proto::Filesystem {
                 if self.state() != Presence::Absent && self.force() {
                     mkfs(self.fstype(), &[], None)?.program(door)?;
                 }
-                step.check(door)?;
+                check_step(step, door, &mut report.returns.failure)?;
                 device::settle(door);
             }
-            Change::Grow { step, .. } => report.msg = Some(step.check(door)?),
+            Change::Grow { step, .. } => report.msg = Some(check_step(step, door, &mut report.returns.failure)?),
         }
         Ok(())
     }
@@ -154,6 +155,15 @@ fn holds(device: &Device, fstype: Type) -> bool {
     }
 }
 
+/// For mkfs. Only GFS2 takes the label.
+fn options(task: &proto::Filesystem) -> Result<Vec<String>> {
+    let mut options = words::split(task.opts())?;
+    if task.fstype() == Type::Gfs2 && !task.label().is_empty() && !options.iter().any(|own| own.starts_with("-t")) {
+        options.extend(["-t".into(), task.label().into()]);
+    }
+    Ok(options)
+}
+
 /// No tool is told to force anything: its own look at the device is a second guard.
 fn mkfs(fstype: Type, opts: &[String], uuid: Option<&str>) -> Result<Step> {
     let step = match fstype {
@@ -162,6 +172,8 @@ fn mkfs(fstype: Type, opts: &[String], uuid: Option<&str>) -> Result<Step> {
         Type::Lvm => Step::new("lvm pvcreate"),
         Type::Swap => Step::new("mkswap"),
         Type::Reiserfs => Step::new("mkfs.reiserfs -q"),
+        // It would ask before it formats even a blank device.
+        Type::Gfs2 => Step::new("mkfs.gfs2 -O"),
         Type::Ocfs2 => Step::new("mkfs.ocfs2 -x"),
         _ => Step::new(&format!("mkfs.{}", name(fstype))),
     };
@@ -169,7 +181,7 @@ fn mkfs(fstype: Type, opts: &[String], uuid: Option<&str>) -> Result<Step> {
     let has_own = |opt: &String| opt.starts_with("-U") || opt.starts_with("--uuid") || opt.contains("uuid=");
     let Some(uuid) = uuid.filter(|_| !opts.iter().any(has_own)) else { return Ok(step) };
     Ok(match fstype {
-        Type::Ext2 | Type::Ext3 | Type::Ext4 | Type::Ext4dev | Type::Bcachefs => step.args(["-U", uuid]),
+        Type::Ext2 | Type::Ext3 | Type::Ext4 | Type::Ext4dev | Type::Bcachefs | Type::Gfs2 => step.args(["-U", uuid]),
         Type::Xfs => step.arg("-m").arg(format!("uuid={uuid}")),
         Type::Lvm => step.args(["--uuid", uuid, "--norestorefile"]),
         _ => refuse!("uuid cannot be set for {}: pass its mkfs option in opts", name(fstype)),
@@ -179,6 +191,7 @@ fn mkfs(fstype: Type, opts: &[String], uuid: Option<&str>) -> Result<Step> {
 fn set_uuid(fstype: Type, uuid: &str) -> Result<Step> {
     Ok(match fstype {
         Type::Ext2 | Type::Ext3 | Type::Ext4 | Type::Ext4dev => Step::new("tune2fs -U").arg(uuid),
+        Type::Gfs2 => Step::new("tunegfs2 -U").arg(uuid),
         Type::Xfs => Step::new("xfs_admin -U").arg(uuid),
         Type::Lvm => Step::new("lvm pvchange --uuid"),
         _ => refuse!("the uuid of an existing {} filesystem cannot be changed", name(fstype)),

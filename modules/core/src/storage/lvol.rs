@@ -111,7 +111,11 @@ impl StateModule for proto::Lvol {
         let size = self.size.as_deref().filter(|size| !size.is_empty()).map(Size::parse).transpose()?;
         let Some(group) = &seen.group else {
             let missing = format!("Volume group {} does not exist.", self.vg());
-            return if absent { Ok(Vec::new()) } else { Err(Failure::missing(missing)) };
+            if !absent {
+                return Err(Failure::missing(missing));
+            }
+            report.returns.stdout = Some(missing);
+            return Ok(Vec::new());
         };
         let path = format!("{}/{name}", self.vg());
         let activation =
@@ -139,6 +143,7 @@ impl StateModule for proto::Lvol {
             vg: self.vg.clone(),
             lv: Some(name.into()),
             size: Some((shown * 100.0).round() / 100.0),
+            stdout: None,
         };
         let resize = size.map(|size| resize(self, &size, volume, group, seen)).transpose()?.flatten();
         let switch = |on| (on == active && volume.is_active() != active).then(|| activation(on));
@@ -204,10 +209,21 @@ fn create(task: &proto::Lvol, size: Option<&Size>, seen: &Observed) -> Result<St
         (None, Some(pool), Some(name)) => {
             return sized(step.args(["--name", name, "--thin", &existing(pool)?]), Some("--virtualsize"));
         }
-        (None, Some(pool), None) => sized(step, None)?.arg("--thin").arg(format!("{}/{pool}", task.vg())),
+        (None, Some(pool), None) => {
+            let step = sized(step, None)?.option("--poolmetadatasize", metadata_size(task)?);
+            step.arg("--thin").arg(format!("{}/{pool}", task.vg()))
+        }
         (None, None, _) => sized(step, None)?.args(["--name", task.lv(), task.vg()]),
     };
     Ok(step.args(task.pvs.iter().map(|path| path.trim())))
+}
+
+fn metadata_size(task: &proto::Lvol) -> Result<Option<String>> {
+    let Some(given) = task.pool_metadata_size.as_deref().filter(|size| !size.is_empty()) else { return Ok(None) };
+    match Size::parse(given) {
+        Ok(Size { sign: None, whole: None, text, .. }) => Ok(Some(text)),
+        _ => refuse!("pool_metadata_size must be a size such as 8 or 1g, and '{given}' is not"),
+    }
 }
 
 fn resize(
@@ -262,6 +278,18 @@ fn resize(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn gives_a_new_pool_its_metadata_size() {
+        let seen = Observed { group: None, volumes: Vec::new(), given_space: None, at_risk: None };
+        let line = |size: &str| {
+            let (vg, thinpool, pool_metadata_size) = (Some("g".into()), Some("p".into()), Some(size.into()));
+            let task = proto::Lvol { vg, thinpool, pool_metadata_size, ..Default::default() };
+            create(&task, Size::parse("1g").ok().as_ref(), &seen).ok().map(|step| step.line())
+        };
+        assert_eq!(line("8").unwrap(), "lvm lvcreate --yes --size 1g --poolmetadatasize 8m --thin g/p");
+        assert_eq!([line("+8m"), line("5%VG"), line("--help")], [None, None, None]);
+    }
 
     #[test]
     fn resizes_in_whole_extents_and_cuts_into_nothing() {

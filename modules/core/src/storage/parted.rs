@@ -94,18 +94,23 @@ impl StateModule for proto::Parted {
         let align =
             Some(self.align()).filter(|align| *align != Align::Undefined).map(|align| spelt(align.as_str_name()));
         let step = Step::new("parted -s -m").args(fixes.then_some("--fix")).option("-a", align);
-        let done = step.args(["--", self.device()]).args(&script).check(door);
+        let done = step.args(["--", self.device()]).args(&script).run(door)?;
         device::settle(door);
         note_script(report, script);
-        done.map(drop)
+        if done.rc == 0 {
+            return Ok(());
+        }
+        let (complaint, returns) = (done.complaint(), &mut report.returns);
+        (returns.rc, returns.out, returns.err) = (Some(done.rc), Some(done.stdout), Some(done.stderr));
+        refuse!("parted failed: {complaint}")
     }
 
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
         let is_stale = report.returns.script.is_some() || self.resize();
         let fresh = is_stale.then(|| Table::read(&seen.device.path, unit(self), context).ok()).flatten();
         let table = fresh.as_ref().unwrap_or(&seen.table);
-        report.returns.disk = Some(to_value(table.describe_disk(unit(self))));
-        report.returns.partitions = Some(to_value(table.describe_partitions(unit(self))));
+        report.returns.disk = Some(to_value(table.describe_disk(unit(self), self.unit_preserve_case())));
+        report.returns.partitions = Some(to_value(table.describe_partitions(unit(self), self.unit_preserve_case())));
         if self.state() == State::Info {
             note_script(report, with_unit(self, vec!["print".into()]));
         } else if report.returns.script.is_none() {
@@ -139,7 +144,6 @@ fn changes(task: &proto::Parted, seen: &Observed, report: &mut Report<proto::Par
     let number = match task.number {
         _ if task.state() == State::Info => return Ok(Vec::new()),
         Some(number) if number > 0 => number,
-        None if table.partitions.is_empty() || task.part_start() == "0%" => 1,
         _ => refuse!("number must be the partition's number, from 1"),
     };
     let asked = task.label.map(|_| spelt(task.label().as_str_name()));

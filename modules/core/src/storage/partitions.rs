@@ -93,13 +93,13 @@ impl Table {
         Some(number * factor + if number < 0.0 { whole } else { 0.0 })
     }
 
-    pub(super) fn describe_disk(&self, unit: &str) -> Value {
+    pub(super) fn describe_disk(&self, unit: &str, keeps_case: bool) -> Value {
         let field = |at: usize| self.disk.get(at).map_or("", String::as_str);
         let count = |text: &str| text.parse::<u64>().ok();
         let mut disk = json!({
             "dev": field(0),
             "size": shown(field(1)),
-            "unit": measure(field(1)).map_or(unit, |(_, own)| own).to_lowercase(),
+            "unit": cased(measure(field(1)).map_or(unit, |(_, own)| own), keeps_case),
             "table": field(5),
             "model": field(6),
             "logical_block": count(field(3)),
@@ -111,13 +111,13 @@ impl Table {
                 "heads": count(heads),
                 "sectors": count(sectors),
                 "cyl_size": shown(size),
-                "cyl_size_unit": measure(size).map(|(_, unit)| unit.to_lowercase()),
+                "cyl_size_unit": measure(size).map(|(_, unit)| cased(unit, keeps_case)),
             });
         }
         disk
     }
 
-    pub(super) fn describe_partitions(&self, unit: &str) -> Value {
+    pub(super) fn describe_partitions(&self, unit: &str, keeps_case: bool) -> Value {
         let describe = |partition: &Partition| {
             json!({
                 "num": partition.number,
@@ -127,7 +127,7 @@ impl Table {
                 "fstype": partition.fstype,
                 "name": partition.name,
                 "flags": partition.flags,
-                "unit": measure(&partition.size).map_or(unit, |(_, own)| own).to_lowercase(),
+                "unit": cased(measure(&partition.size).map_or(unit, |(_, own)| own), keeps_case),
             })
         };
         self.partitions.iter().map(describe).collect()
@@ -145,6 +145,11 @@ fn fields(line: &str) -> Vec<String> {
     }
     fields.push(field);
     fields
+}
+
+/// parted prints `kiB` for what it takes as `KiB`.
+fn cased(unit: &str, keeps_case: bool) -> String {
+    if keeps_case { unit.replace('k', "K") } else { unit.to_lowercase() }
 }
 
 /// A number and its unit.

@@ -15,6 +15,7 @@ use hostwright_host::{Context, Environment, expand, names, text};
 use hostwright_proto as proto;
 use proto::Presence;
 
+use super::tool_failure::check_output;
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
@@ -121,7 +122,10 @@ impl StateModule for proto::Cron {
     fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         match change {
             Change::File(change) => change.apply(door).map(drop),
-            Change::Install { new, .. } => crontab(self, door)?.arg("-").input(text::encode(new)).check().map(drop),
+            Change::Install { new, .. } => {
+                let output = crontab(self, door)?.arg("-").input(text::encode(new)).run()?;
+                check_output("crontab", output, &mut report.returns.failure).map(drop)
+            }
             // Beside the file, cron might run it.
             Change::BackUp(old) => {
                 let folder = std::env::temp_dir();

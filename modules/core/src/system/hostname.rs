@@ -15,6 +15,7 @@ use proto::hostname::Strategy;
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, QueryModule, StateModule};
 use crate::driver::report::Report;
+use crate::value::to_value;
 
 /// The kernel's limit.
 const LONGEST: usize = 64;
@@ -120,7 +121,15 @@ impl StateModule for proto::Hostname {
             ..Default::default()
         };
         let mut gathered = Report::default();
-        let ansible_facts = setup.read(context, &mut gathered).ok().and(gathered.returns.ansible_facts);
+        let mut ansible_facts = setup.read(context, &mut gathered).ok().and(gathered.returns.ansible_facts);
+        // In a preview too, later tasks see the new name.
+        for fact in ansible_facts.iter_mut().flat_map(|facts| &mut facts.entries) {
+            match fact.key.as_str() {
+                "ansible_nodename" => fact.value = Some(to_value(self.name().into())),
+                "ansible_hostname" => fact.value = Some(to_value(self.name().split('.').next().into())),
+                _ => {}
+            }
+        }
         report.returns = proto::HostnameResult { name: self.name.clone(), ansible_facts };
     }
 

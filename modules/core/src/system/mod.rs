@@ -9,6 +9,7 @@ mod service_facts;
 mod sysctl;
 mod systemd;
 mod timezone;
+pub(crate) mod tool_failure;
 mod unit_state;
 mod wait_for;
 

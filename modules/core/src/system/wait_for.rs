@@ -49,7 +49,7 @@ impl QueryModule for proto::WaitFor {
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
         if context.intent == Intent::Preview {
-            (report.skipped, report.msg) = (true, Some("wait_for does not run in check mode".into()));
+            (report.skipped, report.msg) = (true, Some("remote module (wait_for) does not support check mode".into()));
             return Ok(());
         }
         check(self)?;

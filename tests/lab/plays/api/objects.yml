@@ -112,6 +112,9 @@
         - {kind: Deployment, namespace: shop}
         - {kind: Deployment, api_version: apps/v9, namespace: shop}
         - {kind: Nothing}
+        - "{{ map | combine({'metadata_only': true}) }}"
+        - {kind: ConfigMap, field_selectors: [metadata.name=t1], metadata_only: true}
+        - {kind: ConfigMap, namespace: shop, name: none, metadata_only: true}
     - import_tasks: record.yml
       vars: {skip: msg}
 

@@ -37,6 +37,11 @@
         - {set_values: [{value: size=7}, {value: colour=1, value_type: string}]}
         - {values: {word: other}, reuse_values: true, reset_values: false}
         - {atomic: true, timeout: 60s, history_max: 3}
+        - {values: {size: 4}, wait: true, wait_for_jobs: true, cleanup_on_fail: true}
+        - {cleanup_on_fail: true, replace: true}
+        - {force: true, server_side: auto}
+        - {force_conflicts: true, server_side: false}
+        - {context: any, ca_cert: /etc/kubernetes/pki/ca.crt}
         - {chart_ref: web, chart_repo_url: "http://127.0.0.1:8000"}
         - {chart_ref: lab/none}
         - {name: two, chart_ref: /root/api/charts/web}
@@ -71,6 +76,7 @@
       loop:
         - {plugin_path: /root/api/plugin}
         - {plugin_path: /root/api/plugin}
+        - {plugin_name: greet, plugin_path: /root/api/plugin}
         - {plugin_name: greet, state: absent}
         - {plugin_name: greet, state: absent}
     - import_tasks: record.yml

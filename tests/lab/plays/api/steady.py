@@ -6,7 +6,9 @@ import re
 import sys
 
 NOISE = """item ansible_loop_var invocation diff deprecations warnings failed duration uid resourceVersion
-    creationTimestamp deletionTimestamp managedFields clusterIP clusterIPs updated"""
+    creationTimestamp deletionTimestamp managedFields clusterIP clusterIPs updated
+    ansible_parsed changed_when_result warning"""
+REFUSAL = ("error", "reason", "status")
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -28,7 +30,9 @@ def steady(value: object, skipped: set[str]) -> object:
 def main() -> None:
     skipped = {*NOISE.split(), *sys.argv[1:]}
     for result in json.load(sys.stdin):
-        outcome = "failed" if result.get("failed") else json.dumps(steady(result, skipped), sort_keys=True)
+        outcome = json.dumps(steady(result, skipped), sort_keys=True)
+        if result.get("failed"):
+            outcome = " ".join(["failed", *(f"{key}={result[key]}" for key in REFUSAL if key in result)])
         task = json.dumps(result["item"], sort_keys=True)[:120]
         print(task, "=>", re.sub(r"(made-|with actual )\w{3,}", r"\1?", outcome))
 

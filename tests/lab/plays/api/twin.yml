@@ -1,4 +1,4 @@
-# The cluster modules on a single node. `answers.txt` is what Ansible's kubernetes.core 6.2 left in /srv/results.
+# The cluster modules on a single node. `answers.txt` is what Ansible's kubernetes.core 6.6 left in /srv/results.
 - hosts: h1
   gather_facts: false
   tasks:

@@ -23,7 +23,7 @@
         - {name: one, description: One, baseurl: ["http://a/$basearch", "http://b/%20"], enabled: false, gpgcheck: true,
            gpgkey: "file:///a", exclude: [kube*, cri-tools], includepkgs: a, priority: 5, ip_resolve: 4, mode: "0640"}
         - {name: two, file: one, description: Two, metalink: "http://c", enabled: false, module_hotfixes: true,
-           ca_cert: /ca, validate_certs: false, async: true, countme: true, metadata_expire_filter: "read-only:past"}
+           ca_cert: /ca, validate_certs: false, countme: true}
         - {name: three, description: Three, mirrorlist: "http://c", enabled: false}
         - {name: three, description: Three, mirrorlist: "http://d", enabled: false, mode: "0600"}
         - {name: three, state: absent}
@@ -89,6 +89,7 @@
         - {name: hw-optional, download_only: true, download_dir: /opt/downloads}
         - {name: hw-lib, installroot: /var/other, releasever: 9, disable_gpg_check: true, disable_plugin: versionlock}
         - {name: hw-lib, installroot: /var/other, releasever: 9, nobest: true, disable_excludes: all, cacheonly: true}
+        - {name: [hw-one, hw-extra], state: absent, exclude: hw-one}
         - {update_cache: true}
         - {name: []}
         - {name: [hw-loose, hw-nothing], state: absent, autoremove: true}
@@ -109,7 +110,7 @@
         - {state: clean}
       register: done
       ignore_errors: true
-    - {import_tasks: ../record.yml, vars: {skip: [msg]}}
+    - import_tasks: ../record.yml
 
     - package: {name: hw-lib}
     - yum: {name: hw-lib, state: absent}

@@ -37,20 +37,17 @@ impl StateModule for proto::Deb822Repository {
     type Returns = proto::Deb822RepositoryResult;
 
     fn observe(&self, context: &Context) -> Result<Observed> {
-        if slug(self).is_empty() {
+        let stem = stem(self);
+        if stem.is_empty() {
             refuse!("name needs a letter or a digit, to name the file with");
         }
         let attributes = proto::FileAttributes { mode: self.mode.clone(), ..Default::default() };
         let key_file = |extension| {
-            ConfigFile::observe(
-                format!("/etc/apt/keyrings/{}.{extension}", slug(self)),
-                Some(&with_mode(0o644)),
-                context,
-            )
+            ConfigFile::observe(format!("/etc/apt/keyrings/{stem}.{extension}"), Some(&with_mode(0o644)), context)
         };
         Ok(Observed {
-            file: ConfigFile::observe(path(self), Some(&attributes), context)?,
-            logins: auth::observe(&login_name(self), context)?,
+            file: ConfigFile::observe(path(&stem), Some(&attributes), context)?,
+            logins: auth::observe(&login_name(&stem), context)?,
             key_files: [key_file("asc")?, key_file("gpg")?],
             downloaded: fetches(self).then(|| download::read(self.signed_by(), true, context)).transpose()?,
             entries: sources::all_entries()?,
@@ -59,7 +56,7 @@ impl StateModule for proto::Deb822Repository {
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
         let [armoured, binary] = &seen.key_files;
-        report.returns.dest = Some(path(self));
+        report.returns.dest = Some(seen.file.path.display().to_string());
         if self.state() == Presence::Absent {
             report.returns.key_filename = Some(binary.path.display().to_string());
             let removals = [seen.file.remove()?, seen.logins.remove()?, armoured.remove()?, binary.remove()?];
@@ -96,8 +93,9 @@ impl StateModule for proto::Deb822Repository {
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {
-        let logins = self.uris.iter().any(|uri| auth::has_login(uri)).then(|| auth::path(&login_name(self)));
-        [path(self)].into_iter().chain(logins).map(|path| Claim::File(expand::canonical(Path::new(&path)))).collect()
+        let stem = stem(self);
+        let logins = self.uris.iter().any(|uri| auth::has_login(uri)).then(|| auth::path(&login_name(&stem)));
+        [path(&stem)].into_iter().chain(logins).map(|path| Claim::File(expand::canonical(Path::new(&path)))).collect()
     }
 }
 
@@ -107,8 +105,8 @@ impl Healable for proto::Deb822Repository {
     }
 }
 
-fn login_name(task: &proto::Deb822Repository) -> String {
-    format!("sources-{}", slug(task))
+fn login_name(stem: &str) -> String {
+    format!("sources-{stem}")
 }
 
 fn fetches(task: &proto::Deb822Repository) -> bool {
@@ -123,8 +121,16 @@ fn slug(task: &proto::Deb822Repository) -> String {
     joined.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "")
 }
 
-fn path(task: &proto::Deb822Repository) -> String {
-    format!("{}/{}.sources", sources::FOLDER, slug(task))
+/// What its files are called. Earlier releases of Ansible took the slug, and a second file would repeat the source.
+fn stem(task: &proto::Deb822Repository) -> String {
+    let (own, slug) = (task.name().replace(' ', "-"), slug(task));
+    let apt_reads_it = !own.starts_with('.') && own.chars().all(|c| c.is_ascii_alphanumeric() || "_-.:".contains(c));
+    let is_slugged = task.always_slug() || Path::new(&path(&slug)).exists();
+    if apt_reads_it && !is_slugged { own } else { slug }
+}
+
+fn path(stem: &str) -> String {
+    format!("{}/{stem}.sources", sources::FOLDER)
 }
 
 /// The fields have Ansible's spelling and order, so that a file which it wrote is left alone.
@@ -148,6 +154,8 @@ fn paragraph(task: &proto::Deb822Repository, signed_by: &str) -> Result<String> 
         ("Components", list(&task.components)),
         ("Date-Max-Future", task.date_max_future.map(|seconds| seconds.to_string())),
         ("Enabled", flag(task.enabled)),
+        ("Exclude", list(&task.exclude)),
+        ("Include", list(&task.include)),
         ("Inrelease-Path", task.inrelease_path.clone()),
         ("Languages", list(&task.languages)),
         ("X-Repolib-Name", task.name.clone()),

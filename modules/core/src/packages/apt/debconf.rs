@@ -82,7 +82,11 @@ impl StateModule for proto::Debconf {
         let mut previous = seen.answers.clone();
         let shown_before = previous.entry(self.question().into()).or_default().clone();
         let shown_after = if self.vtype() == Type::Password { OMITTED.into() } else { wanted };
-        report.returns.current = map([(self.question().into(), shown_after.clone())].into());
+        let current = match self.vtype() {
+            Type::Multiselect => shown_after.split(',').map(str::trim).collect(),
+            _ => shown_after.as_str().into(),
+        };
+        report.returns.current = Some(to_map([(self.question().into(), current)]));
         report.returns.previous = map(previous);
         Ok(vec![Change { shown_before, shown_after }])
     }

@@ -233,10 +233,22 @@ impl StateModule for proto::Apt {
 
     fn describe(&self, _: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
         let would_refresh = || self.preliminaries().iter().any(|(change, _)| matches!(change, Change::Refresh));
-        report.returns.cache_updated.get_or_insert_with(|| context.intent == Intent::Preview && would_refresh());
-        report.returns.cache_update_time = Some(tools::refreshed_at().0);
-        if matches!(plan::upgrade(self), Ok(Some(_))) {
-            report.msg.clone_from(&report.returns.stdout);
+        let (returns, upgrades) = (&mut report.returns, matches!(plan::upgrade(self), Ok(Some(_))));
+        let cleans = is_housekeeping(self) && self.clean();
+        let tidies = is_housekeeping(self) && (self.autoremove() || self.autoclean());
+        // As in Ansible, only a task that installs by name, or only refreshes, tells of the lists.
+        if upgrades || cleans || tidies || !self.deb().is_empty() || self.state() == State::Absent {
+            returns.cache_updated = None;
+        } else {
+            returns.cache_updated.get_or_insert_with(|| context.intent == Intent::Preview && would_refresh());
+            returns.cache_update_time = Some(tools::refreshed_at().0);
+        }
+        if cleans || !self.deb().is_empty() {
+            returns.stdout.get_or_insert_default();
+            returns.stderr.get_or_insert_default();
+        }
+        if (upgrades || cleans) && report.msg.is_none() {
+            report.msg.clone_from(&returns.stdout);
         }
     }
 

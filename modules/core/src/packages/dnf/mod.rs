@@ -1,4 +1,4 @@
-//! `dnf`, over the programs dnf and rpm; and beside it the modules for their settings.
+//! `dnf`, over the programs dnf 4 or 5, and rpm; and beside it the modules for their settings.
 //!
 //! A task that rpm's database shows to be done never starts dnf. Otherwise `plan` composes dnf's commands, and dnf's
 //! `proposal` for each says whether there is anything to do, for a preview and a real run alike.
@@ -26,9 +26,10 @@ use hostwright_proto as proto;
 use hostwright_pyregex::fnmatch;
 use plan::Request;
 use proposal::Proposal;
-use proto::dnf::{Backend, State};
+use proto::dnf::State;
 use rpm::Package;
 use tempfile::TempPath;
+use tool::Version;
 
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
@@ -40,10 +41,12 @@ use crate::value::to_value;
 
 #[derive(Default)]
 pub struct Observed {
+    version: Version,
     installed: Vec<Package>,
     /// Each command that may be needed, with dnf's answer to it.
     proposed: Vec<(Vec<String>, Output)>,
     later: Vec<String>,
+    not_installed: Vec<String>,
     /// The task's names for installed packages that dnf may not touch.
     excluded: Vec<String>,
     listed: Vec<serde_json::Value>,
@@ -66,9 +69,6 @@ impl StateModule for proto::Dnf {
     }
 
     fn observe(&self, context: &Context) -> Result<Observed> {
-        if self.use_backend() == Backend::Dnf5 {
-            refuse!("dnf5 is not supported: leave use_backend out");
-        }
         if self.autoremove() && plan::state(self) != State::Absent {
             refuse!("autoremove is used alone, or with state=absent");
         }
@@ -76,7 +76,11 @@ impl StateModule for proto::Dnf {
             return Ok(Observed::default());
         }
         if !self.list().is_empty() {
-            return Ok(Observed { listed: tool::list(self, context)?, ..Observed::default() });
+            return Ok(Observed {
+                version: tool::choose(self, context).0,
+                listed: tool::list(self, context)?,
+                ..Observed::default()
+            });
         }
         let mut seen = look(self, context)?;
         if !seen.proposed.is_empty() {
@@ -110,6 +114,9 @@ impl StateModule for proto::Dnf {
         report.returns.rc = Some(1);
         let mut changes = Vec::new();
         for (command, answer) in &seen.proposed {
+            if let Some(line) = answer.stderr.lines().find(|line| line.contains("following plugin name patterns")) {
+                refuse!("{line}");
+            }
             let proposal = match Proposal::of(answer) {
                 Some(proposal) => proposal,
                 None if has_nothing_to_act_on(command, answer) => continue,
@@ -117,6 +124,7 @@ impl StateModule for proto::Dnf {
             };
             let may_skip = self.skip_broken() && plan::state(self) != State::Absent;
             if let Some(spec) = proposal::excluded(answer).first().filter(|_| !may_skip) {
+                report.returns.failures.extend(proposal::exclusions(answer));
                 refuse!("dnf excludes {spec}, and would leave it as it is: set disable_excludes, or lift its lock");
             }
             if !proposal.downgraded.is_empty() && !self.allow_downgrade() && !self.download_only() {
@@ -130,9 +138,9 @@ impl StateModule for proto::Dnf {
                 changes.push(Change::Transact { command: command.clone(), proposal: proposal.into() });
             }
         }
-        let verb = if self.download_only() { "Downloaded" } else { "Installed" };
         let results = &mut report.returns.results;
         results.extend(seen.listed.iter().cloned().map(to_value));
+        results.extend(seen.asides());
         for change in &changes {
             let Change::Transact { proposal, .. } = change else { continue };
             let is_replaced =
@@ -144,9 +152,10 @@ impl StateModule for proto::Dnf {
                 .map(Package::to_string)
                 .chain(proposal.outgoing.clone())
                 .collect();
-            results.extend(lines(verb, &proposal.incoming).chain(lines("Removed", &outgoing)));
+            results.extend(proposal.incoming.iter().map(|package| seen.arrival(self, package)));
+            results.extend(outgoing.iter().map(|package| line("Removed", package)));
         }
-        report.returns.rc = self.list().is_empty().then_some(0);
+        report.returns.rc = (self.list().is_empty() || seen.version == Version::Five).then_some(0);
         Ok(changes)
     }
 
@@ -204,7 +213,9 @@ impl StateModule for proto::Dnf {
                 differing.map(Package::to_string).collect()
             };
             let (added, removed) = (only_in(&now, &seen.installed), only_in(&seen.installed, &now));
-            report.returns.results = lines("Installed", &added).chain(lines("Removed", &removed)).collect();
+            let added = added.iter().map(|package| seen.arrival(self, package));
+            let removed = removed.iter().map(|package| line("Removed", package));
+            report.returns.results = seen.asides().chain(added).chain(removed).collect();
         }
     }
 
@@ -254,6 +265,24 @@ impl Healable for proto::Dnf {
 }
 
 impl Observed {
+    /// The lines of the result that come before those of the packages.
+    fn asides(&self) -> impl Iterator<Item = proto::Value> {
+        let aside = |spec| format!("Packages providing {spec} not installed due to update_only specified");
+        self.not_installed.iter().map(aside).map(|aside| to_value(aside.into()))
+    }
+
+    /// The result's line for a package that comes, as `name-version.arch`.
+    fn arrival(&self, task: &proto::Dnf, package: &str) -> proto::Value {
+        let verb = if task.download_only() {
+            "Downloaded"
+        } else if self.version == Version::Five && self.installed.iter().any(|own| own.supersedes(package)) {
+            "Downgrade"
+        } else {
+            "Installed"
+        };
+        line(verb, package)
+    }
+
     /// The names to take out of a command, since what is installed for them has to stay. It notes why.
     fn spare(&mut self, task: &proto::Dnf, command: &[String], answer: &Output) -> Vec<String> {
         let excluded = match command.first().map(String::as_str) {
@@ -292,28 +321,29 @@ fn ask(task: &proto::Dnf, command: &[String], context: &Context) -> Result<Outpu
     let ask = || tool::dnf(task, context)?.arg("--assumeno").args(refresh).args(words.clone()).run();
     let answer = ask()?;
     // The "no" has also answered the question about a key for `repo_gpgcheck`, which only dnf's cache keeps.
-    if answer.stderr.contains("Importing GPG key") {
+    if ["Importing GPG key", "Importing OpenPGP key"].iter().any(|said| answer.stderr.contains(said)) {
         tool::dnf(task, context)?.args(["--assumeyes", "makecache"]).run()?;
         return ask();
     }
     Ok(answer)
 }
 
-fn lines<'a>(verb: &'a str, packages: &'a [String]) -> impl Iterator<Item = proto::Value> + 'a {
-    packages.iter().map(move |package| to_value(format!("{verb}: {package}").into()))
+fn line(verb: &str, package: &str) -> proto::Value {
+    to_value(format!("{verb}: {package}").into())
 }
 
 /// Everything but dnf's answers.
 fn look(task: &proto::Dnf, context: &Context) -> Result<Observed> {
-    let mut seen = Observed { installed: rpm::installed(task.installroot(), context)?, ..Observed::default() };
+    let (version, installed) = (tool::choose(task, context).0, rpm::installed(task.installroot(), context)?);
+    let mut seen = Observed { version, installed, ..Observed::default() };
     let requests =
         tool::items(&task.name).map(|spec| request(spec, task, &mut seen, context)).collect::<Result<Vec<_>>>()?;
-    let mut plan = plan::plan(task, &requests, &seen.installed);
+    let mut plan = plan::plan(task, version, &requests, &seen.installed);
     if plan::state(task) == State::Absent && !task.download_only() {
         plan.commands.extend(stream_reset(task)?);
     }
     seen.proposed = plan.commands.into_iter().map(|command| (command, Output::default())).collect();
-    Ok(Observed { later: plan.later, ..seen })
+    Ok(Observed { later: plan.later, not_installed: plan.not_installed, ..seen })
 }
 
 /// `dnf remove @module` leaves the module's stream enabled, and it goes on hiding other streams' packages.
@@ -345,6 +375,9 @@ fn request(spec: &str, task: &proto::Dnf, seen: &mut Observed, context: &Context
     if plan::is_file(spec) {
         Path::new(&request.spec).metadata().cannot("read", &request.spec)?;
         request.file = Some(rpm::in_file(&request.spec, context)?);
+    } else if let Some(name) = spec.strip_prefix('@').filter(|_| seen.version == Version::Five) {
+        hostwright_host::refuse_if_looking(context)?;
+        request.spec = format!("@{}", tool::group_id(task, name, context)?.as_deref().unwrap_or(name));
     } else if let Some((name, operator, version)) = plan::comparison(spec) {
         request.spec = format!("{name} {operator} {version}");
     } else if spec.contains(char::is_whitespace) && !spec.starts_with(['@', '/', '(']) {
@@ -374,7 +407,10 @@ fn has_nothing_to_act_on(command: &[String], answer: &Output) -> bool {
 }
 
 fn complaint(output: &Output, report: &mut Report<proto::DnfResult>) -> String {
-    let failures = proposal::unmatched(output).iter().map(|spec| format!("No package {spec} available.")).collect();
+    let mut failures = proposal::problems(output);
+    if failures.is_empty() {
+        failures.extend(proposal::unmatched(output).iter().map(|spec| format!("No package {spec} available.")));
+    }
     report.returns = proto::DnfResult { results: Vec::new(), rc: Some(1), failures };
     format!("dnf failed: {}", output.complaint())
 }

@@ -1,9 +1,11 @@
 //! From a task's names and what is installed, to the dnf commands that may be needed.
 
 use hostwright_proto as proto;
+use hostwright_pyregex::fnmatch;
 use proto::dnf::State;
 
 use super::rpm::{self, Package};
+use super::tool::{self, Version};
 
 /// One of a task's names, with the installed packages that it stands for.
 #[derive(Debug, Default)]
@@ -20,6 +22,8 @@ pub(super) struct Plan {
     pub(super) commands: Vec<Vec<String>>,
     /// Each installed package that is later than the one asked for, and is left as it is.
     pub(super) later: Vec<String>,
+    /// The names that `update_only` leaves out.
+    pub(super) not_installed: Vec<String>,
 }
 
 pub(super) fn state(task: &proto::Dnf) -> State {
@@ -59,7 +63,7 @@ pub(super) fn satisfies(package: &Package, spec: &str) -> bool {
     package.name == name && operator.contains(["<", "=", ">"][(package.compare(version) as i8 + 1) as usize])
 }
 
-pub(super) fn plan(task: &proto::Dnf, requests: &[Request], installed: &[Package]) -> Plan {
+pub(super) fn plan(task: &proto::Dnf, version: Version, requests: &[Request], installed: &[Package]) -> Plan {
     let (mut plan, state) = (Plan::default(), state(task));
     let (mut install, mut upgrade, mut remove) = (Vec::new(), Vec::new(), Vec::new());
     let mut upgrades_all = false;
@@ -76,7 +80,10 @@ pub(super) fn plan(task: &proto::Dnf, requests: &[Request], installed: &[Package
         let is_there = |file: &Package| installed.iter().any(|own| own.name == file.name);
         match state {
             State::Absent if spec.starts_with('@') => remove.push(spec.clone()),
-            State::Absent => remove.extend(matches.iter().map(Package::to_string)),
+            State::Absent => {
+                let is_spared = |own: &Package| tool::items(&task.exclude).any(|pattern| fnmatch(pattern, &own.name));
+                remove.extend(matches.iter().filter(|own| !is_spared(own)).map(Package::to_string));
+            }
             State::Latest if spec == "*" => upgrades_all = true,
             State::Latest if file.is_none() && (is_open(spec) || !matches.is_empty()) => {
                 // What a package only provides is upgraded under the package's own name.
@@ -101,6 +108,8 @@ pub(super) fn plan(task: &proto::Dnf, requests: &[Request], installed: &[Package
                         file.as_ref().map_or_else(|| installed.iter().any(|own| own.name == bare_name(spec)), is_there);
                     if is_known {
                         upgrade.push(spec.clone());
+                    } else {
+                        plan.not_installed.push(spec.clone());
                     }
                 }
                 None => install.push(spec.clone()),
@@ -111,17 +120,26 @@ pub(super) fn plan(task: &proto::Dnf, requests: &[Request], installed: &[Package
     let filters: Vec<_> = filters.into_iter().filter(|(_, on)| *on).map(|(flag, _)| flag).collect();
     let mut add = |verb: &[&str], specs: Vec<String>| {
         let mut command: Vec<String> = verb.iter().map(|word| (*word).into()).collect();
+        if task.allowerasing() && !["remove", "autoremove"].contains(&verb[0]) {
+            command.push("--allowerasing".into());
+        }
         if task.download_only() {
+            let option = if version == Version::Five { "--setopt=destdir" } else { "--destdir" };
             command.push("--downloadonly".into());
-            command.extend(task.download_dir.iter().map(|folder| format!("--destdir={folder}")));
+            command.extend(task.download_dir.iter().map(|folder| format!("{option}={folder}")));
         }
         command.extend((!specs.is_empty()).then(|| "--".into()).into_iter().chain(specs));
         plan.commands.push(command);
     };
     if upgrades_all || !upgrade.is_empty() {
-        // As in Ansible, a filter takes the earliest version that has the fix.
-        let verb = if filters.is_empty() { "upgrade" } else { "upgrade-minimal" };
-        add(&[&[verb], &filters[..]].concat(), if upgrades_all { Vec::new() } else { upgrade });
+        let verb: &[&str] = match version {
+            // It is no fault that nothing of a group or pattern is installed.
+            Version::Five => &["upgrade", "--skip-unavailable"],
+            Version::Four if filters.is_empty() => &["upgrade"],
+            // As in Ansible, a filter takes the earliest version that has the fix.
+            Version::Four => &["upgrade-minimal"],
+        };
+        add(&[verb, &filters[..]].concat(), if upgrades_all { Vec::new() } else { upgrade });
     }
     for (verb, specs) in [("install", install), ("remove", remove)] {
         if !specs.is_empty() {
@@ -161,7 +179,11 @@ mod tests {
             let task = proto::Dnf { state: Some(state.into()), ..Default::default() };
             let matches = installed.iter().filter(|own| satisfies(own, spec)).cloned().collect();
             let requests = [Request { spec: spec.into(), file: None, installed: matches }];
-            assert_eq!(plan(&task, &requests, &installed).commands.concat().join(" "), expected, "{spec}");
+            assert_eq!(
+                plan(&task, Version::Four, &requests, &installed).commands.concat().join(" "),
+                expected,
+                "{spec}"
+            );
         }
     }
 }

@@ -11,12 +11,37 @@ const FILTERED: &str = "All matches were filtered out by exclude filtering for a
 
 /// The names that dnf has passed over because of an `exclude` or a lock on the version.
 pub(super) fn excluded(answer: &Output) -> Vec<&str> {
-    answer.stdout.lines().filter_map(|line| line.strip_prefix(FILTERED)).collect()
+    let by_dnf5 = answer.stderr.lines().filter_map(|line| {
+        let (name, why) = line.strip_prefix("Argument '")?.split_once("' matches only ")?;
+        why.contains("excluded").then_some(name)
+    });
+    answer.stdout.lines().filter_map(|line| line.strip_prefix(FILTERED)).chain(by_dnf5).collect()
+}
+
+/// What dnf says of those.
+pub(super) fn exclusions(answer: &Output) -> Vec<String> {
+    let lines = answer.stdout.lines().chain(answer.stderr.lines());
+    lines.filter(|line| line.starts_with(FILTERED) || line.contains("' matches only ")).map(Into::into).collect()
 }
 
 /// The names that dnf has found nothing for. An upgrade says this of an excluded package too.
 pub(super) fn unmatched(answer: &Output) -> Vec<&str> {
-    answer.stdout.lines().filter_map(|line| line.strip_prefix("No match for argument: ")).collect()
+    let lines = answer.stdout.lines().chain(answer.stderr.lines());
+    lines.filter_map(|line| line.strip_prefix("No match for argument: ")).collect()
+}
+
+/// What dnf 5 says of a transaction that it cannot resolve, in Ansible's words for a missing package.
+pub(super) fn problems(answer: &Output) -> Vec<String> {
+    let lines = answer.stderr.lines().skip_while(|line| !line.starts_with("Failed to resolve")).skip(1);
+    let mut problems: Vec<String> = Vec::new();
+    for line in lines.take_while(|line| !line.starts_with("You can try")) {
+        match (line.strip_prefix("No match for argument: "), problems.last_mut()) {
+            (Some(name), _) => problems.push(format!("No package {name} available.")),
+            (None, Some(problem)) if line.starts_with(' ') => problem.extend(["\n", line]),
+            (None, _) => problems.push(line.into()),
+        }
+    }
+    problems
 }
 
 /// What dnf says that it would do.
@@ -51,27 +76,33 @@ struct Row {
 impl Proposal {
     /// From a run with `--assumeno`. `None` if that failed for any reason but the "no".
     pub(super) fn of(output: &Output) -> Option<Self> {
-        (output.rc == 0 || output.stderr.contains("Operation aborted.")).then(|| Self::parse(&output.stdout))
+        (output.rc == 0 || output.stderr.contains("Operation aborted")).then(|| Self::parse(&output.stdout))
     }
 
     fn parse(stdout: &str) -> Self {
-        let table = stdout.find("=====").map_or("", |start| &stdout[start..]);
+        // dnf 4 rules its table, and dnf 5 prints nothing before it.
+        let start = stdout.find("=====").or(stdout.find("Package "));
+        let table = start.map_or("", |start| &stdout[start..]);
         let mut proposal = Self { table: table.into(), ..Self::default() };
         // A row is indented by one space. One that is too wide goes on in lines that are indented further.
         let (mut heading, mut rows) = ("", Vec::<(&str, Vec<&str>)>::new());
-        for line in table.lines().take_while(|line| *line != "Transaction Summary") {
+        for line in table.lines().take_while(|line| !line.starts_with("Transaction Summary")) {
             match line.len() - line.trim_start().len() {
                 0 => heading = line,
                 1 => rows.push((heading, line.split_whitespace().collect())),
                 _ => rows.last_mut().into_iter().for_each(|(_, words)| words.extend(line.split_whitespace())),
             }
         }
-        for (heading, words) in rows {
+        for (heading, mut words) in rows {
+            // dnf 5 writes the epoch that rpm leaves out.
+            if let Some(version) = words.get_mut(2) {
+                *version = version.strip_prefix("0:").unwrap_or(version);
+            }
             let verb = heading.split([' ', ':']).next().unwrap_or_default();
             proposal.disturbs |=
                 words.contains(&"replacing") || ["Upgrading", "Downgrading", "Removing"].contains(&verb);
             match (verb, &words[..]) {
-                _ if heading.contains("Groups") => {}
+                _ if heading.to_lowercase().ends_with("groups:") => {}
                 _ if heading.contains("module") && !heading.contains("packages") => proposal.changes_modules = true,
                 ("Installing" | "Upgrading" | "Downgrading" | "Reinstalling", [name, arch, version, ..]) => {
                     let kind = if verb == "Installing" { Kind::Create } else { Kind::Update };
@@ -131,6 +162,26 @@ impl Proposal {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn reads_the_table_of_dnf_5() {
+        let proposal = Proposal::parse(
+            "Package             Arch   Version     Repository      Size
+Downgrading:
+ two                noarch 0:1.0-1.el9 samples      4.0   B
+   replacing two    noarch 0:2.0-1.el9 samples      4.0   B
+Removing dependent packages:
+ real               noarch 3:1-1.el9   samples      2.0   B
+Installing groups:
+ Some Lab Tools Too
+
+Transaction Summary:
+ Downgrading:        1 package
+",
+        );
+        assert_eq!([proposal.incoming, proposal.outgoing], [["two-1.0-1.el9.noarch"], ["real-3:1-1.el9.noarch"]]);
+        assert_eq!(proposal.downgraded, ["two"]);
+    }
 
     #[test]
     fn reads_a_table_with_wrapped_and_skipped_rows() {

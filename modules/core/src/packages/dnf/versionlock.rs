@@ -74,6 +74,7 @@ impl StateModule for proto::DnfVersionlock {
             }
             _ => Vec::new(),
         };
+        report.msg = Some(String::new());
         returns.locklist_pre = before;
         if returns.specs_toadd.is_empty() && returns.specs_todelete.is_empty() {
             return Ok(Vec::new());
@@ -101,6 +102,9 @@ impl StateModule for proto::DnfVersionlock {
             Intent::Apply => fs::read_to_string(&seen.list.path).ok().as_deref().map(entries),
             Intent::Preview => (self.state() == State::Clean).then(Vec::new),
         };
+        if let Some(now) = items.as_ref().filter(|_| context.intent == Intent::Apply && report.changed()) {
+            report.msg = Some(told(&report.returns.locklist_pre, now));
+        }
         report.returns.locklist_post = items.map(|items| proto::TextList { items });
     }
 
@@ -126,6 +130,16 @@ impl Healable for proto::DnfVersionlock {
     fn parts(&self) -> Vec<Self> {
         self.name.iter().map(|name| Self { name: vec![name.clone()], ..self.clone() }).collect()
     }
+}
+
+/// What the plugin would have printed.
+fn told(before: &[String], after: &[String]) -> String {
+    let added = after.iter().filter(|entry| !before.contains(entry)).map(|entry| match entry.strip_prefix('!') {
+        Some(excluded) => format!("Adding exclude on: {excluded}\n"),
+        None => format!("Adding versionlock on: {entry}\n"),
+    });
+    let removed = before.iter().filter(|entry| !after.contains(entry));
+    added.chain(removed.map(|entry| format!("Deleting versionlock for: {entry}\n"))).collect()
 }
 
 fn is_entry(line: &str) -> bool {

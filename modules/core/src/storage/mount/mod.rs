@@ -15,7 +15,7 @@ use hostwright_host::claim::{self, Claim, resource};
 use hostwright_host::config_file::ConfigFile;
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
-use hostwright_host::failure::{Attempt, Failure, Result, refuse};
+use hostwright_host::failure::{Attempt, Result, refuse};
 use hostwright_host::files::change::Change as FileChange;
 use hostwright_host::files::{links, node};
 use hostwright_host::program::Program;
@@ -121,7 +121,13 @@ impl StateModule for proto::Mount {
         let first = match state {
             State::Unmounted | State::Absent => seen.live.as_ref().map(|_| Change::Unmount(seen.point.clone())),
             State::Mounted | State::Ephemeral => mounting(seen),
-            State::Remounted => Some(remounting(seen)?),
+            State::Remounted => {
+                let change = remounting(seen);
+                if change.is_none() {
+                    report.unmet.push(format!("nothing is mounted at {path}"));
+                }
+                change
+            }
             _ => None,
         };
         let had_folder = state == State::Absent && seen.point.is_absolute() && (first.is_some() || !edit.is_empty());
@@ -257,10 +263,10 @@ fn mounting(seen: &Observed) -> Option<Change> {
 }
 
 /// As the program does it: the task's options go over the line's, or over the flags that the mount has.
-fn remounting(seen: &Observed) -> Result<Change> {
+fn remounting(seen: &Observed) -> Option<Change> {
     let task = &seen.task;
     let over = |old: &str| [old, task.opts()].join(",").trim_matches(',').to_owned();
-    Ok(match (&seen.live, seen.line()) {
+    Some(match (&seen.live, seen.line()) {
         (Some(live), Some([source, _, fstype, listed, ..])) => {
             let source = if options::is_bind(&listed) { &source } else { &live.mounted.source };
             Change::Remount(seen.call(source, &fstype, over(&listed)), live.clone().into())
@@ -272,7 +278,7 @@ fn remounting(seen: &Observed) -> Result<Change> {
         (None, Some([source, _, fstype, listed, ..])) if task.opts.is_none() => {
             Change::Mount(seen.call(&source, &fstype, listed))
         }
-        (None, _) => return Err(Failure::missing(format!("nothing is mounted at {}", task.path()))),
+        (None, _) => return None,
     })
 }
 
