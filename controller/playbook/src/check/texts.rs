@@ -12,8 +12,8 @@ use indexmap::IndexMap;
 use super::{Checker, Severity};
 
 /// The variables that are there without being defined, besides the inventory's and those that start with `ansible_`.
-    "_task",
 const ALWAYS_THERE: [&str; 15] = [
+    "_task",
     "aggregate_mounts",
     "environment",
     "gather_subset",

@@ -395,6 +395,9 @@ impl StateModule<Clusters> for proto::Helm {
     }
 
     fn describe(&self, seen: &Rc<Observed>, context: &Context, report: &mut Report<Self::Returns>) {
+        if report.failed() {
+            return;
+        }
         let status = match context.intent {
             Intent::Preview => {
                 let inexact = |why| {

@@ -369,7 +369,7 @@ impl Change {
         let waited = plan.rules.wait.for_object(&plan.api, resource, subject, edit.deletes(), context)?;
         let mut outcome = plan.outcome(edit, &sight, changed, if edit.deletes() { written } else { &waited.object });
         outcome["duration"] = waited.seconds.into();
-        if let Some(why) = &waited.unmet {
+        if let Some(why) = waited.unmet.as_ref().filter(|_| plan.rules.continue_on_error) {
             outcome["error"] = json!({"msg": why});
         }
         record(outcome);

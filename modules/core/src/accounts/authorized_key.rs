@@ -113,6 +113,9 @@ impl StateModule for proto::AuthorizedKey {
     }
 
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
+        if report.failed() {
+            return;
+        }
         let given = self.path.as_ref().map(|path| expand::text(path, context.environment));
         let arguments = [
             ("user", json!(self.user)),

@@ -4,7 +4,7 @@ use hostwright_host::claim::Claim;
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Attempt, Result, refuse};
-use hostwright_host::{Context, Environment};
+use hostwright_host::{Context, Environment, Intent};
 use hostwright_proto as proto;
 use nix::unistd::Group;
 use proto::Presence;
@@ -69,6 +69,14 @@ impl StateModule for proto::Group {
     }
 
     fn describe(&self, seen: &Option<u32>, context: &Context, report: &mut Report<Self::Returns>) {
+        if report.failed() {
+            report.returns.name.clone_from(&self.name);
+            return;
+        }
+        if report.changed() && context.intent == Intent::Preview && (seen.is_none() || self.state() == Presence::Absent)
+        {
+            return;
+        }
         let gid = if report.changed() { self.observe(context).ok().flatten() } else { *seen };
         let state = Some(if self.state() == Presence::Absent { "absent" } else { "present" }.into());
         report.returns = proto::GroupResult { name: self.name.clone(), state, gid, system: gid.map(|_| self.system()) };

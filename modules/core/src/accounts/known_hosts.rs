@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::driver::healing::Healing;
 use crate::driver::report::Report;
-use crate::edits::{IfMissing, Target, TextEdit, Written};
+use crate::edits::{DiffShape, IfMissing, Target, TextEdit, Written};
 use crate::value::to_map;
 
 struct Entry<'a> {
@@ -56,6 +56,8 @@ fn hashed(host: &str, salt: &[u8]) -> String {
 
 impl TextEdit for proto::KnownHosts {
     type Returns = proto::KnownHostsResult;
+
+    const DIFF: DiffShape = DiffShape::Content;
 
     fn target(&self) -> Target<'_> {
         let if_missing = IfMissing::CreateUnlessEmpty;

@@ -9,10 +9,12 @@ use proto::pam_limits::{Item, Type};
 
 use crate::driver::healing::Healing;
 use crate::driver::report::Report;
-use crate::edits::{IfMissing, Target, TextEdit, Written};
+use crate::edits::{DiffShape, IfMissing, Target, TextEdit, Written};
 
 impl TextEdit for proto::PamLimits {
     type Returns = proto::PamLimitsResult;
+
+    const DIFF: DiffShape = DiffShape::Content;
 
     fn target(&self) -> Target<'_> {
         let (if_missing, backup) = (IfMissing::Create, self.backup());

@@ -11,7 +11,7 @@ use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Attempt, Failure, Result, refuse};
 use hostwright_host::files::{links, node};
 use hostwright_host::program::Program;
-use hostwright_host::{Context, Environment, expand, names, text};
+use hostwright_host::{Context, Environment, Intent, expand, names, text};
 use hostwright_proto as proto;
 use nix::unistd::{Group, User, getgrouplist};
 use proto::Presence;
@@ -196,6 +196,17 @@ impl StateModule for proto::User {
     }
 
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
+        if report.failed() {
+            // Only a failure of the tool names the user.
+            report.returns.name = self.name.clone().filter(|_| report.returns.rc.is_some());
+            return;
+        }
+        if report.changed()
+            && context.intent == Intent::Preview
+            && (seen.account.is_none() || self.state() == Presence::Absent)
+        {
+            return;
+        }
         let returns = &mut report.returns;
         let absent = self.state() == Presence::Absent;
         (returns.name, returns.state) = (self.name.clone(), Some(if absent { "absent" } else { "present" }.into()));

@@ -129,6 +129,9 @@ impl StateModule for proto::X509Certificate {
     }
 
     fn describe(&self, (file, _): &Self::Observed, _: &Context, report: &mut Report<Self::Returns>) {
+        if report.failed() {
+            return;
+        }
         let (returns, given, pem) = (&mut report.returns, self.file.clone().unwrap_or_default(), file.read());
         if let Some(Ok(Certificate { serial, validity, .. })) = pem.as_deref().map(Certificate::parse) {
             (returns.not_before, returns.not_after) =

@@ -109,6 +109,9 @@ impl StateModule for proto::OpensslPrivatekey {
     }
 
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
+        if report.failed() {
+            return;
+        }
         let (returns, given, content) = (&mut report.returns, self.file.clone().unwrap_or_default(), seen.file.read());
         (returns.filename, returns.r#type, returns.size) = (given.path.clone(), Some(names(self).1.into()), self.size);
         returns.curve = self.curve.clone().filter(|_| self.r#type() == Type::Ecc);

@@ -107,6 +107,9 @@ impl StateModule for proto::OpensslCsr {
     }
 
     fn describe(&self, (file, _): &Self::Observed, _: &Context, report: &mut Report<Self::Returns>) {
+        if report.failed() {
+            return;
+        }
         let (given, fields) = (self.file.clone().unwrap_or_default(), fields(self).unwrap_or_default());
         let list = |items: &[String]| (!items.is_empty()).then(|| proto::TextList { items: items.to_vec() });
         report.returns = proto::OpensslCsrResult {

@@ -105,6 +105,9 @@ impl StateModule for proto::OpensshKeypair {
     }
 
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
+        if report.failed() {
+            return;
+        }
         let line = String::from_utf8_lossy(&seen.public.read().unwrap_or_default()).trim().to_owned();
         report.returns = proto::OpensshKeypairResult {
             filename: self.path.clone(),

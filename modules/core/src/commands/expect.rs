@@ -63,7 +63,7 @@ impl ActModule for proto::Expect {
             return Err(Failure::missing(format!("chdir must be a folder, and {} is not", folder.display())));
         }
         let Some(guard) = stopping_guard(self, context) else { return Ok(Some(dialogue)) };
-        let stdout = Some(format!("skipped, since {}", guard.finding()));
+        let stdout = Some(format!("skipped, since {}", guard.finding("")));
         report.returns = proto::ExpectResult { cmd: self.command.clone(), rc: Some(0), stdout, ..Default::default() };
         Ok(None)
     }

@@ -5,6 +5,7 @@ use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::locks::Lock;
+use hostwright_host::program::Output;
 use hostwright_host::step::{self, Step, spelt};
 use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
@@ -15,7 +16,7 @@ use crate::choice::check_choice;
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
-use crate::system::tool_failure::check_step;
+use crate::system::tool_failure;
 
 const LOG_LEVELS: &str = "0 1 2 3 4 5 6 7 emerg alert crit error warning notice info debug";
 
@@ -122,8 +123,8 @@ impl StateModule for proto::Iptables {
         vec![effect.because(format!("the chain {} is not as wanted", self.chain())).shown_as(step.diff())]
     }
 
-    fn apply(&self, step: &Step, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
-        check_step(step, door, &mut report.returns.failure)?;
+    fn apply(&self, step: &Step, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
+        step.check(door)?;
         if self.state() != Presence::Absent || self.flush() {
             return Ok(());
         }
@@ -134,6 +135,16 @@ impl StateModule for proto::Iptables {
             }
         }
         Ok(())
+    }
+
+    fn describe(&self, _: &Self::Observed, _: &Context, report: &mut Report<Self::Returns>) {
+        if report.failed() {
+            report.returns = Self::Returns::default();
+        }
+    }
+
+    fn describe_failure(output: &Output, returns: &mut Self::Returns) {
+        returns.failure = tool_failure::returned(output);
     }
 
     /// A flush claims nothing.

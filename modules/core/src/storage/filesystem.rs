@@ -5,6 +5,7 @@ use hostwright_host::door::Door;
 use hostwright_host::effect::{Effect, Likelihood};
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::locks::Lock;
+use hostwright_host::program::Output;
 use hostwright_host::step::{Step, spelt};
 use hostwright_host::{Context, Environment, expand, words};
 use hostwright_proto as proto;
@@ -16,7 +17,7 @@ use super::grow;
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
-use crate::system::tool_failure::check_step;
+use crate::system::tool_failure;
 
 pub struct Observed {
     device: Option<Device>,
@@ -108,12 +109,16 @@ impl StateModule for proto::Filesystem {
                 if self.state() != Presence::Absent && self.force() {
                     mkfs(self.fstype(), &[], None)?.program(door)?;
                 }
-                check_step(step, door, &mut report.returns.failure)?;
+                step.check(door)?;
                 device::settle(door);
             }
-            Change::Grow { step, .. } => report.msg = Some(check_step(step, door, &mut report.returns.failure)?),
+            Change::Grow { step, .. } => report.msg = Some(step.check(door)?),
         }
         Ok(())
+    }
+
+    fn describe_failure(output: &Output, returns: &mut Self::Returns) {
+        returns.failure = tool_failure::returned(output);
     }
 
     fn took_effect(&self, change: &Change, context: &Context, _: &Report<Self::Returns>) -> bool {

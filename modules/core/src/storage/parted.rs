@@ -5,6 +5,7 @@ use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::locks::Lock;
+use hostwright_host::program::Output;
 use hostwright_host::step::{self, Step, spelt};
 use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
@@ -94,18 +95,22 @@ impl StateModule for proto::Parted {
         let align =
             Some(self.align()).filter(|align| *align != Align::Undefined).map(|align| spelt(align.as_str_name()));
         let step = Step::new("parted -s -m").args(fixes.then_some("--fix")).option("-a", align);
-        let done = step.args(["--", self.device()]).args(&script).run(door)?;
+        let done = step.args(["--", self.device()]).args(&script).check(door);
         device::settle(door);
         note_script(report, script);
-        if done.rc == 0 {
-            return Ok(());
-        }
-        let (complaint, returns) = (done.complaint(), &mut report.returns);
-        (returns.rc, returns.out, returns.err) = (Some(done.rc), Some(done.stdout), Some(done.stderr));
-        refuse!("parted failed: {complaint}")
+        done.map(drop)
+    }
+
+    fn describe_failure(output: &Output, returns: &mut Self::Returns) {
+        (returns.rc, returns.out, returns.err) =
+            (Some(output.rc), Some(output.stdout.clone()), Some(output.stderr.clone()));
     }
 
     fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
+        if report.failed() {
+            report.returns.script = None;
+            return;
+        }
         let is_stale = report.returns.script.is_some() || self.resize();
         let fresh = is_stale.then(|| Table::read(&seen.device.path, unit(self), context).ok()).flatten();
         let table = fresh.as_ref().unwrap_or(&seen.table);

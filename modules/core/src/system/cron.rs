@@ -10,12 +10,12 @@ use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Attempt, Failure, Result, refuse};
 use hostwright_host::files::change::Change as FileChange;
-use hostwright_host::program::Program;
+use hostwright_host::program::{Output, Program};
 use hostwright_host::{Context, Environment, expand, names, text};
 use hostwright_proto as proto;
 use proto::Presence;
 
-use super::tool_failure::check_output;
+use super::tool_failure;
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
@@ -122,10 +122,7 @@ impl StateModule for proto::Cron {
     fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         match change {
             Change::File(change) => change.apply(door).map(drop),
-            Change::Install { new, .. } => {
-                let output = crontab(self, door)?.arg("-").input(text::encode(new)).run()?;
-                check_output("crontab", output, &mut report.returns.failure).map(drop)
-            }
+            Change::Install { new, .. } => crontab(self, door)?.arg("-").input(text::encode(new)).check().map(drop),
             // Beside the file, cron might run it.
             Change::BackUp(old) => {
                 let folder = std::env::temp_dir();
@@ -135,6 +132,16 @@ impl StateModule for proto::Cron {
                 copy.write_all(&text::encode(old)).cannot("write", &path)
             }
         }
+    }
+
+    fn describe(&self, _: &Table, _: &Context, report: &mut Report<Self::Returns>) {
+        if report.failed() {
+            report.returns = Self::Returns::default();
+        }
+    }
+
+    fn describe_failure(output: &Output, returns: &mut Self::Returns) {
+        returns.failure = tool_failure::returned(output);
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {

@@ -11,6 +11,7 @@ use hostwright_host::text::{append, assigned};
 use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::hostname::Strategy;
+use serde_json::json;
 
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, QueryModule, StateModule};
@@ -114,7 +115,14 @@ impl StateModule for proto::Hostname {
         }
     }
 
-    fn describe(&self, _: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
+    fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
+        if report.failed() {
+            return;
+        }
+        if report.changed() {
+            let [before, after] = [&*seen.running, self.name()].map(|name| format!("hostname = {name}\n"));
+            report.returned_diff = Some(to_value(json!({"before": before, "after": after})));
+        }
         let setup = proto::Setup {
             gather_subset: ["!all", "!min", "platform"].map(Into::into).into(),
             filter: ["hostname", "nodename", "fqdn", "domain"].map(Into::into).into(),

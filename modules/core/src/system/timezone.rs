@@ -14,11 +14,13 @@ use hostwright_host::program::{self, Program};
 use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::timezone::Clock;
+use serde_json::json;
 
 use super::read_or_empty;
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
+use crate::value::to_value;
 
 const LOCALTIME: &str = "/etc/localtime";
 /// Debian's second record of the zone, which Java and others go by. Newer releases lack it.
@@ -109,6 +111,20 @@ impl StateModule for proto::Timezone {
             format!("executed `{} {}`", program::find(tool, door).unwrap_or_default().display(), arguments.join(" "));
         report.msg = Some(report.msg.take().map_or(said.clone(), |earlier| format!("{earlier}\n{said}")));
         Ok(())
+    }
+
+    fn describe(&self, seen: &Observed, _: &Context, report: &mut Report<Self::Returns>) {
+        let (mut before, mut after) = (json!({}), json!({}));
+        if let Some(name) = &self.name {
+            (before["name"], after["name"]) = (seen.zone.as_str().into(), name.as_str().into());
+        }
+        if self.hwclock.is_some() {
+            let word = |clock| if clock == Clock::Local { "local" } else { "UTC" };
+            (before["hwclock"], after["hwclock"]) = (word(seen.clock).into(), word(self.hwclock()).into());
+        }
+        if !report.failed() {
+            report.returned_diff = Some(to_value(json!({"before": before, "after": after})));
+        }
     }
 
     fn claims(&self, _: &Environment) -> Vec<Claim> {

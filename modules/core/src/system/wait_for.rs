@@ -74,8 +74,11 @@ impl QueryModule for proto::WaitFor {
         };
         let result = wait::sleep(wait::seconds(self.delay()), context)
             .and_then(|()| watch.run(path.as_deref(), &mut report.returns));
-        report.returns.elapsed = Some(start.elapsed().as_secs().cast_signed());
         report.returns.info = path.as_deref().and_then(node::info);
+        if result.is_err() {
+            report.returns = proto::WaitForResult::default();
+        }
+        report.returns.elapsed = Some(start.elapsed().as_secs().cast_signed());
         result
     }
 

@@ -89,6 +89,9 @@ impl StateModule for proto::Deb822Repository {
     }
 
     fn describe(&self, seen: &Observed, _: &Context, report: &mut Report<Self::Returns>) {
+        if report.failed() {
+            return;
+        }
         report.returns.info = node::info(&seen.file.path);
     }
 

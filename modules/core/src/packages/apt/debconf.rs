@@ -14,6 +14,7 @@ use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::debconf::Type;
 use proto::value::Kind;
+use serde_json::json;
 
 use super::state::fields;
 use super::tools;
@@ -21,7 +22,7 @@ use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
 use crate::system::read_or_empty;
-use crate::value::to_map;
+use crate::value::{to_map, to_value};
 
 /// What `debconf-show` has in place of a password.
 const OMITTED: &str = "(password omitted)";
@@ -106,6 +107,12 @@ impl StateModule for proto::Debconf {
         let kind = spelt(self.vtype().as_str_name());
         let line = format!("{} {} {kind} {}\n", self.name(), self.question(), answer(self)?);
         Program::tool("debconf-set-selections", door)?.args(self.unseen().then_some("-u")).input(line).check().map(drop)
+    }
+
+    fn describe(&self, _: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
+        if report.changed() && !context.diff {
+            report.returned_diff = Some(to_value(json!({})));
+        }
     }
 
     /// debconf fails while a package's script has its database open.

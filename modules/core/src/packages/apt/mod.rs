@@ -36,12 +36,14 @@ use hostwright_proto as proto;
 use hostwright_pyregex::fnmatch;
 use plan::Request;
 use proto::apt::State;
+use serde_json::json;
 use state::Database;
 
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
 use crate::system::read_or_empty;
+use crate::value::to_value;
 
 pub(super) use state::fields;
 
@@ -247,8 +249,12 @@ impl StateModule for proto::Apt {
             returns.stdout.get_or_insert_default();
             returns.stderr.get_or_insert_default();
         }
+        let has_run = returns.stdout.is_some();
         if (upgrades || cleans) && report.msg.is_none() {
             report.msg.clone_from(&returns.stdout);
+        }
+        if has_run && !report.failed() && !(context.diff && report.changed()) {
+            report.returned_diff = Some(to_value(json!({})));
         }
     }
 

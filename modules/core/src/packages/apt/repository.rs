@@ -13,6 +13,7 @@ use hostwright_host::text::{self, append};
 use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::Presence;
+use serde_json::json;
 
 use super::ppa::Ppa;
 use super::sources::{self, Entry, Line};
@@ -21,6 +22,7 @@ use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
 use crate::packages::logins;
+use crate::value::to_value;
 
 pub struct Observed {
     line: Line,
@@ -133,6 +135,14 @@ impl StateModule for proto::AptRepository {
                 door.roll_back()?;
                 refuse!("{}\nThe sources are as they were.", failure.msg)
             }
+        }
+    }
+
+    fn describe(&self, _: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
+        if report.failed() {
+            report.returns = Self::Returns::default();
+        } else if !context.diff || !report.changed() {
+            report.returned_diff = Some(to_value(json!([])));
         }
     }
 

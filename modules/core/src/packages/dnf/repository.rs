@@ -71,6 +71,12 @@ impl StateModule for proto::YumRepository {
         change.apply(door).map(drop)
     }
 
+    fn describe(&self, _: &Observed, _: &Context, report: &mut Report<Self::Returns>) {
+        if report.failed() {
+            report.returns = Self::Returns::default();
+        }
+    }
+
     fn claims(&self, environment: &Environment) -> Vec<Claim> {
         let path = expand::claimed_through_link(&path(self), environment);
         vec![Claim::FileKey(proto::FileKey { path, key: format!("[{}]", self.name()) })]

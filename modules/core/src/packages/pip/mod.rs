@@ -180,6 +180,12 @@ impl StateModule for proto::Pip {
         Ok(())
     }
 
+    fn describe(&self, _: &Self::Observed, _: &Context, report: &mut Report<Self::Returns>) {
+        if report.failed() {
+            report.returns = proto::PipResult { cmd: std::mem::take(&mut report.returns.cmd), ..Default::default() };
+        }
+    }
+
     fn took_effect(&self, change: &Change, context: &Context, report: &Report<Self::Returns>) -> bool {
         let Change::Run { installed, .. } = change else { return true };
         match (report.returns.stdout(), self.state()) {

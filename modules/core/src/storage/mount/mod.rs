@@ -200,6 +200,12 @@ impl StateModule for proto::Mount {
         })
     }
 
+    fn describe(&self, _: &Observed, _: &Context, report: &mut Report<Self::Returns>) {
+        if report.failed() {
+            report.returns = Self::Returns::default();
+        }
+    }
+
     fn claims(&self, environment: &Environment) -> Vec<Claim> {
         let point = expand::claimed(self.path(), environment);
         let key = if self.fstype() == "swap" { format!("{point} {}", self.src()) } else { point.clone() };

@@ -171,6 +171,12 @@ impl StateModule for proto::Systemd {
         }
     }
 
+    fn describe(&self, _: &Observed, _: &Context, report: &mut Report<Self::Returns>) {
+        if report.failed() {
+            report.returns = Self::Returns::default();
+        }
+    }
+
     fn claims(&self, _: &Environment) -> Vec<Claim> {
         let unit = || claimed_name(self);
         let state = self.state.map(|_| Claim::UnitState(unit()));
@@ -246,6 +252,10 @@ impl StateModule for proto::Service {
 
     fn apply(&self, verb: &Verb, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         unit(self).apply(verb, door, report)
+    }
+
+    fn describe(&self, seen: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
+        unit(self).describe(seen, context, report);
     }
 
     fn claims(&self, environment: &Environment) -> Vec<Claim> {
