@@ -75,6 +75,8 @@ pub struct FileOptions {
     pub variable_end: String,
     pub comment_start: String,
     pub comment_end: String,
+    /// Empty for none.
+    pub line_statement_prefix: String,
 }
 
 impl Default for FileOptions {
@@ -89,6 +91,7 @@ impl Default for FileOptions {
             variable_end: "}}".into(),
             comment_start: "{#".into(),
             comment_end: "#}".into(),
+            line_statement_prefix: String::new(),
         }
     }
 }
@@ -106,6 +109,7 @@ impl FileOptions {
             "variable_end_string" => self.variable_end = value.to_string(),
             "comment_start_string" => self.comment_start = value.to_string(),
             "comment_end_string" => self.comment_end = value.to_string(),
+            "line_statement_prefix" => self.line_statement_prefix = value.as_str().unwrap_or_default().into(),
             "keep_trailing_newline" if value.is_truthy() => {}
             _ => {
                 return Err(Error::of_kind(

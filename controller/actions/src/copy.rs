@@ -315,6 +315,7 @@ fn template(context: &Context, bound: &Bound) -> Result<Request> {
         variable_end: template.variable_end_string().to_owned(),
         comment_start: template.comment_start_string().to_owned(),
         comment_end: template.comment_end_string().to_owned(),
+        ..FileOptions::default()
     };
     let about: Map = [("template_destpath", template.dest())].into_iter().collect();
     let scope = context.scope_with(about);

@@ -20,13 +20,13 @@ pub(super) fn template_folders(search_path: Vec<PathBuf>, template: Option<&Path
 }
 
 impl Context {
-    pub(super) fn load(&self, path: &Path, options: &FileOptions) -> Result<Arc<Program>> {
+    pub(super) fn load(&self, path: &Path, mode: Mode, options: &FileOptions) -> Result<Arc<Program>> {
         let source = Source::read_any_bytes(path, &self.options().secrets)?;
-        self.programs().get(&source.text, Mode::File, options, Some(&source))
+        self.programs().get(&source.text, mode, options, Some(&source))
     }
 
     pub(super) fn run_file(&self, path: &Path, options: &FileOptions, extra: Map, convert: bool) -> Result<Value> {
-        let program = self.load(path, options)?;
+        let program = self.load(path, Mode::File, options)?;
         let mut variables = self.file_variables(path);
         variables.extend(extra);
         let typing = if self.before_2_19() && !convert { Typing::Text } else { Typing::of(self.options()) };

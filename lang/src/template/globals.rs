@@ -11,8 +11,14 @@ pub(super) const NAMES: [&str; 10] =
 /// Whether a template has this name without any scope defining it.
 pub(super) fn is_provided(name: &str, mode: Mode) -> bool {
     NAMES.contains(&name)
-        || matches!(name, "omit" | "vars" | "loop" | "caller" | "super" | "self")
+        || is_jinjas_own(name)
+        || name == "vars"
         || (mode == Mode::File && (name == "ansible_managed" || is_file_variable(name)))
+}
+
+/// Names that are no variables of the play, so that every file has them.
+pub(super) fn is_jinjas_own(name: &str) -> bool {
+    matches!(name, "omit" | "loop" | "caller" | "super" | "self")
 }
 
 fn is_file_variable(name: &str) -> bool {

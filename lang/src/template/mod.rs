@@ -16,6 +16,7 @@ mod held;
 mod operations;
 mod output;
 mod overlay;
+mod parse;
 mod program;
 mod rewrite;
 mod run;

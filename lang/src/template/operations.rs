@@ -5,6 +5,7 @@ use minijinja::{Environment, State};
 
 use super::functions;
 use super::held::{self, Slot};
+use super::rewrite::Mode;
 use super::run::{Run, split_keywords};
 use crate::plugin::{PluginContext, dispatch};
 use crate::python::ops;
@@ -46,7 +47,9 @@ const OPERATIONS: &[(&str, Operation)] = &[
     ("defined", |run, _, value, _| run.require_defined(value).map(|()| value.clone())),
     ("truth", |run, _, value, _| run.require_defined(value).map(|()| value.is_true().into())),
     ("negate", |run, _, value, _| run.require_defined(value).map(|()| (!value.is_true()).into())),
-    ("minus", |run, _, value, _| Ok(run.hold(ops::binary("-", &0.into(), &run.value(value).defined()?)?))),
+    ("sign", |run, _, value, args| {
+        Ok(run.hold(ops::binary(split_name(args).0, &0.into(), &run.value(value).defined()?)?))
+    }),
     ("integer", |run, _, digits, _| Ok(run.hold(literal::parse_integer(digits.as_str().unwrap_or_default(), 10)?))),
     ("missing_else", |run, _, _, _| Ok(run.hold(Value::marked("", Mark::MissingElse)))),
     ("operate", operate),
@@ -59,13 +62,7 @@ const OPERATIONS: &[(&str, Operation)] = &[
         Ok(run.hold(rendered?))
     }),
     ("variadic", |_, _, definition, _| Ok(functions::variadic(definition))),
-    ("autoescape", |_, _, enabled, _| {
-        if enabled.is_true() {
-            Err(Error::new("autoescape is not supported").hint("apply the 'escape' filter to each value"))
-        } else {
-            Ok(true.into())
-        }
-    }),
+    ("hidden", hidden),
 ];
 
 pub(super) fn register(environment: &mut Environment<'static>) {
@@ -169,11 +166,21 @@ fn method(run: &Run, state: &mut State<'_, '_>, receiver: &Slot, args: &[Slot]) 
     }
 }
 
+/// What a name means in a file that was loaded without context.
+fn hidden(run: &Run, _: &mut State<'_, '_>, name: &Slot, _: &[Slot]) -> Result<Slot> {
+    let name = name.as_str().unwrap_or_default();
+    Ok(functions::named(name).unwrap_or_else(|| {
+        let error = Error::of_kind(ErrorKind::Undefined, format!("'{name}' is undefined"));
+        run.hold(Value::Undefined(error.hint("this file sees the variables only if it is imported `with context`")))
+    }))
+}
+
 /// Turns the name in an `include`, or the first of a list that exists, into a compiled template's.
 fn load(run: &Run, _: &mut State<'_, '_>, names: &Slot, args: &[Slot]) -> Result<Slot> {
     let names = run.context.materialize(&run.value(names))?;
+    let mode = if args.get(1).is_some_and(Slot::is_true) { Mode::Isolated } else { Mode::File };
     for name in names.one_or_many() {
-        if let Some(compiled) = run.load(&name.to_string())? {
+        if let Some(compiled) = run.load(&name.to_string(), mode)? {
             return Ok(compiled.into());
         }
     }

@@ -5,20 +5,16 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use minijinja::Environment;
-use minijinja::machinery::{self, Token};
-use minijinja::syntax::SyntaxConfig;
 
 use super::globals;
+use super::parse::parse_and_rewrite;
 use super::rewrite::{Mode, Rewriter, Rewritten};
 use crate::plugin::{PluginKind, Registry};
 use crate::sync::lock;
-use crate::value::literal;
 use crate::{AnsibleVersion, Error, ErrorKind, FileOptions, Pos, Result, Source};
 
 /// How many steps one template may take.
 const FUEL: u64 = 50_000_000;
-/// The parser recurses on a chain of operators, so one tag's length is bounded.
-const MAX_TOKENS_IN_TAG: usize = 20_000;
 
 /// What can be told about a template without running it.
 #[derive(Clone, Debug, Default)]
@@ -187,125 +183,4 @@ impl Prepared {
         let line = before.rsplit('\n').next().unwrap_or_default();
         (self.first_line + before.matches('\n').count(), line.chars().count() + 1)
     }
-}
-
-/// Fails with a problem and its offset.
-fn parse_and_rewrite(
-    text: &str,
-    mode: Mode,
-    options: &FileOptions,
-    rewriter: Rewriter<'_>,
-) -> Result<Rewritten, (String, usize)> {
-    let problem = |error: minijinja::Error| {
-        let line_start =
-            text.split_inclusive('\n').take(error.line().unwrap_or(1).saturating_sub(1)).map(str::len).sum();
-        let detail = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
-        (detail, error.range().map_or(line_start, |range| range.start))
-    };
-    let syntax = SyntaxConfig::builder()
-        .block_delimiters(options.block_start.clone(), options.block_end.clone())
-        .variable_delimiters(options.variable_start.clone(), options.variable_end.clone())
-        .comment_delimiters(options.comment_start.clone(), options.comment_end.clone())
-        .trim_blocks(options.trim_blocks)
-        .lstrip_blocks(options.lstrip_blocks)
-        .build()
-        .map_err(problem)?;
-    let masked = mask_long_integers(&mask_blanks(&mask_escapes(text)));
-    if masked.len() > MAX_TOKENS_IN_TAG {
-        let mut in_tag = 0;
-        for (token, span) in
-            machinery::tokenize(&masked, mode == Mode::Expression, syntax.clone()).map_while(Result::ok)
-        {
-            in_tag = if matches!(token, Token::VariableStart | Token::BlockStart) { 0 } else { in_tag + 1 };
-            if in_tag > MAX_TOKENS_IN_TAG {
-                return Err((format!("one tag has more than {MAX_TOKENS_IN_TAG} tokens"), span.start_offset as usize));
-            }
-        }
-    }
-    if mode == Mode::Expression {
-        return Ok(rewriter.expression(&machinery::parse_expr(&masked).map_err(problem)?));
-    }
-    let enclosed;
-    let (parsed, tree) = match machinery::parse(&masked, "", syntax.clone()) {
-        Ok(tree) => (&masked, tree),
-        Err(error) => {
-            enclosed = enclose_bare_tuples(&mask_final_colons(&masked, syntax.clone()), syntax.clone());
-            (&enclosed, machinery::parse(&enclosed, "", syntax).map_err(|_| problem(error))?)
-        }
-    };
-    Ok(rewriter.template(&tree, parsed))
-}
-
-/// minijinja reads escapes differently from Python, so it is shown none. Offsets stay the same, and the rewriter
-/// takes strings and text from the original.
-fn mask_escapes(text: &str) -> String {
-    text.replace(r"\\", "??").replace(r"\'", "??").replace("\\\"", "??").replace('\\', "?")
-}
-
-/// minijinja refuses an integer beyond 128 bits, so it is shown a zero and blanks.
-fn mask_long_integers(text: &str) -> String {
-    let mut masked = String::with_capacity(text.len());
-    for piece in text.split_inclusive(|c: char| !literal::is_in_number(c)) {
-        let word = piece.trim_end_matches(|c: char| !literal::is_in_number(c));
-        match literal::long_integer(word) {
-            Some(_) => masked += &("0".to_owned() + &" ".repeat(word.len() - 1)),
-            None => masked += word,
-        }
-        masked += &piece[word.len()..];
-    }
-    masked
-}
-
-/// To Jinja, all that Unicode calls white space is a blank, such as a no-break space that was pasted in from a web page.
-/// minijinja is shown as many plain spaces as that has bytes.
-fn mask_blanks(text: &str) -> String {
-    let mut masked = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_whitespace() && !character.is_ascii_whitespace() {
-            masked.extend(std::iter::repeat_n(' ', character.len_utf8()))
-        } else {
-            masked.push(character)
-        }
-    }
-    masked
-}
-
-/// Jinja lets a tag end in a colon, as Python's `if x:` does.
-fn mask_final_colons(text: &str, syntax: SyntaxConfig) -> String {
-    let (mut masked, mut colon) = (text.to_owned(), None);
-    for (token, span) in machinery::tokenize(text, false, syntax).map_while(Result::ok) {
-        if let (Token::BlockEnd, Some(at)) = (&token, colon) {
-            masked.replace_range(at..=at, " ");
-        }
-        colon = matches!(token, Token::Colon).then_some(span.start_offset as usize);
-    }
-    masked
-}
-
-/// minijinja needs parentheses in `for x in a, b` and `{{ a, b }}`. They replace blanks, so offsets stay the same.
-fn enclose_bare_tuples(text: &str, syntax: SyntaxConfig) -> String {
-    let mut enclosed = text.to_owned();
-    let (mut start, mut depth, mut has_comma, mut in_for) = (None, 0, false, false);
-    for (token, span) in machinery::tokenize(text, false, syntax).map_while(Result::ok) {
-        match token {
-            Token::ParenOpen | Token::BracketOpen | Token::BraceOpen => depth += 1,
-            Token::ParenClose | Token::BracketClose | Token::BraceClose => depth -= 1,
-            Token::Ident("for") => in_for = true,
-            Token::VariableStart => (start, has_comma) = (Some(span.end_offset as usize), false),
-            Token::Ident("in") if std::mem::take(&mut in_for) => {
-                (start, has_comma) = (Some(span.end_offset as usize), false)
-            }
-            Token::Comma => has_comma |= depth == 0,
-            Token::VariableEnd | Token::BlockEnd => {
-                let end = (span.start_offset as usize).saturating_sub(1);
-                let is_blank = |at: usize| text.as_bytes().get(at) == Some(&b' ');
-                if let Some(start) = start.take().filter(|start| has_comma && is_blank(*start) && is_blank(end)) {
-                    enclosed.replace_range(start..=start, "(");
-                    enclosed.replace_range(end..=end, ")");
-                }
-            }
-            _ => {}
-        }
-    }
-    enclosed
 }

@@ -14,6 +14,7 @@ use super::functions;
 use super::held::{self, Slot};
 use super::output::{Output, Typing, with_final_newlines};
 use super::program::Program;
+use super::rewrite::Mode;
 use crate::mask::Secrecy;
 use crate::plugin::{Arguments, PluginContext};
 use crate::sync::lock;
@@ -118,13 +119,13 @@ impl Run {
     }
 
     /// Compiles a file to include, and gives its name inside minijinja.
-    pub(super) fn load(&self, name: &str) -> Result<Option<String>> {
+    pub(super) fn load(&self, name: &str, mode: Mode) -> Result<Option<String>> {
         let folders =
             if self.folders.is_empty() { &template_folders(self.context.search_path(), None) } else { &self.folders };
         let Some(path) = folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file()) else {
             return Ok(None);
         };
-        let program = self.context.load(&path, &self.program.options)?;
+        let program = self.context.load(&path, mode, &self.program.options)?;
         self.mutates.fetch_or(program.rewritten.mutates, Ordering::Relaxed);
         self.is_secret.fetch_or(program.is_decrypted(), Ordering::Relaxed);
         Ok(Some(program.name.clone()))

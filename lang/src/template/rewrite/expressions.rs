@@ -39,7 +39,8 @@ impl Rewriter<'_> {
                 self.put(")");
             }
             Expr::UnaryOp(unary) if matches!(unary.op, UnaryOpKind::Not) => self.through(&unary.expr, "|negate(0)"),
-            Expr::UnaryOp(unary) => self.through(&unary.expr, "|minus(0)"),
+            Expr::UnaryOp(unary) if self.written(span).starts_with('+') => self.through(&unary.expr, "|sign(\"+\")"),
+            Expr::UnaryOp(unary) => self.through(&unary.expr, "|sign(\"-\")"),
             Expr::BinOp(binary) => self.binary(binary),
             Expr::Compare(chain) => {
                 self.through(&chain.expr, "|operate(");
@@ -82,7 +83,7 @@ impl Rewriter<'_> {
             };
         };
         let span = constant.span();
-        let mut rest = self.original.get(span.start_offset as usize..span.end_offset as usize).unwrap_or_default();
+        let mut rest = self.written(span);
         let mut text = String::with_capacity(masked.len());
         while let Some((content, after)) = rest.find(['\'', '"']).and_then(|at| literal::split_string(&rest[at..])) {
             let unescaped = if self.literal_backslashes { None } else { literal::unescape(content) };

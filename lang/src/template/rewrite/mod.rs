@@ -10,6 +10,7 @@ use indexmap::IndexMap;
 use minijinja::machinery::Span;
 use minijinja::machinery::ast::{self, Expr, Spanned, Stmt};
 
+use super::globals;
 use crate::{AnsibleVersion, PluginKind};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -18,6 +19,8 @@ pub(super) enum Mode {
     Value,
     Expression,
     File,
+    /// A file that is imported or included without context, and so sees only its own variables.
+    Isolated,
 }
 
 #[derive(Default)]
@@ -82,6 +85,12 @@ impl<'t> Rewriter<'t> {
     }
 
     fn finish(mut self) -> Rewritten {
+        if self.mode == Mode::Isolated {
+            // minijinja would find each name in the file that loads this one.
+            let outer = self.out.variables.keys().filter(|name| !globals::is_jinjas_own(name));
+            let hiding: String = outer.map(|name| format!("{{% set {name} = \"{name}\"|hidden %}}")).collect();
+            self.out.source.insert_str(0, &hiding);
+        }
         self.out.variables.retain(|name, _| !self.set_or_guarded.contains(name));
         self.out
     }
@@ -199,10 +208,10 @@ impl<'t> Rewriter<'t> {
                 self.emit(&block.filter);
             }
             Stmt::AutoEscape(block) => {
-                self.put("{% if ");
-                self.through(&block.enabled, "|autoescape(0)");
+                // Ansible's Jinja never escapes.
+                self.put("{% with");
                 self.body(&block.body);
-                self.put("{% endif %}");
+                self.put("{% endwith %}");
             }
             Stmt::Block(block) => {
                 self.tag(
@@ -213,14 +222,14 @@ impl<'t> Rewriter<'t> {
             }
             Stmt::Import(import) => {
                 self.put("{{ none|open }}");
-                self.load(import.span(), "import ", &import.expr, false);
+                self.load(import.span(), "import ", &import.expr, false, !self.ends_in(import.span(), "with"));
                 self.put(" as ");
                 self.target(&import.name);
                 put!(self, " %}}{{% set __imported = {CAPTURED} %}}");
             }
             Stmt::FromImport(import) => {
                 self.put("{{ none|open }}");
-                self.load(import.span(), "from ", &import.expr, false);
+                self.load(import.span(), "from ", &import.expr, false, !self.ends_in(import.span(), "with"));
                 self.put(" import ");
                 self.separated(&import.names, |this, (name, alias)| {
                     this.target(name);
@@ -230,13 +239,16 @@ impl<'t> Rewriter<'t> {
                 put!(self, " %}}{{% set __imported = {CAPTURED} %}}");
             }
             Stmt::Extends(extends) => {
-                self.load(extends.span(), "extends ", &extends.name, false);
+                self.load(extends.span(), "extends ", &extends.name, false, false);
                 self.put(" %}");
                 self.muted = true;
             }
             Stmt::Include(include) => {
-                self.load(include.span(), "include ", &include.name, include.ignore_missing);
+                let is_isolated = self.ends_in(include.span(), "without");
+                self.put("{% with %}");
+                self.load(include.span(), "include ", &include.name, include.ignore_missing, is_isolated);
                 self.put(if include.ignore_missing { " ignore missing %}" } else { " %}" });
+                self.put("{% endwith %}");
             }
             Stmt::Macro(definition) => self.macro_definition(definition),
             Stmt::CallBlock(block) => {
@@ -274,14 +286,24 @@ impl<'t> Rewriter<'t> {
         self.put("{% endfor %}");
     }
 
-    fn load(&mut self, span: Span, keyword: &str, name: &Expr<'_>, optional: bool) {
+    fn load(&mut self, span: Span, keyword: &str, name: &Expr<'_>, is_optional: bool, is_isolated: bool) {
         self.tag(span, keyword);
-        self.through(name, &format!("|load({optional})"));
+        self.through(name, &format!("|load({is_optional}, {is_isolated})"));
+    }
+
+    /// Whether a tag ends in `WORD context`, which minijinja's tree leaves out.
+    fn ends_in(&self, tag: Span, word: &str) -> bool {
+        let before = self.written(tag).strip_suffix("context").unwrap_or_default();
+        before.trim_end().rsplit(|c: char| !c.is_alphanumeric()).next() == Some(word)
+    }
+
+    fn written(&self, span: Span) -> &'t str {
+        self.original.get(span.start_offset as usize..span.end_offset as usize).unwrap_or_default()
     }
 
     fn macro_definition(&mut self, definition: &Spanned<ast::Macro<'_>>) {
         let (name, span) = (definition.name, definition.span());
-        let text = self.original.get(span.start_offset as usize..span.end_offset as usize).unwrap_or_default();
+        let text = self.written(span);
         let declares = |name| definition.args.iter().any(|arg| matches!(arg, Expr::Var(var) if var.id == name));
         let is_variadic = ["varargs", "kwargs"].into_iter().any(|name| text.contains(name))
             && !(declares("varargs") || declares("kwargs"));
