@@ -18,7 +18,8 @@ pub struct Entity<'a> {
     pub name: &'a str,
     pub is_host: bool,
     pub vars: Map,
-    pub groups: Vec<Name>,
+    /// A host's groups, or a group's hosts.
+    pub relatives: Vec<Name>,
 }
 
 pub trait ForeignPlugins: Send + Sync {
@@ -33,8 +34,8 @@ pub trait ForeignPlugins: Send + Sync {
     /// Its file.
     fn load_inventory_plugin(&self, name: &str) -> Result<PathBuf>;
 
-    /// What a source adds, or `None` if the plugin does not take it. Both listings have `hosts`, each with its
-    /// variables, and `groups`, each with its `hosts`, `children` and `vars`.
+    /// The inventory after a source, with only the variables that it set; `None` if the plugin does not take it.
+    /// Both listings have `hosts`, each with its variables, and `groups`, each with its `hosts`, `children` and `vars`.
     fn parse(&self, plugin: &str, source: &Path, so_far: Value) -> Result<Option<Value>>;
 
     fn vars_plugins(&self) -> Vec<VarsPlugin>;

@@ -159,6 +159,21 @@ impl Inventory {
         Ok(self.link(parent, child))
     }
 
+    /// Takes out the hosts, groups and links that `other` lacks.
+    pub(crate) fn keep_only(&mut self, other: &Inventory) {
+        self.hosts.retain(|name, _| other.hosts.contains_key(name));
+        self.groups.retain(|name, _| other.groups.contains_key(name));
+        for (name, host) in &mut self.hosts {
+            host.groups.retain(|group| other.hosts[name].groups.contains(group));
+        }
+        for (name, group) in &mut self.groups {
+            let kept = &other.groups[name];
+            group.hosts.retain(|host| kept.hosts.contains(host));
+            group.children.retain(|child| kept.children.contains(child));
+            group.parents.retain(|parent| kept.parents.contains(parent));
+        }
+    }
+
     pub fn set_host_vars(&mut self, host: &Name, vars: Arc<Map>) {
         if let Some(host) = self.hosts.get_mut(host)
             && !vars.is_empty()

@@ -169,10 +169,10 @@ impl VarFiles {
 fn entity<'a>(inventory: &Inventory, kind: &str, name: &'a str) -> Entity<'a> {
     if kind == "host_vars" {
         let vars = inventory.hosts.get(name).map(|host| flattened(&host.vars)).unwrap_or_default();
-        return Entity { name, is_host: true, vars, groups: inventory.groups_of(name) };
+        return Entity { name, is_host: true, vars, relatives: [vec![ALL.into()], inventory.groups_of(name)].concat() };
     }
     let vars = inventory.group(name).map(|group| flattened(&group.vars)).unwrap_or_default();
-    Entity { name, is_host: false, vars, groups: Vec::new() }
+    Entity { name, is_host: false, vars, relatives: inventory.members(name) }
 }
 
 fn read_vars(path: &Path, templar: &Templar) -> Result<Arc<Map>> {

@@ -9,12 +9,39 @@ use crate::{Error, ErrorKind, Result, Value};
 /// The fewest digits of an integer that serde_json might read as a float.
 const LONG_INTEGER: usize = 19;
 
-/// Every string in the result is inert.
+/// What stands for the numbers that only Python's JSON has. No other writer gives these.
+const NOT_FINITE: [(&str, &str); 3] = [("Infinity", "1e9999"), ("-Infinity", "-1e9999"), ("NaN", NAN)];
+const NAN: &str = "0e9999";
+
+/// As Python's `json.loads`. Every string in the result is inert.
 pub fn parse(text: &str) -> Result<Value> {
+    if ["Infinity", "NaN", "\\udc"].iter().any(|word| text.contains(word)) {
+        return from_raw(serde_json::from_str(&standard(text)).map_err(invalid)?, 0);
+    }
     if text.as_bytes().split(|byte| !byte.is_ascii_digit()).any(|digits| digits.len() >= LONG_INTEGER) {
         return from_raw(serde_json::from_str(text).map_err(invalid)?, 0);
     }
     serde_json::from_str(text).map(from_serde).map_err(invalid)
+}
+
+/// Rewrites what only Python's JSON has: `NaN`, `Infinity`, and a lone surrogate for a byte that is not UTF-8.
+fn standard(text: &str) -> String {
+    let (mut out, mut rest, mut in_string) = (String::with_capacity(text.len()), text, false);
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    while let Some(character) = rest.chars().next() {
+        let number = NOT_FINITE.iter().find(|(word, _)| !in_string && rest.starts_with(word));
+        let (length, replacement) = match (unit(rest), number) {
+            (Some(0xd800..0xdc00), _) if unit(&rest[6..]).is_some() => (12, None),
+            (Some(lone @ 0xdc80..=0xdcff), _) => (6, Some(hostwright_ostext::from_bytes(&[lone as u8]).into_owned())),
+            (_, Some((word, stand_in))) => (word.len(), Some(format!(" {stand_in} "))),
+            _ if rest.starts_with("\\\\") || rest.starts_with("\\\"") => (2, None),
+            _ => (character.len_utf8(), None),
+        };
+        in_string ^= character == '"';
+        out += replacement.as_deref().unwrap_or(&rest[..length]);
+        rest = &rest[length..];
+    }
+    out
 }
 
 fn invalid(error: impl std::fmt::Display) -> Error {
@@ -35,6 +62,10 @@ fn from_raw(raw: &RawValue, depth: usize) -> Result<Value> {
         Ok(Value::map(entries.collect::<Result<Vec<_>>>()?))
     } else if let Some(integer) = literal::parse_integer(text, 10)? {
         Ok(integer)
+    } else if text == NAN {
+        Ok(f64::NAN.into())
+    } else if let Ok(number) = text.parse::<f64>() {
+        Ok(number.into())
     } else {
         serde_json::from_str(text).map(from_serde).map_err(invalid)
     }

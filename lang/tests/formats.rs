@@ -22,6 +22,24 @@ fn reads_files_as_people_save_them() {
 }
 
 #[test]
+fn json_is_read_as_python_reads_it() {
+    for (text, expected) in [
+        (
+            r#"[NaN, Infinity, -Infinity, 1.5, "NaN", "a\"Infinity", "\\", NaN]"#,
+            r#"[nan, inf, -inf, 1.5, 'NaN', 'a"Infinity', '\\', nan]"#,
+        ),
+        (r#"{"NaN": "\ud83d\udc80\\udc80"}"#, r"{'NaN': '💀\\udc80'}"),
+    ] {
+        assert_eq!(json::parse(text).unwrap().repr(), expected, "{text}");
+    }
+    let name = json::parse(r#""caf\udce9""#).unwrap().to_string();
+    assert_eq!(*hostwright_ostext::to_bytes(&name), *b"caf\xe9");
+    for broken in ["NaNa", "[-NaN]", "1NaN", "Infinity1", r#""\udc"#, r#""\udc00""#] {
+        assert!(json::parse(broken).is_err(), "{broken}");
+    }
+}
+
+#[test]
 fn broken_yaml_is_located_and_explained() {
     for (text, line, hint) in [
         ("a: 1\nb: {{ x }}\n", 2, "must be quoted"),

@@ -204,7 +204,10 @@ fn secrets_stay_masked_through_plugins() {
   - copy: {dest: whole, content: \"{{ lookup('reversed', 'secret') }}\"}",
     );
     project.write("library/note.py", NOTE);
-    project.write("filter_plugins/own.py", &filter("return text.replace('a', '4')"));
+    project.write(
+        "filter_plugins/own.py",
+        &filter("return {'port': text.replace('a', '4'), text[::-1]: 1, text.encode().hex(): 2}"),
+    );
     project.write(
         "action_plugins/shout.py",
         &action("return {'changed': True, 'diff': {'before': '', 'after': task_vars['secret'].upper()}}"),
@@ -220,8 +223,8 @@ fn secrets_stay_masked_through_plugins() {
     project.write("vault.yml", "secret: canary-vault\n");
     project.run("vault encrypt vault.yml --vault-password-file password").expect(0, &[]);
     let ran = project.bridged("run play.yml -v --diff -e @vault.yml --vault-password-file password");
-    ran.expect(0, &["bridged: note (library/note.py)", "bridged: the filter 'odd' (filter_plugins/own.py)"]);
-    for form in ["canary", "c4n4ry", "yranac", "CANARY"] {
+    ran.expect(0, &["bridged: note (library/note.py)", "bridged: the filter 'odd' (filter_plugins/own.py)", "port"]);
+    for form in ["canary", "c4n4ry", "yranac", "CANARY", "63616e"] {
         ran.lacks(form);
     }
     assert_eq!(project.read("whole"), "tluav-yranac");
@@ -274,4 +277,26 @@ fn one_helper_and_one_interpreter_serve_a_run_and_end_with_it() {
     assert!(project.read("effects.json").contains("made"));
     let is_running = |id: &str| std::fs::read(format!("/proc/{id}/cmdline")).is_ok_and(|line| !line.is_empty());
     crate::project::eventually(|| !project.read("started").lines().any(is_running));
+}
+
+#[test]
+#[ignore = "needs Ansible: tests/bridge.sh"]
+fn what_a_plugin_leaves_in_its_process_reaches_no_other_task_or_host() {
+    let task =
+        "  - assert: {that: \"[inventory_hostname, 'second'] | map('odd') | list == [inventory_hostname] * 2\"}\n";
+    let first = "- hosts: all\n  gather_facts: false\n  tasks:\n  - assert: {that: \"'first' | odd == 'first'\"}\n";
+    let project = Project::new(&[("play.yml", &format!("{first}{task}{task}"))]);
+    project.write("filter_plugins/own.py", &filter("return __import__('os').environ.setdefault('LEFT', text)"));
+    project.bridged("run play.yml -i x,y,z, -c local").expect(0, &["ok=3"]);
+}
+
+#[test]
+#[ignore = "needs Ansible: tests/bridge.sh"]
+fn an_action_can_hide_its_result() {
+    let project = Project::with_tasks("  - by_result: {}\n  - by_task: {}");
+    project.write("action_plugins/by_result.py", &action("return {'_ansible_no_log': True, 'token': 'canary'}"));
+    project.write("action_plugins/by_task.py", &action("self._task.no_log = True; return {'token': 'canary'}"));
+    let ran = project.bridged("run play.yml -v");
+    ran.expect(0, &["ok=2"]);
+    ran.lacks("canary");
 }

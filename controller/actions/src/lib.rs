@@ -15,6 +15,7 @@ mod fetch;
 mod firewall_trial;
 mod flow;
 mod forward;
+mod gather_facts;
 mod include_vars;
 mod kinds;
 mod load_vars;
@@ -53,7 +54,7 @@ pub fn register(actions: &mut Actions) {
         ("fail", Arc::new(Immediate(messages::fail))),
         ("fetch", Arc::new(Interactive(|context, bound| Box::pin(fetch::fetch(context, bound))))),
         ("firewall_zone", Arc::new(Interactive(firewall_trial::change))),
-        ("gather_facts", Arc::new(Interactive(|context, bound| Box::pin(forward::gather_facts(context, bound))))),
+        ("gather_facts", Arc::new(Interactive(|context, bound| Box::pin(gather_facts::gather_facts(context, bound))))),
         ("group_by", Arc::new(Immediate(variables::group_by))),
         ("helm_info", Arc::new(cluster::Cluster(cluster::read_release))),
         ("helm_template", Arc::new(cluster::Cluster(cluster::hide_manifests))),

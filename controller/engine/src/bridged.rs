@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hostwright_common::config::Setting;
 use hostwright_lang::{Error, Map, Result, Value, json};
 use hostwright_playbook::Transport;
 use hostwright_playbook::vars::{Update, untagged};
@@ -55,9 +56,11 @@ impl Context<'_> {
             (true, false) => Status::Failed,
             (false, false) => Status::Ok,
         };
-        let warnings = values.remove("warnings").unwrap_or_default();
-        let warnings = warnings.one_or_many().iter().filter(|warning| warning.is_truthy()).map(words_of).collect();
-        ["invocation", "exception", "deprecations"].iter().for_each(|name| drop(values.remove(name)));
+        let is_verbose = self.config().number(Setting::Verbosity).is_some_and(|level| level > 0);
+        let told = [values.remove("warnings"), values.remove("deprecations").filter(|_| is_verbose)];
+        let told = told.iter().flatten().flat_map(Value::one_or_many);
+        let warnings = told.filter(|warning| warning.is_truthy()).map(words_of).collect();
+        ["invocation", "exception"].iter().for_each(|name| drop(values.remove(name)));
         for stream in ["stdout", "stderr"] {
             let lines = format!("{stream}_lines");
             if let Some(text) = values.get(stream).filter(|_| !values.contains_key(&lines)) {
@@ -94,7 +97,9 @@ impl Context<'_> {
 fn read_report(report: &str) -> Result<Map> {
     let read = json::parse(report)?;
     let Value::Map(mut values) = read else { return Err(Error::new("it is no object")) };
-    for (name, value) in Map::clone(&values).iter().filter(|(name, _)| name.as_str() != Some("warnings")) {
+    for (name, value) in
+        Map::clone(&values).iter().filter(|(name, _)| !matches!(name.as_str(), Some("warnings" | "deprecations")))
+    {
         Arc::make_mut(&mut values).insert(name, untagged(value).unwrap_or_else(|| value.clone()));
     }
     Ok(Arc::unwrap_or_clone(values))
@@ -102,7 +107,7 @@ fn read_report(report: &str) -> Result<Map> {
 
 /// A warning is text, or since 2.19 a record of an event.
 fn words_of(warning: &Value) -> String {
-    warning.get("event").and_then(|event| event.get("msg")).unwrap_or(warning).to_string()
+    warning.get("event").unwrap_or(warning).get("msg").unwrap_or(warning).to_string()
 }
 
 fn without_report(ended: &BridgedResult, unreadable: Option<Error>) -> TaskResult {

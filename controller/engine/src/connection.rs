@@ -164,7 +164,7 @@ impl<'a> Connection<'a> {
             options: &shared.options,
             screen: &shared.screen,
             forced: None,
-            may_become: true,
+            may_become: context.for_plugin.is_none_or(|wanted| wanted.may_become),
         }
     }
 

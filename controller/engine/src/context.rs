@@ -37,14 +37,16 @@ pub struct Context<'a> {
     pub(crate) delegate: Option<Name>,
     /// In a run with a hook: what `scope` has been asked for. The connection's variables do not count.
     reads: Option<Arc<Reads>>,
-    pub(crate) for_plugin: Option<ForPlugin>,
+    pub(crate) for_plugin: Option<&'a ForPlugin>,
 }
 
 /// What an action plugin wants of one module, whatever the task's keywords say.
-#[derive(Clone, Copy)]
-pub(crate) struct ForPlugin {
-    is_preview: bool,
-    may_be_async: bool,
+pub struct ForPlugin {
+    pub is_preview: bool,
+    pub may_be_async: bool,
+    pub may_become: bool,
+    pub no_log: bool,
+    pub environment: std::collections::BTreeMap<String, String>,
 }
 
 impl<'a> Context<'a> {
@@ -88,9 +90,8 @@ impl<'a> Context<'a> {
     }
 
     /// For a module that an action plugin runs, and whose values it reads.
-    pub fn for_plugin(&self, is_preview: bool, may_be_async: bool) -> Self {
-        let for_plugin = Some(ForPlugin { is_preview, may_be_async });
-        Self { for_plugin, delegate: self.delegate.clone(), ..self.delegated_to(self.host()) }
+    pub fn for_plugin(&self, wanted: &'a ForPlugin) -> Self {
+        Self { for_plugin: Some(wanted), delegate: self.delegate.clone(), ..self.delegated_to(self.host()) }
     }
 
     pub fn action_of(&self, module: &Module) -> &'a dyn Action {
@@ -276,6 +277,9 @@ impl Context<'_> {
 
     /// In doubt, hide.
     pub fn no_log(&self) -> bool {
+        if self.for_plugin.is_some_and(|wanted| wanted.no_log) {
+            return true;
+        }
         self.flag(Keyword::NoLog).map_or(true, |hidden| hidden.unwrap_or_else(|| self.config().flag(Setting::NoLog)))
     }
 

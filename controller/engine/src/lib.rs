@@ -51,7 +51,7 @@ mod tests;
 
 pub use action::{Action, Actions, Bridging, Execution, Forecast};
 pub use connection::Connection;
-pub use context::Context;
+pub use context::{Context, ForPlugin};
 pub use event::{Event, Heading, Reporter};
 pub use holder::{holder, operator};
 pub use hook::{EndedBatch, EndedRun, Hook, Outgoing, Refusals};

@@ -147,6 +147,9 @@ impl Context<'_> {
     }
 
     pub fn environment(&self) -> Result<BTreeMap<String, String>> {
+        if let Some(wanted) = self.for_plugin {
+            return Ok(wanted.environment.clone());
+        }
         let (task, mut environment) = (self.task(), BTreeMap::new());
         for level in task.context.accumulated(Keyword::Environment) {
             let level = match self.render(level) {

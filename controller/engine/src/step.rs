@@ -99,7 +99,7 @@ pub(crate) fn conclude(context: &Context, performed: Performed) -> TaskResult {
         Some(Err(error)) => result = Stop::Failed(error).into(),
         tolerated => result.ignored = matches!(tolerated, Some(Ok(Some(true)))),
     }
-    result.no_log = context.no_log();
+    result.no_log |= context.no_log();
     result.hides_values = !result.effects.is_empty() && matches!(context.flag(Keyword::Diff), Ok(Some(false)));
     result.delegate.clone_from(&context.delegate);
     if let Some(hook) = &context.job.hook {

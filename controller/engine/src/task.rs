@@ -21,11 +21,7 @@ pub(crate) fn run(job: Job) -> impl Future<Output = TaskResult> {
     let work = async move {
         let Job { shared, heading, host, .. } = &job;
         shared.reporter.report(&Event::Working { heading, host });
-        let steps = run_steps(&job);
-        let result = match plugin_patience(&job) {
-            Some(patience) => hostwright_python::with_patience(patience, Box::pin(steps)).await,
-            None => steps.await,
-        };
+        let result = hostwright_python::as_one_job(plugin_patience(&job), run_steps(&job)).await;
         tracing::debug!(status = ?result.status, changed = result.changed, "finished");
         shared.reporter.report(&Event::Finished { heading, host, result: &result });
         result

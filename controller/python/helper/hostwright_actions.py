@@ -19,7 +19,7 @@ from ansible.plugins import loader as plugins
 from ansible.plugins.action import ActionBase
 from ansible.plugins.connection import ConnectionBase
 from ansible.template import Templar
-from hostwright_variables import Variables
+from hostwright_variables import Hosts, Variables
 from hostwright_wire import line
 
 
@@ -59,17 +59,17 @@ class Connection(ConnectionBase):  # type: ignore[misc]
         pass
 
     def reset(self) -> None:
-        pass
+        line.ask("reset")
 
     def exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> tuple[int, bytes, bytes]:
-        ended = line.ask("command", line=cmd, input=in_data, becomes=sudoable)
+        ended = line.ask("command", line=cmd, input=in_data, becomes=sudoable and self.become is not None)
         return ended["rc"], ended["stdout"], ended["stderr"]
 
     def put_file(self, in_path: str, out_path: str) -> None:
         line.ask("put_file", source=str(Path(in_path).absolute()), destination=out_path)
 
     def fetch_file(self, in_path: str, out_path: str) -> None:
-        result = line.ask("module", name="ansible.builtin.slurp", arguments={"src": in_path})
+        result = line.ask("module", name="ansible.builtin.slurp", arguments={"src": in_path}, becomes=True)
         if result.get("failed"):
             raise AnsibleError(result.get("msg"))
         Path(out_path).write_bytes(base64.b64decode(result["content"]))
@@ -89,14 +89,20 @@ def execute_module(
     task = self._task
     if task.check_mode and not self._supports_check_mode:
         raise AnsibleActionSkip("the action cannot run in check mode")
-    return line.ask(
+    environment: dict[str, Any] = {}
+    self._compute_environment_string(environment)
+    result = line.ask(
         "module",
         name=module_name or task.action,
         arguments=task.args if module_args is None else module_args,
         check_mode=bool(task.check_mode),
         is_async=bool(wrap_async),
         ignores_unknown=ignore_unknown_opts,
+        becomes=self._connection.become is not None,
+        environment=environment,
+        no_log=bool(task.no_log),
     )
+    return {"failed": False, **result} if series.SERIES >= (2, 21) else result
 
 
 def make_task(about: dict[str, Any]) -> Any:
@@ -107,7 +113,11 @@ def make_task(about: dict[str, Any]) -> Any:
         def get_path(self) -> str:
             return str(about["place"])
 
+        def get_variable_manager(self) -> Hosts:
+            return Hosts()
+
     play = Play()
+    play.name, play.hosts = about.get("play"), about.get("play_hosts")
     play._action_groups = {}
     task = PlacedTask(block=Block(play=play))
     for keyword, value in about["keywords"].items():
@@ -125,7 +135,9 @@ def make_connection(options: dict[str, Any], task: Any) -> Any:
     for name in ("connection", "remote_addr", "remote_user", "port", "executable", "become_user", "become_method"):
         setattr(context, name, options[name])
     context.become, context.check_mode, context.diff = bool(options["become_user"]), task.check_mode, task.diff
-    context.no_log = task.no_log
+    context.no_log, context.private_key_file = task.no_log, options.get("private_key_file")
+    if context.become:
+        task.become, task.become_user = True, options["become_user"]
     return Connection(context, {**options, "host": options["remote_addr"]})
 
 
@@ -181,7 +193,8 @@ def act(request: dict[str, Any], loader: Any) -> dict[str, Any]:
     if not isinstance(result, dict):
         raise TypeError(f"it returned a {type(result).__name__}, and not a dictionary")
     result.pop("exception", None)
-    return {"result": result, **changes.all(context, result)}
+    no_log = bool(task.no_log or result.get("_ansible_no_log"))
+    return {"result": result, "no_log": no_log, **changes.all(context, result)}
 
 
 def result_of(ending: Any) -> dict[str, Any]:

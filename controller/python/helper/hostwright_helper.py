@@ -38,6 +38,8 @@ VERBS = {
     "settings": actions.settings,
     "variables": inventory.variables,
 }
+# The exit status of a fork that was told to end, and that no plugin has ended.
+JOB_ENDED = 77
 
 
 def main() -> None:
@@ -74,9 +76,28 @@ def work(file: int) -> NoReturn:
         line.open(file)
         line.tell("started", process=os.getpid())
         while request := line.receive():
-            answer(request)
+            if request["verb"] == "call":
+                serve_job(request)
+            else:
+                answer(request)
     finally:
         os._exit(0)
+
+
+def serve_job(request: dict[str, Any]) -> None:
+    """One task on one host calls its plugins in a fork, so that what they leave behind reaches no other."""
+    # Only its imports are kept. The call itself reports what goes wrong.
+    with contextlib.suppress(Exception):
+        templates.warm_up(request, project.enter(request))
+    fork = os.fork()
+    if fork == 0:
+        while request and request["verb"] != "end_job":
+            answer(request)
+            request = line.receive()
+        os._exit(JOB_ENDED if request else 0)
+    if os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1]) != JOB_ENDED:
+        os._exit(0)
+    line.tell("answer")
 
 
 def answer(request: dict[str, Any]) -> None:

@@ -15,7 +15,7 @@ DERIVED = ("inventory_file", "inventory_dir")
 
 
 def parse(request: dict[str, Any], loader: Any) -> dict[str, Any] | None:
-    """What a source adds to the inventory so far. None if the plugin does not take it."""
+    """The inventory after a source, with only the variables that it set. None if the plugin does not take it."""
     manager = InventoryManager(loader=loader, sources=[], parse=False)
     inventory, before = manager._inventory, request["inventory"]
     fill(inventory, before)
@@ -30,8 +30,8 @@ def parse(request: dict[str, Any], loader: Any) -> dict[str, Any] | None:
 
     groups = {
         name: {
-            "hosts": [] if name == "ungrouped" else [host.name for host in group.hosts],
-            "children": [child.name for child in group.child_groups],
+            "hosts": [host.name for host in group.hosts if host.name in inventory.hosts],
+            "children": [child.name for child in group.child_groups if child.name in inventory.groups],
             "vars": new_in(group.vars, before["groups"].get(name, {}).get("vars", {})),
         }
         for name, group in inventory.groups.items()
@@ -78,6 +78,9 @@ def variables(request: dict[str, Any], loader: Any) -> Any:
         return {}
     entity = Host(request["name"]) if request["is_host"] else Group(request["name"])
     entity.vars.update(request["vars"])
-    for group in request["groups"]:
-        Group(group).add_host(entity)
+    for relative in request["relatives"]:
+        if request["is_host"]:
+            Group(relative).add_host(entity)
+        else:
+            entity.add_host(Host(relative))
     return plugin.get_vars(loader, request["folder"], [entity]) or {}

@@ -49,9 +49,11 @@ def enter(request: dict[str, Any]) -> Any:
 
 def show(self: Any, msg: str, *positional: Any, **options: Any) -> None:
     text = str(msg).strip()
-    if options.get("log_only") or re.match(r"\[DEPRECATION WARNING\]|\[WARNING\]: Deprecation warnings can", text):
+    if options.get("log_only") or text.startswith("[WARNING]: Deprecation warnings can"):
         return
-    if text.startswith("[WARNING]:"):
+    if text.startswith("[DEPRECATION WARNING]") and not self.verbosity:
+        return
+    if re.match(r"\[(DEPRECATION )?WARNING\]:", text):
         line.tell("warning", text=" ".join(text.partition(":")[2].split("\n\n")[0].split()))
     else:
         line.tell("notice", text=text)

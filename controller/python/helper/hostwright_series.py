@@ -58,18 +58,22 @@ def is_encrypted(value: object) -> bool:
     return type(value).__name__ in ("EncryptedString", "AnsibleVaultEncryptedUnicode")
 
 
-def evaluate(expression: str, operands: dict[str, Any], variables: Any, loader: Any) -> Any:
-    """The value of an expression, with its own type."""
-    if HAS_TAGS:
-        templar = template.Templar(loader=loader, variables=variables)
-        return templar.evaluate_expression(authored(expression), local_variables=operands)
+def is_omit(value: object) -> bool:
+    return type(value).__name__ == "_OmitType"
+
+
+def evaluate(expression: str, operands: dict[str, Any], variables: Any, loader: Any, convert: Any) -> Any:
+    """What `convert` makes of an expression's value, while that may still be lazy, or of a type that no variable has."""
     kept = []
 
     def keep(value: Any) -> str:
-        kept.append(value)
         # This raises its error.
-        return str(value) if isinstance(value, Undefined) else ""
+        kept.append(str(value) if isinstance(value, Undefined) else convert(value))
+        return ""
 
-    templar = template.Templar(loader=loader, variables=ChainMap({**operands, "_hostwright_keep": keep}, variables))
-    templar.template("{{ _hostwright_keep(" + expression + ") }}")
+    names, call = {**operands, "_hostwright_keep": keep}, f"_hostwright_keep({expression})"
+    if HAS_TAGS:
+        template.Templar(loader=loader, variables=variables).evaluate_expression(authored(call), local_variables=names)
+    else:
+        template.Templar(loader=loader, variables=ChainMap(names, variables)).template("{{ " + call + " }}")
     return kept[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import re
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,9 @@ import hostwright_project as project
 import hostwright_series as series
 from ansible.plugins import loader as plugins
 from hostwright_variables import Variables
-from hostwright_wire import OMIT, UNDEFINED, line
+from hostwright_wire import OMIT, Encoded, line
+
+warm: set[tuple[str, str]] = set()
 
 
 def find(request: dict[str, Any], loader: Any) -> dict[str, Any] | None:
@@ -30,14 +33,22 @@ def find(request: dict[str, Any], loader: Any) -> dict[str, Any] | None:
     return None if plugin is None else {"file": plugin._original_path}
 
 
+def warm_up(request: dict[str, Any], loader: Any) -> None:
+    """Imports a plugin, and what Ansible needs to call one."""
+    if (request["plugin_kind"], request["name"]) in warm:
+        return
+    warm.add((request["plugin_kind"], request["name"]))
+    find(request, loader)
+    series.evaluate("[] | length", {}, {}, loader, str)
+    gc.freeze()
+
+
 def call(request: dict[str, Any], loader: Any) -> Any:
     operands: dict[str, Any] = {}
 
     def operand(value: Any) -> str:
         if value is OMIT:
             return "omit"
-        if value is UNDEFINED:
-            return "_hostwright_undefined"
         name = f"_hostwright_{len(operands)}"
         operands[name] = value
         return name
@@ -51,4 +62,4 @@ def call(request: dict[str, Any], loader: Any) -> Any:
     else:
         # The controller has checked that the name is only a name.
         expression = f"{operand(request['input'])} {'|' if kind == 'filter' else 'is'} {name}({', '.join(arguments)})"
-    return series.evaluate(expression, operands, Variables(), loader)
+    return series.evaluate(expression, operands, Variables(), loader, Encoded)

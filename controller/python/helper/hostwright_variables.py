@@ -122,8 +122,8 @@ class Hosts:
     def get_host(self, name: str) -> str | None:
         return name if line.ask("has_host", name=name) else None
 
-    def get_vars(self, host: str, **_: object) -> Variables:
-        return Variables(host)
+    def get_vars(self, play: object = None, host: object = None, **_: object) -> Variables:
+        return Variables(None if host is None else str(host))
 
 
 def all_hosts() -> Any:

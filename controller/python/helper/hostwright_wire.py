@@ -21,17 +21,27 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 TO_SURROGATES = {0x10FE00 + byte: 0xDC00 + byte for byte in range(0x80, 0x100)}
 FROM_SURROGATES = {surrogate: private for private, surrogate in TO_SURROGATES.items()}
 
-UNDEFINED = object()
 OMIT = object()
+
+
+class Encoded:
+    """A value that is ready to be sent."""
+
+    def __init__(self, value: Any) -> None:
+        self.content = encode(value, keeps_tuples=True)
 
 
 def tagged(kind: str, content: Any) -> dict[str, Any]:
     return {"$": kind, "v": content}
 
 
-def encode(value: Any) -> Any:
+def encode(value: Any, keeps_tuples: bool = False) -> Any:
     if value is None or isinstance(value, bool):
         return value
+    if isinstance(value, Encoded):
+        return value.content
+    if series.is_omit(value):
+        return tagged("omit", None)
     if isinstance(value, str):
         text = str.translate(value, FROM_SURROGATES)
         return tagged("authored", text) if "{" in text and series.is_authored(value) else text
@@ -44,7 +54,7 @@ def encode(value: Any) -> Any:
     if isinstance(value, (bytes, bytearray)):
         return tagged("bytes", base64.b64encode(value).decode())
     if isinstance(value, Mapping):
-        pairs = [(encode(key), encode(member)) for key, member in value.items()]
+        pairs = [(encode(key), encode(member, keeps_tuples)) for key, member in value.items()]
         is_plain = all(isinstance(key, str) and key != "$" for key, _ in pairs)
         return dict(pairs) if is_plain else tagged("pairs", pairs)
     if isinstance(value, datetime.date):
@@ -52,7 +62,8 @@ def encode(value: Any) -> Any:
     if isinstance(value, datetime.timedelta):
         return tagged("timedelta", value // datetime.timedelta(microseconds=1))
     if isinstance(value, Iterable):
-        return [encode(item) for item in value]
+        items = [encode(item, keeps_tuples) for item in value]
+        return tagged("tuple", items) if keeps_tuples and isinstance(value, tuple) else items
     if any("__str__" in vars(kind) for kind in type(value).__mro__[:-1]):
         return encode(str(value))
     raise TypeError(f"a value of type {type(value).__name__} cannot be a variable")
@@ -93,7 +104,7 @@ DECODERS: dict[str, Any] = {
     "omit": lambda _: OMIT,
     "pairs": lambda pairs: {decode(key): decode(member) for key, member in pairs},
     "timedelta": lambda microseconds: datetime.timedelta(microseconds=microseconds),
-    "undefined": lambda _: UNDEFINED,
+    "undefined": lambda _: series.authored("{{ _hostwright_undefined }}"),
     "vault": series.encrypted,
 }
 

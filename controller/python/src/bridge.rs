@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -20,13 +21,23 @@ use crate::{Folders, Installation};
 /// More idle workers than this are ended.
 const MOST_IDLE: usize = 16;
 
-tokio::task_local! {
-    static PATIENCE: Duration;
+/// One task on one host.
+#[derive(Clone, Copy, Default)]
+struct Job {
+    /// From 1. What is rendered outside any task shares the 0.
+    number: u64,
+    patience: Option<Duration>,
 }
 
-/// Gives the plugins that `work` calls in templates this long, in place of `plugin_timeout`.
-pub async fn with_patience<T>(patience: Duration, work: impl Future<Output = T>) -> T {
-    PATIENCE.scope(patience, work).await
+tokio::task_local! {
+    static JOB: Job;
+}
+
+/// The plugins that `work` calls in templates see nothing that others have left behind in their process. `patience`
+/// replaces `plugin_timeout` for them.
+pub fn as_one_job<F: Future>(patience: Option<Duration>, work: F) -> impl Future<Output = F::Output> {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    JOB.scope(Job { number: NEXT.fetch_add(1, Ordering::Relaxed), patience }, work)
 }
 
 /// Worked out by the first who asks, while the others wait.
@@ -127,7 +138,21 @@ impl Bridge {
         Conversation::begin(self.clone(), self.new_worker()?, self.complete("act", request), None)
     }
 
-    /// Holds a whole conversation with any idle worker.
+    /// An idle worker that serves this job or none, or else a new one.
+    fn worker_for(&self, job: Option<u64>) -> Result<Worker> {
+        let take = || {
+            let mut idle = lock(&self.idle);
+            let best = idle.iter().rposition(|worker| worker.job == job).or(idle.len().checked_sub(1))?;
+            Some(idle.remove(best))
+        };
+        let is_ready = |worker: &mut Worker| worker.is_waiting() && (worker.job == job || worker.end_job());
+        let idle = std::iter::from_fn(take).find_map(|mut worker| is_ready(&mut worker).then_some(worker));
+        let mut worker = idle.map_or_else(|| self.new_worker(), Ok)?;
+        worker.job = job;
+        Ok(worker)
+    }
+
+    /// Holds a whole conversation.
     pub(crate) fn converse(
         self: &Arc<Self>,
         verb: &str,
@@ -135,9 +160,9 @@ impl Bridge {
         author: Option<Pos>,
         mut reading: Option<&mut Reading>,
     ) -> Result<Value> {
-        let idle = std::iter::from_fn(|| lock(&self.idle).pop()).find(Worker::is_waiting);
-        let worker = idle.map_or_else(|| self.new_worker(), Ok)?;
-        let patience = PATIENCE.try_with(|patience| *patience).ok().or(self.patience);
+        let job = JOB.try_with(|job| *job).unwrap_or_default();
+        let worker = self.worker_for((verb == "call").then_some(job.number))?;
+        let patience = job.patience.or(self.patience);
         let mut conversation = Conversation::begin(self.clone(), worker, self.complete(verb, request), patience)?;
         conversation.author = author;
         let ending = loop {

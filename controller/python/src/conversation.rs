@@ -23,6 +23,8 @@ const SHORT_WAIT: Duration = Duration::from_millis(500);
 pub(crate) struct Worker {
     stream: BufReader<UnixStream>,
     process: Process,
+    /// Whose filters, tests and lookups it runs, in a fork of its own.
+    pub(crate) job: Option<u64>,
 }
 
 #[derive(Clone)]
@@ -46,7 +48,7 @@ impl Worker {
         stream.read_line(&mut line)?;
         let id = wire::read(&line, None).ok().and_then(|greeting| greeting.get("process")?.as_int()?.try_into().ok());
         let id = id.filter(|id| *id > 1).ok_or_else(|| io::Error::other("the helper has ended"))?;
-        Ok(Self { stream, process: Process { id: Pid::from_raw(id), has_ended: Arc::default() } })
+        Ok(Self { stream, process: Process { id: Pid::from_raw(id), has_ended: Arc::default() }, job: None })
     }
 
     /// Another worker's plugin may have killed it meanwhile.
@@ -55,6 +57,16 @@ impl Worker {
         let is_waiting = peeked.err() == Some(rustix::io::Errno::AGAIN);
         self.process.has_ended.store(!is_waiting, Ordering::SeqCst);
         is_waiting
+    }
+
+    /// Has it drop its fork, with all that plugins have left there. False if it is of no more use.
+    pub(crate) fn end_job(&mut self) -> bool {
+        if self.job.is_none() {
+            return true;
+        }
+        let deadline = Some(Instant::now() + SHORT_WAIT);
+        self.stream.get_ref().write_all(b"{\"verb\": \"end_job\"}\n").is_ok()
+            && matches!(self.read_line(deadline), Ok(Some(line)) if !line.is_empty())
     }
 
     /// `None` if the deadline passes, and empty once the worker has ended.

@@ -70,11 +70,19 @@ impl ForeignPlugins for Plugins {
     fn vars_plugins(&self) -> Vec<VarsPlugin> {
         let files = self.0.folders.files(Kind::Vars);
         let beside = files.iter().filter_map(|file| Some(file.file_stem()?.to_str()?.to_owned()));
+        let enabled = &self.0.enabled_vars_plugins;
         let mut plugins: Vec<VarsPlugin> = Vec::new();
-        let enabled = self.0.enabled_vars_plugins.iter().filter(|name| !OWN_VARS_PLUGINS.contains(&name.as_str()));
-        for (name, comes_first) in beside.map(|name| (name, true)).chain(enabled.map(|name| (name.clone(), false))) {
+        for name in beside.filter(|name| !enabled.contains(name)) {
             if !plugins.iter().any(|known| known.name == name) {
-                plugins.push(VarsPlugin { name, comes_first });
+                plugins.push(VarsPlugin { name, comes_first: true });
+            }
+        }
+        let mut comes_first = true;
+        for name in enabled {
+            if OWN_VARS_PLUGINS.contains(&name.as_str()) {
+                comes_first = false;
+            } else {
+                plugins.push(VarsPlugin { name: name.clone(), comes_first });
             }
         }
         plugins
@@ -94,7 +102,7 @@ impl ForeignPlugins for Plugins {
             ("name", entity.name.into()),
             ("is_host", entity.is_host.into()),
             ("vars", entity.vars.into()),
-            ("groups", Value::list(entity.groups.iter().map(|group| &**group))),
+            ("relatives", Value::list(entity.relatives.iter().map(|name| &**name))),
         ]);
         match self.0.converse("variables", request, written_in(&file), None)? {
             Value::Map(vars) => Ok(vars),

@@ -22,7 +22,7 @@ mod templates;
 mod variables;
 mod wire;
 
-pub use bridge::{Bridge, with_patience};
+pub use bridge::{Bridge, as_one_job};
 pub use conversation::{Conversation, Failure, Turn};
 pub use documentation::{Documented, choices_of, is_among_choices, option_named};
 pub use folders::{Folders, Kind};

@@ -4,12 +4,15 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use hostwright_lang::plugin::{Call, Plugin, Provider};
+use hostwright_lang::plugin::{Call, Plugin, PluginContext, Provider};
 use hostwright_lang::sync::lock;
 use hostwright_lang::{Error, ErrorKind, Map, PluginKind, Result, Value};
 
 use crate::bridge::fields;
 use crate::{Bridge, Kind, Reading};
+
+/// Below this depth, a value with an undefined member is undefined as a whole.
+const DEEPEST_UNDEFINED: usize = 8;
 
 /// Those of `filter_plugins` and its kin, which win over any other of the same short name.
 pub struct ProjectsOwn {
@@ -142,12 +145,8 @@ fn run(bridge: &Arc<Bridge>, mut request: Map, call: &Call) -> Result<Value> {
     // Ansible decides whether the plugin gets to see an undefined value.
     let mut undefined: Option<Error> = None;
     let mut reading = Reading::of_template(call.context);
-    let mut plain = |value: &Value| match value {
-        Value::Undefined(error) if error.kind() == ErrorKind::Undefined => {
-            undefined.get_or_insert_with(|| error.clone());
-            Ok(value.clone())
-        }
-        _ => call.context.finish(value).inspect(|finished| reading.read.push(finished.clone())),
+    let mut plain = |value: &Value| {
+        as_far_as_defined(call.context, value, &mut undefined, 0).inspect(|plain| reading.read.push(plain.clone()))
     };
     request.insert("input", plain(&call.input)?);
     request.insert("positional", call.rest.positional.iter().map(&mut plain).collect::<Result<Value>>()?);
@@ -158,4 +157,30 @@ fn run(bridge: &Arc<Bridge>, mut request: Map, call: &Call) -> Result<Value> {
     let result = bridge.converse("call", request, None, Some(&mut reading));
     reading.pass_secrecy_on(call.context.mask(), &result);
     result.map_err(|error| undefined.filter(|_| error.kind() == ErrorKind::Undefined).unwrap_or(error))
+}
+
+/// The finished value, with its undefined members left in, since a plugin may never read those.
+fn as_far_as_defined(
+    context: &dyn PluginContext,
+    value: &Value,
+    first: &mut Option<Error>,
+    depth: usize,
+) -> Result<Value> {
+    let error = match context.finish(value) {
+        Err(error) if error.kind() == ErrorKind::Undefined => error,
+        finished => return finished,
+    };
+    let error = first.get_or_insert(error).clone();
+    let mut inner = |member: &Value| as_far_as_defined(context, member, first, depth + 1);
+    let is_kept = |member: &&Value| !matches!(member, Value::Omit);
+    match value {
+        _ if depth > DEEPEST_UNDEFINED => Ok(Value::Undefined(error)),
+        Value::List(items) | Value::Tuple(items) => items.iter().filter(is_kept).map(inner).collect(),
+        Value::Map(_) | Value::Scope(_) => {
+            let map = context.mapping(value)?;
+            let entries = map.iter().filter(|(_, member)| is_kept(member));
+            Ok(entries.map(|(key, member)| Ok((key, inner(member)?))).collect::<Result<Map>>()?.into())
+        }
+        _ => Ok(Value::Undefined(error)),
+    }
 }

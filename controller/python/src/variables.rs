@@ -42,7 +42,9 @@ impl<'a> Reading<'a> {
                 let own = question.get("own").and_then(Value::as_map).cloned().unwrap_or_default();
                 let renders = question.get("renders").is_some_and(Value::is_truthy);
                 let value = self.variable(host, name, renders.then_some(own));
-                self.read.extend(value.clone());
+                // A copy of all variables has the connection's passwords too. They would make every result a secret.
+                let is_copied_login = !renders && name.starts_with("ansible_") && name.contains("_pass");
+                self.read.extend(value.clone().filter(|_| !is_copied_login));
                 Value::list(value)
             }
             "has_variable" => self.with_scope(host, |scope| scope.get(name)).flatten().is_some().into(),
@@ -57,7 +59,10 @@ impl<'a> Reading<'a> {
     /// What the plugin makes of a secret that it has read is one too.
     pub(crate) fn pass_secrecy_on(&self, mask: &Mask, result: &Result<Value>) {
         match result {
-            Ok(value) => mask.derive(&self.read, value),
+            Ok(value) => {
+                mask.derive(&self.read, value);
+                mask.derive_keys(&self.read, value);
+            }
             Err(error) => mask.derive_from_error(&self.read, error),
         }
     }

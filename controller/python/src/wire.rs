@@ -57,6 +57,8 @@ fn decode(value: &Value, author: Option<&Pos>) -> Option<Value> {
     Some(match (kind, author) {
         ("authored", Some(pos)) => Text::authored(content.as_str()?, pos.clone()).into(),
         ("authored", None) => content.clone(),
+        ("omit", _) => Value::Omit,
+        ("tuple", _) => Value::tuple(decode(content, author)?.as_list()?),
         ("float", _) => Value::Float(content.as_str()?.parse().ok()?),
         ("bytes", _) => Value::Bytes(STANDARD.decode(content.as_str()?).ok()?.into()),
         ("date", _) => Time::Date(content.as_str()?.parse().ok()?).into(),

@@ -25,7 +25,7 @@ pub(super) struct ProjectFlags {
     /// Show more: -v results, -vv where each task is, -vvvv a debug log
     #[arg(short, long, action = ArgAction::Count)]
     verbose: u8,
-    /// Folders of custom modules, which are then refused by name
+    /// Folders of your own modules, which run through Ansible
     #[arg(short = 'M', long, value_name = "FOLDERS")]
     module_path: Vec<String>,
     #[command(flatten)]

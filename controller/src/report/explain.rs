@@ -31,12 +31,11 @@ pub(super) fn explain(heading: &Heading, result: &TaskResult, depth: Depth, mask
             |items| items.iter().map(Value::to_string).collect::<Vec<_>>().join("\n"),
         )
     };
+    // A command that succeeded, and that a condition has failed, has no complaint of its own.
+    let is_overruled = result.values.get("rc").and_then(Value::as_int) == Some(0)
+        && (text("failed_when_result").is_some() || text("attempts").is_some());
     let cause = match (text("failed_when_result"), text("attempts"), text("msg")) {
-        (_, _, Some(msg))
-            if result.values.get("rc").and_then(Value::as_int) != Some(0) && !heading.task.spec().prints =>
-        {
-            lines(&msg)
-        }
+        (_, _, Some(msg)) if !is_overruled && !heading.task.spec().prints => lines(&msg),
         (None, Some(retries), _) => format!("`until` did not hold after {retries} retries"),
         _ => result.kind_of_failure(),
     };

@@ -77,24 +77,32 @@ impl Reader<'_> {
         let Some(foreign) = &self.options.foreign else { return Ok(false) };
         let Some(added) = foreign.parse(plugin, source, listing(&self.inventory))? else { return Ok(false) };
         let entries = |name| added.get(name).and_then(Value::as_map).into_iter().flat_map(Map::iter);
+        // The plugin may also have removed what earlier sources gave.
+        let mut left = Inventory::default();
         for (name, vars) in entries("hosts") {
             let host = self.add_host(&name.to_string(), None);
+            left.add_host(&host, None);
             self.inventory.set_host_vars(&host, Arc::new(vars.as_map().cloned().unwrap_or_default()));
         }
         for (name, _) in entries("groups") {
-            self.inventory.add_group(&name.to_string());
+            left.add_group(&self.inventory.add_group(&name.to_string()));
         }
         for (name, group) in entries("groups") {
             let name = name.to_string();
             let names =
                 |part| group.get(part).and_then(Value::as_list).unwrap_or_default().iter().map(Value::to_string);
             for host in names("hosts") {
+                left.join(&host.as_str().into(), &name);
                 self.inventory.join(&host.as_str().into(), &name);
             }
-            names("children").try_for_each(|child| self.inventory.add_child(&name, &child).map(drop))?;
+            for child in names("children") {
+                left.add_child(&name, &child)?;
+                self.inventory.add_child(&name, &child)?;
+            }
             self.inventory
                 .set_group_vars(&name, group.get("vars").and_then(Value::as_map).cloned().unwrap_or_default())?;
         }
+        self.inventory.keep_only(&left);
         Ok(true)
     }
 }

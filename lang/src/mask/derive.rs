@@ -69,6 +69,14 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty())
 }
 
+/// Such as `port`, `api_url`, `serverName` or `ipv4`.
+fn is_plain_word(text: &str) -> bool {
+    let letters = text.trim_end_matches(|character: char| character.is_ascii_digit());
+    let has_two_capitals = letters.as_bytes().windows(2).any(|pair| pair.iter().all(u8::is_ascii_uppercase));
+    let is_letter = |character: char| character.is_ascii_alphabetic() || "_-".contains(character);
+    text.len() - letters.len() <= 3 && letters.chars().all(is_letter) && !has_two_capitals
+}
+
 impl Mask {
     /// Adds whatever in `output` tells of a secret among the inputs.
     pub fn derive<'a>(&self, inputs: impl IntoIterator<Item = &'a Value>, output: &Value) {
@@ -98,6 +106,24 @@ impl Mask {
         for leaf in &made {
             self.add_unaccounted(&leaf.text, &account);
         }
+    }
+
+    /// For code that is not ours, which may make keys of a secret too. A plain word is still taken for its own.
+    pub fn derive_keys(&self, inputs: &[Value], output: &Value) {
+        let (mut given, mut made) = (Vec::new(), Vec::new());
+        for input in inputs {
+            collect(input, &mut given);
+        }
+        let Some(Inputs { secrets, .. }) = self.take_apart(&given) else { return };
+        let secrets = Vec::from_iter(secrets.iter().map(|secret| secret.to_lowercase()));
+        let is_most_of_a_secret = |key: &str| {
+            let (key, reversed) = (key.to_lowercase(), key.to_lowercase().chars().rev().collect::<String>());
+            let holds = |secret: &String| secret.contains(&key) || secret.contains(&reversed);
+            secrets.iter().any(|secret| key.len() * 2 > secret.len() && holds(secret))
+        };
+        collect(output, &mut made);
+        made.retain(|leaf| leaf.is_key && (!is_plain_word(&leaf.text) || is_most_of_a_secret(&leaf.text)));
+        self.derive(inputs, &Value::list(made.iter().map(|leaf| &*leaf.text)));
     }
 
     /// Adds the pieces of secrets that an operation's error quotes.

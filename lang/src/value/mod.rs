@@ -228,7 +228,7 @@ impl Value {
         items.into_iter().map(Into::into).collect()
     }
 
-    pub(crate) fn tuple(items: impl IntoIterator<Item = impl Into<Value>>) -> Value {
+    pub fn tuple(items: impl IntoIterator<Item = impl Into<Value>>) -> Value {
         Value::Tuple(Arc::new(items.into_iter().map(Into::into).collect()))
     }
 

@@ -1,7 +1,7 @@
 //! What an action plugin wants done on its host: modules, commands and files.
 
 use hostwright_catalog::{self as catalog, Module};
-use hostwright_engine::{Connection, Context, Performed, Request, Status, Stop, TaskResult};
+use hostwright_engine::{Connection, Context, ForPlugin, Performed, Request, Status, Stop, TaskResult, ahead};
 use hostwright_lang::{Error, Map, Value};
 use hostwright_ostext::{from_bytes, to_bytes};
 use hostwright_playbook::RAW_PARAMETERS;
@@ -34,6 +34,7 @@ impl<'a> Host<'a> {
         let served = match question.get("kind").and_then(Value::as_str) {
             Some("module") => self.module(question).await,
             Some("command") => self.command(question).await,
+            Some("reset") => self.reset(),
             Some("put_file") => self.put_file(question).await,
             _ => Err(Error::new("the helper has asked what hostwright cannot answer").into()),
         };
@@ -51,7 +52,15 @@ impl<'a> Host<'a> {
         let flag = |name| question.get(name).is_some_and(Value::is_truthy);
         let name = question.get("name").map(Value::to_string).unwrap_or_default();
         let arguments = question.get("arguments").and_then(Value::as_map).cloned().unwrap_or_default();
-        let context = self.context.for_plugin(flag("check_mode"), flag("is_async"));
+        let variables = question.get("environment").and_then(Value::as_map).into_iter().flat_map(Map::iter);
+        let wanted = ForPlugin {
+            is_preview: flag("check_mode"),
+            may_be_async: flag("is_async"),
+            may_become: flag("becomes"),
+            no_log: flag("no_log"),
+            environment: variables.map(|(name, value)| (name.to_string(), value.to_string())).collect(),
+        };
+        let context = self.context.for_plugin(&wanted);
         let mut result = run_module(&context, &name, &arguments, flag("ignores_unknown")).await?;
         self.effects.append(&mut result.effects);
         let mut values = context.registered(&result);
@@ -100,11 +109,17 @@ impl<'a> Host<'a> {
         if result.status == Status::Failed { Err(failure_of(&result).into()) } else { Ok(Value::Null) }
     }
 
-    async fn send(&self, request: Request, becomes: bool) -> Performed {
-        let context = self.context.for_plugin(false, false);
-        let connection = Connection::of(&context)?;
-        let connection = if becomes { connection } else { connection.without_become() };
-        context.run_over(&connection, request).await
+    /// A plugin that has changed a firewall learns by a new connection whether it is locked out.
+    fn reset(&self) -> Result<Value, Stop> {
+        ahead::disturb();
+        self.context.connections().reset(&Connection::of(self.context)?.target()?);
+        Ok(Value::Null)
+    }
+
+    async fn send(&self, request: Request, may_become: bool) -> Performed {
+        let environment = self.context.environment()?;
+        let wanted = ForPlugin { is_preview: false, may_be_async: false, may_become, no_log: false, environment };
+        self.context.for_plugin(&wanted).run(request).await
     }
 }
 
@@ -113,7 +128,7 @@ fn failure_of(result: &TaskResult) -> Error {
 }
 
 /// Ours if it takes the arguments, and otherwise Ansible's module, without any action of that name.
-async fn run_module(context: &Context<'_>, name: &str, arguments: &Map, ignores_unknown: bool) -> Performed {
+pub(crate) async fn run_module(context: &Context<'_>, name: &str, arguments: &Map, ignores_unknown: bool) -> Performed {
     let python = &context.project().python;
     let resolved = match context.callee_named(name)? {
         Callee::Own(module) if ACTIONS_ONLY.contains(&module.short_name()) => python.resolve(name, &[])?,
@@ -128,12 +143,13 @@ async fn run_module(context: &Context<'_>, name: &str, arguments: &Map, ignores_
         }
         Callee::Bridged(resolved) => resolved,
     };
-    module::run(context, &resolved, arguments, ignores_unknown).await
+    module::run(context, (&resolved, name), arguments, ignores_unknown).await
 }
 
-/// Plugins call `command` by names that no playbook uses.
+/// Plugins call `command` and `async_status` with names that no playbook uses.
 fn in_our_terms(module: &'static Module, arguments: &Map, ignores_unknown: bool) -> (&'static Module, Map) {
     let (mut module, mut ours) = (module, arguments.clone());
+    ours.remove("_async_dir");
     if module.takes_command_line() {
         if let Some(line) = ours.remove(RAW_PARAMETERS) {
             ours.insert("cmd", line);

@@ -12,11 +12,13 @@ use hostwright_lang::Map;
 use hostwright_proto::{Bridged, task};
 use hostwright_python::Resolved;
 
+pub(crate) use self::host::run_module;
+
 pub(crate) fn execute<'a>(context: &'a Context<'a>, resolved: &'a Resolved, arguments: &'a Map) -> Execution<'a> {
     Box::pin(async move {
         let mut result = match &resolved.action {
             Some(action) => plugin::run(context, action, arguments).await?,
-            None => module::run(context, resolved, arguments, false).await?,
+            None => module::run(context, (resolved, &context.task().written_action), arguments, false).await?,
         };
         // Whatever it has run on the way, a pin can keep none of it.
         let whole = Bridged { name: resolved.name().into(), ..Bridged::default() };

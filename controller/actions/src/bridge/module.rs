@@ -1,7 +1,5 @@
 //! Sends a module's payload and arguments to its host.
 
-use std::path::Path;
-
 use hostwright_common::config::Setting;
 use hostwright_engine::{Connection, Context, Directive, Performed, Request, Status, TaskResult};
 use hostwright_lang::{Error, Map, Result, Value, json};
@@ -13,7 +11,13 @@ use hostwright_transport::{Content, Offer};
 
 const DISCOVERED: &str = "discovered_interpreter_python";
 
-pub(super) async fn run(context: &Context<'_>, module: &Resolved, arguments: &Map, ignores_unknown: bool) -> Performed {
+/// A module may go by the name that it was `called`, to serve an old alias.
+pub(super) async fn run(
+    context: &Context<'_>,
+    (module, called): (&Resolved, &str),
+    arguments: &Map,
+    ignores_unknown: bool,
+) -> Performed {
     let (python, name) = (&context.project().python, module.name());
     let file =
         module.module_file.as_deref().ok_or_else(|| Error::new(format!("{name} is only an action, and no module")))?;
@@ -23,7 +27,7 @@ pub(super) async fn run(context: &Context<'_>, module: &Resolved, arguments: &Ma
         return Ok(TaskResult { status: Status::Declined, ..TaskResult::of([("msg", msg)]) });
     }
     let connection = Connection::of(context)?;
-    let all = with_added(context, &connection, &settings, (name, arguments), ignores_unknown)?;
+    let all = with_added(context, &connection, &settings, (called, arguments), ignores_unknown)?;
     let (mut task, offer) = task_for(&packed, file, &all)?;
     task.interpreters = interpreters(&connection, &packed, &settings, file)?;
     let discovers = task.interpreters.len() > 1;
@@ -31,7 +35,7 @@ pub(super) async fn run(context: &Context<'_>, module: &Resolved, arguments: &Ma
     let offer = if context.is_async()? { send_ahead(context, &connection, &task, &offer).await? } else { offer };
     let mut result = context.run_over(&connection, Request::new(task::Module::Bridged(task), offer)).await?;
     if result.status == Status::Failed {
-        result.error = explain(&result, file);
+        result.error = explain(&result, file, &packed);
     }
     if discovers && !context.facts_of_target().contains_key(DISCOVERED) {
         note_discovery(context, &mut result);
@@ -130,7 +134,7 @@ fn interpreters(connection: &Connection, packed: &Packed, settings: &HostSetting
         (_, None) => return Err(Error::new(format!("{file} names no interpreter")).hint("start it with a `#!` line")),
     };
     let (program, options) = shebang.split_once(char::is_whitespace).unwrap_or((shebang, ""));
-    let name = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
+    let name = interpreter_name(shebang);
     let chosen = connection.variable(&format!("ansible_{name}_interpreter"))?.map(|chosen| chosen.to_string());
     let programs = match chosen {
         _ if name != "python" => vec![chosen.unwrap_or_else(|| program.into())],
@@ -142,6 +146,10 @@ fn interpreters(connection: &Connection, packed: &Packed, settings: &HostSetting
         },
     };
     Ok(programs.iter().map(|program| format!("{program} {options}").trim().to_owned()).collect())
+}
+
+fn interpreter_name(shebang: &str) -> &str {
+    shebang.split_whitespace().next().and_then(|program| program.rsplit('/').next()).unwrap_or_default()
 }
 
 fn note_discovery(context: &Context, result: &mut TaskResult) {
@@ -156,7 +164,7 @@ fn note_discovery(context: &Context, result: &mut TaskResult) {
 }
 
 /// For a failure that is not the module's own verdict on its task.
-fn explain(result: &TaskResult, file: &str) -> Option<Error> {
+fn explain(result: &TaskResult, file: &str, packed: &Packed) -> Option<Error> {
     let msg = result.values.get("msg")?.to_string();
     let between = |start: &str, end: &[char]| msg.split_once(start)?.1.split(end).next();
     let library =
@@ -166,7 +174,12 @@ fn explain(result: &TaskResult, file: &str) -> Option<Error> {
             format!("install it on the host, by its package or with `{python} -m pip install {library}`")
         }
         (_, None) if msg.contains("interpreter") || msg.contains("no Python") => {
-            "install it on the host, as with `package: name=python3`, or set ansible_python_interpreter".into()
+            let name = interpreter_name(packed.shebang.as_deref().unwrap_or("python"));
+            let example = if name == "python" { ", as with `package: name=python3`" } else { "" };
+            format!("install it on the host{example}, or set ansible_{name}_interpreter")
+        }
+        _ if result.values.get("module_stderr").is_some_and(|text| text.to_string().contains("Traceback")) => {
+            "the module has crashed; run with -v to see its traceback".into()
         }
         _ if result.values.contains_key("module_stderr") && result.values.contains_key("module_stdout") => {
             "a module must print one JSON object; run with -v to see all that it printed".into()

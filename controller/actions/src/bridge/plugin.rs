@@ -104,13 +104,23 @@ fn describe(context: &Context, arguments: &Map) -> Result<Map> {
         ("environment", Value::list([Value::map(context.environment()?)])),
         ("tags", Value::list(task.context.tags.iter())),
     ];
+    // Those that the task leaves out keep Ansible's defaults.
+    let numbers = [
+        ("poll", Keyword::Poll),
+        ("retries", Keyword::Retries),
+        ("delay", Keyword::Delay),
+        ("timeout", Keyword::Timeout),
+    ];
+    let numbers = numbers.into_iter().filter_map(|(name, keyword)| Some((name, context.number(keyword).ok()??.into())));
     let role =
         task.context.role.as_ref().map(|role| Value::list([role.name.as_str().into(), paths::to_value(&role.folder)]));
     Ok(Map::from_iter([
-        ("keywords", Value::map(keywords)),
+        ("keywords", Value::map(keywords.into_iter().chain(numbers))),
         ("connection", Connection::of(context)?.summary()?.into()),
         ("host", (&**context.host()).into()),
         ("role", role.into()),
+        ("play", context.scope().get("ansible_play_name").map(|name| name.to_inert()).into()),
+        ("play_hosts", Value::list(&context.play().pattern)),
         ("place", format!("{}:{}", task.pos.path().display(), task.pos.line()).into()),
         ("folder", paths::to_value(folder)),
         ("search_path", Value::list(context.search_path().iter().map(|folder| paths::to_value(folder)))),
@@ -124,6 +134,7 @@ fn result_of(context: &Context, answer: &Value, is_controllers: bool) -> TaskRes
     let names = |of: &Value, name| Vec::from_iter(list(of, name).iter().map(Value::to_string));
     let name = |of: &Value, key| of.get(key).map(Value::to_string).unwrap_or_default();
     let mut result = context.result_of_values(map(answer.get("result")), is_controllers);
+    result.no_log = answer.get("no_log").is_some_and(Value::is_truthy);
     for host in list(answer, "hosts") {
         let vars = Arc::new(map(host.get("host_vars")));
         result.directives.push(Directive::AddHost {

@@ -72,6 +72,7 @@ settings! {
     LookupPlugins: Paths, ["defaults.lookup_plugins"], ["ANSIBLE_LOOKUP_PLUGINS"];
     ActionPlugins: Paths, ["defaults.action_plugins"], ["ANSIBLE_ACTION_PLUGINS"];
     VarsPlugins: Paths, ["defaults.vars_plugins"], ["ANSIBLE_VARS_PLUGINS"];
+    FactsModules: List, ["defaults.facts_modules"], ["ANSIBLE_FACTS_MODULES"];
     VarsPluginsEnabled: List, ["defaults.vars_plugins_enabled"], ["ANSIBLE_VARS_ENABLED"];
     InventoryPlugins: Paths, ["defaults.inventory_plugins"], ["ANSIBLE_INVENTORY_PLUGINS"];
     InventoryPluginsEnabled: List, ["inventory.enable_plugins"], ["ANSIBLE_INVENTORY_ENABLED"];
@@ -166,7 +167,6 @@ settings! {
     PlaybookVarsRoot: Fixed(&["top"]), ["defaults.playbook_vars_root"], ["ANSIBLE_PLAYBOOK_VARS_ROOT"];
     Precedence: Fixed(&[]), ["defaults.precedence"], ["ANSIBLE_PRECEDENCE"];
     YamlValidExtensions: Fixed(&[".yml", ".yaml", ".json"]), ["defaults.yaml_valid_extensions"], ["ANSIBLE_YAML_FILENAME_EXT"];
-    FactsModules: Fixed(&["smart", "setup", "ansible.builtin.setup", "ansible.legacy.setup"]), ["defaults.facts_modules"], ["ANSIBLE_FACTS_MODULES"];
     VaultIdMatch: Fixed(&["false", "no", "off", "0"]), ["defaults.vault_id_match"], ["ANSIBLE_VAULT_ID_MATCH"];
     VaultEncryptSalt: Fixed(&[]), ["defaults.vault_encrypt_salt"], ["ANSIBLE_VAULT_ENCRYPT_SALT"];
     PluginFiltersCfg: Fixed(&[]), ["defaults.plugin_filters_cfg"], [];

@@ -1,4 +1,5 @@
-- hosts: all
+- name: Actions
+  hosts: all
   gather_facts: false
   vars:
     greeting: "hello {{ inventory_hostname }}"
@@ -13,5 +14,5 @@
       register: decided
     - copy:
         dest: "{{ out }}/report-{{ ansible_check_mode }}"
-        content: "{{ both.seen }} {{ refused.msg }} {{ chosen }} {{ decided.inert }}"
+        content: "{{ both.seen }} {{ both.told if not ansible_check_mode else '' }} {{ refused.msg }} {{ chosen }} {{ decided.inert }}"
       check_mode: false

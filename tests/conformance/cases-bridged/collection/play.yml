@@ -18,4 +18,5 @@
         create: true
         line: >-
           {{ [in_role, full, redirected, listed] | map(attribute='said') }}
+          {{ [full, redirected, listed] | map(attribute='called') }} {{ full.most }}
           {{ 'a' | acme.tools.twice }} {{ 'b' | acme.tools.old_twice }} {{ lookup('acme.tools.loud', 'c', 'd') }}

@@ -16,3 +16,6 @@
           {{ '/a/b' | basename }} {{ '/a/b' | ansible.builtin.basename }} {{ nowhere | wrap | default('undefined') }}
           {{ ['a', 'abc'] | select('longer_than', 1) | list }} {{ 'wrap' is filter }} {{ 'nothing' is filter }}
           {{ 'refused this' in refused.msg }}
+
+          {{ (2 | hours).total_seconds() }} {{ '%s-%s' % (1 | pair) }} {{ '10.0.0.1' | address | string }}
+          {{ {'a': 1, 'b': nowhere} | only_a }} {{ {'a': nowhere} | only_a | default('undefined') }}

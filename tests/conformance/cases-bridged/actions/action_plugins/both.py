@@ -15,7 +15,10 @@ class ActionModule(ActionBase):
         found = self._execute_module("ansible.builtin.stat", {"path": path}, task_vars=task_vars)
         own = self._execute_module(task_vars=task_vars)
         shouted = self._low_level_execute_command("tr a-z A-Z; exit 3", in_data=b"quiet")
+        self._task.environment = [{"SET_BY": "the action"}]
+        told = self._execute_module("command", {"argv": ["printenv", "SET_BY"]}, task_vars=task_vars)
         return {
             "changed": edited["changed"],
+            "told": [told.get("stdout"), self._task.get_play().name],
             "seen": [found["stat"]["exists"], own["name"], shouted["rc"], shouted["stdout"], self._task.check_mode],
         }

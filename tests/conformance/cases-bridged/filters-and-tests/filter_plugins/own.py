@@ -1,4 +1,5 @@
 import datetime
+import ipaddress
 
 from ansible.errors import AnsibleFilterError
 from jinja2 import pass_context
@@ -28,6 +29,10 @@ class FilterModule:
             "counted": lambda count: (number for number in range(count)),
             "keyed": lambda items: {len(item): item for item in items},
             "next_day": lambda moment: moment + datetime.timedelta(days=1),
+            "hours": lambda count: datetime.timedelta(hours=count),
+            "pair": lambda item: (item, item),
+            "address": ipaddress.ip_address,
+            "only_a": lambda mapping: mapping["a"],
             "braces": lambda text: "{{ " + text + " }}",
             "basename": lambda path: "the project's own",
         }

@@ -20,6 +20,8 @@ class InventoryModule(BaseInventoryPlugin, Constructable):
         super().parse(inventory, loader, path)
         self._read_config_data(path)
         known = sorted(inventory.hosts)
+        inventory.remove_host(inventory.get_host("retired"))
+        inventory.groups["nodes"].remove_host(inventory.get_host("moved"))
         inventory.add_group("racked")
         inventory.add_child("nodes", "racked")
         inventory.set_variable("racked", "known_before", known)
