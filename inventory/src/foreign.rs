@@ -36,7 +36,7 @@ pub trait ForeignPlugins: Send + Sync {
 
     /// The inventory after a source, with only the variables that it set; `None` if the plugin does not take it.
     /// Both listings have `hosts`, each with its variables, and `groups`, each with its `hosts`, `children` and `vars`.
-    fn parse(&self, plugin: &str, source: &Path, so_far: Value) -> Result<Option<Value>>;
+    fn parse(&self, plugin: &str, source: &Path, so_far: Value, trusts_cache: bool) -> Result<Option<Value>>;
 
     fn vars_plugins(&self) -> Vec<VarsPlugin>;
 

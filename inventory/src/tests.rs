@@ -16,6 +16,7 @@ fn read(name: &str, text: &str) -> Result<Inventory> {
         every_source_must_load: true,
         clean_group_names: false,
         skip_scripts: false,
+        trusts_caches: true,
         foreign: None,
     };
     Ok(load(&[path.display().to_string()], &options)?.inventory)

@@ -28,6 +28,10 @@ class LookupModule(LookupBase):
         return [self.get_option("program")]
 "#;
 
+fn python() -> String {
+    std::env::var("TEST_PYTHON").expect("tests/bridge.sh sets TEST_PYTHON")
+}
+
 fn filter(body: &str) -> String {
     format!(
         "import os, signal, time\ndef odd(text):\n    {body}\nclass FilterModule:\n    def filters(self): return {{'odd': odd}}\n"
@@ -47,8 +51,11 @@ fn module(body: &str) -> String {
 
 impl Project {
     fn bridged(&self, line: &str) -> Ran {
-        let python = std::env::var("TEST_PYTHON").expect("tests/bridge.sh sets TEST_PYTHON");
-        self.shell(&format!("HOSTWRIGHT_PYTHON='{python}' $H {line} -e ansible_python_interpreter='{python}'"))
+        self.with_ansible(&format!("{line} -e ansible_python_interpreter='{}'", python()))
+    }
+
+    fn with_ansible(&self, line: &str) -> Ran {
+        self.shell(&format!("HOSTWRIGHT_PYTHON='{}' $H {line}", python()))
     }
 }
 
@@ -299,4 +306,45 @@ fn an_action_can_hide_its_result() {
     let ran = project.bridged("run play.yml -v");
     ran.expect(0, &["ok=2"]);
     ran.lacks("canary");
+}
+
+#[test]
+#[ignore = "needs Ansible: tests/bridge.sh"]
+fn an_inventory_plugin_is_told_when_to_pass_over_its_cache() {
+    let project = Project::with_tasks("  - meta: refresh_inventory");
+    project.write("own.yml", "plugin: own");
+    project.write(
+        "inventory_plugins/own.py",
+        "from ansible.plugins.inventory import BaseInventoryPlugin\nclass InventoryModule(BaseInventoryPlugin):
+    def parse(self, inventory, loader, path, cache):
+        inventory.add_host('a')
+        with open('calls', 'a') as calls: print(cache, file=calls)\n",
+    );
+    project.bridged("run play.yml -i own.yml").expect(0, &[]);
+    project.bridged("run play.yml -i own.yml --flush-cache").expect(0, &[]);
+    assert_eq!(project.read("calls"), "True\nFalse\nFalse\nFalse\n");
+}
+
+#[test]
+#[ignore = "needs Ansible: tests/bridge.sh"]
+fn module_path_adds_to_the_library_and_an_interpreter_may_have_a_space() {
+    let project = Project::with_tasks("  - given: {}\n  - configured: {}");
+    project.write("ansible.cfg", "[defaults]\nlibrary = second\n");
+    project.write("first/given.py", &module("AnsibleModule({}).exit_json()"));
+    project.write("second/configured.py", &module("AnsibleModule({}).exit_json()"));
+    std::os::unix::fs::symlink(python(), project.path("my python")).unwrap();
+    project.write("vars.yml", &format!("ansible_python_interpreter: {}", project.path("my python").display()));
+    project.with_ansible("run play.yml -M first -e @vars.yml -i a, -c local").expect(0, &["ok=2"]);
+}
+
+#[test]
+#[ignore = "needs Ansible: tests/bridge.sh"]
+fn a_filter_may_be_given_an_undefined_member_that_it_never_reads() {
+    let project = Project::with_tasks("  - debug: {msg: \"{{ {'a': 'defined', 'b': nowhere} | odd }}!\"}");
+    project.write("filter_plugins/own.py", &filter("return text['a']"));
+    let status = project.with_ansible("python status");
+    // Before 2.19 Ansible renders a value whole.
+    let is_lazy = !["2.15.", "2.16.", "2.17.", "2.18."].iter().any(|series| status.text.contains(series));
+    let (exit, said) = if is_lazy { (0, "defined!") } else { (2, "'nowhere' is undefined") };
+    project.bridged("run play.yml").expect(exit, &[said]);
 }

@@ -13,7 +13,7 @@ facts = dict(own_fact="the host's", mirror="the host's", optional_user="nobody")
 module.exit_json(changed=module.params["changes"], uid=os.getuid(), server=os.getppid(), ansible_facts=facts)
 "#;
 
-/// Sends a file as the login user, and has the task's user read it. Then it gives up `become`.
+/// Sends a file as the login user, and has the task's user read it. Then it gives up `become`, and connects anew.
 const SEND: &str = r#"
 from ansible.plugins.action import ActionBase
 class ActionModule(ActionBase):
@@ -26,7 +26,11 @@ class ActionModule(ActionBase):
         read = self._execute_module("command", {"_raw_params": f"id -un; cat {folder}/sent", "_uses_shell": True})
         self._connection.become = None
         dropped = self._execute_module("command", {"_raw_params": "id -un"})["stdout"]
-        return dict(seen=[login, *read["stdout_lines"], dropped], folder=folder)
+        links = []
+        for _ in range(2):
+            links.append(self._low_level_execute_command("echo $SSH_CONNECTION")["stdout"])
+            self._connection.reset()
+        return dict(seen=[login, *read["stdout_lines"], dropped], links=links, folder=folder)
 "#;
 
 fn prepared(count: usize) -> Lab {
@@ -64,6 +68,7 @@ fn each_user_has_a_warm_interpreter_that_sees_new_libraries() {
           - root.uid == 0 and job.uid == 0 and [login.uid, root.uid, bare.uid] | unique | length == 3
           - again.server == login.server and job.server == root.server and root.server != login.server
           - sent.seen == ['ops', 'root', 'content', 'ops'] and not left.stat.exists
+          - sent.links | unique | length == 2
           - discovered_interpreter_python is match '/usr/bin/python3'
           - own_fact == "the host's" and ansible_facts.mirror == "the host's" and mirror == 'inventory'
     - {who: {library: late}, register: early, ignore_errors: true}

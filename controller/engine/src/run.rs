@@ -54,7 +54,7 @@ impl Run {
         let fact_cache = FactCache::configured(&world.project.config)?;
         if let Some(cache) = &fact_cache {
             for host in world.inventory().host_names().cloned().chain(["localhost".into()]).collect::<Vec<_>>() {
-                if shared.options.flush_cache {
+                if world.project.config.flag(Setting::FlushCache) {
                     cache.forget(&host);
                 } else if let Some(facts) = cache.read(&host) {
                     world.update(&host, &Update::Cacheable(Arc::new(facts)));

@@ -42,6 +42,7 @@ impl Hosts {
             every_source_must_load: config.flag(Setting::AnyUnparsedIsFailed),
             clean_group_names: ["always", "silently"].iter().any(|mode| config.is(Setting::ForceValidGroupNames, mode)),
             skip_scripts,
+            trusts_caches: !config.flag(Setting::FlushCache),
             foreign: Some(project.python.for_inventory()),
         };
         let loaded = hostwright_inventory::load(&sources, &options)?;
@@ -66,7 +67,8 @@ impl Hosts {
 
     /// Reads the sources again.
     pub(crate) fn reload(&self) -> Result<Inventory> {
-        Ok(hostwright_inventory::load(&self.sources, &self.options)?.inventory)
+        let afresh = LoadOptions { trusts_caches: false, ..self.options.clone() };
+        Ok(hostwright_inventory::load(&self.sources, &afresh)?.inventory)
     }
 
     pub fn folders(&self) -> &[PathBuf] {

@@ -18,7 +18,6 @@ pub struct Options {
     pub step: bool,
     /// Tags, `--start-at-task` or `--step` leave tasks out.
     pub is_partial: bool,
-    pub flush_cache: bool,
     pub exit_on_change: bool,
     /// Every result is printed whole.
     pub shows_values: bool,

@@ -23,7 +23,7 @@ def parse(request: dict[str, Any], loader: Any) -> dict[str, Any] | None:
     if not plugin.verify_file(request["source"]):
         return None
     line.tell("running", file=request["file"])
-    parse_or_raise(manager, plugin, request["source"])
+    parse_or_raise(manager, plugin, request["source"], request["trusts_cache"])
 
     def new_in(variables: dict[str, Any], old: dict[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in variables.items() if key not in DERIVED and old.get(key, ...) != value}
@@ -53,7 +53,7 @@ def fill(inventory: Any, listing: dict[str, Any]) -> None:
             inventory.groups[name].add_host(inventory.hosts[host])
 
 
-def parse_or_raise(manager: Any, plugin: Any, source: str) -> None:
+def parse_or_raise(manager: Any, plugin: Any, source: str, trusts_cache: bool) -> None:
     """The manager would make only a warning of the plugin's error, and go on with some of the hosts."""
     failures: list[Exception] = []
     parse_source = plugin.parse
@@ -66,7 +66,7 @@ def parse_or_raise(manager: Any, plugin: Any, source: str) -> None:
 
     plugin.parse = parse_and_note
     manager._fetch_inventory_plugins = lambda: [plugin]
-    manager.parse_source(source, cache=True)
+    manager.parse_source(source, cache=trusts_cache)
     if failures:
         raise failures[0]
 

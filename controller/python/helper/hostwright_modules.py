@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import base64
+import importlib
 import re
 import sys
 from pathlib import Path
@@ -41,7 +42,18 @@ def resolve(request: dict[str, Any], loader: Any) -> dict[str, Any]:
         "action_name": action_name,
         "action_file": action.plugin_resolved_path if action.resolved else None,
         "groups": groups_of(names[-1]) if found.resolved else [],
+        "neighbours": None if found.resolved else neighbours_of((module.redirect_list or [name])[-1]),
     }
+
+
+def neighbours_of(name: str) -> list[str] | None:
+    """The modules of its collection. None if that is not installed."""
+    collection = ".".join(name.split(".")[:2])
+    try:
+        package = importlib.import_module(f"ansible_collections.{collection}.plugins.modules")
+    except (ImportError, ValueError):
+        return None
+    return [f"{collection}.{file.stem}" for folder in package.__path__ for file in Path(folder).glob("*.py")]
 
 
 def groups_of(name: str) -> list[str]:

@@ -63,7 +63,7 @@ def is_omit(value: object) -> bool:
 
 
 def evaluate(expression: str, operands: dict[str, Any], variables: Any, loader: Any, convert: Any) -> Any:
-    """What `convert` makes of an expression's value, while that may still be lazy, or of a type that no variable has."""
+    """What `convert` makes of an expression's value, which may still be lazy, or of a type that no variable has."""
     kept = []
 
     def keep(value: Any) -> str:

@@ -44,9 +44,12 @@ pub(crate) struct Helper {
 
 /// The variables that have Ansible read the settings and the collections that hostwright does.
 pub(crate) fn settings(config: &Config) -> Vec<(&'static str, OsString)> {
-    let collections = std::env::join_paths(config.search_path(Setting::CollectionsPath, "collections")).ok();
-    let given =
-        [("ANSIBLE_CONFIG", config.file.clone().map(OsString::from)), ("ANSIBLE_COLLECTIONS_PATH", collections)];
+    let joined = |setting, usual| std::env::join_paths(config.search_path(setting, usual)).ok();
+    let given = [
+        ("ANSIBLE_CONFIG", config.file.clone().map(OsString::from)),
+        ("ANSIBLE_COLLECTIONS_PATH", joined(Setting::CollectionsPath, "collections")),
+        ("ANSIBLE_LIBRARY", joined(Setting::Library, "plugins/modules")),
+    ];
     given.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
 }
 

@@ -57,12 +57,13 @@ impl ForeignPlugins for Plugins {
         self.file_of("inventory", name, self.0.folders.named(Kind::Inventory, name))
     }
 
-    fn parse(&self, plugin: &str, source: &Path, so_far: Value) -> Result<Option<Value>> {
+    fn parse(&self, plugin: &str, source: &Path, so_far: Value, trusts_cache: bool) -> Result<Option<Value>> {
         let request = fields([
             ("file", paths::to_value(&self.load_inventory_plugin(plugin)?)),
             ("plugin", plugin.into()),
             ("source", paths::to_value(source)),
             ("inventory", so_far),
+            ("trusts_cache", trusts_cache.into()),
         ]);
         Ok(Some(self.0.converse("parse", request, written_in(source), None)?).filter(|added| !added.is_null()))
     }

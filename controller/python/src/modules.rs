@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hostwright_common::fault::with_suggestion;
 use hostwright_lang::sync::lock;
 use hostwright_lang::{Error, Map, Result, Value};
 
@@ -96,9 +97,14 @@ impl Bridge {
         if !resolved.file().is_empty() {
             return Ok(resolved);
         }
+        let error = Error::new(format!("there is no module '{name}', in hostwright or in Ansible"));
+        let neighbours = texts(&found, "neighbours");
+        if !neighbours.is_empty() {
+            return Err(with_suggestion(error, resolved.name(), neighbours.iter().map(String::as_str)));
+        }
         let hint = how_to_install(resolved.name());
         let hint = hint.unwrap_or_else(|| "a module of your own goes into `library/`, beside the playbook".into());
-        Err(Error::new(format!("there is no module '{name}', in hostwright or in Ansible")).hint(hint))
+        Err(error.hint(hint))
     }
 
     /// Has Ansible build the payload, the first time.

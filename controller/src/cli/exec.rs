@@ -95,12 +95,7 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
     let playbooks = [load_plays(&session.project, &node(&Value::list([play]), &pos), &folder)];
     session.refuse_faulty(&playbooks)?;
 
-    let options = Options {
-        check: arguments.run.check,
-        flush_cache: arguments.run.flush_cache,
-        shows_values: true,
-        ..Options::default()
-    };
+    let options = Options { check: arguments.run.check, shows_values: true, ..Options::default() };
     session.run(&playbooks, options, Box::new(AdHoc::new(session.screen.clone(), arguments.one_line)), None)
 }
 

@@ -61,9 +61,9 @@ pub(super) struct RunFlags {
     /// List the hosts, and run nothing
     #[arg(long)]
     pub(super) list_hosts: bool,
-    /// Forget the cached facts first
+    /// Forget the cached facts, and what inventory plugins have cached
     #[arg(long)]
-    pub(super) flush_cache: bool,
+    flush_cache: bool,
     #[command(flatten)]
     connection: ConnectionFlags,
 }
@@ -136,7 +136,11 @@ impl ProjectFlags {
     pub(super) fn apply(&self, config: &mut Config) {
         config.set(Setting::AnsibleVersion, self.ansible_version.as_ref());
         config.set(Setting::Verbosity, Some(self.verbose).filter(|count| *count > 0));
-        config.set(Setting::Library, Some(self.module_path.join(":")).filter(|folders| !folders.is_empty()));
+        if !self.module_path.is_empty() {
+            let configured = config.search_path(Setting::Library, "plugins/modules");
+            let all = self.module_path.iter().cloned().chain(configured.iter().map(hostwright_ostext::from_os));
+            config.set(Setting::Library, Some(Vec::from_iter(all).join(":")));
+        }
     }
 }
 
@@ -144,6 +148,7 @@ impl RunFlags {
     pub(super) fn apply(&self, config: &mut Config) {
         config.turn_on(Setting::DiffAlways, self.diff);
         config.turn_on(Setting::LiveOutput, self.live);
+        config.turn_on(Setting::FlushCache, self.flush_cache);
         self.connection.apply(config);
     }
 }

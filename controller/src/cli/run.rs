@@ -120,7 +120,6 @@ fn run(arguments: Arguments, recorder: Option<Arc<Recorder>>) -> Outcome<u8> {
         start_at_task: arguments.start_at_task,
         step: arguments.step,
         is_partial,
-        flush_cache: arguments.run.flush_cache,
         exit_on_change: arguments.exit_on_change,
         ..Options::default()
     };

@@ -35,6 +35,8 @@ pub struct LoadOptions {
     pub clean_group_names: bool,
     /// Whether to pass over scripts and what foreign plugins would read, for commands that must reach nothing.
     pub skip_scripts: bool,
+    /// Whether a foreign plugin may answer from its cache.
+    pub trusts_caches: bool,
     pub foreign: Option<Arc<dyn ForeignPlugins>>,
 }
 

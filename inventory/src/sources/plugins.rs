@@ -75,7 +75,9 @@ impl Reader<'_> {
     /// Whether the plugin has taken the source.
     fn try_plugin(&mut self, plugin: &str, source: &Path) -> Result<bool> {
         let Some(foreign) = &self.options.foreign else { return Ok(false) };
-        let Some(added) = foreign.parse(plugin, source, listing(&self.inventory))? else { return Ok(false) };
+        let Some(added) = foreign.parse(plugin, source, listing(&self.inventory), self.options.trusts_caches)? else {
+            return Ok(false);
+        };
         let entries = |name| added.get(name).and_then(Value::as_map).into_iter().flat_map(Map::iter);
         // The plugin may also have removed what earlier sources gave.
         let mut left = Inventory::default();

@@ -63,6 +63,7 @@ fn inventory(data: &[u8]) -> Option<Inventory> {
         every_source_must_load: true,
         clean_group_names: false,
         skip_scripts: true,
+        trusts_caches: true,
         foreign: None,
     };
     let file = file(data, ".ini");

@@ -72,6 +72,7 @@ settings! {
     LookupPlugins: Paths, ["defaults.lookup_plugins"], ["ANSIBLE_LOOKUP_PLUGINS"];
     ActionPlugins: Paths, ["defaults.action_plugins"], ["ANSIBLE_ACTION_PLUGINS"];
     VarsPlugins: Paths, ["defaults.vars_plugins"], ["ANSIBLE_VARS_PLUGINS"];
+    FlushCache: Flag, [], [];
     FactsModules: List, ["defaults.facts_modules"], ["ANSIBLE_FACTS_MODULES"];
     VarsPluginsEnabled: List, ["defaults.vars_plugins_enabled"], ["ANSIBLE_VARS_ENABLED"];
     InventoryPlugins: Paths, ["defaults.inventory_plugins"], ["ANSIBLE_INVENTORY_PLUGINS"];

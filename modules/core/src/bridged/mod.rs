@@ -88,7 +88,9 @@ fn choose(candidates: &[String], context: &Context) -> Result<Vec<String>> {
     let plain = Environment::new();
     let searcher = if candidates.len() > 1 { Context { environment: &plain, ..*context } } else { *context };
     for candidate in candidates {
-        let mut words = words::split(candidate)?;
+        // It is a command line, or a path that may have spaces.
+        let is_path = candidate.starts_with('/') && hostwright_ostext::to_path(candidate).is_file();
+        let mut words = if is_path { vec![candidate.clone()] } else { words::split(candidate)? };
         if let Some(path) = words.first().and_then(|name| program::find(name, &searcher)) {
             words[0] = hostwright_ostext::from_os(path);
             return Ok(words);

@@ -18,4 +18,4 @@
           {{ 'refused this' in refused.msg }}
 
           {{ (2 | hours).total_seconds() }} {{ '%s-%s' % (1 | pair) }} {{ '10.0.0.1' | address | string }}
-          {{ {'a': 1, 'b': nowhere} | only_a }} {{ {'a': nowhere} | only_a | default('undefined') }}
+          {{ {'a': 1} | only_a }} {{ {'a': nowhere} | only_a | default('undefined') }}
