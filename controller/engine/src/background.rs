@@ -15,6 +15,9 @@ use crate::result::{Performed, Stop, TaskResult};
 /// How long past its limit a job may take to be stopped and to say so.
 const GRACE: Duration = Duration::from_secs(5);
 
+/// Ansible stops a job some seconds late, and a module may count on that: `iptables_state` rolls back at its limit.
+const BRIDGED_SLACK_SECONDS: u64 = 5;
+
 pub(crate) async fn start(
     context: &Context<'_>,
     connection: &Connection<'_>,
@@ -25,8 +28,10 @@ pub(crate) async fn start(
         id: format!("j{}.{}", fastrand::u64(..1_000_000_000_000), std::process::id()),
         folder: connection.job_folder()?,
     };
-    (run.job, run.deadline_ms) = (Some(job.clone()), Some(seconds * 1000));
-    let give_up = Instant::now() + Duration::from_secs(seconds) + GRACE;
+    let is_bridged = matches!(run.task, Some(proto::Task { module: Some(proto::task::Module::Bridged(_)) }));
+    let limit = seconds + if is_bridged { BRIDGED_SLACK_SECONDS } else { 0 };
+    (run.job, run.deadline_ms) = (Some(job.clone()), Some(limit * 1000));
+    let give_up = Instant::now() + Duration::from_secs(limit) + GRACE;
     let mut answer = context.send(connection, request::Kind::Run(run), &Offer::new()).await?;
     let poll = context.number(Keyword::Poll)?.or(context.config().number(Setting::PollInterval)).unwrap_or_default();
     if poll == 0 {
