@@ -48,13 +48,14 @@ pub(super) fn parse_and_rewrite(
         let signed = mask_plus_signs(&masked, true, syntax);
         return Ok(rewriter.expression(&machinery::parse_expr(&signed).map_err(problem)?));
     }
-    let enclosed;
+    let repaired;
     let (parsed, tree) = match machinery::parse(&masked, "", syntax.clone()) {
         Ok(tree) => (&masked, tree),
         Err(error) => {
             let signed = mask_plus_signs(&masked, false, syntax.clone());
-            enclosed = enclose_bare_tuples(&mask_final_colons(&signed, syntax.clone()), syntax.clone());
-            (&enclosed, machinery::parse(&enclosed, "", syntax).map_err(|_| problem(error))?)
+            let repairs = [mask_final_colons, enclose_bare_tuples, mask_blocks_in_macros];
+            repaired = repairs.iter().fold(signed, |text, repair| repair(&text, syntax.clone()));
+            (&repaired, machinery::parse(&repaired, "", syntax).map_err(|_| problem(error))?)
         }
     };
     Ok(rewriter.template(&tree, parsed))
@@ -135,18 +136,24 @@ fn enclose_bare_tuples(text: &str, syntax: SyntaxConfig) -> String {
     let mut enclosed = text.to_owned();
     let (mut start, mut depth, mut has_comma, mut in_for) = (None, 0, false, false);
     for (token, span) in machinery::tokenize(text, false, syntax).map_while(Result::ok) {
+        let is_end = match token {
+            Token::VariableEnd | Token::BlockEnd => true,
+            Token::Ident("if" | "recursive") => in_for && depth == 0,
+            _ => false,
+        };
         match token {
             Token::ParenOpen | Token::BracketOpen | Token::BraceOpen => depth += 1,
             Token::ParenClose | Token::BracketClose | Token::BraceClose => depth -= 1,
             Token::Ident("for") => in_for = true,
             Token::VariableStart => (start, has_comma) = (Some(span.end_offset as usize), false),
-            Token::Ident("in") if std::mem::take(&mut in_for) => {
+            Token::Ident("in") if in_for && start.is_none() => {
                 (start, has_comma) = (Some(span.end_offset as usize), false)
             }
             Token::Comma => has_comma |= depth == 0,
-            Token::VariableEnd | Token::BlockEnd => {
+            _ if is_end => {
+                in_for = false;
                 let end = (span.start_offset as usize).saturating_sub(1);
-                let is_blank = |at: usize| text.as_bytes().get(at) == Some(&b' ');
+                let is_blank = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_whitespace);
                 if let Some(start) = start.take().filter(|start| has_comma && is_blank(*start) && is_blank(end)) {
                     enclosed.replace_range(start..=start, "(");
                     enclosed.replace_range(end..=end, ")");
@@ -156,4 +163,33 @@ fn enclose_bare_tuples(text: &str, syntax: SyntaxConfig) -> String {
         }
     }
     enclosed
+}
+
+/// minijinja refuses a `block` in a macro, so it is shown a `set`. The rewriter tells them apart by the original.
+fn mask_blocks_in_macros(text: &str, syntax: SyntaxConfig) -> String {
+    let (mut masked, mut macros, mut keyword) = (text.to_owned(), 0, None);
+    for (token, span) in machinery::tokenize(text, false, syntax).map_while(Result::ok) {
+        let Token::Ident(word) = token else {
+            keyword = matches!(token, Token::BlockStart).then_some("");
+            continue;
+        };
+        match (keyword, word) {
+            (Some(""), "macro" | "call") => macros += 1,
+            (Some(""), "endmacro" | "endcall") => macros -= 1,
+            _ => {}
+        }
+        let stand_in = match (keyword, word) {
+            _ if macros == 0 => word,
+            (Some(""), "block") => "set",
+            (Some(""), "endblock") => "endset",
+            (Some("block"), "scoped") | (Some("endblock"), _) => "",
+            _ => word,
+        };
+        let range = span.start_offset as usize..span.end_offset as usize;
+        masked.replace_range(range, &(stand_in.to_owned() + &" ".repeat(word.len() - stand_in.len())));
+        if keyword == Some("") {
+            keyword = Some(word);
+        }
+    }
+    masked
 }

@@ -49,6 +49,8 @@ pub(super) struct Rewriter<'t> {
     embedding: bool,
     /// After `extends`, only blocks give output.
     muted: bool,
+    /// The blocks that stand in macros, as source and line offsets. They are defined at the template's end.
+    hoisted: (String, Vec<usize>),
 }
 
 macro_rules! put {
@@ -70,12 +72,20 @@ impl<'t> Rewriter<'t> {
             literal_backslashes: false,
             embedding: mode == Mode::Expression,
             muted: false,
+            hoisted: Default::default(),
         }
     }
 
     pub(super) fn template(mut self, tree: &Stmt<'_>, parsed: &str) -> Rewritten {
         self.parsed_address = parsed.as_ptr().addr();
         self.statement(tree);
+        // A block that a macro calls sees only the variables that were set after the template's first macro.
+        let (blocks, line_offsets) = std::mem::take(&mut self.hoisted);
+        if self.muted || !blocks.is_empty() {
+            self.out.source.insert_str(0, "{% macro __first() %}{{ __nothing }}{% endmacro %}");
+        }
+        self.out.source += &blocks;
+        self.out.line_offsets.extend(line_offsets);
         self.finish()
     }
 
@@ -190,6 +200,12 @@ impl<'t> Rewriter<'t> {
                 self.assignment(&set.target, &set.expr);
                 self.put(" %}");
             }
+            Stmt::SetBlock(set)
+                if let Expr::Var(name) = &set.target
+                    && self.original[..name.span().start_offset as usize].trim_end().ends_with("block") =>
+            {
+                self.block_in_macro(name.id, set.span(), &set.body)
+            }
             Stmt::SetBlock(set) => {
                 self.put("{{ none|open }}{% with");
                 self.definition(&set.body, "{% endwith %}");
@@ -266,6 +282,16 @@ impl<'t> Rewriter<'t> {
                 self.at(action.span(), "|truth(0) %}{% endif %}");
             }
         }
+    }
+
+    fn block_in_macro(&mut self, name: &str, span: Span, body: &[Stmt<'_>]) {
+        let outer = (std::mem::take(&mut self.out.source), std::mem::take(&mut self.out.line_offsets));
+        self.put("{% if false %}");
+        self.tag(span, &format!("block {name}"));
+        self.definition(body, "{% endblock %}{% endif %}");
+        self.hoisted.0 += &std::mem::replace(&mut self.out.source, outer.0);
+        self.hoisted.1.extend(std::mem::replace(&mut self.out.line_offsets, outer.1));
+        put!(self, "{{{{ self.{name}() }}}}");
     }
 
     fn for_loop(&mut self, each: &Spanned<ast::ForLoop<'_>>) {
