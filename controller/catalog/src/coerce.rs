@@ -30,6 +30,10 @@ fn to_item(field: &FieldDescriptor, shape: &Shape, value: &Value) -> Result<Fiel
         Shape::Integer => integer(&field.kind(), value).ok_or_else(|| expected("a whole number", value))?,
         Shape::Number => Field::F64(number(value).ok_or_else(|| expected("a number", value))?),
         Shape::Choice(choices) => Field::EnumNumber(choose(choices, value)?),
+        // Playbooks take this one for a switch, and to Ansible a boolean is a number.
+        Shape::Mode if let (Value::Bool(flag), "directory_mode") = (value, field.name()) => {
+            message(field, &mode(&Value::Int((*flag).into()))?)?
+        }
         Shape::Mode => message(field, &mode(value)?)?,
         Shape::Open => message(field, &open(value))?,
         Shape::OpenMap => message(field, &open_map(&mapping(value)?))?,

@@ -52,6 +52,7 @@ pub(super) fn role(
         return Ok(FoundRole { name: name.to_owned(), collection: None, folder });
     }
     places.pop();
+    places.dedup();
     let known: Vec<String> = places.iter().flat_map(|place| paths::names_in(place)).collect();
     let shown: Vec<String> = places.iter().map(|place| place.display().to_string()).collect();
     let error = Error::new(format!("the role '{name}' was not found in {}", shown.join(", ")));
@@ -68,6 +69,8 @@ pub(crate) fn task_folders(top: &Path, here: &Path, context: &Context) -> Vec<Pa
     folders.extend(context.levels().filter_map(|level| level.including_folder.clone()));
     folders.extend(context.role.iter().flat_map(|role| [role.folder.join("tasks"), role.folder.clone()]));
     folders.extend([top.to_owned(), top.join("tasks")]);
+    // This folder need not exist, so in a role `../name` can mean a file beside the including one.
+    folders.extend(context.role.as_ref().map(|_| here.join("tasks")));
     folders
 }
 

@@ -62,31 +62,31 @@ pub(super) fn split(text: &Text, is_command: bool) -> Result<(Map, Option<Text>)
 
 /// The stretches between spaces that are outside quotes and Jinja tags, and whether all of those were closed.
 fn words(text: &str) -> (Vec<Range<usize>>, bool) {
-    let bytes = text.as_bytes();
     let (mut words, mut start, mut quote, mut open_tags) = (Vec::new(), None, None, [0usize; 3]);
-    let mut index = 0;
-    while let Some(&byte) = bytes.get(index) {
-        let pair = &bytes[index..bytes.len().min(index + 2)];
-        if matches!(byte, b' ' | b'\n') && quote.is_none() && open_tags == [0; 3] {
-            words.extend(start.take().map(|start| start..index));
-        } else {
-            start.get_or_insert(index);
+    let mut offset = 0;
+    for piece in text.split([' ', '\n']) {
+        let end = offset + piece.len();
+        if !piece.is_empty() {
+            start.get_or_insert(offset);
         }
-        if let Some(tag) = [b"{{", b"{%", b"{#"].iter().position(|opener| pair == *opener) {
-            open_tags[tag] += 1;
-            index += 1;
-        } else if let Some(tag) = [b"}}", b"%}", b"#}"].iter().position(|closer| pair == *closer) {
-            open_tags[tag] = open_tags[tag].saturating_sub(1);
-            index += 1;
-        } else if matches!(byte, b'"' | b'\'') && (index == 0 || bytes[index - 1] != b'\\') {
-            quote = match quote {
-                None => Some(byte),
-                open => open.filter(|open| *open != byte),
-            };
+        // Each kind of tag is counted by itself, as in Ansible, so `{{%` opens two and `%}}` closes two.
+        for (open, (opener, closer)) in open_tags.iter_mut().zip([("{{", "}}"), ("{%", "%}"), ("{#", "#}")]) {
+            *open = (*open + piece.matches(opener).count()).saturating_sub(piece.matches(closer).count());
         }
-        index += 1;
+        for (index, mark) in piece.match_indices(['"', '\'']) {
+            if !piece[..index].ends_with('\\') {
+                quote = match quote {
+                    None => Some(mark),
+                    open => open.filter(|open| *open != mark),
+                };
+            }
+        }
+        if quote.is_none() && open_tags == [0; 3] {
+            words.extend(start.take().map(|start| start..end));
+        }
+        offset = end + 1;
     }
-    words.extend(start.map(|start| start..bytes.len()));
+    words.extend(start.map(|start| start..text.len()));
     (words, quote.is_none() && open_tags == [0; 3])
 }
 

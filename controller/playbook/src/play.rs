@@ -92,8 +92,17 @@ impl Reader<'_> {
     }
 
     fn import(&mut self, loader: &Loader, file: &Node, context: &Arc<Context>) -> Outcome<()> {
-        let name = loader.render(&file.to_value(), context)?.to_string();
+        let mut name = loader.render(&file.to_value(), context)?.to_string();
         let folder = &loader.vars.folder;
+        // Older Ansible drops what follows the name.
+        if let Some((first, rest)) = name.trim().split_once(char::is_whitespace)
+            && rest.contains('=')
+            && !folder.join(name.trim()).is_file()
+        {
+            let warning = Error::new(format!("'{rest}' after a playbook's name has no effect"));
+            loader.warn(warning.hint("write variables under `vars`").at(&file.pos));
+            name = first.to_owned();
+        }
         let in_collection = locate::collection_playbook(self.project, folder, name.trim());
         let path = in_collection.map_or_else(|| locate::file(std::slice::from_ref(folder), name.trim()), Ok)?;
         if self.open.contains(&path) || self.entries > PLAY_LIMIT {

@@ -1,0 +1,2 @@
+- import_tasks: first.yml
+- include_tasks: sub/second.yml

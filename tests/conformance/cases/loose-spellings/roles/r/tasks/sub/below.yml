@@ -1,0 +1,1 @@
+- copy: {content: "found\n", dest: "{{ out }}/below"}
