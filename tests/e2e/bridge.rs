@@ -131,6 +131,17 @@ fn check_holds_arguments_against_the_documentation() {
     );
 }
 
+#[test]
+#[ignore = "needs Ansible: tests/bridge.sh"]
+fn documentation_that_no_code_enforces_fails_no_check() {
+    let project = Project::with_tasks("  - loose: {server: {port: 1}}\n  - windowed: {after: a}");
+    let documented = |options| format!("DOCUMENTATION = '{{module: m, short_description: M, options: {options}}}'");
+    project.write("library/loose.py", &module(&documented("{server: {suboptions: {address: {}}}}")));
+    project.write("library/windowed.py", &documented("{after: {choices: [EOF, any pattern]}}"));
+    project.write("library/windowed.ps1", "#!powershell");
+    project.bridged("check play.yml").expect(0, &["loose has no argument 'port'", "0 errors, 1 warning"]);
+}
+
 /// Host `a` meets the fault, and `b` goes on to use the same plugin.
 #[test]
 #[ignore = "needs Ansible: tests/bridge.sh"]

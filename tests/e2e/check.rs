@@ -259,3 +259,81 @@ fn slips_that_still_run_are_no_errors() {
     project.run("check play.yml").expect(0, &["there is no connection 'localhost'", "0 errors, 1 warning"]);
     project.run("run play.yml").expect(0, &["ok=1"]);
 }
+
+#[test]
+fn a_loop_that_may_be_empty_excuses_its_task_but_not_its_items() {
+    let check = |repeat: &str| {
+        let task = format!("  - {{ping: {{dta: 1}}, when: a ===, vars: {{some: []}}, {repeat}}}");
+        Project::with_tasks(&task).run("check play.yml")
+    };
+    for repeat in ["loop: '{{ some }}'", "with_items: ['{{ some }}']", "with_fileglob: ['*.conf']"] {
+        check(repeat).expect(0, &["0 errors, 2 warnings"]);
+    }
+    for repeat in ["loop: ['{{ some }}']", "with_items: [a, '{{ some }}']", "with_sequence: count=2"] {
+        check(repeat).expect(4, &["1 error, 1 warning"]);
+    }
+    Project::with_tasks("  - {ping: , loop: '{{ [] | shout }}'}").run("check play.yml").expect(4, &["1 error"]);
+}
+
+#[test]
+fn a_handler_is_as_sure_to_run_as_what_notifies_it() {
+    let handlers = "[{name: broken, ping: {dta: 1}}, {name: relay, command: a, notify: broken}]";
+    let (sure, unsure) = ((4, "1 error, 0 warnings"), (0, "0 errors, 1 warning"));
+    for (task, (status, count)) in [
+        ("{command: a, notify: broken}", sure),
+        ("{command: a, notify: relay}", sure),
+        ("{command: a, notify: relay, changed_when: true}", sure),
+        ("{command: a}", unsure),
+        ("{command: a, notify: relay, when: false}", unsure),
+        ("{command: a, notify: nobody, changed_when: false}", (0, "0 errors, 2 warnings")),
+        ("{systemd: {daemon_reload: true}, notify: nobody}", (0, "0 errors, 2 warnings")),
+        ("{systemd: {unit: a, state: started}, notify: nobody}", (4, "1 error, 1 warning")),
+    ] {
+        let play = format!("[{{hosts: web, handlers: {handlers}, tasks: [{task}]}}]");
+        Project::new(&[("play.yml", &play)]).run("check play.yml").expect(status, &[count]);
+    }
+}
+
+#[test]
+fn a_missing_plugin_is_reported_once() {
+    let project = Project::with_tasks(&"  - debug: {msg: '{{ 1 | shout }}'}\n".repeat(3));
+    project.run("check play.yml").expect(4, &["no filter named 'shout'", "1 error, 0 warnings"]);
+}
+
+#[test]
+fn a_variable_that_a_later_default_or_a_macro_may_cover_is_not_missed() {
+    let project = Project::with_tasks(
+        "  - debug: {msg: '{{ first | default(second.key) | d(1) }} {{ first | default(needed) }}'}
+  - debug: {msg: '{% macro line(value) %}{{ value | d }}{% endmacro %}{{ line(optional) }}{{ line(value=other) }}'}",
+    );
+    project.run("check play.yml").expect(0, &["nothing defines the variable 'needed'", "0 errors, 1 warning"]);
+}
+
+#[test]
+fn words_after_an_imported_playbooks_name_are_dropped() {
+    let project = Project::new(&[
+        ("play.yml", "- import_playbook: other.yml colour=red"),
+        ("other.yml", "[{hosts: localhost, gather_facts: false, tasks: [assert: {that: colour is undefined}]}]"),
+    ]);
+    project.run("check play.yml").expect(0, &["'colour=red' after a playbook's name has no effect"]);
+    project.run("run play.yml").expect(0, &["ok=1"]);
+}
+
+#[test]
+fn a_boolean_is_a_number_for_directory_mode_only() {
+    let check =
+        |name| Project::with_tasks(&format!("  - copy: {{content: a, dest: a, {name}: true}}")).run("check play.yml");
+    check("directory_mode").expect(0, &["new folders get the mode 0001"]);
+    check("mode").expect(4, &["'mode' of copy must be permissions"]);
+}
+
+#[test]
+fn a_templated_name_leads_to_no_stray_file_outside_the_project() {
+    let elsewhere = Project::new(&[("stray.yml", "stray: '{% broken'")]);
+    let project = Project::with_tasks(&format!(
+        "  - include_vars: '{}'\n  - include_vars: '{{{{ playbook_dir }}}}/own/{{{{ inventory_hostname }}}}.yml'",
+        elsewhere.path("{{ inventory_hostname }}.yml").display()
+    ));
+    project.write("own/a.yml", "own: '{% broken'");
+    project.run("check play.yml").expect(0, &["own/a.yml", "0 errors, 1 warning"]);
+}

@@ -1,5 +1,7 @@
 //! A task that runs through Ansible: whether its module is there, and what its documentation says of the arguments.
 
+use std::path::Path;
+
 use hostwright_catalog::short_name;
 use hostwright_common::fault::with_suggestion;
 use hostwright_lang::{Error, Map, Pos, Value};
@@ -47,6 +49,10 @@ impl Checker<'_> {
 
     pub(super) fn resolved(&mut self, task: &Task, module: &Resolved, is_complete: bool) {
         self.findings.add(Severity::Note, Error::new(module.title()).at(&task.call_pos));
+        // Nothing holds a PowerShell module to its documentation, which has placeholders among its choices.
+        if module.module_file.as_ref().is_some_and(|file| Path::new(file).with_extension("ps1").is_file()) {
+            return;
+        }
         // An action plugin may give the module what the task leaves out.
         let is_complete =
             is_complete && module.action.is_none() && !task.arguments.named.keys().any(Value::has_template);
@@ -90,8 +96,10 @@ impl Checker<'_> {
                         self.findings.add(severity, Error::new(format!("'{name}' of {owner} {cause}")).at(place));
                     }
                     let inner = option.get("suboptions").and_then(Value::as_map);
+                    // Code that specifies no inner options takes any mapping, whatever is documented.
+                    let severity = if is_in_code(&"options".into()) { severity } else { Severity::Warning };
                     for (inner, given) in value.one_or_many().iter().filter_map(|one| inner.zip(one.as_map())) {
-                        self.options(page, inner, given, false);
+                        self.options(&Page { severity, ..*page }, inner, given, false);
                     }
                 }
             }

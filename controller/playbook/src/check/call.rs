@@ -43,7 +43,6 @@ impl Checker<'_> {
         arguments.mappings.iter().for_each(|value| self.value(value, Some(Severity::Error)));
         task.name.iter().for_each(|name| self.value(name, None));
         self.open_arguments(task);
-        task.repeat.iter().for_each(|repeat| self.repeat(task, repeat));
         let is_elsewhere =
             [Keyword::DelegateTo, Keyword::Connection].iter().any(|keyword| context.values(*keyword).next().is_some());
         if walk.is_local || is_elsewhere || task.spec().writes_on_controller {
@@ -59,6 +58,11 @@ impl Checker<'_> {
 
     pub(super) fn own(&mut self, task: &Task, module: &'static Module, is_complete: bool) {
         let named = &task.arguments.named;
+        if let Some(Value::Bool(flag)) = named.get("directory_mode") {
+            let slip =
+                Error::new(format!("'directory_mode' is no switch: new folders get the mode 000{}", u8::from(*flag)));
+            self.findings.add(Severity::Warning, slip.hint("leave it out, or write \"0755\"").at(&task.pos));
+        }
         match callee::substitute(self.project, module, named) {
             Ok(Some(resolved)) => self.resolved(task, &resolved, is_complete),
             Ok(None) => self.arguments(module, named, is_complete, &task.pos),
@@ -100,7 +104,7 @@ impl Checker<'_> {
         }
     }
 
-    fn repeat(&mut self, task: &Task, Loop { lookup, terms, control }: &Loop) {
+    pub(super) fn repeat(&mut self, task: &Task, Loop { lookup, terms, control }: &Loop) {
         // first_found passes over the names that cannot be rendered.
         let is_needed = lookup.as_deref().map(short_name) != Some("first_found");
         self.value(terms, is_needed.then_some(Severity::Error));

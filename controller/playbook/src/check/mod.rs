@@ -2,11 +2,12 @@
 //!
 //! `tasks` walks each play. For each task, `call` looks at its arguments, `sources` at the files that it reads, and
 //! `includes` at those that it includes. `candidates` works out which files a name may mean, and `texts` looks into
-//! templates and variables. For a `bridged` task, Ansible is asked.
+//! templates and variables. For a `bridged` task, Ansible is asked. `doubt` tells what may never happen.
 
 mod bridged;
 mod call;
 mod candidates;
+mod doubt;
 mod findings;
 mod includes;
 mod sources;

@@ -55,6 +55,7 @@ impl Checker<'_> {
         for name in candidates::names(self.project, &walk.vars.folder, Some(task), written) {
             let files = match &name {
                 Name::Pattern(_) if subfolder == "files" => continue,
+                Name::Pattern(pattern) if reaches_outside(pattern, &search_path) => continue,
                 Name::Pattern(pattern) if subfolder == "templates" => matching(&folders[..1], pattern),
                 Name::Pattern(pattern) => matching(&folders, pattern),
                 Name::Exact(exact) => match find_file(&search_path, subfolder, exact) {
@@ -152,6 +153,12 @@ impl Checker<'_> {
         }
         files
     }
+}
+
+/// What a pattern such as `/tmp/*/*` matches has nothing to do with the project.
+fn reaches_outside(pattern: &str, project: &[PathBuf]) -> bool {
+    let path = Path::new(pattern);
+    path.is_absolute() && pattern.contains('*') && !project.iter().any(|folder| path.starts_with(folder))
 }
 
 /// A project often leaves a file to its users, and has a sample of it.

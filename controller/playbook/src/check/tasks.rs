@@ -12,6 +12,7 @@ use hostwright_proto::module_spec::Defines;
 use hostwright_pyregex::fnmatch;
 
 use super::candidates::{self, Name, is_yaml, matching};
+use super::doubt::{may_be_empty, may_never_change};
 use super::{Checker, Severity};
 use crate::vars::PlayVars;
 use crate::{Context, Handlers, Item, Keyword, Play, Strategy, Task, become_method, transport};
@@ -23,6 +24,8 @@ pub(super) struct Walk {
     /// Whether the task at hand is in a block with a `rescue`.
     pub(super) is_rescued: bool,
     handlers: Handlers,
+    /// Handlers are looked into last, when it is known what notifies them.
+    waiting_handlers: Vec<(Arc<Task>, Severity)>,
     /// Handlers whose names depend on variables.
     handler_patterns: Vec<String>,
     notifications: Vec<(Value, Pos, Severity)>,
@@ -39,6 +42,7 @@ impl Checker<'_> {
             is_local,
             is_rescued: false,
             handlers: Handlers::default(),
+            waiting_handlers: Vec::new(),
             handler_patterns: Vec::new(),
             notifications: Vec::new(),
             followed: HashSet::new(),
@@ -53,6 +57,7 @@ impl Checker<'_> {
         play.validation.iter().for_each(|task| self.definitions(task));
         self.handlers(&mut walk, &play.handlers, Severity::Error);
         play.sections.iter().for_each(|section| self.items(&mut walk, section, Severity::Error));
+        self.notified_handlers(&mut walk);
         walk.vars.role_defaults.iter().chain(&walk.vars.role_vars).for_each(|vars| self.names.define_all(vars));
 
         let tolerated = walk.has_gaps || !self.project.config.flag(Setting::ErrorOnMissingHandler);
@@ -110,7 +115,22 @@ impl Checker<'_> {
                 group.iter().flat_map(|task| task.name.iter().chain(&task.listen)).filter(|name| name.has_template());
             walk.handler_patterns
                 .extend(templated.map(|name| format!("*{}", candidates::as_pattern(&name.to_string()))));
-            group.iter().for_each(|task| self.task(walk, task, certainty));
+            walk.waiting_handlers.extend(group.iter().map(|task| (task.clone(), certainty)));
+        }
+    }
+
+    /// A handler is sure to run only if something is sure to notify it, which may be another handler.
+    fn notified_handlers(&mut self, walk: &mut Walk) {
+        while !walk.waiting_handlers.is_empty() {
+            let sure = walk.notifications.iter().filter(|(.., severity)| *severity == Severity::Error);
+            let answering = sure.flat_map(|(name, ..)| walk.handlers.answering(&name.to_string()));
+            let notified: HashSet<_> = answering.map(|index| Arc::as_ptr(walk.handlers.get(index))).collect();
+            let mut next: Vec<_> =
+                walk.waiting_handlers.extract_if(.., |(task, _)| notified.contains(&Arc::as_ptr(task))).collect();
+            if next.is_empty() {
+                next.extend(walk.waiting_handlers.drain(..).map(|(task, _)| (task, Severity::Warning)));
+            }
+            next.iter().for_each(|(task, certainty)| self.task(walk, task, *certainty));
         }
     }
 
@@ -133,20 +153,28 @@ impl Checker<'_> {
     }
 
     fn task(&mut self, walk: &mut Walk, task: &Task, certainty: Severity) {
-        // Only the first condition is sure to be asked.
+        let role = task.context.role.as_ref().map(|role| role.folder.clone());
         let conditions = task.context.accumulated(Keyword::When);
-        let outer_doubt = std::mem::replace(&mut self.findings.is_in_doubt, certainty == Severity::Warning);
-        conditions.iter().take(1).for_each(|first| self.conditions(first));
         let is_conditional = conditions.iter().any(|condition| condition.as_bool() != Some(true));
-        let certainty = if is_conditional { Severity::Warning } else { certainty };
-        self.findings.is_in_doubt = certainty == Severity::Warning;
+        let is_doubtful = certainty == Severity::Warning;
+        let outer_doubt = std::mem::replace(&mut self.findings.is_in_doubt, is_doubtful || is_conditional);
+        if let Some(repeat) = &task.repeat
+            && self.is_unseen(format!("{} loop", task.pos), role.clone())
+        {
+            self.repeat(task, repeat);
+        }
+        // Only the first condition is sure to be asked, and only if there is an item.
+        self.findings.is_in_doubt = is_doubtful || task.repeat.as_ref().is_some_and(may_be_empty);
+        conditions.iter().take(1).for_each(|first| self.conditions(first));
+        self.findings.is_in_doubt |= is_conditional;
+        let certainty = self.findings.at_most(certainty);
 
         let notify = task.context.values(Keyword::Notify).next();
         let names = notify.iter().flat_map(|names| names.one_or_many());
         let names = names.filter(|name| !name.has_template());
-        walk.notifications.extend(names.map(|name| (name.clone(), place_of(name, &task.pos).clone(), certainty)));
+        let severity = if may_never_change(task) { Severity::Warning } else { certainty };
+        walk.notifications.extend(names.map(|name| (name.clone(), place_of(name, &task.pos).clone(), severity)));
         self.definitions(task);
-        let role = task.context.role.as_ref().map(|role| role.folder.clone());
         if self.is_unseen(task.pos.to_string(), role) {
             self.keywords(&task.context, &task.pos, false);
             self.call(walk, task);

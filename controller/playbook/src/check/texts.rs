@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use hostwright_common::fault::with_suggestion;
-use hostwright_lang::{Error, Inspection, Map, Pos, Value};
+use hostwright_lang::{Error, Inspection, Map, PluginKind, Pos, Value};
 use hostwright_pyregex::{Flags, Regex};
 use indexmap::IndexMap;
 
@@ -43,6 +43,8 @@ pub(super) struct Names {
     read: IndexMap<(String, Severity), Pos>,
     /// Some condition tests whether it is defined, so its author expects that it may not be.
     optional: HashSet<String>,
+    /// Those that have been reported. A project may use one plugin in hundreds of places.
+    missing_plugins: HashSet<(PluginKind, String, Severity)>,
     /// Kept, so that no other layer can get the address of one that has been seen.
     layers: HashMap<*const Map, Arc<Map>>,
     /// With how sure its use is, and whether another template included it.
@@ -113,12 +115,18 @@ impl Checker<'_> {
             let questions = ["' is filter", "\" is filter", "' is test", "\" is test"];
             questions.iter().any(|question| pos.source().text.contains(&format!("{name}{question}")))
         };
-        let unknown = inspection.unknown.iter().filter(|(_, name, pos)| !asks_first(name, pos));
-        let unknown = unknown
-            .filter_map(|(kind, name, pos)| Some(self.project.templar.plugins().find(*kind, name).err()?.at(pos)));
-        for error in unknown.chain(inspection.errors).collect::<Vec<_>>() {
-            self.findings.add(severity.unwrap_or(Severity::Warning), error);
+        let of_mistakes = self.findings.at_most(severity.unwrap_or(Severity::Warning));
+        for (kind, name, pos) in &inspection.unknown {
+            let plugin = (*kind, name.clone(), of_mistakes);
+            if !self.names.missing_plugins.contains(&plugin)
+                && let Err(error) = self.project.templar.plugins().find(*kind, name)
+                && !asks_first(name, pos)
+            {
+                self.names.missing_plugins.insert(plugin);
+                self.findings.add(of_mistakes, error.at(pos));
+            }
         }
+        inspection.errors.into_iter().for_each(|error| self.findings.add(of_mistakes, error));
         let Some(severity) = severity.map(|severity| self.findings.at_most(severity)) else { return };
         for (name, pos) in inspection.variables {
             self.names.read.entry((name, severity)).or_insert(pos);

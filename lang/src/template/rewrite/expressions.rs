@@ -131,11 +131,8 @@ impl Rewriter<'_> {
             Some(input) => self.expr(input),
             None => self.put(CAPTURED),
         }
-        let is_guard = matches!(name.rsplit('.').next(), Some("default" | "d" | "defined" | "undefined"));
-        if let Some(Expr::Var(var)) = input.map(root)
-            && is_guard
-        {
-            self.set_or_guarded.insert(var.id.into());
+        if let Some(input) = input.filter(|_| is_guard(name)) {
+            self.guard(input);
         }
         self.note_plugin(kind, name, span);
         match (name, args) {
@@ -148,6 +145,18 @@ impl Rewriter<'_> {
         }
         self.at(span, &format!("|{kind}(\"{name}\","));
         self.arguments(args, false);
+    }
+
+    /// Notes that `expr` may be undefined. In `a | default(b) | default(c)` that goes for `b` too.
+    fn guard(&mut self, expr: &Expr<'_>) {
+        if let Expr::Var(var) = root(expr) {
+            self.set_or_guarded.insert(var.id.into());
+        }
+        if let Expr::Filter(filter) = expr
+            && let Some(CallArg::Pos(fallback)) = filter.args.first().filter(|_| is_guard(filter.name))
+        {
+            self.guard(fallback);
+        }
     }
 
     fn note_plugin(&mut self, kind: PluginKind, name: &str, span: Span) {
@@ -206,6 +215,14 @@ impl Rewriter<'_> {
         match &call.expr {
             Expr::Var(var) => {
                 of_lookup = matches!(var.id, "lookup" | "query" | "q");
+                // A macro may ask whether its argument is defined.
+                if self.set_or_guarded.contains(var.id) {
+                    for arg in &call.args {
+                        if let CallArg::Pos(value @ Expr::Var(_)) | CallArg::Kwarg(_, value @ Expr::Var(_)) = arg {
+                            self.guard(value);
+                        }
+                    }
+                }
                 self.expr(&call.expr);
             }
             Expr::GetAttr(method) if matches!(method.expr, Expr::Var(_)) => {
@@ -224,6 +241,10 @@ impl Rewriter<'_> {
         self.put("(");
         self.arguments(&call.args, of_lookup);
     }
+}
+
+fn is_guard(plugin: &str) -> bool {
+    matches!(plugin.rsplit('.').next(), Some("default" | "d" | "defined" | "undefined"))
 }
 
 /// What a chain of attributes, filters and calls starts from.
