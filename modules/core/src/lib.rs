@@ -10,7 +10,6 @@ mod accounts;
 mod archives;
 mod bridged;
 pub mod certificates;
-mod choice;
 mod commands;
 pub mod driver;
 mod edits;

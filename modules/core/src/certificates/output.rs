@@ -15,7 +15,6 @@ use hostwright_proto as proto;
 use proto::Presence;
 
 use super::openssl::FILE_LIMIT;
-use crate::choice::check_choice;
 use crate::driver::healing::Healing;
 use crate::driver::report::Report;
 
@@ -66,7 +65,6 @@ impl Output {
     }
 
     pub(super) fn of(file: &proto::PemFile, usual_mode: Option<u32>, context: &Context) -> Result<Self> {
-        check_choice("select_crypto_backend", &file.select_crypto_backend, "auto cryptography")?;
         Self::observe(file.path(), file.file_attributes.as_ref(), usual_mode, context)
     }
 

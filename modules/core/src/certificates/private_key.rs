@@ -18,7 +18,6 @@ use super::encoding::{self, cannot_encode, damaged, from_pem, to_pem};
 use super::openssl::{Key, PASSPHRASE, openssl};
 use super::output::{self, Change, Output};
 use super::{Fit, replaces};
-use crate::choice::check_choice;
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
@@ -36,8 +35,6 @@ const TYPES: [(Type, &str, &str, &str); 10] = [
     (Type::MlDsa65, "ML-DSA-65", "ML-DSA-65", "2.16.840.1.101.3.4.3.18"),
     (Type::MlDsa87, "ML-DSA-87", "ML-DSA-87", "2.16.840.1.101.3.4.3.19"),
 ];
-const CURVES: &str = "secp192r1 secp224r1 secp256k1 secp256r1 secp384r1 secp521r1 brainpoolP256r1 brainpoolP384r1 \
-    brainpoolP512r1 sect163k1 sect163r2 sect233k1 sect233r1 sect283k1 sect283r1 sect409k1 sect409r1 sect571k1 sect571r1";
 /// In PKCS #8, what comes between an ML-DSA key's octet string and its seed: a tag of its own, and the length.
 const SEED_HEADER: [u8; 2] = [0x80, 32];
 
@@ -54,7 +51,6 @@ impl StateModule for proto::OpensslPrivatekey {
     type Returns = proto::OpensslPrivatekeyResult;
 
     fn observe(&self, context: &Context) -> Result<Observed> {
-        check_choice("curve", &self.curve, CURVES)?;
         let file = Output::of(&self.file.clone().unwrap_or_default(), Some(0o600), context)?;
         let content = file.content.as_deref().unwrap_or_default();
         let has = |words: &str| String::from_utf8_lossy(content).contains(words);

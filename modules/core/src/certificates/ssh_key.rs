@@ -19,7 +19,6 @@ use proto::{Presence, Regenerate};
 
 use super::output::{self, Change, Output};
 use super::{Fit, replaces};
-use crate::choice::check_choice;
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
@@ -44,7 +43,6 @@ impl StateModule for proto::OpensshKeypair {
     type Returns = proto::OpensshKeypairResult;
 
     fn observe(&self, context: &Context) -> Result<Observed> {
-        check_choice("backend", &self.backend, "auto cryptography opensshbin")?;
         let attributes = self.file_attributes.as_ref();
         let mut private = Output::observe(self.path(), attributes, None, context)?;
         if private.content.is_none() {

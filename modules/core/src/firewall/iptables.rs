@@ -12,13 +12,10 @@ use hostwright_proto as proto;
 use proto::Presence;
 use proto::iptables::{Action, Policy, Syn, Version};
 
-use crate::choice::check_choice;
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
 use crate::system::tool_failure;
-
-const LOG_LEVELS: &str = "0 1 2 3 4 5 6 7 emerg alert crit error warning notice info debug";
 
 /// What one IP version has.
 pub struct Observed {
@@ -35,8 +32,6 @@ impl StateModule for proto::Iptables {
     type Returns = proto::IptablesResult;
 
     fn observe(&self, context: &Context) -> Result<Vec<Observed>> {
-        check_choice("log_level", &self.log_level, LOG_LEVELS)?;
-        check_choice("match_set_flags", &self.match_set_flags, "src dst src,dst dst,src src,src dst,dst")?;
         let observe = |tool| {
             if self.flush() {
                 return Ok(Observed { tool, chain: None, found: None });
@@ -250,7 +245,8 @@ fn rule(task: &proto::Iptables, jump: Option<&str>) -> Vec<String> {
     if let Some(tcp) = task.tcp_flags.as_ref().filter(|tcp| !tcp.flags.is_empty() && !tcp.flags_set.is_empty()) {
         words.0.extend(["--tcp-flags".into(), tcp.flags.join(","), tcp.flags_set.join(",")]);
     }
-    words.add("-j", jump);
+    let marks = task.set_dscp_mark.is_some() || task.set_dscp_mark_class.is_some();
+    words.add("-j", jump.or(marks.then_some("DSCP")));
     words.add("--gateway", task.gateway.as_ref().filter(|_| task.jump().eq_ignore_ascii_case("tee")));
     words.add("--log-prefix", task.log_prefix.as_ref());
     words.add("--log-level", task.log_level.as_ref());

@@ -149,6 +149,8 @@ fn changes(task: &proto::Parted, seen: &Observed, report: &mut Report<proto::Par
     let number = match task.number {
         _ if task.state() == State::Info => return Ok(Vec::new()),
         Some(number) if number > 0 => number,
+        // A stored baseline may have such a task.
+        None if table.partitions.is_empty() || task.part_start() == "0%" => 1,
         _ => refuse!("number must be the partition's number, from 1"),
     };
     let asked = task.label.map(|_| spelt(task.label().as_str_name()));

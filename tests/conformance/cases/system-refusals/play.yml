@@ -22,10 +22,8 @@
           loop: [{path: "{{ out }}/key", select_crypto_backend: pyopenssl}]
           register: select_crypto_backend
         - {community.crypto.openssh_keypair: "{{ item }}", loop: [{path: "{{ out }}/key", backend: other}], register: backend}
-        - {iptables: "{{ item }}", loop: [{chain: INPUT, log_level: warn}], register: log_level}
-        - {iptables: "{{ item }}", loop: [{chain: INPUT, set_dscp_mark: 8}], register: jump}
     - assert: {that: "lookup('vars', item).results.0.msg is search(item)"}
-      loop: [append, exclude, number, pool_metadata_size, curve, select_crypto_backend, backend, log_level, jump]
+      loop: [append, exclude, number, pool_metadata_size, curve, select_crypto_backend, backend]
     - user: {name: root}
       register: root
     - setup: {gather_subset: "!all,!min,distribution"}
