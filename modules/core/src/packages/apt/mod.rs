@@ -214,7 +214,10 @@ impl StateModule for proto::Apt {
                 let now = read_database(|_| true)?;
                 let wanted = |deb: &Rc<Deb>| format!("{}={}", now.qualify(&deb.name, &deb.architecture), deb.version);
                 confirm("", &Vec::from_iter(debs.iter().map(wanted)))?;
-                // Ansible installs a file's own dependencies by name, so autoremove never takes them.
+                if !door.link.is_before_2_22() {
+                    return Ok(());
+                }
+                // Earlier series install a file's own dependencies by name, so autoremove never takes them.
                 let added = read_database(is_needed)?.records.into_iter().filter(|record| record.automatic);
                 let added: Vec<_> =
                     added.map(|record| record.name).filter(|name| before.installed(name).is_none()).collect();

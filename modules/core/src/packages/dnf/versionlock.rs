@@ -103,7 +103,9 @@ impl StateModule for proto::DnfVersionlock {
             Intent::Preview => (self.state() == State::Clean).then(Vec::new),
         };
         if let Some(now) = items.as_ref().filter(|_| context.intent == Intent::Apply && report.changed()) {
-            report.msg = Some(told(&report.returns.locklist_pre, now));
+            // The plugin clears its list without a word.
+            let is_silent = self.state() == State::Clean;
+            report.msg = Some(if is_silent { String::new() } else { told(&report.returns.locklist_pre, now) });
         }
         report.returns.locklist_post = items.map(|items| proto::TextList { items });
     }
