@@ -139,7 +139,9 @@ fn documentation_that_no_code_enforces_fails_no_check() {
     project.write("library/loose.py", &module(&documented("{server: {suboptions: {address: {}}}}")));
     project.write("library/windowed.py", &documented("{after: {choices: [EOF, any pattern]}}"));
     project.write("library/windowed.ps1", "#!powershell");
-    project.bridged("check play.yml").expect(0, &["loose has no argument 'port'", "0 errors, 1 warning"]);
+    project
+        .bridged("check play.yml")
+        .expect(0, &["loose has no argument 'port'", "for Windows", "0 errors, 2 warnings"]);
 }
 
 /// Host `a` meets the fault, and `b` goes on to use the same plugin.

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import hostwright_project as project
 import hostwright_series as series
 from ansible import constants
 from ansible.errors import AnsibleError
@@ -77,9 +78,10 @@ def extends(members: list[Any], group: str) -> bool:
 def document(request: dict[str, Any], loader: Any) -> dict[str, Any] | None:
     """None if it documents no arguments."""
     try:
-        docs = plugin_docs.get_plugin_docs(
-            request["name"], "module", plugins.module_loader, plugins.fragment_loader, False
-        )[0]
+        with project.without_warnings():
+            docs = plugin_docs.get_plugin_docs(
+                request["name"], "module", plugins.module_loader, plugins.fragment_loader, False
+            )[0]
     except AnsibleError:
         return None
     if not isinstance(docs.get("options"), dict) or not docs["options"]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import hostwright_series as series
@@ -57,6 +59,16 @@ def show(self: Any, msg: str, *positional: Any, **options: Any) -> None:
         line.tell("warning", text=" ".join(text.partition(":")[2].split("\n\n")[0].split()))
     else:
         line.tell("notice", text=text)
+
+
+@contextlib.contextmanager
+def without_warnings() -> Iterator[None]:
+    """For what is no fault of a playbook, such as a repeated key in a module's documentation."""
+    Display.display = lambda *positional, **options: None
+    try:
+        yield
+    finally:
+        Display.display = show
 
 
 def decrypt(self: Any, vaulttext: Any, *positional: Any, **options: Any) -> tuple[bytes, None, None]:

@@ -48,11 +48,12 @@ impl Checker<'_> {
     }
 
     pub(super) fn resolved(&mut self, task: &Task, module: &Resolved, is_complete: bool) {
-        self.findings.add(Severity::Note, Error::new(module.title()).at(&task.call_pos));
-        // Nothing holds a PowerShell module to its documentation, which has placeholders among its choices.
         if module.module_file.as_ref().is_some_and(|file| Path::new(file).with_extension("ps1").is_file()) {
-            return;
+            let error = Error::new(format!("{} is a module for Windows", module.name()));
+            let error = error.hint("it fails only on a host that reaches it");
+            return self.findings.add(Severity::Warning, error.at(&task.call_pos));
         }
+        self.findings.add(Severity::Note, Error::new(module.title()).at(&task.call_pos));
         // An action plugin may give the module what the task leaves out.
         let is_complete =
             is_complete && module.action.is_none() && !task.arguments.named.keys().any(Value::has_template);
