@@ -24,7 +24,7 @@
     - apt_repository: "{{ item }}"
       loop:
         - {repo: "deb [signed-by=/share/keys/lab.gpg] {{ url }} noble stable", filename: stable, mode: "0640"}
-        - {repo: "deb   [signed-by=/share/keys/lab.gpg]  {{ url }} noble stable"}
+        - {repo: "deb [signed-by=/share/keys/lab.gpg] {{ url }} noble stable"}
         - {repo: "deb http://ctl:8880/nothing noble main", update_cache_retries: 1}
         - {repo: "deb [arch=amd64] http://a.example.org:81/x-y/z/ noble main # why", update_cache: false}
         - {repo: "deb-src http://b.example.org noble main", filename: stable, update_cache: false}

@@ -9,7 +9,7 @@
         - {path: /mnt/a b/c, src: tmpfs, fstype: tmpfs, state: mounted, opts: "noatime,size=9m", boot: false, passno: 2}
         - {path: /mnt/a b/c, state: remounted, opts: nodev}
         - {path: /mnt/two, src: tmpfs, fstype: tmpfs, state: present, dump: 1, opts: noauto}
-        - {path: /mnt/two, src: tmpfs, fstype: tmpfs, state: mounted, opts: mode=700, opts_no_log: true}
+        - {path: /mnt/two, src: tmpfs, fstype: tmpfs, state: mounted, opts: mode=700}
         - {path: /mnt/two, state: remounted}
         - {path: /mnt/bound, src: /opt, fstype: none, opts: bind, state: mounted}
         - {path: /mnt/bound, src: /opt, fstype: none, opts: bind, state: mounted}

@@ -14,7 +14,12 @@
       ignore_errors: true
     - import_tasks: ../record.yml
     - community.general.locale_gen: "{{ item }}"
-      loop: [{name: [en_GB.UTF-8, de_DE]}, {name: en_GB.UTF-8}, {name: de_DE, state: absent}, {name: xx_XX}]
+      loop:
+        - {name: [de_DE, fr_FR]}
+        - {name: en_GB.UTF-8}
+        - {name: en_GB.UTF-8}
+        - {name: [de_DE, fr_FR], state: absent}
+        - {name: xx_XX}
       register: done
       ignore_errors: true
     - {import_tasks: ../record.yml, vars: {show: "locale -a; grep -v '^# ' /etc/locale.gen; grep de_DE /etc/locale.gen"}}

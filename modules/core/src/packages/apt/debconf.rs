@@ -32,6 +32,8 @@ pub struct Observed {
     answers: BTreeMap<String, String>,
     /// What the task's value is to be compared with.
     current: Option<String>,
+    /// Earlier series return the choices of a `multiselect` as a list.
+    lists_choices: bool,
 }
 
 pub struct Change {
@@ -61,7 +63,7 @@ impl StateModule for proto::Debconf {
             }
             _ => answers.get(self.question()).cloned(),
         };
-        Ok(Observed { answers, current })
+        Ok(Observed { answers, current, lists_choices: context.link.is_before_2_22() })
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
@@ -84,7 +86,7 @@ impl StateModule for proto::Debconf {
         let shown_before = previous.entry(self.question().into()).or_default().clone();
         let shown_after = if self.vtype() == Type::Password { OMITTED.into() } else { wanted };
         let current = match self.vtype() {
-            Type::Multiselect => shown_after.split(',').map(str::trim).collect(),
+            Type::Multiselect if seen.lists_choices => shown_after.split(',').map(str::trim).collect(),
             _ => shown_after.as_str().into(),
         };
         report.returns.current = Some(to_map([(self.question().into(), current)]));
