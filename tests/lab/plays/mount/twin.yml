@@ -29,3 +29,5 @@
         - {path: /data, src: "nfs:/a", fstype: nfs, state: present, fstab: /opt/new/fstab}
       register: done
     - {import_tasks: ../record.yml, vars: {show: "cat /etc/fstab; grep ' /mnt' /proc/mounts; find /mnt | sort"}}
+
+    - ansible.posix.mount: {path: /mnt/quiet, src: tmpfs, fstype: tmpfs, state: present, opts: mode=700, opts_no_log: true}
