@@ -103,3 +103,14 @@ fn a_pin_lists_a_bridged_task_as_uncovered() {
     pinned.expect(0, &["it runs through Ansible", "what a bridged plugin returned"]);
     assert!(lab.read("effects.json").contains("opaque"));
 }
+
+#[test]
+fn the_facts_have_pythons_version_without_running_it() {
+    let lab = Lab::up(1);
+    let version = lab.on("h1", "python3 --version; chmod a-x /usr/bin/python3");
+    let play = format!(
+        "- hosts: all\n  tasks:\n    - assert: {{that: \"'Python ' ~ ansible_facts.python_version == '{}'\"}}",
+        version.trim()
+    );
+    lab.check(&play, &[("h1", "", Works)]);
+}

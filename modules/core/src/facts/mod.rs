@@ -7,6 +7,7 @@ mod local;
 mod mounts;
 mod network;
 mod platform;
+mod python;
 pub mod route;
 mod security;
 mod subset;

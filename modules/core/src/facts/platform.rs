@@ -1,11 +1,11 @@
 //! The kernel, the host's names, the clock, and the user and environment that tasks run with.
 
+use std::env;
 use std::net::ToSocketAddrs;
 use std::path::Path;
 use std::time::Instant;
-use std::{env, iter};
 
-use hostwright_host::program::{self, Program};
+use hostwright_host::program::Program;
 use hostwright_host::words;
 use jiff::ZonedDateTime;
 use nix::sys::utsname::uname;
@@ -123,29 +123,4 @@ pub(super) fn systemd(gathering: &mut Gathering) {
     let Some(output) = Path::new("/run/systemd/system").exists().then(ask).flatten() else { return };
     let version = output.stdout.split_whitespace().nth(1).and_then(|version| version.parse::<u32>().ok());
     gathering.set("systemd", json!({ "version": version, "features": output.stdout.lines().nth(1) }));
-}
-
-/// `--version` answers before the interpreter starts up.
-pub(super) fn python(gathering: &mut Gathering) {
-    let ask = || {
-        let usual = Some("/usr/bin/python3".into()).filter(|path: &std::path::PathBuf| path.exists());
-        let path = usual.or_else(|| program::find("python3", gathering.context))?;
-        let output =
-            Program::users(&path, gathering.context).arg("--version").timeout(gathering.timeout).check().ok()?;
-        Some((path, output.stdout.trim().strip_prefix("Python ")?.to_owned()))
-    };
-    let Some((path, version)) = ask() else { return };
-    let mut numbers =
-        version.split(|c: char| !c.is_ascii_digit()).map(|number| number.parse().unwrap_or(0)).chain(iter::repeat(0));
-    let [major, minor, micro]: [u32; 3] = [(); 3].map(|()| numbers.next().unwrap_or(0));
-    gathering.set_all(json!({
-        "python_version": version,
-        "python": {
-            "version": { "major": major, "minor": minor, "micro": micro, "releaselevel": "final", "serial": 0 },
-            "version_info": [major, minor, micro, "final", 0],
-            "executable": path.to_string_lossy(),
-            "has_sslcontext": true,
-            "type": "cpython",
-        },
-    }));
 }

@@ -2,7 +2,7 @@
 
 use hostwright_host::failure::{Result, refuse};
 
-use super::{Gathering, devices, distribution, hardware, local, network, platform, security, virtualization};
+use super::{Gathering, devices, distribution, hardware, local, network, platform, python, security, virtualization};
 
 pub(super) type Collect = fn(&mut Gathering);
 
@@ -40,7 +40,7 @@ const COLLECTORS: [Collector; 28] = [
     minimal("lsb", distribution::lsb),
     minimal("pkg_mgr", distribution::pkg_mgr),
     minimal("platform architecture kernel kernel_version machine machine_id system", platform::collect),
-    minimal("python python_version", platform::python),
+    minimal("python python_version", python::collect),
     minimal("selinux", security::selinux),
     minimal("service_mgr", platform::service_mgr),
     minimal(
