@@ -1,6 +1,6 @@
 //! The names that every template has unless a variable takes them, and the functions among them that need no run.
 
-use super::rewrite::Mode;
+use super::rewrite::{Mode, is_jinjas_own};
 use crate::plugin::{Arguments, Plugin, PluginContext, deferring_undefined, expected, lenient, shallow, strict};
 use crate::python::{datetime, ops};
 use crate::{Error, ErrorKind, Result, Value};
@@ -14,11 +14,6 @@ pub(super) fn is_provided(name: &str, mode: Mode) -> bool {
         || is_jinjas_own(name)
         || name == "vars"
         || (mode == Mode::File && (name == "ansible_managed" || is_file_variable(name)))
-}
-
-/// Names that are no variables of the play, so that every file has them.
-pub(super) fn is_jinjas_own(name: &str) -> bool {
-    matches!(name, "omit" | "loop" | "caller" | "super" | "self")
 }
 
 fn is_file_variable(name: &str) -> bool {

@@ -10,7 +10,6 @@ use indexmap::IndexMap;
 use minijinja::machinery::Span;
 use minijinja::machinery::ast::{self, Expr, Spanned, Stmt};
 
-use super::globals;
 use crate::{AnsibleVersion, PluginKind};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -97,7 +96,7 @@ impl<'t> Rewriter<'t> {
     fn finish(mut self) -> Rewritten {
         if self.mode == Mode::Isolated {
             // minijinja would find each name in the file that loads this one.
-            let outer = self.out.variables.keys().filter(|name| !globals::is_jinjas_own(name));
+            let outer = self.out.variables.keys().filter(|name| !is_jinjas_own(name));
             let hiding: String = outer.map(|name| format!("{{% set {name} = \"{name}\"|hidden %}}")).collect();
             self.out.source.insert_str(0, &hiding);
         }
@@ -384,3 +383,8 @@ impl<'t> Rewriter<'t> {
 
 /// The output since the last `open`.
 const CAPTURED: &str = "none|close(\"\")";
+
+/// Names that are no variables of the play, so that every file has them.
+pub(super) fn is_jinjas_own(name: &str) -> bool {
+    matches!(name, "omit" | "loop" | "caller" | "super" | "self")
+}
