@@ -94,6 +94,19 @@ fn without_ansible_check_tells_beforehand_and_only_the_task_fails() {
 }
 
 #[test]
+fn a_new_environment_names_the_libraries_that_the_old_one_had_been_given() {
+    let python = "#!/bin/sh\ncase $* in *venv*) mkdir -p \"$4/bin\"; cp \"$0\" \"$4/bin/python\";; *) echo 13;; esac\n";
+    let project = Project::new(&[("python", python)]);
+    let records = ".local/share/hostwright/python/lib/python3.11/site-packages";
+    for file in ["hvac-2.3.0.dist-info/REQUESTED", "ansible-12.3.0.dist-info/REQUESTED", "idna-3.1.dist-info/RECORD"] {
+        project.write(&format!("{records}/{file}"), "");
+    }
+    // The stand-in has no Ansible, so the status that follows fails.
+    project.run("python install --python ./python").expect(1, &["with its pip: hvac==2.3.0\n"]);
+    assert!(!project.path(records).exists());
+}
+
+#[test]
 fn a_failed_install_leaves_nothing() {
     let project =
         Project::new(&[("python", "#!/bin/sh\ncase $* in *venv*) mkdir -p \"$4/bin\"; exit 1;; *) echo 13;; esac\n")]);

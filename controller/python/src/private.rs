@@ -17,6 +17,8 @@ const RELEASES: [(u32, &str, &str); 5] = [
     (10, "10.7.0", "2.17.14"),
     (9, "8.7.0", "2.15.13"),
 ];
+/// What `install` itself puts into an environment, as pip names their records.
+const OWN_LIBRARIES: [&str; 4] = ["ansible", "ansible_core", "pip", "setuptools"];
 const NEWEST_SOUGHT: u32 = 20;
 /// An environment without this file was left half made.
 const FINISHED: &str = "hostwright-finished";
@@ -33,7 +35,9 @@ pub(crate) fn python() -> Option<PathBuf> {
 
 /// Installs into the environment that is there, which keeps the libraries that were added to it. A new one is made if
 /// there is none, or if `base` names the Python to make it from. After a failure the old one is back.
-pub fn install(base: Option<&Path>, wheels: Option<&Path>) -> Result<()> {
+///
+/// Returns the libraries that a replaced environment had been given. Only the user knows which index they came from.
+pub fn install(base: Option<&Path>, wheels: Option<&Path>) -> Result<Vec<String>> {
     if let Some(wheels) = wheels.filter(|wheels| !wheels.is_dir()) {
         return Err(Error::new(format!("{} is not a folder", wheels.display())));
     }
@@ -43,7 +47,7 @@ pub fn install(base: Option<&Path>, wheels: Option<&Path>) -> Result<()> {
     let turn = fs::File::open(&parent).map_err(cannot("open", &parent))?;
     turn.lock().map_err(cannot("lock", &parent))?;
     if let Some(python) = python().filter(|python| base.is_none() && minor_version(python).is_ok()) {
-        return add_ansible(&python, wheels);
+        return add_ansible(&python, wheels).map(|()| Vec::new());
     }
 
     let base = base.map_or_else(newest_python, |base| Ok(base.to_owned()))?;
@@ -53,14 +57,28 @@ pub fn install(base: Option<&Path>, wheels: Option<&Path>) -> Result<()> {
     if folder.exists() {
         fs::rename(&folder, &former).map_err(cannot("move", &folder))?;
     }
-    let made = make(&base, &folder, wheels);
-    if made.is_err() {
+    if let Err(error) = make(&base, &folder, wheels) {
         let _ = fs::remove_dir_all(&folder);
         let _ = fs::rename(&former, &folder);
-    } else {
-        let _ = fs::remove_dir_all(&former);
+        return Err(error);
     }
-    made
+    let lacking = added_libraries(&former);
+    let _ = fs::remove_dir_all(&former);
+    Ok(lacking)
+}
+
+/// As `NAME==VERSION`. pip marks what it was asked for by name. The files tell, since the Python may be gone.
+fn added_libraries(folder: &Path) -> Vec<String> {
+    let entries = |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let requested = entries(folder.join("lib"))
+        .flat_map(|python| entries(python.join("site-packages")))
+        .filter(|record| record.join("REQUESTED").exists());
+    let mut libraries = Vec::from_iter(requested.filter_map(|record| {
+        let (name, version) = record.file_stem()?.to_str()?.split_once('-')?;
+        (!OWN_LIBRARIES.contains(&name)).then(|| format!("{name}=={version}"))
+    }));
+    libraries.sort();
+    libraries
 }
 
 fn make(base: &Path, folder: &Path, wheels: Option<&Path>) -> Result<()> {

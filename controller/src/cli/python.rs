@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Subcommand;
 use hostwright_common::fault::{Fault, Outcome, exit};
+use hostwright_lang::Error;
 use hostwright_python::{Bridge, Origin, private};
 use hostwright_screen::Tone;
 
@@ -28,7 +29,11 @@ pub(super) fn main(verb: Verb) -> Outcome<u8> {
     let (config, screen) = (load_config()?, super::screen());
     if let Verb::Install { wheels, python } = &verb {
         screen.print(Tone::Plain, "installing Ansible, which takes a minute or two");
-        private::install(python.as_deref(), wheels.as_deref()).map_err(Fault::failed)?;
+        let lacking = private::install(python.as_deref(), wheels.as_deref()).map_err(Fault::failed)?;
+        if !lacking.is_empty() {
+            let warning = Error::new("the new environment lacks the libraries that you had added");
+            screen.warn(&warning.hint(format!("add them with its pip: {}", lacking.join(" "))));
+        }
     }
     let bridge = Bridge::new(&config, Default::default(), screen.clone());
     let [ansible, python] = bridge.versions().map_err(Fault::failed)?;
