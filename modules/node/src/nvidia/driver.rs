@@ -62,6 +62,16 @@ mod tests {
         understand(&Output { rc, stdout: stdout.into(), stderr: String::new() })
     }
 
+    /// As driver 580 answers on an H200, with another UUID.
+    #[test]
+    fn reads_a_real_drivers_answer() {
+        let uuid = "GPU-00000000-1111-2222-3333-444444444444";
+        let found = of(0, &format!("0, {uuid}, 580.178.04, 143771, NVIDIA H200\n")).unwrap();
+        let gpus = Vec::from_iter(found.gpus.iter().map(|gpu| (gpu.index(), gpu.name(), gpu.uuid(), gpu.memory_mib)));
+        assert_eq!(gpus, [(0, "NVIDIA H200", uuid, Some(143_771))]);
+        assert_eq!(found.driver_version(), "580.178.04");
+    }
+
     #[test]
     fn reads_the_gpus_or_names_the_fault() {
         let found = of(0, "WARNING: a, b, c, d, e\n0, GPU-a, 570.1, 81559, H100, PCIe\n1, GPU-b, 570.1, [N/A], GB10\n")
