@@ -1,4 +1,4 @@
-//! Disks, their partitions and links, and LVM.
+//! Disks, and their partitions and links.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -8,7 +8,6 @@ use hostwright_host::step::Step;
 use serde_json::{Value, json};
 
 use super::{Facts, Gathering, read};
-use crate::storage::lvm;
 
 /// For each kind of link, the links that each device has.
 struct Links(BTreeMap<&'static str, BTreeMap<String, Vec<String>>>);
@@ -125,29 +124,6 @@ fn in_words(bytes: u64) -> String {
     let power = bytes.checked_ilog(1024).unwrap_or(0);
     let unit = ["Bytes", "KB", "MB", "GB", "TB", "PB", "EB"][power as usize];
     format!("{:.2} {unit}", bytes as f64 / 1024u64.pow(power) as f64)
-}
-
-pub(super) fn volumes(gathering: &mut Gathering) {
-    // Each pair is a fact and LVM's field.
-    let list = |kind: &str, fields: &[(&str, &str)]| {
-        let name = format!("{kind}_name");
-        let asked: Vec<_> = [&*name].into_iter().chain(fields.iter().map(|(_, field)| *field)).collect();
-        let rows: Vec<Value> = lvm::parse(kind, &gathering.ask(&lvm::report(kind, &asked.join(","), 'g'))?).ok()?;
-        let facts = |row: &Value| fields.iter().map(|(fact, field)| (*fact, row[field].clone())).collect::<Value>();
-        rows.iter().map(|row| Some((row[&name].as_str()?, facts(row)))).collect::<Option<Value>>()
-    };
-    let all = || {
-        let groups = [("size_g", "vg_size"), ("free_g", "vg_free"), ("num_lvs", "lv_count"), ("num_pvs", "pv_count")];
-        let physical = list("pv", &[("size_g", "pv_size"), ("free_g", "pv_free"), ("vg", "vg_name")])?;
-        if physical == json!({}) {
-            return Some(json!({ "lvs": {}, "vgs": {}, "pvs": {} }));
-        }
-        Some(
-            json!({ "lvs": list("lv", &[("size_g", "lv_size"), ("vg", "vg_name")])?, "vgs": list("vg", &groups)?, "pvs": physical }),
-        )
-    };
-    let facts = nix::unistd::geteuid().is_root().then(all).flatten();
-    gathering.set("lvm", facts.unwrap_or("N/A".into()));
 }
 
 pub(super) fn fibre_channel(gathering: &mut Gathering) {

@@ -12,6 +12,7 @@ pub mod route;
 mod security;
 mod subset;
 mod virtualization;
+mod volumes;
 
 use std::path::Path;
 use std::sync::mpsc;

@@ -2,7 +2,9 @@
 
 use hostwright_host::failure::{Result, refuse};
 
-use super::{Gathering, devices, distribution, hardware, local, network, platform, python, security, virtualization};
+use super::{
+    Gathering, devices, distribution, hardware, local, network, platform, python, security, virtualization, volumes,
+};
 
 pub(super) type Collect = fn(&mut Gathering);
 
@@ -57,7 +59,7 @@ const COLLECTORS: [Collector; 28] = [
     further("fibre_channel_wwn", devices::fibre_channel),
     further(HARDWARE, hardware::collect),
     further(HARDWARE, devices::collect),
-    further(HARDWARE, devices::volumes),
+    further(HARDWARE, volumes::collect),
     further("iscsi", |gathering| hardware::initiator(gathering, "iscsi_iqn", "/etc/iscsi/initiatorname.iscsi")),
     further("loadavg", hardware::loadavg),
     further("network all_ipv4_addresses all_ipv6_addresses default_ipv4 default_ipv6 interfaces", network::collect),
