@@ -19,7 +19,7 @@ twin() {
     [[ $1 != */* ]] || play=${1#*/}
     echo "== $1"; ran=$((ran + 1))
     KINDS=${KINDS:-$(cat "$folder/kind" 2>/dev/null || true)} SETUP=${SETUP:-$(cat "$folder/setup.sh" 2>/dev/null || true)} \
-        "$HERE/twin.sh" "$ANSIBLE" "$HOSTWRIGHT" "$folder/$play" "${@:2}" || status=1
+        OUT=$LAB/twins/${1%.yml} "$HERE/twin.sh" "$ANSIBLE" "$HOSTWRIGHT" "$folder/$play" "${@:2}" || status=1
 }
 
 "$HERE/samples.sh"
