@@ -51,6 +51,7 @@ fn one_playbook_builds_a_cluster_and_keeps_it() {
     assert!(first.output.contains("client-key-data: ********"));
     // The control planes joined before there was a pod network, so no task has waited for them.
     cluster.kubectl("wait --for=condition=Ready nodes --all --timeout=90s");
+    cluster.kubectl("-n kube-system rollout status daemonset/kube-proxy --timeout=200s");
     cluster.assert_whole();
     pods_reach_each_other(&cluster);
 
