@@ -135,7 +135,7 @@ impl Session {
             Some(request::Kind::Notifications(changes)) => {
                 self.serve_on_thread(id, |_| heal::runs::amend(changes).map(reply::Kind::Admitted));
             }
-            None => {
+            Some(request::Kind::History(_)) | None => {
                 self.replies.fail(id, "the agent does not know this request: it is older than the controller").await
             }
         }

@@ -5,6 +5,8 @@ use std::io;
 
 use hostwright_proto as proto;
 
+use crate::stake::Witness;
+
 /// A task's own variables.
 pub type Environment = BTreeMap<String, String>;
 
@@ -65,6 +67,10 @@ pub trait Link: Sync {
     /// Called when a module, or each part of one, has decided to change what it claims. An error stops it.
     fn before_change(&self) -> Result<(), String> {
         Ok(())
+    }
+    /// Who is told of each change beforehand, if the host keeps a history.
+    fn witness(&self) -> Option<&dyn Witness> {
+        None
     }
     /// What the resident agent needs of this host, for a task that removes whatever it does not list.
     fn reserved(&self) -> Result<Reserved, String> {

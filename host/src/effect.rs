@@ -10,6 +10,7 @@ pub use proto::effect::Kind;
 use proto::effect::Reversal;
 
 use crate::claim::Claim;
+use crate::stake::Stake;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Effect {
@@ -18,6 +19,8 @@ pub struct Effect {
     likelihood: Likelihood,
     /// `None` leaves it to the kind and to what is known of the earlier state.
     reversal: Option<Reversal>,
+    /// The door will note it as it makes it.
+    is_the_doors: bool,
 }
 
 /// Whether a change will have its effect. Of some, only the attempt tells.
@@ -39,7 +42,7 @@ impl Effect {
 
     fn without_claim(kind: Kind) -> Self {
         let message = proto::Effect { kind: kind.into(), ..Default::default() };
-        Self { message, diff: None, likelihood: Likelihood::Certain, reversal: None }
+        Self { message, diff: None, likelihood: Likelihood::Certain, reversal: None, is_the_doors: false }
     }
 
     pub fn create(claim: Claim) -> Self {
@@ -135,9 +138,21 @@ impl Effect {
         self.shown_as(None)
     }
 
-    /// It is a change to a path, which the door makes itself and so can note in a journal.
+    /// It is taken back by putting back the paths and other things that its change has at stake.
     pub fn journalled(self) -> Self {
         Self { reversal: Some(Reversal::Journal), ..self }
+    }
+
+    pub(crate) fn made_by_the_door(self) -> Self {
+        Self { is_the_doors: true, ..self.journalled() }
+    }
+
+    /// What a history must note before it, going by its claim alone.
+    pub fn stake(&self) -> Option<Stake> {
+        if self.is_the_doors || self.reversal == Some(Reversal::Impossible) {
+            return None;
+        }
+        self.claim().map(Stake::of)
     }
 
     /// Its kind and its properties would suggest a way back, and there is none.

@@ -1,6 +1,7 @@
 //! How modules read a host, and the one door by which they change it. It knows no module.
 //!
 //! - [`door`] is the way of every change. It holds the task's [`locks`], and notes in a [`journal`] what was there.
+//!   If the host keeps a history, the door also tells that what is at [`stake`].
 //! - An [`effect`] is a change as data, and a [`claim`] names what it touches.
 //! - [`files`] observes paths, and has the changes to them. [`text_file`] and [`config_file`] plan those for a text.
 //! - [`program`] starts programs, and a [`step`] is one such start as a value. A [`terminal`] is for one that prompts.
@@ -20,6 +21,7 @@ pub mod locks;
 pub mod mask;
 pub mod names;
 pub mod program;
+pub mod stake;
 pub mod step;
 pub mod terminal;
 pub mod text;

@@ -8,7 +8,7 @@ use super::spec::{Shape, returns_of, shape_of};
 const SNAPSHOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../proto/released.txt");
 
 /// What is stored on a host, or passes between programs that may be of different releases.
-const ROOTS: [&str; 10] = [
+const ROOTS: [&str; 14] = [
     "Request",
     "Reply",
     "Admission",
@@ -19,6 +19,10 @@ const ROOTS: [&str; 10] = [
     "Notifications",
     "Memory",
     "JobState",
+    "JournalEntry",
+    "Discretion",
+    "KeeperCall",
+    "KeeperAnswer",
 ];
 
 /// The full names of the messages and enums that lie below the roots, or below a module's return values.

@@ -23,6 +23,7 @@ use crate::files::change::Change;
 use crate::files::draft;
 use crate::journal::{self, Journal, Keeper};
 use crate::locks::{self, Held, Lock};
+use crate::stake::{Reach, Stake};
 use crate::{Context, Intent, refuse_if_looking};
 
 pub struct Door<'a> {
@@ -83,8 +84,20 @@ impl<'a> Door<'a> {
         changes.iter().try_for_each(|change| change.apply(self).map(drop))
     }
 
-    fn before_changing(&self, path: &Path) -> Result<()> {
+    /// Has the host's history note what a program is about to change. The door's own writes need no such call.
+    pub fn expect_change(&self, stakes: &[Stake]) -> Result<()> {
+        match self.link.witness() {
+            Some(witness) if !stakes.is_empty() => Ok(witness.before(stakes, &self.context)?),
+            _ => Ok(()),
+        }
+    }
+
+    /// `intended` is asked only if there is a history.
+    fn before_changing(&self, path: &Path, reach: Reach, intended: &dyn Fn() -> Vec<u8>) -> Result<()> {
         tracing::debug!(path = %path.display(), "changing");
+        if self.link.witness().is_some() {
+            self.expect_change(&[Stake::Path { path: path.into(), reach, intended: intended() }])?;
+        }
         self.journal.as_ref().map_or(Ok(()), |journal| journal.borrow_mut().note(path))
     }
 }
@@ -95,7 +108,13 @@ impl Change {
         // A task need not have foreseen each file: a tree has too many to hold them all at once.
         let file = if let Self::Write(write) = self { Lock::on_path(&write.path) } else { Vec::new() };
         let _held = locks::hold(&file, door.patience, door)?;
-        door.before_changing(self.path())?;
+        let reach = match self {
+            Self::Adjust { .. } => Reach::Attributes,
+            Self::Remove { .. } => Reach::Tree,
+            _ => Reach::Content,
+        };
+        let intended = || if let Self::Write(write) = self { write.content.sha256() } else { Vec::new() };
+        door.before_changing(self.path(), reach, &intended)?;
         self.carry_out(door)
     }
 }

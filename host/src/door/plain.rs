@@ -10,10 +10,15 @@ use nix::unistd::Pid;
 
 use super::Door;
 use crate::files::{draft, node};
+use crate::stake::{Reach, Stake};
 
 impl Door<'_> {
     fn change<T>(&self, path: &Path, call: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
-        self.before_changing(path).map_err(io::Error::from)?;
+        self.change_within(path, Reach::Content, call)
+    }
+
+    fn change_within<T>(&self, path: &Path, reach: Reach, call: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+        self.before_changing(path, reach, &Vec::new).map_err(io::Error::from)?;
         call(path)
     }
 
@@ -57,16 +62,19 @@ impl Door<'_> {
     }
 
     pub fn rename(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()> {
-        self.change(from.as_ref(), |from| self.change(to.as_ref(), |to| fs::rename(from, to)))
+        let rename_to = |from: &Path| self.change_within(to.as_ref(), Reach::Tree, |to| fs::rename(from, to));
+        self.change_within(from.as_ref(), Reach::Tree, rename_to)
     }
 
     pub fn set_mode(&self, path: impl AsRef<Path>, mode: u32) -> io::Result<()> {
-        self.change(path.as_ref(), |path| fs::set_permissions(path, Permissions::from_mode(mode)))
+        self.change_within(path.as_ref(), Reach::Attributes, |path| {
+            fs::set_permissions(path, Permissions::from_mode(mode))
+        })
     }
 
     /// Of a link itself.
     pub fn set_owner(&self, path: impl AsRef<Path>, uid: u32, gid: u32) -> io::Result<()> {
-        self.change(path.as_ref(), |path| lchown(path, Some(uid), Some(gid)))
+        self.change_within(path.as_ref(), Reach::Attributes, |path| lchown(path, Some(uid), Some(gid)))
     }
 
     /// Returns whether it was there.
@@ -78,8 +86,9 @@ impl Door<'_> {
         self.change(path.as_ref(), |path| fs::remove_dir(path))
     }
 
-    /// Returns whether it was there. No journal keeps a tree.
+    /// Returns whether it was there. Only a history keeps a tree: `roll_back` does not.
     pub fn remove_tree(&self, path: impl AsRef<Path>) -> io::Result<bool> {
+        self.expect_change(&[Stake::tree(&path)]).map_err(io::Error::from)?;
         was_there(fs::remove_dir_all(path))
     }
 

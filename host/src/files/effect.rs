@@ -36,9 +36,7 @@ impl Change {
                 .becomes_if_given("secontext", differences.label.as_ref()),
             Self::Remove { path, node } => from(Effect::delete(claim::file(path)), node),
         };
-        // A journal keeps single files, and no tree.
-        let is_tree = matches!(self, Self::Remove { node, .. } if node.kind == super::node::Kind::Folder);
-        if is_tree { effect.irreversible() } else { effect.journalled() }.because(self.drift())
+        effect.made_by_the_door().because(self.drift())
     }
 
     /// What is wrong with the path, for the healer's log.

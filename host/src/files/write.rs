@@ -43,6 +43,15 @@ pub struct Write {
 }
 
 impl Content {
+    /// Empty for another file, which would have to be read.
+    pub(crate) fn sha256(&self) -> Vec<u8> {
+        match self {
+            Self::Bytes(bytes) => ring::digest::digest(&ring::digest::SHA256, bytes).as_ref().into(),
+            Self::Blob(blob) => blob.sha256.clone(),
+            Self::File(_) => Vec::new(),
+        }
+    }
+
     pub(super) fn copy_to(&self, into: &mut impl io::Write, context: &Context) -> io::Result<()> {
         match self {
             Self::Bytes(bytes) => into.write_all(bytes),

@@ -17,6 +17,7 @@ pub mod facts;
 pub mod files;
 pub mod firewall;
 pub mod kernel;
+pub mod live;
 #[cfg(test)]
 mod meeting_tests;
 pub mod net;

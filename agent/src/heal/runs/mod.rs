@@ -176,6 +176,10 @@ impl Link for Admitting<'_> {
         self.link.reserved()
     }
 
+    fn witness(&self) -> Option<&dyn hostwright_host::stake::Witness> {
+        self.link.witness()
+    }
+
     fn cancelled(&self) -> bool {
         self.link.cancelled()
     }

@@ -10,6 +10,7 @@ use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Failure, Result};
 use hostwright_host::locks::Lock;
 use hostwright_host::program::Output;
+use hostwright_host::stake::Stake;
 use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 
@@ -27,6 +28,9 @@ pub trait StateModule<Crate = ()> {
     /// As in Ansible, most failed tasks are not also changed ones.
     const IS_CHANGED_AFTER_FAILURE: bool = false;
 
+    /// Whether a history may take its changes back. Half of a join, say, would be worse than the whole.
+    const IS_UNDOABLE: bool = true;
+
     /// Changes that come before observing, because they refresh what a system tool knows. Each has its effects.
     fn preliminaries(&self) -> Vec<(Self::Change, Vec<Effect>)> {
         Vec::new()
@@ -40,6 +44,11 @@ pub trait StateModule<Crate = ()> {
 
     /// What a change will do. One with no effect, such as a wait or a mark for a later task, is not `changed`.
     fn effects(&self, change: &Self::Change, seen: &Self::Observed, context: &Context) -> Vec<Effect>;
+
+    /// What a program will change besides what the effects claim, such as a crontab's file. A history notes it first.
+    fn at_stake(&self, _change: &Self::Change, _seen: &Self::Observed, _context: &Context) -> Vec<Stake> {
+        Vec::new()
+    }
 
     fn apply(&self, change: &Self::Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()>;
 

@@ -7,6 +7,7 @@ use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
 use hostwright_host::failure::Result;
 use hostwright_host::locks::Lock;
+use hostwright_host::stake::Stake;
 
 use super::kinds::{Healable, StateModule};
 use super::report::{AnyReport, Report};
@@ -22,6 +23,9 @@ pub(super) trait AnyPass {
     fn observe(&mut self, context: &Context) -> Result<()>;
     /// The same for what `decide` wants.
     fn plan(&mut self, context: &Context) -> Result<Vec<Vec<Effect>>>;
+    fn is_undoable(&self) -> bool;
+    /// There is nothing for a preliminary.
+    fn at_stake(&self, change: usize, context: &Context) -> Vec<Stake>;
     fn apply(&mut self, change: usize, door: &Door) -> Result<()>;
     fn took_effect(&self, change: usize, context: &Context) -> bool;
     fn describe(&mut self, context: &Context);
@@ -86,6 +90,14 @@ impl<C, M: StateModule<C>> AnyPass for Pass<'_, C, M> {
             effects.push(self.module.effects(change, seen, context));
         }
         Ok(effects)
+    }
+
+    fn is_undoable(&self) -> bool {
+        M::IS_UNDOABLE
+    }
+
+    fn at_stake(&self, change: usize, context: &Context) -> Vec<Stake> {
+        self.seen.as_ref().map_or_else(Vec::new, |seen| self.module.at_stake(&self.changes[change], seen, context))
     }
 
     fn apply(&mut self, change: usize, door: &Door) -> Result<()> {

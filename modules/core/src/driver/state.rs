@@ -123,11 +123,23 @@ fn carry_out(pass: &mut dyn AnyPass, planned: Planned, door: Option<&Door>, cont
         refuse_if_looking(context)?;
     }
     for (change, mut effects) in planned.into_iter().enumerate() {
+        if !pass.is_undoable() {
+            effects = effects.into_iter().map(Effect::irreversible).collect();
+        }
         let Some(door) = door else {
             effects.retain(is_expected);
             pass.report().effects.append(&mut effects);
             continue;
         };
+        if let Some(witness) = context.link.witness() {
+            if pass.is_undoable() {
+                let mut stakes = pass.at_stake(change, context);
+                stakes.extend(effects.iter().filter_map(Effect::stake));
+                door.expect_change(&stakes)?;
+            } else {
+                witness.look_away();
+            }
+        }
         pass.report().has_acted = true;
         let applied = pass.apply(change, door);
         let is_certain = |effect: &Effect| effect.likelihood() == Likelihood::Certain;
