@@ -5,7 +5,7 @@ use std::time::UNIX_EPOCH;
 
 use hostwright_proto::host_status::{Baseline, Suspended};
 use hostwright_proto::ledger::Pause;
-use hostwright_proto::{Class, Finding, HostStatus, Ledger, Notified, finding};
+use hostwright_proto::{Class, Commit, Finding, HostStatus, Ledger, Notified, finding};
 
 use super::runs::admission_socket;
 use super::secrets::Secrets;
@@ -39,6 +39,7 @@ pub(super) fn gather(settings: &Settings) -> io::Result<HostStatus> {
             repaired: count(Class::Repaired),
             watched: count(Class::Watched),
             needs_pin: entries.iter().any(|entry| entry.playbooks.is_empty()),
+            commit: current.commit.as_ref().map(|commit| Commit { ancestors: Vec::new(), ..commit.clone() }),
         });
     }
 

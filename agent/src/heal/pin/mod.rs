@@ -85,7 +85,7 @@ pub(crate) fn pin(request: Pin, link: &dyn Link) -> io::Result<Pinned> {
     if request.preview {
         return taken.map(|_| pinned);
     }
-    let current = Current { name: name.clone(), generation: 0, pinned_at: now(), pinned_by: holder.description };
+    let current = Current { name: name.clone(), pinned_at: now(), pinned_by: holder.description, ..Current::default() };
     let (by, count) = (current.pinned_by.clone(), entries.len());
     let baseline = Baseline { entries, kubelet: holds::kubelet_version(), outline: None };
     let committed = taken.and_then(|taken| store::change_ledger(|ledger| commit(ledger, current, &baseline, &taken)));

@@ -129,6 +129,7 @@ mod tests {
                 generation: 3,
                 pinned_at: time,
                 pinned_by: "a run".into(),
+                commit: None,
             }],
             generation: 3,
             suspensions: vec![ledger::Suspension {

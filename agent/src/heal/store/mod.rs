@@ -50,7 +50,7 @@ pub(super) fn ledger() -> io::Result<Ledger> {
 fn salvage() -> Ledger {
     let named = |file: fs::DirEntry| {
         let (name, generation) = file.file_name().to_str()?.rsplit_once('.').map(|(a, b)| (a.to_owned(), b.parse()))?;
-        Some(Current { name, generation: generation.ok()?, pinned_at: 0, pinned_by: "unknown".into() })
+        Some(Current { name, generation: generation.ok()?, pinned_by: "unknown".into(), ..Current::default() })
     };
     let mut baselines: Vec<Current> = files_in(&path("baselines")).filter_map(named).collect();
     baselines.sort_by(|a, b| (&a.name, b.generation).cmp(&(&b.name, a.generation)));
