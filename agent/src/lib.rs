@@ -29,9 +29,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
-pub use heal::report;
 use heal::runs::admission_socket;
 pub use heal::verbs::Verb as HealVerb;
+pub use heal::{commits, report};
 pub use resident::bundle;
 use tokio::net::unix::pipe::{Receiver, Sender};
 

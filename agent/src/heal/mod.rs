@@ -12,6 +12,7 @@
 mod check;
 mod claims;
 pub(crate) mod command;
+pub mod commits;
 mod facts;
 mod fault;
 mod lock;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use hostwright_proto::finding::Kind;
 use hostwright_proto::host_status::Suspended;
 use hostwright_proto::ledger::Pause;
-use hostwright_proto::{Finding, HostStatus, NodeStatus, Steered};
+use hostwright_proto::{Commit, Finding, HostStatus, NodeStatus, Steered};
 use jiff::fmt::friendly::SpanPrinter;
 use serde_json::{Value, json};
 
@@ -81,7 +81,9 @@ pub fn lines(status: &HostStatus) -> Vec<String> {
     }
     lines.extend(status.baselines.iter().map(|baseline| {
         let counts = format!("keeps {} in place, watches {}", baseline.repaired, baseline.watched);
-        format!("baseline {}: {counts}; pinned {} by {}", baseline.name, time(baseline.pinned_at), baseline.pinned_by)
+        let from = baseline.commit.as_ref().map(|commit| format!(" from {}", commit_words(commit))).unwrap_or_default();
+        let (name, when) = (&baseline.name, time(baseline.pinned_at));
+        format!("baseline {name}: {counts}; pinned {when}{from} by {}", baseline.pinned_by)
     }));
     lines.push(
         status.last_check.map_or_else(|| "no check since boot".into(), |end| format!("last check {}", time(end))),
@@ -95,6 +97,14 @@ pub fn lines(status: &HostStatus) -> Vec<String> {
     lines.extend(status.lock_holder.iter().map(|holder| format!("locked by {holder}")));
     lines.extend(open_lines(status));
     lines.iter().map(|line| one_line(line)).collect()
+}
+
+pub(super) fn short_commit(id: &str) -> &str {
+    id.get(..8).unwrap_or(id)
+}
+
+pub fn commit_words(commit: &Commit) -> String {
+    format!("{}{}", short_commit(&commit.id), if commit.is_dirty { " (dirty)" } else { "" })
 }
 
 /// Whole days, which are negative once it has expired.
@@ -199,7 +209,9 @@ pub(super) fn describe(finding: &Finding) -> String {
 pub fn to_json(status: &HostStatus) -> Value {
     let baselines = status.baselines.iter().map(|one| {
         json!({"name": one.name, "pinned_at": time(one.pinned_at), "pinned_by": one.pinned_by,
-               "repaired": one.repaired, "watched": one.watched, "needs_pin": one.needs_pin})
+               "repaired": one.repaired, "watched": one.watched, "needs_pin": one.needs_pin,
+               "commit": one.commit.as_ref().map(|commit| &commit.id),
+               "dirty": one.commit.as_ref().is_some_and(|commit| commit.is_dirty)})
     });
     let drift = status.drift.iter().map(|one| {
         let kind = one.kind().as_str_name().trim_start_matches("KIND_").to_lowercase();

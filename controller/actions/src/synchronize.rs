@@ -39,14 +39,15 @@ pub(crate) async fn synchronize(context: &Context<'_>, bound: &Bound) -> Perform
     context.run_over(&runner, Request::new(task::Module::Synchronize(sync), Offer::new())).await
 }
 
-/// rsync goes round the host's agent. An idle command has that take the lock, and see what the run leaves different.
+/// rsync goes round the host's agent. An idle command has that take the lock, see what the run leaves different, and
+/// record that something was done which it cannot take back.
 async fn tell_the_healer(context: &Context<'_>, own: &Connection<'_>) -> Result<(), Stop> {
     if context.is_preview()? {
         return Ok(());
     }
     // rsync may well reach a host that the agent cannot run on.
     let link = context.connections().link(&own.target()?).await;
-    if !link.is_ok_and(|link| link.enrolled_as().is_some()) {
+    if !link.is_ok_and(|link| link.enrolled_as().is_some() || context.options().records_everywhere()) {
         return Ok(());
     }
     let idle = task::Module::Command(proto::Command { cmd: Some("true".into()), ..Default::default() });

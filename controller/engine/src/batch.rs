@@ -134,17 +134,20 @@ impl<'r> Batch<'r> {
     }
 
     pub(crate) async fn run(mut self) -> Outcome<Option<Ending>> {
-        match self.strategy {
-            Strategy::Linear => self.run_in_lockstep().await?,
-            Strategy::Free | Strategy::HostPinned => self.run_freely().await?,
+        let ran = match self.strategy {
+            Strategy::Linear => self.run_in_lockstep().await,
+            Strategy::Free | Strategy::HostPinned => self.run_freely().await,
+        };
+        if ran.is_ok() {
+            self.end_with_hook().await;
         }
-        self.end_with_hook().await;
+        let doomed = self.cursors.iter().filter(|(_, cursor)| cursor.is_doomed());
+        self.run.failed.extend(doomed.map(|(host, _)| host.clone()));
+        self.run.undo_failures(self.cursors.keys().cloned()).await;
+        ran?;
         let remembered = self.record_debts().await;
         for (host, cursor) in &self.cursors {
-            if cursor.is_doomed() {
-                self.run.failed.insert(host.clone());
-            }
-            if cursor.is_doomed() || self.run.unreachable.contains(host) {
+            if (cursor.is_doomed() || self.run.unreachable.contains(host)) && !self.run.is_taken_back(host) {
                 for handler in cursor.owed(&self.handlers) {
                     let stats = &mut self.run.stats;
                     let list =

@@ -194,7 +194,8 @@ impl Batch<'_> {
             }
             ClearFacts => self.cursors.keys().for_each(|host| self.run.learn(host, &Update::ClearFacts)),
             ClearHostErrors => {
-                for (host, cursor) in &mut self.cursors {
+                // A host that was undone lacks what the earlier plays did, and cannot go on.
+                for (host, cursor) in self.cursors.iter_mut().filter(|(host, _)| !self.run.undone.contains_key(*host)) {
                     let was_lost = self.run.failed.remove(host) | self.run.unreachable.remove(host);
                     if was_lost || cursor.is_doomed() {
                         self.ended.insert(host.clone());

@@ -173,6 +173,10 @@ impl<'a> Connection<'a> {
         self.forcing(Transport::Local)
     }
 
+    pub(crate) fn is_on_controller(&self) -> bool {
+        self.forced == Some(Transport::Local)
+    }
+
     /// As the user who logs in, whatever `become` says.
     pub fn without_become(self) -> Self {
         Self { may_become: false, ..self }

@@ -294,6 +294,17 @@ impl Context<'_> {
         Ok(seconds.filter(|seconds| *seconds > 0).map(Duration::from_secs))
     }
 
+    pub fn is_tagged(&self, tag: &str) -> bool {
+        self.task().context.tags.iter().any(|own| own == tag)
+    }
+
+    /// How many hosts `serial` and `throttle` let work at once. 0 is any number.
+    pub fn at_once(&self) -> Result<u32> {
+        let throttle = self.number(Keyword::Throttle)?.filter(|count| *count > 0);
+        let limit = throttle.into_iter().chain(self.stage().serial.map(|count| count as u64)).min();
+        Ok(limit.map_or(0, |count| count.try_into().unwrap_or(u32::MAX)))
+    }
+
     /// How often it may be tried again.
     pub fn retry_count(&self) -> Result<u64> {
         let has_until = !self.task().context.accumulated(Keyword::Until).is_empty();

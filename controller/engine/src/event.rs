@@ -8,6 +8,7 @@ use hostwright_playbook::Task;
 use hostwright_proto::Output;
 use hostwright_screen::Paragraph;
 
+use crate::history::Undone;
 use crate::result::TaskResult;
 use crate::stats::{Counters, Stats};
 
@@ -77,6 +78,11 @@ pub enum Event<'a> {
     Pin {
         baseline: &'a str,
         lines: &'a [Paragraph],
+    },
+    /// `--undo-on-failure` has been at work.
+    Undo {
+        run: &'a str,
+        hosts: &'a [Undone],
     },
     Recap {
         stats: &'a Stats,

@@ -7,9 +7,10 @@ use futures_util::future::{BoxFuture, LocalBoxFuture};
 use hostwright_inventory::Name;
 use hostwright_playbook::vars::Update;
 use hostwright_playbook::{Handlers, Play, Playbook, Task};
-use hostwright_proto::{self as proto, Intention};
+use hostwright_proto::{self as proto, Intention, NotBehind};
 use hostwright_transport::Offer;
 
+use crate::checkout::Checkout;
 use crate::connection::Connection;
 use crate::context::Context;
 use crate::event::Heading;
@@ -39,6 +40,11 @@ pub trait Hook: Send + Sync {
 
     /// Completes a request to an enrolled host.
     fn announce(&self, context: &Context, run: &mut proto::Run);
+
+    /// What an enrolled host must not be ahead of, if the run is to change it.
+    fn not_behind(&self, _checkout: &Checkout) -> Option<NotBehind> {
+        None
+    }
 
     /// For a request that is about to be sent. The note goes with the step's result.
     fn note_sent<'a>(&'a self, outgoing: Outgoing<'a>) -> BoxFuture<'a, Result<Note, Stop>>;

@@ -11,6 +11,7 @@
 //!
 //! What happens goes to a [`Reporter`] as [`Event`]s. A [`Hook`] can also take part, as `--pin` does.
 //! On `enrolled` hosts the agent is told when the run is over, and remembers the handlers that are `owed`.
+//! Hosts keep a [`history`] of what the run changes, which names its `checkout`.
 //! `remote` reaches hosts for a command that has no play.
 
 mod action;
@@ -19,12 +20,14 @@ mod arguments;
 mod background;
 mod batch;
 mod bridged;
+mod checkout;
 mod commit;
 mod connection;
 mod context;
 mod cursor;
 mod enrolled;
 mod event;
+pub mod history;
 mod holder;
 mod hook;
 mod iteration;
@@ -50,13 +53,14 @@ mod task;
 mod tests;
 
 pub use action::{Action, Actions, Bridging, Execution, Forecast};
+pub use checkout::{Checkout, resolve_revision};
 pub use connection::Connection;
 pub use context::{Context, ForPlugin};
 pub use event::{Event, Heading, Reporter};
 pub use holder::{holder, operator};
 pub use hook::{EndedBatch, EndedRun, Hook, Outgoing, Refusals};
 pub use peer::Intent;
-pub use remote::{Fleet, Remote};
+pub use remote::{Fleet, Keeper, Remote};
 pub use request::{INLINE_LIMIT, Request, offer_bytes};
 pub use result::{Directive, Note, Performed, Reach, Status, Stop, TaskResult, diff_to_value};
 pub use run::Run;

@@ -75,7 +75,21 @@ impl Batch<'_> {
             for (host, cursor) in &self.cursors {
                 let mut state = shared.enrolled.state();
                 let Some(account) = state.accounts.get_mut(host) else { continue };
-                let settled = std::mem::take(&mut account.recorded);
+                let mut settled = std::mem::take(&mut account.recorded);
+                if self.run.is_taken_back(host) {
+                    // Only an earlier run's debts have a time, and those still stand.
+                    let earlier = settled.extract_if(.., |debt| debt.since != 0);
+                    let earlier = Vec::from_iter(earlier.chain(account.inherited.iter().cloned()));
+                    settled.retain(|debt| !earlier.iter().any(|other| is_same_debt(debt, other)));
+                    if !settled.is_empty() {
+                        wanted.push((
+                            host.clone(),
+                            account.target.clone(),
+                            Notifications { owed: Vec::new(), settled },
+                        ));
+                    }
+                    continue;
+                }
                 if self.run.unreachable.contains(host) {
                     remembered.insert(host.clone());
                     continue;
@@ -118,6 +132,10 @@ impl Run {
         }
         amend_all(&self.shared, wanted).await;
     }
+}
+
+fn is_same_debt(one: &Notified, other: &Notified) -> bool {
+    (&one.playbook, &one.play, &one.notification) == (&other.playbook, &other.play, &other.notification)
 }
 
 /// Returns the hosts where it worked.

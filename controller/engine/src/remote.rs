@@ -8,7 +8,7 @@ use hostwright_inventory::Name;
 use hostwright_lang::Error;
 use hostwright_playbook::Transport;
 use hostwright_playbook::vars::World;
-use hostwright_proto::request;
+use hostwright_proto::{HistoryAnswer, Ping, Run, Task, history, request, task};
 use hostwright_screen::Screen;
 use hostwright_transport::{Answer, Call, Connections, Link, Offer};
 use tokio::sync::Semaphore;
@@ -30,6 +30,13 @@ pub struct Remote<'a> {
     name: &'a Name,
     connections: &'a Connections,
     connection: Connection<'a>,
+}
+
+/// Whose history a host is asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keeper {
+    Root,
+    Login,
 }
 
 impl Fleet {
@@ -86,6 +93,27 @@ impl Remote<'_> {
     /// Connects the first time.
     pub async fn link(&self) -> Result<Link, Stop> {
         Ok(self.connections.link(&self.connection.target()?).await?)
+    }
+
+    /// Root, unless that cannot be had on a host that is not enrolled. A run's tasks then recorded as their own user.
+    pub async fn keeper(&self) -> Result<Keeper, Stop> {
+        let link = self.link().await?;
+        if link.enrolled_as().is_some() || link.user() == "root" {
+            return Ok(Keeper::Root);
+        }
+        let ping = Task { module: Some(task::Module::Ping(Ping::default())) };
+        let probe = request::Kind::Run(Run { task: Some(ping), preview: true, ..Run::default() });
+        match self.call_as_root(probe, &Offer::new()).await {
+            Ok(_) => Ok(Keeper::Root),
+            Err(Stop::Failed(_)) => Ok(Keeper::Login),
+            Err(unreachable) => Err(unreachable),
+        }
+    }
+
+    pub async fn ask_history(&self, keeper: Keeper, verb: history::Verb) -> Result<HistoryAnswer, Stop> {
+        let link = self.link().await?;
+        let identity = if keeper == Keeper::Root { self.connection.root(&link)? } else { None };
+        crate::history::ask(&link, identity, verb).await
     }
 
     /// Has root serve a request, whatever `become` says. A failed `Outcome`, such as a refusal by sudo, is an error.

@@ -1,6 +1,6 @@
 //! Takes a run through its playbooks, their plays, and each play's batches.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures_util::future::LocalBoxFuture;
@@ -33,6 +33,8 @@ pub struct Run {
     pub(crate) stats: Stats,
     pub(crate) failed: HashSet<Name>,
     pub(crate) unreachable: HashSet<Name>,
+    /// The hosts that `--undo-on-failure` has dealt with, and whether it got to its end there.
+    pub(crate) undone: HashMap<Name, bool>,
     /// What `add_host` and `group_by` did, to be done again after `refresh_inventory`.
     pub(crate) inventory_changes: Vec<(Name, Directive)>,
     /// `--start-at-task`, until that task is reached.
@@ -73,6 +75,7 @@ impl Run {
             stats,
             failed: HashSet::new(),
             unreachable: HashSet::new(),
+            undone: HashMap::new(),
             inventory_changes: Vec::new(),
             waiting_for,
             stepping,
@@ -83,7 +86,14 @@ impl Run {
 
     /// Runs each playbook until one has failures, and returns the exit status.
     pub fn playbooks<'a>(&'a mut self, playbooks: &'a [Playbook]) -> LocalBoxFuture<'a, Outcome<u8>> {
-        Box::pin(self.each_playbook(playbooks))
+        Box::pin(async move {
+            if self.shared.options.pins || self.shared.options.records_everywhere() {
+                self.shared.start_finding_origin();
+            }
+            let status = self.each_playbook(playbooks).await;
+            self.close_records().await;
+            status
+        })
     }
 
     async fn each_playbook(&mut self, playbooks: &[Playbook]) -> Outcome<u8> {
@@ -107,6 +117,7 @@ impl Run {
                 let intention = self.hook.as_ref().map(|hook| hook.intention());
                 self.shared.enrolled.finish(&self.shared, intention, None).await;
                 self.end_with_hook(playbooks, is_cut || !is_last).await;
+                self.undo_failures(Vec::from_iter(self.stats.hosts.keys().cloned())).await;
             }
             self.shared.reporter.report(&Event::Recap { stats: &self.stats });
             let status = if !self.unreachable.is_empty() && !aborted {

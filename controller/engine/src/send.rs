@@ -10,7 +10,7 @@ use hostwright_proto::{self as proto, Holder, request, task};
 use hostwright_transport::{Answer, Call, Link, Offer, Target};
 
 use crate::action::Execution;
-use crate::ahead::{Guesser, scout};
+use crate::ahead::{Guesser, Question, scout};
 use crate::background;
 use crate::connection::Connection;
 use crate::context::Context;
@@ -95,6 +95,9 @@ impl Context<'_> {
             let shared = &self.job.shared;
             let target = connection.target()?;
             let link = shared.connections.link(&target).await?;
+            if link.enrolled_as().is_some() && !shared.options.check {
+                shared.start_finding_origin();
+            }
             check_vocabulary(&link, &request)?;
             // What is announced does not change the task, so an agent may pass it over.
             if let request::Kind::Run(run) = &mut request {
@@ -111,12 +114,21 @@ impl Context<'_> {
                     shared.enrolled.note(self.host(), &target, identity.as_ref(), run);
                 }
                 if scout::may_start(self, &link, run) {
+                    let question = Question { run: run.clone(), identity: identity.clone() };
+                    if let Some(answer) = shared.ahead.answer(self.host(), &target, &question).await {
+                        return Ok(answer);
+                    }
                     guesser = Some(&guess);
                 }
             }
             let on_output = |output| self.show_output(&output);
-            let call = Call { request, identity, offered, on_output: &on_output };
-            Ok(shared.ahead.call(self.host(), (&target, &link), call, guesser).await?)
+            let mut call = Call { request, identity, offered, on_output: &on_output };
+            let unjudged = self.add_recording(connection, (&target, &link), &mut call).await?;
+            let answer = shared.ahead.call(self.host(), (&target, &link), call, guesser).await?;
+            if let Some(unjudged) = unjudged {
+                self.await_judgement(unjudged, &answer);
+            }
+            Ok(answer)
         })
     }
 
@@ -184,8 +196,12 @@ pub fn check_vocabulary(link: &Link, request: &request::Kind) -> Result<()> {
         return Ok(());
     }
     let error = Error::new(format!("the host's agent ({version}) does not know {}", unknown.join(", ")));
-    Err(error.hint(match link.enrolled_as() {
+    Err(error.hint(how_to_upgrade(link)))
+}
+
+pub(crate) fn how_to_upgrade(link: &Link) -> &'static str {
+    match link.enrolled_as() {
         Some(_) => "run `hostwright enroll` to upgrade it",
         None => "use the agent that was built with this controller",
-    }))
+    }
 }

@@ -1,5 +1,6 @@
 //! What lasts for a whole run, and every job can reach.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use hostwright_screen::Screen;
@@ -8,6 +9,7 @@ use hostwright_transport::Connections;
 use crate::ahead::Ahead;
 use crate::enrolled::Enrolled;
 use crate::event::Reporter;
+use crate::history::History;
 
 #[derive(Default)]
 pub struct Options {
@@ -23,6 +25,19 @@ pub struct Options {
     pub shows_values: bool,
     /// The owners in a cluster whose objects the run may change.
     pub take_over: Vec<String>,
+    /// As they were given. `exec` has none.
+    pub playbooks: Vec<PathBuf>,
+    pub pins: bool,
+    /// Also on hosts that are not enrolled.
+    pub keeps_history: bool,
+    pub undoes_on_failure: bool,
+}
+
+impl Options {
+    /// Whether hosts that are not enrolled record the run too.
+    pub fn records_everywhere(&self) -> bool {
+        self.keeps_history || self.undoes_on_failure
+    }
 }
 
 pub struct Shared {
@@ -32,10 +47,12 @@ pub struct Shared {
     pub screen: Arc<Screen>,
     pub(crate) ahead: Ahead,
     pub(crate) enrolled: Enrolled,
+    pub(crate) history: History,
 }
 
 impl Shared {
     pub fn new(options: Options, connections: Connections, reporter: Box<dyn Reporter>, screen: Arc<Screen>) -> Self {
-        Self { options, connections, reporter, screen, ahead: Ahead::default(), enrolled: Enrolled::default() }
+        let (ahead, enrolled, history) = Default::default();
+        Self { options, connections, reporter, screen, ahead, enrolled, history }
     }
 }

@@ -1,10 +1,10 @@
 //! What an enrolled host is told of the play that a task is in.
 
-use std::path::Path;
-
 use hostwright_playbook::{Play, Playbook};
 use hostwright_proto::Notified;
 use hostwright_screen::Screen;
+
+use crate::checkout::name_in_project;
 
 #[derive(Clone)]
 pub struct Stage {
@@ -48,11 +48,4 @@ impl Stage {
             ..Notified::default()
         }
     }
-}
-
-/// The same in every checkout: its path in the Git repository, or else its bare name.
-fn name_in_project(file: &Path) -> String {
-    let file = file.canonicalize().unwrap_or_else(|_| file.to_owned());
-    let root = file.ancestors().find(|folder| folder.join(".git").exists()).or(file.parent());
-    root.and_then(|root| file.strip_prefix(root).ok()).unwrap_or(&file).display().to_string()
 }

@@ -159,6 +159,7 @@ impl Step {
                 result.values.insert("attempts", Value::Int(attempt.into()));
             }
             judge(context, &mut result);
+            context.record_judgement(&mut result).await;
             let is_done = match until.as_slice() {
                 _ if retries == 0 => true,
                 [] => result.status != Status::Failed,

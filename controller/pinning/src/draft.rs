@@ -3,20 +3,16 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use hostwright_engine::{Shared, Stop, check_vocabulary, holder, offer_bytes};
+use hostwright_engine::{Shared, Stop, check_vocabulary, history, holder, offer_bytes};
 use hostwright_inventory::Name;
 use hostwright_lang::Error;
 use hostwright_playbook::{Origin, Play, Task};
 use hostwright_proto::{self as proto, Baseline, Checkup, Entry, Handler, Outline, Pin, Pinned, reply, request};
-use hostwright_screen::Screen;
-use hostwright_transport::{Answer, Call, Content, Offer};
+use hostwright_transport::{Answer, Call, Offer};
 use indexmap::IndexMap;
 use prost::Message;
 
 use crate::note::{Note, Route};
-
-/// A task may hold text from its host, which must not get a long list of guesses at secrets confirmed.
-const SEARCHED_FOR_SECRETS: usize = 64 << 10;
 
 pub(crate) type Drafts = IndexMap<Name, Draft>;
 
@@ -140,9 +136,12 @@ impl Draft {
         route.call(shared, request::Kind::Checkup(Checkup { ran }), &offered).await.map(drop)
     }
 
-    pub(crate) async fn pin(self, shared: &Shared, request: Pin) -> Result<Pinned, Stop> {
+    pub(crate) async fn pin(self, shared: &Shared, mut request: Pin) -> Result<Pinned, Stop> {
         let (is_remote, outline) = (self.is_remote(), self.outline());
         let route = self.route.ok_or_else(|| Error::new("no task ran on this host"))?;
+        if !history::keeps_history(&shared.connections.link(&route.target).await?) {
+            (request.operation, request.commit, request.not_behind) = (None, None, None);
+        }
         let (mut entries, mut offered) = (Vec::new(), Offer::new());
         for mut note in self.notes {
             if is_remote && note.route.as_ref().is_some_and(Route::is_local) {
@@ -154,7 +153,7 @@ impl Draft {
             for handler in &mut note.entry.handlers {
                 handler.title = shared.screen.masker_for_keeping().text(&handler.title);
             }
-            note.entry.secrets = secrets_of(&note, &shared.screen);
+            note.entry.secrets = history::secrets_sent(&note.entry, &note.offer, &shared.screen);
             entries.push(note.entry);
             offered.extend(note.offer);
         }
@@ -165,15 +164,4 @@ impl Draft {
             _ => Err(Answer::unasked().into()),
         }
     }
-}
-
-/// Only those that the host gets anyway. What was rendered or decrypted is in memory.
-fn secrets_of(note: &Note, screen: &Screen) -> Vec<String> {
-    let entry = note.entry.encode_to_vec();
-    let contents = note.offer.values().filter_map(|content| match content {
-        Content::Memory(bytes) => Some(&bytes[..]),
-        Content::File(_) => None,
-    });
-    let heads = contents.chain([&entry[..]]).map(|bytes| &bytes[..bytes.len().min(SEARCHED_FOR_SECRETS)]);
-    Vec::from_iter(BTreeSet::from_iter(heads.flat_map(|bytes| screen.secrets_in(bytes))))
 }

@@ -5,12 +5,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::{BoxFuture, LocalBoxFuture};
 use hostwright_engine::{
-    self as engine, Context, EndedBatch, EndedRun, Heading, Hook, Outgoing, Refusals, Shared, Stop, TaskResult,
+    self as engine, Checkout, Context, EndedBatch, EndedRun, Heading, Hook, Outgoing, Refusals, Shared, Stop,
+    TaskResult,
 };
 use hostwright_inventory::Name;
 use hostwright_playbook::vars::Update;
 use hostwright_playbook::{Play, Task};
-use hostwright_proto::{self as proto, Intention, Pin};
+use hostwright_proto::{self as proto, Commit, Intention, NotBehind, Pin};
 
 use crate::draft::Drafts;
 use crate::note::Note;
@@ -18,14 +19,15 @@ use crate::{finish, flow, handlers, note};
 
 pub struct Pinning {
     intention: Intention,
+    allows_older: bool,
     /// A `meta` has left tasks out, so the run adds to the baseline and does not replace it.
     has_left_tasks_out: AtomicBool,
     drafts: Mutex<Drafts>,
 }
 
 impl Pinning {
-    pub fn new(intention: Intention) -> Self {
-        Self { intention, has_left_tasks_out: AtomicBool::new(false), drafts: Mutex::default() }
+    pub fn new(intention: Intention, allows_older: bool) -> Self {
+        Self { intention, allows_older, has_left_tasks_out: AtomicBool::new(false), drafts: Mutex::default() }
     }
 
     fn drafts(&self) -> MutexGuard<'_, Drafts> {
@@ -47,6 +49,14 @@ impl Hook for Pinning {
         if note::uncovered(context, run).is_none() {
             run.intention = Some(self.intention());
         }
+    }
+
+    fn not_behind(&self, checkout: &Checkout) -> Option<NotBehind> {
+        (!self.allows_older && !checkout.commit.is_empty()).then(|| NotBehind {
+            baseline: self.intention.baseline.clone(),
+            commit: checkout.commit.clone(),
+            descendants: checkout.descendants.clone(),
+        })
     }
 
     fn note_sent<'a>(&'a self, outgoing: Outgoing<'a>) -> BoxFuture<'a, Result<engine::Note, Stop>> {
@@ -106,6 +116,17 @@ impl Hook for Pinning {
             ..Pin::default()
         };
         let drafts = std::mem::take(&mut *self.drafts());
-        Box::pin(finish::pin(shared, &self.intention.baseline, run, drafts, request))
+        Box::pin(async move {
+            let origin = shared.origin().await;
+            let Checkout { commit, is_dirty, ancestors, .. } = &origin.checkout;
+            let commit = Commit { id: commit.clone(), is_dirty: *is_dirty, ancestors: ancestors.clone() };
+            let request = Pin {
+                operation: Some(origin.operation.clone()),
+                commit: Some(commit).filter(|commit| !commit.id.is_empty()),
+                not_behind: self.not_behind(&origin.checkout),
+                ..request
+            };
+            finish::pin(shared, &self.intention.baseline, run, drafts, request).await
+        })
     }
 }

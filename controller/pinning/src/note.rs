@@ -72,9 +72,9 @@ impl Note {
         let mut entry = Entry {
             task: run.task.clone(),
             environment: run.environment.clone(),
-            tagged_heal: is_tagged(context, "heal"),
+            tagged_heal: context.is_tagged("heal"),
             no_log: context.no_log(),
-            at_once: at_once(context)?,
+            at_once: context.at_once()?,
             playbooks: context.stage().playbooks(),
             ..base
         };
@@ -88,7 +88,7 @@ impl Note {
                 Some(Route { target, root: connection.root(&link), is_enrolled: link.enrolled_as().is_some() })
             }
         };
-        let ran = run.task.clone().filter(|_| !is_tagged(context, "no_heal") && !run.preview);
+        let ran = run.task.clone().filter(|_| !context.is_tagged("no_heal") && !run.preview);
         let mut note = Self { entry, route, ran, ..Self::default() };
         note.rest_on(&context.dependence());
         match uncovered(context, run) {
@@ -126,25 +126,15 @@ impl Note {
     }
 }
 
-fn is_tagged(context: &Context, tag: &str) -> bool {
-    context.task().context.tags.iter().any(|own| own == tag)
-}
-
-fn at_once(context: &Context) -> Result<u32> {
-    let throttle = context.number(Keyword::Throttle)?.filter(|count| *count > 0);
-    let limit = throttle.into_iter().chain(context.stage().serial.map(|count| count as u64)).min();
-    Ok(limit.map_or(0, |count| count.try_into().unwrap_or(u32::MAX)))
-}
-
 /// Why the task cannot be pinned, going by its keywords.
 pub(crate) fn uncovered(context: &Context, run: &proto::Run) -> Option<&'static str> {
-    if is_tagged(context, "no_heal") {
+    if context.is_tagged("no_heal") {
         Some("tagged no_heal")
     } else if context.is_delegated() {
         Some("delegated")
     } else if matches!(context.flag(Keyword::RunOnce), Ok(Some(true))) {
         Some("run_once")
-    } else if context.no_log() && !is_tagged(context, "heal") {
+    } else if context.no_log() && !context.is_tagged("heal") {
         Some("no_log, and not tagged heal")
     } else if let Some(why) = run.task.as_ref().and_then(hostwright_modules::unpinned) {
         Some(why)

@@ -33,7 +33,7 @@ pub fn without_warnings<T>(work: impl FnOnce() -> T) -> T {
     done
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Tone {
     Plain,
     Ok,

@@ -95,7 +95,8 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
     let playbooks = [load_plays(&session.project, &node(&Value::list([play]), &pos), &folder)];
     session.refuse_faulty(&playbooks)?;
 
-    let options = Options { check: arguments.run.check, shows_values: true, ..Options::default() };
+    let keeps_history = config.flag(Setting::History) && !arguments.run.check;
+    let options = Options { check: arguments.run.check, shows_values: true, keeps_history, ..Options::default() };
     session.run(&playbooks, options, Box::new(AdHoc::new(session.screen.clone(), arguments.one_line)), None)
 }
 

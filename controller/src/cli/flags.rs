@@ -58,6 +58,9 @@ pub(super) struct RunFlags {
     /// Show commands' output as it comes
     #[arg(long)]
     live: bool,
+    /// Keep a history of the changes also on hosts that are not enrolled, for `history` and `undo`
+    #[arg(long)]
+    history: bool,
     /// List the hosts, and run nothing
     #[arg(long)]
     pub(super) list_hosts: bool,
@@ -148,6 +151,7 @@ impl RunFlags {
     pub(super) fn apply(&self, config: &mut Config) {
         config.turn_on(Setting::DiffAlways, self.diff);
         config.turn_on(Setting::LiveOutput, self.live);
+        config.turn_on(Setting::History, self.history);
         config.turn_on(Setting::FlushCache, self.flush_cache);
         self.connection.apply(config);
     }

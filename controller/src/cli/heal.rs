@@ -15,6 +15,7 @@ use serde_json::json;
 
 use super::flags::{ConnectionFlags, ProjectFlags};
 use super::fleet::Results;
+use super::rollout;
 use super::session::Session;
 
 pub(super) const NOT_ENROLLED: &str = "it is not enrolled";
@@ -27,6 +28,9 @@ pub(super) struct StatusArguments {
     /// Print one JSON object, with a key for each host
     #[arg(long)]
     json: bool,
+    /// Exit with 10 if a host was not pinned from this commit, branch or tag
+    #[arg(long, value_name = "REV")]
+    commit: Option<String>,
     #[command(flatten)]
     flags: Flags,
 }
@@ -34,9 +38,9 @@ pub(super) struct StatusArguments {
 #[derive(Args)]
 pub(super) struct Flags {
     #[command(flatten)]
-    connection: ConnectionFlags,
+    pub(super) connection: ConnectionFlags,
     #[command(flatten)]
-    project: ProjectFlags,
+    pub(super) project: ProjectFlags,
 }
 
 #[derive(Args)]
@@ -62,6 +66,12 @@ async fn ask(host: &Remote<'_>, verb: &steer::Verb) -> Result<Option<Steered>, S
 enum Found {
     Enrolled(Box<HostStatus>),
     Outsider(Option<NodeStatus>),
+}
+
+impl Found {
+    fn status(&self) -> Option<&HostStatus> {
+        if let Self::Enrolled(status) = self { Some(status) } else { None }
+    }
 }
 
 fn preview(module: task::Module) -> request::Kind {
@@ -92,7 +102,7 @@ async fn node_status(host: &Remote<'_>) -> Option<NodeStatus> {
 }
 
 /// Its keys and numbers are our own.
-fn masked(json: serde_json::Value, masker: Masker) -> serde_json::Value {
+pub(super) fn masked(json: serde_json::Value, masker: Masker) -> serde_json::Value {
     use serde_json::Value as Json;
     match json {
         Json::String(text) => masker.text(&text).into(),
@@ -104,6 +114,7 @@ fn masked(json: serde_json::Value, masker: Masker) -> serde_json::Value {
 
 pub(super) fn status(arguments: &StatusArguments) -> Outcome<u8> {
     let session = Session::for_fleet(&arguments.flags.project, &arguments.flags.connection)?;
+    let commit = arguments.commit.as_deref().map(rollout::commit_of).transpose()?;
     let results = session.each_host(&arguments.pattern, async |host| {
         Ok(match ask(host, &steer::Verb::Status(steer::Status {})).await?.and_then(|steered| steered.status) {
             Some(status) => Found::Enrolled(status.into()),
@@ -111,10 +122,12 @@ pub(super) fn status(arguments: &StatusArguments) -> Outcome<u8> {
         })
     })?;
     let now = jiff::Timestamp::now().as_second();
-    let (mut hosts, mut needs_attention) = (serde_json::Map::new(), false);
+    let answered = results.iter().filter_map(|(host, result)| Some((host, result.as_ref().ok()?.status())));
+    let missed = commit.as_deref().map(|commit| rollout::missed(commit, &Vec::from_iter(answered))).unwrap_or_default();
+    let (mut hosts, mut needs_attention) = (serde_json::Map::new(), !missed.is_empty());
     for (host, result) in &results {
         let warn = |warning| session.screen.warn(&Error::new(format!("{host}: {warning}")));
-        let (described, lines) = match result {
+        let (mut described, lines) = match result {
             Ok(Found::Enrolled(status)) => {
                 needs_attention |= report::needs_attention(status);
                 report::warnings(status).for_each(warn);
@@ -133,12 +146,18 @@ pub(super) fn status(arguments: &StatusArguments) -> Outcome<u8> {
             let tone = described["ok"].as_bool().map_or(Tone::Skipped, |ok| if ok { Tone::Ok } else { Tone::Changed });
             session.screen.print_about(tone, host, &lines.join("\n  "));
         }
+        if commit.is_some() && result.is_ok() {
+            described["at_commit"] = (!missed.contains_key(host)).into();
+        }
         hosts.insert(host.to_string(), masked(described, session.screen.masker()));
     }
     if arguments.json {
         session
             .screen
             .print_parts(&[Paragraph::masked(Tone::Plain, format!("{:#}", serde_json::Value::Object(hosts)))]);
+    }
+    if let Some(commit) = commit.filter(|_| !arguments.json) {
+        session.screen.print_parts(&rollout::show(&commit, &missed));
     }
     Ok(match session.report_stops(&results) {
         exit::OK if needs_attention => EXIT_ATTENTION,

@@ -9,6 +9,7 @@ mod fleet;
 mod galaxy;
 mod heal;
 mod heal_now;
+mod history;
 mod interrupt;
 mod inventory;
 mod listing;
@@ -17,9 +18,11 @@ mod passwords;
 mod pki;
 mod python;
 mod reports;
+mod rollout;
 mod run;
 mod runtime;
 mod session;
+mod undo;
 mod vault;
 
 use std::ffi::OsString;
@@ -64,6 +67,10 @@ enum Command {
     /// Steer the healing of enrolled hosts.
     #[command(subcommand)]
     Heal(hostwright_agent::HealVerb<heal::Hosts>),
+    /// Show what runs, repairs and undos have changed: when, who, and from which commit.
+    History(history::Arguments),
+    /// Take a run back. By default that is the last one that changed something.
+    Undo(undo::Arguments),
     /// Describe the modules.
     Doc(doc::Arguments),
     /// Print a completion script for a shell.
@@ -111,6 +118,8 @@ fn dispatch(command: Command) -> Outcome<u8> {
         Command::Doc(arguments) => doc::main(&arguments),
         Command::Status(arguments) => heal::status(&arguments),
         Command::Heal(verb) => heal::heal(verb),
+        Command::History(arguments) => history::main(&arguments),
+        Command::Undo(arguments) => undo::main(&arguments),
         Command::Exec(arguments) => exec::main(arguments),
         Command::Completions { shell, agent } => {
             let mut command = if agent { hostwright_agent::command_line() } else { Command::command() };

@@ -45,6 +45,12 @@ pub(super) struct Arguments {
     /// Leave the tasks with each enrolled host as this baseline, for its agent to keep
     #[arg(long, value_name = "NAME", value_parser = check_name)]
     pin: Option<String>,
+    /// Pin even if the baseline comes from a later commit
+    #[arg(long, requires = "pin")]
+    allow_older: bool,
+    /// Put each host that fails back as it was before the run
+    #[arg(long)]
+    undo_on_failure: bool,
     /// Take what the run needs from this owner: a baseline, or in a cluster one such as flux:flux-system/apps
     #[arg(long, value_name = "OWNER", value_parser = NonEmptyStringValueParser::new())]
     take_over: Vec<String>,
@@ -83,6 +89,7 @@ fn run(arguments: Arguments, recorder: Option<Arc<Recorder>>) -> Outcome<u8> {
     let mut config = load_config()?;
     arguments.run.apply(&mut config);
     config.turn_on(Setting::ForceHandlers, arguments.force_handlers);
+    config.turn_on(Setting::UndoOnFailure, arguments.undo_on_failure);
     for (setting, given) in [(Setting::RunTags, &arguments.tags), (Setting::SkipTags, &arguments.skip_tags)] {
         config.set(setting, Some([config.list(setting), given.clone()].concat().join(",")));
     }
@@ -112,10 +119,14 @@ fn run(arguments: Arguments, recorder: Option<Arc<Recorder>>) -> Outcome<u8> {
         || arguments.start_at_task.is_some()
         || arguments.step;
     let intention = arguments.pin.map(|baseline| Intention { baseline, take_over: arguments.take_over.clone() });
-    let hook = intention.map(|intention| Arc::new(Pinning::new(intention)) as Arc<dyn Hook>);
+    let hook = intention.map(|intention| Arc::new(Pinning::new(intention, arguments.allow_older)) as Arc<dyn Hook>);
+    let is_on = |setting| session.project.config.flag(setting) && !arguments.run.check;
     let options = Options {
         take_over: arguments.take_over,
-
+        playbooks: arguments.playbooks,
+        pins: hook.is_some(),
+        keeps_history: is_on(Setting::History),
+        undoes_on_failure: is_on(Setting::UndoOnFailure),
         check: arguments.run.check,
         start_at_task: arguments.start_at_task,
         step: arguments.step,

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hostwright_common::config::{Config, Setting};
+use hostwright_engine::history::short_id;
 use hostwright_engine::{Event, Heading, Reporter, Status, TaskResult};
 use hostwright_inventory::Name;
 use hostwright_lang::{Error, Pos, Value};
@@ -11,7 +12,7 @@ use hostwright_screen::{Paragraph, Screen, Tone, Weight};
 
 use super::explain::{Depth, explain};
 use super::live::LiveLines;
-use super::{diff, recap, to_json};
+use super::{diff, recap, to_json, undo};
 
 pub(crate) struct Console {
     screen: Arc<Screen>,
@@ -193,6 +194,11 @@ impl Reporter for Console {
             }
             Event::Pin { baseline, lines } => {
                 self.screen.print_parts(&[&[self.titled("PIN", baseline)], lines].concat());
+            }
+            Event::Undo { run, hosts } => {
+                let lines = undo::after_failure(hosts, self.diff_context, self.screen.masker());
+                let banner = self.banner(&format!("UNDO [{}]", short_id(run)));
+                self.screen.print_parts(&[&[banner], &lines[..]].concat());
             }
             Event::Recap { stats } => {
                 self.screen.print_parts(&[self.banner("PLAY RECAP")]);

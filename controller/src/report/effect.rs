@@ -1,6 +1,6 @@
 //! An effect as the reports have it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hostwright_proto as proto;
 use proto::claim::Kind as Claim;
@@ -64,6 +64,31 @@ fn without_preposition(kind: &str) -> &str {
 }
 
 impl Effect {
+    /// As in "update file /etc/app: mode 0644 -> 0600". A file's key can be a whole line of it.
+    pub(super) fn words(&self) -> String {
+        let mut words = match self.kind.as_str() {
+            "opaque" => "run a command or a request".to_owned(),
+            _ => [&self.kind, &self.of, &self.name].map(String::as_str).join(" ").trim_end().to_owned(),
+        };
+        let names = BTreeSet::from_iter(self.before.keys().chain(self.after.keys()));
+        let property = |name: &String| match (self.before.get(name), self.after.get(name)) {
+            (Some(before), Some(after)) if before != after => Some(format!("{name} {before} -> {after}")),
+            (Some(before), None) => Some(format!("{name} was {before}")),
+            (None, Some(after)) => Some(format!("{name} {after}")),
+            _ => None,
+        };
+        let properties = Vec::from_iter(names.into_iter().filter_map(property));
+        if !properties.is_empty() {
+            words += &format!(": {}", properties.join(", "));
+        } else if !self.reason.is_empty() && self.kind != "create" {
+            words += &format!(": {}", self.reason);
+        }
+        if self.failed {
+            words += " (failed)";
+        }
+        words
+    }
+
     pub(super) fn forget_values(&mut self) {
         self.before.clear();
         self.after.clear();

@@ -8,10 +8,12 @@ mod diff;
 mod effect;
 mod explain;
 mod files;
+pub(crate) mod history;
 mod live;
 mod recap;
 mod record;
 mod slowest;
+pub(crate) mod undo;
 
 pub(crate) use ad_hoc::AdHoc;
 pub(crate) use console::Console;

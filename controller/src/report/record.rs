@@ -12,10 +12,10 @@ use hostwright_screen::{Masker, Screen, Tone};
 use serde::Serialize;
 
 use super::change::Change;
-use super::diff;
 use super::effect::Effect;
 use super::explain::{Depth, explain, without_source};
 use super::files::Repository;
+use super::{diff, undo};
 
 const DIFF_CONTEXT: usize = 3;
 
@@ -93,6 +93,8 @@ pub(crate) struct Record {
     /// What went wrong outside any task.
     pub(super) errors: Vec<String>,
     pub(super) entries: Vec<Entry>,
+    /// What `--undo-on-failure` did.
+    pub(super) undone: Vec<undo::Outcome>,
 }
 
 pub(crate) struct Recorder {
@@ -129,6 +131,7 @@ impl Recorder {
             hosts: Vec::new(),
             errors: Vec::new(),
             entries: Vec::new(),
+            undone: Vec::new(),
         };
         let recording = Recording {
             record,
@@ -216,6 +219,7 @@ impl Recording {
                 let refusals = lines.iter().filter(|line| line.tone == Tone::Failed);
                 self.record.errors.extend(refusals.map(|line| format!("{}{}", line.lead, line.text)));
             }
+            (Event::Undo { hosts, .. }, _) => self.record.undone.extend(hosts.iter().map(undo::Outcome::of)),
             (Event::Recap { stats }, _) => self.counters.clone_from(&stats.hosts),
             _ => {}
         }

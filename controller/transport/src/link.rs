@@ -32,6 +32,8 @@ const REPLY_LIMIT: usize = 512 << 20;
 const AGENT_LOG: &str = "hostwright_agent";
 const LIVE_OUTPUT_LIMIT: usize = 16 << 20;
 
+static SESSIONS: AtomicU64 = AtomicU64::new(0);
+
 /// The content that a request's host may ask for, by SHA-256.
 pub type Offer = HashMap<Vec<u8>, Content>;
 
@@ -69,6 +71,7 @@ pub struct Link {
 }
 
 struct Shared {
+    session_id: u64,
     next_id: AtomicU64,
     /// Where each open call's replies go, or why the session ended.
     calls: Mutex<Result<HashMap<u64, mpsc::Sender<reply::Kind>>>>,
@@ -118,9 +121,17 @@ impl Link {
         };
 
         let vocabulary = welcome.vocabulary.take().map(|words| words.lines().map(str::to_owned).collect());
+        let session_id = SESSIONS.fetch_add(1, Ordering::Relaxed);
         let calls = Mutex::new(Ok(HashMap::new()));
-        let shared =
-            Arc::new(Shared { next_id: AtomicU64::new(1), calls, last_heard, welcome, vocabulary, is_substitute });
+        let shared = Arc::new(Shared {
+            session_id,
+            next_id: AtomicU64::new(1),
+            calls,
+            last_heard,
+            welcome,
+            vocabulary,
+            is_substitute,
+        });
         tokio::spawn(route(replies, shared.clone(), stderr, carrier).in_current_span());
         Ok(Self { requests, shared })
     }
@@ -137,6 +148,11 @@ impl Link {
         let answer =
             self.call(Call { request: hello(), identity: None, offered: &Offer::new(), on_output: &drop }).await;
         answer.is_ok() || self.is_alive()
+    }
+
+    /// Tells it from every other session, also a later one with the same host.
+    pub fn session_id(&self) -> u64 {
+        self.shared.session_id
     }
 
     /// The user that the agent runs as.

@@ -22,7 +22,7 @@ use super::log::{self, Level};
 use super::report::{check_name, in_turns};
 use super::runs::{snapshot, suspensions};
 use super::store::{self, blobs};
-use super::{enrolment, fault, lock_enrolled, metrics, module_call, mounts, now, owners, plan};
+use super::{commits, enrolment, fault, lock_enrolled, metrics, module_call, mounts, now, owners, plan};
 
 pub(crate) use checkup::checkup;
 
@@ -43,6 +43,9 @@ pub(crate) fn pin(request: Pin, link: &dyn Link) -> io::Result<Pinned> {
         snapshot::close_abandoned();
     }
     let ledger = store::ledger()?;
+    if let Some(refusal) = commits::refusal(&ledger, request.not_behind.as_ref()) {
+        return Err(io::Error::other(refusal));
+    }
     let mut pinned = Pinned::default();
     let mut earlier = earlier_entries(&ledger, name, &mut pinned.warnings)?;
     let claimed_before: Vec<Claim> = earlier.iter().flat_map(|entry| entry.claims.clone()).collect();
@@ -85,7 +88,9 @@ pub(crate) fn pin(request: Pin, link: &dyn Link) -> io::Result<Pinned> {
     if request.preview {
         return taken.map(|_| pinned);
     }
-    let current = Current { name: name.clone(), pinned_at: now(), pinned_by: holder.description, ..Current::default() };
+    let source = commits::to_keep(&ledger, name, request.commit.clone());
+    let current =
+        Current { name: name.clone(), pinned_at: now(), pinned_by: holder.description, generation: 0, commit: source };
     let (by, count) = (current.pinned_by.clone(), entries.len());
     let baseline = Baseline { entries, kubelet: holds::kubelet_version(), outline: None };
     let committed = taken.and_then(|taken| store::change_ledger(|ledger| commit(ledger, current, &baseline, &taken)));

@@ -12,7 +12,7 @@ use super::suspensions::{self, Verdict};
 use crate::heal::claims::{self, any, touch};
 use crate::heal::plan::{self, Step};
 use crate::heal::store::{self, notified};
-use crate::heal::{module_call, owners};
+use crate::heal::{commits, module_call, owners};
 use crate::resident::settings::Settings;
 
 /// `peer` is the user who asks, if that is not root.
@@ -22,6 +22,12 @@ pub(super) fn admit(admission: &Admission, peer: Option<&User>) -> io::Result<Ad
     let limited = peer.filter(|user| !is_login(user));
     if admission.ending.is_some() {
         return snapshot::close(admission, limited, peer.is_none());
+    }
+    if admission.not_behind.is_some() && !admission.done {
+        let refusal = commits::refusal(&store::ledger()?, admission.not_behind.as_ref());
+        if refusal.is_some() {
+            return Ok(Admitted { refusal, ..Admitted::default() });
+        }
     }
     let amended = admission.notifications.as_ref().map(|changes| notified::amend(changes, limited));
     if admission.task.is_none() {

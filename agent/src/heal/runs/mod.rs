@@ -217,6 +217,7 @@ impl Link for Admitting<'_> {
             environment: self.run.environment.clone(),
             snapshot: self.snapshot,
             is_job: self.run.job.is_some(),
+            not_behind: self.run.recording.as_ref().and_then(|recording| recording.not_behind.clone()),
             notifications: Some(Notifications { owed: self.run.notifies.clone(), settled: Vec::new() })
                 .filter(|notifications| !notifications.owed.is_empty()),
             ..Admission::default()

@@ -24,15 +24,18 @@ impl Stored for Baseline {
 
 impl Stored for Ledger {
     const KIND: &str = "ledger";
-    const NEWEST: u32 = 2;
+    const NEWEST: u32 = 3;
 
     /// An ordinary run writes it too, and must not stop a resident agent that is yet to be upgraded.
     fn version(&self) -> u32 {
+        if self.baselines.iter().any(|current| current.commit.is_some()) {
+            return 3;
+        }
         let fits_the_first = self.pauses.is_empty()
             && self.trials.is_empty()
             && self.suspensions.iter().all(|suspension| suspension.taken_back.is_empty())
             && self.owed.iter().all(|owed| owed.at_once == 0);
-        if fits_the_first { 1 } else { Self::NEWEST }
+        if fits_the_first { 1 } else { 2 }
     }
 }
 
@@ -190,6 +193,10 @@ mod tests {
         }];
         assert_golden(second, include_bytes!("ledger-2.golden"));
 
+        let mut third = ledger();
+        third.baselines[0].commit = Some(proto::Commit { id: "ab".repeat(20), is_dirty: true, ancestors: vec![1, 2] });
+        assert_golden(third, include_bytes!("ledger-3.golden"));
+
         let [playbook, play, notification, title, user] =
             ["site.yml", "Web", "restart", "re***", "ops"].map(Into::into);
         let owed = vec![proto::Notified { playbook, play, notification, title, user, since: 5 }];
@@ -215,7 +222,7 @@ mod tests {
 
     #[test]
     fn what_a_newer_agent_wrote_is_not_half_read() {
-        assert_eq!(open::<Ledger>(b"hostwright ledger 3 00\n").unwrap_err().kind(), ErrorKind::Unsupported);
+        assert_eq!(open::<Ledger>(b"hostwright ledger 4 00\n").unwrap_err().kind(), ErrorKind::Unsupported);
         let with_field_15 = [baseline().encode_to_vec(), vec![15 << 3, 1]].concat();
         assert_eq!(decode_whole::<Baseline>(&with_field_15).unwrap_err().kind(), ErrorKind::Unsupported);
     }

@@ -46,6 +46,8 @@ macro_rules! settings {
 settings! {
     AnsibleVersion: Choice(&["2.17", "2.18", "2.19", "2.22"]), ["hostwright.ansible_version"], ["HOSTWRIGHT_ANSIBLE_VERSION"], "2.22";
     LiveOutput: Flag, ["hostwright.live_output"], ["HOSTWRIGHT_LIVE_OUTPUT"];
+    History: Flag, ["hostwright.history"], ["HOSTWRIGHT_HISTORY"];
+    UndoOnFailure: Flag, ["hostwright.undo_on_failure"], ["HOSTWRIGHT_UNDO_ON_FAILURE"];
     LookAhead: Flag, ["hostwright.look_ahead"], ["HOSTWRIGHT_LOOK_AHEAD"], "true";
     PluginTimeout: Number, ["hostwright.plugin_timeout"], ["HOSTWRIGHT_PLUGIN_TIMEOUT"], "120";
     Pki: Path, ["hostwright.pki"], ["HOSTWRIGHT_PKI"];

@@ -116,8 +116,12 @@ impl Ahead {
         work(self.hosts().entry(host.clone()).or_insert(Host { reach: REACH, looks: None }))
     }
 
-    /// Every request of a task goes through here. It is answered by a look, or else sent. Only one that has a `guesser`
-    /// can be answered by a look, or be followed by looks.
+    /// The answer that a look has got for a request.
+    pub(crate) async fn answer(&self, host: &Name, target: &Target, question: &Question) -> Option<Answer> {
+        self.take(host, target, question).await.inspect(|answer| self.adjust_reach(host, answer))
+    }
+
+    /// Sends every request of a task that no look has answered. Only one that has a `guesser` is followed by looks.
     pub(crate) async fn call(
         &self,
         host: &Name,
@@ -125,30 +129,23 @@ impl Ahead {
         call: Call<'_>,
         guesser: Option<&Guesser<'_>>,
     ) -> transport::Result<Answer> {
-        let (request::Kind::Run(run), Some(guesser)) = (&call.request, guesser) else {
-            let _underway = Underway;
-            return link.call(call).await;
-        };
-        let question = Question { run: run.clone(), identity: call.identity.clone() };
-        let answer = match self.take(host, target, &question).await {
-            Some(answer) => answer,
-            None => {
-                let (underway, disturbances) = (Underway, DISTURBANCES.load(Ordering::SeqCst));
-                let look_further = async {
-                    self.ask(host, (target, link), &|reach| guesser(question.identity.clone(), reach), disturbances)
-                };
-                let (answer, ()) = futures_util::future::join(link.call(call), look_further).await;
-                if answer.as_ref().is_ok_and(is_idle) {
-                    std::mem::forget(underway);
-                }
-                answer?
-            }
-        };
-        self.with(host, |own| match is_idle(&answer) {
+        let underway = Underway;
+        let Some(guesser) = guesser else { return link.call(call).await };
+        let (identity, disturbances) = (call.identity.clone(), DISTURBANCES.load(Ordering::SeqCst));
+        let look_further =
+            async { self.ask(host, (target, link), &|reach| guesser(identity.clone(), reach), disturbances) };
+        let (answer, ()) = futures_util::future::join(link.call(call), look_further).await;
+        if answer.as_ref().is_ok_and(is_idle) {
+            std::mem::forget(underway);
+        }
+        answer.inspect(|answer| self.adjust_reach(host, answer))
+    }
+
+    fn adjust_reach(&self, host: &Name, answer: &Answer) {
+        self.with(host, |own| match is_idle(answer) {
             true => own.reach = (own.reach + 2).min(REACH),
             false => *own = Host { reach: 0, looks: None },
         });
-        Ok(answer)
     }
 
     async fn take(&self, host: &Name, target: &Target, question: &Question) -> Option<Answer> {

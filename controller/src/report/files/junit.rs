@@ -11,6 +11,7 @@ use crate::report::record::{Entry, Record, Status};
 /// GitLab refuses a file of 30 MB. This also keeps it far below 500,000 cases.
 const ROOM_FOR_CASES: usize = 14_000_000;
 const ROOM_FOR_BODIES: usize = 14_000_000;
+const ROOM_FOR_UNDOS: usize = 1_000_000;
 /// At most, for one case's tags, numbers and own words.
 const MARKUP: usize = 300;
 /// Stands for the host in the cases that are about the whole run.
@@ -42,6 +43,20 @@ pub(super) fn render(record: &Record) -> Result<String, SerializeError> {
         let mut case = add(&entry.host, format!("{}: {}", entry.play, entry.task), status);
         case.set_time(Duration::from_secs_f64(entry.seconds)).extra.insert("file".into(), (&entry.file).into());
         case.system_out = (is_output && !body.is_empty()).then(|| body.into());
+        suite.add_test_case(case);
+    }
+    let mut room = ROOM_FOR_UNDOS;
+    for undone in &record.undone {
+        let body = super::shorten(undone.lines.join("\n"));
+        let rest = room.checked_sub(escaped_size(&body));
+        room = rest.unwrap_or(room);
+        let body = format!("{}\n{}", undone.status.word(), if rest.is_some() { &body } else { "" });
+        let is_complete = undone.status.is_complete();
+        let mut status =
+            if is_complete { TestCaseStatus::success() } else { TestCaseStatus::non_success(NonSuccessKind::Error) };
+        status.set_description(&body);
+        let mut case = add(&undone.host, "The undo".to_owned(), status);
+        case.system_out = is_complete.then(|| body.into());
         suite.add_test_case(case);
     }
     if chosen.len() < record.entries.len() {

@@ -25,8 +25,13 @@ pub(super) fn render(record: &Record) -> String {
     let changes = outcomes(record, |outcome| outcome.change.is_some());
     let notes = outcomes(record, |outcome| outcome.change.is_none() && !outcome.status.is_failure());
     let hosts = record.hosts.iter().map(row).collect();
-    let parts =
-        [("Failures", "", failures), ("Changes", "", changes), ("Warnings", "", notes), ("Hosts", TABLE_HEAD, hosts)];
+    let parts = [
+        ("Failures", "", failures),
+        ("Undo", "", undone(record)),
+        ("Changes", "", changes),
+        ("Warnings", "", notes),
+        ("Hosts", TABLE_HEAD, hosts),
+    ];
     for (title, head, pieces) in parts.into_iter().filter(|(_, _, pieces)| !pieces.is_empty()) {
         page += &format!("\n### {title}\n\n{head}");
         let mut left_out = 0;
@@ -70,15 +75,30 @@ fn outcomes(record: &Record, is_wanted: impl Fn(&Outcome) -> bool) -> Vec<String
     }
     let mut items = Vec::new();
     for ((word, task, _, item, message, diff, warnings), hosts) in groups {
-        let mut named: Vec<String> = hosts.iter().take(MOST_HOSTS_NAMED).map(|host| code(host)).collect();
-        if hosts.len() > MOST_HOSTS_NAMED {
-            named.push(format!("and {} more", hosts.len() - MOST_HOSTS_NAMED));
-        }
         let item = item.as_deref().map(|item| format!(" for {}", code(item))).unwrap_or_default();
         let blocks = [block("text", message), block("diff", diff), block("text", &warnings.join("\n"))].concat();
-        items.push(format!("- **{word}** {}{item} on {}\n{blocks}", code(task), named.join(", ")));
+        items.push(format!("- **{word}** {}{item} on {}\n{blocks}", code(task), named(&hosts)));
     }
     items
+}
+
+fn undone(record: &Record) -> Vec<String> {
+    let mut groups: IndexMap<_, Vec<&str>> = IndexMap::new();
+    for outcome in &record.undone {
+        groups.entry((outcome.status, &outcome.lines)).or_default().push(&outcome.host);
+    }
+    let items = groups.into_iter().map(|((status, lines), hosts)| {
+        format!("- **{}** {}\n{}", status.word(), named(&hosts), block("text", &lines.join("\n")))
+    });
+    items.collect()
+}
+
+fn named(hosts: &[&str]) -> String {
+    let mut named: Vec<String> = hosts.iter().take(MOST_HOSTS_NAMED).map(|host| code(host)).collect();
+    if hosts.len() > MOST_HOSTS_NAMED {
+        named.push(format!("and {} more", hosts.len() - MOST_HOSTS_NAMED));
+    }
+    named.join(", ")
 }
 
 fn row(Host { name, counters }: &Host) -> String {

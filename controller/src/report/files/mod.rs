@@ -58,6 +58,10 @@ impl Masked {
         // What reads a report finds hosts, modules and files by their names, which are no secrets.
         record.playbooks.iter_mut().chain(record.hosts.iter_mut().map(|host| &mut host.name)).for_each(own_name);
         record.errors.iter_mut().for_each(text);
+        for undone in &mut record.undone {
+            own_name(&mut undone.host);
+            undone.lines.iter_mut().for_each(text);
+        }
         for Entry {
             host,
             play,
@@ -147,6 +151,8 @@ fn json(record: &Record) -> serde_json::Result<String> {
         "plan": PlanCounts::of(record),
         "hosts": record.hosts,
         "errors": record.errors,
+        "run": hostwright_engine::holder().run,
+        "undone": record.undone,
     });
     serde_json::to_string(&Report { summary, results: &record.entries })
 }

@@ -1,0 +1,110 @@
+//! The Git checkout that a playbook is in.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use hostwright_agent::commits::abbreviated;
+
+/// How many of a commit's ancestors, and of its descendants, a host is told.
+const RELATIVES: &str = "--max-count=500";
+
+#[derive(Default)]
+pub struct Checkout {
+    /// Empty outside a repository.
+    pub commit: String,
+    pub is_dirty: bool,
+    /// These two are only looked up for a run that pins.
+    pub ancestors: Vec<u64>,
+    pub descendants: Vec<u64>,
+}
+
+impl Checkout {
+    pub(crate) fn of(playbook: &Path, with_relatives: bool) -> Self {
+        let (root, name) = locate(playbook);
+        let status = ["status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-unormal", "-z"];
+        let Some((root, status)) = root.and_then(|root| git(&root, &status).map(|status| (root, status))) else {
+            let commit = std::env::var("CI_COMMIT_SHA").ok().filter(|commit| abbreviated(commit).is_some());
+            return Self { commit: commit.unwrap_or_default(), ..Self::default() };
+        };
+        let mut checkout = Self::from_status(&status, &name);
+        if with_relatives && !checkout.commit.is_empty() {
+            let list = |selection: &[&str]| {
+                let listed = git(&root, &[&["rev-list", RELATIVES], selection].concat()).unwrap_or_default();
+                Vec::from_iter(listed.lines().filter_map(abbreviated))
+            };
+            checkout.ancestors = list(&["--skip=1", &checkout.commit, "--"]);
+            checkout.descendants = list(&["--ancestry-path", "--all", &format!("^{}", checkout.commit), "--"]);
+        }
+        checkout
+    }
+
+    /// Jobs leave reports and downloaded roles in their checkout, so of untracked files only the playbook counts.
+    fn from_status(status: &str, playbook: &Path) -> Self {
+        let mut checkout = Self::default();
+        for entry in status.split_terminator('\0') {
+            if let Some(commit) = entry.strip_prefix("# branch.oid ") {
+                if abbreviated(commit).is_none() {
+                    return Self::default();
+                }
+                checkout.commit = commit.into();
+            } else if let Some(untracked) = entry.strip_prefix("? ") {
+                checkout.is_dirty |= playbook.starts_with(untracked);
+            } else if !entry.starts_with('#') {
+                checkout.is_dirty = true;
+            }
+        }
+        checkout
+    }
+}
+
+/// The commit that a branch, tag or other revision names in the current folder's repository.
+pub fn resolve_revision(revision: &str) -> Option<String> {
+    let arguments = ["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")];
+    git(Path::new("."), &arguments).map(|commit| commit.trim().to_owned())
+}
+
+/// The same in every checkout: its path in the Git repository, or else its bare name.
+pub(crate) fn name_in_project(file: &Path) -> String {
+    locate(file).1.display().to_string()
+}
+
+/// The root of a file's repository, and its name in the project.
+fn locate(file: &Path) -> (Option<PathBuf>, PathBuf) {
+    let file = file.canonicalize().unwrap_or_else(|_| file.to_owned());
+    let root = file.ancestors().find(|folder| folder.join(".git").exists());
+    let name = root.or(file.parent()).and_then(|root| file.strip_prefix(root).ok()).unwrap_or(&file);
+    (root.map(Path::to_owned), name.to_owned())
+}
+
+/// None if Git is missing, or refuses.
+fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
+    let mut command = Command::new("git");
+    // A hook's environment would name another repository. Git's own locks stay free for whoever works there.
+    command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
+    command.env("GIT_OPTIONAL_LOCKS", "0").arg("-C").arg(folder).args(arguments).stdin(Stdio::null());
+    let output = command.output().ok().filter(|output| output.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn untracked_files_are_dirt_only_if_the_playbook_is_among_them() {
+        let commit = "ab".repeat(20);
+        for (rest, is_dirty) in [
+            ("", false),
+            ("? reports/\0? infra/site.yml.bak\0", false),
+            ("? infra/\0", true),
+            ("? infra/site.yml\0", true),
+            ("1 .M N... 100644 100644 100644 0 0 README.md\0", true),
+        ] {
+            let status = format!("# branch.oid {commit}\0# branch.head main\0{rest}");
+            let checkout = Checkout::from_status(&status, Path::new("infra/site.yml"));
+            assert_eq!((&checkout.commit, checkout.is_dirty), (&commit, is_dirty), "{rest}");
+        }
+        let unborn = Checkout::from_status("# branch.oid (initial)\0? site.yml\0", Path::new("site.yml"));
+        assert_eq!((unborn.commit.as_str(), unborn.is_dirty), ("", false));
+    }
+}
