@@ -5,12 +5,14 @@
 //! - A `session` owns the work in flight. It runs a task on a thread of its own (`task`), in the background (`job`),
 //!   or passes it to the `worker` of another user. A worker is this program again, running a session of its own.
 //! - `resident` is the agent that `enroll` leaves behind as a service, and `heal` is what it does there.
+//! - `history` records what tasks and repairs change, and takes it back.
 //!
 //! The controller shares [`HealVerb`], the wording in [`report`], the certificates' [`bundle`] and the syntax of a [`period`].
 
 mod account;
 mod debug_log;
 mod heal;
+mod history;
 mod job;
 pub mod launch;
 pub mod period;
@@ -57,11 +59,18 @@ enum Role {
     #[command(name = heal::MODULE_CALL_ARGUMENT, hide = true)]
     ModuleCall { user: String },
     /// Admit a change by a task of this user.
-    #[command(name = admission_socket::ARGUMENT, hide = true)]
+    #[command(name = admission_socket::SOCKET.role, hide = true)]
     Admit { uid: u32 },
+    /// Add the changes of this user's task to the history.
+    #[command(name = history::keeper_socket::SOCKET.role, hide = true)]
+    KeepHistory { uid: u32 },
     /// Serve one controller on standard input and output.
     #[command(name = SERVE_ARGUMENT)]
-    Serve,
+    Serve {
+        /// What the resident agent has let the controller in with.
+        #[arg(long, hide = true)]
+        credential: Option<String>,
+    },
     /// Be the service that `hostwright enroll` installs.
     #[command(name = DAEMON_ARGUMENT)]
     Daemon,
@@ -116,7 +125,10 @@ pub fn main() -> ExitCode {
         },
         Role::ModuleCall { user } => heal::serve_module_call(&user),
         Role::Admit { uid } => admission_socket::serve(uid),
-        Role::Serve => on_stdio(io::stdout(), server::serve),
+        Role::KeepHistory { uid } => history::keeper_socket::serve_standard_input(uid),
+        Role::Serve { credential } => {
+            on_stdio(io::stdout(), async |input, output| server::serve(input, output, credential).await)
+        }
         Role::Daemon => resident::daemon::run(),
         Role::Work { reply_on_stdin: true, .. } => on_stdio(io::stdin(), worker::serve),
         Role::Work { user, .. } => {

@@ -16,6 +16,7 @@ use tokio_util::task::TaskTracker;
 use tonic::transport::server::{Connected, Server};
 use tonic::{Response, Status, Streaming};
 
+use crate::history::Caller;
 use crate::session;
 
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(60);
@@ -23,7 +24,7 @@ const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(60);
 const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Serves one controller, and returns when it has gone and its last task is over.
-pub(crate) async fn serve(input: Receiver, output: Sender) -> io::Result<()> {
+pub(crate) async fn serve(input: Receiver, output: Sender, credential: Option<String>) -> io::Result<()> {
     let closed = CancellationToken::new();
     let sessions = TaskTracker::new();
     let connection = Connection { input, output, _closed: closed.clone().drop_guard() };
@@ -32,7 +33,10 @@ pub(crate) async fn serve(input: Receiver, output: Sender) -> io::Result<()> {
     let server = Server::builder()
         .http2_keepalive_interval(Some(KEEPALIVE_INTERVAL))
         .http2_keepalive_timeout(Some(KEEPALIVE_TIMEOUT))
-        .serve_with_incoming(AgentServer::new(Service { sessions: sessions.clone() }), incoming);
+        .serve_with_incoming(
+            AgentServer::new(Service { sessions: sessions.clone(), caller: Caller::new(credential) }),
+            incoming,
+        );
     let served = closed.run_until_cancelled(server).await;
     sessions.close();
     sessions.wait().await;
@@ -41,6 +45,7 @@ pub(crate) async fn serve(input: Receiver, output: Sender) -> io::Result<()> {
 
 struct Service {
     sessions: TaskTracker,
+    caller: Caller,
 }
 
 #[tonic::async_trait]
@@ -49,7 +54,9 @@ impl Agent for Service {
 
     async fn session(&self, call: tonic::Request<Streaming<Request>>) -> Result<Response<Self::SessionStream>, Status> {
         let (replies, outgoing) = crate::replies::Replies::channel();
-        self.sessions.spawn(session::run(call.into_inner(), replies));
+        let caller = self.caller.clone();
+        let signed = call.into_inner().map(move |request| request.map(|request| caller.sign(request)));
+        self.sessions.spawn(session::run(signed, replies));
         Ok(Response::new(ReceiverStream::new(outgoing).map(Ok).boxed()))
     }
 }

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use futures_util::{FutureExt, Stream, StreamExt};
 use hostwright_host::Link;
 use hostwright_host::claim::Claim;
-use hostwright_proto::{Admitted, Become, Finish, Outcome, Request, Run, Welcome, reply, request};
+use hostwright_proto::history::Verb;
+use hostwright_proto::{Admitted, Become, History, Outcome, Request, Run, Welcome, reply, request};
 use nix::unistd::{Uid, User};
 use tokio_util::task::TaskTracker;
 
@@ -17,7 +18,7 @@ use crate::replies::{Replies, failure};
 use crate::resident::settings::Settings;
 use crate::resident::{enrol, unenrol};
 use crate::worker::Worker;
-use crate::{heal, job, task};
+use crate::{heal, history, job, task};
 
 /// Serves requests until they end, then waits for the work that must not be cut short.
 pub(crate) async fn run<E>(requests: impl Stream<Item = Result<Request, E>>, replies: Replies) {
@@ -25,6 +26,7 @@ pub(crate) async fn run<E>(requests: impl Stream<Item = Result<Request, E>>, rep
         replies,
         tasks: HashMap::new(),
         workers: Vec::new(),
+        keepers: Vec::new(),
         work: TaskTracker::new(),
         background: TaskTracker::new(),
         lock: RunLock::default(),
@@ -34,15 +36,15 @@ pub(crate) async fn run<E>(requests: impl Stream<Item = Result<Request, E>>, rep
     while let Some(Ok(request)) = requests.next().await {
         session.serve(request).await;
     }
-    let Session { tasks, workers, work, background, lock, visit, .. } = session;
+    let Session { tasks, workers, keepers, work, background, lock, visit, .. } = session;
     drop(tasks);
     for (_, worker) in workers {
         work.spawn(worker.finish());
     }
     work.close();
     work.wait().await;
-    let _ = tokio::task::spawn_blocking(move || visit.finish(Finish::default())).await;
-    drop(lock);
+    let _ = tokio::task::spawn_blocking(move || visit.finish(None)).await;
+    drop((lock, keepers));
     background.close();
     background.wait().await;
 }
@@ -51,6 +53,8 @@ struct Session {
     replies: Replies,
     tasks: HashMap<u64, task::Handle>,
     workers: Vec<(Become, Worker)>,
+    /// Those that keep the history for other users. Unlike the rest, they are never replaced.
+    keepers: Vec<Worker>,
     work: TaskTracker,
     /// Jobs, and the workers that may have some. They do not keep the host locked.
     background: TaskTracker,
@@ -78,6 +82,10 @@ impl Session {
                     Some((_, worker)) => worker.submit(request).await,
                     None => self.replies.fail(id, "this request starts no worker").await,
                 };
+            }
+            if matches!(&request.kind, Some(request::Kind::History(History { verb: Some(Verb::KeepForOthers(_)) }))) {
+                let keeper = Worker::start(identity, None, self.replies.clone(), &self.background);
+                return self.keepers.push_mut(keeper).submit(request).await;
             }
             let remote_tmp = match &request.kind {
                 Some(request::Kind::Run(run)) => run.remote_tmp.clone(),
@@ -129,13 +137,17 @@ impl Session {
             Some(request::Kind::Finish(said)) => {
                 let visit = self.visit.clone();
                 self.serve_on_thread(id, move |_| {
-                    Ok(reply::Kind::Admitted(Admitted { warnings: visit.finish(said), ..Admitted::default() }))
+                    Ok(reply::Kind::Admitted(Admitted { warnings: visit.finish(Some(said)), ..Admitted::default() }))
                 });
             }
             Some(request::Kind::Notifications(changes)) => {
                 self.serve_on_thread(id, |_| heal::runs::amend(changes).map(reply::Kind::Admitted));
             }
-            Some(request::Kind::History(_)) | None => {
+            Some(request::Kind::History(asked)) => {
+                let visit = self.visit.clone();
+                self.serve_on_thread(id, move |_| history::serve(asked, &visit.unclosed).map(reply::Kind::History));
+            }
+            None => {
                 self.replies.fail(id, "the agent does not know this request: it is older than the controller").await
             }
         }

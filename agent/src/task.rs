@@ -5,15 +5,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use hostwright_host::stake::Witness;
 use hostwright_host::{Context, Intent, Link, Reserved, Stream};
 use hostwright_proto::{Blob, BlobChunk, CHUNK_BYTES, Intention, Outcome, Output, Run, reply};
 use ring::digest;
 use tokio::runtime;
 use tokio::sync::{Semaphore, mpsc};
 
-use crate::debug_log;
 use crate::heal::runs::Visit;
+use crate::history::recorder::Recorder;
 use crate::replies::{Replies, failure};
+use crate::{debug_log, history};
 
 /// Looks come by the dozen, and most take less time than starting a thread for each would.
 static LOOKS: Semaphore = Semaphore::const_new(3);
@@ -61,6 +63,9 @@ struct Line {
     is_background: bool,
     remote_tmp: Option<String>,
     intention: Option<Intention>,
+    recorder: Option<Recorder>,
+    /// It is put on record before it starts.
+    is_command: bool,
     runtime: runtime::Handle,
 }
 
@@ -86,6 +91,8 @@ pub(crate) fn prepare(id: u64, run: Run, replies: Replies, visit: Arc<Visit>) ->
                 is_background: run.job.is_some(),
                 remote_tmp: run.remote_tmp.clone(),
                 intention: run.intention.clone(),
+                recorder: history::task::recorder_for(&run),
+                is_command: run.task.as_ref().is_some_and(|task| hostwright_modules::command_line(task).is_some()),
                 ..line
             },
             run,
@@ -125,7 +132,12 @@ impl Task {
             let _span = tracing::debug_span!("request", id = line.id, preview = run.preview, look = run.look).entered();
             let intent = if run.preview { Intent::Preview } else { Intent::Apply };
             let context = Context { intent, diff: run.diff, environment: &run.environment, link: &line };
-            visit.run(&run, task, &context)
+            let mut outcome = visit.run(&run, task, &context);
+            if let Some(recorder) = &line.recorder {
+                recorder.after_task(task, &mut outcome, &context);
+                visit.unclosed.note(recorder, run.holder.as_ref().is_some_and(|holder| holder.brief));
+            }
+            outcome
         });
         thread.await.unwrap_or_else(|error| failure(format!("a bug in hostwright stopped the module: {error}")))
     }
@@ -152,6 +164,8 @@ impl Line {
                 is_background: false,
                 remote_tmp: None,
                 intention: None,
+                recorder: None,
+                is_command: false,
                 runtime,
             },
         )
@@ -204,6 +218,17 @@ impl Link for Line {
 
     fn reserved(&self) -> Result<Reserved, String> {
         crate::heal::reserved::reserved(self.intention.as_ref())
+    }
+
+    fn before_change(&self) -> Result<(), String> {
+        match &self.recorder {
+            Some(recorder) if self.is_command => recorder.announce(self).map_err(|failure| failure.msg),
+            _ => Ok(()),
+        }
+    }
+
+    fn witness(&self) -> Option<&dyn Witness> {
+        Some(self.recorder.as_ref()?)
     }
 
     fn only_looks(&self) -> bool {

@@ -5,9 +5,11 @@
 //! - An [`effect`] is a change as data, and a [`claim`] names what it touches.
 //! - [`files`] observes paths, and has the changes to them. [`text_file`] and [`config_file`] plan those for a text.
 //! - [`program`] starts programs, and a [`step`] is one such start as a value. A [`terminal`] is for one that prompts.
+//! - [`acting`] lets one thread of root's do something as another user.
 //! - [`Context`] is what the agent tells a module, and [`failure`] why a task failed.
 //! - [`expand`], [`mask`], [`names`], [`text`], [`wait`] and [`words`] are small tools that their names explain.
 
+pub mod acting;
 pub mod claim;
 pub mod config_file;
 mod context;

@@ -7,6 +7,7 @@ use hostwright_proto::{self as proto, Subject};
 
 use crate::Context;
 use crate::claim::Claim;
+use crate::failure::Result;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stake {
@@ -58,7 +59,7 @@ impl Stake {
 pub trait Witness {
     /// Notes how these are now: the paths first, and each thing only the first time that a task names it. An undo goes
     /// the other way. An error stops the change.
-    fn before(&self, stakes: &[Stake], context: &Context) -> Result<(), String>;
+    fn before(&self, stakes: &[Stake], context: &Context) -> Result<()>;
 
     /// Nothing that the task does from here on is to be taken back.
     fn look_away(&self);

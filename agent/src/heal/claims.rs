@@ -12,7 +12,7 @@ pub(super) fn of(entry: &Entry) -> Vec<Claim> {
     entry.task.iter().flat_map(|task| hostwright_modules::claims(task, &entry.environment)).collect()
 }
 
-pub(super) fn path_of(claim: &Claim) -> Option<&str> {
+pub(crate) fn path_of(claim: &Claim) -> Option<&str> {
     match claim.kind.as_ref()? {
         Kind::File(path) | Kind::Path(path) => Some(path),
         Kind::FileKey(key) => Some(&key.path),
@@ -20,7 +20,7 @@ pub(super) fn path_of(claim: &Claim) -> Option<&str> {
     }
 }
 
-pub(super) fn unit_of(claim: &Claim) -> Option<&str> {
+pub(crate) fn unit_of(claim: &Claim) -> Option<&str> {
     match claim.kind.as_ref()? {
         Kind::UnitState(unit) | Kind::UnitEnabled(unit) | Kind::UnitMasked(unit) => Some(unit),
         _ => None,
@@ -82,7 +82,7 @@ pub(super) fn any(related: fn(&Claim, &Claim) -> bool, first: &[Claim], second: 
 }
 
 /// A file's key is left out, since it can be a line with a secret in it.
-pub(super) fn word(claim: &Claim) -> String {
+pub(crate) fn word(claim: &Claim) -> String {
     match &claim.kind {
         Some(Kind::File(path) | Kind::Path(path)) => path.clone(),
         Some(Kind::FileKey(key)) => key.path.clone(),
@@ -96,7 +96,7 @@ pub(super) fn word(claim: &Claim) -> String {
     }
 }
 
-pub(super) fn words<'a>(claims: impl IntoIterator<Item = &'a Claim>) -> String {
+pub(crate) fn words<'a>(claims: impl IntoIterator<Item = &'a Claim>) -> String {
     let mut words: Vec<String> = claims.into_iter().map(word).collect();
     words.dedup();
     if words.len() > CLAIMS_NAMED {

@@ -1,9 +1,9 @@
-//! Faults that the lab injects between the steps of a pin or a repair. A release build has none.
+//! Faults that the lab injects between the steps of a pin, a repair, a recorded task or an undo. A release build has none.
 
 /// `/run/hostwright/fault` holds a count, an action, and perhaps the name of the only points that count. At that point
 /// from now, `kill` ends this process, and `wait` stops it until `/run/hostwright/struck`, which names the point, is removed.
 #[cfg(debug_assertions)]
-pub(super) fn point(name: &str) {
+pub(crate) fn point(name: &str) {
     use std::fs;
     use std::path::Path;
 
@@ -30,7 +30,7 @@ pub(super) fn point(name: &str) {
 }
 
 #[cfg(not(debug_assertions))]
-pub(super) fn point(_: &str) {}
+pub(crate) fn point(_: &str) {}
 
 /// In the lab, `/run/hostwright/deadline` holds the seconds that stand for any limit on a check's steps.
 pub(super) fn deadline(limit: std::time::Duration) -> std::time::Duration {

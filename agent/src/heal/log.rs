@@ -44,6 +44,17 @@ pub(super) fn write(level: Level, text: &str) -> String {
     line
 }
 
+/// For lines that name a file which has moved.
+pub(super) fn replace_all(pairs: &[(String, String)]) -> std::io::Result<()> {
+    for file in files() {
+        let Some(bytes) = crate::resident::paths::read(&file)? else { continue };
+        let text =
+            pairs.iter().fold(String::from_utf8_lossy(&bytes).into_owned(), |text, (old, new)| text.replace(old, new));
+        crate::resident::paths::replace(&file, text.as_bytes(), 0o600)?;
+    }
+    Ok(())
+}
+
 pub(super) fn tail(count: usize) -> Vec<String> {
     let bytes = files().map(|file| fs::read(file).unwrap_or_default()).concat();
     let mut lines: Vec<String> = String::from_utf8_lossy(&bytes).lines().rev().take(count).map(Into::into).collect();

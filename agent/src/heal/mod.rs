@@ -5,16 +5,18 @@
 //! - `check` is the healer. It looks at the `plan`'s steps, each through a `module_call` that runs as the task's user.
 //! - `units` sees whether services stay up, after a repair and at the end of a pinning run.
 //! - `runs` is what an ordinary run does here: it takes the `lock`, and suspends what it changes or wants otherwise.
+//! - `undone` is its part in an undo, and `kept` moves an earlier release's copies into the history.
 //! - `steer` and `status` answer people, through the controller or the `command` line on the host.
 //!
 //! Each of these works in a short-lived process, so all state is in files.
 
 mod check;
-mod claims;
+pub(crate) mod claims;
 pub(crate) mod command;
 pub mod commits;
 mod facts;
-mod fault;
+pub(crate) mod fault;
+pub(crate) mod kept;
 mod lock;
 mod log;
 mod marks;
@@ -28,10 +30,11 @@ mod plan;
 pub mod report;
 pub(crate) mod reserved;
 pub(crate) mod runs;
-mod secrets;
+pub(crate) mod secrets;
 mod status;
 mod steer;
-mod store;
+pub(crate) mod store;
+pub(crate) mod undone;
 mod units;
 pub(crate) mod verbs;
 
@@ -51,6 +54,10 @@ fn now() -> i64 {
 /// Keeps runs, checks and the verbs of `heal` away while the state is deleted.
 pub(crate) fn lock_for_removal() -> io::Result<lock::Held> {
     lock::acquire(&lock::for_healer("`enroll --remove`"))
+}
+
+pub(crate) fn is_locked_by(run: &str) -> bool {
+    lock::holder().is_ok_and(|holder| holder.is_some_and(|holder| holder.run == run))
 }
 
 /// The lock, unless the agent was removed during the wait for it.

@@ -7,6 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use hostwright_host::stake::Witness;
 use hostwright_host::{Context, Intent, Link, Reserved, Stream};
 use hostwright_modules::{self as modules, Health};
 use hostwright_proto::module_call::Kind;
@@ -18,6 +19,7 @@ use super::fault;
 use super::plan::Step;
 use super::store::blobs;
 use crate::account;
+use crate::history::recorder::Recorder;
 
 pub(crate) const ARGUMENT: &str = "call-module";
 /// Stops a playbook's own command. A system tool is left to finish.
@@ -25,32 +27,31 @@ const TIME_LIMIT: Duration = Duration::from_secs(600);
 
 /// What is wrong with a step, if anything.
 pub(super) fn examine(step: &Step) -> Result<Option<Drift>, String> {
-    on_step(Kind::Examine, step)
+    Ok(perform(Kind::Examine, step.entries(), step.path.unwrap_or_default(), None)?.drift)
 }
 
 /// What was wrong with a step, if anything. Unless that was withheld, it is now right.
-pub(super) fn repair(step: &Step) -> Result<Option<Drift>, String> {
-    let Some(download) = step.download() else { return on_step(Kind::Repair, step) };
-    Ok(perform(Kind::Handle, [&download], "")?.drift)
+pub(super) fn repair(step: &Step, witness: &Recorder) -> Result<Option<Drift>, String> {
+    let result = match step.download() {
+        Some(download) => perform(Kind::Handle, [&download], "", Some(witness)),
+        None => perform(Kind::Repair, step.entries(), step.path.unwrap_or_default(), Some(witness)),
+    };
+    Ok(result?.drift)
 }
 
 pub(super) fn is_right(step: &Step) -> bool {
     examine(step) == Ok(None)
 }
 
-fn on_step(kind: Kind, step: &Step) -> Result<Option<Drift>, String> {
-    Ok(perform(kind, step.entries(), step.path.unwrap_or_default())?.drift)
-}
-
 pub(super) fn run_handler(entries: &[Entry]) -> Result<(), String> {
     for entry in entries {
-        let mut result = perform(Kind::Handle, [entry], "");
+        let mut result = perform(Kind::Handle, [entry], "", None);
         for _ in 0..entry.retries {
             if result.is_ok() {
                 break;
             }
             std::thread::sleep(Duration::from_secs(entry.delay.into()));
-            result = perform(Kind::Handle, [entry], "");
+            result = perform(Kind::Handle, [entry], "", None);
         }
         if !entry.may_fail {
             result?;
@@ -61,7 +62,7 @@ pub(super) fn run_handler(entries: &[Entry]) -> Result<(), String> {
 
 /// The entry as it is pinned, with its claims: one entry, or one for each file of a tree.
 pub(super) fn pinned_form(entry: &Entry) -> Result<(Vec<Entry>, Vec<Source>), String> {
-    let ModuleCallResult { entries, sources, .. } = perform(Kind::PinnedForm, [entry], "")?;
+    let ModuleCallResult { entries, sources, .. } = perform(Kind::PinnedForm, [entry], "", None)?;
     let complete = |Entry { task, claims, blobs, download, source, .. }| Entry {
         task,
         claims,
@@ -99,11 +100,12 @@ fn perform<'a>(
     kind: Kind,
     entries: impl IntoIterator<Item = &'a Entry>,
     path: &str,
+    witness: Option<&Recorder>,
 ) -> Result<ModuleCallResult, String> {
     let lean = |entry: &Entry| Entry { task: entry.task.clone(), blobs: entry.blobs.clone(), ..bare(entry, &[]) };
     let call = ModuleCall { kind: kind.into(), entries: entries.into_iter().map(lean).collect(), path: path.into() };
     let result = match call.entries.first().map_or("root", |entry| &entry.user) {
-        "root" => carry_out(&call, &Stored::open(&call)),
+        "root" => carry_out(&call, &Stored { witness, ..Stored::open(&call) }),
         user => in_child(&call, user).unwrap_or_else(|error| failed(error.to_string())),
     };
     match result.error {
@@ -200,20 +202,21 @@ fn pinned_entries(task: &Task, offered: &[Blob], context: &Context) -> Result<Mo
 }
 
 /// Stands in for the controller.
-struct Stored {
+struct Stored<'a> {
+    witness: Option<&'a Recorder>,
     files: Vec<(Vec<u8>, File)>,
     deadline: Instant,
 }
 
-impl Stored {
+impl Stored<'_> {
     fn open(call: &ModuleCall) -> Self {
         let named = call.entries.iter().flat_map(|entry| &entry.blobs).filter(|_| call.kind() != Kind::PinnedForm);
         let files = named.filter_map(|blob| Some((blob.sha256.clone(), File::open(blobs::path_of(blob)).ok()?)));
-        Self { files: files.collect(), deadline: Instant::now() + TIME_LIMIT }
+        Self { witness: None, files: files.collect(), deadline: Instant::now() + TIME_LIMIT }
     }
 }
 
-impl Link for Stored {
+impl Link for Stored<'_> {
     fn fetch(&self, blob: &Blob, into: &mut dyn Write) -> io::Result<()> {
         let found = self.files.iter().find(|(hash, _)| *hash == blob.sha256);
         let (_, file) = found.ok_or_else(|| io::Error::other("its pinned content is not stored"))?;
@@ -227,6 +230,10 @@ impl Link for Stored {
 
     fn reserved(&self) -> Result<Reserved, String> {
         super::reserved::reserved(None)
+    }
+
+    fn witness(&self) -> Option<&dyn Witness> {
+        Some(self.witness?)
     }
 
     fn cancelled(&self) -> bool {

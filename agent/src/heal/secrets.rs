@@ -5,15 +5,18 @@ use std::collections::BTreeSet;
 use hostwright_proto::Baseline;
 
 #[derive(Default)]
-pub(super) struct Secrets(BTreeSet<String>);
+pub(crate) struct Secrets(BTreeSet<String>);
 
 impl Secrets {
     pub(super) fn learn(&mut self, baseline: &Baseline) {
-        let named = baseline.entries.iter().flat_map(|entry| &entry.secrets);
-        self.0.extend(named.filter(|secret| !secret.is_empty()).cloned());
+        baseline.entries.iter().for_each(|entry| self.add(&entry.secrets));
     }
 
-    pub(super) fn mask(&self, text: &str) -> String {
+    pub(crate) fn add(&mut self, secrets: &[String]) {
+        self.0.extend(secrets.iter().filter(|secret| !secret.is_empty()).cloned());
+    }
+
+    pub(crate) fn mask(&self, text: &str) -> String {
         let spans = |secret| text.match_indices(secret).map(|(start, found)| (start, start + found.len()));
         hostwright_host::mask::mask_spans(text, self.0.iter().map(String::as_str).flat_map(spans).collect())
     }

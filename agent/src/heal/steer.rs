@@ -19,7 +19,7 @@ pub(crate) fn steer(Steer { by, verb, holder }: Steer) -> io::Result<Steered> {
         Verb::Log(wanted) => return Ok(Steered { lines: log::tail(wanted.lines as usize), ..Steered::default() }),
         Verb::Now(asked) => {
             let occasion = if asked.out_of_turn { Occasion::OutOfTurn } else { Occasion::InTurn };
-            let mut steered = locked().and_then(|_held| check::run(&settings, occasion))?;
+            let mut steered = locked().and_then(|_held| check::run(&settings, occasion, &by))?;
             let status = status::gather(&settings)?;
             let taken_back = status.suspended.iter().filter(|one| !one.taken_back.is_empty());
             steered.failures.extend(taken_back.map(report::describe_suspended));
@@ -38,10 +38,7 @@ pub(crate) fn steer(Steer { by, verb, holder }: Steer) -> io::Result<Steered> {
 fn unpin(which: &Unpin) -> io::Result<String> {
     let names = store::change_ledger(|ledger| {
         let names = chosen(ledger, which).map_err(io::Error::other)?;
-        ledger.baselines.retain(|current| !names.contains(&current.name));
-        ledger.suspensions.retain(|suspension| !names.contains(&suspension.baseline));
-        ledger.owed.retain(|owed| !names.contains(&owed.baseline));
-        ledger.trials.retain(|trial| !names.contains(&trial.baseline));
+        forget(ledger, &names);
         Ok(names)
     })?;
     store::sweep();
@@ -49,6 +46,13 @@ fn unpin(which: &Unpin) -> io::Result<String> {
     memory.findings.retain(|finding| !names.contains(&finding.baseline));
     store::remember(&memory)?;
     Ok(if names.is_empty() { "nothing was pinned".into() } else { format!("unpinned {}", names.join(", ")) })
+}
+
+pub(super) fn forget(ledger: &mut Ledger, names: &[String]) {
+    ledger.baselines.retain(|current| !names.contains(&current.name));
+    ledger.suspensions.retain(|suspension| !names.contains(&suspension.baseline));
+    ledger.owed.retain(|owed| !names.contains(&owed.baseline));
+    ledger.trials.retain(|trial| !names.contains(&trial.baseline));
 }
 
 fn chosen(ledger: &Ledger, which: &Unpin) -> Result<Vec<String>, String> {

@@ -21,11 +21,13 @@ pub(crate) fn run() -> io::Result<()> {
     let settings = Settings::load()?.ok_or_else(missing)?;
     paths::make_folders()?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let admissions = crate::heal::runs::admission_socket::open()?;
+        let admissions = crate::heal::runs::admission_socket::SOCKET.open()?;
+        let history = crate::history::keeper_socket::SOCKET.open()?;
         tokio::select! {
             never = timer::run(settings.heal_every) => match never {},
             never = listen(settings.listen) => match never {},
             never = admissions => match never {},
+            never = history => match never {},
             never = feed_watchdog() => match never {},
         }
     })

@@ -87,7 +87,7 @@ impl Gate {
                 let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
                 let Some(Ok(id)) = certificate.map(|certificate| bundle::key_id(certificate)) else { return };
                 tracing::info!("let in {caller} with the credential {id}");
-                if let Err(error) = relay(stream).await {
+                if let Err(error) = relay(stream, &id).await {
                     tracing::error!("cannot start an agent for {caller}: {error}");
                 }
             }
@@ -111,8 +111,9 @@ impl Gate {
     }
 }
 
-async fn relay(mut stream: TlsStream<TcpStream>) -> io::Result<()> {
-    let mut agent = child::command(crate::SERVE_ARGUMENT)?.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+async fn relay(mut stream: TlsStream<TcpStream>, credential: &str) -> io::Result<()> {
+    let mut command = child::command(crate::SERVE_ARGUMENT)?;
+    let mut agent = command.args(["--credential", credential]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     if let Some((mut input, mut output)) = agent.stdin.take().zip(agent.stdout.take()) {
         let (mut from_caller, mut to_caller) = tokio::io::split(&mut stream);
         tokio::select! {

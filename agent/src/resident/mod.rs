@@ -23,4 +23,5 @@ pub(crate) mod timer;
 pub(crate) mod tool;
 mod trust;
 pub(crate) mod unenrol;
+pub(crate) mod user_socket;
 mod zone;

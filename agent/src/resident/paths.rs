@@ -50,6 +50,11 @@ pub(crate) fn read(path: impl AsRef<Path>) -> io::Result<Option<Vec<u8>>> {
     unless_missing(fs::read(&path)).map_err(cannot("read", &path))
 }
 
+/// There are none in a folder that cannot be read.
+pub(crate) fn files_in(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
+}
+
 /// Opens a file of [`RUNTIME`] for `flock`. Only root may, so that nobody else can hold the lock.
 pub(crate) fn lock_file(name: &str) -> io::Result<File> {
     make_folder(RUNTIME, 0o755)?;

@@ -11,16 +11,17 @@ mod plain;
 mod tests;
 
 use std::cell::RefCell;
+use std::fs::File;
 use std::ops::Deref;
 use std::path::Path;
 use std::time::Duration;
 
-use hostwright_proto::Former;
+use hostwright_proto::{Former, PathState};
 
 use crate::config_file::{ConfigFile, with_mode};
 use crate::failure::{Result, refuse};
 use crate::files::change::Change;
-use crate::files::draft;
+use crate::files::{draft, state};
 use crate::journal::{self, Journal, Keeper};
 use crate::locks::{self, Held, Lock};
 use crate::stake::{Reach, Stake};
@@ -78,6 +79,19 @@ impl<'a> Door<'a> {
         journal::restore(former, &self.context)
     }
 
+    /// Makes a path as a history has it. A file gets `content`, or without that keeps its own.
+    pub fn set_state(&self, path: &Path, wanted: &PathState, content: Option<&File>) -> Result<()> {
+        let reach = if content.is_some() { Reach::Content } else { Reach::Attributes };
+        self.before_changing(path, reach, &|| wanted.sha256.clone())?;
+        state::set(path, wanted, content)
+    }
+
+    /// Removes what is at a path, unless that is a folder which holds something. Returns whether it is gone.
+    pub fn remove_unless_filled(&self, path: &Path) -> Result<bool> {
+        self.before_changing(path, Reach::Content, &Vec::new)?;
+        state::remove(path)
+    }
+
     /// Gives a small file this text, with its missing folders. Without `mode`, it keeps its own or gets the usual one.
     pub fn write_text(&self, path: impl AsRef<Path>, text: &str, mode: Option<u32>) -> Result<()> {
         let changes = ConfigFile::observe(path, mode.map(with_mode).as_ref(), self)?.write(text)?;
@@ -87,7 +101,7 @@ impl<'a> Door<'a> {
     /// Has the host's history note what a program is about to change. The door's own writes need no such call.
     pub fn expect_change(&self, stakes: &[Stake]) -> Result<()> {
         match self.link.witness() {
-            Some(witness) if !stakes.is_empty() => Ok(witness.before(stakes, &self.context)?),
+            Some(witness) if !stakes.is_empty() => witness.before(stakes, &self.context),
             _ => Ok(()),
         }
     }

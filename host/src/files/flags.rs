@@ -76,6 +76,11 @@ fn open(path: &Path) -> io::Result<File> {
     OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)
 }
 
+/// Those that somebody has chosen.
+pub(super) fn chosen(flags: u32) -> u32 {
+    FLAGS.iter().filter(|flag| !AUTOMATIC.contains(flag.0)).fold(0, |all, flag| all | flags & flag.1)
+}
+
 pub fn get(path: &Path) -> io::Result<u32> {
     Ok(ioctl_getflags(open(path)?)?.bits())
 }

@@ -55,8 +55,12 @@ impl Handle {
         descriptor_path(&self.0)
     }
 
+    pub(super) fn metadata(&self) -> io::Result<std::fs::Metadata> {
+        self.0.metadata()
+    }
+
     pub fn node(&self) -> io::Result<Node> {
-        Ok(Node::from(&self.0.metadata()?))
+        Ok(Node::from(&self.metadata()?))
     }
 }
 

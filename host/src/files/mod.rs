@@ -17,5 +17,6 @@ pub mod mode;
 pub mod node;
 pub mod scratch;
 pub mod selinux;
+pub mod state;
 pub mod work_folder;
 mod write;

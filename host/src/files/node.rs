@@ -48,16 +48,21 @@ pub struct Node {
     pub flags: u32,
 }
 
+impl Kind {
+    pub(super) fn of_mode(mode: u32) -> Self {
+        match mode & libc::S_IFMT {
+            libc::S_IFREG => Self::File,
+            libc::S_IFDIR => Self::Folder,
+            libc::S_IFLNK => Self::Link,
+            _ => Self::Special,
+        }
+    }
+}
+
 impl From<&Metadata> for Node {
     fn from(metadata: &Metadata) -> Self {
-        let kind = match metadata.mode() & libc::S_IFMT {
-            libc::S_IFREG => Kind::File,
-            libc::S_IFDIR => Kind::Folder,
-            libc::S_IFLNK => Kind::Link,
-            _ => Kind::Special,
-        };
         Self {
-            kind,
+            kind: Kind::of_mode(metadata.mode()),
             mode: metadata.mode() & 0o7777,
             uid: metadata.uid(),
             gid: metadata.gid(),

@@ -12,13 +12,13 @@ use hostwright_proto::claim::Kind as ClaimKind;
 use hostwright_proto::former::Kind;
 use hostwright_proto::{Claim, Former};
 
-use crate::heal::store::kept::KeptFiles;
+use crate::heal::store::blobs::{copy_hashing, open_plain};
 use crate::heal::{claims, marks};
 
 /// It fails if a file cannot be kept.
 pub(super) fn save<'c>(
     claims: impl IntoIterator<Item = &'c Claim>,
-    keeper: &mut KeptFiles,
+    keeper: &mut dyn Keeper,
 ) -> Result<Vec<Former>, String> {
     let (mut settings, mut paths) = (BTreeSet::new(), BTreeMap::<PathBuf, bool>::new());
     for claim in claims {
@@ -34,21 +34,16 @@ pub(super) fn save<'c>(
     }
     let mut formers = Vec::from_iter(settings.iter().filter_map(|path| journal::note_kernel_setting(path)));
     for (path, with_content) in paths {
-        match journal::note(&path, with_content, keeper) {
-            Ok(former) => formers.push(former),
-            Err(failure) => {
-                drop_needless(&mut formers, keeper);
-                return Err(failure.msg);
-            }
-        }
+        formers.push(journal::note(&path, with_content, keeper).map_err(|failure| failure.msg)?);
     }
     Ok(formers)
 }
 
-/// After the repair: drops the copies of files whose content it left as it was.
-pub(super) fn drop_needless(formers: &mut [Former], keeper: &mut KeptFiles) {
+/// After the repair: forgets the copies of files whose content it left as it was.
+pub(super) fn drop_needless(formers: &mut [Former]) {
+    let hash = |path: &str| copy_hashing(&open_plain(&to_path(path)).ok()?, &mut std::io::sink()).ok();
     for former in formers.iter_mut().filter(|former| former.kind() == Kind::File) {
-        if keeper.drop_if_needless(&to_path(&former.path), &to_path(&former.content)) {
+        if hash(&former.path).is_some_and(|now| Some(now) == hash(&former.content)) {
             (former.kind, former.content) = (Kind::Attributes.into(), String::new());
         }
     }
@@ -66,7 +61,7 @@ pub(super) fn describe(formers: &[Former]) -> String {
     formers.iter().filter_map(describe).collect()
 }
 
-pub(super) fn restore(former: &Former, keeper: &mut KeptFiles) -> Result<(), String> {
+pub(super) fn restore(former: &Former, keeper: &mut dyn Keeper) -> Result<(), String> {
     let path = to_path(&former.path);
     let door = Door::open(&Lock::on_path(&path), RUN_PATIENCE, &Context::unlinked(Intent::Apply))
         .map_err(|failure| failure.msg)?;

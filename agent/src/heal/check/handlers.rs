@@ -8,6 +8,7 @@ use hostwright_proto::finding::Kind;
 use hostwright_proto::ledger::Owed;
 use hostwright_proto::{Claim, Finding, Handler, Ledger};
 
+use super::record::Repairs;
 use super::{Check, Left, Occasion, Seen, deadline, former, refusals};
 use crate::heal::log::Level;
 use crate::heal::plan::Step;
@@ -151,14 +152,16 @@ impl Check<'_> {
         self.deadline.renew(self.secrets.mask(&subject(handler)), deadline::CHANGE);
         let claims = Vec::from_iter(handler.entries.iter().flat_map(|entry| entry.claims.clone()));
         let mut copies = String::new();
-        let ran = former::save(&claims, &mut self.keeper).and_then(|mut formers| {
+        let recorder = self.repairs.begin_other(&owed.baseline, &self.secrets.mask(&handler.title), &claims);
+        let ran = former::save(&claims, &mut self.repairs).and_then(|mut formers| {
             fault::point("before a handler");
             let ran = module_call::run_handler(&handler.entries);
             fault::point("after a handler");
-            former::drop_needless(&mut formers, &mut self.keeper);
+            former::drop_needless(&mut formers);
             copies = former::describe(&formers);
             ran
         });
+        Repairs::end(&recorder, &[], ran.is_err());
         self.last_action = Some(Instant::now());
         let Err(error) = ran else {
             self.note(Level::Notice, &format!("ran the handler '{}' of {}{copies}", handler.title, owed.baseline));

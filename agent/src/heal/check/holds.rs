@@ -8,8 +8,9 @@ use std::path::Path;
 use hostwright_host::step::Step;
 use hostwright_proto::Ledger;
 
+use crate::heal::now;
 use crate::heal::report::time;
-use crate::heal::{now, store};
+use crate::resident::paths;
 use crate::resident::settings::{HealMode, Settings};
 use crate::resident::tool;
 
@@ -78,7 +79,7 @@ fn booting() -> Option<String> {
 fn busy_program() -> Option<String> {
     let namespace = |process: &Path| fs::read_link(process.join("ns/pid")).ok();
     let own = namespace("/proc/self".as_ref());
-    store::files_in("/proc".as_ref()).map(|entry| entry.path()).find_map(|process| {
+    paths::files_in("/proc".as_ref()).map(|entry| entry.path()).find_map(|process| {
         let name = fs::read_to_string(process.join("comm")).ok()?.trim_end().to_owned();
         if !BUSY_PROGRAMS.contains(&name.as_str()) || process.metadata().ok()?.uid() != 0 || namespace(&process) != own
         {

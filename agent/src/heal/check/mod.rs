@@ -2,13 +2,14 @@
 //!
 //! It `looks` at each step. A drifted one gets a `repair`, unless one of the `holds` or `refusals` applies. Then the
 //! `handlers` run, and the `trials` see whether the units stay up. If one does not,
-//! the `former` state is put back.
+//! the `former` state is put back. `record` puts all that into the host's history.
 
 mod deadline;
 mod former;
 mod handlers;
 pub(super) mod holds;
 mod looks;
+mod record;
 mod refusals;
 mod repair;
 mod trials;
@@ -23,6 +24,7 @@ use hostwright_proto::finding::Kind;
 use hostwright_proto::ledger::Current;
 use hostwright_proto::module_call_result::Drift;
 use hostwright_proto::{Baseline, Entry, Finding, Ledger, Memory, Steered, Trial};
+use record::Repairs;
 use refusals::Left;
 
 use super::claims::{any, touch};
@@ -32,7 +34,6 @@ use super::plan::{self, Step};
 use super::report::describe;
 use super::runs::snapshot;
 use super::secrets::Secrets;
-use super::store::kept::KeptFiles;
 use super::store::{self, blobs};
 use super::{enrolment, fault, lock, metrics, now};
 use crate::resident::settings::Settings;
@@ -62,7 +63,7 @@ struct Check<'a> {
     memory: Memory,
     holds: Holds,
     facts: Facts,
-    keeper: KeptFiles,
+    repairs: Repairs,
     secrets: Secrets,
     /// Whether each unit that a repair may concern was up before the first.
     were_up: HashMap<String, bool>,
@@ -83,13 +84,14 @@ struct Check<'a> {
 pub(crate) fn on_timer() -> io::Result<bool> {
     let settings = enrolment()?;
     match lock::try_acquire(&lock::for_healer("the healer"))? {
-        Ok(_held) => run(&settings, Occasion::Timer).map(|_| true),
+        Ok(_held) => run(&settings, Occasion::Timer, "the healer").map(|_| true),
         Err(_) => Ok(false),
     }
 }
 
 /// Returns what it logged, and its failures. The caller holds the lock.
-pub(super) fn run(settings: &Settings, occasion: Occasion) -> io::Result<Steered> {
+pub(super) fn run(settings: &Settings, occasion: Occasion, operator: &str) -> io::Result<Steered> {
+    super::kept::migrate();
     let mut check = Check {
         settings,
         occasion,
@@ -98,7 +100,7 @@ pub(super) fn run(settings: &Settings, occasion: Occasion) -> io::Result<Steered
         memory: store::memory(),
         holds: Holds::default(),
         facts: Facts::default(),
-        keeper: KeptFiles::default(),
+        repairs: Repairs::new(operator),
         secrets: Secrets::default(),
         were_up: HashMap::new(),
         running: None,
@@ -241,6 +243,9 @@ impl Check<'_> {
         (self.memory.last_check, self.memory.checks) = (Some(now()), self.memory.checks + 1);
         if !self.lines.is_empty() {
             fault::point("before the check is recorded");
+        }
+        if let Err(error) = self.repairs.close() {
+            tracing::warn!("{error}");
         }
         store::remember(&self.memory)?;
         if let Err(error) = metrics::publish(self.settings, &store::ledger().unwrap_or_default(), &self.memory) {

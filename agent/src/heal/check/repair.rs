@@ -6,6 +6,7 @@ use std::time::Instant;
 use hostwright_proto::memory::Repair;
 use hostwright_proto::{Baseline, Handler, Trial};
 
+use super::record::Repairs;
 use super::{Check, Seen, deadline, former, handlers};
 use crate::heal::log::Level;
 use crate::heal::plan::Step;
@@ -62,7 +63,7 @@ impl Check<'_> {
         Ok(Trial {
             baseline: name.into(),
             claims: step.claims.clone(),
-            formers: former::save(step.claims.iter().chain(touched), &mut self.keeper)?,
+            formers: former::save(step.claims.iter().chain(touched), &mut self.repairs)?,
             handlers,
             others,
             units: own.into_iter().collect(),
@@ -80,7 +81,10 @@ impl Check<'_> {
     ) -> Result<bool, String> {
         self.deadline.renew(self.secrets.mask(&step.subject()), deadline::CHANGE);
         fault::point("before a repair");
-        let mut trial = self.prepare(baseline, step, seen, notified)?;
+        let touched = seen.iter().flatten().flat_map(|drift| &drift.touched);
+        let recorder = self.repairs.begin(baseline.0, step, step.claims.iter().chain(touched));
+        let prepared = self.prepare(baseline, step, seen, notified);
+        let mut trial = prepared.inspect_err(|_| Repairs::end(&recorder, &[], true))?;
         let concerns_units = !trial.units.is_empty() || !trial.handlers.is_empty();
         let journalled = concerns_units.then(|| trial.clone());
         let owed = store::change_ledger(|ledger| {
@@ -89,10 +93,11 @@ impl Check<'_> {
         });
         let outcome = owed.as_ref().map_err(ToString::to_string).and_then(|_| {
             fault::point("before the change");
-            module_call::repair(step)
+            module_call::repair(step, &recorder)
         });
         fault::point("after the change");
-        former::drop_needless(&mut trial.formers, &mut self.keeper);
+        Repairs::end(&recorder, &trial.handlers, outcome.is_err());
+        former::drop_needless(&mut trial.formers);
         let copies = former::describe(&trial.formers);
         let about = format!("{} ({}: {})", step.subject(), baseline.0, step.title());
         self.cleared.extend(trial.handlers.iter().map(|handler| handler.entries.clone()));

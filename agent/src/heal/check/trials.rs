@@ -8,6 +8,7 @@ use hostwright_proto::ledger::Suspension;
 use hostwright_proto::{Finding, Handler, Holder, Trial};
 
 use super::handlers::{self, Ran};
+use super::record::Repairs;
 use super::{Check, deadline, former};
 use crate::heal::log::Level;
 use crate::heal::units::{self, Down};
@@ -110,7 +111,9 @@ impl Check<'_> {
         give_up(trials, down)?;
         fault::point("before a repair is taken back");
         for trial in trials.iter().rev() {
-            let restored = trial.formers.iter().rev().try_for_each(|former| former::restore(former, &mut self.keeper));
+            let recorder = self.repairs.begin_other(&trial.baseline, "Take back the repair", &trial.claims);
+            let restored = trial.formers.iter().rev().try_for_each(|former| former::restore(former, &mut self.repairs));
+            Repairs::end(&recorder, &[], restored.is_err());
             let subject = format!("{} ({})", claims::words(&trial.claims), trial.baseline);
             let why = why_for(trial, down);
             match restored {

@@ -22,7 +22,9 @@ use super::log::{self, Level};
 use super::report::{check_name, in_turns};
 use super::runs::{snapshot, suspensions};
 use super::store::{self, blobs};
-use super::{commits, enrolment, fault, lock_enrolled, metrics, module_call, mounts, now, owners, plan};
+use super::{commits, enrolment, fault, lock_enrolled, metrics, module_call, mounts, now, owners, plan, undone};
+use crate::history::keeper::Direct;
+use crate::history::store::Store;
 
 pub(crate) use checkup::checkup;
 
@@ -93,7 +95,18 @@ pub(crate) fn pin(request: Pin, link: &dyn Link) -> io::Result<Pinned> {
         Current { name: name.clone(), pinned_at: now(), pinned_by: holder.description, generation: 0, commit: source };
     let (by, count) = (current.pinned_by.clone(), entries.len());
     let baseline = Baseline { entries, kubelet: holds::kubelet_version(), outline: None };
-    let committed = taken.and_then(|taken| store::change_ledger(|ledger| commit(ledger, current, &baseline, &taken)));
+    let committed = taken.and_then(|taken| {
+        store::change_ledger(|ledger| {
+            let (before, after) = (ledger.clone(), commit(ledger, current, &baseline, &taken)?);
+            // A run that has changed nothing has no journal.
+            let journal = Direct::find(&Store::own()?, &holder.run);
+            let recorded = journal.map_or(Ok(()), |mut journal| undone::record(&mut journal, &before, &after));
+            pinned
+                .warnings
+                .extend(recorded.err().map(|error| format!("an undo cannot put the baseline back: {error}")));
+            Ok(after)
+        })
+    });
     store::sweep();
     let ledger = committed?;
     let ledger = suspensions::lift_those_of(&holder.run).unwrap_or(ledger);
@@ -237,7 +250,7 @@ fn take_from_others(
     Ok(taken)
 }
 
-fn commit(
+pub(super) fn commit(
     ledger: &mut Ledger,
     current: Current,
     baseline: &Baseline,

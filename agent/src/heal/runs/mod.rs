@@ -12,11 +12,13 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use hostwright_host::stake::Witness;
 use hostwright_host::{Context, Link, Reserved, Stream};
 use hostwright_modules::{self as modules, Healing};
 use hostwright_proto::{Admission, Admitted, Blob, Entry, Finish, Holder, Notifications, Outcome, Run, Task};
 
 use super::{fault, lock};
+use crate::history::task::Unclosed;
 use crate::resident::settings;
 
 pub(crate) use super::lock::Held;
@@ -70,11 +72,14 @@ fn concerns_the_healer(run: &Run) -> bool {
 
 /// What one session's tasks have asked for since it began, or since the run last said that it had finished.
 #[derive(Default)]
-pub(crate) struct Visit(Mutex<Option<Admission>>);
+pub(crate) struct Visit {
+    ending: Mutex<Option<Admission>>,
+    pub(crate) unclosed: Unclosed,
+}
 
 impl Visit {
     fn open(&self) -> MutexGuard<'_, Option<Admission>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.ending.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn with<T>(&self, run: &Run, work: impl FnOnce(&mut Admission) -> T) -> T {
@@ -85,8 +90,15 @@ impl Visit {
         work(ending)
     }
 
+    /// Nothing is `said` if the session is cut off. Returns the warnings.
+    pub(crate) fn finish(&self, said: Option<Finish>) -> Vec<String> {
+        let mut warnings = self.unclosed.close(said.is_some());
+        warnings.extend(self.suspend_changed(said.unwrap_or_default()));
+        warnings
+    }
+
     /// Has what the tasks left different suspended, and returns the warnings about it.
-    pub(crate) fn finish(&self, said: Finish) -> Vec<String> {
+    fn suspend_changed(&self, said: Finish) -> Vec<String> {
         let Some(mut ending) = self.open().take() else { return Vec::new() };
         ending.holder = said.holder.or(ending.holder);
         ending.intention = said.intention.or(ending.intention);
@@ -104,7 +116,7 @@ impl Visit {
         if run.job.is_some() || run.holder.as_ref().is_some_and(|holder| holder.brief) {
             let own = Self::default();
             let mut outcome = own.run_admitted(run, task, context);
-            outcome.warnings.extend(own.finish(Finish::default()));
+            outcome.warnings.extend(own.finish(None));
             return outcome;
         }
         self.run_admitted(run, task, context)
@@ -176,7 +188,7 @@ impl Link for Admitting<'_> {
         self.link.reserved()
     }
 
-    fn witness(&self) -> Option<&dyn hostwright_host::stake::Witness> {
+    fn witness(&self) -> Option<&dyn Witness> {
         self.link.witness()
     }
 
@@ -226,6 +238,6 @@ impl Link for Admitting<'_> {
             ask(&admission).map_err(|error| format!("cannot tell the healer of this change: {error}"))?;
         admitted.refusal.take().map_or(Ok(()), Err)?;
         *before = Some((admission, admitted));
-        Ok(())
+        self.link.before_change()
     }
 }

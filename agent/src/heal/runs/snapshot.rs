@@ -63,7 +63,7 @@ pub(super) fn open(admission: &Admission, limited: Option<&User>) -> io::Result<
     let path = path_of(admission, limited);
     if path.exists() {
         return Ok(());
-    } else if limited.is_some() && store::files_in(&folder()).count() >= COUNT_LIMIT {
+    } else if limited.is_some() && paths::files_in(&folder()).count() >= COUNT_LIMIT {
         return Err(io::Error::other(format!("over {COUNT_LIMIT} runs are under way")));
     }
     let marks = in_time(|| {
@@ -104,7 +104,7 @@ fn named_by_job(admission: &Admission, limited: Option<&User>) -> io::Result<Vec
 
 /// Why these must be left alone for now, if a job that is still running names one of them.
 pub(in crate::heal) fn job_at(claims: &[Claim]) -> Option<String> {
-    let mut stored = store::files_in(&folder()).filter_map(|file| store::read::<Snapshot>(&file.path()).ok());
+    let mut stored = paths::files_in(&folder()).filter_map(|file| store::read::<Snapshot>(&file.path()).ok());
     let holder = stored.find(|snapshot| any(overlap, &snapshot.named, claims))?.holder.unwrap_or_default();
     Some(format!("a background job of {} names it, and is still running", holder.description))
 }
@@ -124,7 +124,7 @@ pub(super) fn close(admission: &Admission, limited: Option<&User>, is_from_root:
 
 /// For the holder of the lock, to whom any snapshot but a job's is that of a run which was cut off.
 pub(in crate::heal) fn close_abandoned() {
-    for path in store::files_in(&folder()).map(|file| file.path()) {
+    for path in paths::files_in(&folder()).map(|file| file.path()) {
         let snapshot = store::read::<Snapshot>(&path).unwrap_or_default();
         let limited = Some(&snapshot.user).filter(|name| !name.is_empty()).map(|name| account::find(name)).transpose();
         let closed = match limited {
@@ -145,7 +145,7 @@ pub(in crate::heal) fn close_abandoned() {
 pub(in crate::heal) fn is_any_abandoned() -> bool {
     // No other user may stop the healing.
     let counts = |found: Snapshot| !found.is_job && found.user.is_empty();
-    store::files_in(&folder()).any(|file| store::read(&file.path()).is_ok_and(counts))
+    paths::files_in(&folder()).any(|file| store::read(&file.path()).is_ok_and(counts))
 }
 
 struct Ended<'a> {

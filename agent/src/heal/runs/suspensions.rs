@@ -13,7 +13,7 @@ use crate::heal::{claims, module_call, now, store};
 /// More things than this share one warning.
 const WARNINGS_LIMIT: usize = 8;
 
-pub(super) fn add<'c>(
+pub(in crate::heal) fn add<'c>(
     ledger: &mut Ledger,
     baseline: &str,
     claims: impl IntoIterator<Item = &'c Claim>,
@@ -31,15 +31,15 @@ pub(super) fn add<'c>(
 }
 
 /// How a run has left those of a baseline's claims that it had to do with.
-pub(super) struct Verdict<'a> {
+pub(in crate::heal) struct Verdict<'a> {
     pub(super) name: &'a str,
     pub(super) baseline: &'a Baseline,
     pub(super) right: Vec<Claim>,
-    pub(super) wrong: Vec<Claim>,
+    pub(in crate::heal) wrong: Vec<Claim>,
 }
 
 impl<'a> Verdict<'a> {
-    pub(super) fn on(
+    pub(in crate::heal) fn on(
         name: &'a str,
         baseline: &'a Baseline,
         steps: Vec<Step>,
@@ -50,13 +50,18 @@ impl<'a> Verdict<'a> {
         Self { name, baseline, right, wrong }
     }
 
-    pub(super) fn lift(&self, ledger: &mut Ledger) {
+    pub(in crate::heal) fn lift(&self, ledger: &mut Ledger) {
         let is_right = |claim: &Claim| self.right.contains(claim) && !self.wrong.contains(claim);
         ledger.suspensions.retain(|one| one.baseline != self.name || !one.claim.as_ref().is_some_and(is_right));
     }
 
     /// Logs what is wrong and returns the warnings, unless the run is about to pin that baseline or take from it.
-    pub(super) fn announce(&self, by: Option<&Holder>, intention: Option<&Intention>, it: &str) -> Vec<String> {
+    pub(in crate::heal) fn announce(
+        &self,
+        by: Option<&Holder>,
+        intention: Option<&Intention>,
+        it: &str,
+    ) -> Vec<String> {
         let name = self.name;
         let is_intended = |run: &Intention| run.baseline == name || run.take_over.iter().any(|taken| taken == name);
         if self.wrong.is_empty() || intention.is_some_and(is_intended) {

@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use hostwright_proto::Blob;
 use ring::digest;
 
+use super::envelope::damaged;
 use crate::heal::fault;
 use crate::resident::paths::{self, cannot};
 
-/// The largest file that is stored for a repair, or kept before one.
+/// The largest file that is stored for a repair.
 pub(in crate::heal) const SIZE_LIMIT: u64 = 256 << 20;
 
 pub(in crate::heal) fn path_of(blob: &Blob) -> PathBuf {
@@ -38,10 +39,6 @@ pub(in crate::heal) fn copy_hashing(file: &File, into: &mut dyn Write) -> io::Re
 /// As [`copy_hashing`], but fails at the end if the file was not the blob.
 pub(in crate::heal) fn copy_verified(file: &File, blob: &Blob, into: &mut dyn Write) -> io::Result<()> {
     if copy_hashing(file, into)? == blob.sha256 { Ok(()) } else { Err(damaged()) }
-}
-
-fn damaged() -> io::Error {
-    io::Error::new(ErrorKind::InvalidData, "it is damaged")
 }
 
 /// One that is over `hash_up_to` bytes is only measured.

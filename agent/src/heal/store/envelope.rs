@@ -7,7 +7,7 @@ use prost::Message;
 use ring::digest::{SHA256, digest};
 
 /// Each version only adds fields, so the newest reader opens them all.
-pub(in crate::heal) trait Stored: Message + Default {
+pub(crate) trait Stored: Message + Default {
     const KIND: &str;
     const NEWEST: u32 = 1;
 
@@ -47,6 +47,10 @@ impl Stored for Snapshot {
     const KIND: &str = "snapshot";
 }
 
+impl Stored for hostwright_proto::Discretion {
+    const KIND: &str = "discretion";
+}
+
 impl Stored for Memory {
     const KIND: &str = "memory";
 }
@@ -58,8 +62,7 @@ pub(super) fn seal<M: Stored>(message: &M) -> Vec<u8> {
 }
 
 /// Fails with `InvalidData` for a damaged file, and with `Unsupported` for one that a newer agent wrote.
-pub(super) fn open<M: Stored>(bytes: &[u8]) -> io::Result<M> {
-    let damaged = || io::Error::new(ErrorKind::InvalidData, "it is damaged");
+pub(in crate::heal) fn open<M: Stored>(bytes: &[u8]) -> io::Result<M> {
     let (header, body) = bytes.split_at(bytes.iter().position(|byte| *byte == b'\n').ok_or_else(damaged)? + 1);
     let header = String::from_utf8_lossy(header);
     let ["hostwright", found, version, hash] = header.split_whitespace().collect::<Vec<_>>()[..] else {
@@ -73,12 +76,16 @@ pub(super) fn open<M: Stored>(bytes: &[u8]) -> io::Result<M> {
 }
 
 /// prost drops the fields that it does not know, and half of a task must never be applied.
-pub(in crate::heal) fn decode_whole<M: Message + Default>(bytes: &[u8]) -> io::Result<M> {
+pub(crate) fn decode_whole<M: Message + Default>(bytes: &[u8]) -> io::Result<M> {
     let message = M::decode(bytes)?;
     if message.encoded_len() == bytes.len() { Ok(message) } else { Err(too_new()) }
 }
 
-fn too_new() -> io::Error {
+pub(crate) fn damaged() -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, "it is damaged")
+}
+
+pub(crate) fn too_new() -> io::Error {
     io::Error::new(ErrorKind::Unsupported, "a newer hostwright wrote it: run `hostwright enroll` with that one")
 }
 

@@ -1,8 +1,7 @@
 //! Baselines, the ledger that commits them, and the healer's memory.
 
 pub(super) mod blobs;
-mod envelope;
-pub(super) mod kept;
+pub(crate) mod envelope;
 pub(super) mod notified;
 
 use std::collections::HashSet;
@@ -16,17 +15,17 @@ use hostwright_proto::ledger::{Current, Suspension};
 use hostwright_proto::{Baseline, Entry, Holder, Ledger, Memory};
 
 use super::{fault, now, plan};
-use crate::resident::paths::{self, RUNTIME, STATE, cannot};
+use crate::resident::paths::{self, RUNTIME, STATE, cannot, files_in};
 
 pub(super) fn path(name: &str) -> PathBuf {
     Path::new(STATE).join(name)
 }
 
-pub(super) fn read<M: Stored>(path: &Path) -> io::Result<M> {
+pub(crate) fn read<M: Stored>(path: &Path) -> io::Result<M> {
     fs::read(path).and_then(|bytes| envelope::open(&bytes)).map_err(cannot("read", path))
 }
 
-pub(super) fn write(path: &Path, message: &impl Stored) -> io::Result<()> {
+pub(crate) fn write(path: &Path, message: &impl Stored) -> io::Result<()> {
     paths::replace(path, &envelope::seal(message), 0o600)
 }
 
@@ -87,7 +86,7 @@ pub(super) fn change_ledger<T>(change: impl FnOnce(&mut Ledger) -> io::Result<T>
     Ok(result)
 }
 
-fn baseline_path(current: &Current) -> PathBuf {
+pub(super) fn baseline_path(current: &Current) -> PathBuf {
     path("baselines").join(format!("{}.{}", current.name, current.generation))
 }
 
@@ -148,10 +147,6 @@ pub(super) fn sweep() {
     let entries = baselines.iter().flat_map(|baseline| with_handlers(&baseline.entries)).chain(owed);
     wanted.extend(entries.flat_map(|entry| &entry.blobs).map(blobs::path_of));
     remove_others("blobs", &wanted);
-}
-
-pub(super) fn files_in(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten()
 }
 
 fn memory_path() -> PathBuf {

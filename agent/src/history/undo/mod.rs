@@ -1,0 +1,238 @@
+//! Takes one operation back on this host.
+//!
+//! The `plan` puts its notes in order. The `survey` looks at everything, and may refuse. Only then does the `replay`
+//! change anything. On an enrolled host the baselines go back last, and until then the healer keeps away.
+
+mod plan;
+mod replay;
+mod survey;
+
+use std::io;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use hostwright_host::Intent;
+use hostwright_host::effect::Effect;
+use hostwright_modules::live::Undoing;
+use hostwright_proto::operation::Kind;
+use hostwright_proto::{self as proto, Claim, HistoryAnswer, Holder, JournalEntry, Operation, history};
+use replay::Replay;
+use survey::Survey;
+
+use super::keeper::{Direct, Keeper};
+use super::list::Undone;
+use super::readings::{self, Key};
+use super::recorded::{Recorded, Step};
+use super::shown::Censor;
+use super::store::Store;
+use super::store::limits::AGE_LIMIT;
+use crate::heal::undone::Standstill;
+use crate::heal::{self, claims, fault};
+
+const EFFECTS_LISTED: usize = 10_000;
+const LINES_LISTED: usize = 200;
+
+struct Undo<'a> {
+    store: &'a Store,
+    operation: Operation,
+    target: &'a Recorded,
+    /// What this undo has recorded before it was cut off or failed.
+    attempt: Option<&'a Recorded>,
+}
+
+pub(super) fn undo(store: &Store, asked: &history::Undo) -> io::Result<HistoryAnswer> {
+    let mut answer = take_back(store, asked)?;
+    let censor = Censor::new(store, false);
+    let HistoryAnswer { staying, refusals, failures, warnings, effects, .. } = &mut answer;
+    for lines in [staying, refusals, failures, warnings] {
+        let more = lines.split_off(lines.len().min(LINES_LISTED)).len();
+        lines.extend((more > 0).then(|| format!("and {more} more")));
+        lines.iter_mut().for_each(|line| *line = censor.text(line));
+    }
+    let more = effects.split_off(effects.len().min(EFFECTS_LISTED)).len();
+    effects.extend((more > 0).then(|| Effect::opaque().because(format!("{more} more changes")).into_parts().0));
+    *effects = effects.drain(..).map(|effect| censor.effect(effect, false)).collect();
+    Ok(answer)
+}
+
+fn refused(why: String) -> HistoryAnswer {
+    HistoryAnswer { refusals: vec![why], ..HistoryAnswer::default() }
+}
+
+fn take_back(store: &Store, asked: &history::Undo) -> io::Result<HistoryAnswer> {
+    let operation = Operation { kind: Kind::Undo.into(), ..asked.operation.clone().unwrap_or_default() };
+    let id = operation.undoes.clone();
+    let Some(filed) = store.find(&id) else {
+        let days = AGE_LIMIT / (24 * 60 * 60 * 1000);
+        return Ok(refused(format!(
+            "run {id:.8} is not in the history: it changed nothing here, or is over {days} days old"
+        )));
+    };
+    let holder = Holder { run: asked.holder_run.clone(), description: asked.holder_description.clone(), brief: false };
+    let standstill = if asked.preview { None } else { Standstill::begin(holder)? };
+    let _alone = (!asked.preview).then(|| store.lock_for_undo()).transpose()?;
+    if !asked.preview && asked.holder_run == id {
+        Direct::of(store, filed.clone()).close(true)?;
+        if store.find(&id).is_none() {
+            return Ok(HistoryAnswer::default());
+        }
+    }
+    let (target, attempt) =
+        match (Recorded::read(&filed), store.find(&operation.id).as_ref().map(Recorded::read).transpose()) {
+            (Ok(target), Ok(attempt)) => (target, attempt),
+            (Err(error), _) | (_, Err(error)) => return Ok(refused(error.to_string())),
+        };
+    if attempt.as_ref().is_some_and(|attempt| attempt.operation.undoes != id) {
+        return Err(io::Error::other("another operation has this undo's id"));
+    }
+    let mut undone = Undone::default();
+    let later = Vec::from_iter(store.operations().into_iter().take_while(|other| other.id != id));
+    later.iter().flat_map(Recorded::read).for_each(|other| undone.pass(&other));
+    if let Some(by) = undone.by(&id) {
+        let warnings = vec![format!("run {id:.8} has been undone already, by {by:.8}")];
+        return Ok(HistoryAnswer { warnings, ..HistoryAnswer::default() });
+    }
+
+    // One that has been undone itself begins anew.
+    let attempt = attempt.as_ref().filter(|_| undone.by(&operation.id).is_none());
+    let undo = Undo { store, operation, target: &target, attempt };
+    let (stages, first) = (plan::stages(&target), attempt.map_or(0, |attempt| attempt.progress));
+    let stages = stages.get(first..).unwrap_or_default();
+    let survey = undo.survey(stages).map_err(io::Error::from)?;
+    let mut answer = undo.foretell(&survey, asked.diff);
+    answer.refusals.extend(heal::undone::obstacles(store, &target.baselines));
+    let later = Vec::from_iter(later.iter().filter(|_| !survey.edited.is_empty()).flat_map(Recorded::read));
+    for (key, what) in &survey.edited {
+        let by =
+            later.iter().find(|other| other.subjects.contains_key(key) && undone.by(&other.operation.id).is_none());
+        answer.refusals.push(match by.filter(|other| other.operation.id != undo.operation.id) {
+            Some(other) => format!("{what} since, by {:.8} or after it: undo that first", other.operation.id),
+            None => format!("{what} since"),
+        });
+    }
+    if !answer.refusals.is_empty() {
+        return Ok(answer);
+    } else if asked.preview {
+        answer.effects.extend(Replay::new(&undo, &survey).repeat(Intent::Preview).map_err(io::Error::from)?);
+        answer.staying.extend(describe_filled(&survey, true));
+        return Ok(answer);
+    }
+    undo.carry_out(&survey, (stages, first), standstill.as_ref(), answer)
+}
+
+impl Undo<'_> {
+    fn undoing<'p>(&self, paths: &'p [PathBuf]) -> Undoing<'p> {
+        let since = SystemTime::UNIX_EPOCH + Duration::from_millis(self.target.ended.unsigned_abs());
+        Undoing { paths, since, run: hostwright_modules::run }
+    }
+
+    fn at_once(&self) -> u32 {
+        self.target.steps.iter().map(|step| step.doing.at_once).filter(|limit| *limit > 0).min().unwrap_or(0)
+    }
+
+    /// What will go back, the last change first, and what will not.
+    fn foretell(&self, survey: &Survey, with_diffs: bool) -> HistoryAnswer {
+        let mut goals = Vec::from_iter(survey.goals.iter().filter(|(key, goal)| {
+            !readings::is_same(&goal.now, &goal.original)
+                && !key.path().is_some_and(|path| survey.filled.contains_key(path))
+        }));
+        goals.sort_by_key(|(key, _)| {
+            std::cmp::Reverse(self.target.subjects.get(*key).and_then(|trace| trace.notes.first()))
+        });
+        let mut answer = HistoryAnswer {
+            effects: goals.iter().filter_map(|(_, goal)| readings::effect(&goal.now, &goal.original)).collect(),
+            staying: self.target.steps.iter().filter_map(|step| self.describe_irreversible(step)).collect(),
+            refusals: survey.refusals.clone(),
+            warnings: survey.warnings.clone(),
+            ..HistoryAnswer::default()
+        };
+        answer.staying.extend(survey.staying.iter().cloned());
+        answer.effects.extend(self.target.baselines.iter().map(heal::undone::effect));
+        if with_diffs {
+            let censor = Censor::new(self.store, true);
+            answer.diffs = goals
+                .iter()
+                .filter_map(|(_, goal)| censor.diff(&goal.now, &goal.original))
+                .take(LINES_LISTED)
+                .collect();
+        }
+        answer
+    }
+
+    /// What was not kept is named by the survey.
+    fn describe_irreversible(&self, step: &Step) -> Option<String> {
+        let is_unkept = |claim: &Claim| {
+            let mut unkept = step.notes.iter().filter(|note| !note.before.unkept.is_empty());
+            unkept.any(|note| readings::word(&note.before) == claims::word(claim))
+        };
+        let effects =
+            Vec::from_iter(step.irreversible().filter(|effect| !effect.claim.as_ref().is_some_and(is_unkept)));
+        let (title, named) = (&step.doing.title, claims::words(effects.iter().flat_map(|effect| &effect.claim)));
+        match (effects.is_empty(), named.is_empty() || step.doing.no_log) {
+            (true, _) => None,
+            (_, true) => Some(format!("what the task '{title}' did cannot be reversed")),
+            (_, false) => Some(format!("what the task '{title}' did to {named} cannot be reversed")),
+        }
+    }
+
+    fn carry_out(
+        &self,
+        survey: &Survey,
+        (stages, first): (&[plan::Stage], usize),
+        standstill: Option<&Standstill>,
+        mut answer: HistoryAnswer,
+    ) -> io::Result<HistoryAnswer> {
+        let touched = self.target.subjects.values().map(|trace| self.target.original(trace));
+        let touched = Vec::from_iter(touched.filter_map(|reading| reading.subject?.claim));
+        let begun = Direct::open(self.store, &self.operation)
+            .and_then(|journal| standstill.map_or(Ok(()), |standstill| standstill.suspend(&touched)).map(|()| journal));
+        let mut journal = match begun {
+            Ok(journal) => journal,
+            Err(error) => return Ok(refused(error.to_string())),
+        };
+        let mut replay = Replay::new(self, survey);
+        let made = replay.run(stages, first, &mut journal).and_then(|()| replay.repeat(Intent::Apply));
+        answer.warnings.append(&mut replay.warnings);
+        answer.failures.append(&mut replay.failures);
+        answer.effects = self.made()?;
+        match made {
+            Err(failure) => answer.failures.push(failure.msg),
+            Ok(restarts) => {
+                answer.staying.extend(describe_filled(survey, false));
+                fault::point("before an undo puts the baseline back");
+                match standstill.map(|one| one.end(&touched, &self.target.baselines, self.store, &mut journal)) {
+                    Some(Ok(warnings)) => answer.warnings.extend(warnings),
+                    Some(Err(error)) => answer.failures.push(format!("cannot put the baseline back: {error}")),
+                    None => {}
+                }
+                answer.effects.extend(self.target.baselines.iter().map(heal::undone::effect));
+                // The next batch must not begin before this host serves again.
+                if self.at_once() > 0 {
+                    answer.failures.extend(heal::undone::watch(&restarts));
+                }
+            }
+        }
+        fault::point("before an undo is closed");
+        journal.append(JournalEntry { ends: true, failed: !answer.failures.is_empty(), ..JournalEntry::default() })?;
+        Ok(answer)
+    }
+
+    /// The effects of this attempt, as its own journal has them.
+    fn made(&self) -> io::Result<Vec<proto::Effect>> {
+        let own = self.store.find(&self.operation.id).as_ref().map(Recorded::read).transpose()?.unwrap_or_default();
+        let steps = own.steps.into_iter().skip(self.attempt.map_or(0, |attempt| attempt.steps.len()));
+        Ok(steps.filter(Step::is_overview).flat_map(|step| step.effects).collect())
+    }
+}
+
+/// Only the innermost folder is named. Afterwards, only those that are really still there.
+fn describe_filled(survey: &Survey, is_preview: bool) -> Vec<String> {
+    let is_package =
+        |key: &Key| survey.goals.get(key).is_some_and(|goal| readings::word(&goal.now).starts_with("package "));
+    let unless =
+        if is_preview && survey.goals.keys().any(is_package) { ", unless that goes with a package" } else { "" };
+    let staying = survey.filled.iter().filter(|(folder, held)| held.parent() == Some(folder) && folder.exists());
+    staying
+        .map(|(folder, held)| format!("{} stays, since it holds {}{unless}", folder.display(), held.display()))
+        .collect()
+}
