@@ -130,6 +130,8 @@ impl StateModule<Clusters> for proto::K8sDrain {
     type Change = Change;
     type Returns = proto::K8sDrainResult;
 
+    const IS_UNDOABLE: bool = false;
+
     fn observe(&self, context: &Context) -> Result<Observed> {
         let api = Api::open(&self.access, &self.login, context)?;
         let answer = api.get(&node_path(self), context)?;

@@ -72,7 +72,7 @@ impl StateModule<Nodes> for proto::UnmanagedPodInterfaces {
             Action::OweReload => Vec::new(),
             Action::File(change) => vec![change.effect(context)],
             Action::Reload => {
-                let effect = Effect::update(resource("NetworkManager", "unmanaged interfaces"));
+                let effect = Effect::update(resource("NetworkManager", "unmanaged interfaces")).journalled();
                 vec![effect.because(format!("NetworkManager has not read {PATH}")).shown_as(Step::new(RELOAD).diff())]
             }
         }

@@ -96,6 +96,8 @@ impl StateModule<Clusters> for proto::FluxBootstrap {
     type Change = Change;
     type Returns = proto::FluxBootstrapResult;
 
+    const IS_UNDOABLE: bool = false;
+
     fn observe(&self, context: &Context) -> Result<Observed> {
         let api = Api::open(&self.access, &None, context)?;
         let mut absent_secrets = Vec::new();

@@ -46,6 +46,8 @@ impl StateModule<Clusters> for proto::HelmPlugin {
     type Change = Change;
     type Returns = proto::HelmResult;
 
+    const IS_UNDOABLE: bool = false;
+
     fn observe(&self, context: &Context) -> Result<Observed> {
         let installed = installed(&Helm::find(&self.binary_path, &None, context)?, context)?;
         let manifest =

@@ -256,6 +256,8 @@ impl StateModule<Clusters> for proto::Helm {
     type Change = Change;
     type Returns = proto::HelmResult;
 
+    const IS_UNDOABLE: bool = false;
+
     fn preliminaries(&self) -> Vec<(Change, Vec<Effect>)> {
         Vec::from_iter(
             (chart::needs_refresh(&self.chart) && self.release_state() != State::Absent)

@@ -36,6 +36,8 @@ impl StateModule<Clusters> for proto::HelmRepository {
     type Change = Change;
     type Returns = proto::HelmResult;
 
+    const IS_UNDOABLE: bool = false;
+
     fn observe(&self, context: &Context) -> Result<Observed> {
         let helm = Helm::find(&self.binary_path, &None, context)?;
         let listed = match output_of(helm.command(&["repo", "list", "--output=json"], context)?) {

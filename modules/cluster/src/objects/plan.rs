@@ -394,6 +394,8 @@ macro_rules! planned {
                 type Change = super::plan::Change;
                 type Returns = proto::K8sResult;
 
+                const IS_UNDOABLE: bool = false;
+
                 const IS_CHANGED_AFTER_FAILURE: bool = true;
 
                 fn observe(&self, context: &Context) -> Result<Self::Observed> {

@@ -1,14 +1,21 @@
-//! Making a home folder for an account that exists without one, which `usermod` cannot do.
+//! Where a home folder goes, and making one for an account that exists without, which `usermod` cannot do.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hostwright_host::door::Door;
 use hostwright_host::failure::{Attempt, Result};
 use hostwright_host::files::{links, node};
 use hostwright_host::program::Program;
+use hostwright_host::text::assigned;
 use nix::unistd::User;
 
 use crate::system::read_or_empty;
+
+/// Where `useradd` puts it unless it is told.
+pub(super) fn usual(user: &str) -> PathBuf {
+    let defaults = read_or_empty("/etc/default/useradd").unwrap_or_default();
+    Path::new(assigned(&defaults, "HOME").unwrap_or("/home")).join(user)
+}
 
 pub(super) fn make(user: &User, skeleton: Option<&str>, door: &Door) -> Result<()> {
     let home = &user.dir;

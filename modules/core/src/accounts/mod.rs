@@ -84,7 +84,7 @@ impl Call {
 }
 
 /// The fields of an account's line in a file such as `/etc/shadow`.
-fn record(file: &str, name: &str) -> Result<Option<Vec<String>>> {
+pub(crate) fn record(file: &str, name: &str) -> Result<Option<Vec<String>>> {
     let content = read_or_empty(file)?;
     let line = content.lines().find(|line| line.split(':').next() == Some(name));
     Ok(line.map(|line| line.split(':').map(Into::into).collect()))

@@ -11,6 +11,7 @@ use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Attempt, Failure, Result, refuse};
 use hostwright_host::files::{links, node};
 use hostwright_host::program::Program;
+use hostwright_host::stake::{Reach, Stake};
 use hostwright_host::{Context, Environment, Intent, expand, names, text};
 use hostwright_proto as proto;
 use nix::unistd::{Group, User, getgrouplist};
@@ -21,6 +22,7 @@ use super::{Call, check_name, home, record, ssh_key};
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
+use crate::live;
 
 #[derive(Default)]
 pub struct Observed {
@@ -136,12 +138,11 @@ impl StateModule for proto::User {
             (Change::MakeHome, _) => Vec::from_iter(home().map(claim::file).map(Effect::create)),
             (Change::GenerateKey, _) => {
                 let key = resource("SSH key of", self.name());
-                vec![Effect::create_or_update(seen.has_key, key)]
+                vec![Effect::create_or_update(seen.has_key, key).journalled()]
             }
-            (Change::SetPassword, _) => vec![Effect::update(resource("password of", self.name()))],
+            (Change::SetPassword, _) => vec![Effect::update(resource("password of", self.name())).journalled()],
             (Change::Call(_), Some(account)) if self.state() == Presence::Absent => {
-                // Its password is not recorded.
-                let mut effects = vec![account.recorded_in(Effect::delete(claim)).irreversible()];
+                let mut effects = vec![account.recorded_in(Effect::delete(claim))];
                 // userdel spares a folder that is another's, unless it is forced.
                 let goes = |home: std::fs::Metadata| home.uid() == account.uid || self.force();
                 if self.remove() && account.home.metadata().is_ok_and(goes) {
@@ -158,10 +159,40 @@ impl StateModule for proto::User {
                 }
                 vec![effect]
             }
-            (Change::Call(call), None) if call.adds_user() => vec![with_wanted(self, seen, Effect::create(claim))],
+            (Change::Call(call), None) if call.adds_user() => {
+                let home = creates_home(self).then(|| home().unwrap_or_else(|| home::usual(self.name())));
+                let home = home.filter(|home| !home.exists()).map(|home| Effect::create(claim::file(home)));
+                [with_wanted(self, seen, Effect::create(claim))].into_iter().chain(home).collect()
+            }
             // These finish a new account.
             (Change::Call(_), None) => Vec::new(),
         }
+    }
+
+    fn at_stake(&self, change: &Change, seen: &Observed, context: &Context) -> Vec<Stake> {
+        let name = self.name();
+        let mut stakes = Vec::new();
+        match change {
+            Change::MakeParent(_) | Change::MakeHome => return stakes,
+            Change::GenerateKey => {
+                let private = names::user(name).map(|user| ssh_key::path(self, &user.dir, context));
+                let halves = private.into_iter().flat_map(|private| [ssh_key::public(&private), private]);
+                return halves.map(|path| Stake::path(path, Reach::Content)).collect();
+            }
+            // Its group and its mailbox come and go with it.
+            Change::Call(call) if call.adds_user() || self.state() == Presence::Absent => {
+                stakes.push(Stake::of(&Claim::Group(name.into())));
+                if call.adds_user() || self.remove() {
+                    stakes.push(Stake::path(node::resolve("/var/mail".as_ref()).join(name), Reach::Content));
+                }
+            }
+            Change::Call(_) if self.move_home() && seen.has_home && seen.home.is_some() => {
+                stakes.push(Stake::live(resource(live::HOME_OF, name), None));
+            }
+            Change::Call(_) | Change::SetPassword => {}
+        }
+        stakes.push(Stake::of(&Claim::User(name.into())));
+        stakes
     }
 
     fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {

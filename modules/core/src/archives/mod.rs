@@ -14,6 +14,8 @@ use std::path::PathBuf;
 struct Member {
     name: PathBuf,
     is_link: bool,
+    /// Unpacking would change it, apart from the attributes that the task sets itself.
+    differs: bool,
     /// The other name of a hard link.
     same_as: Option<PathBuf>,
     /// In seconds since 1970.

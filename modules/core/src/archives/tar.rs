@@ -55,7 +55,7 @@ fn member(line: &str) -> Option<Member> {
     let same_as = quoted(rest).filter(|_| line.starts_with('h')).map(|(other, _)| other);
     let time = line.split_whitespace().skip(3).take(2).collect::<Vec<_>>().join("T") + "Z";
     let modified = time.parse().ok().map(jiff::Timestamp::as_second);
-    Some(Member { name, is_link: line.starts_with('l'), same_as, modified })
+    Some(Member { name, is_link: line.starts_with('l'), same_as, modified, differs: false })
 }
 
 /// The first string in C's notation, and what follows it.
@@ -77,14 +77,14 @@ fn quoted(text: &str) -> Option<(PathBuf, &str)> {
     None
 }
 
-/// Whether unpacking would change something, apart from the attributes that the task sets itself.
-pub(super) fn differs(
+/// Marks the members that differ from what is in `dest`.
+pub(super) fn compare(
     task: &proto::Unarchive,
-    members: &[Member],
+    members: &mut [Member],
     archive: &Path,
     dest: &Path,
     context: &Context,
-) -> Result<bool> {
+) -> Result<()> {
     let output = tar(task, "--diff", archive, dest, context)?.arg("--").args(&task.include).run()?;
     let (own, is_root) = (task.file_attributes.clone().unwrap_or_default(), nix::unistd::geteuid().is_root());
     let has_option = |name: &str| task.extra_opts.iter().any(|option| option == name);
@@ -107,7 +107,15 @@ pub(super) fn differs(
         "No such file or directory" | "Not a directory" => !line.contains("\"\": "),
         other => other.starts_with("Not linked to"),
     };
-    Ok(output.stdout.lines().chain(output.stderr.lines()).any(|line| counts(&line)))
+    let findings = output.stdout.lines().chain(output.stderr.lines()).filter(counts);
+    let named: HashSet<PathBuf> = findings.map(|line| quoted(line).map(|(name, _)| name).unwrap_or_default()).collect();
+    // A finding that names no member may be about any.
+    let known: HashSet<&PathBuf> = members.iter().map(|member| &member.name).collect();
+    let is_unclear = named.iter().any(|name| !known.contains(name));
+    for member in members {
+        member.differs = is_unclear || named.contains(&member.name);
+    }
+    Ok(())
 }
 
 pub(super) fn extract(task: &proto::Unarchive, archive: &Path, dest: &Path, context: &Context) -> Result<Output> {
@@ -123,8 +131,13 @@ mod tests {
     #[test]
     fn reads_any_name() {
         let line = r#"hrw-r--r-- 0/0  0 1970-01-01 00:01:01.5 "a \"b\"\n\303\251\\" link to "c -> d""#;
-        let expected =
-            Member { name: "a \"b\"\né\\".into(), is_link: false, same_as: Some("c -> d".into()), modified: Some(61) };
+        let expected = Member {
+            name: "a \"b\"\né\\".into(),
+            is_link: false,
+            same_as: Some("c -> d".into()),
+            modified: Some(61),
+            differs: false,
+        };
         assert_eq!(member(line), Some(expected));
         assert_eq!(member(r#"lrwxrwxrwx 0/0 0 2026-01-01 00:00 "a" -> "/b""#).map(|link| link.is_link), Some(true));
         assert_eq!(member(r#"- "cut\3"#), None);

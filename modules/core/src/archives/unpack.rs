@@ -15,6 +15,7 @@ use hostwright_host::files::scratch::Scratch;
 use hostwright_host::files::{links, node};
 use hostwright_host::locks::Lock;
 use hostwright_host::program::Output;
+use hostwright_host::stake::{Reach, Stake};
 use hostwright_host::{Context, Environment, expand};
 use hostwright_proto as proto;
 
@@ -100,12 +101,12 @@ impl StateModule for proto::Unarchive {
             refuse!("Invalid archive '{}': it is empty, or not a file", src.display());
         }
         let kind = KINDS.iter().find(|(magic, _)| start.starts_with(magic)).map_or("TarArchive", |(_, kind)| kind);
-        let (members, differs) = match kind {
+        let members = match kind {
             ZIP => zip::survey(self, &archive, &dest)?,
             _ => {
-                let members = tar::list(self, &archive, &dest, context)?;
-                let differs = tar::differs(self, &members, &archive, &dest, context)?;
-                (members, differs)
+                let mut members = tar::list(self, &archive, &dest, context)?;
+                tar::compare(self, &mut members, &archive, &dest, context)?;
+                members
             }
         };
         let paths = places(&members, &dest).map_err(|name| {
@@ -117,7 +118,8 @@ impl StateModule for proto::Unarchive {
         })?;
         let wanted = Wanted::look_up(self.file_attributes.as_ref())?;
         let job = Job { archive, dest, kind, wanted, paths };
-        let (adjustments, differs) = (job.adjustments(context)?, differs || is_unfinished);
+        let differs = is_unfinished || members.iter().any(|member| member.differs);
+        let adjustments = job.adjustments(context)?;
         Ok(Observed::Opened(Box::new(Opened { job, members, differs, adjustments, _copy: copy })))
     }
 
@@ -149,16 +151,23 @@ impl StateModule for proto::Unarchive {
 
     fn effects(&self, change: &Change, seen: &Observed, _: &Context) -> Vec<Effect> {
         match (change, seen) {
-            (Change::Extract(job), _) => {
+            (Change::Extract(job), Observed::Opened(opened)) => {
                 let line = format!("{} paths are unpacked in {}", job.paths.len(), job.dest.display());
-                shown_together(job.extraction_effects(), summary(line))
+                shown_together(opened.extraction_effects(), summary(line))
             }
             (Change::SetAttributes(_), Observed::Opened(opened)) if !opened.differs => {
                 opened.adjustments.iter().map(FileChange::effect_without_diff).collect()
             }
             // They go to the paths that have just been unpacked.
-            (Change::SetAttributes(_), _) => Vec::new(),
+            _ => Vec::new(),
         }
+    }
+
+    /// A member that is the same is written again too, and loses what the archive does not have, such as its ACL.
+    fn at_stake(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Stake> {
+        let Change::Extract(job) = change else { return Vec::new() };
+        let existing = job.paths.iter().filter(|path| path.symlink_metadata().is_ok());
+        existing.map(|path| Stake::path(path, Reach::Attributes)).collect()
     }
 
     fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
@@ -223,17 +232,26 @@ fn unfinished_mark(task: &proto::Unarchive, dest: &Path) -> PathBuf {
     dest.join(format!("{}{hash:.16}-unpacking~", hostwright_host::files::draft::TEMPORARY))
 }
 
-impl Job {
-    /// Every member is written again. A new folder stands for all that comes to be in it.
+impl Opened {
+    /// A new folder stands for all that comes to be in it.
     fn extraction_effects(&self) -> Vec<Effect> {
+        let Job { dest, paths, .. } = &self.job;
+        let differing = self.members.iter().filter(|member| member.differs);
+        let differing: HashSet<PathBuf> = differing.map(|member| dest.join(inside(&member.name))).collect();
+        let adjusted: HashSet<&Path> = self.adjustments.iter().map(FileChange::path).collect();
         let (mut effects, mut last_new) = (Vec::new(), None::<&Path>);
-        for path in &self.paths {
+        for path in paths {
             if last_new.is_some_and(|new| path.starts_with(new)) {
                 continue;
             }
             match path.symlink_metadata() {
-                Ok(found) if found.is_dir() => effects.push(Effect::update(claim::node(path))),
-                Ok(_) => effects.push(Effect::update(claim::file(path))),
+                Ok(found) if !found.is_dir() && differing.contains(path) => {
+                    effects.push(Effect::update(claim::file(path)))
+                }
+                Ok(_) if differing.contains(path) || adjusted.contains(path.as_path()) => {
+                    effects.push(Effect::update(claim::node(path)))
+                }
+                Ok(_) => {}
                 Err(_) => {
                     // An archive need not list the folders on a member's way.
                     let missing = node::missing_folders(node::parent(path));
@@ -244,11 +262,13 @@ impl Job {
             }
         }
         if effects.is_empty() {
-            effects.push(Effect::update(claim::node(&self.dest)));
+            effects.push(Effect::update(claim::node(dest)));
         }
         effects
     }
+}
 
+impl Job {
     /// A path that a link has taken outside, which only unpacking could have done, is left alone.
     fn adjustments(&self, context: &Context) -> Result<Vec<FileChange>> {
         let mut changes = Vec::new();
@@ -265,12 +285,13 @@ impl Job {
     }
 }
 
+fn inside(name: &Path) -> PathBuf {
+    name.components().filter(|part| !matches!(part, Component::RootDir | Component::CurDir)).collect()
+}
+
 /// Where the members go, with the top folders that they imply. The error is a member that would leave `dest`:
 /// by `..`, through a link in the archive, or through one that is there already.
 fn places(members: &[Member], dest: &Path) -> std::result::Result<BTreeSet<PathBuf>, PathBuf> {
-    let inside = |name: &Path| -> PathBuf {
-        name.components().filter(|part| !matches!(part, Component::RootDir | Component::CurDir)).collect()
-    };
     // A hard link may be another name for a symbolic one.
     let links = members.iter().filter(|member| member.is_link || member.same_as.is_some());
     let links: HashSet<PathBuf> = links.map(|member| inside(&member.name)).collect();

@@ -16,11 +16,11 @@ use zip::{DateTime, ZipArchive, ZipWriter};
 use super::Member;
 
 /// The members, and whether unpacking them would change something.
-pub(super) fn survey(task: &proto::Unarchive, archive: &Path, dest: &Path) -> Result<(Vec<Member>, bool)> {
+pub(super) fn survey(task: &proto::Unarchive, archive: &Path, dest: &Path) -> Result<Vec<Member>> {
     let mut archive = File::open(archive).and_then(|file| Ok(ZipArchive::new(file)?)).cannot("read", task.src())?;
     let has_option = |letter| task.extra_opts.iter().any(|option| option.starts_with('-') && option.contains(letter));
     let sets_mode = task.file_attributes.as_ref().is_some_and(|own| own.mode.is_some());
-    let (mut members, mut differs) = (Vec::new(), false);
+    let mut members = Vec::new();
     for index in 0..archive.len() {
         let entry = archive.by_index_raw(index).cannot("read", task.src())?;
         let name = hostwright_ostext::from_bytes(entry.name_raw()).into_owned();
@@ -37,26 +37,25 @@ pub(super) fn survey(task: &proto::Unarchive, archive: &Path, dest: &Path) -> Re
             &name
         });
         let path = dest.join(name.strip_prefix("/").unwrap_or(&name));
-        differs = differs
-            || match Node::at(&path)? {
-                None => true,
-                Some(_) if entry.is_dir() => !path.is_dir(),
-                Some(node) if entry.is_symlink() => node
-                    .target
-                    .is_none_or(|target| crc(target.as_os_str().as_encoded_bytes()).ok() != Some(entry.crc32())),
-                Some(node) if task.keep_newer() && dos_time(&node) >= entry.last_modified() => false,
-                Some(node) => {
-                    let is_executable = |mode: u32| mode & 0o100 != 0;
-                    (node.kind, node.size) != (Kind::File, entry.size())
-                        || entry
-                            .unix_mode()
-                            .is_some_and(|mode| !sets_mode && is_executable(mode) != is_executable(node.mode))
-                        || File::open(&path).and_then(crc).cannot("read", &path)? != entry.crc32()
-                }
-            };
-        members.push(Member { name, is_link: entry.is_symlink(), ..Member::default() });
+        let differs = match Node::at(&path)? {
+            None => true,
+            Some(_) if entry.is_dir() => !path.is_dir(),
+            Some(node) if entry.is_symlink() => {
+                node.target.is_none_or(|target| crc(target.as_os_str().as_encoded_bytes()).ok() != Some(entry.crc32()))
+            }
+            Some(node) if task.keep_newer() && dos_time(&node) >= entry.last_modified() => false,
+            Some(node) => {
+                let is_executable = |mode: u32| mode & 0o100 != 0;
+                (node.kind, node.size) != (Kind::File, entry.size())
+                    || entry
+                        .unix_mode()
+                        .is_some_and(|mode| !sets_mode && is_executable(mode) != is_executable(node.mode))
+                    || File::open(&path).and_then(crc).cannot("read", &path)? != entry.crc32()
+            }
+        };
+        members.push(Member { name, is_link: entry.is_symlink(), differs, ..Member::default() });
     }
-    Ok((members, differs))
+    Ok(members)
 }
 
 fn crc(content: impl io::Read) -> io::Result<u32> {

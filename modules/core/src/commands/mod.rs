@@ -18,6 +18,7 @@ use jiff::ZonedDateTime;
 use crate::driver::healing::{CommandLine, Healing};
 use crate::driver::kinds::{ActModule, Ending, Forecast};
 use crate::driver::report::Report;
+use crate::live;
 
 /// The guard that says that there is nothing to do, with its path.
 enum Guard {
@@ -218,6 +219,9 @@ fn forecast(options: &proto::CommandOptions) -> Forecast {
 
 fn run(invocation: &Invocation, door: &Door, report: &mut Report<impl Returns>) -> Result<Ending> {
     let Some((name, args)) = invocation.argv.split_first() else { refuse!("no command given") };
+    if door.link.witness().is_some() {
+        door.expect_change(&live::command_stakes(&invocation.argv))?;
+    }
     let mut program = Program::users(name, door).args(args).live();
     if let Some(folder) = &invocation.folder {
         program = program.folder(folder);

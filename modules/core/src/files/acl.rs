@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use hostwright_host::claim::{self, Claim, resource};
 use hostwright_host::door::Door;
-use hostwright_host::effect::Effect;
+use hostwright_host::effect::{Effect, shown_together, summary};
 use hostwright_host::failure::{Failure, Result, refuse};
 use hostwright_host::files::links;
 use hostwright_host::files::node::{self, Kind, Node};
@@ -22,8 +22,8 @@ use crate::driver::report::Report;
 pub struct Observed {
     path: PathBuf,
     listed: Vec<String>,
-    /// How many paths lack the task's entry, or still have it.
-    differing: usize,
+    /// The paths that lack the task's entry, or still have it, each with the lists that setfacl would give it.
+    differing: Vec<(PathBuf, String)>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -48,15 +48,14 @@ impl StateModule for proto::Acl {
         let Some(node) = Node::at(&path)? else {
             return Err(Failure::missing(format!("{} does not exist", path.display())));
         };
-        let mut differing = 0;
+        let mut differing = Vec::new();
         if let Some(entry) = entry {
             entry.check_entity()?;
             if entry.is_default && !matches!(node.kind, Kind::Folder | Kind::Link) {
                 refuse!("only a folder has default entries, and {} is none", path.display());
             }
             let trial = setfacl(self, &entry, context)?.args(["--test", "--"]).arg(&path).check()?.stdout;
-            // A star stands for a list that stays as it is.
-            differing = trial.lines().filter(|line| !line.ends_with(": *,*")).count();
+            differing = changed_by(&trial);
         }
         Ok(Observed { listed: list(self, &path, context)?, path, differing })
     }
@@ -66,23 +65,30 @@ impl StateModule for proto::Acl {
             Some(entry) => format!("{} is {}", entry.text(), spelt(self.state().as_str_name())),
             None => "current acl".into(),
         });
-        Ok(if seen.differing > 0 { vec![seen.path.clone()] } else { Vec::new() })
+        Ok(if seen.differing.is_empty() { Vec::new() } else { vec![seen.path.clone()] })
     }
 
     fn effects(&self, path: &PathBuf, seen: &Observed, _: &Context) -> Vec<Effect> {
         let Ok(Some(entry)) = Entry::of(self) else { return Vec::new() };
         let (sign, finding) = if self.state() == State::Absent { ('-', "has") } else { ('+', "lacks") };
         let (list, prefix) = if entry.is_default { ("default_acl", "default:") } else { ("acl", "") };
-        let (effect, reach) = if self.recursive() {
-            let reach =
-                if seen.differing == 1 { ", for one path".into() } else { format!(", for {} paths", seen.differing) };
-            (Effect::update(claim::file(path)), reach)
-        } else {
-            (Effect::update(claim::node(path)).was(list, seen.listed.join(",")), String::new())
+        let reach = match seen.differing.len() {
+            _ if !self.recursive() => String::new(),
+            1 => ", for one path".into(),
+            count => format!(", for {count} paths"),
         };
         let (shown, text) = (path.display(), format!("{prefix}{}", entry.text()));
-        let effect = effect.because(format!("{shown} {finding} the ACL entry {text}"));
-        vec![effect.shown_as_text(format!("{sign} {text} on {shown}{reach}\n"))]
+        // A listing of a tree does not say which entries are whose.
+        let own =
+            seen.listed.iter().filter(|line| !line.starts_with("default:")).filter_map(|line| line.split('\t').next());
+        let before = (!self.recursive()).then(|| Vec::from_iter(own).join(","));
+        let effect = |(path, lists): &(PathBuf, String)| {
+            let effect = Effect::update(claim::node(path)).journalled().was_if_known(list, before.as_ref());
+            effect
+                .becomes(list, spelt_out(lists, entry.is_default))
+                .because(format!("{shown} {finding} the ACL entry {text}"))
+        };
+        shown_together(seen.differing.iter().map(effect), summary(format!("{sign} {text} on {shown}{reach}\n")))
     }
 
     fn apply(&self, path: &PathBuf, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
@@ -184,6 +190,33 @@ impl Entry {
     }
 }
 
+/// From the lines `PATH: LISTS` of `setfacl --test`. A star stands for a list that stays as it is.
+fn changed_by(trial: &str) -> Vec<(PathBuf, String)> {
+    let (mut changed, mut start) = (Vec::new(), String::new());
+    for line in trial.lines() {
+        match line.rsplit_once(": ") {
+            Some((_, "*,*")) => start.clear(),
+            Some((end, lists)) => {
+                changed.push((hostwright_ostext::to_path(&(std::mem::take(&mut start) + end)), lists.into()))
+            }
+            // The path has a line break.
+            None => start.extend([line, "\n"]),
+        }
+    }
+    changed
+}
+
+/// One of setfacl's two lists, as getfacl writes it.
+fn spelt_out(lists: &str, is_default: bool) -> String {
+    let own = lists.split(',').filter(|entry| entry.starts_with("d:") == is_default);
+    let spell = |entry: &str| {
+        let (letter, rest) = entry.trim_start_matches("d:").split_once(':')?;
+        let etype = ["user", "group", "mask", "other"].into_iter().find(|etype| etype.starts_with(letter))?;
+        Some(format!("{etype}:{rest}"))
+    };
+    Vec::from_iter(own.filter_map(spell)).join(",")
+}
+
 fn setfacl<'a>(task: &proto::Acl, entry: &Entry, context: &Context<'a>) -> Result<Program<'a>> {
     let mask = match task.recalculate_mask() {
         Mask::Mask => Some("--mask"),
@@ -227,5 +260,14 @@ mod tests {
                 (found, _) => panic!("{text}: {found:?}"),
             }
         }
+    }
+
+    #[test]
+    fn a_trial_says_what_each_path_will_have() {
+        let changed = changed_by("/a: *,*\n/a/b: c : u::rw-,u:web:r--,m::r--,*\n/d\ne: *,d:u::rwx,d:o::---\n");
+        let paths = Vec::from_iter(changed.iter().map(|(path, _)| path.to_str().unwrap()));
+        assert_eq!(paths, ["/a/b: c ", "/d\ne"]);
+        assert_eq!(spelt_out(&changed[0].1, false), "user::rw-,user:web:r--,mask::r--");
+        assert_eq!(spelt_out(&changed[1].1, true), "user::rwx,other::---");
     }
 }

@@ -1,5 +1,6 @@
 //! `capabilities`. One set has many spellings, so setcap itself compares them.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use hostwright_host::claim::{self, Claim, resource};
@@ -71,7 +72,7 @@ impl StateModule for proto::Capabilities {
     fn effects(&self, Change { path, wanted }: &Change, seen: &Observed, _: &Context) -> Vec<Effect> {
         let (sign, finding) = if self.state() == Presence::Absent { ('-', "has") } else { ('+', "lacks") };
         let (shown, capability) = (path.display(), self.capability().trim());
-        let effect = Effect::update(claim::node(path)).changing("capabilities", &seen.granted, wanted);
+        let effect = Effect::update(claim::node(path)).changing("capabilities", &seen.granted, resulting(wanted));
         vec![
             effect
                 .because(format!("{shown} {finding} {capability}"))
@@ -128,6 +129,34 @@ fn clauses(task: &proto::Capabilities) -> Result<String> {
     }
 }
 
+/// The set that these clauses leave, with one clause for each combination of flags.
+fn resulting(clauses: &str) -> String {
+    let mut flags_of = BTreeMap::<String, String>::new();
+    for clause in clauses.to_lowercase().split_whitespace() {
+        let (names, actions) = clause.split_at(clause.find(OPERATORS).unwrap_or(clause.len()));
+        // Only the kernel knows which are all.
+        if ["", "all"].contains(&names) {
+            return clauses.into();
+        }
+        for name in names.split(',') {
+            let (flags, mut removes) = (flags_of.entry(name.into()).or_default(), false);
+            for action in actions.chars() {
+                match action {
+                    '=' => (*flags, removes) = (String::new(), false),
+                    '+' | '-' => removes = action == '-',
+                    flag if removes => flags.retain(|own| own != flag),
+                    flag => flags.push(flag),
+                }
+            }
+        }
+    }
+    let mut names_with = BTreeMap::<String, Vec<String>>::new();
+    for (name, flags) in flags_of.into_iter().filter(|(_, flags)| !flags.is_empty()) {
+        names_with.entry("eip".chars().filter(|flag| flags.contains(*flag)).collect()).or_default().push(name);
+    }
+    Vec::from_iter(names_with.iter().map(|(flags, names)| format!("{}={flags}", names.join(",")))).join(" ")
+}
+
 fn is_replaceable(path: &Path) -> bool {
     let is_roots_alone = |node: Node| node.uid == 0 && node.mode & 0o022 == 0;
     !path.ancestors().all(|path| Node::at(path).ok().flatten().is_some_and(is_roots_alone))
@@ -151,6 +180,19 @@ mod tests {
         ] {
             let task = proto::Capabilities { state: Some(state.into()), capability: Some(given.into()), path: None };
             assert_eq!(clauses(&task).ok().as_deref(), expected, "{given}");
+        }
+    }
+
+    #[test]
+    fn an_effect_has_the_set_that_results() {
+        let cases = [
+            ("cap_net_raw= cap_net_raw+pe", "cap_net_raw=ep"),
+            ("cap_chown,cap_kill=ep cap_kill=", "cap_chown=ep"),
+            ("cap_kill=ep CAP_CHOWN= CAP_CHOWN=eip-i", "cap_chown,cap_kill=ep"),
+            ("cap_kill=p cap_kill=", ""),
+        ];
+        for (clauses, expected) in cases {
+            assert_eq!(resulting(clauses), expected);
         }
     }
 }

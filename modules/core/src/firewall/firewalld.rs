@@ -4,6 +4,7 @@ use hostwright_host::claim::{Claim, resource};
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::stake::Stake;
 use hostwright_host::step::Step;
 use hostwright_host::{Context, Environment, program};
 use hostwright_proto as proto;
@@ -139,6 +140,11 @@ impl StateModule for proto::Firewalld {
         vec![effect.because(format!("firewalld's {} is not as wanted", named(self))).shown_as(step.diff())]
     }
 
+    /// An interface or a source also leaves the file of its former zone.
+    fn at_stake(&self, (view, _): &(View, Step), _: &Observed, _: &Context) -> Vec<Stake> {
+        Vec::from_iter((*view != View::Running).then(|| Stake::tree("/etc/firewalld/zones")))
+    }
+
     fn apply(&self, (_, step): &(View, Step), door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
         step.check(door).map(drop)
     }
@@ -180,12 +186,6 @@ impl Setting {
             view.option(verb, self.kind),
             self.value.as_ref().map_or_else(String::new, |value| format!("={value}"))
         )
-    }
-
-    /// `queryRichRule` for `rich-rule`.
-    fn method(&self) -> String {
-        let words = self.kind.split('-').map(|word| word[..1].to_uppercase() + &word[1..]);
-        format!("query{}", words.collect::<String>())
     }
 }
 
@@ -294,8 +294,8 @@ fn has(subject: &Subject, view: View, zone: &str, context: &Context) -> Result<b
         return Ok(view.tool().arg(setting.option("get-zone-of", view)).run(context)?.stdout.trim() == zone);
     }
     let parts: Vec<_> = setting.parts.iter().map(String::as_str).collect();
-    let quick =
-        (view != View::Offline).then(|| bus::query(zone, view == View::Stored, &setting.method(), &parts, context));
+    let quick = (view != View::Offline)
+        .then(|| bus::query(zone, view == View::Stored, &bus::query_method(setting.kind), &parts, context));
     if let Some(answer) = quick.flatten() {
         return Ok(answer);
     }

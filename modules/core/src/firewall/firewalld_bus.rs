@@ -16,11 +16,17 @@ fn call(object: &str, interface: &str, method: &str, args: &[&str], context: &Co
 }
 
 /// An answer also shows that firewalld runs.
-pub(super) fn default_zone(context: &Context) -> Option<String> {
+pub(crate) fn default_zone(context: &Context) -> Option<String> {
     call(ROOT, "", "getDefaultZone", &[], context)
 }
 
-pub(super) fn query(zone: &str, permanent: bool, method: &str, args: &[&str], context: &Context) -> Option<bool> {
+/// `queryRichRule` for `rich-rule`.
+pub(crate) fn query_method(kind: &str) -> String {
+    let words = kind.split('-').filter_map(|word| word.split_at_checked(1));
+    format!("query{}", words.map(|(first, rest)| first.to_uppercase() + rest).collect::<String>())
+}
+
+pub(crate) fn query(zone: &str, permanent: bool, method: &str, args: &[&str], context: &Context) -> Option<bool> {
     let answer = if permanent {
         let object = call(&format!("{ROOT}/config"), ".config", "getZoneByName", &[zone], context)?;
         call(&object, ".config.zone", method, args, context)

@@ -6,6 +6,7 @@ use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::locks::Lock;
 use hostwright_host::program::Output;
+use hostwright_host::stake::Stake;
 use hostwright_host::step::{self, Step, spelt};
 use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
@@ -115,7 +116,12 @@ impl StateModule for proto::Iptables {
         } else {
             Effect::add_or_remove(self.state() != Presence::Absent, claim)
         };
-        vec![effect.because(format!("the chain {} is not as wanted", self.chain())).shown_as(step.diff())]
+        vec![effect.journalled().because(format!("the chain {} is not as wanted", self.chain())).shown_as(step.diff())]
+    }
+
+    fn at_stake(&self, step: &Step, _: &Self::Observed, _: &Context) -> Vec<Stake> {
+        let place = format!("{} {}", spelt(self.table().as_str_name()), self.chain());
+        vec![Stake::live(resource(&format!("{} rules of", step.tool()), place.trim_end()), None)]
     }
 
     fn apply(&self, step: &Step, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {

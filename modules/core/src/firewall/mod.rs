@@ -1,10 +1,12 @@
 //! The host's firewall, by whichever program manages it.
 
 mod firewalld;
-mod firewalld_bus;
+pub(crate) mod firewalld_bus;
 mod firewalld_claims;
 mod iptables;
+pub mod rule;
 mod ufw;
+pub mod zones;
 
 pub use firewalld::{View, firewalld_runs};
 pub use firewalld_claims::is_pruned_by;

@@ -9,6 +9,7 @@ use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Attempt, Result, refuse};
 use hostwright_host::locks::Lock;
+use hostwright_host::stake::Stake;
 use hostwright_host::step::{Step, spelt};
 use hostwright_host::text::assigned;
 use hostwright_host::{Context, Environment};
@@ -18,6 +19,8 @@ use proto::ufw::{Anchor, Direction, Logging, Policy, Rule, State};
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
+use crate::live;
+use crate::system::sysctl;
 
 /// Marks the line that sums up one rule in ufw's files.
 const TUPLE: &str = "### tuple ###";
@@ -126,7 +129,13 @@ impl StateModule for proto::Ufw {
             _ if *step == Step::new("ufw reload") => Effect::restart(resource("ufw", "state")),
             _ => Effect::update(resource("ufw", "state")),
         };
-        vec![effect.because(format!("`{}` is not in force", step.line())).shown_as(step.diff())]
+        vec![effect.journalled().because(format!("`{}` is not in force", step.line())).shown_as(step.diff())]
+    }
+
+    /// A reset rewrites the other files too. Whenever ufw starts, it loads its own sysctls.
+    fn at_stake(&self, _: &Step, _: &Observed, _: &Context) -> Vec<Stake> {
+        let files = live::UFW_FILES.into_iter().chain((self.state() == State::Reset).then_some("/etc/ufw"));
+        files.map(Stake::tree).chain(sysctl::stakes_of_loading("/etc/ufw/sysctl.conf".as_ref())).collect()
     }
 
     fn apply(&self, step: &Step, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Kernel modules and SELinux.
 
 mod blacklist;
-mod modprobe;
+pub(crate) mod modprobe;
 mod policy;
 mod seboolean;
 mod sefcontext;

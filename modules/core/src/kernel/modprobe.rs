@@ -10,6 +10,7 @@ use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Attempt, Result, refuse};
 use hostwright_host::files::change::Change as FileChange;
 use hostwright_host::locks::Lock;
+use hostwright_host::stake::Stake;
 use hostwright_host::step::{self, Step};
 use hostwright_host::text::{self, append};
 use hostwright_host::{Context, Environment, expand, words};
@@ -21,6 +22,7 @@ use super::{about, normal};
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
+use crate::live;
 use crate::system::read_or_empty;
 
 const LISTS: &str = "/etc/modules-load.d";
@@ -134,6 +136,11 @@ impl StateModule for proto::Modprobe {
         }]
     }
 
+    fn at_stake(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Stake> {
+        let Change::Set(Parameter { file, .. }) = change else { return Vec::new() };
+        vec![Stake::live(resource(live::KERNEL_FILE, file.to_string_lossy()), None)]
+    }
+
     fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
         match change {
             Change::File(write) => write.apply(door).map(drop),
@@ -177,7 +184,7 @@ impl Healable for proto::Modprobe {
 }
 
 /// Loaded or built in, under its own name or for an alias.
-fn is_loaded(name: &str, context: &Context) -> Result<bool> {
+pub(crate) fn is_loaded(name: &str, context: &Context) -> Result<bool> {
     let loaded = read_or_empty("/proc/modules")?;
     let is_listed = |name: &str| loaded.lines().any(|line| about(line, None, name).is_some());
     if is_listed(name) {

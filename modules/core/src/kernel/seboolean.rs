@@ -23,9 +23,9 @@ pub struct Observed {
     /// The policy's present name for it.
     name: String,
     /// `None` where SELinux is not running.
-    running: Option<bool>,
+    pub(crate) running: Option<bool>,
     /// `None` if it was not asked for, or cannot be told.
-    stored: Option<bool>,
+    pub(crate) stored: Option<bool>,
 }
 
 impl StateModule for proto::Seboolean {

@@ -10,6 +10,7 @@ use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Attempt, Failure, Result, refuse};
 use hostwright_host::files::change::Change as FileChange;
 use hostwright_host::files::selinux::{ENFORCE, enabled};
+use hostwright_host::stake::Stake;
 use hostwright_host::step::{Step, spelt};
 use hostwright_host::text::{self, append, assigned};
 use hostwright_host::{Context, Environment, expand, program};
@@ -19,6 +20,7 @@ use proto::selinux::State;
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
+use crate::live;
 
 pub struct Observed {
     running: State,
@@ -110,6 +112,7 @@ impl StateModule for proto::Selinux {
         vec![match change {
             Change::Enforce(on) => Effect::update(resource("SELinux", "mode"))
                 .changing("enforcing", !on, on)
+                .journalled()
                 .because(format!("SELinux is {}", if *on { "permissive" } else { "enforcing" }))
                 .shown_as(Step::new("setenforce").arg(if *on { "1" } else { "0" }).diff()),
             Change::File(write) => write.effect(context),
@@ -119,6 +122,11 @@ impl StateModule for proto::Selinux {
                     .shown_as(step.diff())
             }
         }]
+    }
+
+    fn at_stake(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Stake> {
+        let Change::Enforce(_) = change else { return Vec::new() };
+        vec![Stake::live(resource(live::KERNEL_FILE, ENFORCE), None)]
     }
 
     fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {

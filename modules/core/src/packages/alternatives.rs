@@ -11,6 +11,7 @@ use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Failure, Result, refuse};
 use hostwright_host::locks::Lock;
 use hostwright_host::program::Program;
+use hostwright_host::stake::{Reach, Stake};
 use hostwright_host::{Context, Environment, expand};
 use hostwright_proto as proto;
 use proto::alternatives::State;
@@ -138,8 +139,25 @@ impl StateModule for proto::Alternatives {
     }
 
     fn effects(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Effect> {
-        let effect = change.effect.clone().because(format!("the alternatives for {} are not as wanted", self.name()));
+        let effect = change
+            .effect
+            .clone()
+            .journalled()
+            .because(format!("the alternatives for {} are not as wanted", self.name()));
         vec![effect.shown_as_text(format!("{}\n", change.said))]
+    }
+
+    /// A record has its mode, its link, and then each follower's name and link up to an empty line.
+    fn at_stake(&self, _: &Change, _: &Observed, _: &Context) -> Vec<Stake> {
+        let records =
+            ["/var/lib/dpkg/alternatives", "/var/lib/alternatives"].map(|folder| Path::new(folder).join(self.name()));
+        let record = records.iter().find_map(|record| fs::read_to_string(record).ok()).unwrap_or_default();
+        let recorded = record.lines().skip(1).take_while(|line| !line.is_empty());
+        let given = self.subcommands.iter().flat_map(|follower| [follower.name(), follower.link()]);
+        // A name has its link in this folder, and a link's own path takes the folder's place.
+        let links = recorded.chain(given).chain([self.name()]).chain(self.link.as_deref());
+        let links = links.map(|link| Path::new("/etc/alternatives").join(link));
+        records.into_iter().chain(links).map(|path| Stake::path(path, Reach::Content)).collect()
     }
 
     fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {

@@ -1,8 +1,8 @@
 //! Software packages, their repositories and their keys.
 
 mod alternatives;
-mod apt;
-mod dnf;
+pub(crate) mod apt;
+pub(crate) mod dnf;
 mod logins;
 mod openpgp;
 mod package_facts;

@@ -25,6 +25,8 @@ pub struct Mounted {
     /// The filesystem's, which all of its mounts share.
     pub(super) options: Vec<String>,
     number: Option<u64>,
+    /// The filesystem's `MAJOR:MINOR`, and its folder that is seen here.
+    root: (String, PathBuf),
     id: u64,
     parent: u64,
 }
@@ -67,20 +69,35 @@ impl Mounted {
         let (place, filesystem) = line.split_once(" - ")?;
         let (mut place, mut filesystem) = (place.split(' '), filesystem.split(' '));
         let (id, parent) = (place.next()?.parse().ok()?, place.next()?.parse().ok()?);
-        let (major, minor) = place.next()?.split_once(':')?;
+        let numbers = place.next()?;
+        let (major, minor) = numbers.split_once(':')?;
+        let path = |field: &str| OsString::from_vec(text::encode(&unescape(field))).into();
         let major = major.parse().ok().filter(|major| *major != 0);
         let list = |field: &str| field.split(',').map(unescape).collect();
         Some(Self {
             id,
             parent,
             number: major.zip(minor.parse().ok()).map(|(major, minor)| rustix::fs::makedev(major, minor)),
-            point: OsString::from_vec(text::encode(&unescape(place.nth(1)?))).into(),
+            root: (numbers.into(), path(place.next()?)),
+            point: path(place.next()?),
             flags: list(place.next()?),
             is_shared: place.any(|field| field.starts_with("shared:")),
             fstype: filesystem.next()?.into(),
             source: unescape(filesystem.next()?),
             options: list(filesystem.next()?),
         })
+    }
+
+    /// For a bind mount: where an older mount in `table` shows the same folder.
+    pub(crate) fn bound_from(&self, table: &[Self]) -> Option<PathBuf> {
+        let (filesystem, folder) = &self.root;
+        if self.options.iter().any(|option| option.strip_prefix("subvol=").is_some_and(|own| Path::new(own) == folder))
+        {
+            return None;
+        }
+        let mut older =
+            table.iter().take_while(|other| other.id != self.id).filter(|other| other.root.0 == *filesystem);
+        older.find_map(|other| Some(other.point.join(folder.strip_prefix(&other.root.1).ok()?).components().collect()))
     }
 
     /// The block device behind it. Btrfs shows a made-up number, so its source has to tell.

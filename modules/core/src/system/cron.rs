@@ -11,6 +11,7 @@ use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Attempt, Failure, Result, refuse};
 use hostwright_host::files::change::Change as FileChange;
 use hostwright_host::program::{Output, Program};
+use hostwright_host::stake::Stake;
 use hostwright_host::{Context, Environment, expand, names, text};
 use hostwright_proto as proto;
 use proto::Presence;
@@ -19,6 +20,7 @@ use super::tool_failure;
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
+use crate::live;
 
 /// Ansible's, so that the jobs which it wrote are found.
 const MARKER: &str = "#Ansible: ";
@@ -113,10 +115,17 @@ impl StateModule for proto::Cron {
                     proto::Diff { before_header: header.clone(), after_header: header, before, after, prepared: None };
                 let claim = entry_in_user_table(self);
                 let exists = old.lines().any(|line| line.starts_with(&entry_key(self)));
-                if is_absent { Effect::delete(claim) } else { Effect::create_or_update(exists, claim) }.shown_as(diff)
+                let effect = if is_absent { Effect::delete(claim) } else { Effect::create_or_update(exists, claim) };
+                effect.journalled().shown_as(diff)
             }
         };
         vec![effect.because(format!("the cron entry '{}' is not as wanted", self.name()))]
+    }
+
+    fn at_stake(&self, change: &Change, _: &Table, _: &Context) -> Vec<Stake> {
+        let Change::Install { .. } = change else { return Vec::new() };
+        let user = self.user.clone().filter(|user| !user.is_empty()).or_else(own_name).unwrap_or_default();
+        vec![Stake::live(resource(live::CRONTAB_OF, user), None)]
     }
 
     fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {

@@ -7,6 +7,7 @@ use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Attempt, Result, refuse};
 use hostwright_host::files::change::Change as FileChange;
 use hostwright_host::program::Program;
+use hostwright_host::stake::{Reach, Stake};
 use hostwright_host::text::{append, assigned};
 use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
@@ -96,6 +97,15 @@ impl StateModule for proto::Hostname {
             }
         };
         vec![effect.because("the host has another name")]
+    }
+
+    fn at_stake(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Stake> {
+        match change {
+            Change::Ask(_) => {
+                ["/etc/hostname", "/etc/machine-info"].map(|path| Stake::path(path, Reach::Content)).into()
+            }
+            Change::File(_) | Change::Kernel(_) => Vec::new(),
+        }
     }
 
     fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {

@@ -8,6 +8,7 @@ use hostwright_host::failure::{Failure, Result};
 use hostwright_host::files::change::Change as FileChange;
 use hostwright_host::locks::Lock;
 use hostwright_host::program::Program;
+use hostwright_host::stake::{Reach, Stake};
 use hostwright_host::text::{self, append};
 use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
@@ -18,6 +19,7 @@ use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
 
 const LIST: &str = "/etc/locale.gen";
+const ARCHIVE: &str = "/usr/lib/locale/locale-archive";
 const SUPPORTED: [&str; 2] = ["/usr/share/i18n/SUPPORTED", "/usr/local/share/i18n/SUPPORTED"];
 
 pub struct Observed {
@@ -72,10 +74,14 @@ impl StateModule for proto::LocaleGen {
             Change::Compile => {
                 let open =
                     self.name.iter().map(|name| normal(name)).filter(|name| seen.compiled.contains(name) != is_wanted);
-                open.map(|name| Effect::add_or_remove(is_wanted, resource("locale", name))).collect()
+                open.map(|name| Effect::add_or_remove(is_wanted, resource("locale", name)).journalled()).collect()
             }
         };
         effects.into_iter().map(|effect| effect.because("the locales are not as wanted")).collect()
+    }
+
+    fn at_stake(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Stake> {
+        Vec::from_iter(matches!(change, Change::Compile).then(|| Stake::path(ARCHIVE, Reach::Content)))
     }
 
     fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {

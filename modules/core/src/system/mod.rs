@@ -6,11 +6,11 @@ mod hostname;
 mod locale_gen;
 mod ping;
 mod service_facts;
-mod sysctl;
-mod systemd;
+pub(crate) mod sysctl;
+pub(crate) mod systemd;
 mod timezone;
 pub(crate) mod tool_failure;
-mod unit_state;
+pub(crate) mod unit_state;
 mod wait_for;
 
 use std::fs;
@@ -20,7 +20,7 @@ use std::path::Path;
 use hostwright_host::failure::{Attempt, Result};
 use hostwright_host::text;
 
-fn runs_systemd() -> bool {
+pub(crate) fn runs_systemd() -> bool {
     Path::new("/run/systemd/system").exists()
 }
 

@@ -13,6 +13,7 @@ use hostwright_host::files::attributes::Wanted;
 use hostwright_host::files::change::Change as FileChange;
 use hostwright_host::files::node;
 use hostwright_host::program::Program;
+use hostwright_host::stake::Stake;
 use hostwright_host::text_file::TextFile;
 use hostwright_host::{Context, Environment, Intent, expand, text};
 use hostwright_proto as proto;
@@ -106,6 +107,13 @@ impl StateModule for proto::Sysctl {
                 let reload = Effect::restart(resource("settings of", self.sysctl_file()));
                 (!is_set).then(live).into_iter().chain([reload]).collect()
             }
+        }
+    }
+
+    fn at_stake(&self, change: &Change, _: &Observed, context: &Context) -> Vec<Stake> {
+        match change {
+            Change::Reload => stakes_of_loading(&expand::path(self.sysctl_file(), context.environment)),
+            Change::SetLive | Change::File(_) => Vec::new(),
         }
     }
 
@@ -214,15 +222,40 @@ fn confirm(task: &proto::Sysctl, report: &mut Report<proto::SysctlResult>) -> Re
     Ok(())
 }
 
-/// The file that has the last word on a setting at boot, if that comes after `own` and says otherwise.
-fn overruling(own: &Path, name: &str, value: &str) -> Result<Option<PathBuf>> {
+/// In the order in which they are read.
+fn files_at_boot() -> Vec<PathBuf> {
     let mut files = BTreeMap::new();
     for file in FOLDERS.iter().rev().flat_map(|folder| expand::glob(Path::new("/"), &format!("{folder}/*.conf"))) {
         files.insert(file.file_name().unwrap_or_default().to_owned(), file);
     }
-    let own = node::resolve(own);
-    let Some(at) = files.values().position(|file| node::resolve(file) == own) else { return Ok(None) };
-    for file in files.values().skip(at + 1).rev() {
+    files.into_values().collect()
+}
+
+/// Those that `sysctl --system` loads.
+pub(crate) fn files_of_system() -> Vec<PathBuf> {
+    files_at_boot().into_iter().chain(Some("/etc/sysctl.conf".into()).filter(|file: &PathBuf| file.exists())).collect()
+}
+
+/// The settings that loading a file would give another value.
+pub(crate) fn stakes_of_loading(file: &Path) -> Vec<Stake> {
+    let mut stakes = Vec::new();
+    for (key, value) in read_or_empty(file).unwrap_or_default().lines().map(str::trim).filter_map(setting) {
+        let path = kernel_path(key.trim_start_matches('-'));
+        let paths = if key.contains('*') { expand::glob(Path::new("/"), &path.to_string_lossy()) } else { vec![path] };
+        for path in paths.iter().filter(|path| fs::read_to_string(path).is_ok_and(|live| !is_same(Some(&live), value)))
+        {
+            let name = path.to_string_lossy().trim_start_matches("/proc/sys/").replace('/', ".");
+            stakes.push(Stake::live(Claim::Sysctl(name), None));
+        }
+    }
+    stakes
+}
+
+/// The file that has the last word on a setting at boot, if that comes after `own` and says otherwise.
+fn overruling(own: &Path, name: &str, value: &str) -> Result<Option<PathBuf>> {
+    let (files, own) = (files_at_boot(), node::resolve(own));
+    let Some(at) = files.iter().position(|file| node::resolve(file) == own) else { return Ok(None) };
+    for file in files.iter().skip(at + 1).rev() {
         if let Some(last) = last_value(&read_or_empty(file)?, name) {
             return Ok((!is_same(Some(last), value)).then(|| file.clone()));
         }

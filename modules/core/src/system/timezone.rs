@@ -11,6 +11,7 @@ use hostwright_host::files::attributes::Wanted;
 use hostwright_host::files::change::Change as FileChange;
 use hostwright_host::files::node::Node;
 use hostwright_host::program::{self, Program};
+use hostwright_host::stake::{Reach, Stake};
 use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::timezone::Clock;
@@ -78,8 +79,9 @@ impl StateModule for proto::Timezone {
         let clock = |clock| if clock == Clock::Local { "local" } else { "UTC" };
         let (effect, label, old, new) = match change {
             Change::Zone(old) => {
-                let effect =
-                    Effect::update(resource("setting", "time zone")).because(format!("the time zone is '{old}'"));
+                let effect = Effect::update(resource("setting", "time zone"))
+                    .journalled()
+                    .because(format!("the time zone is '{old}'"));
                 (effect, "name", old.as_str(), self.name())
             }
             Change::NameFile(old) => {
@@ -95,6 +97,11 @@ impl StateModule for proto::Timezone {
         };
         let [before, after] = [old, new].map(|value| format!("{label}: {value}\n"));
         vec![effect.changing("value", old, new).shown_as(proto::Diff { before, after, ..Default::default() })]
+    }
+
+    fn at_stake(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Stake> {
+        let paths: &[&str] = if let Change::Clock(_) = change { &["/etc/adjtime"] } else { &[LOCALTIME, NAME_FILE] };
+        paths.iter().map(|path| Stake::path(path, Reach::Content)).collect()
     }
 
     fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {

@@ -13,7 +13,15 @@ const SIGNAL: u8 = 4;
 
 /// False also if it cannot tell.
 pub(super) fn is_active(unit: &str) -> bool {
-    ask(unit).is_ok_and(|body| body == b"\x01s\0\0\x06\0\0\0active\0")
+    active_state(unit).is_some_and(|state| state == "active")
+}
+
+/// `None` if it cannot tell.
+pub(crate) fn active_state(unit: &str) -> Option<String> {
+    // The answer is a variant that holds a text: its type, its length, and a NUL after it.
+    let body = ask(unit).ok()?;
+    let text = body.strip_prefix(b"\x01s\0\0")?.get(4..)?.strip_suffix(b"\0")?;
+    String::from_utf8(text.to_vec()).ok()
 }
 
 fn ask(unit: &str) -> io::Result<Vec<u8>> {

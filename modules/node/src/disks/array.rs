@@ -49,6 +49,9 @@ impl StateModule<Nodes> for proto::RaidArray {
     type Change = Action;
     type Returns = proto::RaidResult;
 
+    /// An array that has lost its line in `mdadm.conf` may not come up at boot.
+    const IS_UNDOABLE: bool = false;
+
     fn observe(&self, context: &Context) -> Result<Observed> {
         let (given, volume) = (self.layout.clone().unwrap_or_default(), self.volume.clone().unwrap_or_default());
         let (layout, site) = (Layout::of(&given, volume.mountpoint())?, Site::observe(&volume, context)?);

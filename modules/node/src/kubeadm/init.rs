@@ -56,6 +56,9 @@ impl StateModule<Nodes> for proto::KubeadmInit {
     type Change = Change;
     type Returns = proto::KubeadmInitResult;
 
+    /// The cluster would not go back with the files.
+    const IS_UNDOABLE: bool = false;
+
     fn observe(&self, context: &Context) -> Result<Self::Observed> {
         addresses::check_sans(&self.cert_sans)?;
         let given = Config::given(self.registration.as_ref())?;

@@ -67,6 +67,9 @@ impl StateModule<Nodes> for proto::KubeadmJoin {
     type Change = Change;
     type Returns = proto::KubeadmJoinResult;
 
+    /// The cluster would not go back with the files.
+    const IS_UNDOABLE: bool = false;
+
     fn observe(&self, context: &Context) -> Result<Observed> {
         let host = Evidence::gather(self.registration.as_ref().and_then(|given| given.node_name.as_deref()))?;
         Config::given(self.registration.as_ref())?.check_spelling(context)?;

@@ -20,6 +20,9 @@ impl StateModule<Nodes> for proto::KubeadmMembership {
     type Change = String;
     type Returns = proto::PartResult;
 
+    /// The cluster would not go back with the files.
+    const IS_UNDOABLE: bool = false;
+
     fn observe(&self, _: &Context) -> Result<Vec<String>> {
         let host = Evidence::gather(None)?;
         let mut flaws = Vec::from_iter(if !host.has_kubelet_conf {

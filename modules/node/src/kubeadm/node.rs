@@ -34,6 +34,9 @@ impl StateModule<Nodes> for proto::KubeadmNode {
     type Change = Change;
     type Returns = proto::PartResult;
 
+    /// The cluster would not go back with the files.
+    const IS_UNDOABLE: bool = false;
+
     fn observe(&self, context: &Context) -> Result<Node> {
         let api = Api::local(context)?;
         if context.intent == Intent::Preview {

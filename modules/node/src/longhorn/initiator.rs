@@ -56,6 +56,9 @@ impl StateModule<Nodes> for proto::IscsiInitiator {
     type Change = Change;
     type Returns = proto::IscsiInitiatorResult;
 
+    /// A session may have begun under the new name.
+    const IS_UNDOABLE: bool = false;
+
     fn observe(&self, context: &Context) -> Result<Self::Observed> {
         let records =
             ["/etc/iscsi/nodes", "/var/lib/iscsi/nodes"].into_iter().flat_map(|nodes| entries(nodes.as_ref()));

@@ -14,6 +14,7 @@ use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Failure, Result, refuse};
 use hostwright_host::files::change::Change;
+use hostwright_host::stake::Stake;
 use hostwright_host::step::Step;
 use hostwright_host::{Context, Environment, program};
 use hostwright_proto as proto;
@@ -37,6 +38,8 @@ pub(crate) struct Observed {
 #[derive(Clone)]
 pub(crate) struct Load {
     script: String,
+    /// The ruleset's own tables, and those of the file that it replaces.
+    replaced: Vec<String>,
     /// Brings back the tables that it replaces.
     undo: String,
     /// What the ruleset's own tables were after the last load, and are now.
@@ -123,7 +126,7 @@ fn plan(task: &proto::NftablesRules, old_file: &str, context: &Context) -> Resul
             among(&replaced).join(", ")
         );
     }
-    Ok(Some(Load { script, undo, drift: [now.clone(), then.map_or(now, Into::into)] }))
+    Ok(Some(Load { script, replaced, undo, drift: [now.clone(), then.map_or(now, Into::into)] }))
 }
 
 impl StateModule<Nodes> for proto::NftablesRules {
@@ -183,6 +186,13 @@ impl StateModule<Nodes> for proto::NftablesRules {
             Action::File(change) => vec![change.effect(context)],
             Action::BeginTrial { .. } | Action::AwaitVerdict => Vec::new(),
         }
+    }
+
+    fn at_stake(&self, action: &Action, _: &Observed, _: &Context) -> Vec<Stake> {
+        let Action::Load(Load { replaced, .. }) = action else { return Vec::new() };
+        let own = script::tables(&self.ruleset);
+        let former = replaced.iter().filter(|table| !own.contains(table));
+        former.map(|table| Stake::of(&resource("nftables table", table))).collect()
     }
 
     fn apply(&self, action: &Action, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {

@@ -61,6 +61,9 @@ impl StateModule<Nodes> for proto::Rke2Service {
     type Change = Action;
     type Returns = proto::Rke2Result;
 
+    /// The cluster would not go back with the files.
+    const IS_UNDOABLE: bool = false;
+
     fn observe(&self, context: &Context) -> Result<Observed> {
         if survey::program().is_none() {
             return Err(Failure::missing("RKE2 is not installed on this host".into()));

@@ -1,16 +1,16 @@
-//! `hostwright.node.firewall_zone`. Its `rules` part reads firewalld's `zones` and NetworkManager's `profiles`, plans
+//! `hostwright.node.firewall_zone`. Its `rules` part reads firewalld's zones and NetworkManager's `profiles`, plans
 //! the steps there and back, and puts the change on `trial`. `spared` is what `exclusive` leaves alone.
 
 mod presets;
 mod profiles;
-mod rule;
+
 mod rules;
 mod spared;
 #[cfg(test)]
 mod tests;
-mod zones;
 
 use hostwright_core_modules::driver::recipe::Recipe;
+use hostwright_core_modules::firewall::rule;
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::{Context, program};
 use hostwright_proto as proto;

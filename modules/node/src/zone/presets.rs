@@ -1,8 +1,7 @@
 //! What the parts of a cluster need of a node's firewall.
 
+use hostwright_core_modules::firewall::rule::{self, Rule};
 use hostwright_proto::firewall_zone::Preset;
-
-use super::rule::{self, Rule};
 
 /// Pod traffic is forwarded, so open ports do nothing for it: its interfaces must be in this zone.
 const TRUSTED: &str = "trusted";

@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
+use hostwright_core_modules::firewall::rule::{self, Rule};
+use hostwright_core_modules::firewall::zones::Zones;
 use hostwright_host::failure::Result;
 use hostwright_host::step::Step;
 use hostwright_host::{Context, program};
-
-use super::rule::{self, Rule};
-use super::zones::Zones;
 
 /// NetworkManager makes up profiles here for the interfaces of other programs, and forgets them at a reboot.
 const GENERATED: &str = "/run/NetworkManager/system-connections/";

@@ -3,21 +3,23 @@
 use hostwright_core_modules::driver::healing::Healing;
 use hostwright_core_modules::driver::kinds::{Healable, StateModule};
 use hostwright_core_modules::driver::report::Report;
+use hostwright_core_modules::firewall::rule::{self, Rule};
+use hostwright_core_modules::firewall::zones::Zones;
 use hostwright_core_modules::firewall::{self, View};
+use hostwright_core_modules::live;
 use hostwright_core_modules::system::read_or_empty;
 use hostwright_host::claim::{Claim, resource};
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::stake::Stake;
 use hostwright_host::step::Step;
 use hostwright_host::text::assigned;
 use hostwright_host::{Context, Environment, program};
 use hostwright_proto as proto;
 
 use super::profiles::{self, Profile};
-use super::rule::{self, Rule};
 use super::spared::Spared;
-use super::zones::Zones;
 use crate::Nodes;
 use crate::trial::{self, Trial};
 
@@ -126,7 +128,17 @@ impl StateModule<Nodes> for proto::ZoneRules {
         let Action::Run(step) = action else { return Vec::new() };
         let claim = resource("firewalld", "zones");
         let effect = if *step == Step::new(RELOAD) { Effect::restart(claim) } else { Effect::update(claim) };
+        // A history has firewalld's own settings, and not NetworkManager's profiles.
+        let effect = if step.tool() == "nmcli" { effect.irreversible() } else { effect.journalled() };
         vec![effect.because(format!("it takes `{}`", step.line())).shown_as(step.diff())]
+    }
+
+    fn at_stake(&self, action: &Action, seen: &Observed, _: &Context) -> Vec<Stake> {
+        match action {
+            Action::Run(step) if step.tool() == "systemctl" => vec![Stake::of(&Claim::UnitState(super::UNIT.into()))],
+            Action::Run(_) => live::zone_stakes(seen.running.is_some(), rule::has_policies(&self.rules)),
+            Action::BeginTrial(_) | Action::AwaitVerdict => Vec::new(),
+        }
     }
 
     fn apply(&self, action: &Action, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {

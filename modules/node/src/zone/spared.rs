@@ -1,14 +1,13 @@
 //! What `exclusive` leaves in a zone: the ways in, and what other baselines have pinned.
 
+use hostwright_core_modules::firewall::rule::{self, Rule};
+use hostwright_core_modules::firewall::zones::Zones;
 use hostwright_core_modules::firewall::{self, View};
 use hostwright_host::Context;
 use hostwright_host::claim::Claim;
 use hostwright_host::failure::Result;
 use hostwright_host::step::Step;
 use hostwright_proto as proto;
-
-use super::rule::{self, Rule};
-use super::zones::Zones;
 
 const SSH_PORT: u32 = 22;
 

@@ -1,13 +1,13 @@
 use hostwright_core_modules::driver::kinds::StateModule;
 use hostwright_core_modules::driver::report::Report;
+use hostwright_core_modules::firewall::rule;
+use hostwright_core_modules::firewall::zones::Zones;
 use hostwright_proto as proto;
 use proto::firewall_zone::Preset;
 
 use super::profiles::Profile;
-use super::rule;
 use super::rules::{Action, Observed};
 use super::spared::Spared;
-use super::zones::Zones;
 
 const LISTING: &str = "internal (active)\n  target: default\n  interfaces: eth0\n  sources: \n  services: mdns ssh\n  \
     ports: 20-30/tcp 53/udp\n  masquerade: no\n  forward-ports: \n\tport=1:proto=tcp:toport=2:toaddr=\n  rich rules: \n\

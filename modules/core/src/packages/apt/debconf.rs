@@ -98,8 +98,11 @@ impl StateModule for proto::Debconf {
         let Change { shown_before, shown_after } = change;
         let [before, after] = [shown_before, shown_after].map(|value| format!("{}: {value}\n", self.question()));
         let effect = Effect::update(resource("debconf question", self.question()));
-        let effect =
-            if self.vtype() == Type::Password { effect } else { effect.changing("value", shown_before, shown_after) };
+        let effect = if self.vtype() == Type::Password {
+            effect.irreversible()
+        } else {
+            effect.changing("value", shown_before, shown_after)
+        };
         let effect = effect.because(format!("{} has another answer", self.question()));
         vec![effect.shown_as(proto::Diff { before, after, ..Default::default() })]
     }

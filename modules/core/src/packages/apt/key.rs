@@ -8,6 +8,7 @@ use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Attempt, Result, refuse};
 use hostwright_host::locks::Lock;
 use hostwright_host::program::Program;
+use hostwright_host::stake::Stake;
 use hostwright_host::{Context, Environment, Intent, expand};
 use hostwright_proto as proto;
 use proto::Presence;
@@ -73,7 +74,14 @@ impl StateModule for proto::AptKey {
             Change::Add { id, .. } => Effect::create(resource("apt key", tail(id, 16))),
             Change::Delete(id) => Effect::delete(resource("apt key", tail(id, 16))),
         };
-        vec![effect.because("apt's keys are not as wanted")]
+        vec![effect.journalled().because("apt's keys are not as wanted")]
+    }
+
+    /// gpg keeps the keyring that it replaces beside it.
+    fn at_stake(&self, _: &Change, _: &Observed, context: &Context) -> Vec<Stake> {
+        let keyring = expand::text(self.keyring.as_deref().unwrap_or("/etc/apt/trusted.gpg"), context.environment);
+        let others = self.keyring.is_none().then(|| "/etc/apt/trusted.gpg.d".into());
+        [format!("{keyring}~"), keyring].into_iter().chain(others).map(Stake::tree).collect()
     }
 
     fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {

@@ -13,10 +13,10 @@ mod ppa;
 mod repository;
 mod selections;
 mod sources;
-mod state;
+pub(crate) mod state;
 #[cfg(test)]
 mod tests;
-mod tools;
+pub(crate) mod tools;
 mod vendor;
 mod version;
 
@@ -31,6 +31,7 @@ use hostwright_host::failure::{Attempt, Failure, Result, refuse};
 use hostwright_host::files::work_folder::WorkFolder;
 use hostwright_host::locks::Lock;
 use hostwright_host::program::Output;
+use hostwright_host::stake::Stake;
 use hostwright_host::{Context, Environment, Intent};
 use hostwright_proto as proto;
 use hostwright_pyregex::fnmatch;
@@ -42,12 +43,13 @@ use state::Database;
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
+use crate::live;
 use crate::system::read_or_empty;
 use crate::value::to_value;
 
-pub(super) use state::fields;
+pub(crate) use state::fields;
 
-pub(super) const STATUS: &str = "/var/lib/dpkg/status";
+pub(crate) const STATUS: &str = "/var/lib/dpkg/status";
 
 #[derive(Default)]
 pub struct Observed {
@@ -79,13 +81,14 @@ impl StateModule for proto::Apt {
     type Change = Change;
     type Returns = proto::AptResult;
 
-    /// They are a change only in a task that asks for nothing else.
+    /// They are a change only in a task that asks for nothing else. A cache has nothing to take back.
     fn preliminaries(&self) -> Vec<(Change, Vec<Effect>)> {
         let age = || jiff::Timestamp::now().as_second().saturating_sub(tools::refreshed_at().0);
         let refresh = if self.cache_valid_time() > 0 { age() > self.cache_valid_time() } else { self.update_cache() };
         let effect = |name, likelihood| {
             Vec::from_iter(
-                is_housekeeping(self).then(|| Effect::update(resource("apt", name)).with_likelihood(likelihood)),
+                is_housekeeping(self)
+                    .then(|| Effect::update(resource("apt", name)).journalled().with_likelihood(likelihood)),
             )
         };
         let clean = self.clean().then(|| (Change::Clean, effect("cache", Likelihood::Certain)));
@@ -186,6 +189,17 @@ impl StateModule for proto::Apt {
         }
     }
 
+    fn at_stake(&self, change: &Change, _: &Observed, _: &Context) -> Vec<Stake> {
+        match change {
+            Change::Transact { simulation, .. } => {
+                let purged = simulation.lines().filter_map(|line| line.strip_prefix("Purg ")?.split(' ').next());
+                live::purge_stakes(&Vec::from_iter(purged))
+            }
+            Change::MarkManual(names) => names.iter().map(|name| Stake::of(&Claim::Package(name.clone()))).collect(),
+            Change::Clean | Change::Refresh | Change::InstallFiles(_) => Vec::new(),
+        }
+    }
+
     fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         let transact = |command: &[String], report: &mut Report<Self::Returns>| {
             tools::wait_for(tools::ARCHIVES_LOCK, self, door)?;
@@ -210,7 +224,13 @@ impl StateModule for proto::Apt {
                 let files = debs.iter().enumerate().map(stage).collect::<Result<_>>()?;
                 let is_needed = |name: &str| debs.iter().any(|deb| deb.dependencies.iter().any(|own| own == name));
                 let before = read_database(is_needed)?;
-                transact(&plan::command(self, "install", files), report)?;
+                let command = plan::command(self, "install", files);
+                // Only apt knows what the files bring along, and only once it can find them by name.
+                if door.link.witness().is_some() {
+                    let simulation = tools::tool("apt-get", door)?.arg("--simulate").args(&command).run()?.stdout;
+                    door.expect_change(&Vec::from_iter(state::effects(&simulation).iter().filter_map(Effect::stake)))?;
+                }
+                transact(&command, report)?;
                 let now = read_database(|_| true)?;
                 let wanted = |deb: &Rc<Deb>| format!("{}={}", now.qualify(&deb.name, &deb.architecture), deb.version);
                 confirm("", &Vec::from_iter(debs.iter().map(wanted)))?;
@@ -406,7 +426,7 @@ pub fn deb_versions(names: &[&str]) -> Result<Vec<(String, String)>> {
     Ok(installed.map(|record| (record.name.clone(), record.version.clone())).collect())
 }
 
-fn read_database(concerns: impl Fn(&str) -> bool) -> Result<Database> {
+pub(crate) fn read_database(concerns: impl Fn(&str) -> bool) -> Result<Database> {
     let status = fs::read(STATUS).cannot("read dpkg's database", STATUS)?;
     let extended_states = read_or_empty("/var/lib/apt/extended_states")?;
     Ok(Database::parse(&String::from_utf8_lossy(&status), &extended_states, concerns))

@@ -7,19 +7,19 @@ use hostwright_host::effect::Effect;
 
 /// A package that dpkg has a record of.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Record {
+pub(crate) struct Record {
     /// With `:architecture` if that is not the host's own.
-    pub(super) name: String,
-    pub(super) version: String,
-    pub(super) presence: Presence,
+    pub(crate) name: String,
+    pub(crate) version: String,
+    pub(crate) presence: Presence,
     pub(super) provides: Vec<String>,
     /// Installed only as a dependency.
-    pub(super) automatic: bool,
-    pub(super) is_held: bool,
+    pub(crate) automatic: bool,
+    pub(crate) is_held: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Presence {
+pub(crate) enum Presence {
     Installed,
     /// Unpacked or half configured.
     Partly,
@@ -27,9 +27,9 @@ pub(super) enum Presence {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Database {
+pub(crate) struct Database {
     pub(super) architecture: String,
-    pub(super) records: Vec<Record>,
+    pub(crate) records: Vec<Record>,
 }
 
 /// What `apt-cache policy` says of a package.

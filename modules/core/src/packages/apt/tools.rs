@@ -15,15 +15,15 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 
 pub(super) const DPKG_LOCK: &str = "/var/lib/dpkg/lock-frontend";
-pub(super) const ARCHIVES_LOCK: &str = "/var/cache/apt/archives/lock";
+pub(crate) const ARCHIVES_LOCK: &str = "/var/cache/apt/archives/lock";
 /// In seconds, for the modules that have no argument for it.
-pub(super) const LOCK_TIMEOUT: i64 = 600;
+pub(crate) const LOCK_TIMEOUT: i64 = 600;
 const LISTS_LOCK: &str = "/var/lib/apt/lists/lock";
 const POLICY: &str = "/usr/sbin/policy-rc.d";
 const KEPT_POLICY: &str = "/usr/sbin/policy-rc.d.hostwright-kept";
 const OUR_POLICY: &str = "#!/bin/sh\n# For the duration of one hostwright task.\n";
 
-pub(super) fn tool<'a>(name: &str, context: &Context<'a>) -> Result<Program<'a>> {
+pub(crate) fn tool<'a>(name: &str, context: &Context<'a>) -> Result<Program<'a>> {
     let program =
         Program::tool(name, context)?.env("DEBIAN_FRONTEND", "noninteractive").env("DEBIAN_PRIORITY", "critical");
     // Even a query renews apt's caches and logs if it may.
@@ -39,7 +39,7 @@ pub(super) fn refreshed_at() -> (i64, i64) {
     stamp.map_or((0, 0), |stamp| (stamp.mtime(), stamp.mtime_nsec()))
 }
 
-pub(super) fn refresh(task: &proto::Apt, context: &Context, warnings: &mut Vec<String>) -> Result<()> {
+pub(crate) fn refresh(task: &proto::Apt, context: &Context, warnings: &mut Vec<String>) -> Result<()> {
     let mut tries = 0;
     loop {
         wait_for(LISTS_LOCK, task, context)?;
@@ -57,12 +57,12 @@ pub(super) fn refresh(task: &proto::Apt, context: &Context, warnings: &mut Vec<S
     }
 }
 
-pub(super) fn wait_for_dpkg(context: &Context) -> Result<()> {
+pub(crate) fn wait_for_dpkg(context: &Context) -> Result<()> {
     wait_for(DPKG_LOCK, &proto::Apt { lock_timeout: Some(LOCK_TIMEOUT), ..Default::default() }, context)
 }
 
 /// Waits until no other process holds one of apt's locks.
-pub(super) fn wait_for(lock: &str, task: &proto::Apt, context: &Context) -> Result<()> {
+pub(crate) fn wait_for(lock: &str, task: &proto::Apt, context: &Context) -> Result<()> {
     let Some(first) = holder(lock) else { return Ok(()) };
     context.link.notice(&format!("Waiting for process {first} to release {lock}"));
     let start = Instant::now();

@@ -12,6 +12,7 @@ use hostwright_host::failure::{Attempt, Result, refuse};
 use hostwright_host::files::work_folder::WorkFolder;
 use hostwright_host::locks::Lock;
 use hostwright_host::program::{Output, Program};
+use hostwright_host::stake::Stake;
 use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::Presence;
@@ -21,6 +22,7 @@ use super::tool;
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
+use crate::live;
 use crate::net::download;
 use crate::packages::openpgp::{self, Key};
 
@@ -36,14 +38,15 @@ pub struct Observed {
 }
 
 /// One of rpm's database.
-struct Entry {
-    name: String,
+pub(crate) struct Entry {
+    pub(crate) name: String,
+    pub(crate) armor: String,
     keys: Vec<Key>,
     has_expired: bool,
 }
 
 impl Entry {
-    fn holds(&self, id: &str) -> bool {
+    pub(crate) fn holds(&self, id: &str) -> bool {
         self.keys.iter().any(|key| key.answers_to(id))
     }
 }
@@ -103,9 +106,23 @@ impl StateModule for proto::RpmKey {
         let effect = match change {
             Change::Import(_) => Effect::create(claim),
             Change::Erase(_) => Effect::delete(claim),
-            Change::Renew(..) => return vec![Effect::update(claim).because("rpm's copy of the key has expired")],
+            Change::Renew(..) => {
+                return vec![Effect::update(claim).journalled().because("rpm's copy of the key has expired")];
+            }
         };
-        vec![effect.because("rpm's keys are not as wanted")]
+        vec![effect.journalled().because("rpm's keys are not as wanted")]
+    }
+
+    fn at_stake(&self, change: &Change, seen: &Observed, _: &Context) -> Vec<Stake> {
+        let keys = match change {
+            Change::Import(content) | Change::Renew(_, content) => openpgp::keys(content),
+            Change::Erase(name) => {
+                let erased = seen.trusted.iter().filter(|entry| entry.name == *name);
+                erased.flat_map(|entry| openpgp::keys(entry.armor.as_bytes())).collect()
+            }
+        };
+        let primary = keys.into_iter().filter(|key| key.is_primary);
+        primary.map(|key| Stake::live(resource(live::RPM_KEY, key.fingerprint), None)).collect()
     }
 
     fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
@@ -139,7 +156,7 @@ impl Healable for proto::RpmKey {
     }
 }
 
-fn trusted(root: &str, context: &Context) -> Result<Vec<Entry>> {
+pub(crate) fn trusted(root: &str, context: &Context) -> Result<Vec<Entry>> {
     // It fails when there is no key at all.
     let listed = rpm(root, context)?
         .args(["--queryformat", r"%{NAME}-%{VERSION}-%{RELEASE}\t%{DESCRIPTION}\f", PACKAGE])
@@ -147,17 +164,18 @@ fn trusted(root: &str, context: &Context) -> Result<Vec<Entry>> {
     let now = jiff::Timestamp::now().as_second();
     let entry = |(name, key): (&str, &str)| Entry {
         name: name.into(),
+        armor: key.into(),
         keys: openpgp::keys(key.as_bytes()),
         has_expired: !openpgp::is_valid_at(key.as_bytes(), now),
     };
     Ok(listed.stdout.split('\x0c').filter_map(|entry| entry.split_once('\t')).map(entry).collect())
 }
 
-fn erase(name: &str, root: &str, door: &Door) -> Result<()> {
+pub(crate) fn erase(name: &str, root: &str, door: &Door) -> Result<()> {
     Program::tool("rpm", door)?.args(["--root", root, "--erase", "--allmatches", name]).check().map(drop)
 }
 
-fn import(content: &[u8], door: &Door) -> Result<()> {
+pub(crate) fn import(content: &[u8], door: &Door) -> Result<()> {
     // What was checked is what is imported, whatever has become of its source.
     let folder = WorkFolder::private()?;
     Program::tool("rpm", door)?.arg("--import").arg(folder.write("key", content)?).check().map(drop)

@@ -3,12 +3,12 @@
 //! A task that rpm's database shows to be done never starts dnf. Otherwise `plan` composes dnf's commands, and dnf's
 //! `proposal` for each says whether there is anything to do, for a preview and a real run alike.
 
-mod key;
+pub(crate) mod key;
 mod plan;
 mod proposal;
 mod repository;
-pub(super) mod rpm;
-mod tool;
+pub(crate) mod rpm;
+pub(crate) mod tool;
 mod versionlock;
 
 use std::fs::File;
@@ -20,6 +20,7 @@ use hostwright_host::effect::{Effect, shown_together, summary};
 use hostwright_host::failure::{Attempt, Failure, Result, refuse};
 use hostwright_host::locks::Lock;
 use hostwright_host::program::Output;
+use hostwright_host::stake::{Reach, Stake};
 use hostwright_host::text::assigned;
 use hostwright_host::{Context, Environment, Intent};
 use hostwright_proto as proto;
@@ -34,6 +35,7 @@ use tool::Version;
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
+use crate::live;
 use crate::net::download;
 use crate::packages::KEEPS_VERSIONS;
 use crate::system::read_or_empty;
@@ -163,13 +165,34 @@ impl StateModule for proto::Dnf {
         let Change::Transact { proposal, .. } = change else { return Vec::new() };
         let mut effects = if self.download_only() { Vec::new() } else { proposal.effects(&seen.installed) };
         if effects.is_empty() {
-            effects.push(Effect::update(resource(
-                "dnf",
-                if self.download_only() { "downloads" } else { "module streams" },
-            )));
+            effects.push(if self.download_only() {
+                Effect::update(resource("dnf", "downloads"))
+            } else {
+                Effect::update(resource("dnf", "module streams")).journalled()
+            });
+        }
+        if !is_undoable(self) {
+            effects = effects.into_iter().map(Effect::irreversible).collect();
         }
         let effects = effects.into_iter().map(|effect| effect.because("the installed packages are not as wanted"));
         shown_together(effects, summary(&proposal.table))
+    }
+
+    /// rpm sets a removed package's edited settings aside, and does not bring them back.
+    fn at_stake(&self, change: &Change, _: &Observed, context: &Context) -> Vec<Stake> {
+        let Change::Transact { proposal, .. } = change else { return Vec::new() };
+        if !is_undoable(self) || self.download_only() {
+            return Vec::new();
+        }
+        let mut stakes = Vec::from_iter(proposal.changes_modules.then(|| Stake::tree("/etc/dnf/modules.d")));
+        if !proposal.outgoing.is_empty() {
+            let listed =
+                rpm::rpm("/", context).and_then(|rpm| rpm.args(["--configfiles", "--"]).args(&proposal.outgoing).run());
+            for path in listed.iter().flat_map(|listed| listed.stdout.lines()).filter(|line| line.starts_with('/')) {
+                stakes.extend([path.into(), format!("{path}.rpmsave")].map(|path| Stake::path(path, Reach::Content)));
+            }
+        }
+        stakes
     }
 
     fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
@@ -323,6 +346,11 @@ impl Observed {
         }
         spared
     }
+}
+
+/// A package's claim stands for one of the host's own.
+fn is_undoable(task: &proto::Dnf) -> bool {
+    ["", "/"].contains(&task.installroot()) && !live::is_debian()
 }
 
 /// What dnf would do.

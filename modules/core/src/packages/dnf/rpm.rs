@@ -90,7 +90,7 @@ pub(super) fn is_pattern(spec: &str) -> bool {
     spec.contains(['*', '?', '['])
 }
 
-pub(super) fn rpm<'a>(root: &str, context: &Context<'a>) -> Result<Program<'a>> {
+pub(crate) fn rpm<'a>(root: &str, context: &Context<'a>) -> Result<Program<'a>> {
     // Checking each header's signature is most of the time that a query takes.
     let program = Program::tool("rpm", context)?.args(["--query", "--nosignature", "--nodigest"]);
     Ok(if ["", "/"].contains(&root) { program } else { program.args(["--root", root]) })
@@ -104,6 +104,16 @@ pub(crate) fn installed(root: &str, context: &Context) -> Result<Vec<Package>> {
         return Ok(Vec::new());
     }
     let listed = rpm(root, context)?.args(["--all", "--queryformat", FORMAT]).check()?;
+    Ok(listed.stdout.lines().filter_map(Package::parse).collect())
+}
+
+/// Those of these packages that are installed.
+pub(crate) fn named(names: &[&str], context: &Context) -> Result<Vec<Package>> {
+    let listed = rpm("/", context)?.args(["--queryformat", FORMAT, "--"]).args(names).run()?;
+    // It also fails for each name that is not installed, and says that on its standard output.
+    if listed.rc != 0 && listed.stderr.contains("error:") {
+        return Err(format!("rpm failed: {}", listed.complaint()).into());
+    }
     Ok(listed.stdout.lines().filter_map(Package::parse).collect())
 }
 

@@ -146,7 +146,7 @@ pub(super) fn wait_for_others(task: &proto::Dnf, context: &Context) -> Result<bo
 }
 
 /// The packages that `dnf repoquery` finds, each with its repository.
-pub(super) fn query(task: &proto::Dnf, arguments: &[&str], context: &Context) -> Result<Vec<(Package, String)>> {
+pub(crate) fn query(task: &proto::Dnf, arguments: &[&str], context: &Context) -> Result<Vec<(Package, String)>> {
     // Only dnf 4 ends each line by itself.
     let format = "--queryformat=%{name}\t%{epoch}\t%{version}\t%{release}\t%{arch}\t%{repoid}\n";
     let found = dnf(task, context)?.args(["--quiet", "--assumeyes", "repoquery", format]).args(arguments).check()?;

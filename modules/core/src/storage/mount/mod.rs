@@ -252,6 +252,11 @@ impl Observed {
     }
 }
 
+/// Options that would give a fresh mount, or a remount, all that this one has.
+pub(crate) fn all_options(mounted: Mounted, is_bind: bool) -> Result<String> {
+    Ok(Live::observe(mounted, None)?.all_options(is_bind))
+}
+
 fn mounting(seen: &Observed) -> Option<Change> {
     let (task, wanted) = (&seen.task, options(&seen.task));
     let Some(live) = &seen.live else { return Some(Change::Mount(seen.call(task.src(), task.fstype(), wanted))) };

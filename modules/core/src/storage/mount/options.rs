@@ -46,7 +46,7 @@ pub(super) fn secrets(options: &str) -> Vec<&str> {
     split(options).into_iter().filter_map(secret).filter(|secret| !secret.is_empty()).collect()
 }
 
-pub(super) fn masked(options: &str) -> String {
+pub(crate) fn masked(options: &str) -> String {
     let mask = |option: &str| match secret(option) {
         Some(secret) if !secret.is_empty() => format!("{}{MASK}", &option[..option.len() - secret.len()]),
         _ => option.to_owned(),

@@ -15,6 +15,7 @@ use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Failure, Result, refuse};
 use hostwright_host::program::Program;
+use hostwright_host::stake::Stake;
 use hostwright_host::{Context, Environment, expand};
 use hostwright_proto as proto;
 use proto::{UnitScope, UnitState};
@@ -27,7 +28,7 @@ use crate::driver::report::Report;
 
 const SUFFIXES: [&str; 11] =
     ["service", "socket", "target", "timer", "mount", "automount", "swap", "path", "slice", "scope", "device"];
-const UNIT_FOLDERS: [&str; 4] =
+pub(crate) const UNIT_FOLDERS: [&str; 4] =
     ["/etc/systemd/system", "/run/systemd/system", "/usr/local/lib/systemd/system", "/usr/lib/systemd/system"];
 /// For a program that fails at once to have done so.
 const FIRST_MOMENTS: Duration = Duration::from_millis(200);
@@ -158,6 +159,19 @@ impl StateModule for proto::Systemd {
         vec![effect.because(format!("{unit} {found}"))]
     }
 
+    /// The unit behind an alias, and those that its `Also=` enables with it.
+    fn at_stake(&self, Verb { verb, unit }: &Verb, _: &Observed, context: &Context) -> Vec<Stake> {
+        let Some(unit) = unit.as_ref().filter(|_| *verb == "enable" || verb.starts_with("disable")) else {
+            return Vec::new();
+        };
+        let files = systemctl(self, context).and_then(|systemctl| systemctl.args(["cat", "--", unit]).run());
+        let files = files.map(|files| files.stdout).unwrap_or_default();
+        let also = files.lines().filter_map(|line| line.trim().strip_prefix("Also=")).flat_map(str::split_whitespace);
+        let stake =
+            |name| Stake::live(Claim::UnitEnabled(claimed_name(&Self { name: Some(name), ..self.clone() })), None);
+        also.map(|other| with_specifiers(other, unit)).chain([unit.clone()]).map(stake).collect()
+    }
+
     fn apply(&self, Verb { verb, unit }: &Verb, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         run(self, verb, unit.as_deref(), door)?;
         match (*verb, unit) {
@@ -250,6 +264,10 @@ impl StateModule for proto::Service {
         unit(self).effects(verb, seen, context)
     }
 
+    fn at_stake(&self, verb: &Verb, seen: &Observed, context: &Context) -> Vec<Stake> {
+        unit(self).at_stake(verb, seen, context)
+    }
+
     fn apply(&self, verb: &Verb, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         unit(self).apply(verb, door, report)
     }
@@ -295,7 +313,7 @@ fn full_name(task: &proto::Systemd) -> String {
     format!("{name}{}", if has_suffix { "" } else { ".service" })
 }
 
-fn claimed_name(task: &proto::Systemd) -> String {
+pub(crate) fn claimed_name(task: &proto::Systemd) -> String {
     let scope = scope_name(task).map(|scope| format!("{scope}/")).unwrap_or_default();
     format!("{scope}{}", full_name(task))
 }
@@ -326,7 +344,7 @@ fn scope_name(task: &proto::Systemd) -> Option<&'static str> {
     }
 }
 
-fn systemctl<'a>(task: &proto::Systemd, context: &Context<'a>) -> Result<Program<'a>> {
+pub(crate) fn systemctl<'a>(task: &proto::Systemd, context: &Context<'a>) -> Result<Program<'a>> {
     let own = || format!("/run/user/{}", nix::unistd::geteuid());
     let runtime = expand::variable("XDG_RUNTIME_DIR", context.environment).unwrap_or_else(own);
     let systemctl = Program::tool("systemctl", context)?.env("XDG_RUNTIME_DIR", runtime).arg("--no-ask-password");
@@ -350,16 +368,21 @@ fn read_boot(task: &proto::Systemd, unit: &str, context: &Context) -> Result<Boo
     let state = ask("is-enabled", unit)?.trim().to_owned();
     let files = if state == "indirect" { ask("cat", unit)? } else { String::new() };
     let Some(others) = boot::also(&files) else { return Ok(Boot { state, also: None }) };
-    let stem = unit.rsplit_once('.').map_or(unit, |(stem, _)| stem);
-    let (prefix, instance) = stem.split_once('@').unwrap_or((stem, ""));
+
     let mut states = Vec::new();
     for other in others {
-        let other = other.replace("%i", instance).replace("%p", prefix);
-        states.push(ask("is-enabled", &other.replace("%N", stem))?.trim().to_owned());
+        states.push(ask("is-enabled", &with_specifiers(other, unit))?.trim().to_owned());
     }
     // systemd passes over one that is missing or masked.
     states.retain(|state| !["", "not-found", "masked"].contains(&state.as_str()));
     Ok(Boot { state, also: Some(states) })
+}
+
+/// A name in the file of `unit`, with the parts of that unit's own name filled in.
+fn with_specifiers(name: &str, unit: &str) -> String {
+    let stem = unit.rsplit_once('.').map_or(unit, |(stem, _)| stem);
+    let (prefix, instance) = stem.split_once('@').unwrap_or((stem, ""));
+    name.replace("%i", instance).replace("%p", prefix).replace("%N", stem)
 }
 
 /// systemctl succeeds also where links stay, such as those in `/run` or a vendor's.

@@ -9,8 +9,9 @@ use hostwright_host::claim::{self, Claim};
 use hostwright_host::door::Door;
 use hostwright_host::effect::{Effect, Likelihood};
 use hostwright_host::failure::{Result, refuse};
-use hostwright_host::files::links;
+use hostwright_host::files::{links, node};
 use hostwright_host::program::Output;
+use hostwright_host::stake::{Reach, Stake};
 use hostwright_host::{Context, Environment, Intent, expand};
 use hostwright_proto as proto;
 use tool::{Git, Version};
@@ -120,7 +121,7 @@ impl StateModule for proto::Git {
                 && git.run(&["submodule", "status", "--recursive"])?.lines().any(|line| !line.starts_with(' ')),
             relocation: git
                 .path(&self.separate_git_dir)
-                .map(|wanted| (folder, hostwright_host::files::node::resolve(&wanted)))
+                .map(|wanted| (folder, node::resolve(&wanted)))
                 .filter(|(now, wanted)| wanted != now),
             commit,
             branch,
@@ -203,9 +204,31 @@ impl StateModule for proto::Git {
             Change::LeaveUncloned => Effect::unknown("there is no checkout, and clone is off"),
             Change::Relocate(folder) => Effect::update(claim::file(folder)),
             Change::Discard | Change::SetUrl { .. } | Change::Submodules { differ: true } => Effect::update(checkout),
-            Change::Submodules { differ: false } => Effect::update(checkout).with_likelihood(Likelihood::Unlikely),
+            Change::Submodules { differ: false } => {
+                let effect = Effect::update(checkout).with_likelihood(Likelihood::Unlikely);
+                // Else a history would keep the whole checkout in every run.
+                if self.track_submodules() { effect } else { effect.irreversible() }
+            }
             Change::Archive { is_stale: true } => Effect::update(path(self.archive())).journalled(),
         }]
+    }
+
+    /// The folders on a clone's way, and a repository that is not inside its checkout.
+    fn at_stake(&self, change: &Change, _: &Observed, context: &Context) -> Vec<Stake> {
+        let dest = expand::path(self.dest(), context.environment);
+        let apart = self.separate_git_dir.iter().map(|path| Stake::tree(expand::path(path, context.environment)));
+        match change {
+            Change::Clone(_) => {
+                let folders = node::missing_folders(node::parent(&dest)).into_iter();
+                folders.map(|folder| Stake::path(folder, Reach::Content)).chain(apart).collect()
+            }
+            Change::Relocate(_) => vec![Stake::tree(dest)],
+            Change::Discard | Change::SetUrl { .. } | Change::Update { moves: true, .. } => apart.collect(),
+            Change::Submodules { differ: true } => apart.collect(),
+            Change::LeaveUncloned | Change::Update { .. } | Change::Submodules { .. } | Change::Archive { .. } => {
+                Vec::new()
+            }
+        }
     }
 
     fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {

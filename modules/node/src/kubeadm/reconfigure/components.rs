@@ -88,6 +88,9 @@ impl StateModule<Nodes> for proto::KubeadmComponents {
     type Change = Change;
     type Returns = proto::KubeadmComponentsResult;
 
+    /// The cluster would not go back with the files.
+    const IS_UNDOABLE: bool = false;
+
     fn observe(&self, context: &Context) -> Result<Plan> {
         let given = Config::given(self.registration.as_ref())?;
         let registration = Registration::of(&given, self.is_first);

@@ -61,6 +61,9 @@ impl StateModule<Nodes> for proto::KubeadmConfigMaps {
     type Change = Change;
     type Returns = proto::KubeadmConfigMapsResult;
 
+    /// The cluster would not go back with the files.
+    const IS_UNDOABLE: bool = false;
+
     fn observe(&self, context: &Context) -> Result<Self::Observed> {
         let (api, given) = (Api::local(context)?, Config::of(self.configuration.as_ref())?);
         let foreseen = self.foreseen.clone().unwrap_or_default().documents;

@@ -5,37 +5,41 @@ use std::net::IpAddr;
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::{step, words};
 
-pub(super) use hostwright_proto::zone_rules::Rule;
+pub use hostwright_proto::zone_rules::Rule;
 
-pub(super) const PORT: &str = "port";
-pub(super) const INTERFACE: &str = "interface";
-pub(super) const SOURCE: &str = "source";
-pub(super) const RICH: &str = "rich-rule";
-pub(super) const MASQUERADE: &str = "masquerade";
-pub(super) const TARGET: &str = "target";
+pub const PORT: &str = "port";
+pub const INTERFACE: &str = "interface";
+pub const SOURCE: &str = "source";
+pub const RICH: &str = "rich-rule";
+pub const MASQUERADE: &str = "masquerade";
+pub const TARGET: &str = "target";
 /// A policy has its rules as a zone has, under its name with this before it.
-pub(super) const POLICY: &str = "policy:";
+pub const POLICY: &str = "policy:";
 const LONGEST_INTERFACE: usize = 15;
 
 /// The first and the last port.
-pub(super) type Range = (u32, u32);
+pub type Range = (u32, u32);
 
-pub(super) fn new(zone: &str, kind: &str, value: &str) -> Rule {
+pub fn new(zone: &str, kind: &str, value: &str) -> Rule {
     Rule { zone: zone.into(), kind: kind.into(), value: value.into() }
 }
 
 /// firewall-cmd's word for what has rules under this name, and its own name for it.
-pub(super) fn holder(zone: &str) -> (&'static str, &str) {
+pub fn holder(zone: &str) -> (&'static str, &str) {
     zone.strip_prefix(POLICY).map_or(("zone", zone), |policy| ("policy", policy))
 }
 
+pub fn has_policies(rules: &[Rule]) -> bool {
+    rules.iter().any(|rule| rule.zone.starts_with(POLICY))
+}
+
 /// An interface or a source is in one zone at a time.
-pub(super) fn is_binding(rule: &Rule) -> bool {
+pub fn is_binding(rule: &Rule) -> bool {
     rule.kind == INTERFACE || rule.kind == SOURCE
 }
 
 /// Whether the two cannot both hold.
-pub(super) fn excludes(one: &Rule, other: &Rule) -> bool {
+pub fn excludes(one: &Rule, other: &Rule) -> bool {
     one.kind == other.kind
         && match one.kind.as_str() {
             INTERFACE | SOURCE => one.zone != other.zone && one.value == other.value,
@@ -44,13 +48,13 @@ pub(super) fn excludes(one: &Rule, other: &Rule) -> bool {
         }
 }
 
-pub(super) fn same(one: &Rule, other: &Rule) -> bool {
+pub fn same(one: &Rule, other: &Rule) -> bool {
     (&one.zone, &one.kind) == (&other.zone, &other.kind)
         && (one.value == other.value || (one.kind == RICH && meaning(&one.value) == meaning(&other.value)))
 }
 
 /// A rich rule as sorted facts, such as `source.address=10.0.0.1`. firewalld lists rules in its own order and quotes.
-pub(super) fn meaning(rule: &str) -> Vec<String> {
+pub fn meaning(rule: &str) -> Vec<String> {
     let (mut element, mut facts) = (String::new(), Vec::new());
     for word in words::split(rule).unwrap_or_else(|_| vec![rule.into()]) {
         match word.split_once('=') {
@@ -73,31 +77,31 @@ pub(super) fn meaning(rule: &str) -> Vec<String> {
     facts
 }
 
-pub(super) fn range(text: &str) -> Option<Range> {
+pub fn range(text: &str) -> Option<Range> {
     let (first, last) = text.split_once('-').unwrap_or((text, text));
     let [first, last] = [first, last].map(|port| port.parse::<u16>().ok().map(u32::from));
     first.zip(last).filter(|(first, last)| first <= last)
 }
 
 /// For a rule of the kind [`PORT`]: its range and protocol.
-pub(super) fn ports(rule: &Rule) -> Option<(Range, &str)> {
+pub fn ports(rule: &Rule) -> Option<(Range, &str)> {
     let (ports, protocol) = rule.value.split_once('/').filter(|_| rule.kind == PORT)?;
     Some((range(ports)?, protocol))
 }
 
-pub(super) fn of_ports(zone: &str, (first, last): Range, protocol: &str) -> Rule {
+pub fn of_ports(zone: &str, (first, last): Range, protocol: &str) -> Rule {
     new(zone, PORT, &if first == last { format!("{first}/{protocol}") } else { format!("{first}-{last}/{protocol}") })
 }
 
 /// For two ranges of ports that overlap.
-pub(super) fn union(one: &Rule, other: &Rule) -> Option<Rule> {
+pub fn union(one: &Rule, other: &Rule) -> Option<Rule> {
     let (((first, last), protocol), ((from, to), others)) = (ports(one)?, ports(other)?);
     let overlap = one.zone == other.zone && protocol == others && first <= to && from <= last;
     overlap.then(|| of_ports(&one.zone, (first.min(from), last.max(to)), protocol))
 }
 
 /// What `others` leave of a rule: all of it, nothing, or pieces of a range of ports.
-pub(super) fn beyond(rule: &Rule, others: &[Rule]) -> Vec<Rule> {
+pub fn beyond(rule: &Rule, others: &[Rule]) -> Vec<Rule> {
     let Some((whole, protocol)) = ports(rule) else {
         return Vec::from_iter((!others.iter().any(|other| same(rule, other))).then(|| rule.clone()));
     };
@@ -117,7 +121,7 @@ pub(super) fn beyond(rule: &Rule, others: &[Rule]) -> Vec<Rule> {
 }
 
 /// The rule as firewalld lists it, if its form is right. Names and rich rules are left to firewalld.
-pub(super) fn checked(rule: Rule) -> Result<Rule> {
+pub fn checked(rule: Rule) -> Result<Rule> {
     let value = rule.value.as_str();
     match (rule.kind.as_str(), ports(&rule)) {
         (PORT, Some((range @ (1.., _), protocol @ ("tcp" | "udp" | "sctp" | "dccp")))) => {

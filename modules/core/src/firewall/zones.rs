@@ -1,10 +1,10 @@
 //! All of firewalld's zones in one view, with the policies that a task names, and the steps from one such state to another.
 
-use hostwright_core_modules::firewall::View;
 use hostwright_host::Context;
 use hostwright_host::failure::Result;
 use hostwright_host::step::Step;
 
+use super::View;
 use super::rule::{self, Rule};
 
 /// The rows of a listing whose values stand on one line, each named by the plural of its kind.
@@ -12,15 +12,19 @@ const LISTED: [&str; 9] =
     ["interface", "source", "service", "port", "protocol", "source-port", "icmp-block", "ingress-zone", "egress-zone"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Zones {
-    pub(super) names: Vec<String>,
-    pub(super) rules: Vec<Rule>,
+pub struct Zones {
+    pub names: Vec<String>,
+    pub rules: Vec<Rule>,
 }
 
 impl Zones {
-    pub(super) fn read(view: View, wanted: &[Rule], context: &Context) -> Result<Self> {
+    pub fn read(view: View, wanted: &[Rule], context: &Context) -> Result<Self> {
+        Self::read_with(view, rule::has_policies(wanted), context)
+    }
+
+    pub(crate) fn read_with(view: View, policies: bool, context: &Context) -> Result<Self> {
         let mut zones = Self::parse(&view.tool().arg("--list-all-zones").check(context)?);
-        if wanted.iter().any(|rule| rule.zone.starts_with(rule::POLICY)) {
+        if policies {
             let policies = Self::parse(&view.tool().arg("--list-all-policies").check(context)?);
             let marked = |name: &str| format!("{}{name}", rule::POLICY);
             zones.names.extend(policies.names.iter().map(|name| marked(name)));
@@ -29,7 +33,7 @@ impl Zones {
         Ok(zones)
     }
 
-    pub(super) fn parse(listing: &str) -> Self {
+    pub fn parse(listing: &str) -> Self {
         let (mut zones, mut zone) = (Self::default(), "");
         for line in listing.lines().filter(|line| !line.trim().is_empty()) {
             let mut add = |kind: &str, value: &str| zones.rules.push(rule::new(zone, kind, value));
@@ -51,7 +55,7 @@ impl Zones {
         zones
     }
 
-    pub(super) fn ensure(&mut self, zone: &str) {
+    pub fn ensure(&mut self, zone: &str) {
         if !self.names.iter().any(|name| name == zone) {
             self.names.push(zone.into());
             let target = if zone.starts_with(rule::POLICY) { "CONTINUE" } else { "default" };
@@ -59,7 +63,7 @@ impl Zones {
         }
     }
 
-    pub(super) fn put(&mut self, rule: &Rule) {
+    pub fn put(&mut self, rule: &Rule) {
         self.ensure(&rule.zone);
         self.rules.retain(|other| !rule::excludes(rule, other));
         if self.has(rule) {
@@ -71,18 +75,18 @@ impl Zones {
         self.rules.push(joined);
     }
 
-    pub(super) fn has(&self, rule: &Rule) -> bool {
+    pub fn has(&self, rule: &Rule) -> bool {
         rule::beyond(rule, &self.rules).is_empty()
     }
 
     /// The rules that this has and `other` lacks.
-    pub(super) fn beyond(&self, other: &Self) -> Vec<Rule> {
+    pub fn beyond(&self, other: &Self) -> Vec<Rule> {
         self.rules.iter().flat_map(|rule| rule::beyond(rule, &other.rules)).collect()
     }
 
     /// What is let in comes before what is moved or removed, so that nothing is shut out in between. The running
     /// firewall takes no new zone or target.
-    pub(super) fn steps_to(&self, wanted: &Self, view: View) -> Vec<Step> {
+    pub fn steps_to(&self, wanted: &Self, view: View) -> Vec<Step> {
         let is_stored = view != View::Running;
         let mut from = self.clone();
         let new = Vec::from_iter(wanted.names.iter().filter(|zone| !self.names.contains(zone)));

@@ -1,0 +1,208 @@
+//! One setting of firewalld's, running or stored.
+//!
+//! The stored ones are in files that go back as paths. The daemon is told all the same, since it takes seconds to notice
+//! a file, and would meanwhile write its own copy back with the next change.
+
+use std::collections::BTreeSet;
+
+use hostwright_host::Context;
+use hostwright_host::claim::Claim;
+use hostwright_host::door::Door;
+use hostwright_host::failure::Result;
+use hostwright_host::step::Step;
+use hostwright_proto::Subject;
+
+use super::{Kind, Move, Properties, Undoing, is_resource, name, properties, resource_kind, units, value};
+use crate::firewall::rule;
+use crate::firewall::{DEFAULT_ZONE, RUNNING, STORED, View, firewalld_bus as bus};
+
+pub(super) const UNIT: &str = "firewalld.service";
+
+pub(super) struct Firewalld;
+
+impl Kind for Firewalld {
+    fn knows(&self, claim: &Claim) -> bool {
+        is_resource(claim, &[RUNNING, STORED])
+    }
+
+    fn read(&self, subject: &Subject, context: &Context) -> Result<Properties> {
+        if !runs(context)? {
+            return Ok(stopped());
+        }
+        Setting::of(subject, context)?.read(context)
+    }
+
+    fn is_edited(&self, left: &Properties, now: &Properties) -> bool {
+        *left != stopped() && *now != stopped()
+    }
+
+    fn set(&self, moves: &[Move], _: &Undoing, door: &Door) -> Result<()> {
+        if !runs(door)? {
+            return Ok(());
+        }
+        for change in moves.iter().filter(|change| *change.wanted != stopped()) {
+            let setting = Setting::of(change.subject, door)?;
+            let now = setting.read(door)?;
+            if now != *change.wanted {
+                setting.steps(&now, change.wanted).iter().try_for_each(|step| step.check(door).map(drop))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn runs(context: &Context) -> Result<bool> {
+    Ok(units::state(UNIT, context)? == units::ACTIVE)
+}
+
+/// How anything of firewalld's reads while there is no daemon to ask.
+pub(super) fn stopped() -> Properties {
+    properties(&[("firewalld", "stopped")])
+}
+
+struct Setting<'a> {
+    view: View,
+    /// As in `--add-KIND`, or `zone` or `target`.
+    kind: &'a str,
+    value: &'a str,
+    /// Empty for an interface or a source that may be in any.
+    zone: String,
+}
+
+impl<'a> Setting<'a> {
+    fn of(subject: &'a Subject, context: &Context) -> Result<Self> {
+        let view = if resource_kind(subject) == RUNNING { View::Running } else { View::Stored };
+        let (kind, value, place) = parse(name(subject));
+        let zone = match place {
+            DEFAULT_ZONE => bus::default_zone(context).map_or_else(|| view.default_zone(context), Ok)?,
+            _ => place.strip_prefix("zone ").unwrap_or(place).into(),
+        };
+        Ok(Self { view, kind, value, zone })
+    }
+
+    fn in_zone(&self, zone: &str) -> Step {
+        self.view.tool().arg(format!("--zone={zone}"))
+    }
+
+    /// A question about a zone that does not exist fails, and such a zone has nothing.
+    fn read(&self, context: &Context) -> Result<Properties> {
+        let Self { view, kind, value, zone } = self;
+        let ask = |step: Step| step.run(context).map(|said| if said.rc == 0 { said.stdout } else { String::new() });
+        let is_stored = *view == View::Stored;
+        let is_there = match *kind {
+            "zone" => view.tool().arg("--get-zones").check(context)?.split_whitespace().any(|own| own == zone),
+            "target" => return Ok(properties(&[("target", ask(self.in_zone(zone).arg("--get-target"))?.trim())])),
+            "interface" | "source" => {
+                let zone = ask(view.tool().arg(format!("--get-zone-of-{kind}={value}")))?;
+                return Ok(properties(&[("zone", zone.trim())]));
+            }
+            // firewalld joins ranges, so a part of this one may have been open before.
+            "port" if value.contains('-') && rule::ports(&rule::new(zone, kind, value)).is_some() => {
+                let all = ask(self.in_zone(zone).arg("--list-ports"))?;
+                let open = ports(&all, protocol(value)).intersection(&ports(value, protocol(value))).copied().collect();
+                return Ok(properties(&[("open", &ranges(&open, protocol(value)).join(" "))]));
+            }
+            _ => match bus::query(zone, is_stored, &bus::query_method(kind), &self.parts(), context) {
+                Some(answer) => answer,
+                None => ask(self.in_zone(zone).arg(self.option("query")))?.trim() == "yes",
+            },
+        };
+        Ok(properties(&[("state", if is_there { "present" } else { "" })]))
+    }
+
+    /// Its value as D-Bus takes it.
+    fn parts(&self) -> Vec<&str> {
+        let part = |name: &str| self.value.split_once(name).map_or("", |(_, rest)| rest);
+        let number = |name: &str| part(name).split(':').next().unwrap_or_default();
+        match self.kind {
+            _ if self.value.is_empty() => Vec::new(),
+            "port" => self.value.split('/').collect(),
+            "forward-port" => vec![number("port="), number(":proto="), number(":toport="), part(":toaddr=")],
+            _ => vec![self.value],
+        }
+    }
+
+    fn option(&self, verb: &str) -> String {
+        format!("--{verb}-{}{}{}", self.kind, if self.value.is_empty() { "" } else { "=" }, self.value)
+    }
+
+    fn steps(&self, now: &Properties, wanted: &Properties) -> Vec<Step> {
+        let in_zone = self.in_zone(&self.zone);
+        if now.contains_key("open") || wanted.contains_key("open") {
+            let protocol = protocol(self.value);
+            let [now, wanted] = [now, wanted].map(|state| ports(value(state, "open"), protocol));
+            let options = |verb: &str, ports: BTreeSet<u32>| {
+                Vec::from_iter(ranges(&ports, protocol).iter().map(|range| format!("--{verb}-port={range}")))
+            };
+            let options = [options("add", &wanted - &now), options("remove", &now - &wanted)].concat();
+            return options.iter().map(|option| in_zone.clone().arg(option)).collect();
+        }
+        vec![match (self.kind, wanted.is_empty()) {
+            ("zone", true) => self.view.tool().arg(format!("--delete-zone={}", self.zone)),
+            ("zone", false) => self.view.tool().arg(format!("--new-zone={}", self.zone)),
+            ("target", true) => return Vec::new(),
+            ("target", false) => in_zone.arg(format!("--set-target={}", value(wanted, "target"))),
+            ("interface" | "source", true) => self.in_zone(value(now, "zone")).arg(self.option("remove")),
+            ("interface" | "source", false) => self.in_zone(value(wanted, "zone")).arg(self.option("change")),
+            (_, true) => in_zone.arg(self.option("remove")),
+            (_, false) => in_zone.arg(self.option("add")),
+        }]
+    }
+}
+
+/// The kind, the value and the place in a claim's name.
+fn parse(name: &str) -> (&str, &str, &str) {
+    if let Some(place) = name.strip_prefix("target of ") {
+        return ("target", "", place);
+    }
+    if name.starts_with("zone ") {
+        return ("zone", "", name);
+    }
+    let (setting, place) = name.rsplit_once(" in ").unwrap_or((name, ""));
+    let (kind, value) = setting.split_once(' ').unwrap_or((setting, ""));
+    (kind, value, place)
+}
+
+fn protocol(range: &str) -> &str {
+    range.rsplit('/').next().unwrap_or_default()
+}
+
+/// Each port of one protocol in a list such as `22/tcp 8000-8010/udp`.
+fn ports(list: &str, protocol: &str) -> BTreeSet<u32> {
+    let own = list.split_whitespace().filter_map(|range| range.strip_suffix(protocol)?.strip_suffix('/'));
+    own.filter_map(rule::range).flat_map(|(first, last)| first..=last).collect()
+}
+
+fn ranges(ports: &BTreeSet<u32>, protocol: &str) -> Vec<String> {
+    let ports = Vec::from_iter(ports.iter().copied());
+    let runs = ports.chunk_by(|port, next| port + 1 == *next);
+    runs.map(|run| rule::of_ports("", (run[0], run[run.len() - 1]), protocol).value).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_claim_says_which_setting_it_is() {
+        let cases = [
+            ("port 80/tcp in the default zone", ("port", "80/tcp", DEFAULT_ZONE)),
+            ("masquerade in zone dmz", ("masquerade", "", "zone dmz")),
+            ("rich-rule rule log prefix=\"a in b\" in zone x", ("rich-rule", "rule log prefix=\"a in b\"", "zone x")),
+            ("interface eth0", ("interface", "eth0", "")),
+            ("target of zone dmz", ("target", "", "zone dmz")),
+            ("zone dmz", ("zone", "", "zone dmz")),
+        ];
+        for (name, expected) in cases {
+            assert_eq!(parse(name), expected);
+        }
+    }
+
+    #[test]
+    fn a_port_that_was_open_before_its_range_stays_open() {
+        let setting = Setting { view: View::Running, kind: "port", value: "1-1024/tcp", zone: "public".into() };
+        let steps = setting.steps(&properties(&[("open", "1-1024/tcp")]), &properties(&[("open", "22/tcp")]));
+        let expected = ["1-21", "23-1024"].map(|range| format!("firewall-cmd --zone=public --remove-port={range}/tcp"));
+        assert_eq!(Vec::from_iter(steps.iter().map(Step::line)), expected);
+    }
+}
