@@ -23,6 +23,7 @@ mod flux;
 mod hardened;
 mod harness;
 mod healing;
+mod history;
 mod homelab;
 mod host_keys;
 mod interruption;

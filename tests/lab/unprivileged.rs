@@ -46,7 +46,7 @@ fn a_user_reads_no_secret_and_swaps_no_agent() {
 
     lab.on(
         "h1",
-        "echo -n ' edited' >>/srv/secret; hostwright-agent heal now; grep -rq edited /var/lib/hostwright/kept",
+        "echo -n ' edited' >>/srv/secret; hostwright-agent heal now; grep -rq edited /var/lib/hostwright/history",
     );
     assert_eq!(as_guest(&lab, &search), before);
     lab.on("h1", "test ! -e /srv/swapped");

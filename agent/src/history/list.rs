@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use hostwright_host::files::state;
 use hostwright_host::names;
 use hostwright_ostext::to_path;
+use hostwright_proto::effect::Kind::Update;
 use hostwright_proto::history::List;
 use hostwright_proto::operation::Kind;
 use hostwright_proto::{Doing, Effect, HistoryAnswer, Operation, Record, record};
@@ -134,6 +135,10 @@ impl Showing<'_> {
         }
         if effects.is_empty() {
             return None;
+        }
+        // A path's effect has all that was there, and of what will be only what the task asks for.
+        for effect in effects.iter_mut().filter(|effect| effect.kind() == Update && path_of(effect).is_some()) {
+            effect.before.retain(|name, _| effect.after.contains_key(name));
         }
         let unlisted = effects.split_off(effects.len().min(EFFECTS_LISTED)).len() as u64;
         let mut shown = record::Step { effects, unlisted, failed: step.failed, ..record::Step::default() };

@@ -5,6 +5,7 @@ mod converge;
 mod effects;
 mod enroll;
 mod gitlab_config;
+mod host;
 mod pipeline;
 mod run;
 
@@ -15,6 +16,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 pub(crate) use cluster::{Cluster, KUBECTL, MANIFESTS, OLDER, assert_changes};
+pub(crate) use host::{CHECKS, Host, KEPT, assert_says, unit};
 pub(crate) use pipeline::{Pipeline, Trigger};
 pub(crate) use run::{Expect, Finished, Run, Running};
 use tempfile::TempDir;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use nix::sys::signal::Signal;
 
-use super::{Host, assert_says};
+use super::{Host, KEPT, assert_says};
 
 /// The handler writes down what it saw, so a lost one shows.
 const PLAY: &str = "handlers: [{name: Read, shell: cat /srv/d/a /srv/d/b >/srv/seen, tags: [heal]}], tasks: [
@@ -120,6 +120,6 @@ fn a_full_disk_loses_nothing() {
             assert_says(&host.run(2, &super::pins::copy("new", "/srv/c"), &["--pin", "base"]), &["No space left"]);
         }
         host.heal_after(&format!("rm {folder}/filler"));
-        assert_eq!(host.sh("cat /srv/seen; cat $(ls /var/lib/hostwright/kept/* | tail -n1)"), "a0 b0 precious");
+        assert_eq!(host.sh(&format!("{KEPT}; cat /srv/seen $(kept /srv/d/a | tail -n1)")), "a0 b0 precious");
     }
 }

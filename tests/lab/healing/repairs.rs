@@ -1,6 +1,6 @@
 //! What the healer puts right, and what it leaves alone.
 
-use super::{Host, assert_says};
+use super::{Host, KEPT, assert_says};
 use crate::harness::{OPS, tests_path};
 
 /// Under the lock, so that one check finds it all.
@@ -38,7 +38,7 @@ fn the_baseline_heals_with_no_network_and_after_a_reboot() {
         assert_says(
             &log,
             &[
-                "/etc/node/conf.d/proxy.conf has other content; the old file is kept as /var/lib/hostwright/kept/",
+                "/etc/node/conf.d/proxy.conf has other content; the old file is kept as /var/lib/hostwright/history/",
                 "/etc/containerd/certs.d/quay.io is missing",
                 "/etc/containerd/certs.d/quay.io/hosts.toml is missing",
                 "/etc/node/peers has mode 0600, not 0644",
@@ -51,8 +51,7 @@ fn the_baseline_heals_with_no_network_and_after_a_reboot() {
         let stops = host.sh("journalctl --sync; journalctl -b -u node-idle | grep -c Stopped");
         assert_eq!(stops, if round == 1 { "3" } else { "2" });
         assert_says(&host.sh("journalctl -b -u hostwright-agent"), &["repaired /etc/node/peers"]);
-        let kept = host.sh("tail -qn1 /var/lib/hostwright/kept/*proxy.conf; ls /var/lib/hostwright/kept | wc -l");
-        assert_eq!(kept, format!("{}{}", "edited\n".repeat(round), 2 * round));
+        assert_eq!(host.sh(&format!("{KEPT}; tail -qn1 $(kept proxy.conf); kept . | wc -l")), "edited\n2");
         if round == 1 {
             host.lab.hosts(&["reboot", "h1"]);
             host.lab.wait_until("h1", "systemctl is-system-running | grep -E 'running|degraded'");

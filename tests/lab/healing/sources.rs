@@ -1,6 +1,6 @@
 //! Copies and downloads follow today's source, and nothing that they overwrite is lost.
 
-use super::{Host, assert_says};
+use super::{Host, KEPT, assert_says};
 
 #[test]
 fn sources_on_the_host_are_followed() {
@@ -18,7 +18,10 @@ fn sources_on_the_host_are_followed() {
     assert_eq!(host.sh(copies), "new new new new\n1");
     host.heal_after(&format!("echo newer | tee {sources}; echo by hand >/srv/mirror/a"));
     assert_eq!(host.sh(copies), "newer newer newer newer\n2");
-    assert_eq!(host.sh("cat /var/lib/hostwright/kept/*mirror_a; stat -c %a /srv/all.conf"), "by hand\n600");
+    assert_eq!(
+        host.sh(&format!("{KEPT}; cat $(kept /srv/mirror/a | tail -n1); stat -c %a /srv/all.conf")),
+        "by hand\n600"
+    );
     // A source that keeps moving is no second owner.
     host.sh("for word in one two three four newer; do echo $word >/srv/live.pem; hostwright-agent now; cmp /srv/live.pem /srv/site.pem; done");
     assert_says(&host.heal_after("rm /srv/live.pem"), &["Source /srv/live.pem not found"]);
@@ -74,12 +77,16 @@ fn every_overwritten_file_is_kept() {
     host.run(0, play, &["--pin", "node"]);
     host.heal_after("for file in /srv/site/*; do echo edit of $file >>$file; done");
     assert_says(&host.heal_after("ln -sf /etc/hostname /srv/a"), &["/srv/a was a link to /etc/hostname"]);
-    let count = "cd /var/lib/hostwright/kept; grep -l 'edit of' * | wc -l";
+    let count = "cd /var/lib/hostwright/history; grep -l 'edit of' content/* | wc -l";
     assert_eq!(host.sh(count), "520");
 
-    let checked = host.heal_after("truncate -s 512M /var/lib/hostwright/kept/0; printf precious >/srv/a");
-    assert_says(&checked, &["there is no room to keep /srv/a"]);
+    let fill = "cd /var/lib/hostwright/history; truncate -s 1G content/0; rm size";
+    let checked = host.heal_after(&format!("{fill}; printf precious >/srv/a"));
+    assert_says(&checked, &["cannot keep /srv/a: the last week's changes fill the history"]);
     assert_eq!(host.sh("cat /srv/a"), "precious");
-    host.heal_after("touch -d '8 days ago' /var/lib/hostwright/kept/*");
-    assert_eq!(host.sh(&format!("{count}; cat /srv/a *_srv_a")), "499\naprecious");
+    host.heal_after(
+        "cd /var/lib/hostwright/history; touch -d '8 days ago' content/*; cd journals
+        for file in *; do mv $file $((${file%-*} - 8 * 86400000))-${file#*-}; done",
+    );
+    assert_eq!(host.sh(&format!("{KEPT}; {count}; cat /srv/a $(kept '/srv/a ')")), "0\naprecious");
 }

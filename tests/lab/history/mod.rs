@@ -1,0 +1,4 @@
+//! History and undo.
+
+mod kills;
+mod paths;
