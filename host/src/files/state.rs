@@ -97,7 +97,8 @@ fn stamp(found: &Metadata) -> u64 {
 
 fn extended_attributes(handle: &Handle) -> io::Result<BTreeMap<String, Vec<u8>>> {
     let (path, mut all) = (handle.path(), BTreeMap::new());
-    if matches!(rustix::fs::listxattr(&path, &mut [0u8; 0][..]), Ok(0) | Err(rustix::io::Errno::NOTSUP)) {
+    // Most paths have none. With no room at all, rustix would say that of any.
+    if matches!(rustix::fs::listxattr(&path, &mut [0u8; 1][..]), Ok(0) | Err(rustix::io::Errno::NOTSUP)) {
         return Ok(all);
     }
     // The kernel's limit for both.
