@@ -26,6 +26,6 @@ pub use hostwright_node_modules::{KubernetesVersion, RKE2_CONFIG, kubeadm_cert_s
 #[cfg(test)]
 use registry::find;
 pub use registry::{
-    claims, command_line, healing, may_be_look, parts, pinned_form, purpose, reconcile, restarts, run, source,
+    claims, command_line, healing, may_be_look, parts, pinned_form, purpose, reconcile, replay, restarts, run, source,
     unit_wish, unpinned,
 };

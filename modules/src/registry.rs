@@ -105,7 +105,8 @@ pub(crate) fn finest_parts(task: &Task) -> Vec<Task> {
     whole.into_iter().flatten().flat_map(split).collect()
 }
 
-pub(crate) fn replay(task: &Task, content: Option<&[u8]>) -> Option<Result<Option<Vec<u8>>>> {
+/// What a task that owns part of a file makes of that file. `None` for any other task.
+pub fn replay(task: &Task, content: Option<&[u8]>) -> Option<Result<Option<Vec<u8>>>> {
     find(task)?.replay(content)
 }
 

@@ -8,6 +8,8 @@ use hostwright_proto::{Ledger, Steer, Steered};
 use super::check::{self, Occasion};
 use super::log::{self, Level};
 use super::{enrolment, lock, lock_enrolled, metrics, pauses, report, status, store};
+use crate::history::footprints::Gathered;
+use crate::history::store::Store;
 
 pub(crate) fn steer(Steer { by, verb, holder }: Steer) -> io::Result<Steered> {
     let settings = enrolment()?;
@@ -42,6 +44,7 @@ fn unpin(which: &Unpin) -> io::Result<String> {
         Ok(names)
     })?;
     store::sweep();
+    names.iter().try_for_each(|name| Gathered::forget(&Store::own()?, name))?;
     let mut memory = store::memory();
     memory.findings.retain(|finding| !names.contains(&finding.baseline));
     store::remember(&memory)?;

@@ -4,8 +4,11 @@
 //!   `store`. Another user's go there through the `keeper_socket`. `closing` reads them once more when the run is over.
 //! - `recorded` is a journal that has been read. `list` answers `history` from those, and all text passes `shown`.
 //! - `undo` sets an operation's subjects back. It is recorded as a run is, and so can be undone in turn.
+//! - `footprints` keeps what a baseline's tasks did for longer, as `hunks` where they share a file. That is for `--prune`.
 
 mod closing;
+pub(crate) mod footprints;
+mod hunks;
 pub(crate) mod keeper;
 pub(crate) mod keeper_socket;
 mod list;
@@ -82,6 +85,7 @@ impl Caller {
             Some(request::Kind::History(History { verb: Some(Verb::Remember(task)) })) => {
                 task.recording.as_mut().and_then(|one| one.operation.as_mut())
             }
+            Some(request::Kind::Pin(pin)) => pin.operation.as_mut(),
             _ => None,
         };
         if let Some(operation) = operation {

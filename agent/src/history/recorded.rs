@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 
 use hostwright_proto::effect::Reversal;
-use hostwright_proto::{BaselineChange, Doing, Effect, JournalEntry, Operation, Reading, Task};
+use hostwright_proto::{BaselineChange, Claim, Doing, Effect, JournalEntry, Operation, Reading, Task};
 
 use super::readings::{self, Key};
 use super::store::Filed;
@@ -34,6 +34,7 @@ pub(crate) struct Step {
     pub(crate) notes: Vec<Note>,
     pub(crate) effects: Vec<Effect>,
     pub(crate) repeats: Vec<Task>,
+    pub(crate) claims: Vec<Claim>,
     pub(crate) has_ended: bool,
     pub(crate) failed: bool,
 }
@@ -103,7 +104,7 @@ impl Recorded {
             step.doing = doing;
         }
         if entry.ends || !entry.effects.is_empty() {
-            (step.effects, step.repeats) = (entry.effects, entry.repeats);
+            (step.effects, step.repeats, step.claims) = (entry.effects, entry.repeats, entry.claims);
             (step.has_ended, step.failed) = (entry.ends, entry.failed);
         }
         for before in entry.before {

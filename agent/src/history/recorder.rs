@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hostwright_host::acting::Actor;
+use hostwright_host::claim::Claim;
 use hostwright_host::failure::{Attempt, Result, refuse};
 use hostwright_host::files::diff::TEXT_LIMIT;
 use hostwright_host::files::node::Kind;
@@ -17,6 +18,7 @@ use hostwright_proto::discretion::Rule;
 use hostwright_proto::effect::{Kind as EffectKind, Reversal};
 use hostwright_proto::{Effect, JournalEntry, PathState, Reading, Recording, Subject, Task};
 
+use super::footprints::EDIT_LIMIT;
 use super::keeper::Keeper;
 use super::readings::{self, Key};
 use super::store::limits::{CHANGE_LIMIT, PATHS_LIMIT};
@@ -52,6 +54,7 @@ pub(crate) struct Ending {
     pub(crate) effects: Option<Vec<Effect>>,
     pub(crate) repeats: Vec<Task>,
     pub(crate) failed: bool,
+    pub(crate) claims: Vec<hostwright_proto::Claim>,
 }
 
 impl Recorder {
@@ -228,11 +231,12 @@ impl Recorder {
         entry
     }
 
-    /// For `history --diff`. It is no loss if that fails.
-    fn keep_new_texts(&self, notes: &mut Notes, after: &[Reading]) {
-        let is_text = |state: &PathState| !state.sha256.is_empty() && state.size <= TEXT_LIMIT;
+    /// For `history --diff`, and for taking a single edit out again. An undo does not need them.
+    fn keep_new_texts(&self, notes: &mut Notes, after: &[Reading], is_edit: bool) {
+        let limit = if is_edit { EDIT_LIMIT } else { TEXT_LIMIT };
+        let is_text = |state: &PathState| !state.sha256.is_empty() && state.size <= limit;
         let named = BTreeMap::from_iter(std::mem::take(&mut notes.named));
-        let Some(keeper) = notes.keeper.as_deref_mut().filter(|_| !self.hides()) else { return };
+        let Some(keeper) = notes.keeper.as_deref_mut().filter(|_| is_edit || !self.hides()) else { return };
         for reading in after.iter().filter(|reading| reading.path.as_ref().is_some_and(is_text)) {
             if let Some(path) = Key::of(reading, 0).path().filter(|path| named.contains_key(*path)) {
                 let _ = self.keep(keeper, path);
@@ -246,12 +250,14 @@ impl Recorder {
         if notes.has_begun || !ending.repeats.is_empty() || ending.effects.as_ref().is_some_and(|all| !all.is_empty()) {
             fault::point("before a task's end is recorded");
             let mut entry = self.read_again(&mut notes, context);
-            self.keep_new_texts(&mut notes, &entry.after);
+            let is_edit = ending.claims.iter().any(|claim| matches!(claim.kind, Some(Claim::FileKey(_))));
+            self.keep_new_texts(&mut notes, &entry.after, is_edit);
             entry.effects = ending.effects.unwrap_or_else(|| differences(&notes, &entry.after, self.actor.uid));
             for effect in &mut entry.effects {
                 effect.set_reversal(reversal(effect, &notes, !ending.repeats.is_empty()));
             }
             (entry.repeats, entry.failed, entry.ends) = (ending.repeats, ending.failed, true);
+            entry.claims = ending.claims;
             if let Err(error) = self.write(&mut notes, entry, Vec::new())
                 && notes.warnings.is_empty()
             {

@@ -43,7 +43,9 @@ impl Recorder {
             true => live::repeats(task, &doing, &outcome.effects),
             false => Vec::new(),
         };
-        outcome.warnings.extend(self.end(Ending { effects: Some(effects), repeats, failed: outcome.failed }, context));
+        let claims = if self.has_begun() { hostwright_modules::claims(task, context.environment) } else { Vec::new() };
+        let ending = Ending { effects: Some(effects), repeats, failed: outcome.failed, claims };
+        outcome.warnings.extend(self.end(ending, context));
     }
 }
 

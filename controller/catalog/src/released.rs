@@ -8,7 +8,7 @@ use super::spec::{Shape, returns_of, shape_of};
 const SNAPSHOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../proto/released.txt");
 
 /// What is stored on a host, or passes between programs that may be of different releases.
-const ROOTS: [&str; 14] = [
+const ROOTS: [&str; 15] = [
     "Request",
     "Reply",
     "Admission",
@@ -21,6 +21,7 @@ const ROOTS: [&str; 14] = [
     "JobState",
     "JournalEntry",
     "Discretion",
+    "Footprints",
     "KeeperCall",
     "KeeperAnswer",
 ];

@@ -82,16 +82,21 @@ impl Draft {
         self.playbooks = Vec::from_iter(BTreeSet::from_iter(names.iter().cloned()));
     }
 
-    /// So that a partial pin can drop the entries of tasks that are gone.
-    fn outline(&self) -> Option<Outline> {
+    /// By this the host knows the tasks that are gone.
+    fn outline(&self) -> Outline {
         let keys = |tasks: &mut dyn Iterator<Item = &Arc<Task>>| {
             Vec::from_iter(BTreeSet::from_iter(tasks.map(|task| task.identity())))
         };
-        (!self.playbooks.is_empty()).then(|| Outline {
+        Outline {
             playbooks: self.playbooks.clone(),
             tasks: keys(&mut self.written.iter().flat_map(|tasks| tasks.iter())),
             includes: keys(&mut self.includes.iter()),
-        })
+        }
+    }
+
+    /// How many hosts its plays let work at once, if they set a limit.
+    pub(crate) fn at_once(&self) -> Option<u32> {
+        self.notes.iter().map(|note| note.entry.at_once).filter(|limit| *limit > 0).min()
     }
 
     pub(crate) fn has_notes(&self) -> bool {
@@ -137,17 +142,19 @@ impl Draft {
     }
 
     pub(crate) async fn pin(self, shared: &Shared, mut request: Pin) -> Result<Pinned, Stop> {
-        let (is_remote, outline) = (self.is_remote(), self.outline());
+        let (is_remote, outline) = (self.is_remote(), Some(self.outline()));
         let route = self.route.ok_or_else(|| Error::new("no task ran on this host"))?;
         if !history::keeps_history(&shared.connections.link(&route.target).await?) {
             (request.operation, request.commit, request.not_behind) = (None, None, None);
         }
-        let (mut entries, mut offered) = (Vec::new(), Offer::new());
+        let (mut entries, mut unpinned, mut offered) = (Vec::new(), Vec::new(), Offer::new());
         for mut note in self.notes {
             if is_remote && note.route.as_ref().is_some_and(Route::is_local) {
                 let Entry { key, title, .. } = std::mem::take(&mut note.entry);
                 note.uncover("it runs on the controller");
                 (note.entry.key, note.entry.title) = (key, title);
+            } else {
+                unpinned.extend(note.unpinned.take());
             }
             note.entry.title = shared.screen.masker_for_keeping().text(&note.entry.title);
             for handler in &mut note.entry.handlers {
@@ -157,7 +164,8 @@ impl Draft {
             entries.push(note.entry);
             offered.extend(note.offer);
         }
-        let draft = Some(offer_bytes(Baseline { entries, kubelet: None, outline }.encode_to_vec(), &mut offered)?);
+        let draft =
+            Some(offer_bytes(Baseline { entries, kubelet: None, outline, unpinned }.encode_to_vec(), &mut offered)?);
         let request = request::Kind::Pin(Pin { draft, holder: Some(holder()), ..request });
         match route.call(shared, request, &offered).await? {
             Answer::Other(ref reply) if let reply::Kind::Pinned(pinned) = &**reply => Ok(pinned.clone()),

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use hostwright_engine::{EndedRun, Event, Refusals, Shared, Stop};
 use hostwright_inventory::Name;
 use hostwright_lang::Error;
-use hostwright_proto::Pin;
+use hostwright_proto::{Pin, Pinned};
 use hostwright_screen::{Paragraph, Tone};
 
 use crate::draft::{Draft, Drafts};
@@ -59,9 +59,8 @@ pub(crate) async fn pin(
             draft.name_playbooks(&run.file_names);
         }
     }
-    let pins = drafts.into_iter().map(async |(host, draft)| (host, draft.pin(shared, request.clone()).await));
     let mut answers = Vec::new();
-    for (host, answer) in join_all(pins).await {
+    for (host, answer) in pin_in_turns(shared, drafts, &request).await {
         match answer {
             Ok(pinned) => answers.push((host, pinned)),
             Err(stop) => {
@@ -71,13 +70,26 @@ pub(crate) async fn pin(
             }
         }
     }
-    lines.splice(..0, show(&answers, request.preview));
+    lines.splice(..0, show(&answers, &request));
     shared.reporter.report(&Event::Pin { baseline, lines: &lines });
     if !outsiders.is_empty() {
         let warning = Error::new(format!("not enrolled, so nothing is pinned there: {}", outsiders.join(", ")));
         shared.screen.warn(&warning.hint("run `hostwright enroll` first"));
     }
     refusals
+}
+
+/// Pruning restarts units, so it keeps to `serial`. After a host has failed at it, the others are only pinned.
+async fn pin_in_turns(shared: &Shared, drafts: Drafts, request: &Pin) -> Vec<(Name, Result<Pinned, Stop>)> {
+    let limit = drafts.values().filter_map(Draft::at_once).min().filter(|_| request.prune && !request.preview);
+    let (mut waiting, mut answers) = (drafts.into_iter().peekable(), Vec::<(Name, Result<Pinned, Stop>)>::new());
+    while waiting.peek().is_some() {
+        let prune = request.prune && answers.iter().all(|(_, answer)| answer.is_ok());
+        let turn = waiting.by_ref().take(limit.map_or(usize::MAX, |limit| limit as usize));
+        let pins = turn.map(async |(host, draft)| (host, draft.pin(shared, Pin { prune, ..request.clone() }).await));
+        answers.extend(join_all(pins).await);
+    }
+    answers
 }
 
 /// Drops the drafts that have nowhere to go, and says why in `lines`. Returns the hosts that are not enrolled.

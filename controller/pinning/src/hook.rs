@@ -17,17 +17,23 @@ use crate::draft::Drafts;
 use crate::note::Note;
 use crate::{finish, flow, handlers, note};
 
+#[derive(Clone, Copy)]
+pub struct PinOptions {
+    pub allows_older: bool,
+    pub prunes: bool,
+}
+
 pub struct Pinning {
     intention: Intention,
-    allows_older: bool,
+    options: PinOptions,
     /// A `meta` has left tasks out, so the run adds to the baseline and does not replace it.
     has_left_tasks_out: AtomicBool,
     drafts: Mutex<Drafts>,
 }
 
 impl Pinning {
-    pub fn new(intention: Intention, allows_older: bool) -> Self {
-        Self { intention, allows_older, has_left_tasks_out: AtomicBool::new(false), drafts: Mutex::default() }
+    pub fn new(intention: Intention, options: PinOptions) -> Self {
+        Self { intention, options, has_left_tasks_out: AtomicBool::new(false), drafts: Mutex::default() }
     }
 
     fn drafts(&self) -> MutexGuard<'_, Drafts> {
@@ -52,7 +58,7 @@ impl Hook for Pinning {
     }
 
     fn not_behind(&self, checkout: &Checkout) -> Option<NotBehind> {
-        (!self.allows_older && !checkout.commit.is_empty()).then(|| NotBehind {
+        (!self.options.allows_older && !checkout.commit.is_empty()).then(|| NotBehind {
             baseline: self.intention.baseline.clone(),
             commit: checkout.commit.clone(),
             descendants: checkout.descendants.clone(),
@@ -113,6 +119,7 @@ impl Hook for Pinning {
             intention: Some(self.intention()),
             merge: run.was_cut_short || shared.options.is_partial || self.has_left_tasks_out.load(Ordering::Relaxed),
             preview: shared.options.check,
+            prune: self.options.prunes,
             ..Pin::default()
         };
         let drafts = std::mem::take(&mut *self.drafts());

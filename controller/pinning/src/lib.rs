@@ -14,4 +14,4 @@ mod hook;
 mod note;
 mod show;
 
-pub use hook::Pinning;
+pub use hook::{PinOptions, Pinning};

@@ -21,6 +21,8 @@ pub(crate) struct Note {
     pub(crate) notify: Vec<String>,
     /// The task for the check of the run's units, even if it is not pinned.
     pub(crate) ran: Option<proto::Task>,
+    /// A task that is not pinned, so that what it owns is not taken for a leftover.
+    pub(crate) unpinned: Option<Entry>,
     /// None for a task that was skipped or delegated.
     pub(crate) route: Option<Route>,
 }
@@ -118,10 +120,13 @@ impl Note {
         self.entry.depends_on = dependence.cause.as_deref().unwrap_or_default().into();
     }
 
-    /// Its arguments may be secret, and the host has no more use for them.
+    /// Its arguments may be secret, so the host stores none of them.
     pub(crate) fn uncover(&mut self, why: &str) {
         let (task, class) = (Some(proto::Task::default()), Class::Uncovered.into());
-        self.entry = Entry { task, class, reason: why.into(), ..Entry::default() };
+        let old = std::mem::replace(&mut self.entry, Entry { task, class, reason: why.into(), ..Entry::default() });
+        if old.class() != Class::Uncovered && self.route.is_some() {
+            self.unpinned = Some(Entry { task: old.task, environment: old.environment, ..Entry::default() });
+        }
         (self.offer, self.notify) = Default::default();
     }
 }

@@ -3,10 +3,11 @@
 use hostwright_engine::Stop;
 use hostwright_inventory::Name;
 use hostwright_proto::pinned::Verdict;
-use hostwright_proto::{Class, Pinned};
+use hostwright_proto::{Class, Pin, Pinned};
 use hostwright_screen::{Paragraph, Tone};
 
-pub(crate) fn show(answers: &[(Name, Pinned)], is_preview: bool) -> Vec<Paragraph> {
+pub(crate) fn show(answers: &[(Name, Pinned)], request: &Pin) -> Vec<Paragraph> {
+    let is_preview = request.preview;
     let mut groups: Vec<(Vec<&str>, &Pinned)> = Vec::new();
     for (host, pinned) in answers {
         match groups.iter_mut().find(|(_, known)| *known == pinned) {
@@ -30,6 +31,12 @@ pub(crate) fn show(answers: &[(Name, Pinned)], is_preview: bool) -> Vec<Paragrap
         }
         lines.extend(pinned.verdicts.iter().map(line));
         lines.extend(pinned.dropped.iter().map(|claim| Paragraph::new(Tone::Changed, format!("  dropped    {claim}"))));
+        let word = if is_preview { "to prune" } else { "pruned" };
+        lines.extend(pinned.pruned.iter().map(|what| Paragraph::new(Tone::Changed, format!("  {word:<10} {what}"))));
+        lines.extend(pinned.leftovers.iter().map(|what| Paragraph::new(Tone::Warning, format!("  leftover   {what}"))));
+        if !pinned.leftovers.is_empty() && !request.prune {
+            lines.push(Paragraph::masked(Tone::Faint, "  `--prune` takes the leftovers back"));
+        }
         lines.extend(
             pinned.warnings.iter().map(|warning| Paragraph::new(Tone::Warning, format!("  note       {warning}"))),
         );

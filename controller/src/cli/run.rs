@@ -11,7 +11,7 @@ use hostwright_common::config::{Config, Setting};
 use hostwright_common::fault::{Fault, Outcome};
 use hostwright_engine::{Hook, Options, Reporter};
 use hostwright_lang::Error;
-use hostwright_pinning::Pinning;
+use hostwright_pinning::{PinOptions, Pinning};
 use hostwright_playbook::load_playbook;
 use hostwright_playbook::shard::Shard;
 use hostwright_proto::Intention;
@@ -45,6 +45,9 @@ pub(super) struct Arguments {
     /// Leave the tasks with each enrolled host as this baseline, for its agent to keep
     #[arg(long, value_name = "NAME", value_parser = check_name)]
     pin: Option<String>,
+    /// Take back what the tasks that have left the baseline had made or replaced
+    #[arg(long, requires = "pin")]
+    prune: bool,
     /// Pin even if the baseline comes from a later commit
     #[arg(long, requires = "pin")]
     allow_older: bool,
@@ -119,7 +122,8 @@ fn run(arguments: Arguments, recorder: Option<Arc<Recorder>>) -> Outcome<u8> {
         || arguments.start_at_task.is_some()
         || arguments.step;
     let intention = arguments.pin.map(|baseline| Intention { baseline, take_over: arguments.take_over.clone() });
-    let hook = intention.map(|intention| Arc::new(Pinning::new(intention, arguments.allow_older)) as Arc<dyn Hook>);
+    let pin_options = PinOptions { allows_older: arguments.allow_older, prunes: arguments.prune };
+    let hook = intention.map(|intention| Arc::new(Pinning::new(intention, pin_options)) as Arc<dyn Hook>);
     let is_on = |setting| session.project.config.flag(setting) && !arguments.run.check;
     let options = Options {
         take_over: arguments.take_over,

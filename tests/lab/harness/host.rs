@@ -2,7 +2,7 @@
 
 use super::Lab;
 
-pub(crate) const CHECKS: &str = r#"$(hostwright-agent status --json | sed -n 's/.*"checks": \(.*\),/\1/p')"#;
+const CHECKS: &str = r#"$(hostwright-agent status --json | sed -n 's/.*"checks": \(.*\),/\1/p')"#;
 
 /// Prints the copies that the healer's log names, for the repairs that match its argument.
 pub(crate) const KEPT: &str =

@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 pub(crate) use cluster::{Cluster, KUBECTL, MANIFESTS, OLDER, assert_changes};
-pub(crate) use host::{CHECKS, Host, KEPT, assert_says, unit};
+pub(crate) use host::{Host, KEPT, assert_says, unit};
 pub(crate) use pipeline::{Pipeline, Trigger};
 pub(crate) use run::{Expect, Finished, Run, Running};
 use tempfile::TempDir;

@@ -12,4 +12,4 @@ mod rerun;
 mod rolling;
 mod sources;
 
-use crate::harness::{CHECKS, Host, KEPT, assert_says, unit};
+use crate::harness::{Host, KEPT, assert_says, unit};

@@ -2,3 +2,4 @@
 
 mod kills;
 mod paths;
+mod prune;

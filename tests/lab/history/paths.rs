@@ -30,7 +30,7 @@ fn an_undo_puts_paths_and_baselines_back_or_says_why_not() {
 fn every_kind_of_path_comes_back(host: &Host) {
     host.sh("cd /srv; mkdir -p tree/in swap; echo 1 >tree/in/f; ln -s in tree/l; mkfifo tree/p; chmod 4750 tree/in/f
         echo odd >\"$(printf 'tree/a\\nb \\377')\"; chown -hR ops tree; chmod 500 tree/in; echo 2 >swap/f; echo 3 >plain
-        install -d -o ops own; install -o ops -m 600 plain own/f");
+        install -d -o ops own; install -o ops -g ops -m 600 plain own/f");
     let before = host.sh(LISTING);
     let play = tasks(
         "file: {path: /srv/tree, state: absent},

@@ -84,7 +84,7 @@ impl Repairs {
     pub(super) fn end(recorder: &Recorder, handlers: &[Handler], failed: bool) {
         let tasks = handlers.iter().flat_map(|handler| &handler.entries).filter(|entry| entry.user == "root");
         let tasks = tasks.flat_map(|entry| &entry.task).filter(|task| hostwright_modules::unit_wish(task).is_some());
-        let ending = Ending { effects: None, repeats: tasks.cloned().collect(), failed };
+        let ending = Ending { effects: None, repeats: tasks.cloned().collect(), failed, claims: Vec::new() };
         recorder.end(ending, &Context::unlinked(Intent::Apply));
     }
 

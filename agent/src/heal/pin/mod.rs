@@ -2,6 +2,7 @@
 
 mod checkup;
 mod classes;
+mod leftovers;
 mod merge;
 mod premises;
 mod verify;
@@ -14,6 +15,7 @@ use hostwright_host::Link;
 use hostwright_proto::ledger::Current;
 use hostwright_proto::pinned::Verdict;
 use hostwright_proto::{Baseline, Blob, Claim, Class, Entry, Intention, Ledger, Pin, Pinned};
+use leftovers::Playbook;
 use merge::Merged;
 
 use super::check::holds;
@@ -52,7 +54,8 @@ pub(crate) fn pin(request: Pin, link: &dyn Link) -> io::Result<Pinned> {
     let mut earlier = earlier_entries(&ledger, name, &mut pinned.warnings)?;
     let claimed_before: Vec<Claim> = earlier.iter().flat_map(|entry| entry.claims.clone()).collect();
 
-    if let Some(outline) = &draft.outline {
+    let mut playbook = Playbook::new(&request, &earlier, draft.outline.clone(), draft.unpinned);
+    if let Some(outline) = draft.outline.as_ref().filter(|_| request.merge) {
         earlier.retain(|entry| merge::is_still_written(entry, outline));
     }
 
@@ -68,6 +71,7 @@ pub(crate) fn pin(request: Pin, link: &dyn Link) -> io::Result<Pinned> {
     }
     let mounted = mounts::Mounts::now();
     fresh.iter_mut().for_each(|entry| entry.mount_points = mounted.under(entry));
+    playbook.learn(&fresh);
     let mut merged = merge::merge(earlier, fresh, request.merge);
     premises::apply(&mut merged, &skipped, request.preview);
     if !request.preview {
@@ -87,6 +91,7 @@ pub(crate) fn pin(request: Pin, link: &dyn Link) -> io::Result<Pinned> {
     pinned.dropped = Vec::from_iter(BTreeSet::from_iter(dropped));
 
     let taken = take_from_others(&ledger, &intention, &entries, &mut pinned.warnings);
+    let taken = taken.and_then(|taken| playbook.settle((&ledger, &entries), &mut pinned).map(|()| taken));
     if request.preview {
         return taken.map(|_| pinned);
     }
@@ -94,7 +99,7 @@ pub(crate) fn pin(request: Pin, link: &dyn Link) -> io::Result<Pinned> {
     let current =
         Current { name: name.clone(), pinned_at: now(), pinned_by: holder.description, generation: 0, commit: source };
     let (by, count) = (current.pinned_by.clone(), entries.len());
-    let baseline = Baseline { entries, kubelet: holds::kubelet_version(), outline: None };
+    let baseline = Baseline { entries, kubelet: holds::kubelet_version(), ..Baseline::default() };
     let committed = taken.and_then(|taken| {
         store::change_ledger(|ledger| {
             let (before, after) = (ledger.clone(), commit(ledger, current, &baseline, &taken)?);

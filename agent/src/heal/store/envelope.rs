@@ -51,6 +51,10 @@ impl Stored for hostwright_proto::Discretion {
     const KIND: &str = "discretion";
 }
 
+impl Stored for hostwright_proto::Footprints {
+    const KIND: &str = "footprints";
+}
+
 impl Stored for Memory {
     const KIND: &str = "memory";
 }
@@ -127,7 +131,7 @@ mod tests {
             no_log: true,
             ..Entry::default()
         };
-        Baseline { entries: vec![entry], kubelet: Some("Kubernetes v1.34.1".into()), outline: None }
+        Baseline { entries: vec![entry], kubelet: Some("Kubernetes v1.34.1".into()), ..Baseline::default() }
     }
 
     fn ledger() -> Ledger {

@@ -56,12 +56,12 @@ impl Store {
         self.sweep()
     }
 
-    /// Removes the content that was last needed before the oldest operation, and measures what is left.
+    /// Removes the content that was last needed before the oldest operation and that nothing shares, and measures what is left.
     pub(super) fn sweep(&self) -> io::Result<()> {
         let _turn = self.take_turn()?;
         let oldest = self.operations().last().map_or_else(now, |filed| filed.time) - TIME_MARGIN;
         for file in files_in(&self.content_folder()) {
-            if file.metadata().is_ok_and(|found| found.mtime().saturating_mul(1000) < oldest) {
+            if file.metadata().is_ok_and(|found| found.nlink() == 1 && found.mtime().saturating_mul(1000) < oldest) {
                 let _ = fs::remove_file(file.path());
             }
         }
@@ -83,7 +83,7 @@ impl Store {
         file.lock().map(|()| file)
     }
 
-    /// Content that a baseline shares takes no room of its own.
+    /// Content that a baseline or its footprints share takes no room of its own.
     fn measure(&self) -> u64 {
         let size_of = |folder: &Path| -> u64 {
             let found = files_in(folder).flat_map(|file| file.metadata());

@@ -68,6 +68,10 @@ impl Store {
         self.folder.join("content")
     }
 
+    pub(super) fn footprints_folder(&self, baseline: &str) -> PathBuf {
+        self.folder.join("footprints").join(baseline)
+    }
+
     fn take_turn(&self) -> io::Result<File> {
         let turn = File::open(&self.folder).map_err(cannot("open", &self.folder))?;
         turn.lock().map(|()| turn)

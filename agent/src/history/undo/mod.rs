@@ -2,8 +2,10 @@
 //!
 //! The `plan` puts its notes in order. The `survey` looks at everything, and may refuse. Only then does the `replay`
 //! change anything. On an enrolled host the baselines go back last, and until then the healer keeps away.
+//! `prune` does the same with what some tasks of many runs have done.
 
 mod plan;
+pub(crate) mod prune;
 mod replay;
 mod survey;
 
@@ -13,9 +15,10 @@ use std::time::{Duration, SystemTime};
 
 use hostwright_host::Intent;
 use hostwright_host::effect::Effect;
-use hostwright_modules::live::Undoing;
+use hostwright_host::files::state;
+use hostwright_modules::live::{self, Undoing};
 use hostwright_proto::operation::Kind;
-use hostwright_proto::{self as proto, Claim, HistoryAnswer, Holder, JournalEntry, Operation, history};
+use hostwright_proto::{Claim, HistoryAnswer, Holder, JournalEntry, Operation, history};
 use replay::Replay;
 use survey::Survey;
 
@@ -142,7 +145,7 @@ impl Undo<'_> {
         let mut answer = HistoryAnswer {
             effects: goals.iter().filter_map(|(_, goal)| readings::effect(&goal.now, &goal.original)).collect(),
             staying: self.target.steps.iter().filter_map(|step| self.describe_irreversible(step)).collect(),
-            refusals: survey.refusals.clone(),
+            refusals: survey.refusals.iter().map(|(_, why)| why.clone()).collect(),
             warnings: survey.warnings.clone(),
             ..HistoryAnswer::default()
         };
@@ -194,11 +197,14 @@ impl Undo<'_> {
         let made = replay.run(stages, first, &mut journal).and_then(|()| replay.repeat(Intent::Apply));
         answer.warnings.append(&mut replay.warnings);
         answer.failures.append(&mut replay.failures);
-        answer.effects = self.made()?;
+        let own = self.store.find(&self.operation.id).as_ref().map(Recorded::read).transpose()?.unwrap_or_default();
+        let steps = own.steps.iter().skip(self.attempt.map_or(0, |attempt| attempt.steps.len()));
+        answer.effects = steps.filter(|step| step.is_overview()).flat_map(|step| step.effects.clone()).collect();
         match made {
             Err(failure) => answer.failures.push(failure.msg),
             Ok(restarts) => {
                 answer.staying.extend(describe_filled(survey, false));
+                answer.staying.extend(describe_shortfalls(survey, &own));
                 fault::point("before an undo puts the baseline back");
                 match standstill.map(|one| one.end(&touched, &self.target.baselines, self.store, &mut journal)) {
                     Some(Ok(warnings)) => answer.warnings.extend(warnings),
@@ -216,23 +222,32 @@ impl Undo<'_> {
         journal.append(JournalEntry { ends: true, failed: !answer.failures.is_empty(), ..JournalEntry::default() })?;
         Ok(answer)
     }
-
-    /// The effects of this attempt, as its own journal has them.
-    fn made(&self) -> io::Result<Vec<proto::Effect>> {
-        let own = self.store.find(&self.operation.id).as_ref().map(Recorded::read).transpose()?.unwrap_or_default();
-        let steps = own.steps.into_iter().skip(self.attempt.map_or(0, |attempt| attempt.steps.len()));
-        Ok(steps.filter(Step::is_overview).flat_map(|step| step.effects).collect())
-    }
 }
 
 /// Only the innermost folder is named. Afterwards, only those that are really still there.
 fn describe_filled(survey: &Survey, is_preview: bool) -> Vec<String> {
-    let is_package =
-        |key: &Key| survey.goals.get(key).is_some_and(|goal| readings::word(&goal.now).starts_with("package "));
-    let unless =
-        if is_preview && survey.goals.keys().any(is_package) { ", unless that goes with a package" } else { "" };
+    let unless = if is_preview && survey.moves_a_package() { ", unless that goes with a package" } else { "" };
     let staying = survey.filled.iter().filter(|(folder, held)| held.parent() == Some(folder) && folder.exists());
     staying
         .map(|(folder, held)| format!("{} stays, since it holds {}{unless}", folder.display(), held.display()))
         .collect()
+}
+
+/// What the undo's own last look has found different from how it was, such as a group that a user cannot give.
+fn describe_shortfalls(survey: &Survey, own: &Recorded) -> Vec<String> {
+    let moves_a_package = survey.moves_a_package();
+    let describe = |(key, goal): (&Key, &survey::Goal)| {
+        let (left, wanted) = (own.subjects.get(key)?.left.as_ref()?, &goal.original);
+        let is_back = match (key.path(), &left.subject) {
+            (Some(path), _) if survey.filled.contains_key(path) => true,
+            (Some(_), _) if left.path.is_none() && moves_a_package => true,
+            (Some(_), _) => state::is_unedited(left.path.as_ref(), wanted.path.as_ref()),
+            (None, Some(subject)) if !left.properties.is_empty() => {
+                !live::is_edited(subject, &wanted.properties, &left.properties)
+            }
+            (None, _) => true,
+        };
+        (!is_back).then(|| format!("{} is not quite as it was", readings::word(wanted)))
+    };
+    survey.goals.iter().filter_map(describe).collect()
 }

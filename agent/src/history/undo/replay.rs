@@ -56,7 +56,8 @@ impl<'a> Replay<'a> {
     }
 
     fn overview(&self, actor: Actor) -> Recorder {
-        let title = format!("Undo {:.8}", self.undo.operation.undoes);
+        let undoes = &self.undo.operation.undoes;
+        let title = if undoes.is_empty() { "Prune".into() } else { format!("Undo {undoes:.8}") };
         self.recorder(Doing { title, key: OVERVIEW.into(), at_once: self.undo.at_once(), ..Doing::default() }, actor)
     }
 

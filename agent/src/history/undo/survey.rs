@@ -30,7 +30,7 @@ pub(super) struct Survey {
     pub(super) filled: BTreeMap<PathBuf, PathBuf>,
     pub(super) staying: Vec<String>,
     pub(super) edited: Vec<(Key, String)>,
-    pub(super) refusals: Vec<String>,
+    pub(super) refusals: Vec<(Option<Key>, String)>,
     pub(super) warnings: Vec<String>,
 }
 
@@ -53,6 +53,11 @@ impl Survey {
     pub(super) fn live_goals(&self, uid: u32) -> impl Iterator<Item = (&Key, &Goal)> {
         let from = self.goals.range(Key::Live(uid, Vec::new())..);
         from.take_while(move |(key, _)| matches!(key, Key::Live(own, _) if *own == uid))
+    }
+
+    /// Whether a package comes or goes, and may bring or take files.
+    pub(super) fn moves_a_package(&self) -> bool {
+        self.has_goal(&|claim| matches!(claim, Claim::Package(_)))
     }
 
     fn has_goal(&self, is_meant: &dyn Fn(&Claim) -> bool) -> bool {
@@ -152,7 +157,7 @@ impl Undo<'_> {
                 continue;
             };
             if !now.unkept.is_empty() {
-                survey.refusals.push(format!("cannot look at {word}: {}", now.unkept));
+                survey.refusals.push((Some(key.clone()), format!("cannot look at {word}: {}", now.unkept)));
                 continue;
             }
             let is_edited = |left: &Reading| live::is_edited(subject, &left.properties, &now.properties);
@@ -181,7 +186,7 @@ impl Undo<'_> {
         let obstacles = deputy.actor.does(|| Ok(live::survey(&moves, &self.undoing(&paths), &context)))?;
         for (index, obstacle) in obstacles {
             match obstacle {
-                Obstacle::Refuses(why) => survey.refusals.push(why),
+                Obstacle::Refuses(why) => survey.refusals.push((keys.get(index).cloned(), why)),
                 Obstacle::Leaves(why) => survey.staying.push(why),
                 Obstacle::Stays(why) => {
                     survey.goals.retain(|key, _| Some(key) != keys.get(index));
@@ -201,7 +206,10 @@ impl Undo<'_> {
                 && let Err(error) = self.store.open_content(&state.sha256)
             {
                 let (word, copy) = (readings::word(&note.before), self.store.content_path(&state.sha256));
-                survey.refusals.push(format!("cannot read the old {word}, kept as {}: {error}", copy.display()));
+                survey.refusals.push((
+                    Some(note.key.clone()),
+                    format!("cannot read the old {word}, kept as {}: {error}", copy.display()),
+                ));
             }
         }
     }
@@ -237,7 +245,10 @@ fn find_filled(survey: &mut Survey) -> Result<()> {
         };
         let Some(held) = names.into_iter().flatten().find_map(|name| foreign(folder.join(name))) else { continue };
         if goal.original.path.is_some() {
-            survey.refusals.push(format!("{} cannot go back, since it now holds {}", folder.display(), held.display()));
+            survey.refusals.push((
+                Some(key.clone()),
+                format!("{} cannot go back, since it now holds {}", folder.display(), held.display()),
+            ));
         }
         filled.insert(folder.into(), held);
     }
@@ -260,15 +271,18 @@ fn check_places(survey: &mut Survey) {
                 needed.entry(found.dev()).or_insert((folder, 0)).1 += if is_there { 0 } else { wanted.size };
             }
             _ if may_bring_folders || survey.goals.contains_key(&Key::Path(folder.into())) => {}
-            _ => survey.refusals.push(format!("{} cannot come back: its folder is gone", path.display())),
+            _ => survey
+                .refusals
+                .push((Some(key.clone()), format!("{} cannot come back: its folder is gone", path.display()))),
         }
     }
     for (folder, bytes) in needed.into_values().filter(|(_, bytes)| *bytes > 0) {
         let Ok(disk) = nix::sys::statvfs::statvfs(folder) else { continue };
         if disk.blocks() > 0 && disk.blocks_free() * disk.fragment_size() < bytes {
-            survey
-                .refusals
-                .push(format!("the disk of {} has no room for the {bytes} bytes that come back", folder.display()));
+            survey.refusals.push((
+                None,
+                format!("the disk of {} has no room for the {bytes} bytes that come back", folder.display()),
+            ));
         }
     }
 }
