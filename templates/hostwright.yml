@@ -1,8 +1,8 @@
-# Four jobs for one playbook. Include it once for each playbook; docs/gitlab.md is the manual.
+# Five jobs for one playbook. Include it once for each playbook; docs/gitlab.md is the manual.
 spec:
   inputs:
     name:
-      description: The jobs are NAME:validate, NAME:preview, NAME:apply and NAME:drift.
+      description: The jobs are NAME:validate, NAME:preview, NAME:apply, NAME:undo and NAME:drift.
       regex: ^[A-Za-z0-9][A-Za-z0-9_.-]*$
     playbook:
       description: The playbook's file.
@@ -30,10 +30,10 @@ spec:
       description: The stage of the validate, preview and drift jobs.
       default: test
     apply_stage:
-      description: The stage of the apply job.
+      description: The stage of the apply and undo jobs.
       default: deploy
     resource_group:
-      description: The apply and drift jobs that share this name run one at a time.
+      description: The apply, undo and drift jobs that share this name run one at a time.
       default: production
     commit:
       description: With newest, the apply job refuses a commit that is no longer its branch's last.
@@ -64,11 +64,11 @@ workflow:
       fi
       cd "$CI_PROJECT_DIR/$PLAYBOOK_DIRECTORY"
       set -- ${PLAYBOOK_INVENTORY:+"--inventory=$PLAYBOOK_INVENTORY"} ${PLAYBOOK_LIMIT:+"--limit=$PLAYBOOK_LIMIT"} \
-        ${PLAYBOOK_EXTRA_VARS:+"--extra-vars=$PLAYBOOK_EXTRA_VARS"} -- "$PLAYBOOK_FILE"
+        ${PLAYBOOK_EXTRA_VARS:+"--extra-vars=$PLAYBOOK_EXTRA_VARS"}
     - &run_options |
       set -- --diff ${PLAYBOOK_TAGS:+"--tags=$PLAYBOOK_TAGS"} ${CI_NODE_INDEX:+"--shard=$CI_NODE_INDEX/$CI_NODE_TOTAL"} \
         --report "json=$reports/run.json" --report "junit=$reports/junit.xml" \
-        --report "plan=$reports/plan.json" --report "markdown=$reports/summary.md" "$@"
+        --report "plan=$reports/plan.json" --report "markdown=$reports/summary.md" "$@" -- "$PLAYBOOK_FILE"
 
 ".$[[ inputs.name ]]:job":
   image: $[[ inputs.image ]]
@@ -76,6 +76,7 @@ workflow:
   dependencies: []
   # Inputs reach the scripts only as unexpanded variables, so no shell reads them as code.
   variables:
+    PLAYBOOK_NAME: {value: "$[[ inputs.name ]]", expand: false}
     PLAYBOOK_FILE: {value: "$[[ inputs.playbook ]]", expand: false}
     PLAYBOOK_DIRECTORY: {value: "$[[ inputs.directory ]]", expand: false}
     PLAYBOOK_INVENTORY: {value: "$[[ inputs.inventory ]]", expand: false}
@@ -95,7 +96,7 @@ workflow:
     - if: $CI_PIPELINE_SOURCE != "schedule"
   script:
     - *options
-    - hostwright check --report "codequality=$reports/codequality.json" "$@"
+    - hostwright check --report "codequality=$reports/codequality.json" "$@" -- "$PLAYBOOK_FILE"
   artifacts:
     reports:
       codequality: hostwright-reports/codequality.json
@@ -140,6 +141,24 @@ workflow:
   artifacts:
     reports:
       junit: hostwright-reports/junit.xml
+
+"$[[ inputs.name ]]:undo":
+  extends: ".$[[ inputs.name ]]:job"
+  stage: $[[ inputs.apply_stage ]]
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE != "schedule"
+      when: manual
+  # GitLab would skip a job that needs a failed apply, and block the pipeline on one that may not fail.
+  needs: []
+  allow_failure: true
+  resource_group: $[[ inputs.resource_group ]]
+  interruptible: false
+  script:
+    - *options
+    # The hosts know which job changed them, even one that was killed and left no report.
+    - |
+      ANSIBLE_PLAYBOOK_DIR=$(dirname -- "$PLAYBOOK_FILE") hostwright undo all --diff "$@" \
+        --run "$CI_PIPELINE_ID/$PLAYBOOK_NAME:apply${CI_NODE_INDEX:+ $CI_NODE_INDEX/$CI_NODE_TOTAL}"
 
 "$[[ inputs.name ]]:drift":
   extends: ".$[[ inputs.name ]]:job"

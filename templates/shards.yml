@@ -17,6 +17,10 @@ spec:
   parallel: $[[ inputs.count ]]
   resource_group: $[[ inputs.resource_group ]]-$CI_NODE_INDEX
 
+"$[[ inputs.name ]]:undo":
+  parallel: $[[ inputs.count ]]
+  resource_group: $[[ inputs.resource_group ]]-$CI_NODE_INDEX
+
 "$[[ inputs.name ]]:drift":
   parallel: $[[ inputs.count ]]
   resource_group: $[[ inputs.resource_group ]]-$CI_NODE_INDEX

@@ -1,4 +1,4 @@
-# Four jobs for each playbook: validate, preview, apply and drift. README.md lists the variables to set.
+# Five jobs for each playbook: validate, preview, apply, undo and drift. README.md lists the variables to set.
 stages: [validate, setup]
 
 workflow:

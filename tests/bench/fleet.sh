@@ -4,6 +4,7 @@
 # The agents are real, each with its own port, certificate and state, spread over four lab hosts. The controller starts
 # with a soft limit of 1,024 open files. Each size runs three times, and the last once more with
 # a further host, which never answers.
+# Then each agent records ten runs, and `history` lists them.
 # Settings: HOSTWRIGHT (the program). Prints one JSON line a run.
 set -euo pipefail
 HERE=$(dirname "$(readlink -f "$0")")
@@ -44,3 +45,13 @@ for _ in 1 2 3; do
     for size; do measure "$size hosts" "fleet[0:$((size - 1))]"; done
 done
 measure "$most hosts and a dead one" all
+
+fleet=(fleet -i "$STATE/fleet.ini")
+for number in $(seq 10); do
+    "$lab" ctl "$HOSTWRIGHT" exec "${fleet[@]}" -m copy -a "content=$number dest=/srv/{{ inventory_hostname }}" >/dev/null
+done
+for _ in 1 2 3; do
+    figures=$("$lab" ctl prlimit --nofile=1024: python3 "$HERE/measure.py" "$HOSTWRIGHT" history "${fleet[@]}" 2>"$LAB/bench.log")
+    jq -c --arg run "history of $most hosts" --argjson listed "$(grep -c '^      .* file /srv/n' "$LAB/bench.log")" \
+        '{$run, $listed} + .' <<<"$figures"
+done

@@ -11,6 +11,7 @@ mod expect;
 mod galaxy;
 mod gitlab;
 mod hashi_vault;
+mod history;
 mod http;
 mod limits;
 mod look_ahead;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use hostwright_agent::bundle::{self, Bundle};
 use hostwright_proto::agent_server::{Agent, AgentServer};
-use hostwright_proto::{Reply, Request, Run, Welcome, reply, request};
+use hostwright_proto::{Admitted, Reply, Request, Run, Welcome, reply, request};
 use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, Issuer, KeyPair};
 use ring::digest::{SHA256, digest};
 use tokio::io::AsyncWriteExt;
@@ -21,19 +21,20 @@ use crate::project::Project;
 pub(crate) type Replies = BoxStream<'static, reply::Kind>;
 
 #[derive(Clone, Copy)]
-struct Mock(fn(Run) -> Replies);
+struct Mock(fn() -> Welcome, fn(Run) -> Replies);
 
 #[tonic::async_trait]
 impl Agent for Mock {
     type SessionStream = BoxStream<'static, Result<Reply, Status>>;
 
     async fn session(&self, call: tonic::Request<Streaming<Request>>) -> Result<Response<Self::SessionStream>, Status> {
-        let Self(answer) = *self;
+        let Self(welcome, answer) = *self;
         let replies = call.into_inner().flat_map_unordered(None, move |request| {
             let Request { id, kind, .. } = request.unwrap_or_default();
             let kinds = match kind {
-                Some(request::Kind::Hello(_)) => stream::iter([reply::Kind::Welcome(Welcome::default())]).boxed(),
+                Some(request::Kind::Hello(_)) => stream::iter([reply::Kind::Welcome(welcome())]).boxed(),
                 Some(request::Kind::Run(run)) => answer(run),
+                Some(request::Kind::Finish(_)) => stream::iter([reply::Kind::Admitted(Admitted::default())]).boxed(),
                 _ => stream::empty().boxed(),
             };
             kinds.map(move |kind| Ok(Reply { id, kind: Some(kind) }))
@@ -60,6 +61,10 @@ fn acceptor(project: &Project, name: &str) -> TlsAcceptor {
 
 /// Makes the project's host `mock` such an agent, for as long as the runtime is kept.
 pub(crate) fn serve(project: &Project, answer: fn(Run) -> Replies) -> Runtime {
+    serve_as(project, Welcome::default, answer)
+}
+
+pub(crate) fn serve_as(project: &Project, welcome: fn() -> Welcome, answer: fn(Run) -> Replies) -> Runtime {
     project.run("pki init").expect(0, &[]);
     let (runtime, acceptor) = (Runtime::new().unwrap(), acceptor(project, "mock"));
     let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
@@ -74,6 +79,8 @@ pub(crate) fn serve(project: &Project, answer: fn(Run) -> Replies) -> Runtime {
         Some((Ok::<_, std::io::Error>(far), (listener, acceptor)))
     });
     let server = tonic::transport::Server::builder();
-    runtime.spawn(server.serve_with_incoming(AgentServer::new(Mock(answer)), connections.chain(stream::pending())));
+    runtime.spawn(
+        server.serve_with_incoming(AgentServer::new(Mock(welcome, answer)), connections.chain(stream::pending())),
+    );
     runtime
 }

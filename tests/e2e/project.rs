@@ -68,6 +68,8 @@ impl Project {
         command.env("PATH", "/usr/bin:/bin").env("HOME", self.0.path()).env("TMPDIR", self.0.path());
         // Whatever Ansible this machine has must not take part.
         command.env("HOSTWRIGHT_PYTHON", "/no/python");
+        // Root's usual place would be this machine's own.
+        command.env("HOSTWRIGHT_HISTORY_FOLDER", self.0.path().join(".history"));
         command
     }
 

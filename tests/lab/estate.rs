@@ -111,7 +111,10 @@ fn the_examples_pipeline_has_each_playbooks_jobs() {
         let names = PLAYBOOKS.iter().chain(&DAY_TWO);
         Vec::from_iter(names.flat_map(|name| kinds.iter().map(move |kind| format!("{name}:{kind}"))))
     };
-    assert_eq!(pipeline.jobs(Push), [jobs(&["validate", "apply (manual)"]), vec!["lint".into()]].concat());
+    assert_eq!(
+        pipeline.jobs(Push),
+        [jobs(&["validate", "apply (manual)", "undo (manual)"]), vec!["lint".into()]].concat()
+    );
     assert_eq!(pipeline.jobs(MergeRequest), [jobs(&["validate", "preview"]), vec!["lint".into()]].concat());
     assert_eq!(pipeline.jobs(Schedule), jobs(&["drift"]));
     for name in PLAYBOOKS {

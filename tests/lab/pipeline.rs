@@ -26,7 +26,15 @@ fn a_pipeline_previews_applies_and_finds_drift() {
     let mut pipeline = project(&lab);
     assert_eq!(
         pipeline.jobs(Push),
-        ["site:validate", "site:apply (manual)", "sync:validate", "sync:apply (manual)", "own-tests"]
+        [
+            "site:validate",
+            "site:apply (manual)",
+            "site:undo (manual)",
+            "sync:validate",
+            "sync:apply (manual)",
+            "sync:undo (manual)",
+            "own-tests"
+        ]
     );
     assert_eq!(
         pipeline.jobs(MergeRequest),
@@ -42,6 +50,9 @@ fn a_pipeline_previews_applies_and_finds_drift() {
     assert_eq!(report(&pipeline, "plan.json"), json!({"create": 2, "update": 0, "delete": 0}));
     assert_eq!(lab.on("h1", "ls /srv"), "");
 
+    pipeline.variable("CI_PIPELINE_ID", "7");
+    pipeline.variable("GITLAB_USER_LOGIN", "alice");
+    pipeline.variable("CI_JOB_URL", "https://gitlab.example.com/jobs/70");
     pipeline.run("site:apply", Push).expect(0, &["PIN [site]", "pinned: [h1]"]);
     assert_eq!(lab.on("h1", "cat /srv/site/greeting"), "it's $HOME; `id` * labpass");
     for file in ["run.json", "junit.xml", "summary.md"] {
@@ -69,6 +80,23 @@ fn a_pipeline_previews_applies_and_finds_drift() {
     });
     statuses.sort();
     assert_eq!(statuses, [Some(0), Some(10)], "only one shard has the host");
+
+    // The undo job takes back its own pipeline's apply, and not the newest.
+    pipeline.variable("CI_NODE_INDEX", "");
+    pipeline.variable("CI_PIPELINE_ID", "8");
+    pipeline.run("site:undo", Push).expect(1, &["no host knows the run 8/site:apply"]);
+    lab.command(&["exec", "all", "-i", "hosts.ini", "-m", "file", "-a", "path=/srv/later state=touch"])
+        .finish()
+        .expect(0, &[]);
+    pipeline.variable("CI_PIPELINE_ID", "7");
+    pipeline.run("site:undo", Push).expect(2, &["undo refused: [h1]", "/srv/site/greeting"]);
+    lab.put_text("h1", "it's $HOME; `id` * labpass\n", "/srv/site/greeting");
+    let undone = pipeline
+        .run("site:undo", Push)
+        .expect(0, &["in GitLab: alice https://gitlab.example.com/jobs/70", "undone: [h1]"]);
+    assert!(!undone.output.contains("labpass"), "{}", undone.output);
+    assert_eq!(lab.on("h1", "ls /srv"), "later");
+    assert_eq!(pipeline.job("site:undo")["resource_group"], "production");
 
     pipeline.commit("infra/site.yml", "- hosts: all\n  tasks:\n    - {ping: , wen: true}\n");
     pipeline.run("site:validate", MergeRequest).expect(4, &["wen"]);

@@ -23,8 +23,6 @@ pub(crate) fn run_operation() -> Operation {
 
 pub(crate) fn new_operation() -> Operation {
     let (pipeline, job) = (variable("CI_PIPELINE_ID"), variable("CI_JOB_NAME"));
-    let shard = format!(" {}/{}", variable("CI_NODE_INDEX"), variable("CI_NODE_TOTAL"));
-    let job = job.strip_suffix(&shard).unwrap_or(&job);
     Operation {
         id: format!("{:032x}", fastrand::u128(..)),
         started: jiff::Timestamp::now().as_millisecond(),

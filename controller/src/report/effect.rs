@@ -1,6 +1,6 @@
 //! An effect as the reports have it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use hostwright_proto as proto;
 use proto::claim::Kind as Claim;
@@ -70,17 +70,16 @@ impl Effect {
             "opaque" => "run a command or a request".to_owned(),
             _ => [&self.kind, &self.of, &self.name].map(String::as_str).join(" ").trim_end().to_owned(),
         };
-        let names = BTreeSet::from_iter(self.before.keys().chain(self.after.keys()));
-        let property = |name: &String| match (self.before.get(name), self.after.get(name)) {
-            (Some(before), Some(after)) if before != after => Some(format!("{name} {before} -> {after}")),
-            (Some(before), None) => Some(format!("{name} was {before}")),
-            (None, Some(after)) => Some(format!("{name} {after}")),
-            _ => None,
+        let property = |(name, after): (&String, &String)| match self.before.get(name) {
+            Some(before) if before == after => None,
+            Some(before) => Some(format!("{name} {before} -> {after}")),
+            None if name == "state" && *after == self.of => None,
+            None => Some(format!("{name} {after}")),
         };
-        let properties = Vec::from_iter(names.into_iter().filter_map(property));
+        let properties = Vec::from_iter(self.after.iter().filter_map(property));
         if !properties.is_empty() {
             words += &format!(": {}", properties.join(", "));
-        } else if !self.reason.is_empty() && self.kind != "create" {
+        } else if !self.reason.is_empty() && self.kind == "update" && !self.reason.contains(&self.name) {
             words += &format!(": {}", self.reason);
         }
         if self.failed {

@@ -84,8 +84,26 @@ pub(super) fn diff_lines<'a>(
     masker: Masker,
 ) -> Vec<Line> {
     let mut lines = Vec::new();
-    for (tone, text) in diffs.into_iter().flat_map(|one| diff::render(one, context, masker)) {
-        lines.extend(text.lines().map(|text| (tone, format!("{margin}{text}"))));
+    for one in diffs {
+        let path = shown(&one.after_header, masker);
+        let rendered = match &one.prepared {
+            Some(why) if !path.is_empty() => vec![line(Tone::Faint, &format!("{path}: "), why.trim_end(), masker)],
+            // The host has masked both sides.
+            None if one.before == one.after && !one.before.is_empty() => {
+                vec![(Tone::Faint, format!("{path}: only secrets differ"))]
+            }
+            _ => {
+                let headers = (shown(&one.before_header, masker), path);
+                diff::render(
+                    &Diff { before_header: headers.0, after_header: headers.1, ..one.clone() },
+                    context,
+                    masker,
+                )
+            }
+        };
+        for (tone, text) in rendered {
+            lines.extend(text.lines().map(|text| (tone, format!("{margin}{text}"))));
+        }
     }
     lines
 }
@@ -173,30 +191,32 @@ fn marks(record: &Record) -> String {
 
 fn body(record: &Record, context: usize, masker: Masker) -> Vec<Line> {
     let (mut lines, mut last_title) = (Vec::new(), None);
+    let is_undo = record.operation.as_ref().is_some_and(|operation| operation.kind() == Kind::Undo);
+    let (margin, pin) = if is_undo { ("    ", "    update baseline ") } else { ("      ", "    Pinned the baseline ") };
     if !record.damage.is_empty() {
         lines.push(line(Tone::Failed, "    ", &record.damage, masker));
     }
     for step in &record.steps {
-        let diffs = diff_lines(&step.diffs, "      ", context, masker);
-        // The items of a loop are steps of their own.
+        let diffs = diff_lines(&step.diffs, margin, context, masker);
+        // The items of a loop are steps of their own, and an undo has no tasks.
         let title = Some(step_title(step, masker));
-        if title != last_title {
+        if title != last_title && !is_undo {
             lines.extend(title.clone());
             last_title = title;
         }
         for effect in &step.effects {
-            let (tone, words) = line(Tone::Plain, "      ", &Effect::from(effect).words(), masker);
+            let (tone, words) = line(Tone::Plain, margin, &Effect::from(effect).words(), masker);
             lines.push(match effect.reversal() {
                 Reversal::Impossible => (Tone::Warning, words + " (cannot be undone)"),
                 _ => (tone, words),
             });
         }
         if step.unlisted > 0 {
-            lines.push((Tone::Faint, format!("      and {} more", step.unlisted)));
+            lines.push((Tone::Faint, format!("{margin}and {} more", step.unlisted)));
         }
         lines.extend(diffs);
     }
-    lines.extend(record.pinned.iter().map(|name| line(Tone::Plain, "    Pinned the baseline ", name, masker)));
+    lines.extend(record.pinned.iter().map(|name| line(Tone::Plain, pin, name, masker)));
     lines
 }
 

@@ -58,7 +58,9 @@ pub(super) fn by_id(lists: &Lists, prefix: &str) -> Result<Operation> {
 /// The runs of a GitLab job's shards and retries, the newest first.
 pub(super) fn by_job(lists: &Lists, job: &str) -> Result<Vec<Operation>> {
     let operations = entries(lists).into_iter().map(|entry| entry.operation);
-    let runs = Vec::from_iter(operations.filter(|run| run.gitlab_job == job && run.kind() == operation::Kind::Run));
+    let is_shard = |name: &str| name.rsplit_once(' ').is_some_and(|(whole, part)| whole == job && part.contains('/'));
+    let is_meant = |run: &Operation| run.gitlab_job == job || is_shard(&run.gitlab_job);
+    let runs = Vec::from_iter(operations.filter(|run| run.kind() == operation::Kind::Run && is_meant(run)));
     if runs.is_empty() { Err(unknown_run(job)) } else { Ok(runs) }
 }
 
@@ -102,7 +104,7 @@ pub(super) fn find<'a>(records: &'a [Record], id: &str) -> Option<&'a Record> {
 mod tests {
     use super::*;
 
-    /// `ID@START`, then `undoes=ID`, `by=ID`, `unfinished` or `damaged`.
+    /// `ID@START`, then `undoes=ID`, `by=ID`, `job=NAME`, `unfinished` or `damaged`.
     fn record(text: &str) -> Record {
         let mut words = text.split_whitespace();
         let (id, started) = words.next().unwrap().split_once('@').unwrap();
@@ -111,6 +113,7 @@ mod tests {
         for word in words {
             match word.split_once('=') {
                 Some(("undoes", run)) => operation.undoes = run.into(),
+                Some(("job", job)) => operation.gitlab_job = job.replace('_', " "),
                 Some((_, undo)) => record.undone_by = undo.into(),
                 None if word == "damaged" => record.damage = "cut".into(),
                 None => record.is_unfinished = true,
@@ -145,6 +148,15 @@ mod tests {
         assert_eq!(found("ab1").unwrap().id, "ab1");
         assert_eq!(found("ab").unwrap_err().message(), "the ids of several runs begin with ab: ab2, ab1");
         assert!(found("d").unwrap_err().message().starts_with("no host knows the run d"));
+    }
+
+    #[test]
+    fn a_job_stands_for_its_retries_and_shards() {
+        let lists = ["a@1 job=7/site,b@2 job=7/site,c@3 job=8/site,d@4 job=7/site2", "e@5 job=7/site_1/2"];
+        let ids =
+            |job| Vec::from_iter(with_lists(&lists, |lists| by_job(lists, job)).unwrap().into_iter().map(|run| run.id));
+        assert_eq!(ids("7/site"), ["e", "b", "a"]);
+        assert_eq!(ids("7/site 1/2"), ["e"]);
     }
 
     #[test]
