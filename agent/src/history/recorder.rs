@@ -47,6 +47,14 @@ struct Notes {
     warnings: Vec<String>,
 }
 
+impl Notes {
+    fn is_in_kept_tree(&self, path: &Path) -> bool {
+        let noted = path.ancestors().skip(1).filter_map(|folder| self.before.get(&Key::Path(folder.into())));
+        let mut trees = noted.filter(|(_, reach)| *reach == Reach::Tree).peekable();
+        trees.peek().is_some() && trees.all(|(reading, _)| reading.unkept.is_empty())
+    }
+}
+
 /// How a task ended.
 #[derive(Default)]
 pub(crate) struct Ending {
@@ -134,6 +142,8 @@ impl Recorder {
                 let reading = match notes.before.get(&Key::Path(path.clone())) {
                     Some((known, Reach::Attributes)) if reach > Reach::Attributes => known.clone(),
                     Some(_) => continue,
+                    // The task has made it since it noted the tree.
+                    None if notes.is_in_kept_tree(&path) => readings::of_path(&path, None),
                     None => readings::look(&path, false, None)?,
                 };
                 bytes += reading.path.as_ref().map_or(0, |state| state.size);
