@@ -15,6 +15,7 @@ use super::firewalld_claims::{DEFAULT_ZONE, RUNNING, STORED, setting_name};
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
+use crate::live;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum View {
@@ -141,8 +142,8 @@ impl StateModule for proto::Firewalld {
     }
 
     /// An interface or a source also leaves the file of its former zone.
-    fn at_stake(&self, (view, _): &(View, Step), _: &Observed, _: &Context) -> Vec<Stake> {
-        Vec::from_iter((*view != View::Running).then(|| Stake::tree("/etc/firewalld/zones")))
+    fn at_stake(&self, (view, _): &(View, Step), seen: &Observed, _: &Context) -> Vec<Stake> {
+        if *view == View::Running { Vec::new() } else { live::zone_files(&[&seen.zone]) }
     }
 
     fn apply(&self, (_, step): &(View, Step), door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {

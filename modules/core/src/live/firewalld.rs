@@ -3,20 +3,27 @@
 //! The stored ones are in files that go back as paths. The daemon is told all the same, since it takes seconds to notice
 //! a file, and would meanwhile write its own copy back with the next change.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use hostwright_host::Context;
 use hostwright_host::claim::Claim;
 use hostwright_host::door::Door;
-use hostwright_host::failure::Result;
+use hostwright_host::failure::{Attempt, Result};
+use hostwright_host::stake::{Reach, Stake};
 use hostwright_host::step::Step;
+use hostwright_ostext::from_os;
 use hostwright_proto::Subject;
 
 use super::{Kind, Move, Properties, Undoing, is_resource, name, properties, resource_kind, units, value};
 use crate::firewall::rule;
 use crate::firewall::{DEFAULT_ZONE, RUNNING, STORED, View, firewalld_bus as bus};
+use crate::storage::device::entries;
+use crate::system::read_or_empty;
 
 pub(super) const UNIT: &str = "firewalld.service";
+const SETTINGS: &str = "/etc/firewalld";
+const FOLDERS: [&str; 2] = ["zones", "policies"];
 
 pub(super) struct Firewalld;
 
@@ -44,11 +51,45 @@ impl Kind for Firewalld {
             let setting = Setting::of(change.subject, door)?;
             let now = setting.read(door)?;
             if now != *change.wanted {
-                setting.steps(&now, change.wanted).iter().try_for_each(|step| step.check(door).map(drop))?;
+                take(&setting.steps(&now, change.wanted), door)?;
             }
         }
         Ok(())
     }
+}
+
+/// The files of every zone and policy, and of these new zones. Each is named, whether or not it exists, so that it goes
+/// back after the daemon has last written it.
+pub(crate) fn zone_files(new: &[&str]) -> Vec<Stake> {
+    let mut files = Vec::from_iter(new.iter().map(|zone| match rule::holder(zone) {
+        ("zone", name) => format!("zones/{name}.xml"),
+        (_, name) => format!("policies/{name}.xml"),
+    }));
+    for (root, folder) in ["/usr/lib/firewalld", SETTINGS].into_iter().flat_map(|root| FOLDERS.map(|own| (root, own))) {
+        let names = entries(&Path::new(root).join(folder)).filter_map(|path| path.file_name().map(from_os));
+        files.extend(names.filter(|name| name.ends_with(".xml")).map(|name| format!("{folder}/{name}")));
+    }
+    let paths = files.iter().flat_map(|file| ["", ".old"].map(|end| format!("{SETTINGS}/{file}{end}")));
+    paths.map(|path| Stake::path(path, Reach::Content)).collect()
+}
+
+/// firewalld keeps a copy of each file that it replaces. The steps of an undo leave those copies as they are.
+pub(super) fn take(steps: &[Step], door: &Door) -> Result<()> {
+    let copies = || {
+        let all = FOLDERS.iter().flat_map(|folder| entries(&Path::new(SETTINGS).join(folder)));
+        let old = all.filter(|path| path.extension().is_some_and(|end| end == "old"));
+        BTreeMap::from_iter(old.filter_map(|path| Some((path.clone(), read_or_empty(path).ok()?))))
+    };
+    let before = copies();
+    steps.iter().try_for_each(|step| step.check(door).map(drop))?;
+    for (path, text) in copies() {
+        match before.get(&path) {
+            Some(old) if *old == text => {}
+            Some(old) => door.leave_mark(&path, old).cannot("write", &path)?,
+            None => drop(door.remove_mark(&path).cannot("remove", &path)?),
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn runs(context: &Context) -> Result<bool> {

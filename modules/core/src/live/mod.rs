@@ -29,6 +29,7 @@ use std::time::SystemTime;
 
 pub(crate) use accounts::HOME_OF;
 pub(crate) use crontabs::CRONTAB_OF;
+pub(crate) use firewalld::zone_files;
 use hostwright_host::Context;
 use hostwright_host::claim::Claim;
 use hostwright_host::door::Door;
@@ -147,7 +148,9 @@ pub fn shown(subject: &Subject, properties: &Properties) -> Properties {
     let mut shown = properties.clone();
     match claim(subject) {
         Some(Claim::User(_) | Claim::Group(_)) => accounts::hide_password(&mut shown),
-        _ if resource_kind(subject) == "mount" => mounts::hide_logins(&mut shown),
+        Some(Claim::UnitEnabled(_)) => shown = unit_links::summary("enabled", properties),
+        Some(Claim::UnitMasked(_)) => shown = unit_links::summary("masked", properties),
+        _ if resource_kind(subject) == "mount" => mounts::abridge(&mut shown),
         _ if resource_kind(subject) == RPM_KEY => shown.retain(|name, _| name != rpm_keys::ARMOR),
         _ => {}
     }

@@ -23,6 +23,8 @@ use crate::storage::mounted::{Mounted, block_number};
 use crate::system::read_or_empty;
 
 const PROPAGATION: &str = "mount propagation of";
+/// The filesystem's defaults. A remount has to name those that it is to bring back.
+const IMPLIED: &str = "implied";
 const IN_MEMORY: [&str; 2] = ["tmpfs", "ramfs"];
 
 pub(super) struct Mounts;
@@ -41,8 +43,8 @@ impl Kind for Mounts {
             Some(folder) => (from_os(folder), "none".into()),
             None => (lasting_name(&mounted).unwrap_or(mounted.source.clone()), mounted.fstype.clone()),
         };
-        let options = mount::all_options(mounted, fstype == "none")?;
-        Ok(properties(&[("src", &source), ("fstype", &fstype), ("opts", &options)]))
+        let [options, implied] = mount::options_of(mounted, fstype == "none")?;
+        Ok(properties(&[("src", &source), ("fstype", &fstype), ("opts", &options), (IMPLIED, &implied)]))
     }
 
     fn survey(&self, own: &[Move], _: &[Move], undoing: &Undoing, _: &Context) -> Vec<(usize, Obstacle)> {
@@ -72,7 +74,13 @@ impl Kind for Mounts {
                 undoing.perform(&task(State::Unmounted).into_task(), door)?;
             }
             if !change.wanted.is_empty() {
-                let recorded = ["src", "fstype", "opts"].map(|property| change.wants(property).to_owned());
+                let has = |option: &str| {
+                    ["opts", IMPLIED].iter().any(|list| value(&now, list).split(',').any(|own| own == option))
+                };
+                let lost =
+                    change.wants(IMPLIED).split(',').filter(|option| !is_other && !option.is_empty() && !has(option));
+                let opts = Vec::from_iter([change.wants("opts")].into_iter().chain(lost)).join(",");
+                let recorded = [change.wants("src").into(), change.wants("fstype").into(), opts];
                 let [src, fstype, opts] = listed(*change)?.filter(|_| is_other).unwrap_or(recorded).map(Some);
                 undoing.perform(&proto::Mount { src, fstype, opts, ..task(State::Ephemeral) }.into_task(), door)?;
             }
@@ -81,7 +89,8 @@ impl Kind for Mounts {
     }
 }
 
-pub(super) fn hide_logins(shown: &mut Properties) {
+pub(super) fn abridge(shown: &mut Properties) {
+    shown.remove(IMPLIED);
     for (property, value) in shown {
         *value = if property == "opts" { options::masked(value) } else { without_credentials(value) };
     }

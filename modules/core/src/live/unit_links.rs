@@ -13,9 +13,10 @@ use hostwright_host::{Context, expand};
 use hostwright_ostext::{from_os, to_path};
 use hostwright_proto::{Subject, UnitScope};
 
-use super::{Kind, Move, Properties, Undoing, claim, name, units};
+use super::{Kind, Move, Properties, Undoing, claim, name, properties, units};
 use crate::storage::device::entries;
 
+const COUNT: &str = "links";
 const MASK: &str = "/dev/null";
 
 pub(super) struct UnitLinks;
@@ -37,6 +38,8 @@ impl Kind for UnitLinks {
         if !wants_masks && unit.scope() == UnitScope::System {
             collect_runlevels(unit.name().trim_end_matches(".service"), &mut links);
         }
+        // A unit with no link exists all the same.
+        links.insert(COUNT.into(), links.len().to_string());
         Ok(links)
     }
 
@@ -44,7 +47,7 @@ impl Kind for UnitLinks {
         let mut scopes = Vec::new();
         for change in moves {
             let now = self.read(change.subject, door)?;
-            for (link, _) in now.iter().filter(|(link, target)| change.wants(link) != *target) {
+            for (link, _) in links(&now).filter(|(link, target)| change.wants(link) != *target) {
                 let link = to_path(link);
                 door.remove_file(&link).cannot("remove", &link)?;
                 if is_dependency_folder(node::parent(&link)) {
@@ -52,7 +55,7 @@ impl Kind for UnitLinks {
                     let _ = door.remove_empty_folder(node::parent(&link));
                 }
             }
-            for (link, target) in change.wanted.iter().filter(|(link, target)| now.get(*link) != Some(target)) {
+            for (link, target) in links(change.wanted).filter(|(link, target)| now.get(*link) != Some(target)) {
                 let link = to_path(link);
                 door.make_folders(node::parent(&link), 0o755).cannot("make the folder of", &link)?;
                 door.make_link(&link, to_path(target)).cannot("make the link", &link)?;
@@ -62,6 +65,16 @@ impl Kind for UnitLinks {
         scopes.dedup();
         scopes.into_iter().try_for_each(|scope| units::reload_manager(scope, door))
     }
+}
+
+fn links(state: &Properties) -> impl Iterator<Item = (&String, &String)> {
+    state.iter().filter(|(name, _)| *name != COUNT)
+}
+
+/// In the words of the `systemd` module. A link that starts an init script begins with `S`, and one that stops it with `K`.
+pub(super) fn summary(property: &str, state: &Properties) -> Properties {
+    let is_on = links(state).any(|(link, _)| !link.starts_with("/etc/rc") || link.contains(".d/S"));
+    properties(&[(property, if is_on { "true" } else { "false" })])
 }
 
 fn folders(scope: UnitScope, context: &Context) -> [PathBuf; 2] {

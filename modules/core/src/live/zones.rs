@@ -6,9 +6,9 @@ use hostwright_host::door::Door;
 use hostwright_host::failure::Result;
 use hostwright_host::stake::Stake;
 use hostwright_host::step::Step;
-use hostwright_proto::Subject;
+use hostwright_proto::{Subject, ZoneRules};
 
-use super::firewalld::{runs, stopped};
+use super::firewalld::{runs, stopped, take, zone_files};
 use super::{Kind, Move, Properties, Undoing, is_resource, name, resource_kind};
 use crate::firewall::zones::Zones;
 use crate::firewall::{View, rule};
@@ -20,10 +20,11 @@ const WITH_POLICIES: &str = "zones and policies";
 const OF_OTHERS: [&str; 5] = ["docker", "policy:docker", "libvirt", "policy:libvirt", "nm-shared"];
 
 /// What a change to any of the zones puts at stake.
-pub fn zone_stakes(is_running: bool, has_policies: bool) -> Vec<Stake> {
-    let mut stakes = vec![Stake::tree("/etc/firewalld/zones"), Stake::tree("/etc/firewalld/policies")];
+pub fn zone_stakes(task: &ZoneRules, is_running: bool) -> Vec<Stake> {
+    let named = task.zones.iter().chain(task.rules.iter().map(|rule| &rule.zone));
+    let mut stakes = zone_files(&Vec::from_iter(named.map(String::as_str)));
     if is_running {
-        let name = if has_policies { WITH_POLICIES } else { "zones" };
+        let name = if rule::has_policies(&task.rules) { WITH_POLICIES } else { "zones" };
         stakes.extend([RUNNING, STORED].map(|view| Stake::live(resource(view, name), None)));
     }
     stakes
@@ -70,7 +71,7 @@ impl Kind for AllZones {
                     Step::new("firewall-cmd --reload").check(door)?;
                     now = zones(&self.read(change.subject, door)?);
                 }
-                now.steps_to(&wanted, turn).iter().try_for_each(|step| step.check(door).map(drop))?;
+                take(&now.steps_to(&wanted, turn), door)?;
             }
         }
         Ok(())

@@ -136,7 +136,7 @@ impl StateModule<Nodes> for proto::ZoneRules {
     fn at_stake(&self, action: &Action, seen: &Observed, _: &Context) -> Vec<Stake> {
         match action {
             Action::Run(step) if step.tool() == "systemctl" => vec![Stake::of(&Claim::UnitState(super::UNIT.into()))],
-            Action::Run(_) => live::zone_stakes(seen.running.is_some(), rule::has_policies(&self.rules)),
+            Action::Run(_) => live::zone_stakes(self, seen.running.is_some()),
             Action::BeginTrial(_) | Action::AwaitVerdict => Vec::new(),
         }
     }

@@ -111,22 +111,6 @@ impl Live {
         Vec::from_iter(all.chain((!has_size).then_some("size=50%"))).join(",")
     }
 
-    /// As [`Self::as_options`], with those that are not judged here too.
-    pub(super) fn all_options(&self, is_bind: bool) -> String {
-        let known = self.as_options(is_bind);
-        let mut all = options::split(&known);
-        let has = |flag: &str| self.mounted.flags.iter().any(|own| own == flag);
-        if !has("noatime") {
-            all.push(if has("relatime") { "relatime" } else { "strictatime" });
-        }
-        for option in self.mounted.options.iter().filter(|_| !is_bind) {
-            if !["ro", "rw", "seclabel"].contains(&option.as_str()) && !all.contains(&option.as_str()) {
-                all.push(option);
-            }
-        }
-        all.join(",")
-    }
-
     fn corrections<'a>(&'a self, wanted: &'a [&str]) -> impl Iterator<Item = &'a str> {
         let has = flags(&self.mounted);
         FLAGS.into_iter().filter_map(move |(flag, opposite)| match (has.contains(&flag), self.wants(flag, wanted)) {

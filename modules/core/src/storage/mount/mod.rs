@@ -252,9 +252,16 @@ impl Observed {
     }
 }
 
-/// Options that would give a fresh mount, or a remount, all that this one has.
-pub(crate) fn all_options(mounted: Mounted, is_bind: bool) -> Result<String> {
-    Ok(Live::observe(mounted, None)?.all_options(is_bind))
+/// The options that would make a mount like this one, and those that it has only by default.
+pub(crate) fn options_of(mounted: Mounted, is_bind: bool) -> Result<[String; 2]> {
+    let has = |flag: &str| mounted.flags.iter().any(|own| own == flag);
+    let times = (!has("noatime")).then(|| if has("relatime") { "relatime" } else { "strictatime" });
+    let is_own = |option: &&str| !is_bind && !["ro", "rw", "seclabel"].contains(option);
+    let mut given = Vec::from_iter(is_bind.then_some("bind").into_iter().chain(live::flags(&mounted)).chain(times));
+    given.extend(mounted.options.iter().map(String::as_str).filter(is_own));
+    let all = Live::observe(mounted.clone(), None)?.as_options(is_bind);
+    let implied = options::split(&all).into_iter().filter(|option| !given.contains(option));
+    Ok([given.join(","), Vec::from_iter(implied).join(",")])
 }
 
 fn mounting(seen: &Observed) -> Option<Change> {
