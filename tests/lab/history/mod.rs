@@ -3,5 +3,9 @@
 mod commands;
 mod commits;
 mod kills;
+mod live;
 mod paths;
 mod prune;
+mod seeded;
+mod snapshot;
+mod twins;
