@@ -1,4 +1,6 @@
-//! Seeded faults in the middle of runs, pins and repairs. `FAULTS` says how many must strike, and `SEED` which.
+//! Seeded faults in the middle of runs, pins, repairs and undos. `FAULTS` says how many must strike, and `SEED` which.
+//!
+//! A run that was struck is then undone.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -25,6 +27,7 @@ enum Work {
     Run,
     Pin,
     Repair,
+    Undo,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -109,6 +112,23 @@ impl Trial {
         run.args(if pins { &["--pin", "base"] } else { &[] })
     }
 
+    fn undo(&self, id: &str, transport: &str) -> Run<'_> {
+        self.lab.command(&["undo", "all", "--run", id, "-i", "hosts.ini", "-c", transport])
+    }
+
+    /// The id of the first operation since the history was cleared.
+    fn recorded(&self) -> String {
+        self.sh("ls /var/lib/hostwright/history/journals 2>/dev/null | head -n1 | cut -d- -f2")
+    }
+
+    /// Afterwards the files have this version, the handler has read them, and the healer agrees.
+    fn assert_undoes(&self, id: &str, transport: &str, version: u32, has_handler: bool) {
+        let said = self.undo(id, transport).finish().expect(0, &[]).output;
+        self.sh("hostwright-agent heal now; hostwright-agent status");
+        assert_eq!(self.versions(), [version; FILES as usize], "{said}");
+        assert!(!has_handler || self.lab.holds("h1", "cat /srv/d/* | cksum | cmp - /srv/seen"), "{said}");
+    }
+
     /// The version in each file, which must be whole.
     fn versions(&self) -> Vec<u32> {
         let runs = self.sh("for file in /srv/d/*; do tr ' ' '\\n' <$file | uniq -c | xargs; done");
@@ -155,8 +175,18 @@ impl Trial {
     /// Says whether the fault came while the work was under way.
     fn round(&mut self, number: u32, work: Work, fault: Fault, rng: &mut fastrand::Rng) -> bool {
         let transport = if fault == Fault::KillSshd || rng.bool() { "ssh" } else { "agent" };
-        let old = if work == Work::Repair { 0 } else { self.version };
+        // The disk is small.
+        self.sh("flock /run/hostwright/lock rm -rf /var/lib/hostwright/history");
+        let old = match work {
+            Work::Repair => 0,
+            Work::Run | Work::Pin => self.version,
+            Work::Undo => self.version + 1,
+        };
         self.version += u32::from(work != Work::Repair);
+        if work == Work::Undo {
+            self.run(&format!("undone{number}"), transport, true).finish().expect(0, &[]);
+            self.version -= 1;
+        }
         // Before the drift, which a timed check may repair at once.
         let identities = self.identities();
         if work == Work::Repair {
@@ -164,11 +194,12 @@ impl Trial {
                 "for file in /srv/d/*; do yes 0 | head -n {WORDS} | tr '\\n' ' ' >$file; done; rm /srv/seen"
             ));
         }
-        let mut running = if work == Work::Repair {
-            self.lab.command(&["heal", "now", "all", "-i", "hosts.ini", "-c", transport]).start()
-        } else {
-            self.run(&format!("struck{number}"), transport, work == Work::Pin).start()
+        let mut running = match work {
+            Work::Repair => self.lab.command(&["heal", "now", "all", "-i", "hosts.ini", "-c", transport]).start(),
+            Work::Undo => self.undo(&self.recorded(), transport).start(),
+            Work::Run | Work::Pin => self.run(&format!("struck{number}"), transport, work == Work::Pin).start(),
         };
+        let last = if work == Work::Undo { 1 } else { FILES };
         let is_new = |file| format!("{{ read -n 20 -d ' ' word </srv/d/{file}; [ \\$word = {} ]; }}", self.version);
         // A pin is made after the last file and the handler.
         let is_late = work == Work::Pin && rng.bool();
@@ -177,7 +208,7 @@ impl Trial {
             // From the host itself, as soon as a file is being written.
             Some(script) => {
                 let draft = "find /proc/[0-9]*/fd -lname '/srv/d/#*' 2>/dev/null | grep -q .";
-                let watch = format!("until {draft}; do ! {} || exit 1; done", is_new(FILES));
+                let watch = format!("until {draft}; do ! {} || exit 1; done", is_new(last));
                 self.lab.holds("h1", &format!("timeout 120 bash -c \"{watch}\" || exit; {script}"))
             }
             None => {
@@ -205,8 +236,17 @@ impl Trial {
             assert_eq!(self.versions(), [self.version; FILES as usize], "the repair is not finished\n{output}");
             self.sh("cat /srv/d/* | cksum | cmp - /srv/seen");
         } else {
-            let undone = left.iter().zip(self.versions()).any(|(left, now)| *left > now);
+            let undone = left.iter().zip(self.versions()).any(|(left, now)| *left == self.version && now == old);
             assert!(!undone, "the healer undid a run: {left:?}\n{output}");
+        }
+        let id = self.recorded();
+        if work == Work::Undo {
+            self.assert_undoes(&id, transport, self.version, true);
+        } else if work != Work::Repair && !output.contains("this change cannot be undone") {
+            assert!(!id.is_empty() || !left.contains(&self.version), "a change is not on record\n{output}");
+            if !id.is_empty() {
+                self.assert_undoes(&id, transport, old, is_success);
+            }
         }
         self.run(&format!("next{number}"), transport, true).finish().expect(0, &["pinned: [h1]"]);
         assert_eq!(self.versions(), [self.version; FILES as usize]);
@@ -227,7 +267,8 @@ fn no_fault_loses_anything() {
 
     let (mut struck, mut count) = (BTreeMap::<_, u32>::new(), 0);
     for number in 0.. {
-        let (work, fault) = ([Work::Run, Work::Pin, Work::Repair][rng.usize(..3)], faults[count % faults.len()]);
+        let work = [Work::Run, Work::Pin, Work::Repair, Work::Undo][rng.usize(..4)];
+        let fault = faults[count % faults.len()];
         println!("round {number}: {fault:?} during a {work:?}");
         if trial.round(number, work, fault, &mut rng) {
             *struck.entry((fault, work)).or_default() += 1;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use hostwright_host::claim::resource;
@@ -155,6 +156,11 @@ impl Standstill {
             }
             Ok(())
         })
+    }
+
+    /// The handlers that an undone run had notified in these seconds, and never run, have nothing left to do.
+    pub(crate) fn settle_debts(&self, period: &RangeInclusive<i64>) -> io::Result<()> {
+        store::notified::settle_within(period)
     }
 
     /// Puts the baselines back, and heals again what agrees with them. Returns the warnings about the rest.

@@ -45,8 +45,7 @@ impl Trial {
 
     #[track_caller]
     fn assert_is_as_before(&self) {
-        let script =
-            format!("{STATE}; rm /srv/d/a; {HEALED}; hostwright-agent status >/dev/null; cat /srv/d/a /run/seen");
+        let script = format!("{STATE}; rm /srv/d/a; {HEALED}; hostwright-agent status >&2; cat /srv/d/a /run/seen");
         assert_eq!(self.host.sh(&script), format!("{}\na0a0", self.old), "after {:?}", self.points);
         self.host.sh("hostwright-agent resume --suspended");
     }
@@ -61,6 +60,9 @@ fn kill_runs_and_undos(every: usize) -> Trial {
         let was_struck = trial.strike(point, &RUN);
         if trial.operations() != before {
             trial.host.command(0, &["undo", "all"]);
+        } else {
+            // It has changed nothing yet, but may have written down its handler.
+            trial.host.sh("rm -f /var/lib/hostwright/notifications");
         }
         trial.assert_is_as_before();
         if !was_struck {

@@ -105,7 +105,7 @@ fn secrets_are_never_shown(host: &Host) {
         host.lab.write(name, &format!("token: {secret}"));
         host.lab.command(&["vault", "encrypt", name, "--vault-password-file", "pass"]).finish().expect(0, &[]);
         let play = tasks(&format!(
-            "copy: {{content: \"token {{{{ token }}}} of {name}\\n\", dest: /srv/conf}},
+            "copy: {{content: \"token {{{{ token }}}}\\nof {name}\\n\", dest: /srv/conf}},
              {{copy: {{content: unlogged-{name}, dest: /srv/quiet}}, no_log: true}}"
         ));
         host.run(0, &play, &["-e", &format!("@{name}"), "--vault-password-file", "pass"]);
@@ -114,7 +114,7 @@ fn secrets_are_never_shown(host: &Host) {
     host.command(0, &["undo", "all"]);
     for flags in [&["history", "--diff"][..], &["history", "--diff", "--json"], &["undo", "all", "--check", "--diff"]] {
         let shown = host.command(0, flags);
-        assert_says(&shown, &["token ******** of new.yml"]);
+        assert_says(&shown, &["token ********", "of new.yml"]);
         assert!(!shown.contains("secret-word") && !shown.contains("unlogged"), "{shown}");
     }
 }

@@ -59,7 +59,7 @@ impl Stored for Memory {
     const KIND: &str = "memory";
 }
 
-pub(super) fn seal<M: Stored>(message: &M) -> Vec<u8> {
+pub(crate) fn seal<M: Stored>(message: &M) -> Vec<u8> {
     let body = message.encode_to_vec();
     let header = format!("hostwright {} {} {}\n", M::KIND, message.version(), hex::encode(digest(&SHA256, &body)));
     [header.into_bytes(), body].concat()

@@ -1,6 +1,7 @@
 //! The handlers that runs have notified and not yet run.
 
 use std::io;
+use std::ops::RangeInclusive;
 
 use hostwright_proto::{Notifications, Notified};
 use nix::unistd::User;
@@ -13,6 +14,12 @@ const COUNT_LIMIT: usize = 1000;
 
 pub(in crate::heal) fn all() -> Vec<Notified> {
     super::read::<Notifications>(&super::path(FILE)).unwrap_or_default().owed
+}
+
+/// Forgets the debts that were written down in these seconds.
+pub(in crate::heal) fn settle_within(period: &RangeInclusive<i64>) -> io::Result<()> {
+    let settled = Vec::from_iter(all().into_iter().filter(|debt| period.contains(&debt.since)));
+    if settled.is_empty() { Ok(()) } else { amend(&Notifications { owed: Vec::new(), settled }, None).map(drop) }
 }
 
 /// Returns what is then owed. A `limited` user has a list of its own, so that it cannot make root's run restart things.

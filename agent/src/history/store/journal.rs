@@ -110,3 +110,128 @@ pub(super) fn append(path: &Path, entry: &JournalEntry, is_durable: bool) -> io:
     }
     Ok(frame.len() as u64)
 }
+
+#[cfg(test)]
+mod tests {
+    use hostwright_proto::{self as proto, baseline_change, footprints};
+
+    use super::*;
+    use crate::heal::store::envelope;
+    use crate::history::readings;
+
+    const JOURNAL_1: &[u8] = include_bytes!("journal-1.golden");
+    const GOLDEN_BOOT: &str = "0123abcd";
+
+    fn reading() -> proto::Reading {
+        let state = proto::PathState {
+            mode: 0o100640,
+            uid: 1,
+            gid: 2,
+            sha256: vec![7; 32],
+            size: 3,
+            extended_attributes: [("user.a".into(), vec![1])].into(),
+            flags: 0x10,
+            modified_seconds: -4,
+            stamp: 5,
+            ..Default::default()
+        };
+        proto::Reading { intended: vec![8; 32], ..readings::of_path("/etc/app".as_ref(), Some(state)) }
+    }
+
+    fn doing() -> Option<proto::Doing> {
+        Some(proto::Doing {
+            title: "Configure".into(),
+            key: "key".into(),
+            at_once: 2,
+            no_log: true,
+            ..Default::default()
+        })
+    }
+
+    fn entries() -> Vec<JournalEntry> {
+        let [id, operator, commit] = ["ab12", "ops@ci", "c0ffee"].map(Into::into);
+        let operation = proto::Operation { id, operator, commit, is_dirty: true, started: 1, ..Default::default() };
+        let claim = proto::Claim { kind: Some(proto::claim::Kind::Sysctl("vm.swappiness".into())) };
+        let subject = Some(proto::Subject { claim: Some(claim.clone()), task: None });
+        let live = proto::Reading { subject, properties: [("value".into(), "60".into())].into(), ..Default::default() };
+        let restart = proto::Systemd { name: Some("app".into()), ..Default::default() }.into_task();
+        let side = Some(baseline_change::Side { sha256: vec![9; 32], current: vec![1], blobs: vec![vec![6; 32]] });
+        let step = JournalEntry { time: 3, uid: 1000, step: 77, ..Default::default() };
+        vec![
+            JournalEntry { time: 2, operation: Some(operation), ..Default::default() },
+            JournalEntry { doing: doing(), before: vec![reading(), live.clone()], ..step.clone() },
+            JournalEntry {
+                after: vec![live],
+                effects: vec![proto::Effect::default()],
+                repeats: vec![restart],
+                claims: vec![claim],
+                ends: true,
+                ..step
+            },
+            JournalEntry {
+                baseline: Some(proto::BaselineChange { name: "web".into(), before: side, after: None }),
+                ..Default::default()
+            },
+            JournalEntry { progress: 4, ..Default::default() },
+        ]
+    }
+
+    #[track_caller]
+    fn assert_golden(name: &str, bytes: &[u8], golden: &[u8]) {
+        assert_eq!(bytes, golden, "{name} is released, so a change to it needs a new version");
+    }
+
+    #[test]
+    fn the_formats_are_as_released() {
+        let frames = Vec::from_iter(entries().iter().flat_map(|entry| frame(entry).unwrap()));
+        let synced = HEAD_LENGTH + frame(&entries()[0]).unwrap().len();
+        let head = Head { written: HEAD_LENGTH + frames.len(), synced, boot: GOLDEN_BOOT.into() };
+        assert_golden("journal-1", &[head.line().into_bytes(), frames].concat(), JOURNAL_1);
+        assert_eq!(parse(JOURNAL_1, GOLDEN_BOOT).unwrap().0, entries());
+
+        let rule =
+            proto::discretion::Rule { subjects: vec!["/a".into()], secrets: vec!["s".into()], hides: true, time: 1 };
+        let discretion = proto::Discretion { rules: vec![rule] };
+        assert_golden("discretion-1", &envelope::seal(&discretion), include_bytes!("discretion-1.golden"));
+
+        let hunk = footprints::Hunk { removed: vec![vec![1]], added: vec![vec![2]], preceding: vec![3] };
+        let print = footprints::Print {
+            doing: doing(),
+            before: Some(reading()),
+            afters: vec![reading()],
+            hunks: vec![hunk],
+            made_by: "ab12".into(),
+            place: 1,
+            ..Default::default()
+        };
+        let footprints = proto::Footprints { prints: vec![print], gathered: 2 };
+        assert_golden("footprints-1", &envelope::seal(&footprints), include_bytes!("footprints-1.golden"));
+    }
+
+    #[test]
+    fn every_cut_and_every_flipped_entry_is_noticed() {
+        for index in 0..JOURNAL_1.len() {
+            assert_eq!(parse(&JOURNAL_1[..index], GOLDEN_BOOT).unwrap_err().kind(), ErrorKind::InvalidData, "{index}");
+            let mut flipped = JOURNAL_1.to_vec();
+            flipped[index] ^= 0x40;
+            // Some of the first line says only how strictly to read.
+            let read = parse(&flipped, GOLDEN_BOOT).map(|(entries, _)| entries);
+            assert!(read.is_err() || (index < HEAD_LENGTH && read.unwrap() == entries()), "{index}");
+        }
+        let later = [b"hostwright history 2", &JOURNAL_1[20..]].concat();
+        assert_eq!(parse(&later, GOLDEN_BOOT).unwrap_err().kind(), ErrorKind::Unsupported);
+    }
+
+    #[test]
+    fn a_power_cut_loses_only_what_was_not_synced() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, all) = (folder.path().join("journal"), entries());
+        std::fs::write(&path, &JOURNAL_1[..JOURNAL_1.len() - 3]).unwrap();
+        assert_eq!(read(&path).unwrap(), all[..4]);
+        append(&path, &all[4], true).unwrap();
+        assert_eq!(read(&path).unwrap(), all);
+
+        std::fs::write(&path, &JOURNAL_1[..HEAD_LENGTH + 3]).unwrap();
+        assert_eq!(read(&path).unwrap_err().kind(), ErrorKind::InvalidData);
+    }
+}

@@ -10,6 +10,7 @@ mod replay;
 mod survey;
 
 use std::io;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
@@ -33,6 +34,8 @@ use crate::heal::undone::Standstill;
 use crate::heal::{self, claims, fault};
 
 const EFFECTS_LISTED: usize = 10_000;
+/// In seconds.
+const NOTIFIED_BEFORE: i64 = 2;
 const LINES_LISTED: usize = 200;
 
 struct Undo<'a> {
@@ -133,6 +136,27 @@ impl Undo<'_> {
         self.target.steps.iter().map(|step| step.doing.at_once).filter(|limit| *limit > 0).min().unwrap_or(0)
     }
 
+    /// The seconds in which only this run can have notified handlers. None if a later run may be owed them too.
+    fn period_of_its_own(&self) -> Option<RangeInclusive<i64>> {
+        let (mut undone, mut is_later) = (Undone::default(), true);
+        // A notification is written down just before the change.
+        let mut start = self.target.began / 1000 - NOTIFIED_BEFORE;
+        for other in self.store.operations().iter().flat_map(Recorded::read) {
+            undone.pass(&other);
+            let is_standing_run = other.operation.kind() == Kind::Run && undone.by(&other.operation.id).is_none();
+            if other.operation.id == self.target.operation.id {
+                is_later = false;
+            } else if is_standing_run && is_later {
+                return None;
+            } else if !is_later && other.ended / 1000 < start {
+                break;
+            } else if is_standing_run && (!other.is_finished || other.steps.iter().any(|step| step.failed)) {
+                start = start.max(other.ended / 1000 + 1);
+            }
+        }
+        (self.target.operation.kind() == Kind::Run).then_some(start..=self.target.ended / 1000 + 1)
+    }
+
     /// What will go back, the last change first, and what will not.
     fn foretell(&self, survey: &Survey, with_diffs: bool) -> HistoryAnswer {
         let mut goals = Vec::from_iter(survey.goals.iter().filter(|(key, goal)| {
@@ -212,6 +236,9 @@ impl Undo<'_> {
                     None => {}
                 }
                 answer.effects.extend(self.target.baselines.iter().map(heal::undone::effect));
+                if let Some((standstill, period)) = standstill.zip(self.period_of_its_own()) {
+                    answer.warnings.extend(standstill.settle_debts(&period).err().map(|error| error.to_string()));
+                }
                 // The next batch must not begin before this host serves again.
                 if self.at_once() > 0 {
                     answer.failures.extend(heal::undone::watch(&restarts));
