@@ -8,7 +8,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use hostwright_host::acting::Actor;
 use hostwright_host::claim::Claim;
 use hostwright_host::failure::{Attempt, Result, refuse};
-use hostwright_host::files::diff::TEXT_LIMIT;
 use hostwright_host::files::node::Kind;
 use hostwright_host::files::state::{self, Found};
 use hostwright_host::stake::{Reach, Stake, Witness};
@@ -21,6 +20,7 @@ use hostwright_proto::{Effect, JournalEntry, PathState, Reading, Recording, Subj
 use super::footprints::EDIT_LIMIT;
 use super::keeper::Keeper;
 use super::readings::{self, Key};
+use super::shown::TEXT_LIMIT;
 use super::store::limits::{CHANGE_LIMIT, PATHS_LIMIT};
 use crate::heal::{claims, fault};
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use hostwright_host::claim::Claim;
-use hostwright_host::files::diff::{self, TEXT_LIMIT};
+use hostwright_host::files::diff;
 use hostwright_host::files::node::{self, Kind};
 use hostwright_host::files::state::Found;
 use hostwright_proto::{Diff, Effect, Reading};
@@ -13,6 +13,9 @@ use super::store::content::copy_hashing;
 use super::store::{Store, discretion};
 use crate::heal::claims;
 use crate::heal::secrets::Secrets;
+
+/// The controller looks no further into a file for secrets.
+pub(super) const TEXT_LIMIT: u64 = 64 << 10;
 
 pub(super) struct Censor {
     store: Store,

@@ -15,7 +15,7 @@ use super::{flags, links};
 use crate::Context;
 
 /// Ansible's limit.
-pub const TEXT_LIMIT: u64 = 104_448;
+const TEXT_LIMIT: u64 = 104_448;
 const LISTING_LIMIT: usize = 1000;
 
 /// A property of a path, with its value before and after. A null is left out.
