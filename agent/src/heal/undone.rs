@@ -21,6 +21,7 @@ use super::runs::suspensions::{self, Verdict};
 use super::store::{self, blobs, envelope};
 use super::{enrolment, lock, lock_enrolled, metrics, module_call, pin, plan, units};
 use crate::history::keeper::{Direct, Keeper};
+use crate::history::recorded::Recorded;
 use crate::history::store::Store;
 use crate::resident::settings::Settings;
 
@@ -167,11 +168,11 @@ impl Standstill {
     pub(crate) fn end(
         &self,
         touched: &[Claim],
-        changes: &[BaselineChange],
+        undone: &Recorded,
         history: &Store,
         journal: &mut Direct,
     ) -> io::Result<Vec<String>> {
-        let touched = Touched::of(touched);
+        let (touched, changes) = (Touched::of(touched), &undone.baselines);
         store::change_ledger(|ledger| {
             let before = ledger.clone();
             for change in changes.iter().rev() {
@@ -182,8 +183,9 @@ impl Standstill {
         store::sweep();
 
         let (ledger, mut warnings, mut memory) = (store::ledger()?, Vec::new(), store::memory());
-        let own =
-            Vec::from_iter(ledger.suspensions.iter().filter(|one| one.by.as_ref() == Some(&self.holder)).cloned());
+        // A run that was killed may have suspended more than it got to change.
+        let is_ours = |by: &Holder| [&self.holder.run, &undone.operation.id].contains(&&by.run);
+        let own = Vec::from_iter(ledger.suspensions.iter().filter(|one| one.by.as_ref().is_some_and(is_ours)).cloned());
         for (name, baseline) in &store::baselines(&ledger)? {
             let mut steps = plan::steps(&baseline.entries);
             steps.retain(|step| step.is_suspended(name, &own) || step.claims.iter().any(|claim| touched.has(claim)));

@@ -141,7 +141,7 @@ fn damage_stops_it(host: &Host) {
     ] {
         let enter = format!("cd /var/lib/hostwright/history; file={file}");
         host.sh(&format!("{enter}; cp $file /tmp/whole; {damage}"));
-        assert_says(&host.command(2, &["undo", "all"]), &["damaged"]);
+        assert_says(&host.command(2, &["undo", "all", "--run", &newest(host)]), &["damaged"]);
         assert_eq!(host.sh(&format!("{enter}; cp /tmp/whole $file; cat /srv/one /srv/two")), "newnew");
     }
     host.command(0, &["undo", "all"]);

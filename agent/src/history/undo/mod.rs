@@ -230,7 +230,7 @@ impl Undo<'_> {
                 answer.staying.extend(describe_filled(survey, false));
                 answer.staying.extend(describe_shortfalls(survey, &own));
                 fault::point("before an undo puts the baseline back");
-                match standstill.map(|one| one.end(&touched, &self.target.baselines, self.store, &mut journal)) {
+                match standstill.map(|one| one.end(&touched, self.target, self.store, &mut journal)) {
                     Some(Ok(warnings)) => answer.warnings.extend(warnings),
                     Some(Err(error)) => answer.failures.push(format!("cannot put the baseline back: {error}")),
                     None => {}
