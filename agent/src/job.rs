@@ -4,18 +4,20 @@ use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hostwright_host::files::draft::Draft;
 use hostwright_proto::{Job, JobQuery, JobState, Run, reply};
 use prost::Message;
 
+use crate::heal::runs::Visit;
 use crate::replies::Replies;
 use crate::task;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-pub(crate) async fn run(id: u64, job: Job, mut run: Run, replies: Replies) {
+pub(crate) async fn run(id: u64, job: Job, mut run: Run, replies: Replies, visit: Arc<Visit>) {
     let started = path_of(&job).and_then(|path| {
         let state = JobState { results_file: path.display().to_string(), ..JobState::default() };
         store(&path, &state).map(|()| (path, state))
@@ -24,10 +26,13 @@ pub(crate) async fn run(id: u64, job: Job, mut run: Run, replies: Replies) {
         Ok(started) => started,
         Err(error) => return replies.fail(id, format!("cannot keep the job in {}: {error}", job.folder)).await,
     };
+    (run.live_output, run.debug_log) = (false, false);
+    let (_handle, task) = task::prepare(id, run, replies.clone(), Default::default());
+    let Some(task) = task.announced(visit).await else {
+        return replies.fail(id, "a bug in hostwright stopped the job").await;
+    };
     replies.send(id, reply::Kind::JobState(state.clone())).await;
 
-    (run.live_output, run.debug_log) = (false, false);
-    let (_handle, task) = task::prepare(id, run, replies, Default::default());
     let deadline = task.deadline();
     let outcome = task.run().await;
     state.timed_out = outcome.failed && deadline.is_some_and(|deadline| Instant::now() >= deadline);

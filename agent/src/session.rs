@@ -155,7 +155,7 @@ impl Session {
 
     fn start(&mut self, id: u64, run: Run, held: Option<Arc<Held>>) {
         if let Some(job) = run.job.clone() {
-            self.background.spawn(job::run(id, job, run, self.replies.clone()));
+            self.background.spawn(job::run(id, job, run, self.replies.clone(), self.visit.clone()));
             return;
         }
         let (handle, task) = task::prepare(id, run, self.replies.clone(), self.visit.clone());

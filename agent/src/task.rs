@@ -118,6 +118,19 @@ impl Task {
         self.line.deadline
     }
 
+    /// Puts a background command on record while its run is still there, in the session's `visit`.
+    pub(crate) async fn announced(self, visit: Arc<Visit>) -> Option<Self> {
+        let announce = move || {
+            if let Some(recorder) = self.line.recorder.as_ref().filter(|_| self.line.is_command) {
+                // The task meets the same error before it starts.
+                let _ = recorder.announce(&self.line);
+                visit.unclosed.note(recorder, self.run.holder.as_ref().is_some_and(|holder| holder.brief));
+            }
+            self
+        };
+        tokio::task::spawn_blocking(announce).await.ok()
+    }
+
     pub(crate) async fn run(self) -> Outcome {
         let Self { run, line, visit } = self;
         let _turn = if run.look { LOOKS.acquire().await.ok() } else { None };

@@ -1,5 +1,6 @@
 //! When a run is over, its subjects are read once more. So what its own commands did to them is no later edit.
 
+use hostwright_host::files::state;
 use hostwright_proto::operation::Kind;
 use hostwright_proto::{JournalEntry, Reading};
 
@@ -24,8 +25,9 @@ pub(super) fn close(mut recorded: Recorded, is_finished: bool) -> Ending {
         // What is known of a task that was cut off stays as it is.
         let Some(left) = &trace.left else { continue };
         match key {
+            Key::Path(path) if left.path.as_ref().is_some_and(|known| state::is_untouched(path, known)) => {}
             Key::Path(path) => {
-                let now = readings::look(path, !readings::is_unread_file(left), left.path.as_ref());
+                let now = readings::look(path, !readings::is_unread_file(left));
                 after.extend(now.ok().filter(|now| !readings::is_same(now, left)));
             }
             Key::Live(uid, _) if *uid == own => live.push(left),

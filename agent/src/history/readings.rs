@@ -66,14 +66,11 @@ pub(crate) fn is_same(one: &Reading, other: &Reading) -> bool {
     one.properties == other.properties && state::is_same(one.path.as_ref(), other.path.as_ref())
 }
 
-/// How a path is now. A file is hashed `with_content`, unless it is still the one that `known` describes.
-pub(crate) fn look(path: &Path, with_content: bool, known: Option<&PathState>) -> Result<Reading> {
+/// How a path is now. A file is hashed only `with_content`.
+pub(crate) fn look(path: &Path, with_content: bool) -> Result<Reading> {
     let Some(mut found) = Found::at(path)? else { return Ok(of_path(path, None)) };
     if with_content && state::kind(&found.state) == Kind::File {
-        found.state.sha256 = match known.filter(|known| known.stamp == found.state.stamp && !known.sha256.is_empty()) {
-            Some(known) => known.sha256.clone(),
-            None => hash(&found).cannot("read", path)?,
-        };
+        found.state.sha256 = hash(&found).cannot("read", path)?;
     }
     Ok(of_path(path, Some(found.state)))
 }

@@ -144,7 +144,7 @@ impl Recorder {
                     Some(_) => continue,
                     // The task has made it since it noted the tree.
                     None if notes.is_in_kept_tree(&path) => readings::of_path(&path, None),
-                    None => readings::look(&path, false, None)?,
+                    None => readings::look(&path, false)?,
                 };
                 bytes += reading.path.as_ref().map_or(0, |state| state.size);
                 fresh.push((path, reading));
@@ -190,7 +190,7 @@ impl Recorder {
                 Ok(fresh) => fresh,
                 Err(failure) => {
                     self.report(notes, &failure.msg, context.link)?;
-                    let found = self.actor.does(|| readings::look(&path, false, None));
+                    let found = self.actor.does(|| readings::look(&path, false));
                     vec![Reading { unkept: failure.msg, ..found.unwrap_or_else(|_| readings::of_path(&path, None)) }]
                 }
             };
@@ -231,7 +231,7 @@ impl Recorder {
             let mut subjects: Vec<&Subject> = Vec::new();
             for (key, (before, _)) in &notes.before {
                 match key.path() {
-                    Some(path) => entry.after.extend(readings::look(path, !readings::is_unread_file(before), None)),
+                    Some(path) => entry.after.extend(readings::look(path, !readings::is_unread_file(before))),
                     None => subjects.extend(&before.subject),
                 }
             }

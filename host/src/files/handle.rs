@@ -25,6 +25,12 @@ impl Handle {
         Ok(Self(rustix::fs::openat2(rustix::fs::CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?.into()))
     }
 
+    /// The same, but the last name may be a link, which is not followed.
+    pub(super) fn without_linked_folders(path: &Path) -> io::Result<Self> {
+        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        Ok(Self(rustix::fs::openat2(rustix::fs::CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?.into()))
+    }
+
     /// A hold on what a link leads to.
     pub fn behind(link: &Path) -> io::Result<Self> {
         OpenOptions::new().read(true).custom_flags(libc::O_PATH).open(link).map(Self)

@@ -34,8 +34,15 @@ pub struct Found {
 
 impl Found {
     pub fn at(path: &Path) -> Result<Option<Self>> {
-        let Some(place) = place_of(path)? else { return Ok(None) };
-        match Handle::open(&place.path()) {
+        let handle = match Handle::without_linked_folders(path) {
+            // A link is in the way, or the kernel lacks that call.
+            Err(error) if error.kind() != ErrorKind::NotFound => match place_of(path)? {
+                Some(place) => Handle::open(&place.path()),
+                None => return Ok(None),
+            },
+            handle => handle,
+        };
+        match handle {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             handle => handle.and_then(Self::of).map(Some).cannot("look at", path),
         }
@@ -112,6 +119,11 @@ fn extended_attributes(handle: &Handle) -> io::Result<BTreeMap<String, Vec<u8>>>
     }
     all.retain(|name, _| !DERIVED.contains(&name.as_str()));
     Ok(all)
+}
+
+/// Whether the file that a state describes has had no change of any kind since. It costs one system call.
+pub fn is_untouched(path: &Path, known: &PathState) -> bool {
+    kind(known) == Kind::File && path.symlink_metadata().is_ok_and(|found| stamp(&found) == known.stamp)
 }
 
 pub fn kind(state: &PathState) -> Kind {

@@ -97,7 +97,7 @@ fn find(key: &Key, prints: &[Print], remaining: &dyn Remaining) -> Result<Option
     let Some(print) = whole.or(places.first().copied()).map(|place| prints[place].clone()) else { return Ok(None) };
     let mut wanted = print.before.clone().unwrap_or_default();
     let now = match key.path() {
-        Some(path) => readings::look(path, !readings::is_unread_file(&wanted), None)?,
+        Some(path) => readings::look(path, !readings::is_unread_file(&wanted))?,
         None => Deputy::of(print.uid)?.look_live(&[&wanted])?.pop().flatten().unwrap_or_default(),
     };
     let (mut content, mut obstacle) = (None, None);

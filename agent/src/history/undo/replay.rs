@@ -116,7 +116,7 @@ impl<'a> Replay<'a> {
         let (mut due, mut stakes) = (Vec::new(), Vec::new());
         for Move { note, is_final } in moves {
             let Some(path) = note.key.path() else { continue };
-            let now = readings::look(path, !readings::is_unread_file(&note.before), None)?;
+            let now = readings::look(path, !readings::is_unread_file(&note.before))?;
             let is_moot = readings::is_unread_file(&note.before) && readings::kind(&now) != Some(Kind::File);
             if !is_moot && !readings::is_same(&now, &note.before) {
                 stakes.push(stake_of(&now, &note.key));

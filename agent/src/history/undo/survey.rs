@@ -75,16 +75,14 @@ impl Undo<'_> {
         let (mut unkept_trees, mut live) = (Vec::<&Path>::new(), BTreeMap::<u32, Vec<_>>::new());
         for (key, trace) in &self.target.subjects {
             let original = self.target.original(trace);
-            let is_lost_with_its_tree =
-                key.path().is_some_and(|path| unkept_trees.iter().any(|top| path.starts_with(top)));
+            let is_lost_with_its_tree = original.path.is_some()
+                && key.path().is_some_and(|path| unkept_trees.iter().any(|top| path.starts_with(top)));
             if let Some(why) = self.why_unkept(trace, &original) {
                 survey.staying.push(format!("{} was not kept: {why}", readings::word(&original)));
             } else if let Key::Live(uid, _) = key {
                 live.entry(*uid).or_default().push((key, trace, original));
-            } else if open.contains(key) && !self.target.is_unchanged(trace) {
-                if !is_lost_with_its_tree || original.path.is_none() {
-                    self.survey_path(&mut survey, (key, trace), original)?;
-                }
+            } else if open.contains(key) && !self.target.is_unchanged(trace) && !is_lost_with_its_tree {
+                self.survey_path(&mut survey, (key, trace), original)?;
             }
             if self.target.notes(trace).any(|note| !note.before.unkept.is_empty()) {
                 unkept_trees.extend(key.path());
@@ -117,7 +115,7 @@ impl Undo<'_> {
 
     fn survey_path(&self, survey: &mut Survey, (key, trace): (&Key, &Trace), original: Reading) -> Result<()> {
         let Some(path) = key.path() else { return Ok(()) };
-        let now = readings::look(path, !readings::is_unread_file(&original), None)?;
+        let now = readings::look(path, !readings::is_unread_file(&original))?;
         let is_like = |other: &Reading| state::is_unedited(now.path.as_ref(), other.path.as_ref());
         let is_expected = is_like(&original) || trace.left.as_ref().is_some_and(is_like);
         // A change that was cut off may have left anything, except content that nobody has heard of.
@@ -129,7 +127,8 @@ impl Undo<'_> {
         let is_known = sha256.is_empty() || self.states_of(key).any(holds_it);
         let is_unforeseen =
             self.target.notes(trace).any(|note| note.after.is_none() && note.before.intended.is_empty());
-        if !is_expected && !(was_cut_off && is_known) {
+        let is_harmless = was_cut_off && is_known;
+        if !is_expected && !is_harmless {
             match (&trace.left, is_unforeseen) {
                 (None, true) => survey.warnings.push(format!(
                     "the run was cut off while it changed {}: what is there now is kept in the history",

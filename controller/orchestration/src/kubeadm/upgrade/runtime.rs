@@ -37,7 +37,12 @@ impl Containerd {
     }
 
     fn of(node: &Node) -> Option<Self> {
-        Self::parse(node.runtime.strip_prefix("containerd://")?)
+        Self::named(&node.runtime)
+    }
+
+    /// From a node's `containerRuntimeVersion`.
+    fn named(runtime: &str) -> Option<Self> {
+        Self::parse(runtime.strip_prefix("containerd://")?)
     }
 
     fn series(self) -> (u32, u32) {
@@ -95,9 +100,8 @@ pub(super) async fn check(
     target: Version,
 ) -> Result<(), Stop> {
     let next = next(node, wanted);
-    if next.is_some() && Containerd::of(node).is_none() {
-        let error = Error::new(format!("{} runs {}, which an upgrade does not replace", node.name, node.runtime));
-        return Err(error.hint("leave containerd out for this host").into());
+    if let Some(next) = next {
+        check_direction(&node.name, &node.runtime, next)?;
     }
     // A patch of the version that it runs asks nothing new of the node.
     let is_new_minor = node.kubelet.is_none_or(|own| own.minor < target.minor);
@@ -117,6 +121,15 @@ pub(super) async fn check(
         Some(next) => check_move(journal.context, task, next).await,
         None => Ok(()),
     }
+}
+
+fn check_direction(node: &str, runtime: &str, next: Containerd) -> Result<(), Error> {
+    let why = match Containerd::named(runtime) {
+        Some(own) if own <= next => return Ok(()),
+        Some(own) => format!("{node} runs containerd {own}, and an upgrade does not go back to {next}"),
+        None => format!("{node} runs {runtime}, which an upgrade does not replace"),
+    };
+    Err(Error::new(why).hint("leave containerd out for this host"))
 }
 
 async fn check_move(context: &ClusterContext<'_>, task: &proto::KubeadmUpgrade, next: Containerd) -> Result<(), Stop> {
@@ -173,6 +186,15 @@ fn check_support(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_containerd_moves_and_only_forward() {
+        for (runtime, is_allowed) in
+            [("containerd://1.7.24~ds1", true), ("containerd://2.2.0", false), ("cri-o://1.34.0", false)]
+        {
+            assert_eq!(check_direction("n1", runtime, Containerd(2, 1, 5)).is_ok(), is_allowed, "{runtime}");
+        }
+    }
 
     #[test]
     fn goes_by_containerds_table() {
