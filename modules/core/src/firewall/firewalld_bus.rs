@@ -27,11 +27,29 @@ pub(crate) fn query_method(kind: &str) -> String {
 }
 
 pub(crate) fn query(zone: &str, permanent: bool, method: &str, args: &[&str], context: &Context) -> Option<bool> {
-    let answer = if permanent {
+    ask_zone(zone, permanent, method, args, context)?.parse().ok()
+}
+
+/// As `--list-ports` prints them.
+pub(crate) fn ports(zone: &str, permanent: bool, context: &Context) -> Option<String> {
+    let answer = ask_zone(zone, permanent, "getPorts", &[], context)?;
+    // Each list begins with its length, and only the texts have quotes.
+    let texts = Vec::from_iter(answer.split('"').skip(1).step_by(2));
+    Some(Vec::from_iter(texts.chunks(2).map(|pair| pair.join("/"))).join(" "))
+}
+
+/// `method` is `getZoneOfSource` or `getZoneOfInterface`. The answer is empty for one that is in no zone.
+pub(crate) fn zone_of(permanent: bool, method: &str, value: &str, context: &Context) -> Option<String> {
+    match permanent {
+        true => call(&format!("{ROOT}/config"), ".config", method, &[value], context),
+        false => call(ROOT, ".zone", method, &[value], context),
+    }
+}
+
+fn ask_zone(zone: &str, permanent: bool, method: &str, args: &[&str], context: &Context) -> Option<String> {
+    if permanent {
         let object = call(&format!("{ROOT}/config"), ".config", "getZoneByName", &[zone], context)?;
-        call(&object, ".config.zone", method, args, context)
-    } else {
-        call(ROOT, ".zone", method, &[&[zone], args].concat(), context)
-    };
-    answer?.parse().ok()
+        return call(&object, ".config.zone", method, args, context);
+    }
+    call(ROOT, ".zone", method, &[&[zone], args].concat(), context)
 }

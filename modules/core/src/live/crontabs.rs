@@ -45,6 +45,11 @@ impl Kind for Crontabs {
     }
 }
 
+/// A job may hold a secret that no run has seen.
+pub(super) fn summary(state: &Properties) -> Properties {
+    state.values().map(|table| ("lines".into(), table.lines().count().to_string())).collect()
+}
+
 /// Only root may name a user, even its own.
 fn crontab<'a>(user: &str, context: &Context<'a>) -> Result<Program<'a>> {
     let crontab = Program::tool("crontab", context)?;

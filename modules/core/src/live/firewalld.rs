@@ -134,12 +134,19 @@ impl<'a> Setting<'a> {
             "zone" => view.tool().arg("--get-zones").check(context)?.split_whitespace().any(|own| own == zone),
             "target" => return Ok(properties(&[("target", ask(self.in_zone(zone).arg("--get-target"))?.trim())])),
             "interface" | "source" => {
-                let zone = ask(view.tool().arg(format!("--get-zone-of-{kind}={value}")))?;
+                let quick = match (*kind, is_stored) {
+                    ("source", _) => bus::zone_of(is_stored, "getZoneOfSource", value, context),
+                    (_, false) => bus::zone_of(is_stored, "getZoneOfInterface", value, context),
+                    // Only the program asks NetworkManager.
+                    (_, true) => None,
+                };
+                let zone = quick.map_or_else(|| ask(view.tool().arg(format!("--get-zone-of-{kind}={value}"))), Ok)?;
                 return Ok(properties(&[("zone", zone.trim())]));
             }
             // firewalld joins ranges, so a part of this one may have been open before.
             "port" if value.contains('-') && rule::ports(&rule::new(zone, kind, value)).is_some() => {
-                let all = ask(self.in_zone(zone).arg("--list-ports"))?;
+                let quick = bus::ports(zone, is_stored, context);
+                let all = quick.map_or_else(|| ask(self.in_zone(zone).arg("--list-ports")), Ok)?;
                 let open = ports(&all, protocol(value)).intersection(&ports(value, protocol(value))).copied().collect();
                 return Ok(properties(&[("open", &ranges(&open, protocol(value)).join(" "))]));
             }

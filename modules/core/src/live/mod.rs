@@ -151,6 +151,7 @@ pub fn shown(subject: &Subject, properties: &Properties) -> Properties {
         Some(Claim::UnitEnabled(_)) => shown = unit_links::summary("enabled", properties),
         Some(Claim::UnitMasked(_)) => shown = unit_links::summary("masked", properties),
         _ if resource_kind(subject) == "mount" => mounts::abridge(&mut shown),
+        _ if resource_kind(subject) == CRONTAB_OF => shown = crontabs::summary(properties),
         _ if resource_kind(subject) == RPM_KEY => shown.retain(|name, _| name != rpm_keys::ARMOR),
         _ => {}
     }

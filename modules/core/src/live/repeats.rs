@@ -5,6 +5,7 @@ use hostwright_host::effect::{self, Kind};
 use hostwright_host::failure::Result;
 use hostwright_host::stake::Stake;
 use hostwright_host::{Context, Intent, program, words};
+use hostwright_proto::effect::Reversal;
 use hostwright_proto::task::Module;
 use hostwright_proto::{self as proto, Doing, Effect, Task, UnitState};
 
@@ -49,7 +50,9 @@ pub fn repeats(task: &Task, doing: &Doing, effects: &[Effect]) -> Vec<Task> {
         _ => (false, false),
     };
     let mut tasks = Vec::from_iter(reexecutes.then(|| command("systemctl daemon-reexec")));
-    for effect in effects.iter().filter(|effect| effect.kind() == Kind::Restart) {
+    for effect in
+        effects.iter().filter(|effect| effect.kind() == Kind::Restart && effect.reversal() == Reversal::Repeat)
+    {
         let again = match effect.claim.as_ref().and_then(|claim| claim.kind.as_ref()) {
             // A node module has multipathd reload, where a restart would drop its paths for a moment.
             Some(Claim::UnitState(unit)) if is_reload || unit == "multipathd.service" => {
@@ -92,8 +95,8 @@ pub fn repeat(task: &Task, moves: &[Move], undoing: &Undoing, context: &Context)
         let unit = format!("{}.service", program.replace("firewall-cmd", "firewalld"));
         let is_gone = program::find(program, context).is_none()
             || (context.intent == Intent::Preview && packages::take_away(program, moves, context));
-        let lacks_file = loaded_files(&words).is_some_and(|files| files.iter().any(|file| !file.exists()));
-        if is_gone || lacks_file || is_started_or_stopped(&unit, moves) {
+        // The values that a load of sysctls changed are back, and another load might change more.
+        if is_gone || loaded_files(&words).is_some() || is_started_or_stopped(&unit, moves) {
             return Ok(Vec::new());
         }
     }
@@ -236,5 +239,11 @@ mod tests {
             let task = units::wishing(&units::task("user/web.service"), state);
             assert_eq!(repeats(&task, &Doing::default(), &effects), [task]);
         }
+    }
+
+    #[test]
+    fn the_restart_of_a_task_that_stays_is_not_repeated() {
+        let restart = effect::Effect::restart(Claim::UnitState("rke2-server.service".into()));
+        assert_eq!(repeats(&Task::default(), &Doing::default(), &[restart.irreversible().into_parts().0]), []);
     }
 }

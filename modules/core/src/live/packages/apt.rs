@@ -178,6 +178,12 @@ fn transaction(moves: &[Move], context: &Context) -> Result<Vec<String>> {
     for (name, word) in incoming(moves, context)? {
         words.push(word.ok_or_else(|| format!("no repository has the version that {name} had"))?);
     }
+    let is_to_finish = |change: &&Move| {
+        let has_version = change.wanted.contains_key(VERSION) && change.incoming().is_empty();
+        has_version && change.now.contains_key(STATE) && !change.wanted.contains_key(STATE)
+    };
+    words
+        .extend(moves.iter().filter(is_to_finish).map(|change| format!("{}={}", change.name(), change.wants(VERSION))));
     words.extend(moves.iter().filter(|change| change.removes()).map(|change| format!("{}-", change.name())));
     Ok(words)
 }
