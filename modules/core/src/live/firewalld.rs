@@ -179,11 +179,12 @@ impl<'a> Setting<'a> {
         if now.contains_key("open") || wanted.contains_key("open") {
             let protocol = protocol(self.value);
             let [now, wanted] = [now, wanted].map(|state| ports(value(state, "open"), protocol));
-            let options = |verb: &str, ports: BTreeSet<u32>| {
-                Vec::from_iter(ranges(&ports, protocol).iter().map(|range| format!("--{verb}-port={range}")))
-            };
-            let options = [options("add", &wanted - &now), options("remove", &now - &wanted)].concat();
-            return options.iter().map(|option| in_zone.clone().arg(option)).collect();
+            // A range is added whole, since firewalld joins only those that overlap.
+            let lacking = ranges(&wanted, protocol).into_iter().filter(|range| !ports(range, protocol).is_subset(&now));
+            let additions = lacking.map(|range| format!("--add-port={range}"));
+            let removals =
+                ranges(&(&now - &wanted), protocol).into_iter().map(|range| format!("--remove-port={range}"));
+            return additions.chain(removals).map(|option| in_zone.clone().arg(option)).collect();
         }
         vec![match (self.kind, wanted.is_empty()) {
             ("zone", true) => self.view.tool().arg(format!("--delete-zone={}", self.zone)),
