@@ -154,7 +154,7 @@ fn damage_stops_it(host: &Host) {
         for file in *; do mv $file $((${file%-*} - 91 * 86400000))-${file#*-}; done",
     );
     assert_eq!(host.sh("cd /var/lib/hostwright/history; find journals content -type f"), "");
-    assert_says(&host.command(2, &["undo", "all", "--run", &last]), &[&last]);
+    assert_says(&host.command(1, &["undo", "all", "--run", &last]), &[&last, "expired"]);
 }
 
 /// The names and the log's line are as commit 4367614 wrote them.
