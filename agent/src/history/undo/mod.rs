@@ -2,8 +2,9 @@
 //!
 //! The `plan` puts its notes in order. The `survey` looks at everything, and may refuse. Only then does the `replay`
 //! change anything. On an enrolled host the baselines go back last, and until then the healer keeps away.
-//! `prune` does the same with what some tasks of many runs have done.
+//! `answer` puts all that into words. `prune` does the same with what some tasks of many runs have done.
 
+mod answer;
 mod plan;
 pub(crate) mod prune;
 mod replay;
@@ -14,29 +15,24 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
+use answer::{describe_filled, describe_shortfalls};
 use hostwright_host::Intent;
-use hostwright_host::effect::Effect;
-use hostwright_host::files::state;
-use hostwright_modules::live::{self, Undoing};
+use hostwright_modules::live::Undoing;
 use hostwright_proto::operation::Kind;
-use hostwright_proto::{Claim, HistoryAnswer, Holder, JournalEntry, Operation, history};
+use hostwright_proto::{HistoryAnswer, Holder, JournalEntry, Operation, history};
 use replay::Replay;
 use survey::Survey;
 
 use super::keeper::{Direct, Keeper};
 use super::list::Undone;
-use super::readings::{self, Key};
-use super::recorded::{Recorded, Step};
-use super::shown::Censor;
+use super::recorded::Recorded;
 use super::store::Store;
 use super::store::limits::AGE_LIMIT;
 use crate::heal::undone::Standstill;
-use crate::heal::{self, claims, fault};
+use crate::heal::{self, fault};
 
-const EFFECTS_LISTED: usize = 10_000;
 /// In seconds.
 const NOTIFIED_BEFORE: i64 = 2;
-const LINES_LISTED: usize = 200;
 
 struct Undo<'a> {
     store: &'a Store,
@@ -48,16 +44,7 @@ struct Undo<'a> {
 
 pub(super) fn undo(store: &Store, asked: &history::Undo) -> io::Result<HistoryAnswer> {
     let mut answer = take_back(store, asked)?;
-    let censor = Censor::new(store, false);
-    let HistoryAnswer { staying, refusals, failures, warnings, effects, .. } = &mut answer;
-    for lines in [staying, refusals, failures, warnings] {
-        let more = lines.split_off(lines.len().min(LINES_LISTED)).len();
-        lines.extend((more > 0).then(|| format!("and {more} more")));
-        lines.iter_mut().for_each(|line| *line = censor.text(line));
-    }
-    let more = effects.split_off(effects.len().min(EFFECTS_LISTED)).len();
-    effects.extend((more > 0).then(|| Effect::opaque().because(format!("{more} more changes")).into_parts().0));
-    *effects = effects.drain(..).map(|effect| censor.effect(effect, false)).collect();
+    answer::prepare(&mut answer, store);
     Ok(answer)
 }
 
@@ -107,15 +94,7 @@ fn take_back(store: &Store, asked: &history::Undo) -> io::Result<HistoryAnswer> 
     let survey = undo.survey(stages).map_err(io::Error::from)?;
     let mut answer = undo.foretell(&survey, asked.diff);
     answer.refusals.extend(heal::undone::obstacles(store, &target.baselines));
-    let later = Vec::from_iter(later.iter().filter(|_| !survey.edited.is_empty()).flat_map(Recorded::read));
-    for (key, what) in &survey.edited {
-        let by =
-            later.iter().find(|other| other.subjects.contains_key(key) && undone.by(&other.operation.id).is_none());
-        answer.refusals.push(match by.filter(|other| other.operation.id != undo.operation.id) {
-            Some(other) => format!("{what} since, by {:.8} or after it: undo that first", other.operation.id),
-            None => format!("{what} since"),
-        });
-    }
+    answer.refusals.extend(undo.describe_edits(&survey, &later, &undone));
     if !answer.refusals.is_empty() {
         return Ok(answer);
     } else if asked.preview {
@@ -155,51 +134,6 @@ impl Undo<'_> {
             }
         }
         (self.target.operation.kind() == Kind::Run).then_some(start..=self.target.ended / 1000 + 1)
-    }
-
-    /// What will go back, the last change first, and what will not.
-    fn foretell(&self, survey: &Survey, with_diffs: bool) -> HistoryAnswer {
-        let mut goals = Vec::from_iter(survey.goals.iter().filter(|(key, goal)| {
-            !readings::is_same(&goal.now, &goal.original)
-                && !key.path().is_some_and(|path| survey.filled.contains_key(path))
-        }));
-        goals.sort_by_key(|(key, _)| {
-            std::cmp::Reverse(self.target.subjects.get(*key).and_then(|trace| trace.notes.first()))
-        });
-        let mut answer = HistoryAnswer {
-            effects: goals.iter().filter_map(|(_, goal)| readings::effect(&goal.now, &goal.original)).collect(),
-            staying: self.target.steps.iter().filter_map(|step| self.describe_irreversible(step)).collect(),
-            refusals: survey.refusals.iter().map(|(_, why)| why.clone()).collect(),
-            warnings: survey.warnings.clone(),
-            ..HistoryAnswer::default()
-        };
-        answer.staying.extend(survey.staying.iter().cloned());
-        answer.effects.extend(self.target.baselines.iter().map(heal::undone::effect));
-        if with_diffs {
-            let censor = Censor::new(self.store, true);
-            answer.diffs = goals
-                .iter()
-                .filter_map(|(_, goal)| censor.diff(&goal.now, &goal.original))
-                .take(LINES_LISTED)
-                .collect();
-        }
-        answer
-    }
-
-    /// What was not kept is named by the survey.
-    fn describe_irreversible(&self, step: &Step) -> Option<String> {
-        let is_unkept = |claim: &Claim| {
-            let mut unkept = step.notes.iter().filter(|note| !note.before.unkept.is_empty());
-            unkept.any(|note| readings::word(&note.before) == claims::word(claim))
-        };
-        let effects =
-            Vec::from_iter(step.irreversible().filter(|effect| !effect.claim.as_ref().is_some_and(is_unkept)));
-        let (title, named) = (&step.doing.title, claims::words(effects.iter().flat_map(|effect| &effect.claim)));
-        match (effects.is_empty(), named.is_empty() || step.doing.no_log) {
-            (true, _) => None,
-            (_, true) => Some(format!("what the task '{title}' did cannot be reversed")),
-            (_, false) => Some(format!("what the task '{title}' did to {named} cannot be reversed")),
-        }
     }
 
     fn carry_out(
@@ -249,32 +183,4 @@ impl Undo<'_> {
         journal.append(JournalEntry { ends: true, failed: !answer.failures.is_empty(), ..JournalEntry::default() })?;
         Ok(answer)
     }
-}
-
-/// Only the innermost folder is named. Afterwards, only those that are really still there.
-fn describe_filled(survey: &Survey, is_preview: bool) -> Vec<String> {
-    let unless = if is_preview && survey.moves_a_package() { ", unless that goes with a package" } else { "" };
-    let staying = survey.filled.iter().filter(|(folder, held)| held.parent() == Some(folder) && folder.exists());
-    staying
-        .map(|(folder, held)| format!("{} stays, since it holds {}{unless}", folder.display(), held.display()))
-        .collect()
-}
-
-/// What the undo's own last look has found different from how it was, such as a group that a user cannot give.
-fn describe_shortfalls(survey: &Survey, own: &Recorded) -> Vec<String> {
-    let moves_a_package = survey.moves_a_package();
-    let describe = |(key, goal): (&Key, &survey::Goal)| {
-        let (left, wanted) = (own.subjects.get(key)?.left.as_ref()?, &goal.original);
-        let is_back = match (key.path(), &left.subject) {
-            (Some(path), _) if survey.filled.contains_key(path) => true,
-            (Some(_), _) if left.path.is_none() && moves_a_package => true,
-            (Some(_), _) => state::is_unedited(left.path.as_ref(), wanted.path.as_ref()),
-            (None, Some(subject)) if !left.properties.is_empty() => {
-                !live::is_edited(subject, &wanted.properties, &left.properties)
-            }
-            (None, _) => true,
-        };
-        (!is_back).then(|| format!("{} is not quite as it was", readings::word(wanted)))
-    };
-    survey.goals.iter().filter_map(describe).collect()
 }

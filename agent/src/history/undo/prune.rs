@@ -14,8 +14,9 @@ use hostwright_proto::footprints::Print;
 use hostwright_proto::{JournalEntry, Operation, PathState, Reading};
 use ring::digest::{SHA256, digest};
 
+use super::answer::describe_filled;
 use super::replay::Replay;
-use super::{Undo, describe_filled, plan};
+use super::{Undo, plan};
 use crate::history::footprints::{EDIT_LIMIT, Gathered, is_edit};
 use crate::history::hunks;
 use crate::history::keeper::{Direct, Keeper};

@@ -16,6 +16,7 @@ use super::Undo;
 use super::plan::Stage;
 use crate::history::readings::{self, Deputy, Key};
 use crate::history::recorded::Trace;
+use crate::history::store::limits::CHANGE_LIMIT;
 
 /// A subject that goes back.
 pub(super) struct Goal {
@@ -136,6 +137,11 @@ impl Undo<'_> {
                 )),
                 (left, _) => survey.edited.push((key.clone(), describe_edit(path, left.as_ref(), &now))),
             }
+        }
+        if !sha256.is_empty() && now.path.as_ref().is_some_and(|state| state.size > CHANGE_LIMIT) && !is_like(&original)
+        {
+            let (path, limit) = (path.display(), CHANGE_LIMIT >> 20);
+            survey.warnings.push(format!("{path} is over {limit} MiB, so undoing this undo will not bring it back"));
         }
         survey.goals.insert(key.clone(), Goal { now, original });
         Ok(())
