@@ -168,6 +168,7 @@ fn a_disk_is_mounted_as_it_was() {
         |path, opts| format!("mount: {{path: {path}, src: {disk}, fstype: ext4, opts: '{opts}', state: mounted}}");
     assert_goes_both_ways(&lab, &[&mount("/srv/a", "noatime,commit=9,errors=remount-ro")]);
     assert_goes_both_ways(&lab, &["mount: {path: /srv/a, state: absent}", &mount("/srv/b", "ro")]);
+    assert_goes_both_ways(&lab, &[&mount("/srv/c/d", "nodev"), "mount: {path: /srv/c/d, state: absent}"]);
 }
 
 #[test]

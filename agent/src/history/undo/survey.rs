@@ -84,6 +84,8 @@ impl Undo<'_> {
                 live.entry(*uid).or_default().push((key, trace, original));
             } else if open.contains(key) && !self.target.is_unchanged(trace) && !is_lost_with_its_tree {
                 self.survey_path(&mut survey, (key, trace), original)?;
+            } else if open.contains(key) && original.path.is_none() && self.is_passing_folder(key, trace) {
+                survey.goals.insert(key.clone(), Goal { now: original.clone(), original });
             }
             if self.target.notes(trace).any(|note| !note.before.unkept.is_empty()) {
                 unkept_trees.extend(key.path());
@@ -96,6 +98,12 @@ impl Undo<'_> {
         self.check_content(&mut survey, stages);
         check_places(&mut survey);
         Ok(survey)
+    }
+
+    /// A folder that the operation made and removed again. A mount on the way back needs it, and must not leave it.
+    fn is_passing_folder(&self, key: &Key, trace: &Trace) -> bool {
+        key.path().is_some_and(|path| path.symlink_metadata().is_err())
+            && self.target.notes(trace).any(|note| readings::kind(&note.before) == Some(Kind::Folder))
     }
 
     fn why_unkept(&self, trace: &Trace, original: &Reading) -> Option<String> {
