@@ -61,8 +61,8 @@ fn kill_runs_and_undos(every: usize) -> Trial {
         if trial.operations() != before {
             trial.host.command(0, &["undo", "all"]);
         } else {
-            // It has changed nothing yet, but may have written down its handler.
-            trial.host.sh("rm -f /var/lib/hostwright/notifications");
+            // It has changed nothing yet, but may have written down its handler and suspended its claims.
+            trial.host.sh("rm -f /var/lib/hostwright/notifications; hostwright-agent resume --suspended");
         }
         trial.assert_is_as_before();
         if !was_struck {
