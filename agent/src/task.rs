@@ -64,8 +64,6 @@ struct Line {
     remote_tmp: Option<String>,
     intention: Option<Intention>,
     recorder: Option<Recorder>,
-    /// It is put on record before it starts.
-    is_command: bool,
     runtime: runtime::Handle,
 }
 
@@ -92,7 +90,6 @@ pub(crate) fn prepare(id: u64, run: Run, replies: Replies, visit: Arc<Visit>) ->
                 remote_tmp: run.remote_tmp.clone(),
                 intention: run.intention.clone(),
                 recorder: history::task::recorder_for(&run),
-                is_command: run.task.as_ref().is_some_and(|task| hostwright_modules::command_line(task).is_some()),
                 ..line
             },
             run,
@@ -121,7 +118,7 @@ impl Task {
     /// Puts a background command on record while its run is still there, in the session's `visit`.
     pub(crate) async fn announced(self, visit: Arc<Visit>) -> Option<Self> {
         let announce = move || {
-            if let Some(recorder) = self.line.recorder.as_ref().filter(|_| self.line.is_command) {
+            if let Some(recorder) = &self.line.recorder {
                 // The task meets the same error before it starts.
                 let _ = recorder.announce(&self.line);
                 visit.unclosed.note(recorder, self.run.holder.as_ref().is_some_and(|holder| holder.brief));
@@ -178,7 +175,6 @@ impl Line {
                 remote_tmp: None,
                 intention: None,
                 recorder: None,
-                is_command: false,
                 runtime,
             },
         )
@@ -235,8 +231,8 @@ impl Link for Line {
 
     fn before_change(&self) -> Result<(), String> {
         match &self.recorder {
-            Some(recorder) if self.is_command => recorder.announce(self).map_err(|failure| failure.msg),
-            _ => Ok(()),
+            Some(recorder) => recorder.announce(self).map_err(|failure| failure.msg),
+            None => Ok(()),
         }
     }
 

@@ -15,7 +15,7 @@ mod testing;
 
 pub use healing::{
     Folding, agree, command_words, edits_from_nothing, folding, idle_among, inherits_from, named_by_command,
-    reconcile_together, survives, unit_wishes, writes_whole_file,
+    paths_in_command, reconcile_together, survives, unit_wishes, writes_whole_file,
 };
 pub use hostwright_core_modules::driver::healing::{CommandLine, Healing, Health, Pinnable, Purpose, Source};
 pub use hostwright_core_modules::facts::facts_now;

@@ -88,7 +88,7 @@ fn move_one(copy: &Path, known: &[String], history: &Store) -> io::Result<Option
     journal.append(JournalEntry {
         time,
         step: 1,
-        doing: Some(Doing { title: "Repair".into(), ..Doing::default() }),
+        doing: Some(Doing { title: "Repair".into(), user: "root".into(), ..Doing::default() }),
         before: vec![Reading { unkept, ..readings::of_path(Path::new(&path), Some(state)) }],
         effects: vec![effect.irreversible().into_parts().0],
         ends: true,

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use hostwright_host::files::node::{self, Kind};
 use hostwright_proto::claim::Kind as ClaimKind;
 use hostwright_proto::footprints::{Hunk, Print};
-use hostwright_proto::{Claim, Footprints, Reading, Task, operation};
+use hostwright_proto::{Claim, Footprints, Outline, Reading, Task, operation};
 
 use super::readings::{self, Key};
 use super::recorded::{Note, Recorded};
@@ -28,6 +28,7 @@ pub(crate) struct Gathered {
     folder: PathBuf,
     stored: Footprints,
     gathered: i64,
+    written: Vec<String>,
     /// The prints of each subject, the oldest first.
     pub(crate) subjects: BTreeMap<Key, Vec<Print>>,
 }
@@ -54,8 +55,14 @@ impl Gathered {
             Err(error) if error.kind() == ErrorKind::NotFound => Footprints::default(),
             read => read?,
         };
-        let mut all =
-            Self { store: store.clone(), folder, gathered: stored.gathered, stored, subjects: BTreeMap::new() };
+        let mut all = Self {
+            store: store.clone(),
+            folder,
+            gathered: stored.gathered,
+            written: stored.written.clone(),
+            stored,
+            subjects: BTreeMap::new(),
+        };
         let operations = store.operations();
         for print in &all.stored.prints {
             let is_needed = print.pruned_by.is_empty() || operations.iter().any(|filed| filed.id == print.pruned_by);
@@ -74,7 +81,7 @@ impl Gathered {
             |one: &&Recorded| one.operation.kind() == operation::Kind::Run && undone.by(&one.operation.id).is_none();
         for recorded in fresh.iter().rev().filter(counts) {
             for (place, step) in recorded.steps.iter().enumerate() {
-                if step.claims.is_empty() || step.doing.is_handler {
+                if step.claims.is_empty() || step.doing.is_handler || step.doing.is_command {
                     continue;
                 }
                 let Some(repeats) = repeats_of(&step.doing.key) else { continue };
@@ -127,6 +134,26 @@ impl Gathered {
         }
     }
 
+    /// Notes which tasks the playbook has now. One that is new and has not run may be an earlier one, renamed.
+    pub(crate) fn follow_renames(&mut self, outline: &Outline, is_partial: bool) {
+        let (before, now) = (BTreeSet::from_iter(&self.written), BTreeSet::from_iter(&outline.tasks));
+        let unreached = BTreeSet::from_iter(&outline.unreached);
+        let newcomers = Vec::from_iter(outline.unreached.iter().filter(|key| !before.contains(key)).cloned());
+        let has_gone = |key: &String| before.contains(key) && !now.contains(key);
+        for print in self.subjects.values_mut().flatten() {
+            let key = print.doing.as_ref().map(|doing| doing.key.clone()).unwrap_or_default();
+            // The task is within each of the includes that its key begins with.
+            let mut outer = key.match_indices('\n').map(|(end, _)| key[..end].to_owned());
+            let has_left =
+                has_gone(&key) || outer.any(|include| has_gone(&include)) || print.heirs.iter().any(has_gone);
+            print.heirs.retain(|heir| unreached.contains(heir) || (is_partial && !now.contains(heir)));
+            if has_left && (print.heirs.is_empty() || !is_partial) {
+                print.heirs.extend(newcomers.iter().cloned());
+            }
+        }
+        self.written.clone_from(&outline.tasks);
+    }
+
     fn hunks(&self, before: &Reading, after: &Reading) -> Vec<Hunk> {
         let text = |reading: &Reading| match (&reading.path, readings::kind(reading)) {
             (Some(state), Some(Kind::File)) => node::read(&self.store.content_path(&state.sha256), EDIT_LIMIT).ok(),
@@ -138,7 +165,7 @@ impl Gathered {
     /// Each file that a task has replaced gets a second name here, by which the store knows to keep it.
     pub(crate) fn save(&self) -> io::Result<()> {
         let prints = Vec::from_iter(self.subjects.values().flatten().cloned());
-        let new = Footprints { prints, gathered: self.gathered };
+        let new = Footprints { prints, gathered: self.gathered, written: self.written.clone() };
         if new == self.stored {
             return Ok(());
         }

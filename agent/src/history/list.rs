@@ -5,7 +5,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use hostwright_host::files::state;
-use hostwright_host::names;
 use hostwright_ostext::to_path;
 use hostwright_proto::effect::Kind::Update;
 use hostwright_proto::history::List;
@@ -145,7 +144,7 @@ impl Showing<'_> {
         if self.wanted.steps {
             let Doing { title, no_log, .. } = &step.doing;
             shown.doing = Some(Doing { title: self.censor.text(title), key: String::new(), ..step.doing.clone() });
-            shown.user = names::user_name(step.uid).unwrap_or_else(|| step.uid.to_string());
+            shown.user = step.doing.user.clone();
             shown.effects = shown.effects.into_iter().map(|effect| self.censor.effect(effect, *no_log)).collect();
             if self.wanted.diff && !no_log {
                 let diffs = notes.iter().filter_map(|note| self.censor.diff(&note.before, note.after.as_ref()?));

@@ -62,6 +62,10 @@ pub(crate) fn is_unread_file(reading: &Reading) -> bool {
     reading.path.as_ref().is_some_and(|found| state::kind(found) == Kind::File && found.sha256.is_empty())
 }
 
+pub(crate) fn is_empty_file(reading: &Reading) -> bool {
+    reading.path.as_ref().is_some_and(|found| state::kind(found) == Kind::File && found.size == 0)
+}
+
 pub(crate) fn is_same(one: &Reading, other: &Reading) -> bool {
     one.properties == other.properties && state::is_same(one.path.as_ref(), other.path.as_ref())
 }

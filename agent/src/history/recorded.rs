@@ -1,6 +1,6 @@
 //! An operation as its journal has it: its steps, and what has become of each subject.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use hostwright_proto::effect::Reversal;
@@ -35,6 +35,8 @@ pub(crate) struct Step {
     pub(crate) effects: Vec<Effect>,
     pub(crate) repeats: Vec<Task>,
     pub(crate) claims: Vec<Claim>,
+    /// When its task began and ended.
+    pub(crate) period: (i64, i64),
     pub(crate) has_ended: bool,
     pub(crate) failed: bool,
 }
@@ -72,6 +74,22 @@ impl Recorded {
         Ok(recorded)
     }
 
+    /// As if the tasks that were delegated to this host had noted nothing.
+    pub(super) fn read_without_delegated(filed: &Filed) -> io::Result<Self> {
+        let (mut entries, mut delegated) = (filed.entries()?, BTreeSet::new());
+        for entry in &mut entries {
+            if entry.doing.as_ref().is_some_and(|doing| doing.is_delegated) {
+                delegated.insert(entry.step);
+            }
+            if delegated.contains(&entry.step) {
+                (entry.before, entry.after, entry.repeats) = Default::default();
+            }
+        }
+        let mut recorded = Self::of(entries);
+        recorded.operation.id.clone_from(&filed.id);
+        Ok(recorded)
+    }
+
     pub(crate) fn of(entries: Vec<JournalEntry>) -> Self {
         let (mut recorded, mut steps) = (Self::default(), BTreeMap::new());
         for mut entry in entries {
@@ -105,7 +123,7 @@ impl Recorded {
         }
         if entry.ends || !entry.effects.is_empty() {
             (step.effects, step.repeats, step.claims) = (entry.effects, entry.repeats, entry.claims);
-            (step.has_ended, step.failed) = (entry.ends, entry.failed);
+            (step.has_ended, step.failed, step.period) = (entry.ends, entry.failed, (entry.began, entry.time));
         }
         for before in entry.before {
             let key = Key::of(&before, entry.uid);

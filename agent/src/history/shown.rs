@@ -17,6 +17,16 @@ use crate::heal::secrets::Secrets;
 /// The controller looks no further into a file for secrets.
 pub(super) const TEXT_LIMIT: u64 = 64 << 10;
 
+const PASSWORD_FILES: [&str; 5] =
+    ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/security/opasswd"];
+pub(super) const CONTENT_WORD: &str = "content ";
+
+/// How a rule names a file's content, wherever that is. An empty file hides nothing.
+pub(super) fn content_word(reading: &Reading) -> Option<String> {
+    let state = reading.path.as_ref().filter(|state| state.size > 0 && !state.sha256.is_empty())?;
+    Some(format!("{CONTENT_WORD}{}", hex::encode(&state.sha256)))
+}
+
 pub(super) struct Censor {
     store: Store,
     secrets: Secrets,
@@ -30,7 +40,7 @@ impl Censor {
         if with_content {
             rules.extend(crate::heal::undone::pinned_rules());
         }
-        let (mut secrets, mut hidden) = (Secrets::default(), Vec::new());
+        let (mut secrets, mut hidden) = (Secrets::default(), Vec::from(PASSWORD_FILES.map(String::from)));
         for rule in rules {
             secrets.add(&rule.secrets);
             if rule.hides {
@@ -91,8 +101,10 @@ impl Censor {
         let path = readings::word(from);
         let header = |reading: &Reading| reading.path.as_ref().map(|_| self.text(&path)).unwrap_or_default();
         let headed = Diff { before_header: header(from), after_header: self.text(&path), ..Diff::default() };
-        let sides = match self.hides(&path) {
-            true => Err("diff skipped: a task with `no_log` or `diff: false` has written the file\n".into()),
+        let is_hidden =
+            self.hides(&path) || [from, to].into_iter().filter_map(content_word).any(|word| self.hides(&word));
+        let sides = match is_hidden {
+            true => Err("diff skipped: it holds passwords, or a task with `no_log` or `diff: false` wrote it\n".into()),
             false => self.side(from, "old").and_then(|before| Ok((before, self.side(to, "new")?))),
         };
         Some(match sides {

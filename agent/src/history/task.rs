@@ -5,8 +5,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hostwright_host::acting::Actor;
 use hostwright_host::{Context, Intent};
-use hostwright_modules::live;
-use hostwright_proto::{Effect, Outcome, Recording, Run, Task};
+use hostwright_modules::{self as modules, live};
+use hostwright_proto::{Claim, Effect, Outcome, Recording, Run, Task, claim};
 
 use super::keeper::{Direct, Keeper};
 use super::keeper_socket::Remote;
@@ -28,7 +28,11 @@ pub(crate) fn open_keeper(recording: &Recording) -> io::Result<Box<dyn Keeper>> 
 
 /// None for a request that is not recorded.
 pub(crate) fn recorder_for(run: &Run) -> Option<Recorder> {
-    let recording = run.recording.clone().filter(|_| !run.preview && !run.look)?;
+    let mut recording = run.recording.clone().filter(|_| !run.preview && !run.look)?;
+    let doing = recording.doing.get_or_insert_default();
+    doing.is_command = run.task.as_ref().is_some_and(|task| modules::command_line(task).is_some());
+    doing.is_delegated = run.holder.as_ref().is_some_and(|holder| holder.brief);
+    doing.notifies = !run.notifies.is_empty();
     Some(Recorder::new(recording, Actor::own(), open_keeper))
 }
 
@@ -43,9 +47,24 @@ impl Recorder {
             true => live::repeats(task, &doing, &outcome.effects),
             false => Vec::new(),
         };
-        let claims = if self.has_begun() { hostwright_modules::claims(task, context.environment) } else { Vec::new() };
+        let claims = match doing.is_command {
+            true => self.paths_that_it_may_have_written(task, context),
+            false if self.has_begun() => modules::claims(task, context.environment),
+            false => Vec::new(),
+        };
         let ending = Ending { effects: Some(effects), repeats, failed: outcome.failed, claims };
         outcome.warnings.extend(self.end(ending, context));
+    }
+
+    /// These put on record even a command that counts as no change, but they begin no journal.
+    fn paths_that_it_may_have_written(&self, task: &Task, context: &Context) -> Vec<Claim> {
+        let (paths, recording) = (modules::paths_in_command(task, context.environment), self.recording());
+        let id = recording.operation.as_ref().map_or("", |operation| &operation.id);
+        let has_journal = || has_the_store(recording) && Store::own().is_ok_and(|store| store.find(id).is_some());
+        if paths.is_empty() || !(self.has_begun() || has_journal()) {
+            return Vec::new();
+        }
+        paths.into_iter().map(|path| Claim { kind: Some(claim::Kind::File(path)) }).collect()
     }
 }
 

@@ -39,7 +39,7 @@ impl Batch<'_> {
                 true => self.cursors.keys().filter(|other| !self.run.unreachable.contains(*other)).cloned().collect(),
                 false => vec![host.clone()],
             };
-            if let Some(hook) = self.run.hook.as_ref().filter(|_| !result.notes.is_empty()) {
+            if let Some(hook) = &self.run.hook {
                 hook.committed(&host, &launch.heading, std::mem::take(&mut result.notes));
             }
             let mut inclusions = Vec::new();

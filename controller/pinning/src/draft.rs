@@ -7,6 +7,7 @@ use hostwright_engine::{Shared, Stop, check_vocabulary, history, holder, offer_b
 use hostwright_inventory::Name;
 use hostwright_lang::Error;
 use hostwright_playbook::{Origin, Play, Task};
+use hostwright_proto::module_spec::Flow;
 use hostwright_proto::{self as proto, Baseline, Checkup, Entry, Handler, Outline, Pin, Pinned, reply, request};
 use hostwright_transport::{Answer, Call, Offer};
 use indexmap::IndexMap;
@@ -27,6 +28,8 @@ pub(crate) struct Draft {
     /// All tasks of the host's plays and includes, whether or not they ran.
     written: Vec<Arc<[Arc<Task>]>>,
     includes: Vec<Arc<Task>>,
+    /// The keys of the tasks that ran, with all their items.
+    reached: BTreeSet<String>,
     /// Set for a partial pin.
     playbooks: Vec<String>,
     has_notes: bool,
@@ -55,7 +58,10 @@ impl Route {
 
 impl Draft {
     pub(crate) fn record(&mut self, task: &Task, title: &str, notes: Vec<Note>) {
-        self.has_notes = true;
+        self.has_notes |= !notes.is_empty();
+        if notes.iter().all(|note| note.entry.task.is_some()) {
+            self.reached.insert(task.identity());
+        }
         for mut note in notes {
             if let (Some(task), Some(route)) = (note.ran.take(), &note.route) {
                 self.ran.push((task, route.is_local()));
@@ -87,10 +93,15 @@ impl Draft {
         let keys = |tasks: &mut dyn Iterator<Item = &Arc<Task>>| {
             Vec::from_iter(BTreeSet::from_iter(tasks.map(|task| task.identity())))
         };
+        let includes = keys(&mut self.includes.iter());
+        let mut unreached =
+            keys(&mut self.written.iter().flat_map(|tasks| tasks.iter()).filter(|task| task.flow() != Flow::Meta));
+        unreached.retain(|key| !self.reached.contains(key) && !includes.contains(key));
         Outline {
             playbooks: self.playbooks.clone(),
             tasks: keys(&mut self.written.iter().flat_map(|tasks| tasks.iter())),
-            includes: keys(&mut self.includes.iter()),
+            includes,
+            unreached,
         }
     }
 

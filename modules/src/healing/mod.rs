@@ -11,4 +11,4 @@ pub use agree::{agree, survives};
 pub use fold::{
     Folding, edits_from_nothing, folding, idle_among, inherits_from, reconcile_together, writes_whole_file,
 };
-pub use wishes::{command_words, named_by_command, unit_wishes};
+pub use wishes::{command_words, named_by_command, paths_in_command, unit_wishes};

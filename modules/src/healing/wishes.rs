@@ -48,6 +48,20 @@ pub fn command_words(task: &proto::Task) -> Vec<String> {
     words.iter().flat_map(|word| word.split(['<', '>', '=', ' '])).map(Into::into).collect()
 }
 
+/// The absolute paths among a command's words, the one that it `creates`, and the folder that it runs in.
+pub fn paths_in_command(task: &proto::Task, environment: &Environment) -> Vec<String> {
+    let folder = match &task.module {
+        Some(
+            proto::task::Module::Command(proto::Command { options, .. })
+            | proto::task::Module::Shell(proto::Shell { options, .. }),
+        ) => options.as_ref().and_then(|options| options.chdir.clone()),
+        _ => None,
+    };
+    let made = command_line(task).and_then(|line| line.creates).map(String::from);
+    let words = command_words(task).into_iter().chain(made).chain(folder);
+    words.filter(|word| word.starts_with(['/', '~'])).map(|path| expand::claimed(&path, environment)).collect()
+}
+
 /// The words of each simple command, without `sudo`.
 fn command_lines(task: &proto::Task) -> Vec<Vec<String>> {
     let Some(CommandLine { text, argv, is_script: false, .. }) = command_line(task) else { return Vec::new() };

@@ -20,6 +20,8 @@ fn an_undo_puts_paths_and_baselines_back_or_says_why_not() {
     let host = Host::without_timer("");
     every_kind_of_path_comes_back(&host);
     later_edits_and_new_data_are_never_lost(&host);
+    what_others_write_during_a_run_is_not_the_runs(&host);
+    handlers_that_a_later_run_made_up_for_are_repeated(&host);
     the_baseline_goes_back(&host);
     secrets_are_never_shown(&host);
     what_is_too_large_is_reported_first(&host);
@@ -71,9 +73,38 @@ fn later_edits_and_new_data_are_never_lost(host: &Host) {
     }
     host.sh("echo precious >/srv/app/data/db");
     host.command(0, &["undo", "all"]);
-    assert_says(&host.command(0, &["undo", "all", "--run", &first]), &["/srv/app/data stays, since it holds"]);
+    assert_says(&host.command(0, &["undo", "all", "--run", &first]), &["/srv/app/data, which holds"]);
     assert_eq!(host.sh("find /srv -type f | xargs cat; rm -r /srv/*"), "precious");
     assert_says(&host.command(0, &["undo", "all", "--run", &first]), &["already"]);
+}
+
+fn what_others_write_during_a_run_is_not_the_runs(host: &Host) {
+    host.sh("cd /srv; echo 'cd /srv; echo order | tee -a $1' >service");
+    let play = |file: &str| {
+        tasks(&format!(
+            "copy: {{content: '', dest: /srv/log}}, copy: {{content: ours, dest: /srv/conf}},
+             {{copy: {{content: theirs, dest: /srv/delegated}}, delegate_to: h1}}, command: sh /srv/service {file}, fail: "
+        ))
+    };
+    assert_says(
+        &host.run(2, &play("log"), &["--undo-on-failure"]),
+        &["/srv/log, which has gained data", "as a delegate"],
+    );
+    assert_eq!(host.sh("cd /srv; cat log delegated; test ! -e conf"), "order\ntheirs");
+    assert_says(&host.run(2, &play("conf"), &["--undo-on-failure"]), &["/srv/conf has been edited"]);
+    assert_eq!(host.sh("cat /srv/conf; rm /srv/*"), "oursorder");
+}
+
+fn handlers_that_a_later_run_made_up_for_are_repeated(host: &Host) {
+    let play = "handlers: [{name: Read, shell: cat /srv/conf >/run/seen, tags: [heal]}],
+        tasks: [{copy: {content: bad, dest: /srv/conf}, notify: Read}, {fail: , when: fails | bool}]";
+    host.sh("printf good >/srv/conf");
+    host.run(2, play, &["-e", "fails=yes"]);
+    let first = newest(host);
+    host.run(0, play, &["-e", "fails=no"]);
+    assert_eq!(host.sh("cat /run/seen"), "bad");
+    host.command(0, &["undo", "all", "--run", &first]);
+    assert_eq!(host.sh("cat /run/seen; rm /srv/*"), "good");
 }
 
 fn the_baseline_goes_back(host: &Host) {
@@ -110,7 +141,11 @@ fn secrets_are_never_shown(host: &Host) {
         ));
         host.run(0, &play, &["-e", &format!("@{name}"), "--vault-password-file", "pass"]);
     }
-    host.run(0, &tasks("lineinfile: {path: /srv/conf, line: more}, lineinfile: {path: /srv/quiet, line: more}"), &[]);
+    host.sh("echo 'guest:unlogged-hash:1::::::' >>/etc/shadow");
+    let later =
+        "copy: {src: /srv/quiet, dest: /srv/copied, remote_src: true}, lineinfile: {path: /srv/conf, line: more},
+        lineinfile: {path: /srv/quiet, line: more}, lineinfile: {path: /etc/shadow, line: 'other:*:1::::::'}";
+    host.run(0, &tasks(later), &[]);
     host.command(0, &["undo", "all"]);
     for flags in [&["history", "--diff"][..], &["history", "--diff", "--json"], &["undo", "all", "--check", "--diff"]] {
         let shown = host.command(0, flags);

@@ -55,4 +55,24 @@ fn prune_takes_back_only_what_no_task_wants() {
         host.command(0, &["undo", "all"]);
         assert_eq!(host.sh(STATE), full);
     }
+    what_a_remaining_task_may_need_stays(&host);
+}
+
+fn what_a_remaining_task_may_need_stays(host: &Host) {
+    let before = "{name: Guarded, copy: {content: x, dest: /opt/guarded}, when: is_first | bool},
+        {name: Account, user: {name: owner, create_home: false}}, {name: Target, copy: {content: x, dest: /opt/target}},
+        {name: Made, copy: {content: x, dest: /opt/made}},";
+    let staying = "{copy: {content: x, dest: /opt/owned, owner: owner}}, {file: {path: /opt/link, src: /opt/target, state: link}},
+        {command: {cmd: touch /opt/made, creates: /opt/made}},";
+    let run = |tasks: &str, is_first: &str| {
+        host.run(0, &format!("tasks: [{tasks}]"), &["--pin", "other", "--prune", "-e", &format!("is_first={is_first}")])
+    };
+    run(&[before, staying].concat(), "yes");
+    let renamed =
+        format!("{staying}{{name: Renamed, copy: {{content: x, dest: /opt/guarded}}, when: is_first | bool}}");
+    for _ in 0..2 {
+        assert_says(&run(&renamed, "no"), &["/opt/guarded, made by 'Guarded': a new task that has not run here"]);
+        host.sh("id owner; cd /opt; cat guarded link made");
+    }
+    assert_says(&run(staying, "no"), &["pruned     /opt/guarded"]);
 }

@@ -48,7 +48,7 @@ fn twins(set_up: &str) -> Lab {
 #[ignore = "slow: .ci/slow undo"]
 fn the_baseline_leaves_only_what_its_command_made() {
     let lab = twins("");
-    let staying = ["'Make the node's identity once' did cannot be reversed", "/etc/node/pki stays"];
+    let staying = ["'Make the node's identity once' did cannot be reversed", "/etc/node/pki, which holds"];
     assert_differences(
         &lab,
         lab.play_file(&baseline(), [("h1", "")]),

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use hostwright_host::files::node;
+use hostwright_host::names;
 use hostwright_modules as modules;
 use hostwright_proto::claim::Kind;
 use hostwright_proto::footprints::Print;
 use hostwright_proto::{Claim, Class, Entry, Ledger, Outline, Pin, Pinned, Task};
+use nix::unistd::Group;
 
 use super::merge;
 use crate::heal::claims::{self, overlap, touch};
@@ -38,10 +42,19 @@ fn repeats_of(entry: &Entry) -> Vec<Task> {
     tasks.filter(|task| modules::unit_wish(task).is_some() || modules::command_line(task).is_some()).cloned().collect()
 }
 
-/// Only the task of an edit is needed again.
+/// With the paths that it reads or names. Only the task of an edit is needed again.
 fn owner(entry: &Entry, claims: Vec<Claim>) -> Entry {
     let is_edit = claims.iter().any(|claim| matches!(claim.kind, Some(Kind::FileKey(_))));
-    Entry { task: entry.task.as_ref().filter(|_| is_edit).cloned(), claims, ..Entry::default() }
+    let named = entry.task.iter().flat_map(|task| modules::paths_in_command(task, &entry.environment));
+    let mut needed = Vec::from_iter(named.map(Kind::Path));
+    needed.extend(Some(&entry.source).filter(|source| source.starts_with('/')).cloned().map(Kind::File));
+    let claims = claims.into_iter().chain(needed.into_iter().map(|kind| Claim { kind: Some(kind) })).collect();
+    Entry {
+        task: entry.task.as_ref().filter(|_| is_edit).cloned(),
+        claims,
+        user: entry.user.clone(),
+        ..Entry::default()
+    }
 }
 
 impl<'a> Playbook<'a> {
@@ -85,6 +98,7 @@ impl<'a> Playbook<'a> {
                 return Ok(());
             }
         };
+        gathered.follow_renames(&self.outline, request.merge);
         let others = store::baselines(ledger)?.into_iter().filter(|(other, _)| *other != name);
         let others = Vec::from_iter(others.flat_map(|(_, baseline)| baseline.entries));
         self.owners.extend(entries.iter().chain(&others).map(|entry| owner(entry, entry.claims.clone())));
@@ -101,8 +115,34 @@ impl<'a> Playbook<'a> {
         Ok(())
     }
 
-    fn all_claims(&self) -> impl Iterator<Item = &Claim> {
+    fn all_claims(&self) -> impl Iterator<Item = &Claim> + Clone {
         self.owners.iter().flat_map(|owner| &owner.claims)
+    }
+
+    /// Whether something that a task still owns hangs on it: as its owner, its link's target, or through a pattern.
+    fn is_needed(&self, subject: &Claim) -> bool {
+        let mut paths = self.all_claims().filter_map(claims::path_of).map(Path::new);
+        let mut owners = paths.clone().flat_map(Path::symlink_metadata);
+        match &subject.kind {
+            Some(Kind::User(name)) => {
+                let uid = names::user(name).map(|user| user.uid.as_raw());
+                self.owners.iter().any(|owner| owner.user == *name) || owners.any(|found| Some(found.uid()) == uid)
+            }
+            Some(Kind::Group(name)) => {
+                let gid = Group::from_name(name).ok().flatten().map(|group| group.gid.as_raw());
+                owners.any(|found| Some(found.gid()) == gid)
+            }
+            Some(Kind::Package(name)) => self.all_claims().any(|claim| match &claim.kind {
+                Some(Kind::Package(pattern)) => {
+                    pattern.find(['*', '?', '[']).is_some_and(|end| name.starts_with(&pattern[..end]))
+                }
+                _ => false,
+            }),
+            Some(Kind::Path(path)) => {
+                paths.any(|link| link.is_symlink() && Path::new(path).starts_with(node::resolve(link)))
+            }
+            _ => false,
+        }
     }
 
     fn is_owned(&self, claim: &Claim) -> bool {
@@ -140,7 +180,11 @@ impl Remaining for Playbook<'_> {
         let is_inside = |claim: &Claim| {
             claims::path_of(claim).zip(key.path()).is_some_and(|(path, top)| Path::new(path).starts_with(top))
         };
-        is_edit(print) || !(self.is_owned(&subject) || (before.path.is_none() && self.all_claims().any(is_inside)))
+        is_edit(print)
+            || !(self.is_owned(&subject)
+                || (before.path.is_none()
+                    && before.properties.is_empty()
+                    && (self.all_claims().any(is_inside) || self.is_needed(&subject))))
     }
 
     fn needs_more_of(&self, key: &Key, content: Option<&[u8]>) -> bool {

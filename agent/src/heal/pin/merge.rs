@@ -90,7 +90,12 @@ mod tests {
     #[test]
     fn knows_the_tasks_that_are_gone() {
         let keys = |text: &str| entries(text).into_iter().map(|entry| entry.key).collect();
-        let outline = Outline { playbooks: vec!["site.yml".into()], tasks: keys("a i i/a j"), includes: keys("i") };
+        let outline = Outline {
+            playbooks: vec!["site.yml".into()],
+            tasks: keys("a i i/a j"),
+            includes: keys("i"),
+            ..Outline::default()
+        };
         for (key, playbook, expected) in [
             ("a", "site.yml", true),
             ("b", "site.yml", false),

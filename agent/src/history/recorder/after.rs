@@ -14,8 +14,11 @@ use super::{Ending, Notes, Recorder};
 use crate::heal::{claims, fault};
 use crate::history::footprints::EDIT_LIMIT;
 use crate::history::readings::{self, Key};
-use crate::history::shown::TEXT_LIMIT;
+use crate::history::shown::{self, TEXT_LIMIT};
 use crate::history::store::limits::PATHS_LIMIT;
+
+/// Of one task.
+const HIDDEN_CONTENTS: usize = 64;
 
 impl Recorder {
     /// How the noted things are now, and what has come to be in the trees.
@@ -64,7 +67,11 @@ impl Recorder {
     /// Ends the task's step, and returns the warnings for it. With nothing noted and nothing to say, it writes nothing.
     pub(crate) fn end(&self, ending: Ending, context: &Context) -> Vec<String> {
         let mut notes = self.notes();
-        if notes.has_begun || !ending.repeats.is_empty() || ending.effects.as_ref().is_some_and(|all| !all.is_empty()) {
+        if notes.has_begun
+            || !ending.claims.is_empty()
+            || !ending.repeats.is_empty()
+            || ending.effects.as_ref().is_some_and(|all| !all.is_empty())
+        {
             fault::point("before a task's end is recorded");
             let mut entry = self.read_again(&mut notes, context);
             let is_edit = ending.claims.iter().any(|claim| matches!(claim.kind, Some(Claim::FileKey(_))));
@@ -74,8 +81,11 @@ impl Recorder {
                 effect.set_reversal(reversal(effect, &notes, !ending.repeats.is_empty()));
             }
             (entry.repeats, entry.failed, entry.ends) = (ending.repeats, ending.failed, true);
-            entry.claims = ending.claims;
-            if let Err(error) = self.write(&mut notes, entry, Vec::new())
+            (entry.claims, entry.began) = (ending.claims, self.began);
+            // A copy of a hidden file is hidden too.
+            let written = entry.after.iter().filter(|_| self.hides()).filter_map(shown::content_word);
+            let written = written.take(HIDDEN_CONTENTS).collect();
+            if let Err(error) = self.write(&mut notes, entry, written)
                 && notes.warnings.is_empty()
             {
                 notes.warnings.push(format!("the host's history lacks the end of this task: {error}"));

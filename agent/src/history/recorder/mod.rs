@@ -8,12 +8,12 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use hostwright_host::Link;
 use hostwright_host::acting::Actor;
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::stake::Reach;
+use hostwright_host::{Link, names};
 use hostwright_proto::discretion::Rule;
-use hostwright_proto::{Claim, Effect, JournalEntry, Reading, Recording, Task};
+use hostwright_proto::{Claim, Doing, Effect, JournalEntry, Reading, Recording, Task};
 
 use super::keeper::Keeper;
 use super::readings::Key;
@@ -23,6 +23,7 @@ pub(crate) type OpenKeeper = fn(&Recording) -> io::Result<Box<dyn Keeper>>;
 pub(crate) struct Recorder {
     recording: Recording,
     step: u64,
+    began: i64,
     /// Whose rights it reads with.
     actor: Actor,
     open: OpenKeeper,
@@ -53,7 +54,7 @@ pub(crate) struct Ending {
 
 impl Recorder {
     pub(crate) fn new(recording: Recording, actor: Actor, open: OpenKeeper) -> Self {
-        Self { recording, step: fastrand::u64(1..), actor, open, notes: Mutex::default() }
+        Self { recording, step: fastrand::u64(1..), began: super::now(), actor, open, notes: Mutex::default() }
     }
 
     fn notes(&self) -> MutexGuard<'_, Notes> {
@@ -87,7 +88,8 @@ impl Recorder {
         if (is_first || !subjects.is_empty()) && (self.hides() || !secrets.is_empty()) {
             keeper.withhold(Rule { subjects, secrets: secrets.clone(), hides: self.hides(), time: 0 })?;
         }
-        let doing = is_first.then(|| self.recording.doing.clone().unwrap_or_default());
+        let user = || names::user_name(self.actor.uid).unwrap_or_else(|| self.actor.uid.to_string());
+        let doing = is_first.then(|| Doing { user: user(), ..self.recording.doing.clone().unwrap_or_default() });
         keeper.append(JournalEntry { uid: self.actor.uid, step: self.step, doing, ..entry })?;
         notes.has_begun = true;
         Ok(())
@@ -105,9 +107,9 @@ impl Recorder {
         Ok(())
     }
 
-    /// Before work that cannot be seen into, so that it is on record even if it never ends.
+    /// Before a command, so that it is on record even if it never ends.
     pub(crate) fn announce(&self, link: &dyn Link) -> Result<()> {
-        if self.recording.is_judged_later {
+        if self.recording.is_judged_later || !self.recording.doing.as_ref().is_some_and(|doing| doing.is_command) {
             return Ok(());
         }
         let mut notes = self.notes();

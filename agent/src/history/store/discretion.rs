@@ -9,6 +9,7 @@ use super::Store;
 use super::limits::AGE_LIMIT;
 use crate::heal::store::{read, write};
 use crate::history::now;
+use crate::history::shown::CONTENT_WORD;
 
 /// A rule that is given again is written at most this often.
 const RENEWAL: i64 = 60 * 60 * 1000;
@@ -39,9 +40,10 @@ impl Store {
     pub(super) fn expire_rules(&self) -> io::Result<()> {
         self.change_rules(&|rules| {
             let old = Vec::from_iter(rules.iter().filter(|rule| rule.time < now() - AGE_LIMIT).cloned());
+            let is_passing = |rule: &Rule| rule.subjects.iter().all(|subject| subject.starts_with(CONTENT_WORD));
             let is_replaced =
                 |rule: &Rule| old.iter().any(|later| later.time > rule.time && later.subjects == rule.subjects);
-            rules.retain(|rule| !(old.contains(rule) && (rule.subjects.is_empty() || is_replaced(rule))));
+            rules.retain(|rule| !(old.contains(rule) && (is_passing(rule) || is_replaced(rule))));
         })
     }
 

@@ -204,7 +204,7 @@ mod tests {
             place: 1,
             ..Default::default()
         };
-        let footprints = proto::Footprints { prints: vec![print], gathered: 2 };
+        let footprints = proto::Footprints { prints: vec![print], gathered: 2, written: Vec::new() };
         assert_golden("footprints-1", &envelope::seal(&footprints), include_bytes!("footprints-1.golden"));
     }
 

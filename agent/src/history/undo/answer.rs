@@ -1,7 +1,11 @@
 //! What an undo tells its controller: what goes back, what stays, and why it refuses.
 
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
 use hostwright_host::effect::Effect;
 use hostwright_host::files::state;
+use hostwright_host::names;
 use hostwright_modules::live;
 use hostwright_proto::{Claim, HistoryAnswer};
 
@@ -63,6 +67,9 @@ impl Undo<'_> {
 
     /// What was not kept is named by the survey.
     fn describe_irreversible(&self, step: &Step) -> Option<String> {
+        if step.doing.is_delegated && self.operation.spares_delegated && !step.effects.is_empty() {
+            return Some(format!("what the task '{}' did as a delegate", step.doing.title));
+        }
         let is_unkept = |claim: &Claim| {
             let mut unkept = step.notes.iter().filter(|note| !note.before.unkept.is_empty());
             unkept.any(|note| readings::word(&note.before) == claims::word(claim))
@@ -72,6 +79,9 @@ impl Undo<'_> {
         let (title, named) = (&step.doing.title, claims::words(effects.iter().flat_map(|effect| &effect.claim)));
         match (effects.is_empty(), named.is_empty() || step.doing.no_log) {
             (true, _) => None,
+            (_, true) if step.doing.is_handler => Some(format!(
+                "what the handler '{title}' did cannot be reversed. It is not run again, so restart by hand what it did"
+            )),
             (_, true) => Some(format!("what the task '{title}' did cannot be reversed")),
             (_, false) => Some(format!("what the task '{title}' did to {named} cannot be reversed")),
         }
@@ -97,9 +107,13 @@ impl Undo<'_> {
 pub(super) fn describe_filled(survey: &Survey, is_preview: bool) -> Vec<String> {
     let unless = if is_preview && survey.moves_a_package() { ", unless that goes with a package" } else { "" };
     let staying = survey.filled.iter().filter(|(folder, held)| held.parent() == Some(folder) && folder.exists());
-    staying
-        .map(|(folder, held)| format!("{} stays, since it holds {}{unless}", folder.display(), held.display()))
-        .collect()
+    let describe = |(folder, held): (&PathBuf, &PathBuf)| {
+        let orphan = folder.metadata().ok().map(|found| found.uid()).filter(|uid| names::user_name(*uid).is_none());
+        let orphan =
+            orphan.map(|uid| format!(". The next account with the number {uid} will own it")).unwrap_or_default();
+        format!("{}, which holds {}{unless}{orphan}", folder.display(), held.display())
+    };
+    staying.map(describe).collect()
 }
 
 /// What the undo's own last look has found different from how it was, such as a group that a user cannot give.

@@ -25,9 +25,9 @@ use survey::Survey;
 
 use super::keeper::{Direct, Keeper};
 use super::list::Undone;
-use super::recorded::Recorded;
-use super::store::Store;
+use super::recorded::{Recorded, Step};
 use super::store::limits::AGE_LIMIT;
+use super::store::{Filed, Store};
 use crate::heal::undone::Standstill;
 use crate::heal::{self, fault};
 
@@ -53,8 +53,9 @@ fn refused(why: String) -> HistoryAnswer {
 }
 
 fn take_back(store: &Store, asked: &history::Undo) -> io::Result<HistoryAnswer> {
-    let operation = Operation { kind: Kind::Undo.into(), ..asked.operation.clone().unwrap_or_default() };
+    let mut operation = Operation { kind: Kind::Undo.into(), ..asked.operation.clone().unwrap_or_default() };
     let id = operation.undoes.clone();
+    operation.spares_delegated |= asked.holder_run == id;
     let Some(filed) = store.find(&id) else {
         let days = AGE_LIMIT / (24 * 60 * 60 * 1000);
         return Ok(refused(format!(
@@ -70,11 +71,12 @@ fn take_back(store: &Store, asked: &history::Undo) -> io::Result<HistoryAnswer> 
             return Ok(HistoryAnswer::default());
         }
     }
-    let (target, attempt) =
-        match (Recorded::read(&filed), store.find(&operation.id).as_ref().map(Recorded::read).transpose()) {
-            (Ok(target), Ok(attempt)) => (target, attempt),
-            (Err(error), _) | (_, Err(error)) => return Ok(refused(error.to_string())),
-        };
+    let read = if operation.spares_delegated { Recorded::read_without_delegated } else { Recorded::read };
+    let (mut target, attempt) = match (read(&filed), store.find(&operation.id).as_ref().map(Recorded::read).transpose())
+    {
+        (Ok(target), Ok(attempt)) => (target, attempt),
+        (Err(error), _) | (_, Err(error)) => return Ok(refused(error.to_string())),
+    };
     if attempt.as_ref().is_some_and(|attempt| attempt.operation.undoes != id) {
         return Err(io::Error::other("another operation has this undo's id"));
     }
@@ -86,6 +88,7 @@ fn take_back(store: &Store, asked: &history::Undo) -> io::Result<HistoryAnswer> 
         return Ok(HistoryAnswer { warnings, ..HistoryAnswer::default() });
     }
 
+    adopt_late_handlers(&mut target, &later);
     // One that has been undone itself begins anew.
     let attempt = attempt.as_ref().filter(|_| undone.by(&operation.id).is_none());
     let undo = Undo { store, operation, target: &target, attempt };
@@ -95,6 +98,10 @@ fn take_back(store: &Store, asked: &history::Undo) -> io::Result<HistoryAnswer> 
     let mut answer = undo.foretell(&survey, asked.diff);
     answer.refusals.extend(heal::undone::obstacles(store, &target.baselines));
     answer.refusals.extend(undo.describe_edits(&survey, &later, &undone));
+    if answer.effects.is_empty() && !answer.staying.is_empty() && attempt.is_none() {
+        let lines = if target.operation.kind() == Kind::Repair { &mut answer.refusals } else { &mut answer.warnings };
+        lines.push("nothing of it goes back".into());
+    }
     if !answer.refusals.is_empty() {
         return Ok(answer);
     } else if asked.preview {
@@ -103,6 +110,22 @@ fn take_back(store: &Store, asked: &history::Undo) -> io::Result<HistoryAnswer> 
         return Ok(answer);
     }
     undo.carry_out(&survey, (stages, first), standstill.as_ref(), answer)
+}
+
+/// A run that ended before its handlers has had them run by a later one. Its undo must restart the same.
+fn adopt_late_handlers(target: &mut Recorded, later: &[Filed]) {
+    let after_last_handler = target.steps.iter().rev().take_while(|step| !step.doing.is_handler);
+    if target.operation.kind() != Kind::Run || !after_last_handler.into_iter().any(|step| step.doing.notifies) {
+        return;
+    }
+    let has_handlers = |other: &Recorded| {
+        other.operation.kind() == Kind::Run
+            && other.operation.playbooks == target.operation.playbooks
+            && other.steps.iter().any(|step| step.doing.is_handler)
+    };
+    let Some(next) = later.iter().rev().flat_map(Recorded::read).find(has_handlers) else { return };
+    let handlers = next.steps.into_iter().filter(|step| step.doing.is_handler);
+    target.steps.extend(handlers.map(|step| Step { notes: Vec::new(), ..step }));
 }
 
 impl Undo<'_> {

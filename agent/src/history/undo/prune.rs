@@ -124,6 +124,9 @@ fn find(key: &Key, prints: &[Print], remaining: &dyn Remaining) -> Result<Option
         let path = now.path.clone().filter(|_| !is_to_go).map(|state| PathState { sha256, size, ..state });
         (wanted, content) = (Reading { path, ..now.clone() }, Some(rest));
     }
+    if places.iter().any(|place| !prints[*place].heirs.is_empty()) {
+        obstacle = Some("a new task that has not run here may be the same one".into());
+    }
     let leftover = Leftover { key: key.clone(), places, print, wanted, now, content, obstacle };
     Ok(Some(leftover).filter(|one| !readings::is_same(&one.now, &one.wanted)))
 }

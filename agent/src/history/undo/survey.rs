@@ -127,6 +127,11 @@ impl Undo<'_> {
         let now = readings::look(path, !readings::is_unread_file(&original))?;
         let is_like = |other: &Reading| state::is_unedited(now.path.as_ref(), other.path.as_ref());
         let is_expected = is_like(&original) || trace.left.as_ref().is_some_and(is_like);
+        let was_made_empty = original.path.is_none() && trace.left.as_ref().is_some_and(readings::is_empty_file);
+        if was_made_empty && readings::kind(&now) == Some(Kind::File) && !readings::is_empty_file(&now) {
+            survey.staying.push(format!("{}, which has gained data", path.display()));
+            return Ok(());
+        }
         // A change that was cut off may have left anything, except content that nobody has heard of.
         let was_cut_off = trace.left.is_none() || self.attempt.is_some();
         let sha256 = now.path.as_ref().map_or(&[][..], |state| &state.sha256);

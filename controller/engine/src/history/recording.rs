@@ -119,6 +119,7 @@ impl Context<'_> {
             tagged_heal: self.is_tagged("heal"),
             no_log: self.no_log(),
             no_diff: self.flag(Keyword::Diff)? == Some(false),
+            ..Doing::default()
         })
     }
 
