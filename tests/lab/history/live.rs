@@ -46,7 +46,8 @@ fn an_undo_loses_no_data() {
         assert!(refused.status != Some(0) && refused.output.contains(why), "{}", refused.output);
     }
     lab.on("h1", "rm /srv/memory/cache; dpkg -r hw-app");
-    undo(&lab, &[]).expect(0, &["db is removed and not purged, which might delete /srv/db/table", "/home/web stays"]);
+    undo(&lab, &[])
+        .expect(0, &["db is removed and not purged, which might delete /srv/db/table", "/home/web, which holds"]);
     lab.on("h1", "cat /srv/db/table /home/web/notes; ! id web && ! test -e /srv/memory && ! test -e /opt/hw-lib");
 }
 
