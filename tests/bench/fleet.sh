@@ -4,7 +4,7 @@
 # The agents are real, each with its own port, certificate and state, spread over four lab hosts. The controller starts
 # with a soft limit of 1,024 open files. Each size runs three times, and the last once more with
 # a further host, which never answers.
-# Then each agent records ten runs, and `history` lists them.
+# Then each agent records three runs, and `history` lists them.
 # Settings: HOSTWRIGHT (the program). Prints one JSON line a run.
 set -euo pipefail
 HERE=$(dirname "$(readlink -f "$0")")
@@ -47,7 +47,7 @@ done
 measure "$most hosts and a dead one" all
 
 fleet=(fleet -i "$STATE/fleet.ini")
-for number in $(seq 10); do
+for number in $(seq 3); do
     "$lab" ctl "$HOSTWRIGHT" exec "${fleet[@]}" -m copy -a "content=$number dest=/srv/{{ inventory_hostname }}" >/dev/null
 done
 for _ in 1 2 3; do

@@ -146,6 +146,8 @@ fn the_checkout_is_named_with_each_run() {
         .shell(&format!("PATH=/none CI_COMMIT_SHA={} $H run play.yml --history -e port=3", "c".repeat(40)))
         .expect(0, &[]);
     let commit = &project.read("commit")[..8];
+    project.shell("git checkout -q play.yml; cp play.yml new.yml; $H run new.yml --history -e port=4").expect(0, &[]);
+    project.run("history a -n 1").expect(0, &[&format!("run new.yml from commit {commit} (dirty)")]);
     let lines =
         ["from commit cccccccc\n", &format!("from commit {commit} (dirty)\n"), &format!("from commit {commit}\n")];
     project.run("history a").expect(0, &lines).expect(0, &["in GitLab: alice https://example.com/7"]);

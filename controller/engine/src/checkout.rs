@@ -21,12 +21,17 @@ pub struct Checkout {
 impl Checkout {
     pub(crate) fn of(playbook: &Path, with_relatives: bool) -> Self {
         let (root, name) = locate(playbook);
-        let status = ["status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-unormal", "-z"];
+        let status = ["status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-uno"];
         let Some((root, status)) = root.and_then(|root| git(&root, &status).map(|status| (root, status))) else {
             let commit = std::env::var("CI_COMMIT_SHA").ok().filter(|commit| abbreviated(commit).is_some());
             return Self { commit: commit.unwrap_or_default(), ..Self::default() };
         };
-        let mut checkout = Self::from_status(&status, &name);
+        let mut checkout = Self::from_status(&status);
+        // Jobs leave reports and downloaded roles in their checkout, so of untracked files only the playbook counts.
+        if !checkout.commit.is_empty() && !checkout.is_dirty {
+            let tracked = git(&root, &["--literal-pathspecs", "ls-files", "--", &name.to_string_lossy()]);
+            checkout.is_dirty = tracked.is_none_or(|listed| listed.is_empty());
+        }
         if with_relatives && !checkout.commit.is_empty() {
             let list = |selection: &[&str]| {
                 let listed = git(&root, &[&["rev-list", RELATIVES], selection].concat()).unwrap_or_default();
@@ -38,22 +43,10 @@ impl Checkout {
         checkout
     }
 
-    /// Jobs leave reports and downloaded roles in their checkout, so of untracked files only the playbook counts.
-    fn from_status(status: &str, playbook: &Path) -> Self {
-        let mut checkout = Self::default();
-        for entry in status.split_terminator('\0') {
-            if let Some(commit) = entry.strip_prefix("# branch.oid ") {
-                if abbreviated(commit).is_none() {
-                    return Self::default();
-                }
-                checkout.commit = commit.into();
-            } else if let Some(untracked) = entry.strip_prefix("? ") {
-                checkout.is_dirty |= playbook.starts_with(untracked);
-            } else if !entry.starts_with('#') {
-                checkout.is_dirty = true;
-            }
-        }
-        checkout
+    fn from_status(status: &str) -> Self {
+        let commit = status.lines().find_map(|line| line.strip_prefix("# branch.oid "));
+        let Some(commit) = commit.filter(|commit| abbreviated(commit).is_some()) else { return Self::default() };
+        Self { commit: commit.into(), is_dirty: status.lines().any(|line| !line.starts_with('#')), ..Self::default() }
     }
 }
 
@@ -84,27 +77,4 @@ fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
     command.env("GIT_OPTIONAL_LOCKS", "0").arg("-C").arg(folder).args(arguments).stdin(Stdio::null());
     let output = command.output().ok().filter(|output| output.status.success())?;
     Some(String::from_utf8_lossy(&output.stdout).into_owned())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn untracked_files_are_dirt_only_if_the_playbook_is_among_them() {
-        let commit = "ab".repeat(20);
-        for (rest, is_dirty) in [
-            ("", false),
-            ("? reports/\0? infra/site.yml.bak\0", false),
-            ("? infra/\0", true),
-            ("? infra/site.yml\0", true),
-            ("1 .M N... 100644 100644 100644 0 0 README.md\0", true),
-        ] {
-            let status = format!("# branch.oid {commit}\0# branch.head main\0{rest}");
-            let checkout = Checkout::from_status(&status, Path::new("infra/site.yml"));
-            assert_eq!((&checkout.commit, checkout.is_dirty), (&commit, is_dirty), "{rest}");
-        }
-        let unborn = Checkout::from_status("# branch.oid (initial)\0? site.yml\0", Path::new("site.yml"));
-        assert_eq!((unborn.commit.as_str(), unborn.is_dirty), ("", false));
-    }
 }

@@ -125,9 +125,9 @@ fn age(milliseconds: i64) -> String {
 }
 
 /// The different values that the hosts have for something that each sets itself.
-fn own_values(entry: &Entry, field: fn(&Operation) -> &String) -> String {
+fn own_values(entry: &Entry, field: fn(&Operation) -> &str) -> String {
     let values = entry.hosts.iter().filter_map(|(_, record)| record.operation.as_ref()).map(field);
-    let values: indexmap::IndexSet<&str> = values.map(String::as_str).filter(|value| !value.is_empty()).collect();
+    let values: indexmap::IndexSet<&str> = values.filter(|value| !value.is_empty()).collect();
     Vec::from_iter(values).join(", ")
 }
 
@@ -150,7 +150,7 @@ pub(crate) fn heading(entry: &Entry, masker: Masker) -> Vec<Paragraph> {
     for (lead, value) in [
         (" by ", operation.operator.clone()),
         (" as ", own_values(entry, |own| &own.login)),
-        (" with the credential ", own_values(entry, |own| &own.credential)),
+        (" with the credential ", own_values(entry, |own| short_id(&own.credential))),
     ] {
         if !value.is_empty() {
             when += &format!("{lead}{}", shown(&value, masker));
