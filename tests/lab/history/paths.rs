@@ -80,7 +80,7 @@ fn later_edits_and_new_data_are_never_lost(host: &Host) {
 
 fn what_others_write_during_a_run_is_not_the_runs(host: &Host) {
     host.sh("cd /srv; echo 'cd /srv; echo order | tee -a $1' >service");
-    host.lab.inventory([("h1", ""), ("alias", "ansible_host=h1")]);
+    host.lab.inventory([("h1", ""), ("alias", "")]);
     let play = |file: &str| {
         tasks(&format!(
             "copy: {{content: '', dest: /srv/log}}, copy: {{content: ours, dest: /srv/conf}},
