@@ -156,7 +156,7 @@ fn an_archive_has_an_effect_for_each_path_that_it_writes() {
     };
     let outlines = |line: &Value| Vec::from_iter(line["effects"].as_array().unwrap().iter().map(outline));
     let lines = effects_of(&project);
-    assert_eq!(outlines(&lines[1]), ["create file new", "update path old", "update file old/2", "create file old/a"]);
+    assert_eq!(outlines(&lines[1]), ["create file new", "update file old/2", "create file old/a"]);
     assert_eq!(outlines(&lines[2]), ["update path old", "update path old/2"]);
 }
 

@@ -67,6 +67,13 @@ fn an_undo_goes_through_a_fleet_as_its_run_did() {
     hostwright(&lab, "undo all", 0, &["goes on", "skipping: [h1]", "undone: [h2]"]);
     assert_eq!(on_both(&lab, "cat /srv/conf /srv/loaded"), ["22", "22"]);
     hostwright(&lab, "history -n 1", 0, &[&format!("undo of {third}"), "  on h1, h2\n"]);
+
+    // What a passing host had done on the failed one stays.
+    let tasks = "{copy: {content: x, dest: /srv/of-h2}, delegate_to: h1, when: inventory_hostname == 'h2'},
+        {copy: {content: x, dest: /srv/own}}, {fail: , when: inventory_hostname == 'h1'}";
+    lab.write("play.yml", &format!("[{{hosts: all, gather_facts: false, tasks: [{tasks}]}}]"));
+    hostwright(&lab, "run play.yml --undo-on-failure", 2, &["undone: [h1]", "as a delegate"]);
+    lab.on("h1", "test -e /srv/of-h2; test ! -e /srv/own");
 }
 
 #[test]

@@ -80,21 +80,16 @@ fn later_edits_and_new_data_are_never_lost(host: &Host) {
 
 fn what_others_write_during_a_run_is_not_the_runs(host: &Host) {
     host.sh("cd /srv; echo 'cd /srv; echo order | tee -a $1' >service");
-    host.lab.inventory([("h1", ""), ("alias", "")]);
     let play = |file: &str| {
         tasks(&format!(
             "copy: {{content: '', dest: /srv/log}}, copy: {{content: ours, dest: /srv/conf}},
-             {{copy: {{content: theirs, dest: /srv/delegated}}, delegate_to: alias}}, command: sh /srv/service {file}, fail: "
+             command: sh /srv/service {file}, fail: "
         ))
     };
-    assert_says(
-        &host.run(2, &play("log"), &["--undo-on-failure", "--limit", "h1"]),
-        &["/srv/log, which has gained data", "as a delegate"],
-    );
-    assert_eq!(host.sh("cd /srv; cat log delegated; test ! -e conf"), "order\ntheirs");
-    assert_says(&host.run(2, &play("conf"), &["--undo-on-failure", "--limit", "h1"]), &["/srv/conf has been edited"]);
+    assert_says(&host.run(2, &play("log"), &["--undo-on-failure"]), &["/srv/log, which has gained data"]);
+    assert_eq!(host.sh("cd /srv; cat log; test ! -e conf"), "order");
+    assert_says(&host.run(2, &play("conf"), &["--undo-on-failure"]), &["/srv/conf has been edited"]);
     assert_eq!(host.sh("cat /srv/conf; rm /srv/*"), "oursorder");
-    host.lab.inventory([("h1", "")]);
 }
 
 fn handlers_that_a_later_run_made_up_for_are_repeated(host: &Host) {
