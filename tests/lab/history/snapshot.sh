@@ -8,9 +8,10 @@ as() { sed "s|^|$1: |"; }
 # The account tools append a line that comes back, and keep a copy of each file with a `-` after its name.
 ACCOUNTS="/etc/passwd /etc/shadow /etc/group /etc/gshadow /etc/subuid /etc/subgid"
 files() {
-    find /etc /srv /opt /home /usr/local /var/mail /var/lib/dpkg/alternatives "$@" 2>/dev/null \
+    find /etc /srv /opt /home /usr/local /var/mail /var/lib/dpkg/alternatives "$@" \
         \( -name .hostwright -o -name .pwd.lock -o -name ld.so.cache -o -regex '/etc/\(passwd\|g?shadow\|group\|sub[ug]id\)-?' \) -prune \
-        -o -printf '%p: %y %m %U:%G %l\n' -type f -size +0 -exec md5sum {} + | sed -E 's/^([0-9a-f]{32})  (.*)/\2: \1/'
+        -o -printf '%p: %y %m %U:%G %l\n' -type f -size +0 -exec md5sum {} + 2>/dev/null |
+        sed -E 's/^([0-9a-f]{32})  (.*)/\2: \1/'
 }
 files "$@"
 getfacl -RPsnp /srv /home | awk -v RS= '{ gsub("\n", " "); print "acl: " $0 }'
