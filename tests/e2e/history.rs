@@ -120,13 +120,13 @@ fn a_host_that_shares_its_machine_with_a_sound_one_is_not_put_back() {
 fn secrets_and_control_characters_stay_out_of_the_history() {
     let project = Project::with_tasks(
         "    - {name: 'Store {{ token }}', copy: {dest: conf, content: \"token={{ token }}\\n\"}, vars: {token: \"{{ given | register_secret }}\"}}
-    - {name: Quiet, copy: {dest: quiet, content: 'hidden {{ given }} words'}, no_log: true}
+    - {name: Quiet, copy: {dest: quiet, content: 'hidden {{ given }} prose'}, no_log: true}
     - {name: Odd, copy: {dest: \"odd\\n\\e[2J\", content: x}}",
     );
     project.run("run play.yml --history -e given=first-secret-1").expect(0, &[]);
     project.run("run play.yml --history -e given=other-secret-2").expect(0, &[]);
     for command in ["history a --diff", "history a --diff --json", "undo a --diff"] {
-        project.run(command).expect(0, &["conf: only secrets differ"]).lacks("-secret-").lacks("words").lacks("\x1b");
+        project.run(command).expect(0, &["conf: only secrets differ"]).lacks("-secret-").lacks("prose").lacks("\x1b");
     }
     project.run("history a").expect(0, &["Store ********", "odd\\n\\u{1b}[2J", "Quiet (no_log)"]);
 }
