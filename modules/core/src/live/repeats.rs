@@ -36,6 +36,9 @@ const RELOADS: [&str; 20] = [
     FIREWALLD,
     NETWORK_MANAGER,
 ];
+/// These test a config before it is reloaded. A reload that is made without one refuses a bad config by itself.
+const CONFIG_TESTS: [&str; 6] =
+    ["nginx -t", "nginx -t -q", "sshd -t", "apachectl configtest", "apache2ctl configtest", "postfix check"];
 const FIREWALLD: &str = "firewall-cmd --reload";
 const NETWORK_MANAGER: &str = "nmcli general reload conf";
 
@@ -110,16 +113,17 @@ pub fn repeat(task: &Task, moves: &[Move], undoing: &Undoing, context: &Context)
 
 /// What a command that is plainly a restart or a load of sysctls may change.
 pub(crate) fn command_stakes(argv: &[String]) -> Vec<Stake> {
-    let words = match argv {
-        [_, flag, script] if flag == "-c" => script_words(script),
-        _ => Some(argv.to_vec()),
+    let commands = match argv {
+        [_, flag, script] if flag == "-c" => script_commands(script),
+        _ => Some(vec![without_folder(argv.to_vec())]),
     };
-    let words = without_folder(words.unwrap_or_default());
-    if let Some(files) = loaded_files(&words) {
-        return files.iter().flat_map(|file| sysctl::stakes_of_loading(file)).collect();
+    let mut stakes = Vec::new();
+    for words in commands.unwrap_or_default() {
+        stakes.extend(loaded_files(&words).iter().flatten().flat_map(|file| sysctl::stakes_of_loading(file)));
+        let restarted = restarted_units(&words).into_iter();
+        stakes.extend(restarted.map(|unit| Stake::live(Claim::UnitState(systemd::claimed_name(&unit)), None)));
     }
-    let restarted = restarted_units(&words).into_iter();
-    restarted.map(|unit| Stake::live(Claim::UnitState(systemd::claimed_name(&unit)), None)).collect()
+    stakes
 }
 
 /// If the undo does either, a restart has nothing to add.
@@ -129,15 +133,33 @@ fn is_started_or_stopped(unit: &str, moves: &[Move]) -> bool {
 }
 
 fn of_command(task: &Task, doing: &Doing) -> Vec<Task> {
-    let words = plain_words(task).unwrap_or_default();
-    let restarted = restarted_units(&words);
-    if !restarted.is_empty() {
-        return restarted.into_iter().map(proto::Systemd::into_task).collect();
+    let commands = match &task.module {
+        Some(Module::Shell(shell)) if shell.argv.is_empty() => script_commands(shell.cmd()),
+        _ => plain_words(task).map(|words| vec![words]),
+    };
+    let is_vouched_for = doing.is_handler && doing.tagged_heal && !doing.no_log;
+    commands.and_then(|all| restarts_in(&all)).unwrap_or_else(|| Vec::from_iter(is_vouched_for.then(|| task.clone())))
+}
+
+/// `None` if the commands do anything else.
+fn restarts_in(commands: &[Vec<String>]) -> Option<Vec<Task>> {
+    let (mut tasks, mut is_tested, mut has_restart) = (Vec::new(), false, false);
+    for words in commands {
+        let restarted = restarted_units(words);
+        if !restarted.is_empty() {
+            has_restart |= restarted.iter().any(|unit| unit.state() == UnitState::Restarted);
+            tasks.extend(restarted.into_iter().map(proto::Systemd::into_task));
+        } else if is_reload(words) {
+            tasks.push(command(&words::join(words)));
+        } else if CONFIG_TESTS.contains(&words.join(" ").as_str()) {
+            is_tested = true;
+        } else if !["set", "sleep"].contains(&words.first()?.as_str()) {
+            return None;
+        }
     }
-    if is_reload(&words) {
-        return vec![command(&words::join(&words))];
-    }
-    Vec::from_iter((doing.is_handler && doing.tagged_heal && !doing.no_log).then(|| task.clone()))
+    // Without its test, a restart could stop a service for good.
+    let is_safe = !(is_tested && has_restart);
+    Some(tasks).filter(|tasks| is_safe && !tasks.is_empty())
 }
 
 fn command(line: &str) -> Task {
@@ -155,6 +177,12 @@ fn plain_words(task: &Task) -> Option<Vec<String>> {
         _ => return None,
     };
     Some(without_folder(words))
+}
+
+/// The commands of a script that only runs one after the other.
+fn script_commands(script: &str) -> Option<Vec<Vec<String>>> {
+    let commands = script.split("&&").flat_map(|part| part.split([';', '\n'])).filter(|part| !part.trim().is_empty());
+    commands.map(|command| script_words(command).map(without_folder)).collect()
 }
 
 fn script_words(script: &str) -> Option<Vec<String>> {
@@ -218,6 +246,15 @@ mod tests {
             ("service web reload\n", false, unit("web", UnitState::Reloaded)),
             ("/usr/sbin/nginx -s reload", false, vec![command("nginx -s reload")]),
             ("sysctl -p /etc/sysctl.d/a.conf", false, vec![command("sysctl -p /etc/sysctl.d/a.conf")]),
+            (
+                "set -e\nsystemctl daemon-reload && sleep 1; /bin/systemctl restart web\n",
+                false,
+                [vec![command("systemctl daemon-reload")], unit("web", UnitState::Restarted)].concat(),
+            ),
+            ("nginx -t && systemctl reload nginx", false, unit("nginx", UnitState::Reloaded)),
+            ("sshd -t && systemctl restart ssh", false, Vec::new()),
+            ("systemctl reload web || systemctl restart web", false, Vec::new()),
+            ("sleep 1", false, Vec::new()),
             ("/opt/nginx -s reload", false, Vec::new()),
             ("systemctl restart web; rm /srv/data", false, Vec::new()),
             ("systemctl restart web\nreboot", false, Vec::new()),
