@@ -20,6 +20,14 @@ use crate::shared::Shared;
 /// The hosts that a hook fails, and why. They count in the recap as a task's failure would.
 pub type Refusals = Vec<(Name, Stop)>;
 
+/// What a hook has done at the end of the run.
+#[derive(Default)]
+pub struct Conclusion {
+    /// These count in the recap as a task's change would.
+    pub changed: Vec<Name>,
+    pub refusals: Refusals,
+}
+
 /// A request that a step has prepared.
 #[derive(Clone, Copy)]
 pub struct Outgoing<'a> {
@@ -63,7 +71,7 @@ pub trait Hook: Send + Sync {
     fn batch_ended<'a>(&'a self, shared: &'a Shared, batch: &'a mut dyn EndedBatch) -> LocalBoxFuture<'a, Refusals>;
 
     /// Before the last recap.
-    fn run_ended<'a>(&'a self, shared: &'a Shared, run: EndedRun<'a>) -> LocalBoxFuture<'a, Refusals>;
+    fn run_ended<'a>(&'a self, shared: &'a Shared, run: EndedRun<'a>) -> LocalBoxFuture<'a, Conclusion>;
 }
 
 /// A batch whose tasks are over. Every handler has been loaded, and sees the variables that it would run with.

@@ -58,7 +58,7 @@ pub use connection::Connection;
 pub use context::{Context, ForPlugin};
 pub use event::{Event, Heading, Reporter};
 pub use holder::{holder, operator};
-pub use hook::{EndedBatch, EndedRun, Hook, Outgoing, Refusals};
+pub use hook::{Conclusion, EndedBatch, EndedRun, Hook, Outgoing, Refusals};
 pub use peer::Intent;
 pub use remote::{Fleet, Keeper, Remote};
 pub use request::{INLINE_LIMIT, Request, offer_bytes};

@@ -1,4 +1,4 @@
-//! Gives the run's hook its turn when a batch or the run has ended, and counts the hosts that it refuses.
+//! Gives the run's hook its turn when a batch or the run has ended, and counts the hosts that it changes or refuses.
 
 use futures_util::future::BoxFuture;
 use hostwright_inventory::Name;
@@ -6,7 +6,7 @@ use hostwright_playbook::{Handlers, Playbook};
 
 use crate::batch::{Batch, Ending};
 use crate::event::Event;
-use crate::hook::{EndedBatch, EndedRun, Refusals};
+use crate::hook::{Conclusion, EndedBatch, EndedRun, Refusals};
 use crate::result::{Stop, TaskResult};
 use crate::run::Run;
 use crate::stage::Stage;
@@ -61,7 +61,12 @@ impl Run {
         let Some(hook) = &self.hook else { return };
         let file_names = self.stages.iter().flat_map(Stage::playbooks).collect();
         let ended = EndedRun { playbooks, file_names, was_cut_short, lost: &self.failed | &self.unreachable };
-        let refusals = hook.run_ended(&self.shared, ended).await;
+        let Conclusion { changed, refusals } = hook.run_ended(&self.shared, ended).await;
+        for host in changed {
+            let counters = self.stats.of(&host);
+            counters.ok += 1;
+            counters.changed += 1;
+        }
         self.count_refusals(refusals);
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use futures_util::future::join_all;
-use hostwright_engine::{EndedRun, Event, Refusals, Shared, Stop};
+use hostwright_engine::{Conclusion, EndedRun, Event, Refusals, Shared, Stop};
 use hostwright_inventory::Name;
 use hostwright_lang::Error;
 use hostwright_proto::{Pin, Pinned};
@@ -28,14 +28,14 @@ pub(crate) fn report_refusals(shared: &Shared, baseline: &str, refusals: &Refusa
     }
 }
 
-/// Returns the hosts that cannot be pinned.
+/// Returns the hosts that were pruned, and those that cannot be pinned.
 pub(crate) async fn pin(
     shared: &Shared,
     baseline: &str,
     run: EndedRun<'_>,
     mut drafts: Drafts,
     request: Pin,
-) -> Refusals {
+) -> Conclusion {
     let mut lost = run.lost;
     let survivors = Vec::from_iter(drafts.keys().filter(|host| !lost.contains(*host)).cloned());
     let mut refusals = check_health(shared, &drafts, &survivors).await;
@@ -76,7 +76,8 @@ pub(crate) async fn pin(
         let warning = Error::new(format!("not enrolled, so nothing is pinned there: {}", outsiders.join(", ")));
         shared.screen.warn(&warning.hint("run `hostwright enroll` first"));
     }
-    refusals
+    let changed = answers.into_iter().filter(|(_, pinned)| !pinned.pruned.is_empty()).map(|(host, _)| host);
+    Conclusion { changed: changed.collect(), refusals }
 }
 
 /// Pruning restarts units, so it keeps to `serial`. After a host has failed at it, the others are only pinned.

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::{BoxFuture, LocalBoxFuture};
 use hostwright_engine::{
-    self as engine, Checkout, Context, EndedBatch, EndedRun, Heading, Hook, Outgoing, Refusals, Shared, Stop,
-    TaskResult,
+    self as engine, Checkout, Conclusion, Context, EndedBatch, EndedRun, Heading, Hook, Outgoing, Refusals, Shared,
+    Stop, TaskResult,
 };
 use hostwright_inventory::Name;
 use hostwright_playbook::vars::Update;
@@ -114,7 +114,7 @@ impl Hook for Pinning {
         })
     }
 
-    fn run_ended<'a>(&'a self, shared: &'a Shared, run: EndedRun<'a>) -> LocalBoxFuture<'a, Refusals> {
+    fn run_ended<'a>(&'a self, shared: &'a Shared, run: EndedRun<'a>) -> LocalBoxFuture<'a, Conclusion> {
         let request = Pin {
             intention: Some(self.intention()),
             merge: run.was_cut_short || shared.options.is_partial || self.has_left_tasks_out.load(Ordering::Relaxed),

@@ -48,14 +48,16 @@ fn prune_takes_back_only_what_no_task_wants() {
                   shared:kept\n644\n1000\n0";
     for _ in 0..2 {
         let said = run(&renamed, later, &["--prune"]);
+        assert_says(&said, &["changed=1"]);
         assert_says(&said, &["pruned     /srv/item-b", "leftover   /srv/edited, made by 'Edited': it has been edited"]);
         assert_eq!(host.sh(&format!("hostwright-agent now >/dev/null; {STATE}")), pruned);
         assert_eq!(host.sh("hostwright-agent status >/dev/null; cat /run/seen"), "#port 0 kept by hand");
-        assert!(!run(&renamed, later, &["--prune"]).contains("pruned  "));
+        assert!(!run(&renamed, later, &["--prune", "--exit-on-change"]).contains("pruned  "));
         host.command(0, &["undo", "all"]);
         assert_eq!(host.sh(STATE), full);
     }
     what_a_remaining_task_may_need_stays(&host);
+    a_mount_that_stays_keeps_its_line(&host);
 }
 
 fn what_a_remaining_task_may_need_stays(host: &Host) {
@@ -75,4 +77,16 @@ fn what_a_remaining_task_may_need_stays(host: &Host) {
         host.sh("id owner; cd /opt; cat guarded link made");
     }
     assert_says(&run(staying, "no"), &["pruned     /opt/guarded"]);
+}
+
+fn a_mount_that_stays_keeps_its_line(host: &Host) {
+    let run = |status, task: &str| {
+        host.run(status, &format!("tasks: [{{ping: }}, {task}]"), &["--pin", "mounts", "--prune", "--exit-on-change"])
+    };
+    run(10, "{name: Memory, mount: {path: /mnt/memory, src: tmpfs, fstype: tmpfs, state: mounted}}");
+    host.sh("echo precious >/mnt/memory/data");
+    assert_says(&run(0, ""), &["would lose /mnt/memory/data", "it stays with mount /mnt/memory"]);
+    host.sh("grep /mnt/memory /etc/fstab; rm /mnt/memory/data");
+    run(10, "");
+    assert_eq!(host.sh("cat /etc/fstab /proc/mounts 2>/dev/null | grep -c /mnt/memory || :"), "0");
 }

@@ -70,6 +70,7 @@ pub(crate) fn prune(
         return Ok(Pruned::default());
     }
     leftovers.sort_by_key(|leftover| (leftover.print.time, leftover.print.place));
+    keep_together(&mut leftovers);
     let mut pruned = Pruned::default();
     if let Some(run) = run.filter(|_| is_wanted && leftovers.iter().any(|one| one.obstacle.is_none())) {
         pruned.warnings = take_back(gathered, &mut leftovers, run)?;
@@ -131,6 +132,18 @@ fn find(key: &Key, prints: &[Print], remaining: &dyn Remaining) -> Result<Option
     Ok(Some(leftover).filter(|one| !readings::is_same(&one.now, &one.wanted)))
 }
 
+/// A mount that stays keeps its line in fstab, and an account its home: half of a task's work is worse than all of it.
+fn keep_together(leftovers: &mut [Leftover]) {
+    let staying = leftovers.iter().filter(|one| one.obstacle.is_some() && one.key.path().is_none());
+    let staying = Vec::from_iter(staying.map(|one| (one.print.clone(), readings::word(&one.wanted))));
+    for leftover in leftovers.iter_mut().filter(|one| one.obstacle.is_none()) {
+        let is_same_work =
+            |print: &Print| (&print.doing, &print.claims) == (&leftover.print.doing, &leftover.print.claims);
+        let with = staying.iter().find(|(print, _)| is_same_work(print));
+        leftover.obstacle = with.map(|(_, word)| format!("it stays with {word}"));
+    }
+}
+
 fn read_text(key: &Key, now: &Reading) -> Option<Vec<u8>> {
     let found = Found::at(key.path()?).ok()??;
     let is_text = readings::kind(now) == Some(Kind::File) && found.state.stamp == now.path.as_ref()?.stamp;
@@ -177,6 +190,7 @@ fn take_back(gathered: &mut Gathered, leftovers: &mut [Leftover], run: &Operatio
     for content in leftovers.iter().flat_map(|leftover| &leftover.content) {
         journal.keep(&mut &content[..], u64::MAX)?;
     }
+    let mut warnings = Vec::new();
     loop {
         let target = as_operation(leftovers);
         let (undo, stages) =
@@ -186,6 +200,16 @@ fn take_back(gathered: &mut Gathered, leftovers: &mut [Leftover], run: &Operatio
         if let Some((key, why)) = edited.chain(survey.refusals.iter().cloned()).next() {
             let refused = leftovers.iter_mut().find(|one| Some(&one.key) == key.as_ref() && one.obstacle.is_none());
             refused.ok_or_else(|| io::Error::other(format!("cannot prune: {why}")))?.obstacle = Some(why.clone());
+            keep_together(leftovers);
+            continue;
+        }
+        let is_spared = |one: &&mut Leftover| {
+            one.obstacle.is_none() && one.key.path().is_none() && !survey.goals.contains_key(&one.key)
+        };
+        if let Some(spared) = leftovers.iter_mut().find(is_spared) {
+            spared.obstacle = Some("it stays".into());
+            warnings.extend(survey.staying);
+            keep_together(leftovers);
             continue;
         }
         let mut replay = Replay::new(&undo, &survey);
@@ -202,7 +226,10 @@ fn take_back(gathered: &mut Gathered, leftovers: &mut [Leftover], run: &Operatio
             let prints = gathered.subjects.entry(leftover.key.clone()).or_default();
             leftover.places.iter().for_each(|place| prints[*place].pruned_by.clone_from(&run.id));
         }
-        return Ok([replay.warnings, survey.staying.clone(), describe_filled(&survey, false)].concat());
+        warnings.extend([replay.warnings, survey.staying.clone(), describe_filled(&survey, false)].concat());
+        let mut seen = BTreeSet::new();
+        warnings.retain(|warning| seen.insert(warning.clone()));
+        return Ok(warnings);
     }
 }
 

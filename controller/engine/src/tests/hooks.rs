@@ -68,9 +68,9 @@ impl Hook for Spy {
         })
     }
 
-    fn run_ended<'a>(&'a self, _: &'a Shared, run: EndedRun<'a>) -> LocalBoxFuture<'a, Refusals> {
+    fn run_ended<'a>(&'a self, _: &'a Shared, run: EndedRun<'a>) -> LocalBoxFuture<'a, crate::Conclusion> {
         self.log.add(format!("ended with {} lost, cut short: {}", run.lost.len(), run.was_cut_short));
-        Box::pin(async { Refusals::new() })
+        Box::pin(async { crate::Conclusion::default() })
     }
 }
 
