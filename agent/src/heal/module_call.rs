@@ -12,7 +12,7 @@ use hostwright_host::{Context, Intent, Link, Reserved, Stream};
 use hostwright_modules::{self as modules, Health};
 use hostwright_proto::module_call::Kind;
 use hostwright_proto::module_call_result::{Drift, Source};
-use hostwright_proto::{Blob, Entry, ModuleCall, ModuleCallResult, Task};
+use hostwright_proto::{Blob, Effect, Entry, ModuleCall, ModuleCallResult, Task, effect};
 use prost::Message;
 
 use super::fault;
@@ -43,7 +43,8 @@ pub(super) fn is_right(step: &Step) -> bool {
     examine(step) == Ok(None)
 }
 
-pub(super) fn run_handler(entries: &[Entry]) -> Result<(), String> {
+/// Adds the restarts and commands that it has made to `acts`.
+pub(super) fn run_handler(entries: &[Entry], acts: &mut Vec<Effect>) -> Result<(), String> {
     for entry in entries {
         let mut result = perform(Kind::Handle, [entry], "", None);
         for _ in 0..entry.retries {
@@ -53,6 +54,7 @@ pub(super) fn run_handler(entries: &[Entry]) -> Result<(), String> {
             std::thread::sleep(Duration::from_secs(entry.delay.into()));
             result = perform(Kind::Handle, [entry], "", None);
         }
+        acts.extend(result.iter().flat_map(|result| result.acts.clone()));
         if !entry.may_fail {
             result?;
         }
@@ -159,8 +161,10 @@ fn carry_out(call: &ModuleCall, link: &Stored) -> ModuleCallResult {
         (Kind::Handle, [task]) => {
             let outcome = modules::run(task, &context);
             let error = outcome.failed.then(|| outcome.msg().into());
+            let is_act = |one: &Effect| matches!(one.kind(), effect::Kind::Restart | effect::Kind::Opaque);
             return ModuleCallResult {
                 error,
+                acts: outcome.effects.into_iter().filter(is_act).collect(),
                 drift: outcome.changed.then(Drift::default),
                 ..ModuleCallResult::default()
             };

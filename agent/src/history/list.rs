@@ -108,7 +108,6 @@ impl Showing<'_> {
         if !self.wanted.steps {
             steps.clear();
         }
-        let limits = recorded.steps.iter().map(|step| step.doing.at_once).filter(|limit| *limit > 0);
         Some(Record {
             operation: Some(recorded.operation.clone()),
             time: recorded.began,
@@ -117,7 +116,7 @@ impl Showing<'_> {
             is_unfinished: !is_complete(recorded),
             failed: recorded.has_failed || recorded.steps.iter().any(|step| step.failed),
             undone_by: undone_by.cloned().unwrap_or_default(),
-            at_once: limits.min().unwrap_or(0),
+            at_once: recorded.at_once(),
             pinned: recorded.baselines.iter().map(|change| change.name.clone()).collect(),
             damage: String::new(),
         })

@@ -7,6 +7,7 @@ use hostwright_host::acting::Actor;
 use hostwright_host::claim::Claim;
 use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Attempt, Result};
+use hostwright_host::files::checksum::copy_hashing;
 use hostwright_host::files::node::Kind;
 use hostwright_host::files::state::{self, Found};
 use hostwright_host::{Context, Environment, Intent};
@@ -15,7 +16,6 @@ use hostwright_ostext::{from_os, to_path};
 use hostwright_proto::{self as proto, PathState, Reading, Subject};
 use prost::Message;
 
-use super::store::content::copy_hashing;
 use super::store::limits::CHANGE_LIMIT;
 use crate::account;
 

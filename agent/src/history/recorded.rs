@@ -69,9 +69,7 @@ impl Step {
 
 impl Recorded {
     pub(super) fn read(filed: &Filed) -> io::Result<Self> {
-        let mut recorded = Self::of(filed.entries()?);
-        recorded.operation.id.clone_from(&filed.id);
-        Ok(recorded)
+        Ok(Self::filed_as(filed, filed.entries()?))
     }
 
     /// As if the tasks that were delegated to this host had noted nothing.
@@ -85,9 +83,13 @@ impl Recorded {
                 (entry.before, entry.after, entry.repeats) = Default::default();
             }
         }
+        Ok(Self::filed_as(filed, entries))
+    }
+
+    fn filed_as(filed: &Filed, entries: Vec<JournalEntry>) -> Self {
         let mut recorded = Self::of(entries);
         recorded.operation.id.clone_from(&filed.id);
-        Ok(recorded)
+        recorded
     }
 
     pub(crate) fn of(entries: Vec<JournalEntry>) -> Self {
@@ -156,6 +158,11 @@ impl Recorded {
             }
             trace.left = Some(after);
         }
+    }
+
+    /// How many hosts its tasks let work at once, or 0 for all.
+    pub(crate) fn at_once(&self) -> u32 {
+        self.steps.iter().map(|step| step.doing.at_once).filter(|limit| *limit > 0).min().unwrap_or(0)
     }
 
     pub(crate) fn notes<'r>(&'r self, trace: &'r Trace) -> impl DoubleEndedIterator<Item = &'r Note> {

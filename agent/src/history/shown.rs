@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use hostwright_host::claim::Claim;
+use hostwright_host::files::checksum::copy_hashing;
 use hostwright_host::files::diff;
 use hostwright_host::files::node::{self, Kind};
 use hostwright_host::files::state::Found;
 use hostwright_proto::{Diff, Effect, Reading};
 
 use super::readings;
-use super::store::content::copy_hashing;
 use super::store::{Store, discretion};
 use crate::heal::claims;
 use crate::heal::secrets::Secrets;

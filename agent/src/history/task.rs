@@ -52,7 +52,7 @@ impl Recorder {
             false if self.has_begun() => modules::claims(task, context.environment),
             false => Vec::new(),
         };
-        let ending = Ending { effects: Some(effects), repeats, failed: outcome.failed, claims };
+        let ending = Ending { effects: Some(effects), repeats, failed: outcome.failed, claims, acts: Vec::new() };
         outcome.warnings.extend(self.end(ending, context));
     }
 

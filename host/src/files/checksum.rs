@@ -1,7 +1,7 @@
-//! Hashes, in hexadecimal.
+//! Hashes of files and streams.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use hostwright_proto::ChecksumAlgorithm as Algorithm;
@@ -39,6 +39,16 @@ pub fn of(source: impl Read, algorithm: Algorithm) -> io::Result<String> {
     });
     context = fed(context, source, digest::Context::update)?;
     Ok(hex(context.finish().as_ref()))
+}
+
+/// Copies all of it, and returns its SHA-256.
+pub fn copy_hashing(from: &mut dyn Read, into: &mut dyn Write) -> io::Result<Vec<u8>> {
+    let (mut hash, mut buffer) = (digest::Context::new(&digest::SHA256), vec![0; 64 << 10]);
+    while let length @ 1.. = from.read(&mut buffer)? {
+        hash.update(&buffer[..length]);
+        into.write_all(&buffer[..length])?;
+    }
+    Ok(hash.finish().as_ref().into())
 }
 
 pub fn fed<H>(mut hash: H, mut source: impl Read, update: fn(&mut H, &[u8])) -> io::Result<H> {

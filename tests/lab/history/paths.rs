@@ -125,6 +125,19 @@ fn the_baseline_goes_back(host: &Host) {
     assert_eq!(host.sh("hostwright-agent now >/dev/null || :; cat /srv/a"), "mine");
     assert_says(&host.command(10, &["status"]), &["suspended"]);
     host.sh("hostwright-agent unpin; rm /srv/*");
+
+    let handled = "handlers: [{name: Read, shell: cat /srv/a >/run/seen, tags: [heal]},
+            {name: Restart, listen: Read, systemd: {name: systemd-journald, state: restarted}}],
+        tasks: [{copy: {content: ours, dest: /srv/a}, notify: Read}]";
+    host.run(0, handled, &["--pin", "base"]);
+    host.heal_after("printf theirs >/srv/a");
+    assert_says(
+        &host.command(0, &["history", "-n", "1"]),
+        &["repair", "run a command", "restart unit systemd-journald"],
+    );
+    let undone = host.command(0, &["undo", "all", "--run", &newest(host)]);
+    assert_eq!(undone.matches("restart unit").count(), 1, "{undone}");
+    assert_eq!(host.sh("cat /run/seen; hostwright-agent unpin >/dev/null; rm /srv/*"), "theirs");
 }
 
 fn secrets_are_never_shown(host: &Host) {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use hostwright_host::door::Door;
+use hostwright_host::files::checksum::copy_hashing;
 use hostwright_host::journal::{self, Keeper};
 use hostwright_host::locks::{Lock, RUN_PATIENCE};
 use hostwright_host::{Context, Intent};
@@ -12,7 +13,7 @@ use hostwright_proto::claim::Kind as ClaimKind;
 use hostwright_proto::former::Kind;
 use hostwright_proto::{Claim, Former};
 
-use crate::heal::store::blobs::{copy_hashing, open_plain};
+use crate::heal::store::blobs::open_plain;
 use crate::heal::{claims, marks};
 
 /// It fails if a file cannot be kept.
@@ -41,7 +42,7 @@ pub(super) fn save<'c>(
 
 /// After the repair: forgets the copies of files whose content it left as it was.
 pub(super) fn drop_needless(formers: &mut [Former]) {
-    let hash = |path: &str| copy_hashing(&open_plain(&to_path(path)).ok()?, &mut std::io::sink()).ok();
+    let hash = |path: &str| copy_hashing(&mut open_plain(&to_path(path)).ok()?, &mut std::io::sink()).ok();
     for former in formers.iter_mut().filter(|former| former.kind() == Kind::File) {
         if hash(&former.path).is_some_and(|now| Some(now) == hash(&former.content)) {
             (former.kind, former.content) = (Kind::Attributes.into(), String::new());

@@ -151,17 +151,17 @@ impl Check<'_> {
     fn run_handler(&mut self, owed: &Owed, handler: &Handler) -> io::Result<Option<String>> {
         self.deadline.renew(self.secrets.mask(&subject(handler)), deadline::CHANGE);
         let claims = Vec::from_iter(handler.entries.iter().flat_map(|entry| entry.claims.clone()));
-        let mut copies = String::new();
+        let (mut copies, mut acts) = (String::new(), Vec::new());
         let recorder = self.repairs.begin_other(&owed.baseline, &self.secrets.mask(&handler.title), &claims);
         let ran = former::save(&claims, &mut self.repairs).and_then(|mut formers| {
             fault::point("before a handler");
-            let ran = module_call::run_handler(&handler.entries);
+            let ran = module_call::run_handler(&handler.entries, &mut acts);
             fault::point("after a handler");
             former::drop_needless(&mut formers);
             copies = former::describe(&formers);
             ran
         });
-        Repairs::end(&recorder, &[], ran.is_err());
+        Repairs::end_handler(&recorder, handler, acts, ran.is_err());
         self.last_action = Some(Instant::now());
         let Err(error) = ran else {
             self.note(Level::Notice, &format!("ran the handler '{}' of {}{copies}", handler.title, owed.baseline));

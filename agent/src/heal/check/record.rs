@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use hostwright_host::acting::Actor;
 use hostwright_host::stake::{Reach, Stake, Witness};
 use hostwright_host::{Context, Intent, journal};
+use hostwright_modules::live;
 use hostwright_proto::operation::Kind;
-use hostwright_proto::{Claim, Doing, Handler, Operation, Recording};
+use hostwright_proto::{Claim, Doing, Effect, Handler, Operation, Recording, Task};
 
 use crate::account;
 use crate::heal::plan::Step;
@@ -80,11 +81,14 @@ impl Repairs {
         recorder
     }
 
-    /// An undo restarts the units that these handlers name.
+    /// An undo of the repair repeats these handlers, even if they get their turn only in a later check.
     pub(super) fn end(recorder: &Recorder, handlers: &[Handler], failed: bool) {
-        let tasks = handlers.iter().flat_map(|handler| &handler.entries).filter(|entry| entry.user == "root");
-        let tasks = tasks.flat_map(|entry| &entry.task).filter(|task| hostwright_modules::unit_wish(task).is_some());
-        let ending = Ending { effects: None, repeats: tasks.cloned().collect(), failed, claims: Vec::new() };
+        let ending = Ending { repeats: handlers.iter().flat_map(repeats_of).collect(), failed, ..Ending::default() };
+        recorder.end(ending, &Context::unlinked(Intent::Apply));
+    }
+
+    pub(super) fn end_handler(recorder: &Recorder, handler: &Handler, acts: Vec<Effect>, failed: bool) {
+        let ending = Ending { acts, repeats: repeats_of(handler), failed, ..Ending::default() };
         recorder.end(ending, &Context::unlinked(Intent::Apply));
     }
 
@@ -95,6 +99,21 @@ impl Repairs {
             None => store.expire(),
         }
     }
+}
+
+fn repeats_of(handler: &Handler) -> Vec<Task> {
+    let mut repeats = Vec::new();
+    for entry in handler.entries.iter().filter(|entry| entry.user == "root") {
+        let Some(task) = &entry.task else { continue };
+        if hostwright_modules::unit_wish(task).is_some() {
+            repeats.push(task.clone());
+        } else if entry.environment.is_empty() && entry.secrets.is_empty() {
+            let doing =
+                Doing { is_handler: true, tagged_heal: entry.tagged_heal, no_log: entry.no_log, ..Doing::default() };
+            repeats.extend(live::repeats(task, &doing, &[Effect::default()]));
+        }
+    }
+    repeats
 }
 
 impl journal::Keeper for Repairs {

@@ -133,7 +133,7 @@ impl Check<'_> {
         broken.iter().for_each(|unit| systemctl(&["reset-failed", "--", unit]));
         // One that never ran has nothing to make up for.
         let mut again = handlers.iter().filter(|handler| !ran.is_held(handler));
-        let _ = again.try_for_each(|handler| module_call::run_handler(&handler.entries));
+        let _ = again.try_for_each(|handler| module_call::run_handler(&handler.entries, &mut Vec::new()));
         for unit in broken - &units::up(broken) {
             systemctl(&["reset-failed", "--", &unit]);
             systemctl(&["restart", "--", &unit]);

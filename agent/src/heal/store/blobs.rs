@@ -2,11 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::files::checksum::copy_hashing;
 use hostwright_proto::Blob;
-use ring::digest;
 
 use super::envelope::damaged;
 use crate::heal::fault;
@@ -25,20 +25,10 @@ pub(in crate::heal) fn open_plain(path: &Path) -> io::Result<File> {
     if file.metadata()?.is_file() { Ok(file) } else { Err(ErrorKind::InvalidInput.into()) }
 }
 
-/// Copies a file out from its start, and returns its SHA-256.
-pub(in crate::heal) fn copy_hashing(file: &File, into: &mut dyn Write) -> io::Result<Vec<u8>> {
-    let (mut hash, mut buffer, mut offset) = (digest::Context::new(&digest::SHA256), vec![0; 64 << 10], 0);
-    while let length @ 1.. = file.read_at(&mut buffer, offset)? {
-        hash.update(&buffer[..length]);
-        into.write_all(&buffer[..length])?;
-        offset += length as u64;
-    }
-    Ok(hash.finish().as_ref().into())
-}
-
-/// As [`copy_hashing`], but fails at the end if the file was not the blob.
-pub(in crate::heal) fn copy_verified(file: &File, blob: &Blob, into: &mut dyn Write) -> io::Result<()> {
-    if copy_hashing(file, into)? == blob.sha256 { Ok(()) } else { Err(damaged()) }
+/// Copies a file out from its start, and fails at the end if it was not the blob.
+pub(in crate::heal) fn copy_verified(mut file: &File, blob: &Blob, into: &mut dyn Write) -> io::Result<()> {
+    file.rewind()?;
+    if copy_hashing(&mut file, into)? == blob.sha256 { Ok(()) } else { Err(damaged()) }
 }
 
 /// One that is over `hash_up_to` bytes is only measured.

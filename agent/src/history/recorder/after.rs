@@ -69,6 +69,7 @@ impl Recorder {
         let mut notes = self.notes();
         if notes.has_begun
             || !ending.claims.is_empty()
+            || !ending.acts.is_empty()
             || !ending.repeats.is_empty()
             || ending.effects.as_ref().is_some_and(|all| !all.is_empty())
         {
@@ -77,6 +78,7 @@ impl Recorder {
             let is_edit = ending.claims.iter().any(|claim| matches!(claim.kind, Some(Claim::FileKey(_))));
             self.keep_new_texts(&mut notes, &entry.after, is_edit);
             entry.effects = ending.effects.unwrap_or_else(|| differences(&notes, &entry.after, self.actor.uid));
+            entry.effects.extend(ending.acts);
             for effect in &mut entry.effects {
                 effect.set_reversal(reversal(effect, &notes, !ending.repeats.is_empty()));
             }

@@ -47,6 +47,8 @@ struct Notes {
 pub(crate) struct Ending {
     /// None has them made from the readings.
     pub(crate) effects: Option<Vec<Effect>>,
+    /// Further effects, which no reading shows.
+    pub(crate) acts: Vec<Effect>,
     pub(crate) repeats: Vec<Task>,
     pub(crate) failed: bool,
     pub(crate) claims: Vec<Claim>,

@@ -1,25 +1,15 @@
 //! Files' content, by hash. A copy's time is that of the last operation which needs it.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use hostwright_host::files::checksum::copy_hashing;
 use hostwright_host::files::draft::Draft;
-use ring::digest;
 
 use super::Store;
 use crate::heal::store::envelope::damaged;
-
-/// Copies all of it, and returns its SHA-256.
-pub(crate) fn copy_hashing(from: &mut dyn Read, into: &mut dyn Write) -> io::Result<Vec<u8>> {
-    let (mut hash, mut buffer) = (digest::Context::new(&digest::SHA256), vec![0; 64 << 10]);
-    while let length @ 1.. = from.read(&mut buffer)? {
-        hash.update(&buffer[..length]);
-        into.write_all(&buffer[..length])?;
-    }
-    Ok(hash.finish().as_ref().into())
-}
 
 /// Content that is stored, and perhaps not yet on the disk.
 pub(in crate::history) struct Added {

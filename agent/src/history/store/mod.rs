@@ -1,6 +1,6 @@
 //! The history's folder: a `journal` for each operation, the `content` that those name, and the rules of `discretion`.
 
-pub(super) mod content;
+mod content;
 pub(super) mod discretion;
 mod journal;
 pub(crate) mod limits;

@@ -16,7 +16,7 @@ use crate::history::list::Undone;
 use crate::history::readings::{self, Key};
 use crate::history::recorded::{Recorded, Step};
 use crate::history::shown::Censor;
-use crate::history::store::{Filed, Store};
+use crate::history::store::Store;
 
 const EFFECTS_LISTED: usize = 10_000;
 const LINES_LISTED: usize = 200;
@@ -88,8 +88,7 @@ impl Undo<'_> {
     }
 
     /// Each names the last of the `later` operations that has changed its subject, if one has.
-    pub(super) fn describe_edits(&self, survey: &Survey, later: &[Filed], undone: &Undone) -> Vec<String> {
-        let later = Vec::from_iter(later.iter().filter(|_| !survey.edited.is_empty()).flat_map(Recorded::read));
+    pub(super) fn describe_edits(&self, survey: &Survey, later: &[Recorded], undone: &Undone) -> Vec<String> {
         let mut lines = Vec::new();
         for (key, what) in &survey.edited {
             let by =
@@ -105,9 +104,11 @@ impl Undo<'_> {
 
 /// Only the innermost folder is named. Afterwards, only those that are really still there.
 pub(super) fn describe_filled(survey: &Survey, is_preview: bool) -> Vec<String> {
-    let unless = if is_preview && survey.moves_a_package() { ", unless that goes with a package" } else { "" };
+    let may_be_emptied = is_preview && survey.moves_a_package();
     let staying = survey.filled.iter().filter(|(folder, held)| held.parent() == Some(folder) && folder.exists());
     let describe = |(folder, held): (&PathBuf, &PathBuf)| {
+        let unless =
+            if may_be_emptied && !folder.starts_with("/home") { ", unless that goes with a package" } else { "" };
         let orphan = folder.metadata().ok().map(|found| found.uid()).filter(|uid| names::user_name(*uid).is_none());
         let orphan =
             orphan.map(|uid| format!(". The next account with the number {uid} will own it")).unwrap_or_default();

@@ -26,8 +26,8 @@ use survey::Survey;
 use super::keeper::{Direct, Keeper};
 use super::list::Undone;
 use super::recorded::{Recorded, Step};
+use super::store::Store;
 use super::store::limits::AGE_LIMIT;
-use super::store::{Filed, Store};
 use crate::heal::undone::Standstill;
 use crate::heal::{self, fault};
 
@@ -81,8 +81,8 @@ fn take_back(store: &Store, asked: &history::Undo) -> io::Result<HistoryAnswer> 
         return Err(io::Error::other("another operation has this undo's id"));
     }
     let mut undone = Undone::default();
-    let later = Vec::from_iter(store.operations().into_iter().take_while(|other| other.id != id));
-    later.iter().flat_map(Recorded::read).for_each(|other| undone.pass(&other));
+    let later = Vec::from_iter(store.operations().iter().take_while(|other| other.id != id).flat_map(Recorded::read));
+    later.iter().for_each(|other| undone.pass(other));
     if let Some(by) = undone.by(&id) {
         let warnings = vec![format!("run {id:.8} has been undone already, by {by:.8}")];
         return Ok(HistoryAnswer { warnings, ..HistoryAnswer::default() });
@@ -113,29 +113,30 @@ fn take_back(store: &Store, asked: &history::Undo) -> io::Result<HistoryAnswer> 
 }
 
 /// A run that ended before its handlers has had them run by a later one. Its undo must restart the same.
-fn adopt_late_handlers(target: &mut Recorded, later: &[Filed]) {
+fn adopt_late_handlers(target: &mut Recorded, later: &[Recorded]) {
     let after_last_handler = target.steps.iter().rev().take_while(|step| !step.doing.is_handler);
     if target.operation.kind() != Kind::Run || !after_last_handler.into_iter().any(|step| step.doing.notifies) {
         return;
     }
-    let has_handlers = |other: &Recorded| {
+    let has_handlers = |other: &&Recorded| {
         other.operation.kind() == Kind::Run
             && other.operation.playbooks == target.operation.playbooks
             && other.steps.iter().any(|step| step.doing.is_handler)
     };
-    let Some(next) = later.iter().rev().flat_map(Recorded::read).find(has_handlers) else { return };
-    let handlers = next.steps.into_iter().filter(|step| step.doing.is_handler);
-    target.steps.extend(handlers.map(|step| Step { notes: Vec::new(), ..step }));
+    let Some(next) = later.iter().rfind(has_handlers) else { return };
+    target.steps.extend(next.steps.iter().filter(|step| step.doing.is_handler).map(|handler| Step {
+        uid: handler.uid,
+        doing: handler.doing.clone(),
+        effects: handler.effects.clone(),
+        repeats: handler.repeats.clone(),
+        ..Step::default()
+    }));
 }
 
 impl Undo<'_> {
     fn undoing<'p>(&self, paths: &'p [PathBuf]) -> Undoing<'p> {
         let since = SystemTime::UNIX_EPOCH + Duration::from_millis(self.target.ended.unsigned_abs());
         Undoing { paths, since, run: hostwright_modules::run }
-    }
-
-    fn at_once(&self) -> u32 {
-        self.target.steps.iter().map(|step| step.doing.at_once).filter(|limit| *limit > 0).min().unwrap_or(0)
     }
 
     /// The seconds in which only this run can have notified handlers. None if a later run may be owed them too.
@@ -197,7 +198,7 @@ impl Undo<'_> {
                     answer.warnings.extend(standstill.settle_debts(&period).err().map(|error| error.to_string()));
                 }
                 // The next batch must not begin before this host serves again.
-                if self.at_once() > 0 {
+                if self.target.at_once() > 0 {
                     answer.failures.extend(heal::undone::watch(&restarts));
                 }
             }

@@ -58,7 +58,10 @@ impl<'a> Replay<'a> {
     fn overview(&self, actor: Actor) -> Recorder {
         let undoes = &self.undo.operation.undoes;
         let title = if undoes.is_empty() { "Prune".into() } else { format!("Undo {undoes:.8}") };
-        self.recorder(Doing { title, key: OVERVIEW.into(), at_once: self.undo.at_once(), ..Doing::default() }, actor)
+        self.recorder(
+            Doing { title, key: OVERVIEW.into(), at_once: self.undo.target.at_once(), ..Doing::default() },
+            actor,
+        )
     }
 
     /// An error has stopped it half way. `first` is the number of the first of the stages.
