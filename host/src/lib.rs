@@ -7,7 +7,7 @@
 //! - [`program`] starts programs, and a [`step`] is one such start as a value. A [`terminal`] is for one that prompts.
 //! - [`acting`] lets one thread of root's do something as another user.
 //! - [`Context`] is what the agent tells a module, and [`failure`] why a task failed.
-//! - [`expand`], [`mask`], [`names`], [`text`], [`wait`] and [`words`] are small tools that their names explain.
+//! - [`expand`], [`mask`], [`names`], [`text`], [`unit`](mod@unit), [`wait`] and [`words`] are small tools that their names explain.
 
 pub mod acting;
 pub mod claim;
@@ -28,6 +28,7 @@ pub mod step;
 pub mod terminal;
 pub mod text;
 pub mod text_file;
+pub mod unit;
 pub mod wait;
 pub mod words;
 

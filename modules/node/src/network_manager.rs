@@ -12,6 +12,7 @@ use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Attempt, Result};
 use hostwright_host::files::change::Change;
 use hostwright_host::step::Step;
+use hostwright_host::unit::invocation_link;
 use hostwright_host::{Context, Environment, program};
 use hostwright_proto as proto;
 
@@ -51,7 +52,7 @@ impl StateModule<Nodes> for proto::UnmanagedPodInterfaces {
         Ok(Observed {
             file: ConfigFile::observe(PATH, Some(&with_mode(0o644)), context)?,
             // systemd has this link for as long as the unit runs.
-            is_running: Path::new("/run/systemd/units/invocation:NetworkManager.service").is_symlink(),
+            is_running: invocation_link("NetworkManager.service").is_symlink(),
             reload_is_owed: Path::new(RELOAD_OWED).exists(),
         })
     }

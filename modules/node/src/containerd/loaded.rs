@@ -9,16 +9,14 @@ use std::path::PathBuf;
 
 use hostwright_host::door::Door;
 use hostwright_host::failure::Result;
+use hostwright_host::unit::invocation_link;
 use serde_json::Value;
 
 use super::config::{Config, Wish, borrowed};
-use super::daemon::Release;
+use super::daemon::{Release, UNIT};
 use super::document::{self, Document};
 
 const NOTE: &str = "/run/hostwright-containerd-loaded";
-/// systemd makes this link at each start of the unit. It points to that start's ID.
-const INVOCATION: &str = "/run/systemd/units/invocation:containerd.service";
-
 /// A wish that CRI's report contradicts.
 pub(super) fn unheeded(live: &Value, wishes: &[Wish]) -> Option<String> {
     live.get("containerd")?;
@@ -63,13 +61,13 @@ pub(super) fn as_read(on_disk: &Config, release: &Release) -> Option<Config> {
     }
     // Unlike the time of modification, this one also moves when an older file is put in a file's place.
     let changed = |node: fs::Metadata| (node.ctime(), node.ctime_nsec());
-    let started = changed(fs::symlink_metadata(INVOCATION).ok()?);
+    let started = changed(fs::symlink_metadata(invocation_link(UNIT)).ok()?);
     let nodes = on_disk.sources().into_iter().flat_map(|path| [fs::symlink_metadata(&path), fs::metadata(&path)]);
     nodes.flatten().all(|node| changed(node) <= started).then(|| on_disk.clone())
 }
 
 fn invocation() -> Option<PathBuf> {
-    fs::read_link(INVOCATION).ok()
+    fs::read_link(invocation_link(UNIT)).ok()
 }
 
 fn noted(release: &Release) -> Option<Config> {

@@ -1,6 +1,6 @@
 //! The part that keeps multipathd off one make of disk. It has a file of its own, so every other setting stays.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use hostwright_core_modules::driver::healing::Healing;
 use hostwright_core_modules::driver::kinds::{Healable, StateModule};
@@ -13,6 +13,7 @@ use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::files::change::Change as FileChange;
 use hostwright_host::step::Step;
+use hostwright_host::unit::invocation_link;
 use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 
@@ -48,7 +49,7 @@ impl StateModule<Nodes> for proto::MultipathBlacklist {
         };
         Ok(Observed {
             file: ConfigFile::observe(path(self), None, context)?,
-            is_running: Path::new("/run/systemd/units/invocation:multipathd.service").is_symlink(),
+            is_running: invocation_link("multipathd.service").is_symlink(),
             lookalike: sessions::live().into_iter().find(looks_alike).map(|session| session.target),
         })
     }

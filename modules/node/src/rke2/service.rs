@@ -13,6 +13,7 @@ use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Attempt, Failure, Result};
 use hostwright_host::files::change::Change;
 use hostwright_host::step::Step;
+use hostwright_host::unit::invocation_link;
 use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
 use proto::rke2::Role;
@@ -45,8 +46,7 @@ fn step(task: &proto::Rke2Service, verb: &str) -> Step {
 }
 
 fn unread(task: &proto::Rke2Service) -> Result<Vec<String>> {
-    // systemd makes this link at each start of the unit.
-    let link = fs::symlink_metadata(format!("/run/systemd/units/invocation:{}", unit(task.role())));
+    let link = fs::symlink_metadata(invocation_link(unit(task.role())));
     let Ok(started) = link.and_then(|link| link.modified()) else { return Ok(Vec::new()) };
     let is_newer = |path: &String| fs::metadata(path).and_then(|file| file.modified()).is_ok_and(|time| time > started);
     Ok(survey::config_files()?

@@ -16,6 +16,7 @@ use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Failure, Result, refuse};
 use hostwright_host::program::Program;
 use hostwright_host::stake::Stake;
+use hostwright_host::unit::invocation_link;
 use hostwright_host::{Context, Environment, expand};
 use hostwright_proto as proto;
 use proto::{UnitScope, UnitState};
@@ -331,9 +332,8 @@ fn is_wanted_by_a_target(unit: &str) -> bool {
     links.any(|link| link.is_symlink() && link.is_file())
 }
 
-/// systemd keeps this link for the journal, from a unit's first process until it is inactive or has failed.
 fn has_invocation(unit: &str) -> bool {
-    Path::new(&format!("/run/systemd/units/invocation:{unit}")).is_symlink()
+    invocation_link(unit).is_symlink()
 }
 
 fn scope_name(task: &proto::Systemd) -> Option<&'static str> {

@@ -5,6 +5,7 @@ use std::fs;
 use hostwright_core_modules::system::read_or_empty;
 use hostwright_host::Context;
 use hostwright_host::failure::{Result, refuse};
+use hostwright_host::unit::invocation_link;
 use hostwright_kubeapi::{self as kubeapi, Pod};
 use serde_json::Value;
 
@@ -21,8 +22,6 @@ use crate::kubeadm::setting::{self, Path, at, is_same, items, name_of, path};
 
 const ADDRESS_FLAG: &str = "--node-ip";
 const VARIABLE: &str = "KUBELET_KUBEADM_ARGS=";
-/// systemd makes this link at each start of the unit.
-const INVOCATION: &str = "/run/systemd/units/invocation:kubelet.service";
 const USUAL_MAX_PODS: u64 = 110;
 
 pub(super) fn plan(plan: &mut Plan, wanted: &Wanted, registration: &Registration, context: &Context) -> Result<()> {
@@ -169,7 +168,7 @@ fn check_room(most: u64, node: &str, context: &Context) -> Result<()> {
 }
 
 fn is_newer_than_the_kubelet(file: &str) -> bool {
-    let started = fs::symlink_metadata(INVOCATION).and_then(|link| link.modified());
+    let started = fs::symlink_metadata(invocation_link("kubelet.service")).and_then(|link| link.modified());
     let written = fs::metadata(file).and_then(|file| file.modified());
     matches!((written, started), (Ok(written), Ok(started)) if written > started)
 }
