@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 
 use hostwright_host::stake::Witness;
 use hostwright_host::{Context, Intent, Link, Reserved, Stream};
-use hostwright_proto::{Blob, BlobChunk, CHUNK_BYTES, Intention, Outcome, Output, Run, reply};
+use hostwright_proto::{Blob, BlobChunk, CHUNK_BYTES, Commit, CommitWanted, Intention, Outcome, Output, Run, reply};
+use prost::Message;
 use ring::digest;
 use tokio::runtime;
 use tokio::sync::{Semaphore, mpsc};
 
 use crate::heal::runs::Visit;
-use crate::history::recorder::Recorder;
+use crate::history::recorder::{CommitAsker, Recorder};
 use crate::replies::{Replies, failure};
 use crate::{debug_log, history};
 
@@ -53,7 +54,7 @@ impl Drop for Handle {
 struct Line {
     id: u64,
     replies: Replies,
-    chunks: Mutex<mpsc::Receiver<BlobChunk>>,
+    chunks: Arc<Mutex<mpsc::Receiver<BlobChunk>>>,
     cancelled: Arc<AtomicBool>,
     deadline: Option<Instant>,
     live_output: bool,
@@ -89,7 +90,7 @@ pub(crate) fn prepare(id: u64, run: Run, replies: Replies, visit: Arc<Visit>) ->
                 is_background: run.job.is_some(),
                 remote_tmp: run.remote_tmp.clone(),
                 intention: run.intention.clone(),
-                recorder: history::task::recorder_for(&run),
+                recorder: history::task::recorder_for(&run, line.commit_asker()),
                 ..line
             },
             run,
@@ -158,7 +159,7 @@ impl Line {
         let (sender, receiver) = mpsc::channel(4);
         let cancelled = Arc::new(AtomicBool::new(false));
         let handle = Handle { chunks: sender, cancelled: cancelled.clone(), preview: false };
-        let (chunks, runtime) = (Mutex::new(receiver), runtime::Handle::current());
+        let (chunks, runtime) = (Arc::new(Mutex::new(receiver)), runtime::Handle::current());
         (
             handle,
             Self {
@@ -180,6 +181,15 @@ impl Line {
         )
     }
 
+    fn commit_asker(&self) -> CommitAsker {
+        let (id, replies, chunks, runtime) = (self.id, self.replies.clone(), self.chunks.clone(), self.runtime.clone());
+        Box::new(move || {
+            let mut chunks = chunks.lock().unwrap_or_else(PoisonError::into_inner);
+            runtime.block_on(replies.send(id, reply::Kind::CommitWanted(CommitWanted {})));
+            Commit::decode(&chunks.blocking_recv()?.data[..]).ok()
+        })
+    }
+
     fn send(&self, kind: reply::Kind) {
         self.runtime.block_on(self.replies.send(self.id, kind));
     }
@@ -187,6 +197,9 @@ impl Line {
 
 impl Link for Line {
     fn fetch(&self, blob: &Blob, into: &mut dyn Write) -> io::Result<()> {
+        if self.cancelled.load(Ordering::Relaxed) {
+            return Err(io::Error::other("the task was cancelled"));
+        }
         let mut chunks = self.chunks.lock().unwrap_or_else(PoisonError::into_inner);
         self.send(reply::Kind::BlobWanted(blob.clone()));
         let mut hash = digest::Context::new(&digest::SHA256);

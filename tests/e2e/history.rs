@@ -154,6 +154,22 @@ fn the_checkout_is_named_with_each_run() {
 }
 
 #[test]
+fn git_is_asked_only_when_there_is_something_to_record() {
+    let judged = "    - {name: Judged, command: 'true', changed_when: acts is defined}";
+    let project = Project::with_tasks(&format!("{judged}\n{WRITE}"));
+    let git = format!("#!/bin/sh\ntouch asked; echo '# branch.oid {}'", "d".repeat(40));
+    project.shell(&format!("mkdir .git bin; cat >bin/git <<'END'\n{git}\nEND\nchmod +x bin/git")).expect(0, &[]);
+    for (variables, is_asked) in [("port=1", true), ("port=1", false), ("port=1 -e acts=1", true)] {
+        project
+            .shell(&format!("rm -f asked; PATH=$PWD/bin:$PATH $H run play.yml --history -e {variables}"))
+            .expect(0, &[]);
+        project.shell("test -e asked").expect(if is_asked { 0 } else { 1 }, &[]);
+    }
+    let commits = Vec::from_iter(operations(&project, "").into_iter().map(|operation| operation["commit"].clone()));
+    assert_eq!(commits, vec![json!("d".repeat(40)); 2]);
+}
+
+#[test]
 fn an_agent_without_a_history_is_sent_no_recording() {
     fn welcome() -> Welcome {
         let vocabulary = Some(hostwright_proto::VOCABULARY.replace("Run.recording\n", ""));

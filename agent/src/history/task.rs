@@ -10,11 +10,15 @@ use hostwright_proto::{Claim, Effect, Outcome, Recording, Run, Task, claim};
 
 use super::keeper::{Direct, Keeper};
 use super::keeper_socket::Remote;
-use super::recorder::{Ending, Recorder};
+use super::recorder::{CommitAsker, Ending, Recorder};
 use super::store::Store;
 
 fn has_the_store(recording: &Recording) -> bool {
     recording.keeps_own || nix::unistd::geteuid().is_root()
+}
+
+fn id_of(recording: &Recording) -> &str {
+    recording.operation.as_ref().map_or("", |operation| &operation.id)
 }
 
 pub(crate) fn open_keeper(recording: &Recording) -> io::Result<Box<dyn Keeper>> {
@@ -27,13 +31,13 @@ pub(crate) fn open_keeper(recording: &Recording) -> io::Result<Box<dyn Keeper>> 
 }
 
 /// None for a request that is not recorded.
-pub(crate) fn recorder_for(run: &Run) -> Option<Recorder> {
+pub(crate) fn recorder_for(run: &Run, ask_commit: CommitAsker) -> Option<Recorder> {
     let mut recording = run.recording.clone().filter(|_| !run.preview && !run.look)?;
     let doing = recording.doing.get_or_insert_default();
     doing.is_command = run.task.as_ref().is_some_and(|task| modules::command_line(task).is_some());
     doing.is_delegated = run.holder.as_ref().is_some_and(|holder| holder.brief);
     doing.notifies = !run.notifies.is_empty();
-    Some(Recorder::new(recording, Actor::own(), open_keeper))
+    Some(Recorder::new(recording, Actor::own(), open_keeper).asking(ask_commit))
 }
 
 impl Recorder {
@@ -59,7 +63,7 @@ impl Recorder {
     /// These put on record even a command that counts as no change, but they begin no journal.
     fn paths_that_it_may_have_written(&self, task: &Task, context: &Context) -> Vec<Claim> {
         let (paths, recording) = (modules::paths_in_command(task, context.environment), self.recording());
-        let id = recording.operation.as_ref().map_or("", |operation| &operation.id);
+        let id = id_of(recording);
         let has_journal = || has_the_store(recording) && Store::own().is_ok_and(|store| store.find(id).is_some());
         if paths.is_empty() || !(self.has_begun() || has_journal()) {
             return Vec::new();
@@ -85,7 +89,7 @@ impl Unclosed {
 
     pub(crate) fn note(&self, recorder: &Recorder, is_delegated: bool) {
         let (recording, mut all) = (recorder.recording(), self.all());
-        match all.iter_mut().find(|open| open.recording.operation == recording.operation) {
+        match all.iter_mut().find(|open| id_of(&open.recording) == id_of(recording)) {
             Some(open) => open.is_in_passing &= is_delegated,
             // Root's last task may be a command that is not recorded, and that changes what earlier ones wrote.
             None if recorder.has_begun() || has_the_store(recording) => {

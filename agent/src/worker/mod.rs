@@ -168,7 +168,10 @@ async fn relay(
         let mut frames = read_frames::<Reply>(output).boxed();
         while let Some(Ok(Reply { id, kind: Some(kind) })) = frames.next().await {
             let last = match &kind {
-                reply::Kind::Output(_) | reply::Kind::LogEntry(_) | reply::Kind::BlobWanted(_) => false,
+                reply::Kind::Output(_)
+                | reply::Kind::LogEntry(_)
+                | reply::Kind::BlobWanted(_)
+                | reply::Kind::CommitWanted(_) => false,
                 reply::Kind::Part(part) => part.last,
                 _ => true,
             };

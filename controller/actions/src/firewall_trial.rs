@@ -95,7 +95,13 @@ async fn ask(connection: &Connection<'_>, link: &Link, verdict: proto::ZoneVerdi
     let task = Some(proto::Task { module: Some(task::Module::ZoneVerdict(verdict)) });
     let request = request::Kind::Run(proto::Run { task, ..Default::default() });
     let answer = link
-        .call(Call { request, identity: connection.identity(link)?, offered: &Offer::new(), on_output: &drop })
+        .call(Call {
+            request,
+            identity: connection.identity(link)?,
+            offered: &Offer::new(),
+            on_output: &drop,
+            commit: None,
+        })
         .await?;
     Ok(TaskResult::from_outcome(answer.into_outcome()?)?)
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use hostwright_agent::commits::abbreviated;
+use hostwright_proto::Commit;
 
 /// How many of a commit's ancestors, and of its descendants, a host is told.
 const RELATIVES: &str = "--max-count=500";
@@ -41,6 +42,10 @@ impl Checkout {
             checkout.descendants = list(&["--ancestry-path", "--all", &format!("^{}", checkout.commit), "--"]);
         }
         checkout
+    }
+
+    pub fn as_commit(&self) -> Commit {
+        Commit { id: self.commit.clone(), is_dirty: self.is_dirty, ancestors: self.ancestors.clone() }
     }
 
     fn from_status(status: &str) -> Self {

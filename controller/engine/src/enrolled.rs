@@ -99,7 +99,7 @@ fn warn(shared: &Shared, host: &Name, warning: &str) {
 }
 
 async fn ask(link: &Link, identity: Option<Become>, request: request::Kind) -> Result<Admitted, Stop> {
-    match link.call(Call { request, identity, offered: &Offer::new(), on_output: &drop }).await? {
+    match link.call(Call { request, identity, offered: &Offer::new(), on_output: &drop, commit: None }).await? {
         Answer::Outcome(outcome) => Err(Error::new(outcome.msg()).into()),
         Answer::Other(ref reply) if let reply::Kind::Admitted(admitted) = &**reply => Ok(admitted.clone()),
         _ => Err(Answer::unasked().into()),

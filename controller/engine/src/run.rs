@@ -87,7 +87,7 @@ impl Run {
     /// Runs each playbook until one has failures, and returns the exit status.
     pub fn playbooks<'a>(&'a mut self, playbooks: &'a [Playbook]) -> LocalBoxFuture<'a, Outcome<u8>> {
         Box::pin(async move {
-            if self.shared.options.pins || self.shared.options.records_everywhere() {
+            if self.shared.options.pins {
                 self.shared.start_finding_origin();
             }
             let status = self.each_playbook(playbooks).await;

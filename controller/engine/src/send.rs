@@ -95,9 +95,6 @@ impl Context<'_> {
             let shared = &self.job.shared;
             let target = connection.target()?;
             let link = shared.connections.link(&target).await?;
-            if link.enrolled_as().is_some() && !shared.options.check {
-                shared.start_finding_origin();
-            }
             check_vocabulary(&link, &request)?;
             // What is announced does not change the task, so an agent may pass it over.
             if let request::Kind::Run(run) = &mut request {
@@ -122,7 +119,7 @@ impl Context<'_> {
                 }
             }
             let on_output = |output| self.show_output(&output);
-            let mut call = Call { request, identity, offered, on_output: &on_output };
+            let mut call = Call { request, identity, offered, on_output: &on_output, commit: None };
             let unjudged = self.add_recording(connection, (&target, &link), &mut call).await?;
             let answer = shared.ahead.call(self.host(), (&target, &link), call, guesser).await?;
             if let Some(unjudged) = unjudged {

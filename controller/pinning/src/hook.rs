@@ -11,7 +11,7 @@ use hostwright_engine::{
 use hostwright_inventory::Name;
 use hostwright_playbook::vars::Update;
 use hostwright_playbook::{Play, Task};
-use hostwright_proto::{self as proto, Commit, Intention, NotBehind, Pin};
+use hostwright_proto::{self as proto, Intention, NotBehind, Pin};
 
 use crate::draft::Drafts;
 use crate::note::Note;
@@ -125,11 +125,9 @@ impl Hook for Pinning {
         let drafts = std::mem::take(&mut *self.drafts());
         Box::pin(async move {
             let origin = shared.origin().await;
-            let Checkout { commit, is_dirty, ancestors, .. } = &origin.checkout;
-            let commit = Commit { id: commit.clone(), is_dirty: *is_dirty, ancestors: ancestors.clone() };
             let request = Pin {
                 operation: Some(origin.operation.clone()),
-                commit: Some(commit).filter(|commit| !commit.id.is_empty()),
+                commit: Some(origin.checkout.as_commit()).filter(|commit| !commit.id.is_empty()),
                 not_behind: self.not_behind(&origin.checkout),
                 ..request
             };

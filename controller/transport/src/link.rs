@@ -10,8 +10,8 @@ use futures_util::future::BoxFuture;
 use hostwright_agent::launch::{Started, Tail};
 use hostwright_proto::agent_client::AgentClient;
 use hostwright_proto::{
-    Become, Blob, BlobChunk, CHUNK_BYTES, Cancel, Hello, JobState, Outcome, Output, Reply, Request, Welcome, reply,
-    request,
+    Become, Blob, BlobChunk, CHUNK_BYTES, Cancel, Commit, Hello, JobState, Outcome, Output, Reply, Request, Welcome,
+    reply, request,
 };
 use hyper_util::rt::TokioIo;
 use prost::Message;
@@ -43,6 +43,8 @@ pub struct Call<'a> {
     pub identity: Option<Become>,
     pub offered: &'a Offer,
     pub on_output: &'a (dyn Fn(Output) + Sync),
+    /// Finds the run's commit. It is not started unless the host asks.
+    pub commit: Option<BoxFuture<'a, Commit>>,
 }
 
 pub enum Answer {
@@ -145,8 +147,9 @@ impl Link {
         if self.shared.silence() < TRUSTED_SILENCE {
             return true;
         }
-        let answer =
-            self.call(Call { request: hello(), identity: None, offered: &Offer::new(), on_output: &drop }).await;
+        let answer = self
+            .call(Call { request: hello(), identity: None, offered: &Offer::new(), on_output: &drop, commit: None })
+            .await;
         answer.is_ok() || self.is_alive()
     }
 
@@ -197,7 +200,7 @@ impl Link {
         Box::pin(self.exchange(call))
     }
 
-    async fn exchange(&self, call: Call<'_>) -> Result<Answer> {
+    async fn exchange(&self, mut call: Call<'_>) -> Result<Answer> {
         let id = self.shared.next_id.fetch_add(1, Ordering::Relaxed);
         // Never the request or its answer, which hold values that no mask knows.
         tracing::debug!(id, files = call.offered.len(), "sending a request");
@@ -242,6 +245,11 @@ impl Link {
                     (call.on_output)(output);
                 }
                 reply::Kind::BlobWanted(blob) => self.send_blob(id, &blob, call.offered).await,
+                reply::Kind::CommitWanted(_) => {
+                    let commit = call.commit.take().ok_or_else(Answer::unasked)?.await;
+                    let chunk = BlobChunk { data: commit.encode_to_vec(), last: true, error: None };
+                    self.send(id, None, request::Kind::BlobChunk(chunk)).await;
+                }
                 other => break Answer::Other(Box::new(other)),
             }
         };

@@ -6,19 +6,22 @@ mod before;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use hostwright_host::acting::Actor;
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::stake::Reach;
 use hostwright_host::{Link, names};
 use hostwright_proto::discretion::Rule;
-use hostwright_proto::{Claim, Doing, Effect, JournalEntry, Reading, Recording, Task};
+use hostwright_proto::{Claim, Commit, Doing, Effect, JournalEntry, Reading, Recording, Task};
 
 use super::keeper::Keeper;
 use super::readings::Key;
 
 pub(crate) type OpenKeeper = fn(&Recording) -> io::Result<Box<dyn Keeper>>;
+
+/// Gives nothing if the controller has gone away.
+pub(crate) type CommitAsker = Box<dyn FnOnce() -> Option<Commit> + Send>;
 
 pub(crate) struct Recorder {
     recording: Recording,
@@ -27,6 +30,7 @@ pub(crate) struct Recorder {
     /// Whose rights it reads with.
     actor: Actor,
     open: OpenKeeper,
+    commit: LazyLock<Option<Commit>, CommitAsker>,
     notes: Mutex<Notes>,
 }
 
@@ -56,7 +60,19 @@ pub(crate) struct Ending {
 
 impl Recorder {
     pub(crate) fn new(recording: Recording, actor: Actor, open: OpenKeeper) -> Self {
-        Self { recording, step: fastrand::u64(1..), began: super::now(), actor, open, notes: Mutex::default() }
+        Self {
+            recording,
+            step: fastrand::u64(1..),
+            began: super::now(),
+            actor,
+            open,
+            commit: LazyLock::new(Box::new(|| None)),
+            notes: Mutex::default(),
+        }
+    }
+
+    pub(super) fn asking(self, ask_commit: CommitAsker) -> Self {
+        if self.recording.lacks_commit { Self { commit: LazyLock::new(ask_commit), ..self } } else { self }
     }
 
     fn notes(&self) -> MutexGuard<'_, Notes> {
@@ -74,9 +90,18 @@ impl Recorder {
     fn keeper<'n>(&self, notes: &'n mut Notes) -> io::Result<&'n mut dyn Keeper> {
         let keeper = match notes.keeper.take() {
             Some(keeper) => keeper,
-            None => (self.open)(&self.recording)?,
+            None => (self.open)(&self.with_commit())?,
         };
         Ok(&mut **notes.keeper.insert(keeper))
+    }
+
+    fn with_commit(&self) -> Recording {
+        let mut recording = self.recording.clone();
+        if let Some(commit) = &*self.commit {
+            let operation = recording.operation.get_or_insert_default();
+            (operation.commit, operation.is_dirty) = (commit.id.clone(), commit.is_dirty);
+        }
+        recording
     }
 
     fn hides(&self) -> bool {

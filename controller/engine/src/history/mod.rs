@@ -29,6 +29,7 @@ type FindingOrigin = future::Shared<BoxFuture<'static, Arc<Origin>>>;
 
 #[derive(Default)]
 pub(crate) struct History {
+    operation: OnceLock<Operation>,
     origin: OnceLock<FindingOrigin>,
     /// One operation undoes the run on all hosts that fail.
     undo: OnceLock<Operation>,
@@ -36,7 +37,6 @@ pub(crate) struct History {
 }
 
 /// Who makes the run, and from what.
-#[derive(Default)]
 pub struct Origin {
     pub operation: Operation,
     pub checkout: Checkout,
@@ -73,24 +73,31 @@ impl Shared {
         self.start_finding_origin().clone().await
     }
 
-    /// Has Git work in the background, so that no task has to wait for it.
+    /// Git can take longer than all of a converged run, so it is only asked when its answer is needed.
+    fn has_asked_git(&self) -> bool {
+        self.history.origin.get().is_some()
+    }
+
+    fn operation_without_commit(&self) -> &Operation {
+        self.history.operation.get_or_init(|| Operation {
+            playbooks: self.options.playbooks.iter().map(|playbook| name_in_project(playbook)).collect(),
+            ..holder::run_operation()
+        })
+    }
+
+    /// Has Git work in the background.
     pub(crate) fn start_finding_origin(&self) -> &FindingOrigin {
-        let start = || {
-            let (playbooks, with_relatives) = (self.options.playbooks.clone(), self.options.pins);
-            let found = tokio::task::spawn_blocking(move || {
-                let checkout = playbooks.first().map(|first| Checkout::of(first, with_relatives)).unwrap_or_default();
-                let operation = Operation {
-                    playbooks: playbooks.iter().map(|playbook| name_in_project(playbook)).collect(),
-                    commit: checkout.commit.clone(),
-                    is_dirty: checkout.is_dirty,
-                    ..holder::run_operation()
-                };
-                Origin { operation, checkout }
-            });
-            let bare = |_| Origin { operation: holder::run_operation(), ..Origin::default() };
-            found.map(move |found| Arc::new(found.unwrap_or_else(bare))).boxed().shared()
-        };
-        self.history.origin.get_or_init(start)
+        self.history.origin.get_or_init(|| {
+            let (playbook, with_relatives) = (self.options.playbooks.first().cloned(), self.options.pins);
+            let found = tokio::task::spawn_blocking(move || Some(Checkout::of(&playbook?, with_relatives)));
+            let operation = self.operation_without_commit().clone();
+            let origin = async move {
+                let checkout = found.await.ok().flatten().unwrap_or_default();
+                let operation = Operation { commit: checkout.commit.clone(), is_dirty: checkout.is_dirty, ..operation };
+                Arc::new(Origin { operation, checkout })
+            };
+            origin.boxed().shared()
+        })
     }
 }
 
@@ -123,7 +130,7 @@ pub(crate) async fn ask(
     }
     let request = request::Kind::History(proto::History { verb: Some(verb) });
     crate::send::check_vocabulary(link, &request)?;
-    match link.call(Call { request, identity, offered: &Offer::new(), on_output: &drop }).await? {
+    match link.call(Call { request, identity, offered: &Offer::new(), on_output: &drop, commit: None }).await? {
         Answer::Outcome(outcome) if outcome.failed => Err(Error::new(outcome.msg()).into()),
         Answer::Other(reply) => match *reply {
             reply::Kind::History(answer) => Ok(answer),

@@ -48,11 +48,11 @@ pub fn secrets_sent(message: &impl Message, offer: &Offer, screen: &Screen) -> V
 impl Context<'_> {
     /// Gives a task that is about to be sent its `Recording`, if its host is to keep one. Returns what
     /// [`Self::await_judgement`] takes.
-    pub(crate) async fn add_recording(
-        &self,
+    pub(crate) async fn add_recording<'c>(
+        &'c self,
         connection: &Connection<'_>,
         (target, link): (&Target, &Link),
-        call: &mut Call<'_>,
+        call: &mut Call<'c>,
     ) -> std::result::Result<Option<Unjudged>, Stop> {
         let proto::request::Kind::Run(run) = &mut call.request else { return Ok(None) };
         let (shared, is_enrolled) = (&self.job.shared, link.enrolled_as().is_some());
@@ -83,15 +83,21 @@ impl Context<'_> {
             let keeper = if keeps_own || is_root { Ok(call.identity.clone()) } else { connection.root(link) };
             self.note_store(Store { target: target.clone(), keeper, is_enrolled });
         }
-        let origin = shared.origin().await;
+        // A background job has no line on which to ask.
+        let origin = if shared.has_asked_git() || run.job.is_some() { Some(shared.origin().await) } else { None };
+        if origin.is_none() {
+            call.commit = Some(Box::pin(async { shared.origin().await.checkout.as_commit() }));
+        }
+        let operation = origin.as_ref().map_or(shared.operation_without_commit(), |origin| &origin.operation);
         let recording = Recording {
-            operation: Some(origin.operation.clone()),
+            operation: Some(operation.clone()),
+            lacks_commit: origin.is_none(),
             doing: Some(self.doing()?),
             secrets: secrets_sent(run, call.offered, &shared.screen),
             is_required: shared.options.undoes_on_failure,
             is_judged_later: self.is_judged_later(healing),
             keeps_own,
-            not_behind: self.job.hook.as_ref().and_then(|hook| hook.not_behind(&origin.checkout)),
+            not_behind: self.job.hook.as_ref().and_then(|hook| hook.not_behind(&origin.as_ref()?.checkout)),
         };
         let unjudged = recording.is_judged_later.then(|| Unjudged {
             target: target.clone(),
@@ -171,7 +177,9 @@ impl Unjudged {
         if let Some(root) = &self.root {
             root_keeps(shared, &link, root).await?;
         }
-        let remember = history::Remember { recording: Some(self.recording) };
+        let operation = Some(shared.origin().await.operation.clone());
+        let remember =
+            history::Remember { recording: Some(Recording { operation, lacks_commit: false, ..self.recording }) };
         ask(&link, self.identity, history::Verb::Remember(remember)).await.map(drop)
     }
 }

@@ -31,7 +31,7 @@ impl Run {
         if due.is_empty() {
             return;
         }
-        let run = self.shared.origin().await.operation.id.clone();
+        let run = holder().run;
         let operation = self.shared.history.undo.get_or_init(|| undo_of(&run));
         let this = &*self;
         let answers = join_all(due.iter().map(|host| this.undo_on(host, operation))).await;
