@@ -26,6 +26,8 @@ heals() {
 with "$old" enroll all --heal-every 1d
 with "$old" run "$play" --pin node
 stored=$("$lab" exec h1 sh -c 'sha256sum /var/lib/hostwright/baselines/*')
+"$lab" exec h1 sh -c 'echo an edit worth keeping >/etc/node/peers; hostwright-agent heal now >/dev/null
+    grep -rq "an edit worth keeping" /var/lib/hostwright/kept'
 
 for transport in ssh agent; do with "$new" run "$play" -c $transport --exit-on-change; done
 heals; has_agent_of "$old"
@@ -40,3 +42,9 @@ has_agent_of "$new"; heals
 with "$new" run "$play" -c agent --exit-on-change --pin node
 heals
 echo "the agent is upgraded in place, and heals from the earlier baseline"
+
+with "$new" history --path /etc/node/peers -n 0
+copy=$(grep -o '/var/lib/hostwright/history/content/[0-9a-f]*' "$state/log" | tail -n1)
+"$lab" exec h1 sh -ec "grep -qx 'an edit worth keeping' $copy; grep -q $copy /var/lib/hostwright/heal.log
+    test ! -e /var/lib/hostwright/kept"
+echo "the copy that its repair had kept is in the history"

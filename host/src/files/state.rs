@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown, symlink};
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use hostwright_ostext::{from_bytes, from_os, to_path};
 use hostwright_proto::PathState;
@@ -277,7 +277,43 @@ fn set_time(handle: &Handle, wanted: &PathState) -> io::Result<()> {
 pub fn name_of(path: &Path) -> String {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     from_os(match path.file_name() {
+        Some(name) if has_plain_folders(&path) => PathBuf::from_iter(node::parent(&path)).join(name),
         Some(name) => node::resolve(node::parent(&path)).join(name),
         None => node::resolve(&path),
     })
+}
+
+/// Whether no link and no `..` is on the way to a path. One call tells, where resolving takes one for each folder.
+fn has_plain_folders(path: &Path) -> bool {
+    let has_no_link = || match Handle::without_linked_folders(path) {
+        Ok(_) => true,
+        Err(error) => error.kind() == ErrorKind::NotFound,
+    };
+    !path.components().any(|part| part == Component::ParentDir) && has_no_link()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_has_no_link_among_its_folders() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().canonicalize().unwrap();
+        fs::create_dir_all(top.join("real/in")).unwrap();
+        symlink("real/in", top.join("link")).unwrap();
+        symlink("real/gone", top.join("dangling")).unwrap();
+        for (given, name) in [
+            ("real//in/./a", "real/in/a"),
+            ("real/new/a/", "real/new/a"),
+            ("link", "link"),
+            ("link/", "link"),
+            ("link/new/a", "real/in/new/a"),
+            ("link/../a", "real/a"),
+            ("dangling/a", "real/gone/a"),
+            ("new/../link/a", "real/in/a"),
+        ] {
+            assert_eq!(name_of(&top.join(given)), from_os(top.join(name)), "{given}");
+        }
+    }
 }

@@ -58,7 +58,13 @@ impl Recorder {
         let named = BTreeMap::from_iter(std::mem::take(&mut notes.named));
         let Some(keeper) = notes.keeper.as_deref_mut().filter(|_| is_edit || !self.hides()) else { return };
         for reading in after.iter().filter(|reading| reading.path.as_ref().is_some_and(is_text)) {
-            if let Some(path) = Key::of(reading, 0).path().filter(|path| named.contains_key(*path)) {
+            let key = Key::of(reading, 0);
+            let is_kept = notes.before.get(&key).is_some_and(|(before, _)| {
+                before.unkept.is_empty()
+                    && before.path.as_ref().map(|state| &state.sha256)
+                        == reading.path.as_ref().map(|state| &state.sha256)
+            });
+            if let Some(path) = key.path().filter(|path| !is_kept && named.contains_key(*path)) {
                 let _ = self.keep(keeper, path);
             }
         }

@@ -1,6 +1,6 @@
 //! Notes what is at stake, and keeps the content that is about to be lost.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hostwright_host::Context;
 use hostwright_host::failure::{Attempt, Result, refuse};
@@ -27,8 +27,9 @@ impl Witness for Recorder {
             match stake {
                 Stake::Live(subject) => subjects.push(&**subject),
                 Stake::Path { path, reach, intended } => {
-                    if self.add_path(&mut notes, (path, *reach, intended), &mut entry, context)? {
-                        words.push(state::name_of(path));
+                    let name = state::name_of(path);
+                    if self.add_path(&mut notes, (to_path(&name), *reach, intended), &mut entry, context)? {
+                        words.push(name);
                     }
                 }
             }
@@ -123,12 +124,11 @@ impl Recorder {
     fn add_path(
         &self,
         notes: &mut Notes,
-        (path, reach, intended): (&Path, Reach, &[u8]),
+        (path, reach, intended): (PathBuf, Reach, &[u8]),
         entry: &mut JournalEntry,
         context: &Context,
     ) -> Result<bool> {
-        let (path, count) = (to_path(&state::name_of(path)), entry.before.len());
-        let key = Key::Path(path.clone());
+        let (key, count) = (Key::Path(path.clone()), entry.before.len());
         if notes.before.get(&key).is_none_or(|(_, known)| *known < reach) {
             let fresh = match self.note_path(notes, &path, reach) {
                 Ok(fresh) => fresh,

@@ -53,6 +53,15 @@ impl Kind for AllZones {
         Ok(all)
     }
 
+    /// Each listing starts Python, so the views are asked for side by side.
+    fn read_all(&self, subjects: &[&Subject], context: &Context) -> Option<Result<Vec<Properties>>> {
+        std::thread::scope(|scope| {
+            let start = |subject| std::thread::Builder::new().spawn_scoped(scope, move || self.read(subject, context));
+            let readers = Vec::from_iter(subjects.iter().copied().map(start));
+            readers.into_iter().map(|reader| reader.ok()?.join().ok()).collect()
+        })
+    }
+
     fn is_edited(&self, left: &Properties, now: &Properties) -> bool {
         *left != stopped() && *now != stopped()
     }
