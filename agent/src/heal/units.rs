@@ -9,7 +9,7 @@ use hostwright_modules::{self as modules, Healing};
 use hostwright_proto::{Entry, Handler};
 use nix::time::{ClockId, clock_gettime};
 
-use crate::resident::tool;
+use crate::resident::{service, tool};
 
 /// Most programs that cannot work with their settings have ended by then.
 const STAY_UP: Duration = Duration::from_secs(5);
@@ -60,10 +60,12 @@ pub(super) fn up(units: &BTreeSet<String>) -> BTreeSet<String> {
     units.iter().filter(is_up).cloned().collect()
 }
 
+/// Without the agent itself, whose end says nothing of a repair.
 pub(super) fn running_services() -> Vec<String> {
     let listed =
         tool::printed(Step::new("systemctl list-units --type=service --state=running --plain --full --no-legend"));
-    listed.lines().filter_map(|line| line.split_whitespace().next()).map(Into::into).collect()
+    let units = listed.lines().filter_map(|line| line.split_whitespace().next());
+    units.filter(|unit| *unit != service::UNIT).map(Into::into).collect()
 }
 
 /// Those that are not up, or have been started or reloaded since that moment.

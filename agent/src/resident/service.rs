@@ -9,7 +9,7 @@ use super::{daemon, tool};
 pub(crate) const PROGRAM: &str = "/usr/local/bin/hostwright-agent";
 pub(super) const UNIT_FILE: &str = "/etc/systemd/system/hostwright-agent.service";
 pub(super) const UNIT_TEXT: &str = include_str!("hostwright-agent.service");
-const UNIT: &str = "hostwright-agent.service";
+pub(crate) const UNIT: &str = "hostwright-agent.service";
 
 pub(super) fn require_systemd() -> io::Result<()> {
     match sd_notify::booted()? {
