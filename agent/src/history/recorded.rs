@@ -123,8 +123,11 @@ impl Recorded {
         if let Some(doing) = entry.doing {
             step.doing = doing;
         }
+        if entry.ends || !entry.repeats.is_empty() {
+            step.repeats = entry.repeats;
+        }
         if entry.ends || !entry.effects.is_empty() {
-            (step.effects, step.repeats, step.claims) = (entry.effects, entry.repeats, entry.claims);
+            (step.effects, step.claims) = (entry.effects, entry.claims);
             (step.has_ended, step.failed, step.period) = (entry.ends, entry.failed, (entry.began, entry.time));
         }
         for before in entry.before {

@@ -90,9 +90,23 @@ fn kill_runs_and_undos(every: usize) -> Trial {
     trial
 }
 
+fn a_handler_that_was_cut_off_is_repeated(host: &Host) {
+    let handler = "'cat /srv/d/a >/run/seen; grep -q a0 /run/seen || kill -9 $PPID'";
+    let play = format!(
+        "handlers: [{{name: Read, shell: {handler}, tags: [heal]}}], \
+         tasks: [{{copy: {{content: a2, dest: /srv/d/a}}, notify: Read}}]"
+    );
+    host.run(4, &play, &[]);
+    assert_eq!(host.sh("cat /run/seen"), "a2");
+    let said = host.command(0, &["undo", "all"]);
+    assert_eq!((&*host.sh("cat /run/seen"), said.contains("stays:")), ("a0", false), "{said}");
+}
+
 #[test]
 fn some_killed_runs_are_undone_and_some_killed_undos_finished() {
-    assert!(kill_runs_and_undos(13).kills >= 4);
+    let trial = kill_runs_and_undos(13);
+    assert!(trial.kills >= 4);
+    a_handler_that_was_cut_off_is_repeated(&trial.host);
 }
 
 #[test]

@@ -32,7 +32,8 @@ uname -n | as hostname
 findmnt -rn -o TARGET,SOURCE,FSTYPE,OPTIONS | grep -v '^/run/\(user\|credentials\)\|hostwright-lab' | as mount
 as swap </proc/swaps | cut -f1
 # Those that start on demand, or for a login, come and go.
-systemctl list-units --type=service,timer --state=active,failed --plain --no-legend | awk '{ print $1, $2, $3 }' |
+systemctl list-units --type=service,timer --state=active,failed --plain --no-legend |
+    awk '!/^hostwright-firewall-undo-/ { print $1, $2, $3 }' |   # a trial's guard ends up to a second after its task
     grep -v '^\(user\|systemd-\|polkit\|dbus\|getty\|serial-getty\)' | as unit
 # What a service has read when it last started or reloaded.
 grep -r . /run/seen 2>/dev/null | as seen

@@ -24,7 +24,9 @@ const OF_ANY_HOST: [&str; 10] = [
 /// Each line in which the twins differ must begin with one of `expected`, and each of those must be needed.
 fn assert_differences(lab: &Lab, run: Run, staying: &[&str], expected: &[&str]) {
     run.args(&["--history"]).finish().expect(0, &[]);
-    println!("{}", undo(lab, &[]).expect(0, staying).output);
+    let said = undo(lab, &[]).expect(0, staying).output;
+    println!("{said}");
+    assert!(!said.contains("not quite as it was"));
     let [undone, twin] = ["h1", "h2"].map(|host| Snapshot::with(lab, host, &FOLDERS));
     let mut differences = twin.differences(&undone);
     let is_among = |line: &str, starts: &[&str]| starts.iter().any(|start| line[2..].starts_with(start));

@@ -13,6 +13,7 @@ use hostwright_host::failure::{Result, refuse};
 use hostwright_host::stake::Reach;
 use hostwright_host::{Link, names};
 use hostwright_proto::discretion::Rule;
+use hostwright_proto::effect::Reversal;
 use hostwright_proto::{Claim, Commit, Doing, Effect, JournalEntry, Reading, Recording, Task};
 
 use super::keeper::Keeper;
@@ -31,6 +32,8 @@ pub(crate) struct Recorder {
     actor: Actor,
     open: OpenKeeper,
     commit: LazyLock<Option<Commit>, CommitAsker>,
+    /// What an undo repeats if the task is cut off.
+    foreseen: Vec<Task>,
     notes: Mutex<Notes>,
 }
 
@@ -67,12 +70,17 @@ impl Recorder {
             actor,
             open,
             commit: LazyLock::new(Box::new(|| None)),
+            foreseen: Vec::new(),
             notes: Mutex::default(),
         }
     }
 
     pub(super) fn asking(self, ask_commit: CommitAsker) -> Self {
         if self.recording.lacks_commit { Self { commit: LazyLock::new(ask_commit), ..self } } else { self }
+    }
+
+    pub(super) fn foreseeing(self, foreseen: Vec<Task>) -> Self {
+        Self { foreseen, ..self }
     }
 
     fn notes(&self) -> MutexGuard<'_, Notes> {
@@ -109,7 +117,7 @@ impl Recorder {
     }
 
     /// `subjects` are those that the entry is the first to name, in words.
-    fn write(&self, notes: &mut Notes, entry: JournalEntry, subjects: Vec<String>) -> io::Result<()> {
+    fn write(&self, notes: &mut Notes, mut entry: JournalEntry, subjects: Vec<String>) -> io::Result<()> {
         let (is_first, secrets) = (!notes.has_begun, &self.recording.secrets);
         let keeper = self.keeper(notes)?;
         if (is_first || !subjects.is_empty()) && (self.hides() || !secrets.is_empty()) {
@@ -117,6 +125,9 @@ impl Recorder {
         }
         let user = || names::user_name(self.actor.uid).unwrap_or_else(|| self.actor.uid.to_string());
         let doing = is_first.then(|| Doing { user: user(), ..self.recording.doing.clone().unwrap_or_default() });
+        if is_first && !entry.ends {
+            entry.repeats.clone_from(&self.foreseen);
+        }
         keeper.append(JournalEntry { uid: self.actor.uid, step: self.step, doing, ..entry })?;
         notes.has_begun = true;
         Ok(())
@@ -136,11 +147,16 @@ impl Recorder {
 
     /// Before a command, so that it is on record even if it never ends.
     pub(crate) fn announce(&self, link: &dyn Link) -> Result<()> {
-        if self.recording.is_judged_later || !self.recording.doing.as_ref().is_some_and(|doing| doing.is_command) {
+        let Some(doing) = self.recording.doing.as_ref().filter(|doing| doing.is_command) else { return Ok(()) };
+        let is_repeated = !self.foreseen.is_empty();
+        if self.recording.is_judged_later && !(doing.is_handler && is_repeated) {
             return Ok(());
         }
-        let mut notes = self.notes();
-        let entry = JournalEntry { effects: vec![Effect::default()], ..JournalEntry::default() };
+        let (mut notes, mut effect) = (self.notes(), Effect::default());
+        if is_repeated {
+            effect.set_reversal(Reversal::Repeat);
+        }
+        let entry = JournalEntry { effects: vec![effect], ..JournalEntry::default() };
         let Err(error) = self.write(&mut notes, entry, Vec::new()) else { return Ok(()) };
         self.report(&mut notes, &error.to_string(), link)
     }

@@ -7,6 +7,7 @@ use hostwright_host::effect::Effect;
 use hostwright_host::files::state;
 use hostwright_host::names;
 use hostwright_modules::live;
+use hostwright_proto::claim::Kind;
 use hostwright_proto::{Claim, HistoryAnswer};
 
 use super::Undo;
@@ -126,6 +127,8 @@ pub(super) fn describe_shortfalls(survey: &Survey, own: &Recorded) -> Vec<String
             (Some(path), _) if survey.filled.contains_key(path) => true,
             (Some(_), _) if left.path.is_none() && moves_a_package => true,
             (Some(_), _) => state::is_unedited(left.path.as_ref(), wanted.path.as_ref()),
+            // A start that fails is a failure, so this one has gone with its package.
+            (None, _) if moves_a_package && matches!(readings::claim(left), Some(Kind::UnitState(_))) => true,
             (None, Some(subject)) if !left.properties.is_empty() => {
                 !live::is_edited(subject, &wanted.properties, &left.properties)
             }

@@ -39,7 +39,7 @@ use hostwright_proto::{Outcome, Subject, Task};
 pub(crate) use kernel::KERNEL_FILE;
 pub(crate) use packages::{is_debian, purge_stakes};
 pub(crate) use repeats::command_stakes;
-pub use repeats::{repeat, repeats};
+pub use repeats::{foreseen_repeats, repeat, repeats};
 pub(crate) use rpm_keys::RPM_KEY;
 pub(crate) use ufw::FILES as UFW_FILES;
 pub use zones::zone_stakes;

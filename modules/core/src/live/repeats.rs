@@ -76,6 +76,19 @@ pub fn repeats(task: &Task, doing: &Doing, effects: &[Effect]) -> Vec<Task> {
     tasks
 }
 
+/// The same before the task has acted, in case its end is never recorded.
+pub fn foreseen_repeats(task: &Task, doing: &Doing) -> Vec<Task> {
+    match &task.module {
+        Some(Module::Command(_) | Module::Shell(_)) => of_command(task, doing),
+        Some(Module::Systemd(unit) | Module::Service(proto::Service { systemd: Some(unit), .. }))
+            if matches!(unit.state(), UnitState::Restarted | UnitState::Reloaded) =>
+        {
+            vec![units::wishing(&units::task(&systemd::claimed_name(unit)), unit.state())]
+        }
+        _ => Vec::new(),
+    }
+}
+
 /// Makes one of [`repeats`] at the end of an undo, and returns its effects. There are none for a unit that is gone, or
 /// that is to stay stopped. `moves` are all of the undo's. A preview has made none of them, and foretells the same.
 pub fn repeat(task: &Task, moves: &[Move], undoing: &Undoing, context: &Context) -> Result<Vec<Effect>> {
@@ -274,6 +287,7 @@ mod tests {
         let effects = [effect::Effect::restart(Claim::UnitState("user/web.service".into())).into_parts().0];
         for state in [UnitState::Reloaded, UnitState::Restarted] {
             let task = units::wishing(&units::task("user/web.service"), state);
+            assert_eq!(foreseen_repeats(&task, &Doing::default()), repeats(&task, &Doing::default(), &effects));
             assert_eq!(repeats(&task, &Doing::default(), &effects), [task]);
         }
     }
