@@ -231,7 +231,15 @@ impl Trial {
             assert!(*version == old || before != after, "a file was written in place");
         }
         assert_eq!(self.sh("sort /srv/steps | uniq -d"), "", "a command ran twice");
-        self.lab.wait_until("h1", "hostwright-agent heal now || [ $? = 10 ]");
+        // For all that the healer knows, its handler has killed sshd. So it is right to take that repair back.
+        if fault == Fault::KillSshd
+            && self.lab.holds("h1", "hostwright-agent heal now 2>&1 | grep 'after its repair ssh.service'")
+        {
+            println!("the repair was taken back");
+            self.sh("hostwright-agent heal resume --suspended");
+        }
+        let is_healed = || self.lab.holds("h1", "hostwright-agent heal now || [ $? = 10 ]");
+        assert!(crate::harness::eventually(is_healed), "{}", self.sh("hostwright-agent status || :"));
         if work == Work::Repair {
             assert_eq!(self.versions(), [self.version; FILES as usize], "the repair is not finished\n{output}");
             self.sh("cat /srv/d/* | cksum | cmp - /srv/seen");

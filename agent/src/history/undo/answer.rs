@@ -27,6 +27,7 @@ pub(super) fn prepare(answer: &mut HistoryAnswer, store: &Store) {
     let censor = Censor::new(store, false);
     let HistoryAnswer { staying, refusals, failures, warnings, effects, .. } = answer;
     for lines in [staying, refusals, failures, warnings] {
+        lines.dedup();
         let more = lines.split_off(lines.len().min(LINES_LISTED)).len();
         lines.extend((more > 0).then(|| format!("and {more} more")));
         lines.iter_mut().for_each(|line| *line = censor.text(line));
