@@ -48,6 +48,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let grpc = env::var_os("CARGO_FEATURE_GRPC").is_some();
     tonic_prost_build::configure()
+        // Few requests have one, and a large fleet has a hundred thousand under way.
+        .boxed(".hostwright.v1.Run.recording")
         .build_client(grpc)
         .build_server(grpc)
         .codec_path("crate::codec::Protobuf")

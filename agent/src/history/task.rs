@@ -32,7 +32,7 @@ pub(crate) fn open_keeper(recording: &Recording) -> io::Result<Box<dyn Keeper>> 
 
 /// None for a request that is not recorded.
 pub(crate) fn recorder_for(run: &Run, ask_commit: CommitAsker) -> Option<Recorder> {
-    let mut recording = run.recording.clone().filter(|_| !run.preview && !run.look)?;
+    let mut recording = run.recording.as_deref().filter(|_| !run.preview && !run.look)?.clone();
     let doing = recording.doing.get_or_insert_default();
     doing.is_command = run.task.as_ref().is_some_and(|task| modules::command_line(task).is_some());
     doing.is_delegated = run.holder.as_ref().is_some_and(|holder| holder.brief);

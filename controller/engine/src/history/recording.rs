@@ -27,7 +27,7 @@ pub(crate) struct Unjudged {
     identity: Option<Become>,
     /// How to become root, where root keeps the records for this user only if it is asked to.
     root: Option<Option<Become>>,
-    recording: Recording,
+    recording: Box<Recording>,
 }
 
 /// The secrets in a message and its content, so only those that the host gets anyway. What was rendered or decrypted
@@ -74,7 +74,7 @@ impl Context<'_> {
         let mut root = None;
         if !is_enrolled && !is_root {
             let escalation = connection.root(link)?;
-            if root_keeps(shared, link, &escalation).await? {
+            if Box::pin(root_keeps(shared, link, &escalation)).await? {
                 root = Some(escalation);
             }
         }
@@ -103,9 +103,9 @@ impl Context<'_> {
             target: target.clone(),
             identity: call.identity.clone(),
             root,
-            recording: recording.clone(),
+            recording: Box::new(recording.clone()),
         });
-        run.recording = Some(recording);
+        run.recording = Some(Box::new(recording));
         Ok(unjudged)
     }
 
@@ -164,7 +164,7 @@ impl Context<'_> {
             shared.history.state().elsewhere.entry(self.host().clone()).or_default().insert(note);
         }
         if let Some(unjudged) = unjudged
-            && let Err(stop) = unjudged.remember(shared).await
+            && let Err(stop) = Box::pin(unjudged.remember(shared)).await
         {
             result.warnings.push(format!("the history of {} lacks this task: {}", self.target(), stop.cause()));
         }
@@ -179,7 +179,7 @@ impl Unjudged {
         }
         let operation = Some(shared.origin().await.operation.clone());
         let remember =
-            history::Remember { recording: Some(Recording { operation, lacks_commit: false, ..self.recording }) };
+            history::Remember { recording: Some(Recording { operation, lacks_commit: false, ..*self.recording }) };
         ask(&link, self.identity, history::Verb::Remember(remember)).await.map(drop)
     }
 }
