@@ -93,6 +93,9 @@ impl Context<'_> {
     ) -> BoxFuture<'s, std::result::Result<Answer, Stop>> {
         Box::pin(async move {
             let shared = &self.job.shared;
+            if shared.options.rehearses {
+                return Err(Error::new("this host cannot be rehearsed on").into());
+            }
             let target = connection.target()?;
             let link = shared.connections.link(&target).await?;
             check_vocabulary(&link, &request)?;

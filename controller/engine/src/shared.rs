@@ -14,6 +14,8 @@ use crate::history::History;
 #[derive(Default)]
 pub struct Options {
     pub check: bool,
+    /// Tasks run in a throwaway copy of each host, and nothing may reach the host itself.
+    pub rehearses: bool,
     pub password: Option<String>,
     pub become_password: Option<String>,
     pub start_at_task: Option<String>,

@@ -16,6 +16,7 @@ mod listing;
 mod log;
 mod passwords;
 mod pki;
+mod plan;
 mod python;
 mod reports;
 mod rollout;
@@ -42,6 +43,8 @@ pub(crate) use self::interrupt::yield_to_signal;
 enum Command {
     /// Run playbooks, as ansible-playbook does.
     Run(run::Arguments),
+    /// Show what a run would change, and save that for `apply`.
+    Plan(plan::Arguments),
     /// Find mistakes in playbooks without touching a host.
     Check(check::Arguments),
     /// Run one module on some hosts, as ansible does.
@@ -108,6 +111,7 @@ pub(crate) fn main() -> u8 {
 fn dispatch(command: Command) -> Outcome<u8> {
     match command {
         Command::Run(arguments) => run::main(arguments),
+        Command::Plan(arguments) => plan::main(arguments),
         Command::Check(arguments) => check::main(arguments),
         Command::Inventory(arguments) => inventory::main(arguments),
         Command::Vault(verb) => vault::main(verb),

@@ -9,7 +9,8 @@ use hostwright_common::paths;
 use hostwright_lang::Error;
 use nix::unistd::{AccessFlags, access};
 
-use crate::report::{Format, Masked, Recorder};
+use super::run;
+use crate::report::{Format, Masked, Mode, Recorder};
 
 const KINDS_OF_RUN: [(&str, Format); 6] = [
     ("json", Format::Json),
@@ -88,26 +89,21 @@ pub(super) struct RunReports {
 
 impl RunReports {
     /// From here on a signal writes them too.
-    pub(super) fn start(
-        given: &[String],
-        playbooks: &[PathBuf],
-        check_mode: bool,
-        is_shard: bool,
-    ) -> Outcome<Option<Arc<Self>>> {
-        if given.is_empty() {
-            return Ok(None);
-        }
-        let targets = Targets::parse(given, &KINDS_OF_RUN)?;
-        let playbooks = playbooks.iter().map(|path| path.display().to_string()).collect();
-        let reports = Arc::new(Self {
-            recorder: Arc::new(Recorder::new(playbooks, check_mode, is_shard, super::screen)),
-            targets,
-        });
+    pub(super) fn start(arguments: &run::Arguments, mode: Mode) -> Outcome<Option<Arc<Self>>> {
+        if arguments.report.is_empty() { Ok(None) } else { Self::start_recording(arguments, mode).map(Some) }
+    }
+
+    /// As [`Self::start`], also when no file is asked for.
+    pub(super) fn start_recording(arguments: &run::Arguments, mode: Mode) -> Outcome<Arc<Self>> {
+        let targets = Targets::parse(&arguments.report, &KINDS_OF_RUN)?;
+        let playbooks = arguments.playbooks.iter().map(|path| path.display().to_string()).collect();
+        let recorder = Arc::new(Recorder::new(playbooks, mode, arguments.shard.is_some(), super::screen));
+        let reports = Arc::new(Self { recorder, targets });
         let on_signal = reports.clone();
         super::interrupt::before_exit(move |status| {
             on_signal.write(status);
         });
-        Ok(Some(reports))
+        Ok(reports)
     }
 
     pub(super) fn finish(&self, ending: Outcome<u8>) -> Outcome<u8> {

@@ -12,21 +12,21 @@ use hostwright_common::fault::{Fault, Outcome};
 use hostwright_engine::{Hook, Options, Reporter};
 use hostwright_lang::Error;
 use hostwright_pinning::{PinOptions, Pinning};
-use hostwright_playbook::load_playbook;
 use hostwright_playbook::shard::Shard;
+use hostwright_playbook::{Playbook, load_playbook};
 use hostwright_proto::Intention;
 
 use super::flags::{ProjectFlags, RunFlags};
 use super::listing::{self, Listing};
 use super::reports::RunReports;
 use super::session::{Purpose, Session, load_config};
-use crate::report::{Console, Recorder, Slowest};
+use crate::report::{Console, Mode, Recorder, Slowest};
 
 #[derive(Args)]
 pub(super) struct Arguments {
     /// Playbook files, or the full names of playbooks in collections
     #[arg(required = true, value_name = "PLAYBOOK")]
-    playbooks: Vec<PathBuf>,
+    pub(super) playbooks: Vec<PathBuf>,
     /// Run only the tasks with one of these tags
     #[arg(short, long)]
     tags: Vec<String>,
@@ -38,7 +38,7 @@ pub(super) struct Arguments {
     start_at_task: Option<String>,
     /// Ask before each task
     #[arg(long)]
-    step: bool,
+    pub(super) step: bool,
     /// Run notified handlers even on hosts that fail
     #[arg(long)]
     force_handlers: bool,
@@ -47,7 +47,7 @@ pub(super) struct Arguments {
     pin: Option<String>,
     /// Take back what the tasks that have left the baseline had made or replaced
     #[arg(long, requires = "pin")]
-    prune: bool,
+    pub(super) prune: bool,
     /// Pin even if the baseline comes from a later commit
     #[arg(long, requires = "pin")]
     allow_older: bool,
@@ -59,13 +59,13 @@ pub(super) struct Arguments {
     take_over: Vec<String>,
     /// Write a report, however the run ends: json, junit, plan (GitLab's merge request widget), markdown, trace or effects
     #[arg(long, value_name = "KIND=PATH")]
-    report: Vec<String>,
+    pub(super) report: Vec<String>,
     /// Exit with 10 if something changed, or with --check would change
     #[arg(long)]
     exit_on_change: bool,
     /// Take only this part of the hosts, where N such runs share them
     #[arg(long, value_name = "I/N")]
-    shard: Option<Shard>,
+    pub(super) shard: Option<Shard>,
     /// List the tasks, and run nothing
     #[arg(long)]
     list_tasks: bool,
@@ -76,75 +76,122 @@ pub(super) struct Arguments {
     #[arg(long)]
     syntax_check: bool,
     #[command(flatten)]
-    run: RunFlags,
+    pub(super) run: RunFlags,
     #[command(flatten)]
-    project: ProjectFlags,
+    pub(super) project: ProjectFlags,
 }
 
 pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
-    match RunReports::start(&arguments.report, &arguments.playbooks, arguments.run.check, arguments.shard.is_some())? {
-        Some(reports) => reports.finish(run(arguments, Some(reports.recorder.clone()))),
-        None => run(arguments, None),
+    let reports = RunReports::start(&arguments, Mode::of(&arguments))?;
+    let recorder = reports.as_ref().map(|reports| reports.recorder.clone());
+    let ending = Loaded::new(arguments, recorder.clone()).and_then(|loaded| match loaded.listing() {
+        Some(listed) => listed,
+        None => loaded.run(loaded.options(Mode::of(&loaded.arguments)), loaded.reporters(recorder)),
+    });
+    match reports {
+        Some(reports) => reports.finish(ending),
+        None => ending,
     }
 }
 
-fn run(arguments: Arguments, recorder: Option<Arc<Recorder>>) -> Outcome<u8> {
-    let mut config = load_config()?;
-    arguments.run.apply(&mut config);
-    config.turn_on(Setting::ForceHandlers, arguments.force_handlers);
-    config.turn_on(Setting::UndoOnFailure, arguments.undo_on_failure);
-    for (setting, given) in [(Setting::RunTags, &arguments.tags), (Setting::SkipTags, &arguments.skip_tags)] {
-        config.set(setting, Some([config.list(setting), given.clone()].concat().join(",")));
+impl Mode {
+    fn of(arguments: &Arguments) -> Self {
+        if arguments.run.check { Self::Preview } else { Self::Real }
     }
-    check_callbacks(&mut config)?;
-    let listing = Listing { hosts: arguments.run.list_hosts, tasks: arguments.list_tasks, tags: arguments.list_tags };
-    // With no --tags, --list-tags shows those of `never` tasks too.
-    if listing.tags && config.list(Setting::RunTags).is_empty() {
-        config.set(Setting::RunTags, Some("all,never"));
+}
+
+/// Playbooks with their project, ready to be gone through once or several times.
+pub(super) struct Loaded {
+    pub(super) arguments: Arguments,
+    pub(super) session: Session,
+    playbooks: Vec<Playbook>,
+}
+
+impl Loaded {
+    pub(super) fn new(arguments: Arguments, recorder: Option<Arc<Recorder>>) -> Outcome<Self> {
+        let mut config = load_config()?;
+        arguments.run.apply(&mut config);
+        config.turn_on(Setting::ForceHandlers, arguments.force_handlers);
+        config.turn_on(Setting::UndoOnFailure, arguments.undo_on_failure);
+        for (setting, given) in [(Setting::RunTags, &arguments.tags), (Setting::SkipTags, &arguments.skip_tags)] {
+            config.set(setting, Some([config.list(setting), given.clone()].concat().join(",")));
+        }
+        check_callbacks(&mut config)?;
+        // With no --tags, --list-tags shows those of `never` tasks too.
+        if arguments.list_tags && config.list(Setting::RunTags).is_empty() {
+            config.set(Setting::RunTags, Some("all,never"));
+        }
+
+        let mut session = Session::open(config, &arguments.project, Purpose::Run { check_mode: arguments.run.check })?;
+        let playbooks: Vec<_> = arguments.playbooks.iter().map(|path| load_playbook(&session.project, path)).collect();
+        if let Some(recorder) = recorder {
+            playbooks.iter().flat_map(|playbook| &playbook.faults).for_each(|fault| recorder.add_error(&fault.error));
+        }
+        session.refuse_faulty(&playbooks)?;
+        if let Some(shard) = arguments.shard.clone() {
+            let warn = |warning: &Error| session.screen.warn(warning);
+            session.shard = shard.for_playbooks(&playbooks, &session.project, &warn)?.map(Arc::new);
+        }
+        Ok(Self { arguments, session, playbooks })
     }
 
-    let mut session = Session::open(config, &arguments.project, Purpose::Run { check_mode: arguments.run.check })?;
-    let playbooks: Vec<_> = arguments.playbooks.iter().map(|path| load_playbook(&session.project, path)).collect();
-    if let Some(recorder) = &recorder {
-        playbooks.iter().flat_map(|playbook| &playbook.faults).for_each(|fault| recorder.add_error(&fault.error));
+    /// Prints the lists that the options ask for in place of a run, if they ask for any.
+    pub(super) fn listing(&self) -> Option<Outcome<u8>> {
+        let Arguments { run, list_tasks, list_tags, syntax_check, .. } = &self.arguments;
+        if !(*syntax_check || run.list_hosts || *list_tasks || *list_tags) {
+            return None;
+        }
+        let listing = Listing { hosts: run.list_hosts, tasks: *list_tasks, tags: *list_tags };
+        Some(listing::print(&self.session, &self.playbooks, &listing))
     }
-    session.refuse_faulty(&playbooks)?;
-    if let Some(shard) = arguments.shard {
-        session.shard =
-            shard.for_playbooks(&playbooks, &session.project, &|warning| session.screen.warn(warning))?.map(Arc::new);
+
+    pub(super) fn options(&self, mode: Mode) -> Options {
+        let (arguments, project) = (&self.arguments, &self.session.project);
+        let is_partial = !project.tags.only.iter().any(|tag| tag == "all")
+            || !project.tags.skip.is_empty()
+            || arguments.start_at_task.is_some()
+            || arguments.step;
+        let is_on = |setting| project.config.flag(setting) && mode == Mode::Real;
+        Options {
+            take_over: arguments.take_over.clone(),
+            playbooks: arguments.playbooks.clone(),
+            pins: arguments.pin.is_some() && mode != Mode::Rehearsal,
+            keeps_history: is_on(Setting::History),
+            undoes_on_failure: is_on(Setting::UndoOnFailure),
+            check: mode == Mode::Preview,
+            rehearses: mode == Mode::Rehearsal,
+            start_at_task: arguments.start_at_task.clone(),
+            step: arguments.step,
+            is_partial,
+            exit_on_change: arguments.exit_on_change,
+            ..Options::default()
+        }
     }
-    if arguments.syntax_check || listing.hosts || listing.tasks || listing.tags {
-        return listing::print(&session, &playbooks, &listing);
+
+    /// Those of a run that shows each task.
+    pub(super) fn reporters(&self, recorder: Option<Arc<Recorder>>) -> Vec<Arc<dyn Reporter>> {
+        // The recorder comes first, because printing can block.
+        let mut reporters: Vec<Arc<dyn Reporter>> = Vec::from_iter(recorder.map(|recorder| recorder as _));
+        reporters.push(Arc::new(Console::new(self.session.screen.clone(), &self.session.project.config)));
+        if self.is_verbose() {
+            reporters.push(Arc::new(Slowest::new(self.session.screen.clone())));
+        }
+        reporters
     }
-    let tags = &session.project.tags;
-    let is_partial = !tags.only.iter().any(|tag| tag == "all")
-        || !tags.skip.is_empty()
-        || arguments.start_at_task.is_some()
-        || arguments.step;
-    let intention = arguments.pin.map(|baseline| Intention { baseline, take_over: arguments.take_over.clone() });
-    let pin_options = PinOptions { allows_older: arguments.allow_older, prunes: arguments.prune };
-    let hook = intention.map(|intention| Arc::new(Pinning::new(intention, pin_options)) as Arc<dyn Hook>);
-    let is_on = |setting| session.project.config.flag(setting) && !arguments.run.check;
-    let options = Options {
-        take_over: arguments.take_over,
-        playbooks: arguments.playbooks,
-        pins: hook.is_some(),
-        keeps_history: is_on(Setting::History),
-        undoes_on_failure: is_on(Setting::UndoOnFailure),
-        check: arguments.run.check,
-        start_at_task: arguments.start_at_task,
-        step: arguments.step,
-        is_partial,
-        exit_on_change: arguments.exit_on_change,
-        ..Options::default()
-    };
-    // The recorder comes first, because printing can block.
-    let mut reporters: Vec<Arc<dyn Reporter>> = Vec::from_iter(recorder.map(|recorder| recorder as _));
-    reporters.push(Arc::new(Console::new(session.screen.clone(), &session.project.config)));
-    if session.project.config.number(Setting::Verbosity).is_some_and(|level| level > 0) {
-        reporters.push(Arc::new(Slowest::new(session.screen.clone())));
+
+    pub(super) fn is_verbose(&self) -> bool {
+        self.session.project.config.number(Setting::Verbosity).is_some_and(|level| level > 0)
     }
-    session.run(&playbooks, options, Box::new(reporters), hook)
+
+    pub(super) fn run(&self, options: Options, reporters: Vec<Arc<dyn Reporter>>) -> Outcome<u8> {
+        let Arguments { pin, take_over, allow_older, prune, .. } = &self.arguments;
+        let hook = pin.clone().filter(|_| options.pins).map(|baseline| {
+            let intention = Intention { baseline, take_over: take_over.clone() };
+            let pin_options = PinOptions { allows_older: *allow_older, prunes: *prune };
+            Arc::new(Pinning::new(intention, pin_options)) as Arc<dyn Hook>
+        });
+        self.session.run(&self.playbooks, options, Box::new(reporters), hook)
+    }
 }
 
 /// A callback that only restyles the output is accepted. One whose output a program reads must not vanish in silence.

@@ -19,7 +19,7 @@ pub(crate) use ad_hoc::AdHoc;
 pub(crate) use console::Console;
 pub(crate) use files::{Format, Masked, code_quality};
 use hostwright_lang::{Value, json};
-pub(crate) use record::Recorder;
+pub(crate) use record::{Mode, Recorder};
 pub(crate) use slowest::Slowest;
 
 /// Sorted, as Ansible prints results; but keys of mixed types cannot be.

@@ -19,6 +19,15 @@ use super::{diff, undo};
 
 const DIFF_CONTEXT: usize = 3;
 
+/// What becomes of the changes that a run's tasks want.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    Real,
+    Preview,
+    /// They are made in a throwaway copy of each host.
+    Rehearsal,
+}
+
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Status {
@@ -83,7 +92,7 @@ pub(super) struct Host {
 /// A run that has ended. Its text may hold secrets that were not known yet when it was recorded.
 pub(crate) struct Record {
     pub(super) playbooks: Vec<String>,
-    pub(super) check_mode: bool,
+    pub(super) mode: Mode,
     /// It is a shard, whose fellows may have them all.
     pub(super) may_have_no_host: bool,
     pub(super) started: jiff::Timestamp,
@@ -115,15 +124,10 @@ struct Recording {
 }
 
 impl Recorder {
-    pub(crate) fn new(
-        playbooks: Vec<String>,
-        check_mode: bool,
-        may_have_no_host: bool,
-        screen: fn() -> Arc<Screen>,
-    ) -> Self {
+    pub(crate) fn new(playbooks: Vec<String>, mode: Mode, may_have_no_host: bool, screen: fn() -> Arc<Screen>) -> Self {
         let record = Record {
             playbooks,
-            check_mode,
+            mode,
             may_have_no_host,
             started: jiff::Timestamp::now(),
             seconds: 0.0,
@@ -289,6 +293,16 @@ impl Outcome {
             }
         }
         outcome
+    }
+}
+
+impl Mode {
+    pub(super) fn title(self) -> &'static str {
+        match self {
+            Self::Real => "Run",
+            Self::Preview => "Preview",
+            Self::Rehearsal => "Rehearsal",
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use hostwright_engine::Counters;
 use indexmap::IndexMap;
 
 use super::{PlanCounts, gap, verdict};
-use crate::report::record::{Host, Outcome, Record, Status};
+use crate::report::record::{Host, Mode, Outcome, Record, Status};
 
 /// A comment may have a million characters.
 const ROOM: usize = 950_000;
@@ -17,7 +17,7 @@ const TABLE_HEAD: &str = "| Host | ok | changed | unreachable | failed | skipped
 
 pub(super) fn render(record: &Record) -> String {
     let playbooks = record.playbooks.iter().map(|playbook| code(playbook)).collect::<Vec<_>>().join(", ");
-    let kind = if record.check_mode { "Preview" } else { "Run" };
+    let kind = record.mode.title();
     let mut page = format!("## {kind} of {playbooks}\n\n{}\n", summary(record));
 
     let errors = record.errors.iter().map(|error| format!("- error\n{}", block("text", error)));
@@ -47,9 +47,9 @@ pub(super) fn render(record: &Record) -> String {
 
 fn summary(record: &Record) -> String {
     let PlanCounts { create, update, delete } = PlanCounts::of(record);
-    let counts = match record.check_mode {
-        true => format!("{create} to create, {update} to update, {delete} to delete."),
-        false => format!("{create} created, {update} updated, {delete} deleted."),
+    let counts = match record.mode {
+        Mode::Preview | Mode::Rehearsal => format!("{create} to create, {update} to update, {delete} to delete."),
+        Mode::Real => format!("{create} created, {update} updated, {delete} deleted."),
     };
     match (verdict(record), gap(record)) {
         ("ok" | "changed", Some(gap)) => format!("**Incomplete**: {gap}. {counts}"),

@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::change::Change;
-use super::record::{Entry, Record};
+use super::record::{Entry, Mode, Record};
 
 /// Of the JSON report. It changes only if a field changes its meaning or goes.
 const FORMAT: u32 = 1;
@@ -143,7 +143,7 @@ fn json(record: &Record) -> serde_json::Result<String> {
     let summary = json!({
         "format": FORMAT,
         "playbooks": record.playbooks,
-        "check_mode": record.check_mode,
+        "check_mode": record.mode != Mode::Real,
         "started": record.started.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
         "seconds": record.seconds,
         "exit_code": record.exit_code,
