@@ -6,6 +6,7 @@
 //!   or passes it to the `worker` of another user. A worker is this program again, running a session of its own.
 //! - `resident` is the agent that `enroll` leaves behind as a service, and `heal` is what it does there.
 //! - `history` records what tasks and repairs change, and takes it back.
+//! - `plans` is the host's part in a saved plan.
 //!
 //! The controller shares [`HealVerb`], the wording in [`report`], the certificates' [`bundle`] and the syntax of a [`period`].
 
@@ -16,6 +17,7 @@ mod history;
 mod job;
 pub mod launch;
 pub mod period;
+pub mod plans;
 mod replies;
 mod resident;
 mod server;

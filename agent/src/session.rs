@@ -18,7 +18,7 @@ use crate::replies::{Replies, failure};
 use crate::resident::settings::Settings;
 use crate::resident::{enrol, unenrol};
 use crate::worker::Worker;
-use crate::{heal, history, job, task};
+use crate::{heal, history, job, plans, task};
 
 /// Serves requests until they end, then waits for the work that must not be cut short.
 pub(crate) async fn run<E>(requests: impl Stream<Item = Result<Request, E>>, replies: Replies) {
@@ -146,6 +146,9 @@ impl Session {
             Some(request::Kind::History(asked)) => {
                 let visit = self.visit.clone();
                 self.serve_on_thread(id, move |_| history::serve(asked, &visit.unclosed).map(reply::Kind::History));
+            }
+            Some(request::Kind::PlanQuery(query)) => {
+                self.serve_on_thread(id, move |_| plans::answer(&query).map(reply::Kind::PlanAnswer));
             }
             None => {
                 self.replies.fail(id, "the agent does not know this request: it is older than the controller").await

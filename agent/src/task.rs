@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 
 use hostwright_host::stake::Witness;
 use hostwright_host::{Context, Intent, Link, Reserved, Stream};
-use hostwright_proto::{Blob, BlobChunk, CHUNK_BYTES, Commit, CommitWanted, Intention, Outcome, Output, Run, reply};
+use hostwright_proto::{
+    Blob, BlobChunk, CHUNK_BYTES, Commit, CommitWanted, Effect, Intention, Outcome, Output, Proposal, Run, reply,
+};
 use prost::Message;
 use ring::digest;
 use tokio::runtime;
@@ -16,10 +18,13 @@ use tokio::sync::{Semaphore, mpsc};
 use crate::heal::runs::Visit;
 use crate::history::recorder::{CommitAsker, Recorder};
 use crate::replies::{Replies, failure};
-use crate::{debug_log, history};
+use crate::{debug_log, history, plans};
 
 /// Looks come by the dozen, and most take less time than starting a thread for each would.
 static LOOKS: Semaphore = Semaphore::const_new(3);
+
+/// So that it fits one message. A worker's reply in parts is taken for its last.
+const EFFECTS_IN_A_PROPOSAL: usize = 32;
 
 /// The session's end of a task. Dropping it fails a transfer in progress and cancels a preview; a change goes on.
 pub(crate) struct Handle {
@@ -62,6 +67,7 @@ struct Line {
     is_unread: bool,
     is_before_2_22: bool,
     is_background: bool,
+    asks_first: bool,
     remote_tmp: Option<String>,
     intention: Option<Intention>,
     recorder: Option<Recorder>,
@@ -88,6 +94,7 @@ pub(crate) fn prepare(id: u64, run: Run, replies: Replies, visit: Arc<Visit>) ->
                 is_unread: run.unread,
                 is_before_2_22: run.before_2_22,
                 is_background: run.job.is_some(),
+                asks_first: run.is_planned && !run.look,
                 remote_tmp: run.remote_tmp.clone(),
                 intention: run.intention.clone(),
                 recorder: history::task::recorder_for(&run, line.commit_asker()),
@@ -144,6 +151,9 @@ impl Task {
             let intent = if run.preview { Intent::Preview } else { Intent::Apply };
             let context = Context { intent, diff: run.diff, environment: &run.environment, link: &line };
             let mut outcome = visit.run(&run, task, &context);
+            if run.is_planned && run.preview {
+                plans::note_seen(&mut outcome.effects);
+            }
             if let Some(recorder) = &line.recorder {
                 recorder.after_task(task, &mut outcome, &context);
                 visit.unclosed.note(recorder, run.holder.as_ref().is_some_and(|holder| holder.brief));
@@ -173,6 +183,7 @@ impl Line {
                 is_unread: false,
                 is_before_2_22: false,
                 is_background: false,
+                asks_first: false,
                 remote_tmp: None,
                 intention: None,
                 recorder: None,
@@ -240,6 +251,22 @@ impl Link for Line {
 
     fn reserved(&self) -> Result<Reserved, String> {
         crate::heal::reserved::reserved(self.intention.as_ref())
+    }
+
+    fn asks_first(&self) -> bool {
+        self.asks_first
+    }
+
+    fn propose(&self, mut effects: Vec<Effect>) -> Result<(), String> {
+        plans::note_seen(&mut effects);
+        let mut chunks = self.chunks.lock().unwrap_or_else(PoisonError::into_inner);
+        for some in effects.chunks(EFFECTS_IN_A_PROPOSAL) {
+            self.send(reply::Kind::Proposal(Proposal { effects: some.to_vec() }));
+            if let Some(refusal) = chunks.blocking_recv().ok_or("the controller went away")?.error {
+                return Err(refusal);
+            }
+        }
+        Ok(())
     }
 
     fn before_change(&self) -> Result<(), String> {

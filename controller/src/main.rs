@@ -12,6 +12,7 @@ mod cli;
 mod galaxy;
 #[cfg(test)]
 mod manual;
+mod plan;
 mod plugins;
 mod report;
 

@@ -64,6 +64,14 @@ pub trait Link: Sync {
     fn is_background(&self) -> bool {
         false
     }
+    /// Whether the task may only do what a saved plan shows.
+    fn asks_first(&self) -> bool {
+        false
+    }
+    /// Asks whether the plan shows these effects. An error stops the task.
+    fn propose(&self, _effects: Vec<proto::Effect>) -> Result<(), String> {
+        Ok(())
+    }
     /// Called when a module, or each part of one, has decided to change what it claims. An error stops it.
     fn before_change(&self) -> Result<(), String> {
         Ok(())

@@ -132,6 +132,11 @@ impl Effect {
         Self { likelihood, ..self }
     }
 
+    pub fn preliminary(mut self) -> Self {
+        self.message.is_preliminary = true;
+        self
+    }
+
     /// Its change may be partly made, so it is still listed. Its diff would claim too much.
     pub fn failed(mut self) -> Self {
         self.message.failed = true;

@@ -41,6 +41,7 @@ impl Source {
 
 /// A file's content, and whether it had to be decrypted.
 pub(crate) fn read_bytes(path: &Path, secrets: &Secrets) -> Result<(Vec<u8>, bool)> {
+    crate::files_read::note(path);
     let bytes = std::fs::read(path).map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))?;
     if !vault::is_encrypted(&bytes) {
         return Ok((bytes, false));

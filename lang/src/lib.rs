@@ -8,7 +8,7 @@
 //! 3. `python`: the operators, formatting, dates and randomness that templates borrow from Python.
 //! 4. [`json`] and [`yaml`]: the formats.
 //! 5. [`mask`]: which texts are secret, with all that templates have made of them. [`vault`] feeds it what is
-//!    decrypted, and `files` reads the project's files through that.
+//!    decrypted, and `files` reads the project's files through that. [`files_read`] remembers which, for a saved plan.
 //! 6. [`plugin`]: the interface of filters, tests and lookups, and the `options` that they see. `methods` has those of
 //!    strings, lists and dates.
 //! 7. `template`: the [`Templar`], which renders values, conditions and files against a [`Scope`]. Beside it, `builtin`
@@ -17,6 +17,7 @@
 mod builtin;
 mod error;
 mod files;
+pub mod files_read;
 pub mod json;
 pub mod mask;
 mod methods;

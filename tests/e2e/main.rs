@@ -20,6 +20,7 @@ mod meeting;
 mod mock_agent;
 mod output;
 mod pki;
+mod plans;
 mod project;
 mod reports;
 mod running;

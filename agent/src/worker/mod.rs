@@ -171,6 +171,7 @@ async fn relay(
                 reply::Kind::Output(_)
                 | reply::Kind::LogEntry(_)
                 | reply::Kind::BlobWanted(_)
+                | reply::Kind::Proposal(_)
                 | reply::Kind::CommitWanted(_) => false,
                 reply::Kind::Part(part) => part.last,
                 _ => true,

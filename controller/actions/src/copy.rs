@@ -57,6 +57,7 @@ impl Sources<'_> {
         if !file.is_file() {
             return Err(Error::new(format!("{} is not a regular file", path.display())));
         }
+        hostwright_lang::files_read::note(path);
         let (mode, mut start) = (file.permissions().mode(), Vec::new());
         fs::File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)).map_err(cannot("read", path))?;
         let secrets = &self.context.templar().options().secrets;

@@ -94,14 +94,6 @@ async fn deliver(
 async fn ask(connection: &Connection<'_>, link: &Link, verdict: proto::ZoneVerdict) -> Performed {
     let task = Some(proto::Task { module: Some(task::Module::ZoneVerdict(verdict)) });
     let request = request::Kind::Run(proto::Run { task, ..Default::default() });
-    let answer = link
-        .call(Call {
-            request,
-            identity: connection.identity(link)?,
-            offered: &Offer::new(),
-            on_output: &drop,
-            commit: None,
-        })
-        .await?;
+    let answer = link.call(Call::new(request, connection.identity(link)?)).await?;
     Ok(TaskResult::from_outcome(answer.into_outcome()?)?)
 }

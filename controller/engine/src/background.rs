@@ -11,6 +11,7 @@ use hostwright_transport::{Answer, Offer};
 use crate::connection::Connection;
 use crate::context::Context;
 use crate::result::{Performed, Stop, TaskResult};
+use crate::send::is_bridged;
 
 /// How long past its limit a job may take to be stopped and to say so.
 const GRACE: Duration = Duration::from_secs(5);
@@ -28,8 +29,7 @@ pub(crate) async fn start(
         id: format!("j{}.{}", fastrand::u64(..1_000_000_000_000), std::process::id()),
         folder: connection.job_folder()?,
     };
-    let is_bridged = matches!(run.task, Some(proto::Task { module: Some(proto::task::Module::Bridged(_)) }));
-    let limit = seconds + if is_bridged { BRIDGED_SLACK_SECONDS } else { 0 };
+    let limit = seconds + if is_bridged(&run) { BRIDGED_SLACK_SECONDS } else { 0 };
     (run.job, run.deadline_ms) = (Some(job.clone()), Some(limit * 1000));
     let give_up = Instant::now() + Duration::from_secs(limit) + GRACE;
     let mut answer = context.send(connection, request::Kind::Run(run), &Offer::new()).await?;

@@ -128,6 +128,10 @@ impl Batch<'_> {
                 counters.unreachable += 1;
                 self.run.unreachable.insert(host.clone());
             }
+            Status::Failed if result.halts => {
+                counters.failed += 1;
+                return cursor.abort();
+            }
             Status::Failed if !result.ignored => {
                 if cursor.would_be_rescued() {
                     counters.rescued += 1;

@@ -38,6 +38,8 @@ pub struct Context<'a> {
     /// In a run with a hook: what `scope` has been asked for. The connection's variables do not count.
     reads: Option<Arc<Reads>>,
     pub(crate) for_plugin: Option<&'a ForPlugin>,
+    /// The step is previewed, whatever its keywords say.
+    pub(crate) only_previews: bool,
 }
 
 /// What an action plugin wants of one module, whatever the task's keywords say.
@@ -55,7 +57,18 @@ impl<'a> Context<'a> {
             Variables::for_task(&job.world, (&job.host, learnt), &job.play, &job.task)?.with(loop_vars.clone());
         let reads = job.hook.as_ref().map(|_| Arc::new(Reads::new(job.host.clone(), job.guard.clone())));
         let scope = with_stand_ins(variables.clone(), job).telling(reads.as_ref(), (&job.host, learnt)).into_scope();
-        Ok(Self { job, learnt, loop_vars, item: 0, variables, scope, delegate: None, reads, for_plugin: None })
+        Ok(Self {
+            job,
+            learnt,
+            loop_vars,
+            item: 0,
+            variables,
+            scope,
+            delegate: None,
+            reads,
+            for_plugin: None,
+            only_previews: job.shared.options.only_previews,
+        })
     }
 
     /// Applies `delegate_to`.
@@ -257,6 +270,7 @@ impl Context<'_> {
     pub fn is_preview(&self) -> Result<bool> {
         match self.for_plugin {
             Some(wanted) => Ok(wanted.is_preview),
+            None if self.only_previews => Ok(true),
             None => Ok(self.flag(Keyword::CheckMode)?.unwrap_or(self.options().check)),
         }
     }

@@ -8,7 +8,7 @@ use hostwright_inventory::Name;
 use hostwright_lang::Error;
 use hostwright_playbook::Task;
 use hostwright_proto::{self as proto, Admitted, Become, Finish, Intention, Notifications, Notified, reply, request};
-use hostwright_transport::{Answer, Call, Link, Offer, Target};
+use hostwright_transport::{Answer, Call, Link, Target};
 use indexmap::IndexMap;
 
 use crate::holder::holder;
@@ -99,7 +99,7 @@ fn warn(shared: &Shared, host: &Name, warning: &str) {
 }
 
 async fn ask(link: &Link, identity: Option<Become>, request: request::Kind) -> Result<Admitted, Stop> {
-    match link.call(Call { request, identity, offered: &Offer::new(), on_output: &drop, commit: None }).await? {
+    match link.call(Call::new(request, identity)).await? {
         Answer::Outcome(outcome) => Err(Error::new(outcome.msg()).into()),
         Answer::Other(ref reply) if let reply::Kind::Admitted(admitted) = &**reply => Ok(admitted.clone()),
         _ => Err(Answer::unasked().into()),

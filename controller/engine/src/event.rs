@@ -78,6 +78,8 @@ pub enum Event<'a> {
     Pin {
         baseline: &'a str,
         lines: &'a [Paragraph],
+        /// What `--prune` takes back on each host, in words.
+        pruned: &'a [(Name, Vec<String>)],
     },
     /// `--undo-on-failure` has been at work.
     Undo {

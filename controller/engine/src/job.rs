@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hostwright_inventory::Name;
+use hostwright_lang::Error;
 use hostwright_playbook::vars::{Dependence, PlayVars, World};
 use hostwright_playbook::{Items, Task};
 
@@ -30,4 +31,11 @@ pub(crate) struct Job {
     pub(crate) guard: Dependence,
     /// The `rescue` that a failure would lead to.
     pub(crate) rescue: Option<Items>,
+}
+
+impl Job {
+    /// Why a saved plan lets the host go no further.
+    pub(crate) fn stop(&self) -> Option<Error> {
+        self.shared.options.gate.as_ref()?.stop_of(&self.host, &self.task)
+    }
 }

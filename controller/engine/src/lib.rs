@@ -10,6 +10,7 @@
 //! What a `bridged` module returns becomes a result here too, and `register` makes variables of any result.
 //!
 //! What happens goes to a [`Reporter`] as [`Event`]s. A [`Hook`] can also take part, as `--pin` does.
+//! A [`Gate`] writes down a plan, or holds the run to one.
 //! On `enrolled` hosts the agent is told when the run is over, and remembers the handlers that are `owed`.
 //! Hosts keep a [`history`] of what the run changes, which names its `checkout`.
 //! `remote` reaches hosts for a command that has no play.
@@ -27,6 +28,7 @@ mod context;
 mod cursor;
 mod enrolled;
 mod event;
+mod gate;
 pub mod history;
 mod holder;
 mod hook;
@@ -57,6 +59,7 @@ pub use checkout::{Checkout, resolve_revision};
 pub use connection::Connection;
 pub use context::{Context, ForPlugin};
 pub use event::{Event, Heading, Reporter};
+pub use gate::{Gate, Passing};
 pub use holder::{holder, operator};
 pub use hook::{Conclusion, EndedBatch, EndedRun, Hook, Outgoing, Refusals};
 pub use peer::Intent;

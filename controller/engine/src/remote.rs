@@ -120,7 +120,7 @@ impl Remote<'_> {
     pub async fn call_as_root(&self, request: request::Kind, offered: &Offer) -> Result<Answer, Stop> {
         let link = self.link().await?;
         let identity = self.connection.root(&link)?;
-        match link.call(Call { request, identity, offered, on_output: &drop, commit: None }).await? {
+        match link.call(Call { offered, ..Call::new(request, identity) }).await? {
             Answer::Outcome(outcome) if outcome.failed => Err(Error::new(outcome.msg.unwrap_or_default()).into()),
             answer => Ok(answer),
         }

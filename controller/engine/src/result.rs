@@ -93,6 +93,10 @@ pub struct TaskResult {
     pub hides_values: bool,
     /// `ignore_errors` or `ignore_unreachable` covers it.
     pub ignored: bool,
+    /// It is a failure that ends the play for its host, with no `rescue` and no `always`.
+    pub halts: bool,
+    /// It has effects, and made them in a preview, since it has `check_mode: false`.
+    pub ran_in_preview: bool,
 }
 
 /// Why an action did not get as far as a result.

@@ -13,6 +13,7 @@ use hostwright_playbook::{Keyword, Play, Project};
 use hostwright_pyregex::{Flags, Regex};
 
 /// The inventory's sources, and `--limit`.
+#[derive(Clone)]
 pub struct Hosts {
     sources: Vec<String>,
     options: LoadOptions,

@@ -14,6 +14,7 @@ use crate::ahead::{Guesser, Question, scout};
 use crate::background;
 use crate::connection::Connection;
 use crate::context::Context;
+use crate::gate::Passing;
 use crate::holder::holder;
 use crate::hook::Outgoing;
 use crate::request::Request;
@@ -39,7 +40,7 @@ impl Context<'_> {
                 }
                 Some(seconds) => background::start(self, connection, run, seconds).await?,
                 None => {
-                    let answer = self.send(connection, request::Kind::Run(run), &offer).await?;
+                    let answer = self.exchange(connection, request::Kind::Run(run), &offer, true).await?;
                     self.result_of(connection, answer.into_outcome()?)?
                 }
             };
@@ -53,9 +54,11 @@ impl Context<'_> {
         // Only these get at the values of a task that succeeds.
         let is_read = self.task().register.is_some() || self.task().reads_own_result || self.for_plugin.is_some();
         let is_shown = self.options().shows_values || config.number(Setting::Verbosity) > Some(0);
+        let (preview, gate) = (self.is_preview()?, self.options().gate.as_deref());
         Ok(proto::Run {
             task: Some(task),
-            preview: self.is_preview()?,
+            preview,
+            is_planned: gate.is_some_and(|gate| if preview { gate.wants_seen() } else { gate.asks_first() }),
             diff: self.shows_diff()?,
             environment: self.environment()?,
             deadline_ms: self
@@ -88,8 +91,19 @@ impl Context<'_> {
     pub fn send<'s>(
         &'s self,
         connection: &'s Connection<'s>,
+        request: request::Kind,
+        offered: &'s Offer,
+    ) -> BoxFuture<'s, std::result::Result<Answer, Stop>> {
+        self.exchange(connection, request, offered, false)
+    }
+
+    /// [`Passing`] says what `is_the_task` means.
+    fn exchange<'s>(
+        &'s self,
+        connection: &'s Connection<'s>,
         mut request: request::Kind,
         offered: &'s Offer,
+        is_the_task: bool,
     ) -> BoxFuture<'s, std::result::Result<Answer, Stop>> {
         Box::pin(async move {
             let shared = &self.job.shared;
@@ -99,6 +113,15 @@ impl Context<'_> {
             let target = connection.target()?;
             let link = shared.connections.link(&target).await?;
             check_vocabulary(&link, &request)?;
+            let mut passing = Passing::new(self, (&target, &link), offered);
+            if let request::Kind::Run(run) = &mut request {
+                passing.describe(run, is_the_task);
+            }
+            let gate = shared.options.gate.as_deref();
+            if let Some(gate) = gate {
+                gate.before_request(passing).await?;
+            }
+            let approve = |effects: &[proto::Effect]| gate.map_or(Ok(()), |gate| gate.approve(passing, effects));
             // What is announced does not change the task, so an agent may pass it over.
             if let request::Kind::Run(run) = &mut request {
                 self.announce(connection, &link, run);
@@ -122,7 +145,8 @@ impl Context<'_> {
                 }
             }
             let on_output = |output| self.show_output(&output);
-            let mut call = Call { request, identity, offered, on_output: &on_output, commit: None };
+            let mut call =
+                Call { offered, on_output: &on_output, approve: Some(&approve), ..Call::new(request, identity) };
             let unjudged = self.add_recording(connection, (&target, &link), &mut call).await?;
             let answer = shared.ahead.call(self.host(), (&target, &link), call, guesser).await?;
             if let Some(unjudged) = unjudged {
@@ -186,6 +210,10 @@ impl Context<'_> {
         }
         Ok(environment)
     }
+}
+
+pub(crate) fn is_bridged(run: &proto::Run) -> bool {
+    matches!(run.task, Some(proto::Task { module: Some(task::Module::Bridged(_)) }))
 }
 
 /// An agent of another version would drop the fields that it does not know.

@@ -9,6 +9,7 @@ use hostwright_transport::Connections;
 use crate::ahead::Ahead;
 use crate::enrolled::Enrolled;
 use crate::event::Reporter;
+use crate::gate::Gate;
 use crate::history::History;
 
 #[derive(Default)]
@@ -16,6 +17,9 @@ pub struct Options {
     pub check: bool,
     /// Tasks run in a throwaway copy of each host, and nothing may reach the host itself.
     pub rehearses: bool,
+    /// Not even a task with `check_mode: false` runs.
+    pub only_previews: bool,
+    pub gate: Option<Arc<dyn Gate>>,
     pub password: Option<String>,
     pub become_password: Option<String>,
     pub start_at_task: Option<String>,

@@ -2,7 +2,7 @@
 
 use hostwright_catalog::{Bound, Module};
 use hostwright_common::config::Setting;
-use hostwright_lang::{AnsibleVersion, Error, Map, Result, Value};
+use hostwright_lang::{AnsibleVersion, Error, Map, Result, Value, files_read};
 use hostwright_playbook::Keyword;
 use hostwright_playbook::callee::{self, Callee};
 use hostwright_proto::Bridged;
@@ -12,6 +12,7 @@ use crate::action::Forecast;
 use crate::connection::Connection;
 use crate::context::Context;
 use crate::event::Event;
+use crate::gate::Gate;
 use crate::hook::Outgoing;
 use crate::job::Job;
 use crate::register::fail_with;
@@ -99,8 +100,13 @@ pub(crate) fn conclude(context: &Context, performed: Performed) -> TaskResult {
         Some(Err(error)) => result = Stop::Failed(error).into(),
         tolerated => result.ignored = matches!(tolerated, Some(Ok(Some(true)))),
     }
+    if let Some(cause) = context.job.stop() {
+        result = TaskResult::halted(cause);
+    }
     result.no_log |= context.no_log();
     result.hides_values = !result.effects.is_empty() && matches!(context.flag(Keyword::Diff), Ok(Some(false)));
+    result.ran_in_preview =
+        context.options().check && !result.effects.is_empty() && matches!(context.is_preview(), Ok(false));
     result.delegate.clone_from(&context.delegate);
     if let Some(hook) = &context.job.hook {
         hook.step_ended(context, &mut result);
@@ -149,12 +155,19 @@ impl Step {
     /// Attempts it until it succeeds, `until` holds, or the retries have run out.
     async fn execute(&self, context: &mut Context<'_>) -> Performed {
         let Job { task, heading, host, shared, .. } = context.job;
+        if let Some(gate) = &shared.options.gate {
+            gate.step_began(context, &self.arguments);
+            self.preview_if_unplanned(context, gate.as_ref()).await?;
+        }
         let until = task.context.accumulated(Keyword::Until);
         let retries = context.retry_count()?;
         let mut attempt = 0;
         let result = loop {
             attempt += 1;
             let mut result = self.attempt_in_time(context).await?;
+            if let Some(cause) = context.job.stop() {
+                return Err(cause.into());
+            }
             if retries > 0 {
                 result.values.insert("attempts", Value::Int(attempt.into()));
             }
@@ -186,6 +199,26 @@ impl Step {
         self.complete(context, result)
     }
 
+    /// A job, or Ansible's code, cannot ask before it changes something. So it runs only if it will not, or may.
+    async fn preview_if_unplanned(&self, context: &mut Context<'_>, gate: &dyn Gate) -> Result<()> {
+        if !gate.asks_first() || context.is_preview()? {
+            return Ok(());
+        }
+        let cannot_ask = context.is_async()? || matches!(self.route(context), Ok(Route::Bridged(_)));
+        if !cannot_ask || gate.shows_step(context) {
+            return Ok(());
+        }
+        context.only_previews = true;
+        let previewed = self.attempt_in_time(context).await;
+        context.only_previews = false;
+        let previewed = previewed.unwrap_or_else(TaskResult::from);
+        // After a failed preview, nothing says what the real thing would do.
+        if previewed.foretells_change() || previewed.status == Status::Failed {
+            gate.refuse_step(context, &previewed.effects);
+        }
+        context.job.stop().map_or(Ok(()), Err)
+    }
+
     async fn attempt_in_time(&self, context: &Context<'_>) -> Performed {
         let Some(limit) = context.timeout()? else { return self.attempt(context).await };
         tokio::time::timeout(limit, self.attempt(context)).await.unwrap_or_else(|_| {
@@ -212,6 +245,8 @@ impl Step {
     async fn run_bridged(&self, context: &Context<'_>, resolved: &Resolved) -> Performed {
         let bridging = context.job.actions.bridging.ok_or_else(|| Error::new("this run has no bridge to Ansible"))?;
         context.templar().options().secrets.remember_inline_values();
+        let action_file = resolved.action.as_ref().map(|(_, file)| file);
+        resolved.module_file.iter().chain(action_file).for_each(|file| files_read::note(file.as_ref()));
         tracing::debug!(module = %resolved.name(), on = %context.target(), "bridging");
         let is_verbose = context.config().number(Setting::Verbosity) > Some(0);
         if is_verbose && context.project().python.is_news(&format!("{} {}", context.task().pos, resolved.name())) {

@@ -40,6 +40,9 @@ fn plugin_patience(job: &Job) -> Option<Duration> {
 
 async fn run_steps(job: &Job) -> TaskResult {
     let Job { shared, heading, host, .. } = job;
+    if let Some(cause) = job.stop() {
+        return TaskResult::halted(cause);
+    }
     let learnt = job.world.host(host);
     let Some(repeat) = &job.task.repeat else { return step::run(Context::new(job, &learnt, Map::new())).await };
     let mut iteration = match Iteration::begin(job, &learnt, repeat) {
@@ -51,6 +54,9 @@ async fn run_steps(job: &Job) -> TaskResult {
             tokio::time::sleep(pause).await;
         }
         let result = step::run(iteration.context()).await;
+        if result.halts {
+            return result;
+        }
         iteration
             .record(result, &|label, result| shared.reporter.report(&Event::Item { heading, host, label, result }));
     }

@@ -49,8 +49,7 @@ impl Route {
     async fn call(&self, shared: &Shared, request: request::Kind, offered: &Offer) -> Result<Answer, Stop> {
         let link = shared.connections.link(&self.target).await?;
         check_vocabulary(&link, &request)?;
-        match link.call(Call { request, identity: self.root.clone()?, offered, on_output: &drop, commit: None }).await?
-        {
+        match link.call(Call { offered, ..Call::new(request, self.root.clone()?) }).await? {
             Answer::Outcome(outcome) if outcome.failed => Err(Error::new(outcome.msg()).into()),
             answer => Ok(answer),
         }

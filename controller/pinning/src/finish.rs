@@ -24,7 +24,11 @@ pub(crate) async fn check_health(shared: &Shared, drafts: &Drafts, hosts: &[Name
 
 pub(crate) fn report_refusals(shared: &Shared, baseline: &str, refusals: &Refusals) {
     if !refusals.is_empty() {
-        shared.reporter.report(&Event::Pin { baseline, lines: &Vec::from_iter(refusals.iter().map(refusal)) });
+        shared.reporter.report(&Event::Pin {
+            baseline,
+            lines: &Vec::from_iter(refusals.iter().map(refusal)),
+            pruned: &[],
+        });
     }
 }
 
@@ -71,13 +75,14 @@ pub(crate) async fn pin(
         }
     }
     lines.splice(..0, show(&answers, &request));
-    shared.reporter.report(&Event::Pin { baseline, lines: &lines });
+    let pruned = answers.into_iter().map(|(host, pinned)| (host, pinned.pruned));
+    let pruned = Vec::from_iter(pruned.filter(|(_, things)| !things.is_empty()));
+    shared.reporter.report(&Event::Pin { baseline, lines: &lines, pruned: &pruned });
     if !outsiders.is_empty() {
         let warning = Error::new(format!("not enrolled, so nothing is pinned there: {}", outsiders.join(", ")));
         shared.screen.warn(&warning.hint("run `hostwright enroll` first"));
     }
-    let changed = answers.into_iter().filter(|(_, pinned)| !pinned.pruned.is_empty()).map(|(host, _)| host);
-    Conclusion { changed: changed.collect(), refusals }
+    Conclusion { changed: pruned.into_iter().map(|(host, _)| host).collect(), refusals }
 }
 
 /// Pruning restarts units, so it keeps to `serial`. After a host has failed at it, the others are only pinned.

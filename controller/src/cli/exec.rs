@@ -97,7 +97,8 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
 
     let keeps_history = config.flag(Setting::History) && !arguments.run.check;
     let options = Options { check: arguments.run.check, shows_values: true, keeps_history, ..Options::default() };
-    session.run(&playbooks, options, Box::new(AdHoc::new(session.screen.clone(), arguments.one_line)), None)
+    let reporter = Box::new(AdHoc::new(session.screen.clone(), arguments.one_line));
+    session.run(&playbooks, &session.hosts(false)?, options, reporter, None)
 }
 
 /// Once, and not for each host.

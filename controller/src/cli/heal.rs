@@ -86,13 +86,7 @@ fn detail_of(answer: Answer) -> Option<detail::Module> {
 /// Of a host that is not enrolled. It becomes root only on a node, and a failure to is no fault of the host's.
 async fn node_status(host: &Remote<'_>) -> Option<NodeStatus> {
     let file = Stat { path: Some("/etc/kubernetes/kubelet.conf".into()), get_checksum: Some(false), ..Stat::default() };
-    let call = Call {
-        request: preview(task::Module::Stat(file)),
-        identity: None,
-        offered: &Offer::new(),
-        on_output: &drop,
-        commit: None,
-    };
+    let call = Call::new(preview(task::Module::Stat(file)), None);
     match detail_of(host.link().await.ok()?.call(call).await.ok()?)? {
         detail::Module::Stat(found) if found.stat.as_ref().is_some_and(|stat| stat.exists == Some(false)) => {
             return None;

@@ -1,5 +1,6 @@
 //! The command line: one file for each command, and what they share.
 
+mod apply;
 mod check;
 mod doc;
 mod enroll;
@@ -22,9 +23,11 @@ mod reports;
 mod rollout;
 mod run;
 mod runtime;
+mod saved_options;
 mod session;
 mod undo;
 mod vault;
+mod words;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -45,6 +48,8 @@ enum Command {
     Run(run::Arguments),
     /// Show what a run would change, and save that for `apply`.
     Plan(plan::Arguments),
+    /// Make the changes of a saved plan, and no others.
+    Apply(apply::Arguments),
     /// Find mistakes in playbooks without touching a host.
     Check(check::Arguments),
     /// Run one module on some hosts, as ansible does.
@@ -112,6 +117,7 @@ fn dispatch(command: Command) -> Outcome<u8> {
     match command {
         Command::Run(arguments) => run::main(arguments),
         Command::Plan(arguments) => plan::main(arguments),
+        Command::Apply(arguments) => apply::main(arguments),
         Command::Check(arguments) => check::main(arguments),
         Command::Inventory(arguments) => inventory::main(arguments),
         Command::Vault(verb) => vault::main(verb),

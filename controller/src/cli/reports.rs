@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use hostwright_common::fault::{Fault, Outcome, exit, with_suggestion};
 use hostwright_common::paths;
@@ -68,7 +68,7 @@ fn target<K: Copy>(text: &str, kinds: &[(&str, K)]) -> Result<(K, PathBuf), Erro
 }
 
 /// Leaves the file as it was, since the command may still be refused.
-fn probe(path: &Path) -> io::Result<()> {
+pub(super) fn probe(path: &Path) -> io::Result<()> {
     match path.metadata() {
         Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
         Ok(_) => Ok(access(path, AccessFlags::W_OK)?),
@@ -85,6 +85,8 @@ fn cannot_write(path: &Path, error: &io::Error) -> Error {
 pub(super) struct RunReports {
     pub(super) recorder: Arc<Recorder>,
     targets: Targets<Format>,
+    /// Set for `plan`: whether its summary names every file.
+    summary: OnceLock<bool>,
 }
 
 impl RunReports {
@@ -98,30 +100,39 @@ impl RunReports {
         let targets = Targets::parse(&arguments.report, &KINDS_OF_RUN)?;
         let playbooks = arguments.playbooks.iter().map(|path| path.display().to_string()).collect();
         let recorder = Arc::new(Recorder::new(playbooks, mode, arguments.shard.is_some(), super::screen));
-        let reports = Arc::new(Self { recorder, targets });
+        let reports = Arc::new(Self { recorder, targets, summary: OnceLock::new() });
         let on_signal = reports.clone();
         super::interrupt::before_exit(move |status| {
-            on_signal.write(status);
+            on_signal.write(status, false);
         });
         Ok(reports)
+    }
+
+    /// Has the record printed as a plan when it is closed.
+    pub(super) fn show_plan(&self, names_every_file: bool) {
+        self.summary.get_or_init(|| names_every_file);
     }
 
     pub(super) fn finish(&self, ending: Outcome<u8>) -> Outcome<u8> {
         super::yield_to_signal();
         match ending {
-            Ok(status) => Ok(self.write(status)),
+            Ok(status) => Ok(self.write(status, true)),
             Err(fault) => {
                 self.recorder.add_error(&fault.error);
-                self.write(fault.status);
+                self.write(fault.status, false);
                 Err(fault)
             }
         }
     }
 
-    fn write(&self, status: u8) -> u8 {
+    fn write(&self, status: u8, is_whole: bool) -> u8 {
         let written = self.recorder.close(status, |record| {
             let masked = Masked::new(record, &super::screen());
-            self.targets.write(status, |format| masked.render(format))
+            let status = self.targets.write(status, |format| masked.render(format));
+            if let Some(names_every_file) = self.summary.get().filter(|_| is_whole) {
+                super::screen().print_parts(&masked.summary(*names_every_file));
+            }
+            status
         });
         written.unwrap_or(status)
     }

@@ -9,10 +9,11 @@ use hostwright_agent::report::check_name;
 use hostwright_catalog::short_name;
 use hostwright_common::config::{Config, Setting};
 use hostwright_common::fault::{Fault, Outcome};
-use hostwright_engine::{Hook, Options, Reporter};
+use hostwright_engine::{Hook, Hosts, Options, Reporter};
 use hostwright_lang::Error;
 use hostwright_pinning::{PinOptions, Pinning};
 use hostwright_playbook::shard::Shard;
+use hostwright_playbook::vars::World;
 use hostwright_playbook::{Playbook, load_playbook};
 use hostwright_proto::Intention;
 
@@ -82,21 +83,16 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
-    let reports = RunReports::start(&arguments, Mode::of(&arguments))?;
+    let mode = if arguments.run.check { Mode::Preview } else { Mode::Real };
+    let reports = RunReports::start(&arguments, mode)?;
     let recorder = reports.as_ref().map(|reports| reports.recorder.clone());
-    let ending = Loaded::new(arguments, recorder.clone()).and_then(|loaded| match loaded.listing() {
+    let ending = Loaded::new(arguments, mode, recorder.clone()).and_then(|loaded| match loaded.listing() {
         Some(listed) => listed,
-        None => loaded.run(loaded.options(Mode::of(&loaded.arguments)), loaded.reporters(recorder)),
+        None => loaded.run(&loaded.session.hosts(false)?, loaded.options(mode), loaded.reporters(recorder)),
     });
     match reports {
         Some(reports) => reports.finish(ending),
         None => ending,
-    }
-}
-
-impl Mode {
-    fn of(arguments: &Arguments) -> Self {
-        if arguments.run.check { Self::Preview } else { Self::Real }
     }
 }
 
@@ -108,7 +104,7 @@ pub(super) struct Loaded {
 }
 
 impl Loaded {
-    pub(super) fn new(arguments: Arguments, recorder: Option<Arc<Recorder>>) -> Outcome<Self> {
+    pub(super) fn new(arguments: Arguments, mode: Mode, recorder: Option<Arc<Recorder>>) -> Outcome<Self> {
         let mut config = load_config()?;
         arguments.run.apply(&mut config);
         config.turn_on(Setting::ForceHandlers, arguments.force_handlers);
@@ -122,7 +118,8 @@ impl Loaded {
             config.set(Setting::RunTags, Some("all,never"));
         }
 
-        let mut session = Session::open(config, &arguments.project, Purpose::Run { check_mode: arguments.run.check })?;
+        let mut session =
+            Session::open(config, &arguments.project, Purpose::Run { check_mode: mode == Mode::Preview })?;
         let playbooks: Vec<_> = arguments.playbooks.iter().map(|path| load_playbook(&session.project, path)).collect();
         if let Some(recorder) = recorder {
             playbooks.iter().flat_map(|playbook| &playbook.faults).for_each(|fault| recorder.add_error(&fault.error));
@@ -183,14 +180,19 @@ impl Loaded {
         self.session.project.config.number(Setting::Verbosity).is_some_and(|level| level > 0)
     }
 
-    pub(super) fn run(&self, options: Options, reporters: Vec<Arc<dyn Reporter>>) -> Outcome<u8> {
+    pub(super) fn run(
+        &self,
+        hosts: &(Hosts, World),
+        options: Options,
+        reporters: Vec<Arc<dyn Reporter>>,
+    ) -> Outcome<u8> {
         let Arguments { pin, take_over, allow_older, prune, .. } = &self.arguments;
         let hook = pin.clone().filter(|_| options.pins).map(|baseline| {
             let intention = Intention { baseline, take_over: take_over.clone() };
             let pin_options = PinOptions { allows_older: *allow_older, prunes: *prune };
             Arc::new(Pinning::new(intention, pin_options)) as Arc<dyn Hook>
         });
-        self.session.run(&self.playbooks, options, Box::new(reporters), hook)
+        self.session.run(&self.playbooks, hosts, options, Box::new(reporters), hook)
     }
 }
 

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use hostwright_common::config::Setting;
 use hostwright_common::fault::{Fault, Outcome};
-use hostwright_engine::{self as engine, Actions, Hook, Reporter, Run, Shared};
+use hostwright_engine::{self as engine, Actions, Hook, Hosts, Reporter, Run, Shared};
 use hostwright_lang::Error;
 use hostwright_playbook::Playbook;
+use hostwright_playbook::vars::World;
 use hostwright_transport::Connections;
 use tokio::runtime::{Builder, Runtime};
 
@@ -21,12 +22,13 @@ impl Session {
     pub(super) fn run(
         &self,
         playbooks: &[Playbook],
+        (hosts, world): &(Hosts, World),
         mut options: engine::Options,
         reporter: Box<dyn Reporter>,
         hook: Option<Arc<dyn Hook>>,
     ) -> Outcome<u8> {
         let config = &self.project.config;
-        let (hosts, world) = self.hosts(false)?;
+        let (hosts, world) = (hosts.clone(), world.for_pass(options.check));
         let mut plays = playbooks.iter().flat_map(|playbook| &playbook.plays);
         let wants_others = plays.any(|play| world.inventory().find_host(&play.hosts.to_string()).is_none());
         if wants_others && world.inventory().host_names().next().is_none() && config.flag(Setting::LocalhostWarning) {
@@ -51,7 +53,9 @@ impl Session {
     /// Gets the passwords into `options`, and starts the runtime that connections live on.
     pub(super) fn prepare_connections(&self, options: &mut engine::Options) -> Outcome<(Runtime, Connections)> {
         let config = &self.project.config;
-        (options.password, options.become_password) = passwords::for_hosts(config).map_err(Fault::failed)?;
+        let asked = self.host_passwords.get().cloned().map_or_else(|| passwords::for_hosts(config), Ok);
+        let asked = asked.map_err(Fault::failed)?;
+        (options.password, options.become_password) = self.host_passwords.get_or_init(|| asked).clone();
         options.password.iter().chain(&options.become_password).for_each(|password| self.screen.hide(password));
         raise_open_file_limit();
 

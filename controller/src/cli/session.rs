@@ -1,7 +1,7 @@
 //! Sets up what every command that reads a project needs: secrets, screen, templates, extra variables, inventory.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use hostwright_common::config::{Config, Setting};
 use hostwright_common::fault::{Fault, Outcome};
@@ -35,6 +35,9 @@ pub(super) enum Purpose {
 pub(super) struct Session {
     pub(super) project: Arc<Project>,
     pub(super) screen: Arc<Screen>,
+    pub(super) vault_passwords: Vec<String>,
+    /// For logging in and for becoming. They are asked for once, however often the playbooks are gone through.
+    pub(super) host_passwords: OnceLock<(Option<String>, Option<String>)>,
     sources: Vec<String>,
     limit: Option<String>,
     pub(super) shard: Option<Arc<hostwright_playbook::shard::Shard>>,
@@ -98,7 +101,16 @@ impl Session {
         let tags = if purpose == Purpose::Check { TagFilter::default() } else { tags };
         let project =
             Project { config, templar, files, python, tags, extra_vars: Arc::new(extra_vars), magic, inventory };
-        Ok(Self { project: Arc::new(project), screen, sources, limit: flags.limit.clone(), shard: None })
+        let (project, host_passwords) = (Arc::new(project), OnceLock::new());
+        Ok(Self {
+            project,
+            screen,
+            vault_passwords: passwords,
+            host_passwords,
+            sources,
+            limit: flags.limit.clone(),
+            shard: None,
+        })
     }
 
     pub(super) fn hosts(&self, skip_scripts: bool) -> Outcome<(Hosts, World)> {
@@ -169,7 +181,7 @@ fn sources(config: &Config, flags: &ProjectFlags) -> Vec<String> {
         .unwrap_or_else(|| default.into_iter().collect())
 }
 
-fn read_extra_vars(given: &str, files: &Files) -> Outcome<Arc<Map>> {
+pub(super) fn read_extra_vars(given: &str, files: &Files) -> Outcome<Arc<Map>> {
     let source = Source::new("--extra-vars", given);
     if let Some(file) = given.strip_prefix('@') {
         let path = paths::expand(file);

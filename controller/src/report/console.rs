@@ -192,7 +192,7 @@ impl Reporter for Console {
                 let line = format!("included: {} for {}{item}", self.screen.masker().text(what), hosts.join(", "));
                 self.under(heading, Weight::Routine, &[Paragraph::masked(Tone::Skipped, line)]);
             }
-            Event::Pin { baseline, lines } => {
+            Event::Pin { baseline, lines, .. } => {
                 self.screen.print_parts(&[&[self.titled("PIN", baseline)], lines].concat());
             }
             Event::Undo { run, hosts } => {

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use hostwright_engine::TaskResult;
 use hostwright_proto as proto;
 use proto::claim::Kind as Claim;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Serialize)]
-pub(super) struct Effect {
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Effect {
     kind: String,
     /// What sort of thing `name` names.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -25,6 +27,9 @@ pub(super) struct Effect {
     reversal: String,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     failed: bool,
+    /// A rehearsal has found it in the copy, and the module did not name it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    side_effect: bool,
 }
 
 impl From<&proto::Effect> for Effect {
@@ -51,6 +56,7 @@ impl From<&proto::Effect> for Effect {
             reason: effect.reason.clone(),
             reversal: effect.reversal().as_str_name().trim_start_matches("REVERSAL_").to_lowercase(),
             failed: effect.failed,
+            side_effect: effect.side_effect,
         }
     }
 }
@@ -63,9 +69,55 @@ fn without_preposition(kind: &str) -> &str {
     }
 }
 
+/// What `--prune` takes back, which a host gives in words.
+pub(crate) fn pruning_effect(thing: &str) -> proto::Effect {
+    let claim = Claim::Resource(proto::Resource { kind: "leftover".into(), name: thing.into() });
+    let mut effect = proto::Effect { claim: Some(proto::Claim { kind: Some(claim) }), ..proto::Effect::default() };
+    effect.set_kind(proto::effect::Kind::Delete);
+    effect
+}
+
 impl Effect {
+    /// Without what `no_log` or `diff: false` keep out of reports.
+    pub(crate) fn of(effect: &proto::Effect, result: &TaskResult) -> Self {
+        let whole = Self::from(effect);
+        if result.no_log {
+            Self { kind: whole.kind, reversal: whole.reversal, side_effect: whole.side_effect, ..Self::default() }
+        } else if result.hides_values {
+            Self { before: BTreeMap::new(), after: BTreeMap::new(), reason: String::new(), ..whole }
+        } else {
+            whole
+        }
+    }
+
+    pub(super) fn kind(&self) -> &str {
+        &self.kind
+    }
+
+    pub(super) fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    pub(super) fn path(&self) -> Option<&str> {
+        ["file", "path"].contains(&self.of.as_str()).then_some(&self.name)
+    }
+
+    pub(super) fn is_side_effect(&self) -> bool {
+        self.side_effect
+    }
+
+    /// Of a change that a module names. No undo reaches what a command does.
+    pub(super) fn is_irreversible(&self) -> bool {
+        self.reversal == "impossible" && !self.side_effect && !["opaque", "unknown"].contains(&self.kind())
+    }
+
+    /// As in "file /etc/app".
+    pub(crate) fn subject(&self) -> String {
+        if self.name.is_empty() { "what it changes".into() } else { format!("{} {}", self.of, self.name) }
+    }
+
     /// As in "update file /etc/app: mode 0644 -> 0600". A file's key can be a whole line of it.
-    pub(super) fn words(&self) -> String {
+    pub(crate) fn words(&self) -> String {
         let mut words = match self.kind.as_str() {
             "opaque" => "run a command or a request".to_owned(),
             _ => [&self.kind, &self.of, &self.name].map(String::as_str).join(" ").trim_end().to_owned(),
@@ -88,14 +140,12 @@ impl Effect {
         words
     }
 
-    pub(super) fn forget_values(&mut self) {
-        self.before.clear();
-        self.after.clear();
-        self.reason.clear();
+    pub(crate) fn forget_key(&mut self) {
+        self.key.clear();
     }
 
     /// Edits every text that a host has sent.
-    pub(super) fn edit_texts(&mut self, edit: impl Fn(&mut String)) {
+    pub(crate) fn edit_texts(&mut self, edit: impl Fn(&mut String)) {
         [&mut self.of, &mut self.name, &mut self.key, &mut self.reason].into_iter().for_each(&edit);
         for properties in [&mut self.before, &mut self.after] {
             let mut pairs = Vec::from_iter(std::mem::take(properties));

@@ -44,10 +44,7 @@ pub(super) fn explain(heading: &Heading, result: &TaskResult, depth: Depth, mask
     let shown: &[&str] =
         if everything { &["stdout", "stderr"] } else { &["assertion", "cmd", "rc", "stdout", "stderr"] };
     for (name, value) in shown.iter().filter_map(|name| Some((name, text(name)?))) {
-        let value = match value.as_list() {
-            Some(words) => shell_words::join(words.iter().map(Value::to_string)),
-            None => value.to_string(),
-        };
+        let value = command_line(&value);
         let value = value.trim_end();
         report += &if value.contains('\n') {
             format!("\n{name}:\n    {}", value.replace('\n', "\n    "))
@@ -59,6 +56,14 @@ pub(super) fn explain(heading: &Heading, result: &TaskResult, depth: Depth, mask
         report += &format!("\nresult: {}", to_json(&masker.named(&result.to_map()).into(), None));
     }
     report
+}
+
+/// A list of words as a shell would take it. Text stays as it is.
+pub(super) fn command_line(value: &Value) -> String {
+    match value.as_list() {
+        Some(words) => shell_words::join(words.iter().map(Value::to_string)),
+        None => value.to_string(),
+    }
 }
 
 /// A line that was never rendered or bound may hold a password that no mask knows, so files do not quote it.

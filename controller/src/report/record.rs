@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::change::Change;
 use super::effect::Effect;
-use super::explain::{Depth, explain, without_source};
+use super::explain::{Depth, command_line, explain, without_source};
 use super::files::Repository;
 use super::{diff, undo};
 
@@ -52,6 +52,14 @@ pub(super) struct Outcome {
     /// They have a report of their own.
     #[serde(skip)]
     pub(super) effects: Vec<Effect>,
+    /// What it runs, if it is a command.
+    #[serde(skip)]
+    pub(super) command: String,
+    /// It has `no_log`, so its effects have only their kinds.
+    #[serde(skip)]
+    pub(super) is_hidden: bool,
+    #[serde(skip)]
+    pub(super) ran_in_preview: bool,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(super) message: String,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -70,6 +78,9 @@ pub(super) struct Entry {
     pub(super) file: String,
     pub(super) line: usize,
     pub(super) seconds: f64,
+    /// The other host that it ran on.
+    #[serde(skip)]
+    pub(super) delegate: Option<String>,
     /// From the start of the run.
     #[serde(skip)]
     pub(super) span: Range<Duration>,
@@ -104,6 +115,8 @@ pub(crate) struct Record {
     pub(super) entries: Vec<Entry>,
     /// What `--undo-on-failure` did.
     pub(super) undone: Vec<undo::Outcome>,
+    /// What `--prune` takes back on each host.
+    pub(super) pruned: Vec<(String, Vec<String>)>,
 }
 
 pub(crate) struct Recorder {
@@ -136,6 +149,7 @@ impl Recorder {
             errors: Vec::new(),
             entries: Vec::new(),
             undone: Vec::new(),
+            pruned: Vec::new(),
         };
         let recording = Recording {
             record,
@@ -208,7 +222,9 @@ impl Recording {
                 if !(result.is_steering() && outcome.status == Status::Ok) {
                     self.latest.insert(host.clone(), self.record.entries.len());
                     let was_unreachable = result.status == engine::Status::Unreachable;
-                    self.record.entries.push(Entry { outcome, was_unreachable, ..entry.ended(since, self.began) });
+                    let delegate = result.delegate.as_ref().filter(|other| *other != host).map(Name::to_string);
+                    let entry = entry.ended(since, self.began);
+                    self.record.entries.push(Entry { outcome, delegate, was_unreachable, ..entry });
                 }
             }
             (&Event::Counted { host, counters }, _) => {
@@ -219,7 +235,8 @@ impl Recording {
                     failed.for_each(|one| one.status = Status::Rescued);
                 }
             }
-            (Event::Pin { lines, .. }, _) => {
+            (Event::Pin { lines, pruned, .. }, _) => {
+                self.record.pruned.extend(pruned.iter().map(|(host, things)| (host.to_string(), things.clone())));
                 let refusals = lines.iter().filter(|line| line.tone == Tone::Failed);
                 self.record.errors.extend(refusals.map(|line| format!("{}{}", line.lead, line.text)));
             }
@@ -240,6 +257,7 @@ impl Recording {
             file: self.repository.name_of(heading.task.pos.path()),
             line: heading.task.pos.line(),
             seconds: 0.0,
+            delegate: None,
             span: Range::default(),
             was_unreachable: false,
             outcome: Outcome { message: message.to_owned(), ..Outcome::bare(Status::Interrupted) },
@@ -256,6 +274,9 @@ impl Outcome {
             status,
             change: None,
             effects: Vec::new(),
+            command: String::new(),
+            is_hidden: false,
+            ran_in_preview: false,
             message: String::new(),
             diff: String::new(),
             warnings: Vec::new(),
@@ -281,16 +302,17 @@ impl Outcome {
         }
         // As in the recap, a failure counts as a change only where it is ignored.
         outcome.change = Change::of(result).filter(|_| matches!(outcome.status, Status::Changed | Status::Ignored));
+        outcome.effects = result.effects.iter().map(|effect| Effect::of(effect, result)).collect();
+        (outcome.is_hidden, outcome.ran_in_preview) = (result.no_log, result.ran_in_preview);
         if !result.no_log {
+            if let Some(command) = result.values.get("cmd").filter(|_| !outcome.effects.is_empty()) {
+                outcome.command = command_line(&masker.value(command));
+            }
             if result.changed {
                 let lines = result.diffs.iter().flat_map(|one| diff::render(one, DIFF_CONTEXT, masker));
                 outcome.diff = lines.map(|(_, line)| line + "\n").collect::<String>().trim_end_matches('\n').to_owned();
             }
             outcome.warnings.clone_from(&result.warnings);
-            outcome.effects = result.effects.iter().map(Effect::from).collect();
-            if result.hides_values {
-                outcome.effects.iter_mut().for_each(Effect::forget_values);
-            }
         }
         outcome
     }

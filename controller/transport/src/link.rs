@@ -3,15 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Read};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use hostwright_agent::launch::{Started, Tail};
 use hostwright_proto::agent_client::AgentClient;
 use hostwright_proto::{
-    Become, Blob, BlobChunk, CHUNK_BYTES, Cancel, Commit, Hello, JobState, Outcome, Output, Reply, Request, Welcome,
-    reply, request,
+    Become, Blob, BlobChunk, CHUNK_BYTES, Cancel, Commit, Effect, Hello, JobState, Outcome, Output, Reply, Request,
+    Welcome, reply, request,
 };
 use hyper_util::rt::TokioIo;
 use prost::Message;
@@ -45,6 +45,19 @@ pub struct Call<'a> {
     pub on_output: &'a (dyn Fn(Output) + Sync),
     /// Finds the run's commit. It is not started unless the host asks.
     pub commit: Option<BoxFuture<'a, Commit>>,
+    /// Says whether the host may go on to make these effects, or why not.
+    pub approve: Option<Approver<'a>>,
+}
+
+type Approver<'a> = &'a (dyn Fn(&[Effect]) -> std::result::Result<(), String> + Sync);
+
+static NOTHING_OFFERED: LazyLock<Offer> = LazyLock::new(Offer::new);
+
+impl Call<'_> {
+    /// One that offers no content, shows no output, and answers no question of the host's.
+    pub fn new(request: request::Kind, identity: Option<Become>) -> Self {
+        Self { request, identity, offered: &NOTHING_OFFERED, on_output: &drop, commit: None, approve: None }
+    }
 }
 
 pub enum Answer {
@@ -147,9 +160,7 @@ impl Link {
         if self.shared.silence() < TRUSTED_SILENCE {
             return true;
         }
-        let answer = self
-            .call(Call { request: hello(), identity: None, offered: &Offer::new(), on_output: &drop, commit: None })
-            .await;
+        let answer = self.call(Call::new(hello(), None)).await;
         answer.is_ok() || self.is_alive()
     }
 
@@ -249,6 +260,11 @@ impl Link {
                     let commit = call.commit.take().ok_or_else(Answer::unasked)?.await;
                     let chunk = BlobChunk { data: commit.encode_to_vec(), last: true, error: None };
                     self.send(id, None, request::Kind::BlobChunk(chunk)).await;
+                }
+                reply::Kind::Proposal(proposal) => {
+                    let error = call.approve.ok_or_else(Answer::unasked)?(&proposal.effects).err();
+                    self.send(id, None, request::Kind::BlobChunk(BlobChunk { data: Vec::new(), last: true, error }))
+                        .await;
                 }
                 other => break Answer::Other(Box::new(other)),
             }

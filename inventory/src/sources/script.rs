@@ -21,6 +21,7 @@ pub(super) fn is_program(path: &Path) -> bool {
 
 impl Reader<'_> {
     pub(super) fn read_script(&mut self, path: &Path) -> Result<()> {
+        hostwright_lang::files_read::note(path);
         let listing = run(path, &["--list"])?;
         let mut hosts = IndexSet::new();
         for (name, body) in listing.iter().filter(|(name, _)| name.as_str() != Some("_meta")) {

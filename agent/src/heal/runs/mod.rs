@@ -216,6 +216,14 @@ impl Link for Admitting<'_> {
         self.link.is_background()
     }
 
+    fn asks_first(&self) -> bool {
+        self.link.asks_first()
+    }
+
+    fn propose(&self, effects: Vec<hostwright_proto::Effect>) -> Result<(), String> {
+        self.link.propose(effects)
+    }
+
     fn before_change(&self) -> Result<(), String> {
         let mut before = self.before.lock().unwrap_or_else(PoisonError::into_inner);
         if before.is_some() {

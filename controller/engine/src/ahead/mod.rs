@@ -186,9 +186,7 @@ impl Ahead {
         let send = |(question, offered): (Question, Offer)| {
             let (link, identity) = (link.clone(), question.identity.clone());
             let request = request::Kind::Run(proto::Run { look: true, ..question.run.clone() });
-            let answer = async move {
-                link.call(Call { request, identity, offered: &offered, on_output: &|_| {}, commit: None }).await
-            };
+            let answer = async move { link.call(Call { offered: &offered, ..Call::new(request, identity) }).await };
             Look { question, answer: AbortOnDropHandle::new(tokio::spawn(answer)) }
         };
         let waiting = guess(reach).into_iter().map(send).collect();

@@ -13,7 +13,7 @@ use futures_util::future::{self, BoxFuture};
 use hostwright_inventory::Name;
 use hostwright_lang::{Error, Result};
 use hostwright_proto::{self as proto, Become, HistoryAnswer, Operation, history, operation, reply, request};
-use hostwright_transport::{Answer, Call, Link, Offer, Target};
+use hostwright_transport::{Answer, Call, Link, Target};
 use indexmap::IndexSet;
 use tokio::sync::OnceCell;
 
@@ -130,7 +130,7 @@ pub(crate) async fn ask(
     }
     let request = request::Kind::History(proto::History { verb: Some(verb) });
     crate::send::check_vocabulary(link, &request)?;
-    match link.call(Call { request, identity, offered: &Offer::new(), on_output: &drop, commit: None }).await? {
+    match link.call(Call::new(request, identity)).await? {
         Answer::Outcome(outcome) if outcome.failed => Err(Error::new(outcome.msg()).into()),
         Answer::Other(reply) => match *reply {
             reply::Kind::History(answer) => Ok(answer),

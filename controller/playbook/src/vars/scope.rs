@@ -94,7 +94,8 @@ impl Variables {
             learnt.map(|learnt| if learnt.fact_vars.is_empty() { &NO_FACTS } else { &learnt.fact_vars }).cloned(),
         );
         self.layers.extend(play.own.iter().cloned());
-        let strongest = [project.extra_vars.clone(), project.magic.clone(), play.magic.clone()];
+        let run_magic = self.world.as_ref().map_or(&project.magic, |world| &world.run_magic);
+        let strongest = [project.extra_vars.clone(), run_magic.clone(), play.magic.clone()];
         for entry in &play.files {
             match self.vars_file(project, play, entry, &strongest) {
                 Ok(vars) => self.layers.extend(vars),
@@ -292,7 +293,7 @@ impl InAnotherShard {
     /// Nothing that a host learns outranks these, or is meant to.
     fn is_fixed(&self, name: &str) -> bool {
         let is_strongest = self.variables.world.as_ref().is_some_and(|world| {
-            [&world.project.extra_vars, &world.project.magic, &world.magic].iter().any(|layer| layer.contains_key(name))
+            [&world.project.extra_vars, &world.run_magic, &world.magic].iter().any(|layer| layer.contains_key(name))
         });
         is_strongest || INVENTORY_MAGIC.contains(&name)
     }

@@ -135,6 +135,8 @@ pub struct World {
     files: Arc<VarFiles>,
     /// `playbook_dir`, which `hostvars` has too.
     pub(super) magic: Arc<Map>,
+    /// The project's, with the `ansible_check_mode` of this pass.
+    pub(super) run_magic: Arc<Map>,
     derived: Arc<Derived>,
     hosts: HashMap<Name, HostVars>,
 }
@@ -144,6 +146,7 @@ impl World {
         let (inventory, files) = (Arc::new(inventory), Arc::new(files));
         project.inventory.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&inventory);
         Self {
+            run_magic: project.magic.clone(),
             project,
             shard: None,
             inventory,
@@ -152,6 +155,14 @@ impl World {
             derived: Arc::default(),
             hosts: HashMap::new(),
         }
+    }
+
+    /// A copy of a world in which nothing has run yet, for one pass through the playbooks.
+    pub fn for_pass(&self, is_check_mode: bool) -> Self {
+        self.project.inventory.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&self.inventory);
+        let mut run_magic = self.run_magic.clone();
+        Arc::make_mut(&mut run_magic).insert("ansible_check_mode", is_check_mode);
+        Self { run_magic, derived: Arc::default(), ..self.clone() }
     }
 
     pub fn inventory(&self) -> &Arc<Inventory> {

@@ -7,7 +7,7 @@ use crate::report::record::Record;
 pub(super) fn render(record: &Record) -> String {
     let mut lines = String::new();
     for entry in &record.entries {
-        for outcome in entry.outcomes().filter(|outcome| !outcome.effects.is_empty()) {
+        for outcome in entry.outcomes().filter(|outcome| !outcome.effects.is_empty() && !outcome.is_hidden) {
             let line = json!({
                 "host": entry.host,
                 "task": entry.task,

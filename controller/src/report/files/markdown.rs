@@ -65,7 +65,7 @@ fn outcomes(record: &Record, is_wanted: impl Fn(&Outcome) -> bool) -> Vec<String
     let mut groups: IndexMap<_, Vec<&str>> = IndexMap::new();
     for entry in &record.entries {
         for outcome in entry.outcomes().filter(|outcome| is_wanted(outcome)) {
-            let Outcome { item, status, change, message, diff, warnings, effects: _ } = outcome;
+            let Outcome { item, status, change, message, diff, warnings, .. } = outcome;
             if change.is_some() || !message.is_empty() || !warnings.is_empty() {
                 let word = change.filter(|_| *status == Status::Changed).map_or(status.word(), |change| change.word());
                 let key = (word, &entry.task, (&entry.file, entry.line), item, message, diff, warnings);

@@ -10,12 +10,13 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use code_quality::code_quality;
 use hostwright_common::fault::exit;
-use hostwright_screen::{Screen, disarm};
+use hostwright_screen::{Paragraph, Screen, disarm};
 use serde::Serialize;
 use serde_json::json;
 
 use super::change::Change;
 use super::record::{Entry, Mode, Record};
+use super::summary::Summary;
 
 /// Of the JSON report. It changes only if a field changes its meaning or goes.
 const FORMAT: u32 = 1;
@@ -62,6 +63,10 @@ impl Masked {
             own_name(&mut undone.host);
             undone.lines.iter_mut().for_each(text);
         }
+        for (host, things) in &mut record.pruned {
+            own_name(host);
+            things.iter_mut().for_each(text);
+        }
         for Entry {
             host,
             play,
@@ -70,22 +75,27 @@ impl Masked {
             file,
             outcome,
             items,
+            delegate,
             line: _,
             seconds: _,
             span: _,
             was_unreachable: _,
         } in &mut record.entries
         {
-            [host, module, file].into_iter().for_each(own_name);
+            [host, module, file].into_iter().chain(delegate).for_each(own_name);
             [play, task].into_iter().for_each(name);
             for outcome in items.iter_mut().chain([outcome]) {
                 outcome.item.iter_mut().for_each(name);
                 outcome.effects.iter_mut().for_each(|effect| effect.edit_texts(text));
-                outcome.warnings.iter_mut().chain([&mut outcome.message]).for_each(text);
+                outcome.warnings.iter_mut().chain([&mut outcome.message, &mut outcome.command]).for_each(text);
                 outcome.diff = shorten(printable(&super::diff::mask_again(&outcome.diff, masker)));
             }
         }
         Self(record)
+    }
+
+    pub(crate) fn summary(&self, names_every_file: bool) -> Vec<Paragraph> {
+        Summary::of(&self.0, names_every_file).paragraphs()
     }
 
     pub(crate) fn render(&self, format: Format) -> std::io::Result<String> {

@@ -51,6 +51,12 @@ fn attempt<C, A: ActModule<C>>(act: &A, context: &Context, report: &mut Report<A
         return Ok(());
     };
     if may_change {
+        if context.link.asks_first() {
+            let preview = Context { intent: Intent::Preview, ..*context };
+            if !matches!(act.forecast(&prepared, &preview, &mut Report::default())?, Forecast::NoChange) {
+                context.link.propose(vec![Effect::opaque().into_parts().0])?;
+            }
+        }
         context.link.before_change()?;
     }
     report.has_acted = true;

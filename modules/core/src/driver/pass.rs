@@ -72,7 +72,7 @@ impl<C, M: StateModule<C>> AnyPass for Pass<'_, C, M> {
         let mut effects = Vec::new();
         for (change, own) in self.module.preliminaries() {
             self.changes.push(change);
-            effects.push(own);
+            effects.push(own.into_iter().map(Effect::preliminary).collect());
         }
         effects
     }

@@ -50,6 +50,10 @@ fn change(pass: &mut dyn AnyPass, door: Option<&Door>, context: &Context) -> Res
     let planned = pass.plan(context)?;
     check_unmet(context, pass.report())?;
     if context.intent == Intent::Apply && planned.iter().flatten().any(is_expected) {
+        if context.link.asks_first() {
+            let expected = planned.iter().flatten().filter(|effect| is_expected(effect));
+            context.link.propose(expected.map(|effect| effect.clone().into_parts().0).collect())?;
+        }
         context.link.before_change()?;
     }
     carry_out(pass, planned, door, context)

@@ -1,0 +1,284 @@
+//! What `plan` prints: each change once, for all the hosts that have it, and first those that need a second look.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use hostwright_screen::{Paragraph, Tone};
+use indexmap::IndexMap;
+
+use super::change::Change;
+use super::effect::Effect;
+use super::record::{Entry, Mode, Outcome, Record};
+
+const MOST_HOSTS_NAMED: usize = 10;
+/// A task that brings more files than this has them counted by folder.
+const MOST_FILES_NAMED: usize = 15;
+const LONGEST_COMMAND: usize = 160;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Section {
+    Grave,
+    Changes,
+    Commands,
+    Unknown,
+    /// By tasks with `check_mode: false`.
+    Made,
+    Failures,
+}
+
+/// What one item of a task has to say in one section.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Block {
+    pub(super) title: String,
+    pub(super) lines: Vec<String>,
+    pub(super) diff: String,
+}
+
+#[derive(Default)]
+struct Counts {
+    create: usize,
+    update: usize,
+    delete: usize,
+    restart: usize,
+    commands: usize,
+    unknown: usize,
+}
+
+/// For each section, the blocks that each set of hosts has. Larger sets come first.
+pub(super) struct Summary<'a> {
+    record: &'a Record,
+    pub(super) sections: BTreeMap<Section, Vec<(Vec<&'a str>, Vec<Block>)>>,
+    counts: Counts,
+}
+
+impl Section {
+    pub(super) fn title(self) -> &'static str {
+        match self {
+            Self::Grave => "Deletions, restarts and what cannot be undone",
+            Self::Changes => "Changes",
+            Self::Commands => "Commands, whose effect is unknown",
+            Self::Unknown => "Unknown until the run",
+            Self::Made => "Run already, since they have check_mode: false",
+            Self::Failures => "Failures",
+        }
+    }
+
+    fn tone(self) -> Tone {
+        match self {
+            Self::Grave | Self::Failures => Tone::Failed,
+            Self::Changes | Self::Made => Tone::Changed,
+            Self::Commands | Self::Unknown => Tone::Warning,
+        }
+    }
+}
+
+impl<'a> Summary<'a> {
+    /// Of a record that is masked.
+    pub(super) fn of(record: &'a Record, names_every_file: bool) -> Self {
+        let mut counts = Counts::default();
+        // A host may have one block several times, and each time counts.
+        let mut hosts_of: IndexMap<(Section, Block, usize), Vec<&str>> = IndexMap::new();
+        let mut add = |host: &'a str, section, block| {
+            let mut key = (section, block, 0);
+            while hosts_of.get(&key).is_some_and(|hosts| hosts.contains(&host)) {
+                key.2 += 1;
+            }
+            hosts_of.entry(key).or_default().push(host);
+        };
+        for entry in &record.entries {
+            for outcome in entry.outcomes() {
+                let mut diff = outcome.diff.clone();
+                for (section, lines) in lines_of(outcome, record.mode, names_every_file, &mut counts) {
+                    let block = Block { title: title_of(entry), lines, diff: std::mem::take(&mut diff) };
+                    add(&entry.host, section, block);
+                }
+            }
+        }
+        for (host, things) in &record.pruned {
+            counts.delete += things.len();
+            let lines = things.iter().map(|thing| format!("- take back {thing}")).collect();
+            add(host, Section::Grave, Block { title: "--prune".into(), lines, diff: String::new() });
+        }
+
+        let mut grouped: BTreeMap<Section, IndexMap<Vec<&str>, Vec<Block>>> = BTreeMap::new();
+        for ((section, block, _), mut hosts) in hosts_of {
+            hosts.sort_unstable();
+            grouped.entry(section).or_default().entry(hosts).or_default().push(block);
+        }
+        let sections = grouped.into_iter().map(|(section, groups)| {
+            let mut groups = Vec::from_iter(groups);
+            groups.sort_by(|(one, _), (other, _)| other.len().cmp(&one.len()).then_with(|| one.cmp(other)));
+            (section, groups)
+        });
+        Self { record, sections: sections.collect(), counts }
+    }
+
+    pub(super) fn paragraphs(&self) -> Vec<Paragraph> {
+        let mut parts = Vec::new();
+        let mut line = |tone, text: String| parts.push(Paragraph::masked(tone, text));
+        for (section, groups) in &self.sections {
+            line(Tone::Plain, format!("\n{}", section.title()));
+            for (hosts, blocks) in groups {
+                line(Tone::Plain, format!("  on {}", self.name_hosts(hosts)));
+                let mut last_title = None;
+                for block in blocks {
+                    if last_title.replace(&block.title) != Some(&block.title) {
+                        line(Tone::Faint, format!("    {}", block.title));
+                    }
+                    for text in block.lines.iter().flat_map(|text| text.lines()) {
+                        line(section.tone(), format!("      {text}"));
+                    }
+                    for text in block.diff.lines() {
+                        line(tone_of_diff(text), format!("        {text}"));
+                    }
+                }
+            }
+        }
+        line(Tone::Plain, format!("\n{}", self.totals().join("\n")));
+        parts
+    }
+
+    /// Where the others are few, it names those.
+    pub(super) fn name_hosts(&self, hosts: &[&str]) -> String {
+        let all = self.record.hosts.len();
+        if hosts.len() <= 2 || (hosts.len() <= MOST_HOSTS_NAMED && hosts.len() < all) {
+            return hosts.join(", ");
+        }
+        if hosts.len() == all {
+            return format!("all {all} hosts");
+        }
+        if all.saturating_sub(hosts.len()) <= MOST_HOSTS_NAMED {
+            let others = self.record.hosts.iter().map(|host| host.name.as_str()).filter(|host| !hosts.contains(host));
+            return format!("{} hosts: all but {}", hosts.len(), Vec::from_iter(others).join(", "));
+        }
+        format!("{} hosts: {}", hosts.len(), hosts.join(", "))
+    }
+
+    /// A sentence each.
+    pub(super) fn totals(&self) -> Vec<String> {
+        let Counts { create, update, delete, restart, commands, unknown } = self.counts;
+        let hosts_in = |sections: &[Section]| {
+            let groups = sections.iter().filter_map(|section| self.sections.get(section)).flatten();
+            BTreeSet::from_iter(groups.flat_map(|(hosts, _)| hosts)).len()
+        };
+        let (all, failed) = (counted(self.record.hosts.len(), "host"), hosts_in(&[Section::Failures]));
+        let mut sentences = vec![match hosts_in(&[Section::Grave, Section::Changes]) {
+            0 if self.record.hosts.is_empty() => "No task ran on any host.".to_owned(),
+            0 if commands + unknown + failed > 0 => format!("No known changes on {all}."),
+            0 => format!("No changes on {all}."),
+            changed => format!(
+                "{}: {create} to create, {update} to update, {delete} to delete, {restart} to restart, on {changed} of {all}.",
+                if self.record.mode == Mode::Rehearsal { "Rehearsed" } else { "Plan" }
+            ),
+        }];
+        if commands > 0 {
+            sentences.push(format!("The effect of {} is unknown.", counted(commands, "command")));
+        }
+        if unknown > 0 {
+            sentences.push(format!("{} cannot be foreseen.", counted(unknown, "task")));
+        }
+        if failed > 0 {
+            sentences.push(format!("It is incomplete, since {} failed.", counted(failed, "host")));
+        }
+        sentences
+    }
+}
+
+fn title_of(entry: &Entry) -> String {
+    let place = entry.delegate.as_ref().map(|delegate| format!(", on {delegate}")).unwrap_or_default();
+    format!("{} ({}:{}{place})", entry.task, entry.file, entry.line)
+}
+
+fn lines_of(
+    outcome: &Outcome,
+    mode: Mode,
+    names_every_file: bool,
+    counts: &mut Counts,
+) -> BTreeMap<Section, Vec<String>> {
+    let mut sections: BTreeMap<Section, Vec<String>> = BTreeMap::new();
+    let mut add = |section, line| sections.entry(section).or_default().push(line);
+    if outcome.status.is_failure() {
+        add(Section::Failures, outcome.message.clone());
+        return sections;
+    }
+    if outcome.ran_in_preview {
+        outcome.effects.iter().for_each(|effect| add(Section::Made, line_of(effect, outcome)));
+        return sections;
+    }
+    let is_brought = |effect: &&Effect| effect.is_side_effect() && effect.kind() == "create" && effect.path().is_some();
+    let is_folded = !names_every_file && outcome.effects.iter().filter(is_brought).count() > MOST_FILES_NAMED;
+    let mut brought = Vec::new();
+    for effect in &outcome.effects {
+        let (count, section) = match effect.kind() {
+            "opaque" if mode == Mode::Rehearsal => (&mut 0, Section::Changes),
+            "opaque" => (&mut counts.commands, Section::Commands),
+            "unknown" => (&mut 0, Section::Unknown),
+            "delete" => (&mut counts.delete, Section::Grave),
+            "restart" => (&mut counts.restart, Section::Grave),
+            "create" => (&mut counts.create, Section::Changes),
+            _ => (&mut counts.update, Section::Changes),
+        };
+        *count += 1;
+        match effect.path().filter(|path| is_folded && is_brought(&effect) && !path.starts_with("/etc/")) {
+            Some(path) => brought.push(path),
+            None if effect.is_irreversible() => add(Section::Grave, line_of(effect, outcome) + " (cannot be undone)"),
+            None => add(section, line_of(effect, outcome)),
+        }
+    }
+    by_folder(&brought).into_iter().for_each(|line| add(Section::Changes, line));
+    if outcome.effects.is_empty() && outcome.change == Some(Change::Update) {
+        counts.update += 1;
+        add(Section::Changes, "~ changed".into());
+    }
+    counts.unknown += usize::from(sections.contains_key(&Section::Unknown));
+    sections
+}
+
+fn line_of(effect: &Effect, outcome: &Outcome) -> String {
+    let sign = match effect.kind() {
+        "opaque" if !outcome.command.is_empty() => return format!("$ {}", first_line(&outcome.command)),
+        "opaque" if let Some(item) = &outcome.item => return format!("$ {}, for {item}", effect.words()),
+        "unknown" if !effect.reason().is_empty() => return format!("? {}", effect.reason()),
+        "opaque" => '$',
+        "unknown" => '?',
+        "create" => '+',
+        "delete" => '-',
+        "restart" => '!',
+        _ => '~',
+    };
+    let note = if outcome.is_hidden { " (no_log hides the details)" } else { "" };
+    format!("{sign} {}{note}", effect.words())
+}
+
+fn first_line(command: &str) -> String {
+    let command = command.trim();
+    let line = command.lines().next().unwrap_or_default();
+    let line = &line[..line.floor_char_boundary(LONGEST_COMMAND)];
+    if line.len() < command.len() { format!("{line} ...") } else { line.to_owned() }
+}
+
+/// Counts paths under the first two folders of each, such as `/usr/share`.
+fn by_folder(paths: &[&str]) -> Vec<String> {
+    let mut folders: HashMap<&str, Vec<&str>> = HashMap::new();
+    for path in paths {
+        let end = path.match_indices('/').nth(2).map_or(path.len(), |(at, _)| at);
+        folders.entry(&path[..end]).or_default().push(path);
+    }
+    let lines = BTreeMap::from_iter(folders).into_iter().map(|(folder, paths)| match paths[..] {
+        [one] => format!("+ create {one}"),
+        _ => format!("+ create {} paths in {folder}", paths.len()),
+    });
+    lines.collect()
+}
+
+fn tone_of_diff(line: &str) -> Tone {
+    match line.bytes().next() {
+        _ if line.starts_with("--- ") || line.starts_with("+++ ") => Tone::Faint,
+        Some(b'+') => Tone::Ok,
+        Some(b'-') => Tone::Failed,
+        _ => Tone::Plain,
+    }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
