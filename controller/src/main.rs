@@ -15,6 +15,7 @@ mod manual;
 mod plan;
 mod plugins;
 mod report;
+mod secret_names;
 
 use std::process::ExitCode;
 

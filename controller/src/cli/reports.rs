@@ -12,11 +12,12 @@ use nix::unistd::{AccessFlags, access};
 use super::run;
 use crate::report::{Format, Masked, Mode, Recorder};
 
-const KINDS_OF_RUN: [(&str, Format); 6] = [
+const KINDS_OF_RUN: [(&str, Format); 7] = [
     ("json", Format::Json),
     ("junit", Format::Junit),
     ("plan", Format::Plan),
     ("markdown", Format::Markdown),
+    ("html", Format::Html),
     ("trace", Format::Trace),
     ("effects", Format::Effects),
 ];

@@ -58,7 +58,7 @@ pub(super) struct Arguments {
     /// Take what the run needs from this owner: a baseline, or in a cluster one such as flux:flux-system/apps
     #[arg(long, value_name = "OWNER", value_parser = NonEmptyStringValueParser::new())]
     take_over: Vec<String>,
-    /// Write a report, however the run ends: json, junit, plan (GitLab's merge request widget), markdown, trace or effects
+    /// Write a report, however the run ends: json, junit, plan (GitLab's merge request widget), markdown, html, trace or effects
     #[arg(long, value_name = "KIND=PATH")]
     pub(super) report: Vec<String>,
     /// Exit with 10 if something changed, or with --check would change

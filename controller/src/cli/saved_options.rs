@@ -9,13 +9,10 @@ use super::run::Loaded;
 use super::session::read_extra_vars;
 use super::words::Word;
 use crate::plan::{Draft, Setup, texts_in};
+use crate::secret_names::{find_login, is_named_as_secret};
 
 /// They say how a run is shown, and not what it does.
 const NOT_KEPT: [&str; 6] = ["check", "exit-on-change", "live", "report", "show-secrets", "verbose"];
-const SECRET_WORDS: [&str; 11] =
-    ["apikey", "credential", "credentials", "key", "pass", "passphrase", "passwd", "password", "pw", "secret", "token"];
-/// A name that ends in one of these says something about a secret.
-const HARMLESS_ENDS: [&str; 9] = ["dir", "file", "id", "length", "name", "path", "size", "type", "url"];
 
 /// Also masks what it leaves out.
 pub(super) fn setup_of(loaded: &Loaded, words: Vec<Word>, drafts: &[&Draft]) -> Outcome<Setup> {
@@ -62,27 +59,14 @@ fn is_secret(name: &str, value: &Value, is_known_secret: &dyn Fn(&str) -> bool) 
         }
         Value::List(items) => items.iter().any(|item| is_secret(name, item, is_known_secret)),
         _ if value.is_null() || value.to_string().is_empty() || is_switch(value) => false,
-        _ => is_named_as_secret(name) || has_login(&value.to_string()) || is_known_secret(&value.to_string()),
+        _ => {
+            is_named_as_secret(name) || find_login(&value.to_string()).is_some() || is_known_secret(&value.to_string())
+        }
     }
 }
 
 fn is_switch(value: &Value) -> bool {
     ["true", "false", "yes", "no"].contains(&value.to_string().to_lowercase().as_str())
-}
-
-fn is_named_as_secret(name: &str) -> bool {
-    let name = name.to_lowercase();
-    let words = Vec::from_iter(name.split(['_', '-', '.']));
-    // As in `dbPassword` and `apitoken`.
-    let is_secret_word =
-        |word: &&str| SECRET_WORDS.iter().any(|secret| word == secret || (secret.len() > 4 && word.ends_with(secret)));
-    words.iter().any(is_secret_word) && !words.last().is_some_and(|last| HARMLESS_ENDS.contains(last))
-}
-
-/// As in `postgres://app:password@db/`.
-fn has_login(text: &str) -> bool {
-    let authority = text.split_once("://").and_then(|(_, rest)| rest.split('/').next());
-    authority.and_then(|authority| authority.rsplit_once('@')).is_some_and(|(login, _)| login.contains(':'))
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use hostwright_lang::{Error, Value};
 use hostwright_screen::Masker;
 
 use super::to_json;
+use crate::secret_names::before_secrets;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Depth {
@@ -58,6 +59,15 @@ pub(super) fn explain(heading: &Heading, result: &TaskResult, depth: Depth, mask
     report
 }
 
+/// The line that a failure points at, for a file. It ends before a value that may be a secret which no mask knows.
+pub(super) fn source_of(heading: &Heading, result: &TaskResult) -> String {
+    let pos = result.error.as_ref().and_then(Error::pos).unwrap_or(&heading.task.pos);
+    match pos.source_line() {
+        line if line.is_empty() || result.no_log || result.status == Status::Unreachable => String::new(),
+        line => format!("{} | {}", pos.line(), before_secrets(line)),
+    }
+}
+
 /// A list of words as a shell would take it. Text stays as it is.
 pub(super) fn command_line(value: &Value) -> String {
     match value.as_list() {
@@ -66,7 +76,7 @@ pub(super) fn command_line(value: &Value) -> String {
     }
 }
 
-/// A line that was never rendered or bound may hold a password that no mask knows, so files do not quote it.
+/// A line that was never rendered or bound may hold a password that no mask knows, so messages in files do not quote it.
 pub(super) fn without_source(error: &Error) -> String {
     let place = error.pos().map(|pos| format!("\n --> {pos}")).unwrap_or_default();
     let hint = error.help().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::change::Change;
 use super::effect::Effect;
-use super::explain::{Depth, command_line, explain, without_source};
+use super::explain::{Depth, command_line, explain, source_of, without_source};
 use super::files::Repository;
 use super::{diff, undo};
 
@@ -55,6 +55,9 @@ pub(super) struct Outcome {
     /// What it runs, if it is a command.
     #[serde(skip)]
     pub(super) command: String,
+    /// The line of the project at which it has failed, with its number.
+    #[serde(skip)]
+    pub(super) source: String,
     /// It has `no_log`, so its effects have only their kinds.
     #[serde(skip)]
     pub(super) is_hidden: bool,
@@ -275,6 +278,7 @@ impl Outcome {
             change: None,
             effects: Vec::new(),
             command: String::new(),
+            source: String::new(),
             is_hidden: false,
             ran_in_preview: false,
             message: String::new(),
@@ -299,6 +303,7 @@ impl Outcome {
             label.map(|label| if result.no_log { "hidden by no_log".into() } else { masker.value(label).to_string() });
         if matches!(result.status, engine::Status::Failed | engine::Status::Unreachable) {
             outcome.message = explain(heading, result, Depth::Kept, masker);
+            outcome.source = source_of(heading, result);
         }
         // As in the recap, a failure counts as a change only where it is ignored.
         outcome.change = Change::of(result).filter(|_| matches!(outcome.status, Status::Changed | Status::Ignored));

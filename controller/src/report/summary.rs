@@ -165,10 +165,16 @@ impl<'a> Summary<'a> {
             0 if self.record.hosts.is_empty() => "No task ran on any host.".to_owned(),
             0 if commands + unknown + failed > 0 => format!("No known changes on {all}."),
             0 => format!("No changes on {all}."),
-            changed => format!(
-                "{}: {create} to create, {update} to update, {delete} to delete, {restart} to restart, on {changed} of {all}.",
-                if self.record.mode == Mode::Rehearsal { "Rehearsed" } else { "Plan" }
-            ),
+            changed if self.record.mode == Mode::Real => {
+                format!(
+                    "{create} created, {update} updated, {delete} deleted, {restart} restarted, on {changed} of {all}."
+                )
+            }
+            changed => {
+                let counts =
+                    format!("{create} to create, {update} to update, {delete} to delete, {restart} to restart");
+                format!("Plan: {counts}, on {changed} of {all}.")
+            }
         }];
         if commands > 0 {
             sentences.push(format!("The effect of {} is unknown.", counted(commands, "command")));
@@ -233,7 +239,7 @@ fn lines_of(
     sections
 }
 
-fn line_of(effect: &Effect, outcome: &Outcome) -> String {
+pub(super) fn line_of(effect: &Effect, outcome: &Outcome) -> String {
     let sign = match effect.kind() {
         "opaque" if !outcome.command.is_empty() => return format!("$ {}", first_line(&outcome.command)),
         "opaque" if let Some(item) = &outcome.item => return format!("$ {}, for {item}", effect.words()),

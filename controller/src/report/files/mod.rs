@@ -2,6 +2,7 @@
 
 mod code_quality;
 mod effects;
+mod html;
 mod junit;
 mod markdown;
 mod trace;
@@ -32,6 +33,7 @@ pub(crate) enum Format {
     Junit,
     Plan,
     Markdown,
+    Html,
     Trace,
     Effects,
 }
@@ -87,7 +89,11 @@ impl Masked {
             for outcome in items.iter_mut().chain([outcome]) {
                 outcome.item.iter_mut().for_each(name);
                 outcome.effects.iter_mut().for_each(|effect| effect.edit_texts(text));
-                outcome.warnings.iter_mut().chain([&mut outcome.message, &mut outcome.command]).for_each(text);
+                outcome
+                    .warnings
+                    .iter_mut()
+                    .chain([&mut outcome.message, &mut outcome.command, &mut outcome.source])
+                    .for_each(text);
                 outcome.diff = shorten(printable(&super::diff::mask_again(&outcome.diff, masker)));
             }
         }
@@ -105,6 +111,7 @@ impl Masked {
             Format::Junit => junit::render(record).map_err(std::io::Error::other)?,
             Format::Plan => plan(record)? + "\n",
             Format::Markdown => markdown::render(record),
+            Format::Html => html::render(record),
             Format::Trace => trace::render(record),
             Format::Effects => effects::render(record),
         })
