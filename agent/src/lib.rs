@@ -7,6 +7,7 @@
 //! - `resident` is the agent that `enroll` leaves behind as a service, and `heal` is what it does there.
 //! - `history` records what tasks and repairs change, and takes it back.
 //! - `plans` is the host's part in a saved plan.
+//! - In a `rehearsal`, a session's tasks run in a throwaway copy of the host.
 //!
 //! The controller shares [`HealVerb`], the wording in [`report`], the certificates' [`bundle`] and the syntax of a [`period`].
 
@@ -18,6 +19,7 @@ mod job;
 pub mod launch;
 pub mod period;
 pub mod plans;
+mod rehearsal;
 mod replies;
 mod resident;
 mod server;
@@ -85,6 +87,15 @@ enum Role {
         #[arg(long, conflicts_with = "user")]
         reply_on_stdin: bool,
     },
+    /// Be the first process of a rehearsal's copy.
+    #[command(name = rehearsal::init::ARGUMENT, hide = true)]
+    RehearsalInit { space_mib: u64 },
+    /// Run tasks in a rehearsal's copy.
+    #[command(name = rehearsal::enter::ARGUMENT, hide = true)]
+    RehearsalSession(rehearsal::enter::Arguments),
+    /// Be systemctl in a rehearsal's copy.
+    #[command(name = rehearsal::systemctl::ARGUMENT, hide = true)]
+    RehearsalSystemctl { name: String, words: Vec<String> },
     /// Become another program, with a controlling terminal.
     #[command(name = TERMINAL_ARGUMENT, hide = true)]
     OnTerminal {
@@ -136,6 +147,11 @@ pub fn main() -> ExitCode {
         Role::Work { user, .. } => {
             user.as_deref().map_or(Ok(()), account::log_in).and_then(|()| on_stdio(io::stdout(), worker::serve))
         }
+        Role::RehearsalInit { space_mib } => rehearsal::init::run(space_mib),
+        Role::RehearsalSession(arguments) => {
+            rehearsal::enter::confine_self(&arguments).and_then(|()| on_stdio(io::stdout(), worker::serve))
+        }
+        Role::RehearsalSystemctl { name, words } => return rehearsal::systemctl::main(&name, words),
         Role::OnTerminal { terminal, program, arguments } => worker::terminal::exec(&terminal, &program, &arguments),
     };
     match served {

@@ -14,6 +14,7 @@ use nix::unistd::{Uid, User};
 use tokio_util::task::TaskTracker;
 
 use crate::heal::runs::{Held, RunLock, Visit};
+use crate::rehearsal::Rehearsal;
 use crate::replies::{Replies, failure};
 use crate::resident::settings::Settings;
 use crate::resident::{enrol, unenrol};
@@ -31,12 +32,16 @@ pub(crate) async fn run<E>(requests: impl Stream<Item = Result<Request, E>>, rep
         background: TaskTracker::new(),
         lock: RunLock::default(),
         visit: Arc::default(),
+        rehearsal: None,
     };
     let mut requests = pin!(requests);
     while let Some(Ok(request)) = requests.next().await {
         session.serve(request).await;
     }
-    let Session { tasks, workers, keepers, work, background, lock, visit, .. } = session;
+    let Session { tasks, workers, keepers, work, background, lock, visit, rehearsal, .. } = session;
+    if let Some(rehearsal) = rehearsal {
+        rehearsal.end().await;
+    }
     drop(tasks);
     for (_, worker) in workers {
         work.spawn(worker.finish());
@@ -60,11 +65,20 @@ struct Session {
     background: TaskTracker,
     lock: RunLock,
     visit: Arc<Visit>,
+    /// Once it is set, only previews get past it.
+    rehearsal: Option<Rehearsal>,
 }
 
 impl Session {
     async fn serve(&mut self, mut request: Request) {
         let id = request.id;
+        if let Some(rehearsal) = &mut self.rehearsal {
+            let Some(harmless) = rehearsal.serve(request, &self.replies).await else { return };
+            request = harmless;
+        } else if let Some(request::Kind::Rehearse(wanted)) = request.kind {
+            self.rehearsal = Some(Rehearsal::start(id, wanted, &self.replies, &self.background).await);
+            return;
+        }
         let mut held = None;
         if let Some(request::Kind::Run(run)) = &mut request.kind {
             match self.lock.take_for(run).await {
@@ -150,6 +164,7 @@ impl Session {
             Some(request::Kind::PlanQuery(query)) => {
                 self.serve_on_thread(id, move |_| plans::answer(&query).map(reply::Kind::PlanAnswer));
             }
+            Some(request::Kind::Rehearse(_)) => self.replies.fail(id, "the session rehearses already").await,
             None => {
                 self.replies.fail(id, "the agent does not know this request: it is older than the controller").await
             }

@@ -6,6 +6,7 @@
 //! - [`files`] observes paths, and has the changes to them. [`text_file`] and [`config_file`] plan those for a text.
 //! - [`program`] starts programs, and a [`step`] is one such start as a value. A [`terminal`] is for one that prompts.
 //! - [`acting`] lets one thread of root's do something as another user.
+//! - [`rehearsal`] tells whether this is only a copy of the host.
 //! - [`Context`] is what the agent tells a module, and [`failure`] why a task failed.
 //! - [`expand`], [`mask`], [`names`], [`text`], [`unit`](mod@unit), [`wait`] and [`words`] are small tools that their names explain.
 
@@ -23,6 +24,7 @@ pub mod locks;
 pub mod mask;
 pub mod names;
 pub mod program;
+pub mod rehearsal;
 pub mod stake;
 pub mod step;
 pub mod terminal;

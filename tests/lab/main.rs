@@ -38,6 +38,7 @@ mod packages;
 mod pipeline;
 mod playbooks;
 mod reconfigure;
+mod rehearsal;
 mod rke2;
 mod routes;
 mod running_system;

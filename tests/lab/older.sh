@@ -34,6 +34,8 @@ heals; has_agent_of "$old"
 # That agent would drop what a new baseline says of a task, and then heal blindly.
 if (with "$new" run "$play" -c agent --pin node >/dev/null); then echo "the earlier agent took a new baseline"; exit 1; fi
 grep -q 'to upgrade it' "$state/log"
+if (with "$new" plan --rehearse "$play" -c agent >/dev/null); then echo "the earlier agent took a rehearsal"; exit 1; fi
+grep -q 'does not know Request.rehearse' "$state/log"
 echo "today's controller works with the earlier agent"
 
 with "$new" enroll all

@@ -24,9 +24,15 @@ const WANTS_PASSWORD: [&str; 2] = ["a password is required", "interactive authen
 const START_LIMIT: Duration = Duration::from_secs(90);
 
 /// The process that was started: sudo, su, or the worker itself.
-pub(super) struct Process {
+pub(crate) struct Process {
     pub(super) child: Child,
     _terminal: Option<PtyMaster>,
+}
+
+impl Process {
+    pub(crate) fn plain(child: Child) -> Self {
+        Self { child, _terminal: None }
+    }
 }
 
 /// How the other user comes by the program.
@@ -78,7 +84,7 @@ async fn directly(identity: &Become) -> Result<(Started, Process), Error> {
     command.current_dir(Some(login.dir).filter(|home| home.is_dir()).unwrap_or_else(|| "/".into()));
     let (child, pipes) = spawn(command)?;
     let started = launch::start(pipes, None, None, START_LIMIT).await?;
-    Ok((started, Process { child, _terminal: None }))
+    Ok((started, Process::plain(child)))
 }
 
 async fn attempt(

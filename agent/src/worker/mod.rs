@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
+pub(crate) use escalate::Process;
 use futures_util::{SinkExt, Stream, StreamExt};
 use hostwright_proto::{Become, Reply, Request, reply, request};
 use nix::unistd::{AccessFlags, access};
@@ -86,19 +87,31 @@ impl Unanswered {
 
 impl Worker {
     pub(crate) fn start(identity: Become, remote_tmp: Option<String>, replies: Replies, work: &TaskTracker) -> Self {
-        let (requests, mut incoming) = mpsc::channel(4);
-        let (user, unanswered) = (identity.user.clone(), Unanswered::default());
-        let login_settings = login_settings(&user);
+        let user = identity.user.clone();
+        let starting = async move {
+            let started = escalate::start(&identity, remote_tmp.as_deref()).await;
+            started.map_err(|cause| format!("cannot become {}: {cause}", identity.user))
+        };
+        Self { login_settings: login_settings(&user), user, ..Self::of(starting, replies, work) }
+    }
+
+    /// A worker that is started in some other way.
+    pub(crate) fn of(
+        starting: impl Future<Output = Result<(Started, Process), String>> + Send + 'static,
+        replies: Replies,
+        work: &TaskTracker,
+    ) -> Self {
+        let ((requests, mut incoming), unanswered) = (mpsc::channel(4), Unanswered::default());
         let (open, back) = (unanswered.clone(), replies.clone());
         let relay = work.spawn(async move {
-            let cause = match escalate::start(&identity, remote_tmp.as_deref()).await {
+            let cause = match starting.await {
                 Ok((started, mut process)) => {
                     let cause = relay(started, &mut incoming, &open, &back).await;
                     incoming.close();
                     let _ = tokio::time::timeout(EXIT_LIMIT, process.child.wait()).await;
                     cause
                 }
-                Err(cause) => format!("cannot become {}: {cause}", identity.user),
+                Err(cause) => cause,
             };
             drop(incoming);
             let orphans = std::mem::take(&mut *open.ids());
@@ -106,7 +119,7 @@ impl Worker {
                 back.fail(id, cause.as_str()).await;
             }
         });
-        Self { requests, unanswered, replies, user, login_settings, relay }
+        Self { requests, unanswered, replies, user: String::new(), login_settings: Vec::new(), relay }
     }
 
     /// Ansible runs sudo for each task, so there a new group or shell counts from the next task on.

@@ -18,6 +18,7 @@ use crate::action::Action;
 use crate::connection::{stand_ins_of_delegate, with_stand_ins};
 use crate::event::Event;
 use crate::job::Job;
+use crate::rehearsal::Treatment;
 use crate::shared::Options;
 use crate::stage::Stage;
 
@@ -40,6 +41,7 @@ pub struct Context<'a> {
     pub(crate) for_plugin: Option<&'a ForPlugin>,
     /// The step is previewed, whatever its keywords say.
     pub(crate) only_previews: bool,
+    pub(crate) treatment: Treatment,
 }
 
 /// What an action plugin wants of one module, whatever the task's keywords say.
@@ -67,6 +69,7 @@ impl<'a> Context<'a> {
             delegate: None,
             reads,
             for_plugin: None,
+            treatment: Treatment::Run,
             only_previews: job.shared.options.only_previews,
         })
     }
@@ -270,7 +273,7 @@ impl Context<'_> {
     pub fn is_preview(&self) -> Result<bool> {
         match self.for_plugin {
             Some(wanted) => Ok(wanted.is_preview),
-            None if self.only_previews => Ok(true),
+            None if self.only_previews || matches!(self.treatment, Treatment::Preview(..)) => Ok(true),
             None => Ok(self.flag(Keyword::CheckMode)?.unwrap_or(self.options().check)),
         }
     }

@@ -13,6 +13,7 @@
 //! A [`Gate`] writes down a plan, or holds the run to one.
 //! On `enrolled` hosts the agent is told when the run is over, and remembers the handlers that are `owed`.
 //! Hosts keep a [`history`] of what the run changes, which names its `checkout`.
+//! In a `rehearsal` the requests go to a copy of each host.
 //! `remote` reaches hosts for a command that has no play.
 
 mod action;
@@ -39,6 +40,7 @@ mod peer;
 mod prompt;
 mod refusals;
 mod register;
+mod rehearsal;
 mod remote;
 mod request;
 mod result;

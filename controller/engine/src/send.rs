@@ -59,6 +59,7 @@ impl Context<'_> {
             task: Some(task),
             preview,
             is_planned: gate.is_some_and(|gate| if preview { gate.wants_seen() } else { gate.asks_first() }),
+            place: self.treatment.place(preview).into(),
             diff: self.shows_diff()?,
             environment: self.environment()?,
             deadline_ms: self
@@ -107,11 +108,9 @@ impl Context<'_> {
     ) -> BoxFuture<'s, std::result::Result<Answer, Stop>> {
         Box::pin(async move {
             let shared = &self.job.shared;
-            if shared.options.rehearses {
-                return Err(Error::new("this host cannot be rehearsed on").into());
-            }
             let target = connection.target()?;
             let link = shared.connections.link(&target).await?;
+            Box::pin(self.need_copy(connection, (&target, &link))).await?;
             check_vocabulary(&link, &request)?;
             let mut passing = Passing::new(self, (&target, &link), offered);
             if let request::Kind::Run(run) = &mut request {
@@ -130,7 +129,7 @@ impl Context<'_> {
             let guess = |identity, reach| scout::guess(self, (&target, &link), identity, reach);
             let mut guesser: Option<&Guesser<'_>> = None;
             if let request::Kind::Run(run) = &request {
-                if link.enrolled_as().is_some() && !self.is_delegated() {
+                if link.enrolled_as().is_some() && !self.is_delegated() && !shared.options.rehearses {
                     if self.stage().has_handlers {
                         shared.enrolled.open_account(shared, self.host(), (&target, &link)).await;
                     }
@@ -167,7 +166,7 @@ impl Context<'_> {
         run.debug_log = link.shows_debug_log() && !self.no_log();
         run.before_2_22 = self.version() < AnsibleVersion::V2_22;
         run.remote_tmp = connection.remote_tmp().ok().flatten();
-        if link.enrolled_as().is_none() {
+        if link.enrolled_as().is_none() || self.options().rehearses {
             return;
         }
         run.holder = Some(Holder { brief: self.is_delegated(), ..holder() });

@@ -11,6 +11,7 @@ use crate::enrolled::Enrolled;
 use crate::event::Reporter;
 use crate::gate::Gate;
 use crate::history::History;
+use crate::rehearsal::Copies;
 
 #[derive(Default)]
 pub struct Options {
@@ -54,11 +55,13 @@ pub struct Shared {
     pub(crate) ahead: Ahead,
     pub(crate) enrolled: Enrolled,
     pub(crate) history: History,
+    pub(crate) copies: Copies,
 }
 
 impl Shared {
     pub fn new(options: Options, connections: Connections, reporter: Box<dyn Reporter>, screen: Arc<Screen>) -> Self {
-        let (ahead, enrolled, history) = Default::default();
-        Self { options, connections, reporter, screen, ahead, enrolled, history }
+        let connections = if options.rehearses { connections.for_rehearsal() } else { connections };
+        let (ahead, enrolled, history, copies) = Default::default();
+        Self { options, connections, reporter, screen, ahead, enrolled, history, copies }
     }
 }

@@ -16,6 +16,7 @@ use crate::gate::Gate;
 use crate::hook::Outgoing;
 use crate::job::Job;
 use crate::register::fail_with;
+use crate::rehearsal::Treatment;
 use crate::request::Request;
 use crate::result::{Directive, Performed, Status, Stop, TaskResult};
 
@@ -70,6 +71,10 @@ pub(crate) fn prepare(context: &mut Context) -> Result<Prepared> {
     }
     context.follow_delegation()?;
     let (callee, arguments) = context.arguments()?;
+    context.treatment = Treatment::of(context, &callee);
+    if let Some(result) = context.treatment.instead() {
+        return Ok(Prepared::Skipped(result.into()));
+    }
     Ok(Prepared::Ready(Step { callee, arguments }))
 }
 
@@ -103,6 +108,7 @@ pub(crate) fn conclude(context: &Context, performed: Performed) -> TaskResult {
     if let Some(cause) = context.job.stop() {
         result = TaskResult::halted(cause);
     }
+    context.explain_rehearsed_failure(&result);
     result.no_log |= context.no_log();
     result.hides_values = !result.effects.is_empty() && matches!(context.flag(Keyword::Diff), Ok(Some(false)));
     result.ran_in_preview =
@@ -168,6 +174,7 @@ impl Step {
             if let Some(cause) = context.job.stop() {
                 return Err(cause.into());
             }
+            context.treatment.admit_unknown(&mut result);
             if retries > 0 {
                 result.values.insert("attempts", Value::Int(attempt.into()));
             }

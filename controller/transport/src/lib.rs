@@ -63,18 +63,29 @@ pub struct Connections {
     links: Pool<Target, Link>,
     ssh: Arc<ssh::Client>,
     warn: Warn,
+    rehearses: bool,
 }
 
 impl Connections {
     pub fn new(runtime: Handle, warn: impl Fn(String) + Send + Sync + 'static) -> Self {
         let warn: Warn = Arc::new(warn);
-        Self { runtime, links: Pool::new(Link::is_alive), ssh: Arc::new(ssh::Client::new(warn.clone())), warn }
+        let ssh = Arc::new(ssh::Client::new(warn.clone()));
+        Self { runtime, links: Pool::new(Link::is_alive), ssh, warn, rehearses: false }
+    }
+
+    /// Each of its links carries only previews until its agent has made a copy of the host.
+    pub fn for_rehearsal(self) -> Self {
+        Self { rehearses: true, ..self }
+    }
+
+    fn connect(&self, target: &Target, ssh: Arc<ssh::Client>) -> BoxFuture<'static, Result<Link>> {
+        let (attempt, rehearses) = (connect(target.clone(), ssh, self.warn.clone()), self.rehearses);
+        Box::pin(async move { attempt.await.inspect(|link| link.set_only_previews(rehearses)) })
     }
 
     /// The open connection to `target`, or a new one.
     pub async fn link(&self, target: &Target) -> Result<Link> {
-        let pooled =
-            || self.links.get(&self.runtime, target, || connect(target.clone(), self.ssh.clone(), self.warn.clone()));
+        let pooled = || self.links.get(&self.runtime, target, || self.connect(target, self.ssh.clone()));
         let link = pooled().await?;
         if link.still_answers().await { Ok(link) } else { pooled().await }
     }
@@ -86,13 +97,16 @@ impl Connections {
 
     /// A connection that shares nothing with the open ones, not even a jump host's, and that no task will use.
     pub async fn another(&self, target: &Target) -> Result<Link> {
-        let attempt = self.runtime.spawn(connect(target.clone(), Arc::new(self.ssh.unconnected()), self.warn.clone()));
+        let attempt = self.runtime.spawn(self.connect(target, Arc::new(self.ssh.unconnected())));
         AbortOnDropHandle::new(attempt).await.map_err(|error| Unreachable::new(error.to_string()))?
     }
 
     /// Makes the next task log in again. Tasks in flight finish on the old connection.
     pub fn reset(&self, target: &Target) {
-        self.links.remove(target);
+        // A rehearsal's copy would end with it.
+        if !self.rehearses {
+            self.links.remove(target);
+        }
     }
 }
 

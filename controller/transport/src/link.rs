@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Read};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -96,6 +96,8 @@ struct Shared {
     /// What the agent knows, if that is not exactly what we know.
     vocabulary: Option<HashSet<String>>,
     is_substitute: bool,
+    /// It is a rehearsal's, and its agent has made no copy.
+    only_previews: AtomicBool,
 }
 
 impl Link {
@@ -146,9 +148,14 @@ impl Link {
             welcome,
             vocabulary,
             is_substitute,
+            only_previews: AtomicBool::new(false),
         });
         tokio::spawn(route(replies, shared.clone(), stderr, carrier).in_current_span());
         Ok(Self { requests, shared })
+    }
+
+    pub(super) fn set_only_previews(&self, only_previews: bool) {
+        self.shared.only_previews.store(only_previews, Ordering::SeqCst);
     }
 
     pub(super) fn is_alive(&self) -> bool {
@@ -212,6 +219,10 @@ impl Link {
     }
 
     async fn exchange(&self, mut call: Call<'_>) -> Result<Answer> {
+        if self.shared.only_previews.load(Ordering::SeqCst) && !changes_nothing(&call.request) {
+            return Err(Unreachable::new("a rehearsal has no copy here, and this request is no preview"));
+        }
+        let asks_for_copy = matches!(call.request, request::Kind::Rehearse(_));
         let id = self.shared.next_id.fetch_add(1, Ordering::Relaxed);
         // Never the request or its answer, which hold values that no mask knows.
         tracing::debug!(id, files = call.offered.len(), "sending a request");
@@ -270,6 +281,9 @@ impl Link {
             }
         };
         open.answered = true;
+        if asks_for_copy && matches!(&answer, Answer::Outcome(outcome) if !outcome.failed) {
+            self.set_only_previews(false);
+        }
         tracing::debug!(id, "answered");
         Ok(answer)
     }
@@ -299,6 +313,14 @@ impl Link {
     fn cause_of_end(&self) -> Unreachable {
         let cause = self.shared.calls().as_ref().err().map_or_else(String::new, |cause| format!(" ({cause})"));
         Unreachable::new(format!("the connection was lost during the task, which is not sent again{cause}"))
+    }
+}
+
+fn changes_nothing(request: &request::Kind) -> bool {
+    match request {
+        request::Kind::Hello(_) | request::Kind::Rehearse(_) => true,
+        request::Kind::Run(run) => run.preview,
+        _ => false,
     }
 }
 

@@ -110,7 +110,8 @@ impl Door<'_> {
 
     /// Writes to a file of `/proc` or `/sys`.
     pub fn tell_kernel(&self, path: impl AsRef<Path>, value: &str) -> io::Result<()> {
-        OpenOptions::new().write(true).open(path)?.write_all(value.as_bytes())
+        // In a rehearsal it is a plain file.
+        OpenOptions::new().write(true).truncate(true).open(path)?.write_all(value.as_bytes())
     }
 
     pub fn set_hostname(&self, name: &str) -> io::Result<()> {

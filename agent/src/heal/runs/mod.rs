@@ -67,7 +67,7 @@ impl RunLock {
 
 fn concerns_the_healer(run: &Run) -> bool {
     let may_write = !run.preview && run.task.as_ref().is_some_and(|task| modules::healing(task) != Healing::Reads);
-    may_write && Path::new(settings::FILE).exists()
+    may_write && Path::new(settings::FILE).exists() && !hostwright_host::rehearsal::is_inside()
 }
 
 /// What one session's tasks have asked for since it began, or since the run last said that it had finished.

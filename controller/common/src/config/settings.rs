@@ -49,6 +49,8 @@ settings! {
     History: Flag, ["hostwright.history"], ["HOSTWRIGHT_HISTORY"];
     UndoOnFailure: Flag, ["hostwright.undo_on_failure"], ["HOSTWRIGHT_UNDO_ON_FAILURE"];
     LookAhead: Flag, ["hostwright.look_ahead"], ["HOSTWRIGHT_LOOK_AHEAD"], "true";
+    RehearsalMemory: Number, ["hostwright.rehearsal_memory"], ["HOSTWRIGHT_REHEARSAL_MEMORY"];
+    RehearsalSpace: Number, ["hostwright.rehearsal_space"], ["HOSTWRIGHT_REHEARSAL_SPACE"];
     PluginTimeout: Number, ["hostwright.plugin_timeout"], ["HOSTWRIGHT_PLUGIN_TIMEOUT"], "120";
     Pki: Path, ["hostwright.pki"], ["HOSTWRIGHT_PKI"];
     KnownHosts: Path, ["hostwright.known_hosts"], ["HOSTWRIGHT_KNOWN_HOSTS"];

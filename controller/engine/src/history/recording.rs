@@ -57,7 +57,7 @@ impl Context<'_> {
         let proto::request::Kind::Run(run) = &mut call.request else { return Ok(None) };
         let (shared, is_enrolled) = (&self.job.shared, link.enrolled_as().is_some());
         let is_own = !self.is_delegated() && !connection.is_on_controller();
-        let is_wanted = is_enrolled || (is_own && shared.options.records_everywhere());
+        let is_wanted = !shared.options.rehearses && (is_enrolled || (is_own && shared.options.records_everywhere()));
         let healing = run.task.as_ref().filter(|_| is_wanted && !run.preview).map(hostwright_modules::healing);
         let Some(healing) = healing.filter(|healing| *healing != Healing::Reads) else { return Ok(None) };
         if !keeps_history(link) {

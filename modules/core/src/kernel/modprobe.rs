@@ -13,7 +13,7 @@ use hostwright_host::locks::Lock;
 use hostwright_host::stake::Stake;
 use hostwright_host::step::{self, Step};
 use hostwright_host::text::{self, append};
-use hostwright_host::{Context, Environment, expand, words};
+use hostwright_host::{Context, Environment, expand, rehearsal, words};
 use hostwright_proto as proto;
 use proto::Presence;
 use proto::modprobe::Persistence;
@@ -144,6 +144,7 @@ impl StateModule for proto::Modprobe {
     fn apply(&self, change: &Change, door: &Door, _: &mut Report<Self::Returns>) -> Result<()> {
         match change {
             Change::File(write) => write.apply(door).map(drop),
+            Change::Set(_) | Change::Kernel(_) if rehearsal::is_inside() => Ok(()),
             Change::Set(Parameter { file, wanted, .. }) => door.tell_kernel(file, wanted).cannot("write", file),
             Change::Kernel(step) => {
                 step.check(door)?;

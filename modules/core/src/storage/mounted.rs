@@ -7,7 +7,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use hostwright_host::failure::{Attempt, Result};
-use hostwright_host::text;
+use hostwright_host::{rehearsal, text};
 
 use super::fstab::unescape;
 
@@ -34,7 +34,8 @@ pub struct Mounted {
 impl Mounted {
     /// Oldest first.
     pub(crate) fn all() -> Result<Vec<Self>> {
-        Ok(text::decode(&fs::read(TABLE).cannot("read", TABLE)?).lines().filter_map(Self::parse).collect())
+        let table = if rehearsal::is_inside() { rehearsal::MOUNTS_OF_HOST } else { TABLE };
+        Ok(text::decode(&fs::read(table).cannot("read", table)?).lines().filter_map(Self::parse).collect())
     }
 
     /// The mount that is seen at a resolved path.

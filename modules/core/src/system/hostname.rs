@@ -9,7 +9,7 @@ use hostwright_host::files::change::Change as FileChange;
 use hostwright_host::program::Program;
 use hostwright_host::stake::{Reach, Stake};
 use hostwright_host::text::{append, assigned};
-use hostwright_host::{Context, Environment};
+use hostwright_host::{Context, Environment, rehearsal};
 use hostwright_proto as proto;
 use proto::hostname::Strategy;
 use serde_json::json;
@@ -112,6 +112,10 @@ impl StateModule for proto::Hostname {
         match change {
             Change::File(change) => change.apply(door).map(drop),
             Change::Kernel(_) => door.set_hostname(self.name()).cannot("set", "the host's name"),
+            Change::Ask(_) if rehearsal::is_inside() => {
+                door.write_text("/etc/hostname", &format!("{}\n", self.name()), None)?;
+                door.set_hostname(self.name()).cannot("set", "the host's name")
+            }
             Change::Ask(_) => {
                 Program::tool("hostnamectl", door)?
                     .args(["--pretty", "--static", "set-hostname", "--", self.name()])

@@ -15,7 +15,7 @@ use hostwright_host::files::node;
 use hostwright_host::program::Program;
 use hostwright_host::stake::Stake;
 use hostwright_host::text_file::TextFile;
-use hostwright_host::{Context, Environment, Intent, expand, text};
+use hostwright_host::{Context, Environment, Intent, expand, rehearsal, text};
 use hostwright_proto as proto;
 use proto::Presence;
 
@@ -118,18 +118,20 @@ impl StateModule for proto::Sysctl {
     }
 
     fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
+        // A rehearsal loads no module, and so lacks the settings that one would bring.
+        let may_be_missing = self.ignoreerrors() || rehearsal::is_inside();
         match change {
             Change::File(change) => change.apply(door).map(drop),
             Change::SetLive => {
                 let line = format!("{}\n", wanted_value(self).unwrap_or_default());
                 match door.tell_kernel(kernel_path(self.name()), &line) {
-                    Err(error) if error.kind() == ErrorKind::NotFound && self.ignoreerrors() => Ok(()),
+                    Err(error) if error.kind() == ErrorKind::NotFound && may_be_missing => Ok(()),
                     result => result.cannot("set", self.name()).and_then(|()| confirm(self, report)),
                 }
             }
             Change::Reload => {
                 let file = expand::text(self.sysctl_file(), door.environment);
-                let sysctl = Program::tool("sysctl", door)?.args(self.ignoreerrors().then_some("-e"));
+                let sysctl = Program::tool("sysctl", door)?.args(may_be_missing.then_some("-e"));
                 let output = sysctl.arg(format!("--load={file}")).run()?;
                 // Some versions exit with 0 although the kernel refused a value.
                 let refused =

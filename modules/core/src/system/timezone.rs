@@ -12,7 +12,7 @@ use hostwright_host::files::change::Change as FileChange;
 use hostwright_host::files::node::Node;
 use hostwright_host::program::{self, Program};
 use hostwright_host::stake::{Reach, Stake};
-use hostwright_host::{Context, Environment};
+use hostwright_host::{Context, Environment, rehearsal};
 use hostwright_proto as proto;
 use proto::timezone::Clock;
 use serde_json::json;
@@ -107,6 +107,8 @@ impl StateModule for proto::Timezone {
     fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         let is_local = self.hwclock() == Clock::Local;
         let (tool, arguments) = match (change, super::runs_systemd()) {
+            (Change::Zone(_), _) if rehearsal::is_inside() => return link(self, door),
+            (Change::Clock(_), _) if rehearsal::is_inside() => return Ok(()),
             (Change::Zone(_), true) => ("timedatectl", ["set-timezone", self.name()]),
             (Change::Zone(_), false) => return link(self, door),
             (Change::NameFile(_), _) => return door.write_text(NAME_FILE, &format!("{}\n", self.name()), None),

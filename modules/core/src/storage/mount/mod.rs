@@ -20,7 +20,7 @@ use hostwright_host::files::change::Change as FileChange;
 use hostwright_host::files::{links, node};
 use hostwright_host::program::Program;
 use hostwright_host::step::Step;
-use hostwright_host::{Context, Environment, expand, text};
+use hostwright_host::{Context, Environment, expand, rehearsal, text};
 use hostwright_proto as proto;
 use live::Live;
 use proto::mount::State;
@@ -181,6 +181,8 @@ impl StateModule for proto::Mount {
 
     fn apply(&self, change: &Change, door: &Door, report: &mut Report<Self::Returns>) -> Result<()> {
         let result = match change {
+            Change::Mount(call) if rehearsal::is_inside() => make_point(call, door).map(drop),
+            Change::Remount(..) | Change::Unmount(_) | Change::RemoveFolder(_) if rehearsal::is_inside() => Ok(()),
             Change::Mount(call) => mount(call, door),
             Change::Remount(call, before) => remount(call, before, door),
             Change::Unmount(point) => unmount_all(point, door),
@@ -374,8 +376,7 @@ fn outcome_of(call: &Call) -> Result<(Live, String)> {
 }
 
 fn mount(call: &Call, door: &Door) -> Result<()> {
-    let made = node::missing_folders(&call.point);
-    made.iter().try_for_each(|folder| door.make_folder(folder, 0o777).cannot("make the folder", folder))?;
+    let made = make_point(call, door)?;
     let mounted = call.run(door).and_then(|()| {
         let (_, unmet) = outcome_of(call)?;
         if !unmet.is_empty() {
@@ -385,6 +386,13 @@ fn mount(call: &Call, door: &Door) -> Result<()> {
         Ok(())
     });
     mounted.inspect_err(|_| made.iter().rev().for_each(|folder| drop(door.remove_empty_folder(folder))))
+}
+
+/// Returns the folders that were missing.
+fn make_point(call: &Call, door: &Door) -> Result<Vec<PathBuf>> {
+    let made = node::missing_folders(&call.point);
+    made.iter().try_for_each(|folder| door.make_folder(folder, 0o777).cannot("make the folder", folder))?;
+    Ok(made)
 }
 
 fn as_remount(call: &Call, live: &Live) -> Call {

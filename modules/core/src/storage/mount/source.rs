@@ -4,8 +4,8 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use hostwright_host::Context;
 use hostwright_host::step::Step;
+use hostwright_host::{Context, rehearsal};
 use hostwright_proto as proto;
 
 use super::options;
@@ -18,8 +18,8 @@ const TYPES: [&str; 5] = ["ext", "xfs", "btrfs", "vfat", "tmpfs"];
 /// True only when it is certain. `listed` are the sources that fstab has for the path now.
 pub(super) fn is_other(task: &proto::Mount, mounted: &Mounted, listed: &[&str], context: &Context) -> bool {
     let source = task.src();
-    // An automount stands for its filesystem.
-    if mounted.fstype == "autofs" {
+    // An automount stands for its filesystem, and a rehearsal has no device to compare.
+    if mounted.fstype == "autofs" || rehearsal::is_inside() {
         return false;
     }
     if options::is_bind(task.opts()) {

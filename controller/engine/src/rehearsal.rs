@@ -1,0 +1,143 @@
+//! `plan --rehearse`: what becomes of each step, and the copy that each host is asked for before its first request.
+//!
+//! These rules decide how much a rehearsal shows. Its safety lies below them: a rehearsal's links carry nothing but
+//! previews until the agent has made its copy, and after that the agent lets nothing else reach the host.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use hostwright_common::config::Setting;
+use hostwright_lang::{Error, Result};
+use hostwright_playbook::Transport;
+use hostwright_playbook::callee::Callee;
+use hostwright_proto::effect::Kind;
+use hostwright_proto::module_spec::Rehearsal;
+use hostwright_proto::run::Place;
+use hostwright_proto::{Effect, Rehearse, request};
+use hostwright_transport::{Call, Link, Target};
+use tokio::sync::OnceCell;
+
+use crate::connection::Connection;
+use crate::context::Context;
+use crate::result::{Status, Stop, TaskResult};
+use crate::send::check_vocabulary;
+
+/// The tag of a task that a rehearsal only previews.
+const NO_REHEARSAL: &str = "no_rehearsal";
+
+/// What is done with one step. Outside a rehearsal it runs.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Treatment {
+    #[default]
+    Run,
+    RunWithNetwork,
+    /// With the reason.
+    Preview(Place, &'static str),
+    Skip,
+}
+
+impl Treatment {
+    pub(crate) fn of(context: &Context, callee: &Callee) -> Self {
+        if !context.options().rehearses {
+            return Self::Run;
+        }
+        let declared = match callee {
+            Callee::Own(module) => Some(module.spec.rehearsal()),
+            Callee::Bridged(_) => None,
+        };
+        // A step that sends nothing needs no connection, and one that does will meet the error again.
+        let is_local = || Connection::of(context).and_then(|it| it.transport()).is_ok_and(|it| it == Transport::Local);
+        match declared {
+            Some(Rehearsal::Skipped) => Self::Skip,
+            _ if is_local() => Self::Preview(Place::Host, "it runs on the controller"),
+            Some(Rehearsal::PreviewOnHost) => Self::Preview(Place::Host, "it needs the real host"),
+            Some(Rehearsal::PreviewInCopy) => Self::Preview(Place::CopyWithNetwork, "it acts elsewhere"),
+            None => Self::Preview(Place::CopyWithNetwork, "a bridged module may act elsewhere"),
+            _ if context.is_tagged(NO_REHEARSAL) => Self::Preview(Place::CopyWithNetwork, "it is tagged no_rehearsal"),
+            Some(Rehearsal::Fetches) => Self::RunWithNetwork,
+            Some(Rehearsal::Unspecified) => Self::Run,
+        }
+    }
+
+    /// An action plugin may run a command even in a preview. That goes to the copy, and has no network.
+    pub(crate) fn place(self, is_preview: bool) -> Place {
+        match self {
+            Self::RunWithNetwork => Place::CopyWithNetwork,
+            Self::Preview(place, _) if is_preview => place,
+            _ => Place::Copy,
+        }
+    }
+
+    /// Takes the place of a step that is left out.
+    pub(crate) fn instead(self) -> Option<TaskResult> {
+        let reason = "a rehearsal starts no service, so it does not wait";
+        matches!(self, Self::Skip).then(|| TaskResult { status: Status::Declined, ..TaskResult::of([("msg", reason)]) })
+    }
+
+    /// Says so where a preview cannot tell what the step would do.
+    pub(crate) fn admit_unknown(self, result: &mut TaskResult) {
+        let Self::Preview(_, reason) = self else { return };
+        let has = |kind| result.effects.iter().any(|effect| effect.kind() == kind);
+        if (result.status == Status::Declined || has(Kind::Opaque)) && !has(Kind::Unknown) {
+            let reason = format!("it was only previewed: {reason}");
+            result.effects.push(Effect { kind: Kind::Unknown.into(), reason, ..Effect::default() });
+        }
+    }
+}
+
+/// For each target, the session that has its copy, or why it has none.
+#[derive(Default)]
+pub(crate) struct Copies(Mutex<HashMap<Target, Arc<OnceCell<Result<u64>>>>>);
+
+impl Context<'_> {
+    /// A command may have failed only because of where it ran.
+    pub(crate) fn explain_rehearsed_failure(&self, result: &TaskResult) {
+        let is_command = result.effects.iter().any(|effect| effect.kind() == Kind::Opaque);
+        if self.options().rehearses && is_command && result.status == Status::Failed && !result.ignored {
+            let cause =
+                Error::new("in a rehearsal a command has no network, disks or running services, and cannot mount");
+            self.screen()
+                .warn(&cause.hint(format!("tag a task that needs them `{NO_REHEARSAL}`, and it is previewed")));
+        }
+    }
+
+    pub(crate) async fn need_copy(
+        &self,
+        connection: &Connection<'_>,
+        (target, link): (&Target, &Link),
+    ) -> std::result::Result<(), Stop> {
+        if !self.options().rehearses || matches!(target, Target::Local { .. }) {
+            return Ok(());
+        }
+        let copies = &self.job.shared.copies.0;
+        let copy = copies.lock().unwrap_or_else(PoisonError::into_inner).entry(target.clone()).or_default().clone();
+        let refusal = |error: Error| {
+            let refusal = Error::new(format!("{} cannot be rehearsed on: {}", self.target(), error.message()));
+            error.help().into_iter().fold(refusal, Error::hint)
+        };
+        match copy.get_or_init(async || self.ask_for_copy(connection, link).await.map_err(refusal)).await {
+            Ok(session) if *session == link.session_id() => Ok(()),
+            Ok(_) => Err(Error::new("the rehearsal's copy has ended with its connection").into()),
+            Err(refusal) => Err(refusal.clone().into()),
+        }
+    }
+
+    async fn ask_for_copy(&self, connection: &Connection<'_>, link: &Link) -> Result<u64> {
+        check_vocabulary(link, &request::Kind::Rehearse(Rehearse::default()))?;
+        let request = request::Kind::Rehearse(Rehearse {
+            root: connection.root(link)?,
+            memory_mib: self.config().number(Setting::RehearsalMemory),
+            space_mib: self.config().number(Setting::RehearsalSpace),
+            login: None,
+        });
+        let answer = link.call(Call::new(request, None)).await.and_then(|answer| answer.into_outcome());
+        let outcome = answer.map_err(|lost| Error::new(lost.to_string()))?;
+        if outcome.failed {
+            return Err(Error::new(outcome.msg()));
+        }
+        for warning in &outcome.warnings {
+            self.screen().warn(&Error::new(format!("{}: {warning}", self.target())));
+        }
+        Ok(link.session_id())
+    }
+}

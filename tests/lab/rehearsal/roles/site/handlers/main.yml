@@ -1,0 +1,2 @@
+- name: Restart
+  service: {name: site, state: restarted}
