@@ -1,8 +1,8 @@
-# Five jobs for one playbook. Include it once for each playbook; docs/gitlab.md is the manual.
+# The jobs for one playbook. Include it once for each playbook; docs/gitlab.md is the manual.
 spec:
   inputs:
     name:
-      description: The jobs are NAME:validate, NAME:preview, NAME:apply, NAME:undo and NAME:drift.
+      description: The jobs are NAME:validate, NAME:preview, NAME:plan, NAME:apply, NAME:undo and NAME:drift.
       regex: ^[A-Za-z0-9][A-Za-z0-9_.-]*$
     playbook:
       description: The playbook's file.
@@ -26,8 +26,16 @@ spec:
     pin:
       description: The baseline that the apply job leaves on enrolled hosts. By default it leaves none.
       default: ""
+    saved_plan:
+      description: The default branch gets a plan job, and the apply job makes only the changes that it shows.
+      type: boolean
+      default: false
+    rehearse:
+      description: The preview and plan jobs really run the playbook, in a throwaway copy of each host.
+      type: boolean
+      default: false
     check_stage:
-      description: The stage of the validate, preview and drift jobs.
+      description: The stage of the validate, preview, plan and drift jobs.
       default: test
     apply_stage:
       description: The stage of the apply and undo jobs.
@@ -66,15 +74,25 @@ workflow:
       set -- ${PLAYBOOK_INVENTORY:+"--inventory=$PLAYBOOK_INVENTORY"} ${PLAYBOOK_LIMIT:+"--limit=$PLAYBOOK_LIMIT"} \
         ${PLAYBOOK_EXTRA_VARS:+"--extra-vars=$PLAYBOOK_EXTRA_VARS"}
     - &run_options |
-      set -- --diff ${PLAYBOOK_TAGS:+"--tags=$PLAYBOOK_TAGS"} ${CI_NODE_INDEX:+"--shard=$CI_NODE_INDEX/$CI_NODE_TOTAL"} \
-        --report "json=$reports/run.json" --report "junit=$reports/junit.xml" \
-        --report "plan=$reports/plan.json" --report "markdown=$reports/summary.md" "$@" -- "$PLAYBOOK_FILE"
+      saved_plan="$reports/$PLAYBOOK_NAME${CI_NODE_INDEX:+-$CI_NODE_INDEX}.plan"
+      rehearse=
+      if [ "$[[ inputs.rehearse ]]" = true ]; then rehearse=--rehearse; fi
+      # The apply job has got the plan job's reports, which must not pass for its own.
+      (cd "$reports" && rm -f run.json junit.xml plan.json summary.md report.html)
+      reporting() {
+        verb=$1 && shift
+        hostwright "$verb" --diff --report "json=$reports/run.json" --report "junit=$reports/junit.xml" \
+          --report "plan=$reports/plan.json" --report "markdown=$reports/summary.md" \
+          --report "html=$reports/report.html" "$@"
+      }
+      set -- ${PLAYBOOK_TAGS:+"--tags=$PLAYBOOK_TAGS"} ${CI_NODE_INDEX:+"--shard=$CI_NODE_INDEX/$CI_NODE_TOTAL"} \
+        "$@" -- "$PLAYBOOK_FILE"
 
 ".$[[ inputs.name ]]:job":
   image: $[[ inputs.image ]]
   stage: $[[ inputs.check_stage ]]
   dependencies: []
-  # Inputs reach the scripts only as unexpanded variables, so no shell reads them as code.
+  # Inputs with text reach the scripts only as unexpanded variables, so no shell reads them as code.
   variables:
     PLAYBOOK_NAME: {value: "$[[ inputs.name ]]", expand: false}
     PLAYBOOK_FILE: {value: "$[[ inputs.playbook ]]", expand: false}
@@ -109,7 +127,23 @@ workflow:
   script:
     - *options
     - *run_options
-    - hostwright run --check ${PLAYBOOK_PIN:+"--pin=$PLAYBOOK_PIN"} "$@"
+    - reporting plan $rehearse ${PLAYBOOK_PIN:+"--pin=$PLAYBOOK_PIN"} "$@"
+  artifacts:
+    reports:
+      junit: hostwright-reports/junit.xml
+      terraform: hostwright-reports/plan.json
+
+"$[[ inputs.name ]]:plan":
+  extends: ".$[[ inputs.name ]]:job"
+  rules:
+    - if: '"$[[ inputs.saved_plan ]]" != "true"'
+      when: never
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE != "schedule"
+  needs: ["$[[ inputs.name ]]:validate"]
+  script:
+    - *options
+    - *run_options
+    - reporting plan "--out=$saved_plan" $rehearse ${PLAYBOOK_PIN:+"--pin=$PLAYBOOK_PIN"} "$@"
   artifacts:
     reports:
       junit: hostwright-reports/junit.xml
@@ -121,6 +155,7 @@ workflow:
   rules:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE != "schedule"
       when: manual
+  dependencies: ["$[[ inputs.name ]]:plan"]
   resource_group: $[[ inputs.resource_group ]]
   interruptible: false
   script:
@@ -137,7 +172,13 @@ workflow:
           exit 1
         fi
       fi
-    - hostwright run ${PLAYBOOK_PIN:+"--pin=$PLAYBOOK_PIN"} "$@"
+    - |
+      if [ "$[[ inputs.saved_plan ]]" = true ]; then
+        # A plan keeps no secret, so the variables are given again.
+        reporting apply ${PLAYBOOK_EXTRA_VARS:+"--extra-vars=$PLAYBOOK_EXTRA_VARS"} -- "$saved_plan"
+      else
+        reporting run ${PLAYBOOK_PIN:+"--pin=$PLAYBOOK_PIN"} "$@"
+      fi
   artifacts:
     reports:
       junit: hostwright-reports/junit.xml
@@ -171,7 +212,7 @@ workflow:
   script:
     - *options
     - *run_options
-    - hostwright run --check --exit-on-change "$@"
+    - reporting run --check --exit-on-change "$@"
   artifacts:
     reports:
       junit: hostwright-reports/junit.xml

@@ -13,6 +13,9 @@ spec:
 "$[[ inputs.name ]]:preview":
   parallel: $[[ inputs.count ]]
 
+"$[[ inputs.name ]]:plan":
+  parallel: $[[ inputs.count ]]
+
 "$[[ inputs.name ]]:apply":
   parallel: $[[ inputs.count ]]
   resource_group: $[[ inputs.resource_group ]]-$CI_NODE_INDEX

@@ -46,7 +46,8 @@ def jobs_of_component(given: dict[str, Any], where: Path) -> Any:
     if wrong := sorted(inputs.keys() ^ declared.keys()):
         sys.exit(f"{where}: unknown or missing inputs: {', '.join(wrong)}")
     for name, value in inputs.items():
-        if not isinstance(value, str) or not re.search(declared[name].get("regex", ""), value):
+        kind = bool if declared[name].get("type") == "boolean" else str
+        if not isinstance(value, kind) or not re.search(declared[name].get("regex", ""), str(value)):
             sys.exit(f"{where}: the input {name} cannot be {value!r}")
     return filled(jobs, inputs)
 

@@ -84,7 +84,7 @@ Deletions, restarts and what cannot be undone
 ";
     ran.expect(
         0,
-        &[expected, "\nChanges\n  on all 12 hosts\n    Write (site.yml:4)\n      + create file app.conf: mode 0600\n"],
+        &[expected, "\nCreations and updates\n  on all 12 hosts\n    Write (site.yml:4)\n      + create file app.conf: mode 0600\n"],
     );
     ran.expect(0, &["        +new\n  on h007\n    Mark the leader (site.yml:8)\n      + create path leader"]);
     ran.expect(0, &["    Ask (site.yml:6)\n      $ /bin/echo 'two words'\n", "(no_log hides the details)"]);

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::harness::Trigger::{MergeRequest, Push, Schedule};
 use crate::harness::{Lab, Pipeline, tests_path};
+use crate::history::snapshot::Snapshot;
 
 /// The playbook and inventory are in `plays/pipeline`. `ops` logs in with a key that was pasted with CRLF.
 fn project(lab: &Lab) -> Pipeline<'_> {
@@ -55,11 +56,11 @@ fn a_pipeline_previews_applies_and_finds_drift() {
     pipeline.variable("CI_JOB_URL", "https://gitlab.example.com/jobs/70");
     pipeline.run("site:apply", Push).expect(0, &["PIN [site]", "pinned: [h1]"]);
     assert_eq!(lab.on("h1", "cat /srv/site/greeting"), "it's $HOME; `id` * labpass");
-    for file in ["run.json", "junit.xml", "summary.md"] {
+    for file in ["run.json", "junit.xml", "summary.md", "report.html"] {
         let text = pipeline.artifact(&format!("hostwright-reports/{file}"));
         assert!(text.contains("********") && !text.contains("labpass"), "{text}");
     }
-    pipeline.run("site:preview", MergeRequest).assert_recap(&["h1"], "ok=2");
+    pipeline.run("site:preview", MergeRequest).expect(0, &["No changes on 1 host."]);
     pipeline.run("site:drift", Schedule).assert_recap(&["h1"], "ok=2");
 
     // From here on the jobs have a credential and no key.
@@ -102,6 +103,40 @@ fn a_pipeline_previews_applies_and_finds_drift() {
     pipeline.run("site:validate", MergeRequest).expect(4, &["wen"]);
     let place = json!({"path": "infra/site.yml", "lines": {"begin": 3}});
     assert_eq!(report(&pipeline, "codequality.json")[0]["location"], place);
+}
+
+#[test]
+fn a_pipeline_applies_its_saved_plan_and_refuses_a_host_that_has_moved() {
+    let lab = Lab::up(2);
+    let pipeline = project(&lab);
+    let configure = |inputs: &str| {
+        let config = std::fs::read_to_string(tests_path("lab/plays/pipeline/.gitlab-ci.yml")).unwrap();
+        pipeline.commit(".gitlab-ci.yml", &config.replace("      pin: site", inputs));
+    };
+    configure("      saved_plan: true");
+    let inventory = std::fs::read_to_string(tests_path("lab/plays/pipeline/infra/hosts.yml")).unwrap();
+    pipeline.commit("infra/hosts.yml", &inventory.replace("  vars:", "    h2: {ansible_host: 10.77.0.12}\n  vars:"));
+    assert_eq!(pipeline.jobs(Push)[..3], ["site:validate", "site:plan", "site:apply (manual)"]);
+    assert!(!pipeline.jobs(MergeRequest).contains(&"site:plan".to_owned()));
+    pipeline.run("site:apply", Push).expect(1, &["cannot read the plan"]);
+
+    for host in ["h1", "h2"] {
+        lab.on(host, "mkdir /srv/site; echo old >/srv/site/greeting");
+    }
+    pipeline.run("site:plan", Push).expect(0, &["on h1, h2", "~ update file /srv/site/greeting", "-old"]);
+    assert!(!pipeline.artifact("hostwright-reports/site.plan").contains("labpass"));
+    lab.on("h2", "echo by hand >/srv/site/greeting");
+    let before = Snapshot::with(&lab, "h2", &[]);
+    let applied = pipeline.run("site:apply", Push);
+    applied.expect(2, &["h2 has moved since the plan was made", "file /srv/site/greeting has changed"]);
+    assert_eq!(lab.on("h1", "cat /srv/site/greeting"), "it's $HOME; `id` * labpass");
+    assert_eq!(before.differences(&Snapshot::with(&lab, "h2", &[])), [""; 0]);
+    assert!(pipeline.artifact("hostwright-reports/junit.xml").contains("h2 has moved"));
+    pipeline.run("site:apply", Push).expect(1, &["site.plan was applied already: h1 has it"]);
+
+    pipeline.run("site:plan", Push).expect(0, &["on h2\n", "-by hand"]);
+    pipeline.run("site:apply", Push).expect(0, &["changed: [h2]"]);
+    assert_eq!(lab.on("h2", "cat /srv/site/greeting"), "it's $HOME; `id` * labpass");
 }
 
 #[test]

@@ -65,6 +65,7 @@ pub use gate::{Gate, Passing};
 pub use holder::{holder, operator};
 pub use hook::{Conclusion, EndedBatch, EndedRun, Hook, Outgoing, Refusals};
 pub use peer::Intent;
+pub use prompt::Answers;
 pub use remote::{Fleet, Keeper, Remote};
 pub use request::{INLINE_LIMIT, Request, offer_bytes};
 pub use result::{Directive, Note, Performed, Reach, Status, Stop, TaskResult, diff_to_value};

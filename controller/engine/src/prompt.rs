@@ -1,11 +1,25 @@
 //! `vars_prompt`.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use hostwright_common::terminal::{self, Echo};
 use hostwright_lang::{Error, Map, Result, Scope, Text, Value};
 use hostwright_playbook::{Play, Project};
 use hostwright_screen::Screen;
+
+/// The answers of each play, by its place in the run. A later pass through the same playbooks asks for none again.
+#[derive(Default)]
+pub struct Answers(Mutex<Vec<Arc<Map>>>);
+
+impl Answers {
+    pub(crate) fn of_play(&self, place: usize, ask: impl FnOnce() -> Result<Map>) -> Result<Arc<Map>> {
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        match known.get(place) {
+            Some(answers) => Ok(answers.clone()),
+            None => Ok(known.push_mut(Arc::new(ask()?)).clone()),
+        }
+    }
+}
 
 pub(crate) fn ask_all(play: &Play, scope: &Arc<dyn Scope>, project: &Project, screen: &Screen) -> Result<Map> {
     let mut answers = Map::new();

@@ -43,6 +43,7 @@ pub struct Run {
     pub(crate) stepping: bool,
     /// Those of all the run's plays.
     pub(crate) stages: Vec<Stage>,
+    plays_begun: usize,
 }
 
 impl Run {
@@ -79,8 +80,8 @@ impl Run {
             inventory_changes: Vec::new(),
             waiting_for,
             stepping,
-
             stages: Vec::new(),
+            plays_begun: 0,
         })
     }
 
@@ -141,8 +142,10 @@ impl Run {
     async fn play(&mut self, play: &Play, stage: Stage) -> Outcome<Option<Ending>> {
         self.hosts.move_to(Arc::make_mut(&mut self.world), &play.vars.folder);
         let mut vars = play.vars.clone();
-        let answers = prompt::ask_all(play, &self.play_scope(play, &vars)?, &self.world.project, &self.shared.screen)?;
-        vars.own.push(Arc::new(answers));
+        let scope = self.play_scope(play, &vars)?;
+        let ask = || prompt::ask_all(play, &scope, &self.world.project, &self.shared.screen);
+        vars.own.push(self.shared.options.answers.of_play(self.plays_begun, ask)?);
+        self.plays_begun += 1;
         let scope = self.play_scope(play, &vars)?;
         let all = self.hosts.of_play(&self.world, play, &scope)?;
         let title = play_title(&self.world.project, play, &scope);

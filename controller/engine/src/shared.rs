@@ -11,6 +11,7 @@ use crate::enrolled::Enrolled;
 use crate::event::Reporter;
 use crate::gate::Gate;
 use crate::history::History;
+use crate::prompt::Answers;
 use crate::rehearsal::Copies;
 
 #[derive(Default)]
@@ -21,6 +22,8 @@ pub struct Options {
     /// Not even a task with `check_mode: false` runs.
     pub only_previews: bool,
     pub gate: Option<Arc<dyn Gate>>,
+    /// To `vars_prompt`.
+    pub answers: Arc<Answers>,
     pub password: Option<String>,
     pub become_password: Option<String>,
     pub start_at_task: Option<String>,

@@ -9,7 +9,7 @@ use hostwright_agent::report::check_name;
 use hostwright_catalog::short_name;
 use hostwright_common::config::{Config, Setting};
 use hostwright_common::fault::{Fault, Outcome};
-use hostwright_engine::{Hook, Hosts, Options, Reporter};
+use hostwright_engine::{Answers, Hook, Hosts, Options, Reporter};
 use hostwright_lang::Error;
 use hostwright_pinning::{PinOptions, Pinning};
 use hostwright_playbook::shard::Shard;
@@ -101,6 +101,7 @@ pub(super) struct Loaded {
     pub(super) arguments: Arguments,
     pub(super) session: Session,
     playbooks: Vec<Playbook>,
+    answers: Arc<Answers>,
 }
 
 impl Loaded {
@@ -129,7 +130,7 @@ impl Loaded {
             let warn = |warning: &Error| session.screen.warn(warning);
             session.shard = shard.for_playbooks(&playbooks, &session.project, &warn)?.map(Arc::new);
         }
-        Ok(Self { arguments, session, playbooks })
+        Ok(Self { arguments, session, playbooks, answers: Arc::default() })
     }
 
     /// Prints the lists that the options ask for in place of a run, if they ask for any.
@@ -160,6 +161,7 @@ impl Loaded {
             start_at_task: arguments.start_at_task.clone(),
             step: arguments.step,
             is_partial,
+            answers: self.answers.clone(),
             exit_on_change: arguments.exit_on_change,
             ..Options::default()
         }

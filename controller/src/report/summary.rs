@@ -54,7 +54,7 @@ impl Section {
     pub(super) fn title(self) -> &'static str {
         match self {
             Self::Grave => "Deletions, restarts and what cannot be undone",
-            Self::Changes => "Changes",
+            Self::Changes => "Creations and updates",
             Self::Commands => "Commands, whose effect is unknown",
             Self::Unknown => "Unknown until the run",
             Self::Made => "Run already, since they have check_mode: false",
@@ -183,7 +183,8 @@ impl<'a> Summary<'a> {
             sentences.push(format!("{} cannot be foreseen.", counted(unknown, "task")));
         }
         if failed > 0 {
-            sentences.push(format!("It is incomplete, since {} failed.", counted(failed, "host")));
+            let end = if self.record.mode == Mode::Real { "" } else { ", so the plan is incomplete" };
+            sentences.push(format!("{} failed{end}.", counted(failed, "host")));
         }
         sentences
     }

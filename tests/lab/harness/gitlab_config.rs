@@ -24,8 +24,8 @@ impl Config {
             let job = config.job(name);
             let stage = job.get("stage").map_or("test".into(), text);
             assert!(stages.contains(&stage) || stage.starts_with('.'), "{name}: there is no stage {stage}");
-            for need in job["needs"].as_array().into_iter().flatten().map(|need| text(need.get("job").unwrap_or(need)))
-            {
+            let needs = job["needs"].as_array().into_iter().flatten().map(|need| text(need.get("job").unwrap_or(need)));
+            for need in needs.chain(texts(&job["dependencies"])) {
                 assert!(config.job_names().any(|other| other == need), "{name} needs {need}, which does not exist");
             }
         }
@@ -106,7 +106,8 @@ fn settled(declared: &Value, given: &Value) -> Variables {
     }
     let settle = |(name, spec): (&String, &Value)| {
         let value = given.get(name).or(spec.get("default")).unwrap_or_else(|| panic!("the input {name} is missing"));
-        (name.clone(), value.as_str().expect("inputs are strings").to_owned())
+        assert!(if spec["type"] == "boolean" { value.is_boolean() } else { value.is_string() }, "{name} is {value}");
+        (name.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned))
     };
     declared.as_object().unwrap().iter().map(settle).collect()
 }

@@ -12,6 +12,7 @@ use super::{Finished, Lab};
 
 /// Below the scratch folder.
 const REPOSITORY: &str = "repository";
+const ARTIFACTS: &str = "artifacts";
 const BUILD: &str = "builds/estate";
 
 /// What started a pipeline.
@@ -101,16 +102,26 @@ impl<'a> Pipeline<'a> {
                 assert!(self.build().join(&file).is_file(), "{name} left no {file}:\n{output}");
             }
         }
+        let kept = format!("{ARTIFACTS}/{}", shell_words::quote(name));
+        for folder in texts(&self.job(name)["artifacts"]["paths"]) {
+            self.lab.here(&format!("rm -rf {kept}; mkdir -p {kept}; cp -R {BUILD}/{folder} {kept}/"));
+        }
         Finished { status, output: plain(&output) }
     }
 
-    /// Starts a job in a fresh checkout that anyone can write to, as the Docker executor does.
+    /// Starts a job in a fresh checkout that anyone can write to, as the Docker executor does. It gets the artifacts
+    /// of its `dependencies`.
     pub(crate) fn start(&self, name: &str, trigger: Trigger) -> Running<'a> {
         let (config, job) = (self.config(), self.job(name));
         let variables = self.variables_of(name, &job, trigger);
         assert!(config.when(&job, &variables).is_some(), "a pipeline for {trigger:?} has no job {name}");
         assert!(job["after_script"].is_null(), "after_script is not run here");
         self.lab.here(&format!("rm -rf {BUILD}; cp -R {REPOSITORY} {BUILD}; chmod -R a+rwX {BUILD}"));
+        for other in texts(&job["dependencies"]).iter().map(|other| format!("{ARTIFACTS}/{other}")) {
+            if self.lab.path(&other).exists() {
+                self.lab.here(&format!("cp -R {}/. {BUILD}", shell_words::quote(&other)));
+            }
+        }
 
         let programs = Path::new(env!("CARGO_BIN_EXE_hostwright")).parent().unwrap().to_str().unwrap();
         let mut lines = vec![format!("set -eo pipefail; umask 0000; PATH={}:$PATH", shell_words::quote(programs))];

@@ -7,5 +7,5 @@ mod live;
 mod paths;
 mod prune;
 mod seeded;
-mod snapshot;
+pub(crate) mod snapshot;
 mod twins;

@@ -6,7 +6,7 @@ use crate::harness::{Finished, Lab};
 
 const SCRIPT: &str = include_str!("snapshot.sh");
 
-pub(super) struct Snapshot(BTreeSet<String>);
+pub(crate) struct Snapshot(BTreeSet<String>);
 
 impl Snapshot {
     pub(super) fn of(lab: &Lab) -> Self {
@@ -14,13 +14,13 @@ impl Snapshot {
     }
 
     /// With the files of further folders.
-    pub(super) fn with(lab: &Lab, host: &str, folders: &[&str]) -> Self {
+    pub(crate) fn with(lab: &Lab, host: &str, folders: &[&str]) -> Self {
         let listed = lab.hosts(&[&["exec", host, "sh", "-c", SCRIPT, "-"], folders].concat());
         Self(listed.lines().map(Into::into).collect())
     }
 
     /// The lines that only this has, after a `-`, and those that only the other has, after a `+`.
-    pub(super) fn differences(&self, other: &Self) -> Vec<String> {
+    pub(crate) fn differences(&self, other: &Self) -> Vec<String> {
         let sign = |line: &String| if self.0.contains(line) { '-' } else { '+' };
         self.0.symmetric_difference(&other.0).map(|line| format!("{} {line}", sign(line))).collect()
     }
