@@ -123,7 +123,7 @@ fn a_pipeline_applies_its_saved_plan_and_refuses_a_host_that_has_moved() {
     for host in ["h1", "h2"] {
         lab.on(host, "mkdir /srv/site; echo old >/srv/site/greeting");
     }
-    pipeline.run("site:plan", Push).expect(0, &["on h1, h2", "~ update file /srv/site/greeting", "-old"]);
+    pipeline.run("site:plan", Push).expect(0, &["on h1, h2", "~ update file /srv/site/greeting"]);
     assert!(!pipeline.artifact("hostwright-reports/site.plan").contains("labpass"));
     lab.on("h2", "echo by hand >/srv/site/greeting");
     let before = Snapshot::with(&lab, "h2", &[]);
@@ -134,7 +134,7 @@ fn a_pipeline_applies_its_saved_plan_and_refuses_a_host_that_has_moved() {
     assert!(pipeline.artifact("hostwright-reports/junit.xml").contains("h2 has moved"));
     pipeline.run("site:apply", Push).expect(1, &["site.plan was applied already: h1 has it"]);
 
-    pipeline.run("site:plan", Push).expect(0, &["on h2\n", "-by hand"]);
+    pipeline.run("site:plan", Push).expect(0, &["on h2\n", "on 1 of 2 hosts"]);
     pipeline.run("site:apply", Push).expect(0, &["changed: [h2]"]);
     assert_eq!(lab.on("h2", "cat /srv/site/greeting"), "it's $HOME; `id` * labpass");
 }

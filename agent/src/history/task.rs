@@ -38,7 +38,7 @@ pub(crate) fn recorder_for(run: &Run, ask_commit: CommitAsker) -> Option<Recorde
     doing.is_delegated = run.holder.as_ref().is_some_and(|holder| holder.brief);
     doing.notifies = !run.notifies.is_empty();
     let repeats = run.task.as_ref().map(|task| live::foreseen_repeats(task, doing)).unwrap_or_default();
-    Some(Recorder::new(recording, Actor::own(), open_keeper).asking(ask_commit).foreseeing(repeats))
+    Some(Recorder::of_run(recording, open_keeper, ask_commit, repeats))
 }
 
 impl Recorder {

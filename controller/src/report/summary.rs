@@ -76,13 +76,9 @@ impl<'a> Summary<'a> {
     pub(super) fn of(record: &'a Record, names_every_file: bool) -> Self {
         let mut counts = Counts::default();
         // A host may have one block several times, and each time counts.
-        let mut hosts_of: IndexMap<(Section, Block, usize), Vec<&str>> = IndexMap::new();
+        let mut hosts_of: IndexMap<(Section, Block), BTreeMap<&str, usize>> = IndexMap::new();
         let mut add = |host: &'a str, section, block| {
-            let mut key = (section, block, 0);
-            while hosts_of.get(&key).is_some_and(|hosts| hosts.contains(&host)) {
-                key.2 += 1;
-            }
-            hosts_of.entry(key).or_default().push(host);
+            *hosts_of.entry((section, block)).or_default().entry(host).or_default() += 1
         };
         for entry in &record.entries {
             for outcome in entry.outcomes() {
@@ -100,9 +96,11 @@ impl<'a> Summary<'a> {
         }
 
         let mut grouped: BTreeMap<Section, IndexMap<Vec<&str>, Vec<Block>>> = BTreeMap::new();
-        for ((section, block, _), mut hosts) in hosts_of {
-            hosts.sort_unstable();
-            grouped.entry(section).or_default().entry(hosts).or_default().push(block);
+        for ((section, block), times) in hosts_of {
+            for earlier in 0..times.values().copied().max().unwrap_or_default() {
+                let hosts = times.iter().filter(|(_, times)| **times > earlier).map(|(host, _)| *host).collect();
+                grouped.entry(section).or_default().entry(hosts).or_default().push(block.clone());
+            }
         }
         let sections = grouped.into_iter().map(|(section, groups)| {
             let mut groups = Vec::from_iter(groups);

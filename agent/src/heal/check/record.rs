@@ -110,7 +110,7 @@ fn repeats_of(handler: &Handler) -> Vec<Task> {
         } else if entry.environment.is_empty() && entry.secrets.is_empty() {
             let doing =
                 Doing { is_handler: true, tagged_heal: entry.tagged_heal, no_log: entry.no_log, ..Doing::default() };
-            repeats.extend(live::repeats(task, &doing, &[Effect::default()]));
+            repeats.extend(live::foreseen_repeats(task, &doing));
         }
     }
     repeats

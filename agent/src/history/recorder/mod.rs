@@ -75,12 +75,10 @@ impl Recorder {
         }
     }
 
-    pub(super) fn asking(self, ask_commit: CommitAsker) -> Self {
-        if self.recording.lacks_commit { Self { commit: LazyLock::new(ask_commit), ..self } } else { self }
-    }
-
-    pub(super) fn foreseeing(self, foreseen: Vec<Task>) -> Self {
-        Self { foreseen, ..self }
+    /// For a run's task, which is done as this process's user.
+    pub(super) fn of_run(recording: Recording, open: OpenKeeper, ask_commit: CommitAsker, foreseen: Vec<Task>) -> Self {
+        let commit = LazyLock::new(if recording.lacks_commit { ask_commit } else { Box::new(|| None) });
+        Self { commit, foreseen, ..Self::new(recording, Actor::own(), open) }
     }
 
     fn notes(&self) -> MutexGuard<'_, Notes> {
