@@ -102,6 +102,15 @@ impl Effect {
         ["file", "path"].contains(&self.of.as_str()).then_some(&self.name)
     }
 
+    /// Whether its words say all that its diff would. They do not say what a file or a folder holds.
+    pub(super) fn needs_no_diff(&self) -> bool {
+        let has_state = |properties: &BTreeMap<String, String>, states: &[&str]| {
+            properties.get("state").is_some_and(|state| states.contains(&state.as_str()))
+        };
+        let is_deleted_file = self.kind == "delete" && has_state(&self.before, &["file", "link", "hard"]);
+        self.of == "path" || has_state(&self.after, &["link", "hard"]) || is_deleted_file
+    }
+
     pub(super) fn is_side_effect(&self) -> bool {
         self.side_effect
     }

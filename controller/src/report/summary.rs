@@ -82,7 +82,8 @@ impl<'a> Summary<'a> {
         };
         for entry in &record.entries {
             for outcome in entry.outcomes() {
-                let mut diff = outcome.diff.clone();
+                let is_told = !outcome.effects.is_empty() && outcome.effects.iter().all(Effect::needs_no_diff);
+                let mut diff = if is_told { String::new() } else { outcome.diff.clone() };
                 for (section, lines) in lines_of(outcome, record.mode, names_every_file, &mut counts) {
                     let block = Block { title: title_of(entry), lines, diff: std::mem::take(&mut diff) };
                     add(&entry.host, section, block);

@@ -42,7 +42,7 @@ impl Lab {
     /// Runs `plays/NAME/converge.yml` on `h1` three times. Check mode must foretell each task of the first run with
     /// its effects, and touch nothing outside `spared`. Those must cover every file that changes, but for the paths in
     /// the folder's `by-programs`. In the first run every task must change something, unless its name begins
-    /// with `Read`. In the second none may.
+    /// with `Read`. In the second none may. With `APPLY_PLANS` set, the first run applies a saved plan.
     #[track_caller]
     pub(crate) fn assert_converges(&self, name: &str, spared: &[&str]) {
         let play = tests_path(&format!("lab/plays/{name}/converge.yml"));
@@ -51,12 +51,19 @@ impl Lab {
             assert_eq!(finished.status, Some(0), "{flags:?}:\n{}", finished.output);
             finished
         };
+        let applies_plan = std::env::var_os("APPLY_PLANS").is_some();
+        let spared = &[spared, if applies_plan { &["/root/.local"] } else { &[] }].concat();
         self.write("before", &self.files("h1", spared));
         let preview = run(&["--check", "--diff", "--report", "effects=foreseen"]);
         self.write("after", &self.files("h1", spared));
         self.here("diff before after");
 
-        let first = run(&["--diff", "--report", "effects=made"]);
+        let first = if applies_plan {
+            self.command(&["plan", "-i", "hosts.ini", &play, "-o", "saved.plan"]).finish().expect(0, &[]);
+            self.command(&["apply", "saved.plan", "--diff", "--report", "effects=made"]).finish().expect(0, &[])
+        } else {
+            run(&["--diff", "--report", "effects=made"])
+        };
         assert_eq!(endings(&preview), endings(&first), "{}\n{}", preview.output, first.output);
         assert!(first.recap("h1").contains("changed="), "{}", first.output);
         for (task, ending) in endings(&first) {
