@@ -50,6 +50,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     tonic_prost_build::configure()
         // Few requests have one, and a large fleet has a hundred thousand under way.
         .boxed(".hostwright.v1.Run.recording")
+        .boxed(".hostwright.v1.Outcome.outlook")
         .build_client(grpc)
         .build_server(grpc)
         .codec_path("crate::codec::Protobuf")

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use hostwright_host::foresight::Foresight;
 use hostwright_host::stake::Witness;
 use hostwright_host::{Context, Intent, Link, Reserved, Stream};
 use hostwright_proto::{
@@ -71,6 +72,7 @@ struct Line {
     remote_tmp: Option<String>,
     intention: Option<Intention>,
     recorder: Option<Recorder>,
+    foresight: Option<Foresight>,
     runtime: runtime::Handle,
 }
 
@@ -97,6 +99,7 @@ pub(crate) fn prepare(id: u64, run: Run, replies: Replies, visit: Arc<Visit>) ->
                 asks_first: run.is_planned && !run.look,
                 remote_tmp: run.remote_tmp.clone(),
                 intention: run.intention.clone(),
+                foresight: run.preview.then(|| Foresight::new(run.earlier.clone())),
                 recorder: history::task::recorder_for(&run, line.commit_asker()),
                 ..line
             },
@@ -154,6 +157,9 @@ impl Task {
             if run.is_planned && run.preview {
                 plans::note_seen(&mut outcome.effects);
             }
+            if let Some(foresight) = &line.foresight {
+                foresight.complete(&mut outcome, hostwright_modules::claims(task, &run.environment));
+            }
             if let Some(recorder) = &line.recorder {
                 recorder.after_task(task, &mut outcome, &context);
                 visit.unclosed.note(recorder, run.holder.as_ref().is_some_and(|holder| holder.brief));
@@ -187,6 +193,7 @@ impl Line {
                 remote_tmp: None,
                 intention: None,
                 recorder: None,
+                foresight: None,
                 runtime,
             },
         )
@@ -278,6 +285,10 @@ impl Link for Line {
 
     fn witness(&self) -> Option<&dyn Witness> {
         Some(self.recorder.as_ref()?)
+    }
+
+    fn foresight(&self) -> Option<&Foresight> {
+        self.foresight.as_ref()
     }
 
     fn only_looks(&self) -> bool {

@@ -7,6 +7,9 @@ pub use proto::claim::Kind as Claim;
 
 use crate::expand;
 
+/// The kind of resource that a task lacks when a program is not installed.
+pub const PROGRAM: &str = "program";
+
 /// A claim on something that is known by its name alone, such as `resource("mount", "/data")`.
 pub fn resource(kind: &str, name: impl Into<String>) -> Claim {
     Claim::Resource(proto::Resource { kind: kind.into(), name: name.into() })

@@ -5,6 +5,7 @@ use std::io;
 
 use hostwright_proto as proto;
 
+use crate::foresight::Foresight;
 use crate::stake::Witness;
 
 /// A task's own variables.
@@ -78,6 +79,10 @@ pub trait Link: Sync {
     }
     /// Who is told of each change beforehand, if the host keeps a history.
     fn witness(&self) -> Option<&dyn Witness> {
+        None
+    }
+    /// Only a preview has it.
+    fn foresight(&self) -> Option<&Foresight> {
         None
     }
     /// What the resident agent needs of this host, for a task that removes whatever it does not list.

@@ -3,15 +3,20 @@
 use std::io;
 use std::path::Path;
 
+use hostwright_proto as proto;
+
+use crate::claim::{self, Claim};
 use crate::program::Output;
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
     pub msg: String,
     /// The cause is something that an earlier task might have made, had this not been a preview.
     pub missing: bool,
+    /// What is missing, if a claim can name it.
+    pub need: Option<Box<Claim>>,
     /// What a program said, if its failure is the cause.
     pub output: Option<Box<Output>>,
 }
@@ -21,14 +26,38 @@ impl Failure {
         Self { output: Some(Box::new(output)), ..msg.into() }
     }
 
+    /// For want of something that no claim can name. A preview takes any earlier change to be a possible remedy.
     pub fn missing(msg: String) -> Self {
         Self { missing: true, ..msg.into() }
+    }
+
+    /// For want of one thing. A preview goes on only if an earlier task could make that.
+    pub fn lacks(need: Claim, msg: String) -> Self {
+        Self { need: Some(need.into()), ..Self::missing(msg) }
+    }
+
+    pub fn lacks_folder(path: impl AsRef<Path>, msg: String) -> Self {
+        Self::lacks(claim::node(path), msg)
+    }
+
+    /// Anything at the path would do.
+    pub fn lacks_file(path: impl AsRef<Path>, msg: String) -> Self {
+        Self::lacks(claim::file(path), msg)
+    }
+
+    pub fn lacks_program(name: &str, msg: String) -> Self {
+        Self::lacks(claim::resource(claim::PROGRAM, name), msg)
+    }
+
+    pub fn to_need(&self) -> proto::Need {
+        let claim = self.need.as_deref().map(|claim| proto::Claim { kind: Some(claim.clone()) });
+        proto::Need { claim, msg: self.msg.clone() }
     }
 }
 
 impl From<String> for Failure {
     fn from(msg: String) -> Self {
-        Self { msg, missing: false, output: None }
+        Self { msg, missing: false, need: None, output: None }
     }
 }
 
@@ -67,7 +96,11 @@ impl<T, E: Into<io::Error>> Attempt<T> for std::result::Result<T, E> {
         self.map_err(|error| {
             let error: io::Error = error.into();
             let msg = format!("cannot {verb} {}: {error}", path.as_ref().display());
-            Failure { missing: error.kind() == io::ErrorKind::NotFound, ..msg.into() }
+            match error.kind() {
+                io::ErrorKind::NotFound if path.as_ref().is_absolute() => Failure::lacks_file(path, msg),
+                io::ErrorKind::NotFound => Failure::missing(msg),
+                _ => msg.into(),
+            }
         })
     }
 }

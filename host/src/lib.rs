@@ -8,6 +8,7 @@
 //! - [`acting`] lets one thread of root's do something as another user.
 //! - [`rehearsal`] tells whether this is only a copy of the host.
 //! - [`Context`] is what the agent tells a module, and [`failure`] why a task failed.
+//! - [`foresight`] is what a preview learns of earlier tasks, and tells of itself.
 //! - [`expand`], [`mask`], [`names`], [`text`], [`unit`](mod@unit), [`wait`] and [`words`] are small tools that their names explain.
 
 pub mod acting;
@@ -19,6 +20,7 @@ pub mod effect;
 pub mod expand;
 pub mod failure;
 pub mod files;
+pub mod foresight;
 pub mod journal;
 pub mod locks;
 pub mod mask;

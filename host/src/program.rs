@@ -16,7 +16,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{AccessFlags, Pid, access};
 
-use crate::failure::{Attempt, Failure, Result, refuse};
+use crate::failure::{Attempt, Failure, Result};
 use crate::{Context, Stream, expand};
 
 /// The most that is kept of each output stream.
@@ -36,7 +36,7 @@ pub struct Program<'a> {
     deadline: Option<Instant>,
 }
 
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Output {
     /// The exit status, or minus the signal.
     pub rc: i32,
@@ -69,7 +69,9 @@ pub fn find(name: &str, context: &Context) -> Option<PathBuf> {
 impl<'a> Program<'a> {
     /// A system tool. It speaks English, and is left to finish even if the task is cancelled.
     pub fn tool(name: &str, context: &Context<'a>) -> Result<Self> {
-        let Some(path) = find(name, context) else { refuse!("the program {name} is not installed on this host") };
+        let Some(path) = find(name, context) else {
+            return Err(Failure::lacks_program(name, format!("the program {name} is not installed on this host")));
+        };
         let program = Self { interruptible: false, ..Self::users(path, context) };
         Ok(program.env("LC_ALL", "C.UTF-8").env("LANGUAGE", "").env("PATH", search_path(context)))
     }

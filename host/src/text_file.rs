@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::failure::{Result, refuse};
+use crate::failure::{Failure, Result, refuse};
 use crate::files::attributes::Wanted;
 use crate::files::change::{Change, Content, Write};
 use crate::files::links;
@@ -37,7 +37,7 @@ impl TextFile {
         Change::adjust(&self.path, self.node.as_ref()?, &self.wanted)
     }
 
-    pub fn check_names(&self, unmet: &mut Vec<String>) -> Result<()> {
+    pub fn check_names(&self, unmet: &mut Vec<Failure>) -> Result<()> {
         self.wanted.check_names(self.node.is_some(), unmet)
     }
 

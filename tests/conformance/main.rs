@@ -17,6 +17,8 @@ const SETS: [(&str, &str); 4] =
     [("cases", "2.22"), ("cases-2.19", "2.19"), ("cases-2.18", "2.18"), ("cases-2.17", "2.17")];
 /// Its cases need Ansible, so they are ignored unless `tests/bridge.sh` runs them.
 const BRIDGED: &str = "cases-bridged";
+/// Where a preview differs from Ansible's on purpose, since it knows what the earlier tasks would do.
+const DELIBERATE: &str = "check.diff";
 const EXPECTED: &str = "expected.json";
 /// Turns a hang into a failure.
 const TIME_LIMIT: &str = "300";
@@ -76,16 +78,10 @@ fn check(case: &Path, version: &str, looks_ahead: &str) -> Result<()> {
             .output()?;
         let stdout = String::from_utf8_lossy(&output.stdout);
         let actual = json!({"exit": output.status.code(), "recap": recap(&stdout), "tree": tree(&out)?});
-        if actual != expected[run] {
-            let [expected, actual] = [&expected[run], &actual].map(|result| {
-                let mut sorted = result.clone();
-                sorted.sort_all_objects();
-                format!("{sorted:#}\n").replace("\\n", "\\n\n")
-            });
-            let difference = similar::TextDiff::from_lines(&expected, &actual)
-                .unified_diff()
-                .header("Ansible", "hostwright")
-                .to_string();
+        let difference = difference(&expected[run], &actual);
+        let deliberate = case.join(DELIBERATE);
+        let is_deliberate = run == "check" && deliberate.exists();
+        if difference != if is_deliberate { fs::read_to_string(deliberate)? } else { String::new() } {
             return Err(format!(
                 "{stdout}{}\nThe {run} run differs:\n{difference}",
                 String::from_utf8_lossy(&output.stderr)
@@ -94,6 +90,17 @@ fn check(case: &Path, version: &str, looks_ahead: &str) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Empty if they are the same.
+fn difference(ansibles: &Value, ours: &Value) -> String {
+    let [ansibles, ours] = [ansibles, ours].map(|result| {
+        let mut sorted = result.clone();
+        sorted.sort_all_objects();
+        format!("{sorted:#}\n").replace("\\n", "\\n\n")
+    });
+    let lines = similar::TextDiff::from_lines(&ansibles, &ours);
+    lines.unified_diff().context_radius(2).header("Ansible", "hostwright").to_string()
 }
 
 /// Copies a case without its answers, with modes that do not depend on the checkout.

@@ -21,6 +21,7 @@ mod mock_agent;
 mod output;
 mod pki;
 mod plans;
+mod previews;
 mod project;
 mod reports;
 mod running;

@@ -181,7 +181,7 @@ fn a_task_that_would_do_what_the_plan_did_not_show_stops_its_host() {
         ),
     ] {
         let project = Project::with_tasks(&format!(
-            "    - shell: printf edited > {{{{ playbook_dir }}}}/kept
+            "    - shell: cd {{{{ playbook_dir }}}} && printf edited > kept
     - block:
         - {task}
       rescue:

@@ -86,7 +86,7 @@ fn a_run_has_the_effects_that_its_preview_listed() {
   - {name: Cut, lineinfile: {path: list, line: b, state: absent}}
   - {name: Hide, copy: {content: new, dest: hidden}, no_log: true}
   - {name: Run, command: 'true'}
-  - {name: Read, stat: {path: old}}",
+  - {name: Read, stat: {path: play.yml}}",
     );
     project.write("old", "");
     project.write("list", "a\nb\n");

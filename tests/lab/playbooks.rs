@@ -38,16 +38,16 @@ fn the_baseline_converges_with_passwords_from_standard_input() {
 }
 
 #[test]
-fn check_mode_changes_nothing_on_a_fresh_host() {
+fn the_baseline_previews_to_its_end_on_a_fresh_host_and_changes_nothing() {
     let sysctls =
         "sysctl net.ipv4.ip_forward net.ipv4.tcp_keepalive_time net.ipv4.conf.all.rp_filter net.core.somaxconn";
     let lab = Lab::up(1);
     let state = || lab.files("h1", &[]) + &lab.on("h1", sysctls);
     lab.write("before", &state());
     let finished = lab.play_file(&baseline(), [("h1", "")]).args(&["--check", "--diff"]).finish();
-    // As with Ansible, the link to a folder that check mode did not make ends the play.
-    assert_eq!(finished.recap("h1"), "ok=17 changed=13 failed=1", "{}", finished.output);
-    assert_eq!(finished.status, Some(2));
+    assert_eq!(finished.recap("h1"), "ok=24 changed=17 skipped=4", "{}", finished.output);
+    assert_eq!(finished.status, Some(0));
+    assert!(!finished.output.contains("WARNING"), "{}", finished.output);
     assert!(finished.output.contains("+br_netfilter"), "{}", finished.output);
     lab.write("after", &state());
     lab.here("diff before after");

@@ -127,6 +127,7 @@ impl Copy {
         self.sessions.retain(|(_, session)| session.is_alive());
         let index = self.sessions.iter().position(|(known, _)| *known == network).unwrap_or_else(|| {
             let starting = enter::start(self.entrance.clone(), self.login.clone(), network);
+            let starting = async { starting.await.map_err(Into::into) };
             self.sessions.push((network, Worker::of(starting, self.inner_replies.clone(), &self.work)));
             self.sessions.len() - 1
         });

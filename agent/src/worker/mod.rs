@@ -13,7 +13,11 @@ use std::time::Duration;
 use bytes::Bytes;
 pub(crate) use escalate::Process;
 use futures_util::{SinkExt, Stream, StreamExt};
+use hostwright_host::claim::Claim;
+use hostwright_host::failure::Failure;
+use hostwright_host::names;
 use hostwright_proto::{Become, Reply, Request, reply, request};
+use hostwright_proto::{Outcome, Outlook};
 use nix::unistd::{AccessFlags, access};
 use prost::Message;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -85,19 +89,30 @@ impl Unanswered {
     }
 }
 
+/// A preview goes on if an earlier task would make the user.
+fn cannot_become(user: &str, cause: &str) -> Failure {
+    let msg = format!("cannot become {user}: {cause}");
+    if names::uid(user).is_none() { Failure::lacks(Claim::User(user.into()), msg) } else { msg.into() }
+}
+
+fn outcome_of(failure: Failure) -> Outcome {
+    let outlook = failure.missing.then(|| Box::new(Outlook { needs: vec![failure.to_need()], ..Outlook::default() }));
+    Outcome { outlook, ..crate::replies::failure(failure.msg) }
+}
+
 impl Worker {
     pub(crate) fn start(identity: Become, remote_tmp: Option<String>, replies: Replies, work: &TaskTracker) -> Self {
         let user = identity.user.clone();
         let starting = async move {
             let started = escalate::start(&identity, remote_tmp.as_deref()).await;
-            started.map_err(|cause| format!("cannot become {}: {cause}", identity.user))
+            started.map_err(|cause| cannot_become(&identity.user, &cause))
         };
         Self { login_settings: login_settings(&user), user, ..Self::of(starting, replies, work) }
     }
 
     /// A worker that is started in some other way.
     pub(crate) fn of(
-        starting: impl Future<Output = Result<(Started, Process), String>> + Send + 'static,
+        starting: impl Future<Output = Result<(Started, Process), Failure>> + Send + 'static,
         replies: Replies,
         work: &TaskTracker,
     ) -> Self {
@@ -109,14 +124,15 @@ impl Worker {
                     let cause = relay(started, &mut incoming, &open, &back).await;
                     incoming.close();
                     let _ = tokio::time::timeout(EXIT_LIMIT, process.child.wait()).await;
-                    cause
+                    Failure::from(cause)
                 }
                 Err(cause) => cause,
             };
             drop(incoming);
             let orphans = std::mem::take(&mut *open.ids());
+            let failure = outcome_of(cause);
             for id in orphans.into_keys() {
-                back.fail(id, cause.as_str()).await;
+                back.send(id, reply::Kind::Outcome(failure.clone())).await;
             }
         });
         Self { requests, unanswered, replies, user: String::new(), login_settings: Vec::new(), relay }

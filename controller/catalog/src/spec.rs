@@ -47,6 +47,13 @@ pub(crate) enum Shape {
 }
 
 impl Module {
+    /// Its task with no arguments. `None` for a module of the controller's.
+    pub fn bare_task(&self) -> Option<hostwright_proto::Task> {
+        let mut bytes = Vec::new();
+        prost::encoding::bytes::encode(self.task_field?, &Vec::new(), &mut bytes);
+        prost::Message::decode(&bytes[..]).ok()
+    }
+
     pub(super) fn all(pool: Option<&DescriptorPool>) -> Vec<Self> {
         let numbers: HashMap<String, u32> = outline::variants("Task").map(|(number, name)| (name, number)).collect();
         let read = |(message_name, spec)| Self {

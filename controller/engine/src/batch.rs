@@ -273,6 +273,7 @@ impl<'r> Batch<'r> {
             route: looks_ahead.then(|| self.cursors[host].clone()),
 
             guard: self.cursors[host].dependence(),
+            is_unreached: self.cursors[host].is_unreached(),
             rescue: self.cursors[host].rescue(),
             stage: self.stage.clone(),
             shared: self.run.shared.clone(),

@@ -39,14 +39,15 @@ impl Batch<'_> {
                 true => self.cursors.keys().filter(|other| !self.run.unreachable.contains(*other)).cloned().collect(),
                 false => vec![host.clone()],
             };
-            if let Some(hook) = &self.run.hook {
+            let is_unreached = self.cursors[&host].is_unreached();
+            if let Some(hook) = self.run.hook.as_ref().filter(|_| !is_unreached) {
                 hook.committed(&host, &launch.heading, std::mem::take(&mut result.notes));
             }
             let mut inclusions = Vec::new();
             let mut steering = None;
             let mut directives = std::mem::take(&mut result.directives);
             let always_counts = |directive: &Directive| match directive {
-                Directive::Guard(..) | Directive::Learn(_, Update::Depends { .. }) => true,
+                Directive::Guard(..) | Directive::Learn(_, Update::Depends { .. } | Update::Unforeseen { .. }) => true,
                 Directive::AddHost { .. } | Directive::JoinGroup { .. } => version >= AnsibleVersion::V2_22,
                 _ => false,
             };
@@ -86,16 +87,22 @@ impl Batch<'_> {
                     }
                 }
             }
-            if let Some(variables) = register::variables(&launch.task, &result, version) {
-                let update = Update::Set(Arc::new(variables));
+            for update in register::updates(&launch.task, &result, version) {
                 sharers.iter().for_each(|sharer| self.run.learn(sharer, &update));
             }
             if result.status == Status::Ok && result.changed {
                 self.notify(launch, &host, &result.notify)?;
             }
+            if let Some(title) = &result.doubted_by {
+                let cursor = &mut self.cursors[&host];
+                cursor.doubt_rescue(title);
+                result.notify.iter().for_each(|name| cursor.doubt_handler(&name.to_string(), title));
+            }
             self.take_on_debts(launch, &host, &result);
             match steering {
                 Some(action) => self.steer(launch, &host, action)?,
+                // Ansible's recap does not have it.
+                None if is_unreached => self.cursors[&host].pass(),
                 None if launch.task.flow() == Flow::Meta && result.is_skipped() => self.cursors[&host].pass(),
                 None if !inclusions.is_empty() => includes.push((host, inclusions)),
                 None => {

@@ -36,7 +36,7 @@ pub struct Context<'a> {
     pub(crate) variables: Variables,
     pub(crate) scope: Arc<dyn Scope>,
     pub(crate) delegate: Option<Name>,
-    /// In a run with a hook: what `scope` has been asked for. The connection's variables do not count.
+    /// In a preview, or a run with a hook: what `scope` has been asked for. The connection's variables do not count.
     reads: Option<Arc<Reads>>,
     pub(crate) for_plugin: Option<&'a ForPlugin>,
     /// The step is previewed, whatever its keywords say.
@@ -57,7 +57,8 @@ impl<'a> Context<'a> {
     pub(crate) fn new(job: &'a Job, learnt: &'a HostVars, loop_vars: Map) -> Result<Self> {
         let variables =
             Variables::for_task(&job.world, (&job.host, learnt), &job.play, &job.task)?.with(loop_vars.clone());
-        let reads = job.hook.as_ref().map(|_| Arc::new(Reads::new(job.host.clone(), job.guard.clone())));
+        let is_traced = job.hook.is_some() || job.shared.options.check;
+        let reads = is_traced.then(|| Arc::new(Reads::new(job.host.clone(), job.guard.clone())));
         let scope = with_stand_ins(variables.clone(), job).telling(reads.as_ref(), (&job.host, learnt)).into_scope();
         Ok(Self {
             job,
@@ -175,7 +176,7 @@ impl Context<'_> {
         self.job.rescue.as_ref()
     }
 
-    /// What the host has decided about the step so far. Only a run with a hook knows it.
+    /// What the host has decided about the step so far. Only a preview and a run with a hook know it.
     pub fn dependence(&self) -> Dependence {
         self.reads.as_ref().map(|reads| reads.dependence()).unwrap_or_default()
     }

@@ -1,9 +1,9 @@
 //! One host's place in a play. Stepping does no I/O, and a clone can run ahead without disturbing the original.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use hostwright_playbook::vars::Dependence;
+use hostwright_playbook::vars::{Dependence, Unforeseen};
 use hostwright_playbook::{Block, Handlers, Item, Items, Role, Task};
 
 use crate::result::Reach;
@@ -14,6 +14,10 @@ pub(crate) struct Cursor {
     /// Names that have been notified. They are looked up at the flush, when every handler has been loaded.
     notified: Vec<String>,
     due: BTreeSet<usize>,
+    /// In a preview: the names that the real run may notify, each with the task that would.
+    doubted_names: Vec<(String, Arc<str>)>,
+    /// The handlers that are due for no other reason.
+    doubted: BTreeMap<usize, Arc<str>>,
     /// Handlers that were begun and did not succeed.
     unfinished: BTreeSet<usize>,
     /// Names that wait for the play's last flush, unless a task has them notified sooner.
@@ -32,6 +36,8 @@ struct Frame {
     kind: Kind,
     /// Each holds up to the item at this index.
     guards: Vec<(usize, Arc<Dependence>)>,
+    /// In a preview: the task that may fail in this block's body, or by which alone its `rescue` is entered.
+    doubted_by: Option<Arc<str>>,
 }
 
 #[derive(Clone)]
@@ -55,7 +61,7 @@ enum Part {
 
 impl Frame {
     fn new(items: Items, kind: Kind) -> Self {
-        Self { items, index: 0, rank: 0, kind, guards: Vec::new() }
+        Self { items, index: 0, rank: 0, kind, guards: Vec::new(), doubted_by: None }
     }
 
     fn of_block(block: Arc<Block>, part: Part) -> Self {
@@ -82,7 +88,14 @@ impl Cursor {
         loop {
             let frame = self.frames.last_mut()?;
             if matches!(frame.kind, Kind::Handlers) {
-                self.due.extend(self.notified.drain(..).flat_map(|name| handlers.answering(&name)));
+                for index in self.notified.drain(..).flat_map(|name| handlers.answering(&name)) {
+                    self.due.insert(index);
+                    self.doubted.remove(&index);
+                }
+                for (name, title) in self.doubted_names.drain(..) {
+                    let new = handlers.answering(&name).into_iter().filter(|index| self.due.insert(*index));
+                    self.doubted.extend(new.map(|index| (index, title.clone())));
+                }
                 match self.due.range(frame.index..).next() {
                     Some(&index) => {
                         frame.index = index;
@@ -113,7 +126,12 @@ impl Cursor {
     /// A copy that goes on as if no handler were due. `None` among the handlers.
     pub(crate) fn without_handlers(&self) -> Option<Self> {
         let is_among_them = self.frames.iter().any(|frame| matches!(frame.kind, Kind::Handlers));
-        (!is_among_them).then(|| Self { notified: Vec::new(), due: BTreeSet::new(), ..self.clone() })
+        (!is_among_them).then(|| Self {
+            notified: Vec::new(),
+            doubted_names: Vec::new(),
+            due: BTreeSet::new(),
+            ..self.clone()
+        })
     }
 
     /// Hosts at equal positions are at the same task. The least position is the task that comes first.
@@ -197,7 +215,35 @@ impl Cursor {
                 all.add(&Dependence::on("a failure in its block".into()));
             }
         }
+        if let Some(cause) = self.doubt() {
+            Unforeseen::wholly(cause).add_to(&mut all.unforeseen);
+        }
         all
+    }
+
+    /// Why the real run may get to the current task, if a preview does not.
+    fn doubt(&self) -> Option<String> {
+        self.frames.iter().find_map(|frame| match frame.kind {
+            Kind::Handlers => Some(format!("whether '{}' notifies it", self.doubted.get(&frame.index)?)),
+            Kind::Block(_, Part::Rescue) => Some(format!("whether '{}' fails", frame.doubted_by.as_ref()?)),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn is_unreached(&self) -> bool {
+        self.doubt().is_some()
+    }
+
+    /// Has the handlers of this name shown at the next flush, even if nothing notifies them.
+    pub(crate) fn doubt_handler(&mut self, name: &str, title: &Arc<str>) {
+        self.doubted_names.push((name.to_owned(), title.clone()));
+    }
+
+    /// Has the nearest `rescue` shown, even if nothing fails.
+    pub(crate) fn doubt_rescue(&mut self, title: &Arc<str>) {
+        if let Some(frame) = self.frames.iter_mut().rfind(|frame| frame.rescues()) {
+            frame.doubted_by.get_or_insert_with(|| title.clone());
+        }
     }
 
     pub(crate) fn notify(&mut self, name: &str) {
@@ -267,7 +313,8 @@ impl Cursor {
 
     /// The handlers that were notified and have not run.
     pub(crate) fn owed(&self, handlers: &Handlers) -> BTreeSet<usize> {
-        self.due.iter().copied().chain(self.notified.iter().flat_map(|name| handlers.answering(name))).collect()
+        let due = self.due.iter().copied().filter(|index| !self.doubted.contains_key(index));
+        due.chain(self.notified.iter().flat_map(|name| handlers.answering(name))).collect()
     }
 
     /// The handlers that the next run has to make up for. At a play's own end, those that are still due have been
@@ -288,6 +335,9 @@ impl Cursor {
                 }
                 None => self.pass(),
             },
+            Kind::Block(block, Part::Body) if frame.doubted_by.is_some() => {
+                self.frames.push(Frame { doubted_by: frame.doubted_by, ..Frame::of_block(block, Part::Rescue) });
+            }
             Kind::Block(block, Part::Body | Part::Rescue) => {
                 self.frames.push(Frame::of_block(block, Part::Always { after_failure: false }));
             }

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hostwright_lang::{AnsibleVersion, Error, Map, Result, Value};
-use hostwright_playbook::vars::{HostVars, Update, check_name};
+use hostwright_playbook::vars::{HostVars, check_name};
 use hostwright_playbook::{Keyword, Loop, Register};
 
 use crate::context::{Context, seconds};
 use crate::job::Job;
 use crate::result::{Directive, Status, Stop, TaskResult};
-use crate::{register, step};
+use crate::{preview, register, step};
 
 /// A loop in progress.
 pub(crate) struct Iteration<'a> {
@@ -38,8 +38,9 @@ impl<'a> Iteration<'a> {
         let outer = Context::new(job, learnt, Map::new()).map_err(|error| Box::new(Stop::Failed(error).into()))?;
         let items = LoopItems::new(&outer, repeat).map_err(|error| {
             // `when: list is defined` is the usual guard for a list that may not be.
-            let skipped = step::skipped(&outer).ok().flatten();
-            Box::new(step::conclude(&outer, skipped.ok_or(Stop::Failed(error))))
+            let mut result = step::skipped(&outer).ok().flatten().unwrap_or_else(|| Stop::Failed(error).into());
+            preview::review(&outer, &mut result);
+            Box::new(step::conclude(&outer, Ok(result)))
         })?;
         Ok(Self {
             job: Job { guard: outer.dependence(), ..job.clone() },
@@ -105,6 +106,10 @@ impl<'a> Iteration<'a> {
         self.statuses.push(result.status);
         let whole = &mut self.whole;
         whole.changed |= result.changed;
+        if let Some(value) = &result.unforeseen {
+            value.add_to(&mut whole.unforeseen);
+        }
+        whole.doubted_by = whole.doubted_by.take().or(result.doubted_by);
         whole.no_log |= result.no_log;
         whole.ignored &= result.ignored || !matches!(result.status, Status::Failed | Status::Unreachable);
         whole.directives.append(&mut result.directives);
@@ -135,8 +140,8 @@ impl<'a> Iteration<'a> {
                 _ => {}
             }
         }
-        if let Some(variables) = register::variables(&self.job.task, result, self.outer.version()) {
-            self.learnt.apply(&Update::Set(Arc::new(variables)), project);
+        for update in register::updates(&self.job.task, result, self.outer.version()) {
+            self.learnt.apply(&update, project);
         }
     }
 
@@ -192,10 +197,13 @@ impl<'a> Iteration<'a> {
                     None => context.own_variables(whole),
                 })
             });
-            if let Some(error) = failure {
+            if let Some(error) = failure.filter(|_| whole.unforeseen.is_none()) {
                 register::fail_with(&mut whole, error);
                 whole.ignored = matches!(outer.flag(Keyword::IgnoreErrors), Ok(Some(true)));
             }
+        }
+        if whole.status != Status::Failed {
+            preview::review(&outer, &mut whole);
         }
         // With no item, no step has told the hook of this task.
         if let Some(hook) = outer.job.hook.as_ref().filter(|_| statuses.is_empty()) {

@@ -27,8 +27,10 @@ pub(crate) struct Job {
     pub(crate) host: Name,
     /// Where the host stands, if the tasks after this one may be looked at ahead.
     pub(crate) route: Option<Cursor>,
-    /// In a run with a hook: what the host has decided about getting this far.
+    /// In a preview, or a run with a hook: what the host has decided about getting this far.
     pub(crate) guard: Dependence,
+    /// A preview does not get here, and the real run may.
+    pub(crate) is_unreached: bool,
     /// The `rescue` that a failure would lead to.
     pub(crate) rescue: Option<Items>,
 }

@@ -9,6 +9,8 @@
 //! `peer`, and its `connection`. On the way, a request may be answered by what [`ahead`] has asked already.
 //! What a `bridged` module returns becomes a result here too, and `register` makes variables of any result.
 //!
+//! In check mode, `preview` sets each result against what the earlier tasks would have done.
+//!
 //! What happens goes to a [`Reporter`] as [`Event`]s. A [`Hook`] can also take part, as `--pin` does.
 //! A [`Gate`] writes down a plan, or holds the run to one.
 //! On `enrolled` hosts the agent is told when the run is over, and remembers the handlers that are `owed`.
@@ -29,6 +31,7 @@ mod context;
 mod cursor;
 mod enrolled;
 mod event;
+mod forgone;
 mod gate;
 pub mod history;
 mod holder;
@@ -37,6 +40,7 @@ mod iteration;
 mod job;
 mod owed;
 mod peer;
+mod preview;
 mod prompt;
 mod refusals;
 mod register;
@@ -61,6 +65,7 @@ pub use checkout::{Checkout, resolve_revision};
 pub use connection::Connection;
 pub use context::{Context, ForPlugin};
 pub use event::{Event, Heading, Reporter};
+pub use forgone::{Forgone, variables_of};
 pub use gate::{Gate, Passing};
 pub use holder::{holder, operator};
 pub use hook::{Conclusion, EndedBatch, EndedRun, Hook, Outgoing, Refusals};

@@ -23,7 +23,7 @@ impl Context<'_> {
     pub async fn call(&self, module: task::Module, intent: Intent) -> Result<proto::Outcome, Stop> {
         let mut run = self.request(proto::Task { module: Some(module) })?;
         run.preview |= intent == Intent::Preview;
-        Ok(self.send(&Connection::of(self)?, request::Kind::Run(run), &Offer::new()).await?.into_outcome()?)
+        self.send_task(&Connection::of(self)?, run, &Offer::new(), false).await
     }
 
     /// Whatever goes wrong with a peer fails the task: the step's own host is not the one that is unreachable.

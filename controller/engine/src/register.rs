@@ -1,6 +1,7 @@
 //! Makes variables of a task's result: those of `register`, and `_task`.
 
 use hostwright_lang::{AnsibleVersion, Error, ErrorKind, Map, Value};
+use hostwright_playbook::vars::Update;
 use hostwright_playbook::{Register, Task};
 
 use crate::context::Context;
@@ -68,11 +69,15 @@ impl Context<'_> {
 }
 
 /// What `register` sets, if the task has that keyword.
-pub(crate) fn variables(task: &Task, result: &TaskResult, version: AnsibleVersion) -> Option<Map> {
-    Some(match task.register.as_ref()? {
-        Register::Name(name) => Map::from_iter([(name, result.to_registered(version))]),
-        Register::Projections(_) => result.projected.clone(),
-    })
+pub(crate) fn updates(task: &Task, result: &TaskResult, version: AnsibleVersion) -> Vec<Update> {
+    let variables = match &task.register {
+        Some(Register::Name(name)) => Map::from_iter([(name, result.to_registered(version))]),
+        Some(Register::Projections(_)) => result.projected.clone(),
+        None => return Vec::new(),
+    };
+    let unforeseen =
+        result.unforeseen.clone().map(|value| Update::Unforeseen { names: task.registered_names(), value });
+    [Update::Set(variables.into())].into_iter().chain(unforeseen).collect()
 }
 
 /// The keyword's value, as `ansible_failed_task` has it.

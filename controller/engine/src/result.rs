@@ -6,9 +6,11 @@ use std::sync::Arc;
 use hostwright_inventory::Name;
 use hostwright_lang::{AnsibleVersion, Error, ErrorKind, Map, Value};
 use hostwright_playbook::Inclusion;
-use hostwright_playbook::vars::{Dependence, Update};
+use hostwright_playbook::vars::{Dependence, Unforeseen, Update};
 use hostwright_proto::{self as proto, Diff, meta};
 use hostwright_transport::Unreachable;
+
+use crate::preview::Sent;
 
 /// What a hook keeps of a step. Only that hook can read it.
 pub type Note = Box<dyn Any + Send + Sync>;
@@ -97,6 +99,14 @@ pub struct TaskResult {
     pub halts: bool,
     /// It has effects, and made them in a preview, since it has `check_mode: false`.
     pub ran_in_preview: bool,
+    /// What the host says that the task lacks, and what its preview rests on.
+    pub outlook: Box<proto::Outlook>,
+    /// Only a preview has these three.
+    pub sent: Option<Sent>,
+    /// Why `register` may store something else in the real run.
+    pub unforeseen: Option<Unforeseen>,
+    /// The task's title, if the real run may fail or change where the preview has not, or the other way round.
+    pub doubted_by: Option<Arc<str>>,
 }
 
 /// Why an action did not get as far as a result.
@@ -146,8 +156,19 @@ impl TaskResult {
 
     /// What an agent has answered.
     pub fn from_outcome(outcome: proto::Outcome) -> Result<Self, Error> {
-        let proto::Outcome { changed, failed, skipped, msg, warnings, diffs, returned_diff, effects, detail, .. } =
-            outcome;
+        let proto::Outcome {
+            changed,
+            failed,
+            skipped,
+            msg,
+            warnings,
+            diffs,
+            returned_diff,
+            effects,
+            detail,
+            outlook,
+            ..
+        } = outcome;
         let mut values = detail.as_ref().map(hostwright_catalog::detail_to_values).transpose()?.unwrap_or_default();
         values.extend(msg.map(|msg| ("msg", msg)));
         for stream in ["stdout", "stderr"] {
@@ -171,6 +192,7 @@ impl TaskResult {
             diffs,
             returned_diff: returned_diff.map(hostwright_catalog::open_value),
             warnings,
+            outlook: outlook.unwrap_or_default(),
             directives: facts.into_iter().collect(),
             ..Self::default()
         })

@@ -17,6 +17,7 @@ use crate::context::Context;
 use crate::gate::Passing;
 use crate::holder::holder;
 use crate::hook::Outgoing;
+use crate::preview::Sent;
 use crate::request::Request;
 use crate::result::{Note, Stop, TaskResult};
 
@@ -34,17 +35,15 @@ impl Context<'_> {
             let Request { task, offer } = request;
             let run = self.request(task)?;
             let notes = self.note(connection, &run, &offer).await?;
+            let sent = Sent::of(self, &run);
             let result = match self.async_seconds()?.filter(|_| !run.preview) {
                 Some(_) if !offer.is_empty() => {
                     return Err(Error::new("a task that sends files cannot be `async`").into());
                 }
                 Some(seconds) => background::start(self, connection, run, seconds).await?,
-                None => {
-                    let answer = self.exchange(connection, request::Kind::Run(run), &offer, true).await?;
-                    self.result_of(connection, answer.into_outcome()?)?
-                }
+                None => self.result_of(connection, self.send_task(connection, run, &offer, true).await?)?,
             };
-            Ok(TaskResult { notes, ..result })
+            Ok(TaskResult { notes, sent, ..result })
         })
     }
 
@@ -99,7 +98,7 @@ impl Context<'_> {
     }
 
     /// [`Passing`] says what `is_the_task` means.
-    fn exchange<'s>(
+    pub(crate) fn exchange<'s>(
         &'s self,
         connection: &'s Connection<'s>,
         mut request: request::Kind,

@@ -11,6 +11,7 @@ use crate::enrolled::Enrolled;
 use crate::event::Reporter;
 use crate::gate::Gate;
 use crate::history::History;
+use crate::preview::Foresight;
 use crate::prompt::Answers;
 use crate::rehearsal::Copies;
 
@@ -57,6 +58,7 @@ pub struct Shared {
     pub screen: Arc<Screen>,
     pub(crate) ahead: Ahead,
     pub(crate) enrolled: Enrolled,
+    pub(crate) foresight: Foresight,
     pub(crate) history: History,
     pub(crate) copies: Copies,
 }
@@ -64,7 +66,7 @@ pub struct Shared {
 impl Shared {
     pub fn new(options: Options, connections: Connections, reporter: Box<dyn Reporter>, screen: Arc<Screen>) -> Self {
         let connections = if options.rehearses { connections.for_rehearsal() } else { connections };
-        let (ahead, enrolled, history, copies) = Default::default();
-        Self { options, connections, reporter, screen, ahead, enrolled, history, copies }
+        let (ahead, enrolled, foresight, history, copies) = Default::default();
+        Self { options, connections, reporter, screen, ahead, enrolled, foresight, history, copies }
     }
 }

@@ -15,6 +15,7 @@ use crate::event::Event;
 use crate::gate::Gate;
 use crate::hook::Outgoing;
 use crate::job::Job;
+use crate::preview;
 use crate::register::fail_with;
 use crate::rehearsal::Treatment;
 use crate::request::Request;
@@ -47,7 +48,9 @@ pub(crate) async fn run(context: Result<Context<'_>>) -> TaskResult {
         Ok(Prepared::Skipped(result)) => Ok(*result),
         Err(error) => Err(error.into()),
     };
-    conclude(&context, performed)
+    let mut result = performed.unwrap_or_else(TaskResult::from);
+    preview::review(&context, &mut result);
+    conclude(&context, Ok(result))
 }
 
 /// Prepares a step, and has the hook note the request that it would send.
@@ -93,7 +96,7 @@ pub(crate) fn conclude(context: &Context, performed: Performed) -> TaskResult {
     let mut result = performed.unwrap_or_else(TaskResult::from);
     // An item need not have what the whole loop will.
     let failure = context.project_result(&mut result, |result| context.own_variables(result));
-    if let Some(error) = failure.filter(|_| context.task().repeat.is_none()) {
+    if let Some(error) = failure.filter(|_| context.task().repeat.is_none() && result.unforeseen.is_none()) {
         fail_with(&mut result, error);
     }
     let tolerance = match result.status {
@@ -165,6 +168,9 @@ impl Step {
             gate.step_began(context, &self.arguments);
             self.preview_if_unplanned(context, gate.as_ref()).await?;
         }
+        if let Some(refused) = preview::refusal(context) {
+            return Ok(refused);
+        }
         let until = task.context.accumulated(Keyword::Until);
         let retries = context.retry_count()?;
         let mut attempt = 0;
@@ -174,6 +180,7 @@ impl Step {
             if let Some(cause) = context.job.stop() {
                 return Err(cause.into());
             }
+            preview::settle(context, &mut result);
             context.treatment.admit_unknown(&mut result);
             if retries > 0 {
                 result.values.insert("attempts", Value::Int(attempt.into()));
@@ -183,6 +190,8 @@ impl Step {
             let is_done = match until.as_slice() {
                 _ if retries == 0 => true,
                 [] => result.status != Status::Failed,
+                // A preview would get the same answer each time.
+                _ if context.options().check && result.is_unseen() => true,
                 conditions => holds_after(context, &result, conditions)?,
             };
             if is_done {

@@ -12,7 +12,7 @@ use crate::event::Event;
 use crate::iteration::Iteration;
 use crate::job::Job;
 use crate::result::TaskResult;
-use crate::step;
+use crate::{preview, step};
 
 /// Executes the task, and reports as it goes.
 pub(crate) fn run(job: Job) -> impl Future<Output = TaskResult> {
@@ -44,6 +44,11 @@ async fn run_steps(job: &Job) -> TaskResult {
         return TaskResult::halted(cause);
     }
     let learnt = job.world.host(host);
+    if job.is_unreached
+        && let Ok(context) = Context::new(job, &learnt, Map::new())
+    {
+        return preview::unreached(&context);
+    }
     let Some(repeat) = &job.task.repeat else { return step::run(Context::new(job, &learnt, Map::new())).await };
     let mut iteration = match Iteration::begin(job, &learnt, repeat) {
         Ok(iteration) => iteration,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hostwright_engine::{Context, Directive, Reach, Status, TaskResult};
+use hostwright_engine::{Context, Directive, Reach, Status, TaskResult, variables_of};
 use hostwright_inventory::Name;
 use hostwright_lang::{Map, Value};
 use hostwright_modules::{Healing, Purpose};
@@ -12,7 +12,6 @@ use hostwright_proto::Task;
 use hostwright_proto::meta::Action;
 use hostwright_proto::module_spec::{Defines, Flow};
 
-use crate::forgone::variables_of;
 use crate::note::Note;
 
 /// Whether a `meta` has left out tasks that a rerun might reach.
@@ -62,7 +61,7 @@ pub(crate) fn pass_on(
     }
     if task.spec().gate {
         // Such gates stand before most plays, so they only count where the host can see the answer change.
-        let mut of_paths = Dependence { cause: None, facts: dependence.facts.clone() };
+        let mut of_paths = Dependence { facts: dependence.facts.clone(), ..Dependence::default() };
         of_paths.facts.retain(|name, _| name.starts_with('/'));
         if !of_paths.is_empty() {
             directives.push(Directive::Guard(Reach::Play, of_paths.into()));

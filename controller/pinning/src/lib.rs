@@ -2,13 +2,11 @@
 //!
 //! Each step leaves a `note` of the task that it sent, or of why it was skipped. A host's notes, with its `handlers`
 //! prepared but not run, make its `draft`, which is sent when the run is over (`finish`). `show` prints the answers.
-//! `flow` follows what the host has had a say in from one task to the next, and `forgone` what a skipped task
-//! would have set.
+//! `flow` follows what the host has had a say in from one task to the next.
 
 mod draft;
 mod finish;
 mod flow;
-mod forgone;
 mod handlers;
 mod hook;
 mod note;

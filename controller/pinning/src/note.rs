@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hostwright_engine::{self as engine, Context, Directive, Outgoing, Status, Stop, TaskResult};
+use hostwright_engine::{self as engine, Context, Directive, Forgone, Outgoing, Status, Stop, TaskResult};
 use hostwright_lang::{Result, Value};
 use hostwright_playbook::Keyword;
 use hostwright_playbook::vars::{Dependence, Update};
@@ -10,8 +10,6 @@ use hostwright_proto::{self as proto, Become, Blob, Class, Entry, Fact};
 use hostwright_transport::{Offer, Target};
 use prost::Message;
 use ring::digest::{SHA256, digest};
-
-use crate::forgone::Forgone;
 
 #[derive(Clone, Default)]
 pub(crate) struct Note {

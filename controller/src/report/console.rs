@@ -92,7 +92,17 @@ impl Console {
 
         diff::learn_unprinted(result, self.screen.masker());
         let mut parts = self.live.finish(host);
+        let unknown = result.unknown_reason().filter(|_| result.status != Status::Failed || result.ignored);
         match result.status {
+            _ if let Some(reason) = unknown => {
+                parts.extend(self.diffs(result));
+                let reason = if result.no_log { "hidden by no_log".into() } else { self.screen.masker().text(reason) };
+                let mut pieces = vec![format!("unknown: [{who}]")];
+                pieces.extend(item);
+                pieces.push(reason.to_string());
+                pieces.extend(self.values(heading, result).filter(|_| !is_loop));
+                parts.push(Paragraph::masked(Tone::Warning, pieces.join(" => ")));
+            }
             Status::Ok if is_loop || result.is_steering() || !(result.changed || self.shows_ok) => {}
             Status::Skipped | Status::Declined if !self.shows_skipped => {}
             Status::Ok | Status::Skipped | Status::Declined => {
@@ -101,12 +111,7 @@ impl Console {
                     (false, true) => (Tone::Changed, "changed"),
                     (false, false) => (Tone::Ok, "ok"),
                 };
-                if result.changed {
-                    for one in &result.diffs {
-                        let lines = diff::render(one, self.diff_context, self.screen.masker());
-                        parts.extend(lines.into_iter().map(|(tone, line)| Paragraph::masked(tone, line)));
-                    }
-                }
+                parts.extend(self.diffs(result));
                 let mut pieces = vec![format!("{word}: [{who}]")];
                 pieces.extend(item);
                 if !is_loop {
@@ -132,12 +137,15 @@ impl Console {
         }
         if !parts.is_empty() {
             let says_nothing = result.status == Status::Ok && !result.changed && !heading.task.spec().prints;
-            self.under(
-                heading,
-                if says_nothing || result.is_skipped() { Weight::Routine } else { Weight::Notable },
-                &parts,
-            );
+            let is_routine = (says_nothing || result.is_skipped()) && unknown.is_none();
+            self.under(heading, if is_routine { Weight::Routine } else { Weight::Notable }, &parts);
         }
+    }
+
+    fn diffs(&self, result: &TaskResult) -> Vec<Paragraph> {
+        let shown = result.diffs.iter().filter(|_| result.changed);
+        let lines = shown.flat_map(|one| diff::render(one, self.diff_context, self.screen.masker()));
+        lines.map(|(tone, line)| Paragraph::masked(tone, line)).collect()
     }
 
     fn values(&self, heading: &Heading, result: &TaskResult) -> Option<String> {

@@ -297,6 +297,8 @@ impl Outcome {
             engine::Status::Unreachable => Status::Unreachable,
         });
         if label.is_none() && heading.is_whole_loop(result) {
+            // Its only effect says that the real run may have other items.
+            outcome.effects = result.effects.iter().map(|effect| Effect::of(effect, result)).collect();
             return outcome;
         }
         outcome.item =

@@ -12,6 +12,7 @@ use super::handle::Handle;
 use super::mode::Mode;
 use super::node::{self, Kind, Node, Time};
 use super::{flags, links, selinux};
+use crate::claim::Claim;
 use crate::failure::{Attempt, Failure, Result};
 use crate::{Context, names};
 
@@ -27,8 +28,9 @@ pub struct Wanted {
     pub accessed: Option<When>,
     pub modified: Option<When>,
     pub unsafe_writes: bool,
-    /// The owner or group that does not exist.
-    unknown: Vec<String>,
+    /// The owner and the group by name, where they do not exist.
+    pub(crate) unknown_owner: Option<String>,
+    pub(crate) unknown_group: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,35 +54,42 @@ pub struct Differences {
 impl Wanted {
     pub fn look_up(attributes: Option<&proto::FileAttributes>) -> Result<Self> {
         let Some(given) = attributes else { return Ok(Self::default()) };
-        let mut unknown = Vec::new();
-        let mut number = |name: &str, look_up: fn(&str) -> Option<u32>, complaint: &str| {
-            let number = (!name.is_empty()).then(|| look_up(name))?;
-            if number.is_none() {
-                unknown.push(format!("{complaint} {name}"));
-            }
+        let number = |name: &str, look_up: fn(&str) -> Option<u32>| match (!name.is_empty()).then(|| look_up(name)) {
+            Some(None) => (None, Some(name.to_owned())),
             // To chown, the highest number means "leave it".
-            number.filter(|number| *number != u32::MAX)
+            found => (found.flatten().filter(|number| *number != u32::MAX), None),
         };
+        let (uid, unknown_owner) = number(given.owner(), names::uid);
+        let (gid, unknown_group) = number(given.group(), names::gid);
         let parts = [&given.seuser, &given.serole, &given.setype, &given.selevel].map(Clone::clone);
         Ok(Self {
             mode: Mode::given(given.mode.as_ref())?,
-            uid: number(given.owner(), names::uid, "chown failed: failed to look up user"),
-            gid: number(given.group(), names::gid, "chgrp failed: failed to look up group"),
+            uid,
+            gid,
             label: Some(parts).filter(|parts| parts.iter().any(Option::is_some) && selinux::enabled()),
             flags: given.attributes.as_deref().map(flags::Request::parse).transpose()?,
             unsafe_writes: given.unsafe_writes(),
-            unknown,
+            unknown_owner,
+            unknown_group,
             ..Self::default()
         })
     }
 
     /// Reports an owner or group that does not exist. As in Ansible, even a preview fails if it would have to
     /// compare them with those of something that is there.
-    pub fn check_names(&self, compared: bool, unmet: &mut Vec<String>) -> Result<()> {
-        if let Some(unknown) = self.unknown.first().filter(|_| compared) {
-            return Err(Failure::missing(unknown.clone()));
+    pub fn check_names(&self, compared: bool, unmet: &mut Vec<Failure>) -> Result<()> {
+        let owner = self.unknown_owner.iter().map(|name| {
+            Failure::lacks(Claim::User(name.clone()), format!("chown failed: failed to look up user {name}"))
+        });
+        let group = self.unknown_group.iter().map(|name| {
+            Failure::lacks(Claim::Group(name.clone()), format!("chgrp failed: failed to look up group {name}"))
+        });
+        let mut unknown = owner.chain(group);
+        if compared && let Some(first) = unknown.next() {
+            unmet.extend(unknown);
+            return Err(first);
         }
-        unmet.extend(self.unknown.iter().cloned());
+        unmet.extend(unknown);
         Ok(())
     }
 

@@ -79,6 +79,6 @@ fn to(effect: Effect, state: &str, wanted: &Wanted) -> Effect {
     effect
         .becomes("state", state)
         .becomes_if_given("mode", mode)
-        .becomes_if_given("owner", wanted.uid)
-        .becomes_if_given("group", wanted.gid)
+        .becomes_if_given("owner", wanted.uid.map(|uid| uid.to_string()).or(wanted.unknown_owner.clone()))
+        .becomes_if_given("group", wanted.gid.map(|gid| gid.to_string()).or(wanted.unknown_group.clone()))
 }

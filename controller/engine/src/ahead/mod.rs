@@ -129,6 +129,10 @@ impl Ahead {
         call: Call<'_>,
         guesser: Option<&Guesser<'_>>,
     ) -> transport::Result<Answer> {
+        // A preview that is sent again changes as little as it did the first time.
+        if matches!(&call.request, request::Kind::Run(run) if !run.earlier.is_empty()) {
+            return link.call(call).await;
+        }
         let underway = Underway;
         let Some(guesser) = guesser else { return link.call(call).await };
         let (identity, disturbances) = (call.identity.clone(), DISTURBANCES.load(Ordering::SeqCst));

@@ -49,7 +49,11 @@ fn may_be_look(run: &proto::Run) -> bool {
 
 /// Whether a real request is one that a look could answer, and that looks can follow.
 pub(crate) fn may_start(context: &Context, link: &Link, run: &proto::Run) -> bool {
-    context.job.route.is_some() && link.foreign_vocabulary().is_none() && may_be_look(run) && is_plain(context.task())
+    context.job.route.is_some()
+        && run.earlier.is_empty()
+        && link.foreign_vocabulary().is_none()
+        && may_be_look(run)
+        && is_plain(context.task())
 }
 
 /// The requests that are likely to follow that of `context`.

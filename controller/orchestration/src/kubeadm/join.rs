@@ -10,7 +10,7 @@ use hostwright_proto::{self as proto, detail, task};
 use ring::rand::{SecureRandom, SystemRandom};
 
 use super::reconfigure::{self, Member, Place};
-use super::{add, conclude, foreseen, leave, rejoin};
+use super::{add, conclude, leave, rejoin};
 use crate::context::ClusterContext;
 use crate::kubeadm::survey;
 
@@ -53,8 +53,9 @@ pub(super) async fn be_member(context: &ClusterContext<'_>, task: proto::Kubeadm
     let entrance = match find_entrance(context, &own, is_control_plane, &peers).await {
         Ok(entrance) => entrance,
         Err((silences, true)) if is_preview => {
-            let outcome =
-                foreseen(format!("{silences} yet; a real run fails here unless an earlier task makes it one"));
+            let need = proto::Need { claim: None, msg: format!("{silences} yet") };
+            let outlook = Some(Box::new(proto::Outlook { needs: vec![need], ..Default::default() }));
+            let outcome = proto::Outcome { changed: true, outlook, ..Default::default() };
             return conclude(context, outcome, proto::KubeadmMembership::default()).await;
         }
         Err((silences, _)) => {

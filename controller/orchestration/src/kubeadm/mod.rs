@@ -42,14 +42,18 @@ fn add(whole: &mut proto::Outcome, part: proto::Outcome) {
     whole.warnings.extend(part.warnings);
     whole.diffs.extend(part.diffs);
     whole.effects.extend(part.effects);
+    if let Some(own) = part.outlook {
+        let outlook = whole.outlook.get_or_insert_default();
+        outlook.needs.extend(own.needs);
+        outlook.premises.extend(own.premises);
+    }
     whole.detail = whole.detail.take().or(part.detail);
 }
 
 /// A preview of what cannot be looked at yet.
-fn foreseen(warning: String) -> proto::Outcome {
-    let effect =
-        proto::Effect { kind: proto::effect::Kind::Unknown.into(), reason: warning.clone(), ..Default::default() };
-    proto::Outcome { changed: true, effects: vec![effect], warnings: vec![warning], ..Default::default() }
+fn foreseen(reason: String) -> proto::Outcome {
+    let effect = proto::Effect { kind: proto::effect::Kind::Unknown.into(), reason, ..Default::default() };
+    proto::Outcome { changed: true, effects: vec![effect], ..Default::default() }
 }
 
 /// The result, with what `--pin` stores in place of the task: no token, and nothing that the healer could act on.

@@ -1,4 +1,5 @@
 //! What a host has had a say in. A pin must know it, since the healer cannot ask the playbook again.
+//! A preview must know whether a step has read a value that the real run will not have.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -43,11 +44,35 @@ pub struct Dependence {
     pub cause: Option<Arc<str>>,
     /// Facts that seldom change, and that the host can compare by itself. `None` for one that it lacks.
     pub facts: BTreeMap<String, Option<Value>>,
+    /// Only a preview has it. A pin does not count it.
+    pub unforeseen: Option<Unforeseen>,
+}
+
+/// Why a value in a preview may not be that of the real run.
+#[derive(Clone)]
+pub struct Unforeseen {
+    /// It follows "it depends on".
+    pub cause: Arc<str>,
+    /// What the value has is right, but it may lack keys.
+    pub is_partial: bool,
+}
+
+impl Unforeseen {
+    pub fn wholly(cause: String) -> Self {
+        Self { cause: cause.into(), is_partial: false }
+    }
+
+    /// Keeps the first cause, unless this one weighs more.
+    pub fn add_to(&self, so_far: &mut Option<Self>) {
+        if so_far.as_ref().is_none_or(|earlier| earlier.is_partial && !self.is_partial) {
+            *so_far = Some(self.clone());
+        }
+    }
 }
 
 impl Dependence {
     pub fn on(cause: String) -> Self {
-        Self { cause: Some(cause.into()), facts: BTreeMap::new() }
+        Self { cause: Some(cause.into()), ..Self::default() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -57,6 +82,9 @@ impl Dependence {
     pub fn add(&mut self, other: &Self) {
         self.cause = self.cause.take().or_else(|| other.cause.clone());
         self.facts.extend(other.facts.clone());
+        if let Some(value) = &other.unforeseen {
+            value.add_to(&mut self.unforeseen);
+        }
     }
 }
 
@@ -102,6 +130,11 @@ impl Reads {
 
     pub(super) fn note_variable(&self, (host, learnt): (&Name, &HostVars), name: &str, found: Option<&Value>) {
         let (mut state, is_own) = (self.state(), *host == self.host);
+        state.note_unforeseen(learnt, name);
+        if name == "ansible_check_mode" && found.is_some_and(Value::is_truthy) {
+            let cause = "ansible_check_mode, which is false in the real run";
+            Unforeseen::wholly(cause.into()).add_to(&mut state.dependence.unforeseen);
+        }
         match found {
             _ if learnt.dependences.contains_key(name) => state.note_derived(learnt, name, is_own),
             Some(Value::Map(map)) if name == "groups" && is_own && learnt.dependences.contains_key("group_names") => {
@@ -137,6 +170,7 @@ impl Reads {
         };
         state.used_whole = state.used_whole.saturating_sub(1);
         let key = key.to_string();
+        state.note_unforeseen(&learnt, &key);
         if learnt.dependences.contains_key(&key) {
             state.note_derived(&learnt, &key, is_own);
         } else if learnt.facts.contains_key(&key) {
@@ -148,6 +182,12 @@ impl Reads {
 }
 
 impl State {
+    fn note_unforeseen(&mut self, learnt: &HostVars, name: &str) {
+        if let Some(value) = learnt.unforeseen.get(name) {
+            value.add_to(&mut self.dependence.unforeseen);
+        }
+    }
+
     fn note_cause(&mut self, cause: String) {
         self.dependence.cause.get_or_insert_with(|| cause.into());
     }

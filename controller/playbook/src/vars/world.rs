@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use hostwright_inventory::{Inventory, Name, VarFiles};
 use hostwright_lang::{Map, Result, Value};
 
-use super::{Dependence, facts};
+use super::{Dependence, Unforeseen, facts};
 use crate::Project;
 use crate::shard::Shard;
 
@@ -24,6 +24,8 @@ pub struct HostVars {
     pub(super) set: Arc<Map>,
     /// In a run that pins: the variables whose values the host has had a say in.
     pub(super) dependences: Arc<HashMap<String, Arc<Dependence>>>,
+    /// In a preview: the variables and facts that may be otherwise in the real run.
+    pub(super) unforeseen: Arc<HashMap<String, Unforeseen>>,
 }
 
 #[derive(Clone)]
@@ -46,6 +48,11 @@ pub enum Update {
         dependence: Arc<Dependence>,
         replaces: bool,
     },
+    /// It holds for each of these until that is set again.
+    Unforeseen {
+        names: Vec<String>,
+        value: Unforeseen,
+    },
 }
 
 impl HostVars {
@@ -55,7 +62,15 @@ impl HostVars {
 
     pub fn apply(&mut self, update: &Update, project: &Project) {
         let add = |to: &mut Arc<Map>, new: &Map| Arc::make_mut(to).extend(new.clone());
+        if let Update::Set(vars) | Update::Facts(vars) = update
+            && !self.unforeseen.is_empty()
+        {
+            Arc::make_mut(&mut self.unforeseen).retain(|name, _| !vars.contains_key(name));
+        }
         match update {
+            Update::Unforeseen { names, value } => {
+                Arc::make_mut(&mut self.unforeseen).extend(names.iter().map(|name| (name.clone(), value.clone())));
+            }
             Update::Included(vars) if project.config.is(hostwright_common::config::Setting::HashBehaviour, "merge") => {
                 Arc::make_mut(&mut self.included).merge_recursive(vars);
             }

@@ -240,7 +240,7 @@ pub(crate) fn locate(context: &Context) -> Result<String> {
     let places = ["kubectl", "/var/lib/rancher/rke2/bin/kubectl", "/snap/bin/kubectl"];
     let found = places.iter().find_map(|place| program::find(place, context)).map(|path| path.display().to_string());
     let why = "the program kubectl is not installed on this host: install it, or run the task on a host that has it";
-    found.ok_or_else(|| Failure::missing(why.into()))
+    found.ok_or_else(|| Failure::lacks_program("kubectl", why.into()))
 }
 
 pub(crate) fn program<'a>(context: &Context<'a>) -> Result<Program<'a>> {

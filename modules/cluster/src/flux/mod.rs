@@ -12,6 +12,7 @@ use hostwright_core_modules::driver::report::Report;
 use hostwright_host::claim::{Claim, resource};
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
+use hostwright_host::failure::Failure;
 use hostwright_host::failure::Result;
 use hostwright_host::program::{self, Program};
 use hostwright_host::{Context, Environment};
@@ -119,7 +120,8 @@ impl StateModule<Clusters> for proto::FluxBootstrap {
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
         if !seen.absent_secrets.is_empty() {
-            report.unmet.push(format!("Flux needs Secrets that are missing: {}", seen.absent_secrets.join(", ")));
+            let msg = format!("Flux needs Secrets that are missing: {}", seen.absent_secrets.join(", "));
+            report.unmet.push(Failure::missing(msg));
         }
         let plan = plan::make(self, &seen.live, seen.program.as_deref(), report)?;
         Ok(Vec::from_iter(plan.map(|plan| Change { api: seen.api.clone(), live: seen.live.clone(), plan })))

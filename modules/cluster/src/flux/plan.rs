@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use hostwright_core_modules::driver::report::Report;
+use hostwright_host::failure::Failure;
 use hostwright_host::failure::{Result, refuse};
 use hostwright_proto as proto;
 use hostwright_proto::flux_bootstrap::Provider;
@@ -65,7 +66,7 @@ pub(super) fn make(
     let installs = former.is_some() || lines[0] != lines[1];
     compare_source(task, live, &wanted, &mut lines);
     if program.is_none() {
-        report.unmet.push("the program flux is not installed on this host".into());
+        report.unmet.push(Failure::lacks_program("flux", "the program flux is not installed on this host".into()));
     }
     if former.is_none() && lines[0] == lines[1] {
         let all = live.controllers.iter().chain([&live.source, &live.sync]);

@@ -36,7 +36,8 @@ impl Helm {
         let named = binary_path.as_deref().map_or("helm".into(), |path| expand::text(path, context.environment));
         let why =
             format!("the program {named} is not installed on this host: install it, or name it with `binary_path`");
-        let path = program::find(&named, context).ok_or(Failure::missing(why))?.display().to_string();
+        let path =
+            program::find(&named, context).ok_or_else(|| Failure::lacks_program(&named, why))?.display().to_string();
         let mut helm = Self { path, access: Access::new(access, &None, context)?, version: (0, 0) };
         let said = helm.command(&["version", "--template={{.Version}}"], context)?.check()?.stdout;
         let mut numbers = said.trim().trim_start_matches('v').split('.').map(|part| part.parse().unwrap_or(0));

@@ -12,18 +12,24 @@ use hostwright_host::files::attributes::Wanted;
 use hostwright_host::files::change::Change;
 use hostwright_host::files::links;
 use hostwright_host::files::node::{self, Node};
+use hostwright_host::foresight;
 use hostwright_host::text::{self, append};
 use hostwright_host::text_file::TextFile;
 use hostwright_host::{Context, Environment, expand, names};
+use hostwright_ostext::to_path;
 use hostwright_proto as proto;
 use proto::Presence;
 use serde_json::json;
 
+use super::home_of;
 use crate::driver::healing::Healing;
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
 use crate::net::download;
 use crate::value::to_map;
+
+/// Under the home.
+const USUAL: &str = ".ssh/authorized_keys";
 
 pub struct Observed {
     path: PathBuf,
@@ -33,7 +39,7 @@ pub struct Observed {
     /// `None` if it is not to be managed.
     folder: Option<(PathBuf, Option<Node>, Wanted)>,
     warning: Option<String>,
-    unmet: Option<String>,
+    unmet: Option<Failure>,
 }
 
 /// One line of the file.
@@ -52,12 +58,14 @@ impl StateModule for proto::AuthorizedKey {
 
     fn observe(&self, context: &Context) -> Result<Observed> {
         let user = names::user(self.user());
-        let unmet = user.is_none().then(|| format!("there is no user {}", self.user()));
-        let Some(path) = path(self, context.environment) else {
-            return Err(Failure::missing(unmet.unwrap_or_default()));
-        };
+        let no_user = || Failure::lacks(Claim::User(self.user().into()), format!("there is no user {}", self.user()));
+        let unmet = user.is_none().then(no_user);
+        let foreseen =
+            || Some(to_path(foresight::earlier(home_of(self.user()), context)?.after.get("path")?).join(USUAL));
+        let path = path(self, context.environment).or_else(foreseen).ok_or_else(no_user)?;
         let owned = |mode| {
             let (owner, group) = user.as_ref().map(|user| (user.uid.to_string(), user.gid.to_string())).unzip();
+            let owner = owner.or(self.user.clone());
             Wanted::look_up(Some(&proto::FileAttributes { owner, group, ..with_mode(mode) }))
         };
         links::check(&path)?;
@@ -70,7 +78,8 @@ impl StateModule for proto::AuthorizedKey {
         let warning = (is_shared && self.manage_dir())
             .then(|| format!("{} is not the user's own, so manage_dir leaves it alone", folder.display()));
         let homeless = user.as_ref().filter(|user| self.path.is_none() && !user.dir.is_dir());
-        let unmet = unmet.or(homeless.map(|user| format!("the home {} does not exist", user.dir.display())));
+        let unmet = unmet.or(homeless
+            .map(|user| Failure::lacks_folder(&user.dir, format!("the home {} does not exist", user.dir.display()))));
         let keys = match self.key().trim() {
             url if download::is_url(url) => text::decode(&download::read(url, self.validate_certs(), context)?),
             keys => keys.into(),
@@ -164,7 +173,7 @@ impl Healable for proto::AuthorizedKey {
 
 fn path(task: &proto::AuthorizedKey, environment: &Environment) -> Option<PathBuf> {
     let given = task.path.as_ref().map(|path| expand::path(path, environment));
-    given.or_else(|| Some(names::user(task.user())?.dir.join(".ssh/authorized_keys")))
+    given.or_else(|| Some(names::user(task.user())?.dir.join(USUAL)))
 }
 
 fn significant(text: &str) -> impl Iterator<Item = &str> {

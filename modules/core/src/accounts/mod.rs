@@ -14,6 +14,7 @@ mod tests;
 mod user;
 
 use hostwright_host::Context;
+use hostwright_host::claim::{Claim, resource};
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::program::{Output, Program};
 
@@ -88,6 +89,11 @@ pub(crate) fn record(file: &str, name: &str) -> Result<Option<Vec<String>>> {
     let content = read_or_empty(file)?;
     let line = content.lines().find(|line| line.split(':').next() == Some(name));
     Ok(line.map(|line| line.split(':').map(Into::into).collect()))
+}
+
+/// By this a preview tells later tasks where a new account's home would be.
+fn home_of(user: &str) -> Claim {
+    resource(crate::live::HOME_OF, user)
 }
 
 fn check_name(name: &str) -> Result<()> {

@@ -111,7 +111,7 @@ impl StateModule for proto::Pamd {
 
     fn decide(&self, file: &TextFile, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
         let Some(content) = &file.content else {
-            return Err(Failure::missing(format!("{} does not exist", path(self))));
+            return Err(Failure::lacks_file(path(self), format!("{} does not exist", path(self))));
         };
         let mut count = 0;
         let new = text::as_unix(&text::decode(content), |old| edit(self, old, &mut count))?;

@@ -6,6 +6,7 @@ use hostwright_host::claim::Claim;
 use hostwright_host::config_file::{ConfigFile, file_name, one_line, with_mode};
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
+use hostwright_host::failure::Failure;
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::files::change::Change;
 use hostwright_host::program::{self, Output, Program};
@@ -50,7 +51,8 @@ impl StateModule for proto::Sudoers {
                 .push(format!("sudo ignores '{}', as it does any name with a dot or a final ~", self.name()));
         }
         if !seen.folder_exists {
-            report.unmet.push(format!("the folder {} does not exist", self.sudoers_path()));
+            let folder = self.sudoers_path();
+            report.unmet.push(Failure::lacks_folder(folder, format!("the folder {folder} does not exist")));
         }
         if let Some(verdict) = seen.verdict.as_ref().filter(|verdict| verdict.rc != 0) {
             let (stdout, stderr) = (Some(verdict.stdout.clone()), Some(verdict.stderr.clone()));

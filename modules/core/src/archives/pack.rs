@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use hostwright_host::claim::{self, Claim};
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
+use hostwright_host::failure::Failure;
 use hostwright_host::failure::{Attempt, Result, refuse};
 use hostwright_host::files::attributes::Wanted;
 use hostwright_host::files::change::Change as FileChange;
 use hostwright_host::files::links::{self, Place};
 use hostwright_host::files::node::{self, Kind, Node};
 use hostwright_host::files::scratch::Scratch;
+use hostwright_host::foresight;
 use hostwright_host::locks::Lock;
 use hostwright_host::program::Program;
 use hostwright_host::step::spelt;
@@ -101,6 +103,9 @@ impl StateModule for proto::Archive {
         items.sort_by(|a, b| a.0.cmp(&b.0));
         items.dedup_by(|a, b| a.0 == b.0);
 
+        for path in &chosen {
+            foresight::note_content(path, context);
+        }
         let wanted = Wanted::look_up(self.file_attributes.as_ref())?;
         let (old, folder_exists) = (wanted.observe(&dest, context)?, node::parent(&dest).is_dir());
         // The folders that `remove` had to leave must not take the place of what it packed.
@@ -136,7 +141,11 @@ impl StateModule for proto::Archive {
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
         report.returns = seen.returns.clone();
         if !seen.folder_exists {
-            report.unmet.push(format!("Destination directory {} does not exist", node::parent(&seen.dest).display()));
+            let folder = node::parent(&seen.dest);
+            report.unmet.push(Failure::lacks_folder(
+                folder,
+                format!("Destination directory {} does not exist", folder.display()),
+            ));
         }
         seen.wanted.check_names(false, &mut report.unmet)?;
         let written = match &seen.fresh {

@@ -8,11 +8,13 @@ use std::path::{Component, Path, PathBuf};
 use hostwright_host::claim::{self, Claim};
 use hostwright_host::door::Door;
 use hostwright_host::effect::{Effect, shown_together, summary};
+use hostwright_host::failure::Failure;
 use hostwright_host::failure::{Attempt, Result, refuse};
 use hostwright_host::files::attributes::Wanted;
 use hostwright_host::files::change::Change as FileChange;
 use hostwright_host::files::scratch::Scratch;
 use hostwright_host::files::{links, node};
+use hostwright_host::foresight;
 use hostwright_host::locks::Lock;
 use hostwright_host::program::Output;
 use hostwright_host::stake::{Reach, Stake};
@@ -38,7 +40,7 @@ const ZIP: &str = "ZipArchive";
 pub enum Observed {
     Needless(String),
     /// Something that an earlier task may make.
-    Missing(String),
+    Missing(Failure),
     Opened(Box<Opened>),
 }
 
@@ -75,10 +77,14 @@ impl StateModule for proto::Unarchive {
         let [src, dest, creates] =
             [self.src(), self.dest(), self.creates()].map(|path| expand::path(path, context.environment));
         let is_unfinished = unfinished_mark(self, &dest).exists();
+        if self.creates.is_some() {
+            foresight::note_read(claim::node(&creates), context);
+        }
         if self.creates.is_some() && creates.exists() && !is_unfinished {
             return Ok(Observed::Needless(format!("skipped, since {} exists", creates.display())));
         } else if !dest.is_dir() {
-            return Ok(Observed::Missing(format!("dest '{}' must be an existing dir", dest.display())));
+            let msg = format!("dest '{}' must be an existing dir", dest.display());
+            return Ok(Observed::Missing(Failure::lacks_folder(dest, msg)));
         }
         let dest = links::resolved(&dest)?;
         let copy = match &self.archive {
@@ -89,9 +95,13 @@ impl StateModule for proto::Unarchive {
                 Some(copy)
             }
             None if links::source(&src)?.is_none() => {
-                return Ok(Observed::Missing(format!("Source '{}' does not exist", src.display())));
+                let msg = format!("Source '{}' does not exist", src.display());
+                return Ok(Observed::Missing(Failure::lacks_file(src, msg)));
             }
-            None => None,
+            None => {
+                foresight::note_content(&src, context);
+                None
+            }
         };
         let archive = copy.as_ref().map_or_else(|| node::resolve(&src), Scratch::path);
         let mut start = Vec::new();

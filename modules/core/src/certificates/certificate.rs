@@ -92,7 +92,7 @@ impl Certificate {
 
 impl StateModule for proto::X509Certificate {
     /// The file, and whether it is as asked, or what is missing to tell.
-    type Observed = (Output, std::result::Result<bool, String>);
+    type Observed = (Output, std::result::Result<bool, Failure>);
     type Change = Change;
     type Returns = proto::X509CertificateResult;
 
@@ -106,7 +106,7 @@ impl StateModule for proto::X509Certificate {
                 && (self.ignore_timestamps() || old.validity == new.validity)
         };
         let fits = match (given.state() != Presence::Absent).then(|| wanted(self, context)).transpose() {
-            Err(Failure { msg, missing: true, .. }) => Err(msg),
+            Err(failure) if failure.missing => Err(failure),
             wanted => Ok(old.zip(wanted?).is_some_and(is_same)),
         };
         Ok((file, fits))

@@ -7,6 +7,7 @@ use der::{Decode, Encode, Sequence};
 use hostwright_host::failure::{Attempt, Failure, Result, refuse};
 use hostwright_host::files::node;
 use hostwright_host::files::scratch::Scratch;
+use hostwright_host::foresight;
 use hostwright_host::program::Program;
 use hostwright_host::{Context, expand};
 use x509_cert::{AlgorithmIdentifier, SubjectPublicKeyInfo};
@@ -38,7 +39,10 @@ pub(super) fn openssl<'a>(verb: &str, passphrase: &str, context: &Context<'a>) -
 
 /// What an argument gives as a path or as content. A missing file is a [`Failure::missing`].
 pub(super) fn given(path: &Option<String>, content: &Option<String>, context: &Context) -> Result<Option<Vec<u8>>> {
-    let read = |path: &Path| node::read(path, FILE_LIMIT).cannot("read", path);
+    let read = |path: &Path| {
+        foresight::note_content(path, context);
+        node::read(path, FILE_LIMIT).cannot("read", path)
+    };
     let bytes = path.as_deref().map(|path| read(&expand::path(path, context.environment))).transpose()?;
     Ok(bytes.or_else(|| content.clone().map(Into::into)))
 }

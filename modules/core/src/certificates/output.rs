@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use hostwright_host::claim::{self, Claim};
 use hostwright_host::door::Door;
 use hostwright_host::effect::{Effect, Kind as EffectKind};
+use hostwright_host::failure::Failure;
 use hostwright_host::failure::{Attempt, Result, refuse};
 use hostwright_host::files::attributes::Wanted;
 use hostwright_host::files::change::{Change as FileChange, Content, Write};
@@ -79,7 +80,10 @@ impl Output {
         if state == Presence::Absent {
             return Ok(self.node.as_ref().map(|_| Change::Remove { file: self.clone(), backup }));
         } else if !self.folder_exists {
-            report.unmet.push(format!("The directory {} does not exist", node::parent(&self.path).display()));
+            let folder = node::parent(&self.path);
+            report
+                .unmet
+                .push(Failure::lacks_folder(folder, format!("The directory {} does not exist", folder.display())));
         }
         self.wanted.check_names(false, &mut report.unmet)?;
         Ok(match self.node.as_ref().filter(|_| !is_stale) {

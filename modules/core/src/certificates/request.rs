@@ -70,7 +70,7 @@ impl Subject {
 
 impl StateModule for proto::OpensslCsr {
     /// The file, and whether it is as asked, or what is missing to tell.
-    type Observed = (Output, std::result::Result<bool, String>);
+    type Observed = (Output, std::result::Result<bool, Failure>);
     type Change = Change;
     type Returns = proto::OpensslCsrResult;
 
@@ -79,7 +79,7 @@ impl StateModule for proto::OpensslCsr {
         let file = Output::of(&given, None, context)?;
         let old = || Subject::of_request(file.content.as_ref()?, context).ok();
         let fits = match (given.state() != Presence::Absent).then(|| wanted(self, context)).transpose() {
-            Err(Failure { msg, missing: true, .. }) => Err(msg),
+            Err(failure) if failure.missing => Err(failure),
             wanted => Ok(wanted?.is_some_and(|(_, wanted)| {
                 old().is_some_and(|old| old.is_same(&wanted, !self.subject_ordered.is_empty()))
             })),

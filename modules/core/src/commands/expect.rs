@@ -60,7 +60,10 @@ impl ActModule for proto::Expect {
             refuse!("no command given");
         }
         if let Some(folder) = dialogue.folder.as_ref().filter(|folder| !folder.is_dir()) {
-            return Err(Failure::missing(format!("chdir must be a folder, and {} is not", folder.display())));
+            return Err(Failure::lacks_folder(
+                folder,
+                format!("chdir must be a folder, and {} is not", folder.display()),
+            ));
         }
         let Some(guard) = stopping_guard(self, context) else { return Ok(Some(dialogue)) };
         let stdout = Some(format!("skipped, since {}", guard.finding("")));

@@ -6,8 +6,11 @@ mod script;
 
 use std::path::{Path, PathBuf};
 
+use hostwright_host::claim;
 use hostwright_host::door::Door;
+use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Failure, Result, refuse};
+use hostwright_host::foresight;
 use hostwright_host::locks::Lock;
 use hostwright_host::program::Program;
 use hostwright_host::{Context, Intent, expand, words};
@@ -168,8 +171,19 @@ fn stopping_guard(options: &proto::CommandOptions, context: &Context) -> Option<
     let given = |path: &str| (!path.is_empty()).then(|| expand::text(path, context.environment));
     let folder = folder(options, context);
     let matches = |pattern: &String| !expand::glob(folder.as_deref().unwrap_or(Path::new(".")), pattern).is_empty();
-    let made = given(options.creates()).filter(matches).map(Guard::Creates);
-    made.or_else(|| given(options.removes()).filter(|path| !matches(path)).map(Guard::Removes))
+    let (creates, removes) = (given(options.creates()), given(options.removes()));
+    let made = creates.clone().filter(matches).map(Guard::Creates);
+    let guard = made.or_else(|| removes.clone().filter(|path| !matches(path)).map(Guard::Removes));
+    if context.intent == Intent::Preview {
+        let whole = |path: &String| folder.clone().unwrap_or_default().join(to_path(path));
+        for path in creates.iter().chain(&removes) {
+            foresight::note_read(claim::node(whole(path)), context);
+        }
+        if let Some(path) = creates.as_ref().filter(|_| guard.is_none()) {
+            foresight::note_unlisted(Effect::update(claim::file(whole(path))), context);
+        }
+    }
+    guard
 }
 
 /// What is to be made once is made once. The healer leaves such a path alone, so it is no claim.
@@ -197,9 +211,9 @@ fn prepare(
     let options = options.clone().unwrap_or_default();
     let (folder, execution) = (folder(&options, context), report.returns.execution());
     (execution.stdout, execution.stderr) = (Some(String::new()), Some(String::new()));
-    if let Some(folder) = folder.as_ref().filter(|folder| !folder.is_dir()) {
+    if let Some(folder) = folder.as_ref().filter(|folder| !foresight::is_folder(folder, context)) {
         let msg = format!("Unable to change directory before execution: {} is not a folder", folder.display());
-        return Err(Failure::missing(msg));
+        return Err(Failure::lacks_folder(folder, msg));
     }
     execution.rc = Some(0);
     if let Some(guard) = stopping_guard(&options, context) {

@@ -6,6 +6,7 @@ use hostwright_host::config_file::file_name;
 use hostwright_host::door::Door;
 use hostwright_host::failure::{Failure, Result, refuse};
 use hostwright_host::files::work_folder::WorkFolder;
+use hostwright_host::foresight;
 use hostwright_host::locks::Lock;
 use hostwright_host::program::Program;
 use hostwright_host::{Context, words};
@@ -31,8 +32,8 @@ impl ActModule for proto::Script {
             return Ok(None);
         }
         let folder = super::folder(&options(self), context);
-        if folder.as_ref().is_some_and(|folder| !folder.is_dir()) {
-            return Err(Failure::missing(format!("chdir: {} is not a folder", self.chdir())));
+        if let Some(folder) = folder.as_ref().filter(|folder| !foresight::is_folder(folder, context)) {
+            return Err(Failure::lacks_folder(folder, format!("chdir: {} is not a folder", self.chdir())));
         }
         Ok(Some(folder))
     }

@@ -50,12 +50,11 @@ fn carry_out(parts: &[proto::Task], run: Runner, context: &Context) -> Vec<proto
         // A real run finds out for itself: fresh package lists may be all that is missing.
         let may_pass = context.intent == Intent::Apply || outcomes.iter().any(|earlier| earlier.changed);
         if outcome.lacks_prerequisite && may_pass {
-            let why = outcome.msg();
-            let warnings = vec![format!("a step depends on this task's earlier ones, so it has no preview yet: {why}")];
-            let effects = vec![Effect::unknown(why).into_parts().0];
-            outcome = proto::Outcome { changed: true, warnings, effects, ..Default::default() };
+            outcome = proto::Outcome { changed: true, effects: vec![waiting(outcome.msg())], ..Default::default() };
         } else if outcome.failed {
             return vec![outcome];
+        } else if may_pass && let Some(outlook) = &mut outcome.outlook {
+            outcome.effects.extend(outlook.needs.drain(..).map(|need| waiting(&need.msg)));
         }
         outcomes.push(outcome);
     }
@@ -72,6 +71,10 @@ fn carry_out(parts: &[proto::Task], run: Runner, context: &Context) -> Vec<proto
     outcomes
 }
 
+fn waiting(why: &str) -> proto::Effect {
+    Effect::unknown(format!("a step depends on this task's earlier ones: {why}")).into_parts().0
+}
+
 fn join(outcomes: Vec<proto::Outcome>) -> (proto::Outcome, Vec<proto::detail::Module>) {
     let (mut all, mut details) = (proto::Outcome::default(), Vec::new());
     for outcome in outcomes {
@@ -81,6 +84,11 @@ fn join(outcomes: Vec<proto::Outcome>) -> (proto::Outcome, Vec<proto::detail::Mo
         }
         all.warnings.extend(outcome.warnings);
         all.diffs.extend(outcome.diffs);
+        if let Some(own) = outcome.outlook {
+            let outlook = all.outlook.get_or_insert_default();
+            outlook.needs.extend(own.needs);
+            outlook.diff_claims.extend(own.diff_claims);
+        }
         for effect in outcome.effects {
             add_effect(&mut all.effects, effect);
         }

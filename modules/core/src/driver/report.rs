@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use hostwright_host::effect::Effect;
-use hostwright_host::failure::Result;
+use hostwright_host::failure::{Failure, Result};
 use hostwright_host::{Context, Intent};
 use hostwright_proto as proto;
 use proto::detail::Module as Detail;
@@ -16,8 +16,8 @@ pub struct Report<R: ?Sized> {
     pub skipped: bool,
     pub msg: Option<String>,
     pub warnings: Vec<String>,
-    /// Missing things that stop a real run. A preview only warns, since an earlier task may have made them by then.
-    pub unmet: Vec<String>,
+    /// Missing things that stop a real run. A preview goes on, since an earlier task may have made them by then.
+    pub unmet: Vec<Failure>,
     /// A registered result's `diff`, if that has another shape than the effects' own.
     pub returned_diff: Option<proto::Value>,
     pub(super) effects: Vec<Effect>,
@@ -74,8 +74,14 @@ impl AnyReport<'_> {
         };
         let effects = take(&mut self.effects);
         let unlisted = effects.len().saturating_sub(EFFECTS_LISTED);
+        let mut outlook = proto::Outlook::default();
         for (effect, diff) in effects.into_iter().map(Effect::into_parts) {
-            outcome.diffs.extend(diff.filter(|_| context.diff));
+            if let Some(diff) = diff.filter(|_| context.diff) {
+                outcome.diffs.push(diff);
+                if context.intent == Intent::Preview {
+                    outlook.diff_claims.push(effect.claim.clone().unwrap_or_default());
+                }
+            }
             if outcome.effects.len() < EFFECTS_LISTED {
                 outcome.effects.push(effect);
             }
@@ -84,12 +90,12 @@ impl AnyReport<'_> {
             outcome.effects.push(Effect::opaque().because(format!("{unlisted} more changes")).into_parts().0);
         }
         if let Err(failure) = result {
-            if context.intent == Intent::Preview && failure.missing {
-                outcome.warnings.push("in check mode, what earlier tasks would have made does not exist yet".into());
-            }
+            outlook.needs.extend(failure.missing.then(|| failure.to_need()));
             (outcome.failed, outcome.idle) = (true, false);
             (outcome.msg, outcome.lacks_prerequisite) = (Some(failure.msg), failure.missing);
         }
+        outlook.needs.extend(self.unmet.iter().map(Failure::to_need));
+        outcome.outlook = (outlook != proto::Outlook::default()).then(|| outlook.into());
         outcome
     }
 }

@@ -13,7 +13,7 @@ use hostwright_proto as proto;
 use super::healing::Health;
 use super::kinds::{Healable, StateModule};
 use super::pass::{AnyPass, HealersPass, Pass};
-use super::report::{AnyReport, EFFECTS_LISTED};
+use super::report::EFFECTS_LISTED;
 
 const DRIFTS_NAMED: usize = 5;
 
@@ -40,7 +40,7 @@ fn run(pass: &mut dyn AnyPass, context: &Context) -> Result<()> {
     pass.observe(context)?;
     let result = change(pass, door.as_ref(), context);
     let counts = result.is_ok() || pass.is_changed_after_failure();
-    pass.report().changed = counts && !pass.report().effects.is_empty();
+    pass.report().changed = counts && !(pass.report().effects.is_empty() && pass.report().unmet.is_empty());
     pass.report().failed = result.is_err();
     pass.describe(context);
     result
@@ -48,7 +48,9 @@ fn run(pass: &mut dyn AnyPass, context: &Context) -> Result<()> {
 
 fn change(pass: &mut dyn AnyPass, door: Option<&Door>, context: &Context) -> Result<()> {
     let planned = pass.plan(context)?;
-    check_unmet(context, pass.report())?;
+    if context.intent == Intent::Apply && !pass.report().unmet.is_empty() {
+        return Err(pass.report().unmet.remove(0));
+    }
     if context.intent == Intent::Apply && planned.iter().flatten().any(is_expected) {
         if context.link.asks_first() {
             let expected = planned.iter().flatten().filter(|effect| is_expected(effect));
@@ -78,7 +80,7 @@ fn heal(pass: &mut dyn HealersPass, context: &Context) -> Result<Health> {
     pass.observe(&Context { intent: Intent::Preview, ..*context })?;
     let planned = pass.plan(context)?;
     if let Some(unmet) = pass.report().unmet.pop() {
-        return Err(unmet.into());
+        return Err(unmet);
     }
     let effects = Vec::from_iter(planned.iter().flatten().filter(|effect| is_expected(effect)));
     if effects.is_empty() {
@@ -109,17 +111,6 @@ fn open_door<'a>(pass: &dyn AnyPass, patience: Duration, context: &Context<'a>) 
 
 fn is_expected(effect: &Effect) -> bool {
     effect.likelihood() != Likelihood::Unlikely
-}
-
-fn check_unmet(context: &Context, report: &mut AnyReport) -> Result<()> {
-    for unmet in std::mem::take(&mut report.unmet) {
-        if context.intent == Intent::Apply {
-            return Err(unmet.into());
-        }
-        report.warnings.push(format!("{unmet}; a real run fails here unless an earlier task makes it"));
-        report.effects.push(Effect::unknown(unmet));
-    }
-    Ok(())
 }
 
 fn carry_out(pass: &mut dyn AnyPass, planned: Planned, door: Option<&Door>, context: &Context) -> Result<()> {

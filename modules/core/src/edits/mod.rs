@@ -16,6 +16,7 @@ use hostwright_host::failure::{Failure, Result, refuse};
 use hostwright_host::files::attributes::Wanted;
 use hostwright_host::files::change::Change;
 use hostwright_host::files::node::Kind;
+use hostwright_host::foresight;
 use hostwright_host::text_file::TextFile;
 use hostwright_host::{Context, Environment, Intent, expand};
 use hostwright_ostext::from_os;
@@ -53,6 +54,8 @@ pub trait TextEdit {
     const DIFF: DiffShape = DiffShape::AsShown;
     /// Whether `msg` also says that the attributes change.
     const MENTIONS_ATTRIBUTES: bool = true;
+    /// Whether it may change what an edit with another key has put in. A removal always may.
+    const SEARCHES_ALL: bool = false;
 
     fn target(&self) -> Target<'_>;
 
@@ -120,6 +123,9 @@ impl<E: TextEdit> StateModule for E {
         self.check()?;
         let target = self.target();
         let file = TextFile::observe(target.path, target.follow, Wanted::look_up(target.attributes)?, context)?;
+        if E::SEARCHES_ALL || self.removed_part().is_some() {
+            foresight::note_content(&file.shown, context);
+        }
         Ok(Observed { file, extent: Extent::of(context), is_preview: context.intent == Intent::Preview })
     }
 
@@ -132,7 +138,7 @@ impl<E: TextEdit> StateModule for E {
         }
         if file.node.is_none() && target.if_missing == IfMissing::Fail {
             self.returns(Written::Refused { rc: 257 }, &mut report.returns);
-            return Err(Failure::missing(format!("Destination {shown} does not exist !")));
+            return Err(Failure::lacks_file(&file.shown, format!("Destination {shown} does not exist !")));
         }
         if file.node.is_none() && target.if_missing == IfMissing::Pass {
             report.msg = Some(self.no_file_message(&file.shown));

@@ -15,6 +15,8 @@ impl TextEdit for proto::Replace {
 
     const DIFF: DiffShape = DiffShape::ChangedContent;
 
+    const SEARCHES_ALL: bool = true;
+
     fn target(&self) -> Target<'_> {
         let (attributes, validate) = (self.file_attributes.as_ref(), self.validate.as_deref());
         Target {

@@ -46,7 +46,7 @@ impl StateModule for proto::Acl {
         links::check(node::parent(&given))?;
         let path = if self.follow() { links::followed(&given)? } else { given };
         let Some(node) = Node::at(&path)? else {
-            return Err(Failure::missing(format!("{} does not exist", path.display())));
+            return Err(Failure::lacks_file(&path, format!("{} does not exist", path.display())));
         };
         let mut differing = Vec::new();
         if let Some(entry) = entry {
@@ -181,7 +181,9 @@ impl Entry {
             "group" => names::gid(&self.entity).is_some(),
             etype => refuse!("an entry for {etype} has no entity"),
         };
-        if exists { Ok(()) } else { Err(Failure::missing(format!("there is no {} {}", self.etype, self.entity))) }
+        let need = if self.etype == "user" { Claim::User } else { Claim::Group };
+        let msg = format!("there is no {} {}", self.etype, self.entity);
+        if exists { Ok(()) } else { Err(Failure::lacks(need(self.entity.clone()), msg)) }
     }
 
     fn text(&self) -> String {

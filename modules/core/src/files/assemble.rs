@@ -10,6 +10,7 @@ use hostwright_host::failure::{Attempt, Failure, Result, refuse};
 use hostwright_host::files::attributes::Wanted;
 use hostwright_host::files::change::Change;
 use hostwright_host::files::{checksum, links, node};
+use hostwright_host::foresight;
 use hostwright_host::text_file::TextFile;
 use hostwright_host::{Context, Environment, expand, text};
 use hostwright_proto as proto;
@@ -36,7 +37,8 @@ impl StateModule for proto::Assemble {
         file.check_names(&mut report.unmet)?;
         let changes = file.rewrite(content.clone(), self.backup(), self.validate.as_deref())?;
         if let Some(Change::MakeFolder { path, .. }) = changes.first() {
-            report.unmet.push(format!("Destination directory {} does not exist", path.display()));
+            let msg = format!("Destination directory {} does not exist", path.display());
+            report.unmet.push(Failure::lacks_folder(path, msg));
         }
         report.msg = Some("OK".into());
         Ok(if changes.is_empty() { file.adjust().into_iter().collect() } else { changes })
@@ -117,8 +119,9 @@ fn fragments(task: &proto::Assemble, context: &Context) -> Result<Vec<Vec<u8>>> 
         return Ok(fragments);
     }
     let folder = expand::path(task.src(), context.environment);
+    foresight::note_content(&folder, context);
     if !folder.exists() {
-        return Err(Failure::missing(format!("Source ({}) does not exist", folder.display())));
+        return Err(Failure::lacks_folder(&folder, format!("Source ({}) does not exist", folder.display())));
     } else if !folder.is_dir() {
         refuse!("Source ({}) is not a directory", folder.display());
     }

@@ -45,7 +45,7 @@ impl StateModule for proto::Capabilities {
         // Being absolute, it cannot pass for an option.
         let path = links::resolved(&expand::path(self.path(), context.environment))?;
         match Node::at(&path)? {
-            None => return Err(Failure::missing(format!("{} does not exist", path.display()))),
+            None => return Err(Failure::lacks_file(&path, format!("{} does not exist", path.display()))),
             Some(node) if node.kind != Kind::File => refuse!("{} is not a regular file", path.display()),
             Some(_) => {}
         }

@@ -11,6 +11,7 @@ use hostwright_host::files::change::{Change, Content, Write};
 use hostwright_host::files::mode::Mode;
 use hostwright_host::files::node::{self, Kind, Node};
 use hostwright_host::files::{checksum, links};
+use hostwright_host::foresight;
 use hostwright_host::locks::Lock;
 use hostwright_host::program::Output;
 use hostwright_host::{Context, Environment, Intent, expand};
@@ -110,7 +111,10 @@ impl StateModule for proto::Copy {
         let mut changes = Vec::new();
         match seen.missing_folders.last() {
             Some(_) if seen.makes_folders => changes = Change::make_folders(&seen.missing_folders, &seen.folders),
-            Some(folder) => report.unmet.push(format!("Destination directory {} does not exist", folder.display())),
+            Some(folder) => {
+                let msg = format!("Destination directory {} does not exist", folder.display());
+                report.unmet.push(Failure::lacks_folder(folder, msg));
+            }
             None => {}
         }
         let mut left_alone = !seen.items.is_empty();
@@ -285,7 +289,7 @@ fn is_folder(dest: &Path) -> bool {
 impl Survey<'_> {
     fn file(&self, dest: PathBuf, name: &Path, content: Content, mode: u32, checksum: String) -> Result<Observed> {
         let makes_folders = ends_in_slash(&dest);
-        let path = match is_folder(&dest) {
+        let path = match makes_folders || foresight::is_folder(&dest, self.context) {
             true if name.as_os_str().is_empty() => refuse!("can not use content with a dir as dest"),
             true => dest.join(name),
             false => dest,
@@ -334,9 +338,10 @@ impl Survey<'_> {
         let src = expand::path(self.task.src(), self.context.environment);
         links::source(&src)?;
         let real = node::resolve(&src);
+        foresight::note_content(&real, self.context);
         let name = Path::new(src.file_name().unwrap_or_default());
         match Node::at(&real)? {
-            None => Err(Failure::missing(format!("Source {} not found", src.display()))),
+            None => Err(Failure::lacks_file(&real, format!("Source {} not found", src.display()))),
             Some(node) if node.kind == Kind::Folder => {
                 self.remote_tree(dest, if ends_in_slash(&src) { Path::new("") } else { name }, &real, &node)
             }

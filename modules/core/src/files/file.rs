@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use hostwright_host::claim::Claim;
+use hostwright_host::claim::{self, Claim};
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Failure, Result, refuse};
@@ -12,7 +12,8 @@ use hostwright_host::files::change::Change;
 use hostwright_host::files::diff::{self, Row};
 use hostwright_host::files::links;
 use hostwright_host::files::node::{self, Kind, Node};
-use hostwright_host::{Context, Environment, expand};
+use hostwright_host::foresight;
+use hostwright_host::{Context, Environment, Intent, expand};
 use hostwright_ostext::from_os;
 use hostwright_proto as proto;
 use jiff::fmt::strtime;
@@ -41,6 +42,10 @@ pub struct Observed {
     src: Option<PathBuf>,
     /// Where that leads, if anything is there.
     source: Option<(PathBuf, Node)>,
+    /// An earlier task of a preview would make it.
+    is_source_foreseen: bool,
+    /// The folder that a new link or empty file lacks.
+    missing_parent: Option<PathBuf>,
     /// With `recurse`, what is inside and lacks the wanted attributes.
     inside: Vec<(PathBuf, Node)>,
     /// With `recurse`, the links that lead out of the tree to something that lacks them.
@@ -85,6 +90,8 @@ impl StateModule for proto::File {
             (Some(src), State::Hard) => Some(src.clone()),
             _ => None,
         };
+        let is_source_foreseen =
+            source.as_ref().is_some_and(|path| !path.exists() && foresight::would_exist(path, context));
         let source = source.and_then(|path| Some((path.clone(), wanted.observe(&path, context).ok()??)));
         if let Some((real, target)) = source.as_ref().filter(|_| state == State::Link && follow)
             && !wanted.differences(target).is_empty()
@@ -112,11 +119,19 @@ impl StateModule for proto::File {
                 Ok(())
             })?;
         }
+        if let Some((real, _)) = &source {
+            foresight::note_read(claim::node(real), context);
+        }
+        let needs_parent = node.is_none() && matches!(state, State::Link | State::Hard | State::Touch);
+        let parent = node::parent(&path);
+        let is_orphan = needs_parent && context.intent == Intent::Preview && !parent.exists();
         let extent = Extent::of(context);
         let removes_folder = state == State::Absent && node.as_ref().is_some_and(|node| node.kind == Kind::Folder);
         Ok(Observed {
             listing: if removes_folder && extent == Extent::Whole { diff::listing(&path) } else { Value::Null },
             extent,
+            is_source_foreseen,
+            missing_parent: is_orphan.then(|| parent.into()),
             missing_folders: if state == State::Directory { node::missing_folders(&path) } else { Vec::new() },
             occupied: state == State::Link && fs::read_dir(&path).is_ok_and(|mut entries| entries.next().is_some()),
             state,
@@ -165,8 +180,11 @@ impl StateModule for proto::File {
             (State::Link | State::Hard, _) => link(self, seen)?,
             (_, Some(node)) if matches!(node.kind, Kind::File | Kind::Special) => adjusted(node),
             (_, Some(node)) => refuse!("file ({shown}) is {}, cannot continue", node.state()),
-            (_, None) => return Err(Failure::missing(format!("file ({shown}) is absent, cannot continue"))),
+            (_, None) => return Err(Failure::lacks_file(path, format!("file ({shown}) is absent, cannot continue"))),
         };
+        if let Some(folder) = &seen.missing_parent {
+            report.unmet.push(Failure::lacks_folder(folder, format!("the folder {} does not exist", folder.display())));
+        }
         let is_gone = seen.state == State::Absent && changes.is_empty();
         if seen.extent == Extent::Whole && !is_gone {
             report.returned_diff = returned_diff::properties(&seen.shown, diff_rows(seen, &changes));
@@ -294,9 +312,10 @@ fn link(task: &proto::File, seen: &Observed) -> Result<Vec<Change>> {
             _ => refuse!("src is required for creating new links"),
         };
     };
-    if seen.source.is_none() && (hard || !task.force()) {
+    if seen.source.is_none() && !seen.is_source_foreseen && (hard || !task.force()) {
         let advice = if hard { "" } else { ", use \"force=yes\" if you really want to create the link" };
-        return Err(Failure::missing(format!("src file does not exist{advice}: {}", src.display())));
+        let wanted = if hard { src.clone() } else { node::parent(&seen.path).join(src) };
+        return Err(Failure::lacks_file(wanted, format!("src file does not exist{advice}: {}", src.display())));
     }
     let source_identity = seen.source.as_ref().map(|(_, node)| node.identity);
     let right = |node: &&Node| match &node.target {

@@ -4,9 +4,11 @@ use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use hostwright_host::claim;
 use hostwright_host::failure::{Attempt, Result, refuse};
 use hostwright_host::files::mode::Mode;
 use hostwright_host::files::{checksum, node};
+use hostwright_host::foresight;
 use hostwright_host::{Context, expand, text};
 use hostwright_ostext::{Encoding, from_os};
 use hostwright_proto as proto;
@@ -52,6 +54,9 @@ impl QueryModule for proto::Find {
         // Each folder comes with the identities of those above it, so that a link back up ends the descent.
         let roots = self.paths.iter().rev().map(|path| (expand::path(path, context.environment), Vec::new()));
         let mut folders: Vec<(PathBuf, Vec<(u64, u64)>)> = roots.collect();
+        for (root, _) in &folders {
+            foresight::note_search(claim::file(root), context);
+        }
         while let Some((folder, mut above)) = folders.pop().filter(|_| returns.files.len() < limit) {
             if context.link.cancelled() {
                 refuse!("the task was cancelled, or its timeout passed");

@@ -2,6 +2,7 @@
 
 use hostwright_host::failure::{Attempt, Failure, Result};
 use hostwright_host::files::{links, node};
+use hostwright_host::foresight;
 use hostwright_host::{Context, expand};
 use hostwright_proto as proto;
 
@@ -15,8 +16,10 @@ impl QueryModule for proto::Slurp {
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
         let source = expand::text(self.src(), context.environment);
-        let Some(file) = links::source(&hostwright_ostext::to_path(&source))? else {
-            return Err(Failure::missing(format!("File not found: {source}")));
+        let path = hostwright_ostext::to_path(&source);
+        foresight::note_content(&path, context);
+        let Some(file) = links::source(&path)? else {
+            return Err(Failure::lacks_file(path, format!("File not found: {source}")));
         };
         let content = node::read(&file.path(), LIMIT).cannot("read", &source)?;
         report.returns =

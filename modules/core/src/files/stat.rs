@@ -5,8 +5,10 @@ use std::io::ErrorKind;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
+use hostwright_host::claim;
 use hostwright_host::failure::{Attempt, Result};
 use hostwright_host::files::{checksum, flags, node, selinux};
+use hostwright_host::foresight;
 use hostwright_host::program::Program;
 use hostwright_host::{Context, expand, names};
 use hostwright_ostext::from_os;
@@ -23,6 +25,7 @@ impl QueryModule for proto::Stat {
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
         let path = &expand::path(self.path(), context.environment);
+        foresight::note_read(claim::node(path), context);
         let metadata = match if self.follow() { fs::metadata(path) } else { fs::symlink_metadata(path) } {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 report.returns.stat = Some(proto::PathStatus { exists: Some(false), ..Default::default() });

@@ -2,6 +2,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
 use hostwright_host::Intent;
+use hostwright_host::claim::{self, Claim};
 use hostwright_proto as proto;
 use proto::file::State;
 use proto::task::Module as Task;
@@ -80,13 +81,15 @@ fn content_that_the_host_has_is_not_fetched() {
 }
 
 #[test]
-fn a_preview_warns_of_what_an_earlier_task_may_make() {
+fn a_preview_names_what_an_earlier_task_may_make() {
     let mut bench = Bench::new();
     bench.blobs = vec!["new".into()];
     let group = Some(proto::FileAttributes { group: Some("no-such-group".into()), ..Default::default() });
     let outcome =
         bench.run(&Task::Copy(proto::Copy { file_attributes: group, ..copy(&bench, "no/f", "new") }), Intent::Preview);
-    assert_eq!((outcome.changed, outcome.failed, outcome.warnings.len()), (true, false, 2));
+    assert_eq!((outcome.changed, outcome.failed), (true, false));
+    let needs = outcome.outlook.unwrap().needs.into_iter().map(|need| need.claim.unwrap().kind.unwrap());
+    assert_eq!(Vec::from_iter(needs), [claim::node(bench.path("no")), Claim::Group("no-such-group".into())]);
 }
 
 #[test]

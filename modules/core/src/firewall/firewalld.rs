@@ -78,7 +78,7 @@ impl StateModule for proto::Firewalld {
         let subject = subject(self)?;
         let default_zone = bus::default_zone(context);
         if default_zone.is_none() && program::find("firewall-cmd", context).is_none() {
-            return Err(Failure::missing("firewalld is not installed on this host".into()));
+            return Err(Failure::lacks_program("firewall-cmd", "firewalld is not installed on this host".into()));
         }
         let runs = default_zone.is_some() || runs(context)?;
         let stored = if runs { View::Stored } else { View::Offline };

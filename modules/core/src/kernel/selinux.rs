@@ -61,14 +61,18 @@ impl StateModule for proto::Selinux {
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Change>> {
         let (path, state, old) = (self.configfile(), self.state(), seen.config.text());
         if !seen.config.exists() {
-            return Err(Failure::missing(format!("Unable to find file {path}: install the SELinux policy's package")));
+            return Err(Failure::lacks_file(
+                path,
+                format!("Unable to find file {path}: install the SELinux policy's package"),
+            ));
         }
         let (name, running) = (spelt(state.as_str_name()), spelt(seen.running.as_str_name()));
         let (old_state, old_policy) = (assigned(old, "SELINUX"), assigned(old, "SELINUXTYPE"));
         let (mut said, mut changes) = (Vec::new(), Vec::new());
         if let Some(policy) = policy(self)?.filter(|policy| Some(*policy) != old_policy) {
             if !seen.policy_exists {
-                report.unmet.push(format!("Policy {policy} does not exist in /etc/selinux/"));
+                let msg = format!("Policy {policy} does not exist in /etc/selinux/");
+                report.unmet.push(Failure::lacks_folder(format!("/etc/selinux/{policy}"), msg));
             }
             said.push(format!(
                 "SELinux policy configuration in '{path}' changed from '{}' to '{policy}'",

@@ -104,7 +104,7 @@ impl StateModule for proto::Alternatives {
             }
         } else if !path.is_empty() && known.is_none_or(differs) {
             if !path_exists {
-                return Err(Failure::missing(format!("{path} does not exist")));
+                return Err(Failure::lacks_file(path, format!("{path} does not exist")));
             }
             let Some(link) = self.link.as_ref().or(group.link.as_ref()) else {
                 refuse!("'{name}' is new, so it needs a link")

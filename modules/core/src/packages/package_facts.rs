@@ -5,7 +5,9 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
+use hostwright_host::claim::Claim;
 use hostwright_host::failure::{Attempt, Result, refuse};
+use hostwright_host::foresight;
 use hostwright_host::program::{self, Program};
 use hostwright_host::{Context, expand};
 use hostwright_proto as proto;
@@ -23,6 +25,7 @@ impl QueryModule for proto::PackageFacts {
     type Returns = proto::PackageFactsResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        foresight::note_search(Claim::Package(String::new()), context);
         let own_first: &[&str] =
             if Path::new("/etc/debian_version").exists() { &["apt", "rpm"] } else { &["rpm", "apt"] };
         let mut managers = Vec::new();

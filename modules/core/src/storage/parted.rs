@@ -3,6 +3,7 @@
 use hostwright_host::claim::{Claim, resource};
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
+use hostwright_host::failure::Failure;
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::locks::Lock;
 use hostwright_host::program::Output;
@@ -189,9 +190,9 @@ fn changes(task: &proto::Parted, seen: &Observed, report: &mut Report<proto::Par
             let first = if label == "msdos" && task.part_type() == Role::Logical { 5 } else { 1 };
             let next = (first..).find(|free| table.partition(*free).is_none()).unwrap_or(first);
             if next != number {
-                report.unmet.push(format!(
+                report.unmet.push(Failure::missing(format!(
                     "{disk} has no partition {next}, so a new one would get that number and not {number}"
-                ));
+                )));
             }
             let role = (label != "sun").then(|| spelt(task.part_type().as_str_name()));
             script.extend(["mkpart".into()].into_iter().chain(role).chain(task.fs_type.clone()));

@@ -8,7 +8,7 @@ use hostwright_host::claim::{Claim, resource};
 use hostwright_host::config_file::{ConfigFile, one_line, with_mode};
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
-use hostwright_host::failure::{Attempt, Failure, Result, refuse};
+use hostwright_host::failure::{Attempt, Result, refuse};
 use hostwright_host::files::change::Change as FileChange;
 use hostwright_host::program::{Output, Program};
 use hostwright_host::stake::Stake;
@@ -60,7 +60,7 @@ impl StateModule for proto::Cron {
         if !self.user().is_empty() && names::user(self.user()).is_none() {
             return Ok(Table::User(String::new()));
         }
-        let listed = crontab(self, context).map_err(|failure| Failure::missing(failure.msg))?.arg("-l").run()?;
+        let listed = crontab(self, context)?.arg("-l").run()?;
         // A table that could not be read must not pass for an empty one, and be overwritten.
         if listed.rc != 0 && !listed.stderr.contains("no crontab for") {
             refuse!("crontab failed: {}", listed.complaint());

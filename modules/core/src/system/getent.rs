@@ -1,7 +1,10 @@
 //! `getent`.
 
 use hostwright_host::Context;
+use hostwright_host::claim::Claim;
+use hostwright_host::failure::Failure;
 use hostwright_host::failure::{Result, refuse};
+use hostwright_host::foresight;
 use hostwright_host::program::Program;
 use hostwright_proto as proto;
 use serde_json::{Map, Value, json};
@@ -19,13 +22,21 @@ impl QueryModule for proto::Getent {
         let service = self.service.iter().map(|service| format!("--service={service}"));
         let output =
             Program::tool("getent", context)?.args(service).args(["--", self.database()]).args(&self.key).run()?;
+        let account = match self.database() {
+            "passwd" | "shadow" => Some(Claim::User(self.key().into())),
+            "group" | "gshadow" => Some(Claim::Group(self.key().into())),
+            _ => None,
+        };
+        account.iter().for_each(|account| foresight::note_read(account.clone(), context));
         let has_colons = ["passwd", "shadow", "group", "gshadow"].contains(&self.database());
         let entries = match output.rc {
             0 => entries(
                 &output.stdout,
                 self.split.as_deref().filter(|split| !split.is_empty()).or(has_colons.then_some(":")),
             ),
-            2 if self.fail_key() => refuse!("{NOT_FOUND}"),
+            2 if self.fail_key() => {
+                return Err(Failure { need: account.map(Box::new), ..Failure::missing(NOT_FOUND.into()) });
+            }
             2 => {
                 report.msg = Some(NOT_FOUND.into());
                 json!({ self.key(): null })

@@ -57,7 +57,7 @@ impl StateModule for proto::LocaleGen {
             return Ok(Vec::new());
         }
         if !seen.list.exists() {
-            return Err(Failure::missing(format!("{LIST} is missing: install the package locales")));
+            return Err(Failure::lacks_file(LIST, format!("{LIST} is missing: install the package locales")));
         }
         let text = text::as_unix(seen.list.text(), |old| {
             open.iter().try_fold(old.into(), |text: String, name| set(&text, name, wanted, &seen.supported))

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use hostwright_host::Context;
+use hostwright_host::claim::Claim;
 use hostwright_host::failure::Result;
+use hostwright_host::foresight;
 use hostwright_host::program::{self, Program};
 use hostwright_proto as proto;
 use serde_json::{Value, json};
@@ -19,6 +21,9 @@ impl QueryModule for proto::ServiceFacts {
     type Returns = proto::ServiceFactsResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
+        foresight::note_search(Claim::UnitState(String::new()), context);
+        foresight::note_read(Claim::UnitEnabled(String::new()), context);
+        foresight::note_content(super::systemd::UNIT_FOLDERS[0].as_ref(), context);
         let mut services = if super::runs_systemd() { units(context)? } else { BTreeMap::new() };
         // Red Hat's `service` has no such list.
         if program::find("chkconfig", context).is_none()

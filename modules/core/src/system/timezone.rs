@@ -65,9 +65,10 @@ impl StateModule for proto::Timezone {
         // With a link to a zone that is missing, the host keeps UTC.
         let needs_file = |name: &&String| zone.is_some() || !["UTC", "Etc/UTC"].contains(&name.as_str());
         if let Some(name) = self.name.as_ref().filter(needs_file).filter(|_| !seen.wanted_exists) {
-            return Err(Failure::missing(format!(
-                "this host has no time zone '{name}': see `timedatectl list-timezones`"
-            )));
+            return Err(Failure::lacks_file(
+                format!("/usr/share/zoneinfo/{name}"),
+                format!("this host has no time zone '{name}': see `timedatectl list-timezones`"),
+            ));
         }
         let clock = (self.hwclock.is_some() && self.hwclock() != seen.clock).then_some(Change::Clock(seen.clock));
         let stale = seen.recorded.clone().filter(|recorded| self.name.as_ref().is_some_and(|name| name != recorded));

@@ -8,12 +8,14 @@ use std::time::{Duration, Instant};
 use hostwright_host::claim::Claim;
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
+use hostwright_host::failure::Failure;
 use hostwright_host::failure::{Attempt, Result, refuse};
 use hostwright_host::files::attributes::Wanted;
 use hostwright_host::files::change::Change;
 use hostwright_host::files::checksum;
 use hostwright_host::files::node::{self, Kind, Node};
 use hostwright_host::files::scratch::Scratch;
+use hostwright_host::foresight;
 use hostwright_host::{Context, Environment, Intent, expand};
 use hostwright_proto as proto;
 use proto::ChecksumAlgorithm::{self as Algorithm, Md5, Sha1};
@@ -66,7 +68,8 @@ impl StateModule for proto::GetUrl {
             checksums: Some(Default::default()),
             ..Default::default()
         };
-        let folder_exists = path.is_dir() || (node::parent(&path).is_dir() && !self.dest().ends_with('/'));
+        let folder_exists = foresight::is_folder(&path, context)
+            || (!self.dest().ends_with('/') && foresight::is_folder(node::parent(&path), context));
         let (old, msg) = (wanted.observe(&path, context)?, String::new());
         let mut seen = Observed { path, old, wanted, folder_exists, found: Found::Failed, returns, msg };
         let began = Instant::now();
@@ -84,9 +87,13 @@ impl StateModule for proto::GetUrl {
         let change = match &seen.found {
             Found::Failed if !seen.folder_exists => {
                 let folder = if self.dest().ends_with('/') { &seen.path } else { node::parent(&seen.path) };
-                report.unmet.push(format!("Destination {} does not exist", folder.display()));
+                report
+                    .unmet
+                    .push(Failure::lacks_folder(folder, format!("Destination {} does not exist", folder.display())));
                 None
             }
+            // An earlier task may start the server, or open the way to it.
+            Found::Failed if seen.returns.status_code.is_none() => return Err(Failure::missing(seen.msg.clone())),
             Found::Failed => return Err(seen.msg.as_str().into()),
             Found::Current => seen.old.as_ref().and_then(|old| Change::adjust(&seen.path, old, &seen.wanted)),
             Found::New(content) => Some(content.replace(&seen.path, seen.old.as_ref(), &seen.wanted, self.backup())?),
@@ -164,7 +171,7 @@ fn look(task: &proto::GetUrl, seen: &mut Observed, context: &Context) -> Result<
         Some((algorithm, hash)) => checksum::of_file(path, *algorithm).map(|found| Some((found == *hash, found))),
         None => Ok(None),
     };
-    let is_folder = seen.path.is_dir();
+    let is_folder = foresight::is_folder(&seen.path, context);
     let mut modified = None;
     if seen.path.is_file() && !task.force() {
         match is_expected(&seen.path).cannot("read", &seen.path)? {

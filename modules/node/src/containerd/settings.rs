@@ -83,7 +83,9 @@ impl StateModule<Nodes> for proto::ContainerdSettings {
         }
         let release = Release::installed(context)?;
         let old = Config::read(Path::new(config::PATH), release.as_ref(), context)?;
-        let Some(release) = release else { return Err(Failure::missing("containerd is not installed".into())) };
+        let Some(release) = release else {
+            return Err(Failure::lacks_program("containerd", "containerd is not installed".into()));
+        };
         let unit = Unit::observe(context)?;
         unit.check_config_path()?;
         let kubelet_cgroups = kubelet_uses_systemd(context)?;

@@ -78,7 +78,10 @@ struct ListedPartition {
 impl Table {
     pub(super) fn read(disk: &str, context: &Context) -> Result<Self> {
         if program::find("sfdisk", context).is_none() {
-            return Err(Failure::missing(format!("the free space of {disk} cannot be seen without sfdisk")));
+            return Err(Failure::lacks_program(
+                "sfdisk",
+                format!("the free space of {disk} cannot be seen without sfdisk"),
+            ));
         }
         let output = Step::new("sfdisk --json").arg(disk).run(context)?;
         if output.stderr.contains("does not contain a recognized partition table") {

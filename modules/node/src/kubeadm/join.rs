@@ -8,6 +8,7 @@ use hostwright_core_modules::driver::report::Report;
 use hostwright_host::claim::{self, Claim, resource};
 use hostwright_host::door::Door;
 use hostwright_host::effect::{Effect, shown_together};
+use hostwright_host::failure::Failure;
 use hostwright_host::failure::{Attempt, Result, refuse};
 use hostwright_host::locks::Lock;
 use hostwright_host::step::Step;
@@ -47,7 +48,8 @@ impl Tools {
         match (self.kubeadm, self.kubelet) {
             (Some(kubeadm), Some(kubelet)) => launch::check_skew(kubeadm, kubelet, cluster.unwrap_or(kubeadm))?,
             _ => {
-                report.unmet.push("kubeadm or the kubelet is missing, which hostwright.node.kubernetes installs".into())
+                let msg = "kubeadm or the kubelet is missing, which hostwright.node.kubernetes installs";
+                report.unmet.push(Failure::lacks_program("kubeadm", msg.into()));
             }
         }
         Ok(())
@@ -110,7 +112,7 @@ impl StateModule<Nodes> for proto::KubeadmJoin {
         };
         tools.check(Version::parse(&cluster.version), report)?;
         if let Some(unmet) = report.unmet.last().filter(|_| resets) {
-            refuse!("{unmet}, so the host is not reset");
+            refuse!("{}, so the host is not reset", unmet.msg);
         }
         addresses::check_subnets(&cluster.pod_subnet, &cluster.service_subnet, &tools.addresses)?;
         let address = self.registration.as_ref().and_then(|given| given.advertise_address.as_deref());

@@ -138,7 +138,7 @@ impl StateModule<Nodes> for proto::NftablesRules {
         if !nix::unistd::geteuid().is_root() {
             refuse!("only root can change the firewall: set `become: true`");
         } else if program::find("nft", context).is_none() {
-            return Err(Failure::missing("nftables is not installed on this host".into()));
+            return Err(Failure::lacks_program("nft", "nftables is not installed on this host".into()));
         } else if self.trial.is_some() {
             trial::await_others(context)?;
         }

@@ -56,7 +56,7 @@ impl StateModule<Nodes> for proto::ZoneRules {
         if !nix::unistd::geteuid().is_root() {
             refuse!("only root can change the firewall: set `become: true`");
         } else if program::find("firewall-cmd", context).is_none() {
-            return Err(Failure::missing("firewalld is not installed on this host".into()));
+            return Err(Failure::lacks_program("firewall-cmd", "firewalld is not installed on this host".into()));
         } else if self.trial.is_some() {
             trial::await_others(context)?;
         }

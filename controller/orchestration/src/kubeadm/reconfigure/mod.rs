@@ -120,10 +120,9 @@ fn failure(error: &Error) -> proto::Outcome {
     proto::Outcome { failed: true, msg: Some(format!("{}{hint}", error.message())), ..Default::default() }
 }
 
-/// A preview only warns of what an earlier task might make.
+/// A preview does not fail for what an earlier task might make.
 fn unmet(preview: &proto::Outcome) -> Option<String> {
-    let unknown = preview.effects.iter().find(|effect| effect.kind() == proto::effect::Kind::Unknown);
-    unknown.map(|effect| effect.reason.clone())
+    Some(preview.outlook.as_ref()?.needs.first()?.msg.clone())
 }
 
 fn config_maps(member: &Member) -> proto::KubeadmConfigMaps {

@@ -14,6 +14,7 @@ use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Attempt, Failure, Result, refuse};
 use hostwright_host::files::{links, node};
+use hostwright_host::foresight;
 use hostwright_host::program::Program;
 use hostwright_host::stake::{Reach, Stake};
 use hostwright_host::{Context, Environment, Intent, expand, names, text};
@@ -90,14 +91,19 @@ impl StateModule for proto::User {
             return Ok(Vec::from_iter(seen.account.as_ref().map(|_| Change::Call(call))));
         }
         check_arguments(self, report)?;
-        let mut named = self.group.as_deref().into_iter().chain(wanted_groups(self));
-        let missing = named
-            .find(|word| !seen.known_groups.contains_key(*word))
-            .map(|word| format!("Group {word} does not exist"));
-        let mut changes = match (&seen.account, missing) {
-            (Some(_), Some(missing)) => return Err(Failure::missing(missing)),
-            (Some(account), None) => modify(self, seen, account)?,
-            (None, missing) => {
+        let named = self.group.as_deref().into_iter().chain(wanted_groups(self));
+        let mut missing = named
+            .filter(|word| !seen.known_groups.contains_key(*word))
+            .map(|word| Failure::lacks(Claim::Group(word.into()), format!("Group {word} does not exist")));
+        let mut changes = match &seen.account {
+            Some(account) => {
+                if let Some(first) = missing.next() {
+                    report.unmet.extend(missing);
+                    return Err(first);
+                }
+                modify(self, seen, account)?
+            }
+            None => {
                 report.unmet.extend(missing);
                 create(self, seen)?
             }
@@ -109,7 +115,7 @@ impl StateModule for proto::User {
         Ok(changes)
     }
 
-    fn effects(&self, change: &Change, seen: &Observed, _: &Context) -> Vec<Effect> {
+    fn effects(&self, change: &Change, seen: &Observed, context: &Context) -> Vec<Effect> {
         let claim = Claim::User(self.name().into());
         let home = || seen.home.as_ref().map(PathBuf::from).or_else(|| Some(seen.account.as_ref()?.home.clone()));
         match (change, &seen.account) {
@@ -142,6 +148,16 @@ impl StateModule for proto::User {
             }
             (Change::Call(call), None) if call.adds_user() => {
                 let home = creates_home(self).then(|| home().unwrap_or_else(|| home::usual(self.name())));
+                if let Some(home) = &home {
+                    let path = hostwright_ostext::from_os(home);
+                    foresight::note_unlisted(
+                        Effect::create(super::home_of(self.name())).becomes("path", path),
+                        context,
+                    );
+                }
+                if self.group.is_none() && !seen.has_namesake_group {
+                    foresight::note_unlisted(Effect::create(Claim::Group(self.name().into())), context);
+                }
                 let home = home.filter(|home| !home.exists()).map(|home| Effect::create(claim::file(home)));
                 [with_wanted(self, seen, Effect::create(claim))].into_iter().chain(home).collect()
             }

@@ -6,6 +6,7 @@ use hostwright_host::claim::Claim;
 use hostwright_host::config_file::{ConfigFile, one_line, with_mode};
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
+use hostwright_host::failure::Failure;
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::files::change::Change;
 use hostwright_host::files::node;
@@ -72,7 +73,7 @@ impl StateModule for proto::Deb822Repository {
             signed_by = file.path.display().to_string();
         }
         let text = paragraph(self, &signed_by)?;
-        report.unmet.extend(sources::conflict(&seen.entries, &seen.file.path, &text));
+        report.unmet.extend(sources::conflict(&seen.entries, &seen.file.path, &text).map(Failure::missing));
         changes.extend(auth::store(&seen.logins, self.uris.iter().map(String::as_str))?);
         changes.extend(seen.file.write(&text)?);
         report.returns.key_filename = signed_by.starts_with('/').then_some(signed_by);

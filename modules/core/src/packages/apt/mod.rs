@@ -24,11 +24,13 @@ use std::fs;
 use std::rc::Rc;
 
 use deb::Deb;
+use hostwright_host::claim;
 use hostwright_host::claim::{Claim, resource};
 use hostwright_host::door::Door;
 use hostwright_host::effect::{Effect, Likelihood, shown_together, summary};
 use hostwright_host::failure::{Attempt, Failure, Result, refuse};
 use hostwright_host::files::work_folder::WorkFolder;
+use hostwright_host::foresight;
 use hostwright_host::locks::Lock;
 use hostwright_host::program::Output;
 use hostwright_host::stake::Stake;
@@ -99,7 +101,11 @@ impl StateModule for proto::Apt {
     }
 
     fn observe(&self, context: &Context) -> Result<Observed> {
-        let mut seen = look(self, context)?;
+        let seen = look(self, context);
+        if context.intent == Intent::Preview {
+            note_premises(self, seen.as_ref().ok(), context);
+        }
+        let mut seen = seen?;
         if !seen.simulated.is_empty() || !seen.debs.is_empty() {
             hostwright_host::refuse_if_looking(context)?;
             // What another package manager is in the middle of may have misled us.
@@ -257,7 +263,6 @@ impl StateModule for proto::Apt {
     }
 
     fn describe(&self, _: &Observed, context: &Context, report: &mut Report<Self::Returns>) {
-        let would_refresh = || self.preliminaries().iter().any(|(change, _)| matches!(change, Change::Refresh));
         let (returns, upgrades) = (&mut report.returns, matches!(plan::upgrade(self), Ok(Some(_))));
         let cleans = is_housekeeping(self) && self.clean();
         let tidies = is_housekeeping(self) && (self.autoremove() || self.autoclean());
@@ -265,7 +270,7 @@ impl StateModule for proto::Apt {
         if upgrades || cleans || tidies || !self.deb().is_empty() || self.state() == State::Absent {
             returns.cache_updated = None;
         } else {
-            returns.cache_updated.get_or_insert_with(|| context.intent == Intent::Preview && would_refresh());
+            returns.cache_updated.get_or_insert_with(|| context.intent == Intent::Preview && would_refresh(self));
             returns.cache_update_time = Some(tools::refreshed_at().0);
         }
         if cleans || !self.deb().is_empty() {
@@ -328,6 +333,41 @@ impl Healable for proto::Apt {
 /// The task asks for nothing but fresh lists or an empty cache.
 fn is_housekeeping(task: &proto::Apt) -> bool {
     task.name.is_empty() && task.deb().is_empty() && matches!(plan::upgrade(task), Ok(None))
+}
+
+fn would_refresh(task: &proto::Apt) -> bool {
+    task.preliminaries().iter().any(|(change, _)| matches!(change, Change::Refresh))
+}
+
+/// A preview does not refresh the lists. They matter unless dpkg's database alone has shown the task to be done.
+fn note_premises(task: &proto::Apt, seen: Option<&Observed>, context: &Context) {
+    let (lists, refreshes) = (resource("apt", "package lists"), would_refresh(task));
+    if refreshes {
+        foresight::note_unlisted(Effect::update(lists.clone()), context);
+    }
+    if task.state() == State::Absent {
+        task.claims(context.environment).into_iter().for_each(|claim| foresight::note_search(claim, context));
+        if task.autoremove() {
+            foresight::note_read(Claim::Package(String::new()), context);
+        }
+        return;
+    }
+    let is_done = |seen: &Observed| {
+        seen.simulated.is_empty() && seen.requests.iter().all(|request| request.is_satisfied(task, &seen.database))
+    };
+    if seen.is_some_and(is_done) {
+        return;
+    }
+    if task.name.is_empty() {
+        foresight::note_read(Claim::Package(String::new()), context);
+    }
+    if refreshes {
+        foresight::note_doubt("it refreshes the package lists first", context);
+    }
+    foresight::note_read(lists, context);
+    for settings in ["sources.list", "sources.list.d", "preferences", "preferences.d"] {
+        foresight::note_setting(claim::file(format!("/etc/apt/{settings}")), context);
+    }
 }
 
 /// Everything but the simulations.
@@ -412,7 +452,8 @@ fn expand_patterns(requests: Vec<Request>, context: &Context) -> Result<Vec<Requ
         let matching: Vec<_> =
             known.lines().filter(|name| fnmatch(&request.name, name)).map(|name| request.named(name)).collect();
         if matching.is_empty() {
-            return Err(Failure::missing(format!("No package(s) matching '{}' available", request.name)));
+            let msg = format!("No package(s) matching '{}' available", request.name);
+            return Err(Failure::lacks(Claim::Package(request.name), msg));
         }
         expanded.extend(matching);
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use hostwright_host::claim::Claim;
 use hostwright_host::failure::{Failure, Result, refuse};
 use hostwright_proto as proto;
 use hostwright_pyregex::fnmatch;
@@ -89,7 +90,8 @@ pub(super) fn installs(
     for request in requests {
         let name = &request.name;
         let installed = database.installed(name).map(|record| &record.version);
-        let unknown = || Failure::missing(format!("No package matching '{name}' is available"));
+        let lacking = |msg| Failure::lacks(Claim::Package(name.clone()), msg);
+        let unknown = || lacking(format!("No package matching '{name}' is available"));
         let offer = offers.get(name).ok_or_else(unknown)?;
         let Some(Constraint::Like(shown) | Constraint::AtLeast(shown)) = &request.version else {
             let providers = Vec::from_iter(database.providers(name));
@@ -106,8 +108,7 @@ pub(super) fn installs(
             continue;
         };
         let best = offer.candidate.iter().chain(&offer.versions).find(|version| request.accepts(version));
-        let best =
-            best.ok_or_else(|| Failure::missing(format!("no available installation candidate for {name}={shown}")))?;
+        let best = best.ok_or_else(|| lacking(format!("no available installation candidate for {name}={shown}")))?;
         if Some(best) != installed {
             words.push(format!("{name}={best}"));
         }

@@ -6,6 +6,7 @@ use hostwright_host::claim::{self, Claim, resource};
 use hostwright_host::config_file::{ConfigFile, file_name, one_line, with_mode};
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
+use hostwright_host::failure::Failure;
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::files::change::Change as FileChange;
 use hostwright_host::locks::Lock;
@@ -86,7 +87,7 @@ impl StateModule for proto::AptRepository {
         }
         for (file, text) in if is_absent { removals(seen) } else { additions(seen)? } {
             let shown = file.path.display().to_string();
-            report.unmet.extend(sources::conflict(&seen.entries, &file.path, &text));
+            report.unmet.extend(sources::conflict(&seen.entries, &file.path, &text).map(Failure::missing));
             changes.extend(seen.ppa.clone().filter(|_| !is_absent).map(Change::TrustPpa));
             if file.text().is_empty() {
                 report.returns.sources_added.push(shown.clone());

@@ -37,10 +37,10 @@ impl StateModule for proto::DpkgSelections {
 
     fn decide(&self, mark: &Option<String>, report: &mut Report<Self::Returns>) -> Result<Vec<String>> {
         let Some(mark) = mark else {
-            return Err(Failure::missing(format!(
-                "dpkg does not know the package '{}': install it first",
-                self.name()
-            )));
+            return Err(Failure::lacks(
+                Claim::Package(self.name().into()),
+                format!("dpkg does not know the package '{}': install it first", self.name()),
+            ));
         };
         report.returns = proto::DpkgSelectionsResult { before: Some(mark.clone()), after: Some(word(self).into()) };
         Ok((mark != word(self)).then(|| mark.clone()).into_iter().collect())

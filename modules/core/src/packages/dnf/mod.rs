@@ -18,6 +18,7 @@ use hostwright_host::claim::{Claim, resource};
 use hostwright_host::door::Door;
 use hostwright_host::effect::{Effect, shown_together, summary};
 use hostwright_host::failure::{Attempt, Failure, Result, refuse};
+use hostwright_host::foresight;
 use hostwright_host::locks::Lock;
 use hostwright_host::program::Output;
 use hostwright_host::stake::{Reach, Stake};
@@ -85,6 +86,14 @@ impl StateModule for proto::Dnf {
             });
         }
         let mut seen = look(self, context)?;
+        if plan::state(self) == State::Absent {
+            self.claims(context.environment).into_iter().for_each(|claim| foresight::note_search(claim, context));
+        } else if !seen.proposed.is_empty() {
+            foresight::note_content("/etc/yum.repos.d".as_ref(), context);
+            if self.update_cache() {
+                foresight::note_doubt("it refreshes the package lists first", context);
+            }
+        }
         if !seen.proposed.is_empty() {
             hostwright_host::refuse_if_looking(context)?;
         }
@@ -122,7 +131,10 @@ impl StateModule for proto::Dnf {
             let proposal = match Proposal::of(answer) {
                 Some(proposal) => proposal,
                 None if has_nothing_to_act_on(command, answer) => continue,
-                None => return Err(Failure::missing(complaint(answer, report))),
+                None => {
+                    let wanted = Claim::Package(command.last().cloned().unwrap_or_default());
+                    return Err(Failure::lacks(wanted, complaint(answer, report)));
+                }
             };
             let may_skip = self.skip_broken() && plan::state(self) != State::Absent;
             if let Some(spec) = proposal::excluded(answer).first().filter(|_| !may_skip) {

@@ -49,7 +49,10 @@ impl StateModule for proto::YumRepository {
         let state = if self.state() == Presence::Absent { "absent" } else { "present" };
         report.returns = proto::YumRepositoryResult { repo: self.name.clone(), state: Some(state.into()) };
         if !folder_exists {
-            return Err(Failure::missing(format!("the folder {} does not exist", self.reposdir())));
+            return Err(Failure::lacks_folder(
+                self.reposdir(),
+                format!("the folder {} does not exist", self.reposdir()),
+            ));
         }
         file.file.check_names(&mut report.unmet)?;
         let mode = self.file_attributes.as_ref().and_then(|given| given.mode.as_ref()?.kind.as_ref());

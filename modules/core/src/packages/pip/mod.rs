@@ -11,6 +11,7 @@ use hostwright_host::door::Door;
 use hostwright_host::effect::{Effect, Kind, Likelihood};
 use hostwright_host::failure::{Failure, Result, refuse};
 use hostwright_host::files::scratch::Scratch;
+use hostwright_host::foresight;
 use hostwright_host::locks::Lock;
 use hostwright_host::program::{self, Program};
 use hostwright_host::step::spelt;
@@ -69,6 +70,10 @@ impl StateModule for proto::Pip {
     type Returns = proto::PipResult;
 
     fn observe(&self, context: &Context) -> Result<Observed> {
+        if let Some(file) = &self.requirements {
+            let file = expand::path(file, context.environment);
+            foresight::note_content(&folder(self, context).unwrap_or_default().join(file), context);
+        }
         let environment = environment(self, context);
         let pip = pip(self, environment.as_ref(), context);
         let mut seen = Observed { command: [pip.clone(), arguments(self)?].concat(), ..Observed::default() };
@@ -120,10 +125,8 @@ impl StateModule for proto::Pip {
             stderr: Some(String::new()),
         };
         if seen.installed.is_none() && seen.make.is_none() {
-            report.unmet.push(format!(
-                "`{} list` does not work: the host needs pip",
-                seen.command.first().map_or("pip", String::as_str)
-            ));
+            let pip = seen.command.first().map_or("pip", String::as_str);
+            report.unmet.push(Failure::lacks_program(pip, format!("`{pip} list` does not work: the host needs pip")));
         } else if !seen.is_idle && !is_satisfied(self, seen)? {
             let kept = seen.installed.iter().flatten().filter(|_| seen.keeps_versions);
             // Distributions have versions that pip would not take as a constraint.
@@ -143,6 +146,8 @@ impl StateModule for proto::Pip {
                 Effect::create(folder).shown_as_text(format!("{}\n", words::join(command)))
             }
             Change::Run { .. } => {
+                // Its packages may bring any program.
+                foresight::note_unlisted(Effect::opaque(), context);
                 let claim = resource("Python packages of", seen.command.first().map_or("pip", String::as_str));
                 let kind = match self.state() {
                     State::Absent => Kind::Delete,
@@ -357,7 +362,7 @@ fn start<'a>(task: &proto::Pip, command: &[String], context: &Context<'a>) -> Re
     // `python3 -m` imports from the folder that it runs in, so that is never one that others can write to.
     let folder = folder(task, context).unwrap_or_else(|| "/".into());
     if !folder.is_dir() {
-        return Err(Failure::missing(format!("chdir: {} is not a folder", folder.display())));
+        return Err(Failure::lacks_folder(&folder, format!("chdir: {} is not a folder", folder.display())));
     }
     Ok(program.env("PIP_DISABLE_PIP_VERSION_CHECK", "1").folder(&folder))
 }

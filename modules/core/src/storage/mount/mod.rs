@@ -15,6 +15,7 @@ use hostwright_host::claim::{self, Claim, resource};
 use hostwright_host::config_file::ConfigFile;
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
+use hostwright_host::failure::Failure;
 use hostwright_host::failure::{Attempt, Result, refuse};
 use hostwright_host::files::change::Change as FileChange;
 use hostwright_host::files::{links, node};
@@ -124,7 +125,7 @@ impl StateModule for proto::Mount {
             State::Remounted => {
                 let change = remounting(seen);
                 if change.is_none() {
-                    report.unmet.push(format!("nothing is mounted at {path}"));
+                    report.unmet.push(Failure::missing(format!("nothing is mounted at {path}")));
                 }
                 change
             }

@@ -1,8 +1,10 @@
 //! `systemd_service` and `service`: a unit's state, through `systemctl`.
 //!
 //! `status` is about the running unit, and `boot` about its links. Each command is judged by what they say afterwards.
+//! `foreseen` is what a preview takes from earlier tasks.
 
 mod boot;
+mod foreseen;
 mod status;
 
 use std::path::Path;
@@ -10,6 +12,7 @@ use std::thread;
 use std::time::Duration;
 
 use boot::Boot;
+use foreseen::Earlier;
 use hostwright_host::claim::Claim;
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
@@ -39,6 +42,12 @@ pub struct Observed {
     status: Status,
     boot: Boot,
     has_init_script: bool,
+}
+
+impl Observed {
+    fn is_found(&self) -> bool {
+        self.status.is_known() || !["", "not-found"].contains(&self.boot.state.as_str()) || self.has_init_script
+    }
 }
 
 /// One `systemctl` command.
@@ -71,8 +80,10 @@ impl StateModule for proto::Systemd {
         if name.is_empty() {
             return Ok(Observed::default());
         }
+        let earlier = Earlier::of(self, context);
         // The task's `environment` could lead to another systemctl.
-        let is_plain = context.link.is_unread() && context.environment.is_empty() && self.is_plainly_right();
+        let is_plain =
+            context.link.is_unread() && context.environment.is_empty() && earlier.is_empty() && self.is_plainly_right();
         if is_plain && (self.state.is_none() || unit_state::is_active(&full_name(self))) {
             let status = Status::parse("LoadState=loaded\nActiveState=active");
             return Ok(Observed { status, boot: Boot { state: "enabled".into(), also: None }, has_init_script: false });
@@ -95,7 +106,12 @@ impl StateModule for proto::Systemd {
             boot = read_boot(self, status.get("Id"), context)?;
         }
         let script = Path::new("/etc/init.d").join(name.strip_suffix(".service").unwrap_or(name));
-        Ok(Observed { status, boot, has_init_script: self.scope() != UnitScope::User && script.is_file() })
+        let mut seen = Observed { status, boot, has_init_script: self.scope() != UnitScope::User && script.is_file() };
+        if !seen.is_found() && foreseen::has_unit_file(self, context) {
+            seen.assume_new_unit();
+        }
+        earlier.apply_to(&mut seen);
+        Ok(seen)
     }
 
     fn decide(&self, seen: &Observed, report: &mut Report<Self::Returns>) -> Result<Vec<Verb>> {
@@ -105,10 +121,10 @@ impl StateModule for proto::Systemd {
         if name.is_empty() && (self.state.is_some() || self.enabled.is_some() || self.masked.is_some()) {
             refuse!("name is empty");
         }
-        let Observed { status, boot, has_init_script } = seen;
-        let found = status.is_known() || !["", "not-found"].contains(&boot.state.as_str()) || *has_init_script;
-        if !found && (self.enabled.is_some() || self.state.is_some()) {
-            return Err(Failure::missing(format!("Could not find the requested service {name}: host")));
+        let Observed { status, boot, .. } = seen;
+        if !seen.is_found() && (self.enabled.is_some() || self.state.is_some()) {
+            let msg = format!("Could not find the requested service {name}: host");
+            return Err(Failure::lacks(Claim::UnitState(claimed_name(self)), msg));
         }
         let unit = Some(status.get("Id")).filter(|id| !id.is_empty() && *id != full_name(self)).unwrap_or(name);
         let mut verbs = Vec::new();

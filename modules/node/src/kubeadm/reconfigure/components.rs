@@ -8,7 +8,9 @@ use hostwright_core_modules::driver::report::Report;
 use hostwright_host::claim::{Claim, resource};
 use hostwright_host::door::Door;
 use hostwright_host::effect::Effect;
+use hostwright_host::failure::Failure;
 use hostwright_host::failure::Result;
+use hostwright_host::foresight;
 use hostwright_host::locks::Lock;
 use hostwright_host::{Context, Environment};
 use hostwright_proto as proto;
@@ -37,7 +39,7 @@ pub(super) struct Wanted {
 pub(crate) struct Plan {
     pub(super) host: Evidence,
     pub(super) restarts: Vec<Restart>,
-    pub(super) unmet: Vec<String>,
+    pub(super) unmet: Vec<Failure>,
     pub(super) warnings: Vec<String>,
     patience: Patience,
     recorded: Patches,
@@ -119,10 +121,12 @@ impl StateModule<Nodes> for proto::KubeadmComponents {
             plan.patches.directory = folder;
         }
         if let Some(folder) = plan.folder().filter(|folder| !FilePath::new(folder).is_dir()) {
-            plan.unmet.push(format!("this host has no folder {folder} for its patches"));
+            let lack = Failure::lacks_folder(folder, format!("this host has no folder {folder} for its patches"));
+            plan.unmet.push(lack);
             return Ok(plan);
         }
         if let Some(folder) = plan.folder().filter(|_| plan.converges_patches) {
+            foresight::note_content(folder.as_ref(), context);
             patches::check_names(folder)?;
         }
         kubelet::plan(&mut plan, &wanted(self, &given, KUBELET)?, &registration, context)?;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use hostwright_core_modules::storage::device::entries;
 use hostwright_host::Context;
+use hostwright_host::failure::Failure;
 use hostwright_host::failure::{Result, refuse};
 use hostwright_host::program::Program;
 use serde_json::{Value, json};
@@ -181,7 +182,7 @@ fn check_valid(pod: &str, manifest: &Value, context: &Context) -> Result<()> {
     }
 }
 
-fn missing_volumes(pod: &str, manifest: &Value, paths: &[Path]) -> Vec<String> {
+fn missing_volumes(pod: &str, manifest: &Value, paths: &[Path]) -> Vec<Failure> {
     let volumes = paths.iter().filter(|path| steps(path).starts_with(&["spec", "volumes"]) && path.len() > 2);
     let mut missing = Vec::new();
     for source in volumes.flat_map(|path| at(manifest, &path[..3])).map(|volume| &volume["hostPath"]) {
@@ -192,11 +193,12 @@ fn missing_volumes(pod: &str, manifest: &Value, paths: &[Path]) -> Vec<String> {
             "Socket" | "CharDevice" | "BlockDevice" => FilePath::new(place).exists(),
             _ => true,
         };
-        if !is_there {
-            missing.push(format!("{pod} is to mount the {kind} {place}, which this host lacks"));
+        let lack = Failure::lacks_file(place, format!("{pod} is to mount the {kind} {place}, which this host lacks"));
+        if !is_there && !missing.contains(&lack) {
+            missing.push(lack);
         }
     }
-    setting::distinct(missing)
+    missing
 }
 
 #[cfg(test)]

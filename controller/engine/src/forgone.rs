@@ -1,21 +1,22 @@
-//! What a skipped task would have set. A rerun may not skip it.
+//! What a skipped task would have set. A rerun, or the real run after a preview, may not skip it.
 
-use hostwright_engine::Context;
 use hostwright_lang::Result;
 use hostwright_playbook::callee::Callee;
 use hostwright_playbook::{Inclusion, Loader, Task};
 use hostwright_proto::module_spec::Defines;
 
+use crate::context::Context;
+
 /// As far as that can be told without running it.
 #[derive(Default)]
-pub(crate) struct Forgone {
-    pub(crate) variables: Vec<String>,
+pub struct Forgone {
+    pub variables: Vec<String>,
     /// Paths, units and sysctls.
-    pub(crate) subjects: Vec<String>,
+    pub subjects: Vec<String>,
 }
 
 impl Forgone {
-    pub(crate) fn of(context: &Context) -> Self {
+    pub fn of(context: &Context) -> Self {
         let mut forgone = Self::default();
         forgone.add(context, context.task());
         // A condition often guards a name that cannot be rendered, or a file that is not there.
@@ -48,7 +49,7 @@ impl Forgone {
     }
 }
 
-pub(crate) fn variables_of(context: &Context, task: &Task) -> Vec<String> {
+pub fn variables_of(context: &Context, task: &Task) -> Vec<String> {
     let mut names = Vec::new();
     if task.spec().defines() == Defines::Arguments {
         names.extend(task.arguments.named.keys().filter_map(|key| Some(context.render(key).ok()?.to_string())));
