@@ -14,7 +14,7 @@ use super::run::{self, Loaded};
 use super::saved_options::setup_of;
 use super::words::{Word, Worded};
 use crate::plan::{Credentials, Draft, Plan, groups_of};
-use crate::report::{Mode, Pruning, Quiet, Recorder};
+use crate::report::{Mode, OnlyPins, Quiet, Recorder};
 
 #[derive(Args)]
 #[group(id = "plan")]
@@ -72,21 +72,25 @@ fn make(loaded: &Loaded, mode: Mode, recorder: &Arc<Recorder>, out: Option<(&Pat
         reporters.extend(draft.clone().map(|draft| draft as Arc<dyn Reporter>));
         (Options { gate: draft.map(|draft| draft as Arc<dyn Gate>), ..options }, reporters)
     };
-
-    // `apply` compares hosts by a preview, and only a preview knows what `--prune` would take back.
-    if rehearsal.is_some() && (out.is_some() || loaded.arguments.prune) {
-        let options = Options { only_previews: true, ..loaded.options(Mode::Preview) };
-        let (options, reporters) = drafting(options, vec![Arc::new(Pruning(recorder.clone()))], &preview);
-        loaded.run(&inventory, options, reporters)?;
-    }
     let reporters = match loaded.is_verbose() {
         true => loaded.reporters(Some(recorder.clone())),
         false => vec![recorder.clone() as _, Arc::new(Quiet::new(screen.clone())) as _],
     };
+
+    // `apply` compares hosts by a preview, and a copy of a host cannot be pinned.
+    if rehearsal.is_some() && (out.is_some() || loaded.arguments.pin.is_some()) {
+        let options = Options { only_previews: true, ..loaded.options(Mode::Preview) };
+        let (options, reporters) = drafting(options, vec![Arc::new(OnlyPins(reporters.clone()))], &preview);
+        loaded.run(&inventory, options, reporters)?;
+    }
     let (options, reporters) = drafting(loaded.options(mode), reporters, rehearsal.as_ref().unwrap_or(&preview));
     let status = loaded.run(&inventory, options, reporters)?;
 
     if let (Some((path, words)), exit::OK | exit::CHANGED) = (out, status) {
+        for (host, task) in preview.failures() {
+            let warning = Error::new(format!("a preview of {host} fails at '{task}', though the rehearsal does not"));
+            screen.warn(&warning.hint("`apply` can tell beforehand that the host has moved only up to that task"));
+        }
         let drafts = Vec::from_iter([&preview].into_iter().chain(&rehearsal).map(|draft| &**draft));
         let (setup, credentials) =
             (setup_of(loaded, words, &drafts)?, Credentials::new(&loaded.session.vault_passwords));

@@ -39,16 +39,16 @@ pub(super) struct Arguments {
     start_at_task: Option<String>,
     /// Ask before each task
     #[arg(long)]
-    pub(super) step: bool,
+    step: bool,
     /// Run notified handlers even on hosts that fail
     #[arg(long)]
     force_handlers: bool,
     /// Leave the tasks with each enrolled host as this baseline, for its agent to keep
     #[arg(long, value_name = "NAME", value_parser = check_name)]
-    pin: Option<String>,
+    pub(super) pin: Option<String>,
     /// Take back what the tasks that have left the baseline had made or replaced
     #[arg(long, requires = "pin")]
-    pub(super) prune: bool,
+    prune: bool,
     /// Pin even if the baseline comes from a later commit
     #[arg(long, requires = "pin")]
     allow_older: bool,
@@ -77,9 +77,9 @@ pub(super) struct Arguments {
     #[arg(long)]
     syntax_check: bool,
     #[command(flatten)]
-    pub(super) run: RunFlags,
+    run: RunFlags,
     #[command(flatten)]
-    pub(super) project: ProjectFlags,
+    project: ProjectFlags,
 }
 
 pub(super) fn main(arguments: Arguments) -> Outcome<u8> {

@@ -27,6 +27,8 @@ struct State {
     hosts: BTreeMap<Name, Vec<Drafted>>,
     /// Each with the cause.
     unreachable: BTreeMap<Name, String>,
+    /// Each with the task, where nothing has rescued it.
+    failed: BTreeMap<Name, String>,
     /// The arguments of tasks with `no_log`.
     hidden_arguments: Vec<String>,
 }
@@ -52,6 +54,10 @@ impl Draft {
     /// Whether a task with `no_log` was given this text.
     pub(crate) fn has_hidden(&self, text: &str) -> bool {
         self.state().hidden_arguments.iter().any(|arguments| arguments.contains(text))
+    }
+
+    pub(crate) fn failures(&self) -> BTreeMap<Name, String> {
+        self.state().failed.clone()
     }
 
     pub(super) fn unreachable(&self) -> BTreeMap<Name, String> {
@@ -113,6 +119,11 @@ impl Reporter for Draft {
                 self.state().hosts.entry(host.clone()).or_default();
             }
             Event::Finished { heading, host, result } => self.end_step(heading, host, result),
+            Event::Counted { host, counters } if counters.failed > 0 => {
+                let mut state = self.state();
+                let task = state.hosts.get(host).and_then(|steps| steps.last()).map(|step| step.title.clone());
+                state.failed.entry(host.clone()).or_insert(task.unwrap_or_default());
+            }
             Event::Pin { pruned, .. } => {
                 for (host, things) in pruned {
                     let step = Drafted::pruning(things.iter().map(|thing| pruning_effect(thing)).collect());

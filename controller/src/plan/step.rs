@@ -46,7 +46,7 @@ pub(super) enum Outlook {
 /// A step that a run has gone through.
 pub(super) struct Drafted {
     identity: String,
-    title: String,
+    pub(super) title: String,
     place: String,
     outlook: Outlook,
     inputs: Inputs,

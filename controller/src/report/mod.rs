@@ -23,7 +23,7 @@ pub(crate) use console::Console;
 pub(crate) use effect::{Effect, pruning_effect};
 pub(crate) use files::{Format, Masked, code_quality};
 use hostwright_lang::{Value, json};
-pub(crate) use quiet::{Pruning, Quiet};
+pub(crate) use quiet::{OnlyPins, Quiet};
 pub(crate) use record::{Mode, Recorder};
 pub(crate) use slowest::Slowest;
 

@@ -6,7 +6,7 @@ use hostwright_engine::{Event, Reporter};
 use hostwright_lang::Error;
 use hostwright_screen::{Screen, Tone};
 
-use super::{Recorder, diff};
+use super::diff;
 
 pub(crate) struct Quiet {
     screen: Arc<Screen>,
@@ -37,10 +37,10 @@ impl Reporter for Quiet {
     }
 }
 
-/// For the preview that goes with a rehearsal: records only what `--prune` would take back.
-pub(crate) struct Pruning(pub(crate) Arc<Recorder>);
+/// For the preview that goes with a rehearsal: passes on only what `--pin` and `--prune` would do.
+pub(crate) struct OnlyPins(pub(crate) Vec<Arc<dyn Reporter>>);
 
-impl Reporter for Pruning {
+impl Reporter for OnlyPins {
     fn report(&self, event: &Event) {
         if matches!(event, Event::Pin { .. }) {
             self.0.report(event);
