@@ -230,6 +230,25 @@ fn tasks_that_build_on_each_other_are_applied() {
 }
 
 #[test]
+fn the_time_and_chance_may_differ_from_the_plan() {
+    let project = Project::with_tasks(
+        "    - set_fact: {stamp: '{{ now().isoformat() }}'}
+    - copy: {content: '{{ stamp }}', dest: '{{ playbook_dir }}/stamped'}
+    - copy: {content: \"{{ 'x' | password_hash('sha512') }}\", dest: '{{ playbook_dir }}/copy-{{ 1000000000 | random }}'}
+    - template: {src: dated.j2, dest: '{{ playbook_dir }}/dated'}
+    - setup: {gather_subset: min}
+    - shell: echo {{ ansible_facts.date_time.iso8601_micro }} > {{ playbook_dir }}/said",
+    );
+    project.write("dated.j2", "{{ template_run_date.isoformat() }}");
+    project.write("stamped", "old");
+    project.save_plan("play.yml").expect(0, &["? it depends on the time, so", "4 tasks cannot be foreseen"]);
+    project.write("stamped", "edited");
+    project.run("apply saved.plan").expect(2, &["file stamped has changed"]);
+    project.write("stamped", "old");
+    project.run("apply saved.plan").expect(0, &["changed=4"]);
+}
+
+#[test]
 fn a_plan_holds_no_secret_and_no_digest_of_one() {
     let project = Project::with_tasks(
         "    - name: Write {{ vaulted }}

@@ -105,6 +105,8 @@ pub struct TaskResult {
     pub sent: Option<Sent>,
     /// Why `register` may store something else in the real run.
     pub unforeseen: Option<Unforeseen>,
+    /// In a preview: what it has read that will differ in the run, such as "the time".
+    pub varies_with: Option<&'static str>,
     /// The task's title, if the real run may fail or change where the preview has not, or the other way round.
     pub doubted_by: Option<Arc<str>>,
 }

@@ -197,7 +197,11 @@ impl Run {
                         .warn(&hostwright_lang::Error::new(format!("cannot write the fact cache: {error}")));
                 }
             }
-            Update::Included(_) | Update::Set(_) | Update::Depends { .. } | Update::Unforeseen { .. } => {}
+            Update::Included(_)
+            | Update::Set(_)
+            | Update::Depends { .. }
+            | Update::Unforeseen { .. }
+            | Update::Varying { .. } => {}
         }
     }
 

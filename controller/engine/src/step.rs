@@ -50,6 +50,7 @@ pub(crate) async fn run(context: Result<Context<'_>>) -> TaskResult {
     };
     let mut result = performed.unwrap_or_else(TaskResult::from);
     preview::review(&context, &mut result);
+    preview::note_variation(&context, &mut result);
     conclude(&context, Ok(result))
 }
 

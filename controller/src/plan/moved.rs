@@ -28,11 +28,17 @@ pub(super) fn differences(planned: &[Step], now: &[Step]) -> Vec<String> {
 }
 
 fn is_same(planned: &Step, now: &Step) -> bool {
+    let is_alike = |(one, other): (&PlannedEffect, &PlannedEffect)| match planned.arguments {
+        Some(_) => one.sealed == other.sealed,
+        // A name or a value may hold the time.
+        None => one.sealed.thing != other.sealed.thing || one.sealed.seen == other.sealed.seen,
+    };
     planned.task == now.task
         && planned.outlook == now.outlook
         && planned.arguments == now.arguments
         && planned.contents == now.contents
-        && planned.effects.iter().map(|effect| &effect.sealed).eq(now.effects.iter().map(|effect| &effect.sealed))
+        && planned.effects.len() == now.effects.len()
+        && planned.effects.iter().zip(&now.effects).all(is_alike)
 }
 
 fn how_it_differs(planned: Option<&Step>, now: &Step) -> String {

@@ -104,22 +104,30 @@ impl Permits {
         let unused =
             steps.iter().enumerate().filter(|(place, step)| step.task == task && !progress.used.contains(place));
         let unused = Vec::from_iter(unused.filter(|(_, step)| step.outlook == Outlook::Foreseen));
-        let is_alike =
-            |step: &Step| step.arguments == arguments && contents.iter().all(|one| step.contents.contains(one));
-        let permit = match unused.iter().find(|(_, step)| is_alike(step)) {
-            Some((place, _)) => {
-                progress.used.insert(*place);
-                Permit::Shown(*place)
+        let is_alike = |step: &Step| {
+            step.arguments.as_ref() == Some(&arguments) && contents.iter().all(|one| step.contents.contains(one))
+        };
+        let alike = unused.iter().find(|(_, step)| is_alike(step)).map(|(place, _)| (*place, Permit::Shown(*place)));
+        let varying =
+            unused.iter().find(|(_, step)| step.arguments.is_none() || self.varied_in_rehearsal(context, &identity));
+        let permit = match alike.or(varying.map(|(place, _)| (*place, Permit::Anything))) {
+            Some((place, permit)) => {
+                progress.used.insert(place);
+                permit
             }
             None if self.is_open(steps, &identity) => Permit::Anything,
             None if unused.is_empty() => return Err("the plan does not show that"),
-            // It reads what only a run gives, such as a temporary file's name, and the rehearsal's was another.
-            None if self.planned(context.host()).is_some_and(|hosts| self.is_open(&hosts.previewed, &identity)) => {
-                Permit::Anything
-            }
             None => return Err("the plan shows it with other arguments or content"),
         };
         Ok(*progress.permit.insert(permit))
+    }
+
+    /// Whether the task reads what each run gives anew, such as a temporary file's name. Only the preview has noted that.
+    fn varied_in_rehearsal(&self, context: &Context, identity: &str) -> bool {
+        let Some(hosts) = self.planned(context.host()).filter(|_| self.plan.body.is_rehearsed) else { return false };
+        let task = self.key.seal(identity);
+        self.is_open(&hosts.previewed, identity)
+            || hosts.previewed.iter().any(|step| step.task == task && step.arguments.is_none())
     }
 
     /// Whether the task is unknown, or an include that leads to it.

@@ -50,6 +50,8 @@ pub(super) struct Drafted {
     place: String,
     outlook: Outlook,
     inputs: Inputs,
+    /// Its inputs hold such things as the time, so no two runs agree on them.
+    varies: bool,
     effects: Vec<proto::Effect>,
     shown: Vec<Effect>,
 }
@@ -62,7 +64,8 @@ pub(super) struct Step {
     pub(super) place: String,
     pub(super) outlook: Outlook,
     pub(super) task: Seal,
-    pub(super) arguments: Seal,
+    /// `None` if they vary.
+    pub(super) arguments: Option<Seal>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) contents: Vec<Seal>,
     pub(super) effects: Vec<PlannedEffect>,
@@ -138,14 +141,15 @@ impl Drafted {
         let place = format!("{}:{}", project::name_of(heading.task.pos.path()), heading.task.pos.line());
         let shown = effects.iter().map(|effect| Effect::of(effect, result)).collect();
         let title = heading.title.trim().to_owned();
-        Some(Self { identity: heading.task.identity(), title, place, outlook, inputs, effects, shown })
+        let varies = result.varies_with.is_some();
+        Some(Self { identity: heading.task.identity(), title, place, outlook, inputs, varies, effects, shown })
     }
 
     /// What `--prune` takes back.
     pub(super) fn pruning(effects: Vec<proto::Effect>) -> Self {
         let (title, shown) = ("--prune".to_owned(), effects.iter().map(Effect::from).collect());
         let (place, outlook, inputs) = (String::new(), Outlook::Foreseen, Inputs::default());
-        Self { identity: title.clone(), title, place, outlook, inputs, effects, shown }
+        Self { identity: title.clone(), title, place, outlook, inputs, varies: false, effects, shown }
     }
 
     /// At the end of the run, when every secret is known.
@@ -160,8 +164,8 @@ impl Drafted {
             place: self.place,
             outlook: self.outlook,
             task: key.seal(&self.identity),
-            arguments: key.seal(&self.inputs.arguments),
-            contents: self.inputs.contents.iter().map(|digest| key.seal(digest)).collect(),
+            arguments: (!self.varies).then(|| key.seal(&self.inputs.arguments)),
+            contents: self.inputs.contents.iter().filter(|_| !self.varies).map(|digest| key.seal(digest)).collect(),
             effects: planned.collect(),
         }
     }

@@ -63,6 +63,8 @@ pub(super) struct Outcome {
     pub(super) is_hidden: bool,
     #[serde(skip)]
     pub(super) ran_in_preview: bool,
+    #[serde(skip)]
+    pub(super) varies_with: Option<&'static str>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(super) message: String,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -281,6 +283,7 @@ impl Outcome {
             source: String::new(),
             is_hidden: false,
             ran_in_preview: false,
+            varies_with: None,
             message: String::new(),
             diff: String::new(),
             warnings: Vec::new(),
@@ -310,6 +313,7 @@ impl Outcome {
         // As in the recap, a failure counts as a change only where it is ignored.
         outcome.change = Change::of(result).filter(|_| matches!(outcome.status, Status::Changed | Status::Ignored));
         outcome.effects = result.effects.iter().map(|effect| Effect::of(effect, result)).collect();
+        outcome.varies_with = result.varies_with;
         (outcome.is_hidden, outcome.ran_in_preview) = (result.no_log, result.ran_in_preview);
         if !result.no_log {
             if let Some(command) = result.values.get("cmd").filter(|_| !outcome.effects.is_empty()) {

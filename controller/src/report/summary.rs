@@ -235,6 +235,9 @@ fn lines_of(
         counts.update += 1;
         add(Section::Changes, "~ changed".into());
     }
+    if let Some(cause) = outcome.varies_with.filter(|_| !outcome.effects.is_empty()) {
+        add(Section::Unknown, format!("? it depends on {cause}, so the run may use other values"));
+    }
     counts.unknown += usize::from(sections.contains_key(&Section::Unknown));
     sections
 }

@@ -43,6 +43,7 @@ const FUNCTIONS: &[Plugin] = &[
     lenient("dict", "* **", |c| Ok(c.rest.clone().into_map(c.context)?.into())),
     strict("now", "utc fmt", |c| {
         c.context.note_impurity();
+        c.context.scope().note_varying("the time");
         let now = datetime::moment(jiff::Timestamp::now(), c.flag("utc"));
         c.get("fmt").map_or(Ok(now.into()), |format| datetime::strftime(&now, &format.to_string()))
     }),

@@ -11,6 +11,9 @@ pub(super) struct Overlay {
 
 impl Scope for Overlay {
     fn get(&self, name: &str) -> Option<Value> {
+        if let Some("run_date" | "mtime" | "host" | "uid" | "path" | "fullpath") = name.strip_prefix("template_") {
+            self.note_varying("the controller and its checkout");
+        }
         self.front.get(name).cloned().or_else(|| self.back.get(name))
     }
 
@@ -25,6 +28,10 @@ impl Scope for Overlay {
 
     fn is_fact(&self, name: &str) -> bool {
         !self.front.contains_key(name) && self.back.is_fact(name)
+    }
+
+    fn note_varying(&self, cause: &'static str) {
+        self.back.note_varying(cause);
     }
 
     fn note_key(&self, map: &Arc<Map>, key: &Value) {

@@ -36,6 +36,8 @@ pub trait Scope: Send + Sync {
     }
     /// A template has asked a dictionary for one key.
     fn note_key(&self, _map: &Arc<Map>, _key: &Value) {}
+    /// A template has used something that will differ next time, such as "the time".
+    fn note_varying(&self, _cause: &'static str) {}
 }
 
 #[derive(Clone, Default)]

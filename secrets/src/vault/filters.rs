@@ -18,7 +18,10 @@ fn vault(c: &Call<'_>) -> Result<Value> {
     }
     let sealed = match c.get("salt") {
         Some(salt) => encrypt_with_salt(&plaintext, Some(&label), password.as_bytes(), salt.to_string().as_bytes()),
-        None => encrypt(&plaintext, Some(&label), password.as_bytes()),
+        None => {
+            c.context.scope().note_varying("a random salt");
+            encrypt(&plaintext, Some(&label), password.as_bytes())
+        }
     };
     Ok(sealed?.into())
 }

@@ -3,12 +3,13 @@
 //! A host answers each task for its state as it is, and adds an outlook: what the task lacks, and what the answer rests
 //! on. The `ledger` has what the earlier tasks would have done to each machine, by `subject`, and `sources` has those
 //! whose work cannot be seen. `verdict` sets an answer against both. `flow` follows a doubt through variables,
-//! includes and handlers.
+//! includes and handlers. `varying` follows the time and chance.
 
 mod flow;
 mod ledger;
 mod sources;
 mod subject;
+mod varying;
 mod verdict;
 
 use std::collections::{HashMap, HashSet};
@@ -23,6 +24,7 @@ use hostwright_proto::{self as proto, request};
 use hostwright_transport::{Offer, Target};
 use ledger::{Ledger, Viewer};
 use prost::Message;
+pub(crate) use varying::note_variation;
 pub(crate) use verdict::settle;
 
 use crate::connection::Connection;

@@ -12,6 +12,14 @@ use super::{HostVars, facts};
 /// They change from one moment to the next.
 const FLEETING_FACTS: [&str; 8] =
     ["date_time", "loadavg", "lvm", "memfree_mb", "memory_mb", "mounts", "swapfree_mb", "uptime_seconds"];
+/// Those of them that have no lasting part, such as a total. A plan holds a task to the others.
+const VARYING_FACTS: [(&str, &str); 5] = [
+    ("date_time", "the time"),
+    ("uptime_seconds", "the time"),
+    ("loadavg", "the host's load"),
+    ("memfree_mb", "the host's load"),
+    ("swapfree_mb", "the host's load"),
+];
 /// They stay as the host was installed, or describe the login rather than the host.
 const FIXED_FACTS: [&str; 9] = [
     "architecture",
@@ -46,6 +54,8 @@ pub struct Dependence {
     pub facts: BTreeMap<String, Option<Value>>,
     /// Only a preview has it. A pin does not count it.
     pub unforeseen: Option<Unforeseen>,
+    /// The first thing that differs from one run to the next, such as "the time". Only a plan counts it.
+    pub varies_with: Option<&'static str>,
 }
 
 /// Why a value in a preview may not be that of the real run.
@@ -82,6 +92,7 @@ impl Dependence {
     pub fn add(&mut self, other: &Self) {
         self.cause = self.cause.take().or_else(|| other.cause.clone());
         self.facts.extend(other.facts.clone());
+        self.varies_with = self.varies_with.or(other.varies_with);
         if let Some(value) = &other.unforeseen {
             value.add_to(&mut self.unforeseen);
         }
@@ -157,6 +168,10 @@ impl Reads {
         }
     }
 
+    pub(super) fn note_varying(&self, cause: &'static str) {
+        self.state().dependence.varies_with.get_or_insert(cause);
+    }
+
     pub(super) fn note_key(&self, map: &Arc<Map>, key: &Value) {
         let mut state = self.state();
         if let Some((groups, learnt)) = state.groups.clone().filter(|(groups, _)| Arc::ptr_eq(groups, map)) {
@@ -186,6 +201,7 @@ impl State {
         if let Some(value) = learnt.unforeseen.get(name) {
             value.add_to(&mut self.dependence.unforeseen);
         }
+        self.dependence.varies_with = self.dependence.varies_with.or(learnt.varying.get(name).copied());
     }
 
     fn note_cause(&mut self, cause: String) {
@@ -203,6 +219,9 @@ impl State {
 
     fn note_fact(&mut self, learnt: &HostVars, name: &str, is_own: bool) {
         let (short, value) = (name.trim_start_matches("ansible_"), learnt.facts.get(name));
+        if let Some((_, cause)) = VARYING_FACTS.iter().find(|(name, _)| *name == short) {
+            self.dependence.varies_with.get_or_insert(cause);
+        }
         if FIXED_FACTS.contains(&short) || FIXED_FAMILIES.iter().any(|family| short.starts_with(family)) {
             return;
         }

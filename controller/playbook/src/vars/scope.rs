@@ -223,6 +223,12 @@ impl Scope for Variables {
         }
     }
 
+    fn note_varying(&self, cause: &'static str) {
+        if let Some(reader) = &self.reader {
+            reader.reads.note_varying(cause);
+        }
+    }
+
     fn note_key(&self, map: &Arc<Map>, key: &Value) {
         if let Some(reader) = &self.reader {
             reader.reads.note_key(map, key);

@@ -26,6 +26,8 @@ pub struct HostVars {
     pub(super) dependences: Arc<HashMap<String, Arc<Dependence>>>,
     /// In a preview: the variables and facts that may be otherwise in the real run.
     pub(super) unforeseen: Arc<HashMap<String, Unforeseen>>,
+    /// The variables that differ from one run to the next, each with the cause.
+    pub(super) varying: Arc<HashMap<String, &'static str>>,
 }
 
 #[derive(Clone)]
@@ -53,6 +55,10 @@ pub enum Update {
         names: Vec<String>,
         value: Unforeseen,
     },
+    Varying {
+        names: Vec<String>,
+        cause: &'static str,
+    },
 }
 
 impl HostVars {
@@ -68,6 +74,9 @@ impl HostVars {
             Arc::make_mut(&mut self.unforeseen).retain(|name, _| !vars.contains_key(name));
         }
         match update {
+            Update::Varying { names, cause } => {
+                Arc::make_mut(&mut self.varying).extend(names.iter().map(|name| (name.clone(), *cause)));
+            }
             Update::Unforeseen { names, value } => {
                 Arc::make_mut(&mut self.unforeseen).extend(names.iter().map(|name| (name.clone(), value.clone())));
             }

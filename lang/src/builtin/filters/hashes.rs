@@ -27,6 +27,9 @@ pub(super) const FILTERS: &[Plugin] = &[
     }),
     strict("password_hash", "hashtype salt salt_size rounds ident", |c| {
         c.context.note_impurity();
+        if c.get("salt").is_none() {
+            c.context.scope().note_varying("a random salt");
+        }
         let scheme = Scheme::named(&c.text_or("hashtype", "sha512"))?;
         let size = c.get("salt_size").map(|_| c.need_int("salt_size")).transpose()?;
         let salt = c.get("salt").map_or_else(|| scheme.salt(size), |salt| Ok(salt.to_string()))?;

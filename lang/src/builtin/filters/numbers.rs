@@ -63,6 +63,9 @@ pub(super) const FILTERS: &[Plugin] = &[
         c.context.note_impurity();
         let second =
             c.get("second").map(|second| float(second).ok_or_else(|| expected("seconds", second))).transpose()?;
+        if second.is_none() {
+            c.context.scope().note_varying("the time");
+        }
         let instant = second
             .map_or(Ok(jiff::Timestamp::now()), |second| jiff::Timestamp::from_microsecond((second * 1e6) as i64));
         datetime::format_time(
@@ -136,6 +139,9 @@ fn human_to_bytes(c: &Call<'_>) -> Result<Value> {
 
 pub(in crate::builtin) fn generator(c: &Call<'_>) -> Result<Random> {
     c.context.note_impurity();
+    if c.get("seed").is_none() {
+        c.context.scope().note_varying("chance");
+    }
     Random::new(c.get("seed"))
 }
 

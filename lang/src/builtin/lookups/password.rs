@@ -30,6 +30,9 @@ fn password(term: &Term<'_>) -> Result<String> {
     let file = Path::new(folder.as_str().unwrap_or(".")).join(path::expand_user(&term.subject));
     let failed = |error: std::io::Error| Error::new(format!("{}: {error}", file.display()));
     let is_kept = term.subject != "/dev/null";
+    if !is_kept && term.get("seed").is_none() {
+        term.call.context.scope().note_varying("chance");
+    }
     let guard = if is_kept { Some(lock_folder_of(&file).map_err(failed)?) } else { None };
     let stored = if is_kept && file.exists() { Some(std::fs::read_to_string(&file).map_err(failed)?) } else { None };
     let mut line = match &stored {
