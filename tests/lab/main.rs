@@ -36,6 +36,7 @@ mod node_storage;
 mod openstack;
 mod packages;
 mod pipeline;
+mod plans;
 mod playbooks;
 mod reconfigure;
 mod rehearsal;

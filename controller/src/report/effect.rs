@@ -135,6 +135,7 @@ impl Effect {
             Some(before) if before == after => None,
             Some(before) => Some(format!("{name} {before} -> {after}")),
             None if name == "state" && *after == self.of => None,
+            None if self.side_effect && self.is_usual(name, after) => None,
             None => Some(format!("{name} {after}")),
         };
         let properties = Vec::from_iter(self.after.iter().filter_map(property));
@@ -147,6 +148,13 @@ impl Effect {
             words += " (failed)";
         }
         words
+    }
+
+    /// For a path that a package or a command has made.
+    fn is_usual(&self, property: &str, value: &str) -> bool {
+        let is_link = self.after.contains_key("src");
+        matches!((property, value), ("owner" | "group", "0") | ("mode", "0644" | "0755"))
+            || (is_link && property == "mode")
     }
 
     pub(crate) fn forget_key(&mut self) {

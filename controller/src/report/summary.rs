@@ -1,6 +1,6 @@
 //! What `plan` prints: each change once, for all the hosts that have it, and first those that need a second look.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use hostwright_screen::{Paragraph, Tone};
 use indexmap::IndexMap;
@@ -10,7 +10,7 @@ use super::effect::Effect;
 use super::record::{Entry, Mode, Outcome, Record};
 
 const MOST_HOSTS_NAMED: usize = 10;
-/// A task that brings more files than this has them counted by folder.
+/// Of those that one task brings into one folder.
 const MOST_FILES_NAMED: usize = 15;
 const LONGEST_COMMAND: usize = 160;
 
@@ -71,6 +71,13 @@ impl Section {
     }
 }
 
+impl Block {
+    fn repeated(&self, times: usize) -> Self {
+        let note = if times > 1 { format!(" ({times} times)") } else { String::new() };
+        Self { lines: self.lines.iter().map(|line| format!("{line}{note}")).collect(), ..self.clone() }
+    }
+}
+
 impl<'a> Summary<'a> {
     /// Of a record that is masked.
     pub(super) fn of(record: &'a Record, names_every_file: bool) -> Self {
@@ -97,10 +104,11 @@ impl<'a> Summary<'a> {
         }
 
         let mut grouped: BTreeMap<Section, IndexMap<Vec<&str>, Vec<Block>>> = BTreeMap::new();
-        for ((section, block), times) in hosts_of {
-            for earlier in 0..times.values().copied().max().unwrap_or_default() {
-                let hosts = times.iter().filter(|(_, times)| **times > earlier).map(|(host, _)| *host).collect();
-                grouped.entry(section).or_default().entry(hosts).or_default().push(block.clone());
+        for ((section, block), hosts) in hosts_of {
+            let mut by_times: BTreeMap<usize, Vec<&str>> = BTreeMap::new();
+            hosts.into_iter().for_each(|(host, times)| by_times.entry(times).or_default().push(host));
+            for (times, hosts) in by_times {
+                grouped.entry(section).or_default().entry(hosts).or_default().push(block.repeated(times));
             }
         }
         let sections = grouped.into_iter().map(|(section, groups)| {
@@ -210,8 +218,6 @@ fn lines_of(
         outcome.effects.iter().for_each(|effect| add(Section::Made, line_of(effect, outcome)));
         return sections;
     }
-    let is_brought = |effect: &&Effect| effect.is_side_effect() && effect.kind() == "create" && effect.path().is_some();
-    let is_folded = !names_every_file && outcome.effects.iter().filter(is_brought).count() > MOST_FILES_NAMED;
     let mut brought = Vec::new();
     for effect in &outcome.effects {
         let (count, section) = match effect.kind() {
@@ -224,13 +230,15 @@ fn lines_of(
             _ => (&mut counts.update, Section::Changes),
         };
         *count += 1;
-        match effect.path().filter(|path| is_folded && is_brought(&effect) && !path.starts_with("/etc/")) {
-            Some(path) => brought.push(path),
-            None if effect.is_irreversible() => add(Section::Grave, line_of(effect, outcome) + " (cannot be undone)"),
-            None => add(section, line_of(effect, outcome)),
+        if effect.is_side_effect() && effect.kind() == "create" && effect.path().is_some() && !names_every_file {
+            brought.push(effect);
+        } else if effect.is_irreversible() {
+            add(Section::Grave, line_of(effect, outcome) + " (cannot be undone)");
+        } else {
+            add(section, line_of(effect, outcome));
         }
     }
-    by_folder(&brought).into_iter().for_each(|line| add(Section::Changes, line));
+    by_folder(&brought, outcome).into_iter().for_each(|line| add(Section::Changes, line));
     if outcome.effects.is_empty() && outcome.change == Some(Change::Update) {
         counts.update += 1;
         add(Section::Changes, "~ changed".into());
@@ -265,18 +273,24 @@ fn first_line(command: &str) -> String {
     if line.len() < command.len() { format!("{line} ...") } else { line.to_owned() }
 }
 
-/// Counts paths under the first two folders of each, such as `/usr/share`.
-fn by_folder(paths: &[&str]) -> Vec<String> {
-    let mut folders: HashMap<&str, Vec<&str>> = HashMap::new();
-    for path in paths {
-        let end = path.match_indices('/').nth(2).map_or(path.len(), |(at, _)| at);
-        folders.entry(&path[..end]).or_default().push(path);
+/// Where a folder gets many new paths, it counts them. Settings matter most, so `/etc` is told in finer parts.
+fn by_folder(brought: &[&Effect], outcome: &Outcome) -> Vec<String> {
+    let mut folders: BTreeMap<&str, Vec<&Effect>> = BTreeMap::new();
+    for effect in brought {
+        let path = effect.path().unwrap_or_default();
+        let depth = if path.starts_with("/etc/") { 3 } else { 2 };
+        let end = path.match_indices('/').take(depth + 1).last().map_or(0, |(at, _)| at.max(1));
+        folders.entry(&path[..end]).or_default().push(effect);
     }
-    let lines = BTreeMap::from_iter(folders).into_iter().map(|(folder, paths)| match paths[..] {
-        [one] => format!("+ create {one}"),
-        _ => format!("+ create {} paths in {folder}", paths.len()),
-    });
-    lines.collect()
+    let mut lines = Vec::new();
+    for (folder, effects) in folders {
+        if effects.len() > MOST_FILES_NAMED {
+            lines.push(format!("+ create {} paths in {folder}", effects.len()));
+        } else {
+            lines.extend(effects.iter().map(|effect| line_of(effect, outcome)));
+        }
+    }
+    lines
 }
 
 fn tone_of_diff(line: &str) -> Tone {
