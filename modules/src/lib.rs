@@ -22,6 +22,7 @@ pub use hostwright_core_modules::facts::facts_now;
 pub use hostwright_core_modules::firewall::{View as FirewalldView, is_pruned_by};
 pub use hostwright_core_modules::live;
 pub use hostwright_core_modules::storage::fstab::unescape as unescape_mount_field;
+pub use hostwright_core_modules::system::unit_state::active_state;
 pub use hostwright_node_modules::{KubernetesVersion, RKE2_CONFIG, kubeadm_cert_sans, node_status};
 #[cfg(test)]
 use registry::find;

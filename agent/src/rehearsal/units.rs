@@ -1,6 +1,6 @@
 //! The starts and stops that the copy has asked for, and what the host's systemd says of its own units.
 //!
-//! This is the one way from the copy to a program on the host, so it takes only two questions, and both only read.
+//! This is the one way from the copy to a program on the host, so all that it passes on only reads.
 
 use std::collections::HashMap;
 use std::os::unix::fs::PermissionsExt;
@@ -12,15 +12,16 @@ use std::{fs, io};
 use hostwright_host::claim::{Claim, resource};
 use hostwright_host::effect::Effect;
 use hostwright_host::program::SYSTEM_PATH;
+use hostwright_host::rehearsal::UNIT_STATES;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::process::Command;
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, spawn_blocking};
 
 use super::Step;
 
-pub(super) const SOCKET: &str = "units";
+pub(super) const SOCKET: &str = "/dev/hostwright-rehearsal/units";
 const QUESTION_LIMIT: u64 = 1 << 20;
 const LISTING_FLAGS: [&str; 6] = ["--all", "-a", "--plain", "--no-legend", "--full", "--failed"];
 
@@ -61,13 +62,33 @@ struct Record {
 
 impl Units {
     pub(super) fn listen(self: Arc<Self>, folder: &Path) -> io::Result<JoinHandle<()>> {
-        let listener = UnixListener::bind(folder.join(SOCKET)).cannot("listen for the copy's systemctl")?;
-        fs::set_permissions(folder.join(SOCKET), PermissionsExt::from_mode(0o666))?;
+        let bind = |inside: &str| {
+            let path = folder.join(Path::new(inside).file_name().unwrap_or_default());
+            let listener = UnixListener::bind(&path).cannot("listen for the copy's questions about units")?;
+            fs::set_permissions(path, PermissionsExt::from_mode(0o666)).map(|()| listener)
+        };
+        let (of_systemctl, of_modules) = (bind(SOCKET)?, bind(UNIT_STATES)?);
         Ok(tokio::spawn(async move {
-            while let Ok((stream, _)) = listener.accept().await {
-                tokio::spawn(self.clone().serve(stream));
+            loop {
+                tokio::select! {
+                    Ok((stream, _)) = of_systemctl.accept() => tokio::spawn(self.clone().serve(stream)),
+                    Ok((stream, _)) = of_modules.accept() => tokio::spawn(self.clone().tell_state(stream)),
+                    else => return,
+                };
             }
         }))
+    }
+
+    /// It spares a converged task the start of two programs.
+    async fn tell_state(self: Arc<Self>, mut stream: UnixStream) -> io::Result<()> {
+        let mut unit = String::new();
+        (&mut stream).take(QUESTION_LIMIT).read_to_string(&mut unit).await?;
+        let recorded = self.record().running.get(&unit).copied();
+        let state = match recorded {
+            Some(is_running) => if is_running { "active" } else { "inactive" }.to_owned(),
+            None => spawn_blocking(move || hostwright_modules::active_state(&unit)).await?.unwrap_or_default(),
+        };
+        stream.write_all(state.as_bytes()).await
     }
 
     /// Those since the last call.

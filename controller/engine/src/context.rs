@@ -57,7 +57,7 @@ impl<'a> Context<'a> {
     pub(crate) fn new(job: &'a Job, learnt: &'a HostVars, loop_vars: Map) -> Result<Self> {
         let variables =
             Variables::for_task(&job.world, (&job.host, learnt), &job.play, &job.task)?.with(loop_vars.clone());
-        let is_traced = job.hook.is_some() || job.shared.options.check;
+        let is_traced = job.hook.is_some() || job.shared.options.keeps_ledger();
         let reads = is_traced.then(|| Arc::new(Reads::new(job.host.clone(), job.guard.clone())));
         let scope = with_stand_ins(variables.clone(), job).telling(reads.as_ref(), (&job.host, learnt)).into_scope();
         Ok(Self {

@@ -45,6 +45,11 @@ pub struct Options {
 }
 
 impl Options {
+    /// Whether some tasks are previewed, and so must know what the earlier ones would have done.
+    pub(crate) fn keeps_ledger(&self) -> bool {
+        self.check || self.rehearses
+    }
+
     /// Whether hosts that are not enrolled record the run too.
     pub fn records_everywhere(&self) -> bool {
         self.keeps_history || self.undoes_on_failure

@@ -192,7 +192,7 @@ impl Step {
                 _ if retries == 0 => true,
                 [] => result.status != Status::Failed,
                 // A preview would get the same answer each time.
-                _ if context.options().check && result.is_unseen() => true,
+                _ if context.is_foreseen() && result.is_unseen() => true,
                 conditions => holds_after(context, &result, conditions)?,
             };
             if is_done {

@@ -86,12 +86,23 @@
         - mount: {path: /mnt/new, src: tmpfs, fstype: tmpfs, state: mounted}
         - mount: {path: /data, state: unmounted}
         - service: {name: listen, state: restarted}
+        - service: {name: ssh, state: stopped}
+        - {name: Started again, service: {name: ssh, state: started}}
         - iptables: {chain: INPUT, protocol: tcp, destination_port: 9, jump: DROP}
         - filesystem: {dev: "{{ spare_disk }}", fstype: ext4}
         - wait_for: {port: 9}
     - name: Request
       uri: {url: "http://127.0.0.1:7777/", method: POST}
       check_mode: false
+      register: answer
+      until: answer.status == 200
+    - name: What the request has said
+      copy: {dest: /etc/answer, content: "{{ answer.json.version }}"}
+    - name: A folder that only the copy has
+      file: {path: /srv/made, state: directory}
+    - name: A preview that needs it
+      copy: {dest: /srv/made/file, content: new}
+      tags: no_rehearsal
     - name: Fetch
       fetch: {src: /etc/hosts, dest: "{{ on_controller }}/fetched"}
     - name: On the controller

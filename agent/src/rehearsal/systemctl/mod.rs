@@ -190,7 +190,7 @@ fn complain(text: &str, status: u8) -> io::Result<u8> {
 }
 
 fn ask(question: &Question) -> io::Result<Answer> {
-    let mut socket = UnixStream::connect(Path::new(FOLDER).join(SOCKET))?;
+    let mut socket = UnixStream::connect(SOCKET)?;
     socket.write_all(&serde_json::to_vec(question)?)?;
     socket.shutdown(Shutdown::Write)?;
     Ok(serde_json::from_str(&io::read_to_string(socket)?)?)

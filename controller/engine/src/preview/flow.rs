@@ -41,7 +41,7 @@ pub(crate) fn refusal(context: &Context) -> Option<TaskResult> {
 
 /// Comes at the end of each step, and of each loop.
 pub(crate) fn review(context: &Context, result: &mut TaskResult) {
-    if !context.options().check || result.status == Status::Unreachable {
+    if !context.options().keeps_ledger() || result.status == Status::Unreachable {
         return;
     }
     let read = context.dependence().unforeseen;
@@ -67,7 +67,7 @@ pub(crate) fn review(context: &Context, result: &mut TaskResult) {
         result.unforeseen = Some(Unforeseen { cause, is_partial: false });
     } else if is_unseen || (is_opaque(result) && matches!(context.is_preview(), Ok(true))) {
         result.unforeseen = Some(Unforeseen::wholly(format!("the result of '{title}', which a preview does not run")));
-    } else if result.changed && result.unforeseen.is_none() && result.sent.is_some() {
+    } else if result.changed && result.unforeseen.is_none() && result.sent.is_some() && context.is_foreseen() {
         let cause = format!("what '{title}' returns once it has made its change").into();
         result.unforeseen = Some(Unforeseen { cause, is_partial: true });
     }
@@ -167,14 +167,15 @@ fn changes_nothing(context: &Context) -> bool {
 
 /// `is_sure` says that the real run will send the same request.
 fn record(context: &Context, is_sure: bool, result: &TaskResult) {
-    let has_run = result.sent.is_some() && matches!(context.is_preview(), Ok(false));
+    // What has run in a rehearsal's copy is still to come for the host.
+    let has_run = !context.options().rehearses && result.sent.is_some() && matches!(context.is_preview(), Ok(false));
     // The real run only previews it too.
     let never_runs = is_sure && matches!(context.flag(Keyword::CheckMode), Ok(Some(true)));
     if has_run || never_runs || (result.status == Status::Failed && result.unknown_reason().is_none()) {
         return;
     }
     let outlook = &result.outlook;
-    let effects = Vec::from_iter(result.effects.iter().chain(&outlook.unlisted));
+    let effects = Vec::from_iter(result.effects.iter().filter(|effect| !effect.side_effect).chain(&outlook.unlisted));
     if effects.is_empty() {
         return;
     }

@@ -29,6 +29,7 @@ pub(crate) use verdict::settle;
 
 use crate::connection::Connection;
 use crate::context::Context;
+use crate::rehearsal::Treatment;
 use crate::result::{Status, Stop, TaskResult};
 
 /// An answer may raise further questions, as a unit's state does once its file is known.
@@ -79,7 +80,7 @@ impl Machine {
 
 impl Sent {
     pub(crate) fn of(context: &Context, run: &proto::Run) -> Option<Self> {
-        let task = run.task.as_ref().filter(|_| context.options().check)?;
+        let task = run.task.as_ref().filter(|_| context.options().keeps_ledger())?;
         let line = hostwright_modules::command_line(task);
         Some(Self {
             fingerprint: BuildHasherDefault::<DefaultHasher>::new().hash_one((task.encode_to_vec(), &run.environment)),
@@ -91,6 +92,11 @@ impl Sent {
 }
 
 impl Context<'_> {
+    /// Whether the step is set against the earlier tasks. In a rehearsal only a previewed one is: the rest see the copy.
+    pub(crate) fn is_foreseen(&self) -> bool {
+        self.options().check || matches!(self.treatment, Treatment::Preview(..))
+    }
+
     /// Sends a task. If its module asks what earlier tasks would have done, and they would, it is sent again with that.
     pub(crate) async fn send_task(
         &self,
@@ -100,7 +106,7 @@ impl Context<'_> {
         is_the_task: bool,
     ) -> Result<proto::Outcome, Stop> {
         let send = |run| self.exchange(connection, request::Kind::Run(run), offer, is_the_task);
-        if self.options().check && run.preview {
+        if self.is_foreseen() && run.preview {
             for _ in 1..MOST_ASKINGS {
                 let outcome = send(run.clone()).await?.into_outcome()?;
                 let earlier = self.answers_to(&outcome);

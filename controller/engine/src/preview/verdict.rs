@@ -36,7 +36,7 @@ struct Case<'a> {
 
 /// Comes right after each attempt, before any condition reads the result.
 pub(crate) fn settle(context: &Context, result: &mut TaskResult) {
-    if !context.options().check {
+    if !context.is_foreseen() {
         return warn_of_needs(result);
     }
     let (machine, viewer, no_ledger) = (Machine::of(context), Viewer::of(context), Ledger::default());
@@ -66,7 +66,7 @@ pub(crate) fn settle(context: &Context, result: &mut TaskResult) {
     (result.outlook, result.sent) = (outlook, sent);
 }
 
-/// For a single task that is previewed in a real run or a rehearsal. Ansible lets it pass.
+/// For a single task that is previewed by its own `check_mode`. Ansible lets it pass.
 fn warn_of_needs(result: &mut TaskResult) {
     if result.status != Status::Failed {
         for Need { msg, .. } in &result.outlook.needs {

@@ -10,7 +10,7 @@ pub(crate) mod sysctl;
 pub(crate) mod systemd;
 mod timezone;
 pub(crate) mod tool_failure;
-pub(crate) mod unit_state;
+pub mod unit_state;
 mod wait_for;
 
 use std::fs;

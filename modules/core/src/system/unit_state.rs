@@ -6,6 +6,8 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
+use hostwright_host::rehearsal;
+
 const SOCKET: &str = "/run/systemd/private";
 const PATIENCE: Duration = Duration::from_secs(1);
 const MESSAGE_LIMIT: u32 = 1 << 20;
@@ -17,7 +19,10 @@ pub(super) fn is_active(unit: &str) -> bool {
 }
 
 /// `None` if it cannot tell.
-pub(crate) fn active_state(unit: &str) -> Option<String> {
+pub fn active_state(unit: &str) -> Option<String> {
+    if rehearsal::is_inside() {
+        return rehearsal::active_state(unit).ok().filter(|state| !state.is_empty());
+    }
     // The answer is a variant that holds a text: its type, its length, and a NUL after it.
     let body = ask(unit).ok()?;
     let text = body.strip_prefix(b"\x01s\0\0")?.get(4..)?.strip_suffix(b"\0")?;
