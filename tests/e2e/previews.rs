@@ -171,6 +171,7 @@ fn a_doubt_follows_variables_loops_includes_and_handlers() {
         "TASK [Use]\nunknown: [a] => it depends on the result of 'Ask', which a preview does not run",
         "it depends on ansible_check_mode, which is false in the real run",
         "RUNNING HANDLER [React]\nunknown: [a] => it depends on whether 'Use' notifies it",
+        "10 tasks cannot be foreseen",
         // The handlers are not counted.
         "ok=2    changed=0    unreachable=0    failed=0    skipped=10 ",
     ];
@@ -190,6 +191,21 @@ fn a_result_that_lacks_keys_in_a_preview_is_in_doubt_only_for_those() {
   - {name: Follow, copy: {content: x, dest: '{{ d }}/next'}, when: written is changed}
   - {name: Quote, debug: {msg: '{{ written.checksum }}'}}",
         &["Write: create", "Follow: create", "Quote: unknown"],
+    );
+}
+
+#[test]
+fn facts_that_an_earlier_task_would_change_are_in_doubt() {
+    preview(
+        "
+  - {name: User, user: {name: hw-preview, create_home: false}}
+  - {name: Look up, getent: {database: passwd, key: hw-preview}}
+  - {name: Number, debug: {msg: '{{ ansible_facts.getent_passwd[\"hw-preview\"][1] }}'}}
+  - {name: Fact, copy: {content: '{\"rack\": 1}', dest: '{{ d }}/site.fact'}}
+  - {name: Gather, setup: {gather_subset: min, fact_path: '{{ d }}'}}
+  - {name: Rack, debug: {msg: '{{ ansible_local.site.rack }}'}}
+  - {name: System, debug: {msg: '{{ ansible_facts.system }}'}}",
+        &["User: create", "Look up: unknown", "Number: unknown", "Fact: create", "Rack: unknown"],
     );
 }
 

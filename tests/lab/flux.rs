@@ -92,7 +92,7 @@ fn what_is_missing_stops_it(fleet: &Fleet) {
     let secrets = "required_secrets: [sops-age, default/there, charts/login], image_pull_secret: pull";
     let missing = "missing: flux-system/sops-age, charts/login, flux-system/pull";
     fleet.run(&format!("{whole}, {secrets}"), &[]).expect(2, &[missing]);
-    fleet.run(&format!("{whole}, {secrets}"), &["--check"]).expect(0, &[missing]);
+    fleet.run(&format!("{whole}, {secrets}"), &["--check"]).expect(2, &[missing]);
     fleet.run(&task, &[]).expect(2, &["`token` is empty"]);
     fleet.run(&whole.replace("https:", "http:"), &[]).expect(2, &["use `provider: git`"]);
     assert_eq!(fleet.calls(), "");

@@ -38,6 +38,7 @@ mod packages;
 mod pipeline;
 mod plans;
 mod playbooks;
+mod previews;
 mod reconfigure;
 mod rehearsal;
 mod rke2;

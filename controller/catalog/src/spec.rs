@@ -84,6 +84,11 @@ impl Module {
         &self.reflected().0
     }
 
+    pub fn returns_facts(&self) -> bool {
+        let returns = &self.spec.returns;
+        !returns.is_empty() && outline::message(returns).get_field_by_name("ansible_facts").is_some()
+    }
+
     pub fn args(&self) -> &[Arg] {
         &self.reflected().1
     }

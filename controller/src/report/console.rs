@@ -1,5 +1,6 @@
 //! A playbook's output, in the shape of Ansible's.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hostwright_common::config::{Config, Setting};
@@ -24,6 +25,8 @@ pub(crate) struct Console {
     /// The task that the last banner announced.
     announced: Mutex<Option<(Pos, String)>>,
     live: LiveLines,
+    /// The places of the tasks that were shown as unknown.
+    unknown: Mutex<HashSet<String>>,
 }
 
 impl Console {
@@ -37,11 +40,16 @@ impl Console {
             shows_custom_stats: config.flag(Setting::ShowCustomStats),
             announced: Mutex::default(),
             live: LiveLines::default(),
+            unknown: Mutex::default(),
         }
     }
 
     fn announced(&self) -> MutexGuard<'_, Option<(Pos, String)>> {
         self.announced.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn unknown(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.unknown.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn banner(&self, words: &str) -> Paragraph {
@@ -95,6 +103,7 @@ impl Console {
         let unknown = result.unknown_reason().filter(|_| result.status != Status::Failed || result.ignored);
         match result.status {
             _ if let Some(reason) = unknown => {
+                self.unknown().insert(heading.task.pos.to_string());
                 parts.extend(self.diffs(result));
                 let reason = if result.no_log { "hidden by no_log".into() } else { self.screen.masker().text(reason) };
                 let mut pieces = vec![format!("unknown: [{who}]")];
@@ -211,6 +220,7 @@ impl Reporter for Console {
             Event::Recap { stats } => {
                 self.screen.print_parts(&[self.banner("PLAY RECAP")]);
                 recap::counters(&self.screen, stats);
+                recap::unknown_tasks(&self.screen, std::mem::take(&mut *self.unknown()).len());
                 recap::unrun_handlers(&self.screen, stats);
                 if self.shows_custom_stats && !stats.custom.is_empty() {
                     self.screen.print_parts(&[self.banner("CUSTOM STATS:")]);

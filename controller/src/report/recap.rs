@@ -32,6 +32,14 @@ pub(super) fn counters(screen: &Screen, stats: &Stats) {
     screen.print(Tone::Plain, "");
 }
 
+/// The counters are Ansible's, and have no place for these.
+pub(super) fn unknown_tasks(screen: &Screen, count: usize) {
+    if count > 0 {
+        let tasks = if count == 1 { "1 task".into() } else { format!("{count} tasks") };
+        screen.print(Tone::Warning, &format!("{tasks} cannot be foreseen, so the real run may do more or less.\n"));
+    }
+}
+
 /// The next run finds nothing changed and notifies nobody, so these would otherwise be forgotten.
 pub(super) fn unrun_handlers(screen: &Screen, stats: &Stats) {
     let line =

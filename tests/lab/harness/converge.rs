@@ -64,7 +64,14 @@ impl Lab {
         } else {
             run(&["--diff", "--report", "effects=made"])
         };
-        assert_eq!(endings(&preview), endings(&first), "{}\n{}", preview.output, first.output);
+        // A task that is unknown still counts as what it would most likely be, so the recaps must agree.
+        let foreseen = endings(&preview).into_iter().map(|(task, ending)| match ending {
+            "unknown" if task.starts_with("Read") => (task, "ok"),
+            "unknown" => (task, "changed"),
+            _ => (task, ending),
+        });
+        let outputs = format!("{}\n{}", preview.output, first.output);
+        assert_eq!((Vec::from_iter(foreseen), preview.recap("h1")), (endings(&first), first.recap("h1")), "{outputs}");
         assert!(first.recap("h1").contains("changed="), "{}", first.output);
         for (task, ending) in endings(&first) {
             let reads = task.starts_with("Read") || task.starts_with("Gathering Facts");

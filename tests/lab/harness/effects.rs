@@ -16,13 +16,16 @@ fn effects(line: &Value) -> &[Value] {
     line["effects"].as_array().unwrap()
 }
 
-/// Where a preview says `unknown`, the run may have further effects. It must have those that were foreseen.
+/// Where a preview says `unknown`, the run may have further effects, or none. It must have those that were foreseen.
 #[track_caller]
 pub(super) fn assert_foreseen(preview: &str, run: &str) {
-    let (preview, run) = (parse(preview), parse(run));
+    let (mut preview, run) = (parse(preview), parse(run));
 
     let is_known = |effect: &Value| effect["kind"] != "unknown";
     assert!(preview.iter().flat_map(effects).any(is_known), "the preview foresees nothing: {preview:?}");
+    let has_acted =
+        |step: &Value| run.iter().any(|made| ["host", "task", "item"].iter().all(|key| made[key] == step[key]));
+    preview.retain(|step| effects(step).iter().any(is_known) || has_acted(step));
     let agree = |foreseen: &Value, made: &Value| {
         if effects(foreseen).iter().all(is_known) {
             return foreseen == made;

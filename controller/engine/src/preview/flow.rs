@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hostwright_lang::{ErrorKind, Map, Value};
 use hostwright_modules::Healing;
 use hostwright_playbook::Keyword;
-use hostwright_playbook::vars::{Dependence, Unforeseen, Update};
+use hostwright_playbook::vars::{Dependence, UNDEFINED, Unforeseen, Update};
 use hostwright_proto::claim::Kind as Claim;
 use hostwright_proto::effect::Kind;
 use hostwright_proto::module_spec::{Defines, Flow};
@@ -54,6 +54,9 @@ pub(crate) fn review(context: &Context, result: &mut TaskResult) {
     }
     record(context, read.is_none(), result);
     forget_owners_names(result);
+    if context.task().spec().gathers_facts {
+        result.directives.extend(doubt_of_local_facts(context));
+    }
 
     let title = context.title();
     let is_unknown = result.unknown_reason().is_some();
@@ -122,6 +125,11 @@ fn pass_on(context: &Context, read: Option<Unforeseen>, result: &mut TaskResult)
     if result.is_skipped() {
         tainted.push((None, Forgone::of(context).variables));
     }
+    // Only their answer would tell the names.
+    if result.status != Status::Ok && context.task().module().is_none_or(|module| module.returns_facts()) {
+        let value = Unforeseen { is_partial: true, ..value.clone() };
+        result.directives.push(Directive::Learn(None, Update::Unforeseen { names: vec![UNDEFINED.into()], value }));
+    }
     for (host, names) in tainted {
         result.directives.push(Directive::Learn(host, Update::Unforeseen { names, value: value.clone() }));
     }
@@ -136,6 +144,15 @@ fn pass_on(context: &Context, read: Option<Unforeseen>, result: &mut TaskResult)
     {
         result.notify = notify.one_or_many().to_vec();
     }
+}
+
+fn doubt_of_local_facts(context: &Context) -> Option<Directive> {
+    let machine = Machine::of(context);
+    let state = context.job.shared.foresight.state();
+    let earlier = state.ledgers.get(&machine)?.before(Viewer::of(context));
+    let (_, entry) = earlier.file_named(|name| name.ends_with(".fact"))?;
+    let value = Unforeseen::wholly(format!("the local facts, which '{}' would change", entry.origin.title()));
+    Some(Directive::Learn(None, Update::Unforeseen { names: vec!["ansible_local".into()], value }))
 }
 
 /// An effect gives an owner by number. The name of one who has none yet has only served the ledger.
@@ -252,8 +269,8 @@ fn sources(context: &Context, effects: &[&proto::Effect], owned: &[&proto::Claim
         None => true,
     };
     if is_unseen && !changes_nothing(context) {
-        let command_line = result.sent.as_ref().and_then(|sent| sent.command_line.clone());
-        sources.push(Source::Anything { command_line });
+        let command_line = result.sent.as_ref().and_then(|sent| sent.command_line.as_deref());
+        sources.push(Source::anything(command_line.unwrap_or_default()));
     }
     sources
 }

@@ -19,9 +19,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub(crate) use flow::{refusal, review, unreached};
 use hostwright_inventory::Name;
 use hostwright_modules::Healing;
+use hostwright_playbook::Transport;
 use hostwright_proto::effect::Kind;
 use hostwright_proto::{self as proto, request};
-use hostwright_transport::{Offer, Target};
+use hostwright_transport::Offer;
 use ledger::{Ledger, Viewer};
 use prost::Message;
 pub(crate) use varying::note_variation;
@@ -71,8 +72,8 @@ impl Foresight {
 
 impl Machine {
     fn of(context: &Context) -> Self {
-        match Connection::of(context).and_then(|connection| connection.target()) {
-            Ok(Target::Local { .. }) => Self::Controller,
+        match Connection::of(context).and_then(|connection| connection.transport()) {
+            Ok(Transport::Local) => Self::Controller,
             _ => Self::Host(context.target().clone()),
         }
     }

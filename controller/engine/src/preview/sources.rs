@@ -1,5 +1,7 @@
 //! Earlier tasks whose work a preview cannot see, and what each kind could bring.
 
+use std::collections::HashSet;
+
 use super::ledger::{Earlier, Origin};
 use super::subject::{Class, Subject};
 
@@ -20,7 +22,7 @@ pub(super) enum Source {
     /// A unit that is started, and may write its state.
     Service(String),
     /// A command, or a task that the preview has not seen into. It may make anything.
-    Anything { command_line: Option<String> },
+    Anything { words: HashSet<String> },
 }
 
 /// How closely a source must be tied to a subject.
@@ -35,6 +37,13 @@ pub(super) enum Tie {
 }
 
 impl Source {
+    /// The command line is empty for a task that has none.
+    pub(super) fn anything(command_line: &str) -> Self {
+        let words = command_line.split(|c: char| c.is_whitespace() || "'\"<>|&;()=".contains(c));
+        let words = words.map(|word| word.trim_end_matches('/')).filter(|word| !word.is_empty());
+        Self::Anything { words: words.map(Into::into).collect() }
+    }
+
     /// If it may bring the subject: says so.
     fn may_bring(&self, origin: &Origin, subject: &Subject, tie: Tie) -> Option<String> {
         let title = origin.title();
@@ -55,10 +64,8 @@ impl Source {
                 let may_write = tie == Tie::Possible && (is_its_own || subject.is_under(&SERVICES_FOLDERS));
                 may_write.then(|| format!("{subject} may be made by the service that '{title}' would start"))
             }
-            Self::Anything { command_line } => {
-                let is_named = command_line.as_deref().is_some_and(|line| mentions(line, subject));
-                (tie == Tie::Possible || is_named).then(|| format!("{subject} may be made by '{title}'"))
-            }
+            Self::Anything { words } => (tie == Tie::Possible || mentions(words, subject))
+                .then(|| format!("{subject} may be made by '{title}'")),
         }
     }
 }
@@ -73,7 +80,7 @@ impl Earlier<'_> {
     /// Says which command names something that is there, and so may change it.
     pub(super) fn command_on(&self, subject: &Subject) -> Option<String> {
         let (origin, _) = self.sources().find(|(_, source)| match source {
-            Source::Anything { command_line: Some(line) } => mentions(line, subject),
+            Source::Anything { words } => mentions(words, subject),
             _ => false,
         })?;
         Some(format!("{subject} may be changed by '{}'", origin.title()))
@@ -98,9 +105,8 @@ fn resembles(name: &str, subject: &Subject) -> bool {
     (stem.len() >= SHORTEST_STEM && subject.name.contains(stem)) || (is_short_name && name.contains(own))
 }
 
-fn mentions(command_line: &str, subject: &Subject) -> bool {
-    let words = || command_line.split(|c: char| c.is_whitespace() || "'\"<>|&;()=".contains(c));
-    let has = |wanted: &str| !wanted.is_empty() && words().any(|word| word.trim_end_matches('/') == wanted);
+fn mentions(words: &HashSet<String>, subject: &Subject) -> bool {
+    let has = |word: &str| words.contains(word);
     match subject.class {
         Class::Path => has(&subject.name),
         Class::UnitState | Class::UnitEnabled | Class::UnitMasked => {

@@ -86,6 +86,10 @@ impl Case<'_> {
         self.restate(result);
 
         let overlap = self.overlap().or_else(|| self.outlook.doubts.first().cloned());
+        let msg = result.values.get("msg").map(ToString::to_string).unwrap_or_default();
+        if result.status == Status::Failed && !self.outlook.needs.iter().any(|need| msg.contains(&need.msg)) {
+            return overlap;
+        }
         let mut wait = None;
         for need in &self.outlook.needs {
             match self.supply(need) {
@@ -204,7 +208,8 @@ impl Case<'_> {
                 return Supply::Perhaps(named.unwrap_or_else(|| made_by(&subject, last)));
             }
             Some(last) if last.leaves_it_there() && !(wants_folder && last.state() == Some("file")) => {
-                return Supply::Sure(format!("it needs {subject}, which '{}' would make", last.origin.title()));
+                let maker = self.earlier.on(&subject).find(|entry| entry.effect.kind() == Kind::Create).unwrap_or(last);
+                return Supply::Sure(format!("it needs {subject}, which '{}' would make", maker.origin.title()));
             }
             _ => {}
         }
@@ -260,7 +265,8 @@ impl Case<'_> {
         let created = result.effects.iter().filter(|effect| effect.kind() == Kind::Create);
         let created = BTreeSet::from_iter(created.filter_map(|effect| Subject::of(effect.claim.as_ref())));
         self.outlook.premises.iter().find_map(|premise| {
-            let subject = Subject::of(premise.claim.as_ref())?;
+            // A path in the home of a user who does not exist yet is not spelt out.
+            let subject = Subject::of(premise.claim.as_ref()).filter(|subject| !subject.name.starts_with('~'))?;
             if !premise.absent {
                 return self.earlier.command_on(&subject);
             }
@@ -284,7 +290,8 @@ impl Case<'_> {
 }
 
 fn made_by(subject: &Subject, entry: &Entry) -> String {
-    format!("{subject} may be made by '{}'", entry.origin.title())
+    let verb = if subject.class == Class::Package { "installed" } else { "made" };
+    format!("{subject} may be {verb} by '{}'", entry.origin.title())
 }
 
 /// Whether an effect would leave its subject just as the entry does. Effects do not tell contents apart.
@@ -310,7 +317,9 @@ fn is_other_part(claim: &Claim, entry: &Entry) -> bool {
 
 /// As the real run would.
 fn fail_for(need: &Need, result: &mut TaskResult) {
-    result.values.insert("msg", need.msg.as_str());
+    if !result.values.get("msg").is_some_and(|msg| msg.to_string().contains(&need.msg)) {
+        result.values.insert("msg", need.msg.as_str());
+    }
     (result.status, result.changed) = (Status::Failed, false);
     (result.effects, result.diffs) = (Vec::new(), Vec::new());
 }

@@ -99,6 +99,9 @@ impl Dependence {
     }
 }
 
+/// Stands among a host's unforeseen variables for any that is not defined. No variable can have this name.
+pub const UNDEFINED: &str = "any undefined";
+
 /// Stands among a host's variables for its being in a group. No variable can have this name.
 pub fn group_key(group: &str) -> String {
     format!("group {group}")
@@ -142,6 +145,9 @@ impl Reads {
     pub(super) fn note_variable(&self, (host, learnt): (&Name, &HostVars), name: &str, found: Option<&Value>) {
         let (mut state, is_own) = (self.state(), *host == self.host);
         state.note_unforeseen(learnt, name);
+        if found.is_none() || name == "ansible_facts" {
+            state.note_unforeseen(learnt, UNDEFINED);
+        }
         if name == "ansible_check_mode" && found.is_some_and(Value::is_truthy) {
             let cause = "ansible_check_mode, which is false in the real run";
             Unforeseen::wholly(cause.into()).add_to(&mut state.dependence.unforeseen);

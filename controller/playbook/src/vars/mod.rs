@@ -10,7 +10,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use dependence::{Dependence, Reads, Unforeseen, group_key};
+pub use dependence::{Dependence, Reads, UNDEFINED, Unforeseen, group_key};
 pub use fact_cache::{FactCache, untagged};
 pub use facts::GATHERED;
 pub(crate) use facts::may_be_variable;
