@@ -95,6 +95,14 @@ Deletions, restarts and what cannot be undone
 }
 
 #[test]
+fn a_plan_with_a_command_does_not_say_that_nothing_changes() {
+    let project = Project::with_tasks("    - command: /bin/true");
+    project.run("plan play.yml --report markdown=plan.md").expect(0, &["No known changes on 1 host."]);
+    let page = project.read("plan.md");
+    assert!(page.contains("No known changes.") && page.contains("$ /bin/true"), "{page}");
+}
+
+#[test]
 fn a_plan_is_applied_once_from_any_checkout() {
     let project = site();
     project.save_plan("site.yml -e port=8080 --limit 'a,b'");

@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 use hostwright_engine::{Context, Gate, Passing, Stop, holder, operator};
 use hostwright_inventory::Name;
 use hostwright_lang::{Error, Map};
-use hostwright_playbook::{Origin, Task};
+use hostwright_playbook::{Keyword, Origin, Task};
 use hostwright_proto::claim::Kind as Claim;
 use hostwright_proto::{self as proto, FileKey};
 
@@ -171,7 +171,9 @@ impl Permits {
     }
 
     fn stop(&self, context: &Context, effect: Option<&proto::Effect>, why: &str) -> String {
+        let hides_values = matches!(context.flag(Keyword::Diff), Ok(Some(false)));
         let what = match effect.filter(|_| !context.no_log()) {
+            Some(effect) if hides_values => format!("change {}", Effect::from(effect).subject()),
             Some(effect) => Effect::from(effect).words(),
             None => "make a change".into(),
         };

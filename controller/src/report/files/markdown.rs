@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 
 use super::{PlanCounts, gap, verdict};
 use crate::report::record::{Host, Mode, Outcome, Record, Status};
+use crate::report::summary::{Section, Summary};
 
 /// A comment may have a million characters.
 const ROOM: usize = 950_000;
@@ -18,7 +19,8 @@ const TABLE_HEAD: &str = "| Host | ok | changed | unreachable | failed | skipped
 pub(super) fn render(record: &Record) -> String {
     let playbooks = record.playbooks.iter().map(|playbook| code(playbook)).collect::<Vec<_>>().join(", ");
     let kind = record.mode.title();
-    let mut page = format!("## {kind} of {playbooks}\n\n{}\n", summary(record));
+    let unknown = if record.mode == Mode::Real { Vec::new() } else { unknown(record) };
+    let mut page = format!("## {kind} of {playbooks}\n\n{}\n", summary(record, unknown.is_empty()));
 
     let errors = record.errors.iter().map(|error| format!("- error\n{}", block("text", error)));
     let failures = errors.chain(outcomes(record, |outcome| outcome.status.is_failure())).collect();
@@ -29,6 +31,7 @@ pub(super) fn render(record: &Record) -> String {
         ("Failures", "", failures),
         ("Undo", "", undone(record)),
         ("Changes", "", changes),
+        ("Unknown until the run", "", unknown),
         ("Warnings", "", notes),
         ("Hosts", TABLE_HEAD, hosts),
     ];
@@ -45,7 +48,7 @@ pub(super) fn render(record: &Record) -> String {
     page
 }
 
-fn summary(record: &Record) -> String {
+fn summary(record: &Record, is_all_known: bool) -> String {
     let PlanCounts { create, update, delete } = PlanCounts::of(record);
     let counts = match record.mode {
         Mode::Preview | Mode::Rehearsal => format!("{create} to create, {update} to update, {delete} to delete."),
@@ -53,7 +56,8 @@ fn summary(record: &Record) -> String {
     };
     match (verdict(record), gap(record)) {
         ("ok" | "changed", Some(gap)) => format!("**Incomplete**: {gap}. {counts}"),
-        ("ok", None) => "No changes.".to_owned(),
+        ("ok", None) if is_all_known => "No changes.".to_owned(),
+        ("ok", None) => "No known changes.".to_owned(),
         ("changed", None) => counts,
         ("interrupted", _) => format!("**Interrupted.** {counts}"),
         _ => format!("**Failed** with exit code {}. {counts}", record.exit_code),
@@ -78,6 +82,19 @@ fn outcomes(record: &Record, is_wanted: impl Fn(&Outcome) -> bool) -> Vec<String
         let item = item.as_deref().map(|item| format!(" for {}", code(item))).unwrap_or_default();
         let blocks = [block("text", message), block("diff", diff), block("text", &warnings.join("\n"))].concat();
         items.push(format!("- **{word}** {}{item} on {}\n{blocks}", code(task), named(&hosts)));
+    }
+    items
+}
+
+/// The commands of a preview, and the tasks that it cannot foresee.
+fn unknown(record: &Record) -> Vec<String> {
+    let summary = Summary::of(record, false);
+    let groups = [Section::Commands, Section::Unknown].into_iter().filter_map(|section| summary.sections.get(&section));
+    let mut items = Vec::new();
+    for (hosts, blocks) in groups.flatten() {
+        for one in blocks {
+            items.push(format!("- {} on {}\n{}", code(&one.title), named(hosts), block("text", &one.lines.join("\n"))));
+        }
     }
     items
 }
