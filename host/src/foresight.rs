@@ -95,7 +95,7 @@ pub fn note_content(path: &Path, context: &Context) {
     }
 }
 
-/// As [`note_read`], for something that is usually absent, and that only a task which names it would make.
+/// As [`note_read`], for something that is often absent, and that only a task which names it would make.
 pub fn note_setting(claim: Claim, context: &Context) {
     note_premise(false, claim, context);
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hostwright_inventory::Name;
+use hostwright_proto as proto;
 use hostwright_proto::claim::Kind as Claim;
 use hostwright_proto::effect::Kind;
-use hostwright_proto::{self as proto};
 
 use super::sources::Source;
 use super::subject::{Class, Subject};
@@ -141,7 +141,9 @@ impl<'a> Earlier<'a> {
 
     /// The last entry that reaches a path from a folder above: a removal, a link, a mount, or a whole tree.
     pub(super) fn above(&self, subject: &Subject) -> Option<(Subject, &'a Entry)> {
-        let mut found = Vec::new();
+        // A mount also hides the attributes of its own folder.
+        let on_itself = self.on(&Subject::mount(&subject.name)).next().filter(|_| subject.class == Class::Path);
+        let mut found = Vec::from_iter(on_itself.map(|entry| (subject.clone(), entry)));
         for folder in subject.folders() {
             let reaches =
                 |entry: &&Entry| matches!(entry.claim(), Some(Claim::File(_))) && entry.state() != Some("file");

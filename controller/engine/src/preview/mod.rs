@@ -2,11 +2,12 @@
 //!
 //! A host answers each task for its state as it is, and adds an outlook: what the task lacks, and what the answer rests
 //! on. The `ledger` has what the earlier tasks would have done to each machine, by `subject`, and `sources` has those
-//! whose work cannot be seen. `verdict` sets an answer against both. `flow` follows a doubt through variables,
-//! includes and handlers. `varying` follows the time and chance.
+//! whose work cannot be seen. `verdict` sets an answer against both, and `record` adds it to them. `flow` follows a
+//! doubt through variables, includes and handlers. `varying` follows the time and chance.
 
 mod flow;
 mod ledger;
+mod record;
 mod sources;
 mod subject;
 mod varying;
