@@ -56,6 +56,7 @@ fn check(case: &Path, version: &str, looks_ahead: &str) -> Result<()> {
         false => "/no/python".into(),
     };
 
+    let mut left_by_preview = Map::new();
     let runs = [("check", case.join("check").exists()), ("first", true), ("second", case.join("twice").exists())];
     for (run, _) in runs.into_iter().filter(|(_, wanted)| *wanted) {
         let inherited = std::env::vars_os().filter(|(name, _)| {
@@ -77,7 +78,16 @@ fn check(case: &Path, version: &str, looks_ahead: &str) -> Result<()> {
             .stdin(Stdio::null())
             .output()?;
         let stdout = String::from_utf8_lossy(&output.stdout);
-        let actual = json!({"exit": output.status.code(), "recap": recap(&stdout), "tree": tree(&out)?});
+        let mut files = tree(&out)?;
+        if run == "check" {
+            left_by_preview = files.clone();
+        } else {
+            // What the preview has written was compared then, with its deliberate differences.
+            for (name, file) in files.iter_mut().filter(|(name, file)| left_by_preview.get(*name) == Some(file)) {
+                *file = expected["check"]["tree"][name].clone();
+            }
+        }
+        let actual = json!({"exit": output.status.code(), "recap": recap(&stdout), "tree": files});
         let difference = difference(&expected[run], &actual);
         let deliberate = case.join(DELIBERATE);
         let is_deliberate = run == "check" && deliberate.exists();
