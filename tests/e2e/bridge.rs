@@ -374,3 +374,30 @@ fn a_filter_may_be_given_an_undefined_member_that_it_never_reads() {
     let (exit, said) = if is_lazy { (0, "defined!") } else { (2, "'nowhere' is undefined") };
     project.bridged("run play.yml").expect(exit, &[said]);
 }
+
+#[test]
+#[ignore = "needs Ansible: tests/bridge.sh"]
+fn a_bridged_module_is_held_to_a_saved_plan() {
+    let mark = module(
+        "module = AnsibleModule(dict(path={}), supports_check_mode=True)
+is_missing = not os.path.exists(module.params['path'])
+if is_missing and not module.check_mode:
+    open(module.params['path'], 'w').close()
+module.exit_json(changed=is_missing)",
+    );
+    let project = Project::with_tasks(
+        "  - mark: {path: '{{ playbook_dir }}/new'}
+  - mark: {path: '{{ playbook_dir }}/kept'}
+  - shell: rm {{ playbook_dir }}/l*t
+  - mark: {path: '{{ playbook_dir }}/lost'}",
+    );
+    for (name, text) in [("library/mark.py", mark.as_str()), ("kept", ""), ("lost", "")] {
+        project.write(name, text);
+    }
+    project.bridged("plan play.yml -o saved.plan").expect(0, &[]);
+    project.write("library/mark.py", &format!("{mark}# edited\n"));
+    project.with_ansible("apply saved.plan").expect(1, &["library/mark.py has changed"]);
+    project.write("library/mark.py", &mark);
+    project.with_ansible("apply saved.plan").expect(2, &["the plan does not show that", "ok=3", "changed=2"]);
+    assert!(project.path("new").exists() && !project.path("lost").exists());
+}

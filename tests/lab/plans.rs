@@ -1,6 +1,6 @@
 //! Saved plans of whole playbooks are applied to fresh hosts. No host may be refused or stopped.
 
-use crate::harness::Lab;
+use crate::harness::{Cluster, Lab, tests_path};
 use crate::playbooks::baseline;
 
 /// `h1` gets the plan of a preview, and `h2` that of a rehearsal.
@@ -36,4 +36,18 @@ fn public_roles_are_applied_as_planned() {
     let variables = "{security_ssh_permit_root_login: 'yes', nginx_remove_default_vhost: true}";
     lab.write("play.yml", &format!("[{{hosts: all, roles: [{names}], vars: {variables}}}]"));
     assert_applied(&lab, "play.yml", &roles);
+}
+
+#[test]
+#[ignore = "builds a cluster: .ci/slow plans"]
+fn a_cluster_is_built_as_planned() {
+    let cluster = Cluster::bare(&["ubuntu", "rocky"]);
+    cluster.group("h1", "h2");
+    let (playbook, vars) = (tests_path("../examples/cluster/site.yml"), tests_path("lab/plays/cluster/vars.yml"));
+    let plan =
+        ["plan", &playbook, "-i", "hosts.ini", "-i", "groups.ini", "-e", &format!("@{vars}"), "-o", "saved.plan"];
+    println!("{}", cluster.lab.command(&plan).finish().expect(0, &["on 2 of 2 hosts"]).output);
+    cluster.lab.command(&["apply", "saved.plan"]).start().finish_slowly().expect(0, &[]);
+    assert_eq!(cluster.kubectl("get nodes -o name"), "node/h1\nnode/h2");
+    cluster.lab.command(&plan).finish().expect(0, &["No changes on 2 hosts."]);
 }
