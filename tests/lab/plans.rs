@@ -49,5 +49,5 @@ fn a_cluster_is_built_as_planned() {
     println!("{}", cluster.lab.command(&plan).finish().expect(0, &["on 2 of 2 hosts"]).output);
     cluster.lab.command(&["apply", "saved.plan"]).start().finish_slowly().expect(0, &[]);
     assert_eq!(cluster.kubectl("get nodes -o name"), "node/h1\nnode/h2");
-    cluster.lab.command(&plan).finish().expect(0, &["No changes on 2 hosts."]);
+    cluster.lab.command(&plan).finish().expect(0, &["No known changes on 2 hosts."]);
 }
