@@ -7,9 +7,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use hostwright_common::config::Setting;
-use hostwright_lang::{Error, Result};
+use hostwright_inventory::Name;
+use hostwright_lang::{Error, Result, Value};
 use hostwright_playbook::Transport;
 use hostwright_playbook::callee::Callee;
+use hostwright_proto::claim::Kind as Claim;
 use hostwright_proto::effect::Kind;
 use hostwright_proto::module_spec::Rehearsal;
 use hostwright_proto::run::Place;
@@ -24,6 +26,9 @@ use crate::send::check_vocabulary;
 
 /// The tag of a task that a rehearsal only previews.
 const NO_REHEARSAL: &str = "no_rehearsal";
+
+/// A shell's status for a program that it cannot find.
+const NOT_FOUND: i64 = 127;
 
 /// What is done with one step. Outside a rehearsal it runs.
 #[derive(Clone, Copy, Default)]
@@ -85,11 +90,38 @@ impl Treatment {
     }
 }
 
-/// For each target, the session that has its copy, or why it has none.
+fn makes_files(effect: &Effect) -> bool {
+    let claim = effect.claim.as_ref().and_then(|claim| claim.kind.as_ref());
+    effect.kind() == Kind::Create && matches!(claim, Some(Claim::Package(_) | Claim::File(_) | Claim::Path(_)))
+}
+
 #[derive(Default)]
-pub(crate) struct Copies(Mutex<HashMap<Target, Arc<OnceCell<Result<u64>>>>>);
+pub(crate) struct Copies {
+    /// For each target, the session that has its copy, or why it has none.
+    sessions: Mutex<HashMap<Target, Arc<OnceCell<Result<u64>>>>>,
+    /// For each host, the last previewed task whose packages or files its copy lacks.
+    gaps: Mutex<HashMap<Name, String>>,
+}
 
 impl Context<'_> {
+    /// Notes what a previewed step leaves out of the copy, and doubts a later step that fails for want of something.
+    pub(crate) fn mind_gaps(&self, result: &mut TaskResult) {
+        if !self.options().rehearses {
+            return;
+        }
+        let mut gaps = self.job.shared.copies.gaps.lock().unwrap_or_else(PoisonError::into_inner);
+        if matches!(self.treatment, Treatment::Preview(..)) {
+            if result.effects.iter().any(makes_files) {
+                gaps.insert(self.target().clone(), self.title().to_owned());
+            }
+            return;
+        }
+        let lacks = result.lacks_prerequisite || result.values.get("rc").and_then(Value::as_int) == Some(NOT_FOUND);
+        if let Some(title) = gaps.get(self.target()).filter(|_| lacks && result.status == Status::Failed) {
+            result.mark_unknown(self, &format!("it may need what '{title}' would make, which was only previewed"));
+        }
+    }
+
     /// A command may have failed only because of where it ran.
     pub(crate) fn explain_rehearsed_failure(&self, result: &TaskResult) {
         let is_command = result.effects.iter().any(|effect| effect.kind() == Kind::Opaque);
@@ -109,7 +141,7 @@ impl Context<'_> {
         if !self.options().rehearses || matches!(target, Target::Local { .. }) {
             return Ok(());
         }
-        let copies = &self.job.shared.copies.0;
+        let copies = &self.job.shared.copies.sessions;
         let copy = copies.lock().unwrap_or_else(PoisonError::into_inner).entry(target.clone()).or_default().clone();
         let refusal = |error: Error| {
             let refusal = Error::new(format!("{} cannot be rehearsed on: {}", self.target(), error.message()));

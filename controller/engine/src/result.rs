@@ -69,6 +69,8 @@ pub enum Reach {
 pub struct TaskResult {
     pub status: Status,
     pub changed: bool,
+    /// It has failed for want of something that an earlier task might make.
+    pub lacks_prerequisite: bool,
     /// What it changed on a host. A task that ran on the controller alone has none.
     pub effects: Vec<proto::Effect>,
     /// The return values, without the flags above.
@@ -169,6 +171,7 @@ impl TaskResult {
             effects,
             detail,
             outlook,
+            lacks_prerequisite,
             ..
         } = outcome;
         let mut values = detail.as_ref().map(hostwright_catalog::detail_to_values).transpose()?.unwrap_or_default();
@@ -189,6 +192,7 @@ impl TaskResult {
         Ok(Self {
             status,
             changed,
+            lacks_prerequisite,
             effects,
             values,
             diffs,

@@ -49,6 +49,7 @@ pub(crate) async fn run(context: Result<Context<'_>>) -> TaskResult {
         Err(error) => Err(error.into()),
     };
     let mut result = performed.unwrap_or_else(TaskResult::from);
+    context.mind_gaps(&mut result);
     preview::review(&context, &mut result);
     preview::note_variation(&context, &mut result);
     conclude(&context, Ok(result))

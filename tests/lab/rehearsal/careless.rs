@@ -57,6 +57,7 @@ pub(super) fn assert_leaves_no_trace(lab: &Lab, spare_disk: &str) {
             ("Request", "unknown"),
             ("What the request has said", "unknown"),
             ("A preview that needs it", "create /srv/made/file"),
+            ("A command that needs the preview's file", "unknown"),
             ("On the controller", "unknown"),
             ("Tagged", "unknown"),
             ("The last straw", "delete /home"),

@@ -103,6 +103,8 @@
     - name: A preview that needs it
       copy: {dest: /srv/made/file, content: new}
       tags: no_rehearsal
+    - name: A command that needs the preview's file
+      command: /srv/made/file
     - name: Fetch
       fetch: {src: /etc/hosts, dest: "{{ on_controller }}/fetched"}
     - name: On the controller

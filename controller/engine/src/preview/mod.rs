@@ -148,7 +148,7 @@ impl TaskResult {
     }
 
     /// One reason is enough.
-    fn mark_unknown(&mut self, context: &Context, reason: &str) {
+    pub(crate) fn mark_unknown(&mut self, context: &Context, reason: &str) {
         if self.unknown_reason().is_none() {
             let reason = if context.no_log() { "hidden by no_log" } else { reason };
             self.effects.push(unknown_effect(&context.screen().masker().text(reason)));

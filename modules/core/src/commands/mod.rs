@@ -249,7 +249,8 @@ fn run(invocation: &Invocation, door: &Door, report: &mut Report<impl Returns>) 
     let start = ZonedDateTime::now();
     let mut output = program.try_run().map_err(|error| {
         execution.rc = error.raw_os_error();
-        format!("Error executing command: {name}: {error}")
+        let failure = Failure::from(format!("Error executing command: {name}: {error}"));
+        Failure { missing: error.kind() == std::io::ErrorKind::NotFound, ..failure }
     })?;
     let end = ZonedDateTime::now();
     if invocation.options.strip_empty_ends.unwrap_or(true) {
