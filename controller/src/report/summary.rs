@@ -43,10 +43,13 @@ struct Counts {
     unknown: usize,
 }
 
-/// For each section, the blocks that each set of hosts has. Larger sets come first.
+/// A set of hosts, with the blocks that just those have.
+type Group<'a> = (Vec<&'a str>, Vec<Block>);
+
+/// In each section, larger groups come first.
 pub(super) struct Summary<'a> {
     record: &'a Record,
-    pub(super) sections: BTreeMap<Section, Vec<(Vec<&'a str>, Vec<Block>)>>,
+    pub(super) sections: BTreeMap<Section, Vec<Group<'a>>>,
     counts: Counts,
 }
 
