@@ -10,7 +10,9 @@ use std::path::{Path, PathBuf};
 use hostwright_host::claim::Claim;
 use hostwright_host::effect::Kind;
 use hostwright_host::files::checksum::fed;
-use hostwright_proto::{Effect, PlanAnswer, PlanQuery};
+use hostwright_modules::Source;
+use hostwright_ostext::to_path;
+use hostwright_proto::{Effect, FileKey, PlanAnswer, PlanQuery, Run};
 use ring::{digest, hmac};
 
 /// A container may lack the first. The second lasts until the next boot.
@@ -24,7 +26,8 @@ pub fn answer(query: &PlanQuery) -> io::Result<PlanAnswer> {
         Some(applier) => note_applied(&query.plan_id, applier)?,
         None => find_applied(&list_path().and_then(fs::read_to_string).unwrap_or_default(), &query.plan_id),
     };
-    Ok(PlanAnswer { key: key.as_ref().to_vec(), applied })
+    let states = query.paths.iter().map(|asked| state_of(&to_path(&asked.path), asked.is_whole)).collect();
+    Ok(PlanAnswer { key: key.as_ref().to_vec(), applied, states, now: jiff::Timestamp::now().as_millisecond() })
 }
 
 fn machine_id() -> io::Result<String> {
@@ -61,19 +64,57 @@ fn note_applied(plan_id: &str, applier: &str) -> io::Result<Option<String>> {
     note().map_err(|error: io::Error| io::Error::other(format!("cannot write {}: {error}", path.display())))
 }
 
-/// Gives each effect on a file's content, or on a whole tree, a digest of what is there now.
-pub(crate) fn note_seen(effects: &mut [Effect]) {
+/// The path on the host from which a task takes its content.
+pub(crate) fn source_of(run: &Run) -> Option<PathBuf> {
+    match hostwright_modules::source(run.task.as_ref().filter(|_| run.is_planned)?, &run.environment)? {
+        Source::Path(path) => Some(to_path(&path)),
+        Source::Fixed | Source::Server => None,
+    }
+}
+
+/// Gives each effect a digest of what its properties leave out: the content that it replaces, and that of its `source`.
+pub(crate) fn note_seen(effects: &mut [Effect], source: Option<&Path>) {
+    let of_source = source.filter(|_| !effects.is_empty()).map(|path| digest_of(path, true)).unwrap_or_default();
     let mut digests = HashMap::new();
     for effect in effects {
         let path = match effect.claim.as_ref().and_then(|claim| claim.kind.as_ref()) {
             Some(Claim::File(path)) => path,
             Some(Claim::FileKey(part)) => &part.path,
+            Some(Claim::Resource(resource)) if resource.kind == "password of" => {
+                effect.seen = digest_of_password(&resource.name);
+                continue;
+            }
             _ => continue,
         };
         let is_whole = effect.kind() == Kind::Delete;
-        let digest = digests.entry((path.clone(), is_whole));
-        effect.seen = digest.or_insert_with(|| digest_of(&hostwright_ostext::to_path(path), is_whole)).clone();
+        let digest = digests.entry((path.clone(), is_whole)).or_insert_with(|| digest_of(&to_path(path), is_whole));
+        effect.seen = [digest.as_slice(), &of_source].concat();
     }
+}
+
+/// So that the controller can tell a path that this run has made, such as a temporary file.
+pub(crate) fn note_births(effects: &mut [Effect]) {
+    for effect in effects {
+        if let Some(Claim::File(path) | Claim::Path(path) | Claim::FileKey(FileKey { path, .. })) =
+            effect.claim.as_ref().and_then(|claim| claim.kind.as_ref())
+        {
+            let born = to_path(path).symlink_metadata().and_then(|found| found.created()).ok();
+            effect.born = born.and_then(|born| jiff::Timestamp::try_from(born).ok()).map(|born| born.as_millisecond());
+        }
+    }
+}
+
+fn digest_of_password(user: &str) -> Vec<u8> {
+    let shadow = fs::read_to_string("/etc/shadow").unwrap_or_default();
+    let hash = shadow.lines().find_map(|line| line.strip_prefix(user)?.strip_prefix(':')?.split(':').next());
+    digest::digest(&digest::SHA256, hash.unwrap_or_default().as_bytes()).as_ref().to_vec()
+}
+
+/// Its content and its attributes.
+fn state_of(path: &Path, is_whole: bool) -> Vec<u8> {
+    let Ok(found) = path.symlink_metadata() else { return Vec::new() };
+    let attributes = format!("{} {} {} {:?}", found.mode(), found.uid(), found.gid(), path.read_link().ok());
+    [digest_of(path, is_whole), attributes.into_bytes()].concat()
 }
 
 /// Empty where there is nothing. A folder's members count only if it `is_whole` that goes.

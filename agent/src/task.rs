@@ -1,6 +1,7 @@
 //! One task or other request on a thread of its own, and its link to the controller.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -69,6 +70,8 @@ struct Line {
     is_before_2_22: bool,
     is_background: bool,
     asks_first: bool,
+    /// For a saved plan: where on this host its content comes from.
+    source: Option<PathBuf>,
     remote_tmp: Option<String>,
     intention: Option<Intention>,
     recorder: Option<Recorder>,
@@ -97,6 +100,7 @@ pub(crate) fn prepare(id: u64, run: Run, replies: Replies, visit: Arc<Visit>) ->
                 is_before_2_22: run.before_2_22,
                 is_background: run.job.is_some(),
                 asks_first: run.is_planned && !run.look,
+                source: plans::source_of(&run),
                 remote_tmp: run.remote_tmp.clone(),
                 intention: run.intention.clone(),
                 foresight: run.preview.then(|| Foresight::new(run.earlier.clone())),
@@ -155,7 +159,7 @@ impl Task {
             let context = Context { intent, diff: run.diff, environment: &run.environment, link: &line };
             let mut outcome = visit.run(&run, task, &context);
             if run.is_planned && run.preview {
-                plans::note_seen(&mut outcome.effects);
+                plans::note_seen(&mut outcome.effects, line.source.as_deref());
             }
             if let Some(foresight) = &line.foresight {
                 foresight.complete(&mut outcome, hostwright_modules::claims(task, &run.environment));
@@ -190,6 +194,7 @@ impl Line {
                 is_before_2_22: false,
                 is_background: false,
                 asks_first: false,
+                source: None,
                 remote_tmp: None,
                 intention: None,
                 recorder: None,
@@ -265,7 +270,8 @@ impl Link for Line {
     }
 
     fn propose(&self, mut effects: Vec<Effect>) -> Result<(), String> {
-        plans::note_seen(&mut effects);
+        plans::note_seen(&mut effects, self.source.as_deref());
+        plans::note_births(&mut effects);
         let mut chunks = self.chunks.lock().unwrap_or_else(PoisonError::into_inner);
         for some in effects.chunks(EFFECTS_IN_A_PROPOSAL) {
             self.send(reply::Kind::Proposal(Proposal { effects: some.to_vec() }));

@@ -1,16 +1,30 @@
 //! Guesses by names where a secret stands. It is for text that is kept in a file, and that no task has marked as secret.
 
-const SECRET_WORDS: [&str; 11] =
-    ["apikey", "credential", "credentials", "key", "pass", "passphrase", "passwd", "password", "pw", "secret", "token"];
+const SECRET_WORDS: [&str; 12] = [
+    "apikey",
+    "credential",
+    "credentials",
+    "key",
+    "pass",
+    "passphrase",
+    "passwd",
+    "password",
+    "pw",
+    "pwd",
+    "secret",
+    "token",
+];
+/// They only end as those do.
+const PLAIN_WORDS: [&str; 6] = ["bypass", "compass", "donkey", "hotkey", "monkey", "turkey"];
 /// A name that ends in one of these says something about a secret.
 const HARMLESS_ENDS: [&str; 9] = ["dir", "file", "id", "length", "name", "path", "size", "type", "url"];
 
 pub(crate) fn is_named_as_secret(name: &str) -> bool {
     let name = name.to_lowercase();
     let words = Vec::from_iter(name.split(['_', '-', '.']));
-    // As in `dbPassword` and `apitoken`.
+    // As in `dbPassword` and `dbpass`.
     let is_secret_word =
-        |word: &&str| SECRET_WORDS.iter().any(|secret| word == secret || (secret.len() > 4 && word.ends_with(secret)));
+        |word: &&str| !PLAIN_WORDS.contains(word) && SECRET_WORDS.iter().any(|secret| word.ends_with(secret));
     words.iter().any(is_secret_word) && !words.last().is_some_and(|last| HARMLESS_ENDS.contains(last))
 }
 

@@ -120,7 +120,7 @@ def check_keyboard(page: Page) -> None:
     assert focused(page) == cell, focused(page)
     page.keyboard.press("Enter")
     expect(page.locator("#details")).to_contain_text(f"changed: {HOSTILE[:60]}")
-    expect(page.locator("#details")).to_contain_text("$ /bin/echo plain")
+    expect(page.locator("#details")).to_contain_text("(item=plain)")
     page.keyboard.press("Escape")
     expect(page.locator("#details")).to_be_hidden()
     assert focused(page) == cell

@@ -189,7 +189,7 @@ fn a_task_that_would_do_what_the_plan_did_not_show_stops_its_host() {
         ),
     ] {
         let project = Project::with_tasks(&format!(
-            "    - shell: cd {{{{ playbook_dir }}}} && printf edited > kept
+            "    - shell: printf edited | tee {{{{ playbook_dir }}}}/k*t
     - block:
         - {task}
       rescue:
@@ -257,6 +257,75 @@ fn the_time_and_chance_may_differ_from_the_plan() {
 }
 
 #[test]
+fn what_varies_frees_no_other_value() {
+    let project = Project::with_tasks(
+        "    - copy: {content: '{{ now() }} {{ version }}', dest: '{{ playbook_dir }}/stamped'}
+    - shell: echo {{ lookup('pipe', 'date +%N') }} {{ lookup('env', 'TOKEN') }}
+    - file: {path: \"{{ playbook_dir }}/{{ lookup('env', 'OLD') }}{{ now().strftime('') }}\", state: absent}",
+    );
+    ["old", "precious"].iter().for_each(|name| project.write(name, ""));
+    let ran = project.shell("OLD=old TOKEN=from-the-job $H plan play.yml -e version=1 -o saved.plan");
+    ran.expect(0, &["$ echo {{ lookup("]).lacks("from-the-job");
+    project.shell("OLD=old $H apply saved.plan -e version=666").expect(1, &["the extra variables are not those"]);
+    project.shell("OLD=precious $H apply saved.plan").expect(2, &["would delete file precious", "changed=2"]);
+    assert!(project.has("precious"));
+}
+
+#[test]
+fn what_a_task_would_take_from_elsewhere_is_compared_too() {
+    let project = Project::with_tasks(
+        "    - copy: {src: '{{ playbook_dir }}/on-the-host', dest: '{{ playbook_dir }}/copied', remote_src: true}
+    - {command: /bin/true, register: probe}
+    - {template: {src: later.j2, dest: '{{ playbook_dir }}/later'}, when: probe is changed}",
+    );
+    for (file, status, cause) in [("on-the-host", 2, "a has moved"), ("templates/later.j2", 1, "later.j2 has changed")]
+    {
+        ["on-the-host", "templates/later.j2"].iter().for_each(|name| project.write(name, "reviewed"));
+        project.save_plan("play.yml");
+        project.write(file, "edited");
+        project.run("apply saved.plan").expect(status, &[cause]);
+        assert!(!project.has("copied"));
+    }
+}
+
+#[test]
+fn usual_sequences_are_not_stopped_half_way() {
+    for tasks in [
+        "- file: {path: ROOT/new, state: directory}
+    - copy: {src: tree/, dest: ROOT/new/}
+    - file: {path: ROOT/new, state: directory, mode: '0700', recurse: true}",
+        "- command: rm -rf ROOT/tree
+    - file: {path: ROOT/tree/sub, state: directory}
+    - copy: {content: text, dest: ROOT/tree/sub/file}",
+        "- shell: umask 0; echo x > ROOT/tree/stamp
+    - file: {path: ROOT/tree, state: directory, mode: o-w, recurse: true}",
+        "- {copy: {content: new, dest: ROOT/tree/sub/file, backup: true}, register: written}
+    - {file: {path: '{{ written.backup_file }}', mode: '0600'}, when: written.backup_file is defined}",
+    ] {
+        let project = Project::with_tasks(&format!("    {tasks}"));
+        project.write("tree/sub/file", "text");
+        project.write("play.yml", &project.read("play.yml").replace("ROOT/", &project.path("").display().to_string()));
+        project.save_plan("play.yml");
+        project.run("apply saved.plan").expect(0, &[&format!("changed={}", tasks.lines().count())]);
+    }
+}
+
+#[test]
+fn a_removed_line_is_no_deleted_file() {
+    let project = Project::with_tasks(
+        "    - lineinfile: {path: '{{ playbook_dir }}/list', line: one, state: absent}
+    - add_host: {name: other}
+    - file: {path: \"{{ playbook_dir }}/two\\nlines\", state: directory}",
+    );
+    project.write("list", "one\n");
+    let ran = project.run("plan play.yml");
+    ran.expect(
+        0,
+        &["- delete a part of file list\n", "+ create path two\\nlines", "1 to create, 0 to update, 1 to delete"],
+    );
+}
+
+#[test]
 fn a_plan_holds_no_secret_and_no_digest_of_one() {
     let project = Project::with_tasks(
         "    - name: Write {{ vaulted }}
@@ -294,7 +363,7 @@ fn a_plan_holds_no_secret_and_no_digest_of_one() {
     }
 
     project.run("apply saved.plan").expect(5, &["these extra variables are missing: db_password, pin"]);
-    project.run("apply saved.plan -e 'db_password=other pin=7x7x7'").expect(2, &["it has other arguments now"]);
+    project.run("apply saved.plan -e 'db_password=other pin=7x7x7'").expect(1, &["the extra variables are not those"]);
     project.write("wrong.txt", "wrong\n");
     let secrets = "-e 'db_password=on-the-line pin=7x7x7'";
     project

@@ -1,4 +1,4 @@
-//! Saved plans of whole playbooks are applied to fresh hosts. No host may be refused or stopped.
+//! Saved plans on real hosts: what only a rehearsal has seen, and whole playbooks that no refusal may stop.
 
 use crate::harness::{Cluster, Lab, tests_path};
 use crate::playbooks::baseline;
@@ -14,6 +14,53 @@ fn assert_applied(lab: &Lab, playbook: &str, roles: &str) {
         command(&["apply", "saved.plan"]).expect(0, &[&format!("changed: [{host}]")]);
     }
     command(&["plan", playbook, "-i", "hosts.ini"]).expect(0, &["changes on 2 hosts."]);
+}
+
+const REHEARSED: &str = "- hosts: all
+  gather_facts: false
+  tasks:
+    - {user: {name: ops, password: new}}
+    - {shell: 'echo {{ secret }} | sha256sum >/srv/hash', no_log: true}
+    - shell: echo more >>/srv/hash; echo open >/srv/by-command
+    - {tempfile: , register: scratch}
+    - copy: {content: x, dest: '{{ scratch.path }}'}
+    - file: {path: '{{ scratch.path }}', state: absent}
+    - {command: cat /srv/which, register: which, changed_when: false}
+    - {copy: {content: new, dest: /srv/guarded}, when: which.stdout is search('old')}
+    - file: {path: '{{ which.stdout }}', state: absent}
+";
+
+#[test]
+fn a_rehearsed_plan_holds_for_what_no_preview_reaches() {
+    let lab = Lab::up(1);
+    lab.write("play.yml", REHEARSED);
+    lab.inventory([("h1", "secret=x ansible_user=ops ansible_become=true ansible_become_password=labpass")]);
+    lab.on("h1", "mkdir /srv/old /srv/old-precious; echo /srv/old >/srv/which; echo old >/srv/guarded");
+    let plan =
+        || lab.command(&["plan", "--rehearse", "--diff", "-i", "hosts.ini", "play.yml", "-o", "saved.plan"]).finish();
+    let apply = || lab.command(&["apply", "saved.plan"]).finish();
+    let shown = plan().expect(0, &["- delete file /srv/old\n", "? it depends on a command's result", "+open"]);
+    assert!(!shown.output.contains("+more"), "{}", shown.output);
+
+    for (edit, cause, mend) in [
+        ("echo hand >/srv/by-command", "/srv/by-command has changed", "rm /srv/by-command"),
+        ("echo hand >/srv/guarded", "/srv/guarded has changed", "echo old >/srv/guarded"),
+    ] {
+        lab.on("h1", edit);
+        apply().expect(2, &["h1 has moved", cause]);
+        lab.on("h1", mend);
+    }
+    assert!(lab.holds("h1", "test ! -e /srv/hash"));
+    lab.on("h1", "echo /srv/old-precious >/srv/which");
+    apply().expect(2, &["the task would delete file /srv/old-precious", "changed=7"]);
+    assert!(lab.holds("h1", "test -d /srv/old-precious"));
+
+    lab.inventory([("h1", "")]);
+    lab.write("play.yml", "[{hosts: all, gather_facts: false, tasks: [user: {name: ops, password: newer}, reboot: ]}]");
+    let plan = lab.command(&["plan", "-i", "hosts.ini", "play.yml", "-o", "saved.plan"]).finish();
+    plan.expect(0, &["! restart the host", "1 to restart"]);
+    lab.on("h1", "echo ops:by-hand | chpasswd");
+    apply().expect(2, &["h1 has moved", "password ops has changed"]);
 }
 
 #[test]

@@ -62,6 +62,12 @@ impl Probe<'_> {
     }
 }
 
+fn restart_of_host() -> proto::Effect {
+    let host = proto::claim::Kind::Resource(proto::Resource { kind: "the".into(), name: "host".into() });
+    let (kind, reversal) = (proto::effect::Kind::Restart.into(), proto::effect::Reversal::Impossible.into());
+    proto::Effect { claim: Some(proto::Claim { kind: Some(host) }), kind, reversal, ..Default::default() }
+}
+
 pub(crate) async fn reboot(context: &Context<'_>, bound: &Bound) -> Performed {
     let (task, connection): (proto::Reboot, _) = (bound.typed()?, Connection::of(context)?);
     if matches!(connection.target()?, Target::Local { .. }) {
@@ -76,7 +82,7 @@ pub(crate) async fn reboot(context: &Context<'_>, bound: &Bound) -> Performed {
         Ok(result)
     };
     if context.is_preview()? {
-        return ending(TaskResult::default(), true);
+        return ending(TaskResult { effects: vec![restart_of_host()], ..TaskResult::default() }, true);
     }
     let connect_timeout = seconds(task.connect_timeout.unwrap_or(CONNECT_TIMEOUT).max(1));
     let probe = Probe { context, connection, connect_timeout, pause: Duration::from_secs(1) };

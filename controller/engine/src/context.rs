@@ -176,6 +176,11 @@ impl Context<'_> {
         self.job.rescue.as_ref()
     }
 
+    /// What a condition has read says whether a step runs, and not with which values.
+    pub(crate) fn forget_variation(&self) {
+        self.reads.iter().for_each(|reads| reads.forget_varying());
+    }
+
     /// What the host has decided about the step so far. Only a preview and a run with a hook know it.
     pub fn dependence(&self) -> Dependence {
         self.reads.as_ref().map(|reads| reads.dependence()).unwrap_or_default()
@@ -273,7 +278,8 @@ impl Context<'_> {
 
     pub fn is_preview(&self) -> Result<bool> {
         match self.for_plugin {
-            Some(wanted) => Ok(wanted.is_preview),
+            // A plugin may run a command even in a preview.
+            Some(wanted) => Ok(wanted.is_preview || self.options().only_previews),
             None if self.only_previews || matches!(self.treatment, Treatment::Preview(..)) => Ok(true),
             None => Ok(self.flag(Keyword::CheckMode)?.unwrap_or(self.options().check)),
         }

@@ -3,12 +3,12 @@
 //! These rules decide how much a rehearsal shows. Its safety lies below them: a rehearsal's links carry nothing but
 //! previews until the agent has made its copy, and after that the agent lets nothing else reach the host.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use hostwright_common::config::Setting;
 use hostwright_inventory::Name;
-use hostwright_lang::{Error, Result, Value};
+use hostwright_lang::{Error, Map, Result, Value};
 use hostwright_playbook::Transport;
 use hostwright_playbook::callee::Callee;
 use hostwright_proto::claim::Kind as Claim;
@@ -101,6 +101,8 @@ pub(crate) struct Copies {
     sessions: Mutex<HashMap<Target, Arc<OnceCell<Result<u64>>>>>,
     /// For each host, the last previewed task whose packages or files its copy lacks.
     gaps: Mutex<HashMap<Name, String>>,
+    /// For each host, the paths that a command with a secret has written.
+    secret_paths: Mutex<HashMap<Name, HashSet<String>>>,
 }
 
 impl Context<'_> {
@@ -120,6 +122,24 @@ impl Context<'_> {
         if let Some(title) = gaps.get(self.target()).filter(|_| lacks && result.status == Status::Failed) {
             result.mark_unknown(self, &format!("it may need what '{title}' would make, which was only previewed"));
         }
+    }
+
+    /// No mask knows what a command makes of a secret, such as a hash. So a file that it has written has no diff.
+    pub(crate) fn hide_diffs_of_secrets(&self, arguments: &Map, result: &mut TaskResult) {
+        if !self.options().rehearses || !result.effects.iter().any(|effect| effect.side_effect) {
+            return;
+        }
+        let given = format!("{}{:?}", Value::from(arguments.clone()), self.environment().unwrap_or_default());
+        let mut hosts = self.job.shared.copies.secret_paths.lock().unwrap_or_else(PoisonError::into_inner);
+        let paths = hosts.entry(self.target().clone()).or_default();
+        if self.no_log() || self.screen().has_secret(given.as_bytes()) {
+            for effect in result.effects.iter().filter(|effect| effect.side_effect) {
+                if let Some(Claim::File(path)) = effect.claim.as_ref().and_then(|claim| claim.kind.as_ref()) {
+                    paths.insert(path.clone());
+                }
+            }
+        }
+        result.diffs.retain(|diff| !paths.contains(&diff.before_header) && !paths.contains(&diff.after_header));
     }
 
     /// A command may have failed only because of where it ran.

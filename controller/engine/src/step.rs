@@ -74,6 +74,7 @@ pub(crate) fn prepare(context: &mut Context) -> Result<Prepared> {
     if let Some(result) = skipped(context)? {
         return Ok(Prepared::Skipped(result.into()));
     }
+    context.forget_variation();
     context.follow_delegation()?;
     let (callee, arguments) = context.arguments()?;
     context.treatment = Treatment::of(context, &callee);
@@ -184,6 +185,7 @@ impl Step {
             }
             preview::settle(context, &mut result);
             context.treatment.admit_unknown(&mut result);
+            context.hide_diffs_of_secrets(&self.arguments, &mut result);
             if retries > 0 {
                 result.values.insert("attempts", Value::Int(attempt.into()));
             }

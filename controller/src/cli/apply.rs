@@ -12,7 +12,7 @@ use hostwright_screen::Tone;
 use super::reports::RunReports;
 use super::run::{self, Loaded};
 use super::words::{Word, command_of, words_in};
-use crate::plan::{Plan, Review, Setup, groups_of};
+use crate::plan::{Given, Plan, Review, Setup};
 use crate::report::{Mode, Recorder};
 
 /// Of `run`'s options, those that do not change what a run does. Giving one of a row drops the plan's whole row.
@@ -96,7 +96,7 @@ fn apply(plan: Plan, loaded: &Loaded, recorder: Option<Arc<Recorder>>) -> Outcom
     }
 
     let (inventory, only_previews) = (session.hosts(false)?, plan.is_rehearsed());
-    let review = Review::new(plan, &session.vault_passwords, &groups_of(inventory.1.inventory()));
+    let review = Review::new(plan, &session.vault_passwords, Given::of(&inventory.1));
     let review = Arc::new(review.map_err(Fault::failed)?);
     session.screen.print(Tone::Plain, "Comparing the project and the hosts with the plan.");
     let options = Options { gate: Some(review.clone()), only_previews, ..loaded.options(Mode::Preview) };

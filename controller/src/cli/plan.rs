@@ -13,7 +13,7 @@ use super::reports::{self, RunReports};
 use super::run::{self, Loaded};
 use super::saved_options::setup_of;
 use super::words::{Word, Worded};
-use crate::plan::{Credentials, Draft, Plan, groups_of};
+use crate::plan::{Credentials, Draft, Given, Plan};
 use crate::report::{Mode, OnlyPins, Quiet, Recorder};
 
 #[derive(Args)]
@@ -64,7 +64,6 @@ pub(super) fn main(arguments: Arguments) -> Outcome<u8> {
 fn make(loaded: &Loaded, mode: Mode, recorder: &Arc<Recorder>, out: Option<(&Path, Vec<Word>)>) -> Outcome<u8> {
     let screen = &loaded.session.screen;
     let inventory = loaded.session.hosts(false)?;
-    let groups = groups_of(inventory.1.inventory());
     let preview = Arc::new(Draft::of_preview()?);
     let rehearsal = (mode == Mode::Rehearsal).then(|| Arc::new(Draft::of_rehearsal()));
     let drafting = |options: Options, mut reporters: Vec<Arc<dyn Reporter>>, draft: &Arc<Draft>| {
@@ -77,25 +76,34 @@ fn make(loaded: &Loaded, mode: Mode, recorder: &Arc<Recorder>, out: Option<(&Pat
         false => vec![recorder.clone() as _, Arc::new(Quiet::new(screen.clone())) as _],
     };
 
+    let (options, all) = drafting(loaded.options(mode), reporters.clone(), rehearsal.as_ref().unwrap_or(&preview));
+    let status = loaded.run(&inventory, options, all)?;
+
     // `apply` compares hosts by a preview, and a copy of a host cannot be pinned.
-    if rehearsal.is_some() && (out.is_some() || loaded.arguments.pin.is_some()) {
+    let needs_preview = matches!(status, exit::OK | exit::CHANGED) && (out.is_some() || loaded.arguments.pin.is_some());
+    if let Some(rehearsal) = rehearsal.as_ref().filter(|_| needs_preview) {
+        preview.watch_paths_of(rehearsal);
         let options = Options { only_previews: true, ..loaded.options(Mode::Preview) };
-        let (options, reporters) = drafting(options, vec![Arc::new(OnlyPins(reporters.clone()))], &preview);
-        loaded.run(&inventory, options, reporters)?;
+        let (options, all) = drafting(options, vec![Arc::new(OnlyPins(reporters))], &preview);
+        loaded.run(&inventory, options, all)?;
     }
-    let (options, reporters) = drafting(loaded.options(mode), reporters, rehearsal.as_ref().unwrap_or(&preview));
-    let status = loaded.run(&inventory, options, reporters)?;
 
     if let (Some((path, words)), exit::OK | exit::CHANGED) = (out, status) {
         for (host, task) in preview.failures() {
             let warning = Error::new(format!("a preview of {host} fails at '{task}', though the rehearsal does not"));
-            screen.warn(&warning.hint("`apply` can tell beforehand that the host has moved only up to that task"));
+            screen
+                .warn(&warning.hint("after that task, `apply` compares only the paths that the rehearsal has changed"));
         }
         let drafts = Vec::from_iter([&preview].into_iter().chain(&rehearsal).map(|draft| &**draft));
         let (setup, credentials) =
             (setup_of(loaded, words, &drafts)?, Credentials::new(&loaded.session.vault_passwords));
-        let plan =
-            Plan::new(setup, groups, (&preview, rehearsal.as_deref()), &credentials, screen.masker_for_keeping());
+        let plan = Plan::new(
+            setup,
+            Given::of(&inventory.1),
+            (&preview, rehearsal.as_deref()),
+            &credentials,
+            screen.masker_for_keeping(),
+        );
         plan.and_then(|plan| plan.save(path)).map_err(Fault::failed)?;
     }
     Ok(status)

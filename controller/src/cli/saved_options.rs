@@ -78,6 +78,8 @@ mod tests {
         for (name, value, expected) in [
             ("db_password", Value::from("x"), true),
             ("dbPassword", "x".into(), true),
+            ("mysql_pwd", "x".into(), true),
+            ("dbpass", "x".into(), true),
             ("API_KEY", "x".into(), true),
             ("ansible_become_pass", "x".into(), true),
             ("dsn", "postgres://app:x@db/app".into(), true),

@@ -1,6 +1,6 @@
 //! Writes down what a preview or a rehearsal finds.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::BoxFuture;
@@ -13,11 +13,15 @@ use hostwright_screen::Masker;
 use super::key::{Key, random_bytes};
 use super::machines::Machines;
 use super::step::{Drafted, Inputs, Step};
+use super::watched::{self, Readings, Watched};
 use crate::report::pruning_effect;
+
+const SURE_LENGTH: usize = 4;
 
 pub(crate) struct Draft {
     /// A rehearsal has none, since its copies have nothing to say about a plan.
     pub(super) machines: Option<Machines>,
+    pub(super) readings: Readings,
     state: Mutex<State>,
 }
 
@@ -29,6 +33,8 @@ struct State {
     unreachable: BTreeMap<Name, String>,
     /// Each with the task, where nothing has rescued it.
     failed: BTreeMap<Name, String>,
+    /// By machine. A rehearsal finds them, and its preview reads them.
+    watched: HashMap<Name, BTreeSet<Watched>>,
     /// The arguments of tasks with `no_log`.
     hidden_arguments: Vec<String>,
 }
@@ -40,20 +46,33 @@ impl Draft {
     }
 
     pub(crate) fn of_rehearsal() -> Self {
-        Self { machines: None, state: Mutex::default() }
+        Self { machines: None, readings: Readings::default(), state: Mutex::default() }
     }
 
     pub(super) fn of_plan(plan_id: &str) -> Self {
-        Self { machines: Some(Machines::new(plan_id, None)), state: Mutex::default() }
+        Self { machines: Some(Machines::new(plan_id, None)), readings: Readings::default(), state: Mutex::default() }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Has this preview read the paths that a rehearsal has changed.
+    pub(crate) fn watch_paths_of(&self, rehearsal: &Self) {
+        self.state().watched = std::mem::take(&mut rehearsal.state().watched);
+    }
+
     /// Whether a task with `no_log` was given this text.
     pub(crate) fn has_hidden(&self, text: &str) -> bool {
-        self.state().hidden_arguments.iter().any(|arguments| arguments.contains(text))
+        let stands_alone = |arguments: &str, at: usize| {
+            let (before, after) = (&arguments[..at], &arguments[at + text.len()..]);
+            !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric)
+        };
+        // A short text is part of many words by chance.
+        let has = |arguments: &String| {
+            arguments.match_indices(text).any(|(at, _)| text.len() >= SURE_LENGTH || stands_alone(arguments, at))
+        };
+        self.state().hidden_arguments.iter().any(has)
     }
 
     pub(crate) fn failures(&self) -> BTreeMap<Name, String> {
@@ -75,6 +94,10 @@ impl Draft {
         let step = Drafted::of(heading, inputs, result, self.machines.is_some());
         let mut state = self.state();
         state.hosts.entry(host.clone()).or_default().extend(step);
+        if self.machines.is_none() {
+            let machine = result.delegate.as_ref().unwrap_or(host).clone();
+            state.watched.entry(machine).or_default().extend(watched::paths_of(result));
+        }
         if result.status == Status::Unreachable && !result.ignored {
             state.unreachable.insert(host.clone(), result.values.get("msg").map(Value::to_string).unwrap_or_default());
         }
@@ -95,10 +118,13 @@ impl Gate for Draft {
     fn before_request<'a>(&'a self, request: Passing<'a>) -> BoxFuture<'a, std::result::Result<(), Stop>> {
         self.state().current.entry(request.context.host().clone()).or_default().add(request);
         Box::pin(async move {
-            if let Some(machines) = &self.machines {
-                machines.meet(request).await?;
+            let Some(machines) = &self.machines else { return Ok(()) };
+            machines.meet(request).await?;
+            let name = request.context.target();
+            if request.is_local || !self.state().watched.contains_key(name) {
+                return Ok(());
             }
-            Ok(())
+            self.readings.read(request, || self.state().watched.get(name).cloned().unwrap_or_default()).await
         })
     }
 

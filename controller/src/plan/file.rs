@@ -14,8 +14,9 @@ use serde::{Deserialize, Serialize};
 use super::draft::Draft;
 use super::key::{Credentials, Key, Seal, Wrapped};
 use super::machines::key_of_controller;
-use super::project::{self, Files, Groups};
+use super::project::{self, Files, Given, Groups};
 use super::step::Step;
+use super::watched::SealedPaths;
 
 const FORMAT: u64 = 1;
 const LARGEST_FILE: u64 = 1 << 30;
@@ -62,6 +63,7 @@ pub(super) struct Body {
     setup: Setup,
     pub(super) is_rehearsed: bool,
     pub(super) inventory: Groups,
+    pub(super) variables: Seal,
     pub(super) files: Files,
     pub(super) lock: Lock,
     pub(super) hosts: Vec<Hosts>,
@@ -94,6 +96,8 @@ pub(super) enum Needs {
 pub(super) struct Remote {
     pub(super) identity: Seal,
     pub(super) key: Option<Wrapped>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) watched: Option<SealedPaths>,
 }
 
 /// Those that have the very same steps.
@@ -109,7 +113,7 @@ pub(super) struct Hosts {
 impl Plan {
     pub(crate) fn new(
         setup: Setup,
-        inventory: Groups,
+        given: Given,
         (preview, rehearsal): (&Draft, Option<&Draft>),
         credentials: &Credentials,
         masker: Masker,
@@ -132,7 +136,8 @@ impl Plan {
         let mut remotes = BTreeMap::new();
         for (name, machine) in machines.all().into_iter().filter(|(_, machine)| !machine.is_local) {
             let wrapped = by_machines.then(|| stretched.wrap(&key, &machine.answer.key));
-            remotes.insert(name.to_string(), Remote { identity: key.seal(&machine.answer.key), key: wrapped });
+            let watched = preview.readings.of(&name).and_then(|states| SealedPaths::new(&states, &key, &name));
+            remotes.insert(name.to_string(), Remote { identity: key.seal(&machine.answer.key), key: wrapped, watched });
         }
         let of_controller = if by_machines && remotes.is_empty() { Some(key_of_controller(id)?) } else { None };
         let lock = Lock {
@@ -148,7 +153,8 @@ impl Plan {
             by: hostwright_engine::operator(),
             setup,
             is_rehearsed: rehearsal.is_some(),
-            inventory,
+            inventory: given.groups,
+            variables: key.seal(&given.variables),
             files: project::files_read(&key),
             lock,
             hosts: hosts.into_values().collect(),

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use hostwright_lang::{Error, Result};
 use ring::rand::{SecureRandom, SystemRandom};
-use ring::{hmac, pbkdf2};
+use ring::{aead, hmac, pbkdf2};
 use serde::{Deserialize, Serialize};
 
 pub(super) const KEY_VARIABLE: &str = "HOSTWRIGHT_PLAN_KEY";
@@ -90,6 +90,24 @@ impl Key {
 
     pub(super) fn seal(&self, data: impl AsRef<[u8]>) -> Seal {
         Seal(hex::encode(&hmac::sign(&self.signing, data.as_ref()).as_ref()[..SEAL_BYTES]))
+    }
+
+    /// Each `subject` has a key of its own, and must be used once.
+    pub(super) fn encrypt(&self, subject: &str, mut data: Vec<u8>) -> Option<String> {
+        let nonce = aead::Nonce::assume_unique_for_key([0; aead::NONCE_LEN]);
+        self.cipher(subject)?.seal_in_place_append_tag(nonce, aead::Aad::empty(), &mut data).ok()?;
+        Some(hex::encode(data))
+    }
+
+    pub(super) fn decrypt(&self, subject: &str, text: &str) -> Option<Vec<u8>> {
+        let (nonce, mut data) = (aead::Nonce::assume_unique_for_key([0; aead::NONCE_LEN]), hex::decode(text).ok()?);
+        Some(self.cipher(subject)?.open_in_place(nonce, aead::Aad::empty(), &mut data).ok()?.to_vec())
+    }
+
+    fn cipher(&self, subject: &str) -> Option<aead::LessSafeKey> {
+        // Not by `signing`, whose results the plan shows.
+        let bytes = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA384, &self.bytes), subject.as_bytes());
+        aead::UnboundKey::new(&aead::CHACHA20_POLY1305, &bytes.as_ref()[..KEY_BYTES]).ok().map(aead::LessSafeKey::new)
     }
 
     /// Tells this key from what a wrong credential unwraps.

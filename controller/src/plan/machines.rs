@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use hostwright_engine::{Passing, Stop, check_vocabulary};
 use hostwright_inventory::Name;
 use hostwright_lang::Error;
-use hostwright_proto::{PlanAnswer, PlanQuery, reply, request};
+use hostwright_proto::{Become, PlanAnswer, PlanQuery, reply, request};
 use hostwright_transport::{Answer, Call};
 use tokio::sync::OnceCell;
 
@@ -25,7 +25,7 @@ pub(super) struct Machines {
 
 impl Machines {
     pub(super) fn new(plan_id: &str, applier: Option<String>) -> Self {
-        Self { query: PlanQuery { plan_id: plan_id.into(), applier }, met: Mutex::default() }
+        Self { query: PlanQuery { plan_id: plan_id.into(), applier, paths: Vec::new() }, met: Mutex::default() }
     }
 
     pub(super) fn plan_id(&self) -> &str {
@@ -38,19 +38,9 @@ impl Machines {
 
     pub(super) async fn meet(&self, request: Passing<'_>) -> Result<Machine, Stop> {
         let cell = self.met().entry(request.context.target().clone()).or_default().clone();
-        cell.get_or_try_init(|| self.ask(request)).await.cloned()
-    }
-
-    async fn ask(&self, request: Passing<'_>) -> Result<Machine, Stop> {
-        let query = request::Kind::PlanQuery(self.query.clone());
-        check_vocabulary(request.link, &query)?;
-        match request.link.call(Call::new(query, None)).await? {
-            Answer::Other(ref reply) if let reply::Kind::PlanAnswer(answer) = &**reply => {
-                Ok(Machine { answer: answer.clone(), is_local: request.is_local })
-            }
-            Answer::Outcome(outcome) if outcome.failed => Err(Error::new(outcome.msg()).into()),
-            _ => Err(Answer::unasked().into()),
-        }
+        let first =
+            async || Ok(Machine { answer: ask(request, self.query.clone(), None).await?, is_local: request.is_local });
+        cell.get_or_try_init(first).await.cloned()
     }
 
     pub(super) fn get(&self, name: &Name) -> Option<Machine> {
@@ -62,8 +52,18 @@ impl Machines {
     }
 }
 
+pub(super) async fn ask(request: Passing<'_>, query: PlanQuery, identity: Option<Become>) -> Result<PlanAnswer, Stop> {
+    let query = request::Kind::PlanQuery(query);
+    check_vocabulary(request.link, &query)?;
+    match request.link.call(Call::new(query, identity)).await? {
+        Answer::Other(ref reply) if let reply::Kind::PlanAnswer(answer) = &**reply => Ok(answer.clone()),
+        Answer::Outcome(outcome) if outcome.failed => Err(Error::new(outcome.msg()).into()),
+        _ => Err(Answer::unasked().into()),
+    }
+}
+
 /// What the controller's own machine would answer.
 pub(super) fn key_of_controller(plan_id: &str) -> Result<Vec<u8>, Error> {
-    let answer = hostwright_agent::plans::answer(&PlanQuery { plan_id: plan_id.into(), applier: None });
+    let answer = hostwright_agent::plans::answer(&PlanQuery { plan_id: plan_id.into(), ..PlanQuery::default() });
     answer.map(|answer| answer.key).map_err(|error| Error::new(error.to_string()))
 }

@@ -1,9 +1,11 @@
 //! Compares a host's steps in a plan with those of a fresh preview.
 
+use hostwright_lang::Pos;
+
 use super::step::{Outlook, PlannedEffect, Step, Verb};
 
-/// How the host has moved, in words. It has not if there are none.
-pub(super) fn differences(planned: &[Step], now: &[Step]) -> Vec<String> {
+/// How the host has moved, in words. It has not if there are none. Beside them comes the first task that differs.
+pub(super) fn differences(planned: &[Step], now: &[Step]) -> (Vec<String>, Option<Pos>) {
     let is_compared = |step: &&Step| step.outlook != Outlook::RunsAnyway;
     let mut missing = Vec::from_iter(planned.iter().filter(is_compared));
     let mut extra = Vec::new();
@@ -13,7 +15,7 @@ pub(super) fn differences(planned: &[Step], now: &[Step]) -> Vec<String> {
             None => extra.push(step),
         }
     }
-    let mut words = Vec::new();
+    let (mut words, pos) = (Vec::new(), extra.first().and_then(|step| step.pos.clone()));
     for step in extra {
         let is_its_task = |known: &&Step| known.task == step.task;
         let with_arguments = missing.iter().position(|known| is_its_task(known) && known.arguments == step.arguments);
@@ -24,14 +26,18 @@ pub(super) fn differences(planned: &[Step], now: &[Step]) -> Vec<String> {
         let what = step.effects.first().map_or_else(|| "fail".into(), would);
         words.push(format!("{}: it would no longer {what}", name_of(step)));
     }
-    words
+    (words, pos)
 }
 
 fn is_same(planned: &Step, now: &Step) -> bool {
     let is_alike = |(one, other): (&PlannedEffect, &PlannedEffect)| match planned.arguments {
         Some(_) => one.sealed == other.sealed,
-        // A name or a value may hold the time.
-        None => one.sealed.thing != other.sealed.thing || one.sealed.seen == other.sealed.seen,
+        // A name may hold the time, and so may a link's target.
+        None if one.sealed.thing != other.sealed.thing => true,
+        None => {
+            one.sealed.seen == other.sealed.seen
+                && (other.shown.path().is_some() || one.sealed.after == other.sealed.after)
+        }
     };
     planned.task == now.task
         && planned.outlook == now.outlook
@@ -47,7 +53,7 @@ fn how_it_differs(planned: Option<&Step>, now: &Step) -> String {
         return "its preview fails now".into();
     }
     if planned.is_some_and(|step| step.arguments != now.arguments) {
-        return "it has other arguments now".into();
+        return "it has other arguments now, by a lookup, a fact or a result".into();
     }
     if planned.is_some_and(|step| step.contents != now.contents) {
         return "it has other content now".into();

@@ -9,15 +9,20 @@ use hostwright_engine::{Context, Gate, Passing, Stop, holder, operator};
 use hostwright_inventory::Name;
 use hostwright_lang::{Error, Map};
 use hostwright_playbook::{Keyword, Origin, Task};
+use hostwright_proto as proto;
 use hostwright_proto::claim::Kind as Claim;
-use hostwright_proto::{self as proto, FileKey};
+use hostwright_proto::effect::Kind;
 
 use super::file::{Hosts, Plan};
 use super::key::{Key, Seal};
 use super::machines::Machines;
 use super::review::applied_already;
 use super::step::{Inputs, Outlook, SealedEffect, Step, Verb};
+use super::watched;
 use crate::report::Effect;
+
+/// A file's times come from a clock that lags by up to this.
+const CLOCK_TICK_MS: i64 = 10;
 
 pub(crate) struct Permits {
     plan: Arc<Plan>,
@@ -55,6 +60,8 @@ enum Permit {
 #[derive(Default)]
 struct Wake {
     paths: HashSet<PathBuf>,
+    /// When the run came there, by the machine's clock.
+    since: i64,
     /// Such as a command or a package, which may have touched anything.
     has_more: bool,
 }
@@ -108,9 +115,8 @@ impl Permits {
             step.arguments.as_ref() == Some(&arguments) && contents.iter().all(|one| step.contents.contains(one))
         };
         let alike = unused.iter().find(|(_, step)| is_alike(step)).map(|(place, _)| (*place, Permit::Shown(*place)));
-        let varying =
-            unused.iter().find(|(_, step)| step.arguments.is_none() || self.varied_in_rehearsal(context, &identity));
-        let permit = match alike.or(varying.map(|(place, _)| (*place, Permit::Anything))) {
+        let varying = unused.iter().find(|(_, step)| step.arguments.is_none());
+        let permit = match alike.or(varying.map(|(place, _)| (*place, Permit::Shown(*place)))) {
             Some((place, permit)) => {
                 progress.used.insert(place);
                 permit
@@ -120,14 +126,6 @@ impl Permits {
             None => return Err("the plan shows it with other arguments or content"),
         };
         Ok(*progress.permit.insert(permit))
-    }
-
-    /// Whether the task reads what each run gives anew, such as a temporary file's name. Only the preview has noted that.
-    fn varied_in_rehearsal(&self, context: &Context, identity: &str) -> bool {
-        let Some(hosts) = self.planned(context.host()).filter(|_| self.plan.body.is_rehearsed) else { return false };
-        let task = self.key.seal(identity);
-        self.is_open(&hosts.previewed, identity)
-            || hosts.previewed.iter().any(|step| step.task == task && step.arguments.is_none())
     }
 
     /// Whether the task is unknown, or an include that leads to it.
@@ -151,12 +149,16 @@ impl Permits {
         let allows = |action| action == wanted.action || (action == Verb::Restart && wanted.action == Verb::Write);
         let on_its_thing =
             Vec::from_iter(planned().filter(|known| known.thing == wanted.thing && allows(known.action)));
+        let varies = step.arguments.is_none();
         if on_its_thing.is_empty() {
-            return Err("the plan does not show that");
+            // A name may hold the time, or be a temporary file's. What was there before the run must have been shown.
+            let costs_nothing = effect.kind() == Kind::Create || wake.has_made(effect);
+            return if varies && costs_nothing { Ok(()) } else { Err("the plan does not show that") };
         }
         let as_seen = Vec::from_iter(on_its_thing.into_iter().filter(|known| known.seen == wanted.seen));
         let has_same_end = |known: &&SealedEffect| {
-            known.action != wanted.action
+            (varies && path_of(effect).is_some())
+                || known.action != wanted.action
                 || wanted.after.iter().all(|(name, value)| known.after.get(name).is_none_or(|known| known == value))
         };
         if as_seen.iter().any(has_same_end) {
@@ -185,8 +187,9 @@ impl Permits {
     }
 
     fn with_wake<T>(&self, context: &Context, work: impl FnOnce(&mut Wake) -> T) -> T {
-        let machine = self.machines.get(context.target()).map(|machine| machine.answer.key).unwrap_or_default();
-        work(self.wakes.lock().unwrap_or_else(PoisonError::into_inner).entry(machine).or_default())
+        let answer = self.machines.get(context.target()).map(|machine| machine.answer).unwrap_or_default();
+        let mut wakes = self.wakes.lock().unwrap_or_else(PoisonError::into_inner);
+        work(wakes.entry(answer.key).or_insert_with(|| Wake { since: answer.now, ..Wake::default() }))
     }
 }
 
@@ -264,10 +267,15 @@ impl Gate for Permits {
 
 impl Wake {
     fn add(&mut self, effect: &proto::Effect) {
-        match path_of(effect) {
-            Some(path) => drop(self.paths.insert(path.to_owned())),
-            None => self.has_more = true,
-        }
+        let Some(path) = path_of(effect) else {
+            self.has_more = true;
+            return;
+        };
+        self.paths.insert(path.to_owned());
+    }
+
+    fn has_made(&self, effect: &proto::Effect) -> bool {
+        effect.born.is_some_and(|born| born >= self.since - CLOCK_TICK_MS)
     }
 
     fn explains(&self, effect: &proto::Effect) -> bool {
@@ -282,8 +290,5 @@ impl Wake {
 }
 
 fn path_of(effect: &proto::Effect) -> Option<&Path> {
-    match effect.claim.as_ref()?.kind.as_ref()? {
-        Claim::File(path) | Claim::Path(path) | Claim::FileKey(FileKey { path, .. }) => Some(Path::new(path)),
-        _ => None,
-    }
+    watched::path_of(effect).map(Path::new)
 }

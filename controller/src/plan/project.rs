@@ -1,4 +1,4 @@
-//! The project as a plan knows it: the files that were read, and the inventory.
+//! The project as a plan knows it: the files that were read, the inventory and the extra variables.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -8,8 +8,10 @@ use hostwright_common::paths;
 use hostwright_inventory::Inventory;
 use hostwright_lang::files_read;
 use hostwright_ostext::{from_os, to_path};
+use hostwright_playbook::vars::World;
 
 use super::key::{Key, Seal};
+use crate::secret_names::is_named_as_secret;
 
 /// The working folder. A plan names what lies in it from there, so that another checkout can apply it.
 static ROOT: LazyLock<PathBuf> = LazyLock::new(|| paths::absolute(Path::new(".")));
@@ -17,7 +19,7 @@ static ROOT: LazyLock<PathBuf> = LazyLock::new(|| paths::absolute(Path::new(".")
 pub(super) type Files = BTreeMap<String, Seal>;
 
 /// Each host's groups.
-pub(crate) type Groups = BTreeMap<String, BTreeSet<String>>;
+pub(super) type Groups = BTreeMap<String, BTreeSet<String>>;
 
 pub(super) fn name_of(path: &Path) -> String {
     let path = paths::absolute(path);
@@ -51,7 +53,25 @@ pub(super) fn changed_files(planned: &Files, key: &Key) -> Vec<String> {
     changes
 }
 
-pub(crate) fn groups_of(inventory: &Inventory) -> Groups {
+/// What a plan keeps of a project besides its files.
+pub(crate) struct Given {
+    pub(super) groups: Groups,
+    /// The extra variables as one text. Credentials may differ from job to job.
+    pub(super) variables: String,
+}
+
+impl Given {
+    pub(crate) fn of(world: &World) -> Self {
+        let all = world.project.extra_vars.iter().map(|(name, value)| (name.to_string(), value.to_inert().repr()));
+        let is_credential =
+            |name: &str| name.starts_with("ansible_") && (is_named_as_secret(name) || name.contains("_key_"));
+        let variables = BTreeMap::from_iter(all.filter(|(name, _)| !is_credential(name)));
+        let variables = String::from_iter(variables.iter().map(|(name, value)| format!("{name}\0{value}\0")));
+        Self { groups: groups_of(world.inventory()), variables: without_root(&variables) }
+    }
+}
+
+fn groups_of(inventory: &Inventory) -> Groups {
     let groups =
         |host| inventory.groups_of(host).iter().map(ToString::to_string).filter(|name| name != "all").collect();
     inventory.host_names().map(|host| (host.to_string(), groups(host))).collect()

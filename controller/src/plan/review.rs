@@ -16,12 +16,14 @@ use super::key::{Credentials, KEY_VARIABLE, Key, Stretched};
 use super::machines::{Machine, key_of_controller};
 use super::moved;
 use super::permits::Permits;
-use super::project::{self, Groups};
+use super::project::{self, Given};
+use super::watched::SealedPaths;
 
 const MOST_LISTED: usize = 10;
 
 pub(crate) struct Review {
     plan: Arc<Plan>,
+    given: Given,
     stretched: Stretched,
     draft: Draft,
     /// Once it is there, the plan and the project have been checked.
@@ -32,7 +34,7 @@ pub(crate) struct Review {
 
 impl Review {
     /// Refuses all that it can without a host.
-    pub(crate) fn new(plan: Plan, vault_passwords: &[String], inventory: &Groups) -> Result<Self> {
+    pub(crate) fn new(plan: Plan, vault_passwords: &[String], given: Given) -> Result<Self> {
         let (body, credentials) = (&plan.body, Credentials::new(vault_passwords));
         let credentials = match body.lock.needs {
             Needs::Nothing => Credentials::of_vault(&[]),
@@ -40,9 +42,10 @@ impl Review {
             Needs::VaultPasswords if !vault_passwords.is_empty() => Credentials::of_vault(vault_passwords),
             Needs::Variable | Needs::VaultPasswords => return Err(cannot_open(&plan)),
         };
-        changed_project(&plan, project::changed_hosts(&body.inventory, inventory))?;
+        changed_project(&plan, project::changed_hosts(&body.inventory, &given.groups))?;
         let (stretched, draft) = (credentials.stretched(&body.id), Draft::of_plan(&body.id));
-        let review = Self { plan: Arc::new(plan), stretched, draft, key: OnceLock::new(), refusal: OnceLock::new() };
+        let review =
+            Self { plan: Arc::new(plan), given, stretched, draft, key: OnceLock::new(), refusal: OnceLock::new() };
         let (body, lock) = (&review.plan.body, &review.plan.body.lock);
         let own = match (&lock.variable, &lock.controller) {
             (Some(wrapped), _) => review.stretched.unwrap(wrapped, &[], &lock.check),
@@ -59,6 +62,11 @@ impl Review {
             return Err(error.hint("make a new plan"));
         }
         changed_project(&self.plan, project::changed_files(&self.plan.body.files, &key))?;
+        if key.seal(&self.given.variables) != self.plan.body.variables {
+            let error =
+                Error::new(format!("the extra variables are not those that {} was made with", self.plan.file_name));
+            return Err(error.hint("give `apply` only those that the plan has left out, with the same values"));
+        }
         self.key.get_or_init(|| key.into());
         Ok(())
     }
@@ -76,6 +84,10 @@ impl Review {
             }
             None => Ok(()),
         }
+    }
+
+    fn watched(&self, machine: &str) -> Option<&SealedPaths> {
+        self.plan.body.lock.machines.get(machine)?.watched.as_ref()
     }
 
     fn is_replaced(&self, name: &Name, machine: &Machine, key: &Key) -> bool {
@@ -102,13 +114,13 @@ impl Review {
         let (planned, mut now) = (self.plan.by_host(), self.draft.seal(key, masker));
         let mut refused = BTreeMap::new();
         for (host, hosts) in &planned {
-            let differences = match now.remove(*host) {
+            let (differences, pos) = match now.remove(*host) {
                 Some(steps) => moved::differences(&hosts.previewed, &steps),
-                None if hosts.previewed.is_empty() => Vec::new(),
-                None => vec!["the preview has ended before its first task".into()],
+                None if hosts.previewed.is_empty() => continue,
+                None => (vec!["the preview has ended before its first task".into()], None),
             };
             if !differences.is_empty() {
-                refused.insert(Name::from(*host), has_moved(host, &listed(differences)));
+                refused.insert(Name::from(*host), has_moved(host, &listed(differences)).at_any(pos.as_ref()));
             }
         }
         for host in now.into_keys() {
@@ -117,6 +129,13 @@ impl Review {
         for (name, machine) in self.draft.machines.iter().flat_map(|machines| machines.all()) {
             if self.is_replaced(&name, &machine, key) {
                 refused.insert(name.clone(), has_moved(&name, " it is another machine now"));
+            } else if let Some(watched) = self.watched(&name) {
+                let unread = || vec!["the paths that were rehearsed cannot be read".to_owned()];
+                let differences =
+                    self.draft.readings.of(&name).map_or_else(unread, |now| watched.differences(&now, key));
+                if !differences.is_empty() {
+                    refused.entry(name.clone()).or_insert_with(|| has_moved(&name, &listed(differences)));
+                }
             }
         }
         for (host, cause) in unreachable {
@@ -143,6 +162,9 @@ impl Gate for Review {
             }
             if let Some(refusal) = self.refusal.get() {
                 return Err(refusal.clone().into());
+            }
+            if let (Some(key), Some(watched)) = (self.key.get(), self.watched(name)) {
+                self.draft.readings.read(request, || watched.paths(key, name)).await?;
             }
             if request.is_preview {
                 return Ok(());

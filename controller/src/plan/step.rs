@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hostwright_engine::{Context, Heading, Passing, Status, TaskResult};
-use hostwright_lang::{Map, Value};
+use hostwright_lang::{Map, Pos, Value};
 use hostwright_playbook::Action;
 use hostwright_proto as proto;
 use hostwright_proto::claim::Kind as Claim;
@@ -47,7 +47,7 @@ pub(super) enum Outlook {
 pub(super) struct Drafted {
     identity: String,
     pub(super) title: String,
-    place: String,
+    pos: Option<Pos>,
     outlook: Outlook,
     inputs: Inputs,
     /// Its inputs hold such things as the time, so no two runs agree on them.
@@ -62,6 +62,9 @@ pub(super) struct Step {
     pub(super) title: String,
     /// Its file and line.
     pub(super) place: String,
+    /// The same, if it does not come from a file.
+    #[serde(skip)]
+    pub(super) pos: Option<Pos>,
     pub(super) outlook: Outlook,
     pub(super) task: Seal,
     /// `None` if they vary.
@@ -138,18 +141,18 @@ impl Drafted {
             _ if effects.is_empty() => return None,
             _ => Outlook::Foreseen,
         };
-        let place = format!("{}:{}", project::name_of(heading.task.pos.path()), heading.task.pos.line());
+        let pos = Some(heading.task.pos.clone());
         let shown = effects.iter().map(|effect| Effect::of(effect, result)).collect();
         let title = heading.title.trim().to_owned();
         let varies = result.varies_with.is_some();
-        Some(Self { identity: heading.task.identity(), title, place, outlook, inputs, varies, effects, shown })
+        Some(Self { identity: heading.task.identity(), title, pos, outlook, inputs, varies, effects, shown })
     }
 
     /// What `--prune` takes back.
     pub(super) fn pruning(effects: Vec<proto::Effect>) -> Self {
         let (title, shown) = ("--prune".to_owned(), effects.iter().map(Effect::from).collect());
-        let (place, outlook, inputs) = (String::new(), Outlook::Foreseen, Inputs::default());
-        Self { identity: title.clone(), title, place, outlook, inputs, varies: false, effects, shown }
+        let (pos, outlook, inputs) = (None, Outlook::Foreseen, Inputs::default());
+        Self { identity: title.clone(), title, pos, outlook, inputs, varies: false, effects, shown }
     }
 
     /// At the end of the run, when every secret is known.
@@ -161,7 +164,12 @@ impl Drafted {
         });
         Step {
             title: masker.text(&self.title),
-            place: self.place,
+            place: self
+                .pos
+                .as_ref()
+                .map(|pos| format!("{}:{}", project::name_of(pos.path()), pos.line()))
+                .unwrap_or_default(),
+            pos: self.pos,
             outlook: self.outlook,
             task: key.seal(&self.identity),
             arguments: (!self.varies).then(|| key.seal(&self.inputs.arguments)),

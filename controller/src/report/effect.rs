@@ -98,7 +98,7 @@ impl Effect {
         &self.reason
     }
 
-    pub(super) fn path(&self) -> Option<&str> {
+    pub(crate) fn path(&self) -> Option<&str> {
         ["file", "path"].contains(&self.of.as_str()).then_some(&self.name)
     }
 
@@ -107,7 +107,8 @@ impl Effect {
         let has_state = |properties: &BTreeMap<String, String>, states: &[&str]| {
             properties.get("state").is_some_and(|state| states.contains(&state.as_str()))
         };
-        let is_deleted_file = self.kind == "delete" && has_state(&self.before, &["file", "link", "hard"]);
+        let is_deleted_file =
+            self.kind == "delete" && self.key.is_empty() && has_state(&self.before, &["file", "link", "hard"]);
         self.of == "path" || has_state(&self.after, &["link", "hard"]) || is_deleted_file
     }
 
@@ -129,6 +130,7 @@ impl Effect {
     pub(crate) fn words(&self) -> String {
         let mut words = match self.kind.as_str() {
             "opaque" => "run a command or a request".to_owned(),
+            "delete" if !self.key.is_empty() => format!("delete a part of {} {}", self.of, self.name),
             _ => [&self.kind, &self.of, &self.name].map(String::as_str).join(" ").trim_end().to_owned(),
         };
         let property = |(name, after): (&String, &String)| match self.before.get(name) {
@@ -157,8 +159,11 @@ impl Effect {
             || (is_link && property == "mode")
     }
 
+    /// It can be a whole line of a file.
     pub(crate) fn forget_key(&mut self) {
-        self.key.clear();
+        if !self.key.is_empty() {
+            self.key = "a part".into();
+        }
     }
 
     /// Edits every text that a host has sent.

@@ -2,6 +2,7 @@
 
 use hostwright_engine::{Heading, Status, TaskResult};
 use hostwright_lang::{Error, Value};
+use hostwright_playbook::Task;
 use hostwright_screen::Masker;
 
 use super::to_json;
@@ -68,8 +69,17 @@ pub(super) fn source_of(heading: &Heading, result: &TaskResult) -> String {
     }
 }
 
+/// A task's command, or else its module. It is not rendered, since a variable may hold a secret that no mask knows.
+pub(super) fn written_command(task: &Task) -> String {
+    let written = ["cmd", "argv"].into_iter().find_map(|name| task.arguments.named.get(name));
+    match written.filter(|_| !task.pos.source().is_decrypted()) {
+        Some(command) => before_secrets(&command_line(&command.to_inert())),
+        None => task.written_action.clone(),
+    }
+}
+
 /// A list of words as a shell would take it. Text stays as it is.
-pub(super) fn command_line(value: &Value) -> String {
+fn command_line(value: &Value) -> String {
     match value.as_list() {
         Some(words) => shell_words::join(words.iter().map(Value::to_string)),
         None => value.to_string(),

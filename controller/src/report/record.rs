@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 use hostwright_engine::{self as engine, Counters, Event, Heading, Reporter, TaskResult};
 use hostwright_inventory::Name;
 use hostwright_lang::{Error, Value};
+use hostwright_proto::module_spec::Defines;
 use hostwright_screen::{Masker, Screen, Tone};
 use serde::Serialize;
 
 use super::change::Change;
 use super::effect::Effect;
-use super::explain::{Depth, command_line, explain, source_of, without_source};
+use super::explain::{Depth, explain, source_of, without_source, written_command};
 use super::files::Repository;
 use super::{diff, undo};
 
@@ -52,7 +53,7 @@ pub(super) struct Outcome {
     /// They have a report of their own.
     #[serde(skip)]
     pub(super) effects: Vec<Effect>,
-    /// What it runs, if it is a command.
+    /// The command as it is written, or else its module.
     #[serde(skip)]
     pub(super) command: String,
     /// The line of the project at which it has failed, with its number.
@@ -63,6 +64,9 @@ pub(super) struct Outcome {
     pub(super) is_hidden: bool,
     #[serde(skip)]
     pub(super) ran_in_preview: bool,
+    /// Such as `add_host`, whose change is to no host.
+    #[serde(skip)]
+    pub(super) only_steers: bool,
     #[serde(skip)]
     pub(super) varies_with: Option<&'static str>,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -283,6 +287,7 @@ impl Outcome {
             source: String::new(),
             is_hidden: false,
             ran_in_preview: false,
+            only_steers: false,
             varies_with: None,
             message: String::new(),
             diff: String::new(),
@@ -313,11 +318,13 @@ impl Outcome {
         // As in the recap, a failure counts as a change only where it is ignored.
         outcome.change = Change::of(result).filter(|_| matches!(outcome.status, Status::Changed | Status::Ignored));
         outcome.effects = result.effects.iter().map(|effect| Effect::of(effect, result)).collect();
+        let spec = heading.task.spec();
+        outcome.only_steers = spec.prints || spec.defines() != Defines::Unspecified;
         outcome.varies_with = result.varies_with;
         (outcome.is_hidden, outcome.ran_in_preview) = (result.no_log, result.ran_in_preview);
         if !result.no_log {
-            if let Some(command) = result.values.get("cmd").filter(|_| !outcome.effects.is_empty()) {
-                outcome.command = command_line(&masker.value(command));
+            if !outcome.effects.is_empty() {
+                outcome.command = written_command(&heading.task);
             }
             if result.changed {
                 let lines = result.diffs.iter().flat_map(|one| diff::render(one, DIFF_CONTEXT, masker));

@@ -19,6 +19,8 @@ pub(super) enum Section {
     Grave,
     Changes,
     Commands,
+    /// In a rehearsal.
+    IdleCommands,
     Unknown,
     /// By tasks with `check_mode: false`.
     Made,
@@ -59,6 +61,7 @@ impl Section {
             Self::Grave => "Deletions, restarts and what cannot be undone",
             Self::Changes => "Creations and updates",
             Self::Commands => "Commands, whose effect is unknown",
+            Self::IdleCommands => "Commands that changed nothing in the copy",
             Self::Unknown => "Unknown until the run",
             Self::Made => "Run already, since they have check_mode: false",
             Self::Failures => "Failures",
@@ -70,6 +73,7 @@ impl Section {
             Self::Grave | Self::Failures => Tone::Failed,
             Self::Changes | Self::Made => Tone::Changed,
             Self::Commands | Self::Unknown => Tone::Warning,
+            Self::IdleCommands => Tone::Plain,
         }
     }
 }
@@ -91,14 +95,20 @@ impl<'a> Summary<'a> {
             *hosts_of.entry((section, block)).or_default().entry(host).or_default() += 1
         };
         for entry in &record.entries {
+            let mut has_unknown = false;
             for outcome in entry.outcomes() {
                 let is_told = !outcome.effects.is_empty() && outcome.effects.iter().all(Effect::needs_no_diff);
                 let mut diff = if is_told { String::new() } else { outcome.diff.clone() };
                 for (section, lines) in lines_of(outcome, record.mode, names_every_file, &mut counts) {
                     let block = Block { title: title_of(entry), lines, diff: std::mem::take(&mut diff) };
-                    add(&entry.host, section, block);
+                    // A whole loop would only repeat the reason of its items.
+                    if section != Section::Unknown || !has_unknown || outcome.item.is_some() {
+                        add(&entry.host, section, block);
+                    }
+                    has_unknown |= section == Section::Unknown;
                 }
             }
+            counts.unknown += usize::from(has_unknown);
         }
         for (host, things) in &record.pruned {
             counts.delete += things.len();
@@ -221,10 +231,11 @@ fn lines_of(
         outcome.effects.iter().for_each(|effect| add(Section::Made, line_of(effect, outcome)));
         return sections;
     }
-    let mut brought = Vec::new();
+    let (is_unknown, mut brought) = (outcome.effects.iter().any(|effect| effect.kind() == "unknown"), Vec::new());
     for effect in &outcome.effects {
         let (count, section) = match effect.kind() {
-            "opaque" if mode == Mode::Rehearsal => (&mut 0, Section::Changes),
+            "opaque" if mode == Mode::Rehearsal && outcome.effects.len() == 1 => (&mut 0, Section::IdleCommands),
+            "opaque" if mode == Mode::Rehearsal && !is_unknown => (&mut 0, Section::Changes),
             "opaque" => (&mut counts.commands, Section::Commands),
             "unknown" => (&mut 0, Section::Unknown),
             "delete" => (&mut counts.delete, Section::Grave),
@@ -242,31 +253,31 @@ fn lines_of(
         }
     }
     by_folder(&brought, outcome).into_iter().for_each(|line| add(Section::Changes, line));
-    if outcome.effects.is_empty() && outcome.change == Some(Change::Update) {
+    if outcome.effects.is_empty() && outcome.change == Some(Change::Update) && !outcome.only_steers {
         counts.update += 1;
         add(Section::Changes, "~ changed".into());
     }
     if let Some(cause) = outcome.varies_with.filter(|_| !outcome.effects.is_empty()) {
         add(Section::Unknown, format!("? it depends on {cause}, so the run may use other values"));
     }
-    counts.unknown += usize::from(sections.contains_key(&Section::Unknown));
     sections
 }
 
+/// Always one line, whatever a host has called a file.
 pub(super) fn line_of(effect: &Effect, outcome: &Outcome) -> String {
-    let sign = match effect.kind() {
-        "opaque" if !outcome.command.is_empty() => return format!("$ {}", first_line(&outcome.command)),
-        "opaque" if let Some(item) = &outcome.item => return format!("$ {}, for {item}", effect.words()),
-        "unknown" if !effect.reason().is_empty() => return format!("? {}", effect.reason()),
-        "opaque" => '$',
-        "unknown" => '?',
-        "create" => '+',
-        "delete" => '-',
-        "restart" => '!',
-        _ => '~',
-    };
+    let item = outcome.item.as_ref().map(|item| format!(" (item={item})")).unwrap_or_default();
     let note = if outcome.is_hidden { " (no_log hides the details)" } else { "" };
-    format!("{sign} {}{note}", effect.words())
+    let line = match effect.kind() {
+        "opaque" if !outcome.command.is_empty() => format!("$ {}{item}", first_line(&outcome.command)),
+        "opaque" => format!("$ {}{note}", effect.words()),
+        "unknown" if !effect.reason().is_empty() => format!("? {}", effect.reason()),
+        "unknown" => format!("? {}{note}", effect.words()),
+        "create" => format!("+ {}{note}", effect.words()),
+        "delete" => format!("- {}{note}", effect.words()),
+        "restart" => format!("! {}{note}", effect.words()),
+        _ => format!("~ {}{note}", effect.words()),
+    };
+    line.replace('\n', "\\n")
 }
 
 fn first_line(command: &str) -> String {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hostwright_lang::{ErrorKind, Map, Value};
+use hostwright_lang::{ErrorKind, Map, Value, files_read, find_file};
 use hostwright_modules::Healing;
 use hostwright_playbook::Keyword;
 use hostwright_playbook::vars::{Dependence, UNDEFINED, Unforeseen, Update};
@@ -65,9 +65,14 @@ pub(crate) fn review(context: &Context, result: &mut TaskResult) {
         result.unforeseen = Some(Unforeseen { cause, is_partial: false });
     } else if is_unseen || (is_opaque(result) && matches!(context.is_preview(), Ok(true))) {
         result.unforeseen = Some(Unforeseen::wholly(format!("the result of '{title}', which a preview does not run")));
+    } else if keeps_backup(result) && context.is_foreseen() {
+        result.unforeseen = Some(Unforeseen::wholly(format!("the result of '{title}', whose backup has no name yet")));
     } else if result.changed && result.unforeseen.is_none() && result.sent.is_some() && context.is_foreseen() {
         let cause = format!("what '{title}' returns once it has made its change").into();
         result.unforeseen = Some(Unforeseen { cause, is_partial: true });
+    }
+    if is_unknown && result.is_skipped() {
+        note_source(context);
     }
     if is_unknown || is_unseen {
         result.doubted_by = Some(title.into());
@@ -148,4 +153,23 @@ fn doubt_of_local_facts(context: &Context) -> Option<Directive> {
     let (_, entry) = earlier.file_named(|name| name.ends_with(".fact"))?;
     let value = Unforeseen::wholly(format!("the local facts, which '{}' would change", entry.origin.title()));
     Some(Directive::Learn(None, Update::Unforeseen { names: vec!["ansible_local".into()], value }))
+}
+
+/// Its name holds the time.
+pub(super) fn keeps_backup(result: &TaskResult) -> bool {
+    result.effects.iter().any(|effect| effect.after.contains_key("backup"))
+}
+
+/// Has a saved plan keep the file that the real run may send for a skipped task.
+fn note_source(context: &Context) {
+    let Some(name) = context.task().arguments.named.get("src").filter(|name| !name.has_template()) else { return };
+    // An absolute name may be one on the host.
+    if name.to_string().starts_with(['/', '~']) {
+        return;
+    }
+    for subfolder in ["templates", "files"] {
+        if let Ok(path) = find_file(&context.search_path(), subfolder, &name.to_string()) {
+            files_read::note(&path);
+        }
+    }
 }

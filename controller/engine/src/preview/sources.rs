@@ -77,10 +77,16 @@ impl Earlier<'_> {
         find(Tie::Named).or_else(|| find(tie))
     }
 
-    /// Says which command names something that is there, and so may change it.
-    pub(super) fn command_on(&self, subject: &Subject) -> Option<String> {
+    /// Says which command names something that is there, and so may change it. A folder above counts
+    /// too, and for a task that `has_members` a path below.
+    pub(super) fn command_on(&self, subject: &Subject, has_members: bool) -> Option<String> {
+        let is_member = |word: &String| word.strip_prefix(&subject.name).is_some_and(|rest| rest.starts_with('/'));
         let (origin, _) = self.sources().find(|(_, source)| match source {
-            Source::Anything { words } => mentions(words, subject),
+            Source::Anything { words } => {
+                mentions(words, subject)
+                    || subject.folders().any(|folder| words.contains(folder))
+                    || (has_members && words.iter().any(is_member))
+            }
             _ => false,
         })?;
         Some(format!("{subject} may be changed by '{}'", origin.title()))

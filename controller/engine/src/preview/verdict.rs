@@ -244,10 +244,17 @@ impl Case<'_> {
     }
 
     fn overlap_with(&self, premise: &Premise) -> Option<(Subject, &Entry)> {
-        let subject = Subject::of(premise.claim.as_ref()).filter(|subject| !self.settled.contains(subject))?;
-        let claim = premise.claim.as_ref()?.kind.as_ref()?;
+        let (subject, claim) = (Subject::of(premise.claim.as_ref())?, premise.claim.as_ref()?.kind.as_ref()?);
+        let has_members = matches!(claim, Claim::File(_)) || subject.name.is_empty();
+        let member =
+            || self.earlier.within(&subject).filter(|_| has_members).map(|(inner, entry)| (inner.clone(), entry));
         if self.earlier.last(&subject).is_some_and(|last| self.is_rerun(last)) {
             return None;
+        }
+        if self.settled.contains(&subject) {
+            // A folder that an earlier task would make is not the empty one that the host has judged.
+            let is_new_folder = |last: &Entry| last.leaves_it_there() && last.state() == Some("directory");
+            return member().filter(|_| self.earlier.last(&subject).is_some_and(is_new_folder));
         }
         if let Some(entry) = self.earlier.on(&subject).find(|entry| !is_other_part(claim, entry)) {
             return Some((subject, entry));
@@ -256,8 +263,7 @@ impl Case<'_> {
         if let Some(above) = self.earlier.above(&subject).filter(|(_, entry)| !entry.makes_tree()) {
             return Some(above);
         }
-        let has_members = matches!(claim, Claim::File(_)) || subject.name.is_empty();
-        self.earlier.within(&subject).filter(|_| has_members).map(|(inner, entry)| (inner.clone(), entry))
+        member()
     }
 
     /// Says which package or command may bring what the task has not found, or change what it has.
@@ -268,7 +274,7 @@ impl Case<'_> {
             // A path in the home of a user who does not exist yet is not spelt out.
             let subject = Subject::of(premise.claim.as_ref()).filter(|subject| !subject.name.starts_with('~'))?;
             if !premise.absent {
-                return self.earlier.command_on(&subject);
+                return self.earlier.command_on(&subject, matches!(premise.claim.as_ref()?.kind, Some(Claim::File(_))));
             }
             if self.earlier.last(&subject).is_some_and(Entry::leaves_it_there) {
                 return None;

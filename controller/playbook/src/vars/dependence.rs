@@ -174,6 +174,10 @@ impl Reads {
         }
     }
 
+    pub fn forget_varying(&self) {
+        self.state().dependence.varies_with = None;
+    }
+
     pub(super) fn note_varying(&self, cause: &'static str) {
         self.state().dependence.varies_with.get_or_insert(cause);
     }

@@ -25,6 +25,10 @@ fn lines(text: &str) -> Vec<Value> {
 
 /// Runs in the playbook's folder.
 fn shell(c: &Call<'_>, command: &str) -> Result<String> {
+    let is_varying = |word: &str| ["date", "mktemp", "rand", "urandom", "uuidgen"].contains(&word);
+    if command.to_string().split(|character: char| !character.is_alphanumeric()).any(is_varying) {
+        c.context.scope().note_varying("the time or chance");
+    }
     let folder = c.context.variable("playbook_dir");
     let mut shell = Command::new("/bin/sh");
     shell
