@@ -26,7 +26,7 @@ fn lines(text: &str) -> Vec<Value> {
 /// Runs in the playbook's folder.
 fn shell(c: &Call<'_>, command: &str) -> Result<String> {
     let is_varying = |word: &str| ["date", "mktemp", "rand", "urandom", "uuidgen"].contains(&word);
-    if command.to_string().split(|character: char| !character.is_alphanumeric()).any(is_varying) {
+    if command.split(|character: char| !character.is_alphanumeric()).any(is_varying) {
         c.context.scope().note_varying("the time or chance");
     }
     let folder = c.context.variable("playbook_dir");
