@@ -208,6 +208,19 @@ fn exit_on_change_leaves_errors_their_codes() {
 }
 
 #[test]
+fn an_edit_of_the_inventory_is_no_change_to_report() {
+    let tasks = "  - group_by: {key: made}\n  - {add_host: {name: '{{ item }}'}, loop: [c, d]}";
+    let project = Project::with_tasks(tasks);
+    for command in ["run", "run --check", "plan"] {
+        project.run(&format!("{command} play.yml --exit-on-change {ALL}")).expect(0, &[]);
+        assert_eq!(project.json("run.json")["status"], "ok");
+        assert_eq!(project.json("plan.json"), json!({"create": 0, "update": 0, "delete": 0}));
+    }
+    let project = Project::with_tasks(&format!("{tasks}\n  - copy: {{content: x, dest: file}}"));
+    project.run("plan play.yml --exit-on-change").expect(10, &[]);
+}
+
+#[test]
 fn only_a_failure_that_counts_fails_its_case() {
     let project = Project::new(&[(
         "play.yml",

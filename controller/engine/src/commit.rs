@@ -151,6 +151,7 @@ impl Batch<'_> {
                 counters.ok += 1;
                 counters.changed += u64::from(result.changed);
                 counters.ignored += u64::from(result.status != Status::Ok);
+                self.run.stats.inventory_edits += u64::from(result.changed && launch.task.edits_inventory());
             }
         }
         cursor.pass();

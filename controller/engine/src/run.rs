@@ -135,7 +135,7 @@ impl Run {
             let warning = hostwright_lang::Error::new(format!("no task is named '{name}', so none was run"));
             self.shared.screen.warn(&warning.hint("--start-at-task cannot see into an include"));
         }
-        let has_changed = self.stats.hosts.values().any(|counters| counters.changed > 0);
+        let has_changed = self.stats.has_lasting_change();
         Ok(if has_changed && self.shared.options.exit_on_change { exit::CHANGED } else { exit::OK })
     }
 

@@ -19,6 +19,8 @@ pub struct Counters {
 #[derive(Default)]
 pub struct Stats {
     pub hosts: BTreeMap<Name, Counters>,
+    /// How many of their changes were only to the run's own inventory.
+    pub(crate) inventory_edits: u64,
     /// From `set_stats`, by host or for the whole run.
     pub custom: BTreeMap<Option<Name>, Map>,
     /// Handlers that were notified on hosts that then dropped out.
@@ -30,6 +32,10 @@ pub struct Stats {
 impl Stats {
     pub(crate) fn of(&mut self, host: &Name) -> &mut Counters {
         self.hosts.entry(host.clone()).or_default()
+    }
+
+    pub(crate) fn has_lasting_change(&self) -> bool {
+        self.hosts.values().map(|counters| counters.changed).sum::<u64>() > self.inventory_edits
     }
 
     pub(crate) fn set_custom(&mut self, host: Option<Name>, data: &Map, aggregate: bool) {

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use hostwright_catalog::Module;
 use hostwright_lang::{Map, Pos, Text, Value};
 use hostwright_proto::ModuleSpec;
-use hostwright_proto::module_spec::Flow;
+use hostwright_proto::module_spec::{Defines, Flow};
 
 use super::Context;
 use crate::callee::Bridged;
@@ -180,6 +180,11 @@ impl Task {
     /// Whether it is a dynamic include of tasks or of a role.
     pub fn is_include(&self) -> bool {
         matches!(self.flow(), Flow::IncludeTasks | Flow::IncludeRole)
+    }
+
+    /// Such a task says `changed` in every run, though nothing of it outlasts the run.
+    pub fn edits_inventory(&self) -> bool {
+        matches!(self.spec().defines(), Defines::NewHost | Defines::Groups)
     }
 
     /// What a `meta` task does, as it is written.

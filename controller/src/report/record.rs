@@ -316,7 +316,8 @@ impl Outcome {
             outcome.source = source_of(heading, result);
         }
         // As in the recap, a failure counts as a change only where it is ignored.
-        outcome.change = Change::of(result).filter(|_| matches!(outcome.status, Status::Changed | Status::Ignored));
+        let counts = matches!(outcome.status, Status::Changed | Status::Ignored) && !heading.task.edits_inventory();
+        outcome.change = Change::of(result).filter(|_| counts);
         outcome.effects = result.effects.iter().map(|effect| Effect::of(effect, result)).collect();
         let spec = heading.task.spec();
         outcome.only_steers = spec.prints || spec.defines() != Defines::Unspecified;
