@@ -1,6 +1,6 @@
 //! Previews on fresh hosts, where a task needs an earlier one's unit, account, repository or package.
 
-use crate::harness::{Cluster, Finished, Lab, assert_changes};
+use crate::harness::{Cluster, Finished, Lab, OPS, assert_changes};
 
 const PLAY: &str = r#"
 - hosts: all
@@ -58,6 +58,45 @@ fn a_fresh_host_is_foreseen_as_far_as_it_can_be_and_its_plan_holds() {
     lab.command(&["apply", "saved.plan"]).finish().assert_recap(&["h1"], "ok=9 changed=8");
     let converged = preview(&[]).expect(0, &[]);
     assert_eq!((converged.recap("h1").as_str(), unknown_tasks(&converged, "h1").len()), ("ok=8", 0));
+}
+
+const LATER_LOGIN: &str = r#"
+- hosts: all
+  gather_facts: false
+  become: true
+  tasks:
+    - ping:
+    - {name: Account, user: {name: deploy, password: '*'}, tags: setup}
+    - {copy: {dest: /etc/sudoers.d/deploy, content: "deploy ALL=(ALL) NOPASSWD: ALL\n", mode: '0440'}, tags: setup}
+- hosts: all
+  gather_facts: false
+  vars: {ansible_user: deploy, ansible_become_password: none}
+  tasks:
+    - {name: As root, copy: {dest: /etc/later, content: x}, become: true}
+    - {name: As the account, shell: id -un >~/own}
+"#;
+
+#[test]
+fn a_play_may_log_in_as_an_account_that_an_earlier_one_would_make() {
+    let (lab, hosts) = (Lab::up(2), [("h1", ""), ("h2", OPS)]);
+    let preview = |flags: &[&str]| lab.play(LATER_LOGIN, hosts).args(&["--check"]).args(flags).finish();
+    preview(&["--skip-tags", "setup"]).expect(4, &["[h1]: UNREACHABLE", "[h2]: UNREACHABLE"]);
+    let fresh = preview(&[]).expect(0, &["h2: deploy cannot log in yet, which 'Account' may change"]);
+    for (host, _) in hosts {
+        assert_eq!(unknown_tasks(&fresh, host), ["As the account"], "{}", fresh.output);
+    }
+
+    let rehearse = || lab.command(&["plan", "--rehearse", "-i", "hosts.ini", "play.yml", "-o", "saved.plan"]).finish();
+    rehearse().expect(0, &["create file /etc/later", "create file /home/deploy/own", "on 2 of 2 hosts"]);
+    assert!(lab.holds("h1", "! id deploy && test ! -e /etc/later"));
+    lab.command(&["apply", "saved.plan"]).finish().assert_recap(&["h1", "h2"], "ok=5 changed=4");
+    assert_eq!(lab.on("h2", "cat /home/deploy/own").trim(), "deploy");
+
+    // Now both logins work, and they share one copy.
+    let first = "{hosts: all, gather_facts: false, tasks: [shell: echo x >/tmp/first]}";
+    let second = "{hosts: all, gather_facts: false, vars: {ansible_user: deploy}, tasks: [shell: cp /tmp/first ~]}";
+    lab.write("play.yml", &format!("[{first}, {second}]"));
+    rehearse().expect(0, &["create file /home/deploy/first"]);
 }
 
 #[test]

@@ -39,7 +39,7 @@ async fn change_on_trial(context: &Context<'_>, bound: &Bound) -> Performed {
     let window = Duration::from_secs(seconds.into());
 
     // A host that cannot be reached to begin with has nothing to undo.
-    context.connections().link(&connection.target()?).await?;
+    context.link(&connection).await?;
     let sent = match context.send(&connection, request::Kind::Run(run), &offer).await {
         Ok(Answer::Outcome(outcome)) => Ok(TaskResult { notes, ..TaskResult::from_outcome(*outcome)? }),
         Ok(_) => Err(Answer::unasked().into()),

@@ -18,6 +18,7 @@ use hostwright_transport::{Link, Login, Resident, Target};
 
 use crate::context::Context;
 use crate::job::Job;
+use crate::preview::Detour;
 use crate::shared::Options;
 
 /// Where one connection option comes from. The first variable that is defined wins.
@@ -209,7 +210,26 @@ impl<'a> Connection<'a> {
         self.forced.map_or_else(|| transport(&self.text(&CONNECTION)?.unwrap_or_default()), Ok)
     }
 
+    pub(crate) fn host(&self) -> &Name {
+        self.host
+    }
+
+    pub(crate) fn login_user(&self) -> Result<Option<String>> {
+        self.text(&USER)
+    }
+
     pub fn target(&self) -> Result<Target> {
+        self.detour()?.map_or_else(|| self.own_target(), |detour| Ok(detour.target))
+    }
+
+    fn detour(&self) -> Result<Option<Detour>> {
+        let foresight =
+            self.context.filter(|_| self.options.keeps_ledger()).map(|context| &context.job.shared.foresight);
+        let Some(foresight) = foresight.filter(|foresight| foresight.has_detours(self.host)) else { return Ok(None) };
+        Ok(foresight.detour(self.host, &self.own_target()?))
+    }
+
+    fn own_target(&self) -> Result<Target> {
         Ok(match self.transport()? {
             Transport::Local => Target::Local {
                 folder: self.context.map_or_else(|| ".".into(), |context| context.job.play.folder.clone()),
@@ -304,6 +324,10 @@ impl<'a> Connection<'a> {
 
     /// Whom to become, unless the agent is that user already.
     pub fn identity(&self, link: &Link) -> Result<Option<Become>> {
+        if let Some(detour) = self.detour()? {
+            let user = self.become_user()?.unwrap_or(detour.user);
+            return self.on_detour(user, detour.escalation, link);
+        }
         let identity = self.become_user()?.map(|user| self.escalation(user)).transpose()?;
         if self.transport()? == Transport::Agent {
             return self.without_login(identity, link);
@@ -311,6 +335,18 @@ impl<'a> Connection<'a> {
         let Some(identity) = identity else { return Ok(None) };
         let is_same = identity.user == link.user() && identity.flags.is_none();
         Ok((!is_same || self.project.config.flag(Setting::BecomeAllowSameUser)).then_some(identity))
+    }
+
+    /// This task's password for sudo is that of a user who has not logged in.
+    fn on_detour(&self, user: String, earlier: Option<Become>, link: &Link) -> Result<Option<Become>> {
+        if user == link.user() {
+            return Ok(None);
+        }
+        Ok(Some(match earlier {
+            _ if link.user() == "root" => Become { user, method: Method::Direct.into(), ..Become::default() },
+            Some(earlier) => Become { user, ..earlier },
+            None => self.escalation(user)?,
+        }))
     }
 
     /// The resident agent is root and nobody has logged in, so it takes the place of both the login and sudo.
@@ -327,6 +363,9 @@ impl<'a> Connection<'a> {
 
     /// How to become root, whatever `become` says, unless the agent is root already.
     pub fn root(&self, link: &Link) -> Result<Option<Become>> {
+        if let Some(detour) = self.detour()? {
+            return self.on_detour("root".to_owned(), detour.escalation, link);
+        }
         if link.user() == "root" { Ok(None) } else { self.escalation("root".to_owned()).map(Some) }
     }
 

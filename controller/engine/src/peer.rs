@@ -55,8 +55,8 @@ impl Context<'_> {
     }
 
     pub async fn is_enrolled(&self) -> Result<bool, Stop> {
-        let target = Connection::of(self)?.target()?;
-        Ok(self.connections().link(&target).await?.enrolled_as().is_some())
+        let (_, link) = self.link(&Connection::of(self)?).await?;
+        Ok(link.enrolled_as().is_some())
     }
 
     /// Gives a command to the healer of the step's host.

@@ -176,8 +176,10 @@ impl Context<'_> {
 
     async fn ask_for_copy(&self, connection: &Connection<'_>, link: &Link) -> Result<u64> {
         check_vocabulary(link, &request::Kind::Rehearse(Rehearse::default()))?;
+        let root = connection.root(link)?;
+        self.note_escalation(connection.host(), &connection.target()?, root.as_ref());
         let request = request::Kind::Rehearse(Rehearse {
-            root: connection.root(link)?,
+            root,
             memory_mib: self.config().number(Setting::RehearsalMemory),
             space_mib: self.config().number(Setting::RehearsalSpace),
             login: None,

@@ -107,8 +107,7 @@ impl Context<'_> {
     ) -> BoxFuture<'s, std::result::Result<Answer, Stop>> {
         Box::pin(async move {
             let shared = &self.job.shared;
-            let target = connection.target()?;
-            let link = shared.connections.link(&target).await?;
+            let (target, link) = self.link(connection).await?;
             Box::pin(self.need_copy(connection, (&target, &link))).await?;
             check_vocabulary(&link, &request)?;
             let mut passing = Passing::new(self, (&target, &link), offered);
@@ -125,6 +124,7 @@ impl Context<'_> {
                 self.announce(connection, &link, run);
             }
             let identity = connection.identity(&link)?;
+            self.note_escalation(connection.host(), &target, identity.as_ref());
             let guess = |identity, reach| scout::guess(self, (&target, &link), identity, reach);
             let mut guesser: Option<&Guesser<'_>> = None;
             if let request::Kind::Run(run) = &request {

@@ -81,8 +81,7 @@ impl Note {
         let route = match context.is_delegated() {
             true => None,
             false => {
-                let target = connection.target()?;
-                let link = context.connections().link(&target).await?;
+                let (target, link) = context.link(connection).await?;
                 entry.user =
                     connection.identity(&link)?.map_or_else(|| link.user().to_owned(), |identity| identity.user);
                 Some(Route { target, root: connection.root(&link), is_enrolled: link.enrolled_as().is_some() })

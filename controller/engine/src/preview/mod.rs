@@ -3,10 +3,12 @@
 //! A host answers each task for its state as it is, and adds an outlook: what the task lacks, and what the answer rests
 //! on. The `ledger` has what the earlier tasks would have done to each machine, by `subject`, and `sources` has those
 //! whose work cannot be seen. `verdict` sets an answer against both, and `record` adds it to them. `flow` follows a
-//! doubt through variables, includes and handlers. `varying` follows the time and chance.
+//! doubt through variables, includes and handlers. `varying` follows the time and chance. `login` goes round a
+//! login that an earlier task would set up.
 
 mod flow;
 mod ledger;
+mod login;
 mod record;
 mod sources;
 mod subject;
@@ -25,6 +27,8 @@ use hostwright_proto::effect::Kind;
 use hostwright_proto::{self as proto, request};
 use hostwright_transport::Offer;
 use ledger::{Ledger, Viewer};
+pub(crate) use login::Detour;
+use login::Logins;
 use prost::Message;
 pub(crate) use varying::note_variation;
 pub(crate) use verdict::settle;
@@ -46,6 +50,7 @@ struct State {
     ledgers: HashMap<Machine, Ledger>,
     /// The hosts that would have failed, but for a doubt.
     excused: HashSet<Name>,
+    logins: HashMap<Name, Logins>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]

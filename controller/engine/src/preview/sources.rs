@@ -45,7 +45,7 @@ impl Source {
     }
 
     /// If it may bring the subject: says so.
-    fn may_bring(&self, origin: &Origin, subject: &Subject, tie: Tie) -> Option<String> {
+    pub(super) fn may_bring(&self, origin: &Origin, subject: &Subject, tie: Tie) -> Option<String> {
         let title = origin.title();
         match self {
             Self::Packages { names, is_hidden } => {
