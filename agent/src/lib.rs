@@ -89,7 +89,7 @@ enum Role {
     },
     /// Be the first process of a rehearsal's copy.
     #[command(name = rehearsal::init::ARGUMENT, hide = true)]
-    RehearsalInit { space_mib: u64 },
+    RehearsalInit { space_mib: u64, silent_mounts: Vec<PathBuf> },
     /// Run tasks in a rehearsal's copy.
     #[command(name = rehearsal::enter::ARGUMENT, hide = true)]
     RehearsalSession(rehearsal::enter::Arguments),
@@ -147,7 +147,7 @@ pub fn main() -> ExitCode {
         Role::Work { user, .. } => {
             user.as_deref().map_or(Ok(()), account::log_in).and_then(|()| on_stdio(io::stdout(), worker::serve))
         }
-        Role::RehearsalInit { space_mib } => rehearsal::init::run(space_mib),
+        Role::RehearsalInit { space_mib, silent_mounts } => rehearsal::init::run(space_mib, &silent_mounts),
         Role::RehearsalSession(arguments) => {
             rehearsal::enter::confine_self(&arguments).and_then(|()| on_stdio(io::stdout(), worker::serve))
         }

@@ -1,5 +1,6 @@
 //! Waiting in a way that a cancelled task can end.
 
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -24,4 +25,12 @@ pub fn sleep(time: Duration, context: &Context) -> Result<()> {
             None => return Ok(()),
         }
     }
+}
+
+/// Starts a call that may never return. The receiver can give up on it, and the thread ends when the call does.
+pub fn detached<T: Send + 'static>(call: impl FnOnce() -> T + Send + 'static) -> mpsc::Receiver<T> {
+    let (sender, receiver) = mpsc::channel();
+    // If there is no thread to be had, the receiver hears so at once.
+    let _ = thread::Builder::new().spawn(move || sender.send(call()).is_ok());
+    receiver
 }

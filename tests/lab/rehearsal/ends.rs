@@ -56,3 +56,16 @@ fn a_cap_a_kill_or_a_refusal_leaves_nothing() {
     lab.inventory([("h1", "ansible_user=ops")]);
     assert_refused(&lab, "cannot become root: a password is required");
 }
+
+#[test]
+fn a_mount_whose_server_is_silent_is_left_out() {
+    let lab = Lab::up(1);
+    lab.inventory([("h1", "")]);
+    // Nothing ever reads the kernel's requests.
+    let server = "exec 3<>/dev/fuse; mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 none /mnt; sleep inf";
+    lab.on("h1", &format!("mknod /dev/fuse c 10 229; systemd-run sh -c '{server}'"));
+    lab.wait_until("h1", "grep ' /mnt fuse' /proc/mounts");
+    let warning = "the rehearsal lacks the files of /mnt (fuse): its server does not answer";
+    rehearse_tasks(&lab, "command: touch /etc/made").finish().expect(0, &[warning, "create file /etc/made"]);
+    lab.wait_until("h1", NOTHING_LEFT);
+}

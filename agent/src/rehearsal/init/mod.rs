@@ -52,10 +52,13 @@ pub(super) struct Init {
 
 impl Init {
     pub(super) fn start(space_mib: u64) -> io::Result<(Self, Layout)> {
+        // The first process can have no thread to wait with until it has made its user namespace.
+        let silent_mounts =
+            overlays::silent_mounts(&fs::read("/proc/self/mountinfo").cannot("read the host's mounts")?);
         let spawn = move || {
             unshare(CloneFlags::CLONE_NEWPID).cannot("make a PID namespace")?;
             let mut command = Command::new(SELF);
-            command.arg0("hostwright-agent").args([ARGUMENT, &space_mib.to_string()]).env_clear();
+            command.arg0("hostwright-agent").args([ARGUMENT, &space_mib.to_string()]).args(silent_mounts).env_clear();
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()
         };
         // The namespace is for all later children of a thread.
@@ -135,11 +138,11 @@ fn answer<T: Serialize>(result: Result<&T, &io::Error>) -> io::Result<()> {
 }
 
 /// The first process itself. It lasts until its input ends, as that does when the agent is killed.
-pub(crate) fn run(space_mib: u64) -> io::Result<()> {
+pub(crate) fn run(space_mib: u64, silent_mounts: &[PathBuf]) -> io::Result<()> {
     if std::process::id() != 1 {
         return Err(io::Error::other("only the agent starts this"));
     }
-    let made = make_copy(space_mib);
+    let made = make_copy(space_mib, silent_mounts);
     answer(made.as_ref().map(|(layout, _)| layout))?;
     let mut scratch = Some(made?.1);
     SigSet::from(Signal::SIGCHLD).thread_block()?;
@@ -154,7 +157,7 @@ pub(crate) fn run(space_mib: u64) -> io::Result<()> {
     Ok(())
 }
 
-fn make_copy(space_mib: u64) -> io::Result<(Layout, File)> {
+fn make_copy(space_mib: u64, silent_mounts: &[PathBuf]) -> io::Result<(Layout, File)> {
     // Programs tell the host's init system by this name.
     let name = fs::read_to_string("/proc/1/comm").unwrap_or_default();
     unshare(CloneFlags::CLONE_NEWNS).cannot("make a mount namespace")?;
@@ -163,7 +166,7 @@ fn make_copy(space_mib: u64) -> io::Result<(Layout, File)> {
 
     let table = fs::read("/proc/self/mountinfo").cannot("read the host's mounts")?;
     let program = File::open(SELF)?;
-    let mounts = overlays::open_mounts(&table);
+    let mounts = overlays::open_mounts(&table, silent_mounts);
     let (in_dev, others): (Vec<_>, Vec<_>) = mounts.into_iter().partition(|(mount, _)| mount.point.starts_with("/dev"));
     let mut builder = Builder::new(space_mib)?;
     builder.add_files_of_host(others)?;

@@ -9,11 +9,14 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, lchown, symlink};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
+use hostwright_host::wait::detached;
 use hostwright_modules::unescape_mount_field;
 use hostwright_ostext::{from_bytes, from_os, to_path};
 use nix::libc;
 use nix::mount::{MsFlags, mount};
+use nix::sys::statvfs::statvfs;
 use serde::{Deserialize, Serialize};
 
 use super::NONE;
@@ -52,6 +55,9 @@ const OF_CONTAINERS: [&str; 8] = [
     "/var/lib/kubelet/plugins",
     "/var/lib/kubelet/pods",
 ];
+/// How the names begin of the filesystems that wait for a server, on this machine or another.
+const WITH_SERVER: [&str; 8] = ["9p", "ceph", "cifs", "fuse", "lustre", "nfs", "smb", "virtiofs"];
+const SERVER_LIMIT: Duration = Duration::from_secs(3);
 const LABEL: &str = "security.selinux";
 /// The most that is copied of a mount that overlayfs does not take, such as the EFI partition.
 const COPY_LIMIT: u64 = 64 << 20;
@@ -93,18 +99,40 @@ pub(super) fn parse_mounts(table: &[u8]) -> Vec<Mount> {
 }
 
 /// The mounts that hold the host's files.
-pub(super) fn open_mounts(table: &[u8]) -> Vec<(Mount, io::Result<File>)> {
+fn mounts_with_files(table: &[u8]) -> impl Iterator<Item = Mount> {
     let has_files = |mount: &Mount| {
         let is_kernels = ["/proc", "/sys", "/dev"].iter().any(|folder| mount.point.starts_with(folder));
         let is_containers = OF_CONTAINERS.iter().any(|folder| mount.point.starts_with(folder));
         let is_hosts = (!is_kernels || mount.point == Path::new("/dev/shm")) && !is_containers;
         is_hosts && !NOT_FILES.contains(&mount.fstype.as_str())
     };
+    parse_mounts(table).into_iter().filter(has_files)
+}
+
+/// The points of those whose server does not answer.
+pub(super) fn silent_mounts(table: &[u8]) -> Vec<PathBuf> {
+    let has_server = |mount: &Mount| WITH_SERVER.iter().any(|start| mount.fstype.starts_with(start));
+    let ask = |Mount { point, .. }| (point.clone(), detached(move || statvfs(&point)));
+    let asked = Vec::from_iter(mounts_with_files(table).filter(has_server).map(ask));
+    let deadline = Instant::now() + SERVER_LIMIT;
+    let mut silent = Vec::new();
+    for (point, answer) in asked {
+        if answer.recv_timeout(deadline.saturating_duration_since(Instant::now())).is_err() {
+            silent.push(point);
+        }
+    }
+    silent
+}
+
+pub(super) fn open_mounts(table: &[u8], silent: &[PathBuf]) -> Vec<(Mount, io::Result<File>)> {
     let open = |mount: Mount| {
+        if silent.iter().any(|point| mount.point.starts_with(point)) {
+            return (mount, Err(io::Error::other("its server does not answer")));
+        }
         let opened = File::options().read(true).custom_flags(libc::O_PATH | libc::O_NOFOLLOW).open(&mount.point);
         (mount, opened)
     };
-    parse_mounts(table).into_iter().filter(has_files).map(open).collect()
+    mounts_with_files(table).map(open).collect()
 }
 
 pub(super) struct Builder {

@@ -49,8 +49,9 @@ impl Arguments {
         self.options.iter().any(|given| given.split('=').next() == Some(option))
     }
 
-    pub(super) fn properties(&self) -> Vec<&str> {
-        let lists = self.options.iter().filter_map(|option| option.strip_prefix("--property="));
+    /// Of an option that takes lists, and may be repeated.
+    pub(super) fn values(&self, option: &str) -> Vec<&str> {
+        let lists = self.options.iter().filter_map(|given| given.strip_prefix(option)?.strip_prefix('='));
         lists.flat_map(|list| list.split(',')).collect()
     }
 }

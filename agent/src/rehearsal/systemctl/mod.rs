@@ -4,6 +4,7 @@
 //! `unit` are answered as if it had been made.
 
 mod arguments;
+mod listing;
 mod unit;
 
 use std::fs;
@@ -82,10 +83,7 @@ fn run(arguments: &Arguments) -> io::Result<u8> {
         "is-active" => is_any(arguments, &["active", "reloading"], NOT_RUNNING),
         "is-failed" => is_any(arguments, &["failed"], 1),
         "is-system-running" => say(arguments, "running").map(|()| 0),
-        "list-units" => {
-            let question = Question::List { options: arguments.options.clone(), patterns: arguments.names.clone() };
-            write!(io::stdout(), "{}", ask(&question)?.text).map(|()| 0)
-        }
+        "list-units" => write!(io::stdout(), "{}", listing::list_units(arguments)?).map(|()| 0),
         _ if verb.starts_with("list-") => complain(&format!("A rehearsal cannot answer `systemctl {verb}`."), 1),
         _ => record_other([&[verb.to_owned()], &arguments.names[..]].concat().join(" ")),
     }
@@ -134,7 +132,7 @@ fn transition(verb: &str, unit: &Unit, arguments: &Arguments) -> io::Result<u8> 
 }
 
 fn show(unit: &Unit, arguments: &Arguments) -> io::Result<u8> {
-    let wanted = arguments.properties();
+    let wanted = arguments.values("--property");
     let names = if wanted.is_empty() { unit.properties.keys().map(String::as_str).collect() } else { wanted };
     let line = |name: &&str| match arguments.has("--value") {
         true => format!("{}\n", unit.get(name)),

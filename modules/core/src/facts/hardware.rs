@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Instant;
 
+use hostwright_host::wait::detached;
 use nix::sched::{CpuSet, sched_getaffinity};
 use nix::sys::statvfs::statvfs;
 use nix::unistd::Pid;
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 use sysinfo::System;
 
 use super::mounts::{Uuids, add_sizes};
-use super::{Gathering, assigned, detached, read};
+use super::{Gathering, assigned, read};
 use crate::storage::fstab::unescape;
 
 const FIRMWARE: &str = "bios_date bios_vendor bios_version board_asset_tag board_name board_serial board_vendor \

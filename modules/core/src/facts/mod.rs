@@ -15,7 +15,6 @@ mod virtualization;
 mod volumes;
 
 use std::path::Path;
-use std::sync::mpsc;
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -122,14 +121,6 @@ pub fn facts_now() -> proto::ValueMap {
 /// A file's text without the space around it, unless that leaves nothing.
 fn read(path: impl AsRef<Path>) -> Option<String> {
     Some(hostwright_ostext::from_bytes(&fs::read(path).ok()?).trim().to_owned()).filter(|text| !text.is_empty())
-}
-
-/// Starts a call that may never return. The receiver can give up on it, and the thread ends when the call does.
-fn detached<T: Send + 'static>(call: impl FnOnce() -> T + Send + 'static) -> mpsc::Receiver<T> {
-    let (sender, receiver) = mpsc::channel();
-    // If there is no thread to be had, the receiver hears so at once.
-    let _ = thread::Builder::new().spawn(move || sender.send(call()).is_ok());
-    receiver
 }
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ use nix::sys::statvfs::{Statvfs, statvfs};
 use proto::mount_facts::OnTimeout;
 use serde_json::{Value, json};
 
-use super::{detached, read};
+use super::read;
 use crate::driver::kinds::QueryModule;
 use crate::driver::report::Report;
 use crate::storage::fstab::unescape;
@@ -224,7 +224,7 @@ fn usage(
     warnings: &mut Vec<String>,
 ) -> Result<Option<Statvfs>> {
     let (path, start) = (to_path(point), Instant::now());
-    let answer = detached(move || statvfs(&path));
+    let answer = wait::detached(move || statvfs(&path));
     loop {
         match answer.recv_timeout(wait::TICK) {
             Err(RecvTimeoutError::Timeout) => {}

@@ -6,13 +6,14 @@ use std::path::Path;
 use std::time::Instant;
 
 use hostwright_host::program::Program;
+use hostwright_host::wait::detached;
 use hostwright_host::words;
 use jiff::ZonedDateTime;
 use nix::sys::utsname::uname;
 use nix::unistd::{User, getegid, geteuid, getgid, getuid};
 use serde_json::{Value, json};
 
-use super::{Facts, Gathering, detached, read};
+use super::{Facts, Gathering, read};
 
 pub(super) fn collect(gathering: &mut Gathering) {
     let Ok(system) = uname() else { return };

@@ -23,4 +23,13 @@
 - name: Services
   service_facts:
 - name: The facts know the unit
-  assert: {that: "ansible_facts.services['site.service'].status == 'enabled'"}
+  assert:
+    that:
+      - ansible_facts.services['site.service'].status == 'enabled'
+      - ansible_facts.services['site.service'].state == 'running'
+- name: systemctl lists it in its state
+  shell: |
+    listed() { systemctl list-units --plain --no-legend "$@" | grep -c '^site.service'; }
+    first="$(listed --state=running 'si*') $(listed --type=socket) $(listed --failed)"
+    systemctl stop site
+    test "$first $(listed)" = "1 0 0 0"
