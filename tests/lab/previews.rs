@@ -99,6 +99,30 @@ fn a_play_may_log_in_as_an_account_that_an_earlier_one_would_make() {
     rehearse().expect(0, &["create file /home/deploy/first"]);
 }
 
+const LATER_PORT: &str = r#"
+- hosts: all
+  tasks:
+    - {name: Port, copy: {dest: /etc/ssh/sshd_config.d/port.conf, content: "Port 22\nPort 2222\n"}, tags: setup}
+    - {service: {name: ssh, state: restarted}, tags: setup}
+- hosts: all
+  vars: {ansible_port: 2222}
+  tasks:
+    - copy: {dest: /etc/later, content: "{{ ansible_facts.hostname }}"}
+"#;
+
+#[test]
+fn a_play_may_gather_facts_on_a_port_that_an_earlier_one_would_open() {
+    let lab = Lab::up(1);
+    let preview = |flags: &[&str]| lab.play(LATER_PORT, [("h1", "")]).args(&["--check", "--diff"]).args(flags).finish();
+    preview(&["--skip-tags", "setup"]).expect(4, &["[h1]: UNREACHABLE"]);
+    preview(&[]).expect(0, &["cannot log in yet, which 'Port' may change", "+h1"]);
+
+    let plan = lab.command(&["plan", "--rehearse", "-i", "hosts.ini", "play.yml", "-o", "saved.plan"]).finish();
+    plan.expect(0, &["create file /etc/later"]);
+    lab.command(&["apply", "saved.plan"]).finish().assert_recap(&["h1"], "ok=5 changed=3");
+    assert_eq!(lab.on("h1", "cat /etc/later"), "h1");
+}
+
 #[test]
 #[ignore = "needs the mirrors of a cluster"]
 fn the_example_cluster_previews_to_its_end_on_bare_hosts() {
