@@ -98,7 +98,10 @@ fn audit_logs_and_max_pods_go_live_and_outlast_an_upgrade() {
     eprintln!("rounds of requests by their status: {answers}");
     assert!(matches!(answers.split_whitespace().collect::<Vec<_>>()[..], [_, "0"]), "{answers}");
 
-    // With no load balancer, the kubelets were cut off for as long as h1's server was down.
+    // With no load balancer, the kubelets were cut off for as long as h1's server was down. A node can be Ready before
+    // it sees new pods again, and kubeadm gives the Job of its health check only 15 s.
+    cluster.kubectl("-n kube-system rollout restart daemonset/kube-proxy");
+    cluster.kubectl("-n kube-system rollout status daemonset/kube-proxy --timeout=200s");
     cluster.kubectl("wait --for=condition=Ready nodes --all --timeout=200s");
     let upgrade = "version: '1.34', control_plane: [h1, h2, h3], mirror: 'http://ctl:8880/mirror/kubernetes', \
         configuration: {apply: {ignorePreflightErrors: [CoreDNSUnsupportedPlugins, CoreDNSMigration]}}";
