@@ -100,6 +100,9 @@ fn patches_outlast_an_upgrade_that_also_moves_containerd() {
     cluster.group("h1", "h2");
     cluster.site(&["-e", OLDER]).expect(0, &[]);
     assert_changes(&cluster.site(&["-e", OLDER]), &["h1", "h2"], false);
+    // An upgrade is refused until the kubelet has reported these.
+    let pods = "etcd-h1 kube-apiserver-h1 kube-controller-manager-h1 kube-scheduler-h1";
+    lab.wait_until("h1", &format!("{KUBECTL} -n kube-system wait --for=condition=Ready pod {pods}"));
 
     let upgrade_with = |arguments: &str, more: &str| {
         let usual = "version: '1.34', control_plane: [h1], drain: false, mirror: 'http://ctl:8880/mirror/kubernetes'";
@@ -113,8 +116,11 @@ fn patches_outlast_an_upgrade_that_also_moves_containerd() {
         format!("containerd: \"{{{{ containerd | combine({more}) }}}}\",")
     };
     let later = lab.on("h1", "cat /share/mirror/docker-later/version");
-    for (version, said) in [("1.5.18", "does not support Kubernetes 1.34"), ("2.9.9", &format!("can get are [{later}"))]
-    {
+    for (version, said) in [
+        ("1.5.18", "an upgrade does not go back to 1.5.18"),
+        ("1.8.0", "does not support Kubernetes 1.34"),
+        ("2.9.9", &format!("can get are [{later}")),
+    ] {
         let refused = upgrade_with(&containerd(version), "").finish().expect(2, &[said]);
         assert!(!refused.output.contains("changed=1"), "{}", refused.output);
     }
