@@ -1,7 +1,7 @@
 #!/bin/bash
 # kubespray.sh KUBESPRAY 'COMMAND'...: each playbook runner builds a cluster of two fresh hosts with that checkout of
-# kubespray v2.29.1 and the inventory of examples/closed-network. Prints each one's time, recap and nodes, and how the
-# tasks' endings differ from the first's. The logs stay in $LAB/kubespray.
+# kubespray v2.29.1 and the inventory of examples/closed-network, and then runs again. Prints each run's figures and
+# recap, the nodes, and how the tasks' endings differ from the first runner's. The logs stay in $LAB/kubespray.
 #
 #   kubespray.sh ~/kubespray ansible-playbook 'hostwright run --ansible-version 2.17'
 set -euo pipefail
@@ -17,10 +17,21 @@ kubectl() { "$lab" exec h1 /usr/local/bin/kubectl --kubeconfig /etc/kubernetes/a
 endings() {
     awk '/^(TASK|RUNNING HANDLER) \[/ { sub(/ \**$/, ""); task = $0; delete seen }
         /^(ok|changed|fatal): \[/ { sub(/\]:?$/, "", $2); if (!seen[$1 $2]++) print task, $1, $2 }' "$1" | sort
+    grep ' ok=' "$1"
+}
+
+# timed COMMAND RUN LOG OPTION...
+timed() {
+    local figures
+    # shellcheck disable=SC2086  # a command comes with its first arguments
+    figures=$("$lab" ctl python3 "$HERE/../bench/measure.py" $1 "${@:4}" cluster.yml 2>"$3")
+    echo "$1, $2 run: $figures"
+    [ "$(jq .status <<<"$figures")" = 0 ] || { tail -n 30 "$3" | cut -c-2000; return 1; }
+    grep ' ok=' "$3"
 }
 
 build() {
-    local example=$state/example start
+    local example=$state/example
     "$lab" up 2 >/dev/null
     "$HERE/k8s.sh" serve
     cp -R "$HERE/../../examples/closed-network" "$example"
@@ -32,17 +43,13 @@ build() {
     # Ansible makes this folder as it logs in, and kubespray then reports on it.
     for host in h1 h2; do "$lab" exec $host install -d -m 700 /root/.ansible/tmp; done
     # shellcheck disable=SC2086  # a command comes with its first arguments
-    "$lab" ctl $1 "${options[@]}" "$example/mirrors.yml" </dev/null >"$2" 2>&1
-    start=$SECONDS
-    # shellcheck disable=SC2086
-    "$lab" ctl $1 "${options[@]}" cluster.yml </dev/null >"$2" 2>&1 || { tail -n 30 "$2" | cut -c-2000; return 1; }
-    echo "$1: $((SECONDS - start)) s"
-    grep ' ok=' "$2"
+    "$lab" ctl $1 "${options[@]}" "$example/mirrors.yml" </dev/null >"$2-mirrors.log" 2>&1
+    timed "$1" first "$2-first.log" "${options[@]}"
     for host in h1 h2; do "$lab" exec $host /usr/local/bin/nerdctl -n k8s.io pull --quiet registry.k8s.io/busybox:1 &>/dev/null; done
     kubectl apply -f /share/pod-network.yml >/dev/null
     kubectl wait --for=condition=Ready --timeout=200s node/h1 node/h2
     kubectl --server https://10.77.0.11:6443 --tls-server-name api.example.org get --raw /readyz; echo
-    "$lab" down
+    timed "$1" second "$2-second.log" "${options[@]}"
 }
 
 [ ! -e "$state" ] || { echo "lab '$NAME' is in use: set another NAME"; exit 2; }
@@ -52,6 +59,9 @@ mkdir -p "$out"; cd "$1"
 number=0
 for command in "${@:2}"; do
     number=$((number + 1))
-    build "$command" "$out/$number.log"
-    diff <(endings "$out/1.log"; grep ' ok=' "$out/1.log") <(endings "$out/$number.log"; grep ' ok=' "$out/$number.log")
+    "$lab" down
+    build "$command" "$out/$number"
+done
+for other in $(seq 2 "$number"); do
+    for run in first second; do diff <(endings "$out/1-$run.log") <(endings "$out/$other-$run.log"); done
 done

@@ -1,0 +1,2 @@
+#!/bin/sh
+/share/samples/use apt bench-roles
