@@ -28,11 +28,13 @@ pub fn of_bytes(bytes: &[u8], algorithm: Algorithm) -> String {
 pub fn of(source: impl Read, algorithm: Algorithm) -> io::Result<String> {
     use sha2::Digest as _;
     let mut context = digest::Context::new(match algorithm {
-        Algorithm::Unspecified | Algorithm::Sha1 => &digest::SHA1_FOR_LEGACY_USE_ONLY,
         Algorithm::Sha256 => &digest::SHA256,
         Algorithm::Sha384 => &digest::SHA384,
         Algorithm::Sha512 => &digest::SHA512,
         Algorithm::Md5 => return Ok(hex(&fed(md5::Md5::new(), source, |hash, piece| hash.update(piece))?.finalize())),
+        Algorithm::Unspecified | Algorithm::Sha1 => {
+            return Ok(hex(&fed(sha1::Sha1::new(), source, |hash, piece| hash.update(piece))?.finalize()));
+        }
         Algorithm::Sha224 => {
             return Ok(hex(&fed(sha2::Sha224::new(), source, |hash, piece| hash.update(piece))?.finalize()));
         }

@@ -7,6 +7,7 @@
 pub mod attributes;
 pub mod change;
 pub mod checksum;
+pub mod compare;
 pub mod diff;
 pub mod draft;
 mod effect;

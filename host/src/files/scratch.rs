@@ -6,12 +6,11 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use hostwright_proto::ChecksumAlgorithm::Sha256;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::attributes::Wanted;
 use super::change::{self, Change, Content};
-use super::checksum;
+use super::compare::same_content;
 use super::node::{Kind, Node};
 use crate::failure::{Attempt, Result, refuse};
 
@@ -48,8 +47,7 @@ impl Scratch {
 
     pub fn equals(&self, path: &Path, node: Option<&Node>) -> Result<bool> {
         let size = self.0.metadata().cannot("look at", path)?.len();
-        let hash = |path: &Path| checksum::of_file(path, Sha256).cannot("read", path);
-        Ok(node.is_some_and(|node| node.kind == Kind::File && node.size == size) && hash(path)? == hash(&self.path())?)
+        Ok(node.is_some_and(|node| node.kind == Kind::File && node.size == size) && same_content(path, &self.path())?)
     }
 
     /// The change that puts it at `path`.

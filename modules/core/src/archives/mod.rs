@@ -1,5 +1,6 @@
 //! Unpacking and making archives. `tar` and `zip` each list, compare and unpack their kind.
 
+mod inflate;
 mod pack;
 mod tar;
 #[cfg(test)]

@@ -73,3 +73,28 @@ fn a_compressed_note_is_no_archive() {
     shell(&bench, "mkdir out; echo Not Found | gzip >a.tgz");
     assert!(bench.refusal(&unpack(&bench, "a.tgz")).contains("Failed to find handler"));
 }
+
+#[test]
+fn a_gzipped_archive_is_what_tar_takes_it_for() {
+    for (make, options, is_unpacked) in [
+        ("gzip <a.tar", "", true),
+        ("gzip <a.tar", "-z", true),
+        ("head -c 700 a.tar | gzip; tail -c +701 a.tar | gzip", "", true),
+        ("gzip <a.tar; head -c 512 /dev/zero", "", true),
+        ("gzip <a.tar | head -c -6", "", false),
+        ("gzip <a.tar | gzip", "", false),
+    ] {
+        let bench = Bench::new();
+        shell(&bench, &format!("mkdir out; seq 9999 >a; tar -cf a.tar a; ({make}) >a.tgz"));
+        let Module::Unarchive(task) = unpack(&bench, "a.tgz") else { unreachable!() };
+        let extra_opts = options.split_terminator(' ').map(Into::into).collect();
+        let task = Module::Unarchive(proto::Unarchive { extra_opts, ..task });
+        if !is_unpacked {
+            assert!(bench.refusal(&task).contains("Failed to find handler"), "{make}");
+            continue;
+        }
+        assert_eq!(twice(&bench, &task), [true, false], "{make}");
+        shell(&bench, "cmp a out/a; echo 0 | dd of=out/a conv=notrunc; touch -r a out/a");
+        assert_eq!(twice(&bench, &task), [true, false], "{make}");
+    }
+}

@@ -21,7 +21,7 @@ use hostwright_host::stake::{Reach, Stake};
 use hostwright_host::{Context, Environment, expand};
 use hostwright_proto as proto;
 
-use super::{Member, tar, zip};
+use super::{Member, inflate, tar, zip};
 use crate::driver::healing::{Healing, Source};
 use crate::driver::kinds::{Healable, StateModule};
 use crate::driver::report::Report;
@@ -30,12 +30,13 @@ use crate::net::download;
 /// By their first bytes, with Ansible's names.
 const KINDS: [(&[u8], &str); 5] = [
     (b"PK", ZIP),
-    (b"\x1f\x8b", "TgzArchive"),
+    (b"\x1f\x8b", GZIP),
     (b"BZh", "TarBzipArchive"),
     (b"\xfd7zXZ", "TarXzArchive"),
     (b"\x28\xb5\x2f\xfd", "TarZstdArchive"),
 ];
 const ZIP: &str = "ZipArchive";
+const GZIP: &str = "TgzArchive";
 
 pub enum Observed {
     Needless(String),
@@ -87,7 +88,7 @@ impl StateModule for proto::Unarchive {
             return Ok(Observed::Missing(Failure::lacks_folder(dest, msg)));
         }
         let dest = links::resolved(&dest)?;
-        let copy = match &self.archive {
+        let mut copy = match &self.archive {
             Some(blob) => Some(Scratch::filled(&dest, self.src(), |into| context.link.fetch(blob, into))?),
             None if download::is_url(self.src()) => {
                 let mut copy = Scratch::near(&dest)?;
@@ -103,7 +104,7 @@ impl StateModule for proto::Unarchive {
                 None
             }
         };
-        let archive = copy.as_ref().map_or_else(|| node::resolve(&src), Scratch::path);
+        let mut archive = copy.as_ref().map_or_else(|| node::resolve(&src), Scratch::path);
         let mut start = Vec::new();
         if !archive.is_file()
             || File::open(&archive).and_then(|file| file.take(8).read_to_end(&mut start)).cannot("read", &src)? == 0
@@ -111,6 +112,12 @@ impl StateModule for proto::Unarchive {
             refuse!("Invalid archive '{}': it is empty, or not a file", src.display());
         }
         let kind = KINDS.iter().find(|(magic, _)| start.starts_with(magic)).map_or("TarArchive", |(_, kind)| kind);
+        if kind == GZIP
+            && let Some(plain) = inflate::plain_copy(self, &archive)
+        {
+            archive = plain.path();
+            copy = Some(plain);
+        }
         let members = match kind {
             ZIP => zip::survey(self, &archive, &dest)?,
             _ => {

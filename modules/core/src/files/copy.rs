@@ -8,6 +8,7 @@ use hostwright_host::effect::Effect;
 use hostwright_host::failure::{Attempt, Failure, Result, refuse};
 use hostwright_host::files::attributes::Wanted;
 use hostwright_host::files::change::{Change, Content, Write};
+use hostwright_host::files::compare::same_content;
 use hostwright_host::files::mode::Mode;
 use hostwright_host::files::node::{self, Kind, Node};
 use hostwright_host::files::{checksum, links};
@@ -34,7 +35,8 @@ pub struct Observed {
     pub(super) makes_folders: bool,
     folders: Wanted,
     pub(super) items: Vec<Item>,
-    /// The SHA-1 of a single file.
+    is_tree: bool,
+    /// The SHA-1 of a single file, unless nothing can come to see it.
     checksum: Option<String>,
 }
 
@@ -60,11 +62,15 @@ pub(super) enum Source {
 impl Observed {
     /// The one file, if the source is no tree.
     fn single(&self) -> Option<&Item> {
-        self.items.first().filter(|_| self.checksum.is_some())
+        self.items.first().filter(|_| !self.is_tree)
     }
 }
 
 impl Item {
+    fn is_right(&self) -> bool {
+        self.same && self.old.as_ref().is_some_and(|old| Change::adjust(&self.path, old, &self.kept).is_none())
+    }
+
     /// Whether it is a file from the controller.
     fn is_offered(&self) -> bool {
         matches!(self.source, Source::File(Content::Blob(_)))
@@ -99,7 +105,7 @@ impl StateModule for proto::Copy {
         match &self.entries[..] {
             entries if self.source_is_directory() => survey.tree(dest, entries),
             [proto::SourceEntry { path, mode, kind: Some(Entry::File(blob)) }] => {
-                survey.file(dest, &to_path(path), Content::Blob(blob.clone()), *mode, blob.sha1.clone())
+                survey.file(dest, &to_path(path), Content::Blob(blob.clone()), *mode, Some(blob.sha1.clone()))
             }
             [] if self.remote_src() && self.src.is_some() => survey.remote(dest),
             _ => refuse!("the controller sent no source to copy"),
@@ -186,10 +192,10 @@ impl StateModule for proto::Copy {
         } else {
             returns.src = Some(self.src().into());
         }
-        if single.is_some() || (self.remote_src() && seen.checksum.is_none()) {
+        if single.is_some() || (self.remote_src() && seen.is_tree) {
             returns.info = node::info(&seen.dest);
         }
-        returns.md5sum = match single {
+        returns.md5sum = match single.filter(|_| !context.link.is_unread()) {
             Some(Item { source: Source::File(Content::File(source)), .. }) => checksum::of_file(source, Md5).ok(),
             Some(Item { path, same: false, .. }) => checksum::of_file(path, Md5).ok(),
             _ => None,
@@ -287,7 +293,14 @@ fn is_folder(dest: &Path) -> bool {
 }
 
 impl Survey<'_> {
-    fn file(&self, dest: PathBuf, name: &Path, content: Content, mode: u32, checksum: String) -> Result<Observed> {
+    fn file(
+        &self,
+        dest: PathBuf,
+        name: &Path,
+        content: Content,
+        mode: u32,
+        checksum: Option<String>,
+    ) -> Result<Observed> {
         let makes_folders = ends_in_slash(&dest);
         let path = match makes_folders || foresight::is_folder(&dest, self.context) {
             true if name.as_os_str().is_empty() => refuse!("can not use content with a dir as dest"),
@@ -302,7 +315,8 @@ impl Survey<'_> {
             makes_folders,
             folders: self.folders.clone(),
             items: vec![item],
-            checksum: Some(checksum),
+            is_tree: false,
+            checksum,
         })
     }
 
@@ -331,7 +345,15 @@ impl Survey<'_> {
         }
         let missing_folders = node::missing_folders(&dest);
         let folders = self.folders.clone();
-        Ok(Observed { dest: dest.join(""), missing_folders, makes_folders: true, folders, items, checksum: None })
+        Ok(Observed {
+            dest: dest.join(""),
+            missing_folders,
+            makes_folders: true,
+            folders,
+            items,
+            is_tree: true,
+            checksum: None,
+        })
     }
 
     fn remote(&self, dest: PathBuf) -> Result<Observed> {
@@ -346,8 +368,11 @@ impl Survey<'_> {
                 self.remote_tree(dest, if ends_in_slash(&src) { Path::new("") } else { name }, &real, &node)
             }
             Some(node) if node.kind == Kind::File => {
-                let checksum = checksum::of_file(&real, Sha1).cannot("read", &src)?;
-                self.file(dest, name, Content::File(real), node.mode, checksum)
+                let mut seen = self.file(dest, name, Content::File(real.clone()), node.mode, None)?;
+                if !self.context.link.is_unread() || !seen.items.iter().all(Item::is_right) {
+                    seen.checksum = Some(checksum::of_file(&real, Sha1).cannot("read", &src)?);
+                }
+                Ok(seen)
             }
             Some(_) => refuse!("Source {} is neither a file nor a directory", src.display()),
         }
@@ -401,7 +426,15 @@ impl Survey<'_> {
             })?;
         }
         let missing_folders = node::missing_folders(node::parent(&root));
-        Ok(Observed { dest: shown, missing_folders, makes_folders: true, folders, items, checksum: None })
+        Ok(Observed {
+            dest: shown,
+            missing_folders,
+            makes_folders: true,
+            folders,
+            items,
+            is_tree: true,
+            checksum: None,
+        })
     }
 
     fn file_wanted(&self, source_mode: u32) -> Wanted {
@@ -437,7 +470,7 @@ fn holds(path: &Path, node: &Node, content: &Content) -> Result<bool> {
     Ok(match content {
         Content::Blob(blob) => may_match(blob.size) && hash(path)? == checksum::hex(&blob.sha256),
         Content::File(source) => {
-            may_match(source.metadata().cannot("look at", source)?.len()) && hash(path)? == hash(source)?
+            may_match(source.metadata().cannot("look at", source)?.len()) && same_content(path, source)?
         }
         Content::Bytes(bytes) => node::read(path, bytes.len() as u64).is_ok_and(|found| found == *bytes),
     })
