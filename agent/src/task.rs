@@ -24,6 +24,8 @@ use crate::{debug_log, history, plans};
 
 /// Looks come by the dozen, and most take less time than starting a thread for each would.
 static LOOKS: Semaphore = Semaphore::const_new(3);
+/// In the order of their tasks, so that the first to be needed gets the whole link.
+static PREFETCHES: Semaphore = Semaphore::const_new(1);
 
 /// So that it fits one message. A worker's reply in parts is taken for its last.
 const EFFECTS_IN_A_PROPOSAL: usize = 32;
@@ -145,18 +147,23 @@ impl Task {
 
     pub(crate) async fn run(self) -> Outcome {
         let Self { run, line, visit } = self;
-        let _turn = if run.look { LOOKS.acquire().await.ok() } else { None };
+        let turns = if run.prefetch { &PREFETCHES } else { &LOOKS };
+        let _turn = if run.look { turns.acquire().await.ok() } else { None };
         let thread = tokio::task::spawn_blocking(move || {
             let Some(task) = &run.task else { return failure("the request holds no task") };
             if run.look && line.cancelled() {
                 return failure("the look is no longer wanted");
-            } else if run.look && !hostwright_modules::may_be_look(task, run.preview) {
+            } else if run.look && !run.prefetch && !hostwright_modules::may_be_look(task, run.preview) {
                 return failure("this task cannot be a look");
             }
             let _log = run.debug_log.then(|| debug_log::forward(line.id, line.replies.clone()));
             let _span = tracing::debug_span!("request", id = line.id, preview = run.preview, look = run.look).entered();
             let intent = if run.preview { Intent::Preview } else { Intent::Apply };
             let context = Context { intent, diff: run.diff, environment: &run.environment, link: &line };
+            if run.look && run.prefetch {
+                let prefetched = hostwright_modules::prefetch(task, &context);
+                return prefetched.map_or_else(|cause| failure(cause.msg), |()| Outcome::default());
+            }
             let mut outcome = visit.run(&run, task, &context);
             if run.is_planned && run.preview {
                 plans::note_seen(&mut outcome.effects, line.source.as_deref());

@@ -5,6 +5,7 @@
 //! - An [`effect`] is a change as data, and a [`claim`] names what it touches.
 //! - [`files`] observes paths, and has the changes to them. [`text_file`] and [`config_file`] plan those for a text.
 //! - [`program`] starts programs, and a [`step`] is one such start as a value. A [`terminal`] is for one that prompts.
+//! - [`prefetch`] keeps what is downloaded before its task's turn.
 //! - [`acting`] lets one thread of root's do something as another user.
 //! - [`rehearsal`] tells whether this is only a copy of the host.
 //! - [`Context`] is what the agent tells a module, and [`failure`] why a task failed.
@@ -25,6 +26,7 @@ pub mod journal;
 pub mod locks;
 pub mod mask;
 pub mod names;
+pub mod prefetch;
 pub mod program;
 pub mod rehearsal;
 pub mod stake;

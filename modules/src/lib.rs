@@ -27,6 +27,6 @@ pub use hostwright_node_modules::{KubernetesVersion, RKE2_CONFIG, kubeadm_cert_s
 #[cfg(test)]
 use registry::find;
 pub use registry::{
-    claims, command_line, healing, may_be_look, parts, pinned_form, purpose, reconcile, replay, restarts, run, source,
-    unit_wish, unpinned,
+    claims, command_line, healing, may_be_look, may_prefetch, parts, pinned_form, prefetch, purpose, reconcile, replay,
+    restarts, run, source, unit_wish, unpinned,
 };

@@ -40,6 +40,19 @@ pub fn may_be_look(task: &Task, is_preview: bool) -> bool {
     find(task).is_some_and(|module| module.may_be_look(is_preview))
 }
 
+/// Whether the task's downloads can be made before its turn.
+pub fn may_prefetch(task: &Task, is_unread: bool) -> bool {
+    find(task).and_then(|module| module.as_prefetch()).is_some_and(|module| module.is_possible(is_unread))
+}
+
+/// Makes those downloads, and nothing else. The caller has one task do so at a time.
+pub fn prefetch(task: &Task, context: &Context) -> Result<()> {
+    match find(task).and_then(|module| module.as_prefetch()) {
+        Some(module) if module.is_possible(context.link.is_unread()) => module.prefetch(context),
+        _ => Err("this task has nothing to download ahead".into()),
+    }
+}
+
 /// What the resident agent may do about the task's drift, going by the module alone.
 pub fn healing(task: &Task) -> Healing {
     find(task).map_or(Healing::Uncovered("this agent does not know the module"), |module| module.healing())

@@ -13,7 +13,7 @@ fn task(rng: &mut Rng) -> String {
     let (name, word) = (rng.u8(0..3), rng.choice(["one", "one", "one", "two"]).unwrap());
     let own = format!("out/{{{{ inventory_hostname }}}}-{name}");
     let others = format!("out/b-{name}");
-    let body = match rng.u8(0..34) {
+    let body = match rng.u8(0..44) {
         0 => format!("shell: 'echo {word} >{own}', changed_when: false"),
         1 => format!("copy: {{content: {word}, dest: {others}}}, when: inventory_hostname == 'a'"),
         2 => format!("file: {{path: {others}, state: absent}}, run_once: true, delegate_to: localhost"),
@@ -36,6 +36,20 @@ fn task(rng: &mut Rng) -> String {
             "stat: {{path: '{own}'}}, register: seen_{name}, changed_when: seen_{name}.stat.size | default(0) > 3"
         ),
         24..28 => format!("stat: {{path: '{own}'}}, register: seen, changed_when: seen.stat.exists"),
+        28 => format!("shell: 'echo late >>{own}', when: seen.stat.size | default(0) == 4"),
+        29 => format!("include_role: {{name: checker}}, loop: ['{own}', '{others}'], loop_control: {{loop_var: path}}"),
+        30 => format!("copy: {{content: 'word: {word}', dest: out/vars.yml}}, run_once: true, check_mode: false"),
+        31 => "include_vars: out/vars.yml".to_owned(),
+        32 => format!(
+            "copy: {{content: '[stat: {{path: out/a-{name}}}]', dest: out/tasks.yml}}, run_once: true, check_mode: false"
+        ),
+        33 => "include_tasks: out/tasks.yml".to_owned(),
+        34 => format!("stat: {{path: '{own}'}}, register: seen, run_once: true"),
+        35 => format!(
+            "stat: {{path: '{own}'}}, register: seen, until: seen.stat.exists, retries: 1, delay: 0, ignore_errors: true"
+        ),
+        36 => format!("file: {{path: '{own}', state: absent}}, when: seen.stat.size | default(0) > 4"),
+        37 => "include_tasks: more.yml, vars: {path: out}, when: not seen.stat.exists | default(true)".to_owned(),
         _ => "file: {path: out, state: directory}".to_owned(),
     };
     format!("    - {{name: task {}, {body}}}\n", rng.u32(..))
@@ -48,9 +62,17 @@ fn outcome(tasks: &str, looks_ahead: bool) -> String {
         "- hosts: all\n  gather_facts: false\n  vars: {{word: none}}\n  handlers: {handler}\n  tasks:\n{tasks}"
     );
     let more = "[{stat: {path: '{{ path }}'}, register: seen}, {ping: }]";
-    let project = Project::new(&[("play.yml", &play), ("more.yml", more), ("out/a-0", "")]);
+    let project = Project::new(&[
+        ("play.yml", &play),
+        ("more.yml", more),
+        ("roles/checker/tasks/main.yml", "[{include_tasks: ../../../more.yml}, {debug: {var: seen.stat.exists}}]"),
+        ("out/a-0", ""),
+        ("out/vars.yml", "word: first"),
+        ("out/tasks.yml", "[ping: ]"),
+    ]);
     let runs = "for flags in '' '--check' ''; do $H run play.yml $flags; echo exit $?; done; grep -r '' out";
     let text = project.shell(&format!("export HOSTWRIGHT_LOOK_AHEAD={looks_ahead}; {runs}")).text;
+    let text = text.replace(project.path("").to_str().unwrap(), "");
     // Within one task, the hosts answer in any order.
     let sorted = |task: &str| {
         let mut lines: Vec<&str> = task.lines().collect();
@@ -88,7 +110,7 @@ fn a_converged_play_is_asked_up_to_each_stop() {
     let hits =
         |setting| project.shell(&format!("{setting} $H run play.yml -vvvv")).expect(0, &[]).text.matches(HIT).count();
     hits("");
-    // Two items, the copy and the stat; the ping after the slurp; the last ping.
+    // Two items, the copy and the stat; the ping after the slurp, which has to wait for that stat; the last ping.
     assert_eq!((hits(""), hits("HOSTWRIGHT_LOOK_AHEAD=false")), (6, 0));
 }
 
@@ -104,5 +126,53 @@ fn a_task_that_never_runs_has_no_effect() {
         ));
         project.run("run play.yml").expect(2, &[]).lacks("WARNING");
         assert!(!project.path("made").exists());
+    }
+}
+
+#[test]
+fn it_goes_through_includes_and_past_what_waits_for_a_result() {
+    let project = Project::with_tasks(
+        "    - {stat: {path: play.yml}, register: seen}
+    - {command: touch made, when: not seen.stat.exists}
+    - {set_fact: {size: '{{ seen.stat.size }}'}}
+    - include_vars: vars.yml
+    - {include_tasks: '{{ file }}', loop: [1, 2]}
+    - include_role: {name: checker}
+    - {ping: , run_once: true}
+    - {stat: {path: .}, register: seen, until: seen.stat.exists}
+    - ping:",
+    );
+    project.write("vars.yml", "file: more.yml");
+    project.write("more.yml", "[ping: {data: '{{ item }}'}]");
+    project.write("roles/checker/defaults/main.yml", "word: own");
+    project.write("roles/checker/tasks/main.yml", "[ping: {data: '{{ word }}'}]");
+    // All but the first, and the one after the task that might have been tried again.
+    assert_eq!(project.run("run play.yml -vvvv").expect(0, &[]).text.matches(HIT).count(), 5);
+}
+
+#[test]
+fn what_is_loaded_early_leaves_no_trace() {
+    let project = Project::with_tasks(
+        "    - ping:
+    - include_tasks: twice.yml
+    - slurp: {src: missing}
+      ignore_errors: true
+    - {ping: {data: built-in}, register: answer}
+    - assert: {that: answer.ping == 'built-in'}",
+    );
+    project.write("twice.yml", "[{ping: , name: a, name: b}]");
+    project.run("run play.yml").expect(0, &["WARNING", "twice.yml"]);
+
+    // Neither the role's module nor the password is needed by a run that never gets there.
+    for include in ["include_role: {name: own}", "include_vars: secret.yml"] {
+        let project = Project::with_tasks(&format!(
+            "    - block: [{{slurp: {{src: missing}}}}, {{{include}}}]\n      rescue: [ping: ]"
+        ));
+        project.write("roles/own/library/ping.py", "raise SystemExit('not this one')");
+        project.write("roles/own/tasks/main.yml", "[]");
+        project
+            .shell("echo pw >pw; echo 'word: pong' >secret.yml; $H vault encrypt --vault-password-file pw secret.yml");
+        let ran = project.run("run play.yml -v --vault-password-file pw");
+        ran.expect(0, &["\"ping\": \"pong\"", "rescued=1"]);
     }
 }

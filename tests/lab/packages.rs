@@ -218,3 +218,40 @@ fn a_key_that_its_vendor_has_prolonged_replaces_rpms_expired_copy() {
     run("h2", "dnf: {name: hw-two}", &[]).expect(0, &["had expired, so dnf takes the repository's", "changed=1"]);
     lab.on("h2", "rpm -q hw-two; rpm -K /srv/repo/*.rpm");
 }
+
+#[test]
+fn later_tasks_download_while_an_earlier_one_is_at_work() {
+    let lab = Lab::up(1);
+    let serve = "mkdir /srv/www; cp -r /share/samples/deb /srv/www; for name in early late read; do echo $name >/srv/www/$name; done
+        systemd-run -qu www -p StandardError=append:/run/www.log python3 -m http.server -d /srv/www 8000
+        echo 'deb [signed-by=/share/keys/lab.gpg] http://localhost:8000/deb noble main' >/etc/apt/sources.list.d/www.list";
+    lab.on("h1", serve);
+    lab.wait_until("h1", "curl -sf localhost:8000/deb/ && apt-get -qq update");
+    // The server goes away during the slow task, once it has been asked for both.
+    let play = r#"
+- hosts: all
+  gather_facts: false
+  vars: {sum: "sha256:{{ (name ~ newline) | hash('sha256') }}", newline: "\n"}
+  tasks:
+    - shell: |
+        until grep -q 'GET /early' /run/www.log && grep -q 'GET /deb/.*hw-one' /run/www.log; do sleep 0.1; done
+        sleep 1
+        test ! -e /srv/early && ! ls /var/cache/apt/archives/*.deb && systemctl stop www
+      timeout: 60
+      register: slow
+    - apt: {name: hw-one}
+    - {get_url: {url: 'http://localhost:8000/early', dest: /srv/early, checksum: '{{ sum }}'}, vars: {name: early}, register: got}
+    - {get_url: {url: 'http://localhost:8000/late', dest: /srv/late, checksum: '{{ sum }}'}, vars: {name: late}, when: slow is failed}
+    - {get_url: {url: 'http://localhost:8000/read', dest: /srv/read}, ignore_errors: true}
+    - assert: {that: "got.status_code == 200 and got.msg == 'OK (6 bytes)'"}
+"#;
+    lab.play(play, [("h1", "")]).finish().assert_recap(&["h1"], "ok=5 changed=3 skipped=1 ignored=1");
+    assert_eq!(
+        lab.on(
+            "h1",
+            "cat /srv/early; grep -c 'GET /late\\|GET /read' /run/www.log; ls -A /var/tmp | grep -c hostwright; true"
+        ),
+        "early\n0\n0"
+    );
+    lab.on("h1", "dpkg -s hw-one && ls /var/cache/apt/archives/hw-one*.deb");
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hostwright_catalog::Bound;
 use hostwright_common::paths;
-use hostwright_engine::{Action, Context, Directive, Execution, TaskResult};
+use hostwright_engine::{Action, Context, Directive, Execution, Forecast, TaskResult};
 use hostwright_lang::{Error, Map, Result, Value, find_file};
 use hostwright_playbook::vars::Update;
 use hostwright_proto::IncludeVars;
@@ -19,6 +19,10 @@ pub(crate) struct Include;
 impl Action for Include {
     fn execute<'a>(&'a self, context: &'a Context<'a>, bound: &'a Bound) -> Execution<'a> {
         at_once(Ok(or_failure(include(context, bound))))
+    }
+
+    fn foresee(&self, context: &Context, bound: &Bound) -> Option<Forecast> {
+        Some(Forecast::Result(include(context, bound).ok()?.into()))
     }
 
     fn would_load(&self, context: &Context, bound: &Bound) -> Result<Vec<String>> {

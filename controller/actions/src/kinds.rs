@@ -13,6 +13,19 @@ impl Action for Immediate {
     }
 }
 
+/// As [`Immediate`], and it has no effect beyond its result. So look-ahead can work that out too.
+pub(crate) struct Foreseeable(pub(crate) fn(&Context, &Bound) -> Result<TaskResult>);
+
+impl Action for Foreseeable {
+    fn execute<'a>(&'a self, context: &'a Context<'a>, bound: &'a Bound) -> Execution<'a> {
+        at_once(self.0(context, bound))
+    }
+
+    fn foresee(&self, context: &Context, bound: &Bound) -> Option<Forecast> {
+        Some(Forecast::Result(self.0(context, bound).ok()?.into()))
+    }
+}
+
 /// It waits, or talks to hosts as it sees fit.
 pub(crate) struct Interactive(pub(crate) for<'a> fn(&'a Context<'a>, &'a Bound) -> Execution<'a>);
 

@@ -34,7 +34,7 @@ use std::sync::Arc;
 pub use cluster_lookup::look_up as look_up_in_cluster;
 use hostwright_catalog::{builtin, modules};
 use hostwright_engine::{Action, Actions};
-use kinds::{Immediate, Interactive, Offering};
+use kinds::{Foreseeable, Immediate, Interactive, Offering};
 
 pub fn register(actions: &mut Actions) {
     actions.bridging = Some(bridge::execute);
@@ -58,8 +58,8 @@ pub fn register(actions: &mut Actions) {
         ("group_by", Arc::new(Immediate(variables::group_by))),
         ("helm_info", Arc::new(cluster::Cluster(cluster::read_release))),
         ("helm_template", Arc::new(cluster::Cluster(cluster::hide_manifests))),
-        ("include_role", Arc::new(Immediate(flow::include))),
-        ("include_tasks", Arc::new(Immediate(flow::include))),
+        ("include_role", Arc::new(Foreseeable(flow::include))),
+        ("include_tasks", Arc::new(Foreseeable(flow::include))),
         ("include_vars", Arc::new(include_vars::Include)),
         ("load_vars", Arc::new(Immediate(|context, bound| Ok(kinds::or_failure(load_vars::load(context, bound)))))),
         ("meta", Arc::new(Immediate(flow::meta))),
@@ -69,7 +69,7 @@ pub fn register(actions: &mut Actions) {
         ("pause", Arc::new(Interactive(|context, bound| Box::pin(flow::pause(context, bound))))),
         ("reboot", Arc::new(Interactive(|context, bound| Box::pin(reboot::reboot(context, bound))))),
         ("script", Arc::new(Offering(script::script))),
-        ("set_fact", Arc::new(variables::SetFact)),
+        ("set_fact", Arc::new(Foreseeable(variables::set_fact))),
         ("set_stats", Arc::new(Immediate(variables::set_stats))),
         ("shell", Arc::new(shell::Shell)),
         ("slurp", Arc::new(Interactive(|context, bound| Box::pin(fetch::slurp(context, bound))))),
@@ -78,7 +78,7 @@ pub fn register(actions: &mut Actions) {
         ("unarchive", Arc::new(copy::Unarchive)),
         ("uri", Arc::new(Offering(uri::uri))),
         ("user", Arc::new(system::User)),
-        ("validate_argument_spec", Arc::new(Immediate(argument_spec::validate))),
+        ("validate_argument_spec", Arc::new(Foreseeable(argument_spec::validate))),
         (
             "wait_for_connection",
             Arc::new(Interactive(|context, bound| Box::pin(reboot::wait_for_connection(context, bound)))),

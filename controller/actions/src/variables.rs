@@ -3,27 +3,13 @@
 use std::sync::Arc;
 
 use hostwright_catalog::Bound;
-use hostwright_engine::{Action, Context, Directive, Execution, Forecast, TaskResult};
+use hostwright_engine::{Context, Directive, TaskResult};
 use hostwright_inventory::split_port;
 use hostwright_lang::{AnsibleVersion, Error, Map, Result, Value};
 use hostwright_playbook::vars::{Update, check_name};
 use hostwright_proto as proto;
 
-use crate::kinds::at_once;
-
-pub(crate) struct SetFact;
-
-impl Action for SetFact {
-    fn execute<'a>(&'a self, context: &'a Context<'a>, bound: &'a Bound) -> Execution<'a> {
-        at_once(set_fact(context, bound))
-    }
-
-    fn foresee(&self, context: &Context, bound: &Bound) -> Option<Forecast> {
-        Some(Forecast::Result(set_fact(context, bound).ok()?.into()))
-    }
-}
-
-fn set_fact(context: &Context, bound: &Bound) -> Result<TaskResult> {
+pub(crate) fn set_fact(context: &Context, bound: &Bound) -> Result<TaskResult> {
     bound.rest.keys().try_for_each(check_name)?;
     let options = context.templar().options();
     let converts_words = options.version < AnsibleVersion::V2_19 && !options.jinja2_native;

@@ -59,6 +59,13 @@ enum Part {
     Always { after_failure: bool },
 }
 
+/// Where a copy of a cursor has got to.
+pub(crate) struct Place {
+    play: Items,
+    /// `None` at the play's end.
+    position: Option<Vec<(usize, usize)>>,
+}
+
 impl Frame {
     fn new(items: Items, kind: Kind) -> Self {
         Self { items, index: 0, rank: 0, kind, guards: Vec::new(), doubted_by: None }
@@ -137,6 +144,17 @@ impl Cursor {
     /// Hosts at equal positions are at the same task. The least position is the task that comes first.
     pub(crate) fn position(&self) -> Vec<(usize, usize)> {
         self.frames.iter().map(|frame| (frame.rank, frame.index)).collect()
+    }
+
+    /// The place of a copy of this cursor.
+    pub(crate) fn place_of(&self, copy: &Self) -> Option<Place> {
+        let position = (!copy.frames.is_empty()).then(|| copy.position());
+        Some(Place { play: self.frames.first()?.items.clone(), position })
+    }
+
+    pub(crate) fn is_before(&self, place: &Place) -> bool {
+        self.frames.first().is_some_and(|frame| Arc::ptr_eq(&frame.items, &place.play))
+            && place.position.as_ref().is_none_or(|position| self.position() < *position)
     }
 
     /// Notes that the current task has been taken up: a handler is no longer due, whatever becomes of it.

@@ -1,6 +1,7 @@
 //! Sends a step's requests to its host's agent.
 
 use std::collections::BTreeMap;
+use std::pin::pin;
 
 use futures_util::future::BoxFuture;
 use hostwright_common::config::Setting;
@@ -10,7 +11,7 @@ use hostwright_proto::{self as proto, Holder, request, task};
 use hostwright_transport::{Answer, Call, Link, Offer, Target};
 
 use crate::action::Execution;
-use crate::ahead::{Guesser, Question, scout};
+use crate::ahead::{Guesser, Question, prefetch, scout};
 use crate::background;
 use crate::connection::Connection;
 use crate::context::Context;
@@ -52,7 +53,8 @@ impl Context<'_> {
         let config = self.config();
         // Only these get at the values of a task that succeeds.
         let is_read = self.task().register.is_some() || self.task().reads_own_result || self.for_plugin.is_some();
-        let is_shown = self.options().shows_values || config.number(Setting::Verbosity) > Some(0);
+        let is_shown =
+            self.options().shows_values || config.number(Setting::Verbosity) > Some(0) || self.may_fail_after_success();
         let (preview, gate) = (self.is_preview()?, self.options().gate.as_deref());
         Ok(proto::Run {
             task: Some(task),
@@ -68,6 +70,12 @@ impl Context<'_> {
             unread: !is_read && !is_shown,
             ..proto::Run::default()
         })
+    }
+
+    /// A failure is shown with all its values.
+    fn may_fail_after_success(&self) -> bool {
+        let has = |keyword| self.task().context.values(keyword).next().is_some();
+        has(Keyword::Until) || (has(Keyword::FailedWhen) && !self.is_never(Keyword::FailedWhen))
     }
 
     /// What the run's hook keeps of a request, for the step's result.
@@ -134,19 +142,33 @@ impl Context<'_> {
                     }
                     shared.enrolled.note(self.host(), &target, identity.as_ref(), run);
                 }
-                if scout::may_start(self, &link, run) {
+                if scout::may_be_answered(self, &link, run) {
                     let question = Question { run: run.clone(), identity: identity.clone() };
                     if let Some(answer) = shared.ahead.answer(self.host(), &target, &question).await {
                         return Ok(answer);
                     }
-                    guesser = Some(&guess);
+                    if scout::may_be_followed(self) {
+                        guesser = Some(&guess);
+                    }
                 }
             }
+            let may_prefetch = matches!(&request, request::Kind::Run(run) if prefetch::may_follow(self, &link, run));
+            let prefetching = may_prefetch.then(|| identity.clone());
             let on_output = |output| self.show_output(&output);
             let mut call =
                 Call { offered, on_output: &on_output, approve: Some(&approve), ..Call::new(request, identity) };
             let unjudged = self.add_recording(connection, (&target, &link), &mut call).await?;
-            let answer = shared.ahead.call(self.host(), (&target, &link), call, guesser).await?;
+            let mut answer = pin!(shared.ahead.call(self.host(), (&target, &link), call, guesser));
+            let answer = match prefetching {
+                Some(identity) => match tokio::time::timeout(prefetch::BUSY_AFTER, &mut answer).await {
+                    Ok(answer) => answer,
+                    Err(_) => {
+                        shared.ahead.prefetches.start(self, (&target, &link), identity);
+                        answer.await
+                    }
+                },
+                None => answer.await,
+            }?;
             if let Some(unjudged) = unjudged {
                 self.await_judgement(unjudged, &answer);
             }

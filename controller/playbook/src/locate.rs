@@ -116,9 +116,11 @@ pub(super) fn split_collection(name: &str) -> Option<(&str, &str)> {
 pub(super) fn collection_folder(project: &Project, top: &Path, collection: &str) -> Option<PathBuf> {
     let enclosing = top.ancestors().find(|folder| folder.ends_with("ansible_collections")).map(Path::to_owned);
     let roots = [top.join("collections")].into_iter().chain(enclosing);
+    // It is looked for once, and a task before the real one may yet install it.
+    let ansible = if hostwright_common::guessing::is_guessing() { None } else { project.python.installation() };
     roots
         .chain(project.config.search_path(Setting::CollectionsPath, "collections"))
-        .chain(project.python.installation().into_iter().flat_map(|found| found.libraries().to_vec()))
+        .chain(ansible.into_iter().flat_map(|found| found.libraries().to_vec()))
         .map(|root| if root.ends_with("ansible_collections") { root } else { root.join("ansible_collections") })
         .map(|root| root.join(collection.replace('.', "/")))
         .find(|folder| folder.is_dir())

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use hostwright_catalog::keywords::Place;
 use hostwright_common::config::Setting;
 use hostwright_common::fault::{Fault, Outcome};
+use hostwright_common::guessing;
 use hostwright_inventory::find_vars_files;
 use hostwright_lang::yaml::Node;
 use hostwright_lang::{AnsibleVersion, Error, Map, Value};
@@ -98,7 +99,12 @@ impl Loader<'_> {
             return Err(Error::new(format!("roles and their dependencies are used over {ROLE_LIMIT} times")).into());
         }
         let found = locate::role(self.project, &self.vars.folder, &request.name, context, near)?;
-        self.project.python.folders.add_role(&found.folder);
+        let folders = &self.project.python.folders;
+        if !guessing::is_guessing() {
+            folders.add_role(&found.folder);
+        } else if folders.has_new_plugins(&found.folder) {
+            guessing::refuse_guess()?;
+        }
         let files = &self.project.files;
         let mut read_vars = |part| -> Outcome<Vec<Arc<Map>>> {
             let paths = part_files(&found, part, &request.options)?;

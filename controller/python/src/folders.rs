@@ -80,9 +80,14 @@ impl Folders {
         for (kind, name, ..) in PLACES.into_iter().filter(|(_, name, ..)| has(name)) {
             known.files[kind as usize].extend(files_in(&folder.join(name), kind, 0));
         }
-        if has("library") || has("module_utils") || names.iter().any(|name| name.ends_with("_plugins")) {
+        if holds_plugins(&names) {
             known.with_plugins.push(folder.to_owned());
         }
+    }
+
+    /// Whether adding a role could change what a name means.
+    pub fn has_new_plugins(&self, folder: &Path) -> bool {
+        !self.known().seen.contains(folder) && holds_plugins(&paths::names_in(folder))
     }
 
     /// Grows whenever a folder is added that could change what a name means.
@@ -112,6 +117,10 @@ impl Folders {
         let mut files = known.files[kind as usize].iter().chain(&self.configured[kind as usize]);
         files.find(|file| file.file_stem().is_some_and(|stem| stem == name)).cloned()
     }
+}
+
+fn holds_plugins(names: &[String]) -> bool {
+    names.iter().any(|name| name == "library" || name == "module_utils" || name.ends_with("_plugins"))
 }
 
 fn files_in(folder: &Path, kind: Kind, depth: usize) -> Vec<PathBuf> {

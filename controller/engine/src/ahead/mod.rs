@@ -1,18 +1,21 @@
 //! Look-ahead: while one task is on its way, the coming ones are asked as looks, which write nothing.
 //!
-//! `scout` guesses the coming requests. A guess can only waste work, because an answer is used only for the very same
-//! request, and only if nothing that could have changed any host has happened since it was asked.
+//! The `scout` guesses the coming requests on a `walk` through the tasks. A guess can only waste work, because an answer
+//! is used only for the very same request, and only if nothing that could have changed any host has happened since.
 
+mod includes;
+pub(crate) mod prefetch;
 pub(crate) mod scout;
+mod walk;
 
-use std::cell::Cell;
 use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use hostwright_common::guessing;
 use hostwright_inventory::Name;
-use hostwright_lang::{Error, Result};
+use hostwright_lang::Result;
 use hostwright_proto::{self as proto, Become, request};
 use hostwright_transport::{self as transport, Answer, Call, Link, Offer, Target};
 use tokio_util::task::AbortOnDropHandle;
@@ -32,52 +35,33 @@ pub fn disturb() {
     DISTURBANCES.fetch_add(1, Ordering::SeqCst);
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Scouting {
-    No,
-    Yes,
-    /// A lookup was refused, so what has been rendered since is not what the real task will see.
-    Halted,
-}
-
-thread_local! {
-    /// A scout never waits, so nothing else runs on its thread meanwhile.
-    static SCOUTING: Cell<Scouting> = const { Cell::new(Scouting::No) };
-}
-
-/// A task that is only guessed at may never run, so it gives no warning and its lookups have no effect.
-fn without_effects(scout: impl FnOnce()) {
-    SCOUTING.set(Scouting::Yes);
-    hostwright_screen::without_warnings(scout);
-    SCOUTING.set(Scouting::No);
-}
-
-fn is_halted() -> bool {
-    SCOUTING.get() == Scouting::Halted
-}
-
 /// Comes before a lookup that runs a program, writes or uses the network.
 pub fn before_effect() -> Result<()> {
-    if SCOUTING.get() != Scouting::No {
-        SCOUTING.set(Scouting::Halted);
-        return Err(Error::new("a look ahead has no effects"));
-    }
+    guessing::refuse_guess()?;
     disturb();
     Ok(())
 }
 
 /// Guesses up to so many coming requests, which may become this user.
-pub(crate) type Guesser<'a> = dyn Fn(Option<Become>, usize) -> Vec<(Question, Offer)> + Sync + 'a;
+pub(crate) type Guesser<'a> = dyn Fn(Option<Become>, usize) -> Vec<Guess> + Sync + 'a;
 
 /// A request with everything that decides its answer.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Question {
     pub(crate) run: proto::Run,
     pub(crate) identity: Option<Become>,
 }
 
+pub(crate) struct Guess {
+    question: Question,
+    offer: Offer,
+    /// A task that could not be foreseen comes before it, and may send requests of its own.
+    follows_gap: bool,
+}
+
 struct Look {
     question: Question,
+    follows_gap: bool,
     answer: AbortOnDropHandle<transport::Result<Answer>>,
 }
 
@@ -96,7 +80,11 @@ struct Host {
 }
 
 #[derive(Default)]
-pub(crate) struct Ahead(Mutex<HashMap<Name, Host>>);
+pub(crate) struct Ahead {
+    hosts: Mutex<HashMap<Name, Host>>,
+    includes: includes::Includes,
+    pub(crate) prefetches: prefetch::Prefetches,
+}
 
 /// Counts as a disturbance unless it is forgotten, so also when its request is cancelled.
 struct Underway;
@@ -109,7 +97,7 @@ impl Drop for Underway {
 
 impl Ahead {
     fn hosts(&self) -> MutexGuard<'_, HashMap<Name, Host>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.hosts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn with<T>(&self, host: &Name, work: impl FnOnce(&mut Host) -> T) -> T {
@@ -160,6 +148,7 @@ impl Ahead {
                 && looks.target == *target;
             match looks.waiting.iter().position(|look| look.question == *question).filter(|_| is_fresh) {
                 Some(index) => Some((looks.waiting.drain(..=index).next_back()?, looks.disturbances)),
+                None if is_fresh && looks.waiting.front().is_some_and(|look| look.follows_gap) => None,
                 None => {
                     own.reach = if looks.waiting.is_empty() { own.reach } else { 0 };
                     own.looks = None;
@@ -180,18 +169,18 @@ impl Ahead {
         &self,
         host: &Name,
         (target, link): (&Target, &Link),
-        guess: &dyn Fn(usize) -> Vec<(Question, Offer)>,
+        guess: &dyn Fn(usize) -> Vec<Guess>,
         disturbances: u64,
     ) {
-        let reach = self.with(host, |own| own.reach);
-        if reach < LEAST_REACH {
+        let (reach, has_looks) = self.with(host, |own| (own.reach, own.looks.is_some()));
+        if reach < LEAST_REACH || has_looks {
             return;
         }
-        let send = |(question, offered): (Question, Offer)| {
+        let send = |Guess { question, offer: offered, follows_gap }| {
             let (link, identity) = (link.clone(), question.identity.clone());
             let request = request::Kind::Run(proto::Run { look: true, ..question.run.clone() });
             let answer = async move { link.call(Call { offered: &offered, ..Call::new(request, identity) }).await };
-            Look { question, answer: AbortOnDropHandle::new(tokio::spawn(answer)) }
+            Look { question, follows_gap, answer: AbortOnDropHandle::new(tokio::spawn(answer)) }
         };
         let waiting = guess(reach).into_iter().map(send).collect();
         let looks = Looks { waiting, target: target.clone(), disturbances, asked: Instant::now() };

@@ -9,7 +9,7 @@ use hostwright_proto::detail::Module as Detail;
 use hostwright_proto::{Outcome, Systemd, Task};
 
 use super::healing::{CommandLine, Healing, Health, PathWish, Pinnable, Purpose, Source};
-use super::kinds::{ActModule, Healable, QueryModule};
+use super::kinds::{ActModule, Healable, Prefetch, QueryModule};
 use super::recipe::{self, Recipe, Runner};
 use super::{act, state};
 
@@ -30,6 +30,10 @@ pub trait AnyModule<'task> {
 
     fn may_be_look(&self, _is_preview: bool) -> bool {
         false
+    }
+
+    fn as_prefetch(&self) -> Option<&'task dyn Prefetch> {
+        None
     }
 
     fn parts(&self) -> Vec<Task> {
@@ -138,6 +142,10 @@ impl<'task, C, M: Healable<C>> AnyModule<'task> for State<'task, C, M> {
 
     fn may_be_look(&self, _: bool) -> bool {
         self.module.may_be_look()
+    }
+
+    fn as_prefetch(&self) -> Option<&'task dyn Prefetch> {
+        self.module.as_prefetch()
     }
 
     fn parts(&self) -> Vec<Task> {

@@ -76,6 +76,20 @@ pub trait StateModule<Crate = ()> {
     fn may_be_look(&self) -> bool {
         false
     }
+
+    /// For a module that declares `prefetches`.
+    fn as_prefetch(&self) -> Option<&dyn Prefetch> {
+        None
+    }
+}
+
+/// A task whose downloads can be made before its turn, into [`hostwright_host::prefetch`].
+pub trait Prefetch {
+    /// Whether the task would end just the same.
+    fn is_possible(&self, is_unread: bool) -> bool;
+
+    /// It changes nothing, and takes no lock. After a failure it may be asked again.
+    fn prefetch(&self, context: &Context) -> Result<()>;
 }
 
 /// What the resident agent needs to know of a state.

@@ -16,19 +16,23 @@ use hostwright_host::files::checksum;
 use hostwright_host::files::node::{self, Kind, Node};
 use hostwright_host::files::scratch::Scratch;
 use hostwright_host::foresight;
-use hostwright_host::{Context, Environment, Intent, expand};
+use hostwright_host::prefetch::{self, Batch, Prefetched};
+use hostwright_host::{Context, Environment, Intent, expand, refuse_if_looking, wait};
 use hostwright_proto as proto;
 use proto::ChecksumAlgorithm::{self as Algorithm, Md5, Sha1};
 
 use crate::driver::healing::{self, Healing, Pinnable};
-use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::kinds::{Healable, Prefetch, StateModule};
 use crate::driver::report::Report;
 use crate::files::pinned_copy;
-use crate::net::download::{self, is_url, without_credentials};
+use crate::net::download::{is_url, without_credentials};
 use crate::net::http::{Address, Request};
 use crate::value;
 
 const LIST_LIMIT: u64 = 16 << 20;
+const PREFETCHED: &str = "content";
+/// After each, a prefetch sees whether it is still wanted.
+const PIECE_BYTES: u64 = 256 << 10;
 
 pub struct Observed {
     path: PathBuf,
@@ -125,6 +129,58 @@ impl StateModule for proto::GetUrl {
     fn claims(&self, environment: &Environment) -> Vec<Claim> {
         vec![Claim::File(claimed_path(self, environment))]
     }
+
+    /// A file that has the checksum needs no server.
+    fn may_be_look(&self) -> bool {
+        !self.force() && has_literal_checksum(self)
+    }
+
+    fn as_prefetch(&self) -> Option<&dyn Prefetch> {
+        Some(self)
+    }
+}
+
+impl Prefetch for proto::GetUrl {
+    /// No login is tried early: an earlier task may be what makes it right, and a wrong one can lock an account.
+    fn is_possible(&self, _: bool) -> bool {
+        let options = self.http.clone().unwrap_or_default();
+        let has_login = options.url_username.is_some()
+            || options.client_cert.is_some()
+            || !options.headers.is_empty()
+            || without_credentials(self.url()) != self.url();
+        let is_served = ["http://", "https://"].iter().any(|scheme| self.url().starts_with(scheme));
+        is_served && !has_login && !self.force() && has_literal_checksum(self)
+    }
+
+    fn prefetch(&self, context: &Context) -> Result<()> {
+        let (path, key) = (expand::path(self.dest(), context.environment), prefetch_key(self));
+        let Some((algorithm, hash)) = expected_checksum(self, context)? else { return Ok(()) };
+        let is_expected = |path: &std::path::Path| checksum::of_file(path, algorithm).is_ok_and(|found| found == hash);
+        // In a folder, the server's answer also names the file.
+        if path.is_dir() || (path.is_file() && is_expected(&path)) {
+            return Ok(());
+        }
+        let Some(batch) = Batch::begin([key.clone()])? else { return Ok(()) };
+        let http = self.http.clone().map(|options| proto::HttpOptions { use_netrc: Some(false), ..options });
+        let answer = open(&Self { http, ..self.clone() }, self.url(), "GET", None, context)?;
+        if answer.status != Some(200) {
+            refuse!("Request failed: {}", answer.summary);
+        }
+        let (mut body, mut file) = (answer.body.take(prefetch::room()), batch.create(PREFETCHED)?);
+        while io::copy(&mut body.by_ref().take(PIECE_BYTES), &mut file).cannot("get", self.url())? > 0 {
+            wait::sleep(Duration::ZERO, context)?;
+        }
+        // One that is wrong, or was cut short for want of room, is left to the task.
+        if is_expected(&batch.path(PREFETCHED)) { batch.keep(&key, PREFETCHED, answer.summary) } else { Ok(()) }
+    }
+}
+
+fn has_literal_checksum(task: &proto::GetUrl) -> bool {
+    task.checksum().split_once(':').is_some_and(|(_, hash)| !is_url(hash.trim()))
+}
+
+fn prefetch_key(task: &proto::GetUrl) -> String {
+    format!("{} {}", task.checksum(), task.url())
 }
 
 impl Healable for proto::GetUrl {
@@ -134,7 +190,7 @@ impl Healable for proto::GetUrl {
 
     fn source(&self, _: &Environment) -> Option<healing::Source> {
         Some(match (self.checksum().split_once(':'), self.url().strip_prefix("file://")) {
-            (Some((_, hash)), _) if !download::is_url(hash.trim()) => healing::Source::Fixed,
+            _ if has_literal_checksum(self) => healing::Source::Fixed,
             (None, Some(path)) => healing::Source::Path(path.into()),
             _ => healing::Source::Server,
         })
@@ -186,7 +242,14 @@ fn look(task: &proto::GetUrl, seen: &mut Observed, context: &Context) -> Result<
 
     // With no file to compare, a preview needs to know only that the address answers.
     let only_asks = context.intent == Intent::Preview && seen.old.is_none();
-    let mut answer = open(task, task.url(), if only_asks { "HEAD" } else { "GET" }, modified, context)?;
+    refuse_if_looking(context)?;
+    let may_be_prefetched = context.intent == Intent::Apply && !is_folder && task.is_possible(false);
+    let mut answer = match may_be_prefetched.then(|| prefetch::take(&prefetch_key(task), context)).flatten() {
+        Some(Prefetched { file, summary, .. }) => {
+            Answer { status: Some(200), summary, name: String::new(), body: Box::new(file) }
+        }
+        None => open(task, task.url(), if only_asks { "HEAD" } else { "GET" }, modified, context)?,
+    };
     (seen.returns.status_code, seen.msg) = (Some(value::to_value(answer.status.into())), answer.summary);
     match answer.status {
         Some(304) if modified.is_some() => {
@@ -223,7 +286,9 @@ fn look(task: &proto::GetUrl, seen: &mut Observed, context: &Context) -> Result<
     if let (Some((false, found)), Some((_, hash))) = (is_expected(&content.path()).cannot("read", &shown)?, &expected) {
         refuse!("The checksum for {shown} did not match {hash}; it was {found}.");
     }
-    seen.returns.md5sum = Some(hash(&content.path(), Md5)?);
+    if !context.link.is_unread() {
+        seen.returns.md5sum = Some(hash(&content.path(), Md5)?);
+    }
     let is_link_to_same = seen.old.as_ref().is_some_and(|old| old.kind == Kind::Link) && is_same;
     Ok(if is_link_to_same || content.equals(&seen.path, seen.old.as_ref())? {
         Found::Current

@@ -10,6 +10,7 @@ mod debconf;
 mod key;
 mod plan;
 mod ppa;
+mod prefetch;
 mod repository;
 mod selections;
 mod sources;
@@ -43,7 +44,7 @@ use serde_json::json;
 use state::Database;
 
 use crate::driver::healing::Healing;
-use crate::driver::kinds::{Healable, StateModule};
+use crate::driver::kinds::{Healable, Prefetch, StateModule};
 use crate::driver::report::Report;
 use crate::live;
 use crate::system::read_or_empty;
@@ -221,6 +222,7 @@ impl StateModule for proto::Apt {
                 Ok(())
             }
             Change::Transact { command, simulation, .. } => {
+                prefetch::hand_over(command, door);
                 transact(command, report)?;
                 confirm(simulation, plan::to_install(command))
             }
@@ -301,6 +303,10 @@ impl StateModule for proto::Apt {
 
     fn may_be_look(&self) -> bool {
         self.deb.is_none()
+    }
+
+    fn as_prefetch(&self) -> Option<&dyn Prefetch> {
+        Some(self)
     }
 }
 
