@@ -118,8 +118,8 @@ fn under_fapolicyd_the_packaged_agent_runs() {
     let denied = Unreachable("/srv/open/.hostwright-1000: a policy such as fapolicyd denies programs there");
     lab.check(PING, &[("h1", &own_folder, denied)]).expect(4, &["install the package hostwright-agent"]);
 
-    // As another release does, it knows other words.
-    install_package(&lab, "s/Run.before_2_22/Run.before_9_99/");
+    // As another release does, it knows other words and has another size.
+    install_package(&lab, "s/Run.before_2_22/Run.before_9_99/; $a more");
     lab.check(PING, &[("h1", OPS, Works)]).expect(0, &["runs its package's, which is another build"]);
     lab.enroller(&["--no-listen"]).finish().expect(2, &["enrolling would install the host's packaged agent"]);
 

@@ -48,6 +48,8 @@ pub struct Program {
     pub path: PathBuf,
     /// Tells this build from others; part of the stored file's name.
     pub key: String,
+    /// The key is the start of the SHA-256 of so many of its first bytes.
+    pub keyed_bytes: u64,
     pub size: u64,
 }
 
@@ -294,7 +296,7 @@ mod tests {
 
     #[tokio::test]
     async fn refuses_to_upload_to_another_architecture() {
-        let program = Program { path: "/bin/sh".into(), key: "k".into(), size: 1 };
+        let program = Program { path: "/bin/sh".into(), key: "k".into(), keyed_bytes: 1, size: 1 };
         let error = launch("echo @hostwright:send Linux vax; cat", Some(&program), None).await.unwrap_err();
         assert!(error.starts_with("the host is Linux on vax, and the agent is built for Linux on "), "{error}");
     }

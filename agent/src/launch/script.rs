@@ -26,6 +26,7 @@ pub struct Script {
     /// `ansible_remote_tmp`, as a word of the shell.
     preferred: Option<String>,
     key: String,
+    keyed_bytes: u64,
     size: u64,
     reuse: bool,
     machine: Option<&'static str>,
@@ -52,6 +53,7 @@ impl Script {
             role,
             preferred: preferred.map(folder_word),
             key: program.key.clone(),
+            keyed_bytes: program.keyed_bytes,
             size: program.size,
             reuse: true,
             machine: None,
@@ -70,14 +72,14 @@ impl Script {
 
     /// One line with no `!`, so that it also passes through a csh or fish login shell.
     pub fn text(&self) -> String {
-        let key = &self.key;
+        let Self { key, keyed_bytes, size, .. } = self;
         let mut lines = Vec::new();
         match &self.role {
             Role::Agent => {
                 lines.extend(self.opening());
                 lines.extend([
                     format!(r#"p={PACKAGED}; packaged() {{ [ -L $p ] && return 1; $p --version >/dev/null 2>&1; }}"#),
-                    format!(r#"same() {{ packaged && case $(sha256sum <$p) in {key}*) exec $p $a;; esac; }}"#),
+                    format!(r#"same() {{ packaged && [ $(wc -c <$p) -eq {size} ] && case $(head -c {keyed_bytes} $p | sha256sum) in {key}*) exec $p $a;; esac; }}"#),
                     // Root may start any copy there, but an untrusted program cannot open scripts or start itself.
                     "[ -e /run/fapolicyd.pid ] && same".to_owned(),
                     self.stored_copies(),

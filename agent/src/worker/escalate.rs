@@ -96,7 +96,7 @@ async fn attempt(
     let file = std::fs::metadata(SELF)?;
     // On one host this tells builds apart as well as a hash would, without reading the file.
     let key = format!("{:x}-{:x}-{:x}", file.ino(), file.mtime(), file.len());
-    let program = Program { path: SELF.into(), key, size: file.len() };
+    let program = Program { path: SELF.into(), key, keyed_bytes: 0, size: file.len() };
     let script = Script::for_worker(&program, remote_tmp, &std::env::current_exe()?);
     let script = if source == Source::NewCopy { script.replacing() } else { script }.text();
 

@@ -12,6 +12,8 @@ use ring::digest::{Context, SHA256};
 use super::{Content, Result, Unreachable};
 
 const NAME: &str = "hostwright-agent";
+/// A linker puts its notes within these.
+const HEADER_BYTES: u64 = 4096;
 /// What `packaging/build.sh` builds.
 const PACKAGED: [&str; 2] = ["x86_64", "aarch64"];
 
@@ -97,16 +99,43 @@ impl Agents {
 
 fn describe(path: &Path) -> io::Result<Agent> {
     let mut header = Vec::new();
-    std::fs::File::open(path)?.take(64).read_to_end(&mut header)?;
+    let file = std::fs::File::open(path)?;
+    let size = file.metadata()?.len();
+    file.take(HEADER_BYTES).read_to_end(&mut header)?;
     let mut hash = Context::new(&SHA256);
-    let size = Content::File(path.into()).each_chunk(|chunk| hash.update(chunk))?;
-    let program = Program { path: path.into(), key: hex::encode(&hash.finish().as_ref()[..16]), size };
+    let keyed_bytes = if has_build_id(&header) {
+        hash.update(&header);
+        HEADER_BYTES
+    } else {
+        Content::File(path.into()).each_chunk(|chunk| hash.update(chunk))?
+    };
+    let program = Program { path: path.into(), key: hex::encode(&hash.finish().as_ref()[..16]), keyed_bytes, size };
     Ok(Agent { program, machine: launch::architecture(&header) })
+}
+
+/// That is the linker's hash of the whole program. Its note gives the sizes of its name and its value, its kind, and the name.
+fn has_build_id(header: &[u8]) -> bool {
+    let is_note = |note: &[u8]| note.starts_with(b"\x04\0\0\0") && note[4] >= 16 && note.ends_with(b"\x03\0\0\0GNU\0");
+    header.windows(16).any(is_note)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn two_builds_never_have_one_key() {
+        let root = tempfile::tempdir().unwrap();
+        let key = |note: &[u8], last: u8| {
+            let path = root.path().join("agent");
+            std::fs::write(&path, [&b"\x7fELF"[..], note, &[0; 5000], &[last]].concat()).unwrap();
+            describe(&path).unwrap().program.key
+        };
+        let note = |id: u8| [&b"\x04\0\0\0\x14\0\0\0\x03\0\0\0GNU\0"[..], &[id; 20]].concat();
+        assert_ne!(key(b"", 1), key(b"", 2));
+        assert_ne!(key(&note(1), 1), key(&note(2), 1));
+        assert_eq!(describe(&std::env::current_exe().unwrap()).unwrap().program.keyed_bytes, HEADER_BYTES);
+    }
 
     #[test]
     fn a_host_gets_the_first_agent_of_its_architecture_or_the_reason() {
