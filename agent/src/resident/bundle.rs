@@ -74,8 +74,8 @@ impl Bundle {
 #[allow(deprecated, reason = "the provider that rustls prefers would be a second cryptography library")]
 pub fn provider() -> Arc<CryptoProvider> {
     let mut provider = crypto::ring::default_provider();
-    // The first is the one that a client offers, and P-384 costs each side milliseconds.
-    provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
+    // Offered P-384 as well, a server would insist on it. That costs a round trip, and each side milliseconds.
+    provider.kx_groups.retain(|group| group.name() == rustls::NamedGroup::X25519);
     Arc::new(provider)
 }
 

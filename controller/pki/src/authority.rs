@@ -158,4 +158,26 @@ mod tests {
         assert!(authority.certify_host("web", b"", DAY).is_err());
         assert!(!credential.will_accept(b"junk", "web", DAY));
     }
+
+    #[test]
+    fn a_host_takes_the_first_key_that_a_controller_offers() {
+        use tokio_rustls::rustls::sign::SingleCertAndKey;
+        use tokio_rustls::rustls::{ClientConnection, HandshakeKind, ServerConfig, ServerConnection};
+
+        let (_folder, authority, credential) = with_credential();
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
+        let certificate = authority.certify_host("web", key.public_key_raw(), DAY).unwrap();
+        let own = Bundle { key: key.serialize_der(), certificate, authority: authority.certificate().into() };
+        let config = ServerConfig::builder_with_provider(bundle::provider())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_cert_resolver(std::sync::Arc::new(SingleCertAndKey::from(own.certified_key().unwrap())));
+        let (name, mut hello) = (profile::server_name("web").try_into().unwrap(), Vec::new());
+        ClientConnection::new(credential.tls, name).unwrap().write_tls(&mut hello).unwrap();
+        let mut host = ServerConnection::new(config.into()).unwrap();
+        host.read_tls(&mut &hello[..]).unwrap();
+        host.process_new_packets().unwrap();
+        assert_eq!(host.handshake_kind(), Some(HandshakeKind::Full));
+    }
 }
