@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use hostwright_agent::launch::{Started, Tail};
 use hostwright_proto::agent_client::AgentClient;
@@ -15,7 +16,7 @@ use hostwright_proto::{
 };
 use hyper_util::rt::TokioIo;
 use prost::Message;
-use tokio::sync::mpsc;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::io::InspectReader;
 use tonic::Streaming;
@@ -31,6 +32,9 @@ const TRUSTED_SILENCE: Duration = Duration::from_millis(500);
 const REPLY_LIMIT: usize = 512 << 20;
 const AGENT_LOG: &str = "hostwright_agent";
 const LIVE_OUTPUT_LIMIT: usize = 16 << 20;
+/// All of a host's looks fit, so they leave in few packets.
+const QUEUED_REQUESTS: usize = 128;
+const QUEUED_CHUNKS: usize = 4;
 
 static SESSIONS: AtomicU64 = AtomicU64::new(0);
 
@@ -81,7 +85,9 @@ impl Answer {
 /// An open session. It ends when the last clone is dropped.
 #[derive(Clone)]
 pub struct Link {
-    requests: mpsc::Sender<Request>,
+    /// A chunk of a file comes with one of `chunk_places`.
+    requests: mpsc::Sender<(Request, Option<OwnedSemaphorePermit>)>,
+    chunk_places: Arc<Semaphore>,
     shared: Arc<Shared>,
 }
 
@@ -123,10 +129,11 @@ impl Link {
             .await
             .map_err(|error| failed(with_causes(&error)))?;
 
-        let (requests, outgoing) = mpsc::channel(4);
-        let _ = requests.send(Request { id: 0, r#become: None, kind: Some(hello()) }).await;
+        let (requests, outgoing) = mpsc::channel(QUEUED_REQUESTS);
+        let _ = requests.send((Request { id: 0, r#become: None, kind: Some(hello()) }, None)).await;
+        let outgoing = ReceiverStream::new(outgoing).map(|(request, _place)| request);
         let greeting = async {
-            let mut replies = AgentClient::new(channel).session(ReceiverStream::new(outgoing)).await?.into_inner();
+            let mut replies = AgentClient::new(channel).session(outgoing).await?.into_inner();
             Ok::<_, tonic::Status>((replies.message().await?, replies))
         };
         let (first, replies) = tokio::time::timeout(KEEPALIVE_TIMEOUT, greeting)
@@ -151,7 +158,7 @@ impl Link {
             only_previews: AtomicBool::new(false),
         });
         tokio::spawn(route(replies, shared.clone(), stderr, carrier).in_current_span());
-        Ok(Self { requests, shared })
+        Ok(Self { requests, chunk_places: Arc::new(Semaphore::new(QUEUED_CHUNKS)), shared })
     }
 
     pub(super) fn set_only_previews(&self, only_previews: bool) {
@@ -290,7 +297,11 @@ impl Link {
 
     /// A failure to send shows as the end of the call's replies.
     async fn send(&self, id: u64, identity: Option<Become>, kind: request::Kind) -> bool {
-        self.requests.send(Request { id, r#become: identity, kind: Some(kind) }).await.is_ok()
+        let place = match kind {
+            request::Kind::BlobChunk(_) => self.chunk_places.clone().acquire_owned().await.ok(),
+            _ => None,
+        };
+        self.requests.send((Request { id, r#become: identity, kind: Some(kind) }, place)).await.is_ok()
     }
 
     async fn send_blob(&self, id: u64, blob: &Blob, offered: &Offer) {
