@@ -10,6 +10,7 @@
 
 mod cli;
 mod galaxy;
+mod heap;
 #[cfg(test)]
 mod manual;
 mod plan;
@@ -28,6 +29,7 @@ fn main() -> ExitCode {
     if hostwright_agent::is_wanted() {
         return hostwright_agent::main();
     }
+    heap::grow_in_large_steps();
     let command = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(cli::main);
     let status = command.ok().and_then(|command| command.join().ok()).unwrap_or(fault::exit::ERROR);
     // The kernel hands signals to this thread, so here one that was sent cannot have gone unnoticed.

@@ -47,6 +47,14 @@ struct Head {
 }
 
 #[derive(Message)]
+struct Extendable {
+    #[prost(string, tag = 1)]
+    name: String,
+    #[prost(bytes = "bytes", repeated, tag = 5)]
+    extension_ranges: Vec<Bytes>,
+}
+
+#[derive(Message)]
 struct Options {
     #[prost(message, tag = 50000)]
     module: Option<ModuleSpec>,
@@ -102,7 +110,7 @@ static OUTLINE: LazyLock<Outline> = LazyLock::new(|| {
 /// What every pool starts from: our annotations, and the messages that they extend.
 static ANNOTATIONS: LazyLock<DescriptorPool> = LazyLock::new(|| {
     let mut pool = DescriptorPool::new();
-    let extended = excerpt(&["MessageOptions", "FieldOptions", "EnumValueOptions"], Vec::new());
+    let extended = without_fields(&["MessageOptions", "FieldOptions", "EnumValueOptions"]);
     pool.decode_file_descriptor_proto(&*extended).expect(BUILT);
     let options = OUTLINE.files.iter().filter(|(file, _)| file.name == OPTIONS);
     options.for_each(|(_, encoded)| pool.decode_file_descriptor_proto(&**encoded).expect(BUILT));
@@ -114,12 +122,22 @@ fn outermost(type_name: &str) -> Option<&str> {
     type_name.split('.').nth(3)
 }
 
-/// A file with these messages and all that they hold, named as the first one's is.
-fn excerpt(roots: &[&str], imports: Vec<String>) -> Vec<u8> {
-    let File { name, package, syntax, .. } = &OUTLINE.files[OUTLINE.types[roots[0]].file].0;
-    let (name, package, syntax) = (name.clone(), package.clone(), syntax.clone());
-    let mut file = File { name, package, syntax, imports, messages: Vec::new(), enums: Vec::new() };
-    let (mut waiting, mut taken) = (Vec::from_iter(roots.iter().map(|root| (*root).to_owned())), BTreeSet::new());
+/// The file that has this type, with nothing in it.
+fn empty_file_of(type_name: &str) -> File {
+    let File { name, package, syntax, .. } = &OUTLINE.files[OUTLINE.types[type_name].file].0;
+    File { name: name.clone(), package: package.clone(), syntax: syntax.clone(), ..File::default() }
+}
+
+/// A file with only as much of these messages as extending them takes. Every pool has a copy of it.
+fn without_fields(names: &[&str]) -> Vec<u8> {
+    let bare = |name: &&str| Extendable::decode(&*OUTLINE.types[*name].encoded).expect(BUILT).encode_to_vec().into();
+    File { messages: names.iter().map(bare).collect(), ..empty_file_of(names[0]) }.encode_to_vec()
+}
+
+/// A file with this message and all that it holds.
+fn excerpt(root: &str) -> Vec<u8> {
+    let mut file = File { imports: vec![OPTIONS.into()], ..empty_file_of(root) };
+    let (mut waiting, mut taken) = (vec![root.to_owned()], BTreeSet::new());
     while let Some(name) = waiting.pop() {
         let Some(Type { encoded, is_enum, .. }) = OUTLINE.types.get(&name).filter(|_| taken.insert(name)) else {
             continue;
@@ -142,7 +160,7 @@ fn excerpt(roots: &[&str], imports: Vec<String>) -> Vec<u8> {
 pub(super) fn message(name: &str) -> &'static MessageDescriptor {
     OUTLINE.types[name].descriptor.get_or_init(|| {
         let mut pool = ANNOTATIONS.clone();
-        pool.decode_file_descriptor_proto(&*excerpt(&[name], vec![OPTIONS.into()])).expect(BUILT);
+        pool.decode_file_descriptor_proto(&*excerpt(name)).expect(BUILT);
         pool.get_message_by_name(&format!("{PACKAGE}.{name}")).expect(BUILT)
     })
 }

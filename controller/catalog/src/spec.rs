@@ -84,6 +84,14 @@ impl Module {
         &self.reflected().0
     }
 
+    /// Does now what its first task would wait for.
+    pub fn read_descriptors(&self) {
+        self.reflected();
+        if !self.spec.returns.is_empty() {
+            outline::message(&self.spec.returns);
+        }
+    }
+
     pub fn returns_facts(&self) -> bool {
         let returns = &self.spec.returns;
         !returns.is_empty() && outline::message(returns).get_field_by_name("ansible_facts").is_some()

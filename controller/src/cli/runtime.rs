@@ -59,7 +59,9 @@ impl Session {
         options.password.iter().chain(&options.become_password).for_each(|password| self.screen.hide(password));
         raise_open_file_limit();
 
-        let io = start_threads(&mut Builder::new_multi_thread())?;
+        // It has less to do than the engine, and idle workers keep waking each other.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let io = start_threads(Builder::new_multi_thread().worker_threads(cores.div_ceil(2)))?;
         let screen = self.screen.clone();
         let connections = Connections::new(io.handle().clone(), move |warning| screen.warn(&Error::new(warning)));
         Ok((io, connections))
