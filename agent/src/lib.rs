@@ -4,6 +4,7 @@
 //! - `server` speaks gRPC on those pipes and hands each stream to a `session`.
 //! - A `session` owns the work in flight. It runs a task on a thread of its own (`task`), in the background (`job`),
 //!   or passes it to the `worker` of another user. A worker is this program again, running a session of its own.
+//!   Its `looks` share a queue.
 //! - `resident` is the agent that `enroll` leaves behind as a service, and `heal` is what it does there.
 //! - `history` records what tasks and repairs change, and takes it back.
 //! - `plans` is the host's part in a saved plan.
@@ -17,6 +18,7 @@ mod heal;
 mod history;
 mod job;
 pub mod launch;
+mod looks;
 pub mod period;
 pub mod plans;
 mod rehearsal;

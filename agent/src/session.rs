@@ -14,6 +14,7 @@ use nix::unistd::{Uid, User};
 use tokio_util::task::TaskTracker;
 
 use crate::heal::runs::{Held, RunLock, Visit};
+use crate::looks::Looks;
 use crate::rehearsal::Rehearsal;
 use crate::replies::{Replies, failure};
 use crate::resident::settings::Settings;
@@ -26,6 +27,7 @@ pub(crate) async fn run<E>(requests: impl Stream<Item = Result<Request, E>>, rep
     let mut session = Session {
         replies,
         tasks: HashMap::new(),
+        looks: Arc::default(),
         workers: Vec::new(),
         keepers: Vec::new(),
         work: TaskTracker::new(),
@@ -57,6 +59,7 @@ pub(crate) async fn run<E>(requests: impl Stream<Item = Result<Request, E>>, rep
 struct Session {
     replies: Replies,
     tasks: HashMap<u64, task::Handle>,
+    looks: Arc<Looks>,
     workers: Vec<(Become, Worker)>,
     /// Those that keep the history for other users. Unlike the rest, they are never replaced.
     keepers: Vec<Worker>,
@@ -176,7 +179,12 @@ impl Session {
             self.background.spawn(job::run(id, job, run, self.replies.clone(), self.visit.clone()));
             return;
         }
+        let is_look = run.look && !run.prefetch;
         let (handle, task) = task::prepare(id, run, self.replies.clone(), self.visit.clone());
+        if is_look {
+            self.keep(id, handle);
+            return self.looks.add(id, Box::new(move || task.run_here()), &self.replies, &self.work);
+        }
         self.track(id, handle, task.run().map(reply::Kind::Outcome).inspect(|_| drop(held)));
     }
 
@@ -189,10 +197,14 @@ impl Session {
     }
 
     fn track(&mut self, id: u64, handle: task::Handle, reply: impl Future<Output = reply::Kind> + Send + 'static) {
-        self.tasks.retain(|_, task| task.is_running());
-        self.tasks.insert(id, handle);
+        self.keep(id, handle);
         let replies = self.replies.clone();
         self.work.spawn(async move { replies.send(id, reply.await).await });
+    }
+
+    fn keep(&mut self, id: u64, handle: task::Handle) {
+        self.tasks.retain(|_, task| task.is_running());
+        self.tasks.insert(id, handle);
     }
 
     /// `usermod` and `userdel` refuse an account that has a process, as an idle worker is.

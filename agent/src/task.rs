@@ -22,8 +22,6 @@ use crate::history::recorder::{CommitAsker, Recorder};
 use crate::replies::{Replies, failure};
 use crate::{debug_log, history, plans};
 
-/// Looks come by the dozen, and most take less time than starting a thread for each would.
-static LOOKS: Semaphore = Semaphore::const_new(3);
 /// In the order of their tasks, so that the first to be needed gets the whole link.
 static PREFETCHES: Semaphore = Semaphore::const_new(1);
 
@@ -69,6 +67,7 @@ struct Line {
     live_output: bool,
     only_looks: bool,
     is_unread: bool,
+    unread_values: Vec<String>,
     is_before_2_22: bool,
     is_background: bool,
     asks_first: bool,
@@ -99,6 +98,7 @@ pub(crate) fn prepare(id: u64, run: Run, replies: Replies, visit: Arc<Visit>) ->
                 live_output: run.live_output,
                 only_looks: run.look,
                 is_unread: run.unread,
+                unread_values: run.unread_values.clone(),
                 is_before_2_22: run.before_2_22,
                 is_background: run.job.is_some(),
                 asks_first: run.is_planned && !run.look,
@@ -146,38 +146,40 @@ impl Task {
     }
 
     pub(crate) async fn run(self) -> Outcome {
-        let Self { run, line, visit } = self;
-        let turns = if run.prefetch { &PREFETCHES } else { &LOOKS };
-        let _turn = if run.look { turns.acquire().await.ok() } else { None };
-        let thread = tokio::task::spawn_blocking(move || {
-            let Some(task) = &run.task else { return failure("the request holds no task") };
-            if run.look && line.cancelled() {
-                return failure("the look is no longer wanted");
-            } else if run.look && !run.prefetch && !hostwright_modules::may_be_look(task, run.preview) {
-                return failure("this task cannot be a look");
-            }
-            let _log = run.debug_log.then(|| debug_log::forward(line.id, line.replies.clone()));
-            let _span = tracing::debug_span!("request", id = line.id, preview = run.preview, look = run.look).entered();
-            let intent = if run.preview { Intent::Preview } else { Intent::Apply };
-            let context = Context { intent, diff: run.diff, environment: &run.environment, link: &line };
-            if run.look && run.prefetch {
-                let prefetched = hostwright_modules::prefetch(task, &context);
-                return prefetched.map_or_else(|cause| failure(cause.msg), |()| Outcome::default());
-            }
-            let mut outcome = visit.run(&run, task, &context);
-            if run.is_planned && run.preview {
-                plans::note_seen(&mut outcome.effects, line.source.as_deref());
-            }
-            if let Some(foresight) = &line.foresight {
-                foresight.complete(&mut outcome, hostwright_modules::claims(task, &run.environment));
-            }
-            if let Some(recorder) = &line.recorder {
-                recorder.after_task(task, &mut outcome, &context);
-                visit.unclosed.note(recorder, run.holder.as_ref().is_some_and(|holder| holder.brief));
-            }
-            outcome
-        });
+        let _turn = if self.run.prefetch { PREFETCHES.acquire().await.ok() } else { None };
+        let thread = tokio::task::spawn_blocking(move || self.run_here());
         thread.await.unwrap_or_else(|error| failure(format!("a bug in hostwright stopped the module: {error}")))
+    }
+
+    /// Blocks its thread.
+    pub(crate) fn run_here(self) -> Outcome {
+        let Self { run, line, visit } = self;
+        let Some(task) = &run.task else { return failure("the request holds no task") };
+        if run.look && line.cancelled() {
+            return failure("the look is no longer wanted");
+        } else if run.look && !run.prefetch && !hostwright_modules::may_be_look(task, run.preview) {
+            return failure("this task cannot be a look");
+        }
+        let _log = run.debug_log.then(|| debug_log::forward(line.id, line.replies.clone()));
+        let _span = tracing::debug_span!("request", id = line.id, preview = run.preview, look = run.look).entered();
+        let intent = if run.preview { Intent::Preview } else { Intent::Apply };
+        let context = Context { intent, diff: run.diff, environment: &run.environment, link: &line };
+        if run.look && run.prefetch {
+            let prefetched = hostwright_modules::prefetch(task, &context);
+            return prefetched.map_or_else(|cause| failure(cause.msg), |()| Outcome::default());
+        }
+        let mut outcome = visit.run(&run, task, &context);
+        if run.is_planned && run.preview {
+            plans::note_seen(&mut outcome.effects, line.source.as_deref());
+        }
+        if let Some(foresight) = &line.foresight {
+            foresight.complete(&mut outcome, hostwright_modules::claims(task, &run.environment));
+        }
+        if let Some(recorder) = &line.recorder {
+            recorder.after_task(task, &mut outcome, &context);
+            visit.unclosed.note(recorder, run.holder.as_ref().is_some_and(|holder| holder.brief));
+        }
+        outcome
     }
 }
 
@@ -198,6 +200,7 @@ impl Line {
                 live_output: false,
                 only_looks: false,
                 is_unread: false,
+                unread_values: Vec::new(),
                 is_before_2_22: false,
                 is_background: false,
                 asks_first: false,
@@ -310,6 +313,10 @@ impl Link for Line {
 
     fn is_unread(&self) -> bool {
         self.is_unread
+    }
+
+    fn unread_values(&self) -> &[String] {
+        &self.unread_values
     }
 
     fn is_before_2_22(&self) -> bool {

@@ -53,6 +53,10 @@ pub trait Link: Sync {
     fn is_unread(&self) -> bool {
         false
     }
+    /// Those of the module's `costly_values` that nothing will read.
+    fn unread_values(&self) -> &[String] {
+        &[]
+    }
     /// Whether the run wants the answers of an ansible-core before 2.22.
     fn is_before_2_22(&self) -> bool {
         false
@@ -97,6 +101,13 @@ pub struct Reserved {
     pub agent_port: Option<u16>,
     /// Those of every baseline that this run is not about to replace.
     pub claims: Vec<proto::Claim>,
+}
+
+impl Context<'_> {
+    /// Whether anything may read one of these `costly_values`.
+    pub fn reads_any<'k>(&self, keys: impl IntoIterator<Item = &'k str>) -> bool {
+        keys.into_iter().any(|key| !self.link.unread_values().iter().any(|unread| unread == key))
+    }
 }
 
 impl Context<'static> {

@@ -29,6 +29,7 @@ pub mod names;
 pub mod prefetch;
 pub mod program;
 pub mod rehearsal;
+pub mod resolver;
 pub mod stake;
 pub mod step;
 pub mod terminal;

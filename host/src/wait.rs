@@ -34,3 +34,38 @@ pub fn detached<T: Send + 'static>(call: impl FnOnce() -> T + Send + 'static) ->
     let _ = thread::Builder::new().spawn(move || sender.send(call()).is_ok());
     receiver
 }
+
+/// The answer for each subject, or `None` where the call has not returned in time.
+///
+/// One thread asks about them in turn. Once that is held up, each of the rest gets its own.
+pub fn ask_each<S, T>(subjects: Vec<S>, ask: fn(&S) -> T, limit: Duration) -> Vec<Option<T>>
+where
+    S: Clone + Send + 'static,
+    T: Send + 'static,
+{
+    let (start, (sender, in_turn), all) = (Instant::now(), mpsc::channel(), subjects.clone());
+    detached(move || all.iter().all(|subject| sender.send(ask(subject)).is_ok()));
+    let mut answers = Vec::from_iter(subjects.iter().map_while(|_| in_turn.recv_timeout(TICK).ok().map(Some)));
+    drop(in_turn);
+    let rest = Vec::from_iter(subjects.into_iter().skip(answers.len()).map(|subject| detached(move || ask(&subject))));
+    answers.extend(rest.iter().map(|answer| answer.recv_timeout(limit.saturating_sub(start.elapsed())).ok()));
+    answers
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_that_hangs_costs_only_its_own_answer() {
+        let ask = |seconds: &u64| {
+            thread::sleep(Duration::from_secs(*seconds));
+            *seconds
+        };
+        assert_eq!(
+            ask_each(vec![0, 600, 0, 600, 0], ask, Duration::from_secs(2)),
+            [Some(0), None, Some(0), None, Some(0)]
+        );
+        assert_eq!(ask_each(Vec::new(), ask, TICK), []);
+    }
+}

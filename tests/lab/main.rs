@@ -39,6 +39,7 @@ mod pipeline;
 mod plans;
 mod playbooks;
 mod previews;
+mod programs;
 mod reconfigure;
 mod rehearsal;
 mod rke2;

@@ -8,6 +8,7 @@ use hostwright_common::config::Setting;
 use hostwright_common::fault::{Fault, Outcome, exit};
 use hostwright_inventory::Name;
 use hostwright_lang::{Scope, Value};
+use hostwright_playbook::readable::{Opaque, Readable};
 use hostwright_playbook::vars::{FactCache, PlayVars, Update, Variables, World};
 use hostwright_playbook::{Play, Playbook};
 use tracing::Instrument;
@@ -91,6 +92,7 @@ impl Run {
             if self.shared.options.pins {
                 self.shared.start_finding_origin();
             }
+            describe_modules_early(playbooks);
             let status = self.each_playbook(playbooks).await;
             self.close_records().await;
             status
@@ -105,7 +107,7 @@ impl Run {
             let own_stages = Vec::from_iter(stages.by_ref().take(playbook.plays.len()));
             let (mut aborted, mut is_cut) = (false, false);
             for (play, stage) in playbook.plays.iter().zip(own_stages) {
-                let ending = self.play(play, stage).await?;
+                let ending = self.play(play, stage, playbooks).await?;
                 aborted = ending == Some(Ending::Abort);
                 is_cut = aborted || ending == Some(Ending::NoHostsLeft);
                 if is_cut {
@@ -139,7 +141,7 @@ impl Run {
         Ok(if has_changed && self.shared.options.exit_on_change { exit::CHANGED } else { exit::OK })
     }
 
-    async fn play(&mut self, play: &Play, stage: Stage) -> Outcome<Option<Ending>> {
+    async fn play(&mut self, play: &Play, stage: Stage, playbooks: &[Playbook]) -> Outcome<Option<Ending>> {
         self.hosts.move_to(Arc::make_mut(&mut self.world), &play.vars.folder);
         let mut vars = play.vars.clone();
         let scope = self.play_scope(play, &vars)?;
@@ -155,6 +157,9 @@ impl Run {
             let variables = Variables::for_host(&self.world, host);
             let variables = variables.map_err(|error| Fault { error, status: exit::INVALID })?;
             connection::hide_passwords(&variables, &self.shared.screen);
+        }
+        if self.plays_begun == 1 {
+            self.find_readable(playbooks, &all);
         }
         Arc::make_mut(&mut vars.magic).insert("ansible_play_name", title.as_str());
 
@@ -179,6 +184,20 @@ impl Run {
             }
         }
         Ok(None)
+    }
+
+    /// Unless values are shown or kept, which is a way of reading them all.
+    fn find_readable(&self, playbooks: &[Playbook], hosts: &[Name]) {
+        let options = &self.shared.options;
+        let is_shown = options.shows_values || self.world.project.config.number(Setting::Verbosity) > Some(0);
+        if is_shown || self.fact_cache.is_some() || self.hook.is_some() || options.gate.is_some() {
+            return;
+        }
+        let plays = Vec::from_iter(playbooks.iter().flat_map(|playbook| &playbook.plays));
+        match Readable::of(&self.world, &plays, hosts) {
+            Ok(readable) => drop(self.shared.readable.set(readable)),
+            Err(Opaque(cause)) => tracing::debug!("hosts get every value, because of {cause}"),
+        }
     }
 
     fn play_scope(&self, play: &Play, vars: &PlayVars) -> Outcome<Arc<dyn Scope>> {
@@ -222,4 +241,11 @@ impl Run {
             self.shared.screen.warn(&hostwright_lang::Error::new(format!("cannot write {}: {error}", path.display())));
         }
     }
+}
+
+/// Reads the descriptors of the playbooks' modules while the first connections are being made.
+fn describe_modules_early(playbooks: &[Playbook]) {
+    let tasks = playbooks.iter().flat_map(|playbook| &playbook.plays).flat_map(|play| play.written.iter());
+    let modules = Vec::from_iter(tasks.filter_map(|task| task.module()));
+    tokio::task::spawn_blocking(move || modules.into_iter().for_each(hostwright_catalog::Module::read_descriptors));
 }

@@ -186,6 +186,9 @@ impl Context<'_> {
     pub(crate) fn announce(&self, connection: &Connection, link: &Link, run: &mut proto::Run) {
         run.debug_log = link.shows_debug_log() && !self.no_log();
         run.before_2_22 = self.version() < AnsibleVersion::V2_22;
+        if let Some(readable) = self.job.shared.readable.get() {
+            run.unread_values = readable.unread_values(self.task());
+        }
         run.remote_tmp = connection.remote_tmp().ok().flatten();
         if link.enrolled_as().is_none() || self.options().rehearses {
             return;

@@ -1,8 +1,9 @@
 //! What lasts for a whole run, and every job can reach.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use hostwright_playbook::readable::Readable;
 use hostwright_screen::Screen;
 use hostwright_transport::Connections;
 
@@ -66,12 +67,14 @@ pub struct Shared {
     pub(crate) foresight: Foresight,
     pub(crate) history: History,
     pub(crate) copies: Copies,
+    /// Set before the first task, if all that the run reads is known by then.
+    pub(crate) readable: OnceLock<Readable>,
 }
 
 impl Shared {
     pub fn new(options: Options, connections: Connections, reporter: Box<dyn Reporter>, screen: Arc<Screen>) -> Self {
         let connections = if options.rehearses { connections.for_rehearsal() } else { connections };
-        let (ahead, enrolled, foresight, history, copies) = Default::default();
-        Self { options, connections, reporter, screen, ahead, enrolled, foresight, history, copies }
+        let (ahead, enrolled, foresight, history, copies, readable) = Default::default();
+        Self { options, connections, reporter, screen, ahead, enrolled, foresight, history, copies, readable }
     }
 }

@@ -49,6 +49,12 @@ impl Files {
         parsed.vars.get_or_init(|| hostwright_inventory::vars_of(&parsed.root)).clone()
     }
 
+    /// Every file that has been read so far.
+    pub(crate) fn loaded(&self) -> Vec<Node> {
+        let all = self.parsed.lock().unwrap_or_else(PoisonError::into_inner);
+        all.values().map(|parsed| parsed.root.clone()).collect()
+    }
+
     /// What a folder of plugins held when it was first asked about.
     pub(super) fn listing(&self, folder: &Path) -> Arc<[PathBuf]> {
         let mut listings = self.listings.lock().unwrap_or_else(PoisonError::into_inner);

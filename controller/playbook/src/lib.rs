@@ -2,7 +2,7 @@
 //!
 //! `play`, `role` and `task` each load their part through the `loader`, into the `model`. A task's `context` is what it
 //! inherits, and its `callee` whose module it runs. `vars` stacks the variables that a task sees, `shard` divides a fleet between runs, and `check` finds
-//! mistakes. Nothing here connects to a host.
+//! mistakes. `readable` tells which values no template can read. Nothing here connects to a host.
 
 pub mod callee;
 pub mod check;
@@ -16,6 +16,7 @@ mod locate;
 mod model;
 mod pairs;
 mod play;
+pub mod readable;
 mod role;
 pub mod shard;
 mod tags;

@@ -102,7 +102,7 @@ impl Folders {
         [known.with_plugins.clone(), known.of_playbooks.clone()]
     }
 
-    pub(crate) fn has_any(&self, kind: Kind) -> bool {
+    pub fn has_any(&self, kind: Kind) -> bool {
         !self.configured[kind as usize].is_empty() || !self.known().files[kind as usize].is_empty()
     }
 

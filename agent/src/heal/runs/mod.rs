@@ -204,6 +204,10 @@ impl Link for Admitting<'_> {
         self.link.is_unread()
     }
 
+    fn unread_values(&self) -> &[String] {
+        self.link.unread_values()
+    }
+
     fn is_before_2_22(&self) -> bool {
         self.link.is_before_2_22()
     }

@@ -139,8 +139,8 @@ fn named(facts: &Map, is_wanted: impl Fn(&str) -> bool) -> Map {
 }
 
 /// A host's inventory variables, weakest first, and the magic variables that the inventory gives it.
-pub(super) struct InventoryVars {
-    pub(super) layers: Vec<Arc<Map>>,
+pub(crate) struct InventoryVars {
+    pub(crate) layers: Vec<Arc<Map>>,
     pub(super) magic: Arc<Map>,
 }
 
@@ -224,7 +224,7 @@ impl World {
         self.derived.groups.get_or_init(all).clone()
     }
 
-    pub(super) fn inventory_vars(&self, host: &Name) -> Result<Arc<InventoryVars>> {
+    pub(crate) fn inventory_vars(&self, host: &Name) -> Result<Arc<InventoryVars>> {
         let known = || self.derived.hosts.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(vars) = known().get(host) {
             return Ok(vars.clone());

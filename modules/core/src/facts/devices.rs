@@ -65,7 +65,8 @@ fn disk(name: &str, links: &Links, controllers: &str) -> Value {
         .iter()
         .rev()
         .find_map(|part| controllers.lines().find_map(|line| line.strip_prefix(part.to_str()?)?.strip_prefix(' ')));
-    let own_partitions = names(&folder).into_iter().filter(|entry| folder.join(entry).join("partition").exists());
+    let is_partition = |entry: &String| entry.starts_with(name) && folder.join(entry).join("partition").exists();
+    let (own_partitions, sectors) = (names(&folder).into_iter().filter(is_partition), sectors(&folder));
     let partitions: Facts =
         own_partitions.map(|part| (part.clone(), partition(&folder.join(&part), links.of(&part)))).collect();
     let mut facts = json!({
@@ -80,9 +81,9 @@ fn disk(name: &str, links: &Links, controllers: &str) -> Value {
         "partitions": partitions,
         "rotational": text("queue/rotational"),
         "scheduler_mode": text("queue/scheduler").and_then(|all| Some(all.split_once('[')?.1.split_once(']')?.0.to_owned())).unwrap_or_default(),
-        "sectors": sectors(&folder),
+        "sectors": sectors,
         "sectorsize": text("queue/logical_block_size").unwrap_or("512".into()),
-        "size": in_words(sectors(&folder).saturating_mul(512)),
+        "size": in_words(sectors.saturating_mul(512)),
         "host": controller.unwrap_or_default(),
         "holders": holders(&folder),
     });

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::time::Instant;
 
-use hostwright_host::wait::detached;
+use hostwright_host::wait::ask_each;
 use nix::sched::{CpuSet, sched_getaffinity};
 use nix::sys::statvfs::statvfs;
 use nix::unistd::Pid;
@@ -96,7 +95,7 @@ fn mounts(gathering: &mut Gathering) -> Value {
     let uuids = Uuids::read();
     let table = read("/proc/self/mounts").unwrap_or_default();
     let mountinfo = read("/proc/self/mountinfo").unwrap_or_default();
-    let mut pending = Vec::new();
+    let (mut mounts, mut points) = (Vec::new(), Vec::new());
     for line in table.lines() {
         let fields: Vec<_> = line.split(' ').collect();
         let [device, mount, fstype, options, ..] = fields[..] else { continue };
@@ -117,17 +116,15 @@ fn mounts(gathering: &mut Gathering) -> Value {
             "passno": 0,
             "uuid": uuids.of(&device).unwrap_or("N/A"),
         });
-        pending.push((facts, detached(move || statvfs(mount.as_str()))));
-    }
-    let start = Instant::now();
-    let mut mounts = Vec::new();
-    for (mut facts, answer) in pending {
-        match answer.recv_timeout(gathering.timeout.saturating_sub(start.elapsed())) {
-            Ok(Ok(usage)) => add_sizes(&mut facts, &usage),
-            Ok(Err(_)) => {}
-            Err(_) => gathering.warnings.push(format!("the mount {} did not answer in time", facts["mount"])),
-        }
         mounts.push(facts);
+        points.push(mount);
+    }
+    for (facts, usage) in mounts.iter_mut().zip(ask_each(points, |point| statvfs(point.as_str()), gathering.timeout)) {
+        match usage {
+            Some(Ok(usage)) => add_sizes(facts, &usage),
+            Some(Err(_)) => {}
+            None => gathering.warnings.push(format!("the mount {} did not answer in time", facts["mount"])),
+        }
     }
     mounts.into()
 }

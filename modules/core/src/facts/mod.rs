@@ -15,8 +15,9 @@ mod virtualization;
 mod volumes;
 
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
-use std::{fs, thread};
+use std::{fs, iter, thread};
 
 use hostwright_host::failure::Result;
 use hostwright_host::step::Step;
@@ -30,6 +31,9 @@ use crate::driver::healing::Purpose;
 use crate::driver::kinds::QueryModule;
 use crate::driver::report::Report;
 use crate::value::{map_of, to_value};
+
+/// Few collectors wait for anything, and the others take less time than a thread's start.
+const THREADS: usize = 3;
 
 /// Facts by name, without the `ansible_` prefix.
 type Facts = serde_json::Map<String, Value>;
@@ -68,7 +72,7 @@ impl QueryModule for proto::Setup {
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
         let timeout = Duration::from_secs(self.gather_timeout.unwrap_or(10).clamp(1, 86_400).cast_unsigned());
-        let collectors = subset::select(&self.gather_subset, &mut report.warnings)?;
+        let collectors = subset::select(&self.gather_subset, context, &mut report.warnings)?;
         let gather = |collect: subset::Collect| {
             let mut gathering = Gathering {
                 task: self,
@@ -82,15 +86,12 @@ impl QueryModule for proto::Setup {
             let facts = gathering.facts.into_iter().map(|(name, value)| (name, to_value(value)));
             (Vec::from_iter(facts.chain(gathering.exact)), gathering.warnings)
         };
-        let gathered = thread::scope(|scope| {
-            let threads: Vec<_> = collectors.into_iter().map(|collect| scope.spawn(move || gather(collect))).collect();
-            threads.into_iter().map(|thread| thread.join()).collect::<thread::Result<Vec<_>>>()
-        });
+        let gathered = side_by_side(&collectors, |collect| gather(*collect));
         let mut all = vec![
             ("gather_subset".to_owned(), to_value(json!(self.gather_subset))),
             ("module_setup".into(), to_value(json!(true))),
         ];
-        for (facts, warnings) in gathered.map_err(|_| "a fact collector crashed")? {
+        for (facts, warnings) in gathered.ok_or("a fact collector crashed")? {
             all.extend(facts.into_iter().map(|(name, value)| (format!("ansible_{}", name.replace('-', "_")), value)));
             report.warnings.extend(warnings);
         }
@@ -107,6 +108,26 @@ impl QueryModule for proto::Setup {
     fn purpose(&self) -> Purpose<'_> {
         Purpose::Describe
     }
+}
+
+/// The results keep the order of the items. `None` if a thread has crashed.
+fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Option<Vec<R>> {
+    let next = AtomicUsize::new(0);
+    let take_turns = || {
+        let turns = iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        Vec::from_iter(turns.map_while(|index| Some((index, work(items.get(index)?)))))
+    };
+    let mut results = thread::scope(|scope| {
+        let helpers =
+            Vec::from_iter((1..THREADS).filter_map(|_| thread::Builder::new().spawn_scoped(scope, take_turns).ok()));
+        let mut results = take_turns();
+        for helper in helpers {
+            results.extend(helper.join().ok()?);
+        }
+        Some(results)
+    })?;
+    results.sort_by_key(|(index, _)| *index);
+    Some(results.into_iter().map(|(_, result)| result).collect())
 }
 
 /// All facts, as a play with the default settings would gather them.

@@ -4,10 +4,10 @@ use std::fs;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::path::Path;
 
-use hostwright_host::step::Step;
+use hostwright_host::program;
 use nix::ifaddrs::{InterfaceAddress, getifaddrs};
 use nix::net::if_::{InterfaceFlags, if_indextoname};
-use nix::sys::socket::SockaddrStorage;
+use nix::sys::socket::{AddressFamily, SockaddrStorage};
 use serde_json::{Value, json};
 
 use super::{Facts, Gathering, read, route};
@@ -25,17 +25,15 @@ struct Address {
     facts: Value,
 }
 
-/// The addresses and networks that the host takes for its own.
+/// The addresses and networks that the host takes for its own. As in Ansible, a host without `ip` lists none.
 fn locally_reachable(gathering: &Gathering) -> Value {
+    let ip = program::find("ip", gathering.context);
     let of = |family| {
-        let routes =
-            gathering.ask(&Step::new("ip").args([family, "route", "show", "table", "local"])).unwrap_or_default();
-        let mut own: Vec<_> =
-            routes.lines().filter_map(|route| route.strip_prefix("local ")?.split(' ').next()).collect();
+        let mut own = ip.as_ref().and_then(|_| route::local_destinations(family)).unwrap_or_default();
         own.dedup();
-        json!(own)
+        own
     };
-    json!({ "ipv4": of("-4"), "ipv6": of("-6") })
+    json!({ "ipv4": of(AddressFamily::Inet), "ipv6": of(AddressFamily::Inet6) })
 }
 
 pub(super) fn collect(gathering: &mut Gathering) {

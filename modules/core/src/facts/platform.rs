@@ -5,15 +5,17 @@ use std::net::ToSocketAddrs;
 use std::path::Path;
 use std::time::Instant;
 
-use hostwright_host::program::Program;
+use hostwright_host::step::Step;
 use hostwright_host::wait::detached;
-use hostwright_host::words;
+use hostwright_host::{resolver, words};
 use jiff::ZonedDateTime;
 use nix::sys::utsname::uname;
 use nix::unistd::{User, getegid, geteuid, getgid, getuid};
 use serde_json::{Value, json};
 
 use super::{Facts, Gathering, read};
+use crate::system::runs_systemd;
+use crate::system::systemd_socket::manager_property;
 
 pub(super) fn collect(gathering: &mut Gathering) {
     let Ok(system) = uname() else { return };
@@ -46,10 +48,10 @@ fn fqdn(nodename: &str, gathering: &mut Gathering) -> Option<String> {
     if resolved.is_err() {
         gathering.warnings.push(format!("DNS did not answer for {nodename} in time, so ansible_fqdn is that name"));
     }
-    let getent = Program::tool("getent", gathering.context).ok()?.args(["hosts", &resolved.ok()??.ip().to_string()]);
-    let answer = getent.timeout(gathering.timeout.saturating_sub(start.elapsed())).check().ok()?.stdout;
-    let mut names = answer.lines().next()?.split_whitespace().skip(1);
-    names.clone().find(|name| name.contains('.')).or(names.next()).map(Into::into)
+    let address = resolved.ok()??.ip();
+    let names = detached(move || resolver::names_of(address));
+    let names = names.recv_timeout(gathering.timeout.saturating_sub(start.elapsed())).ok()?;
+    names.iter().find(|name| name.contains('.')).or(names.first()).cloned()
 }
 
 pub(super) fn cmdline(gathering: &mut Gathering) {
@@ -119,9 +121,26 @@ pub(super) fn service_mgr(gathering: &mut Gathering) {
 }
 
 pub(super) fn systemd(gathering: &mut Gathering) {
-    let ask =
-        || Program::tool("systemctl", gathering.context).ok()?.arg("--version").timeout(gathering.timeout).check().ok();
-    let Some(output) = Path::new("/run/systemd/system").exists().then(ask).flatten() else { return };
-    let version = output.stdout.split_whitespace().nth(1).and_then(|version| version.parse::<u32>().ok());
-    gathering.set("systemd", json!({ "version": version, "features": output.stdout.lines().nth(1) }));
+    if !runs_systemd() {
+        return;
+    }
+    let Some(facts) = running_systemd(gathering).or_else(|| installed_systemd(gathering)) else { return };
+    gathering.set("systemd", facts);
+}
+
+/// Only where it is sure to be the installed one. The task's `environment` could lead to another systemctl.
+fn running_systemd(gathering: &Gathering) -> Option<Value> {
+    let is_installed = Path::new("/proc/1/exe").read_link().is_ok_and(|program| program.ends_with("systemd/systemd"));
+    if !is_installed || !gathering.context.environment.is_empty() {
+        return None;
+    }
+    let (version, features) = (manager_property("Version")?, manager_property("Features")?);
+    let number = version.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u32>().ok()?;
+    Some(json!({ "version": number, "features": features }))
+}
+
+fn installed_systemd(gathering: &Gathering) -> Option<Value> {
+    let printed = gathering.ask(&Step::new("systemctl --version"))?;
+    let version = printed.split_whitespace().nth(1).and_then(|version| version.parse::<u32>().ok());
+    Some(json!({ "version": version, "features": printed.lines().nth(1) }))
 }

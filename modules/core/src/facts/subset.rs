@@ -1,5 +1,6 @@
 //! Which collectors `gather_subset` asks for.
 
+use hostwright_host::Context;
 use hostwright_host::failure::{Result, refuse};
 
 use super::{
@@ -13,14 +14,26 @@ struct Collector {
     names: &'static str,
     minimal: bool,
     collect: Collect,
+    /// All the facts that it gives, if they are among the `costly_values` of `setup`.
+    costly: &'static [&'static str],
+}
+
+impl Collector {
+    const fn giving(self, costly: &'static [&'static str]) -> Self {
+        Self { costly, ..self }
+    }
+
+    fn is_read(&self, context: &Context) -> bool {
+        self.costly.is_empty() || context.reads_any(self.costly.iter().copied())
+    }
 }
 
 const fn minimal(names: &'static str, collect: Collect) -> Collector {
-    Collector { names, minimal: true, collect }
+    Collector { names, minimal: true, collect, costly: &[] }
 }
 
 const fn further(names: &'static str, collect: Collect) -> Collector {
-    Collector { names, minimal: false, collect }
+    Collector { names, minimal: false, collect, costly: &[] }
 }
 
 /// One subset, which three collectors share so that they run side by side.
@@ -28,9 +41,10 @@ const HARDWARE: &str = "hardware devices mounts processor processor_cores proces
 
 const COLLECTORS: [Collector; 28] = [
     minimal("apparmor", security::apparmor),
-    minimal("caps system_capabilities system_capabilities_enforced", security::capabilities),
+    minimal("caps system_capabilities system_capabilities_enforced", security::capabilities)
+        .giving(&["ansible_system_capabilities", "ansible_system_capabilities_enforced"]),
     minimal("cmdline", platform::cmdline),
-    minimal("date_time", platform::date_time),
+    minimal("date_time", platform::date_time).giving(&["ansible_date_time"]),
     minimal(
         "distribution distribution_major_version distribution_release distribution_version os_family",
         distribution::collect,
@@ -39,10 +53,10 @@ const COLLECTORS: [Collector; 28] = [
     minimal("env", platform::env),
     minimal("fips", security::fips),
     minimal("local", local::collect),
-    minimal("lsb", distribution::lsb),
+    minimal("lsb", distribution::lsb).giving(&["ansible_lsb"]),
     minimal("pkg_mgr", distribution::pkg_mgr),
     minimal("platform architecture kernel kernel_version machine machine_id system", platform::collect),
-    minimal("python python_version", python::collect),
+    minimal("python python_version", python::collect).giving(&["ansible_python", "ansible_python_version"]),
     minimal("selinux", security::selinux),
     minimal("service_mgr", platform::service_mgr),
     minimal(
@@ -58,13 +72,13 @@ const COLLECTORS: [Collector; 28] = [
     further("chroot is_chroot", virtualization::chroot),
     further("fibre_channel_wwn", devices::fibre_channel),
     further(HARDWARE, hardware::collect),
-    further(HARDWARE, devices::collect),
-    further(HARDWARE, volumes::collect),
+    further(HARDWARE, devices::collect).giving(&["ansible_devices", "ansible_device_links"]),
+    further(HARDWARE, volumes::collect).giving(&["ansible_lvm"]),
     further("iscsi", |gathering| hardware::initiator(gathering, "iscsi_iqn", "/etc/iscsi/initiatorname.iscsi")),
     further("loadavg", hardware::loadavg),
     further("network all_ipv4_addresses all_ipv6_addresses default_ipv4 default_ipv6 interfaces", network::collect),
     further("nvme", |gathering| hardware::initiator(gathering, "hostnqn", "/etc/nvme/hostnqn")),
-    further("systemd", platform::systemd),
+    further("systemd", platform::systemd).giving(&["ansible_systemd"]),
     further(
         "virtual virtualization_role virtualization_type virtualization_tech_guest virtualization_tech_host",
         virtualization::collect,
@@ -84,7 +98,7 @@ const COMPANIONS: [(&str, &str); 6] = [
 /// Subsets that Ansible has and we do not gather.
 const UNGATHERED: [&str; 2] = ["facter", "ohai"];
 
-pub(super) fn select(subsets: &[String], warnings: &mut Vec<String>) -> Result<Vec<Collect>> {
+pub(super) fn select(subsets: &[String], context: &Context, warnings: &mut Vec<String>) -> Result<Vec<Collect>> {
     let subsets: Vec<_> = subsets.iter().map(|subset| subset.trim()).collect();
     let is_named = |collector: &Collector, name: &str| collector.names.split_whitespace().any(|own| own == name);
     for subset in subsets.iter().filter(|subset| !subset.starts_with('!') && !["all", "min"].contains(subset)) {
@@ -110,5 +124,5 @@ pub(super) fn select(subsets: &[String], warnings: &mut Vec<String>) -> Result<V
     let comes_along =
         |collector| COMPANIONS.iter().any(|(subset, companion)| is_named(collector, companion) && is_wanted(subset));
     let chosen = COLLECTORS.iter().filter(|collector| wanted(collector) || comes_along(collector));
-    Ok(chosen.map(|collector| collector.collect).collect())
+    Ok(chosen.filter(|collector| collector.is_read(context)).map(|collector| collector.collect).collect())
 }

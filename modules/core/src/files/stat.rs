@@ -39,8 +39,8 @@ impl QueryModule for proto::Stat {
             status.checksum = Some(checksum::of_file(path, self.checksum_algorithm()).cannot("read", path)?);
         }
         let unknown = || ("unknown".into(), "unknown".into());
-        let (mimetype, charset) =
-            self.get_mime.unwrap_or(true).then(|| mime(path, context).unwrap_or_else(unknown)).unzip();
+        let wants_mime = self.get_mime.unwrap_or(true) && context.reads_any(["stat.mimetype", "stat.charset"]);
+        let (mimetype, charset) = wants_mime.then(|| mime(path, context).unwrap_or_else(unknown)).unzip();
         let flags = self.get_attributes.unwrap_or(true).then(|| {
             let flags =
                 ((metadata.is_file() || metadata.is_dir()) && !path.is_symlink()).then(|| flags::describe(path));

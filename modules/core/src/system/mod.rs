@@ -8,6 +8,7 @@ mod ping;
 mod service_facts;
 pub(crate) mod sysctl;
 pub(crate) mod systemd;
+pub(crate) mod systemd_socket;
 mod timezone;
 pub(crate) mod tool_failure;
 pub mod unit_state;
