@@ -223,8 +223,12 @@ fn read_frames<M: Message + Default>(input: impl AsyncRead) -> impl Stream<Item 
 async fn write_frames<M: Message>(output: impl AsyncWrite + Unpin, messages: &mut mpsc::Receiver<M>) {
     let mut frames = FramedWrite::new(output, LengthDelimitedCodec::new());
     while let Some(message) = messages.recv().await {
-        if frames.send(Bytes::from(message.encode_to_vec())).await.is_err() {
+        // Looks and their answers come in bursts, which share a write.
+        let frame = Bytes::from(message.encode_to_vec());
+        let written = if messages.is_empty() { frames.send(frame).await } else { frames.feed(frame).await };
+        if written.is_err() {
             return;
         }
     }
+    let _ = SinkExt::<Bytes>::flush(&mut frames).await;
 }
