@@ -52,7 +52,7 @@ fn a_costly_value_is_there_for_whatever_may_read_it() {
         ("{debug: {var: kind}, vars: {kind: '{{ hostvars.h1.found.stat.mimetype }}'}}", &[], true, "file"),
         ("debug: {var: kind}", &["-e", "@values.yml"], true, "file"),
         (&render("type.j2"), &[], true, "file"),
-        ("{stat: {path: /etc/passwd}, failed_when: true, ignore_errors: true}", &[], true, "file"),
+        ("{stat: {path: /etc/passwd}, failed_when: true, ignore_errors: true}", &[], false, "file"),
         ("debug: {var: found.stat.exists}", &["-v"], true, "capsh file"),
         ("debug: {var: '{{ name }}'}", &["-e", "name=found"], true, "capsh file"),
         ("debug: {msg: \"{{ lookup('vars', 'fo' ~ 'und') }}\"}", &[], true, "capsh file"),

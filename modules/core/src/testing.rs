@@ -18,6 +18,7 @@ pub(crate) struct Bench {
     pub(crate) live_output: Mutex<Vec<u8>>,
     /// The task counts as cancelled once its live output ends in this.
     pub(crate) cancel_after: Option<&'static str>,
+    pub(crate) unread_values: Vec<String>,
 }
 
 impl Link for Bench {
@@ -30,6 +31,10 @@ impl Link for Bench {
 
     fn output(&self, _: Stream, bytes: &[u8]) {
         self.live_output.lock().unwrap().extend(bytes);
+    }
+
+    fn unread_values(&self) -> &[String] {
+        &self.unread_values
     }
 
     fn cancelled(&self) -> bool {
@@ -54,6 +59,7 @@ impl Bench {
             blobs: Vec::new(),
             live_output: Mutex::default(),
             cancel_after: None,
+            unread_values: Vec::new(),
         }
     }
 

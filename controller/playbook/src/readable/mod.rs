@@ -55,7 +55,7 @@ impl Readable {
     /// Those of the task's `costly_values` that nothing reads.
     pub fn unread_values(&self, task: &Task) -> Vec<String> {
         let spec = if task.spec().gathers_facts { catalog::builtin("setup").spec } else { task.spec() };
-        // A result that a condition turns into a failure is printed. So are the items of a loop.
+        // A result that a condition turns into a failure may be shown. So may the items of a loop.
         let is_judged = || CONDITIONS[1..].iter().any(|keyword| task.context.values(*keyword).next().is_some());
         if spec.costly_values.is_empty() || task.reads_own_result || task.repeat.is_some() || is_judged() {
             return Vec::new();

@@ -170,7 +170,7 @@ mod tests {
             ("r.stat.exists and r['stat'][\"isdir\"] and r.stat.mode | int", Some(false)),
             ("r is defined and r.stat is not undefined and r is not skipped", Some(false)),
             ("other.stat.mimetype ~ other.r ~ r2 ~ r.stat.mimetypes", Some(false)),
-            ("hostvars[groups['a]'][0]].r.stat.exists ~ hostvars.web['r'].changed", Some(false)),
+            ("hostvars[groups['a]'][0]].r.stat.exists ~ hostvars.web.r['changed']", Some(false)),
             ("lookup('env', 'HOME') | ansible.builtin.basename ~ 'é'", Some(false)),
             ("r.stat.mimetype", Some(true)),
             ("r['stat'].mimetype is defined", Some(true)),

@@ -91,5 +91,24 @@ fn subsets_and_filters_choose_the_facts() {
         let names: Vec<_> = report.returns.ansible_facts.unwrap().entries.into_iter().map(|entry| entry.key).collect();
         assert_eq!(names.join(" "), expected);
     }
-    assert!(subset::select(&["hardwear".into()], &mut Vec::new()).is_err());
+    assert!(subset::select(&["hardwear".into()], &Context::unlinked(Intent::Preview), &mut Vec::new()).is_err());
+}
+
+#[test]
+fn only_the_facts_that_nothing_reads_are_left_out() {
+    let names = |unread: &[&str]| {
+        let mut bench = Bench::new();
+        bench.unread_values = unread.iter().map(|name| format!("ansible_{name}")).collect();
+        let mut report = Report::default();
+        proto::Setup::default().read(&bench.context(Intent::Apply), &mut report).unwrap();
+        Vec::from_iter(report.returns.ansible_facts.unwrap().entries.into_iter().map(|fact| fact.key))
+    };
+    let all = names(&[]);
+    let capabilities = ["system_capabilities", "system_capabilities_enforced"];
+    let others = ["date_time", "device_links", "devices", "lsb", "lvm", "python", "python_version", "systemd"];
+    let costly = [&capabilities[..], &others].concat();
+    let is_cheap = |name: &&String| !costly.contains(&name.trim_start_matches("ansible_"));
+    assert_eq!(Vec::from_iter(&names(&costly)), Vec::from_iter(all.iter().filter(is_cheap)));
+    // Its collector also gives a fact that is read.
+    assert_eq!(names(&["devices"]), all);
 }
