@@ -1,6 +1,8 @@
 //! Waiting in a way that a cancelled task can end.
 
-use std::sync::mpsc;
+use std::any::Any;
+use std::marker::PhantomData;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -27,12 +29,31 @@ pub fn sleep(time: Duration, context: &Context) -> Result<()> {
     }
 }
 
-/// Starts a call that may never return. The receiver can give up on it, and the thread ends when the call does.
-pub fn detached<T: Send + 'static>(call: impl FnOnce() -> T + Send + 'static) -> mpsc::Receiver<T> {
-    let (sender, receiver) = mpsc::channel();
-    // If there is no thread to be had, the receiver hears so at once.
-    let _ = thread::Builder::new().spawn(move || sender.send(call()).is_ok());
-    receiver
+/// What a detached thread has to say. Its type is erased on the way, since each kind of channel adds 20 kB to the agent.
+pub struct Pending<T>(mpsc::Receiver<Answer>, PhantomData<T>);
+
+type Answer = Box<dyn Any + Send>;
+
+impl<T: 'static> Pending<T> {
+    fn start(work: Box<dyn FnOnce(mpsc::Sender<Answer>) + Send>) -> Self {
+        let (sender, receiver) = mpsc::channel();
+        start_thread(work, sender);
+        Self(receiver, PhantomData)
+    }
+
+    pub fn recv_timeout(&self, limit: Duration) -> std::result::Result<T, RecvTimeoutError> {
+        self.0.recv_timeout(limit)?.downcast().map(|answer| *answer).map_err(|_| RecvTimeoutError::Disconnected)
+    }
+}
+
+/// If there is no thread to be had, the receiver hears so at once.
+fn start_thread(work: Box<dyn FnOnce(mpsc::Sender<Answer>) + Send>, sender: mpsc::Sender<Answer>) {
+    let _ = thread::Builder::new().spawn(move || work(sender));
+}
+
+/// Starts a call that may never return. The caller can give up on it, and the thread ends when the call does.
+pub fn detached<T: Send + 'static>(call: impl FnOnce() -> T + Send + 'static) -> Pending<T> {
+    Pending::start(Box::new(move |sender| drop(sender.send(Box::new(call())))))
 }
 
 /// The answer for each subject, or `None` where the call has not returned in time.
@@ -43,8 +64,10 @@ where
     S: Clone + Send + 'static,
     T: Send + 'static,
 {
-    let (start, (sender, in_turn), all) = (Instant::now(), mpsc::channel(), subjects.clone());
-    detached(move || all.iter().all(|subject| sender.send(ask(subject)).is_ok()));
+    let (start, all) = (Instant::now(), subjects.clone());
+    let in_turn = Pending::start(Box::new(move |sender| {
+        let _ = all.iter().try_for_each(|subject| sender.send(Box::new(ask(subject))));
+    }));
     let mut answers = Vec::from_iter(subjects.iter().map_while(|_| in_turn.recv_timeout(TICK).ok().map(Some)));
     drop(in_turn);
     let rest = Vec::from_iter(subjects.into_iter().skip(answers.len()).map(|subject| detached(move || ask(&subject))));

@@ -6,9 +6,10 @@
 use std::collections::HashSet;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
+use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
 
+use hostwright_host::wait::detached;
 use hostwright_modules::{self as modules, Healing};
 use hostwright_proto::claim::Kind;
 use hostwright_proto::{Admission, Admitted, Baseline, Claim, Entry, Holder, Ledger, Snapshot};
@@ -46,10 +47,11 @@ fn boot() -> String {
 }
 
 fn in_time<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {
-    let (sender, receiver) = mpsc::channel();
-    std::thread::Builder::new().spawn(move || sender.send(work()).is_ok())?;
     let too_slow = || format!("looking at what is pinned takes over {} seconds", TIME_LIMIT.as_secs());
-    receiver.recv_timeout(TIME_LIMIT).map_err(|_| io::Error::new(ErrorKind::TimedOut, too_slow()))?
+    detached(work).recv_timeout(TIME_LIMIT).map_err(|error| match error {
+        RecvTimeoutError::Timeout => io::Error::new(ErrorKind::TimedOut, too_slow()),
+        RecvTimeoutError::Disconnected => io::Error::other("the thread that looks at what is pinned has failed"),
+    })?
 }
 
 fn steps_within_reach<'b>(baseline: &'b Baseline, limited: Option<&User>) -> Vec<Step<'b>> {

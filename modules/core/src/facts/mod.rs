@@ -15,9 +15,10 @@ mod virtualization;
 mod volumes;
 
 use std::path::Path;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
-use std::{fs, iter, thread};
+use std::{fs, thread};
 
 use hostwright_host::failure::Result;
 use hostwright_host::step::Step;
@@ -111,23 +112,20 @@ impl QueryModule for proto::Setup {
 }
 
 /// The results keep the order of the items. `None` if a thread has crashed.
-fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Option<Vec<R>> {
-    let next = AtomicUsize::new(0);
+fn side_by_side<T: Sync, R: Send + Sync>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Option<Vec<R>> {
+    let (next, results) = (AtomicUsize::new(0), Vec::from_iter(items.iter().map(|_| OnceLock::new())));
     let take_turns = || {
-        let turns = iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        Vec::from_iter(turns.map_while(|index| Some((index, work(items.get(index)?)))))
-    };
-    let mut results = thread::scope(|scope| {
-        let helpers =
-            Vec::from_iter((1..THREADS).filter_map(|_| thread::Builder::new().spawn_scoped(scope, take_turns).ok()));
-        let mut results = take_turns();
-        for helper in helpers {
-            results.extend(helper.join().ok()?);
+        while let Some((item, result)) = items.iter().zip(&results).nth(next.fetch_add(1, Ordering::Relaxed)) {
+            result.get_or_init(|| work(item));
         }
-        Some(results)
-    })?;
-    results.sort_by_key(|(index, _)| *index);
-    Some(results.into_iter().map(|(_, result)| result).collect())
+    };
+    thread::scope(|scope| {
+        let helpers = Vec::from_iter((1..THREADS).map(|_| thread::Builder::new().spawn_scoped(scope, take_turns)));
+        take_turns();
+        // One that has crashed leaves its result empty.
+        helpers.into_iter().flatten().for_each(|helper| drop(helper.join()));
+    });
+    results.into_iter().map(OnceLock::into_inner).collect()
 }
 
 /// All facts, as a play with the default settings would gather them.
