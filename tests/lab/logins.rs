@@ -242,3 +242,16 @@ fn no_password_shows_in_the_output_or_on_the_host() {
     assert!(seen.contains("wrapped -H") && seen.contains("wrapped -c") && seen.contains("work-stdio"), "{seen}");
     assert!(!seen.contains("secret-"), "{seen}");
 }
+
+#[test]
+fn the_next_batch_gets_its_agent_while_this_one_works() {
+    let lab = Lab::up(3);
+    let has_agent = "ls /root/.hostwright/hostwright-agent-*";
+    let wait = "shell: 'until test -e /run/go; do sleep 0.1; done; false'";
+    let hosts = [("h1", ""), ("h2", ""), ("h3", "")];
+    let running = lab.play(&format!("[{{hosts: all, serial: 1, tasks: [{wait}]}}]"), hosts).start();
+    lab.wait_until("h2", has_agent);
+    lab.on("h1", "touch /run/go");
+    let finished = running.finish().expect(2, &[]);
+    assert!(!finished.output.contains("h2") && !lab.holds("h3", has_agent), "{}", finished.output);
+}

@@ -78,6 +78,7 @@ pub struct Started {
     pub stderr: Tail,
     /// It is the host's packaged agent, of whatever version, because ours may not run there.
     pub is_substitute: bool,
+    pub was_uploaded: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -157,7 +158,7 @@ pub async fn start(
     let (said, printed) = (Tail::default(), Tail::default());
     let (mut line, mut buffer) = (Vec::new(), [0; 1024]);
     let (mut stderr_open, mut answered, mut cached, mut nowhere) = (true, false, false, false);
-    let mut is_substitute = false;
+    let (mut is_substitute, mut was_uploaded) = (false, false);
     let mut deadline = tokio::time::Instant::now() + limit;
     loop {
         tokio::select! {
@@ -173,7 +174,7 @@ pub async fn start(
                         said.forget();
                         tokio::spawn(said.clone().follow(stderr));
                         let output = Box::new(stdout.into_inner());
-                        return Ok(Started { input: stdin, output, stderr: said, is_substitute });
+                        return Ok(Started { input: stdin, output, stderr: said, is_substitute, was_uploaded });
                     }
                     // The questions are over, so nothing that looks like a prompt gets the password any more.
                     Some(["script"]) => {
@@ -190,6 +191,7 @@ pub async fn start(
                             Err(Error::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => break,
                             other => other?,
                         }
+                        was_uploaded = true;
                         deadline = tokio::time::Instant::now() + limit;
                     }
                     _ => printed.push(text.as_bytes()),

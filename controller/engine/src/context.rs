@@ -169,8 +169,12 @@ impl Context<'_> {
 
     /// Whether `run_once` has another host do the step.
     pub(crate) fn is_left_to_another_host(&self) -> bool {
+        matches!(self.flag(Keyword::RunOnce), Ok(Some(true))) && !self.is_first_of_batch()
+    }
+
+    pub(crate) fn is_first_of_batch(&self) -> bool {
         let first = self.play().magic.get("ansible_play_batch").and_then(|hosts| hosts.as_list()?.first());
-        matches!(self.flag(Keyword::RunOnce), Ok(Some(true))) && first.and_then(Value::as_str) != Some(self.host())
+        first.and_then(Value::as_str) == Some(self.host())
     }
 
     pub fn stage(&self) -> &Stage {

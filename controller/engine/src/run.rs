@@ -169,13 +169,15 @@ impl Run {
         }
         let sizes = selection::batch_sizes(&self.world.project, play, &scope, all.len())?;
         let stage = Stage { serial: sizes.iter().copied().flatten().min(), ..stage };
-        for hosts in selection::batches(&sizes, &all) {
+        let mut batches = selection::batches(&sizes, &all).into_iter().peekable();
+        while let Some(hosts) = batches.next() {
+            let stage =
+                Stage { next_batch: batches.peek().map_or_else(Vec::new, |next| next.to_vec()), ..stage.clone() };
             self.shared.reporter.report(&Event::Play { title: &title });
             let lost_before = self.failed.len() + self.unreachable.len();
             let span = tracing::info_span!("play", name = %title);
             tracing::debug!(parent: &span, hosts = hosts.len(), "starting a batch");
-            let ending =
-                Batch::new(self, play, (vars.clone(), stage.clone()), &scope, hosts)?.run().instrument(span).await?;
+            let ending = Batch::new(self, play, (vars.clone(), stage), &scope, hosts)?.run().instrument(span).await?;
             if ending.is_some_and(|ending| ending != Ending::Batch) {
                 return Ok(ending);
             }

@@ -116,6 +116,7 @@ impl Context<'_> {
         Box::pin(async move {
             let shared = &self.job.shared;
             let (target, link) = self.link(connection).await?;
+            shared.ahead.uploads.start(self);
             Box::pin(self.need_copy(connection, (&target, &link))).await?;
             check_vocabulary(&link, &request)?;
             let mut passing = Passing::new(self, (&target, &link), offered);

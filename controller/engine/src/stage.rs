@@ -1,5 +1,6 @@
 //! What an enrolled host is told of the play that a task is in.
 
+use hostwright_inventory::Name;
 use hostwright_playbook::{Play, Playbook};
 use hostwright_proto::Notified;
 use hostwright_screen::Screen;
@@ -17,6 +18,8 @@ pub struct Stage {
     /// Its smallest batch, if it has `serial`.
     pub serial: Option<usize>,
     pub(crate) has_handlers: bool,
+    /// The hosts of the batch after this one.
+    pub(crate) next_batch: Vec<Name>,
 }
 
 impl Stage {
@@ -30,6 +33,7 @@ impl Stage {
             play: format!("{} ({})", written(play), namesakes.count() + 1),
             serial: None,
             has_handlers: false,
+            next_batch: Vec::new(),
         }
     }
 

@@ -16,6 +16,7 @@ mod weight;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 pub use content::Content;
 use futures_util::future::BoxFuture;
@@ -99,6 +100,26 @@ impl Connections {
     pub async fn another(&self, target: &Target) -> Result<Link> {
         let attempt = self.runtime.spawn(self.connect(target, Arc::new(self.ssh.unconnected())));
         AbortOnDropHandle::new(attempt).await.map_err(|error| Unreachable::new(error.to_string()))?
+    }
+
+    /// Whether a host has lacked the agent since this was last asked. Then the next ones are likely to.
+    pub fn take_need_for_uploads(&self) -> bool {
+        self.ssh.has_uploaded.swap(false, Ordering::Relaxed)
+    }
+
+    /// Gives a host the agent, by a login of its own that asks nobody and tries no password. A failure is left for the
+    /// host's first task to find.
+    pub fn upload_ahead(&self, target: Target) -> BoxFuture<'static, ()> {
+        let is_open = self.open(&target).is_some();
+        let mut login = match target {
+            Target::Ssh(login) if login.password.is_none() && !is_open => login,
+            _ => return Box::pin(async {}),
+        };
+        login.arguments.insert(0, "-oBatchMode=yes".into());
+        login.retries = 0;
+        let attempt = self.runtime.spawn(self.connect(&Target::Ssh(login), self.ssh.clone()));
+        let attempt = AbortOnDropHandle::new(attempt);
+        Box::pin(async move { drop(attempt.await) })
     }
 
     /// Makes the next task log in again. Tasks in flight finish on the old connection.

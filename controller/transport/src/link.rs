@@ -109,7 +109,7 @@ struct Shared {
 impl Link {
     /// Shakes hands with a started agent. `carrier` is kept for as long as the session lasts.
     pub(super) async fn open(started: Started, carrier: impl Send + 'static) -> Result<Self> {
-        let Started { input, output, stderr, is_substitute } = started;
+        let Started { input, output, stderr, is_substitute, .. } = started;
         let failed = |cause: String| Unreachable::new(format!("the agent did not answer: {cause}{}", stderr.suffix()));
         let last_heard = Arc::new(Mutex::new(Instant::now()));
         let heard = last_heard.clone();

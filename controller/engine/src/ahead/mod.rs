@@ -2,10 +2,13 @@
 //!
 //! The `scout` guesses the coming requests on a `walk` through the tasks. A guess can only waste work, because an answer
 //! is used only for the very same request, and only if nothing that could have changed any host has happened since.
+//!
+//! A first run waits for other things. `prefetch` starts later tasks' downloads, and `uploads` later hosts' agents.
 
 mod includes;
 pub(crate) mod prefetch;
 pub(crate) mod scout;
+mod uploads;
 mod walk;
 
 use std::collections::{HashMap, VecDeque};
@@ -84,6 +87,7 @@ pub(crate) struct Ahead {
     hosts: Mutex<HashMap<Name, Host>>,
     includes: includes::Includes,
     pub(crate) prefetches: prefetch::Prefetches,
+    pub(crate) uploads: uploads::Uploads,
 }
 
 /// Counts as a disturbance unless it is forgotten, so also when its request is cancelled.

@@ -14,6 +14,7 @@ mod pacing;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use dial::{Connection, Peer, Route};
@@ -69,6 +70,8 @@ pub(super) struct Client {
     built_in: Pool<String, Arc<config::Config>>,
     proxy_turns: Semaphore,
     agents: Arc<Agents>,
+    /// A host has lacked the agent since this was last cleared.
+    pub(super) has_uploaded: AtomicBool,
     warn: Warn,
 }
 
@@ -80,6 +83,7 @@ impl Client {
             built_in: Pool::new(|_| true),
             proxy_turns: Semaphore::new(PROXY_LOGINS_AT_ONCE),
             agents: Arc::default(),
+            has_uploaded: AtomicBool::new(false),
             warn,
         }
     }
@@ -103,7 +107,9 @@ impl Client {
             let agent = blocking(move || agents.for_host(&system, &machine)).await?;
             started = start_agent(&connection, login, &agent).await;
         }
-        let link = Link::open(started.map_err(|error| Unreachable::new(error.to_string()))?, connection).await?;
+        let started = started.map_err(|error| Unreachable::new(error.to_string()))?;
+        self.has_uploaded.fetch_or(started.was_uploaded, Ordering::Relaxed);
+        let link = Link::open(started, connection).await?;
         if let Some(version) = link.substitute_version() {
             (self.warn)(format!(
                 "{} may not run this controller's agent, so it runs its package's, which is another build \
