@@ -105,3 +105,19 @@ fn facts_from_the_kernel_and_systemd_are_what_the_programs_say() {
     lab.play("- hosts: all\n", [("h1", "")]).args(&["-v"]).finish().assert_recap(&["h1"], "ok=1");
     assert_eq!(started(&lab), "capsh");
 }
+
+#[test]
+fn the_lsb_facts_are_what_debians_program_says() {
+    let lab = Lab::up(1);
+    lab.on("h1", "dpkg -i /share/lsb/lsb-release_*.deb");
+    let play = "
+- hosts: all
+  tasks:
+    - {command: lsb_release -sidrc, register: said}
+    - assert: {that: 'said.stdout_lines == [ansible_lsb.id, ansible_lsb.description, ansible_lsb.release, ansible_lsb.codename]'}
+";
+    for edit in ["", "s/^NAME=.*/NAME=DEBIAN/", "s/^PRETTY_NAME=.*/PRETTY_NAME=a$((1+1))/", "/^VERSION_ID/d"] {
+        lab.on("h1", &format!("sed -i --follow-symlinks '{edit}' /etc/os-release"));
+        lab.play(play, [("h1", "")]).finish().assert_recap(&["h1"], "ok=3 changed=1");
+    }
+}

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use hostwright_host::program::{self, Program};
 use serde_json::{Value, json};
 
 use super::{Gathering, assigned, read};
@@ -93,34 +92,4 @@ pub(super) fn pkg_mgr(gathering: &mut Gathering) {
             .unwrap_or("unknown"),
     };
     gathering.set("pkg_mgr", manager);
-}
-
-/// Ubuntu's file says the same as `lsb_release`, which is slow to start there.
-pub(super) fn lsb(gathering: &mut Gathering) {
-    const FIELDS: [(&str, &str, &str); 4] = [
-        ("id", "DISTRIB_ID", "Distributor ID:"),
-        ("description", "DISTRIB_DESCRIPTION", "Description:"),
-        ("release", "DISTRIB_RELEASE", "Release:"),
-        ("codename", "DISTRIB_CODENAME", "Codename:"),
-    ];
-    let file = read("/etc/lsb-release").unwrap_or_default();
-    let ask =
-        || Program::tool("lsb_release", gathering.context).ok()?.arg("-a").timeout(gathering.timeout).check().ok();
-    let asked = (file.is_empty() && program::find("lsb_release", gathering.context).is_some())
-        .then(ask)
-        .flatten()
-        .unwrap_or_default()
-        .stdout;
-    let mut lsb = json!({});
-    for (name, key, label) in FIELDS {
-        let Some(value) = assigned(&file, key).or_else(|| asked.lines().find_map(|line| line.strip_prefix(label)))
-        else {
-            continue;
-        };
-        lsb[name] = value.trim().into();
-        if name == "release" {
-            lsb["major_release"] = value.trim().split('.').next().into();
-        }
-    }
-    gathering.set("lsb", lsb);
 }

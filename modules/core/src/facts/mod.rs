@@ -4,6 +4,7 @@ mod devices;
 pub mod distribution;
 mod hardware;
 mod local;
+mod lsb;
 mod mounts;
 mod network;
 mod platform;

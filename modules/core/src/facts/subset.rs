@@ -4,7 +4,8 @@ use hostwright_host::Context;
 use hostwright_host::failure::{Result, refuse};
 
 use super::{
-    Gathering, devices, distribution, hardware, local, network, platform, python, security, virtualization, volumes,
+    Gathering, devices, distribution, hardware, local, lsb, network, platform, python, security, virtualization,
+    volumes,
 };
 
 pub(super) type Collect = fn(&mut Gathering);
@@ -53,7 +54,7 @@ const COLLECTORS: [Collector; 28] = [
     minimal("env", platform::env),
     minimal("fips", security::fips),
     minimal("local", local::collect),
-    minimal("lsb", distribution::lsb).giving(&["ansible_lsb"]),
+    minimal("lsb", lsb::collect).giving(&["ansible_lsb"]),
     minimal("pkg_mgr", distribution::pkg_mgr),
     minimal("platform architecture kernel kernel_version machine machine_id system", platform::collect),
     minimal("python python_version", python::collect).giving(&["ansible_python", "ansible_python_version"]),

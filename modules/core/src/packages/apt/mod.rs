@@ -476,7 +476,7 @@ pub fn deb_versions(names: &[&str]) -> Result<Vec<(String, String)>> {
 pub(crate) fn read_database(concerns: impl Fn(&str) -> bool) -> Result<Database> {
     let status = fs::read(STATUS).cannot("read dpkg's database", STATUS)?;
     let extended_states = read_or_empty("/var/lib/apt/extended_states")?;
-    Ok(Database::parse(&String::from_utf8_lossy(&status), &extended_states, concerns))
+    Ok(Database::parse(&status, extended_states.as_bytes(), concerns))
 }
 
 fn confirm(simulation: &str, names: &[String]) -> Result<()> {

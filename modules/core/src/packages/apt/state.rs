@@ -1,9 +1,11 @@
 //! What dpkg has installed and what apt offers, parsed from their files and their output.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashSet};
 
 use hostwright_host::claim::{Claim, resource};
 use hostwright_host::effect::Effect;
+use memchr::memmem;
 
 /// A package that dpkg has a record of.
 #[derive(Debug, PartialEq, Eq)]
@@ -52,22 +54,54 @@ pub(crate) fn fields<'a, const N: usize>(paragraph: &'a str, names: [&str; N]) -
     values
 }
 
+fn paragraphs(file: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut start = 0;
+    memmem::find_iter(file, b"\n\n").chain([file.len()]).map(move |end| {
+        let paragraph = file.get(start..end).unwrap_or_default();
+        start = end + 2;
+        paragraph
+    })
+}
+
+/// The paragraphs of the packages that have or provide a name. A task concerns a few of some thousand.
+fn concerned<'a>(file: &'a [u8], concerns: &impl Fn(&str) -> bool) -> impl Iterator<Item = Cow<'a, str>> {
+    let provides = memmem::Finder::new(b"\nProvides:");
+    let line = |text: &'a [u8]| String::from_utf8_lossy(&text[..memchr::memchr(b'\n', text).unwrap_or(text.len())]);
+    let is_concerned = move |paragraph: &&'a [u8]| {
+        // dpkg and apt write the name first, but read it anywhere.
+        let Some(name) = paragraph.strip_prefix(b"Package:") else {
+            let text = String::from_utf8_lossy(paragraph);
+            let [name, provides] = fields(&text, ["Package", "Provides"]);
+            return concerns(name) || provided(provides).any(concerns);
+        };
+        let list = provides.find(paragraph).map(|at| line(&paragraph[at + provides.needle().len()..]));
+        concerns(line(name).trim()) || list.is_some_and(|list| provided(&list).any(concerns))
+    };
+    paragraphs(file).filter(is_concerned).map(String::from_utf8_lossy)
+}
+
+/// The names in a `Provides` field.
+fn provided(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').filter_map(|provided| provided.split_whitespace().next())
+}
+
 impl Database {
     /// From dpkg's `status` and apt's `extended_states`, keeping the packages that `concerns` a name of.
-    pub(super) fn parse(status: &str, extended_states: &str, concerns: impl Fn(&str) -> bool) -> Self {
-        let native = status.split("\n\n").find(|paragraph| paragraph.starts_with("Package: dpkg\n"));
-        let [architecture] = fields(native.unwrap_or_default(), ["Architecture"]);
+    pub(super) fn parse(status: &[u8], extended_states: &[u8], concerns: impl Fn(&str) -> bool) -> Self {
+        let native = paragraphs(status).find(|paragraph| paragraph.starts_with(b"Package: dpkg\n"));
+        let native = String::from_utf8_lossy(native.unwrap_or_default());
+        let [architecture] = fields(&native, ["Architecture"]);
         let mut database = Self { architecture: architecture.into(), records: Vec::new() };
-        let marks =
-            extended_states.split("\n\n").map(|mark| fields(mark, ["Package", "Architecture", "Auto-Installed"]));
-        let automatic = marks.filter(|[name, _, mark]| *mark == "1" && concerns(name));
-        let automatic: Vec<_> = automatic.map(|[name, architecture, _]| database.qualify(name, architecture)).collect();
-        for paragraph in status.split("\n\n") {
+        let mut automatic = HashSet::new();
+        for mark in concerned(extended_states, &concerns) {
+            let [name, architecture, mark] = fields(&mark, ["Package", "Architecture", "Auto-Installed"]);
+            automatic.extend((mark == "1").then(|| database.qualify(name, architecture)));
+        }
+        for paragraph in concerned(status, &concerns) {
             let [name, architecture, version, status, provides] =
-                fields(paragraph, ["Package", "Architecture", "Version", "Status", "Provides"]);
-            let provides = provides.split(',').filter_map(|provided| provided.split_whitespace().next());
+                fields(&paragraph, ["Package", "Architecture", "Version", "Status", "Provides"]);
+            let provides = provided(provides);
             let presence = match status.rsplit(' ').next().unwrap_or_default() {
-                _ if !concerns(name) && !provides.clone().any(&concerns) => continue,
                 "" | "not-installed" => continue,
                 "installed" | "triggers-awaited" | "triggers-pending" => Presence::Installed,
                 "config-files" => Presence::ConfigurationOnly,

@@ -39,7 +39,8 @@ editor:
 
 #[test]
 fn plans_only_what_is_needed() {
-    let database = Database::parse(DPKG_STATUS, "Package: one\nArchitecture: amd64\nAuto-Installed: 1\n", |_| true);
+    let database =
+        Database::parse(DPKG_STATUS.as_bytes(), b"Package: one\nArchitecture: amd64\nAuto-Installed: 1\n", |_| true);
     assert!(database.installed("one").unwrap().automatic);
     for (name, state, expected) in [
         ("one", State::Present, ""),
@@ -93,7 +94,7 @@ fn reads_a_simulation() {
 
 #[test]
 fn a_transaction_is_checked_against_dpkgs_records() {
-    let now = Database::parse(DPKG_STATUS, "", |_| true);
+    let now = Database::parse(DPKG_STATUS.as_bytes(), b"", |_| true);
     for (simulation, name, expected) in [
         ("Inst one [0.9] (1.0-1 lab [all])", "one=1.0-1", ""),
         ("Inst one (1.0-1 lab [all])", "mta", ""),
@@ -106,4 +107,18 @@ fn a_transaction_is_checked_against_dpkgs_records() {
     }
     let is_held = |name: &str| Request::parse(name).unwrap().is_held(&Default::default(), &now);
     assert_eq!(["one", "one=1.*", "one=2.*", "free"].map(is_held), [true, true, false, false]);
+}
+
+#[test]
+fn a_package_is_found_by_its_name_or_by_what_it_provides() {
+    let installed = "Status: install ok installed";
+    let status = format!(
+        "Package: a\n{installed}\nDescription: b\n Provides: b\n\nPackage: c\n{installed}\nProvides: d (= 1), b\n\n\n\
+         {installed}\nPackage: b\n\nPackage: bb\n{installed}"
+    );
+    let names = |wanted: &str| {
+        let database = Database::parse(status.as_bytes(), b"", |name| name == wanted);
+        Vec::from_iter(database.records.into_iter().map(|record| record.name)).join(" ")
+    };
+    assert_eq!(["a", "b", "d", "bb", "e"].map(names), ["a", "c b", "c", "bb", ""]);
 }
