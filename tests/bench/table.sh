@@ -1,15 +1,21 @@
 #!/bin/bash
-# table.sh: every case of node-baseline beside its peer, as the table of docs/performance.md. It takes a quarter of an hour.
+# table.sh: every case of node-baseline beside its peer, as the table of docs/performance.md. It takes about ten minutes.
 #
 # Settings: as for run.sh. Each run's own figures are kept in $LAB/bench.json.
 set -euo pipefail
 HERE=$(dirname "$(readlink -f "$0")")
 export LAB=${LAB:-${XDG_CACHE_HOME:-$HOME/.cache}/hostwright-lab}
-ours=(hostwright hostwright-agent)
+
+# beside PEER RUNS: short runs vary more, so hostwright gets more of them.
+beside() {
+    RUNS=$2 "$HERE/run.sh" "$1"
+    RUNS=11 "$HERE/run.sh" hostwright hostwright-agent
+}
+
 {
-    HOSTS=1 "$HERE/run.sh" ansible-tuned "${ours[@]}"
-    HOSTS=10 "$HERE/run.sh" ansible-tuned "${ours[@]}"
-    HOSTS=1 DELAY=25 "$HERE/run.sh" mitogen "${ours[@]}"
+    HOSTS=1 beside ansible-tuned 3
+    HOSTS=10 beside ansible-tuned 1
+    HOSTS=1 DELAY=25 beside mitogen 3
 } >"$LAB/bench.json"
 
 jq -rs '

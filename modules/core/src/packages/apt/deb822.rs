@@ -101,6 +101,10 @@ impl StateModule for proto::Deb822Repository {
         let logins = self.uris.iter().any(|uri| auth::has_login(uri)).then(|| auth::path(&login_name(&stem)));
         [path(&stem)].into_iter().chain(logins).map(|path| Claim::File(expand::canonical(Path::new(&path)))).collect()
     }
+
+    fn may_be_look(&self) -> bool {
+        !fetches(self)
+    }
 }
 
 impl Healable for proto::Deb822Repository {

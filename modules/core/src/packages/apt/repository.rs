@@ -158,6 +158,10 @@ impl StateModule for proto::AptRepository {
         let login = login_name(self).map(|name| Claim::File(auth::path(&name)));
         [resource("apt source", source_name(self))].into_iter().chain(login).collect()
     }
+
+    fn may_be_look(&self) -> bool {
+        true
+    }
 }
 
 impl Healable for proto::AptRepository {

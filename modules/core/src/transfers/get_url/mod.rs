@@ -1,5 +1,7 @@
 //! `get_url`. A download is whole and verified before it takes the old file's place.
 
+mod prefetch;
+
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::PathBuf;
@@ -16,8 +18,7 @@ use hostwright_host::files::checksum;
 use hostwright_host::files::node::{self, Kind, Node};
 use hostwright_host::files::scratch::Scratch;
 use hostwright_host::foresight;
-use hostwright_host::prefetch::{self, Batch, Prefetched};
-use hostwright_host::{Context, Environment, Intent, expand, refuse_if_looking, wait};
+use hostwright_host::{Context, Environment, Intent, expand, refuse_if_looking};
 use hostwright_proto as proto;
 use proto::ChecksumAlgorithm::{self as Algorithm, Md5, Sha1};
 
@@ -30,9 +31,6 @@ use crate::net::http::{Address, Request};
 use crate::value;
 
 const LIST_LIMIT: u64 = 16 << 20;
-const PREFETCHED: &str = "content";
-/// After each, a prefetch sees whether it is still wanted.
-const PIECE_BYTES: u64 = 256 << 10;
 
 pub struct Observed {
     path: PathBuf,
@@ -140,47 +138,8 @@ impl StateModule for proto::GetUrl {
     }
 }
 
-impl Prefetch for proto::GetUrl {
-    /// No login is tried early: an earlier task may be what makes it right, and a wrong one can lock an account.
-    fn is_possible(&self, _: bool) -> bool {
-        let options = self.http.clone().unwrap_or_default();
-        let has_login = options.url_username.is_some()
-            || options.client_cert.is_some()
-            || !options.headers.is_empty()
-            || without_credentials(self.url()) != self.url();
-        let is_served = ["http://", "https://"].iter().any(|scheme| self.url().starts_with(scheme));
-        is_served && !has_login && !self.force() && has_literal_checksum(self)
-    }
-
-    fn prefetch(&self, context: &Context) -> Result<()> {
-        let (path, key) = (expand::path(self.dest(), context.environment), prefetch_key(self));
-        let Some((algorithm, hash)) = expected_checksum(self, context)? else { return Ok(()) };
-        let is_expected = |path: &std::path::Path| checksum::of_file(path, algorithm).is_ok_and(|found| found == hash);
-        // In a folder, the server's answer also names the file.
-        if path.is_dir() || (path.is_file() && is_expected(&path)) {
-            return Ok(());
-        }
-        let Some(batch) = Batch::begin([key.clone()])? else { return Ok(()) };
-        let http = self.http.clone().map(|options| proto::HttpOptions { use_netrc: Some(false), ..options });
-        let answer = open(&Self { http, ..self.clone() }, self.url(), "GET", None, context)?;
-        if answer.status != Some(200) {
-            refuse!("Request failed: {}", answer.summary);
-        }
-        let (mut body, mut file) = (answer.body.take(prefetch::room()), batch.create(PREFETCHED)?);
-        while io::copy(&mut body.by_ref().take(PIECE_BYTES), &mut file).cannot("get", self.url())? > 0 {
-            wait::sleep(Duration::ZERO, context)?;
-        }
-        // One that is wrong, or was cut short for want of room, is left to the task.
-        if is_expected(&batch.path(PREFETCHED)) { batch.keep(&key, PREFETCHED, answer.summary) } else { Ok(()) }
-    }
-}
-
 fn has_literal_checksum(task: &proto::GetUrl) -> bool {
     task.checksum().split_once(':').is_some_and(|(_, hash)| !is_url(hash.trim()))
-}
-
-fn prefetch_key(task: &proto::GetUrl) -> String {
-    format!("{} {}", task.checksum(), task.url())
 }
 
 impl Healable for proto::GetUrl {
@@ -243,11 +202,9 @@ fn look(task: &proto::GetUrl, seen: &mut Observed, context: &Context) -> Result<
     // With no file to compare, a preview needs to know only that the address answers.
     let only_asks = context.intent == Intent::Preview && seen.old.is_none();
     refuse_if_looking(context)?;
-    let may_be_prefetched = context.intent == Intent::Apply && !is_folder && task.is_possible(false);
-    let mut answer = match may_be_prefetched.then(|| prefetch::take(&prefetch_key(task), context)).flatten() {
-        Some(Prefetched { file, summary, .. }) => {
-            Answer { status: Some(200), summary, name: String::new(), body: Box::new(file) }
-        }
+    let prefetched = (context.intent == Intent::Apply && !is_folder).then(|| prefetch::take(task, context));
+    let mut answer = match prefetched.flatten() {
+        Some(answer) => answer,
         None => open(task, task.url(), if only_asks { "HEAD" } else { "GET" }, modified, context)?,
     };
     (seen.returns.status_code, seen.msg) = (Some(value::to_value(answer.status.into())), answer.summary);
