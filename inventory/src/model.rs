@@ -1,5 +1,6 @@
 //! The graph of groups and hosts.
 
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -45,11 +46,19 @@ impl Group {
 pub struct Inventory {
     pub(crate) hosts: IndexMap<Name, Host>,
     pub(crate) groups: IndexMap<Name, Group>,
+    /// What `reconcile` has yet to look at: the places of hosts that are new or have joined a group, and the groups.
+    changed_hosts: BTreeSet<usize>,
+    has_changed_groups: bool,
 }
 
 impl Default for Inventory {
     fn default() -> Self {
-        let mut inventory = Self { hosts: IndexMap::new(), groups: IndexMap::new() };
+        let mut inventory = Self {
+            hosts: IndexMap::new(),
+            groups: IndexMap::new(),
+            changed_hosts: BTreeSet::new(),
+            has_changed_groups: false,
+        };
         let (all, ungrouped) = (inventory.add_group(ALL), inventory.add_group(UNGROUPED));
         inventory.link(all, ungrouped);
         inventory
@@ -57,7 +66,7 @@ impl Default for Inventory {
 }
 
 impl Inventory {
-    pub fn host_names(&self) -> impl Iterator<Item = &Name> {
+    pub fn host_names(&self) -> impl ExactSizeIterator<Item = &Name> {
         self.hosts.keys()
     }
 
@@ -79,6 +88,10 @@ impl Inventory {
         let listed = |name: &str| self.hosts.get_key_value(name).map(|(name, _)| name.clone());
         let local = || LOCALHOST_NAMES.into_iter().find_map(listed).unwrap_or_else(|| name.into());
         listed(name).or_else(|| LOCALHOST_NAMES.contains(&name).then(local))
+    }
+
+    pub fn is_child(&self, parent: &str, child: &str) -> bool {
+        self.groups.get(parent).is_some_and(|parent| parent.children.contains(child))
     }
 
     /// Every host in a group or below it, nearest first.
@@ -125,6 +138,7 @@ impl Inventory {
         let entry = self.groups.entry(name.into());
         let name = entry.key().clone();
         entry.or_insert_with(|| {
+            self.has_changed_groups = true;
             let none = IndexSet::new;
             Group { vars: Vec::new(), hosts: none(), children: none(), parents: none(), priority: 1, depth: 0 }
         });
@@ -135,6 +149,7 @@ impl Inventory {
     pub fn add_host(&mut self, name: &str, source: Option<&Path>) -> Name {
         let entry = self.hosts.entry(name.into());
         let name = entry.key().clone();
+        self.changed_hosts.insert(entry.index());
         entry.or_insert_with(|| {
             let text = |path: Option<&Path>| path.map_or(Value::Null, |path| path.display().to_string().into());
             let vars = [("inventory_file", text(source)), ("inventory_dir", text(source.and_then(Path::parent)))];
@@ -146,6 +161,7 @@ impl Inventory {
     /// Puts a listed host in a group, which is made if need be. Returns whether that is news.
     pub fn join(&mut self, host: &Name, group: &str) -> bool {
         let group = self.add_group(group);
+        self.changed_hosts.extend(self.hosts.get_index_of(host));
         self.hosts.get_mut(host).is_some_and(|entry| entry.groups.insert(group.clone()))
             && self.groups[&group].hosts.insert(host.clone())
     }
@@ -163,6 +179,7 @@ impl Inventory {
     pub(crate) fn keep_only(&mut self, other: &Inventory) {
         self.hosts.retain(|name, _| other.hosts.contains_key(name));
         self.groups.retain(|name, _| other.groups.contains_key(name));
+        (self.changed_hosts, self.has_changed_groups) = ((0..self.hosts.len()).collect(), true);
         for (name, host) in &mut self.hosts {
             host.groups.retain(|group| other.hosts[name].groups.contains(group));
         }
@@ -200,18 +217,29 @@ impl Inventory {
 
     /// Restores the rules after changes: every group is under `all`, and `ungrouped` holds just the hosts with no group.
     pub fn reconcile(&mut self) {
-        let orphans = self.groups.iter().filter(|(name, group)| group.parents.is_empty() && &***name != ALL);
-        for orphan in orphans.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
-            self.link(ALL.into(), orphan);
+        if self.has_changed_groups {
+            self.reconcile_groups();
+            self.has_changed_groups = false;
         }
-        for (name, host) in &mut self.hosts {
-            let ungrouped = &mut self.groups[UNGROUPED].hosts;
+        let (ungrouped, mut grouped) = (&mut self.groups[UNGROUPED].hosts, HashSet::new());
+        for place in std::mem::take(&mut self.changed_hosts) {
+            let Some((name, host)) = self.hosts.get_index_mut(place) else { continue };
             if host.groups.iter().all(|group| [ALL, UNGROUPED].contains(&&**group)) {
                 host.groups.insert(UNGROUPED.into());
                 ungrouped.insert(name.clone());
             } else if host.groups.shift_remove(UNGROUPED) {
-                ungrouped.shift_remove(name);
+                grouped.insert(name.clone());
             }
+        }
+        if !grouped.is_empty() {
+            ungrouped.retain(|name| !grouped.contains(name));
+        }
+    }
+
+    fn reconcile_groups(&mut self) {
+        let orphans = self.groups.iter().filter(|(name, group)| group.parents.is_empty() && &***name != ALL);
+        for orphan in orphans.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+            self.link(ALL.into(), orphan);
         }
         // A group's depth is its longest way down from `all`: the last round that reaches it.
         let mut round: IndexSet<Name> = [ALL.into()].into();
@@ -224,7 +252,7 @@ impl Inventory {
     }
 
     fn link(&mut self, parent: Name, child: Name) -> bool {
-        self.groups[&child].parents.insert(parent.clone());
+        self.has_changed_groups |= self.groups[&child].parents.insert(parent.clone());
         self.groups[&parent].children.insert(child)
     }
 

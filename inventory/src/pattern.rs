@@ -2,7 +2,7 @@
 
 use hostwright_lang::{Error, Result};
 use hostwright_pyregex::{Flags, Regex, fnmatch};
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use crate::address::split_outside_brackets;
 use crate::model::{Inventory, Name};
@@ -54,16 +54,15 @@ impl Inventory {
         let regex = expression.strip_prefix('~').map(|regex| Regex::new(regex, Flags::default())).transpose();
         let regex = regex.map_err(|error| Error::new(format!("the host pattern '{term}' is not valid: {error}")))?;
         let wild = regex.is_some() || expression.contains(['?', '*', '[']);
-        let matches = |name: &&Name| match &regex {
+        let matches = |name: &str| match &regex {
             Some(regex) => regex.match_start(name).is_ok_and(|found| found.is_some()),
-            None if wild => fnmatch(expression, name),
-            None => expression == &***name,
+            None => fnmatch(expression, name),
         };
 
-        let groups: Vec<&Name> = self.groups.keys().filter(matches).collect();
+        let groups = named(&self.groups, expression, wild.then_some(&matches));
         let mut hosts: IndexSet<Name> = groups.iter().flat_map(|group| self.members(group)).collect();
         if groups.is_empty() || wild || expression.contains('.') {
-            hosts.extend(self.hosts.keys().filter(matches).cloned());
+            hosts.extend(named(&self.hosts, expression, wild.then_some(&matches)).into_iter().cloned());
         }
         if hosts.is_empty() {
             hosts.extend(self.find_host(expression));
@@ -83,6 +82,14 @@ impl Inventory {
             }
             _ => Ok(hosts),
         }
+    }
+}
+
+/// The keys that a wildcard matches. With none, that is only the name itself.
+fn named<'a, T>(all: &'a IndexMap<Name, T>, name: &str, wildcard: Option<impl Fn(&str) -> bool>) -> Vec<&'a Name> {
+    match wildcard {
+        Some(matches) => all.keys().filter(|key| matches(key)).collect(),
+        None => all.get_key_value(name).map(|(key, _)| key).into_iter().collect(),
     }
 }
 

@@ -87,8 +87,12 @@ const STRING: &[Plugin] = &[
 ];
 
 const CONTAINER: &[Plugin] = &[
-    shallow("copy", "", |c| Ok(c.input.clone())),
-    strict("index", "value", |c| found(c.items()?.iter().position(|item| Some(item) == c.given("value")))),
+    shallow("copy", "", |c| Ok(c.input.clone())).making_no_text(),
+    strict("index", "value", |c| match c.input.as_sequence() {
+        Some(items) => found(c.given("value").and_then(|value| items.position(value))),
+        None => found(c.items()?.iter().position(|item| Some(item) == c.given("value"))),
+    })
+    .making_no_text(),
     strict("count", "value", |c| Ok(c.items()?.iter().filter(|item| Some(*item) == c.given("value")).count().into())),
 ];
 

@@ -42,6 +42,43 @@ fn a_misspelling_gets_a_place_and_a_suggestion() {
 }
 
 #[test]
+fn what_is_added_to_a_list_or_dictionary_keeps_its_place_and_identity() {
+    let variables = "l: ['{{ 1 }}']\nd: {a: '{{ 1 }}', b: 2}";
+    for (steps, result, expected) in [
+        ("l.append(2); l.append([3]); l.extend([4])", "[l, l | length, 4 in l]", "[[1, 2, [3], 4], 4, True]"),
+        ("l.append(x); l.append(2); x.append(3)", "l", "[1, [3], 2]"),
+        ("l.append([]); l[1].append(2); l.append(3)", "l", "[1, [2], 3]"),
+        ("l.append([2]); l.extend(l)", "l", "[1, [2], 1, [2]]"),
+        ("d.update({'c': 3, 'a': 0})", "d", "{'a': 0, 'b': 2, 'c': 3}"),
+        ("d.update({'a': x}); d.update({'c': 3}); x.append(4)", "d", "{'a': [4], 'b': 2, 'c': 3}"),
+        ("d.update({'b': x, 'c': x})", "['a' in d, 'c' in d, 'e' not in d, d | length]", "[True, True, True, 3]"),
+        ("x.extend([2, 1]); x.sort(); x.append(x[0]); x.insert(0, 5)", "x", "[5, 1, 2, 1]"),
+        (
+            "x.append({'k': 1}); x[0].update(x[0]); x[0].setdefault('m', 2)",
+            "['m' in x[0].keys(), x]",
+            "[True, [{'k': 1, 'm': 2}]]",
+        ),
+        ("d.update({'c': x}); d.pop('a')", "d.items() | list", "[['b', 2], ['c', []]]"),
+    ] {
+        let steps = String::from_iter(steps.split("; ").map(|step| format!("{{% set _ = {step} %}}")));
+        let template = format!("{{% set x = [] %}}{steps}{{{{ {result} }}}}");
+        assert_eq!(render(&template, variables).unwrap().repr(), expected, "{template}");
+    }
+}
+
+#[test]
+fn a_long_text_is_the_same_when_it_is_shared() {
+    let long = "é".repeat(3000);
+    for (template, expected) in [
+        ("<{{ long }}>{{ 1 }}{{ long }}\n", format!("<{long}>1{long}\n")),
+        ("{{ 'a' ~ long ~ nl }}\n\n", format!("a{long}\n\n")),
+        ("{{ ('a' + long + 'b')[-2:] }} {{ (long ~ 1) | length }}", "éb 3001".to_owned()),
+    ] {
+        assert_eq!(render(template, &format!("long: {long}\nnl: \"\\n\"")).unwrap().as_str(), Some(&*expected));
+    }
+}
+
+#[test]
 fn errors_in_files_point_at_their_own_line() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("inner.j2"), "\n\n  {{ 1 / 0 }}").unwrap();

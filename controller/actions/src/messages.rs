@@ -49,7 +49,7 @@ fn debug(context: &Context, bound: &Bound) -> Result<TaskResult> {
             Err(error) if error.kind() == ErrorKind::Undefined => {
                 (expression.to_string(), format!("VARIABLE IS NOT DEFINED!: {error}").into())
             }
-            value => (expression.to_string(), value?),
+            value => (expression.to_string(), value.and_then(|value| value.limit_written_size().map(|()| value))?),
         },
         Some(other) => (format!("<class '{}'>", other.type_name()), other.clone()),
         None if bound.nulls.iter().any(|name| name == "msg") => ("msg".to_owned(), Value::Null),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hostwright_catalog::Bound;
 use hostwright_engine::{Context, Directive, TaskResult};
 use hostwright_inventory::split_port;
-use hostwright_lang::{AnsibleVersion, Error, Map, Result, Value};
+use hostwright_lang::{AnsibleVersion, Error, Map, Result, Text, Value};
 use hostwright_playbook::vars::{Update, check_name};
 use hostwright_proto as proto;
 
@@ -13,7 +13,8 @@ pub(crate) fn set_fact(context: &Context, bound: &Bound) -> Result<TaskResult> {
     bound.rest.keys().try_for_each(check_name)?;
     let options = context.templar().options();
     let converts_words = options.version < AnsibleVersion::V2_19 && !options.jinja2_native;
-    let typed = |value: &Value| match value.as_str().filter(|_| converts_words).map(str::to_lowercase).as_deref() {
+    let word = |text: &Text| (converts_words && text.len() <= "false".len()).then(|| text.to_lowercase());
+    let typed = |value: &Value| match value.as_text().and_then(word).as_deref() {
         Some("true" | "yes") => true.into(),
         Some("false" | "no") => false.into(),
         _ => value.clone(),
@@ -69,9 +70,7 @@ pub(crate) fn group_by(context: &Context, bound: &Bound) -> Result<TaskResult> {
     let group = named(arguments.key());
     let parents: Vec<String> = arguments.parents.iter().map(|parent| named(parent)).collect();
     let inventory = context.inventory();
-    let is_child_of = |parent: &String| {
-        inventory.group(parent).is_some_and(|parent| parent.children().any(|child| **child == *group))
-    };
+    let is_child_of = |parent: &String| inventory.is_child(parent, &group);
     let changed = !inventory.is_in(context.host(), &group) || !parents.iter().all(is_child_of);
     let result = TaskResult::of([
         ("add_group", group.replace(' ', "-").into()),

@@ -68,7 +68,7 @@ pub(crate) type Mistakes = Vec<Error>;
 impl Module {
     /// Binds rendered arguments. An error points at its argument if the key knows where it was written.
     pub fn bind(&'static self, arguments: &Map) -> Result<Bound> {
-        if let Some((name, _)) = arguments.iter().find(|(_, value)| !self.spec.any_bytes && has_stray_bytes(value)) {
+        if let Some((name, _)) = arguments.iter().find(|(_, value)| !self.spec.any_bytes && value.has_stray_bytes()) {
             let module = self.short_name();
             return Err(Error::new(format!("`{name}` holds bytes that are not UTF-8, which {module} cannot carry")));
         }
@@ -89,15 +89,6 @@ impl Module {
         binder.check_needs(self.spec);
         let Binder { message, values, rest, nulls, mistakes, .. } = binder;
         (Bound { module: self, message, values, rest, nulls }, mistakes)
-    }
-}
-
-fn has_stray_bytes(value: &Value) -> bool {
-    match value {
-        Value::Str(text) => hostwright_ostext::has_escapes(text),
-        Value::Bytes(bytes) => str::from_utf8(bytes).is_err(),
-        Value::Map(map) => map.iter().any(|(key, member)| has_stray_bytes(key) || has_stray_bytes(member)),
-        other => other.as_list().unwrap_or_default().iter().any(has_stray_bytes),
     }
 }
 
@@ -200,6 +191,7 @@ impl<'a> Binder<'a> {
     }
 
     fn set(&mut self, arg: &Arg, value: &Value) -> Result<()> {
+        value.limit_written_size().map_err(|error| Error::new(format!("is too large: {}", error.message())))?;
         self.values.insert(arg.name.as_str(), value.clone());
         if !self.is_final(value) || arg.spec.unconverted {
             return Ok(());

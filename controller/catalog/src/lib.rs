@@ -7,6 +7,7 @@
 
 mod bind;
 pub mod coerce;
+mod flat_record;
 mod foreign;
 pub mod keywords;
 mod outline;

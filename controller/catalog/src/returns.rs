@@ -4,28 +4,63 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
 use base64::Engine;
-use hostwright_lang::{Error, Map, Result, Value, json};
+use hostwright_lang::{Error, Map, Records, Result, Value, json};
 use hostwright_proto as proto;
 use prost::Message;
+use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, MapKey, MessageDescriptor, ReflectMessage, Value as Field};
 
+use super::flat_record::FlatRecord;
 use super::outline;
 use super::spec::{Shape, returns_of, shape_of};
 
-pub fn detail_to_values(detail: &proto::Detail) -> Result<Map> {
+pub fn detail_to_values(detail: proto::Detail) -> Result<Map> {
     static RESULTS: LazyLock<HashMap<u32, String>> = LazyLock::new(|| outline::variants("Detail").collect());
     // Facts are deep, and by reflection each level would be measured again for every level above it.
-    if let Some(proto::detail::Module::Setup(proto::SetupResult { ansible_facts: Some(facts) })) = &detail.module {
-        return Ok(Map::from_iter([("ansible_facts", open_map(facts.clone()))]));
+    if let Some(proto::detail::Module::Setup(proto::SetupResult { ansible_facts: Some(facts) })) = detail.module {
+        return Ok(Map::from_iter([("ansible_facts", open_map(facts))]));
     }
     let encoded = detail.encode_to_vec();
+    // The values of a large result take its place in memory.
+    drop(detail);
     let mut rest = encoded.as_slice();
-    let Some(name) = prost::encoding::decode_key(&mut rest).ok().and_then(|(number, _)| RESULTS.get(&number)) else {
+    let Some(name) = decode_key(&mut rest).ok().and_then(|(number, _)| RESULTS.get(&number)) else {
         return Ok(Map::new());
     };
-    let mut result = DynamicMessage::new(outline::message(name).clone());
-    result.merge_length_delimited(rest).map_err(|error| Error::new(format!("the message cannot be read: {error}")))?;
-    record(&result)
+    decode_varint(&mut rest).map_err(unreadable)?;
+    result(outline::message(name), rest)
+}
+
+fn unreadable(error: prost::DecodeError) -> Error {
+    Error::new(format!("the message cannot be read: {error}"))
+}
+
+/// A message is many times larger by reflection. So the records in a list are read one at a time.
+fn result(descriptor: &MessageDescriptor, mut encoded: &[u8]) -> Result<Map> {
+    let mut message = DynamicMessage::new(descriptor.clone());
+    let mut lists = HashMap::<u32, (Option<FlatRecord>, Records, Vec<Value>)>::new();
+    while !encoded.is_empty() {
+        let start = encoded;
+        let (number, wire_type) = decode_key(&mut encoded).map_err(unreadable)?;
+        let mut content = encoded;
+        skip_field(wire_type, number, &mut encoded, DecodeContext::default()).map_err(unreadable)?;
+        let shape = descriptor.get_field(number).filter(FieldDescriptor::is_list).map(|field| shape_of(&field));
+        let (Some(Shape::Record(item)), WireType::LengthDelimited) = (shape, wire_type) else {
+            message.merge(&start[..start.len() - encoded.len()]).map_err(unreadable)?;
+            continue;
+        };
+        let (flat, records, items) =
+            lists.entry(number).or_insert_with(|| (FlatRecord::of(&item), Records::default(), Vec::new()));
+        decode_varint(&mut content).map_err(unreadable)?;
+        let content = &content[..content.len() - encoded.len()];
+        let entries = match flat {
+            Some(flat) => flat.entries(content).map_err(unreadable)?,
+            None => entries(&DynamicMessage::decode(item, content).map_err(unreadable)?, HashMap::new())?,
+        };
+        items.push(records.make(entries).into());
+    }
+    let lists = lists.into_iter().map(|(number, (.., items))| (number, items.into())).collect();
+    Ok(entries(&message, lists)?.into_iter().collect())
 }
 
 /// The fields and choices in `request` that an agent with this vocabulary would drop without a word.
@@ -54,7 +89,7 @@ pub fn unknown_words(request: &proto::request::Kind, vocabulary: &HashSet<String
 fn reflect(name: &str, typed: &impl prost::Message) -> Result<DynamicMessage> {
     let descriptor = super::POOL.get_message_by_name(name).ok_or_else(|| Error::new(format!("{name} is unknown")))?;
     let mut message = DynamicMessage::new(descriptor);
-    message.transcode_from(typed).map_err(|error| Error::new(format!("the message cannot be read: {error}")))?;
+    message.transcode_from(typed).map_err(unreadable)?;
     Ok(message)
 }
 
@@ -71,30 +106,37 @@ fn keys(message: &MessageDescriptor) -> Keys {
     })
 }
 
-fn record(message: &DynamicMessage) -> Result<Map> {
-    let (mut values, descriptor) = (Map::new(), message.descriptor());
-    for (field, (name, spec)) in descriptor.fields().zip(keys(&descriptor).iter()) {
+/// `ready` has the values of fields that were read apart from the message, by their numbers.
+fn entries(message: &DynamicMessage, mut ready: HashMap<u32, Value>) -> Result<Vec<(Value, Value)>> {
+    let descriptor = message.descriptor();
+    let keys = keys(&descriptor);
+    let mut entries = Vec::with_capacity(keys.len());
+    for (field, (name, spec)) in descriptor.fields().zip(keys.iter()) {
         let name = name.clone();
+        if !ready.is_empty()
+            && let Some(value) = ready.remove(&field.number())
+        {
+            entries.push((name, value));
+            continue;
+        }
         if !message.has_field(&field) && (field.supports_presence() || spec.omit_empty) {
             if spec.nullable {
-                values.insert(name, Value::Null);
+                entries.push((name, Value::Null));
             }
             continue;
         }
         match convert(&field, &message.get_field(&field), spec.base64)? {
-            Value::Map(inner) if spec.flatten => values.extend(Arc::unwrap_or_clone(inner)),
+            Value::Map(inner) if spec.flatten => entries.extend(Arc::unwrap_or_clone(inner)),
             Value::Str(digits)
                 if spec.integer
                     && let Some(number) = Value::from_digits(&digits) =>
             {
-                values.insert(name, number);
+                entries.push((name, number));
             }
-            value => {
-                values.insert(name, value);
-            }
+            value => entries.push((name, value)),
         }
     }
-    Ok(values)
+    Ok(entries)
 }
 
 fn convert(field: &FieldDescriptor, value: &Field, base64: bool) -> Result<Value> {
@@ -140,7 +182,7 @@ fn convert(field: &FieldDescriptor, value: &Field, base64: bool) -> Result<Value
                 Some(proto::mode::Kind::Preserve(_)) => "preserve".into(),
                 None => Value::Null,
             },
-            _ => record(message)?.into(),
+            _ => Value::map(entries(message, HashMap::new())?),
         },
     })
 }
@@ -166,6 +208,23 @@ fn open_map(map: proto::ValueMap) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_list_of_records_is_read_as_by_reflection() {
+        let file = |number: u32| proto::Inode {
+            path: Some(format!("/{number}")),
+            isreg: Some(number != 1),
+            uid: Some(number / 2),
+            size: Some(u64::MAX),
+            mtime: Some(0.5),
+            checksum: (number == 3).then(String::new),
+            ..Default::default()
+        };
+        let found = proto::FindResult { files: (0..5).map(file).collect(), matched: Some(5), ..Default::default() };
+        let whole = reflect("hostwright.v1.FindResult", &found).unwrap();
+        let values = detail_to_values(proto::Detail { module: Some(proto::detail::Module::Find(found)) }).unwrap();
+        assert_eq!(Value::from(values).repr(), Value::map(entries(&whole, HashMap::new()).unwrap()).repr());
+    }
 
     #[test]
     fn an_older_agent_is_not_sent_what_it_would_drop() {

@@ -7,16 +7,17 @@ use hostwright_common::config::Setting;
 use hostwright_common::fault::{Fault, Outcome};
 use hostwright_common::terminal::Echo;
 use hostwright_inventory::Name;
-use hostwright_lang::{Error, Map, Scope, Value};
+use hostwright_lang::{Case, Error, Map, Scope, Value};
 use hostwright_playbook::shard::Shard;
 use hostwright_playbook::vars::{Dependence, HostVars, PlayVars, Variables, group_key};
 use hostwright_playbook::{Block, Handlers, Item, Items, Keyword, Origin, Play, Strategy, Task, walk};
 use hostwright_proto::module_spec::Flow;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
 use crate::cursor::Cursor;
 use crate::event::Heading;
 use crate::job::Job;
+use crate::play_hosts::PlayHosts;
 use crate::result::Reach;
 use crate::run::Run;
 use crate::stage::Stage;
@@ -36,8 +37,7 @@ pub(crate) struct Batch<'r> {
     pub(crate) run: &'r mut Run,
     pub(crate) vars: Arc<PlayVars>,
     pub(crate) stage: Arc<Stage>,
-    /// `ansible_play_hosts_all`, which is in the inventory's order whatever `order` says.
-    pub(crate) all_hosts: IndexSet<Name>,
+    pub(crate) play_hosts: &'r mut PlayHosts,
     pub(crate) size: usize,
     pub(crate) cursors: IndexMap<Name, Cursor>,
     /// The hosts that `end_host` has taken out, and those that `clear_host_errors` brings back for later plays.
@@ -48,8 +48,9 @@ pub(crate) struct Batch<'r> {
     /// The play's own `any_errors_fatal`.
     pub(crate) any_errors_fatal: bool,
     pub(crate) ending: Option<Ending>,
-    /// How many hosts were out of the play when `ansible_play_hosts` was worked out. None when it must be again.
-    pub(crate) lost: Option<usize>,
+    /// The hosts that may have left the play since the lists of hosts were worked out.
+    pub(crate) unchecked: Vec<Name>,
+    pub(crate) has_current_lists: bool,
 }
 
 /// A task that is about to start, with the keywords that concern more than one host.
@@ -67,7 +68,7 @@ impl<'r> Batch<'r> {
         play: &Play,
         (vars, stage): (PlayVars, Stage),
         scope: &Arc<dyn Scope>,
-        hosts: &[Name],
+        (hosts, play_hosts): (&[Name], &'r mut PlayHosts),
     ) -> Outcome<Self> {
         let project = run.world.project.clone();
         let keyword =
@@ -87,7 +88,6 @@ impl<'r> Batch<'r> {
         });
 
         let any_errors_fatal = flag(Keyword::AnyErrorsFatal).ok().flatten();
-        let pattern = super::selection::pattern_of(&project, play, scope)?;
         if let Some(hook) = run.hook.clone() {
             for host in hosts {
                 if let Some(update) = hook.play_started(&run.shared, host, play) {
@@ -102,7 +102,7 @@ impl<'r> Batch<'r> {
             if !gathers || (project.config.is(Setting::Gathering, "smart") && has_facts()) {
                 cursor.pass();
             }
-            for guard in guards_of_pattern(&pattern, &run.world.host(host)) {
+            for guard in guards_of_pattern(&vars.pattern, &run.world.host(host)) {
                 cursor.guard(Reach::Play, guard);
             }
             if run.failed.contains(host) {
@@ -112,10 +112,14 @@ impl<'r> Batch<'r> {
             }
             (host.clone(), cursor)
         };
+        let cursors = hosts.iter().map(cursor).collect();
+        if !play_hosts.is_current {
+            *play_hosts = PlayHosts::new(run.hosts.select(&run.world, &vars.pattern)?, |host| run.is_sound(host));
+        }
         let mut batch = Self {
-            cursors: hosts.iter().map(cursor).collect(),
-            all_hosts: run.hosts.select(&run.world, &pattern)?.into_iter().collect(),
-            vars: Arc::new(PlayVars { pattern, ..vars }),
+            cursors,
+            play_hosts,
+            vars: Arc::new(vars),
             stage: Arc::new(stage),
             size: hosts.len(),
             ended: HashSet::new(),
@@ -125,7 +129,8 @@ impl<'r> Batch<'r> {
             max_fail_percentage: percentage.transpose()?,
             any_errors_fatal: any_errors_fatal.unwrap_or_else(|| project.config.flag(Setting::AnyErrorsFatal)),
             ending: None,
-            lost: None,
+            unchecked: Vec::new(),
+            has_current_lists: false,
             run,
         };
         batch.refresh_role_names();
@@ -156,6 +161,9 @@ impl<'r> Batch<'r> {
                 }
             }
         }
+        for host in self.cursors.keys() {
+            self.play_hosts.set_presence(host, self.run.is_sound(host));
+        }
         Ok(self.ending)
     }
 
@@ -176,14 +184,13 @@ impl<'r> Batch<'r> {
 
     pub(crate) fn refresh_role_names(&mut self) {
         let vars = Arc::make_mut(&mut self.vars);
-        let list = |names: &mut dyn Iterator<Item = &String>| Value::list(names.map(String::as_str));
-        let all: IndexSet<&String> = vars.dependent_roles.iter().chain(&vars.listed_roles).collect();
-        let dependent: IndexSet<&String> = vars.dependent_roles.iter().collect();
+        let dependent = vars.dependent_roles.distinct(Case::Sensitive);
+        let all = dependent.concat(&vars.listed_roles.distinct(Case::Sensitive)).distinct(Case::Sensitive);
         Arc::make_mut(&mut vars.magic).extend([
-            ("ansible_role_names", list(&mut all.into_iter())),
-            ("ansible_dependent_role_names", list(&mut dependent.into_iter())),
-            ("ansible_play_role_names", list(&mut vars.listed_roles.iter())),
-            ("role_names", list(&mut vars.listed_roles.iter())),
+            ("ansible_role_names", all),
+            ("ansible_dependent_role_names", dependent),
+            ("ansible_play_role_names", vars.listed_roles.clone()),
+            ("role_names", vars.listed_roles.clone()),
         ]);
     }
 
@@ -198,16 +205,23 @@ impl<'r> Batch<'r> {
         !has_failed && !self.run.unreachable.contains(host) && !self.ended.contains(host)
     }
 
+    /// After something that may have put any host out of the play.
+    pub(crate) fn recheck_all_hosts(&mut self) {
+        self.unchecked.extend(self.cursors.keys().cloned());
+    }
+
     fn refresh_host_lists(&mut self) {
-        let lost = Some(self.cursors.keys().filter(|host| !self.is_in_play(host)).count());
-        if std::mem::replace(&mut self.lost, lost) == lost {
+        for host in std::mem::take(&mut self.unchecked) {
+            let is_in_play = self.is_in_play(&host);
+            self.has_current_lists &= !self.play_hosts.set_presence(&host, is_in_play);
+        }
+        if std::mem::replace(&mut self.has_current_lists, true) {
             return;
         }
-        let list = |keep: &dyn Fn(&&Name) -> bool| Value::list(self.all_hosts.iter().filter(keep).map(|host| &**host));
         let batch = Value::list(self.cursors.keys().filter(|host| self.is_in_play(host)).map(|host| &**host));
         let lists = [
-            ("ansible_play_hosts_all", list(&|_| true)),
-            ("ansible_play_hosts", list(&|host| self.is_in_play(host))),
+            ("ansible_play_hosts_all", self.play_hosts.all().into()),
+            ("ansible_play_hosts", self.play_hosts.present().into()),
             ("ansible_play_batch", batch.clone()),
             ("play_hosts", batch),
         ];
@@ -290,6 +304,9 @@ impl<'r> Batch<'r> {
 
 /// What the host has decided about its being among a play's hosts, through `group_by`.
 fn guards_of_pattern(pattern: &[String], learnt: &HostVars) -> Vec<Arc<Dependence>> {
+    if !learnt.has_dependences() {
+        return Vec::new();
+    }
     let of_term = |term: &String| learnt.dependence_of(&group_key(term.trim_start_matches(['&', '!']))).cloned();
     pattern.iter().filter_map(of_term).collect()
 }

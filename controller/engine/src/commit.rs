@@ -10,9 +10,11 @@ use hostwright_playbook::vars::Update;
 use hostwright_playbook::{Inclusion, Items, Keyword, Loader, Origin, Task};
 use hostwright_proto::meta;
 use hostwright_proto::module_spec::Flow;
+use indexmap::IndexMap;
 
 use crate::batch::{Batch, Ending, Launch};
 use crate::event::Event;
+use crate::play_hosts::PlayHosts;
 use crate::register;
 use crate::result::{Directive, Status, Stop, TaskResult};
 
@@ -29,7 +31,7 @@ impl Batch<'_> {
     ) -> Outcome<Vec<Name>> {
         let version = self.run.world.project.templar.options().version;
         let mut includes = Vec::new();
-        let mut inventory_changed = false;
+        let mut inventory_changes = Vec::new();
         for host in followers {
             self.cursors[host].note_work();
             self.cursors[host].pass();
@@ -39,6 +41,7 @@ impl Batch<'_> {
                 true => self.cursors.keys().filter(|other| !self.run.unreachable.contains(*other)).cloned().collect(),
                 false => vec![host.clone()],
             };
+            self.unchecked.push(host.clone());
             let is_unreached = self.cursors[&host].is_unreached();
             if let Some(hook) = self.run.hook.as_ref().filter(|_| !is_unreached) {
                 hook.committed(&host, &launch.heading, std::mem::take(&mut result.notes));
@@ -73,17 +76,7 @@ impl Batch<'_> {
                     }
                     Directive::Meta(action) => steering = Some(action),
                     Directive::AddHost { .. } | Directive::JoinGroup { .. } => {
-                        let inventory = Arc::make_mut(&mut self.run.world).inventory_mut();
-                        let is_new = matches!(&directive, Directive::AddHost { name, .. } if !inventory.lists(name));
-                        change_inventory(inventory, &host, &directive).map_err(|error| error.at(&launch.task.pos))?;
-                        // Whatever the play's pattern is, Ansible counts the host among the play's.
-                        if let Directive::AddHost { name, .. } = &directive
-                            && (is_new || result.changed)
-                        {
-                            self.all_hosts.insert(name.as_str().into());
-                        }
-                        self.run.inventory_changes.push((host.clone(), directive));
-                        inventory_changed = true;
+                        inventory_changes.push((host.clone(), directive, result.changed));
                     }
                 }
             }
@@ -114,11 +107,33 @@ impl Batch<'_> {
                 }
             }
         }
-        if inventory_changed {
-            Arc::make_mut(&mut self.run.world).reconcile_inventory();
-            self.lost = None;
+        if !inventory_changes.is_empty() {
+            self.edit_inventory(inventory_changes).map_err(|error| error.at(&launch.task.pos))?;
         }
         self.include(launch, includes)
+    }
+
+    /// Each change comes with its host, and whether its task was `changed`.
+    fn edit_inventory(&mut self, changes: Vec<(Name, Directive, bool)>) -> Result<()> {
+        let mut added = Vec::new();
+        Arc::make_mut(&mut self.run.world).edit_inventory(|inventory| {
+            changes.iter().try_for_each(|(host, directive, is_changed)| {
+                if let Directive::AddHost { name, .. } = directive
+                    && (*is_changed || !inventory.lists(name))
+                {
+                    added.push(Name::from(name.as_str()));
+                }
+                change_inventory(inventory, host, directive)
+            })
+        })?;
+        // Whatever the play's pattern is, Ansible counts these among the play's hosts.
+        for host in added {
+            let is_in_play = self.is_in_play(&host);
+            self.play_hosts.add(host, is_in_play);
+        }
+        (self.play_hosts.is_current, self.has_current_lists) = (false, false);
+        self.run.inventory_changes.extend(changes.into_iter().map(|(host, directive, _)| (host, directive)));
+        Ok(())
     }
 
     fn count(&mut self, launch: &Launch, host: &Name, result: &TaskResult) {
@@ -168,7 +183,7 @@ impl Batch<'_> {
     fn notify(&mut self, launch: &Launch, host: &Name, notifications: &[Value]) -> Outcome<()> {
         for notification in notifications {
             let name = notification.to_string();
-            if self.handlers.answering(&name).is_empty() {
+            if !self.handlers.answers_to(&name) {
                 let pos = notification.pos().unwrap_or(&launch.task.pos);
                 let error = Error::new(format!("The requested handler '{name}' was not found")).at(pos);
                 let error = with_suggestion(error, &name, self.handlers.names());
@@ -214,6 +229,7 @@ impl Batch<'_> {
                     }
                     cursor.forgive();
                 }
+                self.recheck_all_hosts();
             }
             RefreshInventory => {
                 let mut inventory = self.run.hosts.reload()?;
@@ -222,11 +238,11 @@ impl Batch<'_> {
                     .iter()
                     .try_for_each(|(host, directive)| change_inventory(&mut inventory, host, directive))?;
                 let world = Arc::make_mut(&mut self.run.world);
-                *world.inventory_mut() = inventory;
-                world.reconcile_inventory();
+                world.edit_inventory(|current| *current = inventory);
                 world.move_to(&self.vars.folder, self.run.hosts.var_files());
-                self.all_hosts = self.run.hosts.select(&self.run.world, &self.vars.pattern)?.into_iter().collect();
-                self.lost = None;
+                let hosts = self.run.hosts.select(&self.run.world, &self.vars.pattern)?;
+                *self.play_hosts = PlayHosts::new(hosts, |host| self.is_in_play(host));
+                self.has_current_lists = false;
             }
             Unspecified | Noop | ResetConnection => {}
         }
@@ -237,13 +253,19 @@ impl Batch<'_> {
     /// Loads each distinct inclusion once, and gives every host its own sequence of them.
     fn include(&mut self, launch: &Launch, wanted: Vec<(Name, Vec<Inclusion>)>) -> Outcome<Vec<Name>> {
         let mut distinct: Vec<(Inclusion, Vec<Name>)> = Vec::new();
+        let mut ranks_of_alike = IndexMap::<_, Vec<usize>>::new();
         let mut sequences = Vec::new();
         for (host, inclusions) in wanted {
             let mut ranks: Vec<usize> = Vec::new();
             for inclusion in inclusions {
                 // Only a later rank will do, so that each host keeps the order of its own loop.
                 let from = ranks.last().map_or(0, |last| last + 1);
-                let rank = (from..distinct.len()).find(|rank| distinct[*rank].0 == inclusion).unwrap_or_else(|| {
+                let key = (Value::from(inclusion.arguments.clone()), inclusion.item().cloned());
+                let alike = ranks_of_alike.entry(key).or_default();
+                let later = &alike[alike.partition_point(|rank| *rank < from)..];
+                let known = later.iter().copied().find(|rank| distinct[*rank].0 == inclusion);
+                let rank = known.unwrap_or_else(|| {
+                    alike.push(distinct.len());
                     distinct.push((inclusion, Vec::new()));
                     distinct.len() - 1
                 });
@@ -313,8 +335,7 @@ impl Batch<'_> {
         self.vars = Arc::new(loaded.vars);
         self.refresh_role_names();
         self.add_handlers(&loaded.handlers);
-        let item = inclusion.loop_vars.get("ansible_loop_var").and_then(|name| inclusion.loop_vars.get_key(name));
-        let item = item.filter(|_| !inclusion.no_log);
+        let item = inclusion.item().filter(|_| !inclusion.no_log);
         self.run.shared.reporter.report(&Event::Included { heading: &launch.heading, what: &loaded.what, hosts, item });
         Ok((Ok(loaded.items), loaded.written))
     }

@@ -91,13 +91,7 @@ impl<'a> Context<'a> {
 
     /// A delegate may also be named by its address.
     fn delegate_named(&self, name: &str) -> Name {
-        let inventory = self.inventory();
-        let has_address =
-            |host: &&Name| inventory.inline_host_var(host, "ansible_host").and_then(Value::as_str) == Some(name);
-        inventory
-            .find_host(name)
-            .or_else(|| inventory.host_names().find(has_address).cloned())
-            .unwrap_or_else(|| name.into())
+        self.inventory().find_host(name).or_else(|| self.job.world.host_at(name)).unwrap_or_else(|| name.into())
     }
 
     /// For an action that also needs another host.
@@ -163,8 +157,7 @@ impl Context<'_> {
 
     /// A host's place in `ansible_play_hosts`, if it is still in the play.
     pub fn position_in_play(&self, host: &str) -> Option<usize> {
-        let hosts = self.play().magic.get("ansible_play_hosts")?.as_list()?;
-        hosts.iter().position(|listed| listed.as_str() == Some(host))
+        self.play().magic.get("ansible_play_hosts")?.as_sequence()?.position(&host.into())
     }
 
     /// Whether `run_once` has another host do the step.

@@ -1,28 +1,30 @@
 //! One host's place in a play. Stepping does no I/O, and a clone can run ahead without disturbing the original.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use hostwright_playbook::vars::{Dependence, Unforeseen};
 use hostwright_playbook::{Block, Handlers, Item, Items, Role, Task};
+use rpds::{ListSync, RedBlackTreeMapSync, RedBlackTreeSetSync};
 
 use crate::result::Reach;
 
+/// It is cloned at each step, so what grows with the playbook is in collections that share their structure.
 #[derive(Clone, Default)]
 pub(crate) struct Cursor {
     frames: Vec<Frame>,
     /// Names that have been notified. They are looked up at the flush, when every handler has been loaded.
-    notified: Vec<String>,
-    due: BTreeSet<usize>,
-    /// In a preview: the names that the real run may notify, each with the task that would.
-    doubted_names: Vec<(String, Arc<str>)>,
+    notified: RedBlackTreeSetSync<String>,
+    due: RedBlackTreeSetSync<usize>,
+    /// In a preview: the names that the real run may notify, each with the task that would. The latest is first.
+    doubted_names: ListSync<(String, Arc<str>)>,
     /// The handlers that are due for no other reason.
-    doubted: BTreeMap<usize, Arc<str>>,
+    doubted: RedBlackTreeMapSync<usize, Arc<str>>,
     /// Handlers that were begun and did not succeed.
     unfinished: BTreeSet<usize>,
     /// Names that wait for the play's last flush, unless a task has them notified sooner.
     carried: Vec<String>,
-    finished_roles: Arc<HashSet<Arc<str>>>,
+    finished_roles: RedBlackTreeSetSync<Arc<str>>,
     failed: bool,
 }
 
@@ -95,13 +97,17 @@ impl Cursor {
         loop {
             let frame = self.frames.last_mut()?;
             if matches!(frame.kind, Kind::Handlers) {
-                for index in self.notified.drain(..).flat_map(|name| handlers.answering(&name)) {
-                    self.due.insert(index);
-                    self.doubted.remove(&index);
+                for index in std::mem::take(&mut self.notified).iter().flat_map(|name| handlers.answering(name)) {
+                    self.due.insert_mut(index);
+                    self.doubted.remove_mut(&index);
                 }
-                for (name, title) in self.doubted_names.drain(..) {
-                    let new = handlers.answering(&name).into_iter().filter(|index| self.due.insert(*index));
-                    self.doubted.extend(new.map(|index| (index, title.clone())));
+                for (name, title) in &std::mem::take(&mut self.doubted_names).reverse() {
+                    for index in handlers.answering(name) {
+                        if !self.due.contains(&index) {
+                            self.due.insert_mut(index);
+                            self.doubted.insert_mut(index, title.clone());
+                        }
+                    }
                 }
                 match self.due.range(frame.index..).next() {
                     Some(&index) => {
@@ -121,7 +127,7 @@ impl Cursor {
                 Some(Item::Role(role, items)) => self.frames.push(Frame::new(items, Kind::Role { role, ran: false })),
                 Some(Item::Flush) => {
                     if frame.index + 1 == frame.items.len() && self.frames.len() == 1 {
-                        self.notified.append(&mut self.carried);
+                        self.carried.drain(..).for_each(|name| self.notified.insert_mut(name));
                     }
                     self.flush();
                 }
@@ -134,9 +140,9 @@ impl Cursor {
     pub(crate) fn without_handlers(&self) -> Option<Self> {
         let is_among_them = self.frames.iter().any(|frame| matches!(frame.kind, Kind::Handlers));
         (!is_among_them).then(|| Self {
-            notified: Vec::new(),
-            doubted_names: Vec::new(),
-            due: BTreeSet::new(),
+            notified: Default::default(),
+            doubted_names: Default::default(),
+            due: Default::default(),
             ..self.clone()
         })
     }
@@ -160,7 +166,7 @@ impl Cursor {
     /// Notes that the current task has been taken up: a handler is no longer due, whatever becomes of it.
     pub(crate) fn begin(&mut self) {
         if let Some(Frame { kind: Kind::Handlers, index, .. }) = self.frames.last() {
-            self.due.remove(index);
+            self.due.remove_mut(index);
         }
     }
 
@@ -201,7 +207,7 @@ impl Cursor {
     pub(crate) fn make_due(&mut self, name: &str, handlers: &Handlers) {
         let meant = handlers.answering(name);
         let is_meant = |carried: &mut String| handlers.answering(carried).iter().any(|index| meant.contains(index));
-        self.notified.extend(self.carried.extract_if(.., is_meant));
+        self.carried.extract_if(.., is_meant).for_each(|name| self.notified.insert_mut(name));
     }
 
     /// Notes that the current task has not succeeded, in case it is a handler.
@@ -254,7 +260,7 @@ impl Cursor {
 
     /// Has the handlers of this name shown at the next flush, even if nothing notifies them.
     pub(crate) fn doubt_handler(&mut self, name: &str, title: &Arc<str>) {
-        self.doubted_names.push((name.to_owned(), title.clone()));
+        self.doubted_names.push_front_mut((name.to_owned(), title.clone()));
     }
 
     /// Has the nearest `rescue` shown, even if nothing fails.
@@ -265,9 +271,7 @@ impl Cursor {
     }
 
     pub(crate) fn notify(&mut self, name: &str) {
-        if !self.notified.iter().any(|known| known == name) {
-            self.notified.push(name.to_owned());
-        }
+        self.notified.insert_mut(name.to_owned());
     }
 
     /// Unwinds to the nearest `rescue` or `always`, or out of the play.
@@ -361,7 +365,7 @@ impl Cursor {
             }
             Kind::Block(_, Part::Always { after_failure: true }) => self.fail(),
             Kind::Role { role, ran: true } => {
-                Arc::make_mut(&mut self.finished_roles).insert(role.identity.clone());
+                self.finished_roles.insert_mut(role.identity.clone());
                 self.pass();
             }
             Kind::Block(..) | Kind::Role { .. } | Kind::Handlers => self.pass(),

@@ -1,10 +1,11 @@
 //! A task's loop on one host: its items, the variables that each sees, and the result that sums them up.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hostwright_lang::{AnsibleVersion, Error, Map, Result, Value};
-use hostwright_playbook::vars::{HostVars, check_name};
+use hostwright_lang::{AnsibleVersion, Error, List, Map, Result, Value};
+use hostwright_playbook::vars::{HostVars, Update, check_name};
 use hostwright_playbook::{Keyword, Loop, Register};
 
 use crate::context::{Context, seconds};
@@ -24,6 +25,10 @@ pub(crate) struct Iteration<'a> {
     learnt: HostVars,
     whole: TaskResult,
     results: Vec<Value>,
+    /// `_task.loop_result`, if the task reads that.
+    so_far: Option<Value>,
+    /// The groups and variables that `add_host` last gave each host.
+    added_hosts: HashMap<String, (Vec<String>, Arc<Map>)>,
     statuses: Vec<Status>,
     is_broken_off: bool,
 }
@@ -50,6 +55,8 @@ impl<'a> Iteration<'a> {
             learnt: learnt.clone(),
             whole: TaskResult { ignored: true, ..TaskResult::default() },
             results: Vec::new(),
+            so_far: job.task.reads_own_result.then(register::loop_at_start),
+            added_hosts: HashMap::new(),
             statuses: Vec::new(),
             is_broken_off: false,
         })
@@ -71,7 +78,7 @@ impl<'a> Iteration<'a> {
     /// That of the next item.
     pub(crate) fn context(&self) -> Result<Context<'_>> {
         let mut loop_vars = self.items.vars(self.index());
-        loop_vars.extend(self.job.task.reads_own_result.then(|| register::before_item(&self.results)));
+        loop_vars.extend(self.so_far.as_ref().map(register::before_item));
         let mut context = Context::new(&self.job, &self.learnt, loop_vars)?;
         context.item = self.index();
         Ok(context)
@@ -102,7 +109,9 @@ impl<'a> Iteration<'a> {
         };
         show(label.as_ref().unwrap_or(&self.items.items[index]), &result);
         self.is_broken_off = breaks;
-        self.results.push(Value::from(self.outer.registered(&result)));
+        let registered = Value::from(self.outer.registered(&result));
+        self.so_far = self.so_far.take().map(|so_far| register::loop_after(&so_far, &registered));
+        self.results.push(registered);
         self.statuses.push(result.status);
         let whole = &mut self.whole;
         whole.changed |= result.changed;
@@ -112,7 +121,12 @@ impl<'a> Iteration<'a> {
         whole.doubted_by = whole.doubted_by.take().or(result.doubted_by);
         whole.no_log |= result.no_log;
         whole.ignored &= result.ignored || !matches!(result.status, Status::Failed | Status::Unreachable);
-        whole.directives.append(&mut result.directives);
+        for directive in result.directives {
+            if let Directive::AddHost { name, groups, vars } = &directive {
+                self.added_hosts.insert(name.clone(), (groups.clone(), vars.clone()));
+            }
+            add_directive(&mut whole.directives, directive);
+        }
         whole.notify.append(&mut result.notify);
         whole.notes.append(&mut result.notes);
     }
@@ -120,14 +134,8 @@ impl<'a> Iteration<'a> {
     /// The inventory changes only after the loop, so the item itself could not see that an earlier one did the same.
     fn repeats_add_host(&self, result: &TaskResult) -> bool {
         let [Directive::AddHost { name, groups, vars }] = &result.directives[..] else { return false };
-        let is_same = |earlier: &Directive| match earlier {
-            Directive::AddHost { name: other, groups: its_groups, vars: its_vars } if other == name => {
-                Some(its_groups == groups && its_vars == vars)
-            }
-            _ => None,
-        };
         self.job.task.context.values(Keyword::ChangedWhen).next().is_none()
-            && self.whole.directives.iter().rev().find_map(is_same) == Some(true)
+            && self.added_hosts.get(name).is_some_and(|(its_groups, its_vars)| its_groups == groups && its_vars == vars)
     }
 
     fn remember(&mut self, result: &TaskResult) {
@@ -152,8 +160,8 @@ impl<'a> Iteration<'a> {
         if label.is_none() && break_when.is_none() {
             return Ok((None, None));
         }
-        if self.job.task.reads_own_result {
-            let so_far = [&self.results[..], &[self.outer.registered(result).into()]].concat();
+        if let Some(so_far) = &self.so_far {
+            let so_far = register::loop_after(so_far, &self.outer.registered(result).into());
             loop_vars.extend([register::before_item(&so_far)]);
         }
         let context = Context::new(self.outer.job, &self.learnt, loop_vars)?;
@@ -213,9 +221,29 @@ impl<'a> Iteration<'a> {
     }
 }
 
+/// Joins the variables that one item after another sets, so that each host learns them, and caches them, once.
+fn add_directive(directives: &mut Vec<Directive>, new: Directive) {
+    if let Directive::Learn(host, update) = &new {
+        // The two kinds are kept apart, so their order does not matter.
+        for earlier in directives.iter_mut().rev().take(2) {
+            match (earlier, update) {
+                (Directive::Learn(other, _), _) if other != host => break,
+                (Directive::Learn(_, Update::Set(vars)), Update::Set(more))
+                | (Directive::Learn(_, Update::Cacheable(vars)), Update::Cacheable(more)) => {
+                    return Arc::make_mut(vars).extend(more.iter());
+                }
+                (Directive::Learn(_, Update::Set(_)), Update::Cacheable(_))
+                | (Directive::Learn(_, Update::Cacheable(_)), Update::Set(_)) => {}
+                _ => break,
+            }
+        }
+    }
+    directives.push(new);
+}
+
 /// A loop's items and `loop_control`, worked out for one host.
 pub(crate) struct LoopItems {
-    items: Arc<Vec<Value>>,
+    items: List,
     item_name: Value,
     index_name: Option<Value>,
     pause: Duration,
@@ -271,12 +299,12 @@ impl LoopItems {
     }
 }
 
-fn items(context: &Context, repeat: &Loop) -> Result<Arc<Vec<Value>>> {
+fn items(context: &Context, repeat: &Loop) -> Result<List> {
     if let Some(lookup) = &repeat.lookup {
         let action = &context.task().written_action;
         let subfolder = ["template", "var"].into_iter().find(|kind| action.contains(kind)).unwrap_or("file");
         let scope = context.scope_with([("_hostwright_subfolder", format!("{subfolder}s"))].into_iter().collect());
-        return Ok(Arc::new(context.templar().lookup(lookup, &repeat.terms, &scope)?));
+        return Ok(context.templar().lookup(lookup, &repeat.terms, &scope)?.into());
     }
     match context.render(&repeat.terms)? {
         Value::List(items) => Ok(items),

@@ -40,6 +40,7 @@ mod iteration;
 mod job;
 mod owed;
 mod peer;
+mod play_hosts;
 mod preview;
 mod prompt;
 mod refusals;

@@ -1,6 +1,6 @@
 //! Makes variables of a task's result: those of `register`, and `_task`.
 
-use hostwright_lang::{AnsibleVersion, Error, ErrorKind, Map, Value};
+use hostwright_lang::{AnsibleVersion, Error, ErrorKind, List, Map, Value};
 use hostwright_playbook::vars::Update;
 use hostwright_playbook::{Register, Task};
 
@@ -22,12 +22,12 @@ impl Context<'_> {
             return Map::new();
         }
         let latest = Value::from(self.registered(result));
-        let earlier = self.loop_vars.get(OWN_TASK).and_then(|task| task.get("loop_result")?.get("results")?.as_list());
+        let earlier = self.loop_vars.get(OWN_TASK).and_then(|task| task.get("loop_result"));
         let Some(earlier) = earlier else { return self.variables_of(&latest, None, &latest) };
         let mut item = self.registered(result);
         item.extend(self.loop_vars.iter().filter(|(name, _)| name.as_str() != Some(OWN_TASK)));
         let item = Value::from(item);
-        self.variables_of(&item, Some(&loop_so_far([earlier, std::slice::from_ref(&item)].concat())), &item)
+        self.variables_of(&item, Some(&loop_after(earlier, &item)), &item)
     }
 
     /// The same for a loop that is over.
@@ -101,8 +101,9 @@ pub(crate) fn fail_with(result: &mut TaskResult, error: Error) {
 }
 
 /// What a loop's next item sees.
-pub(crate) fn before_item(results: &[Value]) -> (&'static str, Value) {
-    own_task(results.last(), Some(&loop_so_far(results.to_vec())), results.last())
+pub(crate) fn before_item(so_far: &Value) -> (&'static str, Value) {
+    let latest = so_far.get("results").and_then(|results| results.as_sequence()?.last());
+    own_task(latest, Some(so_far), latest)
 }
 
 fn own_task(latest: Option<&Value>, of_loop: Option<&Value>, whole: Option<&Value>) -> (&'static str, Value) {
@@ -110,7 +111,15 @@ fn own_task(latest: Option<&Value>, of_loop: Option<&Value>, whole: Option<&Valu
     (OWN_TASK, Value::map(parts.into_iter().filter_map(|(name, part)| Some((name, part?)))))
 }
 
-fn loop_so_far(results: Vec<Value>) -> Value {
-    let any = |flag| Value::from(results.iter().any(|result| result.get(flag).is_some_and(Value::is_truthy)));
+/// `_task.loop_result` before the first item.
+pub(crate) fn loop_at_start() -> Value {
+    Value::map([("changed", false.into()), ("failed", false.into()), ("results", Value::from(List::default()))])
+}
+
+/// The same after one more.
+pub(crate) fn loop_after(so_far: &Value, item: &Value) -> Value {
+    let any = |flag| Value::from([so_far, item].iter().any(|result| result.get(flag).is_some_and(Value::is_truthy)));
+    let earlier = so_far.get("results").and_then(Value::as_sequence).cloned().unwrap_or_default();
+    let results = earlier.concat(&vec![item.clone()].into());
     Value::map([("changed", any("changed")), ("failed", any("failed")), ("results", results.into())])
 }

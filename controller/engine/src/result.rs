@@ -174,7 +174,7 @@ impl TaskResult {
             lacks_prerequisite,
             ..
         } = outcome;
-        let mut values = detail.as_ref().map(hostwright_catalog::detail_to_values).transpose()?.unwrap_or_default();
+        let mut values = detail.map(hostwright_catalog::detail_to_values).transpose()?.unwrap_or_default();
         values.extend(msg.map(|msg| ("msg", msg)));
         for stream in ["stdout", "stderr"] {
             let lines = values.get(stream).and_then(Value::as_str).map(split_lines);

@@ -17,6 +17,7 @@ use crate::action::Actions;
 use crate::batch::{Batch, Ending};
 use crate::event::Event;
 use crate::hook::Hook;
+use crate::play_hosts::PlayHosts;
 use crate::result::Directive;
 use crate::selection::{Hosts, play_title};
 use crate::shared::Shared;
@@ -100,8 +101,7 @@ impl Run {
     }
 
     async fn each_playbook(&mut self, playbooks: &[Playbook]) -> Outcome<u8> {
-        let plays = playbooks.iter().flat_map(|playbook| playbook.plays.iter().map(move |play| (playbook, play)));
-        self.stages = plays.map(|(playbook, play)| Stage::of(playbook, play)).collect();
+        self.stages = playbooks.iter().flat_map(Stage::all_of).collect();
         let mut stages = self.stages.clone().into_iter();
         for (index, playbook) in playbooks.iter().enumerate() {
             let own_stages = Vec::from_iter(stages.by_ref().take(playbook.plays.len()));
@@ -169,6 +169,8 @@ impl Run {
         }
         let sizes = selection::batch_sizes(&self.world.project, play, &scope, all.len())?;
         let stage = Stage { serial: sizes.iter().copied().flatten().min(), ..stage };
+        vars.pattern = selection::pattern_of(&self.world.project, play, &scope)?.into();
+        let mut play_hosts = PlayHosts::default();
         let mut batches = selection::batches(&sizes, &all).into_iter().peekable();
         while let Some(hosts) = batches.next() {
             let stage =
@@ -177,7 +179,8 @@ impl Run {
             let lost_before = self.failed.len() + self.unreachable.len();
             let span = tracing::info_span!("play", name = %title);
             tracing::debug!(parent: &span, hosts = hosts.len(), "starting a batch");
-            let ending = Batch::new(self, play, (vars.clone(), stage), &scope, hosts)?.run().instrument(span).await?;
+            let batch = Batch::new(self, play, (vars.clone(), stage), &scope, (hosts, &mut play_hosts))?;
+            let ending = batch.run().instrument(span).await?;
             if ending.is_some_and(|ending| ending != Ending::Batch) {
                 return Ok(ending);
             }
@@ -200,6 +203,11 @@ impl Run {
             Ok(readable) => drop(self.shared.readable.set(readable)),
             Err(Opaque(cause)) => tracing::debug!("hosts get every value, because of {cause}"),
         }
+    }
+
+    /// Whether a host has neither failed nor been unreachable.
+    pub(crate) fn is_sound(&self, host: &Name) -> bool {
+        !self.failed.contains(host) && !self.unreachable.contains(host)
     }
 
     fn play_scope(&self, play: &Play, vars: &PlayVars) -> Outcome<Arc<dyn Scope>> {

@@ -1,5 +1,7 @@
 //! What an enrolled host is told of the play that a task is in.
 
+use std::collections::HashMap;
+
 use hostwright_inventory::Name;
 use hostwright_playbook::{Play, Playbook};
 use hostwright_proto::Notified;
@@ -23,18 +25,23 @@ pub struct Stage {
 }
 
 impl Stage {
-    pub(crate) fn of(playbook: &Playbook, play: &Play) -> Self {
-        let written = |play: &Play| play.name.as_ref().unwrap_or(&play.hosts).to_inert().to_string();
-        let earlier = playbook.plays.iter().take_while(|other| !std::ptr::eq(*other, play));
-        let namesakes = earlier.filter(|other| other.pos.path() == play.pos.path() && written(other) == written(play));
-        Self {
-            playbook: name_in_project(&playbook.path),
-            file: name_in_project(play.pos.path()),
-            play: format!("{} ({})", written(play), namesakes.count() + 1),
-            serial: None,
-            has_handlers: false,
-            next_batch: Vec::new(),
-        }
+    /// One for each play.
+    pub(crate) fn all_of(playbook: &Playbook) -> Vec<Self> {
+        let mut namesakes = HashMap::<_, usize>::new();
+        let stage = |play: &Play| {
+            let written = play.name.as_ref().unwrap_or(&play.hosts).to_inert().to_string();
+            let count = namesakes.entry((play.pos.path().to_owned(), written.clone())).or_default();
+            *count += 1;
+            Self {
+                playbook: name_in_project(&playbook.path),
+                file: name_in_project(play.pos.path()),
+                play: format!("{written} ({count})"),
+                serial: None,
+                has_handlers: false,
+                next_batch: Vec::new(),
+            }
+        };
+        playbook.plays.iter().map(stage).collect()
     }
 
     pub fn playbooks(&self) -> Vec<String> {

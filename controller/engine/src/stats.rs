@@ -46,7 +46,7 @@ impl Stats {
                 (Some(old), Value::Int(_) | Value::BigInt(_)) if let Some(sum) = old.integer_sum(new) => sum,
                 (Some(Value::Float(old)), Value::Float(new)) => (old + new).into(),
                 (Some(Value::Str(old)), Value::Str(new)) => format!("{old}{new}").into(),
-                (Some(Value::List(old)), Value::List(new)) => old.iter().chain(new.iter()).cloned().collect(),
+                (Some(Value::List(old)), Value::List(new)) => old.concat(new).into(),
                 (Some(Value::Map(old)), Value::Map(new)) => {
                     let mut merged = Map::clone(old);
                     merged.merge_recursive(new);

@@ -1,6 +1,6 @@
 //! Chooses which cursors advance.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use hostwright_common::config::Setting;
@@ -9,18 +9,34 @@ use hostwright_inventory::Name;
 use hostwright_lang::{Error, Value};
 use hostwright_playbook::{Strategy, Task};
 use hostwright_proto::module_spec::Flow;
+use indexmap::IndexMap;
 use tokio::task::JoinSet;
 
 use crate::batch::{Batch, Ending, Launch};
+use crate::cursor::Cursor;
 use crate::event::Event;
 use crate::result::{Status, TaskResult};
 use crate::task;
 
+/// Where hosts would go next, by position. Each has its place in the batch, and its cursor once it has moved there.
+type Waiting = BTreeMap<Vec<(usize, usize)>, Vec<(usize, Cursor, Arc<Task>)>>;
+
+/// The hosts at one task under `free`, and those that wait for its `throttle`.
+#[derive(Default)]
+struct Turns {
+    running: usize,
+    held_back: VecDeque<Name>,
+}
+
 /// Whether a task acts for the whole play, and so runs on one host only, even without `run_once`.
 fn acts_for_all(task: &Task) -> bool {
+    task.spec().acts_for_all || steers_all(task)
+}
+
+fn steers_all(task: &Task) -> bool {
     let action = task.meta_action().and_then(Value::as_str).unwrap_or_default();
     let is_per_host = ["noop", "flush_handlers", "reset_connection", "end_host", "end_role"].contains(&action);
-    task.spec().acts_for_all || (task.flow() == Flow::Meta && !is_per_host)
+    task.flow() == Flow::Meta && !is_per_host
 }
 
 async fn next<T: 'static>(running: &mut JoinSet<T>) -> Outcome<Option<T>> {
@@ -31,8 +47,11 @@ async fn next<T: 'static>(running: &mut JoinSet<T>) -> Outcome<Option<T>> {
 impl Batch<'_> {
     /// Every host that is at the earliest task runs it. The results are committed together, in the hosts' order.
     pub(crate) async fn run_in_lockstep(&mut self) -> Outcome<()> {
+        let (mut waiting, mut moved) = (Waiting::new(), Vec::from_iter(self.cursors.keys().cloned()));
         while self.ending.is_none() {
-            let Some((task, hosts)) = self.earliest() else { break };
+            self.line_up(&moved, &mut waiting);
+            let Some((task, hosts)) = self.earliest(&mut waiting) else { break };
+            moved.clone_from(&hosts);
             let launch = self.launch(task, &hosts[0])?;
             if !self.is_wanted(&launch) {
                 hosts.iter().for_each(|host| self.cursors[host].pass());
@@ -61,36 +80,47 @@ impl Batch<'_> {
             let mut lost: HashSet<Name> =
                 results.iter().filter(|(_, result)| is_lost(result)).map(|(host, _)| host.clone()).collect();
             let task_failed = results.iter().any(|(_, result)| result.status == Status::Failed);
+            let handlers_before = self.handlers.count();
             lost.extend(self.commit(&launch, results, followers)?);
-            if !lost.is_empty() {
-                self.spread_failure(&launch, &lost, task_failed);
+            let has_spread = !lost.is_empty() && self.spread_failure(&launch, &lost, task_failed);
+            if has_spread || steers_all(&launch.task) || self.handlers.count() != handlers_before {
+                // The hosts that were waiting may now go elsewhere.
+                (waiting, moved) = (Waiting::new(), self.cursors.keys().cloned().collect());
+                self.recheck_all_hosts();
             }
         }
         Ok(())
     }
 
-    /// Moves the hosts that are furthest behind to their task.
-    fn earliest(&mut self) -> Option<(Arc<Task>, Vec<Name>)> {
-        let mut ahead = Vec::new();
-        for host in self.cursors.keys().cloned().collect::<Vec<_>>() {
-            match self.peek(&host) {
-                (cursor, Some(task)) => ahead.push((cursor.position(), host, cursor, task)),
-                (cursor, None) => self.cursors[&host] = cursor,
+    fn line_up(&mut self, hosts: &[Name], waiting: &mut Waiting) {
+        for host in hosts {
+            let Some(place) = self.cursors.get_index_of(host) else { continue };
+            match self.peek(host) {
+                (cursor, Some(task)) => waiting.entry(cursor.position()).or_default().push((place, cursor, task)),
+                (cursor, None) => self.cursors[place] = cursor,
             }
         }
-        let (least, _, _, task) = ahead.iter().min_by_key(|(position, ..)| position)?;
-        let (least, task) = (least.clone(), task.clone());
+    }
+
+    /// Moves the hosts that are furthest behind to their task.
+    fn earliest(&mut self, waiting: &mut Waiting) -> Option<(Arc<Task>, Vec<Name>)> {
+        let (_, mut earliest) = waiting.pop_first()?;
+        earliest.sort_by_key(|(place, ..)| *place);
+        let task = earliest.first()?.2.clone();
         let mut hosts = Vec::new();
-        for (_, host, mut cursor, _) in ahead.into_iter().filter(|(position, ..)| *position == least) {
+        for (place, mut cursor, _) in earliest {
             cursor.begin();
-            self.cursors[&host] = cursor;
-            hosts.push(host);
+            self.cursors[place] = cursor;
+            hosts.push(self.cursors.get_index(place)?.0.clone());
         }
         Some((task, hosts))
     }
 
-    /// Applies `any_errors_fatal` and `max_fail_percentage` after some hosts were lost.
-    fn spread_failure(&mut self, launch: &Launch, lost: &HashSet<Name>, task_failed: bool) {
+    /// Applies `any_errors_fatal` and `max_fail_percentage` after some hosts were lost. Returns whether either struck.
+    fn spread_failure(&mut self, launch: &Launch, lost: &HashSet<Name>, task_failed: bool) -> bool {
+        if !launch.any_errors_fatal && !launch.run_once && self.max_fail_percentage.is_none() {
+            return false;
+        }
         let others: Vec<Name> =
             self.cursors.keys().filter(|host| !lost.contains(*host) && self.is_in_play(host)).cloned().collect();
         if launch.any_errors_fatal || launch.run_once {
@@ -98,7 +128,7 @@ impl Batch<'_> {
             for _ in 0..1 + usize::from(launch.run_once && task_failed) {
                 others.iter().for_each(|host| self.cursors[host].fail());
             }
-            return;
+            return true;
         }
         let failed =
             self.cursors.iter().filter(|(host, cursor)| cursor.is_doomed() && !self.run.failed.contains(*host));
@@ -108,6 +138,7 @@ impl Batch<'_> {
             self.run.shared.reporter.report(&Event::NoHostsLeft);
             self.ending = Some(Ending::Abort);
         }
+        self.ending.is_some()
     }
 
     /// Each host goes on as soon as its own task is over.
@@ -116,9 +147,8 @@ impl Batch<'_> {
         let forks = forks.map_or(usize::MAX, |count| count as usize);
         let mut idle: VecDeque<Name> = self.cursors.keys().cloned().collect();
         let mut running = JoinSet::new();
-        let mut tasks: Vec<Arc<Task>> = Vec::new();
+        let mut turns = IndexMap::<String, Turns>::new();
         loop {
-            let mut held_back = Vec::new();
             while running.len() < forks && self.ending.is_none() {
                 let Some(host) = idle.pop_front() else { break };
                 let (mut cursor, task) = self.peek(&host);
@@ -127,8 +157,9 @@ impl Batch<'_> {
                     continue;
                 };
                 let launch = self.launch(task, &host)?;
-                if tasks.iter().filter(|task| task.pos == launch.task.pos).count() >= launch.throttle {
-                    held_back.push(host);
+                let turns = turns.entry(launch.task.pos.to_string()).or_default();
+                if turns.running >= launch.throttle {
+                    turns.held_back.push_back(host);
                     continue;
                 }
                 cursor.begin();
@@ -139,15 +170,23 @@ impl Batch<'_> {
                     continue;
                 }
                 self.warn_of_lockstep_keywords(&launch)?;
-                tasks.push(launch.task.clone());
+                turns.running += 1;
                 let work = task::run(self.job(&launch, &host));
                 running.spawn(async move { (launch, host, work.await) });
             }
-            held_back.into_iter().rev().for_each(|host| idle.push_front(host));
 
-            let Some((launch, host, result)) = next(&mut running).await? else { return Ok(()) };
-            if let Some(index) = tasks.iter().position(|task| Arc::ptr_eq(task, &launch.task)) {
-                tasks.swap_remove(index);
+            let Some((launch, host, result)) = next(&mut running).await? else {
+                // A host that got its turn may have gone elsewhere, and so have passed it to none.
+                idle.extend(turns.drain(..).flat_map(|(_, turns)| turns.held_back));
+                if idle.is_empty() || self.ending.is_some() {
+                    return Ok(());
+                }
+                continue;
+            };
+            let turns = turns.entry(launch.task.pos.to_string()).or_default();
+            turns.running -= 1;
+            if let Some(next) = turns.held_back.pop_front() {
+                idle.push_front(next);
             }
             self.commit(&launch, vec![(host.clone(), result)], &[])?;
             // A pinned host keeps its fork until it has finished the play.

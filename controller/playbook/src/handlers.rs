@@ -11,6 +11,7 @@ use crate::Task;
 pub struct Handlers {
     all: Vec<Handler>,
     by_name: HashMap<String, usize>,
+    /// Each list is in reverse order.
     by_topic: HashMap<String, Vec<usize>>,
 }
 
@@ -34,7 +35,7 @@ impl Handlers {
                     .extend(roles.map(|role| format!("{role} : {name}")).chain([name.clone()]).map(|key| (key, index)));
             }
             for topic in handler.task.listen.iter().filter_map(|topic| render(&handler.task, topic)) {
-                self.by_topic.entry(topic).or_default().insert(0, index);
+                self.by_topic.entry(topic).or_default().push(index);
             }
         }
     }
@@ -58,10 +59,18 @@ impl Handlers {
         self.all.is_empty()
     }
 
+    pub fn count(&self) -> usize {
+        self.all.len()
+    }
+
+    pub fn answers_to(&self, notification: &str) -> bool {
+        self.by_name.contains_key(notification) || self.by_topic.contains_key(notification)
+    }
+
     /// The handler of this name, and all that listen to it; of listeners with one name, only the winner.
     pub fn answering(&self, notification: &str) -> Vec<usize> {
         let mut names = HashSet::new();
-        let listeners = self.by_topic.get(notification).into_iter().flatten().copied();
+        let listeners = self.by_topic.get(notification).into_iter().flatten().rev().copied();
         let listeners = listeners.filter(|index| self.all[*index].name.as_ref().is_none_or(|name| names.insert(name)));
         listeners.chain(self.by_name.get(notification).copied()).collect()
     }

@@ -49,6 +49,13 @@ pub struct Inclusion {
     pub no_log: bool,
 }
 
+impl Inclusion {
+    /// The loop's item, if the include has a loop.
+    pub fn item(&self) -> Option<&Value> {
+        self.loop_vars.get_key(self.loop_vars.get("ansible_loop_var")?)
+    }
+}
+
 pub struct Loaded {
     pub items: Items,
     /// Every task that is no handler, whether or not the tags select it.

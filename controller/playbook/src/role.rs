@@ -9,7 +9,7 @@ use hostwright_common::fault::{Fault, Outcome};
 use hostwright_common::guessing;
 use hostwright_inventory::find_vars_files;
 use hostwright_lang::yaml::Node;
-use hostwright_lang::{AnsibleVersion, Error, Map, Value};
+use hostwright_lang::{AnsibleVersion, Error, List, Map, Value};
 use hostwright_proto::module_spec::Flow;
 
 use super::locate::{self, FoundRole};
@@ -54,7 +54,7 @@ impl Loader<'_> {
     pub(super) fn role_by_entry(&mut self, entry: &Node, context: &Arc<Context>) -> Outcome<Vec<Item>> {
         let definition = self.define(self.request(entry, context)?, context, None)?;
         self.publish(&definition, !self.project.config.flag(Setting::PrivateRoleVars));
-        self.vars.listed_roles.push(definition.found.full_name());
+        add_name(&mut self.vars.listed_roles, &definition);
         self.compile(&definition, context, true)
     }
 
@@ -73,7 +73,7 @@ impl Loader<'_> {
         let public = options.get("public").and_then(Value::to_bool);
         let public = public.unwrap_or(imported && !self.project.config.flag(Setting::PrivateRoleVars));
         self.publish(&definition, public);
-        self.vars.listed_roles.push(definition.found.full_name());
+        add_name(&mut self.vars.listed_roles, &definition);
         self.compile(&definition, context, false)
     }
 
@@ -152,7 +152,7 @@ impl Loader<'_> {
 
         let mut items = Vec::new();
         for (entry, dependency) in &definition.dependencies {
-            self.vars.dependent_roles.push(dependency.found.full_name());
+            add_name(&mut self.vars.dependent_roles, dependency);
             let compiled = self.compile(dependency, &context, is_listed);
             items.extend(self.recover(compiled, &entry.pos).into_iter().flatten());
         }
@@ -227,6 +227,10 @@ fn role(definition: &Definition, parent: Option<Arc<Role>>, entry_vars: Option<A
         by_task: !request.options.is_empty(),
         parent,
     }
+}
+
+fn add_name(names: &mut List, definition: &Definition) {
+    *names = names.concat(&vec![definition.found.full_name().into()].into());
 }
 
 fn collections(meta: Option<&Node>) -> Option<(Keyword, Value)> {

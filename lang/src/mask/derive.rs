@@ -46,6 +46,22 @@ fn collect<'a>(value: &'a Value, leaves: &mut Vec<Leaf<'a>>) -> bool {
     true
 }
 
+/// Whether it is a list of nothing but characters and the like, in whose order a secret may lie.
+pub(crate) fn may_spell_text(value: &Value) -> bool {
+    fn has_only_tiny(value: &Value) -> bool {
+        match value {
+            Value::List(items) | Value::Tuple(items) => items.iter().all(has_only_tiny),
+            Value::Map(map) => map.values().all(has_only_tiny),
+            scalar => {
+                let mut leaves = Vec::new();
+                collect(scalar, &mut leaves);
+                leaves.iter().all(|leaf| is_tiny(&leaf.text))
+            }
+        }
+    }
+    value.as_sequence().is_some() && has_only_tiny(value)
+}
+
 /// What went into an operation, taken apart.
 struct Inputs<'a> {
     secrecy: Secrecy,
@@ -83,7 +99,16 @@ impl Mask {
         if matches!(output, Value::Null | Value::Bool(_) | Value::Int(-999..=999)) || self.is_empty() {
             return;
         }
+        let inputs = Vec::from_iter(inputs);
+        let is_clear = |input: &Value| input.as_text().is_some_and(|text| self.is_clear_of(text));
+        let doubtful = Vec::from_iter(inputs.iter().filter(|input| !is_clear(input)));
         let mut given = Vec::new();
+        if doubtful.len() < inputs.len() {
+            doubtful.into_iter().for_each(|input| _ = collect(input, &mut given));
+            if self.take_apart(&std::mem::take(&mut given)).is_none() {
+                return;
+            }
+        }
         if !inputs.into_iter().all(|input| collect(input, &mut given)) {
             return;
         }
@@ -93,7 +118,7 @@ impl Mask {
         // A key is the filter's own word, such as `port`, or was a secret already.
         made.retain(|leaf| !leaf.is_key);
         // A command may print the characters of a list with spaces between them.
-        if output.as_list().is_some() && made.iter().all(|leaf| is_tiny(&leaf.text)) {
+        if output.as_sequence().is_some() && made.iter().all(|leaf| is_tiny(&leaf.text)) {
             self.add(&String::from_iter(made.iter().map(|leaf| &*leaf.text)), inputs.secrecy);
         }
         let passed: HashSet<&str> = given.iter().map(|leaf| &*leaf.text).collect();
@@ -128,6 +153,9 @@ impl Mask {
 
     /// Adds the pieces of secrets that an operation's error quotes.
     pub fn derive_from_error<'a>(&self, inputs: impl IntoIterator<Item = &'a Value>, error: &Error) {
+        if self.is_empty() {
+            return;
+        }
         let mut given = Vec::new();
         for input in inputs {
             collect(input, &mut given);

@@ -11,11 +11,12 @@ pub(super) struct Index<T> {
     texts: BTreeMap<Box<[u8]>, T>,
     /// A bit for the hash of each text's first bytes, so that most places need no look-up.
     beginnings: Vec<u64>,
+    longest: usize,
 }
 
 impl<T> Default for Index<T> {
     fn default() -> Self {
-        Index { texts: BTreeMap::new(), beginnings: Vec::new() }
+        Index { texts: BTreeMap::new(), beginnings: Vec::new(), longest: 0 }
     }
 }
 
@@ -30,6 +31,11 @@ impl<T: Copy + Ord> Index<T> {
         self.texts.is_empty()
     }
 
+    /// In bytes.
+    pub(super) fn longest(&self) -> usize {
+        self.longest
+    }
+
     pub(super) fn get(&self, text: &str) -> Option<T> {
         self.texts.get(text.as_bytes()).copied()
     }
@@ -40,6 +46,7 @@ impl<T: Copy + Ord> Index<T> {
         let (word, bit) = bit_of(*beginning);
         self.beginnings.resize((1 << FILTER_BITS) / 64, 0);
         self.beginnings[word] |= bit;
+        self.longest = self.longest.max(text.len());
         let known = self.texts.entry(text.as_bytes().into()).or_insert(label);
         *known = label.max(*known);
     }

@@ -1,11 +1,12 @@
 //! Which texts are secret, and where they stand in other text.
 //!
 //! A secret is known by its content, so it is still one when it comes back from a host. `derive` adds what a template
-//! makes of one, and `index` searches for them all.
+//! makes of one, and `index` searches for them all. `joined` spares a growing text the search of its old part.
 
 mod credential;
 mod derive;
 mod index;
+mod joined;
 #[cfg(test)]
 mod tests;
 
@@ -14,6 +15,7 @@ use std::ops::Range;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 pub use credential::credential_in;
+pub(crate) use derive::may_spell_text;
 use index::Index;
 
 use crate::Value;
@@ -51,6 +53,8 @@ pub struct Mask(RwLock<Known>);
 
 #[derive(Default)]
 struct Known {
+    /// Changes whenever there is more to search for.
+    generation: u64,
     /// As they were added. What is known only as another's spelling has no spellings of its own yet.
     added: HashMap<String, Secrecy>,
     /// Each with whether it counts inside a word.
@@ -192,6 +196,7 @@ impl Known {
     }
 
     fn add_spellings(&mut self, text: &str, secrecy: Secrecy) {
+        self.generation = joined::next_generation();
         let shortest = if secrecy == Secrecy::Password { PASSWORD_FOUND_INSIDE_WORDS } else { FOUND_INSIDE_WORDS };
         let label = (secrecy, text.chars().count() >= shortest);
         for spelling in spellings(text) {

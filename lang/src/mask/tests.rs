@@ -108,3 +108,29 @@ fn a_secret_that_was_folded_into_short_lines_is_found_line_by_line() {
     let mask = mask_of(&["becdf\nc06b8\n96f", "if true; then\nexit\nfi"]);
     assert_marks(&mask, "[a] «c06b8», exit");
 }
+
+#[test]
+fn a_growing_text_is_clear_only_while_a_search_finds_nothing() {
+    let pieces = ["sec", "ret", "é", "word", "\\", "n", " ", "x", "..............................", "ab", "cd"];
+    let (mut cleared, mut found) = (0, 0);
+    for seed in 0..200 {
+        let (mut rng, mask) = (fastrand::Rng::with_seed(seed), Mask::default());
+        mask.add("secret word", Secrecy::Decrypted);
+        let mut text = crate::Text::from("-".repeat(2100) + "ret word");
+        for step in 0..20 {
+            if step == 15 {
+                mask.add("abé", Secrecy::Decrypted);
+            }
+            let more = match rng.u8(0..12) {
+                0 => "secret".into(),
+                1 => "word".into(),
+                _ => pieces[rng.usize(..pieces.len())].into(),
+            };
+            text = if rng.bool() { text.concat(&more) } else { crate::Text::concat(&more, &text) };
+            let (is_clear, has_secret) = (mask.is_clear_of(&text), !mask.find(&text, Secrecy::Decrypted).is_empty());
+            assert!(!(is_clear && has_secret), "seed {seed}, step {step}");
+            (cleared, found) = (cleared + u32::from(is_clear), found + u32::from(has_secret));
+        }
+    }
+    assert!(cleared > 1000 && found > 100, "{cleared} clear, {found} with a secret");
+}

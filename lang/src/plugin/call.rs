@@ -23,6 +23,7 @@ impl Arguments {
         let mut map = Map::new();
         for source in &self.positional {
             match source.as_list() {
+                None if map.is_empty() => map = Arc::unwrap_or_clone(context.mapping(source)?),
                 None => map.extend(context.mapping(source)?.iter()),
                 Some(pairs) => {
                     for pair in pairs {

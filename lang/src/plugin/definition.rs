@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Arguments, Call, PluginContext};
+use crate::mask::may_spell_text;
 use crate::{Error, ErrorKind, Result, Value};
 
 type Function = fn(&Call<'_>) -> Result<Value>;
@@ -18,13 +19,22 @@ pub struct Plugin {
     body: Body,
     has_effects: bool,
     is_made_of_terms: bool,
-    only_counts: bool,
+    makes: Makes,
 }
 
 #[derive(Clone)]
 enum Body {
     Function(Function),
     Closure(Arc<Closure>),
+}
+
+/// What a result may hold that the arguments did not. Only that has to be searched for secrets.
+#[derive(Clone, Copy)]
+enum Makes {
+    Anything,
+    /// Nothing, unless its input is a text, which it may take apart.
+    Characters,
+    Nothing,
 }
 
 #[derive(Clone, Copy)]
@@ -51,7 +61,15 @@ pub const fn lenient(names: &'static str, parameters: &'static str, function: Fu
 
 impl Plugin {
     const fn new(names: &'static str, parameters: &'static str, strictness: Strictness, body: Body) -> Plugin {
-        Plugin { names, parameters, strictness, body, has_effects: false, is_made_of_terms: false, only_counts: false }
+        Plugin {
+            names,
+            parameters,
+            strictness,
+            body,
+            has_effects: false,
+            is_made_of_terms: false,
+            makes: Makes::Anything,
+        }
     }
 
     /// As [`strict`], for a plugin that has state of its own, such as a connection.
@@ -81,9 +99,15 @@ impl Plugin {
         self
     }
 
-    /// A filter whose result is no secret, even if its input is.
-    pub(crate) const fn only_counting(mut self) -> Plugin {
-        self.only_counts = true;
+    /// A filter whose result tells no new secret, such as one that counts, or merges dictionaries.
+    pub(crate) const fn making_no_text(mut self) -> Plugin {
+        self.makes = Makes::Nothing;
+        self
+    }
+
+    /// A filter whose result is made of its arguments or their members, as they are.
+    pub(crate) const fn moving_members(mut self) -> Plugin {
+        self.makes = Makes::Characters;
         self
     }
 
@@ -111,7 +135,7 @@ impl Plugin {
         given: Arguments,
         title: impl Fn() -> String,
     ) -> Result<Value> {
-        self.invoke(context, input, given, !self.only_counts).map_err(|error| titled(error, title))
+        self.invoke(context, input, given, true).map_err(|error| titled(error, title))
     }
 
     pub(super) fn run_as_lookup(
@@ -141,17 +165,35 @@ impl Plugin {
             Body::Function(function) => function(&call),
             Body::Closure(closure) => closure(&call),
         };
+        // A loop that wraps a value once more for each item would end in a stack overflow.
+        let result = result.and_then(|value| value.limit_nesting().map(|()| value));
         match &result {
-            Ok(value) if passes_secrecy_on => context.mask().derive(call.values(), value),
+            Ok(value) if passes_secrecy_on && self.may_tell_secrets(&call, value) => {
+                context.mask().derive(call.values(), value)
+            }
             Ok(_) => {}
             Err(error) => context.mask().derive_from_error(call.values(), error),
         }
         result
     }
 
+    fn may_tell_secrets(&self, call: &Call<'_>, result: &Value) -> bool {
+        match self.makes {
+            Makes::Anything => true,
+            Makes::Characters => matches!(call.input, Value::Str(_) | Value::Bytes(_)) || may_spell_text(result),
+            Makes::Nothing => false,
+        }
+    }
+
     fn bind<'c>(&self, context: &'c dyn PluginContext, input: Value, given: Arguments) -> Result<Call<'c>> {
         let prepare = |value: Value| match self.strictness {
-            Strictness::Strict => context.materialize(&value),
+            Strictness::Strict => {
+                let value = context.materialize(&value)?;
+                if matches!(self.makes, Makes::Anything) {
+                    value.limit_written_size()?;
+                }
+                Ok(value)
+            }
             Strictness::Shallow => value.defined(),
             Strictness::Lenient => Ok(value),
         };

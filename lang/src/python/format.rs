@@ -33,7 +33,7 @@ fn take_number(text: &mut &str) -> Result<usize> {
 
 pub(crate) fn percent(template: &str, arguments: &Value) -> Result<String> {
     let mut positional = match arguments {
-        Value::Tuple(items) => items.iter(),
+        Value::Tuple(items) => items[..].iter(),
         single => std::slice::from_ref(single).iter(),
     };
     let mut next = || positional.next().ok_or_else(|| Error::new("not enough arguments for the format"));

@@ -8,12 +8,10 @@ pub(crate) mod random;
 pub(crate) mod regex;
 pub(crate) mod string;
 
-use crate::{Error, Result, Value};
+use crate::{Error, MAX_TEXT, Result, Value};
 
 /// The longest list that one operation may make.
 pub(crate) const MAX_ITEMS: usize = 2_000_000;
-/// The longest text that one operation or template may make, in bytes.
-pub const MAX_TEXT: usize = 128 << 20;
 
 pub(crate) fn limit_items(count: usize) -> Result<usize> {
     if count > MAX_ITEMS { Err(Error::new(format!("the list would have over {MAX_ITEMS} items"))) } else { Ok(count) }

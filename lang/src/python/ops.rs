@@ -9,7 +9,7 @@ use num_traits::{Signed, Zero};
 
 use super::{count, format, limit_items, limit_text, string};
 use crate::value::integer;
-use crate::{Error, Result, Time, Value};
+use crate::{Error, Result, Text, Time, Value};
 
 pub(crate) fn binary(operator: &str, a: &Value, b: &Value) -> Result<Value> {
     let ordered = |accept: fn(Ordering) -> bool| Ok(compare(a, b)?.is_some_and(accept).into());
@@ -22,7 +22,11 @@ pub(crate) fn binary(operator: &str, a: &Value, b: &Value) -> Result<Value> {
         ">=" => ordered(Ordering::is_ge),
         "in" => Ok(contains(b, a)?.into()),
         "not in" => Ok((!contains(b, a)?).into()),
-        "~" => join_text(&a.to_string(), &b.to_string()),
+        "~" => {
+            a.limit_written_size().and(b.limit_written_size())?;
+            let text = |value: &Value| value.as_text().cloned().unwrap_or_else(|| value.to_string().into());
+            join_text(&text(a), &text(b))
+        }
         _ => match (a.as_big().zip(b.as_big()), a.as_float().zip(b.as_float())) {
             (Some((a, b)), _) if operator != "/" && !(operator == "**" && b.is_negative()) => whole(operator, a, b),
             (_, Some(_)) => float(operator, to_float(a)?, to_float(b)?),
@@ -69,9 +73,9 @@ fn float(operator: &str, a: f64, b: f64) -> Result<Value> {
     }))
 }
 
-fn join_text(a: &str, b: &str) -> Result<Value> {
+fn join_text(a: &Text, b: &Text) -> Result<Value> {
     limit_text(a.len() + b.len())?;
-    Ok([a, b].concat().into())
+    Ok(a.concat(b).into())
 }
 
 fn other(operator: &str, a: &Value, b: &Value) -> Result<Value> {
@@ -87,7 +91,7 @@ fn other(operator: &str, a: &Value, b: &Value) -> Result<Value> {
         ("+", Value::Str(a), Value::Str(b)) => join_text(a, b),
         ("+", Value::List(a) | Value::Tuple(a), Value::List(b) | Value::Tuple(b)) => {
             limit_items(a.len() + b.len())?;
-            Ok(a.iter().chain(b.iter()).cloned().collect())
+            Ok(a.concat(b).into())
         }
         ("*", Value::Str(text), Value::Int(times)) | ("*", Value::Int(times), Value::Str(text)) => {
             Ok(string::repeat(text, *times)?.into())
@@ -96,7 +100,10 @@ fn other(operator: &str, a: &Value, b: &Value) -> Result<Value> {
             let length = limit_items(items.len().saturating_mul(count(*times)))?;
             Ok(items.iter().cycle().take(length).cloned().collect())
         }
-        ("%", Value::Str(template), arguments) => Ok(format::percent(template, arguments)?.into()),
+        ("%", Value::Str(template), arguments) => {
+            arguments.limit_written_size()?;
+            Ok(format::percent(template, arguments)?.into())
+        }
         ("+" | "-", Value::Time(a), Value::Time(b)) => {
             time(operator == "-", *a, *b).map(Value::Time).ok_or_else(unsupported)
         }
@@ -208,8 +215,9 @@ pub(crate) fn length(value: &Value) -> Result<usize> {
     match value {
         Value::List(items) | Value::Tuple(items) => Ok(items.len()),
         Value::Map(map) => Ok(map.len()),
-        Value::Str(text) => Ok(text.chars().count()),
-        Value::Scope(_) | Value::Bytes(_) | Value::Undefined(_) => Ok(iterate(value)?.len()),
+        Value::Str(text) => Ok(text.characters()),
+        Value::Scope(scope) => scope.count(),
+        Value::Bytes(_) | Value::Undefined(_) => Ok(iterate(value)?.len()),
         other => Err(Error::new(format!("a value of type {} has no length", other.type_name()))),
     }
 }

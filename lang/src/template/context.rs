@@ -255,6 +255,7 @@ impl Context {
             Value::Str(text) => text.as_str().into(),
             other => {
                 let complete = self.complete(other, !self.before_2_19(), 0)?;
+                complete.limit_written_size()?;
                 let text = complete.to_string();
                 if complete.as_float().is_none() && !self.mask().is_empty() {
                     self.mask().derive([&complete], &Value::from(&text));
@@ -386,7 +387,7 @@ impl Lazy {
                 Some(name) if matches!(self.value, Value::Tuple(_)) => {
                     items.get(["grouper", "list"].iter().position(|field| *field == name)?)?.clone()
                 }
-                _ => items[position(key, items.len())?].clone(),
+                _ => items.get(position(key, items.len())?)?.clone(),
             },
             Value::Str(text) => {
                 let character = text.chars().nth(position(key, text.chars().count())?)?.into();

@@ -100,6 +100,12 @@ fn close(run: &Run, returned: Slot) -> Result<Slot> {
 
 /// One binary operator, or a chain of comparisons: operators and right operands in turn.
 fn operate(run: &Run, _: &mut State<'_, '_>, first: &Slot, args: &[Slot]) -> Result<Slot> {
+    if let [operator, right] = args
+        && let Some(operator @ ("in" | "not in")) = operator.as_str()
+        && let Some(is_there) = held::opened_has_key(right, || run.value(first).defined())?
+    {
+        return Ok((is_there == (operator == "in")).into());
+    }
     let (mut left, mut result) = (first, Value::Null);
     for [operator, right] in args.as_chunks().0 {
         let operator = operator.as_str().unwrap_or_default();
@@ -114,7 +120,7 @@ fn operate(run: &Run, _: &mut State<'_, '_>, first: &Slot, args: &[Slot]) -> Res
         };
         result = ops::binary(operator, &a, &b)?;
         // Joining lists makes no new text.
-        if result.as_list().is_none() {
+        if result.as_sequence().is_none() {
             run.context.mask().derive([&a, &b], &result);
         }
         if result.as_bool() == Some(false) {
@@ -131,7 +137,14 @@ fn filter(run: &Run, _: &mut State<'_, '_>, input: &Slot, args: &[Slot]) -> Resu
     if matches!(name, "default" | "d") && held::is_ours(input) && input.is_true() {
         return Ok(input.clone());
     }
-    let input = if matches!(name, "length" | "count") { run.shallow(input) } else { run.value(input) };
+    let counts = matches!(name, "length" | "count");
+    if counts
+        && args.is_empty()
+        && let Some(length) = held::opened_length(input)
+    {
+        return Ok(run.hold(length));
+    }
+    let input = if counts { run.shallow(input) } else { run.value(input) };
     Ok(run.hold(dispatch::filter(&run.context, name, input, run.arguments(args))?))
 }
 

@@ -1,12 +1,12 @@
 //! What a template, macro or `set` block gives: text, or one value with its own type.
 
 use super::context::Context;
-use crate::mask::{Found, Mask, Secrecy};
+use crate::mask::{Found, Secrecy};
 use crate::plugin::PluginContext;
 use crate::python::limit_text;
 use crate::value::literal;
-use crate::value::text::Mark;
-use crate::{AnsibleVersion, Options, Result, Value};
+use crate::value::text::{Mark, SHORT_TEXT};
+use crate::{AnsibleVersion, Options, Result, Text, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Typing {
@@ -36,9 +36,7 @@ impl Typing {
             (Typing::Literal, Value::Str(text)) if !text.starts_with([' ', '\t']) => {
                 literal::parse(text, false).filter(|parsed| parsed.as_str().is_none()).unwrap_or(value)
             }
-            (Typing::Guessed, Value::Str(text))
-                if text.starts_with(['[', '{']) || matches!(text.as_str(), "True" | "False") =>
-            {
+            (Typing::Guessed, Value::Str(text)) if looks_like_literal(text) => {
                 literal::parse(text, true).unwrap_or(value)
             }
             (Typing::Literal, _) | (_, Value::Str(_)) => value,
@@ -49,13 +47,67 @@ impl Typing {
     }
 }
 
+fn looks_like_literal(text: &Text) -> bool {
+    matches!(text.unjoined_bytes().next(), Some(b'[' | b'{'))
+        || (text.len() <= "False".len() && matches!(text.as_str(), "True" | "False"))
+}
+
 #[derive(Default)]
 pub(super) enum Output {
     #[default]
     Empty,
     Single(Value),
-    /// With the places where values put secrets in it.
-    Text(String, Vec<Found>),
+    Text(Written),
+}
+
+#[derive(Default)]
+pub(super) struct Written {
+    /// Up to the end of the last long value, which is shared and not copied.
+    start: Option<Text>,
+    rest: String,
+    /// The places where values put secrets in it.
+    placed: Vec<Found>,
+}
+
+impl Written {
+    fn len(&self) -> usize {
+        self.start.as_ref().map_or(0, Text::len) + self.rest.len()
+    }
+
+    /// Returns the text so far, and leaves none.
+    fn take_text(&mut self) -> Text {
+        let rest = Text::from(std::mem::take(&mut self.rest));
+        self.start.take().map_or_else(|| rest.clone(), |start| start.concat(&rest))
+    }
+
+    fn note_secrets(&mut self, secrets: Vec<Found>) {
+        let offset = self.len();
+        let shifted = |Found { span, secrecy }| Found { span: offset + span.start..offset + span.end, secrecy };
+        self.placed.extend(secrets.into_iter().map(shifted));
+    }
+
+    fn push_text(&mut self, more: &str) -> Result<()> {
+        limit_text(self.len() + more.len())?;
+        self.rest += more;
+        Ok(())
+    }
+
+    fn push_value(&mut self, value: &Value, context: &Context) -> Result<()> {
+        let Value::Str(text) = value else {
+            let printed = context.printed(value)?;
+            self.note_secrets(context.mask().find(&printed, Secrecy::Decrypted));
+            return self.push_text(&printed);
+        };
+        if !context.mask().is_empty() && !context.mask().is_clear_of(text) {
+            self.note_secrets(context.mask().find_in_value(text, Secrecy::Decrypted));
+        }
+        if text.len() <= SHORT_TEXT.max(self.len()) {
+            return self.push_text(text);
+        }
+        limit_text(self.len() + text.len())?;
+        self.start = Some(self.take_text().concat(text));
+        Ok(())
+    }
 }
 
 impl Output {
@@ -67,34 +119,24 @@ impl Output {
                 *self = Output::Single(value);
                 Ok(())
             }
-            _ => self.push_printed(&value, context),
+            _ => self.write(context, |written| written.push_value(&value, context)),
         }
     }
 
-    fn push_printed(&mut self, value: &Value, context: &Context) -> Result<()> {
-        let printed = context.printed(value)?;
-        let search = if value.as_str().is_some() { Mask::find_in_value } else { Mask::find };
-        self.append(&printed, search(context.mask(), &printed, Secrecy::Decrypted), context)
-    }
-
     pub(super) fn push_text(&mut self, more: &str, context: &Context) -> Result<()> {
-        self.append(more, Vec::new(), context)
+        self.write(context, |written| written.push_text(more))
     }
 
-    fn append(&mut self, more: &str, secrets: Vec<Found>, context: &Context) -> Result<()> {
-        let (mut text, mut placed) = match std::mem::take(self) {
-            Output::Empty => Default::default(),
-            Output::Single(first) => {
-                self.push_printed(&first, context)?;
-                return self.append(more, secrets, context);
-            }
-            Output::Text(text, placed) => (text, placed),
-        };
-        limit_text(text.len() + more.len())?;
-        let shifted = |Found { span, secrecy }| Found { span: text.len() + span.start..text.len() + span.end, secrecy };
-        placed.extend(secrets.into_iter().map(shifted));
-        text += more;
-        *self = Output::Text(text, placed);
+    /// Turns it into text, and adds to that.
+    fn write(&mut self, context: &Context, add: impl FnOnce(&mut Written) -> Result<()>) -> Result<()> {
+        let mut written = Written::default();
+        match std::mem::take(self) {
+            Output::Empty => {}
+            Output::Single(first) => written.push_value(&first, context)?,
+            Output::Text(so_far) => written = so_far,
+        }
+        add(&mut written)?;
+        *self = Output::Text(written);
         Ok(())
     }
 
@@ -104,9 +146,10 @@ impl Output {
             Output::Single(value) if typing == Typing::Text => context.to_text(&value)?.into(),
             Output::Single(value) if value.is(Mark::MissingElse) => "".into(),
             Output::Single(value) => value,
-            Output::Text(text, placed) => {
-                if !placed.is_empty() {
-                    context.mask().derive_from_placed(&text, &placed);
+            Output::Text(mut written) => {
+                let text = written.take_text();
+                if !written.placed.is_empty() {
+                    context.mask().derive_from_placed(&text, &written.placed);
                 }
                 text.into()
             }
@@ -117,6 +160,7 @@ impl Output {
 /// Gives text as many final newlines as its template had.
 pub(super) fn with_final_newlines(value: Value, wanted: usize, newline: &str) -> Value {
     let Value::Str(text) = &value else { return value };
-    let present = (text.len() - text.trim_end_matches(newline).len()) / newline.len();
-    if present >= wanted { value } else { (text.to_string() + &newline.repeat(wanted - present)).into() }
+    let pairs = text.unjoined_bytes().rev().zip(newline.bytes().rev().cycle()).take(wanted * newline.len());
+    let present = pairs.take_while(|(byte, expected)| byte == expected).count() / newline.len();
+    if present >= wanted { value } else { text.concat(&newline.repeat(wanted - present).into()).into() }
 }

@@ -1,18 +1,25 @@
 //! The data that playbooks handle, behaving as it does in Python.
 
+mod holds;
 pub(crate) mod inline_vault;
 pub(crate) mod integer;
+mod list;
 pub(crate) mod literal;
 mod map;
 pub(crate) mod print;
+#[cfg(test)]
+mod tests;
 pub(crate) mod text;
 pub(crate) mod time;
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use holds::Holds;
+pub(crate) use holds::too_deep;
 pub use inline_vault::InlineVault;
-pub use map::Map;
+pub use list::{Case, List};
+pub use map::{Map, Records};
 use num_traits::ToPrimitive;
 pub use text::Text;
 pub use time::Time;
@@ -21,11 +28,17 @@ use crate::{Error, Pos};
 
 /// How deeply lists and maps may nest, in any format.
 pub const MAX_NESTING: usize = 128;
+/// The longest text that one operation or template may make, in bytes.
+pub const MAX_TEXT: usize = 128 << 20;
 
 /// Variables as they were written, before any templating.
 pub trait Scope: Send + Sync {
     fn get(&self, name: &str) -> Option<Value>;
     fn names(&self) -> Vec<String>;
+    /// For a template that counts the names.
+    fn count(&self) -> Result<usize, Error> {
+        Ok(self.all_names()?.len())
+    }
     /// For a template that goes through the names. It fails where there may be more than are known.
     fn all_names(&self) -> Result<Vec<String>, Error> {
         Ok(self.names())
@@ -50,7 +63,7 @@ pub enum Value {
     BigInt(Arc<num_bigint::BigInt>),
     Float(f64),
     Str(Text),
-    List(Arc<Vec<Value>>),
+    List(List),
     Map(Arc<Map>),
     Bytes(Arc<[u8]>),
     Time(Time),
@@ -60,30 +73,9 @@ pub enum Value {
     Vault(Arc<InlineVault>),
     Omit,
     /// Exists only while a template runs. Rendering turns it into a list.
-    Tuple(Arc<Vec<Value>>),
+    Tuple(List),
     /// Exists only while a template runs: a missing or failed value, whose error is raised if it is used.
     Undefined(Error),
-}
-
-/// What a value holds, at any depth, besides plain data.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Holds {
-    /// Templates or vaults.
-    pub unrendered: bool,
-    /// Scopes or undefined values.
-    pub deferred: bool,
-    /// Tuples or `omit`.
-    pub transient: bool,
-}
-
-impl Holds {
-    fn of<'a>(values: impl Iterator<Item = &'a Value>) -> Holds {
-        values.map(Value::holds).fold(Holds::default(), |a, b| Holds {
-            unrendered: a.unrendered | b.unrendered,
-            deferred: a.deferred | b.deferred,
-            transient: a.transient | b.transient,
-        })
-    }
 }
 
 impl Value {
@@ -163,7 +155,12 @@ impl Value {
         }
     }
 
+    /// The items of a list or tuple. Of a list that has grown they are a copy, which [`Self::as_sequence`] spares.
     pub fn as_list(&self) -> Option<&[Value]> {
+        self.as_sequence().map(|items| &**items)
+    }
+
+    pub fn as_sequence(&self) -> Option<&List> {
         if let Value::List(items) | Value::Tuple(items) = self { Some(items) } else { None }
     }
 
@@ -192,25 +189,6 @@ impl Value {
         }
     }
 
-    /// Whether rendering has work to do: a template or an inline vault, at any depth.
-    pub fn has_template(&self) -> bool {
-        self.holds().unrendered
-    }
-
-    pub(crate) fn holds(&self) -> Holds {
-        let nothing = Holds::default();
-        match self {
-            Value::Str(text) => Holds { unrendered: text.is_template(), ..nothing },
-            Value::Vault(_) => Holds { unrendered: true, ..nothing },
-            Value::Scope(_) | Value::Undefined(_) => Holds { deferred: true, ..nothing },
-            Value::Omit => Holds { transient: true, ..nothing },
-            Value::List(items) => Holds::of(items.iter()),
-            Value::Tuple(items) => Holds { transient: true, ..Holds::of(items.iter()) },
-            Value::Map(map) => map.holds(),
-            _ => nothing,
-        }
-    }
-
     /// The same data, with none of its text authored.
     pub fn to_inert(&self) -> Value {
         match self {
@@ -231,7 +209,7 @@ impl Value {
     }
 
     pub fn tuple(items: impl IntoIterator<Item = impl Into<Value>>) -> Value {
-        Value::Tuple(Arc::new(items.into_iter().map(Into::into).collect()))
+        Value::Tuple(items.into_iter().map(Into::into).collect())
     }
 
     pub(crate) fn marked(text: impl Into<String>, mark: text::Mark) -> Value {
@@ -320,7 +298,8 @@ value_from! {
     text: &String => text.as_str().into(),
     text: String => Value::Str(text.into()),
     text: Text => Value::Str(text),
-    items: Vec<Value> => Value::List(Arc::new(items)),
+    items: Vec<Value> => Value::List(items.into()),
+    items: List => Value::List(items),
     map: Map => Value::Map(Arc::new(map)),
     time: Time => Value::Time(time),
     value: &Value => value.clone(),
@@ -334,6 +313,6 @@ impl<T: Into<Value>> From<Option<T>> for Value {
 
 impl FromIterator<Value> for Value {
     fn from_iter<I: IntoIterator<Item = Value>>(items: I) -> Value {
-        Value::List(Arc::new(items.into_iter().collect()))
+        Value::List(items.into_iter().collect())
     }
 }

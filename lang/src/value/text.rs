@@ -2,10 +2,15 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::ops::Deref;
-use std::sync::Arc;
+use std::ops::{Deref, Range};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use super::{List, Value};
 use crate::Pos;
+use crate::sync::lock;
+
+/// In bytes. Up to this length, copying a text is cheaper than sharing it.
+pub(crate) const SHORT_TEXT: usize = 2048;
 
 /// A shared string. It is *authored* if the loader read it from the project, and *inert* otherwise.
 /// Only authored text is ever evaluated.
@@ -13,12 +18,15 @@ use crate::Pos;
 pub struct Text(Arc<Inner>);
 
 struct Inner {
+    /// Empty if it is joined.
     text: String,
     origin: Origin,
 }
 
 enum Origin {
     Inert(Option<Mark>),
+    /// Inert too. A long text with a little more at either end.
+    Joined(Box<Joined>),
     /// Inert too. It is from an inline vault.
     Decrypted {
         ciphertext: Box<str>,
@@ -27,6 +35,23 @@ enum Origin {
         pos: Pos,
         is_template: bool,
     },
+}
+
+/// The pieces are put together only when something reads the whole.
+struct Joined {
+    /// Texts, none of them empty or joined.
+    pieces: List,
+    length: usize,
+    characters: usize,
+    whole: OnceLock<String>,
+    searched: Mutex<Searched>,
+}
+
+/// The part of a joined text in which one generation of the mask has found nothing.
+#[derive(Clone, Default)]
+pub(crate) struct Searched {
+    pub generation: u64,
+    pub span: Range<usize>,
 }
 
 /// Where inert text came from, in the few cases where templates treat it specially.
@@ -64,7 +89,84 @@ impl Text {
     }
 
     pub fn as_str(&self) -> &str {
-        &self.0.text
+        match &self.0.origin {
+            Origin::Joined(joined) => joined.whole.get_or_init(|| {
+                let mut whole = String::with_capacity(joined.length);
+                whole.extend(joined.pieces.iter().filter_map(Value::as_str));
+                whole
+            }),
+            _ => &self.0.text,
+        }
+    }
+
+    /// In bytes.
+    pub fn len(&self) -> usize {
+        self.joined().map_or(self.0.text.len(), |joined| joined.length)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub(crate) fn characters(&self) -> usize {
+        self.joined().map_or_else(|| self.chars().count(), |joined| joined.characters)
+    }
+
+    /// `None` unless it is joined.
+    pub(crate) fn searched(&self) -> Option<Searched> {
+        Some(lock(&self.joined()?.searched).clone())
+    }
+
+    pub(crate) fn note_searched(&self, searched: Searched) {
+        if let Some(joined) = self.joined() {
+            *lock(&joined.searched) = searched;
+        }
+    }
+
+    fn joined(&self) -> Option<&Joined> {
+        if let Origin::Joined(joined) = &self.0.origin { Some(joined) } else { None }
+    }
+
+    /// Python's `+`, which gives inert text. Its cost is in proportion to the shorter of the two.
+    pub(crate) fn concat(&self, other: &Text) -> Text {
+        let (longer, shorter) = (self.len().max(other.len()), self.len().min(other.len()));
+        if longer <= SHORT_TEXT || shorter > longer / 4 {
+            return [self.as_str(), other.as_str()].concat().into();
+        }
+        let pieces = |text: &Text| match text.joined() {
+            Some(joined) => joined.pieces.clone(),
+            None if text.is_empty() => List::default(),
+            None => vec![text.clone().into()].into(),
+        };
+        let pieces = pieces(self).concat(&pieces(other));
+        let (long, offset) = if self.len() == longer { (self, 0) } else { (other, shorter) };
+        let Searched { generation, span } = long.searched().unwrap_or_default();
+        let joined = Joined {
+            pieces,
+            length: longer + shorter,
+            characters: self.characters() + other.characters(),
+            whole: OnceLock::new(),
+            searched: Mutex::new(Searched { generation, span: span.start + offset..span.end + offset }),
+        };
+        Text(Arc::new(Inner { text: String::new(), origin: Origin::Joined(joined.into()) }))
+    }
+
+    /// Its bytes, without putting a joined text together.
+    pub(crate) fn unjoined_bytes(&self) -> impl DoubleEndedIterator<Item = u8> {
+        let pieces = self.joined().into_iter().flat_map(|joined| joined.pieces.iter()).filter_map(Value::as_str);
+        pieces.chain([self.0.text.as_str()]).flat_map(str::bytes)
+    }
+
+    pub(super) fn has_stray_bytes(&self) -> bool {
+        match self.joined() {
+            Some(joined) => joined.pieces.holds().stray_bytes,
+            None => hostwright_ostext::has_escapes(self),
+        }
+    }
+
+    /// Whether nothing but its characters tells it from another text.
+    pub(super) fn is_plain(&self) -> bool {
+        matches!(self.0.origin, Origin::Inert(None))
     }
 
     /// Where authored text was written.
@@ -131,7 +233,7 @@ impl std::borrow::Borrow<str> for Text {
 
 impl PartialEq for Text {
     fn eq(&self, other: &Text) -> bool {
-        self.as_str() == other.as_str()
+        self.len() == other.len() && self.as_str() == other.as_str()
     }
 }
 

@@ -120,7 +120,7 @@ fn describe(context: &Context, arguments: &Map) -> Result<Map> {
         ("host", (&**context.host()).into()),
         ("role", role.into()),
         ("play", context.scope().get("ansible_play_name").map(|name| name.to_inert()).into()),
-        ("play_hosts", Value::list(&context.play().pattern)),
+        ("play_hosts", Value::list(context.play().pattern.iter())),
         ("place", format!("{}:{}", task.pos.path().display(), task.pos.line()).into()),
         ("folder", paths::to_value(folder)),
         ("search_path", Value::list(context.search_path().iter().map(|folder| paths::to_value(folder)))),

@@ -42,6 +42,12 @@ fn only_host_pinned_keeps_a_fork_for_its_host() {
 }
 
 #[test]
+fn a_throttle_under_free_gives_each_host_its_turn_in_order() {
+    let ran = run("a,b,c,d", "strategy: free, tasks: [{command: one, throttle: 1}]");
+    assert_eq!(ran.steps, "a:one b:one c:one d:one");
+}
+
+#[test]
 fn serial_and_order_make_the_batches() {
     for (keywords, expected, batches) in [
         ("serial: 2", "a:x b:x a:y b:y c:x d:x c:y d:y", 2),
@@ -63,6 +69,19 @@ fn run_once_runs_once_in_each_batch_and_shares_its_result() {
                               {command: "saw-{{ first.label }}"}]"#,
     );
     assert_eq!(ran.steps, "a:a a:saw-a b:saw-a c:c c:saw-c");
+}
+
+#[test]
+fn the_lists_of_hosts_follow_each_loss_and_each_batch() {
+    let show = r#"{command: "{{ ansible_play_hosts | join }}/{{ ansible_play_batch | join }}"}"#;
+    for (leaves, expected) in [
+        // A host that has only ended its batch counts again in the next.
+        ("meta: end_host", "a:abcd/ab b:abcd/ab b:bcd/b c:abcd/cd d:abcd/cd c:abcd/cd d:abcd/cd"),
+        ("command: '{{ nothing }}'", "a:abcd/ab b:abcd/ab b:bcd/b c:bcd/cd d:bcd/cd c:bcd/cd d:bcd/cd"),
+    ] {
+        let tasks = format!("tasks: [{show}, {{{leaves}, when: inventory_hostname == 'a'}}, {show}]");
+        assert_eq!(run("a,b,c,d", &format!("serial: 2, {tasks}")).steps, expected, "{leaves}");
+    }
 }
 
 #[test]

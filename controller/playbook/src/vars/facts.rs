@@ -64,6 +64,11 @@ pub(super) fn namespaced(name: &str) -> &str {
     name.strip_prefix("ansible_").filter(|rest| *rest != "local").unwrap_or(name)
 }
 
+/// The name with the `ansible_` prefix if it lacks that, and otherwise without.
+pub(super) fn other_spelling(name: &str) -> String {
+    name.strip_prefix("ansible_").map_or_else(|| format!("ansible_{name}"), str::to_owned)
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

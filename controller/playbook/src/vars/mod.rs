@@ -15,7 +15,7 @@ pub use fact_cache::{FactCache, untagged};
 pub use facts::GATHERED;
 pub(crate) use facts::may_be_variable;
 use hostwright_common::paths;
-use hostwright_lang::{Error, Map, Result, Value};
+use hostwright_lang::{Error, List, Map, Result, Value};
 pub(crate) use scope::INVENTORY_MAGIC;
 pub use scope::Variables;
 pub use world::{HostVars, Update, World};
@@ -34,10 +34,10 @@ pub struct PlayVars {
     pub own: Vec<Arc<Map>>,
     /// `vars_files`. Each is a name or a list of alternatives, and may depend on the host.
     pub files: Vec<Value>,
-    pub listed_roles: Vec<String>,
-    pub dependent_roles: Vec<String>,
+    pub listed_roles: List,
+    pub dependent_roles: List,
     /// The terms of `hosts`.
-    pub pattern: Vec<String>,
+    pub pattern: Arc<[String]>,
     /// `ansible_play_hosts` and its kin.
     pub magic: Arc<Map>,
 }

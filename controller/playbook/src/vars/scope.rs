@@ -17,6 +17,8 @@ static NO_FACTS: LazyLock<Arc<Map>> = LazyLock::new(|| Arc::new([("ansible_facts
 pub struct Variables {
     /// Weakest first.
     layers: Vec<Arc<Map>>,
+    /// The one among them that has the facts.
+    facts: Option<Arc<Map>>,
     /// Below them all: see [`HostVars::weak_fact_vars`].
     weak_facts: Option<Arc<Map>>,
     world: Option<Arc<World>>,
@@ -68,7 +70,7 @@ impl Variables {
 
     fn empty(project: &Project, world: Option<Arc<World>>) -> Self {
         let merges = project.config.is(Setting::HashBehaviour, "merge");
-        Self { layers: Vec::with_capacity(32), weak_facts: None, world, merges, reader: None }
+        Self { layers: Vec::with_capacity(32), facts: None, weak_facts: None, world, merges, reader: None }
     }
 
     /// Lays out Ansible's order of precedence.
@@ -90,9 +92,9 @@ impl Variables {
         self.layers.extend(role.iter().flat_map(|role| &role.defaults).cloned());
         self.layers.extend(inventory.iter().flat_map(|inventory| &inventory.layers).cloned());
         self.layers.extend(inventory.map(|inventory| inventory.magic.clone()));
-        self.layers.extend(
-            learnt.map(|learnt| if learnt.fact_vars.is_empty() { &NO_FACTS } else { &learnt.fact_vars }).cloned(),
-        );
+        self.facts = learnt.map(|learnt| learnt.fact_vars.clone());
+        self.layers.extend(self.facts.clone());
+        self.layers.extend(learnt.map(|learnt| learnt.fact_namespace.as_ref().unwrap_or(&NO_FACTS)).cloned());
         self.layers.extend(play.own.iter().cloned());
         let run_magic = self.world.as_ref().map_or(&project.magic, |world| &world.run_magic);
         let strongest = [project.extra_vars.clone(), run_magic.clone(), play.magic.clone()];
@@ -217,8 +219,9 @@ impl Scope for Variables {
 
     fn is_fact(&self, name: &str) -> bool {
         match self.layers.iter().rev().find(|layer| layer.contains_key(name)) {
-            // Only the layer of facts has this key.
-            Some(layer) => layer.contains_key("ansible_facts") && super::may_be_variable(name),
+            Some(layer) => {
+                self.facts.as_ref().is_some_and(|facts| Arc::ptr_eq(facts, layer)) && super::may_be_variable(name)
+            }
             None => self.weak_facts.as_ref().is_some_and(|facts| facts.contains_key(name)),
         }
     }
@@ -258,6 +261,10 @@ impl Scope for AllHosts {
 
     fn names(&self) -> Vec<String> {
         self.0.inventory().host_names().map(ToString::to_string).collect()
+    }
+
+    fn count(&self) -> Result<usize> {
+        Ok(self.0.inventory().host_names().len())
     }
 }
 

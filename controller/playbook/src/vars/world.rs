@@ -1,10 +1,12 @@
 //! What is known about every host at one moment. Tasks read a snapshot; only the strategy writes.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use hostwright_inventory::{Inventory, Name, VarFiles};
+use hostwright_lang::sync::lock;
 use hostwright_lang::{Map, Result, Value};
+use rpds::{HashTrieMapSync, RedBlackTreeMapSync};
 
 use super::{Dependence, Unforeseen, facts};
 use crate::Project;
@@ -15,19 +17,21 @@ use crate::shard::Shard;
 pub struct HostVars {
     /// Under the names that the module gave them.
     pub facts: Arc<Map>,
-    /// `ansible_facts` itself, and the facts that are also top-level variables.
+    /// The facts that are also top-level variables.
     pub(super) fact_vars: Arc<Map>,
+    /// The one variable `ansible_facts`.
+    pub(super) fact_namespace: Option<Arc<Map>>,
     /// The facts that only count where nothing else defines their names.
     pub(super) weak_fact_vars: Option<Arc<Map>>,
     pub(super) included: Arc<Map>,
     /// `set_fact` and `register`.
     pub(super) set: Arc<Map>,
     /// In a run that pins: the variables whose values the host has had a say in.
-    pub(super) dependences: Arc<HashMap<String, Arc<Dependence>>>,
+    pub(super) dependences: RedBlackTreeMapSync<String, Arc<Dependence>>,
     /// In a preview: the variables and facts that may be otherwise in the real run.
-    pub(super) unforeseen: Arc<HashMap<String, Unforeseen>>,
+    pub(super) unforeseen: RedBlackTreeMapSync<String, Unforeseen>,
     /// The variables that differ from one run to the next, each with the cause.
-    pub(super) varying: Arc<HashMap<String, &'static str>>,
+    pub(super) varying: RedBlackTreeMapSync<String, &'static str>,
 }
 
 #[derive(Clone)]
@@ -66,19 +70,25 @@ impl HostVars {
         self.dependences.get(name)
     }
 
+    pub fn has_dependences(&self) -> bool {
+        !self.dependences.is_empty()
+    }
+
     pub fn apply(&mut self, update: &Update, project: &Project) {
-        let add = |to: &mut Arc<Map>, new: &Map| Arc::make_mut(to).extend(new.clone());
+        let add = |to: &mut Arc<Map>, new: &Map| Arc::make_mut(to).extend(new);
         if let Update::Set(vars) | Update::Facts(vars) = update
             && !self.unforeseen.is_empty()
         {
-            Arc::make_mut(&mut self.unforeseen).retain(|name, _| !vars.contains_key(name));
+            for name in vars.keys().filter_map(Value::as_str) {
+                self.unforeseen.remove_mut(name);
+            }
         }
         match update {
             Update::Varying { names, cause } => {
-                Arc::make_mut(&mut self.varying).extend(names.iter().map(|name| (name.clone(), *cause)));
+                names.iter().for_each(|name| self.varying.insert_mut(name.clone(), *cause));
             }
             Update::Unforeseen { names, value } => {
-                Arc::make_mut(&mut self.unforeseen).extend(names.iter().map(|name| (name.clone(), value.clone())));
+                names.iter().for_each(|name| self.unforeseen.insert_mut(name.clone(), value.clone()));
             }
             Update::Included(vars) if project.config.is(hostwright_common::config::Setting::HashBehaviour, "merge") => {
                 Arc::make_mut(&mut self.included).merge_recursive(vars);
@@ -86,16 +96,17 @@ impl HostVars {
             Update::Included(vars) => add(&mut self.included, vars),
             Update::Set(vars) => add(&mut self.set, vars),
             Update::Depends { names, dependence, replaces } => {
-                let all = Arc::make_mut(&mut self.dependences);
                 for name in names {
                     let mut joined = dependence.clone();
-                    if let Some(earlier) = all.get(name).filter(|_| !replaces) {
+                    if let Some(earlier) = self.dependences.get(name).filter(|_| !replaces) {
                         Arc::make_mut(&mut joined).add(earlier);
                     }
-                    all.insert(name.clone(), joined);
+                    self.dependences.insert_mut(name.clone(), joined);
                 }
             }
-            Update::ClearFacts => (self.facts, self.fact_vars, self.weak_fact_vars) = Default::default(),
+            Update::ClearFacts => {
+                (self.facts, self.fact_vars, self.fact_namespace, self.weak_fact_vars) = Default::default()
+            }
             Update::Cacheable(new) => self.add_facts(Map::clone(new), project),
             // The others are dropped here and not when they are read, so that they never reach the cache either.
             Update::Facts(new) => {
@@ -117,20 +128,30 @@ impl HostVars {
         }
     }
 
-    fn add_facts(&mut self, new: Map, project: &Project) {
-        Arc::make_mut(&mut self.facts).extend(new);
+    fn add_facts(&mut self, mut new: Map, project: &Project) {
+        Arc::make_mut(&mut self.facts).extend(&new);
         let inject = project.config.flag(hostwright_common::config::Setting::InjectFactsAsVars);
-        let returned = self.facts.get(facts::RETURNED).and_then(Value::as_map).cloned().unwrap_or_default();
-        let all = || self.facts.iter().filter_map(|(name, value)| Some((name.as_str()?, name, value)));
-        let named = || all().filter(|(name, ..)| ![facts::GATHERED, facts::RETURNED].contains(name));
-        let injected = named().filter(|(name, ..)| *name == "ansible_local" || inject);
-        let mut vars: Map = injected.map(|(_, key, value)| (key.clone(), value.clone())).collect();
-        // A returned `hostname` must not pass for the gathered one.
-        let mut namespace = returned.clone();
-        namespace.extend(named().map(|(name, _, value)| (facts::namespaced(name), value.clone())));
-        vars.insert("ansible_facts", namespace);
-        self.fact_vars = Arc::new(vars);
-        self.weak_fact_vars = (inject && !returned.is_empty()).then(|| Arc::new(returned));
+        let earlier = self.fact_namespace.take().and_then(|layer| layer.get("ansible_facts").cloned());
+        let mut namespace = if let Some(Value::Map(earlier)) = earlier { earlier } else { Arc::default() };
+        // Where two facts have one key in `ansible_facts`, the order of all facts says which one counts.
+        let has_rival = |name: &str| self.facts.contains_key(&facts::other_spelling(name));
+        if new.contains_key(facts::RETURNED) || new.keys().filter_map(Value::as_str).any(has_rival) {
+            // A returned `hostname` must not pass for the gathered one, so those come first.
+            let returned = self.facts.get(facts::RETURNED).and_then(Value::as_map).cloned().unwrap_or_default();
+            namespace = Arc::new(returned);
+            self.weak_fact_vars = (inject && !namespace.is_empty()).then(|| namespace.clone());
+            new = Map::clone(&self.facts);
+        }
+        for (key, value) in &new {
+            let Some(name) = key.as_str().filter(|name| ![facts::GATHERED, facts::RETURNED].contains(name)) else {
+                continue;
+            };
+            if inject || name == "ansible_local" {
+                Arc::make_mut(&mut self.fact_vars).insert(key, value);
+            }
+            Arc::make_mut(&mut namespace).insert(facts::namespaced(name), value);
+        }
+        self.fact_namespace = Some(Arc::new(Map::from_iter([("ansible_facts", Value::Map(namespace))])));
     }
 }
 
@@ -148,6 +169,7 @@ pub(crate) struct InventoryVars {
 #[derive(Default)]
 struct Derived {
     groups: OnceLock<Value>,
+    by_address: OnceLock<HashMap<String, Name>>,
     hosts: Mutex<HashMap<Name, Arc<InventoryVars>>>,
 }
 
@@ -162,13 +184,14 @@ pub struct World {
     /// The project's, with the `ansible_check_mode` of this pass.
     pub(super) run_magic: Arc<Map>,
     derived: Arc<Derived>,
-    hosts: HashMap<Name, HostVars>,
+    /// Under `free`, some task holds a snapshot whenever a host learns something.
+    hosts: HashTrieMapSync<Name, HostVars>,
 }
 
 impl World {
     pub fn new(project: Arc<Project>, inventory: Inventory, files: VarFiles) -> Self {
         let (inventory, files) = (Arc::new(inventory), Arc::new(files));
-        project.inventory.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&inventory);
+        lock(&project.inventory).clone_from(&inventory);
         Self {
             run_magic: project.magic.clone(),
             project,
@@ -177,13 +200,13 @@ impl World {
             files,
             magic: Arc::default(),
             derived: Arc::default(),
-            hosts: HashMap::new(),
+            hosts: HashTrieMapSync::new_sync(),
         }
     }
 
     /// A copy of a world in which nothing has run yet, for one pass through the playbooks.
     pub fn for_pass(&self, is_check_mode: bool) -> Self {
-        self.project.inventory.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&self.inventory);
+        lock(&self.project.inventory).clone_from(&self.inventory);
         let mut run_magic = self.run_magic.clone();
         Arc::make_mut(&mut run_magic).insert("ansible_check_mode", is_check_mode);
         Self { run_magic, derived: Arc::default(), ..self.clone() }
@@ -193,15 +216,17 @@ impl World {
         &self.inventory
     }
 
-    pub fn inventory_mut(&mut self) -> &mut Inventory {
+    /// Makes a series of changes, and reconciles the inventory after them.
+    pub fn edit_inventory<T>(&mut self, edit: impl FnOnce(&mut Inventory) -> T) -> T {
         self.derived = Arc::default();
-        Arc::make_mut(&mut self.inventory)
-    }
-
-    /// Ends a series of changes to the inventory.
-    pub fn reconcile_inventory(&mut self) {
-        self.inventory_mut().reconcile();
-        self.project.inventory.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&self.inventory);
+        // The project lets go of it meanwhile, or it would be copied each time.
+        let mut published = lock(&self.project.inventory);
+        *published = Arc::default();
+        let inventory = Arc::make_mut(&mut self.inventory);
+        let result = edit(inventory);
+        inventory.reconcile();
+        published.clone_from(&self.inventory);
+        result
     }
 
     /// Moves to another playbook folder, with its own `group_vars` and `host_vars`.
@@ -215,7 +240,26 @@ impl World {
     }
 
     pub fn update(&mut self, host: &Name, update: &Update) {
-        self.hosts.entry(host.clone()).or_default().apply(update, &self.project);
+        if !self.hosts.contains_key(host) {
+            self.hosts.insert_mut(host.clone(), HostVars::default());
+        }
+        if let Some(learnt) = self.hosts.get_mut(host) {
+            learnt.apply(update, &self.project);
+        }
+    }
+
+    /// The first host whose source gives it this `ansible_host`.
+    pub fn host_at(&self, address: &str) -> Option<Name> {
+        let index = || {
+            let mut hosts = HashMap::new();
+            for host in self.inventory.host_names() {
+                if let Some(address) = self.inventory.inline_host_var(host, "ansible_host").and_then(Value::as_str) {
+                    hosts.entry(address.to_owned()).or_insert_with(|| host.clone());
+                }
+            }
+            hosts
+        };
+        self.derived.by_address.get_or_init(index).get(address).cloned()
     }
 
     pub(super) fn groups(&self) -> Value {
@@ -225,7 +269,7 @@ impl World {
     }
 
     pub(crate) fn inventory_vars(&self, host: &Name) -> Result<Arc<InventoryVars>> {
-        let known = || self.derived.hosts.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = || lock(&self.derived.hosts);
         if let Some(vars) = known().get(host) {
             return Ok(vars.clone());
         }

@@ -17,7 +17,8 @@ pub(super) const FILTERS: &[Plugin] = &[
             )?;
         }
         Ok(merged.into())
-    }),
+    })
+    .making_no_text(),
     shallow("items", "", |c| Ok(c.map()?.iter().map(|(key, value)| Value::tuple([key, value])).collect())),
     shallow("dictsort", "case_sensitive by reverse", |c| {
         let by_value = c.text_or("by", "key") == "value";
@@ -50,7 +51,8 @@ pub(super) const FILTERS: &[Plugin] = &[
         Ok(std::iter::once(&c.input)
             .chain(more)
             .fold(c.need("container")?.clone(), |value, key| c.context.item(&value, key)))
-    }),
+    })
+    .making_no_text(),
     shallow("subelements", "subelements skip_missing", |c| {
         subelements(&c.input, c.need("subelements")?, c.flag("skip_missing"))
     }),
@@ -61,6 +63,10 @@ pub(in crate::builtin) fn merge(base: &mut Map, over: &Map, recursive: bool, lis
     if !matches!(list_merge, "replace" | "keep" | "append" | "prepend" | "append_rp" | "prepend_rp") {
         return Err(Error::new("list_merge is replace, keep, append, prepend, append_rp or prepend_rp"));
     }
+    if base.is_empty() {
+        base.clone_from(over);
+        return Ok(());
+    }
     for (key, new) in over {
         let merged = match (base.get_key(key), new) {
             (Some(Value::Map(old)), Value::Map(new)) if recursive => {
@@ -68,11 +74,15 @@ pub(in crate::builtin) fn merge(base: &mut Map, over: &Map, recursive: bool, lis
                 merge(&mut inner, new, recursive, list_merge).map(|()| inner.into())?
             }
             (Some(Value::List(old)), Value::List(new)) if list_merge != "replace" => {
-                let old = old.iter().filter(|item| !(list_merge.ends_with("_rp") && new.contains(item)));
+                let is_replaced = list_merge.ends_with("_rp") && new.iter().any(|item| old.contains(item));
+                let old = match is_replaced {
+                    true => old.iter().filter(|item| !new.contains(item)).cloned().collect(),
+                    false => old.clone(),
+                };
                 match list_merge {
-                    "keep" => Value::list(old),
-                    "append" | "append_rp" => Value::list(old.chain(new.iter())),
-                    _ => Value::list(new.iter().chain(old)),
+                    "keep" => old.into(),
+                    "append" | "append_rp" => ops::binary("+", &old.into(), &new.clone().into())?,
+                    _ => ops::binary("+", &new.clone().into(), &old.into())?,
                 }
             }
             _ => new.clone(),

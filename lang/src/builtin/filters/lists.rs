@@ -1,25 +1,27 @@
 //! Lists: picking, ordering, grouping and combining.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 
 use indexmap::{IndexMap, IndexSet};
 
 use crate::plugin::{Arguments, Call, Plugin, dispatch, lenient, shallow, strict, text_of};
 use crate::python::{count, limit_items, limit_text, ops};
-use crate::{Error, ErrorKind, Result, Value};
+use crate::{Case, Error, ErrorKind, List, Result, Value};
 
 pub(super) const FILTERS: &[Plugin] = &[
-    shallow("length count", "", |c| Ok(ops::length(&c.input)?.into())).only_counting(),
-    shallow("list", "", |c| Ok(c.items()?.into())),
-    shallow("first", "", |c| c.items()?.into_iter().next().ok_or_else(empty)),
-    shallow("last", "", |c| c.items()?.pop().ok_or_else(empty)),
+    shallow("length count", "", |c| Ok(ops::length(&c.input)?.into())).making_no_text(),
+    shallow("list", "", |c| Ok(sequence(&c.input)?.into())).moving_members(),
+    shallow("first", "", |c| sequence(&c.input)?.first().cloned().ok_or_else(empty)).moving_members(),
+    shallow("last", "", |c| sequence(&c.input)?.last().cloned().ok_or_else(empty)).moving_members(),
     shallow("reverse", "", |c| match c.input.as_str() {
         Some(text) => Ok(text.chars().rev().collect::<String>().into()),
         None => Ok(c.items()?.into_iter().rev().collect()),
     }),
     shallow("join", "d attribute", |c| {
         let (items, separator) = (attributes(c)?, c.given("d").map(text_of).unwrap_or_default());
-        limit_text(items.len().saturating_mul(separator.len()))?;
+        let lengths = items.iter().map(|item| item.holds()).map(|holds| holds.bytes as usize + holds.members as usize);
+        limit_text(lengths.fold(items.len().saturating_mul(separator.len()), usize::saturating_add))?;
         Ok(items.iter().map(text_of).collect::<Vec<_>>().join(&separator).into())
     }),
     shallow("sum", "attribute start", |c| {
@@ -28,26 +30,35 @@ pub(super) const FILTERS: &[Plugin] = &[
             .try_fold(c.get("start").cloned().unwrap_or(0.into()), |sum, item| ops::binary("+", &sum, item))
     }),
     lenient("map", "* **", map),
-    shallow("select", "* **", |c| select(c, false, true)),
-    shallow("reject", "* **", |c| select(c, false, false)),
-    shallow("selectattr", "* **", |c| select(c, true, true)),
-    shallow("rejectattr", "* **", |c| select(c, true, false)),
+    shallow("select", "* **", |c| select(c, false, true)).moving_members(),
+    shallow("reject", "* **", |c| select(c, false, false)).moving_members(),
+    shallow("selectattr", "* **", |c| select(c, true, true)).moving_members(),
+    shallow("rejectattr", "* **", |c| select(c, true, false)).moving_members(),
     shallow("sort", "reverse case_sensitive attribute", |c| {
         Ok(ops::sort(keyed(c)?, c.flag("reverse"))?.into_iter().map(|(_, item)| item).collect())
     }),
     shallow("min", "case_sensitive attribute", |c| extreme(c, Ordering::Less)),
     shallow("max", "case_sensitive attribute", |c| extreme(c, Ordering::Greater)),
-    shallow("unique", "case_sensitive attribute", |c| {
-        let mut seen = IndexSet::new();
-        Ok(keyed(c)?.into_iter().filter_map(|(key, item)| seen.insert(key).then_some(item)).collect())
-    }),
+    shallow("unique", "case_sensitive attribute", unique).moving_members(),
     shallow("groupby", "attribute default case_sensitive", groupby),
-    strict("union", "b", |c| combine_sets(c, |_, _| true)),
-    strict("intersect", "b", |c| combine_sets(c, |in_a, in_b| in_a && in_b)),
-    strict("difference", "b", |c| combine_sets(c, |_, in_b| !in_b)),
-    strict("symmetric_difference", "b", |c| combine_sets(c, |in_a, in_b| in_a != in_b)),
+    strict("union", "b", |c| {
+        let (b, more) = (c.need("b")?, sequence(c.need("b")?)?.into());
+        if b.as_sequence().is_none() {
+            c.context.mask().derive([b], &more);
+        }
+        let both = ops::binary("+", &sequence(&c.input)?.into(), &more)?;
+        Ok(sequence(&both)?.distinct(Case::Sensitive).into())
+    })
+    .moving_members(),
+    strict("intersect", "b", intersect).moving_members(),
+    strict("difference", "b", |c| {
+        let (a, b) = (sequence(&c.input)?, sequence(c.need("b")?)?);
+        Ok(a.iter().filter(|item| !b.contains(item)).cloned().collect::<List>().distinct(Case::Sensitive).into())
+    })
+    .moving_members(),
+    strict("symmetric_difference", "b", |c| set_operation(&c.input, c.need("b")?, |in_a, in_b| in_a != in_b)),
     shallow("flatten", "levels skip_nulls", |c| {
-        Ok(flatten(&c.items()?, count(c.int_or("levels", i128::MAX)?), c.flag_or("skip_nulls", true)).into())
+        flatten_within_limit(&c.items()?, count(c.int_or("levels", i128::MAX)?), c.flag_or("skip_nulls", true))
     }),
     shallow("batch", "linecount fill_with", |c| {
         let size = limit_items(count(c.need_int("linecount")?))?.max(1);
@@ -80,6 +91,32 @@ pub(super) const FILTERS: &[Plugin] = &[
     shallow("permutations", "r", |c| arrangements(c, |chosen, next| !chosen.contains(&next))),
     shallow("combinations", "r", |c| arrangements(c, |chosen, next| chosen.last().is_none_or(|last| next > *last))),
 ];
+
+/// What a `for` loop goes through, with no copy of a list.
+fn sequence(value: &Value) -> Result<List> {
+    value.as_sequence().cloned().map_or_else(|| Ok(ops::iterate(value)?.into()), Ok)
+}
+
+/// It goes through the shorter list, and gives the items in the order of the first.
+fn intersect(c: &Call<'_>) -> Result<Value> {
+    let (a, b) = (sequence(&c.input)?, sequence(c.need("b")?)?);
+    let common: List = if a.len() <= b.len() {
+        a.iter().filter(|item| b.contains(item)).cloned().collect()
+    } else {
+        let places = BTreeSet::from_iter(b.iter().filter_map(|item| a.position(item)));
+        places.into_iter().filter_map(|place| a.get(place).cloned()).collect()
+    };
+    Ok(common.distinct(Case::Sensitive).into())
+}
+
+fn unique(c: &Call<'_>) -> Result<Value> {
+    if c.get("attribute").is_none() && !c.input.holds().deferred {
+        let case = if c.flag("case_sensitive") { Case::Sensitive } else { Case::Insensitive };
+        return Ok(sequence(&c.input)?.distinct(case).into());
+    }
+    let mut seen = IndexSet::new();
+    Ok(keyed(c)?.into_iter().filter_map(|(key, item)| seen.insert(key).then_some(item)).collect())
+}
 
 fn empty() -> Error {
     Error::of_kind(ErrorKind::Undefined, "there is no such item: the list is empty")
@@ -190,10 +227,6 @@ pub(in crate::builtin) fn set_operation(a: &Value, b: &Value, keep: fn(bool, boo
     Ok(a.union(&b).filter(|item| keep(a.contains(*item), b.contains(*item))).cloned().collect())
 }
 
-fn combine_sets(c: &Call<'_>, keep: fn(bool, bool) -> bool) -> Result<Value> {
-    set_operation(&c.input, c.need("b")?, keep)
-}
-
 pub(in crate::builtin) fn flatten(items: &[Value], levels: usize, skip_nulls: bool) -> Vec<Value> {
     let is_null = |item: &Value| item.is_null() || matches!(item.as_str(), Some("None" | "null"));
     let members = |item: &Value| match item.as_list() {
@@ -201,6 +234,18 @@ pub(in crate::builtin) fn flatten(items: &[Value], levels: usize, skip_nulls: bo
         _ => vec![item.clone()],
     };
     items.iter().filter(|item| !(skip_nulls && is_null(item))).flat_map(members).collect()
+}
+
+pub(in crate::builtin) fn flatten_within_limit(items: &[Value], levels: usize, skip_nulls: bool) -> Result<Value> {
+    fn count_items(item: &Value, levels: usize, count: &mut usize) -> Result<()> {
+        match item.as_sequence().filter(|inner| levels > 0 && !inner.is_empty()) {
+            Some(inner) => inner.iter().try_for_each(|item| count_items(item, levels - 1, count)),
+            None => limit_items(*count + 1).map(|more| *count = more),
+        }
+    }
+    let mut count = 0;
+    items.iter().try_for_each(|item| count_items(item, levels, &mut count))?;
+    Ok(flatten(items, levels, skip_nulls).into())
 }
 
 fn filled(items: &[Value], size: usize, fill: Option<&Value>) -> Value {

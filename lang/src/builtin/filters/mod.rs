@@ -39,15 +39,18 @@ const LOGIC: &[Plugin] = &[
     lenient("default d", "default_value boolean", |c| {
         let is_kept = predicates::is_defined(c)? && (c.input.is_truthy() || !c.flag("boolean"));
         Ok(if is_kept { c.input.clone() } else { c.given("default_value").cloned().unwrap_or("".into()) })
-    }),
+    })
+    .moving_members(),
     lenient("mandatory", "msg", |c| match &c.input {
         Value::Undefined(error) if !predicates::is_defined(c)? => Err(Error::new(c.text_or("msg", error.message()))),
         value => Ok(value.clone()),
-    }),
+    })
+    .moving_members(),
     lenient("ternary", "true_val false_val none_val", |c| match c.input.clone().defined()? {
         Value::Null if c.get("none_val").is_some() => c.need("none_val").cloned(),
         value => c.need(if value.is_truthy() { "true_val" } else { "false_val" }).cloned(),
-    }),
+    })
+    .moving_members(),
     strict("bool", "", |c| match &c.input {
         Value::Null if c.context.before_2_19() => Ok(Value::Null),
         Value::Str(text) => Ok(matches!(text.to_lowercase().as_str(), "yes" | "on" | "1" | "true").into()),

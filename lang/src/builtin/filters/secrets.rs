@@ -7,7 +7,7 @@ use crate::{Error, Result, Value};
 pub(super) const FILTERS: &[Plugin] = &[
     strict("register_secret", "* validation_action", register),
     // What it leaves holds no secret, so it must not be taken for one.
-    strict("mask_secrets", "mask_placeholder", mask).only_counting(),
+    strict("mask_secrets", "mask_placeholder", mask).making_no_text(),
 ];
 
 fn register(c: &Call<'_>) -> Result<Value> {

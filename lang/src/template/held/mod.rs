@@ -3,6 +3,8 @@
 //! A [`Value`] is immutable. When a template calls `append` and the like, a list or dictionary is *opened* into slots
 //! of its own, which every name for it shares, and is turned back into a value when a filter or the output needs one.
 
+mod additions;
+
 use std::cell::Cell;
 use std::sync::{Arc, Mutex};
 
@@ -16,7 +18,7 @@ use crate::methods::is_mutator;
 use crate::plugin::{Arguments, PluginContext};
 use crate::python::{limit_items, ops, position};
 use crate::sync::lock;
-use crate::value::MAX_NESTING;
+use crate::value::{MAX_NESTING, too_deep};
 use crate::{Error, ErrorKind, Map, Result, Value};
 
 /// A value on minijinja's stack: one of its scalars or objects, or a [`Held`].
@@ -33,6 +35,11 @@ enum Contents {
     /// A variable that has been named, and not yet used.
     Unread(Lazy),
     Closed(Lazy),
+    /// A closed dictionary's `keys()`, which are listed only if they are used for more than `in`.
+    Keys(Lazy),
+    /// A closed list or dictionary, and what has been added to it.
+    Appended(Lazy, Vec<Slot>),
+    Updated(Lazy, IndexMap<Value, Slot>),
     List(Vec<Slot>),
     Tuple(Vec<Slot>),
     Dict(IndexMap<Value, Slot>),
@@ -60,7 +67,39 @@ pub(super) fn is_ours(slot: &Slot) -> bool {
     slot.as_object().is_none() || slot.downcast_object_ref::<Held>().is_some()
 }
 
+/// The length of an opened list or dictionary, without making a value of it.
+pub(super) fn opened_length(slot: &Slot) -> Option<usize> {
+    slot.downcast_object_ref::<Held>()?.opened_length()
+}
+
+/// The same for whether a dictionary has a key.
+pub(super) fn opened_has_key(slot: &Slot, key: impl FnOnce() -> Result<Value>) -> Result<Option<bool>> {
+    let Some(held) = slot.downcast_object_ref::<Held>() else { return Ok(None) };
+    if !matches!(*lock(&held.contents), Contents::Dict(_) | Contents::Updated(..) | Contents::Keys(_)) {
+        return Ok(None);
+    }
+    let key = key()?;
+    Ok(match &*lock(&held.contents) {
+        Contents::Dict(entries) => Some(entries.contains_key(&key)),
+        Contents::Keys(lazy) => Some(ops::contains(&lazy.value, &key)?),
+        Contents::Updated(lazy, entries) => Some(entries.contains_key(&key) || ops::contains(&lazy.value, &key)?),
+        _ => None,
+    })
+}
+
+/// Opens a dictionary, for another to take its entries.
+fn entries_of(slot: &Slot) -> Option<IndexMap<Value, Slot>> {
+    let held = slot.downcast_object_ref::<Held>()?;
+    held.open();
+    if let Contents::Dict(entries) = &*lock(&held.contents) { Some(entries.clone()) } else { None }
+}
+
 impl Value {
+    fn has_only_scalars(&self) -> bool {
+        let holds = self.holds();
+        holds.nesting == 1 && !holds.unrendered
+    }
+
     /// Whether reading it could mean rendering something.
     fn has_own_work(&self) -> bool {
         matches!(self, Value::List(_) | Value::Map(_)) || self.has_template()
@@ -70,7 +109,10 @@ impl Value {
 impl Held {
     /// The resolved value, unless it has been opened.
     fn resolved(&self) -> Option<Lazy> {
-        let contents = lock(&self.contents);
+        let mut contents = lock(&self.contents);
+        if let Contents::Keys(Lazy { value: Value::Map(map), context }) = &*contents {
+            *contents = Contents::Closed(context.lazy(map.keys().map(ops::key).collect()));
+        }
         let (Contents::Unread(lazy) | Contents::Closed(lazy)) = &*contents else { return None };
         let (lazy, is_unread) = (lazy.clone(), matches!(*contents, Contents::Unread(_)));
         drop(contents);
@@ -80,13 +122,35 @@ impl Held {
     }
 
     fn open(&self) {
-        let Some(Lazy { value, context }) = self.resolved() else { return };
-        let member = |member: &Value| closed(context.lazy(member.clone()));
-        *lock(&self.contents) = match &value {
-            Value::List(items) => Contents::List(items.iter().map(member).collect()),
-            Value::Map(map) => Contents::Dict(map.iter().map(|(key, value)| (ops::key(key), member(value))).collect()),
+        let resolved = self.resolved();
+        let mut contents = lock(&self.contents);
+        let (Lazy { value, context }, items, entries) = match (&*contents, resolved) {
+            (_, Some(lazy)) => (lazy, Vec::new(), IndexMap::new()),
+            (Contents::Appended(lazy, items), _) => (lazy.clone(), items.clone(), IndexMap::new()),
+            (Contents::Updated(lazy, entries), _) => (lazy.clone(), Vec::new(), entries.clone()),
             _ => return,
         };
+        let member = |member: &Value| closed(context.lazy(member.clone()));
+        *contents = match &value {
+            Value::List(first) => Contents::List(first.iter().map(member).chain(items).collect()),
+            Value::Map(first) => {
+                Contents::Dict(first.iter().map(|(key, value)| (ops::key(key), member(value))).chain(entries).collect())
+            }
+            _ => return,
+        };
+    }
+
+    /// `None` unless it has been opened, or added to.
+    fn opened_length(&self) -> Option<usize> {
+        if matches!(*lock(&self.contents), Contents::Updated(..)) {
+            self.open();
+        }
+        match &*lock(&self.contents) {
+            Contents::List(items) | Contents::Tuple(items) => Some(items.len()),
+            Contents::Dict(entries) => Some(entries.len()),
+            Contents::Appended(lazy, items) => Some(lazy.value.as_sequence()?.len() + items.len()),
+            _ => None,
+        }
     }
 
     /// The keys of an opened dictionary are given as `key` makes them.
@@ -94,10 +158,11 @@ impl Held {
         if let Some(Lazy { value, context }) = self.resolved() {
             return Ok(context.iterate(&value)?.into_iter().map(|member| closed(context.lazy(member))).collect());
         }
+        self.open();
         Ok(match &*lock(&self.contents) {
             Contents::List(items) | Contents::Tuple(items) => items.clone(),
             Contents::Dict(entries) => entries.keys().map(key).collect(),
-            Contents::Unread(_) | Contents::Closed(_) => Vec::new(),
+            _ => Vec::new(),
         })
     }
 }
@@ -119,7 +184,7 @@ impl Object for Held {
     }
 
     fn is_true(self: &Arc<Self>) -> bool {
-        self.resolved().map_or_else(|| self.enumerator_len() != Some(0), |lazy| lazy.value.is_truthy())
+        self.resolved().map_or_else(|| self.opened_length() != Some(0), |lazy| lazy.value.is_truthy())
     }
 
     fn call(self: &Arc<Self>, state: &mut minijinja::State<'_, '_>, _: &[Slot]) -> Result<Slot, minijinja::Error> {
@@ -174,7 +239,20 @@ impl Run {
                 Contents::Dict(entries) => {
                     Ok(entries.iter().map(|(key, value)| Ok((key, member(value)?))).collect::<Result<Map>>()?.into())
                 }
-                Contents::Unread(lazy) | Contents::Closed(lazy) => Ok(lazy.force()),
+                Contents::Appended(lazy, items) => match lazy.force() {
+                    Value::List(first) => Ok(first.concat(&items.iter().map(member).collect::<Result<_>>()?).into()),
+                    failure => Ok(failure),
+                },
+                Contents::Updated(lazy, entries) => match lazy.force() {
+                    Value::Map(mut map) => {
+                        for (key, value) in &entries {
+                            Arc::make_mut(&mut map).insert(key, member(value)?);
+                        }
+                        Ok(Value::Map(map))
+                    }
+                    failure => Ok(failure),
+                },
+                Contents::Unread(lazy) | Contents::Closed(lazy) | Contents::Keys(lazy) => Ok(lazy.force()),
             };
         }
         Ok(match slot.kind() {
@@ -199,9 +277,10 @@ impl Run {
         })
     }
 
+    /// Opens it for reading, unless it has only scalars, which have no identity to keep.
     fn opened<'s>(&self, slot: &'s Slot) -> Option<&'s Held> {
         slot.downcast_object_ref::<Held>().inspect(|held| {
-            if self.mutates() {
+            if self.mutates() && !held.resolved().is_some_and(|lazy| lazy.value.has_only_scalars()) {
                 held.open();
             }
         })
@@ -224,7 +303,7 @@ impl Run {
                         position(key, items.len()).map(|at| items[at].clone())
                     }
                     Contents::Dict(entries) => entries.get(key).cloned(),
-                    Contents::Unread(_) | Contents::Closed(_) => None,
+                    _ => None,
                 },
             },
             None if container.as_object().is_none() => Some(self.hold(self.context.item(&self.value(container), key))),
@@ -242,6 +321,9 @@ impl Run {
         if nesting > MAX_NESTING {
             return Err(too_deep());
         }
+        // Closed, it is cheaper to search and to add to.
+        let may_close =
+            !self.mutates() || (kind != "tuple" && members.iter().all(|member| self.scalar(member).is_some()));
         let contents = match kind {
             "list" => Contents::List(members),
             "tuple" => Contents::Tuple(members),
@@ -251,9 +333,11 @@ impl Run {
             }
         };
         let mut literal = Slot::from_object(Held { contents: Mutex::new(contents), nesting });
-        if !self.mutates() {
+        if may_close {
             let value = self.value(&literal);
-            count_members(&value, &mut 0)?;
+            // Members are shared, so `[x, x]` is cheap to make over and over, and doubles the work of whatever reads it.
+            limit_items(value.holds().members as usize)?;
+            value.limit_nesting()?;
             let contents = Mutex::new(Contents::Closed(self.context.lazy(value)));
             literal = Slot::from_object(Held { contents, nesting });
         }
@@ -275,7 +359,14 @@ impl Run {
         args: &[Slot],
         keywords: Map,
     ) -> Result<Option<Slot>> {
-        let Some(held) = self.opened(receiver) else { return Ok(None) };
+        let Some(held) = receiver.downcast_object_ref::<Held>() else { return Ok(None) };
+        if self.mutates() && is_mutator(name) && keywords.is_empty() && self.add_unopened(held, name, args)? {
+            return Ok(Some(Slot::from(())));
+        }
+        if self.mutates() && is_mutator(name) {
+            held.open();
+        }
+        self.opened(receiver);
         let resolved = held.resolved();
         let is_dict = match &resolved {
             Some(lazy) => matches!(lazy.value, Value::Map(_) | Value::Scope(_)),
@@ -288,6 +379,9 @@ impl Run {
         };
         let keys = || Ok::<_, Error>(self.members(receiver)?.into_iter().map(|key| (self.value(&key), key)));
         Ok(Some(match (name, args) {
+            ("keys", []) if let Some(lazy @ Lazy { value: Value::Map(_), .. }) = &resolved => {
+                slot(Contents::Keys(lazy.clone()))
+            }
             ("keys", []) if is_dict => slot(Contents::List(self.members(receiver)?)),
             ("values", []) if is_dict => slot(Contents::List(keys()?.map(|(key, _)| member(&key)).collect())),
             ("items", []) if is_dict => slot(Contents::List(
@@ -365,8 +459,8 @@ impl Run {
         let mut additions: Vec<(Value, Slot)> = Vec::new();
         let mut key = Value::Null;
         match (name, args) {
-            ("update", [other]) => match self.opened(other).map(|other| lock(&other.contents).clone()) {
-                Some(Contents::Dict(entries)) => additions.extend(entries),
+            ("update", [other]) => match entries_of(other) {
+                Some(entries) => additions.extend(entries),
                 _ => {
                     let pairs =
                         Arguments { positional: vec![self.value(other)], named: Map::new() }.into_map(&self.context)?;
@@ -401,20 +495,4 @@ impl Run {
         }
         Ok(none)
     }
-}
-
-/// Members are shared, so `[x, x]` is cheap to make over and over, and doubles the work of whatever reads it.
-fn count_members(value: &Value, count: &mut usize) -> Result<()> {
-    let mut visit = |member: &Value| {
-        *count = limit_items(*count + 1)?;
-        count_members(member, count)
-    };
-    match value {
-        Value::Map(map) => map.values().try_for_each(&mut visit),
-        other => other.as_list().unwrap_or_default().iter().try_for_each(&mut visit),
-    }
-}
-
-fn too_deep() -> Error {
-    Error::new(format!("a value is nested more than {MAX_NESTING} deep"))
 }
