@@ -47,6 +47,12 @@ fn runaways_hit_a_limit() {
 fn a_template_is_stopped_at_each_limit() {
     for (template, message) in [
         ("{{ 'a' * 10 ** 12 }}", "over 128 MiB"),
+        ("{{ [0] * 10 ** 9 }}", "over 2000000 items"),
+        ("{{ (['a' * 10 ** 6] * 10 ** 6) | join }}", "over 128 MiB"),
+        ("{{ (['a' * 10 ** 6] * 10 ** 6) | to_json }}", "over 128 MiB"),
+        ("{{ ['a' * 10 ** 6] * 10 ** 6 }} and more", "over 128 MiB"),
+        ("{{ ['a' * 10 ** 6] * 10 ** 6 }}", "over 128 MiB"),
+        ("{{ ([[0] * 10 ** 6] * 10 ** 6) | flatten }}", "over 2000000 items"),
         ("{% set l = range(10000) | list %}{% for a in l %}{% for b in l %}{% endfor %}{% endfor %}", "50000000 steps"),
         ("{% set l = range(1500000) | list %}{{ [l, l] }}", "2000000"),
         ("{{ 1 | community.general.json_query('a' * 5000) }}", "4000 characters"),
@@ -62,6 +68,23 @@ fn a_template_is_stopped_at_each_limit() {
             2,
             message,
         );
+    }
+}
+
+#[test]
+fn a_fact_that_doubles_in_a_loop_is_refused() {
+    for (start, step, message) in [
+        ("[0]", "{{ a + a }}", "over 2000000 items"),
+        ("[0]", "{{ a + [a] }}", "over 2000000 items"),
+        ("{}", "{{ a | combine({item: a}) }}", "over 2000000 items"),
+        ("x", "{{ a ~ a }}", "over 128 MiB"),
+        ("x", "{{ a }}{{ a }}", "over 128 MiB"),
+        ("[0]", "{{ [a] }}", "more than 128 deep"),
+        ("[0]", "{{ a | zip(a) }}", "more than 128 deep"),
+    ] {
+        let grow = format!("{{set_fact: {{a: '{step}'}}, loop: '{{{{ range(140) | list }}}}'}}");
+        let project = Project::with_tasks(&format!("  - set_fact: {{a: {start}}}\n  - {grow}"));
+        assert_refused(&project, "run play.yml", 2, message);
     }
 }
 
@@ -138,6 +161,14 @@ fn a_module_takes_no_more_than_its_limit() {
         std::fs::File::create(project.path("large.fact")).unwrap().set_len(300 << 20).unwrap();
         assert_refused(&project, "run play.yml", status, message);
     }
+}
+
+#[test]
+fn find_stops_before_its_reply_is_too_large() {
+    let folder = format!("{}/", "d".repeat(250)).repeat(14);
+    let project = Project::with_tasks(&format!("  - find: {{paths: \"{{{{ ['{folder}'] * 400 }}}}\"}}"));
+    (0..100).for_each(|number| project.write(&format!("{folder}{number}"), ""));
+    assert_refused(&project, "run play.yml", 2, "their paths are over 128 MiB");
 }
 
 #[test]

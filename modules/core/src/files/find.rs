@@ -1,5 +1,6 @@
 //! `find`: the paths that meet every condition.
 
+use std::collections::HashMap;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use hostwright_host::failure::{Attempt, Result, refuse};
 use hostwright_host::files::mode::Mode;
 use hostwright_host::files::{checksum, node};
 use hostwright_host::foresight;
-use hostwright_host::{Context, expand, text};
+use hostwright_host::{Context, expand, names, text};
 use hostwright_ostext::{Encoding, from_os};
 use hostwright_proto as proto;
 use hostwright_pyregex::{Flags, Regex, fnmatch};
@@ -21,6 +22,10 @@ use crate::driver::report::Report;
 
 const AGE_UNITS: [(char, i64); 5] = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400), ('w', 604_800)];
 const SIZE_UNITS: [(char, i64); 5] = [('b', 1), ('k', 1 << 10), ('m', 1 << 20), ('g', 1 << 30), ('t', 1 << 40)];
+
+/// With both, the reply stays within what a controller takes.
+const MOST_MATCHES: usize = 1_000_000;
+const MOST_PATH_BYTES: usize = 128 << 20;
 
 enum Pattern<'a> {
     Shell(&'a str),
@@ -37,20 +42,23 @@ struct Search<'a> {
     size: Option<i64>,
     mode: Option<u32>,
     now: i64,
+    /// Each look-up of a name reads a file, or asks a directory service.
+    users: HashMap<u32, String>,
+    groups: HashMap<u32, String>,
 }
 
 impl QueryModule for proto::Find {
     type Returns = proto::FindResult;
 
     fn read(&self, context: &Context, report: &mut Report<Self::Returns>) -> Result<()> {
-        let search = Search::new(self)?;
+        let mut search = Search::new(self)?;
         let limit = match self.limit {
             Some(limit @ ..=0) => refuse!("limit cannot be {limit}: leave it out for no limit"),
             limit => limit.unwrap_or(i64::MAX) as usize,
         };
         let deepest = if self.recurse() { self.depth.filter(|depth| *depth != 0).unwrap_or(i64::MAX) } else { 1 };
         let Report { returns, warnings, .. } = report;
-        let mut examined = 0;
+        let (mut examined, mut path_bytes) = (0, 0);
         // Each folder comes with the identities of those above it, so that a link back up ends the descent.
         let roots = self.paths.iter().rev().map(|path| (expand::path(path, context.environment), Vec::new()));
         let mut folders: Vec<(PathBuf, Vec<(u64, u64)>)> = roots.collect();
@@ -79,8 +87,20 @@ impl QueryModule for proto::Find {
             }
             for (_, path, metadata) in &entries {
                 match search.select(path, metadata, context) {
-                    Ok(found) if returns.files.len() < limit => returns.files.extend(found),
-                    Ok(_) => break,
+                    Ok(_) if returns.files.len() >= limit => break,
+                    Ok(None) => {}
+                    Ok(Some(found)) => {
+                        path_bytes += path.as_os_str().len();
+                        if returns.files.len() >= MOST_MATCHES || path_bytes > MOST_PATH_BYTES {
+                            returns.files = Vec::new();
+                            refuse!(
+                                "there are over {MOST_MATCHES} matches, or their paths are over {} MiB: narrow the \
+                                 search, or set `limit`",
+                                MOST_PATH_BYTES >> 20
+                            );
+                        }
+                        returns.files.push(found);
+                    }
                     Err(failure) => warnings.push(failure.msg),
                 }
             }
@@ -110,16 +130,18 @@ type Entry = (bool, PathBuf, Metadata);
 /// A folder's identity and its entries: files before folders, each by name.
 fn list(folder: &Path) -> std::io::Result<((u64, u64), Vec<Entry>)> {
     let mut entries = Vec::new();
+    let tidy: PathBuf = folder.components().collect();
     for entry in fs::read_dir(folder)? {
-        let path: PathBuf = entry?.path().components().collect();
-        let metadata = match path.symlink_metadata() {
+        let entry = entry?;
+        let path = tidy.join(entry.file_name());
+        let metadata = match entry.metadata() {
             // It has gone since it was listed.
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => continue,
             metadata => metadata?,
         };
         entries.push((metadata.is_dir() || (metadata.is_symlink() && path.is_dir()), path, metadata));
     }
-    entries.sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
+    entries.sort_unstable_by(|a, b| (a.0, a.1.as_os_str()).cmp(&(b.0, b.1.as_os_str())));
     let metadata = folder.metadata()?;
     Ok(((metadata.dev(), metadata.ino()), entries))
 }
@@ -143,10 +165,12 @@ impl<'a> Search<'a> {
             size: task.size.as_deref().map(|size| quantity("size", size, &SIZE_UNITS)).transpose()?,
             mode: Mode::given(task.mode.as_ref())?.map(|mode| mode.on(0, false)),
             now: jiff::Timestamp::now().as_second(),
+            users: HashMap::new(),
+            groups: HashMap::new(),
         })
     }
 
-    fn select(&self, path: &Path, metadata: &Metadata, context: &Context) -> Result<Option<proto::Inode>> {
+    fn select(&mut self, path: &Path, metadata: &Metadata, context: &Context) -> Result<Option<proto::Inode>> {
         let task = self.task;
         let name = from_os(path.file_name().unwrap_or_default());
         let stamp = match task.age_stamp() {
@@ -174,9 +198,11 @@ impl<'a> Search<'a> {
         if !selected {
             return Ok(None);
         }
-        let mut found = stat::inode(path, metadata, context);
-        found.pw_name.get_or_insert_default();
-        found.gr_name.get_or_insert_default();
+        let mut found = stat::inode_without_names(path, metadata, context);
+        let user = self.users.entry(metadata.uid()).or_insert_with_key(|id| names::user_name(*id).unwrap_or_default());
+        let group =
+            self.groups.entry(metadata.gid()).or_insert_with_key(|id| names::group_name(*id).unwrap_or_default());
+        (found.pw_name, found.gr_name) = (Some(user.clone()), Some(group.clone()));
         if task.get_checksum() && metadata.is_file() {
             found.checksum = Some(checksum::of_file(path, task.checksum_algorithm()).cannot("read", path)?);
         }

@@ -95,6 +95,11 @@ fn seconds(whole: i64, nanoseconds: i64) -> f64 {
 }
 
 pub(super) fn inode(path: &Path, metadata: &Metadata, context: &Context) -> proto::Inode {
+    let (pw_name, gr_name) = (names::user_name(metadata.uid()), names::group_name(metadata.gid()));
+    proto::Inode { pw_name, gr_name, ..inode_without_names(path, metadata, context) }
+}
+
+pub(super) fn inode_without_names(path: &Path, metadata: &Metadata, context: &Context) -> proto::Inode {
     let blocks = (!context.link.is_before_2_22()).then(|| metadata.blocks());
     let kind = metadata.file_type();
     let bit = |bit: u32| Some(metadata.mode() & bit != 0);
@@ -128,8 +133,8 @@ pub(super) fn inode(path: &Path, metadata: &Metadata, context: &Context) -> prot
         xoth: bit(0o001),
         isuid: bit(0o4000),
         isgid: bit(0o2000),
-        pw_name: names::user_name(metadata.uid()),
-        gr_name: names::group_name(metadata.gid()),
+        pw_name: None,
+        gr_name: None,
         checksum: None,
         disk_usage_bytes: blocks.map(|blocks| blocks.saturating_mul(512)),
         blocks,
