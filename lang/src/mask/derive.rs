@@ -106,6 +106,8 @@ impl Mask {
         if doubtful.len() < inputs.len() {
             doubtful.into_iter().for_each(|input| _ = collect(input, &mut given));
             if self.take_apart(&std::mem::take(&mut given)).is_none() {
+                // The next step starts from the output, and its result inherits what is known of that.
+                is_clear(output);
                 return;
             }
         }

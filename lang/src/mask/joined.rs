@@ -15,7 +15,7 @@ pub(super) fn next_generation() -> u64 {
 impl Mask {
     /// Whether it is a joined text in which a search would find nothing. False says only that it must be searched.
     pub(crate) fn is_clear_of(&self, text: &Text) -> bool {
-        let Some(searched) = text.searched() else { return false };
+        let Some(searched) = text.searched().filter(|searched| !searched.has_match) else { return false };
         // Without its spaces it may be one of the shortest secrets, which are not in the index.
         if text.unjoined_bytes().filter(u8::is_ascii_graphic).nth(FOUND_AS_WORD).is_none() {
             return false;
@@ -27,9 +27,7 @@ impl Mask {
         } else {
             known.is_clear_at_end(text, text.len(), false)
         };
-        if is_clear {
-            text.note_searched(Searched { generation: known.generation, span: 0..text.len() });
-        }
+        text.note_searched(Searched { generation: known.generation, span: 0..text.len(), has_match: !is_clear });
         is_clear
     }
 }

@@ -47,11 +47,12 @@ struct Joined {
     searched: Mutex<Searched>,
 }
 
-/// The part of a joined text in which one generation of the mask has found nothing.
+/// The part of a joined text that one generation of the mask has searched.
 #[derive(Clone, Default)]
 pub(crate) struct Searched {
     pub generation: u64,
     pub span: Range<usize>,
+    pub has_match: bool,
 }
 
 /// Where inert text came from, in the few cases where templates treat it specially.
@@ -140,13 +141,13 @@ impl Text {
         };
         let pieces = pieces(self).concat(&pieces(other));
         let (long, offset) = if self.len() == longer { (self, 0) } else { (other, shorter) };
-        let Searched { generation, span } = long.searched().unwrap_or_default();
+        let Searched { generation, span, has_match } = long.searched().unwrap_or_default();
         let joined = Joined {
             pieces,
             length: longer + shorter,
             characters: self.characters() + other.characters(),
             whole: OnceLock::new(),
-            searched: Mutex::new(Searched { generation, span: span.start + offset..span.end + offset }),
+            searched: Mutex::new(Searched { generation, span: span.start + offset..span.end + offset, has_match }),
         };
         Text(Arc::new(Inner { text: String::new(), origin: Origin::Joined(joined.into()) }))
     }
