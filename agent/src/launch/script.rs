@@ -6,6 +6,7 @@ use shell_words::quote;
 
 use super::{MARK, Program};
 
+const USER: &str = "u=$(id -u)";
 const HOME: &str = r#""$HOME/.hostwright""#;
 /// Anyone can create these names first, so the script uses one only if it is a real folder that the user owns.
 const SHARED: &str = r#""/var/tmp/.hostwright-$u" "/tmp/.hostwright-$u" "/dev/shm/.hostwright-$u""#;
@@ -82,8 +83,10 @@ impl Script {
                     format!(r#"same() {{ packaged && [ $(wc -c <$p) -eq {size} ] && case $(head -c {keyed_bytes} $p | sha256sum) in {key}*) exec $p $a;; esac; }}"#),
                     // Root may start any copy there, but an untrusted program cannot open scripts or start itself.
                     "[ -e /run/fapolicyd.pid ] && same".to_owned(),
-                    self.stored_copies(),
                 ]);
+                // The usual folder needs no program to name it.
+                lines.extend(self.preferred.is_none().then(|| self.stored_copies(HOME)));
+                lines.extend([USER.to_owned(), self.stored_copies(&self.folders())]);
                 lines.extend(self.machine.map(|machine| {
                     format!(r#"[ "$(uname -sm)" = "Linux {machine}" ] || {{ echo {MARK}send $(uname -sm); exit 1; }}"#)
                 }));
@@ -97,7 +100,7 @@ impl Script {
                     lines.push(format!("[ -x {file} ] && echo {MARK}cached && exec {file} {argument}"));
                 }
                 lines.extend(self.opening());
-                lines.push(self.stored_copies());
+                lines.extend([USER.to_owned(), self.stored_copies(&self.folders())]);
                 lines.extend(self.upload());
             }
         }
@@ -107,7 +110,7 @@ impl Script {
 
     fn opening(&self) -> [String; 2] {
         let argument = if matches!(self.role, Role::Agent) { crate::SERVE_ARGUMENT } else { crate::WORK_ARGUMENT };
-        [format!("n=hostwright-agent-{}; a={argument}; u=$(id -u)", self.key), FUNCTIONS.join("; ")]
+        [format!("n=hostwright-agent-{}; a={argument}", self.key), FUNCTIONS.join("; ")]
     }
 
     fn folders(&self) -> String {
@@ -121,12 +124,12 @@ impl Script {
     }
 
     /// Starts the first. When they are being replaced, it removes those that the next run would try in vain.
-    fn stored_copies(&self) -> String {
+    fn stored_copies(&self, folders: &str) -> String {
         let action = match self.reuse {
             true => format!(r#"echo {MARK}cached && exec "$d/$n" $a"#),
             false => r#"denied "$d/$n" --version && rm -f "$d/$n""#.to_owned(),
         };
-        format!(r#"for d in {}; do mine "$d" && [ -x "$d/$n" ] && {action}; done"#, self.folders())
+        format!(r#"for d in {folders}; do mine "$d" && [ -x "$d/$n" ] && {action}; done"#)
     }
 
     /// Every fault of a folder is found before the upload has begun, when another folder can still be tried.

@@ -1,17 +1,16 @@
 //! Sends a step's requests to its host's agent.
 
 use std::collections::BTreeMap;
-use std::pin::pin;
 
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, join};
 use hostwright_common::config::Setting;
 use hostwright_lang::{AnsibleVersion, Error, ErrorKind, Result, Value};
-use hostwright_playbook::Keyword;
+use hostwright_playbook::{Keyword, Origin};
 use hostwright_proto::{self as proto, Holder, request, task};
 use hostwright_transport::{Answer, Call, Link, Offer, Target};
 
 use crate::action::Execution;
-use crate::ahead::{Guesser, Question, prefetch, scout};
+use crate::ahead::{Guess, Guesser, Question, prefetch, scout};
 use crate::background;
 use crate::connection::Connection;
 use crate::context::Context;
@@ -134,11 +133,17 @@ impl Context<'_> {
             }
             let identity = connection.identity(&link)?;
             self.note_escalation(connection.host(), &target, identity.as_ref());
-            let guess = |identity, reach| scout::guess(self, (&target, &link), identity, reach);
+            let guess = |identity, reach, send: &mut dyn FnMut(Guess)| {
+                scout::guess(self, (&target, &link), identity, reach, send)
+            };
             let mut guesser: Option<&Guesser<'_>> = None;
+            let mut opens_account_meanwhile = false;
             if let request::Kind::Run(run) = &request {
                 if link.enrolled_as().is_some() && !self.is_delegated() && !shared.options.rehearses {
-                    if self.stage().has_handlers {
+                    // Gathering adds nothing to the account, so the two can share a round trip.
+                    if self.stage().has_handlers && self.task().origin == Origin::Gathering {
+                        opens_account_meanwhile = true;
+                    } else if self.stage().has_handlers {
                         shared.enrolled.open_account(shared, self.host(), (&target, &link)).await;
                     }
                     shared.enrolled.note(self.host(), &target, identity.as_ref(), run);
@@ -159,17 +164,19 @@ impl Context<'_> {
             let mut call =
                 Call { offered, on_output: &on_output, approve: Some(&approve), ..Call::new(request, identity) };
             let unjudged = self.add_recording(connection, (&target, &link), &mut call).await?;
-            let mut answer = pin!(shared.ahead.call(self.host(), (&target, &link), call, guesser));
-            let answer = match prefetching {
-                Some(identity) => match tokio::time::timeout(prefetch::BUSY_AFTER, &mut answer).await {
-                    Ok(answer) => answer,
-                    Err(_) => {
-                        shared.ahead.prefetches.start(self, (&target, &link), identity);
-                        answer.await
-                    }
-                },
-                None => answer.await,
-            }?;
+            let meanwhile = async {
+                if opens_account_meanwhile {
+                    shared.enrolled.open_account(shared, self.host(), (&target, &link)).await;
+                }
+            };
+            let answer = shared.ahead.call(self.host(), (&target, &link), call, guesser);
+            let answer = prefetch::while_busy(answer, || {
+                if let Some(identity) = prefetching {
+                    shared.ahead.prefetches.start(self, (&target, &link), identity);
+                }
+            });
+            let ((), answer) = join(meanwhile, answer).await;
+            let answer = answer?;
             if let Some(unjudged) = unjudged {
                 self.await_judgement(unjudged, &answer);
             }

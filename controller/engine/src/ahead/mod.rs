@@ -45,8 +45,8 @@ pub fn before_effect() -> Result<()> {
     Ok(())
 }
 
-/// Guesses up to so many coming requests, which may become this user.
-pub(crate) type Guesser<'a> = dyn Fn(Option<Become>, usize) -> Vec<Guess> + Sync + 'a;
+/// Guesses up to so many coming requests, which may become this user. Each is sent at once, so the host works meanwhile.
+pub(crate) type Guesser<'a> = dyn Fn(Option<Become>, usize, &mut dyn FnMut(Guess)) + Sync + 'a;
 
 /// A request with everything that decides its answer.
 #[derive(Clone, PartialEq)]
@@ -128,8 +128,7 @@ impl Ahead {
         let underway = Underway;
         let Some(guesser) = guesser else { return link.call(call).await };
         let (identity, disturbances) = (call.identity.clone(), DISTURBANCES.load(Ordering::SeqCst));
-        let look_further =
-            async { self.ask(host, (target, link), &|reach| guesser(identity.clone(), reach), disturbances) };
+        let look_further = async { self.ask(host, (target, link), (guesser, identity), disturbances) };
         let (answer, ()) = futures_util::future::join(link.call(call), look_further).await;
         if answer.as_ref().is_ok_and(is_idle) {
             std::mem::forget(underway);
@@ -173,7 +172,7 @@ impl Ahead {
         &self,
         host: &Name,
         (target, link): (&Target, &Link),
-        guess: &dyn Fn(usize) -> Vec<Guess>,
+        (guesser, identity): (&Guesser<'_>, Option<Become>),
         disturbances: u64,
     ) {
         let (reach, has_looks) = self.with(host, |own| (own.reach, own.looks.is_some()));
@@ -186,8 +185,8 @@ impl Ahead {
             let answer = async move { link.call(Call { offered: &offered, ..Call::new(request, identity) }).await };
             Look { question, follows_gap, answer: AbortOnDropHandle::new(tokio::spawn(answer)) }
         };
-        let waiting = guess(reach).into_iter().map(send).collect();
-        let looks = Looks { waiting, target: target.clone(), disturbances, asked: Instant::now() };
+        let mut looks = Looks { waiting: VecDeque::new(), target: target.clone(), disturbances, asked: Instant::now() };
+        guesser(identity, reach, &mut |guess| looks.waiting.push_back(send(guess)));
         self.with(host, |own| own.looks = Some(looks));
     }
 }

@@ -1,6 +1,7 @@
 //! While a host is busy with one task, it downloads what its later ones need.
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -19,7 +20,7 @@ use crate::cursor::Place;
 use crate::request::Request;
 
 /// A task that takes this long is at work, so the run is likely to be one that installs things.
-pub(crate) const BUSY_AFTER: Duration = Duration::from_millis(200);
+const BUSY_AFTER: Duration = Duration::from_millis(200);
 /// The most steps that one walk renders.
 const REACH: usize = 1000;
 /// A task in between may yet add the repository, or refresh the lists.
@@ -59,6 +60,16 @@ pub(crate) fn may_follow(context: &Context, link: &Link, run: &proto::Run) -> bo
         && options.gate.is_none()
         && !context.is_delegated()
         && link.foreign_vocabulary().is_none()
+}
+
+/// Waits for an answer, and does `meanwhile` if that is slow to come.
+pub(crate) async fn while_busy<T>(answer: impl Future<Output = T>, meanwhile: impl FnOnce()) -> T {
+    let mut answer = pin!(answer);
+    if let Ok(answer) = tokio::time::timeout(BUSY_AFTER, &mut answer).await {
+        return answer;
+    }
+    meanwhile();
+    answer.await
 }
 
 impl Prefetches {

@@ -20,7 +20,8 @@ struct Scout<'a> {
     steps: usize,
     /// A task has been passed over since the last guess.
     is_in_gap: bool,
-    guessed: Vec<Guess>,
+    guessed: usize,
+    send: &'a mut dyn FnMut(Guess),
 }
 
 fn has(task: &Task, keyword: Keyword) -> bool {
@@ -60,17 +61,16 @@ pub(crate) fn may_be_followed(context: &Context) -> bool {
     !waits(context.task())
 }
 
-/// The requests that are likely to follow that of `context`.
+/// Sends the requests that are likely to follow that of `context`.
 pub(crate) fn guess(
     context: &Context,
     (target, link): (&Target, &Link),
     identity: Option<Become>,
     reach: usize,
-) -> Vec<Guess> {
-    let mut scout =
-        Scout { way: Way { target, link, identity }, reach, steps: 0, is_in_gap: false, guessed: Vec::new() };
-    walk(context, &mut scout);
-    scout.guessed
+    send: &mut dyn FnMut(Guess),
+) {
+    let way = Way { target, link, identity };
+    walk(context, &mut Scout { way, reach, steps: 0, is_in_gap: false, guessed: 0, send });
 }
 
 impl Visitor for Scout<'_> {
@@ -80,7 +80,7 @@ impl Visitor for Scout<'_> {
 
     fn count_step(&mut self) -> Onward {
         self.steps += 1;
-        if self.steps > self.reach * STEPS_FOR_A_LOOK || self.guessed.len() >= self.reach {
+        if self.steps > self.reach * STEPS_FOR_A_LOOK || self.guessed >= self.reach {
             return Err("it is out of reach");
         }
         Ok(())
@@ -115,7 +115,8 @@ impl Scout<'_> {
         let connection = Connection::of(context).or(Err("its connection cannot be worked out"))?;
         context.announce(&connection, self.way.link, &mut run);
         let follows_gap = std::mem::take(&mut self.is_in_gap);
-        self.guessed.push(Guess { question: Question { run, identity }, offer, follows_gap });
+        self.guessed += 1;
+        (self.send)(Guess { question: Question { run, identity }, offer, follows_gap });
         Ok(())
     }
 }
