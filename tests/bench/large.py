@@ -201,13 +201,9 @@ SHAPES = [
         fact("{{ item }}", "loop: '{{ groups.all }}', run_once: true, delegate_to: '{{ item }}', delegate_facts: true"),
     ),
     fleet("group_by", "{group_by: {key: 'in_{{ zone }}'}}", "{group_by: {key: 'of_{{ inventory_hostname }}'}}"),
-    fleet(
-        "serial: 1, group_by",
-        "{group_by: {key: 'in_{{ zone }}'}}",
-        keywords="serial: 1,",
-        size=1_000,
-        excuse="each batch changes the inventory, so the next has its own list of all the hosts",
-    ),
+    fleet("serial: 1, group_by", "{group_by: {key: 'in_{{ zone }}'}}", keywords="serial: 1,"),
+    fleet("serial: 1, add_host", "{add_host: {name: 'new_{{ inventory_hostname }}', groups: new}}", keywords="serial: 1,"),
+    fleet("free, hosts drop out", "{meta: end_host, when: rack is odd}", NOTHING, keywords="strategy: free,"),
     fleet(
         "extract, by each",
         fact("{{ groups.all | map('extract', hostvars, 'zone') | list }}"),

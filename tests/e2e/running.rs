@@ -150,3 +150,29 @@ fn the_newest_cached_facts_are_read_without_ansibles_wrappers() {
         .shell("touch -d '1 hour ago' cache/a; ANSIBLE_CACHE_PLUGIN=jsonfile ANSIBLE_CACHE_PLUGIN_CONNECTION=cache $H run play.yml")
         .expect(0, &["new [1, '2020-01-02', {'value': 'plain'}]"]);
 }
+
+#[test]
+fn the_lists_of_hosts_are_the_same_whichever_batch_reads_them_first() {
+    let play = r#"
+- hosts: all:!late
+  gather_facts: false
+  serial: [1, 1, 2]
+  tasks:
+    - {group_by: {key: early}, when: inventory_hostname == 'a'}
+    - add_host: {name: "new_{{ inventory_hostname }}", groups: "{{ 'late' if inventory_hostname == 'b' else 'early' }}"}
+    - {fail: , when: inventory_hostname == 'c'}
+    - debug: {msg: "={{ [ansible_play_hosts_all, ansible_play_hosts, play_hosts] | map('join', ' ') | join('/') }}="}
+      when: inventory_hostname in readers
+"#;
+    let project = Project::new(&[("play.yml", play), ("hosts.ini", "a\nb\nc\nd\ne\n[late]\n")]);
+    let seen = [
+        "=a b c d e new_a/a b c d e new_a/a=",
+        "=new_a b c d e a new_b/new_a b c d e a new_b/b=",
+        "=new_a b c d e a new_c/new_a b d e a new_c/d=",
+        "=new_a new_c b c d e a new_e/new_a new_c b d e a new_e/e=",
+    ];
+    for (first, readers) in ["abde", "bde", "de", "e"].into_iter().enumerate() {
+        let ran = project.run(&format!("run play.yml -e readers={readers}"));
+        ran.expect(2, &seen[first..]);
+    }
+}

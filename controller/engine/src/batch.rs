@@ -7,7 +7,7 @@ use hostwright_common::config::Setting;
 use hostwright_common::fault::{Fault, Outcome};
 use hostwright_common::terminal::Echo;
 use hostwright_inventory::Name;
-use hostwright_lang::{Case, Error, Map, Scope, Value};
+use hostwright_lang::{Case, Error, List, Map, Scope, Value};
 use hostwright_playbook::shard::Shard;
 use hostwright_playbook::vars::{Dependence, HostVars, PlayVars, Variables, group_key};
 use hostwright_playbook::{Block, Handlers, Item, Items, Keyword, Origin, Play, Strategy, Task, walk};
@@ -17,7 +17,7 @@ use indexmap::IndexMap;
 use crate::cursor::Cursor;
 use crate::event::Heading;
 use crate::job::Job;
-use crate::play_hosts::PlayHosts;
+use crate::play_hosts::{self, PlayHosts};
 use crate::result::Reach;
 use crate::run::Run;
 use crate::stage::Stage;
@@ -38,7 +38,8 @@ pub(crate) struct Batch<'r> {
     pub(crate) vars: Arc<PlayVars>,
     pub(crate) stage: Arc<Stage>,
     pub(crate) play_hosts: &'r mut PlayHosts,
-    pub(crate) size: usize,
+    /// Its hosts, as a variable would list them.
+    names: List,
     pub(crate) cursors: IndexMap<Name, Cursor>,
     /// The hosts that `end_host` has taken out, and those that `clear_host_errors` brings back for later plays.
     pub(crate) ended: HashSet<Name>,
@@ -113,15 +114,13 @@ impl<'r> Batch<'r> {
             (host.clone(), cursor)
         };
         let cursors = hosts.iter().map(cursor).collect();
-        if !play_hosts.is_current {
-            *play_hosts = PlayHosts::new(run.hosts.select(&run.world, &vars.pattern)?, |host| run.is_sound(host));
-        }
+        play_hosts.begin_batch(run, &vars.pattern)?;
         let mut batch = Self {
             cursors,
             play_hosts,
             vars: Arc::new(vars),
             stage: Arc::new(stage),
-            size: hosts.len(),
+            names: play_hosts::names(hosts),
             ended: HashSet::new(),
             handlers: Handlers::default(),
             strategy: Strategy::named(&strategy.unwrap_or_default().to_string())
@@ -129,7 +128,7 @@ impl<'r> Batch<'r> {
             max_fail_percentage: percentage.transpose()?,
             any_errors_fatal: any_errors_fatal.unwrap_or_else(|| project.config.flag(Setting::AnyErrorsFatal)),
             ending: None,
-            unchecked: Vec::new(),
+            unchecked: hosts.to_vec(),
             has_current_lists: false,
             run,
         };
@@ -196,7 +195,7 @@ impl<'r> Batch<'r> {
 
     /// Whether this many failures are more than `max_fail_percentage` allows.
     pub(crate) fn is_over_threshold(&self, failed: usize) -> bool {
-        self.max_fail_percentage.is_some_and(|most| failed as f64 * 100.0 > most * self.size as f64)
+        self.max_fail_percentage.is_some_and(|most| failed as f64 * 100.0 > most * self.names.len() as f64)
     }
 
     /// Whether a host of the play still counts as one of `ansible_play_hosts`.
@@ -218,10 +217,10 @@ impl<'r> Batch<'r> {
         if std::mem::replace(&mut self.has_current_lists, true) {
             return;
         }
-        let batch = Value::list(self.cursors.keys().filter(|host| self.is_in_play(host)).map(|host| &**host));
+        let batch = self.play_hosts.present_among(&self.names);
         let lists = [
-            ("ansible_play_hosts_all", self.play_hosts.all().into()),
-            ("ansible_play_hosts", self.play_hosts.present().into()),
+            ("ansible_play_hosts_all", self.play_hosts.all()),
+            ("ansible_play_hosts", self.play_hosts.present()),
             ("ansible_play_batch", batch.clone()),
             ("play_hosts", batch),
         ];

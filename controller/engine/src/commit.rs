@@ -129,10 +129,12 @@ impl Batch<'_> {
         // Whatever the play's pattern is, Ansible counts these among the play's hosts.
         for host in added {
             let is_in_play = self.is_in_play(&host);
-            self.play_hosts.add(host, is_in_play);
+            self.play_hosts.add(&host, is_in_play);
         }
-        (self.play_hosts.is_current, self.has_current_lists) = (false, false);
-        self.run.inventory_changes.extend(changes.into_iter().map(|(host, directive, _)| (host, directive)));
+        let changes = Vec::from_iter(changes.into_iter().map(|(host, directive, _)| (host, directive)));
+        self.play_hosts.note_changes(&changes);
+        self.has_current_lists = false;
+        self.run.inventory_changes.extend(changes);
         Ok(())
     }
 
@@ -240,8 +242,7 @@ impl Batch<'_> {
                 let world = Arc::make_mut(&mut self.run.world);
                 world.edit_inventory(|current| *current = inventory);
                 world.move_to(&self.vars.folder, self.run.hosts.var_files());
-                let hosts = self.run.hosts.select(&self.run.world, &self.vars.pattern)?;
-                *self.play_hosts = PlayHosts::new(hosts, |host| self.is_in_play(host));
+                *self.play_hosts = PlayHosts::select(self.run, &self.vars.pattern, |host| self.is_in_play(host))?;
                 self.has_current_lists = false;
             }
             Unspecified | Noop | ResetConnection => {}
@@ -341,7 +342,7 @@ impl Batch<'_> {
     }
 }
 
-fn change_inventory(inventory: &mut Inventory, host: &Name, directive: &Directive) -> Result<()> {
+pub(crate) fn change_inventory(inventory: &mut Inventory, host: &Name, directive: &Directive) -> Result<()> {
     match directive {
         Directive::AddHost { name, groups, vars } => {
             let all = (!inventory.lists(name)).then_some("all");

@@ -157,7 +157,7 @@ impl Context<'_> {
 
     /// A host's place in `ansible_play_hosts`, if it is still in the play.
     pub fn position_in_play(&self, host: &str) -> Option<usize> {
-        self.play().magic.get("ansible_play_hosts")?.as_sequence()?.position(&host.into())
+        self.play().magic_variable("ansible_play_hosts")?.as_sequence()?.position(&host.into())
     }
 
     /// Whether `run_once` has another host do the step.
@@ -166,8 +166,8 @@ impl Context<'_> {
     }
 
     pub(crate) fn is_first_of_batch(&self) -> bool {
-        let first = self.play().magic.get("ansible_play_batch").and_then(|hosts| hosts.as_list()?.first());
-        first.and_then(Value::as_str) == Some(self.host())
+        let hosts = self.play().magic_variable("ansible_play_batch").unwrap_or_default();
+        hosts.as_sequence().and_then(|hosts| hosts.first()?.as_str()) == Some(self.host())
     }
 
     pub fn stage(&self) -> &Stage {

@@ -170,7 +170,10 @@ impl Run {
         let sizes = selection::batch_sizes(&self.world.project, play, &scope, all.len())?;
         let stage = Stage { serial: sizes.iter().copied().flatten().min(), ..stage };
         vars.pattern = selection::pattern_of(&self.world.project, play, &scope)?.into();
-        let mut play_hosts = PlayHosts::default();
+        let mut play_hosts = PlayHosts::select(self, &vars.pattern, |host| self.is_sound(host))?;
+        if stage.serial.is_some_and(|size| size < all.len()) {
+            play_hosts.keep_replay(self, &vars.pattern);
+        }
         let mut batches = selection::batches(&sizes, &all).into_iter().peekable();
         while let Some(hosts) = batches.next() {
             let stage =

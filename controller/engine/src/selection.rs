@@ -8,6 +8,7 @@ use hostwright_common::config::Setting;
 use hostwright_common::fault::{Fault, Outcome, with_suggestion};
 use hostwright_inventory::{Inventory, LoadOptions, Name, VarFiles, split_pattern};
 use hostwright_lang::{Error, Result, Scope, Value};
+use hostwright_playbook::shard::Shard;
 use hostwright_playbook::vars::World;
 use hostwright_playbook::{Keyword, Play, Project};
 use hostwright_pyregex::{Flags, Regex};
@@ -91,13 +92,13 @@ impl Hosts {
 
     /// The hosts that a pattern names, within `--limit` and `--shard`.
     pub fn select(&self, world: &World, terms: &[String]) -> Outcome<Vec<Name>> {
-        let mut hosts = matching(world, terms)?;
-        if let Some(limit) = &self.limit {
-            let allowed: HashSet<Name> = matching(world, limit)?.into_iter().collect();
-            hosts.retain(|host| allowed.contains(host));
-        }
-        hosts.retain(|host| world.shard.as_ref().is_none_or(|shard| shard.holds(host)));
-        Ok(hosts)
+        let hosts = matching(world, terms)?;
+        let limit = self.limit.as_ref().map(|limit| matching(world, limit)).transpose()?;
+        Ok(within(hosts, limit, world.shard.as_deref()))
+    }
+
+    pub(crate) fn selector(&self, world: &World, terms: &Arc<[String]>) -> Selector {
+        Selector { terms: terms.clone(), limit: self.limit.clone(), shard: world.shard.clone() }
     }
 
     pub fn of_play(&self, world: &World, play: &Play, scope: &Arc<dyn Scope>) -> Outcome<Vec<Name>> {
@@ -137,6 +138,29 @@ fn limit_terms(limit: &str) -> Outcome<Vec<String>> {
         terms.extend(source.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned));
     }
     Ok(terms)
+}
+
+/// [`Hosts::select`] for a pattern that has passed it, in an inventory that has only grown since.
+pub(crate) struct Selector {
+    terms: Arc<[String]>,
+    limit: Option<Vec<String>>,
+    shard: Option<Arc<Shard>>,
+}
+
+impl Selector {
+    pub(crate) fn hosts_in(&self, inventory: &Inventory) -> Vec<Name> {
+        let matching = |terms: &[String]| inventory.select(terms).map(|selection| selection.hosts).unwrap_or_default();
+        within(matching(&self.terms), self.limit.as_deref().map(matching), self.shard.as_deref())
+    }
+}
+
+fn within(mut hosts: Vec<Name>, limit: Option<Vec<Name>>, shard: Option<&Shard>) -> Vec<Name> {
+    if let Some(limit) = limit {
+        let allowed = HashSet::<Name>::from_iter(limit);
+        hosts.retain(|host| allowed.contains(host));
+    }
+    hosts.retain(|host| shard.is_none_or(|shard| shard.holds(host)));
+    hosts
 }
 
 fn matching(world: &World, terms: &[String]) -> Outcome<Vec<Name>> {

@@ -38,7 +38,7 @@ pub struct PlayVars {
     pub dependent_roles: List,
     /// The terms of `hosts`.
     pub pattern: Arc<[String]>,
-    /// `ansible_play_hosts` and its kin.
+    /// `ansible_play_hosts` and its kin. Each of [`DEFERRED`] is a scope here, which gives its value.
     pub magic: Arc<Map>,
 }
 
@@ -46,6 +46,20 @@ impl PlayVars {
     pub fn new(folder: &Path, own: Vec<Arc<Map>>) -> Self {
         let magic = Arc::new([("playbook_dir", paths::to_value(folder))].into_iter().collect());
         Self { folder: folder.to_owned(), own, magic, ..Self::default() }
+    }
+
+    pub fn magic_variable(&self, name: &str) -> Option<Value> {
+        value_of(name, self.magic.get(name)?)
+    }
+}
+
+/// They list every host of a play or a batch, and few plays read them.
+pub const DEFERRED: [&str; 4] = ["ansible_play_hosts", "ansible_play_hosts_all", "ansible_play_batch", "play_hosts"];
+
+fn value_of(name: &str, definition: &Value) -> Option<Value> {
+    match definition {
+        Value::Scope(deferred) if DEFERRED.contains(&name) => deferred.get(name),
+        value => Some(value.clone()),
     }
 }
 

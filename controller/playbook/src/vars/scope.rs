@@ -199,7 +199,7 @@ impl Variables {
         let mut definitions = self.layers.iter().rev().filter_map(|layer| Map::get(layer, name));
         let Some(strongest) = definitions.next() else { return Map::get(self.weak_facts.as_ref()?, name).cloned() };
         if !self.merges || strongest.as_map().is_none() {
-            return Some(strongest.clone());
+            return super::value_of(name, strongest);
         }
         let maps: Vec<&Map> = [strongest].into_iter().chain(definitions).map_while(Value::as_map).collect();
         let mut merged = Map::new();
