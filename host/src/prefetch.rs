@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, OpenOptions};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -21,7 +21,7 @@ use crate::files::work_folder::WorkFolder;
 use crate::{Context, wait};
 
 /// `/tmp` is often in memory.
-const PLACE: &str = "/var/tmp";
+const PLACES: [&str; 2] = ["/var/tmp", "/var/cache"];
 /// Each takes a descriptor.
 const MOST_FILES: usize = 256;
 /// All that is kept takes at most one part in so many of the free space.
@@ -63,9 +63,16 @@ fn store() -> MutexGuard<'static, Store> {
     STORE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// One that is no mount of its own, since an open file would keep a task from unmounting that.
+fn place() -> Option<&'static Path> {
+    let device = |path: &Path| path.metadata().ok().map(|found| found.dev());
+    PLACES.map(Path::new).into_iter().find(|place| device(place) == device("/var".as_ref()))
+}
+
 /// How many more bytes may be downloaded.
 pub fn room() -> u64 {
-    let free = statvfs(PLACE).map_or(0, |space| space.blocks_available().saturating_mul(space.fragment_size()));
+    let space = place().and_then(|place| statvfs(place).ok());
+    let free = space.map_or(0, |space| space.blocks_available().saturating_mul(space.fragment_size()));
     let kept: u64 = store().kept.values().map(|kept| kept.bytes).sum();
     (free.saturating_add(kept) / SHARE_OF_FREE_SPACE).saturating_sub(kept)
 }
@@ -112,10 +119,8 @@ impl Batch {
         let is_needed = |key: &String| !store.kept.contains_key(key) && !store.asked_for.contains(key);
         let keys: BTreeSet<String> =
             keys.into_iter().filter(is_needed).take(MOST_FILES.saturating_sub(store.kept.len())).collect();
-        if keys.is_empty() {
-            return Ok(None);
-        }
-        let folder = WorkFolder::inside(PLACE.as_ref())?;
+        let Some(place) = place().filter(|_| !keys.is_empty()) else { return Ok(None) };
+        let folder = WorkFolder::inside(place)?;
         let path = folder.path().join("partial");
         folder.make_folder("partial")?;
         store.underway = Some(Underway { keys: keys.clone(), folder: path, bytes: 0, grown: Instant::now() });
