@@ -202,7 +202,7 @@ SHAPES = [
     ),
     fleet("group_by", "{group_by: {key: 'in_{{ zone }}'}}", "{group_by: {key: 'of_{{ inventory_hostname }}'}}"),
     fleet("serial: 1, group_by", "{group_by: {key: 'in_{{ zone }}'}}", keywords="serial: 1,"),
-    fleet("serial: 1, add_host", "{add_host: {name: 'new_{{ inventory_hostname }}', groups: new}}", keywords="serial: 1,"),
+    fleet("serial: 1, add_host", "{add_host: {name: 'x{{ inventory_hostname }}', groups: x}}", keywords="serial: 1,"),
     fleet("free, hosts drop out", "{meta: end_host, when: rack is odd}", NOTHING, keywords="strategy: free,"),
     fleet(
         "extract, by each",
