@@ -249,9 +249,9 @@ fn later_tasks_download_while_an_earlier_one_is_at_work() {
     assert_eq!(
         lab.on(
             "h1",
-            "cat /srv/early; grep -c 'GET /late\\|GET /read' /run/www.log; ls -A /var/tmp | grep -c hostwright; true"
+            "cat /srv/early; sed -n '/GET .late/p; /GET .read/p' /run/www.log; ls -A /var/tmp | sed -n /hostwright/p"
         ),
-        "early\n0\n0"
+        "early"
     );
     lab.on("h1", "dpkg -s hw-one && ls /var/cache/apt/archives/hw-one*.deb");
 }
