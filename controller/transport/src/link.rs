@@ -36,6 +36,9 @@ const LIVE_OUTPUT_LIMIT: usize = 16 << 20;
 const QUEUED_REQUESTS: usize = 128;
 const QUEUED_CHUNKS: usize = 4;
 
+/// A channel sets aside room for 32 messages, and a thousand hosts have a hundred calls open each. So they are boxed.
+type ReplySender = mpsc::Sender<Box<reply::Kind>>;
+
 static SESSIONS: AtomicU64 = AtomicU64::new(0);
 
 /// The content that a request's host may ask for, by SHA-256.
@@ -86,7 +89,7 @@ impl Answer {
 #[derive(Clone)]
 pub struct Link {
     /// A chunk of a file comes with one of `chunk_places`.
-    requests: mpsc::Sender<(Request, Option<OwnedSemaphorePermit>)>,
+    requests: mpsc::Sender<(Box<Request>, Option<OwnedSemaphorePermit>)>,
     chunk_places: Arc<Semaphore>,
     shared: Arc<Shared>,
 }
@@ -95,7 +98,7 @@ struct Shared {
     session_id: u64,
     next_id: AtomicU64,
     /// Where each open call's replies go, or why the session ended.
-    calls: Mutex<Result<HashMap<u64, mpsc::Sender<reply::Kind>>>>,
+    calls: Mutex<Result<HashMap<u64, ReplySender>>>,
     last_heard: Arc<Mutex<Instant>>,
     /// Without its vocabulary.
     welcome: Welcome,
@@ -130,8 +133,8 @@ impl Link {
             .map_err(|error| failed(with_causes(&error)))?;
 
         let (requests, outgoing) = mpsc::channel(QUEUED_REQUESTS);
-        let _ = requests.send((Request { id: 0, r#become: None, kind: Some(hello()) }, None)).await;
-        let outgoing = ReceiverStream::new(outgoing).map(|(request, _place)| request);
+        let _ = requests.send((Request { id: 0, r#become: None, kind: Some(hello()) }.into(), None)).await;
+        let outgoing = ReceiverStream::new(outgoing).map(|(request, _place): (Box<Request>, _)| *request);
         let greeting = async {
             let mut replies = AgentClient::new(channel).session(outgoing).await?.into_inner();
             Ok::<_, tonic::Status>((replies.message().await?, replies))
@@ -240,7 +243,7 @@ impl Link {
 
         let (mut parts, mut shown) = (Vec::new(), 0);
         let answer = loop {
-            let Some(mut kind) = replies.recv().await else { return Err(self.cause_of_end()) };
+            let mut kind = *replies.recv().await.ok_or_else(|| self.cause_of_end())?;
             if let reply::Kind::Part(part) = kind {
                 parts.extend(part.data);
                 if parts.len() > REPLY_LIMIT {
@@ -301,7 +304,7 @@ impl Link {
             request::Kind::BlobChunk(_) => self.chunk_places.clone().acquire_owned().await.ok(),
             _ => None,
         };
-        self.requests.send((Request { id, r#become: identity, kind: Some(kind) }, place)).await.is_ok()
+        self.requests.send((Request { id, r#become: identity, kind: Some(kind) }.into(), place)).await.is_ok()
     }
 
     async fn send_blob(&self, id: u64, blob: &Blob, offered: &Offer) {
@@ -348,7 +351,7 @@ impl Shared {
         self.last_heard.lock().unwrap_or_else(PoisonError::into_inner).elapsed()
     }
 
-    fn calls(&self) -> MutexGuard<'_, Result<HashMap<u64, mpsc::Sender<reply::Kind>>>> {
+    fn calls(&self) -> MutexGuard<'_, Result<HashMap<u64, ReplySender>>> {
         self.calls.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -380,7 +383,7 @@ async fn route(mut replies: Streaming<Reply>, shared: Arc<Shared>, stderr: Tail,
             Ok(Some(Reply { id, kind })) => {
                 let call = shared.calls().as_ref().ok().and_then(|calls| calls.get(&id).cloned());
                 if let (Some(call), Some(kind)) = (call, kind) {
-                    let _ = call.send(kind).await;
+                    let _ = call.send(Box::new(kind)).await;
                 }
             }
             Ok(None) => break "the agent ended the session",

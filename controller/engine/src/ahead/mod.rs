@@ -25,6 +25,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 /// The most looks that a host is asked at once.
 const REACH: usize = 128;
+/// The run's hosts share about so many, since each takes some kilobytes until its turn.
+const REACH_OF_ALL: usize = 8192;
 /// Fewer would cost more to guess than they save.
 const LEAST_REACH: usize = 4;
 /// Something outside the run may change a host too.
@@ -179,6 +181,8 @@ impl Ahead {
         if reach < LEAST_REACH || has_looks {
             return;
         }
+        let share = REACH_OF_ALL / self.hosts().len();
+        let reach = reach.min(share.max(LEAST_REACH));
         let send = |Guess { question, offer: offered, follows_gap }| {
             let (link, identity) = (link.clone(), question.identity.clone());
             let request = request::Kind::Run(proto::Run { look: true, ..question.run.clone() });
