@@ -1,9 +1,10 @@
 //! The graph of groups and hosts.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use hashlink::LinkedHashSet;
 use hostwright_lang::{Error, Map, Result, Value};
 use indexmap::{IndexMap, IndexSet};
 
@@ -24,7 +25,8 @@ pub(crate) struct Host {
 #[derive(Clone)]
 pub struct Group {
     pub(crate) vars: Vec<Arc<Map>>,
-    hosts: IndexSet<Name>,
+    /// Hosts leave `ungrouped` one at a time, so taking one out must not move the others.
+    hosts: LinkedHashSet<Name>,
     children: IndexSet<Name>,
     parents: IndexSet<Name>,
     priority: i64,
@@ -46,9 +48,9 @@ impl Group {
 pub struct Inventory {
     pub(crate) hosts: IndexMap<Name, Host>,
     pub(crate) groups: IndexMap<Name, Group>,
-    /// What `reconcile` has yet to look at: the places of hosts that are new or have joined a group, and the groups.
+    /// What `reconcile` has yet to look at: the places of the hosts and groups that are new or have joined a group.
     changed_hosts: BTreeSet<usize>,
-    has_changed_groups: bool,
+    changed_groups: BTreeSet<usize>,
 }
 
 impl Default for Inventory {
@@ -57,7 +59,7 @@ impl Default for Inventory {
             hosts: IndexMap::new(),
             groups: IndexMap::new(),
             changed_hosts: BTreeSet::new(),
-            has_changed_groups: false,
+            changed_groups: BTreeSet::new(),
         };
         let (all, ungrouped) = (inventory.add_group(ALL), inventory.add_group(UNGROUPED));
         inventory.link(all, ungrouped);
@@ -137,10 +139,18 @@ impl Inventory {
     pub fn add_group(&mut self, name: &str) -> Name {
         let entry = self.groups.entry(name.into());
         let name = entry.key().clone();
+        let place = entry.index();
         entry.or_insert_with(|| {
-            self.has_changed_groups = true;
+            self.changed_groups.insert(place);
             let none = IndexSet::new;
-            Group { vars: Vec::new(), hosts: none(), children: none(), parents: none(), priority: 1, depth: 0 }
+            Group {
+                vars: Vec::new(),
+                hosts: LinkedHashSet::new(),
+                children: none(),
+                parents: none(),
+                priority: 1,
+                depth: 0,
+            }
         });
         name
     }
@@ -163,7 +173,7 @@ impl Inventory {
         let group = self.add_group(group);
         self.changed_hosts.extend(self.hosts.get_index_of(host));
         self.hosts.get_mut(host).is_some_and(|entry| entry.groups.insert(group.clone()))
-            && self.groups[&group].hosts.insert(host.clone())
+            && self.groups[&group].hosts.replace(host.clone()).is_none()
     }
 
     /// Makes either group if need be. Returns whether the link is new.
@@ -179,7 +189,7 @@ impl Inventory {
     pub(crate) fn keep_only(&mut self, other: &Inventory) {
         self.hosts.retain(|name, _| other.hosts.contains_key(name));
         self.groups.retain(|name, _| other.groups.contains_key(name));
-        (self.changed_hosts, self.has_changed_groups) = ((0..self.hosts.len()).collect(), true);
+        (self.changed_hosts, self.changed_groups) = ((0..self.hosts.len()).collect(), (0..self.groups.len()).collect());
         for (name, host) in &mut self.hosts {
             host.groups.retain(|group| other.hosts[name].groups.contains(group));
         }
@@ -217,42 +227,44 @@ impl Inventory {
 
     /// Restores the rules after changes: every group is under `all`, and `ungrouped` holds just the hosts with no group.
     pub fn reconcile(&mut self) {
-        if self.has_changed_groups {
-            self.reconcile_groups();
-            self.has_changed_groups = false;
-        }
-        let (ungrouped, mut grouped) = (&mut self.groups[UNGROUPED].hosts, HashSet::new());
+        self.reconcile_groups();
+        let ungrouped = &mut self.groups[UNGROUPED].hosts;
         for place in std::mem::take(&mut self.changed_hosts) {
             let Some((name, host)) = self.hosts.get_index_mut(place) else { continue };
             if host.groups.iter().all(|group| [ALL, UNGROUPED].contains(&&**group)) {
                 host.groups.insert(UNGROUPED.into());
-                ungrouped.insert(name.clone());
+                ungrouped.replace(name.clone());
             } else if host.groups.shift_remove(UNGROUPED) {
-                grouped.insert(name.clone());
+                ungrouped.remove(name);
             }
-        }
-        if !grouped.is_empty() {
-            ungrouped.retain(|name| !grouped.contains(name));
         }
     }
 
     fn reconcile_groups(&mut self) {
-        let orphans = self.groups.iter().filter(|(name, group)| group.parents.is_empty() && &***name != ALL);
-        for orphan in orphans.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
-            self.link(ALL.into(), orphan);
+        let changed = self.changed_groups.iter().filter_map(|place| self.groups.get_index(*place));
+        let mut round: IndexSet<Name> = changed.map(|(name, _)| name.clone()).collect();
+        for name in &round {
+            if self.groups[name].parents.is_empty() && &**name != ALL {
+                self.link(ALL.into(), name.clone());
+            }
         }
-        // A group's depth is its longest way down from `all`: the last round that reaches it.
-        let mut round: IndexSet<Name> = [ALL.into()].into();
-        let mut depth = 0;
+        self.changed_groups.clear();
+        // A group's depth is its longest way down from `all`. Where that changes, its children's may.
         while !round.is_empty() {
-            round.iter().for_each(|name| self.groups[name].depth = depth);
-            round = round.iter().flat_map(|name| self.groups[name].children.iter().cloned()).collect();
-            depth += 1;
+            for name in std::mem::take(&mut round) {
+                let ways = self.groups[&name].parents.iter().map(|parent| self.groups[parent].depth + 1);
+                let depth = ways.max().unwrap_or(0);
+                if std::mem::replace(&mut self.groups[&name].depth, depth) != depth {
+                    round.extend(self.groups[&name].children.iter().cloned());
+                }
+            }
         }
     }
 
     fn link(&mut self, parent: Name, child: Name) -> bool {
-        self.has_changed_groups |= self.groups[&child].parents.insert(parent.clone());
+        if self.groups[&child].parents.insert(parent.clone()) {
+            self.changed_groups.extend(self.groups.get_index_of(&child));
+        }
         self.groups[&parent].children.insert(child)
     }
 

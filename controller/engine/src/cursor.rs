@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use hostwright_playbook::vars::{Dependence, Unforeseen};
-use hostwright_playbook::{Block, Handlers, Item, Items, Role, Task};
-use rpds::{ListSync, RedBlackTreeMapSync, RedBlackTreeSetSync};
+use hostwright_playbook::{Block, Handlers, Item, Items, Role, RoleIdentity, Task};
+use rpds::{HashTrieSetSync, ListSync, RedBlackTreeMapSync, RedBlackTreeSetSync};
 
 use crate::result::Reach;
 
@@ -24,7 +24,7 @@ pub(crate) struct Cursor {
     unfinished: BTreeSet<usize>,
     /// Names that wait for the play's last flush, unless a task has them notified sooner.
     carried: Vec<String>,
-    finished_roles: RedBlackTreeSetSync<Arc<str>>,
+    finished_roles: HashTrieSetSync<RoleIdentity>,
     failed: bool,
 }
 

@@ -134,7 +134,7 @@ impl<'a> Iteration<'a> {
     /// The inventory changes only after the loop, so the item itself could not see that an earlier one did the same.
     fn repeats_add_host(&self, result: &TaskResult) -> bool {
         let [Directive::AddHost { name, groups, vars }] = &result.directives[..] else { return false };
-        self.job.task.context.values(Keyword::ChangedWhen).next().is_none()
+        !self.job.task.context.has(Keyword::ChangedWhen)
             && self.added_hosts.get(name).is_some_and(|(its_groups, its_vars)| its_groups == groups && its_vars == vars)
     }
 

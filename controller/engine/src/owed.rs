@@ -28,7 +28,7 @@ impl Batch<'_> {
         let mut state = shared.enrolled.state();
         let Some(account) = state.accounts.get_mut(host) else { return };
         let announced = std::mem::take(&mut account.announced);
-        let may_hide_a_change = launch.task.context.values(Keyword::ChangedWhen).next().is_some();
+        let may_hide_a_change = launch.task.context.has(Keyword::ChangedWhen);
         if result.changed || result.status != Status::Ok || may_hide_a_change {
             account.recorded.extend(announced);
         }

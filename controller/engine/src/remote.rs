@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use hostwright_common::config::Setting;
 use hostwright_inventory::Name;
 use hostwright_lang::Error;
 use hostwright_playbook::Transport;
@@ -54,8 +53,7 @@ impl Fleet {
         names: &[Name],
         work: impl AsyncFn(&Remote) -> Result<T, Stop>,
     ) -> Vec<(Name, Result<T, Stop>)> {
-        let forks = self.world.project.config.number(Setting::Forks).and_then(|count| usize::try_from(count).ok());
-        let turns = Semaphore::new(forks.filter(|count| *count > 0).unwrap_or(usize::MAX).min(names.len()));
+        let turns = Semaphore::new(self.world.project.config.forks().min(names.len()));
         let results = join_all(names.iter().map(async |name| {
             let _turn = turns.acquire().await;
             work(&self.remote(name)?).await

@@ -73,8 +73,8 @@ impl Context<'_> {
 
     /// A failure is shown with all its values.
     fn may_fail_after_success(&self) -> bool {
-        let has = |keyword| self.task().context.values(keyword).next().is_some();
-        has(Keyword::Until) || (has(Keyword::FailedWhen) && !self.is_never(Keyword::FailedWhen))
+        let keywords = &self.task().context;
+        keywords.has(Keyword::Until) || (keywords.has(Keyword::FailedWhen) && !self.is_never(Keyword::FailedWhen))
     }
 
     /// What the run's hook keeps of a request, for the step's result.
@@ -133,55 +133,64 @@ impl Context<'_> {
             }
             let identity = connection.identity(&link)?;
             self.note_escalation(connection.host(), &target, identity.as_ref());
-            let guess = |identity, reach, send: &mut dyn FnMut(Guess)| {
-                scout::guess(self, (&target, &link), identity, reach, send)
-            };
-            let mut guesser: Option<&Guesser<'_>> = None;
-            let mut opens_account_meanwhile = false;
-            if let request::Kind::Run(run) = &request {
-                if link.enrolled_as().is_some() && !self.is_delegated() && !shared.options.rehearses {
-                    // Gathering adds nothing to the account, so the two can share a round trip.
-                    if self.stage().has_handlers && self.task().origin == Origin::Gathering {
-                        opens_account_meanwhile = true;
-                    } else if self.stage().has_handlers {
-                        shared.enrolled.open_account(shared, self.host(), (&target, &link)).await;
-                    }
-                    shared.enrolled.note(self.host(), &target, identity.as_ref(), run);
+            let mut opens_account = false;
+            if let request::Kind::Run(run) = &request
+                && link.enrolled_as().is_some()
+                && !self.is_delegated()
+                && !shared.options.rehearses
+            {
+                opens_account = self.stage().has_handlers;
+                // Gathering adds nothing to the account, so the two can share a round trip.
+                if opens_account && self.task().origin != Origin::Gathering {
+                    shared.enrolled.open_account(shared, self.host(), (&target, &link)).await;
+                    opens_account = false;
                 }
-                if scout::may_be_answered(self, &link, run) {
-                    let question = Question { run: run.clone(), identity: identity.clone() };
-                    if let Some(answer) = shared.ahead.answer(self.host(), &target, &question).await {
-                        return Ok(answer);
-                    }
-                    if scout::may_be_followed(self) {
-                        guesser = Some(&guess);
-                    }
-                }
+                shared.enrolled.note(self.host(), &target, identity.as_ref(), run);
             }
-            let may_prefetch = matches!(&request, request::Kind::Run(run) if prefetch::may_follow(self, &link, run));
-            let prefetching = may_prefetch.then(|| identity.clone());
-            let on_output = |output| self.show_output(&output);
-            let mut call =
-                Call { offered, on_output: &on_output, approve: Some(&approve), ..Call::new(request, identity) };
-            let unjudged = self.add_recording(connection, (&target, &link), &mut call).await?;
             let meanwhile = async {
-                if opens_account_meanwhile {
+                if opens_account {
                     shared.enrolled.open_account(shared, self.host(), (&target, &link)).await;
                 }
             };
-            let answer = shared.ahead.call(self.host(), (&target, &link), call, guesser);
-            let answer = prefetch::while_busy(answer, || {
-                if let Some(identity) = prefetching {
-                    shared.ahead.prefetches.start(self, (&target, &link), identity);
-                }
-            });
-            let ((), answer) = join(meanwhile, answer).await;
-            let answer = answer?;
-            if let Some(unjudged) = unjudged {
-                self.await_judgement(unjudged, &answer);
-            }
-            Ok(answer)
+            let on_output = |output| self.show_output(&output);
+            let call = Call { offered, on_output: &on_output, approve: Some(&approve), ..Call::new(request, identity) };
+            join(meanwhile, self.answer(connection, (&target, &link), call)).await.1
         })
+    }
+
+    /// The answer that a look has got, or else the host's. While that is on its way, the coming tasks are begun.
+    async fn answer<'c>(
+        &'c self,
+        connection: &Connection<'_>,
+        way @ (target, link): (&Target, &Link),
+        mut call: Call<'c>,
+    ) -> std::result::Result<Answer, Stop> {
+        let (ahead, identity) = (&self.job.shared.ahead, call.identity.clone());
+        let guess = |identity, reach, send: &mut dyn FnMut(Guess)| scout::guess(self, way, identity, reach, send);
+        let (mut guesser, mut may_prefetch) = (None::<&Guesser<'_>>, false);
+        if let request::Kind::Run(run) = &call.request {
+            if scout::may_be_answered(self, link, run) {
+                let question = Question { run: run.clone(), identity: identity.clone() };
+                if let Some(answer) = ahead.answer(self.host(), target, &question).await {
+                    return Ok(answer);
+                }
+                if scout::may_be_followed(self) {
+                    guesser = Some(&guess);
+                }
+            }
+            may_prefetch = prefetch::may_follow(self, link, run);
+        }
+        let unjudged = self.add_recording(connection, way, &mut call).await?;
+        let prefetch = || {
+            if may_prefetch {
+                ahead.prefetches.start(self, way, identity);
+            }
+        };
+        let answer = prefetch::while_busy(ahead.call(self.host(), way, call, guesser), prefetch).await?;
+        if let Some(unjudged) = unjudged {
+            self.await_judgement(unjudged, &answer);
+        }
+        Ok(answer)
     }
 
     /// Tells an enrolled host that the run has finished there, as it does for all at its end.

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
 
-use hostwright_common::config::Setting;
 use hostwright_common::fault::{Fault, Outcome};
 use hostwright_inventory::Name;
 use hostwright_lang::{Error, Value};
@@ -143,8 +142,7 @@ impl Batch<'_> {
 
     /// Each host goes on as soon as its own task is over.
     pub(crate) async fn run_freely(&mut self) -> Outcome<()> {
-        let forks = self.run.world.project.config.number(Setting::Forks).filter(|count| *count > 0);
-        let forks = forks.map_or(usize::MAX, |count| count as usize);
+        let forks = self.run.world.project.config.forks();
         let mut idle: VecDeque<Name> = self.cursors.keys().cloned().collect();
         let mut running = JoinSet::new();
         let mut turns = IndexMap::<String, Turns>::new();

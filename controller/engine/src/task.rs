@@ -31,7 +31,7 @@ pub(crate) fn run(job: Job) -> impl Future<Output = TaskResult> {
 
 /// The task's `timeout`. It also stops a bridged plugin that hangs in a template, which no timer can interrupt.
 fn plugin_patience(job: &Job) -> Option<Duration> {
-    let is_set = job.task.context.values(Keyword::Timeout).next().is_some();
+    let is_set = job.task.context.has(Keyword::Timeout);
     if !is_set && job.world.project.config.number(Setting::TaskTimeout) <= Some(0) {
         return None;
     }

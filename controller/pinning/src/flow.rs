@@ -119,8 +119,7 @@ fn is_test(context: &Context, result: &TaskResult, notes: &[Note]) -> bool {
         Some(Purpose::Describe | Purpose::DescribePath(_)) => false,
         _ => matches!(hostwright_modules::healing(task), Healing::Command | Healing::Reads),
     };
-    let is_judged =
-        context.is_never(Keyword::ChangedWhen) || context.task().context.values(Keyword::FailedWhen).next().is_some();
+    let is_judged = context.is_never(Keyword::ChangedWhen) || context.task().context.has(Keyword::FailedWhen);
     result.status != Status::Skipped && (is_judged || notes.iter().flat_map(|note| &note.ran).any(can_tell))
 }
 

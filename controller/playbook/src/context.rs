@@ -41,6 +41,11 @@ impl Context {
         self.all_values().filter(move |(known, _)| *known == keyword).map(|(_, value)| value)
     }
 
+    /// Whether any level gives the keyword.
+    pub fn has(&self, keyword: Keyword) -> bool {
+        self.values(keyword).next().is_some()
+    }
+
     /// The nearest value for a keyword, rendered. A level whose value is omitted leaves it to the next.
     pub fn evaluate(&self, keyword: Keyword, templar: &Templar, scope: &Arc<dyn Scope>) -> Result<Option<Value>> {
         let mut rendered = self.values(keyword).map(|value| templar.render(value, scope));

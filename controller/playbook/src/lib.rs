@@ -18,6 +18,7 @@ mod pairs;
 mod play;
 pub mod readable;
 mod role;
+mod role_identity;
 pub mod shard;
 mod tags;
 mod task;
@@ -40,6 +41,7 @@ pub(crate) use locate::{role_folders, task_folders};
 pub use model::{Action, Arguments, Block, Item, Items, Loop, Origin, Play, Register, Role, Task, walk};
 pub use pairs::parse_pairs;
 pub use play::{Playbook, load_playbook, load_plays};
+pub use role_identity::RoleIdentity;
 pub use tags::TagFilter;
 
 /// What loading and running both need, for the whole command.

@@ -136,7 +136,7 @@ pub struct Role {
     pub(super) chain_defaults: Vec<Arc<Map>>,
     pub(super) chain_vars: Vec<Arc<Map>>,
     /// Equal for uses that count as the same. A host runs only the first, unless `repeats`.
-    pub identity: Arc<str>,
+    pub identity: crate::RoleIdentity,
     pub repeats: bool,
 }
 

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use hostwright_catalog::keywords::Place;
 use hostwright_common::config::Setting;
 use hostwright_common::fault::{Fault, Outcome};
-use hostwright_common::guessing;
+use hostwright_common::{guessing, paths};
 use hostwright_inventory::find_vars_files;
 use hostwright_lang::yaml::Node;
 use hostwright_lang::{AnsibleVersion, Error, List, Map, Value};
 use hostwright_proto::module_spec::Flow;
 
 use super::locate::{self, FoundRole};
-use super::{Context, Item, Keyword, Loader, Role, Task};
+use super::{Context, Item, Keyword, Loader, Role, RoleIdentity, Task};
 
 /// How many uses of roles one play or include may hold. A dependency counts once for each way that leads to it.
 const ROLE_LIMIT: usize = 10_000;
@@ -28,7 +28,7 @@ struct Request {
     keywords: Vec<(Node, Node)>,
     parameters: Arc<Map>,
     /// What else makes this use differ from another of the same role.
-    distinction: String,
+    distinction: Value,
 }
 
 /// A role's files, and those of its dependencies.
@@ -63,7 +63,7 @@ impl Loader<'_> {
         let name = options.get("name").map(Value::to_string).unwrap_or_default();
         let from = ["tasks_from", "vars_from", "defaults_from", "handlers_from"].map(|option| options.get(option));
         let vars: Map = context.var_layers(false).iter().flat_map(|layer| Map::clone(layer)).collect();
-        let distinction = format!("by task {from:?} {vars:?}");
+        let distinction = Value::list([Value::list(from), vars.into()]);
         let mut request = Request { name, options: options.clone(), distinction, ..Request::default() };
         if self.project.templar.options().version < AnsibleVersion::V2_22 {
             request.options.remove("rescuable");
@@ -85,10 +85,8 @@ impl Loader<'_> {
         let (keywords, parameters): (Vec<_>, Vec<_>) =
             entry.as_map().unwrap_or_default().iter().cloned().partition(is_keyword);
         let parameters: Map = parameters.iter().map(|(key, value)| (key.to_value(), value.to_value())).collect();
-        let mut sorted: Vec<String> = parameters.iter().map(|(key, value)| format!("{key}={}", value.repr())).collect();
-        sorted.sort();
-        let distinction =
-            format!("{sorted:?} {:?}", ["when", "tags", "vars"].map(|key| entry.get(key).map(Node::to_value)));
+        let conditions = ["when", "tags", "vars"].map(|key| entry.get(key).map(Node::to_value));
+        let distinction = Value::list([parameters.clone().into(), Value::list(conditions)]);
         let name = self.render(&name.to_value(), context)?.to_string();
         Ok(Request { name, keywords, parameters: Arc::new(parameters), distinction, ..Request::default() })
     }
@@ -213,6 +211,7 @@ fn role(definition: &Definition, parent: Option<Arc<Role>>, entry_vars: Option<A
     let repeats = request.options.get("allow_duplicates").cloned();
     let repeats = repeats.or_else(|| Some(meta.as_ref()?.get("allow_duplicates")?.to_value()));
     let own_parameters = Some(request.parameters.clone()).filter(|parameters| !parameters.is_empty());
+    let identity = vec![(&found.name).into(), paths::to_value(&found.folder), request.distinction.clone()];
     Role {
         name: found.name.clone(),
         collection: found.collection.clone(),
@@ -222,7 +221,7 @@ fn role(definition: &Definition, parent: Option<Arc<Role>>, entry_vars: Option<A
         parameters: from_parent(|p| &p.parameters).into_iter().chain(own_parameters).collect(),
         chain_defaults: without_repeats([from_parent(|p| &p.chain_defaults), own_defaults.clone()].concat()),
         chain_vars: without_repeats([from_parent(|p| &p.chain_vars), entry_vars, own_vars.clone()].concat()),
-        identity: format!("{} {} {}", found.name, found.folder.display(), request.distinction).into(),
+        identity: RoleIdentity::of(identity.into()),
         repeats: repeats.and_then(|flag| flag.to_bool()).unwrap_or(false),
         by_task: !request.options.is_empty(),
         parent,
@@ -241,7 +240,7 @@ fn collections(meta: Option<&Node>) -> Option<(Keyword, Value)> {
 fn part_files(role: &FoundRole, part: &str, options: &Map) -> Outcome<Vec<PathBuf>> {
     let chosen = options.get(&format!("{part}_from")).map(Value::to_string);
     let stem = role.folder.join(part).join(chosen.as_deref().unwrap_or("main"));
-    if !hostwright_common::paths::absolute(&stem).starts_with(&role.folder) {
+    if !paths::absolute(&stem).starts_with(&role.folder) {
         return Err(Error::new(format!("{part}_from leads out of the role '{}'", role.name)).into());
     }
     // Only variables may be a folder of files.

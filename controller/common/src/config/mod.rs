@@ -181,6 +181,11 @@ impl Config {
         self.text(setting)?.trim().parse().ok()
     }
 
+    /// How many hosts may work at once.
+    pub fn forks(&self) -> usize {
+        self.number(Setting::Forks).filter(|count| *count > 0).map_or(usize::MAX, |count| count as usize)
+    }
+
     pub fn list(&self, setting: Setting) -> Vec<String> {
         split_list(self.text(setting).unwrap_or_default()).map(str::to_owned).collect()
     }

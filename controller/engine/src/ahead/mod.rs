@@ -47,6 +47,11 @@ pub fn before_effect() -> Result<()> {
     Ok(())
 }
 
+/// Work for a task that may never run has no effect, and gives no warning.
+fn quiet_guess<T>(work: impl FnOnce() -> T) -> T {
+    guessing::guess(|| hostwright_screen::without_warnings(work))
+}
+
 /// Guesses up to so many coming requests, which may become this user. Each is sent at once, so the host works meanwhile.
 pub(crate) type Guesser<'a> = dyn Fn(Option<Become>, usize, &mut dyn FnMut(Guess)) + Sync + 'a;
 

@@ -14,6 +14,7 @@ use hostwright_transport::{Answer, Call, Link, Target};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Question;
+use super::scout::{may_be_early, tells_secret};
 use super::walk::{Onward, Visitor, Way, steers, walk};
 use crate::context::Context;
 use crate::cursor::Place;
@@ -78,10 +79,8 @@ impl Prefetches {
         let Some(route) = &context.job.route else { return };
         let hosts = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let mut own = hosts().remove(context.host()).unwrap_or_default();
-        own.sent.retain(|sent| !sent.call.is_finished() || (sent.has_failed() && sent.attempts < ATTEMPTS));
-        for sent in
-            own.sent.iter_mut().filter(|sent| sent.has_failed() && sent.attempts < ATTEMPTS && sent.target == *target)
-        {
+        own.sent.retain(|sent| !sent.call.is_finished() || sent.deserves_retry());
+        for sent in own.sent.iter_mut().filter(|sent| sent.deserves_retry() && sent.target == *target) {
             *sent = Sent::new(sent.question.clone(), (target, link), sent.attempts + 1);
         }
         if !own.walked_to.as_ref().is_some_and(|place| route.is_before(place)) {
@@ -105,8 +104,8 @@ impl Sent {
         Self { question, target: target.clone(), attempts, has_failed, call: AbortOnDropHandle::new(call) }
     }
 
-    fn has_failed(&self) -> bool {
-        self.has_failed.load(Ordering::Relaxed)
+    fn deserves_retry(&self) -> bool {
+        self.has_failed.load(Ordering::Relaxed) && self.attempts < ATTEMPTS
     }
 }
 
@@ -127,13 +126,14 @@ impl Visitor for Seeker<'_> {
     }
 
     fn visit(&mut self, context: &Context, request: Option<Request>) -> Onward {
-        let Some(Request { task, .. }) = request else { return Ok(()) };
+        let Some(Request { task, offer }) = request else { return Ok(()) };
         if !context.task().spec().prefetches {
             return Err("it steers the run, or returns facts");
         }
         let (Ok(run), Ok(identity)) = (context.request(task), self.way.identity_of(context)) else { return Ok(()) };
         let is_possible = run.task.as_ref().is_some_and(|task| hostwright_modules::may_prefetch(task, run.unread));
-        if is_possible && !run.preview && super::scout::may_be_early(context) && !context.is_left_to_another_host() {
+        let may_be_sent = may_be_early(context) && !tells_secret(context, &run, &offer);
+        if is_possible && may_be_sent && !run.preview && !context.is_left_to_another_host() {
             self.found.push(Question { run: proto::Run { live_output: false, ..run }, identity });
         }
         Ok(())

@@ -2,7 +2,8 @@
 
 use hostwright_playbook::{Keyword, Task};
 use hostwright_proto::{self as proto, Become};
-use hostwright_transport::{Link, Target};
+use hostwright_transport::{Content, Link, Offer, Target};
+use prost::Message;
 
 use super::walk::{Onward, Visitor, Way, walk};
 use super::{Guess, Question};
@@ -24,10 +25,6 @@ struct Scout<'a> {
     send: &'a mut dyn FnMut(Guess),
 }
 
-fn has(task: &Task, keyword: Keyword) -> bool {
-    task.context.values(keyword).next().is_some()
-}
-
 fn may_be_look(run: &proto::Run) -> bool {
     run.task.as_ref().is_some_and(|task| hostwright_modules::may_be_look(task, run.preview))
 }
@@ -35,16 +32,25 @@ fn may_be_look(run: &proto::Run) -> bool {
 /// Whether a step's request may be asked before its turn.
 pub(super) fn may_be_early(context: &Context) -> bool {
     let task = context.task();
-    !has(task, Keyword::Async)
+    !task.context.has(Keyword::Async)
         && matches!(context.number(Keyword::Throttle), Ok(None | Some(0)))
         && !context.is_delegated()
         && !task.reads_own_result
         && !task.repeat.as_ref().is_some_and(|repeat| repeat.control.contains_key("pause"))
 }
 
+/// A host gets a secret only when it has reached the task. An earlier one may be there to keep it from that.
+pub(super) fn tells_secret(context: &Context, run: &proto::Run, offer: &Offer) -> bool {
+    let screen = context.screen();
+    let is_secret = |content: &Content| matches!(content, Content::Memory(bytes) if screen.has_secret(bytes));
+    context.no_log()
+        || (!screen.masker().mask.is_empty() && screen.has_secret(&run.encode_to_vec()))
+        || offer.values().any(is_secret)
+}
+
 /// What comes after a task that waits for something must see the host as it is then.
 fn waits(task: &Task) -> bool {
-    has(task, Keyword::Until) || has(task, Keyword::Retries)
+    task.context.has(Keyword::Until) || task.context.has(Keyword::Retries)
 }
 
 /// Whether a real request is one that a look could answer.
@@ -109,6 +115,10 @@ impl Scout<'_> {
             return Err("its module cannot be a look");
         }
         if context.is_left_to_another_host() {
+            return Ok(());
+        }
+        if tells_secret(context, &run, &offer) {
+            self.is_in_gap = true;
             return Ok(());
         }
         let identity = self.way.identity_of(context)?;

@@ -2,7 +2,6 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use hostwright_common::config::Setting;
 use hostwright_common::guessing;
 use hostwright_inventory::Name;
 use hostwright_lang::Map;
@@ -24,14 +23,13 @@ impl Uploads {
     /// Only a play that begins by gathering facts is sure to find its hosts as they are now. Another may build them first.
     pub(crate) fn start(&self, context: &Context) {
         let Job { task, stage, route, .. } = context.job;
-        let is_due = route.is_some() && task.origin == Origin::Gathering && context.is_first_of_batch();
-        if !is_due || stage.next_batch.is_empty() || !context.connections().take_need_for_uploads() {
+        let is_due = route.is_some() && task.origin == Origin::Gathering && !stage.next_batch.is_empty();
+        if !is_due || !context.is_first_of_batch() || !context.connections().take_need_for_uploads() {
             return;
         }
-        let forks = context.config().number(Setting::Forks).filter(|count| *count > 0);
         let mut uploads = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         while uploads.try_join_next().is_some() {}
-        for host in stage.next_batch.iter().take(forks.map_or(usize::MAX, |count| count as usize)) {
+        for host in stage.next_batch.iter().take(context.config().forks()) {
             if let Some(target) = target_of(context.job, host) {
                 uploads.spawn(context.connections().upload_ahead(target));
             }
@@ -45,5 +43,5 @@ fn target_of(job: &Job, host: &Name) -> Option<Target> {
         let context = Context::new(&job, &learnt, Map::new()).ok()?;
         Connection::of(&context).ok()?.target().ok().filter(|_| !guessing::is_halted())
     };
-    guessing::guess(|| hostwright_screen::without_warnings(find))
+    super::quiet_guess(find)
 }

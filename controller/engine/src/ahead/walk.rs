@@ -26,8 +26,21 @@ use crate::step::{self, Prepared};
 /// The error says why the way ahead is unknown.
 pub(super) type Onward<T = ()> = Result<T, &'static str>;
 
-const UNRENDERED: &str = "it needs a result that is still to come, or has a mistake";
+const HAS_EFFECT: &str = "it needs a lookup that has an effect, or an encrypted file";
 const OTHER_WAY: &str = "it goes another way, or as another user";
+
+/// Why the walk cannot go through a task.
+enum Obstacle {
+    /// It needs a result that is still to come, or has a mistake. The walk may be able to pass it.
+    Unrendered,
+    Final(&'static str),
+}
+
+impl From<&'static str> for Obstacle {
+    fn from(why: &'static str) -> Self {
+        Self::Final(why)
+    }
+}
 
 pub(super) trait Visitor {
     /// Whether a task is worth rendering. Nothing but its result is missed if it is not.
@@ -76,9 +89,7 @@ pub(super) fn walk(context: &Context, visitor: &mut dyn Visitor) -> Option<Place
     let route = context.job.route.as_ref()?;
     let cursor = route.without_handlers()?;
     let mut walk = Walk { cursor, job: context.job.clone(), learnt: context.learnt.clone() };
-    // A task that may never run gives no warning either.
-    let walked = guessing::guess(|| hostwright_screen::without_warnings(|| walk.tasks(context.item + 1, visitor)));
-    if let Err(why) = walked {
+    if let Err(why) = super::quiet_guess(|| walk.tasks(context.item + 1, visitor)) {
         tracing::debug!(at = %walk.job.task.pos, "look-ahead stops: {why}");
     }
     route.place_of(&walk.cursor)
@@ -89,8 +100,11 @@ impl Walk {
         loop {
             let is_rendered = visitor.renders(&self.job.task)?;
             let inclusions = match is_rendered.then(|| self.items(first_item, visitor)) {
-                Some(Err(UNRENDERED)) if !guessing::is_halted() => self.pass_over(visitor).map(|()| Vec::new())?,
-                rendered => rendered.transpose()?.unwrap_or_default(),
+                None => Vec::new(),
+                Some(Ok(inclusions)) => inclusions,
+                Some(Err(Obstacle::Final(why))) => return Err(why),
+                Some(Err(Obstacle::Unrendered)) if guessing::is_halted() => return Err(HAS_EFFECT),
+                Some(Err(Obstacle::Unrendered)) => self.pass_over(visitor).map(|()| Vec::new())?,
             };
             self.withhold_result();
             self.cursor.note_work();
@@ -105,17 +119,17 @@ impl Walk {
     }
 
     /// Returns what they include.
-    fn items(&mut self, first_item: usize, visitor: &mut dyn Visitor) -> Onward<Vec<Inclusion>> {
+    fn items(&mut self, first_item: usize, visitor: &mut dyn Visitor) -> Result<Vec<Inclusion>, Obstacle> {
         let task = self.job.task.clone();
         let items = match &task.repeat {
-            Some(repeat) if repeat.control.contains_key("break_when") => return Err("its loop may break"),
+            Some(repeat) if repeat.control.contains_key("break_when") => return Err("its loop may break".into()),
             Some(repeat) => {
-                let context = Context::new(&self.job, &self.learnt, Map::new()).or(Err(UNRENDERED))?;
+                let context = Context::new(&self.job, &self.learnt, Map::new()).or(Err(Obstacle::Unrendered))?;
                 match LoopItems::new(&context, repeat) {
                     Ok(items) => Some(items),
                     // `when: list is defined` is the usual guard for a list that may not be.
                     Err(_) if matches!(step::skipped(&context), Ok(Some(_))) => return Ok(Vec::new()),
-                    Err(_) => return Err(UNRENDERED),
+                    Err(_) => return Err(Obstacle::Unrendered),
                 }
             }
             None => None,
@@ -127,12 +141,12 @@ impl Walk {
             }
             visitor.count_step()?;
             let loop_vars = items.as_ref().map(|items| items.vars(item)).unwrap_or_default();
-            let context = Context::new(&self.job, &self.learnt, loop_vars).or(Err(UNRENDERED))?;
+            let context = Context::new(&self.job, &self.learnt, loop_vars).or(Err(Obstacle::Unrendered))?;
             for directive in directives_of(context, visitor)? {
                 match directive {
                     Directive::Learn(None, update) => self.learnt.apply(&update, &self.job.world.project),
                     Directive::Include(inclusion) => inclusions.push(inclusion),
-                    _ => return Err("it steers the run"),
+                    _ => return Err("it steers the run".into()),
                 }
             }
         }
@@ -162,7 +176,7 @@ impl Walk {
             && arguments.mappings.is_empty()
             && !arguments.named.keys().any(Value::has_template);
         if steers(&task) && !sets_known_names {
-            return Err(UNRENDERED);
+            return Err("it needs a result that is still to come, or has a mistake");
         }
         visitor.pass_over(&task)?;
         if sets_known_names {
@@ -185,21 +199,25 @@ impl Walk {
 }
 
 /// The directives that a step is sure to give.
-fn directives_of(mut context: Context, visitor: &mut dyn Visitor) -> Onward<Vec<Directive>> {
-    let forecast = match step::prepare(&mut context).or(Err(UNRENDERED))? {
+fn directives_of(mut context: Context, visitor: &mut dyn Visitor) -> Result<Vec<Directive>, Obstacle> {
+    let forecast = match step::prepare(&mut context).or(Err(Obstacle::Unrendered))? {
         Prepared::Ready(step) => Some(step.foresee(&context).ok_or("its work cannot be foreseen")?),
         Prepared::Skipped(_) => None,
     };
     if guessing::is_halted() {
-        return Err("it needs a lookup that has an effect, or an encrypted file");
+        return Err(HAS_EFFECT.into());
     }
     match forecast {
         None => Ok(Vec::new()),
-        Some(Forecast::Request(request)) => visitor.visit(&context, Some(*request)).map(|()| Vec::new()),
+        Some(Forecast::Request(request)) => {
+            visitor.visit(&context, Some(*request))?;
+            Ok(Vec::new())
+        }
         Some(Forecast::Result(result)) if result.status == Status::Ok => {
-            visitor.visit(&context, None).map(|()| result.directives)
+            visitor.visit(&context, None)?;
+            Ok(result.directives)
         }
         Some(Forecast::Result(result)) if result.is_skipped() => Ok(Vec::new()),
-        Some(Forecast::Result(_)) => Err("it fails"),
+        Some(Forecast::Result(_)) => Err("it fails".into()),
     }
 }

@@ -112,8 +112,7 @@ impl Context<'_> {
     /// An action's own commands are mostly questions, so there too only the step's result tells.
     fn is_judged_later(&self, healing: Healing) -> bool {
         let is_playbooks_own = self.task().module().is_some_and(|module| module.takes_command_line());
-        self.task().context.values(Keyword::ChangedWhen).next().is_some()
-            || (healing == Healing::Command && !is_playbooks_own)
+        self.task().context.has(Keyword::ChangedWhen) || (healing == Healing::Command && !is_playbooks_own)
     }
 
     fn doing(&self) -> Result<Doing> {

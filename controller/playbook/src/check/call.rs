@@ -14,7 +14,7 @@ use crate::{Action, Keyword, Loop, Register, Task};
 impl Checker<'_> {
     pub(super) fn call(&mut self, walk: &Walk, task: &Task) {
         let (context, arguments) = (&task.context, &task.arguments);
-        let is_complete = arguments.mappings.is_empty() && context.values(Keyword::ModuleDefaults).next().is_none();
+        let is_complete = arguments.mappings.is_empty() && !context.has(Keyword::ModuleDefaults);
         match &task.action {
             // A role that was loaded later may have brought a module of this name.
             Action::Module(module) => {
@@ -43,8 +43,7 @@ impl Checker<'_> {
         arguments.mappings.iter().for_each(|value| self.value(value, Some(Severity::Error)));
         task.name.iter().for_each(|name| self.value(name, None));
         self.open_arguments(task);
-        let is_elsewhere =
-            [Keyword::DelegateTo, Keyword::Connection].iter().any(|keyword| context.values(*keyword).next().is_some());
+        let is_elsewhere = [Keyword::DelegateTo, Keyword::Connection].iter().any(|keyword| context.has(*keyword));
         if walk.is_local || is_elsewhere || task.spec().writes_on_controller {
             let sources = || task.spec().sources.iter().filter(|source| source.only_read);
             let is_source = |name: &Value| sources().any(|source| name.as_str() == Some(&source.argument));

@@ -49,7 +49,7 @@ pub(super) fn names(project: &Project, top: &Path, task: Option<&Task>, written:
     if let Some((task, repeat)) = task.and_then(|task| Some((task, task.repeat.as_ref()?))) {
         let variable = repeat.control.get("loop_var").cloned().unwrap_or_else(|| "item".into());
         let lookup = repeat.lookup.as_deref().map(hostwright_catalog::short_name);
-        is_certain = lookup != Some("first_found") && task.context.values(Keyword::When).next().is_none();
+        is_certain = lookup != Some("first_found") && !task.context.has(Keyword::When);
         let items = match lookup {
             Some("first_found") => first_found_names(&repeat.terms),
             None | Some("items" | "list") => repeat.terms.as_list().unwrap_or_default().to_vec(),

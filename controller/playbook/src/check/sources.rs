@@ -86,9 +86,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn lacks(&mut self, walk: &Walk, task: &Task, name: &str, error: Error, certainty: Severity) {
-        let may_fail = [Keyword::IgnoreErrors, Keyword::FailedWhen]
-            .iter()
-            .any(|keyword| task.context.values(*keyword).next().is_some());
+        let may_fail = [Keyword::IgnoreErrors, Keyword::FailedWhen].iter().any(|keyword| task.context.has(*keyword));
         // This is a usual way to include a file only if it is there.
         let is_optional = walk.is_rescued && task.spec().only_loads;
         if let Some(sample) = sample_of(name, &task.search_path(&walk.vars.folder)) {

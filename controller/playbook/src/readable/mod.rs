@@ -56,7 +56,7 @@ impl Readable {
     pub fn unread_values(&self, task: &Task) -> Vec<String> {
         let spec = if task.spec().gathers_facts { catalog::builtin("setup").spec } else { task.spec() };
         // A result that a condition turns into a failure may be shown. So may the items of a loop.
-        let is_judged = || CONDITIONS[1..].iter().any(|keyword| task.context.values(*keyword).next().is_some());
+        let is_judged = || CONDITIONS[1..].iter().any(|keyword| task.context.has(*keyword));
         if spec.costly_values.is_empty() || task.reads_own_result || task.repeat.is_some() || is_judged() {
             return Vec::new();
         }
@@ -121,7 +121,7 @@ impl Survey<'_> {
         {
             return Err(Opaque("a task that loads tasks or variables, or changes the inventory"));
         }
-        if spec.writes_on_controller || task.context.values(Keyword::DelegateTo).next().is_some() {
+        if spec.writes_on_controller || task.context.has(Keyword::DelegateTo) {
             return Err(Opaque("delegation, or a task that writes on the controller"));
         }
         for (_, conditions) in task.context.all_values().filter(|(keyword, _)| CONDITIONS.contains(keyword)) {
@@ -144,7 +144,7 @@ impl Survey<'_> {
     /// Those of a module that the controller runs may be expressions, or name a template.
     fn arguments(&mut self, play: &Play, task: &Task, module: &Module) -> Result<(), Opaque> {
         let named = &task.arguments.named;
-        let has_defaults = task.context.values(Keyword::ModuleDefaults).next().is_some();
+        let has_defaults = task.context.has(Keyword::ModuleDefaults);
         if has_defaults || !task.arguments.mappings.is_empty() || named.keys().any(Value::has_template) {
             return Err(Opaque("arguments that are not written in their task"));
         }

@@ -6,7 +6,6 @@ mod facts;
 mod scope;
 mod world;
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -72,8 +71,7 @@ pub(crate) fn role_magic(context: &Context) -> Map {
     magic.insert("role_path", paths::to_value(&role.folder));
     magic.insert("ansible_role_name", role.full_name());
     magic.insert("ansible_collection_name", role.collection.clone());
-    let identity = BuildHasherDefault::<DefaultHasher>::new().hash_one(&role.identity);
-    magic.insert("role_uuid", format!("{identity:016x}"));
+    magic.insert("role_uuid", role.identity.uuid());
     let parents = || role.chain().filter(|role| role.by_task).filter_map(|role| role.parent.as_deref());
     if parents().next().is_some() {
         magic.insert("ansible_parent_role_names", Value::list(parents().map(|parent| parent.full_name())));

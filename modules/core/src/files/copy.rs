@@ -1,5 +1,6 @@
 //! `copy`: a file or a tree, from the controller or from elsewhere on the host.
 
+use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 
 use hostwright_host::claim::Claim;
@@ -60,6 +61,10 @@ pub(super) enum Source {
 }
 
 impl Observed {
+    fn tree(dest: PathBuf, missing_folders: Vec<PathBuf>, folders: Wanted, items: Vec<Item>) -> Self {
+        Self { dest, missing_folders, makes_folders: true, folders, items, is_tree: true, checksum: None }
+    }
+
     /// The one file, if the source is no tree.
     fn single(&self) -> Option<&Item> {
         self.items.first().filter(|_| !self.is_tree)
@@ -321,8 +326,10 @@ impl Survey<'_> {
     }
 
     fn tree(&self, dest: PathBuf, entries: &[proto::SourceEntry]) -> Result<Observed> {
+        let files = entries.iter().filter(|entry| matches!(entry.kind, Some(Entry::File(_))));
+        let above_files: HashSet<&Path> = files.flat_map(|file| Path::new(&file.path).ancestors()).collect();
         let mut items = Vec::new();
-        for (index, entry) in entries.iter().enumerate() {
+        for entry in entries {
             let relative = &to_path(&entry.path);
             if !relative.components().all(|part| matches!(part, Component::Normal(_))) {
                 refuse!("the source entry '{}' leads out of the destination", entry.path);
@@ -333,27 +340,11 @@ impl Survey<'_> {
                 _ => (Source::Folder, self.folders.clone()),
             };
             // Of the folders that exist, Ansible only touches those that get no files.
-            let holds_files = || {
-                let mut later = entries.iter().skip(index + 1);
-                later.any(|other| {
-                    matches!(other.kind, Some(Entry::File(_))) && Path::new(&other.path).starts_with(&entry.path)
-                })
-            };
-            let kept =
-                if matches!(source, Source::Folder) && holds_files() { Wanted::default() } else { fresh.clone() };
+            let gets_files = matches!(source, Source::Folder) && above_files.contains(Path::new(&entry.path));
+            let kept = if gets_files { Wanted::default() } else { fresh.clone() };
             items.push(self.item(dest.join(relative), source, fresh, kept)?);
         }
-        let missing_folders = node::missing_folders(&dest);
-        let folders = self.folders.clone();
-        Ok(Observed {
-            dest: dest.join(""),
-            missing_folders,
-            makes_folders: true,
-            folders,
-            items,
-            is_tree: true,
-            checksum: None,
-        })
+        Ok(Observed::tree(dest.join(""), node::missing_folders(&dest), self.folders.clone(), items))
     }
 
     fn remote(&self, dest: PathBuf) -> Result<Observed> {
@@ -425,16 +416,7 @@ impl Survey<'_> {
                 Ok(())
             })?;
         }
-        let missing_folders = node::missing_folders(node::parent(&root));
-        Ok(Observed {
-            dest: shown,
-            missing_folders,
-            makes_folders: true,
-            folders,
-            items,
-            is_tree: true,
-            checksum: None,
-        })
+        Ok(Observed::tree(shown, node::missing_folders(node::parent(&root)), folders, items))
     }
 
     fn file_wanted(&self, source_mode: u32) -> Wanted {
