@@ -39,11 +39,16 @@ impl Inventory {
         for term in plain {
             hosts.extend(self.matching(term, &mut unmatched)?);
         }
+        let mut excluded = IndexSet::new();
         for term in filters {
             let named: IndexSet<Name> = self.matching(&term[1..], &mut unmatched)?.into_iter().collect();
-            hosts.retain(|host| named.contains(host) == term.starts_with('&'));
+            if term.starts_with('&') {
+                hosts.retain(|host| named.contains(host));
+            } else {
+                excluded.extend(named);
+            }
         }
-        Ok(Selection { hosts: hosts.into_iter().collect(), unmatched })
+        Ok(Selection { hosts: hosts.into_iter().filter(|host| !excluded.contains(host)).collect(), unmatched })
     }
 
     fn matching(&self, term: &str, unmatched: &mut Vec<String>) -> Result<Vec<Name>> {

@@ -81,3 +81,17 @@ fn mistakes_are_named_with_their_line() {
         assert_eq!((error.pos().unwrap().line(), error.message()), (line, expected));
     }
 }
+
+#[test]
+fn groups_that_are_linked_one_at_a_time_rank_by_their_depth() {
+    let mut inventory = read("h.ini", "one\ntwo\nthree").unwrap();
+    for (parent, child, expected) in
+        [("b", "a", "b a"), ("all", "z", "b z a"), ("z", "b", "z b a"), ("y", "c", "y z b c a")]
+    {
+        inventory.add_child(parent, child).unwrap();
+        inventory.join(&"two".into(), child);
+        inventory.reconcile();
+        assert_eq!(inventory.groups_of("two").join(" "), expected);
+        assert_eq!(inventory.members("ungrouped").join(" "), "one three");
+    }
+}

@@ -1,5 +1,7 @@
 //! Finds the project's files, and reads them. Any of them may be a vault.
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,6 +10,9 @@ use hostwright_ostext::to_path;
 use crate::python::path;
 use crate::vault::{self, Secrets};
 use crate::{Error, Result, Source};
+
+/// In bytes. A vault is four times the size of its text.
+const MAX_FILE: u64 = 512 << 20;
 
 impl Source {
     /// Reads a UTF-8 file, decrypting it if it is a vault and dropping a byte order mark.
@@ -42,11 +47,21 @@ impl Source {
 /// A file's content, and whether it had to be decrypted.
 pub(crate) fn read_bytes(path: &Path, secrets: &Secrets) -> Result<(Vec<u8>, bool)> {
     crate::files_read::note(path);
-    let bytes = std::fs::read(path).map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))?;
+    let bytes =
+        read_within_limit(path).map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))?;
     if !vault::is_encrypted(&bytes) {
         return Ok((bytes, false));
     }
     Ok((secrets.decrypt(&bytes).map_err(|error| error.context(path.display()))?, true))
+}
+
+fn read_within_limit(path: &Path) -> io::Result<Vec<u8>> {
+    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    // A pipe or a device has no size beforehand.
+    if file.metadata()?.len() > MAX_FILE || file.take(MAX_FILE + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE {
+        return Err(io::Error::other(format!("it is over {} MiB", MAX_FILE >> 20)));
+    }
+    Ok(bytes)
 }
 
 /// Where a name is looked for, in order: under `subfolder` and then directly, in each folder of the search path.

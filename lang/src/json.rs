@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
-use crate::value::{MAX_NESTING, literal, print};
+use crate::value::{MAX_NESTING, MAX_PARSED, literal, print};
 use crate::{Error, ErrorKind, Result, Value};
 
 /// The fewest digits of an integer that serde_json might read as a float.
@@ -15,6 +15,9 @@ const NAN: &str = "0e9999";
 
 /// As Python's `json.loads`. Every string in the result is inert.
 pub fn parse(text: &str) -> Result<Value> {
+    if has_too_many_values(text) {
+        return Err(Error::new(format!("the JSON has over {MAX_PARSED} values")));
+    }
     if ["Infinity", "NaN", "\\udc"].iter().any(|word| text.contains(word)) {
         return from_raw(serde_json::from_str(&standard(text)).map_err(invalid)?, 0);
     }
@@ -22,6 +25,17 @@ pub fn parse(text: &str) -> Result<Value> {
         return from_raw(serde_json::from_str(text).map_err(invalid)?, 0);
     }
     serde_json::from_str(text).map(from_serde).map_err(invalid)
+}
+
+/// It is told by the commas and brackets, before any value is made.
+pub(crate) fn has_too_many_values(text: &str) -> bool {
+    let (mut in_string, mut is_escaped) = (false, false);
+    let begins_value = |byte: &u8| {
+        in_string ^= *byte == b'"' && !is_escaped;
+        is_escaped = *byte == b'\\' && !is_escaped;
+        !in_string && b",[{".contains(byte)
+    };
+    text.len() > MAX_PARSED && text.bytes().filter(begins_value).nth(MAX_PARSED).is_some()
 }
 
 /// Rewrites what only Python's JSON has: `NaN`, `Infinity`, and a lone surrogate for a byte that is not UTF-8.
@@ -88,6 +102,10 @@ pub fn dump(value: &Value, indent: Option<usize>, sort_keys: bool) -> Result<Str
     Style::new(indent.map(|width| " ".repeat(width)), sort_keys).dump(value)
 }
 
+pub(crate) fn key_text(key: &Value) -> Result<String> {
+    if matches!(key, Value::Null | Value::Bool(_)) { dump(key, None, false) } else { Ok(key.to_string()) }
+}
+
 pub(crate) struct Style {
     pub indent: Option<String>,
     pub sort_keys: bool,
@@ -146,10 +164,7 @@ impl Style {
             }
             self.new_line(depth + 1, out);
             if let Some(key) = key {
-                match key {
-                    Value::Null | Value::Bool(_) => self.write_string(&self.dump(key)?, out),
-                    _ => self.write_string(&key.to_string(), out),
-                }
+                self.write_string(&key_text(key)?, out);
                 *out += &self.key_separator;
             }
             self.write(value, depth + 1, out)?;

@@ -37,7 +37,7 @@ pub use files::find_file;
 pub use options::{AnsibleVersion, FileOptions, HostMatcher, Options};
 pub use plugin::PluginKind;
 pub use python::path::expand_user;
-pub use python::string::lines as split_lines;
+pub use python::string::{each_line, lines as split_lines};
 pub use source::{Pos, Source};
 pub use template::{Inspection, Templar};
 pub use value::{Case, InlineVault, List, MAX_NESTING, MAX_TEXT, Map, Records, Scope, Text, Time, Value};

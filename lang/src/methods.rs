@@ -4,8 +4,9 @@ use jiff::civil::DateTime;
 
 use crate::plugin::{Arguments, Call, Plugin, PluginContext, deferring_undefined, expected, shallow, strict};
 use crate::python::datetime::{civil, strftime, time_error, zoned};
-use crate::python::{count, format, limit_text, ops, string};
-use crate::{Error, ErrorKind, Result, Time, Value};
+use crate::python::{count, format, ops, string};
+use crate::value::TextBuilder;
+use crate::{Error, ErrorKind, Result, Text, Time, Value};
 
 pub(crate) fn call(context: &dyn PluginContext, name: &str, receiver: Value, arguments: Arguments) -> Result<Value> {
     let table = match receiver {
@@ -26,10 +27,10 @@ pub(crate) fn call(context: &dyn PluginContext, name: &str, receiver: Value, arg
 const STRING: &[Plugin] = &[
     strict("split", "sep maxsplit", |c| split(c, false)),
     strict("rsplit", "sep maxsplit", |c| split(c, true)),
-    strict("splitlines", "keepends", |c| Ok(Value::list(string::lines(&c.text(), c.flag("keepends"))))),
-    strict("strip", "chars", |c| Ok(c.text().trim_matches(stripped(c)).into())),
-    strict("lstrip", "chars", |c| Ok(c.text().trim_start_matches(stripped(c)).into())),
-    strict("rstrip", "chars", |c| Ok(c.text().trim_end_matches(stripped(c)).into())),
+    strict("splitlines", "keepends", |c| Ok(Value::list(string::lines(&c.text(), c.flag("keepends"))?))),
+    strict("strip", "chars", |c| Ok(strip(c, [true, true]))),
+    strict("lstrip", "chars", |c| Ok(strip(c, [true, false]))),
+    strict("rstrip", "chars", |c| Ok(strip(c, [false, true]))),
     strict("removeprefix", "prefix", |c| {
         Ok(c.string()?.strip_prefix(&*c.need_text("prefix")?).unwrap_or(c.string()?).into())
     }),
@@ -54,13 +55,12 @@ const STRING: &[Plugin] = &[
     }),
     strict("join", "iterable", |c| {
         let items = ops::iterate(c.need("iterable")?)?;
-        let parts = items.iter().map(|item| item.as_str().ok_or_else(|| expected("text to join", item)));
-        limit_text(items.len().saturating_mul(c.text().len()))?;
-        Ok(parts.collect::<Result<Vec<_>>>()?.join(&c.text()).into())
+        let parts = items.iter().map(|item| item.as_text().ok_or_else(|| expected("text to join", item)));
+        Ok(TextBuilder::joining(&c.text(), parts.collect::<Result<Vec<_>>>()?)?.into())
     }),
     strict("format", "* **", |c| Ok(format::braces(&c.text(), &c.rest.positional, &c.rest.named)?.into())),
-    strict("startswith", "prefix start end", |c| has_affix(c, "prefix", |text, affix| text.starts_with(affix))),
-    strict("endswith", "suffix start end", |c| has_affix(c, "suffix", |text, affix| text.ends_with(affix))),
+    strict("startswith", "prefix start end", |c| has_affix(c, "prefix", starts_with)),
+    strict("endswith", "suffix start end", |c| has_affix(c, "suffix", ends_with)),
     strict("find", "sub start end", |c| Ok(find(c, false)?.map_or((-1).into(), Value::from))),
     strict("rfind", "sub start end", |c| Ok(find(c, true)?.map_or((-1).into(), Value::from))),
     strict("index", "sub start end", |c| found(find(c, false)?)),
@@ -129,8 +129,10 @@ pub(crate) fn replace(c: &Call<'_>) -> Result<Value> {
     Ok(string::replace(&c.text(), &c.need_text("old")?, &c.need_text("new")?, c.int_or("count", -1)?)?.into())
 }
 
-pub(crate) fn stripped(c: &Call<'_>) -> impl Fn(char) -> bool + Copy {
-    string::stripped(c.get("chars").and_then(Value::as_str))
+/// `ends` says whether at its start, and whether at its end.
+pub(crate) fn strip(c: &Call<'_>, ends: [bool; 2]) -> Value {
+    let text = if let Value::Str(text) = &c.input { text.clone() } else { (*c.text()).into() };
+    text.stripped(ends, string::stripped(c.get("chars").and_then(Value::as_str))).into()
 }
 
 fn fill(c: &Call<'_>) -> char {
@@ -147,9 +149,18 @@ fn window(c: &Call<'_>) -> Result<String> {
     Ok(ops::slice(&c.input, [bound("start"), bound("end"), &Value::Null])?.to_string())
 }
 
-fn has_affix(c: &Call<'_>, name: &str, check: fn(&str, &str) -> bool) -> Result<Value> {
-    let (text, affix) = (window(c)?, c.need(name)?);
+fn has_affix(c: &Call<'_>, name: &str, check: fn(&Text, &str) -> bool) -> Result<Value> {
+    let is_whole = c.get("start").is_none() && c.get("end").is_none();
+    let (text, affix) = (if is_whole { c.input.to_text() } else { window(c)?.into() }, c.need(name)?);
     Ok(affix.one_or_many().iter().any(|affix| check(&text, &affix.to_string())).into())
+}
+
+fn starts_with(text: &Text, prefix: &str) -> bool {
+    text.unjoined_bytes().take(prefix.len()).eq(prefix.bytes())
+}
+
+fn ends_with(text: &Text, suffix: &str) -> bool {
+    text.unjoined_bytes().rev().take(suffix.len()).eq(suffix.bytes().rev())
 }
 
 fn find(c: &Call<'_>, last: bool) -> Result<Option<usize>> {

@@ -73,9 +73,88 @@ fn a_long_text_is_the_same_when_it_is_shared() {
         ("<{{ long }}>{{ 1 }}{{ long }}\n", format!("<{long}>1{long}\n")),
         ("{{ 'a' ~ long ~ nl }}\n\n", format!("a{long}\n\n")),
         ("{{ ('a' + long + 'b')[-2:] }} {{ (long ~ 1) | length }}", "éb 3001".to_owned()),
+        ("{{ [long ~ 1, 2, long] | join(', ') }}{{ '-'.join(['a', long]) }}", format!("{long}1, 2, {long}a-{long}")),
+        ("{{ '%s|%.1s' | format(long ~ 1, long ~ 1) }}{{ '{1}{0:>2}'.format(1, long) }}", format!("{long}1|é{long} 1")),
+        (
+            "{{ (long ~ 1) | trim | string }}{{ (' ' ~ long) | trim }}{{ (long ~ nl) | trim }}",
+            format!("{long}1{long}{long}"),
+        ),
+        (
+            "{{ (' ' ~ long).rstrip() }}{{ (long ~ 1).lstrip('é') }}{{ (long ~ 1).rstrip('1') }}",
+            format!(" {long}1{long}"),
+        ),
     ] {
         assert_eq!(render(template, &format!("long: {long}\nnl: \"\\n\"")).unwrap().as_str(), Some(&*expected));
     }
+}
+
+#[test]
+fn a_long_list_or_dictionary_is_the_same_when_it_is_not_copied() {
+    let variables = format!("l: {:?}\nd: {}", Vec::from_iter(0..300), Value::map((0..300).map(|key| (key, "x"))));
+    for (expression, expected) in [
+        ("([[-1], l, 'null', [[300]]] | flatten) == range(-1, 301) | list", "True"),
+        (
+            "[([l, l] | flatten(0)) | length, ([l + [none]] | flatten) | length, ([l + [[1]]] | flatten(1))[-1]]",
+            "[2, 300, [1]]",
+        ),
+        ("[(l + l)[299:301], 299 in l + l, l[-2:], l[:-298]]", "[[299, 0], True, [298, 299], [0, 1]]"),
+        (
+            "[299 in d.keys() | list, 300 in d | list, d.keys() | length, (d | list)[-1], d | list == l]",
+            "[True, False, 300, 299, True]",
+        ),
+    ] {
+        assert_eq!(render(&format!("{{{{ {expression} }}}}"), &variables).unwrap().repr(), expected, "{expression}");
+    }
+    let added =
+        render("{% set keys = d | list %}{% set _ = keys.append(1) %}{{ [keys | length, d | length] }}", &variables);
+    assert_eq!(added.unwrap().repr(), "[301, 300]");
+}
+
+#[test]
+fn tuples_and_omit_are_finished_in_a_long_list_or_dictionary() {
+    let (long, table) = (Vec::from_iter(0..40), Value::map((0..40).map(|key| (key, key))));
+    let (items, entries) = (format!("{long:?}").replace(['[', ']'], ""), table.repr().replace(['{', '}'], ""));
+    for (expression, expected) in [
+        ("[(0,), omit] + l + [{'a': omit}] + [1] + [omit, (2, omit)]", format!("[[0], {items}, {{}}, 1, [2]]")),
+        ("d | combine({'a': omit, 'b': (1,)}, {'c': 2, 'a': 3})", format!("{{{entries}, 'a': 3, 'b': [1], 'c': 2}}")),
+        ("d | combine({'a': (1,), 0: omit})", format!("{{{}, 'a': [1]}}", entries.replacen("0: 0, ", "", 1))),
+        ("d | combine({0: (1,), 'a': omit})", format!("{{{}}}", entries.replacen("0: 0", "0: [1]", 1))),
+    ] {
+        let rendered = render(&format!("{{{{ {expression} }}}}"), &format!("l: {long:?}\nd: {table}"));
+        assert_eq!(rendered.unwrap().repr(), expected, "{expression}");
+    }
+}
+
+#[test]
+fn a_filter_that_is_asked_again_gives_what_it_would_give_anew() {
+    let folder = tempfile::tempdir().unwrap();
+    let paths = Vec::from_iter((0..100).map(|number| folder.path().join(number.to_string())));
+    let (templar, scope) = (templar_with(Options::default()), scope(&format!("paths: {paths:?}")));
+    let rendered = |template: &str| templar.render(&authored(template), &scope).unwrap();
+    let mut orders = std::collections::HashSet::new();
+    for (round, path) in paths.iter().take(4).enumerate() {
+        assert_eq!(rendered("{{ paths | select('exists') | length }}"), round.into());
+        assert_eq!(rendered("{{ paths | map('fileglob') | flatten | length }}"), round.into());
+        std::fs::write(path, "").unwrap();
+        assert!(orders.insert(rendered("{{ paths | shuffle }}").repr()));
+        assert!(orders.insert(rendered("{{ paths | map('random') | join }}").repr()));
+    }
+    for given in ["1", "1.0", "True", "[1]", "[1.0]", "{'a': 1, 'b': 2}", "{'b': 2, 'a': 1}"] {
+        for _ in 0..3 {
+            assert_eq!(rendered(&format!("{{{{ paths | map('ternary', {given}, 0) | first }}}}")).repr(), given);
+        }
+    }
+}
+
+#[test]
+fn a_filter_that_is_asked_again_tells_of_a_secret_that_is_new() {
+    let names = Vec::from_iter((0..100).map(|number| format!("correct-horse-{number:03}")));
+    let (templar, scope) = (templar_with(Options::default()), scope(&format!("names: {names:?}")));
+    let first_encoded = || templar.render(&authored("{{ (names | map('hash'))[0] }}"), &scope).unwrap().to_string();
+    let mask = &templar.options().secrets.mask;
+    assert!((0..3).all(|_| mask.secrecy_of(&first_encoded()).is_none()));
+    mask.add(&names[0], hostwright_lang::mask::Secrecy::Decrypted);
+    assert!(mask.secrecy_of(&first_encoded()).is_some());
 }
 
 #[test]

@@ -135,7 +135,8 @@ impl Regex {
         Ok((out, matches.len()))
     }
 
-    fn find_up_to<'t>(&self, text: &'t str, limit: usize) -> Result<Vec<Match<'t>>, Error> {
+    /// The first so many matches.
+    pub fn find_up_to<'t>(&self, text: &'t str, limit: usize) -> Result<Vec<Match<'t>>, Error> {
         let subject = self.subject(text);
         let mut matches: Vec<Match<'t>> = Vec::new();
         while matches.len() < limit {

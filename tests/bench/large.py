@@ -105,11 +105,14 @@ SHAPES = [
     local("a | default([]) + [x]", ITEMS, each("{{ a | default([]) + [item] }}")),
     local("(a | d([]) | list) + [x]", ITEMS, each("{{ (a | d([]) | list) + [item] }}")),
     building("a + [dictionary]", "[]", "{{ a + [{'name': item, 'at': a | length}] }}"),
+    building("a + [tuple]", "[]", "{{ a + [item | splitext] }}"),
+    building("a + [dictionary with omit]", "[]", "{{ a + [{'name': item, 'owner': none_given | d(omit)}] }}"),
     building("a + [x] when new", "[]", APPEND, "when: item not in a"),
     building("a + [x] if new", "[]", "{{ (item in a) | ternary(a, a + [item]) }}"),
     building("union", "[]", "{{ a | union([item]) }}"),
     building("union with repeats", "[]", "{{ a | union([item[:-1], item]) }}"),
     building("unique", "[]", "{{ (a + [item[:-1]]) | unique | list }}"),
+    building("flatten", "[]", "{{ [a, {'name': item}] | flatten }}"),
     building("difference", "[]", "{{ a + [item] | difference(a) }}"),
     building("intersect", "[]", "{{ a + names | intersect([item]) }}"),
     building("last of a", "[x]", "{{ a + [(a | last)[:1] ~ a[-1][:1]] }}"),
@@ -130,8 +133,10 @@ SHAPES = [
     # Dictionaries
     building("combine", "{}", COMBINE),
     building("combine, with secrets", "{}", COMBINE, options=SECRET),
+    building("combine with omit", "{}", "{{ a | combine({item: {'owner': none_given | d(omit)}}) }}"),
     building("combine when new", "{}", COMBINE, "when: item not in a"),
     building("combine when not in keys", "{}", COMBINE, "when: item not in a.keys()"),
+    building("combine when not in their list", "{}", COMBINE, "when: item not in a.keys() | list"),
     building("combine, recursive", "{}", "{{ a | combine({'in': {item: [1]}}, recursive=true) }}"),
     building("combine, appending", "{}", "{{ a | combine({'in': [item]}, list_merge='append') }}"),
     building("lists by key", "{}", "{{ a | combine({item[-1]: a[item[-1]] | default([]) + [item]}) }}"),
@@ -147,6 +152,14 @@ SHAPES = [
     building("a + separator + x", "''", "{{ a + (',' if a | length > 0 else '') + item }}"),
     building("a ~ x, with secrets", "''", "{{ a | default('') ~ item }}", options=SECRET),
     building("a, then x, with secrets", "''", "{{ a }},{{ item }}", options=SECRET),
+    building("a ~ x, tested", "''", "{{ a ~ item }}", "when: a is string and not a.endswith('?')"),
+    building("join", "''", "{{ [a, item] | join(',') }}"),
+    building("join, with secrets", "''", "{{ [a, item] | join(',') }}", options=SECRET),
+    building("format", "''", "{{ '%s,%s' | format(a, item) }}"),
+    building("string and trim", "''", "{{ (a | string + ' ' + item) | trim }}"),
+    # What each item works out again
+    building("a filter in a condition", "[]", APPEND, "when: item in names | map('lower') | list"),
+    building("a table in a variable", "[]", "{{ a + [at[item]] }}", "vars: {at: '{{ dict(names | zip(names)) }}'}"),
     # Inside one template
     in_template("for: append", "all = []", "{% set _ = all.append({'name': x}) %}", "all"),
     in_template(
@@ -164,6 +177,12 @@ SHAPES = [
     local("include_tasks, --check", INCLUDES, f"{{include_tasks: append.yml, {OVER_NAMES}}}", options=("--check",)),
     local("include_tasks with look-ahead", INCLUDES, f"{{include_tasks: look.yml, {OVER_NAMES}}}"),
     local("include_role", INCLUDES, f"{{include_role: {{name: outer, public: true}}, {OVER_NAMES}}}"),
+    local(
+        "include_role, extended loop",
+        INCLUDES,
+        f"{{include_role: {{name: outer}}, {OVER_NAMES}, loop_control: {{extended: true}}}}",
+    ),
+    Shape("many roles", INCLUDES // 2, lambda n: play(NOTHING, keywords=f"roles: [{repeated(n, 'role-N')}],")),
     local("include_vars", INCLUDES, f"{{include_vars: {{file: vars.yml, name: '{{{{ item }}}}'}}, {OVER_NAMES}}}"),
     Shape("many tasks", INCLUDES, lambda n: play(repeated(n, "{set_fact: {vN: 1}, register: rN}"))),
     Shape("many plays", INCLUDES, lambda n: play(NOTHING) * n),
@@ -185,6 +204,13 @@ SHAPES = [
     fleet("delegated by address", fact("1", "delegate_to: '{{ ansible_host }}'")),
     fleet("host_pinned", NOTHING, NOTHING, keywords="strategy: host_pinned,"),
     fleet("an include for each host", "{include_tasks: append.yml, loop: ['{{ inventory_hostname }}']}"),
+    fleet("a role for each host", "{include_role: {name: outer}, loop: ['{{ inventory_hostname }}']}"),
+    fleet("two groups, by each", fact("1", "when: inventory_hostname in groups.all[1:] + groups.all")),
+    fleet("hostvars' keys, by each", fact("1", "when: inventory_hostname in hostvars.keys()")),
+    fleet(
+        "hostvars, gathered on one",
+        fact("{{ a | d({}) | combine({item: hostvars[item]}) }}", "loop: '{{ groups.all }}', run_once: true"),
+    ),
     fleet("half the hosts fail", "{block: [{fail: {}, when: rack is odd}], rescue: [" + NOTHING + "]}", NOTHING),
     fleet("groups, read by each", fact("{{ groups.all | first }} {{ groups.all[-1] }} {{ groups.all | length }}")),
     fleet(
@@ -202,6 +228,16 @@ SHAPES = [
     ),
     fleet("group_by", "{group_by: {key: 'in_{{ zone }}'}}", "{group_by: {key: 'of_{{ inventory_hostname }}'}}"),
     fleet("serial: 1, group_by", "{group_by: {key: 'in_{{ zone }}'}}", keywords="serial: 1,"),
+    fleet("serial: 1, a group for each", "{group_by: {key: 'of_{{ inventory_hostname }}'}}", keywords="serial: 1,"),
+    Shape(
+        "serial: 1, out of ungrouped",
+        HOSTS,
+        lambda _: (
+            play(f"{{add_host: {{name: '{{{{ item }}}}'}}, {OVER_NAMES}}}")
+            + play("{group_by: {key: new}}", hosts="ungrouped", keywords="serial: 1,")
+        ),
+    ),
+    fleet("json_query of hostvars", fact("{{ hostvars | json_query('*.zone') }}", "run_once: true"), size=2_000),
     fleet("serial: 1, add_host", "{add_host: {name: 'x{{ inventory_hostname }}', groups: x}}", keywords="serial: 1,"),
     fleet("free, hosts drop out", "{meta: end_host, when: rack is odd}", NOTHING, keywords="strategy: free,"),
     fleet(
@@ -263,6 +299,17 @@ PROJECT = {
     "roles/outer/handlers/main.yml": "- {name: restart, listen: topic, set_fact: {b: 2}}",
     **{f"group_vars/rack{n}.yml": f"rack: {n}\nzone: z{n % 3}\nntp: [a, b]" for n in range(GROUPS)},
 }
+NUMBERED_ROLE = {
+    "defaults": "portN: 80",
+    "vars": "userN: www",
+    "tasks": "- {set_fact: {b: '{{ portN }}'}, changed_when: true, notify: hN}",
+    "handlers": "- {name: hN, set_fact: {b: '{{ userN }}'}}",
+}
+
+
+def write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text + "\n")
 
 
 def write_inventory(folder: Path, count: int) -> None:
@@ -285,6 +332,10 @@ def write_case(folder: Path, shape: Shape, size: int) -> None:
             file = folder / f"tree-{size}/folder-{number // 1000}/file-{number}.txt"
             file.parent.mkdir(parents=True, exist_ok=True)
             file.touch()
+    if "role-" in playbook:
+        for number in range(size):
+            for name, text in NUMBERED_ROLE.items():
+                write(folder / f"roles/role-{number}/{name}/main.yml", text.replace("N", str(number)))
     if "file-" in playbook:
         (folder / f"file-{size}").write_text("123456789\n" * (size // 10))
 
@@ -369,8 +420,7 @@ def main(folder: Path) -> int:
     # An agent that outlives its controller by a moment still counts.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
     for name, text in PROJECT.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text + "\n")
+        write(folder / name, text)
     shapes = [shape for shape in SHAPES if re.search(given.only, shape.name)]
     kept = [keeps_the_rule(folder, shape, int(shape.size * given.scale), given.runs) for shape in shapes]
 

@@ -56,6 +56,16 @@ fn a_template_is_stopped_at_each_limit() {
         ("{% set l = range(10000) | list %}{% for a in l %}{% for b in l %}{% endfor %}{% endfor %}", "50000000 steps"),
         ("{% set l = range(1500000) | list %}{{ [l, l] }}", "2000000"),
         ("{{ 1 | community.general.json_query('a' * 5000) }}", "4000 characters"),
+        ("{{ ('x' * 10 ** 8).split('x') }}", "over 2000000 items"),
+        ("{{ ('x ' * 10 ** 7) | split }}", "over 2000000 items"),
+        ("{{ ('x' * 10 ** 8) | list }}", "over 2000000 items"),
+        ("{{ ('[' ~ '1,' * 10 ** 7 ~ '1]') | from_json }}", "over 8000000 values"),
+        ("{{ (['a' * 10 ** 6] * 10 ** 4) | map('upper') }}", "over 128 MiB"),
+        ("{{ (['a' * 10 ** 6] * 10 ** 4) | sort }}", "over 128 MiB"),
+        ("{{ ''.join(['a' * 10 ** 6] * 10 ** 4) }}", "over 128 MiB"),
+        ("{{ lookup('pipe', 'cat /dev/zero') }}", "over 128 MiB"),
+        ("{{ query('lines', 'seq 3000000') }}", "over 2000000 items"),
+        ("{{ lookup('file', '/dev/zero') }}", "over 512 MiB"),
         ("{{ 9 ** (9 ** 9) }}", "65536 bits"),
         ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "recursion limit"),
         ("{{ ('[' * 200) | from_json }}", "recursion limit"),
@@ -86,6 +96,14 @@ fn a_fact_that_doubles_in_a_loop_is_refused() {
         let project = Project::with_tasks(&format!("  - set_fact: {{a: {start}}}\n  - {grow}"));
         assert_refused(&project, "run play.yml", 2, message);
     }
+}
+
+#[test]
+fn too_many_lines_fail_only_a_task_whose_result_is_read() {
+    let task = "shell: 'yes \"\" | head -n 4000001; echo end'";
+    Project::with_tasks(&format!("  - {task}")).run("run play.yml").expect(0, &["changed=1"]);
+    let project = Project::with_tasks(&format!("  - {{{task}, register: printed}}"));
+    assert_refused(&project, "run play.yml", 2, "over 4000000 lines");
 }
 
 #[test]

@@ -151,6 +151,26 @@ fn it_goes_through_includes_and_past_what_waits_for_a_result() {
 }
 
 #[test]
+fn a_host_gets_no_secret_before_it_has_reached_the_task() {
+    let project = Project::with_tasks(
+        "    - ping:
+    - ping: {data: 'with {{ token }}'}
+    - {ping: {data: hidden}, no_log: true}
+    - {copy: {content: 'with {{ token }}', dest: kept}}
+    - ping: {data: open}",
+    );
+    project.write("kept", "with correct-horse");
+    project.shell(
+        "echo pw >pw; echo 'token: correct-horse' >secret.yml; $H vault encrypt --vault-password-file pw secret.yml",
+    );
+    let hits = |vars: &str| {
+        let ran = project.run(&format!("run play.yml -vvvv --vault-password-file pw -e {vars}"));
+        ran.expect(0, &["changed=0"]).text.matches(HIT).count()
+    };
+    assert_eq!((hits("token=correct-horse"), hits("@secret.yml")), (3, 1));
+}
+
+#[test]
 fn what_is_loaded_early_leaves_no_trace() {
     let project = Project::with_tasks(
         "    - ping:

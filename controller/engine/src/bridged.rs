@@ -61,13 +61,7 @@ impl Context<'_> {
         let told = told.iter().flatten().flat_map(Value::one_or_many);
         let warnings = told.filter(|warning| warning.is_truthy()).map(words_of).collect();
         ["invocation", "exception"].iter().for_each(|name| drop(values.remove(name)));
-        for stream in ["stdout", "stderr"] {
-            let lines = format!("{stream}_lines");
-            if let Some(text) = values.get(stream).filter(|_| !values.contains_key(&lines)) {
-                let split = Value::list(hostwright_lang::split_lines(text.as_str().unwrap_or_default(), false));
-                values.insert(lines, split);
-            }
-        }
+        crate::lines::add(&mut values);
         let mut result =
             TaskResult { status, changed: changed == Some(true), warnings, always_shown, ..Default::default() };
         if matches!(self.shows_diff(), Ok(true)) {

@@ -38,6 +38,7 @@ mod holder;
 mod hook;
 mod iteration;
 mod job;
+mod lines;
 mod owed;
 mod peer;
 mod play_hosts;

@@ -176,10 +176,7 @@ impl TaskResult {
         } = outcome;
         let mut values = detail.map(hostwright_catalog::detail_to_values).transpose()?.unwrap_or_default();
         values.extend(msg.map(|msg| ("msg", msg)));
-        for stream in ["stdout", "stderr"] {
-            let lines = values.get(stream).and_then(Value::as_str).map(split_lines);
-            values.extend(lines.map(|lines| (format!("{stream}_lines"), lines)));
-        }
+        crate::lines::add(&mut values);
         let facts = match values.get("ansible_facts") {
             Some(Value::Map(facts)) => Some(Directive::Learn(None, Update::Facts(Arc::clone(facts)))),
             _ => None,
@@ -291,10 +288,4 @@ pub fn diff_to_value(Diff { before_header, after_header, before, after, prepared
     let entries =
         headers.into_iter().filter(|(_, header)| !header.is_empty()).chain([("before", before), ("after", after)]);
     Value::map(entries.map(|(name, text)| (name, text.as_str())))
-}
-
-/// As Python's `splitlines`, for which a lone carriage return also ends a line.
-fn split_lines(text: &str) -> Value {
-    let ends = ['\n', '\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}'];
-    Value::list(text.replace("\r\n", "\n").split_terminator(ends))
 }

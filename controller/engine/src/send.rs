@@ -43,6 +43,9 @@ impl Context<'_> {
                 Some(seconds) => background::start(self, connection, run, seconds).await?,
                 None => self.result_of(connection, self.send_task(connection, run, &offer, true).await?)?,
             };
+            if self.task().register.is_some() || self.task().reads_own_result {
+                crate::lines::require(&result.values)?;
+            }
             Ok(TaskResult { notes, sent, ..result })
         })
     }

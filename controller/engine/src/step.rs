@@ -33,7 +33,7 @@ enum Route {
 }
 
 pub(crate) enum Prepared {
-    Ready(Step),
+    Ready(Box<Step>),
     Skipped(Box<TaskResult>),
 }
 
@@ -81,7 +81,7 @@ pub(crate) fn prepare(context: &mut Context) -> Result<Prepared> {
     if let Some(result) = context.treatment.instead() {
         return Ok(Prepared::Skipped(result.into()));
     }
-    Ok(Prepared::Ready(Step { callee, arguments }))
+    Ok(Prepared::Ready(Box::new(Step { callee, arguments })))
 }
 
 /// The result of a task whose `when` does not hold.

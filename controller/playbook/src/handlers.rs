@@ -1,8 +1,9 @@
 //! A play's handlers, in the order they run, and the names that they answer to.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use hashlink::LinkedHashMap;
 use hostwright_lang::Value;
 
 use crate::Task;
@@ -11,8 +12,15 @@ use crate::Task;
 pub struct Handlers {
     all: Vec<Handler>,
     by_name: HashMap<String, usize>,
-    /// Each list is in reverse order.
-    by_topic: HashMap<String, Vec<usize>>,
+    /// Each topic's are in reverse order.
+    by_topic: HashMap<String, LinkedHashMap<Listener, usize>>,
+}
+
+/// Of the listeners with one name, only the winner is kept. Each include of a role adds its handlers again.
+#[derive(PartialEq, Eq, Hash)]
+enum Listener {
+    Named(String),
+    Unnamed(usize),
 }
 
 struct Handler {
@@ -35,7 +43,8 @@ impl Handlers {
                     .extend(roles.map(|role| format!("{role} : {name}")).chain([name.clone()]).map(|key| (key, index)));
             }
             for topic in handler.task.listen.iter().filter_map(|topic| render(&handler.task, topic)) {
-                self.by_topic.entry(topic).or_default().push(index);
+                let listener = handler.name.clone().map_or(Listener::Unnamed(index), Listener::Named);
+                self.by_topic.entry(topic).or_default().insert(listener, index);
             }
         }
     }
@@ -51,7 +60,8 @@ impl Handlers {
     /// A name that it answers to: its own, unless another handler has taken that.
     pub fn notification_for(&self, index: usize) -> Option<&str> {
         let own = self.by_name.iter().filter(|(_, named)| **named == index).map(|(name, _)| name.as_str());
-        let topics = self.by_topic.iter().filter(|(_, listeners)| listeners.contains(&index));
+        let topics =
+            self.by_topic.iter().filter(|(_, listeners)| listeners.values().any(|listener| *listener == index));
         own.min_by_key(|name| name.len()).or_else(|| topics.map(|(topic, _)| topic.as_str()).min())
     }
 
@@ -69,9 +79,7 @@ impl Handlers {
 
     /// The handler of this name, and all that listen to it; of listeners with one name, only the winner.
     pub fn answering(&self, notification: &str) -> Vec<usize> {
-        let mut names = HashSet::new();
-        let listeners = self.by_topic.get(notification).into_iter().flatten().rev().copied();
-        let listeners = listeners.filter(|index| self.all[*index].name.as_ref().is_none_or(|name| names.insert(name)));
+        let listeners = self.by_topic.get(notification).into_iter().flat_map(|all| all.values().rev().copied());
         listeners.chain(self.by_name.get(notification).copied()).collect()
     }
 

@@ -130,13 +130,21 @@ impl Loader<'_> {
 
     /// Lets the whole play see a role's defaults and variables.
     fn publish(&mut self, definition: &Definition, public: bool) {
-        if public {
-            let defaults =
-                [&self.vars.role_defaults[..], &definition.inherited(|d| &d.own_defaults), &definition.own_defaults];
-            self.vars.role_defaults = without_repeats(defaults.concat());
-            let vars = [&self.vars.role_vars[..], &definition.inherited(|d| &d.own_vars), &definition.own_vars];
-            self.vars.role_vars = without_repeats(vars.concat());
+        if !public {
+            return;
         }
+        let merges = self.project.config.is(Setting::HashBehaviour, "merge");
+        let add = |layers: &mut Vec<Arc<Map>>, part: fn(&Definition) -> &Vec<Arc<Map>>| {
+            let more = [definition.inherited(part), part(definition).clone()].concat();
+            match layers.first_mut() {
+                // As one layer, they cost a task nothing for each role.
+                Some(all) if !merges => more.iter().for_each(|layer| Arc::make_mut(all).extend(&**layer)),
+                None if !merges => layers.push(Arc::new(more.iter().flat_map(|layer| &**layer).collect())),
+                _ => *layers = without_repeats([&layers[..], &more].concat()),
+            }
+        };
+        add(&mut self.vars.role_defaults, |definition| &definition.own_defaults);
+        add(&mut self.vars.role_vars, |definition| &definition.own_vars);
     }
 
     /// `is_listed` is for a role in the play's `roles`, and its dependencies.

@@ -17,7 +17,7 @@ fn look_up(c: &Call<'_>, url: &str) -> Result<Vec<Value>> {
     if !c.flag_or("split_lines", true) {
         return Ok(vec![text.into()]);
     }
-    Ok(split_lines(&text, false).into_iter().map(Value::from).collect())
+    Ok(split_lines(&text, false)?.into_iter().map(Value::from).collect())
 }
 
 fn fetch(c: &Call<'_>, url: &str) -> io::Result<String> {

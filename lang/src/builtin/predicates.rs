@@ -25,7 +25,7 @@ const JINJA: &[Plugin] = &[
     lenient("integer", "", |c| is(c, |value| matches!(value, Value::Int(_) | Value::BigInt(_)))),
     lenient("float", "", |c| is(c, |value| matches!(value, Value::Float(_)))),
     lenient("number", "", |c| is(c, |value| value.as_float().is_some())),
-    lenient("string", "", |c| is(c, |value| value.as_str().is_some())),
+    lenient("string", "", |c| is(c, |value| value.as_text().is_some())),
     lenient("mapping", "", |c| is(c, |value| value.type_name() == "dict")),
     lenient("sequence iterable", "", |c| {
         is(c, |value| matches!(value.type_name(), "str" | "list" | "tuple" | "dict" | "bytes"))
@@ -77,20 +77,22 @@ const ANSIBLE: &[Plugin] = &[
         Ok(field(c, "changed", items.iter().any(|item| item.get("changed").is_some_and(Value::is_truthy)))?.into())
     }),
     strict("abs is_abs", "", |c| on_path(c, Path::is_absolute)),
-    strict("directory is_dir", "", |c| on_path(c, Path::is_dir)),
-    strict("file is_file", "", |c| on_path(c, Path::is_file)),
-    strict("link is_link", "", |c| on_path(c, Path::is_symlink)),
-    strict("exists", "", |c| on_path(c, Path::exists)),
-    strict("link_exists", "", |c| on_path(c, |path| path.symlink_metadata().is_ok())),
-    strict("mount is_mount", "", |c| on_path(c, is_mount)),
+    strict("directory is_dir", "", |c| on_path(c, Path::is_dir)).reading_outside(),
+    strict("file is_file", "", |c| on_path(c, Path::is_file)).reading_outside(),
+    strict("link is_link", "", |c| on_path(c, Path::is_symlink)).reading_outside(),
+    strict("exists", "", |c| on_path(c, Path::exists)).reading_outside(),
+    strict("link_exists", "", |c| on_path(c, |path| path.symlink_metadata().is_ok())).reading_outside(),
+    strict("mount is_mount", "", |c| on_path(c, is_mount)).reading_outside(),
     strict("same_file is_same_file", "f2", |c| {
         Ok((identity(&to_path(c.string()?))? == identity(&to_path(&c.need_text("f2")?))?).into())
-    }),
+    })
+    .reading_outside(),
     strict("vaulted_file", "", |c| {
         let content = std::fs::read(to_path(c.string()?))
             .map_err(|error| Error::new(format!("cannot read {}: {error}", c.input)))?;
         Ok(vault::is_encrypted(&content).into())
-    }),
+    })
+    .reading_outside(),
     lenient("vault_encrypted", "", |c| match &c.input {
         Value::Undefined(error) if error.kind() == ErrorKind::Vault => Ok(true.into()),
         _ => is(c, |value| matches!(value, Value::Str(text) if text.ciphertext().is_some())),
@@ -134,7 +136,7 @@ fn matches(c: &Call<'_>, how: &str) -> Result<Value> {
 }
 
 fn is_truthy(c: &Call<'_>) -> bool {
-    c.input.to_bool().filter(|_| c.flag("convert_bool")).unwrap_or(c.input.is_truthy())
+    c.flag("convert_bool").then(|| c.input.to_bool()).flatten().unwrap_or(c.input.is_truthy())
 }
 
 fn is_subset(small: &Value, large: &Value) -> Result<Value> {

@@ -13,6 +13,7 @@ use crate::{Error, Value};
 const CONSTANTS: [&str; 11] = ["true", "false", "null", "True", "False", "None", "str", "int", "float", "list", "dict"];
 /// A shorter run of punctuation is taken for a format's own.
 const TELLING_PUNCTUATION: usize = 3;
+const FEW_PARTS: usize = 8;
 /// In bytes. An error that quotes more than this quotes a whole value.
 const LONGEST_SEARCHED_ERROR: usize = 2000;
 
@@ -101,9 +102,14 @@ impl Mask {
         }
         let inputs = Vec::from_iter(inputs);
         let is_clear = |input: &Value| input.as_text().is_some_and(|text| self.is_clear_of(text));
-        let doubtful = Vec::from_iter(inputs.iter().filter(|input| !is_clear(input)));
+        // A growing text may also be one of a few that are joined or formatted.
+        let parts = Vec::from_iter(inputs.iter().flat_map(|input| match input.as_sequence() {
+            Some(items) if items.len() <= FEW_PARTS => items,
+            _ => std::slice::from_ref(*input),
+        }));
+        let doubtful = Vec::from_iter(parts.iter().filter(|part| !is_clear(part)));
         let mut given = Vec::new();
-        if doubtful.len() < inputs.len() {
+        if doubtful.len() < parts.len() {
             doubtful.into_iter().for_each(|input| _ = collect(input, &mut given));
             if self.take_apart(&std::mem::take(&mut given)).is_none() {
                 // The next step starts from the output, and its result inherits what is known of that.

@@ -73,6 +73,11 @@ impl Mask {
         self.read().added.is_empty()
     }
 
+    /// Changes whenever there is more to search for.
+    pub(crate) fn generation(&self) -> u64 {
+        self.read().generation
+    }
+
     pub fn add(&self, secret: &str, secrecy: Secrecy) {
         let secret = secret.trim();
         if !secret.is_empty() && self.read().added.get(secret) < Some(&secrecy) {

@@ -38,6 +38,7 @@ pub trait PluginContext {
     }
 
     fn warn(&self, warning: Error) {
+        super::memo::note_outside_read();
         (self.options().warn)(warning);
     }
 

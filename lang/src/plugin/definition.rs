@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Arguments, Call, PluginContext};
+use super::{Arguments, Call, PluginContext, memo};
 use crate::mask::may_spell_text;
 use crate::{Error, ErrorKind, Result, Value};
 
@@ -18,6 +18,7 @@ pub struct Plugin {
     strictness: Strictness,
     body: Body,
     has_effects: bool,
+    reads_outside: bool,
     is_made_of_terms: bool,
     makes: Makes,
 }
@@ -67,6 +68,7 @@ impl Plugin {
             strictness,
             body,
             has_effects: false,
+            reads_outside: false,
             is_made_of_terms: false,
             makes: Makes::Anything,
         }
@@ -78,7 +80,7 @@ impl Plugin {
         parameters: &'static str,
         closure: impl Fn(&Call<'_>) -> Result<Value> + Send + Sync + 'static,
     ) -> Plugin {
-        Plugin::new(names, parameters, Strictness::Strict, Body::Closure(Arc::new(closure)))
+        Plugin::new(names, parameters, Strictness::Strict, Body::Closure(Arc::new(closure))).reading_outside()
     }
 
     /// As [`lenient`].
@@ -90,6 +92,12 @@ impl Plugin {
     /// It runs a program, writes a file or uses the network, so [`crate::Options::before_effect`] comes first.
     pub const fn with_effects(mut self) -> Plugin {
         self.has_effects = true;
+        self.reading_outside()
+    }
+
+    /// Its result depends on more than its arguments, as on a file or the clock. So it is never remembered.
+    pub const fn reading_outside(mut self) -> Plugin {
+        self.reads_outside = true;
         self
     }
 
@@ -135,7 +143,18 @@ impl Plugin {
         given: Arguments,
         title: impl Fn() -> String,
     ) -> Result<Value> {
-        self.invoke(context, input, given, true).map_err(|error| titled(error, title))
+        let invoke = |input, given| self.invoke(context, input, given, true);
+        let result = match self.body {
+            Body::Function(function) if !self.reads_outside => {
+                let plugin = (function as usize, self.names);
+                context.plugins().memo.call(plugin, (input, given), context.mask(), invoke)
+            }
+            _ => {
+                memo::note_outside_read();
+                invoke(input, given)
+            }
+        };
+        result.map_err(|error| titled(error, title))
     }
 
     pub(super) fn run_as_lookup(
@@ -196,6 +215,10 @@ impl Plugin {
             }
             Strictness::Shallow => value.defined(),
             Strictness::Lenient => Ok(value),
+        };
+        let input = match input {
+            Value::Str(text) if matches!(self.makes, Makes::Anything) => text.for_reading().into(),
+            other => other,
         };
         let mut call = Call { context, input: prepare(input)?, bound: Vec::new(), rest: Arguments::default() };
         let parameters = self.parameters.split_whitespace();

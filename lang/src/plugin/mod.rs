@@ -4,12 +4,14 @@
 //! [`PluginContext`] of the template. A [`Provider`] finds plugins by name: a [`Table`] is one, and so could be
 //! something that asks another process. The [`Registry`] of a templar is a list of providers.
 //!
-//! Whoever provides a plugin, `definition` checks its arguments and masks what it makes of a secret.
+//! Whoever provides a plugin, `definition` checks its arguments and masks what it makes of a secret. `memo` spares it a
+//! repeated call.
 
 mod call;
 mod context;
 mod definition;
 pub(crate) mod dispatch;
+pub(crate) mod memo;
 mod registry;
 
 pub use call::{Arguments, Call, each};

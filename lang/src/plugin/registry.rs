@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
 use super::Plugin;
+use super::memo::Memo;
 use crate::{Error, Result, suggest};
 
 /// The collection whose plugins are listed by their short names.
@@ -75,22 +76,25 @@ impl Provider for Table {
 
 /// All the plugins of a templar. A provider is asked only for names that the earlier ones lack.
 #[derive(Default)]
-pub struct Registry(Vec<Box<dyn Provider>>);
+pub struct Registry {
+    providers: Vec<Box<dyn Provider>>,
+    pub(super) memo: Memo,
+}
 
 impl Registry {
     pub fn with(mut self, provider: impl Provider + 'static) -> Registry {
-        self.0.push(Box::new(provider));
+        self.providers.push(Box::new(provider));
         self
     }
 
     /// Adds a provider that is asked before all others.
     pub fn under(mut self, provider: impl Provider + 'static) -> Registry {
-        self.0.insert(0, Box::new(provider));
+        self.providers.insert(0, Box::new(provider));
         self
     }
 
     fn all(&self, kind: PluginKind, name: &str) -> impl Iterator<Item = Result<Plugin>> {
-        self.0.iter().filter_map(move |provider| provider.find(kind, name))
+        self.providers.iter().filter_map(move |provider| provider.find(kind, name))
     }
 
     pub fn find(&self, kind: PluginKind, name: &str) -> Result<Plugin> {
@@ -109,7 +113,7 @@ impl Registry {
 
     /// Sorted.
     pub fn names(&self, kind: PluginKind) -> Vec<String> {
-        let names: BTreeSet<String> = self.0.iter().flat_map(|provider| provider.names(kind)).collect();
+        let names: BTreeSet<String> = self.providers.iter().flat_map(|provider| provider.names(kind)).collect();
         names.into_iter().collect()
     }
 
@@ -118,7 +122,7 @@ impl Registry {
         let listed = self.names(kind).into_iter();
         let spellings = Vec::from_iter(listed.flat_map(|name| [other_spelling(&name), name]));
         let near = suggest(name, spellings.iter().map(String::as_str)).map(|near| format!("did you mean '{near}'?"));
-        let hint = near.or_else(|| self.0.iter().find_map(|provider| provider.advice(name)));
+        let hint = near.or_else(|| self.providers.iter().find_map(|provider| provider.advice(name)));
         hint.into_iter().fold(Error::new(format!("no {kind} named '{name}' is supported")), Error::hint)
     }
 }

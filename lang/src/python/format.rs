@@ -1,8 +1,8 @@
 //! `template % arguments` and `template.format(...)`.
 
-use super::{limit_text, position, string};
-use crate::value::{integer, print};
-use crate::{Error, Map, Result, Value};
+use super::{position, string};
+use crate::value::{TextBuilder, integer, print};
+use crate::{Error, Map, Result, Text, Value};
 
 /// One field's format specification.
 #[derive(Default)]
@@ -31,18 +31,18 @@ fn take_number(text: &mut &str) -> Result<usize> {
     number.map(usize::from).map_err(|_| Error::new("a width or precision in the format is too large"))
 }
 
-pub(crate) fn percent(template: &str, arguments: &Value) -> Result<String> {
+pub(crate) fn percent(template: &str, arguments: &Value) -> Result<Text> {
     let mut positional = match arguments {
         Value::Tuple(items) => items[..].iter(),
         single => std::slice::from_ref(single).iter(),
     };
     let mut next = || positional.next().ok_or_else(|| Error::new("not enough arguments for the format"));
-    let (mut out, mut rest) = (String::new(), template);
+    let (mut out, mut rest) = (TextBuilder::default(), template);
     while let Some((plain, field)) = rest.split_once('%') {
-        out += plain;
+        out.push_str(plain)?;
         rest = field;
         if take(&mut rest, "%").is_some() {
-            out.push('%');
+            out.push_str("%")?;
             continue;
         }
         let mut named = None;
@@ -71,7 +71,7 @@ pub(crate) fn percent(template: &str, arguments: &Value) -> Result<String> {
             take(&mut rest, "sradiuxXoeEfFgGc").ok_or_else(|| Error::new("the format has an unknown % field"))?;
         let value = named.map_or_else(&mut next, Ok)?;
         let (kind, value) = match (kind, value) {
-            ('s', _) | ('c', Value::Str(_)) => ('s', value.to_string().into()),
+            ('s', _) | ('c', Value::Str(_)) => ('s', value.to_text().into()),
             ('r' | 'a', _) => ('s', value.repr().into()),
             ('d' | 'i' | 'u', Value::Float(number)) => {
                 ('d', integer::truncated(*number).ok_or_else(|| Error::new(format!("{number} is no integer")))?)
@@ -81,16 +81,16 @@ pub(crate) fn percent(template: &str, arguments: &Value) -> Result<String> {
         };
         spec.zero &= kind != 's' && spec.align.is_none();
         spec.align = spec.align.or((!spec.zero).then_some('>'));
-        out += &Spec { kind: Some(kind), ..spec }.apply(&value)?;
-        limit_text(out.len())?;
+        out.push(&Spec { kind: Some(kind), ..spec }.apply(&value)?)?;
     }
     if next().is_ok() && !matches!(arguments, Value::Map(_) | Value::List(_)) {
         return Err(Error::new("the format does not use all of its arguments"));
     }
-    Ok(out + rest)
+    out.push_str(rest)?;
+    Ok(out.take())
 }
 
-pub(crate) fn braces(template: &str, positional: &[Value], named: &Map) -> Result<String> {
+pub(crate) fn braces(template: &str, positional: &[Value], named: &Map) -> Result<Text> {
     Fields { positional, named, next: 0 }.fill(template)
 }
 
@@ -101,13 +101,13 @@ struct Fields<'a> {
 }
 
 impl Fields<'_> {
-    fn fill(&mut self, template: &str) -> Result<String> {
-        let (mut out, mut rest) = (String::new(), template);
+    fn fill(&mut self, template: &str) -> Result<Text> {
+        let (mut out, mut rest) = (TextBuilder::default(), template);
         while let Some(at) = rest.find(['{', '}']) {
             let (brace, after) = rest[at..].split_at(1);
-            out += &rest[..at];
+            out.push_str(&rest[..at])?;
             if let Some(after) = after.strip_prefix(brace) {
-                out += brace;
+                out.push_str(brace)?;
                 rest = after;
                 continue;
             }
@@ -118,14 +118,14 @@ impl Fields<'_> {
             });
             let end = end.filter(|_| brace == "{" && depth == 0);
             let end = end.ok_or_else(|| Error::new("the format has an unmatched brace"))?;
-            out += &self.field(&after[..end])?;
-            limit_text(out.len())?;
+            out.push(&self.field(&after[..end])?)?;
             rest = &after[end + 1..];
         }
-        Ok(out + rest)
+        out.push_str(rest)?;
+        Ok(out.take())
     }
 
-    fn field(&mut self, field: &str) -> Result<String> {
+    fn field(&mut self, field: &str) -> Result<Text> {
         let (name, spec) = field.split_once(':').unwrap_or((field, ""));
         let (name, conversion) = name.split_once('!').unwrap_or((name, ""));
         let mut steps = name.split(['.', '[']).map(|step| step.trim_end_matches(']'));
@@ -144,7 +144,7 @@ impl Fields<'_> {
         let spec = self.fill(spec)?;
         match conversion {
             "" if !spec.is_empty() => Spec::parse(&spec)?.apply(value),
-            "" | "s" => Spec::parse(&spec)?.apply(&value.to_string().into()),
+            "" | "s" => Spec::parse(&spec)?.apply(&value.to_text().into()),
             _ => Spec::parse(&spec)?.apply(&value.repr().into()),
         }
     }
@@ -169,7 +169,14 @@ impl Spec {
         if rest.is_empty() { Ok(spec) } else { Err(Error::new(format!("invalid format specification '{text}'"))) }
     }
 
-    fn apply(&self, value: &Value) -> Result<String> {
+    fn apply(&self, value: &Value) -> Result<Text> {
+        match (self.kind, value) {
+            (None | Some('s'), Value::Str(text)) if self.width == 0 && self.precision.is_none() => Ok(text.clone()),
+            _ => self.spell(value).map(Text::from),
+        }
+    }
+
+    fn spell(&self, value: &Value) -> Result<String> {
         let (prefix, digits) = match (self.kind, value, value.as_big(), value.as_float()) {
             (None | Some('s'), Value::Str(text), ..) => {
                 let text: String = text.chars().take(self.precision.unwrap_or(usize::MAX)).collect();

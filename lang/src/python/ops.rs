@@ -24,8 +24,7 @@ pub(crate) fn binary(operator: &str, a: &Value, b: &Value) -> Result<Value> {
         "not in" => Ok((!contains(b, a)?).into()),
         "~" => {
             a.limit_written_size().and(b.limit_written_size())?;
-            let text = |value: &Value| value.as_text().cloned().unwrap_or_else(|| value.to_string().into());
-            join_text(&text(a), &text(b))
+            join_text(&a.to_text(), &b.to_text())
         }
         _ => match (a.as_big().zip(b.as_big()), a.as_float().zip(b.as_float())) {
             (Some((a, b)), _) if operator != "/" && !(operator == "**" && b.is_negative()) => whole(operator, a, b),
@@ -182,7 +181,7 @@ pub(crate) fn sort<T>(mut keyed: Vec<(Value, T)>, reverse: bool) -> Result<Vec<(
 pub(crate) fn contains(container: &Value, item: &Value) -> Result<bool> {
     match (container, item) {
         (Value::Undefined(error), _) => Err(error.clone()),
-        (Value::Str(text), Value::Str(part)) => Ok(text.contains(part.as_str())),
+        (Value::Str(text), Value::Str(part)) => Ok(text.for_reading().contains(part.as_str())),
         (Value::List(items) | Value::Tuple(items), _) => Ok(items.contains(item)),
         (Value::Map(map), _) => Ok(map.get_key(item).is_some()),
         (Value::Scope(scope), _) => match item.as_str().and_then(|name| scope.get(name)) {
@@ -199,8 +198,10 @@ pub(crate) fn iterate(value: &Value) -> Result<Vec<Value>> {
         Value::List(items) | Value::Tuple(items) => Ok(items.to_vec()),
         Value::Map(map) => Ok(map.keys().map(key).collect()),
         Value::Scope(scope) => Ok(scope.all_names()?.into_iter().map(Value::from).collect()),
-        Value::Str(text) => Ok(text.chars().map(Value::from).collect()),
-        Value::Bytes(bytes) => Ok(bytes.iter().map(|byte| i32::from(*byte).into()).collect()),
+        Value::Str(text) => limit_items(text.characters()).map(|_| text.chars().map(Value::from).collect()),
+        Value::Bytes(bytes) => {
+            limit_items(bytes.len()).map(|_| bytes.iter().map(|byte| i32::from(*byte).into()).collect())
+        }
         Value::Undefined(error) => Err(error.clone()),
         other => Err(Error::new(format!("a value of type {} is not iterable", other.type_name()))),
     }
@@ -248,11 +249,11 @@ pub(crate) fn slice(value: &Value, [start, stop, step]: [&Value; 3]) -> Result<V
     };
     match value {
         Value::Str(text) => {
-            let chars: Vec<char> = text.chars().collect();
+            let chars: Vec<char> = text.for_reading().chars().collect();
             Ok(indices(chars.len())?.map(|index| chars[index]).collect::<String>().into())
         }
         Value::List(items) | Value::Tuple(items) => {
-            Ok(indices(items.len())?.map(|index| items[index].clone()).collect())
+            Ok(indices(items.len())?.filter_map(|index| items.get(index).cloned()).collect())
         }
         Value::Undefined(_) => Ok(value.clone()),
         other => Err(Error::new(format!("a value of type {} cannot be sliced", other.type_name()))),

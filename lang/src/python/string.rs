@@ -4,7 +4,7 @@ use hostwright_ostext::{Encoding, has_escapes};
 
 use std::iter::repeat_n;
 
-use super::{count, limit_text};
+use super::{MAX_ITEMS, count, limit_items, limit_text};
 use crate::{Error, Result};
 
 pub(crate) fn repeat(text: &str, times: i128) -> Result<String> {
@@ -62,8 +62,8 @@ pub(crate) fn split<'a>(text: &'a str, separator: Option<&str>, limit: i128, fro
     let pieces = usize::try_from(limit).unwrap_or(usize::MAX).saturating_add(1);
     let mut found: Vec<&str> = match separator {
         Some("") => return Err(Error::new("the separator is empty")),
-        Some(separator) if from_end => text.rsplitn(pieces, separator).collect(),
-        Some(separator) => text.splitn(pieces, separator).collect(),
+        Some(separator) if from_end => within_limit(text.rsplitn(pieces, separator))?,
+        Some(separator) => within_limit(text.splitn(pieces, separator))?,
         None => {
             let (mut words, mut rest) = (Vec::new(), text);
             loop {
@@ -77,6 +77,7 @@ pub(crate) fn split<'a>(text: &'a str, separator: Option<&str>, limit: i128, fro
                     rest.split_once(char::is_whitespace)
                 };
                 let (word, after) = cut.filter(|_| words.len() + 1 < pieces).unwrap_or((rest, ""));
+                limit_items(words.len() + 1)?;
                 words.push(word);
                 rest = after;
             }
@@ -88,16 +89,25 @@ pub(crate) fn split<'a>(text: &'a str, separator: Option<&str>, limit: i128, fro
     Ok(found)
 }
 
-pub fn lines(text: &str, keep_ends: bool) -> Vec<&str> {
-    let (mut lines, mut rest) = (Vec::new(), text);
-    while !rest.is_empty() {
+fn within_limit<'a>(pieces: impl Iterator<Item = &'a str>) -> Result<Vec<&'a str>> {
+    let pieces = Vec::from_iter(pieces.take(MAX_ITEMS + 1));
+    limit_items(pieces.len()).map(|_| pieces)
+}
+
+pub fn lines(text: &str, keep_ends: bool) -> Result<Vec<&str>> {
+    within_limit(each_line(text, keep_ends))
+}
+
+/// Python's `splitlines`.
+pub fn each_line(mut rest: &str, keep_ends: bool) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
         let is_break = |c| matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');
         let (at, ending) = rest.match_indices(is_break).next().unwrap_or((rest.len(), ""));
         let end = at + if rest[at..].starts_with("\r\n") { 2 } else { ending.len() };
-        lines.push(&rest[..if keep_ends { end } else { at }]);
+        let line = (!rest.is_empty()).then_some(&rest[..if keep_ends { end } else { at }]);
         rest = &rest[end..];
-    }
-    lines
+        line
+    })
 }
 
 fn encoding(name: &str) -> Result<Encoding> {

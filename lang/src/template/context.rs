@@ -16,11 +16,12 @@ use super::rewrite::Mode;
 use super::run;
 use super::variable_path::VariablePath;
 use crate::mask::Secrecy;
-use crate::plugin::{PluginContext, Registry};
+use crate::plugin::{PluginContext, Registry, memo};
 use crate::python::{datetime, ops, position};
 use crate::sync::lock;
 use crate::value::MAX_NESTING;
-use crate::{Error, ErrorKind, FileOptions, Map, Options, Result, Scope, Text, Value};
+use crate::value::unfinished::UnfinishedKeys;
+use crate::{Error, ErrorKind, FileOptions, List, Map, Options, Result, Scope, Text, Value};
 
 /// How many templates may be waiting on one another.
 const MAX_TEMPLATE_DEPTH: usize = 200;
@@ -83,7 +84,7 @@ impl Context {
     /// What a `for` loop goes through.
     pub(super) fn iterate(&self, value: &Value) -> Result<Vec<Value>> {
         let members = ops::iterate(value)?;
-        if value.as_str().is_some() {
+        if value.as_text().is_some() {
             self.mask().derive([value], &Value::list(&members));
         }
         Ok(members)
@@ -221,7 +222,7 @@ impl Context {
         progress.exhausted.clone().map_or(Ok(()), Err)
     }
 
-    fn complete(&self, value: &Value, finish: bool, depth: usize) -> Result<Value> {
+    fn complete<'v>(&self, value: &'v Value, finish: bool, depth: usize) -> Result<Value> {
         let holds = value.holds();
         if !(holds.deferred || finish && holds.transient) {
             return Ok(value.clone());
@@ -234,7 +235,26 @@ impl Context {
             Value::Scope(_) => self.complete(&Value::Map(self.mapping(value)?), finish, depth + 1),
             Value::Tuple(items) if !finish => Ok(Value::tuple(items.iter().map(complete).collect::<Result<Vec<_>>>()?)),
             Value::List(items) | Value::Tuple(items) => {
-                items.iter().filter(|item| is_kept(item)).map(complete).collect()
+                let all =
+                    |items: &'v List| items.iter().filter(|item| is_kept(item)).map(complete).collect::<Result<List>>();
+                Ok(Value::List(match items.unfinished_ends() {
+                    Some(ends) => all(&ends.before)?.concat(&ends.finished).concat(&all(&ends.after)?),
+                    None => all(items)?,
+                }))
+            }
+            Value::Map(map)
+                if let Some(UnfinishedKeys { finished, keys }) = map.unfinished_keys()
+                    && keys
+                        .iter()
+                        .all(|key| map.get_key(key).is_some_and(is_kept) || finished.get_key(key).is_none()) =>
+            {
+                let mut completed = finished.clone();
+                for (key, member) in keys.iter().filter_map(|key| Some((key, map.get_key(key)?))) {
+                    if is_kept(member) {
+                        completed.insert(key, complete(member)?);
+                    }
+                }
+                Ok(completed.into())
             }
             Value::Map(map) => {
                 let entries = map.iter().filter(|(_, member)| is_kept(member));
@@ -280,6 +300,7 @@ impl PluginContext for Context {
     }
 
     fn note_impurity(&self) {
+        memo::note_outside_read();
         lock(&self.request.progress).impurities += 1;
     }
 
@@ -328,7 +349,7 @@ impl PluginContext for Context {
 fn located(value: Value, template: &Text) -> Value {
     match value {
         Value::Undefined(error) => Value::Undefined(error.at_any(template.pos())),
-        _ if !value.holds().deferred => value,
+        _ if !value.holds().failed => value,
         Value::List(items) => items.iter().map(|item| located(item.clone(), template)).collect(),
         Value::Map(map) => Value::map(map.iter().map(|(key, member)| (key, located(member.clone(), template)))),
         other => other,
@@ -338,7 +359,7 @@ fn located(value: Value, template: &Text) -> Value {
 fn first_failure(value: &Value) -> Option<Value> {
     match value {
         Value::Undefined(_) => Some(value.clone()),
-        _ if !value.holds().deferred => None,
+        _ if !value.holds().failed => None,
         Value::Map(map) => map.values().find_map(first_failure),
         other => other.as_list()?.iter().find_map(first_failure),
     }

@@ -7,8 +7,8 @@ use super::functions;
 use super::held::{self, Slot};
 use super::rewrite::Mode;
 use super::run::{Run, split_keywords};
-use crate::plugin::{PluginContext, dispatch};
-use crate::python::ops;
+use crate::plugin::{Arguments, Plugin, PluginContext, dispatch, memo, shallow};
+use crate::python::{MAX_ITEMS, ops};
 use crate::value::literal;
 use crate::value::text::Mark;
 use crate::{Error, ErrorKind, Map, Result, Value, methods};
@@ -29,13 +29,7 @@ const OPERATIONS: &[(&str, Operation)] = &[
     }),
     ("close", |run, _, _, args| close(run, args.first().cloned().unwrap_or_default())),
     ("item", |run, _, container, args| Ok(run.item(container, &argument(run, args, 0)))),
-    ("slice", |run, _, value, args| {
-        let bounds = [0, 1, 2].map(|index| argument(run, args, index));
-        let whole = run.value(value);
-        let part = ops::slice(&whole, bounds.each_ref())?;
-        run.context.mask().derive([&whole], &part);
-        Ok(run.hold(part))
-    }),
+    ("slice", slice),
     ("list", |run, _, members, _| run.literal("list", natively(members))),
     ("tuple", |run, _, members, _| run.literal("tuple", natively(members))),
     ("dict", |run, _, members, _| run.literal("dict", natively(members))),
@@ -98,6 +92,22 @@ fn close(run: &Run, returned: Slot) -> Result<Slot> {
     Ok(if returned.as_str() == Some("") { run.hold(collected) } else { returned })
 }
 
+fn slice(run: &Run, _: &mut State<'_, '_>, whole: &Slot, args: &[Slot]) -> Result<Slot> {
+    // As a plugin it is remembered, so each host may ask for `groups.web[1:]`.
+    const SLICE: Plugin =
+        shallow("slice", "start stop", |c| ops::slice(&c.input, [c.need("start")?, c.need("stop")?, &Value::Null]))
+            .moving_members();
+    let (whole, [start, stop, step]) = (run.value(whole), [0, 1, 2].map(|index| argument(run, args, index)));
+    let is_bound = |bound: &Value| matches!(bound, Value::Null | Value::Int(_));
+    if whole.as_sequence().is_some() && is_bound(&start) && is_bound(&stop) && step.is_null() {
+        let given = Arguments { positional: vec![start, stop], named: Map::new() };
+        return Ok(run.hold(SLICE.run(&run.context, whole, given, || "slice".into())?));
+    }
+    let part = ops::slice(&whole, [&start, &stop, &step])?;
+    run.context.mask().derive([&whole], &part);
+    Ok(run.hold(part))
+}
+
 /// One binary operator, or a chain of comparisons: operators and right operands in turn.
 fn operate(run: &Run, _: &mut State<'_, '_>, first: &Slot, args: &[Slot]) -> Result<Slot> {
     if let [operator, right] = args
@@ -118,7 +128,13 @@ fn operate(run: &Run, _: &mut State<'_, '_>, first: &Slot, args: &[Slot]) -> Res
             "+" | "*" | "in" | "not in" => (a.defined()?, b.defined()?),
             _ => (run.context.materialize(&a)?, run.context.materialize(&b)?),
         };
-        result = ops::binary(operator, &a, &b)?;
+        result = match operator {
+            "+" if copies_lists(&a, &b) => {
+                let given = Arguments { positional: vec![b.clone()], named: Map::new() };
+                JOIN_LISTS.run(&run.context, a.clone(), given, || "+".into())?
+            }
+            _ => ops::binary(operator, &a, &b)?,
+        };
         // Joining lists makes no new text.
         if result.as_sequence().is_none() {
             run.context.mask().derive([&a, &b], &result);
@@ -131,11 +147,25 @@ fn operate(run: &Run, _: &mut State<'_, '_>, first: &Slot, args: &[Slot]) -> Res
     Ok(run.hold(result))
 }
 
+/// As a plugin it is remembered, so each host may ask for `groups.web + groups.db`.
+const JOIN_LISTS: Plugin = shallow("+", "b", |c| ops::binary("+", &c.input, c.need("b")?)).making_no_text();
+
+fn copies_lists(a: &Value, b: &Value) -> bool {
+    let lengths = a.as_sequence().zip(b.as_sequence()).map(|(a, b)| (a.len(), b.len()));
+    lengths.is_some_and(|(a, b)| a.min(b) > memo::SHORT && a + b <= MAX_ITEMS)
+}
+
 fn filter(run: &Run, _: &mut State<'_, '_>, input: &Slot, args: &[Slot]) -> Result<Slot> {
     let (name, args) = split_name(args);
     // The usual guard leaves a present list or dictionary as it is: unrendered, and the same object.
     if matches!(name, "default" | "d") && held::is_ours(input) && input.is_true() {
         return Ok(input.clone());
+    }
+    if name == "list"
+        && args.is_empty()
+        && let Some(keys) = held::unlisted_keys(input)
+    {
+        return Ok(keys);
     }
     let counts = matches!(name, "length" | "count");
     if counts

@@ -3,9 +3,8 @@
 use super::context::Context;
 use crate::mask::{Found, Secrecy};
 use crate::plugin::PluginContext;
-use crate::python::limit_text;
-use crate::value::literal;
-use crate::value::text::{Mark, SHORT_TEXT};
+use crate::value::text::Mark;
+use crate::value::{TextBuilder, literal};
 use crate::{AnsibleVersion, Options, Result, Text, Value};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -62,51 +61,28 @@ pub(super) enum Output {
 
 #[derive(Default)]
 pub(super) struct Written {
-    /// Up to the end of the last long value, which is shared and not copied.
-    start: Option<Text>,
-    rest: String,
+    text: TextBuilder,
     /// The places where values put secrets in it.
     placed: Vec<Found>,
 }
 
 impl Written {
-    fn len(&self) -> usize {
-        self.start.as_ref().map_or(0, Text::len) + self.rest.len()
-    }
-
-    /// Returns the text so far, and leaves none.
-    fn take_text(&mut self) -> Text {
-        let rest = Text::from(std::mem::take(&mut self.rest));
-        self.start.take().map_or_else(|| rest.clone(), |start| start.concat(&rest))
-    }
-
     fn note_secrets(&mut self, secrets: Vec<Found>) {
-        let offset = self.len();
+        let offset = self.text.len();
         let shifted = |Found { span, secrecy }| Found { span: offset + span.start..offset + span.end, secrecy };
         self.placed.extend(secrets.into_iter().map(shifted));
-    }
-
-    fn push_text(&mut self, more: &str) -> Result<()> {
-        limit_text(self.len() + more.len())?;
-        self.rest += more;
-        Ok(())
     }
 
     fn push_value(&mut self, value: &Value, context: &Context) -> Result<()> {
         let Value::Str(text) = value else {
             let printed = context.printed(value)?;
             self.note_secrets(context.mask().find(&printed, Secrecy::Decrypted));
-            return self.push_text(&printed);
+            return self.text.push_str(&printed);
         };
         if !context.mask().is_empty() && !context.mask().is_clear_of(text) {
             self.note_secrets(context.mask().find_in_value(text, Secrecy::Decrypted));
         }
-        if text.len() <= SHORT_TEXT.max(self.len()) {
-            return self.push_text(text);
-        }
-        limit_text(self.len() + text.len())?;
-        self.start = Some(self.take_text().concat(text));
-        Ok(())
+        self.text.push(text)
     }
 }
 
@@ -124,7 +100,7 @@ impl Output {
     }
 
     pub(super) fn push_text(&mut self, more: &str, context: &Context) -> Result<()> {
-        self.write(context, |written| written.push_text(more))
+        self.write(context, |written| written.text.push_str(more))
     }
 
     /// Turns it into text, and adds to that.
@@ -147,7 +123,7 @@ impl Output {
             Output::Single(value) if value.is(Mark::MissingElse) => "".into(),
             Output::Single(value) => value,
             Output::Text(mut written) => {
-                let text = written.take_text();
+                let text = written.text.take();
                 if !written.placed.is_empty() {
                     context.mask().derive_from_placed(&text, &written.placed);
                 }

@@ -1,6 +1,6 @@
 //! What a value holds at any depth. Lists and maps remember it, so that a large one is walked once.
 
-use super::{MAX_NESTING, MAX_TEXT, Value};
+use super::{MAX_NESTING, MAX_TEXT, Text, Value};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -9,10 +9,14 @@ pub(crate) struct Holds {
     pub unrendered: bool,
     /// Scopes or undefined values.
     pub deferred: bool,
+    /// Undefined values.
+    pub failed: bool,
     /// Tuples or `omit`.
     pub transient: bool,
     /// Bytes that are not UTF-8, among its members.
     pub stray_bytes: bool,
+    /// Of a list: items of its own that `flatten` would unpack or drop.
+    pub unflattened: bool,
     /// How many levels of lists and maps it has.
     pub nesting: u16,
     /// The items of its lists and the values of its maps. A shared one counts each time.
@@ -25,17 +29,29 @@ impl Holds {
     pub(super) const EMPTY_CONTAINER: Holds = Holds {
         unrendered: false,
         deferred: false,
+        failed: false,
         transient: false,
         stray_bytes: false,
+        unflattened: false,
         nesting: 1,
         members: 0,
         bytes: 0,
     };
 
+    /// Whether a template may give it as it is.
+    pub(super) fn is_finished(self) -> bool {
+        !(self.deferred || self.transient)
+    }
+
     /// Of a list of this one item.
-    pub(super) fn around(member: &Value) -> Holds {
+    pub(super) fn around_item(item: &Value) -> Holds {
+        Holds { unflattened: item.as_sequence().is_some() || item.is_null_to_flatten(), ..Holds::around(item) }
+    }
+
+    fn around(member: &Value) -> Holds {
         let inner = member.holds();
         Holds {
+            unflattened: false,
             stray_bytes: member.has_stray_bytes(),
             nesting: inner.nesting.saturating_add(1),
             members: inner.members.saturating_add(1),
@@ -53,8 +69,10 @@ impl Holds {
         Holds {
             unrendered: self.unrendered | other.unrendered,
             deferred: self.deferred | other.deferred,
+            failed: self.failed | other.failed,
             transient: self.transient | other.transient,
             stray_bytes: self.stray_bytes | other.stray_bytes,
+            unflattened: self.unflattened | other.unflattened,
             nesting: self.nesting.max(other.nesting),
             members: self.members.saturating_add(other.members),
             bytes: self.bytes.saturating_add(other.bytes),
@@ -98,6 +116,11 @@ impl Value {
         Ok(())
     }
 
+    pub(crate) fn is_null_to_flatten(&self) -> bool {
+        let spells_null = |text: &Text| text.len() == "null".len() && matches!(text.as_str(), "None" | "null");
+        self.is_null() || self.as_text().is_some_and(spells_null)
+    }
+
     pub(crate) fn limit_nesting(&self) -> Result<()> {
         if usize::from(self.holds().nesting) > MAX_NESTING { Err(too_deep()) } else { Ok(()) }
     }
@@ -109,7 +132,8 @@ impl Value {
             Value::Str(text) => Holds { unrendered: text.is_template(), bytes: length(text.len()), ..nothing },
             Value::Bytes(bytes) => Holds { bytes: length(bytes.len()), ..nothing },
             Value::Vault(_) => Holds { unrendered: true, ..nothing },
-            Value::Scope(_) | Value::Undefined(_) => Holds { deferred: true, ..nothing },
+            Value::Scope(_) => Holds { deferred: true, ..nothing },
+            Value::Undefined(_) => Holds { deferred: true, failed: true, ..nothing },
             Value::Omit => Holds { transient: true, ..nothing },
             Value::List(items) => items.holds(),
             Value::Tuple(items) => Holds { transient: true, ..items.holds() },

@@ -10,7 +10,9 @@ pub(crate) mod print;
 #[cfg(test)]
 mod tests;
 pub(crate) mod text;
+mod text_builder;
 pub(crate) mod time;
+pub(crate) mod unfinished;
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -22,12 +24,15 @@ pub use list::{Case, List};
 pub use map::{Map, Records};
 use num_traits::ToPrimitive;
 pub use text::Text;
+pub(crate) use text_builder::TextBuilder;
 pub use time::Time;
 
 use crate::{Error, Pos};
 
 /// How deeply lists and maps may nest, in any format.
 pub const MAX_NESTING: usize = 128;
+/// The most values that one JSON or YAML text may hold.
+pub(crate) const MAX_PARSED: usize = 8_000_000;
 /// The longest text that one operation or template may make, in bytes.
 pub const MAX_TEXT: usize = 128 << 20;
 
@@ -38,6 +43,10 @@ pub trait Scope: Send + Sync {
     /// For a template that counts the names.
     fn count(&self) -> Result<usize, Error> {
         Ok(self.all_names()?.len())
+    }
+    /// For a template that looks among the names.
+    fn lists(&self, name: &str) -> Result<bool, Error> {
+        Ok(self.all_names()?.iter().any(|listed| listed == name))
     }
     /// For a template that goes through the names. It fails where there may be more than are known.
     fn all_names(&self) -> Result<Vec<String>, Error> {
@@ -118,6 +127,11 @@ impl Value {
 
     pub fn as_text(&self) -> Option<&Text> {
         if let Value::Str(text) = self { Some(text) } else { None }
+    }
+
+    /// Python's `str()`. A text is shared.
+    pub(crate) fn to_text(&self) -> Text {
+        self.as_text().cloned().unwrap_or_else(|| self.to_string().into())
     }
 
     /// Where it was written, if it is the project's own text.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::{Deref, Range};
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::{List, Value};
@@ -11,6 +12,8 @@ use crate::sync::lock;
 
 /// In bytes. Up to this length, copying a text is cheaper than sharing it.
 pub(crate) const SHORT_TEXT: usize = 2048;
+/// A joined text that is read more often than this keeps its whole.
+const FEW_READINGS: u8 = 8;
 
 /// A shared string. It is *authored* if the loader read it from the project, and *inert* otherwise.
 /// Only authored text is ever evaluated.
@@ -45,6 +48,8 @@ struct Joined {
     characters: usize,
     whole: OnceLock<String>,
     searched: Mutex<Searched>,
+    mark: Option<Mark>,
+    readings: AtomicU8,
 }
 
 /// The part of a joined text that one generation of the mask has searched.
@@ -148,6 +153,8 @@ impl Text {
             characters: self.characters() + other.characters(),
             whole: OnceLock::new(),
             searched: Mutex::new(Searched { generation, span: span.start + offset..span.end + offset, has_match }),
+            mark: None,
+            readings: AtomicU8::new(0),
         };
         Text(Arc::new(Inner { text: String::new(), origin: Origin::Joined(joined.into()) }))
     }
@@ -166,7 +173,7 @@ impl Text {
     }
 
     /// Whether nothing but its characters tells it from another text.
-    pub(super) fn is_plain(&self) -> bool {
+    pub(crate) fn is_plain(&self) -> bool {
         matches!(self.0.origin, Origin::Inert(None))
     }
 
@@ -183,7 +190,53 @@ impl Text {
     }
 
     pub(crate) fn is(&self, mark: Mark) -> bool {
-        matches!(self.0.origin, Origin::Inert(Some(known)) if known == mark)
+        match &self.0.origin {
+            Origin::Inert(known) => *known == Some(mark),
+            Origin::Joined(joined) => joined.mark == Some(mark),
+            _ => false,
+        }
+    }
+
+    /// The same characters as inert text, with just this mark. A joined text stays in its pieces.
+    pub(crate) fn remarked(&self, mark: Option<Mark>) -> Text {
+        let Some(Joined { pieces, length, characters, searched, .. }) = self.joined() else {
+            return Text(Arc::new(Inner { text: self.as_str().into(), origin: Origin::Inert(mark) }));
+        };
+        let (whole, searched) = (OnceLock::new(), Mutex::new(lock(searched).clone()));
+        let joined = Joined {
+            pieces: pieces.clone(),
+            length: *length,
+            characters: *characters,
+            whole,
+            searched,
+            mark,
+            readings: AtomicU8::new(0),
+        };
+        Text(Arc::new(Inner { text: String::new(), origin: Origin::Joined(joined.into()) }))
+    }
+
+    /// An equal text to read. A loop keeps each version of a growing one, so those must not each keep their whole.
+    pub(crate) fn for_reading(&self) -> Text {
+        let count = |readings| (readings < FEW_READINGS).then(|| readings + 1);
+        match self.joined().filter(|joined| joined.whole.get().is_none()) {
+            Some(joined) if joined.readings.fetch_update(Ordering::Relaxed, Ordering::Relaxed, count).is_ok() => {
+                self.remarked(joined.mark)
+            }
+            _ => self.clone(),
+        }
+    }
+
+    /// Without the characters that `is_stripped` at its start and at its end.
+    pub(crate) fn stripped(&self, [start, end]: [bool; 2], is_stripped: impl Fn(char) -> bool + Copy) -> Text {
+        if let Some(Joined { pieces, .. }) = self.joined() {
+            let [first, last] =
+                [pieces.first(), pieces.last()].map(|piece| piece.and_then(Value::as_str).unwrap_or(""));
+            if !(start && first.starts_with(is_stripped) || end && last.ends_with(is_stripped)) {
+                return self.remarked(None);
+            }
+        }
+        let text = if start { self.trim_start_matches(is_stripped) } else { self };
+        if end { text.trim_end_matches(is_stripped) } else { text }.into()
     }
 
     pub fn to_inert(&self) -> Text {

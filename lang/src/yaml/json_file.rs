@@ -10,7 +10,7 @@ use crate::value::{InlineVault, MAX_NESTING};
 use crate::{Pos, Source, Text, Value, json};
 
 pub(super) fn parse(source: &Arc<Source>) -> Option<Node> {
-    if !source.text.trim_start().starts_with(['{', '[']) {
+    if !source.text.trim_start().starts_with(['{', '[']) || json::has_too_many_values(&source.text) {
         return None;
     }
     let line_starts = std::iter::once(0).chain(source.text.match_indices('\n').map(|(at, _)| at + 1)).collect();

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use libyaml_safer::{Event, EventData, Mark, Parser, ScalarStyle};
 
 use super::{Input, Kind, Node, TagBeforeComma, mistakes, scalar};
-use crate::value::{InlineVault, MAX_NESTING, literal};
+use crate::value::{InlineVault, MAX_NESTING, MAX_PARSED, literal};
 use crate::{Error, ErrorKind, Pos, Result, Source, Text, Value};
 
 /// How many nodes aliases may add to a file.
@@ -95,6 +95,9 @@ impl Reader<'_> {
         let pos = pos_of(self.source, event.start_mark);
         let (nodes_before, deepest_outside) = (self.nodes, std::mem::take(&mut self.deepest));
         self.nodes += 1;
+        if self.nodes > MAX_PARSED {
+            return Err(Error::new(format!("the YAML has over {MAX_PARSED} values")).at(&pos));
+        }
         self.reach(depth, &pos)?;
         let (anchor, kind) = match event.data {
             EventData::Alias { anchor } => (None, self.alias(&anchor, depth, inert, &pos)?),

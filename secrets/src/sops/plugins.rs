@@ -44,7 +44,8 @@ pub(crate) const FILTERS: &[Plugin] =
         let request = Request { input, output, extract: None, keys: &keys(c)? };
         let plain = finished(c, decrypt(&c.text(), &request, c.context.options())?);
         if c.flag_or("decode_output", true) { text(plain) } else { Ok(Value::Bytes(plain.into())) }
-    })];
+    })
+    .reading_outside()];
 
 fn keys(c: &Call<'_>) -> Result<Map> {
     let known = || option_names().chain(IDLE_OPTIONS);

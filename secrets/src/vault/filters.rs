@@ -5,8 +5,10 @@ use hostwright_lang::{Error, Result, Value};
 
 use super::{Decrypt, Passwords, encrypt, encrypt_with_salt, is_encrypted};
 
-pub(crate) const FILTERS: &[Plugin] =
-    &[strict("vault", "secret salt vault_id wrap_object", vault), strict("unvault", "secret vault_id", unvault)];
+pub(crate) const FILTERS: &[Plugin] = &[
+    strict("vault", "secret salt vault_id wrap_object", vault).reading_outside(),
+    strict("unvault", "secret vault_id", unvault).reading_outside(),
+];
 
 fn vault(c: &Call<'_>) -> Result<Value> {
     c.context.note_impurity();

@@ -263,6 +263,10 @@ impl Scope for AllHosts {
         self.0.inventory().host_names().map(ToString::to_string).collect()
     }
 
+    fn lists(&self, name: &str) -> Result<bool> {
+        Ok(self.0.inventory().lists(name))
+    }
+
     fn count(&self) -> Result<usize> {
         Ok(self.0.inventory().host_names().len())
     }

@@ -23,7 +23,7 @@ use crate::builtin::filters::hashes::digest;
 use crate::plugin::{Call, Plugin, strict};
 use crate::{Error, Map, Result, Value};
 
-pub(in crate::builtin) const FILTERS: &[Plugin] = &[strict("x509_certificate_info", "", info)];
+pub(in crate::builtin) const FILTERS: &[Plugin] = &[strict("x509_certificate_info", "", info).reading_outside()];
 
 /// In the order of their names, as are the next.
 const KEY_USAGES: [(KeyUsages, &str); 9] = [

@@ -1,11 +1,8 @@
 //! The filters of `community.general` and `ansible.utils` that reshape data.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-
 use hostwright_pyregex::Flags;
 use indexmap::IndexMap;
 
-use super::query_order::{self, Orders};
 use crate::builtin::filters::{dictionaries, lists};
 use crate::builtin::version;
 use crate::plugin::{Arguments, Call, Plugin, expected, shallow, strict};
@@ -15,11 +12,9 @@ use crate::value::text::Mark;
 use crate::{AnsibleVersion, Error, Map, Result, Value, json};
 
 const KEY_OPTIONS: &str = "target matching_parameter";
-/// Each level of a query's parentheses is a level of recursion in its parser.
-const MAX_QUERY: usize = 4000;
 
 pub(in crate::builtin) const GENERAL: &[Plugin] = &[
-    strict("json_query", "expr", json_query),
+    strict("json_query", "expr", super::query::json_query),
     shallow("dict_kv", "key", |c| Ok(Value::map([(c.need("key")?, &c.input)]))),
     shallow("dict", "", |c| {
         Ok(Arguments { positional: vec![c.input.clone()], named: Map::new() }.into_map(c.context)?.into())
@@ -64,111 +59,8 @@ pub(in crate::builtin) const UTILS: &[Plugin] = &[
     strict("remove_keys", KEY_OPTIONS, |c| filter_keys_deeply(c, &c.input, false)),
 ];
 
-fn failed(error: impl std::fmt::Display) -> Error {
+pub(super) fn failed(error: impl std::fmt::Display) -> Error {
     Error::new(error.to_string())
-}
-
-fn json_query(c: &Call<'_>) -> Result<Value> {
-    let query = c.need_text("expr")?;
-    if query.len() > MAX_QUERY {
-        return Err(Error::new(format!("the query is longer than {MAX_QUERY} characters")));
-    }
-    // Python's JMESPath reads a literal that is not JSON as a string.
-    let quote = |(index, part): (usize, &str)| {
-        if index % 2 == 1 && json::parse(part).is_err() {
-            json::dump(&part.trim().into(), None, false)
-        } else {
-            Ok(part.to_owned())
-        }
-    };
-    let strict = query.split('`').enumerate().map(quote).collect::<Result<Vec<_>>>()?.join("`");
-    refuse_rounded_comparison(&c.input, &query)?;
-    let data = jmespath::Variable::from_json(&json::dump(&c.input, None, false)?).map_err(failed)?;
-    let mut originals = Orders::new();
-    index_maps(&c.input, &mut originals);
-    let found = query_order::search(&strict, data, originals.clone()).map_err(failed)?;
-    let found = restore_order(&json::from_serde(serde_json::to_value(&*found).map_err(failed)?), &originals, &query);
-    let mut rounded: HashMap<u64, HashSet<&Value>> = HashMap::new();
-    for number in integers(&c.input).into_iter().filter(|number| number.as_int().is_none()) {
-        rounded.entry(number.as_float().unwrap_or_default().to_bits()).or_default().insert(number);
-    }
-    if rounded.is_empty() { Ok(found) } else { restore_integers(&found, &rounded) }
-}
-
-/// The library compares numbers as floats, to within their last digit.
-fn refuse_rounded_comparison(data: &Value, query: &str) -> Result<()> {
-    const EXACT_BELOW: f64 = (1_u64 << 51) as f64;
-    if !["==", "!=", "<", ">", "sort", "max", "min", "contains", "sum"].iter().any(|word| query.contains(word)) {
-        return Ok(());
-    }
-    let literals = Vec::from_iter(query.split('`').filter_map(Value::from_digits));
-    let all = BTreeMap::from_iter(integers(data).into_iter().chain(&literals).map(|n| (n.as_big(), n)));
-    let sizes = all.into_values().filter_map(Value::as_float).map(f64::abs);
-    let mut sizes = Vec::from_iter(sizes.filter(|size| *size >= EXACT_BELOW));
-    sizes.sort_by(f64::total_cmp);
-    match sizes.array_windows().find(|[low, high]| high - low <= high * 2.0 * f64::EPSILON) {
-        Some([near, _]) => Err(Error::new(format!("several integers near {near:e} cannot be told apart"))
-            .hint("use `selectattr`, or make text of them")),
-        None => Ok(()),
-    }
-}
-
-fn integers(value: &Value) -> Vec<&Value> {
-    match value {
-        Value::Int(_) | Value::BigInt(_) => vec![value],
-        Value::Map(map) => map.values().flat_map(integers).collect(),
-        other => other.as_list().unwrap_or_default().iter().flat_map(integers).collect(),
-    }
-}
-
-/// The library holds a long integer as a float. `rounded` has the integers that each such float stands for.
-fn restore_integers(value: &Value, rounded: &HashMap<u64, HashSet<&Value>>) -> Result<Value> {
-    match value {
-        Value::List(items) => items.iter().map(|item| restore_integers(item, rounded)).collect(),
-        Value::Map(map) => {
-            let entries = map.iter().map(|(key, member)| Ok((key, restore_integers(member, rounded)?)));
-            Ok(entries.collect::<Result<Map>>()?.into())
-        }
-        Value::Float(float) if let Some(integers) = rounded.get(&float.to_bits()) => match Vec::from_iter(integers)[..]
-        {
-            [&only] => Ok(only.clone()),
-            _ => {
-                Err(Error::new(format!("several integers near {value} cannot be told apart")).hint("make text of them"))
-            }
-        },
-        other => Ok(other.clone()),
-    }
-}
-
-fn sorted_keys(map: &Map) -> Vec<String> {
-    let mut keys = Vec::from_iter(map.keys().map(Value::to_string));
-    keys.sort();
-    keys
-}
-
-fn index_maps(value: &Value, by_keys: &mut Orders) {
-    if let Value::Map(map) = value {
-        by_keys.entry(sorted_keys(map)).or_insert_with(|| map.keys().map(Value::to_string).collect());
-        map.values().for_each(|member| index_maps(member, by_keys));
-    }
-    value.as_list().into_iter().flatten().for_each(|item| index_maps(item, by_keys));
-}
-
-/// The library sorts keys. They are put back as the input had them, or else as the query names them.
-fn restore_order(value: &Value, originals: &Orders, query: &str) -> Value {
-    match value {
-        Value::List(items) => items.iter().map(|item| restore_order(item, originals, query)).collect(),
-        Value::Map(map) => {
-            let original = originals.get(&sorted_keys(map));
-            let mut entries: Vec<_> = map.iter().collect();
-            entries.sort_by_cached_key(|(key, _)| match original {
-                Some(original) => original.iter().position(|known| key.as_str() == Some(known)),
-                None => query.find(&format!("{key}:")).or_else(|| query.find(&format!("{key}\":"))),
-            });
-            Value::map(entries.into_iter().map(|(key, member)| (key, restore_order(member, originals, query))))
-        }
-        other => other.clone(),
-    }
 }
 
 fn is_target(c: &Call<'_>, key: &Value) -> Result<bool> {
@@ -276,4 +168,12 @@ fn duration(c: &Call<'_>, wanted: &str) -> Result<Value> {
             * milliseconds(unit)?;
     }
     Ok((total / milliseconds(wanted)?).into())
+}
+
+fn integers(value: &Value) -> Vec<&Value> {
+    match value {
+        Value::Int(_) | Value::BigInt(_) => vec![value],
+        Value::Map(map) => map.values().flat_map(integers).collect(),
+        other => other.as_list().unwrap_or_default().iter().flat_map(integers).collect(),
+    }
 }

@@ -7,5 +7,6 @@ pub(super) mod difference;
 mod network;
 mod oids;
 mod public_key;
+mod query;
 mod query_order;
 mod toml;

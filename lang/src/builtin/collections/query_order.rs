@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use jmespath::ast::Ast;
 use jmespath::functions::{ArgumentType, CustomFunction, Function, Signature};
-use jmespath::{Context, Expression, JmespathError, Rcvar, Runtime, Variable};
+use jmespath::{Context, JmespathError, Rcvar, Runtime, Variable};
 
 /// For each sorted set of keys, the order that they were written in.
 pub(super) type Orders = HashMap<Vec<String>, Vec<String>>;
@@ -15,7 +15,7 @@ pub(super) type Orders = HashMap<Vec<String>, Vec<String>>;
 /// What `*` is turned into. No query can spell this name.
 const STAR: &str = "*";
 
-pub(super) fn search(query: &str, data: Variable, orders: Orders) -> Result<Rcvar, JmespathError> {
+pub(super) fn search(query: &str, data: Rcvar, orders: Orders) -> Result<Rcvar, JmespathError> {
     let orders = Arc::new(orders);
     let in_order = |pick: fn(&String, &Rcvar) -> Rcvar| {
         let orders = orders.clone();
@@ -38,7 +38,7 @@ pub(super) fn search(query: &str, data: Variable, orders: Orders) -> Result<Rcva
     runtime.register_function(STAR, Box::new(in_order(|_, member| member.clone())));
     let mut tree = jmespath::parse(query)?;
     replace_stars(&mut tree);
-    Expression::new(query, tree, &runtime).search(data)
+    jmespath::interpret(&data, &tree, &mut Context::new(query, &runtime))
 }
 
 fn replace_stars(tree: &mut Ast) {

@@ -46,17 +46,19 @@ pub(super) const FILTERS: &[Plugin] = &[
     shallow("rekey_on_member", "key duplicates", |c| {
         rekey(c, &c.need_text("key")?, c.text_or("duplicates", "error") == "overwrite")
     }),
+    // The scope is told which keys are read.
     shallow("extract", "container morekeys", |c| {
         let more = c.get("morekeys").map(|keys| keys.one_or_many()).unwrap_or_default();
         Ok(std::iter::once(&c.input)
             .chain(more)
             .fold(c.need("container")?.clone(), |value, key| c.context.item(&value, key)))
     })
+    .reading_outside()
     .making_no_text(),
     shallow("subelements", "subelements skip_missing", |c| {
         subelements(&c.input, c.need("subelements")?, c.flag("skip_missing"))
     }),
-    shallow("attr", "name", |c| Ok(c.context.item(&c.input, c.need("name")?))),
+    shallow("attr", "name", |c| Ok(c.context.item(&c.input, c.need("name")?))).reading_outside(),
 ];
 
 pub(in crate::builtin) fn merge(base: &mut Map, over: &Map, recursive: bool, list_merge: &str) -> Result<()> {

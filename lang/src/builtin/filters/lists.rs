@@ -7,7 +7,8 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::plugin::{Arguments, Call, Plugin, dispatch, lenient, shallow, strict, text_of};
 use crate::python::{count, limit_items, limit_text, ops};
-use crate::{Case, Error, ErrorKind, List, Result, Value};
+use crate::value::TextBuilder;
+use crate::{Case, Error, ErrorKind, List, Result, Text, Value};
 
 pub(super) const FILTERS: &[Plugin] = &[
     shallow("length count", "", |c| Ok(ops::length(&c.input)?.into())).making_no_text(),
@@ -22,7 +23,8 @@ pub(super) const FILTERS: &[Plugin] = &[
         let (items, separator) = (attributes(c)?, c.given("d").map(text_of).unwrap_or_default());
         let lengths = items.iter().map(|item| item.holds()).map(|holds| holds.bytes as usize + holds.members as usize);
         limit_text(lengths.fold(items.len().saturating_mul(separator.len()), usize::saturating_add))?;
-        Ok(items.iter().map(text_of).collect::<Vec<_>>().join(&separator).into())
+        let part = |item: &Value| item.as_text().cloned().unwrap_or_else(|| (*text_of(item)).into());
+        Ok(TextBuilder::joining(&separator, &Vec::from_iter(items.iter().map(part)))?.into())
     }),
     shallow("sum", "attribute start", |c| {
         attributes(c)?
@@ -58,8 +60,10 @@ pub(super) const FILTERS: &[Plugin] = &[
     .moving_members(),
     strict("symmetric_difference", "b", |c| set_operation(&c.input, c.need("b")?, |in_a, in_b| in_a != in_b)),
     shallow("flatten", "levels skip_nulls", |c| {
-        flatten_within_limit(&c.items()?, count(c.int_or("levels", i128::MAX)?), c.flag_or("skip_nulls", true))
-    }),
+        let (items, levels) = (sequence(&c.input)?, count(c.int_or("levels", i128::MAX)?));
+        Ok(flatten_within_limit(&items, levels, c.flag_or("skip_nulls", true))?.into())
+    })
+    .moving_members(),
     shallow("batch", "linecount fill_with", |c| {
         let size = limit_items(count(c.need_int("linecount")?))?.max(1);
         Ok(c.items()?.chunks(size).map(|batch| filled(batch, size, c.get("fill_with"))).collect())
@@ -93,7 +97,7 @@ pub(super) const FILTERS: &[Plugin] = &[
 ];
 
 /// What a `for` loop goes through, with no copy of a list.
-fn sequence(value: &Value) -> Result<List> {
+pub(super) fn sequence(value: &Value) -> Result<List> {
     value.as_sequence().cloned().map_or_else(|| Ok(ops::iterate(value)?.into()), Ok)
 }
 
@@ -155,7 +159,11 @@ fn keyed(c: &Call<'_>) -> Result<Vec<(Value, Value)>> {
                 |item, path: &str| Ok(fold_case(c, c.context.materialize(&attribute(c, item, &path.into(), None))?));
             items.iter().map(|item| paths.split(',').map(|path| part(item, path)).collect()).collect::<Result<_>>()?
         }
-        None => attributes(c)?.into_iter().map(|key| fold_case(c, key)).collect(),
+        None => {
+            let keys = attributes(c)?;
+            limit_text(keys.iter().filter_map(Value::as_text).map(Text::len).sum())?;
+            keys.into_iter().map(|key| fold_case(c, key)).collect()
+        }
     };
     Ok(keys.into_iter().zip(items).collect())
 }
@@ -192,7 +200,13 @@ fn map(c: &Call<'_>) -> Result<Value> {
         (Some((filter, positional)), _) => {
             let filter = filter.clone().defined()?.to_string();
             let arguments = Arguments { positional: positional.to_vec(), named: named.clone() };
-            items.map(|item| dispatch::filter(c.context, &filter, item, arguments.clone())).collect()
+            let mut bytes = 0;
+            let apply = |item| {
+                let made = dispatch::filter(c.context, &filter, item, arguments.clone())?;
+                bytes = limit_text(bytes + made.as_text().map_or(0, Text::len))?;
+                Ok(made)
+            };
+            items.map(apply).collect()
         }
         (None, Some(path)) => Ok(items
             .map(|item| attribute(c, &item, path, named.get("default").filter(|value| !value.is_null())))
@@ -228,24 +242,35 @@ pub(in crate::builtin) fn set_operation(a: &Value, b: &Value, keep: fn(bool, boo
 }
 
 pub(in crate::builtin) fn flatten(items: &[Value], levels: usize, skip_nulls: bool) -> Vec<Value> {
-    let is_null = |item: &Value| item.is_null() || matches!(item.as_str(), Some("None" | "null"));
     let members = |item: &Value| match item.as_list() {
         Some(inner) if levels > 0 => flatten(inner, levels - 1, skip_nulls),
         _ => vec![item.clone()],
     };
-    items.iter().filter(|item| !(skip_nulls && is_null(item))).flat_map(members).collect()
+    items.iter().filter(|item| !(skip_nulls && item.is_null_to_flatten())).flat_map(members).collect()
 }
 
-pub(in crate::builtin) fn flatten_within_limit(items: &[Value], levels: usize, skip_nulls: bool) -> Result<Value> {
-    fn count_items(item: &Value, levels: usize, count: &mut usize) -> Result<()> {
-        match item.as_sequence().filter(|inner| levels > 0 && !inner.is_empty()) {
-            Some(inner) => inner.iter().try_for_each(|item| count_items(item, levels - 1, count)),
-            None => limit_items(*count + 1).map(|more| *count = more),
+pub(in crate::builtin) fn flatten_within_limit(items: &List, levels: usize, skip_nulls: bool) -> Result<List> {
+    fn count_items(items: &List, levels: usize, count: &mut usize) -> Result<()> {
+        if levels == 0 || !items.holds().unflattened {
+            return limit_items(*count + items.len().max(1)).map(|more| *count = more);
         }
+        items.iter().try_for_each(|item| match item.as_sequence() {
+            Some(inner) => count_items(inner, levels - 1, count),
+            None => limit_items(*count + 1).map(|more| *count = more),
+        })
     }
-    let mut count = 0;
-    items.iter().try_for_each(|item| count_items(item, levels, &mut count))?;
-    Ok(flatten(items, levels, skip_nulls).into())
+    if !items.holds().unflattened {
+        return Ok(items.clone());
+    }
+    count_items(items, levels, &mut 0)?;
+    // In `[a, item] | flatten`, the long list is flat already, and is shared.
+    let flat_lists = items.iter().enumerate().filter_map(|(place, item)| Some((place, item.as_sequence()?)));
+    let longest = flat_lists.filter(|(_, inner)| !inner.holds().unflattened).max_by_key(|(_, inner)| inner.len());
+    let flat = |items: &[Value]| List::from(flatten(items, levels, skip_nulls));
+    Ok(match longest.filter(|_| levels > 0) {
+        Some((place, inner)) => flat(&items[..place]).concat(inner).concat(&flat(&items[place + 1..])),
+        None => flat(items),
+    })
 }
 
 fn filled(items: &[Value], size: usize, fill: Option<&Value>) -> Value {

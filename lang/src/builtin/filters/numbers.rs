@@ -149,7 +149,7 @@ fn random(c: &Call<'_>) -> Result<Value> {
     if matches!(c.input, Value::BigInt(_)) {
         return Err(Error::new("the bound must fit in 128 bits"));
     }
-    let Some(end) = c.input.as_whole() else { return generator(c)?.choose(&c.items()?) };
+    let Some(end) = c.input.as_whole() else { return generator(c)?.choose(&super::lists::sequence(&c.input)?) };
     let (start, step) = (c.int_or("start", 0)?, c.int_or("step", 1)?.max(1));
     let choices = if end > start { end.abs_diff(start).div_ceil(step.unsigned_abs()) } else { 0 };
     Ok(start.wrapping_add((generator(c)?.below(choices)? as i128).wrapping_mul(step)).into())

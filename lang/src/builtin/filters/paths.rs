@@ -11,11 +11,12 @@ pub(super) const FILTERS: &[Plugin] = &[
     strict("dirname", "", |c| Ok(path::split(c.string()?, &['/']).0.into())),
     strict("splitext", "", |c| Ok(Value::tuple(<[&str; 2]>::from(path::split_extension(c.string()?))))),
     strict("normpath", "", |c| Ok(path::normalize(c.string()?).into())),
-    strict("realpath", "", |c| Ok(path::real(c.string()?).into())),
-    strict("relpath", "start", |c| Ok(path::relative(c.string()?, &c.text_or("start", ".")).into())),
-    strict("expanduser", "", |c| Ok(path::expand_user(c.string()?).into())),
-    strict("expandvars", "", |c| Ok(path::expand_variables(c.string()?).into())),
-    strict("fileglob", "", |c| Ok(Value::list(path::glob_files(c.string()?).iter().map(|file| path::text(file))))),
+    strict("realpath", "", |c| Ok(path::real(c.string()?).into())).reading_outside(),
+    strict("relpath", "start", |c| Ok(path::relative(c.string()?, &c.text_or("start", ".")).into())).reading_outside(),
+    strict("expanduser", "", |c| Ok(path::expand_user(c.string()?).into())).reading_outside(),
+    strict("expandvars", "", |c| Ok(path::expand_variables(c.string()?).into())).reading_outside(),
+    strict("fileglob", "", |c| Ok(Value::list(path::glob_files(c.string()?).iter().map(|file| path::text(file)))))
+        .reading_outside(),
     strict("path_join", "", |c| Ok(path::text(&paths(c)?.into_iter().collect::<std::path::PathBuf>()).into())),
     strict("commonpath", "", |c| {
         let paths = paths(c)?;

@@ -5,7 +5,7 @@ use crate::plugin::{Call, Plugin, strict};
 use crate::{Error, Result, Value};
 
 pub(super) const FILTERS: &[Plugin] = &[
-    strict("register_secret", "* validation_action", register),
+    strict("register_secret", "* validation_action", register).reading_outside(),
     // What it leaves holds no secret, so it must not be taken for one.
     strict("mask_secrets", "mask_placeholder", mask).making_no_text(),
 ];

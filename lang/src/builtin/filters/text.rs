@@ -2,17 +2,17 @@
 
 use crate::methods;
 use crate::plugin::{Call, Plugin, strict};
-use crate::python::{count, format, limit_text, string};
+use crate::python::{MAX_ITEMS, count, format, limit_items, limit_text, string};
 use crate::value::text::Mark;
 use crate::{Error, Result, Value};
 
 pub(super) const FILTERS: &[Plugin] = &[
-    strict("string", "", |c| Ok(Value::marked(c.input.to_string(), Mark::Verbatim))),
+    strict("string", "", |c| Ok(c.input.to_text().remarked(Some(Mark::Verbatim)).into())),
     strict("lower", "", |c| Ok(c.text().to_lowercase().into())),
     strict("upper", "", |c| Ok(c.text().to_uppercase().into())),
     strict("capitalize", "", |c| Ok(string::capitalize(&c.text()).into())),
     strict("title", "", |c| Ok(string::title(&c.text(), |c| c.is_whitespace() || "-({[<".contains(c)).into())),
-    strict("trim", "chars", |c| Ok(c.text().trim_matches(methods::stripped(c)).into())),
+    strict("trim", "chars", |c| Ok(methods::strip(c, [true, true]))),
     strict("center", "width", |c| Ok(string::center(&c.text(), c.int_or("width", 80)?, ' ')?.into())),
     strict("replace", "old new count", methods::replace),
     strict("split", "sep maxsplit", |c| methods::split(c, false)),
@@ -46,7 +46,9 @@ pub(super) const FILTERS: &[Plugin] = &[
     strict("regex_search", "regex * ignorecase multiline", regex_search),
     strict("regex_findall", "regex multiline ignorecase", |c| {
         let (regex, text) = (c.regex("regex")?, c.text());
-        let matches = regex.find_all(&text)?.into_iter().map(|found| match regex.groups() {
+        let matches = regex.find_up_to(&text, MAX_ITEMS + 1)?;
+        limit_items(matches.len())?;
+        let matches = matches.into_iter().map(|found| match regex.groups() {
             group @ (0 | 1) => found.group(group).unwrap_or_default().into(),
             groups => Value::tuple((1..=groups).map(|group| found.group(group).unwrap_or_default())),
         });
@@ -77,7 +79,7 @@ fn indent(c: &Call<'_>) -> Result<Value> {
         _ => string::repeat(" ", c.int_or("width", 4)?)?,
     };
     let text = format!("{}\n", c.text());
-    let lines = string::lines(&text, false);
+    let lines = string::lines(&text, false)?;
     limit_text(lines.len().saturating_mul(margin.len()))?;
     let indented = lines.into_iter().enumerate().map(|(index, line)| {
         let is_indented = if index == 0 { c.flag("first") } else { c.flag("blank") || !line.is_empty() };
@@ -101,7 +103,7 @@ fn truncate(c: &Call<'_>) -> Result<Value> {
 fn wordwrap(c: &Call<'_>) -> Result<Value> {
     let width = count(c.int_or("width", 79)?).max(1);
     let mut lines: Vec<String> = Vec::new();
-    for paragraph in string::lines(&c.text(), false) {
+    for paragraph in string::each_line(&c.text(), false) {
         let chars: Vec<char> = paragraph.chars().collect();
         let breaks_after = |c1: char, c2: char| c1 == '-' && c2.is_alphabetic() && c.flag_or("break_on_hyphens", true);
         let mut line: Vec<char> = Vec::new();

@@ -17,7 +17,7 @@ const STRING_OPTIONS: &str = "length upper lower numbers special min_upper min_l
     override_special override_all ignore_similar_chars similar_chars base64 seed";
 
 pub(super) const LOOKUPS: &[Plugin] = &[
-    shallow("flattened", "", |c| lists::flatten_within_limit(&c.items()?, usize::MAX, true)),
+    shallow("flattened", "", |c| Ok(lists::flatten_within_limit(&c.items()?.into(), usize::MAX, true)?.into())),
     shallow("cartesian", "", loops::nested),
     strict("random_string", STRING_OPTIONS, random_string),
     strict("merge_variables", "pattern_type initial_value override", |c| {

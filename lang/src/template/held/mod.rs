@@ -35,7 +35,7 @@ enum Contents {
     /// A variable that has been named, and not yet used.
     Unread(Lazy),
     Closed(Lazy),
-    /// A closed dictionary's `keys()`, which are listed only if they are used for more than `in`.
+    /// A closed dictionary's `keys()`, which are listed only if they are used for more than `in` and `length`.
     Keys(Lazy),
     /// A closed list or dictionary, and what has been added to it.
     Appended(Lazy, Vec<Slot>),
@@ -81,10 +81,22 @@ pub(super) fn opened_has_key(slot: &Slot, key: impl FnOnce() -> Result<Value>) -
     let key = key()?;
     Ok(match &*lock(&held.contents) {
         Contents::Dict(entries) => Some(entries.contains_key(&key)),
+        Contents::Keys(Lazy { value: Value::Scope(scope), .. }) => {
+            Some(key.as_str().map_or(Ok(false), |name| scope.lists(name))?)
+        }
         Contents::Keys(lazy) => Some(ops::contains(&lazy.value, &key)?),
         Contents::Updated(lazy, entries) => Some(entries.contains_key(&key) || ops::contains(&lazy.value, &key)?),
         _ => None,
     })
+}
+
+/// What `| list` makes of a large dictionary or its keys, without listing them yet.
+pub(super) fn unlisted_keys(container: &Slot) -> Option<Slot> {
+    const LARGE: usize = 256;
+    let held = container.downcast_object_ref::<Held>()?;
+    let keys = if let Contents::Keys(lazy) = &*lock(&held.contents) { Some(lazy.clone()) } else { None };
+    let lazy = keys.or_else(|| held.resolved())?;
+    lazy.value.as_map().is_some_and(|map| map.len() > LARGE).then(|| slot(Contents::Keys(lazy)))
 }
 
 /// Opens a dictionary, for another to take its entries.
@@ -110,8 +122,8 @@ impl Held {
     /// The resolved value, unless it has been opened.
     fn resolved(&self) -> Option<Lazy> {
         let mut contents = lock(&self.contents);
-        if let Contents::Keys(Lazy { value: Value::Map(map), context }) = &*contents {
-            *contents = Contents::Closed(context.lazy(map.keys().map(ops::key).collect()));
+        if let Contents::Keys(Lazy { value, context }) = &*contents {
+            *contents = Contents::Closed(context.lazy(ops::iterate(value).map_or_else(Value::Undefined, Value::from)));
         }
         let (Contents::Unread(lazy) | Contents::Closed(lazy)) = &*contents else { return None };
         let (lazy, is_unread) = (lazy.clone(), matches!(*contents, Contents::Unread(_)));
@@ -148,6 +160,7 @@ impl Held {
         match &*lock(&self.contents) {
             Contents::List(items) | Contents::Tuple(items) => Some(items.len()),
             Contents::Dict(entries) => Some(entries.len()),
+            Contents::Keys(lazy) => lazy.value.as_map().map(Map::len),
             Contents::Appended(lazy, items) => Some(lazy.value.as_sequence()?.len() + items.len()),
             _ => None,
         }
@@ -379,7 +392,7 @@ impl Run {
         };
         let keys = || Ok::<_, Error>(self.members(receiver)?.into_iter().map(|key| (self.value(&key), key)));
         Ok(Some(match (name, args) {
-            ("keys", []) if let Some(lazy @ Lazy { value: Value::Map(_), .. }) = &resolved => {
+            ("keys", []) if let Some(lazy @ Lazy { value: Value::Map(_) | Value::Scope(_), .. }) = &resolved => {
                 slot(Contents::Keys(lazy.clone()))
             }
             ("keys", []) if is_dict => slot(Contents::List(self.members(receiver)?)),

@@ -10,6 +10,7 @@ pub use distinct::Case;
 use distinct::Lookups;
 use rpds::VectorSync;
 
+use super::unfinished::UnfinishedEnds;
 use super::{Holds, Value};
 
 /// Up to this many items, copying or scanning them is cheaper than anything else.
@@ -37,6 +38,7 @@ struct Grown {
     middle: List,
     after: VectorSync<Value>,
     slice: OnceLock<Vec<Value>>,
+    unfinished: Option<UnfinishedEnds>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -111,12 +113,37 @@ impl List {
             End::Front => before.extend(more.iter().rev().cloned()),
             End::Back => after.extend(more.iter().cloned()),
         }
-        let grown = Grown { before, middle, after, slice: OnceLock::new() };
+        let grown =
+            Grown { before, middle, after, slice: OnceLock::new(), unfinished: self.unfinished_after(more, end) };
         List::of(Items::Grown(grown.into()), self.holds().and(more.holds()).into())
     }
 
-    pub(super) fn holds(&self) -> Holds {
-        *self.0.holds.get_or_init(|| self.iter().map(Holds::around).fold(Holds::EMPTY_CONTAINER, Holds::and))
+    fn unfinished_after(&self, more: &List, end: End) -> Option<UnfinishedEnds> {
+        let (before, finished, after) = match self.unfinished_ends() {
+            Some(ends) => (ends.before.clone(), ends.finished.clone(), ends.after.clone()),
+            None if self.holds().is_finished() && !more.holds().is_finished() => {
+                (List::default(), self.clone(), List::default())
+            }
+            None => return None,
+        };
+        // A template may go on adding to it for long.
+        (before.len() + after.len() <= SHORT).then(|| match end {
+            End::Front => UnfinishedEnds { before: more.concat(&before), finished, after },
+            End::Back => UnfinishedEnds { before, finished, after: after.concat(more) },
+        })
+    }
+
+    pub(crate) fn unfinished_ends(&self) -> Option<&UnfinishedEnds> {
+        if let Items::Grown(grown) = &self.0.items { grown.unfinished.as_ref() } else { None }
+    }
+
+    /// Tells this list from an equal one, for as long as it lives.
+    pub(crate) fn identity(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    pub(crate) fn holds(&self) -> Holds {
+        *self.0.holds.get_or_init(|| self.iter().map(Holds::around_item).fold(Holds::EMPTY_CONTAINER, Holds::and))
     }
 }
 

@@ -13,6 +13,7 @@ use record::Record;
 pub use record::Records;
 use shared::Shared;
 
+use super::unfinished::UnfinishedKeys;
 use super::{Holds, Scope, Value};
 
 /// Up to this many entries, a copy is cheaper than sharing.
@@ -25,6 +26,7 @@ type Table = IndexMap<Value, Value, foldhash::fast::RandomState>;
 pub struct Map {
     entries: Entries,
     holds: OnceLock<Holds>,
+    unfinished: Option<Arc<UnfinishedKeys>>,
 }
 
 #[derive(Clone)]
@@ -50,7 +52,7 @@ impl Map {
     }
 
     fn of(entries: Entries) -> Map {
-        Map { entries, holds: OnceLock::new() }
+        Map { entries, holds: OnceLock::new(), unfinished: None }
     }
 
     fn entry(&self, place: usize) -> Option<(&Value, &Value)> {
@@ -97,7 +99,7 @@ impl Map {
 
     pub fn get_mut(&mut self, name: &str) -> Option<&mut Value> {
         self.get(name)?;
-        self.holds.take();
+        (self.holds, self.unfinished) = Default::default();
         self.table_mut()?.get_mut(&Name(name))
     }
 
@@ -116,6 +118,9 @@ impl Map {
     }
 
     fn insert_values(&mut self, key: Value, value: Value) -> Option<Value> {
+        if self.len() > SMALL {
+            self.note_unfinished(&key, &value);
+        }
         if let Some(holds) = self.holds.take().filter(|_| self.len() > SMALL) {
             let holds = match self.get_key(&key) {
                 Some(old) => holds.replacing(old, &value),
@@ -136,9 +141,24 @@ impl Map {
         self.table_mut()?.insert(key, value)
     }
 
+    /// Comes before the key is set.
+    fn note_unfinished(&mut self, key: &Value, value: &Value) {
+        if self.holds.get().is_some_and(|holds| holds.is_finished()) {
+            self.unfinished = None;
+            if !Holds::around_entry(key, value).is_finished() {
+                self.unfinished = Some(Arc::new(UnfinishedKeys { finished: self.clone(), keys: Vec::new() }));
+            }
+        }
+        self.unfinished = self.unfinished.take().and_then(|unfinished| unfinished.with(key));
+    }
+
+    pub(crate) fn unfinished_keys(&self) -> Option<&UnfinishedKeys> {
+        self.unfinished.as_deref()
+    }
+
     pub fn remove(&mut self, name: &str) -> Option<Value> {
         self.get(name)?;
-        self.holds.take();
+        (self.holds, self.unfinished) = Default::default();
         self.table_mut()?.shift_remove(&Name(name))
     }
 

@@ -1,0 +1,1 @@
+- debug: msg={{ lookup('pipe', 'echo ' ~ (given | length) ~ ' ' ~ given[-1] ~ log) }}
