@@ -111,6 +111,7 @@ SHAPES = [
     building("a + [x] if new", "[]", "{{ (item in a) | ternary(a, a + [item]) }}"),
     building("union", "[]", "{{ a | union([item]) }}"),
     building("union with repeats", "[]", "{{ a | union([item[:-1], item]) }}"),
+    building("lists_union", "[]", "{{ a | community.general.lists_union([item]) }}"),
     building("unique", "[]", "{{ (a + [item[:-1]]) | unique | list }}"),
     building("flatten", "[]", "{{ [a, {'name': item}] | flatten }}"),
     building("difference", "[]", "{{ a + [item] | difference(a) }}"),
@@ -205,7 +206,7 @@ SHAPES = [
     fleet("host_pinned", NOTHING, NOTHING, keywords="strategy: host_pinned,"),
     fleet("an include for each host", "{include_tasks: append.yml, loop: ['{{ inventory_hostname }}']}"),
     fleet("a role for each host", "{include_role: {name: outer}, loop: ['{{ inventory_hostname }}']}"),
-    fleet("two groups, by each", fact("1", "when: inventory_hostname in groups.all[1:] + groups.all")),
+    fleet("two groups, by each", fact("1", "when: 'inventory_hostname in groups.all[1:] + groups.all'")),
     fleet("hostvars' keys, by each", fact("1", "when: inventory_hostname in hostvars.keys()")),
     fleet(
         "hostvars, gathered on one",

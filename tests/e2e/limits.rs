@@ -107,6 +107,14 @@ fn too_many_lines_fail_only_a_task_whose_result_is_read() {
 }
 
 #[test]
+fn a_find_with_too_many_matches_is_refused() {
+    let project = Project::with_tasks("  - {find: {paths: tree, recurse: true}, register: found}");
+    let deep = format!("tree/{}", format!("{}/", "d".repeat(250)).repeat(15));
+    project.shell(&format!("mkdir -p {deep} && cd {deep} && seq 37000 | xargs touch")).expect(0, &[]);
+    assert_refused(&project, "run play.yml", 2, "their paths are over 128 MiB");
+}
+
+#[test]
 fn a_time_beyond_reckoning_is_no_limit() {
     let long = "99999999999999999";
     for keywords in [format!("timeout: {long}"), format!("async: {long}, poll: 1")] {

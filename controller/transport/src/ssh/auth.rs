@@ -161,7 +161,8 @@ impl Attempts<'_> {
         if !self.allows(MethodKind::PublicKey) {
             return Ok(false);
         }
-        let result = self.handle.authenticate_publickey(config.user(), key).await?;
+        // Asking first whether the key would do costs a round trip, and sshd holds that answer back for 5 ms or more.
+        let result = self.handle.authenticate_publickey_direct(config.user(), key).await?;
         Ok(self.accepted(result))
     }
 

@@ -9,7 +9,7 @@ use crate::plugin::{Arguments, Call, Plugin, expected, shallow, strict};
 use crate::python::ops;
 use crate::python::regex::compile;
 use crate::value::text::Mark;
-use crate::{AnsibleVersion, Error, Map, Result, Value, json};
+use crate::{AnsibleVersion, Error, List, Map, Result, Value, json};
 
 const KEY_OPTIONS: &str = "target matching_parameter";
 
@@ -32,7 +32,11 @@ pub(in crate::builtin) const GENERAL: &[Plugin] = &[
     strict("keep_keys", KEY_OPTIONS, |c| filter_keys(c, true)),
     strict("remove_keys", KEY_OPTIONS, |c| filter_keys(c, false)),
     strict("lists_mergeby", "* recursive list_merge", lists_mergeby),
-    strict("lists_union", "* flatten", |c| fold_sets(c, |_, _| true)),
+    strict("lists_union", "* flatten", |c| {
+        let union = |all, next| lists::union(c, all, next);
+        Ok(given_sets(c)?.iter().try_fold(List::default(), union)?.into())
+    })
+    .moving_members(),
     strict("lists_intersect", "* flatten", |c| fold_sets(c, |in_a, in_b| in_a && in_b)),
     strict("lists_difference", "* flatten", |c| fold_sets(c, |_, in_b| !in_b)),
     strict("lists_symmetric_difference", "* flatten", |c| fold_sets(c, |in_a, in_b| in_a != in_b)),
@@ -139,9 +143,14 @@ fn lists_mergeby(c: &Call<'_>) -> Result<Value> {
     Ok(Value::list(ops::sort(merged.into_iter().collect(), false)?.into_iter().map(|(_, item)| item)))
 }
 
+fn given_sets(c: &Call<'_>) -> Result<Vec<Value>> {
+    let first = if c.flag("flatten") { c.items()? } else { vec![c.input.clone()] };
+    Ok([first, c.rest.positional.clone()].concat())
+}
+
 fn fold_sets(c: &Call<'_>, keep: fn(bool, bool) -> bool) -> Result<Value> {
-    let sets = if c.flag("flatten") { c.items()? } else { vec![c.input.clone()] };
-    let mut sets = sets.iter().chain(&c.rest.positional);
+    let sets = given_sets(c)?;
+    let mut sets = sets.iter();
     let first = sets.next().cloned().unwrap_or(Vec::new().into());
     sets.try_fold(lists::set_operation(&first, &first, |_, _| true)?, |result, next| {
         lists::set_operation(&result, next, keep)

@@ -43,15 +43,7 @@ pub(super) const FILTERS: &[Plugin] = &[
     shallow("max", "case_sensitive attribute", |c| extreme(c, Ordering::Greater)),
     shallow("unique", "case_sensitive attribute", unique).moving_members(),
     shallow("groupby", "attribute default case_sensitive", groupby),
-    strict("union", "b", |c| {
-        let (b, more) = (c.need("b")?, sequence(c.need("b")?)?.into());
-        if b.as_sequence().is_none() {
-            c.context.mask().derive([b], &more);
-        }
-        let both = ops::binary("+", &sequence(&c.input)?.into(), &more)?;
-        Ok(sequence(&both)?.distinct(Case::Sensitive).into())
-    })
-    .moving_members(),
+    strict("union", "b", |c| Ok(union(c, sequence(&c.input)?, c.need("b")?)?.into())).moving_members(),
     strict("intersect", "b", intersect).moving_members(),
     strict("difference", "b", |c| {
         let (a, b) = (sequence(&c.input)?, sequence(c.need("b")?)?);
@@ -99,6 +91,15 @@ pub(super) const FILTERS: &[Plugin] = &[
 /// What a `for` loop goes through, with no copy of a list.
 pub(super) fn sequence(value: &Value) -> Result<List> {
     value.as_sequence().cloned().map_or_else(|| Ok(ops::iterate(value)?.into()), Ok)
+}
+
+pub(in crate::builtin) fn union(c: &Call<'_>, a: List, b: &Value) -> Result<List> {
+    let more = sequence(b)?;
+    if b.as_sequence().is_none() {
+        c.context.mask().derive([b], &more.clone().into());
+    }
+    limit_items(a.len() + more.len())?;
+    Ok(a.concat(&more).distinct(Case::Sensitive))
 }
 
 /// It goes through the shorter list, and gives the items in the order of the first.
