@@ -3,13 +3,17 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use hostwright_agent::launch::{self, Pipes};
+use hostwright_agent::launch::{self, Output, Pipes, Started, Tail};
 use hostwright_pki::{self as pki, Credential, DAY};
 use jiff::Timestamp;
+use tokio::io::{AsyncRead, ReadBuf, empty, sink};
 use tokio::net::lookup_host;
+use tokio::sync::oneshot;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
@@ -71,13 +75,40 @@ pub(super) async fn connect(resident: &Resident, warn: &Warn) -> Result<Link> {
     let handshake = TlsConnector::from(credential.tls.clone()).connect(expected, stream);
     let (stdout, stdin) = tokio::io::split(within(*limit, handshake).await.map_err(refused)?);
 
+    // Nothing but the agent reads what we send, so the greeting need not wait a round trip for it to be ready.
+    let (ready, output) = oneshot::channel();
+    let starting = async move {
+        let pipes = Pipes { stdin: Box::new(sink()), stdout: Box::new(stdout), stderr: Box::new(empty()) };
+        launch::start(pipes, None, None, START_LIMIT).await.map(|started| drop(ready.send(started.output)))
+    };
+    let (input, output) = (Box::new(stdin), Box::new(WhenReady::Waiting(output)));
+    let early = Started { input, output, stderr: Tail::default(), is_substitute: false, was_uploaded: false };
+    let (started, link) = tokio::join!(starting, Link::open(early, ()));
     // In TLS 1.3 the host's verdict on our certificate comes with the first read.
-    let pipes = Pipes { stdin: Box::new(stdin), stdout: Box::new(stdout), stderr: Box::new(tokio::io::empty()) };
-    let started = launch::start(pipes, None, None, START_LIMIT).await.map_err(|error| match error {
+    started.map_err(|error| match error {
         launch::Error::Io(error) => refused(error),
         other => Unreachable::new(format!("{other}; see `journalctl -u hostwright-agent` on the host")),
     })?;
-    Link::open(started, ()).await
+    link
+}
+
+/// An agent's output, from where it has said that it is ready.
+enum WhenReady {
+    Waiting(oneshot::Receiver<Output>),
+    Ready(Output),
+}
+
+impl AsyncRead for WhenReady {
+    fn poll_read(mut self: Pin<&mut Self>, task: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        loop {
+            match &mut *self {
+                Self::Ready(output) => return Pin::new(output).poll_read(task, buffer),
+                Self::Waiting(output) => {
+                    *self = Self::Ready(ready!(Pin::new(output).poll(task)).unwrap_or_else(|_| Box::new(empty())));
+                }
+            }
+        }
+    }
 }
 
 async fn within<T>(limit: Duration, work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
