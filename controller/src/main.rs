@@ -30,7 +30,10 @@ fn main() -> ExitCode {
         return hostwright_agent::main();
     }
     heap::grow_in_large_steps();
-    let command = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(cli::main);
+    let command = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| {
+        heap::use_huge_pages();
+        cli::main()
+    });
     let status = command.ok().and_then(|command| command.join().ok()).unwrap_or(fault::exit::ERROR);
     // The kernel hands signals to this thread, so here one that was sent cannot have gone unnoticed.
     cli::yield_to_signal();

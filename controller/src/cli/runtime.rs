@@ -38,7 +38,11 @@ impl Session {
         }
         // Two runtimes, so that a slow template can never delay a keepalive.
         let (io, connections) = self.prepare_connections(&mut options)?;
-        let engine = start_threads(Builder::new_multi_thread().thread_stack_size(crate::STACK_BYTES))?;
+        let engine = start_threads(
+            Builder::new_multi_thread()
+                .thread_stack_size(crate::STACK_BYTES)
+                .on_thread_start(crate::heap::use_huge_pages),
+        )?;
         let shared = Shared::new(options, connections, reporter, self.screen.clone());
         let mut actions = Actions::default();
         hostwright_actions::register(&mut actions);

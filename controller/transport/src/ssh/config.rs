@@ -1,7 +1,7 @@
 //! The user's SSH settings for one host, as `ssh -G` resolves them.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -12,16 +12,36 @@ use super::file_list;
 use crate::{Result, Unreachable};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const ALGORITHM_LISTS: [&str; 4] = ["kexalgorithms", "hostkeyalgorithms", "ciphers", "macs"];
 
 pub(super) struct Config {
     settings: HashMap<String, Vec<String>>,
+    /// False only if it is certain that no option and no file names one of `ALGORITHM_LISTS`.
+    pub(super) may_choose_algorithms: bool,
+}
+
+/// `said` is what `ssh -v` has said, which names each file that it has read.
+fn may_choose_algorithms(arguments: &[String], said: &str) -> bool {
+    let names_a_list = |text: &str| ALGORITHM_LISTS.iter().any(|list| text.to_ascii_lowercase().contains(list));
+    // Other options can hide a `-c` or an `-m`, as in `-4c`.
+    let is_other_option = |word: &String| word.starts_with('-') && !["-o", "-F"].contains(&word.as_str());
+    let files =
+        Vec::from_iter(said.lines().filter_map(|line| line.strip_prefix("debug1: Reading configuration data ")));
+    let file_may_choose = |file: &&str| {
+        let text =
+            Some(file).filter(|file| Path::new(file).is_file()).and_then(|file| std::fs::read_to_string(file).ok());
+        text.is_none_or(|text| text.lines().any(|line| !line.trim_start().starts_with('#') && names_a_list(line)))
+    };
+    arguments.iter().any(|word| is_other_option(word) || names_a_list(word))
+        || files.is_empty()
+        || files.iter().any(file_may_choose)
 }
 
 impl Config {
     /// Asks OpenSSH, the only program that gets every `Match` and `Include` right. It does not connect.
     pub(super) async fn resolve(program: &str, arguments: &[String], host: &str) -> Result<Self> {
         let output = Command::new(program)
-            .args(["-G", "-T"])
+            .args(["-G", "-T", "-v"])
             .args(arguments)
             .args(["--", host])
             .stdin(Stdio::null())
@@ -32,12 +52,14 @@ impl Config {
                     "cannot run {program} to read the SSH settings: {error}; install the OpenSSH client"
                 ))
             })?;
+        let said = String::from_utf8_lossy(&output.stderr);
         if !output.status.success() {
-            let said = String::from_utf8_lossy(&output.stderr);
-            let cause = said.lines().take_while(|line| !line.starts_with("usage:")).collect::<Vec<_>>().join("; ");
+            let complaints = said.lines().filter(|line| !line.starts_with("debug") && !line.starts_with("OpenSSH_"));
+            let cause = complaints.take_while(|line| !line.starts_with("usage:")).collect::<Vec<_>>().join("; ");
             return Err(Unreachable::new(format!("ssh refuses the settings for {host}: {cause}")));
         }
-        Ok(Self::parse(&String::from_utf8_lossy(&output.stdout)))
+        let may_choose_algorithms = may_choose_algorithms(arguments, &said);
+        Ok(Self { may_choose_algorithms, ..Self::parse(&String::from_utf8_lossy(&output.stdout)) })
     }
 
     /// What `program` does with no config. A wrapper that cannot say has no such settings.
@@ -51,7 +73,7 @@ impl Config {
         for (key, value) in text.lines().filter_map(|line| line.split_once(' ')) {
             settings.entry(key.to_ascii_lowercase()).or_default().push(value.to_owned());
         }
-        Self { settings }
+        Self { settings, may_choose_algorithms: true }
     }
 
     pub(super) fn all(&self, key: &str) -> impl Iterator<Item = &str> {
@@ -212,5 +234,23 @@ mod tests {
         assert_eq!(config.known_as(), "[192.0.2.7]:2200");
         assert_eq!(config.get("proxycommand"), None);
         assert_eq!(Config::parse("hostname a\nport 2200\nhostkeyalias b\n").known_as(), "b");
+    }
+
+    #[test]
+    fn algorithms_count_as_chosen_wherever_they_may_be() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let read = format!("debug1: Reading configuration data {}\r\n", file.path().display());
+        for (text, arguments, said, expected) in [
+            ("#  Ciphers aes128-ctr\nPort 2222", "-o User=ops", read.as_str(), false),
+            ("Host *\r\n\tMACS=hmac-sha2-256", "", &read, true),
+            ("", "-o Ciphers=aes128-ctr", &read, true),
+            ("", "-4caes128-ctr", &read, true),
+            ("", "", "debug1: Reading configuration data /dev/fd/63", true),
+            ("", "", "a wrapper that does not say what it reads", true),
+        ] {
+            std::fs::write(file.path(), text).unwrap();
+            let words = Vec::from_iter(arguments.split_whitespace().map(str::to_owned));
+            assert_eq!(may_choose_algorithms(&words, said), expected, "{text} {arguments} {said}");
+        }
     }
 }

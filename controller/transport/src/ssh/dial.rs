@@ -118,9 +118,9 @@ impl Client {
     ) -> BoxFuture<'static, Result<Arc<Connection>>> {
         let client = self.clone();
         async move {
-            let resolving = Config::resolve(&route.program, &route.arguments, &route.host);
-            let (config, built_in) = tokio::join!(resolving, client.built_in(&route.program));
-            let (config, built_in) = (Arc::new(config?), built_in?);
+            let config = Arc::new(Config::resolve(&route.program, &route.arguments, &route.host).await?);
+            let built_in =
+                if config.may_choose_algorithms { client.built_in(&route.program).await? } else { config.clone() };
             let reach_jump_host = async || match config.get("proxyjump") {
                 Some(hops) => client.jump_host(&route, hops, &credentials, depth).await.map(Some),
                 None => Ok(None),
