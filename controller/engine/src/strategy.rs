@@ -1,8 +1,11 @@
 //! Chooses which cursors advance.
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::fmt::Display;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use hostwright_common::fault::{Fault, Outcome};
 use hostwright_inventory::Name;
 use hostwright_lang::{Error, Value};
@@ -39,8 +42,11 @@ fn steers_all(task: &Task) -> bool {
 }
 
 async fn next<T: 'static>(running: &mut JoinSet<T>) -> Outcome<Option<T>> {
-    let joined = running.join_next().await.transpose();
-    joined.map_err(|error| Fault::failed(Error::new(format!("a bug in hostwright stopped a task: {error}"))))
+    running.join_next().await.transpose().map_err(stopped_by_bug)
+}
+
+fn stopped_by_bug(how: impl Display) -> Fault {
+    Fault::failed(Error::new(format!("a bug in hostwright stopped a task: {how}")))
 }
 
 impl Batch<'_> {
@@ -60,19 +66,7 @@ impl Batch<'_> {
             let (runners, followers) =
                 hosts.split_at(if launch.run_once || acts_for_all(&launch.task) { 1 } else { hosts.len() });
 
-            let (mut running, mut results) = (JoinSet::new(), Vec::new());
-            for (order, host) in runners.iter().enumerate() {
-                if running.len() >= launch.throttle {
-                    results.extend(next(&mut running).await?);
-                }
-                let work = task::run(self.job(&launch, host));
-                running.spawn(async move { (order, work.await) });
-            }
-            while let Some(result) = next(&mut running).await? {
-                results.push(result);
-            }
-            results.sort_by_key(|(order, _)| *order);
-            let results: Vec<_> = results.into_iter().map(|(order, result)| (runners[order].clone(), result)).collect();
+            let results = self.run_together(&launch, runners).await?;
 
             let is_lost =
                 |result: &TaskResult| matches!(result.status, Status::Failed | Status::Unreachable) && !result.ignored;
@@ -89,6 +83,29 @@ impl Batch<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The results are in the hosts' order.
+    async fn run_together(&mut self, launch: &Launch, hosts: &[Name]) -> Outcome<Vec<(Name, TaskResult)>> {
+        // This thread would only wait, and waking another takes longer than most tasks of a converged run.
+        let own = hosts.first().filter(|_| hosts.len() <= launch.throttle).map(|host| self.job(launch, host));
+        let (mut running, mut results) = (JoinSet::new(), Vec::new());
+        for (order, host) in hosts.iter().enumerate().skip(usize::from(own.is_some())) {
+            if running.len() >= launch.throttle {
+                results.extend(next(&mut running).await?);
+            }
+            let work = task::run(self.job(launch, host));
+            running.spawn(async move { (order, work.await) });
+        }
+        if let Some(job) = own {
+            let ended = AssertUnwindSafe(Box::pin(task::run(job))).catch_unwind().await;
+            results.push((0, ended.map_err(|_| stopped_by_bug("it panicked"))?));
+        }
+        while let Some(result) = next(&mut running).await? {
+            results.push(result);
+        }
+        results.sort_by_key(|(order, _)| *order);
+        Ok(results.into_iter().map(|(order, result)| (hosts[order].clone(), result)).collect())
     }
 
     fn line_up(&mut self, hosts: &[Name], waiting: &mut Waiting) {
